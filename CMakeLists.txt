@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(tpusim VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Cycle-level simulator of TPU-like systolic-array chips")
+
+option(TPUSIM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TPUSIM_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TPUSIM_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(SystemC REQUIRED IMPORTED_TARGET systemc)
+find_package(Boost REQUIRED COMPONENTS program_options)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(yaml-cpp REQUIRED)
+
+# A fused multiply-add rounds once where the PE rounds twice, so contraction stays off.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+                    -ffp-contract=off $<$<BOOL:${TPUSIM_WERROR}>:-Werror>)
+
+add_subdirectory(models)
+add_subdirectory(sim)
+add_subdirectory(tools)
+if(TPUSIM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,41 @@
+// A core's arrays at one level of detail.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "models/array/matrix_block.h"
+#include "models/array/mxu_spec.h"
+#include "models/numerics/clock.h"
+
+namespace tpusim {
+
+/// The cycles in which a block's operands enter the arrays: `count` runs of `length` cycles, one
+/// every `period`.
+struct PeriodicInterval {
+  Cycles begin;
+  Cycles length;
+  Cycles period;
+  int64_t count = 0;
+
+  bool operator==(const PeriodicInterval&) const = default;
+};
+
+class ArrayModel {
+ public:
+  /// Called for each block in turn, from a SystemC process, on the clock edge that ends the
+  /// block's last cycle.
+  using Finished = std::function<void(const PeriodicInterval& streaming)>;
+
+  virtual ~ArrayModel() = default;
+
+  /// Queues a block, on a clock edge. Idle arrays start on it in the cycle that begins there. Its
+  /// waves are at least `min_period` apart, as are its last wave and the next block's first.
+  virtual void submit(const MatrixBlock& block, Cycles min_period) = 0;
+};
+
+/// Builds the model that `mxu.model` names, as a SystemC module, so only during elaboration.
+std::unique_ptr<ArrayModel> make_array_model(const MxuSpec& mxu, Clock clock,
+                                             ArrayModel::Finished finished);
+
+}  // namespace tpusim

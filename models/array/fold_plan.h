@@ -1,0 +1,45 @@
+// How a block is cut into folds. A fold is one pass of one array; a wave is the folds that a
+// core's arrays run side by side.
+#pragma once
+
+#include <cstdint>
+
+#include "models/array/matrix_block.h"
+#include "models/array/mxu_spec.h"
+
+namespace tpusim {
+
+enum class Loop : uint8_t { M, N, K };
+
+/// A dataflow says which loop goes to the array's rows, to its columns and to time.
+struct LoopMapping {
+  Loop rows;
+  Loop cols;
+  Loop time;
+
+  /// Whether the sums stay in the PEs, rather than one of the operands.
+  [[nodiscard]] constexpr bool sums_stay() const { return time == Loop::K; }
+};
+
+constexpr LoopMapping loop_mapping(Dataflow dataflow) {
+  constexpr EnumArray<Dataflow, LoopMapping, 3> kMappings{{{
+      {Loop::K, Loop::N, Loop::M},
+      {Loop::M, Loop::N, Loop::K},
+      {Loop::K, Loop::M, Loop::N},
+  }}};
+  return kMappings[dataflow];
+}
+
+/// Folds go to the arrays in order, with k innermost and ascending. The accumulators add the
+/// results of one wave in the order of the arrays, so sums do not depend on `mxu.count`.
+struct FoldPlan {
+  int64_t row_folds = 1;
+  int64_t col_folds = 1;
+  int64_t folds = 1;  ///< groups x slices x row_folds x col_folds
+  int64_t waves = 1;
+  int64_t steps = 1;  ///< Operand vectors that stream through in each wave
+};
+
+FoldPlan plan_folds(const MxuSpec& mxu, const MatrixBlock& block);
+
+}  // namespace tpusim

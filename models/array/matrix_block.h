@@ -1,0 +1,57 @@
+// The unit of work of the matrix units: a product of operands that are resident in VMEM.
+#pragma once
+
+#include <cstdint>
+
+#include "models/numerics/data_type.h"
+
+namespace tpusim {
+
+/// A matrix in host memory. Integers are held as their own bits in the 32-bit words.
+template <typename Element>
+struct MatrixView {
+  Element* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t col_stride = 0;
+
+  [[nodiscard]] Element& at(int64_t row, int64_t col) const {
+    return data[row * row_stride + col * col_stride];
+  }
+  [[nodiscard]] MatrixView from(int64_t row, int64_t col) const {
+    return {&at(row, col), row_stride, col_stride};
+  }
+  [[nodiscard]] MatrixView transposed() const { return {data, col_stride, row_stride}; }
+};
+
+/// The real operands and sums of a block with one group and one tap. The operands are given as
+/// stored; the feeder rounds them to the type that the array multiplies.
+struct BlockValues {
+  MatrixView<const float> lhs;  ///< m x k
+  MatrixView<const float> rhs;  ///< k x n
+  MatrixView<float> sums;       ///< m x n
+
+  [[nodiscard]] bool present() const { return sums.data != nullptr; }
+};
+
+/// `groups` independent products, each of an m x (taps k) matrix and a (taps k) x n matrix.
+struct MatrixBlock {
+  int64_t groups = 1;
+  int64_t m = 1;
+  int64_t n = 1;
+  int64_t k = 1;
+  /// Runs of k that may not share a fold. An output-stationary fold takes them end to end.
+  int64_t taps = 1;
+  /// Pieces that the streamed loop is cut into, each a fold of its own, to occupy more arrays.
+  /// Always 1 under output-stationary, whose streamed loop is k.
+  int64_t slices = 1;
+  /// What the array multiplies.
+  DataType type = DataType::BFloat16;
+  /// Adds to the sums of the previous block on the same outputs instead of starting from zero.
+  bool accumulate = false;
+  /// No later block adds to these sums. Under output-stationary, unfinished sums stay in the PEs,
+  /// so a block that accumulates or is not the last must be a single wave.
+  bool last = true;
+  BlockValues values;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,44 @@
+// The closed form of a wave's timing, which the `timed` model and the tiler use. The PE grids
+// never do: they find the same cycles by clocking.
+//
+//   without overlap   | load | stream | flush | load | stream | flush |
+//
+//   with overlap      | load | stream | flush |
+//                            | load   | stream | flush |
+//                            <-period->
+#pragma once
+
+#include <algorithm>
+
+#include "models/array/fold_plan.h"
+#include "models/numerics/units.h"
+
+namespace tpusim {
+
+struct WaveTiming {
+  Cycles load;    ///< From the start of a wave until its first operands enter
+  Cycles stream;  ///< Operands are entering
+  Cycles flush;   ///< From then until the last sum has left
+  Cycles period;  ///< From one wave's first operands to the next's
+
+  /// A block of `waves` on idle arrays.
+  [[nodiscard]] Cycles alone(int64_t waves) const {
+    return load + period * (waves - 1) + stream + flush;
+  }
+};
+
+/// `min_period` is the time that VMEM's port needs to deliver one wave's operands.
+inline WaveTiming wave_timing(const MxuSpec& mxu, const FoldPlan& plan, Cycles min_period) {
+  const bool sums_stay = loop_mapping(mxu.dataflow).sums_stay();
+  const Cycles skew{mxu.rows + mxu.cols - 2};
+  WaveTiming timing;
+  timing.load = Cycles(sums_stay ? 0 : mxu.rows);
+  timing.stream = Cycles(plan.steps);
+  timing.flush = skew + Cycles(sums_stay ? 1 : 0);
+  // A column takes in one stationary operand, or gives out one finished sum, a cycle.
+  timing.period = std::max(min_period, mxu.overlap ? std::max(timing.stream, Cycles(mxu.rows))
+                                                   : timing.load + timing.stream + skew);
+  return timing;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,33 @@
+// What the chip reports about the cycles that it ran.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "models/numerics/enum_array.h"
+#include "models/numerics/units.h"
+
+namespace tpusim {
+
+/// Each cycle goes to the first of these that holds.
+enum class Cause : uint8_t { Matrix, FillDrain, Vector, Memory, Interconnect, Launch };
+template <typename Value>
+using PerCause = EnumArray<Cause, Value, 6>;
+inline constexpr PerCause<std::string_view> kCauseNames{
+    {"matrix", "fill_drain", "vector", "memory", "interconnect", "launch"}};
+
+enum class Unit : uint8_t { Mxu, Vector, Hbm, Link };
+template <typename Value>
+using PerUnit = EnumArray<Unit, Value, 4>;
+inline constexpr PerUnit<std::string_view> kUnitNames{{"mxu", "vector", "hbm", "link"}};
+
+/// What happened while one layer was the oldest unfinished one.
+struct Activity {
+  PerCause<Cycles> breakdown;
+  PerUnit<Cycles> busy;
+  Bytes hbm_read_bytes;
+  Bytes hbm_write_bytes;
+  Bytes vmem_peak_bytes;
+};
+
+}  // namespace tpusim

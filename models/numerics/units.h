@@ -1,0 +1,54 @@
+// Whole-number quantities that do not mix with one another.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+
+namespace tpusim {
+
+template <typename Unit>
+class Quantity {
+ public:
+  constexpr Quantity() = default;
+  constexpr explicit Quantity(int64_t count) : count_(count) {}
+
+  [[nodiscard]] constexpr int64_t count() const { return count_; }
+  [[nodiscard]] constexpr double real() const { return static_cast<double>(count_); }
+
+  constexpr Quantity& operator+=(Quantity other) { return *this = *this + other; }
+  constexpr Quantity& operator-=(Quantity other) { return *this = *this - other; }
+  friend constexpr Quantity operator+(Quantity a, Quantity b) {
+    return Quantity(a.count_ + b.count_);
+  }
+  friend constexpr Quantity operator-(Quantity a, Quantity b) {
+    return Quantity(a.count_ - b.count_);
+  }
+  friend constexpr Quantity operator*(Quantity a, int64_t n) { return Quantity(a.count_ * n); }
+  friend constexpr auto operator<=>(const Quantity&, const Quantity&) = default;
+
+ private:
+  int64_t count_ = 0;
+};
+
+using Cycles = Quantity<struct CycleUnit>;
+using Bytes = Quantity<struct ByteUnit>;
+using Hertz = Quantity<struct HertzUnit>;
+using Picoseconds = Quantity<struct PicosecondUnit>;
+using BytesPerSecond = Quantity<struct BytesPerSecondUnit>;
+
+inline constexpr int64_t kPicosecondsPerSecond = 1'000'000'000'000;
+
+/// A capacity that nothing fills. Sums of a few of them still fit in 64 bits.
+inline constexpr Bytes kUnlimitedBytes{int64_t{1} << 60};
+
+/// The width of an on-chip port. It follows the core clock unless it is given in bytes a second.
+struct PortBandwidth {
+  int64_t bytes = 0;
+  bool per_cycle = true;
+
+  [[nodiscard]] constexpr double bytes_per_cycle(Hertz clock) const {
+    return static_cast<double>(bytes) / (per_cycle ? 1.0 : clock.real());
+  }
+};
+
+}  // namespace tpusim

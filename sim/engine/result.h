@@ -1,0 +1,70 @@
+// All that a simulation found. Reports read nothing else.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/chip/activity.h"
+#include "sim/config/chip_config.h"
+
+namespace tpusim {
+
+/// The cost of one layer or of a whole run.
+struct Cost {
+  Cycles cycles;
+  double seconds = 0;
+  int64_t macs = 0;
+  double flops_per_second = 0;
+  double mxu_utilization = 0;
+  Bytes hbm_read_bytes;
+  Bytes hbm_write_bytes;
+  Bytes link_bytes;
+  /// The most that VMEM held at once, partial sums included.
+  Bytes vmem_peak_bytes;
+  PerCause<Cycles> breakdown;
+  PerUnit<Cycles> busy;
+  /// The name of the busiest unit, or "launch".
+  std::string bound;
+};
+
+struct LayerResult {
+  std::string name;
+  std::string op;
+  /// The operators that the layer runs, in order.
+  std::vector<std::string> members;
+  /// For people: "1x64x56x56 * 64x64x3x3 -> 1x64x56x56".
+  std::string shapes;
+  /// For people: the block sizes and loop order that the tiler chose.
+  std::string tiling;
+  Cost cost;
+};
+
+struct MemoryResult {
+  Bytes peak_bytes;
+  Bytes unpadded_bytes;
+  Bytes capacity_bytes;
+  bool fits = true;
+  int64_t parameters = 0;
+};
+
+struct Result {
+  /// Complete enough to repeat the run.
+  std::vector<Setting> chip;
+  std::vector<Setting> options;
+
+  std::string chip_name;
+  std::string workload_name;
+  int64_t batch = 1;
+  double examples_per_second = 0;
+  double peak_flops_per_second = 0;
+  /// Zero if memory is ideal.
+  double peak_hbm_bytes_per_second = 0;
+
+  Cost total;
+  std::vector<LayerResult> layers;
+  MemoryResult memory;
+  std::vector<std::string> warnings;
+};
+
+}  // namespace tpusim
