@@ -1,0 +1,34 @@
+// Every option of a run, declared once. The command line and a Result's `options` come from here.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sim/config/chip_config.h"
+#include "sim/engine/run_options.h"
+
+namespace tpusim {
+
+using SettingValue = decltype(Setting::value);
+
+struct Option {
+  /// As on the command line, without the dashes.
+  std::string_view name;
+  /// What stands for the value in the help.
+  std::string_view placeholder;
+  std::string_view help;
+  /// Throws InputError that names `place`, which is where the user wrote `text`.
+  void (*parse)(const std::string& text, const std::string& place, RunOptions& options);
+  /// Nothing if the option is not set.
+  std::optional<SettingValue> (*print)(const RunOptions& options);
+};
+
+std::span<const Option> all_options();
+
+/// The workload and every option that is set. Parsing them gives the very same options.
+std::vector<Setting> option_settings(const RunOptions& options);
+
+}  // namespace tpusim

@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# Shared by the scripts beside it, which source it. It prints only to standard error and leaves the
+# working folder alone.
+
+root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
+build=$root/build
+
+# Debian 12 packages.
+build_packages=(
+  cmake
+  g++
+  libbenchmark-dev
+  libboost-program-options-dev
+  libfmt-dev
+  libgmock-dev
+  libgtest-dev
+  libhwy-dev
+  libsystemc-dev
+  libyaml-cpp-dev
+  ninja-build
+  nlohmann-json3-dev
+  pkgconf
+)
+# shellcheck disable=SC2034  # Read by tools/lint.
+lint_packages=(clang-format clang-tidy shellcheck)
+
+# install_packages PACKAGE...: installs those that are missing.
+install_packages() {
+  if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    if [[ ! -f $build/build.ninja ]]; then
+      echo "There is no apt here. The build needs what Debian calls: $*"
+    fi
+    return
+  fi
+
+  local installed package missing=() as_root=()
+  installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
+  for package in "$@"; do
+    if [[ $'\n'$installed$'\n' != *$'\n'"installed $package"$'\n'* ]]; then
+      missing+=("$package")
+    fi
+  done
+  if ((${#missing[@]} == 0)); then
+    return
+  fi
+
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "Packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}"
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}"
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${apt[@]}" update </dev/null || true
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null
+} >&2
+
+# Every script uses the same settings, so that going from one to another rebuilds nothing.
+configure() {
+  install_packages "${build_packages[@]}"
+  if [[ ! -f $build/build.ninja ]] || ! grep -qx 'TPUSIM_WERROR:BOOL=ON' "$build/CMakeCache.txt"; then
+    local generator=(-G Ninja)
+    if ! grep -qsx 'CMAKE_GENERATOR:INTERNAL=Ninja' "$build/CMakeCache.txt"; then
+      generator+=(--fresh)
+    fi
+    cmake -S "$root" -B "$build" "${generator[@]}" -DTPUSIM_WERROR=ON --log-level=WARNING
+  fi
+} >&2
+
+# build_target TARGET: installs, configures and builds as needed. Silent if nothing is needed.
+build_target() {
+  mkdir -p "$build"
+  (
+    # Scripts started side by side take turns, since two builds in one folder corrupt it.
+    if command -v flock >/dev/null; then
+      flock 9
+    fi
+    configure 9>&-
+    ninja -C "$build" -j "$(nproc)" "$1" 9>&- |
+      sed -u -E '/^ninja: (Entering directory|no work to do)|Re-checking globbed directories/d'
+  ) 9>"$build/.lock"
+} >&2
