@@ -11,7 +11,7 @@
 namespace tpusim {
 
 /// The cycles in which a block's operands enter the arrays: `count` runs of `length` cycles, one
-/// every `period`.
+/// every `period`. The period of a single run is its length.
 struct PeriodicInterval {
   Cycles begin;
   Cycles length;

@@ -1,0 +1,36 @@
+#include "models/array/timed_arrays.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "models/array/wave_timing.h"
+#include "models/kernel/sim_time.h"
+
+namespace tpusim {
+
+TimedArrays::TimedArrays(const sc_core::sc_module_name& name, const MxuSpec& mxu, Clock clock,
+                         Finished finished)
+    : sc_module(name),
+      mxu_(mxu),
+      clock_(clock),
+      finishes_("finishes", clock, std::move(finished)) {}
+
+void TimedArrays::submit(const MatrixBlock& block, Cycles min_period) {
+  const FoldPlan plan = plan_folds(mxu_, block);
+  const WaveTiming timing = wave_timing(mxu_, plan, min_period);
+  // The column buses load operands before the stream or drain sums after it, so a short
+  // output-stationary wave waits longer behind a long one than behind its like.
+  const Cycles until_buses = loop_mapping(mxu_.dataflow).sums_stay() ? timing.stream : Cycles(0);
+  const Cycles start = std::max({cycle_now(clock_), feeder_free_, buses_free_ - until_buses});
+  const Cycles last_wave = start + Cycles(checked_mul(timing.period.count(), plan.waves - 1));
+
+  feeder_free_ = last_wave + (mxu_.overlap ? std::max(min_period, timing.stream) : timing.period);
+  buses_free_ = last_wave + until_buses + Cycles(mxu_.rows);
+  finishes_.push(last_wave + timing.alone(1),
+                 {.begin = start + timing.load,
+                  .length = timing.stream,
+                  .period = plan.waves > 1 ? timing.period : timing.stream,
+                  .count = plan.waves});
+}
+
+}  // namespace tpusim

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "models/array/array_model.h"
+#include "models/array/finish_queue.h"
+
+namespace tpusim {
+
+/// The `timed` model: one event a block, from the closed form of a wave, and no values.
+class TimedArrays : public sc_core::sc_module, public ArrayModel {
+ public:
+  TimedArrays(const sc_core::sc_module_name& name, const MxuSpec& mxu, Clock clock,
+              Finished finished);
+
+  void submit(const MatrixBlock& block, Cycles min_period) override;
+
+ private:
+  MxuSpec mxu_;
+  Clock clock_;
+  FinishQueue finishes_;
+  Cycles feeder_free_;
+  Cycles buses_free_;
+};
+
+}  // namespace tpusim
