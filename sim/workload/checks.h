@@ -1,0 +1,37 @@
+// Refusing a workload: the code that finds a fault says what it is, and its callers say where.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+#include <utility>
+
+#include "sim/support/error.h"
+
+namespace tpusim {
+
+template <typename... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> problem, Args&&... args) {
+  throw InputError(fmt::format(problem, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+void require(bool condition, fmt::format_string<Args...> problem, Args&&... args) {
+  if (!condition) {
+    refuse(problem, std::forward<Args>(args)...);
+  }
+}
+
+/// Runs `work`, and puts `place()` before the message of any bad input or overflow in it.
+template <typename Place, typename Work>
+auto located(const Place& place, const Work& work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    throw InputError(place(), error.what());
+  } catch (const std::overflow_error& error) {
+    throw InputError(place(), fmt::format("too large: {}; use smaller sizes", error.what()));
+  }
+}
+
+}  // namespace tpusim
