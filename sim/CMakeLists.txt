@@ -1,3 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tpusim_sim STATIC ${sources})
 target_link_libraries(tpusim_sim PUBLIC tpusim_models PRIVATE yaml-cpp nlohmann_json::nlohmann_json)
+
+include(${PROJECT_SOURCE_DIR}/tools/cmake/bundle_files.cmake)
+bundle_files(tpusim_sim configs/*.yaml traces/*.yaml)

@@ -1,0 +1,48 @@
+# Sources:
+#   CACM   Jouppi et al., "A domain-specific supercomputer for training deep neural networks", 2020
+#   TEN    Jouppi et al., "Ten lessons from three generations shaped Google's TPUv4i", ISCA 2021
+#   DOC    Cloud TPU documentation, cloud.google.com/tpu/docs
+#   JAX    jax-ml/jax, jax/_src/pallas/mosaic/tpu_info.py
+#   RAM    Ramulator 2's HBM2 preset
+# "Published" is from the chip tables of CACM, TEN, DOC and JAX. "Assumed" is a modelling choice
+# that no source confirms.
+name: tpu-v3
+description: One core of a TPU v3, with its half of the chip's HBM
+clock: 940 MHz              # published
+launch: 500 ns              # assumed
+
+mxu:
+  count: 2                  # published; 61.6 TFLOP/s in all
+  rows: 128                 # published
+  cols: 128                 # published
+  dataflow: ws
+  overlap: true             # the next weights load while the array works
+  model: timed
+
+vector:
+  lanes: 128                # CACM
+  sublanes: 8               # CACM
+  alus: 2                   # CACM
+
+vmem:
+  capacity: 16 MiB          # published
+  bandwidth: 4096 B/cycle   # CACM: a register of 8 x 128 x 32 bits a cycle; assumed for every port
+
+dma:
+  setup: 400 ns             # assumed
+  outstanding: 8            # assumed
+
+hbm:
+  model: transfer
+  capacity: 16 GiB          # published: 32 GiB a chip
+  bandwidth: 450 GB/s       # published: 900 GB/s a chip
+  channels: 16              # published: 4 stacks a chip, and HBM2 has 8 channels a stack
+  interleave: 256 B         # assumed
+  latency: 28 ns            # RAM: tRCD + tCL
+  refresh_interval: 3.9 us  # RAM: tREFI
+  refresh_time: 350 ns      # RAM: tRFC of an 8 Gb die
+
+compiler:
+  taps_share_fold: false    # assumed: measured convolutions look like a fold a tap
+  swap_operands: true       # assumed
+  pack_groups: true         # assumed

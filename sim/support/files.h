@@ -1,0 +1,26 @@
+// Reading what users saved, and writing results that are never half there.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace tpusim {
+
+inline constexpr size_t kMaxTextFileBytes = size_t{16} << 20;
+
+/// The bytes of a file or pipe. Throws InputError if it cannot be read or exceeds `max_bytes`.
+std::string read_file(const std::string& path, size_t max_bytes);
+
+/// Text as editors and spreadsheets save it, turned into UTF-8 with no byte order mark, LF line
+/// ends and plain spaces for no-break ones. Throws InputError at `place` if it is not text.
+std::string normalize_text(std::string_view bytes, const std::string& place);
+
+/// read_file, then normalize_text.
+std::string read_text_file(const std::string& path, size_t max_bytes = kMaxTextFileBytes);
+
+/// Writes the file whole or leaves it as it was, and creates its folder if need be. Throws
+/// InputError if the path is unusable, and std::system_error if the device fails or is full.
+void write_file(const std::string& path, std::string_view content);
+
+}  // namespace tpusim

@@ -1,0 +1,55 @@
+// Small operations on what users type.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tpusim {
+
+using Names = std::span<const std::string_view>;
+
+inline constexpr int64_t kMaxInteger = std::numeric_limits<int64_t>::max();
+
+std::string_view trim(std::string_view text);
+
+/// ASCII letters only, whatever the locale.
+std::string lower_case(std::string_view text);
+bool equal_ignoring_case(std::string_view a, std::string_view b);
+
+/// Keeps empty fields, so that n separators give n + 1 of them.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// The text in single quotes for a message: control characters escaped, and cut short if long.
+std::string quote(std::string_view text);
+
+/// The position of `name`, ignoring case.
+std::optional<size_t> find_name(std::string_view name, Names names);
+
+/// The name of which `name` is most likely a misspelling, if any is close.
+std::optional<std::string_view> nearest_name(std::string_view name, Names names);
+
+/// "unknown WHAT 'name'; did you mean 'x'? Choose from: x, y, z".
+std::string unknown_name(std::string_view what, std::string_view name, Names names);
+
+// Each parser takes the whole text, less surrounding space, or throws InputError at `place`.
+
+/// The position of `name`, ignoring case. `what` says what it names, such as "dataflow".
+size_t parse_choice(std::string_view name, Names names, std::string_view what,
+                    const std::string& place);
+
+/// Decimal digits with an optional sign, from `min` to `max`.
+int64_t parse_integer(std::string_view text, const std::string& place, int64_t min = -kMaxInteger,
+                      int64_t max = kMaxInteger);
+
+/// A finite number.
+double parse_real(std::string_view text, const std::string& place);
+
+/// true/false, yes/no or on/off, in any case.
+bool parse_bool(std::string_view text, const std::string& place);
+
+}  // namespace tpusim
