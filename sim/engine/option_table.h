@@ -17,7 +17,7 @@ using SettingValue = decltype(Setting::value);
 struct Option {
   /// As on the command line, without the dashes.
   std::string_view name;
-  /// What stands for the value in the help.
+  /// What stands for the value in the help. Empty for a switch, whose text is "true" when given.
   std::string_view placeholder;
   std::string_view help;
   /// Throws InputError that names `place`, which is where the user wrote `text`.
