@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "models/array/clocked_arrays.h"
 #include "models/array/timed_arrays.h"
 
 namespace tpusim {
@@ -9,6 +10,9 @@ namespace tpusim {
 std::unique_ptr<ArrayModel> make_array_model(const MxuSpec& mxu, Clock clock,
                                              ArrayModel::Finished finished) {
   const char* name = sc_core::sc_gen_unique_name("arrays");
+  if (mxu.model == MxuModel::Clocked) {
+    return std::make_unique<ClockedArrays>(name, mxu, clock, std::move(finished));
+  }
   return std::make_unique<TimedArrays>(name, mxu, clock, std::move(finished));
 }
 

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <deque>
+#include <span>
+#include <vector>
+
+#include "models/array/grid_ports.h"
+#include "models/array/wave.h"
+
+namespace tpusim {
+
+/// The fp32 accumulators below a core's PE grids. They know nothing of time: each column counts
+/// the sums that come out marked valid, and so knows where the next one belongs.
+class Accumulators {
+ public:
+  explicit Accumulators(const MxuSpec& mxu);
+
+  void expect(const Wave& wave);
+
+  /// Takes this cycle's outputs of every grid. Returns whether a block's last sum was among them.
+  bool collect(std::span<const GridOutputs> grids);
+
+ private:
+  struct Cursor {
+    int64_t wave = 0;  ///< An index into `waves_`
+    int64_t sum = 0;
+  };
+
+  bool retire_wave();
+
+  int64_t rows_;
+  bool sums_stay_;
+  std::deque<Wave> waves_;
+  std::vector<Cursor> columns_;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,67 @@
+#include "models/array/clocked_arrays.h"
+
+#include <utility>
+
+#include "models/kernel/kernel.h"
+#include "models/kernel/sim_time.h"
+
+namespace tpusim {
+
+ClockedArrays::ClockedArrays(const sc_core::sc_module_name& name, const MxuSpec& mxu, Clock clock,
+                             Finished finished)
+    : sc_module(name),
+      clock_(clock),
+      feeder_(mxu),
+      inputs_(mxu.count, GridInputs(mxu)),
+      outputs_(mxu.count, GridOutputs(mxu)),
+      accumulators_(mxu),
+      finishes_("finishes", clock, std::move(finished)) {
+  for (int64_t array = 0; array < mxu.count; ++array) {
+    grids_.push_back(make_simd_grid(mxu));
+  }
+  SC_METHOD(tick);
+  sensitive << mid_cycle_;
+  dont_initialize();
+}
+
+void ClockedArrays::submit(const MatrixBlock& block, Cycles min_period) {
+  const Cycles now = cycle_now(clock_);
+  feeder_.enqueue(block, min_period, now);
+  if (blocks_in_hand_++ == 0) {
+    await_cycle(now);
+  }
+}
+
+void ClockedArrays::tick() {
+  Kernel::guarded([this] {
+    run_cycle();
+    if (blocks_in_hand_ > 0) {
+      await_cycle(cycle_ + Cycles(1));
+    }
+  });
+}
+
+void ClockedArrays::run_cycle() {
+  if (const Wave* wave = feeder_.start_wave(cycle_)) {
+    accumulators_.expect(*wave);
+  }
+  feeder_.drive(cycle_, inputs_);
+  for (size_t array = 0; array < grids_.size(); ++array) {
+    grids_[array]->step(inputs_[array], outputs_[array]);
+  }
+  feeder_.observe(outputs_.front().control);
+  if (accumulators_.collect(outputs_)) {
+    finishes_.push(cycle_ + Cycles(1), feeder_.take_streaming());
+    --blocks_in_hand_;
+  }
+}
+
+/// A cycle runs at its middle, and so sees every block submitted on its edge, in whichever delta.
+void ClockedArrays::await_cycle(Cycles cycle) {
+  cycle_ = cycle;
+  const Picoseconds edge = clock_.edge(cycle);
+  const Picoseconds half((clock_.edge(cycle + Cycles(1)) - edge).count() / 2);
+  mid_cycle_.notify(to_sc_time(edge + half - time_now()));
+}
+
+}  // namespace tpusim

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "models/array/accumulators.h"
+#include "models/array/array_model.h"
+#include "models/array/feeder.h"
+#include "models/array/finish_queue.h"
+#include "models/array/pe_grid.h"
+
+namespace tpusim {
+
+/// The `clocked` model: feeder, PE grids and accumulators, stepped in every cycle that has a block
+/// in hand.
+class ClockedArrays : public sc_core::sc_module, public ArrayModel {
+ public:
+  ClockedArrays(const sc_core::sc_module_name& name, const MxuSpec& mxu, Clock clock,
+                Finished finished);
+
+  void submit(const MatrixBlock& block, Cycles min_period) override;
+
+ private:
+  SC_HAS_PROCESS(ClockedArrays);
+
+  void tick();
+  void run_cycle();
+  void await_cycle(Cycles cycle);
+
+  Clock clock_;
+  Feeder feeder_;
+  std::vector<GridInputs> inputs_;
+  std::vector<std::unique_ptr<PeGrid>> grids_;
+  std::vector<GridOutputs> outputs_;
+  Accumulators accumulators_;
+  FinishQueue finishes_;
+  int64_t blocks_in_hand_ = 0;
+  Cycles cycle_;
+  sc_core::sc_event mid_cycle_;
+};
+
+}  // namespace tpusim

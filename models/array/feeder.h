@@ -1,0 +1,65 @@
+// Starts waves and drives the edges of a core's PE grids. The control bits of a wave of 3 steps on
+// 2 rows, as they enter the north-west PE:
+//
+//   cycle               0       1       2       3       4
+//   an operand stays    latch           swap
+//                                       valid   valid   valid, last
+//   the sums stay       clear           retire  drain
+//                       valid   valid   valid, last
+#pragma once
+
+#include <deque>
+#include <span>
+
+#include "models/array/array_model.h"
+#include "models/array/grid_ports.h"
+#include "models/array/wave.h"
+
+namespace tpusim {
+
+class Feeder {
+ public:
+  explicit Feeder(const MxuSpec& mxu);
+
+  void enqueue(const MatrixBlock& block, Cycles min_period, Cycles arrival);
+
+  /// Starts the next wave, if there is one and nothing holds it back. Returns it, or null.
+  const Wave* start_wave(Cycles now);
+
+  /// Sets this cycle's inputs of every grid.
+  void drive(Cycles now, std::span<GridInputs> grids);
+
+  /// Takes the control bits that reached the south-east PE in this cycle.
+  void observe(PeControl far_corner);
+
+  /// Gives up the record of when the oldest block's operands entered.
+  PeriodicInterval take_streaming();
+
+ private:
+  struct QueuedBlock {
+    MatrixBlock block;
+    FoldPlan plan;
+    Cycles min_period;
+    Cycles arrival;
+    int64_t next_wave = 0;
+  };
+
+  [[nodiscard]] bool can_start(const QueuedBlock& queued, Cycles now) const;
+  [[nodiscard]] Cycles until_buses(int64_t steps) const;
+  [[nodiscard]] Wave next_wave(const QueuedBlock& queued, Cycles now) const;
+  [[nodiscard]] PeControl control_bits(const Wave& wave, int64_t step) const;
+  void record_streaming(const Wave& wave, int64_t step, Cycles now);
+
+  MxuSpec mxu_;
+  bool sums_stay_;
+  /// The operands follow the latch bit by a cycle for each row that it has to fill.
+  int64_t stream_delay_;
+  std::deque<QueuedBlock> queue_;
+  std::deque<Wave> entering_;
+  std::deque<PeriodicInterval> streaming_;
+  Cycles port_free_;
+  Cycles buses_free_;
+  int64_t waves_in_grid_ = 0;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,52 @@
+// The wires at the edges of one PE grid, which are the same however the grid is simulated.
+//
+//                north[c]
+//                   |
+//   control ---> [ PE ] -> [ PE ] ->      Operands and control bits move one PE a cycle, so the
+//   west[r] --->    |         |           bits that enter PE (0, 0) reach PE (r, c) after r + c
+//                [ PE ] -> [ PE ] ->      cycles. Each column also has a bus, which loads one
+//                   |         |           stationary operand, or drains one finished sum, a cycle.
+//                south[c]
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "models/array/mxu_spec.h"
+
+namespace tpusim {
+
+/// A set of the bits below.
+using PeControl = uint8_t;
+
+inline constexpr PeControl kPeValid = 1;    ///< The operands are a step of a fold, not a bubble
+inline constexpr PeControl kPeLast = 2;     ///< They are its last step
+inline constexpr PeControl kPeLatch = 4;    ///< The shadow register takes an operand from the bus
+inline constexpr PeControl kPeSwap = 8;     ///< The operand in the shadow register goes into use
+inline constexpr PeControl kPeClear = 16;   ///< The stationary sum starts from zero
+inline constexpr PeControl kPeRetire = 32;  ///< The shadow register takes the finished sum
+inline constexpr PeControl kPeDrain = 64;   ///< The shadow register drives the bus
+
+/// The bits that change what a PE does with its registers.
+inline constexpr PeControl kPeSteering = kPeLatch | kPeSwap | kPeClear | kPeRetire | kPeDrain;
+
+struct GridInputs {
+  explicit GridInputs(const MxuSpec& mxu) : west(mxu.rows), north(mxu.cols) {}
+
+  PeControl control = 0;
+  std::vector<float> west;
+  /// The buses; or, where the sums stay, the operands that enter the top row.
+  std::vector<float> north;
+};
+
+struct GridOutputs {
+  explicit GridOutputs(const MxuSpec& mxu) : south(mxu.cols), valid(mxu.cols) {}
+
+  /// The bits that the south-east PE saw in this cycle.
+  PeControl control = 0;
+  /// The sums that leave the bottom row; or, where the sums stay, the buses.
+  std::vector<float> south;
+  std::vector<uint8_t> valid;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,59 @@
+// The processing element. Highway compiles this header once for each SIMD target, hence the guard
+// that toggles.
+#if defined(TPUSIM_PE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TPUSIM_PE_INL_H
+#undef TPUSIM_PE_INL_H
+#else
+#define TPUSIM_PE_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include "models/array/grid_ports.h"
+#include "models/numerics/multiply_accumulate-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tpusim::HWY_NAMESPACE {
+
+/// The registers and wires of a PE, or of the first of several neighbours in a row.
+struct PeRegisters {
+  const float* eastbound = nullptr;  ///< The operand that is passing through
+  float* southbound = nullptr;       ///< The partial sum; or, where sums stay, the other operand
+  float* held = nullptr;             ///< The stationary operand or sum
+  float* shadow = nullptr;           ///< The next stationary operand, or the last finished sum
+  const float* bus_in = nullptr;
+  float* bus_out = nullptr;
+};
+
+using OnePe = hn::CappedTag<float, 1>;
+
+/// One cycle of as many PEs as `lanes` has, all under the same control bits. `southbound` comes in
+/// as what the PE above gave out in the cycle before.
+///
+/// Bubbles and padding need no gating: both factors are then zero, or else the result is never
+/// collected, and adding +0 changes no sum that started from +0.
+template <bool SumsStay, typename Lanes>
+HWY_INLINE void step_pe(Lanes lanes, PeControl control, const PeRegisters& pe) {
+  const auto load = [lanes](const float* from) HWY_ATTR { return hn::LoadU(lanes, from); };
+  const auto copy = [&](PeControl bit, const float* from, float* to) HWY_ATTR {
+    if ((control & bit) != 0) {
+      hn::StoreU(load(from), lanes, to);
+    }
+  };
+  if constexpr (SumsStay) {
+    copy(kPeDrain, pe.shadow, pe.bus_out);
+    const auto sum = (control & kPeClear) != 0 ? hn::Zero(lanes) : load(pe.held);
+    hn::StoreU(multiply_accumulate(sum, load(pe.eastbound), load(pe.southbound)), lanes, pe.held);
+    copy(kPeRetire, pe.held, pe.shadow);
+  } else {
+    copy(kPeSwap, pe.shadow, pe.held);
+    copy(kPeLatch, pe.bus_in, pe.shadow);
+    hn::StoreU(multiply_accumulate(load(pe.southbound), load(pe.eastbound), load(pe.held)), lanes,
+               pe.southbound);
+  }
+}
+
+}  // namespace tpusim::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

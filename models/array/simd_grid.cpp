@@ -1,0 +1,133 @@
+#include <algorithm>
+#include <vector>
+
+#include "models/array/fold_plan.h"
+#include "models/array/grid_registers.h"
+#include "models/array/pe_grid.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "models/array/simd_grid.cpp"
+#include <hwy/foreach_target.h>  // Before any header that is compiled for each target.
+
+#include "models/array/pe-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tpusim::HWY_NAMESPACE {
+
+/// Steering bits lie on a few diagonals, which cross every vector but fill none. So all PEs are
+/// stepped in vectors as if they had no such bits, and the few that do are stepped one by one, on
+/// copies of their registers that then replace the vectors' results.
+template <bool SumsStay>
+class SimdGrid final : public PeGrid {
+ public:
+  explicit SimdGrid(const MxuSpec& mxu) : registers_(mxu.rows, mxu.cols) {}
+
+  void step(const GridInputs& in, GridOutputs& out) override {
+    shift(in);
+    std::ranges::fill(out.valid, 0);
+    const std::vector<PeControl>& control = registers_.control();
+    for (int64_t diagonal = 0; diagonal < std::ssize(control); ++diagonal) {
+      if ((control[diagonal] & kPeSteering) != 0) {
+        step_steered(diagonal, in, out);
+      }
+    }
+    step_all();
+    for (const Patch& patch : patches_) {
+      *patch.target = patch.sum;
+    }
+    patches_.clear();
+    if constexpr (!SumsStay) {
+      read_bottom_row(out);
+    }
+    out.control = control.back();
+  }
+
+ private:
+  struct Patch {
+    float* target;
+    float sum;
+  };
+
+  void shift(const GridInputs& in) {
+    registers_.shift_control(in.control);
+    registers_.shift_east(in.west);
+    float* top = registers_.shift_south();
+    if constexpr (SumsStay) {
+      std::ranges::copy(in.north, top);
+    } else {
+      std::fill_n(top, registers_.cols(), 0.0F);
+    }
+  }
+
+  void step_steered(int64_t diagonal, const GridInputs& in, GridOutputs& out) {
+    const PeControl control = registers_.control()[diagonal];
+    const int64_t first = std::max<int64_t>(0, diagonal - registers_.cols() + 1);
+    const int64_t end = std::min(registers_.rows(), diagonal + 1);
+    size_t next_patch = patches_.size();
+    patches_.resize(next_patch + (end - first));
+    for (int64_t row = first; row < end; ++row) {
+      const int64_t col = diagonal - row;
+      PeRegisters pe{registers_.eastbound(row) + col,
+                     registers_.southbound(row) + col,
+                     registers_.held(row) + col,
+                     registers_.shadow(row) + col,
+                     &in.north[col],
+                     &out.south[col]};
+      float*& sum = SumsStay ? pe.held : pe.southbound;
+      Patch& patch = patches_[next_patch++];
+      patch = {sum, *sum};
+      sum = &patch.sum;
+      step_pe<SumsStay>(OnePe(), control, pe);
+    }
+    if ((control & kPeDrain) != 0) {
+      std::fill_n(&out.valid[diagonal - (end - 1)], end - first, 1);
+    }
+  }
+
+  void step_all() {
+    const hn::CappedTag<float, GridRegisters::kMaxLanes> lanes;
+    const auto width = static_cast<int64_t>(hn::Lanes(lanes));
+    const int64_t cols = registers_.cols();
+    for (int64_t row = 0; row < registers_.rows(); ++row) {
+      const float* eastbound = registers_.eastbound(row);
+      float* southbound = registers_.southbound(row);
+      float* held = registers_.held(row);
+#pragma GCC unroll 4
+      for (int64_t col = 0; col < cols; col += width) {
+        step_pe<SumsStay>(lanes, 0, {eastbound + col, southbound + col, held + col});
+      }
+    }
+  }
+
+  void read_bottom_row(GridOutputs& out) {
+    const int64_t bottom = registers_.rows() - 1;
+    std::copy_n(registers_.southbound(bottom), registers_.cols(), out.south.begin());
+    std::transform(registers_.control().begin() + bottom, registers_.control().end(),
+                   out.valid.begin(), [](PeControl control) { return control & kPeValid; });
+  }
+
+  GridRegisters registers_;
+  std::vector<Patch> patches_;
+};
+
+std::unique_ptr<PeGrid> make_grid(const MxuSpec& mxu) {
+  if (loop_mapping(mxu.dataflow).sums_stay()) {
+    return std::make_unique<SimdGrid<true>>(mxu);
+  }
+  return std::make_unique<SimdGrid<false>>(mxu);
+}
+
+}  // namespace tpusim::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tpusim {
+
+HWY_EXPORT(make_grid);
+
+std::unique_ptr<PeGrid> make_simd_grid(const MxuSpec& mxu) {
+  return HWY_DYNAMIC_DISPATCH(make_grid)(mxu);
+}
+
+}  // namespace tpusim
+#endif

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "models/array/fold_tiles.h"
+#include "models/numerics/units.h"
+
+namespace tpusim {
+
+/// The folds that a core's arrays are running side by side.
+struct Wave {
+  Cycles start;
+  int64_t steps = 0;
+  bool accumulate = false;
+  bool opens_block = false;
+  bool closes_block = false;
+  /// One for each of the first arrays. The others, and all in a block without values, get zeros.
+  std::vector<FoldTiles> folds;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,26 @@
+// Highway compiles this header once for each SIMD target, hence the guard that toggles.
+#if defined(TPUSIM_MULTIPLY_ACCUMULATE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TPUSIM_MULTIPLY_ACCUMULATE_INL_H
+#undef TPUSIM_MULTIPLY_ACCUMULATE_INL_H
+#else
+#define TPUSIM_MULTIPLY_ACCUMULATE_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tpusim::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// The product is rounded to fp32 before it is added. A fused operation would differ where the
+/// product overflows or underflows, and only on the hosts that have one.
+template <typename Vector>
+HWY_INLINE Vector multiply_accumulate(Vector sum, Vector a, Vector b) {
+  return hn::Add(sum, hn::Mul(a, b));
+}
+
+}  // namespace tpusim::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
