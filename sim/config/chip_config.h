@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -24,12 +25,16 @@ struct ChipConfig {
   std::string description;
   ChipSpec hardware;
   CompilerPolicy compiler;
+  /// Messages for the user about keys that were set but have no effect on this chip.
+  std::vector<std::string> warnings;
 };
+
+using SettingValue = std::variant<bool, int64_t, double, std::string>;
 
 /// A key with its value as a chip file or an option would give it; quantities carry their unit.
 struct Setting {
   std::string key;
-  std::variant<bool, int64_t, double, std::string> value;
+  SettingValue value;
 
   bool operator==(const Setting&) const = default;
 };
@@ -39,7 +44,18 @@ struct Setting {
 ChipConfig load_chip(const std::string& name_or_path,
                      const std::vector<std::string>& overrides = {});
 
+/// Sets one key from text as `--set` takes it. Throws InputError at `place`. Keys that depend on
+/// one another may disagree for a while: call check_chip after the last.
+void set_chip_key(ChipConfig& chip, std::string_view key, std::string_view value,
+                  const std::string& place);
+
+/// Checks the range of every key and the rules between keys. Throws InputError at `place`.
+void check_chip(const ChipConfig& chip, const std::string& place);
+
 /// Every key of the chip, by its dotted name. Loading them gives the very same chip.
 std::vector<Setting> chip_settings(const ChipConfig& chip);
+
+/// The value as `--set` takes it.
+std::string setting_text(const SettingValue& value);
 
 }  // namespace tpusim

@@ -1,0 +1,82 @@
+#include "sim/config/chip_config.h"
+
+#include <fmt/format.h>
+
+#include "sim/config/chip_file.h"
+#include "sim/config/chip_keys.h"
+#include "sim/support/error.h"
+
+namespace tpusim {
+namespace {
+
+/// The clocked model holds and steps the registers of every PE.
+constexpr int64_t kMaxClockedPes = int64_t{1} << 24;
+
+void apply_override(ChipConfig& chip, std::string_view assignment) {
+  const size_t equals = assignment.find('=');
+  if (equals == std::string_view::npos) {
+    throw InputError("--set", "expected KEY=VALUE, such as mxu.rows=64, not " + quote(assignment));
+  }
+  set_chip_key(chip, trim(assignment.substr(0, equals)), trim(assignment.substr(equals + 1)),
+               "--set");
+}
+
+}  // namespace
+
+ChipConfig load_chip(const std::string& name_or_path, const std::vector<std::string>& overrides) {
+  ChipConfig chip = read_chip(name_or_path);
+  for (const std::string& assignment : overrides) {
+    apply_override(chip, assignment);
+  }
+  check_chip(chip, overrides.empty() ? name_or_path : name_or_path + " with --set");
+  return chip;
+}
+
+void set_chip_key(ChipConfig& chip, std::string_view key, std::string_view value,
+                  const std::string& place) {
+  const ChipKey& found = find_chip_key(key, place);
+  const std::string key_place = fmt::format("{}: {}", place, found.name);
+  found.field.set(chip, value, found.domain, key_place);
+  if (chip.hardware.hbm.model != HbmModel::Ideal) {
+    chip.warnings.clear();
+  } else if (found.times_memory) {
+    chip.warnings.push_back(key_place +
+                            " has no effect while hbm.model is ideal; set hbm.model to transfer");
+  }
+}
+
+void check_chip(const ChipConfig& chip, const std::string& place) {
+  // A chip built in code has not been through the parser, which holds the ranges.
+  ChipConfig scratch;
+  for (const Setting& setting : chip_settings(chip)) {
+    set_chip_key(scratch, setting.key, setting_text(setting.value), place);
+  }
+  const HbmSpec& hbm = chip.hardware.hbm;
+  if (hbm.refresh_time >= hbm.refresh_interval) {
+    throw InputError(place, fmt::format("hbm.refresh_time ({}) must be shorter than "
+                                        "hbm.refresh_interval ({}), or no data would ever move",
+                                        format_quantity(hbm.refresh_time.count(), kTimeUnits),
+                                        format_quantity(hbm.refresh_interval.count(), kTimeUnits)));
+  }
+  const MxuSpec& mxu = chip.hardware.mxu;
+  const int64_t pes = mxu.count * mxu.rows * mxu.cols;
+  if (mxu.model == MxuModel::Clocked && pes > kMaxClockedPes) {
+    throw InputError(place, fmt::format("mxu.count x mxu.rows x mxu.cols is {}, and mxu.model "
+                                        "clocked takes at most {}; timed gives the same cycles",
+                                        pes, kMaxClockedPes));
+  }
+}
+
+std::vector<Setting> chip_settings(const ChipConfig& chip) {
+  std::vector<Setting> settings;
+  for (const ChipKey& key : chip_keys()) {
+    settings.push_back({std::string(key.name), key.value(chip)});
+  }
+  return settings;
+}
+
+std::string setting_text(const SettingValue& value) {
+  return std::visit([](const auto& held) { return fmt::format("{}", held); }, value);
+}
+
+}  // namespace tpusim

@@ -1,0 +1,124 @@
+#include "sim/config/chip_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "sim/config/chip_keys.h"
+#include "sim/support/bundled.h"
+#include "sim/support/error.h"
+#include "sim/support/yaml.h"
+
+namespace tpusim {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kPresetFolder = "configs";
+constexpr int64_t kChipFormat = 1;
+constexpr size_t kMaxExtends = 32;
+/// Keys that describe the file and not the chip.
+constexpr std::array<std::string_view, 2> kFileKeys{"extends", "format"};
+
+struct Source {
+  std::string path;
+  /// The same for every spelling of the path.
+  std::string identity;
+  YamlNode root;
+};
+
+/// A result holds its chip under "chip".
+YamlNode chip_map(const YamlNode& root) {
+  check_format(root, kChipFormat);
+  const YamlNode* chip = root.find("chip");
+  return chip != nullptr && root.find("total") != nullptr ? *chip : root;
+}
+
+/// A preset goes before a file of the same name, so that the working folder changes no result.
+Source open_source(const std::string& name, const fs::path& folder, const std::string& place) {
+  if (const BundledFile* preset = find_bundled(kPresetFolder, name)) {
+    const std::string path(preset->path);
+    return {path, std::string(preset->name), chip_map(parse_yaml(preset->text, path))};
+  }
+  const fs::path path = folder / name;
+  std::error_code error;
+  if (name.empty() || fs::status(path, error).type() == fs::file_type::not_found) {
+    throw InputError(place,
+                     fmt::format("there is no file '{}', and it is an {}", path.string(),
+                                 unknown_name("preset", name, bundled_names(kPresetFolder))));
+  }
+  const fs::path canonical = fs::canonical(path, error);
+  return {path, error ? path : canonical, chip_map(read_yaml_file(path))};
+}
+
+/// The chip's own file first, then each one that the last extends.
+std::vector<Source> open_chain(const std::string& name_or_path) {
+  std::vector<Source> chain{open_source(name_or_path, "", "--chip")};
+  std::string trail = chain.back().path;
+  while (const YamlNode* extends = chain.back().root.find("extends")) {
+    Source base = open_source(extends->text(), fs::path(chain.back().path).parent_path(),
+                              extends->place() + ": extends");
+    trail += " -> " + base.path;
+    if (std::any_of(chain.begin(), chain.end(),
+                    [&](const Source& source) { return source.identity == base.identity; })) {
+      extends->fail("the files form a cycle, " + trail + "; extend a preset or another file");
+    }
+    if (chain.size() > kMaxExtends) {
+      extends->fail(fmt::format("the chain exceeds the limit of {} files", kMaxExtends));
+    }
+    chain.push_back(std::move(base));
+  }
+  return chain;
+}
+
+/// The value that a file gives each key, whether nested or dotted, in the order of the table.
+std::map<const ChipKey*, YamlNode> values_in(const YamlNode& root) {
+  std::map<const ChipKey*, YamlNode> values;
+  const auto add = [&](const std::string& name, const YamlNode& node) {
+    const ChipKey& key = find_chip_key(name, node.place());
+    const auto [first, is_new] = values.emplace(&key, node);
+    if (!is_new) {
+      throw InputError(node.place(), fmt::format("{} is already set at {}; keep one", key.name,
+                                                 first->second.place()));
+    }
+  };
+  for (const YamlNode& entry : root.entries()) {
+    if (is_chip_section(entry.key()) || (entry.is_map() && !entry.entries().empty())) {
+      for (const YamlNode& member : entry.entries()) {
+        add(entry.key() + "." + member.key(), member);
+      }
+    } else if (const auto file_key = nearest_name(entry.key(), kFileKeys); !file_key) {
+      add(entry.key(), entry);
+    } else if (!equal_ignoring_case(entry.key(), *file_key)) {
+      throw InputError(entry.place(), unknown_name("key", entry.key(), kFileKeys));
+    }
+  }
+  return values;
+}
+
+void apply(ChipConfig& chip, const Source& source) {
+  // A changed chip must not pass for the one that it extends.
+  chip.description = chip.name.empty() ? "" : "Based on " + chip.name;
+  chip.name = fs::path(source.path).stem();
+  const bool was_ideal = chip.hardware.hbm.model == HbmModel::Ideal;
+  for (const auto& [key, node] : values_in(source.root)) {
+    set_chip_key(chip, key->name, node.text(), node.place());
+  }
+  // A file that itself chooses ideal memory may list every key, as a printed chip does.
+  if (!was_ideal) {
+    chip.warnings.clear();
+  }
+}
+
+}  // namespace
+
+ChipConfig read_chip(const std::string& name_or_path) {
+  const std::vector<Source> chain = open_chain(name_or_path);
+  ChipConfig chip;
+  std::for_each(chain.rbegin(), chain.rend(), [&](const Source& source) { apply(chip, source); });
+  return chip;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,154 @@
+#include "sim/config/chip_keys.h"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+#include <vector>
+
+#include "sim/support/error.h"
+
+namespace tpusim {
+namespace {
+
+/// The field that `member` names, in whichever of the chip's structs declares it.
+template <typename Chip, typename Owner, typename Value>
+auto& field_of(Chip& chip, Value Owner::*member) {
+  auto& spec = chip.hardware;
+  using Part = std::conditional_t<std::is_const_v<Chip>, const Owner, Owner>;
+  return std::get<Part&>(std::tie(chip, chip.compiler, spec, spec.mxu, spec.vector, spec.vmem,
+                                  spec.dma, spec.hbm)).*
+         member;
+}
+
+template <auto Member>
+constexpr ChipField field() {
+  using Type =
+      ValueType<std::remove_reference_t<decltype(field_of(std::declval<ChipConfig&>(), Member))>>;
+  return {
+      [](ChipConfig& chip, std::string_view text, const Domain& domain, const std::string& place) {
+        field_of(chip, Member) = Type::parse(text, domain, place);
+      },
+      [](const ChipConfig& chip, const Domain& domain) {
+        return Type::print(field_of(chip, Member), domain);
+      },
+      &Type::describe};
+}
+
+constexpr Domain between(int64_t min, int64_t max) { return {.range = {min, max}}; }
+constexpr Domain one_of(Names names) { return {.names = names}; }
+
+constexpr Domain kAny;
+constexpr Domain kCount = between(1, 65536);
+constexpr Domain kDelay = between(0, kPicosecondsPerSecond);
+constexpr Domain kCapacity = between(1, kUnlimitedBytes.count());
+constexpr bool kTimesMemory = true;
+
+constexpr auto kDataflows = std::to_array<std::string_view>({"ws", "os", "is"});
+constexpr auto kMxuModels = std::to_array<std::string_view>({"timed", "clocked"});
+constexpr auto kHbmModels = std::to_array<std::string_view>({"transfer", "ideal"});
+
+// clang-format off
+constexpr auto kKeys = std::to_array<ChipKey>({
+    {"name", field<&ChipConfig::name>(), kAny,
+     "What reports call the chip"},
+    {"description", field<&ChipConfig::description>(), kAny,
+     "One line about it"},
+    {"clock", field<&ChipSpec::clock>(), between(kKilo, 100 * kGiga),
+     "The core clock, whose cycles every report counts"},
+    {"launch", field<&ChipSpec::launch>(), kDelay,
+     "What the sequencer spends on starting each layer"},
+
+    {"mxu.count", field<&MxuSpec::count>(), kCount,
+     "Matrix units in the core"},
+    {"mxu.rows", field<&MxuSpec::rows>(), kCount,
+     "Rows of processing elements in each"},
+    {"mxu.cols", field<&MxuSpec::cols>(), kCount,
+     "Columns of processing elements in each"},
+    {"mxu.dataflow", field<&MxuSpec::dataflow>(), one_of(kDataflows),
+     "What stays in the array: weights, outputs or inputs"},
+    {"mxu.overlap", field<&MxuSpec::overlap>(), kAny,
+     "The next fold loads and enters behind the current one"},
+    {"mxu.model", field<&MxuSpec::model>(), one_of(kMxuModels),
+     "One event a block, or every register on every clock"},
+
+    {"vector.lanes", field<&VectorSpec::lanes>(), kCount,
+     "Lanes of a vector register"},
+    {"vector.sublanes", field<&VectorSpec::sublanes>(), between(1, 1024),
+     "32-bit elements in each lane"},
+    {"vector.alus", field<&VectorSpec::alus>(), between(1, 1024),
+     "Operations on whole registers that issue each cycle"},
+
+    {"vmem.capacity", field<&VmemSpec::capacity>(), kCapacity,
+     "On-chip memory for operand tiles and accumulators"},
+    {"vmem.bandwidth", field<&VmemSpec::bandwidth>(), between(1, 64 * kMebi),
+     "Of each port: to DMA, the MXUs and the vector unit", kTimesMemory},
+
+    {"dma.setup", field<&DmaSpec::setup>(), kDelay,
+     "From accepting a descriptor to its first request", kTimesMemory},
+    {"dma.outstanding", field<&DmaSpec::outstanding>(), between(1, 1024),
+     "Descriptors in flight", kTimesMemory},
+
+    {"hbm.model", field<&HbmSpec::model>(), one_of(kHbmModels),
+     "Transfers occupy channels, or take no time at all"},
+    {"hbm.capacity", field<&HbmSpec::capacity>(), kCapacity,
+     "Off-chip memory"},
+    {"hbm.bandwidth", field<&HbmSpec::bandwidth>(), between(kKilo, kMega * kTera),
+     "The peak of all channels together", kTimesMemory},
+    {"hbm.channels", field<&HbmSpec::channels>(), between(1, 1024),
+     "Channels that work side by side", kTimesMemory},
+    {"hbm.interleave", field<&HbmSpec::interleave>(), between(1, kGibi),
+     "Consecutive bytes that one channel holds", kTimesMemory},
+    {"hbm.latency", field<&HbmSpec::latency>(), kDelay,
+     "From a request to its first data", kTimesMemory},
+    {"hbm.refresh_interval", field<&HbmSpec::refresh_interval>(), between(1, kPicosecondsPerSecond),
+     "From one refresh of a channel to the next (tREFI)", kTimesMemory},
+    {"hbm.refresh_time", field<&HbmSpec::refresh_time>(), kDelay,
+     "How long a refresh stops the channel (tRFC)", kTimesMemory},
+
+    {"compiler.taps_share_fold", field<&CompilerPolicy::taps_share_fold>(), kAny,
+     "A filter's taps share a fold, as in im2col"},
+    {"compiler.swap_operands", field<&CompilerPolicy::swap_operands>(), kAny,
+     "The tiler may hold either operand in the array"},
+    {"compiler.pack_groups", field<&CompilerPolicy::pack_groups>(), kAny,
+     "Small groups of a convolution share a fold"},
+});
+// clang-format on
+
+/// The keys of the section that `name` begins with, or all keys if it begins with none.
+std::vector<std::string_view> candidates_for(std::string_view name) {
+  const std::string_view section = name.substr(0, name.find('.'));
+  const bool known = is_chip_section(section);
+  std::vector<std::string_view> names;
+  for (const ChipKey& key : kKeys) {
+    if (!known || equal_ignoring_case(key.section(), section)) {
+      names.push_back(key.name);
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+std::string_view ChipKey::section() const {
+  const size_t dot = name.find('.');
+  return name.substr(0, dot == std::string_view::npos ? 0 : dot);
+}
+
+std::span<const ChipKey> chip_keys() { return kKeys; }
+
+const ChipKey& find_chip_key(std::string_view name, const std::string& place) {
+  for (const ChipKey& key : kKeys) {
+    if (equal_ignoring_case(key.name, name)) {
+      return key;
+    }
+  }
+  throw InputError(place, unknown_name("chip key", name, candidates_for(name)));
+}
+
+bool is_chip_section(std::string_view name) {
+  return !name.empty() && std::any_of(kKeys.begin(), kKeys.end(), [&](const ChipKey& key) {
+    return equal_ignoring_case(key.section(), name);
+  });
+}
+
+}  // namespace tpusim

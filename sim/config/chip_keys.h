@@ -1,0 +1,41 @@
+// The one table of chip keys. Parsing, checking, printing and the reference page all read it.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "sim/config/chip_config.h"
+#include "sim/config/value_types.h"
+
+namespace tpusim {
+
+/// Access to one field of a chip, whatever its type.
+struct ChipField {
+  void (*set)(ChipConfig&, std::string_view text, const Domain&, const std::string& place);
+  SettingValue (*get)(const ChipConfig&, const Domain&);
+  std::string (*describe)(const Domain&);
+};
+
+struct ChipKey {
+  std::string_view name;
+  ChipField field;
+  Domain domain;
+  std::string_view description;
+  /// Ideal memory bypasses what the key describes.
+  bool times_memory = false;
+
+  [[nodiscard]] SettingValue value(const ChipConfig& chip) const { return field.get(chip, domain); }
+  /// "mxu" for mxu.rows, and empty for a key outside any section.
+  [[nodiscard]] std::string_view section() const;
+};
+
+/// The keys of a section are neighbours.
+std::span<const ChipKey> chip_keys();
+
+/// Ignores case. Throws InputError at `place`, naming the nearest key.
+const ChipKey& find_chip_key(std::string_view name, const std::string& place);
+
+bool is_chip_section(std::string_view name);
+
+}  // namespace tpusim

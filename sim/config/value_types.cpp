@@ -1,0 +1,101 @@
+#include "sim/config/value_types.h"
+
+#include <fmt/format.h>
+
+#include "sim/support/error.h"
+
+namespace tpusim {
+namespace {
+
+constexpr std::string_view kUnlimited = "unlimited";
+
+Units units_of(Hertz /*type*/) { return kFrequencyUnits; }
+Units units_of(Picoseconds /*type*/) { return kTimeUnits; }
+Units units_of(Bytes /*type*/) { return kSizeUnits; }
+Units units_of(BytesPerSecond /*type*/) { return kBandwidthUnits; }
+
+bool may_be_unlimited(Range range) { return range.max == kUnlimitedBytes.count(); }
+
+std::string describe_range(Range range, Units units) {
+  return fmt::format("{} to {}", format_quantity(range.min, units),
+                     may_be_unlimited(range) ? fmt::format("`{}`", kUnlimited)
+                                             : format_quantity(range.max, units));
+}
+
+/// A port's range is in bytes a cycle. As a rate, it reaches its greatest width at 1 GHz.
+Range rate_range(Range width) { return {width.min, width.max * kGiga}; }
+
+PortBandwidth parse_port(std::string_view text, Range range, const std::string& place) {
+  const std::string lower = lower_case(trim(text));
+  if (lower.ends_with("/s")) {
+    return {parse_quantity(text, kBandwidthUnits, rate_range(range), place), false};
+  }
+  if (lower.ends_with("/cycle")) {
+    return {parse_quantity(text, kPortWidthUnits, range, place), true};
+  }
+  throw InputError(place,
+                   fmt::format("{} needs a unit of bandwidth; use one of: {}, {}", quote(text),
+                               unit_symbols(kPortWidthUnits), unit_symbols(kBandwidthUnits)));
+}
+
+}  // namespace
+
+template <typename Value>
+Value ValueType<Value>::parse(std::string_view text, const Domain& domain,
+                              const std::string& place) {
+  if constexpr (std::is_same_v<Value, std::string>) {
+    return std::string(text);
+  } else if constexpr (std::is_same_v<Value, bool>) {
+    return parse_bool(text, place);
+  } else if constexpr (std::is_same_v<Value, int64_t>) {
+    return parse_integer(text, place, domain.range.min, domain.range.max);
+  } else if constexpr (std::is_same_v<Value, PortBandwidth>) {
+    return parse_port(text, domain.range, place);
+  } else {
+    const bool unlimited =
+        may_be_unlimited(domain.range) && equal_ignoring_case(trim(text), kUnlimited);
+    return Value(unlimited ? domain.range.max
+                           : parse_quantity(text, units_of(Value()), domain.range, place));
+  }
+}
+
+template <typename Value>
+SettingValue ValueType<Value>::print(const Value& value, const Domain& domain) {
+  if constexpr (std::is_constructible_v<SettingValue, Value>) {
+    return value;
+  } else if constexpr (std::is_same_v<Value, PortBandwidth>) {
+    return format_quantity(value.bytes, value.per_cycle ? Units(kPortWidthUnits) : kBandwidthUnits);
+  } else {
+    const bool unlimited = may_be_unlimited(domain.range) && value.count() == domain.range.max;
+    return unlimited ? std::string(kUnlimited) : format_quantity(value.count(), units_of(value));
+  }
+}
+
+template <typename Value>
+std::string ValueType<Value>::describe(const Domain& domain) {
+  if constexpr (std::is_same_v<Value, std::string>) {
+    return "text";
+  } else if constexpr (std::is_same_v<Value, bool>) {
+    return "`true`, `false`";
+  } else if constexpr (std::is_same_v<Value, int64_t>) {
+    return fmt::format("{} to {}", domain.range.min, domain.range.max);
+  } else if constexpr (std::is_same_v<Value, PortBandwidth>) {
+    return describe_range(domain.range, kPortWidthUnits) + ", or " +
+           describe_range(rate_range(domain.range), kBandwidthUnits);
+  } else {
+    return describe_range(domain.range, units_of(Value()));
+  }
+}
+
+template struct ValueType<std::string>;
+template struct ValueType<bool>;
+template struct ValueType<int64_t>;
+template struct ValueType<PortBandwidth>;
+template struct ValueType<Hertz>;
+template struct ValueType<Picoseconds>;
+template struct ValueType<Bytes>;
+template struct ValueType<BytesPerSecond>;
+
+std::string describe_names(Names names) { return fmt::format("`{}`", fmt::join(names, "`, `")); }
+
+}  // namespace tpusim
