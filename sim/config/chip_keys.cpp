@@ -80,7 +80,7 @@ constexpr auto kKeys = std::to_array<ChipKey>({
 
     {"vmem.capacity", field<&VmemSpec::capacity>(), kCapacity,
      "On-chip memory for operand tiles and accumulators"},
-    {"vmem.bandwidth", field<&VmemSpec::bandwidth>(), between(1, 64 * kMebi),
+    {"vmem.bandwidth", field<&VmemSpec::bandwidth>(), between(1, kGiga),
      "Of each port: to DMA, the MXUs and the vector unit", kTimesMemory},
 
     {"dma.setup", field<&DmaSpec::setup>(), kDelay,
