@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "sim/engine/option_table.h"
+#include "sim/engine/result.h"
+
+namespace tpusim {
+
+/// One line, quoted as RFC 4180 says. Numbers keep every digit. Text is made printable, and gets an
+/// apostrophe in front if a spreadsheet would take it for a formula.
+std::string format_csv_row(std::span<const SettingValue> cells);
+
+/// The text of layers.csv: `name`, `op` and the cost of each layer.
+std::string format_layers_csv(const Result& result);
+
+}  // namespace tpusim

@@ -1,0 +1,65 @@
+#include "sim/report/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "sim/report/metrics.h"
+
+namespace tpusim {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Sets `object["a"]["b"]` for the key "a.b".
+void put(Json& object, std::string_view key, const SettingValue& value) {
+  const size_t dot = key.find('.');
+  Json& member = object[std::string(key.substr(0, dot))];
+  if (dot == std::string_view::npos) {
+    std::visit([&](const auto& plain) { member = plain; }, value);
+  } else {
+    put(member, key.substr(dot + 1), value);
+  }
+}
+
+template <typename Source>
+void put(Json& object, Metrics<Source> metrics, const Source& source) {
+  for (const Metric<Source>& metric : metrics) {
+    put(object, metric.key, metric.get(source));
+  }
+}
+
+Json settings_json(const std::vector<Setting>& settings) {
+  Json object = Json::object();
+  for (const Setting& setting : settings) {
+    put(object, setting.key, setting.value);
+  }
+  return object;
+}
+
+Json layer_json(const LayerResult& layer) {
+  Json object;
+  put(object, layer_metrics(), layer);
+  object["members"] = layer.members;
+  put(object, cost_metrics(), layer.cost);
+  return object;
+}
+
+}  // namespace
+
+std::string format_json(const Result& result) {
+  Json root;
+  root["format"] = kResultFormat;
+  root["chip"] = settings_json(result.chip);
+  root["options"] = settings_json(result.options);
+  put(root, run_metrics(), result);
+  put(root["total"], cost_metrics(), result.total);
+  put(root["memory"], memory_metrics(), result.memory);
+  root["warnings"] = result.warnings;
+  // Last, since an ordered object copies its members whenever it grows.
+  Json& layers = root["layers"] = Json::array();
+  for (const LayerResult& layer : result.layers) {
+    layers.push_back(layer_json(layer));
+  }
+  return root.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace tpusim

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "sim/engine/result.h"
+
+namespace tpusim {
+
+/// Rises only when a key changes its meaning or goes away.
+inline constexpr int kResultFormat = 1;
+
+/// The text of result.json. It is ASCII, so it is safe on a terminal; bytes of a name that are not
+/// UTF-8 become U+FFFD.
+std::string format_json(const Result& result);
+
+}  // namespace tpusim

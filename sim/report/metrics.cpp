@@ -1,0 +1,134 @@
+#include "sim/report/metrics.h"
+
+#include <vector>
+
+namespace tpusim {
+namespace {
+
+constexpr PerUnit<std::string_view> kBusyDefinitions{{
+    "an array holds work, useful or padding",
+    "the vector unit is working",
+    "HBM is serving a transfer",
+    "a link to another replica is sending",
+}};
+
+template <typename Value>
+SettingValue plain(const Value& value) {
+  return value;
+}
+
+template <typename Tag>
+SettingValue plain(const Quantity<Tag>& quantity) {
+  return quantity.count();
+}
+
+template <typename Source, typename Value>
+auto field(Value Source::*member) {
+  return [member](const Source& source) { return plain(source.*member); };
+}
+
+/// A metric for each element of an array of cycle counts.
+template <typename Enum, size_t Size>
+void add_group(std::vector<Metric<Cost>>& table, const std::string& prefix,
+               EnumArray<Enum, Cycles, Size> Cost::*member,
+               const EnumArray<Enum, std::string_view, Size>& names,
+               const EnumArray<Enum, std::string_view, Size>& definitions) {
+  for (size_t i = 0; i < Size; ++i) {
+    table.push_back({prefix + std::string(names.values[i]), "cycles", definitions.values[i],
+                     [member, i](const Cost& cost) { return plain((cost.*member).values[i]); }});
+  }
+}
+
+std::vector<Metric<Cost>> make_cost_metrics() {
+  std::vector<Metric<Cost>> table{
+      {"cycles", "cycles", "of the core clock; the layers' cycles add up to the total",
+       field(&Cost::cycles)},
+      {"seconds", "s", "`cycles` over the clock rate", field(&Cost::seconds)},
+      {"macs", "MACs",
+       "useful multiply-accumulates of matmuls and convolutions, on whichever unit, without "
+       "padding",
+       field(&Cost::macs)},
+      {"flops_per_second", "FLOP/s", "2 x `macs` / `seconds`", field(&Cost::flops_per_second)},
+      {"mxu_utilization", "0 to 1",
+       "useful MACs done on MXUs over the most that they could do in `cycles`",
+       field(&Cost::mxu_utilization)},
+      {"hbm_read_bytes", "bytes", "read from HBM, padding included", field(&Cost::hbm_read_bytes)},
+      {"hbm_write_bytes", "bytes", "written to HBM, padding included",
+       field(&Cost::hbm_write_bytes)},
+      {"link_bytes", "bytes", "sent to other replicas", field(&Cost::link_bytes)},
+      {"vmem_peak_bytes", "bytes", "the most that VMEM held at once, partial sums included",
+       field(&Cost::vmem_peak_bytes)},
+  };
+  add_group(table, "breakdown.", &Cost::breakdown, kCauseNames, kCauseDefinitions);
+  add_group(table, "busy.", &Cost::busy, kUnitNames, kBusyDefinitions);
+  table.push_back({"bound", "", "the busiest unit (`mxu`, `vector`, `hbm` or `link`), or `launch`",
+                   field(&Cost::bound)});
+  return table;
+}
+
+template <typename Source>
+std::string format_table(const std::string& heading, Metrics<Source> metrics) {
+  std::string text = "### " + heading + "\n\n| Key | Unit | Definition |\n|---|---|---|\n";
+  for (const Metric<Source>& metric : metrics) {
+    text += "| `" + metric.key + "` | " + std::string(metric.unit) + " | " +
+            std::string(metric.definition) + " |\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+Metrics<Cost> cost_metrics() {
+  static const std::vector<Metric<Cost>> table = make_cost_metrics();
+  return table;
+}
+
+Metrics<LayerResult> layer_metrics() {
+  static const std::vector<Metric<LayerResult>> table{
+      {"name", "", "the layer's name in the workload", field(&LayerResult::name)},
+      {"op", "", "its main operator", field(&LayerResult::op)},
+      {"shapes", "", "the shapes of its operands and result, for people to read",
+       field(&LayerResult::shapes)},
+      {"tiling", "", "the block sizes and loop order that the tiler chose, for people to read",
+       field(&LayerResult::tiling)},
+  };
+  return table;
+}
+
+Metrics<MemoryResult> memory_metrics() {
+  static const std::vector<Metric<MemoryResult>> table{
+      {"peak_bytes", "bytes", "the most that HBM holds at once, padding included",
+       field(&MemoryResult::peak_bytes)},
+      {"unpadded_bytes", "bytes", "the same tensors without padding",
+       field(&MemoryResult::unpadded_bytes)},
+      {"capacity_bytes", "bytes", "the HBM that a model may use",
+       field(&MemoryResult::capacity_bytes)},
+      {"fits", "", "whether the peak is within the capacity; a model is timed either way",
+       field(&MemoryResult::fits)},
+      {"parameters", "elements", "the model's learned values", field(&MemoryResult::parameters)},
+  };
+  return table;
+}
+
+Metrics<Result> run_metrics() {
+  static const std::vector<Metric<Result>> table{
+      {"workload", "", "the workload's name", field(&Result::workload_name)},
+      {"batch", "examples", "in one run of the workload", field(&Result::batch)},
+      {"examples_per_second", "1/s", "`batch` / `total.seconds`",
+       field(&Result::examples_per_second)},
+      {"peak_flops_per_second", "FLOP/s", "what the MXUs do when every PE works in every cycle",
+       field(&Result::peak_flops_per_second)},
+      {"peak_hbm_bytes_per_second", "bytes/s", "HBM's peak bandwidth; 0 if memory is ideal",
+       field(&Result::peak_hbm_bytes_per_second)},
+  };
+  return table;
+}
+
+std::string format_glossary() {
+  return format_table("The run", run_metrics()) + "\n" +
+         format_table("Cost: `total` and each of `layers`", cost_metrics()) + "\n" +
+         format_table("Each of `layers`, besides its cost", layer_metrics()) + "\n" +
+         format_table("`memory`", memory_metrics());
+}
+
+}  // namespace tpusim

@@ -1,0 +1,104 @@
+#include "sim/report/summary.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sim/report/figures.h"
+#include "sim/report/metrics.h"
+#include "sim/report/printable.h"
+#include "sim/report/text_table.h"
+
+namespace tpusim {
+namespace {
+
+constexpr size_t kLayersShown = 5;
+constexpr size_t kBarWidth = 20;
+
+double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+double share(Cycles part, const Cost& whole) { return ratio(part.real(), whole.cycles.real()); }
+
+std::string format_title(const Result& result) {
+  return fmt::format("{} on {}, batch {}\n", elide(result.workload_name, 32),
+                     elide(result.chip_name, 20), format_count(result.batch));
+}
+
+TextRow hbm_row(const Result& result) {
+  const double read = result.total.hbm_read_bytes.real();
+  const double written = result.total.hbm_write_bytes.real();
+  const double rate = ratio(read + written, result.total.seconds);
+  const double peak = result.peak_hbm_bytes_per_second;
+  const std::string limit =
+      peak > 0 ? format_percent(rate / peak) + " of " + format_si(peak, "B/s") : "ideal memory";
+  return {"HBM bandwidth", format_si(rate, "B/s"),
+          fmt::format("{}; {} in, {} out", limit, format_si(read, "B"), format_si(written, "B"))};
+}
+
+TextRow memory_row(const MemoryResult& memory) {
+  return {"Memory", format_size(memory.peak_bytes),
+          fmt::format("{} {} HBM; {} parameters", memory.fits ? "of" : "DOES NOT FIT",
+                      format_size(memory.capacity_bytes), format_count(memory.parameters))};
+}
+
+std::string format_headline(const Result& result) {
+  const Cost& total = result.total;
+  return format_text_table(
+      {{"Time", format_duration(total.seconds),
+        fmt::format("{} cycles; {} examples/s", format_count(total.cycles.count()),
+                    format_real(result.examples_per_second))},
+       {"Throughput", format_real(total.flops_per_second / 1e12) + " TFLOP/s",
+        fmt::format("of {} at peak; {}", format_real(result.peak_flops_per_second / 1e12),
+                    format_si(static_cast<double>(total.macs), "MAC"))},
+       {"MXU utilization", format_percent(total.mxu_utilization),
+        "useful MACs over the most the MXUs could do"},
+       {"MXU busy", format_percent(share(total.busy[Unit::Mxu], total)),
+        "time with work in an array, useful or not"},
+       hbm_row(result),
+       memory_row(result.memory)},
+      "<<<");
+}
+
+std::string format_causes(const Cost& total) {
+  std::vector<TextRow> rows;
+  for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
+    const double fraction = share(total.breakdown.values[i], total);
+    rows.push_back({std::string(kCauseNames.values[i]), format_percent(fraction),
+                    format_bar(fraction, kBarWidth), std::string(kCauseDefinitions.values[i])});
+  }
+  return "Cycles by cause\n" + format_text_table(std::move(rows), "<><<", "  ");
+}
+
+/// Layers of equal cost keep the workload's order.
+std::vector<const LayerResult*> costliest_layers(const Result& result) {
+  std::vector<const LayerResult*> layers;
+  layers.reserve(result.layers.size());
+  for (const LayerResult& layer : result.layers) {
+    layers.push_back(&layer);
+  }
+  std::ranges::stable_sort(layers, std::greater(),
+                           [](const LayerResult* layer) { return layer->cost.cycles; });
+  layers.resize(std::min(layers.size(), kLayersShown));
+  return layers;
+}
+
+std::string format_layers(const Result& result) {
+  std::vector<TextRow> rows{{fmt::format("Costliest layers of {}", result.layers.size()), "op",
+                             "time", "share", "MXU util", "bound by"}};
+  for (const LayerResult* layer : costliest_layers(result)) {
+    const Cost& cost = layer->cost;
+    rows.push_back({"  " + elide(layer->name, 26), elide(layer->op, 12),
+                    format_duration(cost.seconds), format_percent(share(cost.cycles, result.total)),
+                    format_percent(cost.mxu_utilization), cost.bound});
+  }
+  return format_text_table(std::move(rows), "<<>>><");
+}
+
+}  // namespace
+
+std::string format_summary(const Result& result) {
+  return fmt::format("{}\n{}\n{}\n{}", format_title(result), format_headline(result),
+                     format_causes(result.total), format_layers(result));
+}
+
+}  // namespace tpusim

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "sim/engine/result.h"
+
+namespace tpusim {
+
+/// Where the time went, in 80 columns and 23 lines, which leaves one for the prompt.
+std::string format_summary(const Result& result);
+
+}  // namespace tpusim
