@@ -22,6 +22,10 @@ void require(bool condition, fmt::format_string<Args...> problem, Args&&... args
   }
 }
 
+inline std::string too_large(const std::overflow_error& error) {
+  return fmt::format("too large: {}; use smaller sizes", error.what());
+}
+
 /// Runs `work`, and puts `place()` before the message of any bad input or overflow in it.
 template <typename Place, typename Work>
 auto located(const Place& place, const Work& work) {
@@ -30,7 +34,7 @@ auto located(const Place& place, const Work& work) {
   } catch (const InputError& error) {
     throw InputError(place(), error.what());
   } catch (const std::overflow_error& error) {
-    throw InputError(place(), fmt::format("too large: {}; use smaller sizes", error.what()));
+    throw InputError(place(), too_large(error));
   }
 }
 

@@ -1,0 +1,63 @@
+#include "sim/workload/workload.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "sim/support/bundled.h"
+#include "sim/support/text.h"
+#include "sim/workload/checks.h"
+#include "sim/workload/readers.h"
+
+namespace tpusim {
+namespace {
+
+constexpr std::string_view kTraceFolder = "traces";
+
+struct FileReader {
+  std::string_view extension;
+  Graph (*read)(const std::string& path, const WorkloadOptions& options);
+};
+
+constexpr auto kFileReaders = std::to_array<FileReader>({
+    {".yaml", read_trace},
+    {".yml", read_trace},
+    {".csv", read_scalesim},
+    {".tsv", read_scalesim},
+});
+
+[[noreturn]] void refuse_unknown(const std::string& workload) {
+  std::vector<std::string_view> extensions(kFileReaders.size());
+  std::ranges::transform(kFileReaders, extensions.begin(), &FileReader::extension);
+  std::error_code absent;
+  require(!std::filesystem::is_regular_file(workload, absent),
+          "{}: cannot tell the file's format; its name must end in one of {}", workload,
+          fmt::join(extensions, ", "));
+  refuse("{}; or give matmul:MxNxK, or a file ({})",
+         unknown_name("workload", workload, bundled_names(kTraceFolder)),
+         fmt::join(extensions, ", "));
+}
+
+}  // namespace
+
+std::string file_stem(const std::string& path) { return std::filesystem::path(path).stem(); }
+
+Graph load_workload(const std::string& workload, const WorkloadOptions& options) {
+  require(options.batch.value_or(1) > 0, "--batch is {}; it must be at least 1",
+          options.batch.value_or(1));
+  if (const BundledFile* file = find_bundled(kTraceFolder, workload)) {
+    return parse_trace(file->text, std::string(file->path), options);
+  }
+  const std::string lower = lower_case(workload);
+  for (const FileReader& reader : kFileReaders) {
+    if (lower.ends_with(reader.extension)) {
+      return reader.read(workload, options);
+    }
+  }
+  if (!lower.starts_with(kMatmulPrefix)) {
+    refuse_unknown(workload);
+  }
+  return read_matmul(workload, options);
+}
+
+}  // namespace tpusim
