@@ -1,6 +1,7 @@
 // SCALE-Sim's topology files: a header, then a standalone matmul or convolution a row.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 
 #include "models/numerics/integer.h"
@@ -14,6 +15,9 @@
 namespace tpusim {
 namespace {
 
+using Rows = std::vector<CsvRow>;
+
+constexpr auto kTotalNames = std::to_array<std::string_view>({"total", "totals", "grand total"});
 constexpr auto kMatmulColumns = std::to_array<std::string_view>({"M", "N", "K"});
 constexpr auto kConvolutionColumns = std::to_array<std::string_view>(
     {"height", "width", "filter height", "filter width", "channels", "filters", "stride"});
@@ -34,16 +38,12 @@ struct Layout {
 };
 
 bool is_numeric(std::string_view cell) {
-  return cell.find_first_of("0123456789") != std::string_view::npos &&
-         cell.find_first_not_of("0123456789+-.,") == std::string_view::npos;
+  return cell.find_first_of("0123456789") < cell.find_first_of("eE") &&
+         cell.find_first_not_of("0123456789+-.,eE") == std::string_view::npos;
 }
 
 size_t count_numbers(const CsvRow& row) {
   return static_cast<size_t>(std::count_if(row.cells.begin() + 1, row.cells.end(), is_numeric));
-}
-
-bool is_header(const CsvRow& row) {
-  return row.cells.size() > kMatmulColumns.size() && count_numbers(row) == 0;
 }
 
 /// A lone cell names a section, unless it is a layer whose separators differ from the file's.
@@ -51,7 +51,9 @@ bool is_title(const CsvRow& row) {
   if (row.cells.size() > 1) {
     return false;
   }
-  const std::vector<CsvRow> alone = parse_csv(row.cells[0]);
+  std::string text = row.cells[0];
+  std::erase(text, '"');
+  const std::vector<CsvRow> alone = parse_csv(text);
   return alone.empty() || count_numbers(alone[0]) < kMatmulColumns.size();
 }
 
@@ -73,6 +75,23 @@ std::optional<size_t> usual_column(const std::string& heading, bool is_matmul) {
   return found ? std::optional(*found + 1) : std::nullopt;
 }
 
+/// Of the rows above the first layer, the last that is most like a header; else `end`.
+Rows::const_iterator find_header(Rows::const_iterator begin, Rows::const_iterator end) {
+  const auto is_known = [](const std::string& cell) {
+    return usual_column(lower_case(cell), true) || usual_column(lower_case(cell), false);
+  };
+  auto header = end;
+  std::ptrdiff_t most = 0;
+  for (auto row = begin; row != end; ++row) {
+    const std::ptrdiff_t known = std::ranges::count_if(row->cells, is_known);
+    if (row->cells.size() > 2 && count_numbers(*row) == 0 && known >= most) {
+      header = row;
+      most = known;
+    }
+  }
+  return header;
+}
+
 /// Headings are worded freely, so they decide the order only if they name every column.
 Layout find_layout(const CsvRow& header, const CsvRow& first) {
   const auto is_heading = [&](std::string_view name) {
@@ -83,7 +102,8 @@ Layout find_layout(const CsvRow& header, const CsvRow& first) {
   Layout layout;
   layout.is_matmul = std::ranges::all_of(kMatmulColumns, is_heading)
                          ? !is_heading("stride") && !is_heading("strides")
-                         : widest.cells.size() <= kMatmulColumns.size() + 2;
+                         : widest.cells.size() <= kMatmulColumns.size() + 2 &&
+                               count_numbers(first) < kConvolutionColumns.size();
   std::vector<size_t> usual(layout.columns().size() + 1);
   std::iota(usual.begin(), usual.end(), 0);
   std::vector<size_t> named(usual.size(), usual.size());
@@ -101,6 +121,12 @@ Layout find_layout(const CsvRow& header, const CsvRow& first) {
 }
 
 int64_t parse_size(std::string_view cell, std::string_view column) {
+  if (lower_case(cell).find("e+") != std::string::npos) {
+    const double value = parse_real(cell, std::string(column));
+    require(value >= 1 && value < 0x1p53 && value == std::floor(value),
+            "{}: expected a whole number from 1 up, not {}", column, quote(cell));
+    return static_cast<int64_t>(value);
+  }
   // Spreadsheets and data frames write 224 as 224.0. Three zeros could be a thousand.
   for (const std::string_view zeros : {".0", ".00", ",0", ",00"}) {
     if (cell.ends_with(zeros)) {
@@ -114,9 +140,17 @@ int64_t parse_size(std::string_view cell, std::string_view column) {
 class TopologyReader {
  public:
   TopologyReader(const std::string& path, Layout layout, const WorkloadOptions& options)
-      : builder_(file_stem(path)), layout_(std::move(layout)), forced_batch_(options.batch) {}
+      : path_(path),
+        builder_(file_stem(path)),
+        layout_(std::move(layout)),
+        forced_batch_(options.batch) {}
 
   void add_row(const CsvRow& row) {
+    if (find_name(row.cell(layout_.name), kTotalNames)) {
+      builder_.warn(fmt::format("{}:{}: skipped as a row of totals; rename it if it is a layer",
+                                path_, row.line));
+      return;
+    }
     Shape sizes;
     for (size_t index = 0; index < layout_.sizes.size(); ++index) {
       const std::string_view cell = row.cell(layout_.sizes[index]);
@@ -139,10 +173,10 @@ class TopologyReader {
     }
   }
 
-  Graph finish(const std::string& path) {
+  Graph finish() {
     if (sparse_layers_ > 0) {
       builder_.warn(
-          fmt::format("{}: weight sparsity is not modelled; {} sparse layer(s) run as dense", path,
+          fmt::format("{}: weight sparsity is not modelled; {} sparse layer(s) run as dense", path_,
                       sparse_layers_));
     }
     Graph graph = builder_.finish();
@@ -186,6 +220,7 @@ class TopologyReader {
     builder_.convolution(name, image, filter, std::move(windows), groups);
   }
 
+  std::string path_;
   GraphBuilder builder_;
   Layout layout_;
   std::optional<int64_t> forced_batch_;
@@ -197,14 +232,14 @@ class TopologyReader {
 }  // namespace
 
 Graph read_scalesim(const std::string& path, const WorkloadOptions& options) {
-  const std::vector<CsvRow> rows = parse_csv(read_text_file(path));
+  const std::string text = read_text_file(path);
+  const Rows rows = located([&] { return path; }, [&] { return parse_csv(text); });
   // Titles may stand above the header, and the header may be missing.
   auto first = std::ranges::find_if(
       rows, [](const CsvRow& row) { return count_numbers(row) >= kMatmulColumns.size(); });
-  const auto heading =
-      std::ranges::find_if(std::make_reverse_iterator(first), rows.rend(), is_header);
-  const CsvRow header = heading == rows.rend() ? CsvRow{} : *heading;
-  first = header.cells.empty() ? rows.begin() : heading.base();
+  const auto heading = find_header(rows.begin(), first);
+  const CsvRow header = heading == first ? CsvRow{} : *heading;
+  first = header.cells.empty() ? rows.begin() : heading + 1;
   first = std::find_if_not(first, rows.end(), is_title);
   if (first == rows.end()) {
     refuse("{}: there are no layers; expected a header, then rows of 'name, {}' or 'name, {}'",
@@ -216,7 +251,7 @@ Graph read_scalesim(const std::string& path, const WorkloadOptions& options) {
       located([&] { return fmt::format("{}:{}", path, row.line); }, [&] { reader.add_row(row); });
     }
   }
-  return located([&] { return path; }, [&] { return reader.finish(path); });
+  return located([&] { return path; }, [&] { return reader.finish(); });
 }
 
 }  // namespace tpusim

@@ -59,13 +59,10 @@ class TraceReader {
     check_format(root, kFormat);
     root.check_keys(
         joined({"format", "name", "description", "batch", "type", "blocks"}, kBodyKeys));
-    const auto text = [&](std::string_view key, const std::string& otherwise) {
-      return root.find(key) == nullptr ? otherwise : root.at(key).text();
-    };
-    text("description", {});
+    const YamlNode* name = root.find("name");
     own_batch_ = root.find("batch") == nullptr ? 1 : root.at("batch").integer(1);
     batch_ = options.batch.value_or(own_batch_);
-    trace_.builder = GraphBuilder(text("name", file_stem(file)), batch_);
+    trace_.builder = GraphBuilder(name == nullptr ? file_stem(file) : name->text(), batch_);
     trace_.type = data_type(root.find("type"), trace_.type);
     top_.variables = {{"batch", batch_}};
     add_callees();

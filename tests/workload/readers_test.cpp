@@ -238,7 +238,7 @@ TEST(ScaleSim, ReadsFilesAsPeopleSaveThem) {
        {"\xEF\xBB\xBFLayer,M,N,K,\r\n,,,,\r\nNet,\r\n\r\na/b,\xC2\xA0 2,3,4,#x\r\n",
         "Report;2024\nlayer;m;n;k\n\"a/b\";\"2\";3.0;4\n", "Layer\tM\tN\tK\t\na/b\t2\t3\t4",
         "# remark, 1, 2, 3\na/b, 2, 3, 4 # remark", "Layer M N K\na/b  2  3  4\n",
-        "K,Layer,N,M\n4,a/b,3,2\n"}) {
+        "\"Layer\nname\",M,N,K\na/b,2,3,4\nTotal,2,3,4", "K,Layer,N,M\n4,a/b,3,2\n"}) {
     const Graph graph = csv(text);
     EXPECT_THAT(names(graph), ElementsAre("a/b")) << text;
     EXPECT_THAT(result(graph), ElementsAre(2, 3)) << text;
@@ -246,11 +246,19 @@ TEST(ScaleSim, ReadsFilesAsPeopleSaveThem) {
   }
 }
 
+TEST(ScaleSim, WholeNumbersMayHaveAnExponent) {
+  EXPECT_EQ(macs(csv("L,M,N,K\na,1.024E+03,1E+00,1")), 1024);
+}
+
 TEST(ScaleSim, MalformedRowsAreRefusedByLine) {
   EXPECT_INPUT_ERROR(conv_csv("a, 6, B, 3, 3, 1, 1, 1"), "t.csv:2", "width", "'B'");
   EXPECT_INPUT_ERROR(conv_csv("a, 6, 6, 3"), "t.csv:2", "no filter width");
   EXPECT_INPUT_ERROR(conv_csv("a, 2, 6, 3, 3, 1, 1, 2"), "t.csv:2", "larger");
   EXPECT_INPUT_ERROR(csv("L,M,N,K\na,1,2,3\nb,1,2,3\nc;1;2;3"), "t.csv:4");
+  EXPECT_INPUT_ERROR(csv("L,M,N,K\na,#REF!,2,3\nb,1,2,3"), "t.csv:2", "#REF!");
+  EXPECT_INPUT_ERROR(csv("L,M,N,K\na,B,H,D\nb,1,2,3"), "t.csv:2", "'B'");
+  EXPECT_INPUT_ERROR(csv("L,M,N,K\n\"a,1,2,3\nb,1,2,3"), "t.csv", "line 2");
+  EXPECT_INPUT_ERROR(csv("L,M,N,K\na,1.0245E+03,2,3"), "t.csv:2");
   EXPECT_INPUT_ERROR(csv("L,M,N,K\n"), "no layers");
 }
 
