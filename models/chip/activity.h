@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <string_view>
 
 #include "models/numerics/enum_array.h"
@@ -28,6 +29,13 @@ struct Activity {
   Bytes hbm_read_bytes;
   Bytes hbm_write_bytes;
   Bytes vmem_peak_bytes;
+
+  [[nodiscard]] Cycles cycles() const {
+    return std::accumulate(breakdown.values.begin(), breakdown.values.end(), Cycles(0));
+  }
+
+  /// Becomes the activity of this layer followed by another.
+  void append(const Activity& later);
 };
 
 }  // namespace tpusim

@@ -25,6 +25,13 @@ struct ChipSpec {
   VmemSpec vmem;
   DmaSpec dma;
   HbmSpec hbm;
+
+  [[nodiscard]] bool ideal_memory() const { return hbm.model == HbmModel::Ideal; }
+
+  /// The time that one of VMEM's ports needs for `bytes`.
+  [[nodiscard]] double vmem_port_cycles(Bytes bytes) const {
+    return ideal_memory() ? 0 : bytes.real() / vmem.bandwidth.bytes_per_cycle(clock);
+  }
 };
 
 }  // namespace tpusim

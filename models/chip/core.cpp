@@ -1,0 +1,38 @@
+#include "models/chip/core.h"
+
+#include "models/chip/matrix_feed.h"
+
+namespace tpusim {
+
+Core::Core(const sc_core::sc_module_name& name, const ChipSpec& chip, CompletionSink& sink,
+           Ledger& ledger)
+    : sc_module(name),
+      chip_(chip),
+      sink_(sink),
+      ledger_(ledger),
+      vmem_("vmem", chip.vmem, Clock(chip.clock)),
+      dma_("dma", chip.dma, chip.ideal_memory(), Clock(chip.clock), sink),
+      vector_("vector", chip, sink),
+      arrays_(make_array_model(chip.mxu, Clock(chip.clock),
+                               [this](const PeriodicInterval& fed) { block_finished(fed); })) {
+  dma_.vmem.bind(vmem_.dma_port);
+}
+
+void Core::issue(const Command& command, Ticket ticket) {
+  if (const auto* copy = std::get_if<Copy>(&command.work)) {
+    dma_.issue(*copy, ticket);
+  } else if (const auto* block = std::get_if<MatrixBlock>(&command.work)) {
+    blocks_.push_back(ticket);
+    arrays_->submit(*block, feed_period(chip_, *block, plan_folds(chip_.mxu, *block)));
+  } else {
+    vector_.issue(std::get<VectorWork>(command.work), ticket);
+  }
+}
+
+void Core::block_finished(const PeriodicInterval& streaming) {
+  ledger_.streamed(streaming);
+  sink_.complete(blocks_.front());
+  blocks_.pop_front();
+}
+
+}  // namespace tpusim

@@ -1,0 +1,37 @@
+#include "models/chip/vector_work.h"
+
+#include <algorithm>
+
+#include "models/numerics/integer.h"
+
+namespace tpusim {
+namespace {
+
+template <typename Combine>
+VectorWork combined(const VectorWork& a, const VectorWork& b, Combine combine) {
+  return {.alu = combine(a.alu, b.alu),
+          .loads = Bytes(combine(a.loads.count(), b.loads.count())),
+          .stores = Bytes(combine(a.stores.count(), b.stores.count()))};
+}
+
+}  // namespace
+
+VectorWork VectorWork::share(int64_t part, int64_t whole) const {
+  return combined(*this, {}, [=](int64_t amount, int64_t /*unused*/) {
+    return amount == 0 ? 0 : std::max<int64_t>(1, mul_div(amount, part, whole));
+  });
+}
+
+VectorWork& VectorWork::operator+=(const VectorWork& other) {
+  return *this = combined(*this, other, checked_add);
+}
+
+double vector_cycles(const ChipSpec& chip, const VectorWork& work) {
+  const VectorSpec& unit = chip.vector;
+  const auto register_elements = static_cast<double>(unit.lanes * unit.sublanes);
+  const double alu =
+      static_cast<double>(work.alu) / register_elements / static_cast<double>(unit.alus);
+  return std::max(alu, chip.vmem_port_cycles(std::max(work.loads, work.stores)));
+}
+
+}  // namespace tpusim

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "models/chip/chip_spec.h"
+
+namespace tpusim {
+
+/// A loop for the vector unit, as what it asks of each of the unit's resources.
+struct VectorWork {
+  /// Operations on single elements, padding included.
+  int64_t alu = 0;
+  /// Between VMEM and the vector registers.
+  Bytes loads;
+  Bytes stores;
+
+  [[nodiscard]] bool empty() const { return *this == VectorWork{}; }
+  /// `part` in `whole` of this work.
+  [[nodiscard]] VectorWork share(int64_t part, int64_t whole) const;
+  /// Throws std::overflow_error rather than wrap.
+  VectorWork& operator+=(const VectorWork& other);
+  bool operator==(const VectorWork&) const = default;
+};
+
+/// The loop is software-pipelined, so the resource that it uses most sets its time.
+double vector_cycles(const ChipSpec& chip, const VectorWork& work);
+
+}  // namespace tpusim

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tpusim {
+
+/// Names a command while a unit runs it.
+using Ticket = int64_t;
+
+/// Where a unit reports the commands that it has finished, always on a clock edge.
+class CompletionSink {
+ public:
+  virtual ~CompletionSink() = default;
+  virtual void complete(Ticket ticket) = 0;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+#include "models/memory/access_pattern.h"
+
+namespace tpusim {
+
+/// What a transfer carries. Write-back goes to HBM, and the others come from it.
+enum class Payload : uint8_t { Weights, Activations, WriteBack };
+
+/// A transfer between HBM and VMEM.
+struct Copy {
+  AccessPattern pattern;
+  Payload payload = Payload::Activations;
+
+  [[nodiscard]] bool writes_hbm() const { return payload == Payload::WriteBack; }
+};
+
+}  // namespace tpusim

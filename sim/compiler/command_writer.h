@@ -1,0 +1,68 @@
+#pragma once
+
+#include <initializer_list>
+#include <utility>
+#include <vector>
+
+#include "models/chip/command.h"
+#include "sim/compiler/layer.h"
+
+namespace tpusim {
+
+/// How many commands of each queue must have finished.
+using Marks = PerQueue<int64_t>;
+
+/// Both sets of waits.
+Marks operator|(Marks a, const Marks& b);
+
+/// Appends one layer's commands to a buffer, and counts them by queue.
+class CommandWriter {
+ public:
+  CommandWriter(std::vector<Command>& buffer, int layer) : buffer_(buffer), layer_(layer) {}
+
+  template <typename Work>
+  Command& add(Queue queue, const Work& work, const Marks& after, Bytes claims = {}) {
+    ++written_[queue];
+    return buffer_.emplace_back(Command{work, layer_, 0, queue, after, claims});
+  }
+
+  /// Loads or stores, unless the copy is empty. Returns its bytes; a load claims them.
+  Bytes copy(const Copy& copy, const Marks& after);
+
+  /// Copies piece `index` of `count` of every stream, and returns their bytes.
+  Bytes copy_pieces(const std::vector<Stream>& streams, int64_t index, int64_t count,
+                    const Marks& after);
+
+  /// Piece `index` of `count` of a stage: its reads after `reads_after`, its work once they and
+  /// `work_after` are done, then its writes. Returns the VMEM that all of it claims.
+  Bytes stage(const Stage& stage, int64_t index, int64_t count, Queue queue,
+              const Marks& reads_after, const Marks& work_after);
+
+  /// The last command gives back this much more VMEM.
+  void release(Bytes bytes) { buffer_.back().releases += bytes; }
+
+  /// Waits for all that these queues have been given so far.
+  [[nodiscard]] Marks marks(std::initializer_list<Queue> queues) const;
+
+ private:
+  std::vector<Command>& buffer_;
+  int layer_;
+  Marks written_;
+};
+
+/// The waits that free a buffer, for each of the last `buffers` users of one.
+class BufferRing {
+ public:
+  explicit BufferRing(int64_t buffers) : double_(buffers == 2) {}
+
+  /// What the next user must wait for.
+  [[nodiscard]] const Marks& next_free() const { return double_ ? older_ : newer_; }
+  void used_until(const Marks& marks) { older_ = std::exchange(newer_, marks); }
+
+ private:
+  bool double_;
+  Marks older_;
+  Marks newer_;
+};
+
+}  // namespace tpusim

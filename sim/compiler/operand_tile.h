@@ -1,0 +1,25 @@
+// The part of a tensor that a tile of the loop nest touches.
+#pragma once
+
+#include "sim/compiler/loop_nest.h"
+
+namespace tpusim {
+
+/// A box of loop iterations.
+struct Box {
+  AxisValues start{};
+  AxisValues size{};
+};
+
+/// The tile's addresses, from the tensor's start. Windows of neighbouring tiles overlap; with
+/// `only_new`, the tile leaves out what the tiles before it have brought. Either way the tiles
+/// together cover the whole tensor, and a window's padding is not part of it.
+AccessPattern tile_pattern(const LoopNest& nest, Side side, const Box& box, bool only_new);
+
+/// The largest pattern that any tile of this size has.
+AccessPattern largest_tile_pattern(const LoopNest& nest, Side side, const AxisValues& size);
+
+/// Whether tiles of this size share elements, as the windows of neighbouring ones may.
+bool tiles_overlap(const LoopNest& nest, Side side, const AxisValues& size);
+
+}  // namespace tpusim

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "sim/compiler/lowering.h"
+
+namespace tpusim {
+
+/// The commands of tiled layers, produced as the sequencer asks for them.
+class Program : public CommandSource {
+ public:
+  /// `progress`, if set, hears now and then what fraction of the steps has been fetched.
+  Program(std::span<const Layer> layers, std::span<const Tiling> tilings, const ChipConfig& chip,
+          std::function<void(double)> progress = {});
+
+  bool next(Command& command) override;
+
+ private:
+  bool refill();
+
+  std::span<const Layer> layers_;
+  std::span<const Tiling> tilings_;
+  const ChipConfig& chip_;
+  std::function<void(double)> progress_;
+  int64_t total_steps_ = 0;
+  int64_t steps_written_ = 0;
+
+  size_t next_layer_ = 0;
+  int64_t steps_left_ = 0;
+  std::unique_ptr<LayerSteps> steps_;
+  std::optional<CommandWriter> writer_;
+  std::vector<Command> buffer_;
+  size_t taken_ = 0;
+};
+
+}  // namespace tpusim

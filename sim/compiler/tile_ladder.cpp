@@ -1,0 +1,122 @@
+#include "sim/compiler/tile_ladder.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "models/numerics/integer.h"
+
+namespace tpusim {
+namespace {
+
+/// The multiple at which cuts along an axis fall between the layouts' tiles.
+int64_t layout_grain(const LoopNest& nest, size_t axis) {
+  int64_t grain = 1;
+  for (const Operand& operand : nest.operands.values) {
+    for (const Dimension& dim : operand.dims) {
+      const bool grouped = dim.kind == Dimension::Kind::Grouped;
+      if (dim.axis == axis) {
+        const int64_t step = grouped ? nest.axes[dim.inner].extent : 1;
+        grain = std::lcm(grain, dim.tile / std::gcd(dim.tile, step));
+      } else if (grouped && dim.inner == axis) {
+        grain = std::lcm(grain, dim.tile);
+      }
+    }
+  }
+  return grain;
+}
+
+/// Sizes that cut an axis into near-equal pieces, from large to small. All are multiples of
+/// `array_side`, so that the folds, and with them the sums, do not depend on the tiling.
+std::vector<int64_t> axis_sizes(int64_t extent, int64_t array_side, int64_t layout) {
+  const int64_t common = std::lcm(array_side, layout);
+  const int64_t grain = common <= 8 * std::max(array_side, layout) ? common : array_side;
+  const int64_t grains = ceil_div(extent, grain);
+  std::vector<int64_t> sizes{extent};
+  const auto add = [&](int64_t size) {
+    if (size < sizes.back()) {
+      sizes.push_back(size);
+    }
+  };
+  for (int64_t pieces = 2; pieces < grains; pieces = next_piece_count(pieces)) {
+    add(ceil_div(grains, pieces) * grain);
+  }
+  add(grain);
+  add(array_side);
+  return sizes;
+}
+
+Rung make_rung(const LoopNest& nest, Role role, const AxisValues& tile) {
+  Rung rung{.tile = tile};
+  int64_t iterations = 1;
+  for (size_t i = 0; i < nest.axes.size(); ++i) {
+    if (const Axis& axis = nest.axes[i]; axis.role == role) {
+      iterations *= axis.extent;
+      rung.size *= tile[i];
+      rung.tiles *= ceil_div(axis.extent, tile[i]);
+      rung.whole_tiles *= axis.extent / tile[i];
+    }
+  }
+  if (rung.tiles > rung.whole_tiles) {
+    rung.edge_size =
+        ceil_div(iterations - rung.whole_tiles * rung.size, rung.tiles - rung.whole_tiles);
+  }
+  rung.fill = static_cast<double>(iterations) / static_cast<double>(rung.tiles) /
+              static_cast<double>(rung.size);
+  for (const Operand& operand : nest.operands.values) {
+    for (const Dimension& dim : operand.dims) {
+      rung.cuts_group |= dim.kind == Dimension::Kind::Grouped &&
+                         nest.axes[dim.inner].role == role &&
+                         tile[dim.inner] < nest.axes[dim.inner].extent;
+    }
+  }
+  return rung;
+}
+
+using SizesLeft = std::array<std::vector<int64_t>, kMaxAxes>;
+
+/// Taps grow first, as they reuse the same input. Positions follow, evenly, which keeps the halo
+/// small. The plain axes come last, from the innermost.
+std::optional<size_t> axis_to_grow(const LoopNest& nest, const AxisValues& tile,
+                                   const SizesLeft& left) {
+  for (const Axis::Kind kind : {Axis::Kind::Tap, Axis::Kind::Position, Axis::Kind::Plain}) {
+    std::optional<size_t> chosen;
+    for (size_t i = 0; i < nest.axes.size(); ++i) {
+      if (nest.axes[i].kind == kind && !left[i].empty() &&
+          (!chosen || kind == Axis::Kind::Plain || tile[i] <= tile[*chosen])) {
+        chosen = i;
+      }
+    }
+    if (chosen) {
+      return chosen;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Rung> tile_ladder(const LoopNest& nest, Role role, int64_t array_side) {
+  AxisValues tile;
+  tile.fill(1);
+  SizesLeft left;
+  for (size_t i = nest.axes.size(); i-- > 0;) {
+    const Axis& axis = nest.axes[i];
+    if (axis.role == role && axis.extent > 1) {
+      const int64_t side = axis.kind == Axis::Kind::Plain ? std::exchange(array_side, 1) : 1;
+      left[i] = axis_sizes(axis.extent, side, layout_grain(nest, i));
+      tile[i] = left[i].back();
+      left[i].pop_back();
+    }
+  }
+  std::vector<Rung> ladder{make_rung(nest, role, tile)};
+  while (const std::optional<size_t> axis = axis_to_grow(nest, tile, left)) {
+    tile[*axis] = left[*axis].back();
+    left[*axis].pop_back();
+    ladder.push_back(make_rung(nest, role, tile));
+  }
+  return ladder;
+}
+
+}  // namespace tpusim

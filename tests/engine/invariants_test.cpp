@@ -1,0 +1,105 @@
+// What must hold for any layer on any chip.
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "tests/engine/cases.h"
+
+namespace tpusim {
+namespace {
+
+using Keys = std::vector<std::string>;
+
+/// Calls `check(graph, keys, random)` for seeded layers and chips.
+template <typename Check>
+void for_random_cases(int cases, int64_t scale, int64_t side, Check check) {
+  for (int seed = 0; seed < cases; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(static_cast<uint64_t>(seed));
+    const Graph graph = random_layer(random, scale);
+    check(graph, random_chip(random, side), random);
+  }
+}
+
+Keys with(Keys keys, const std::string& key) {
+  keys.push_back(key);
+  return keys;
+}
+
+Bytes tensor_bytes(const Graph& graph, TensorId id) {
+  return Bytes(element_count(graph.tensor(id).shape) * 2);
+}
+
+TEST(Invariants, NoUnitExceedsItsLimits) {
+  for_random_cases(600, 1500, 128, [](const Graph& graph, const Keys& keys, Random&) {
+    const ChipConfig chip = load_chip("tpu-v3", keys);
+    const Result result = simulate(graph, chip);
+    SCOPED_TRACE(describe_case(result, keys));
+    const Cost& cost = result.total;
+    const MxuSpec& mxu = chip.hardware.mxu;
+    if (cost.mxu_utilization > 0) {
+      EXPECT_LE(cost.macs, cost.breakdown[Cause::Matrix].count() * mxu.count * mxu.rows * mxu.cols);
+    }
+    EXPECT_LE((cost.hbm_read_bytes + cost.hbm_write_bytes).real(),
+              chip.hardware.hbm.bandwidth.real() * cost.seconds);
+    EXPECT_LE(cost.vmem_peak_bytes, chip.hardware.vmem.capacity);
+    EXPECT_GE(std::ranges::min(cost.breakdown.values), Cycles(0));
+    EXPECT_LE(std::ranges::max(cost.busy.values), cost.cycles);
+    const Operator& op = graph.operators[0];
+    EXPECT_GE(cost.hbm_read_bytes, tensor_bytes(graph, op.inputs[1]));
+    EXPECT_GE(cost.hbm_write_bytes, tensor_bytes(graph, op.output));
+  });
+}
+
+TEST(Invariants, WhatFitsOnChipCrossesHbmOnce) {
+  for_random_cases(400, 1000, 128, [](const Graph& graph, Keys keys, Random&) {
+    const Operator& op = graph.operators[0];
+    const Bytes inputs = tensor_bytes(graph, op.inputs[0]) + tensor_bytes(graph, op.inputs[1]);
+    const Bytes output = tensor_bytes(graph, op.output);
+    // The result is on chip as 32-bit sums.
+    keys.push_back(fmt::format("vmem.capacity={} B", (inputs + output * 2).count() + 4096));
+    const Result result = simulate(graph, unpadded_v3(keys));
+    EXPECT_EQ(result.total.hbm_read_bytes, inputs) << describe_case(result, keys);
+    EXPECT_EQ(result.total.hbm_write_bytes, output) << describe_case(result, keys);
+  });
+}
+
+TEST(Invariants, IdealMemoryNeverStalls) {
+  for_random_cases(200, 1500, 128, [](const Graph& graph, const Keys& keys, Random&) {
+    const Cost cost = simulate(graph, load_chip("tpu-v3", with(keys, "hbm.model=ideal"))).total;
+    EXPECT_EQ(cost.breakdown[Cause::Memory], Cycles(0));
+  });
+}
+
+/// Doubles one key again and again.
+void expect_never_slower(const char* key, int64_t first, const char* unit) {
+  for_random_cases(120, 2000, 128, [&](const Graph& graph, const Keys& keys, Random&) {
+    std::optional<Result> best;
+    for (int64_t value = first; value <= first * 64; value *= 2) {
+      const Keys more = with(keys, fmt::format("{}={} {}", key, value, unit));
+      const Result result = simulate(graph, load_chip("tpu-v3", more));
+      if (best) {
+        EXPECT_LE(result.total.cycles.real(), 1.02 * best->total.cycles.real())
+            << describe_case(result, more) << ", against " << best->layers[0].tiling;
+      }
+      if (!best || result.total.cycles < best->total.cycles) {
+        best = result;
+      }
+    }
+  });
+}
+
+TEST(Invariants, MoreBandwidthIsNeverSlower) { expect_never_slower("hbm.bandwidth", 28, "GB/s"); }
+
+TEST(Invariants, MoreVmemIsNeverSlower) { expect_never_slower("vmem.capacity", 512, "KiB"); }
+
+TEST(Invariants, ClockedArraysTakeTheSameCyclesInsideTheChip) {
+  for_random_cases(150, 60, 8, [](const Graph& graph, Keys keys, Random& random) {
+    keys.push_back(fmt::format("dma.setup={} ns", random.between(0, 50)));
+    const Result timed = simulate(graph, unpadded_v3(keys));
+    const Result clocked = simulate(graph, unpadded_v3(with(keys, "mxu.model=clocked")));
+    EXPECT_EQ(timed.total.breakdown, clocked.total.breakdown) << describe_case(timed, keys);
+  });
+}
+
+}  // namespace
+}  // namespace tpusim
