@@ -1,0 +1,122 @@
+#include "tools/tpusim/command.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/program_options/options_description.hpp>
+#include <boost/program_options/parsers.hpp>
+#include <sstream>
+
+#include "sim/support/error.h"
+#include "sim/support/text.h"
+#include "tools/tpusim/output.h"
+
+namespace tpusim {
+namespace {
+
+namespace po = boost::program_options;
+
+// A prefix that is unique today would stop being so when an option is added.
+constexpr int kStyle =
+    po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+
+po::options_description describe(const Command& command) {
+  po::options_description description("Options");
+  for (const Flag& flag : command.flags) {
+    const std::string names =
+        std::string(flag.name) + (flag.letter != 0 ? std::string{',', flag.letter} : "");
+    const std::string help(flag.help);
+    if (flag.placeholder.empty()) {
+      description.add_options()(names.c_str(), help.c_str());
+    } else {
+      description.add_options()(names.c_str(),
+                                po::value<std::string>()->value_name(std::string(flag.placeholder)),
+                                help.c_str());
+    }
+  }
+  description.add_options()("help,h", "print this help");
+  return description;
+}
+
+std::string usage(const Command& command) {
+  return fmt::format("tpusim {} {}{}[OPTIONS]", command.name, command.operands,
+                     command.operands.empty() ? "" : " ");
+}
+
+std::string format_help(const Command& command) {
+  std::ostringstream help;
+  help << "Usage: " << usage(command) << "\n\n" << command.summary << ".\n";
+  help << command.details << "\n" << describe(command) << "\nExamples:\n";
+  for (const std::string_view example : command.examples) {
+    help << "  " << trim(fmt::format("tpusim {} {}", command.name, example)) << "\n";
+  }
+  return help.str();
+}
+
+[[noreturn]] void refuse(const Command& command, const std::string& problem) {
+  throw InputError(
+      fmt::format("{}\nUsage: {}\nSee 'tpusim {} --help'.", problem, usage(command), command.name));
+}
+
+std::string unknown_flag(const Command& command, const std::string& word) {
+  std::vector<std::string> names{"--help"};
+  for (const Flag& flag : command.flags) {
+    names.push_back(fmt::format("--{}", flag.name));
+  }
+  return unknown_name("option", split(word, '=').front(),
+                      std::vector<std::string_view>(names.begin(), names.end()));
+}
+
+Arguments parse(const Command& command, const std::vector<std::string>& words) {
+  const po::options_description description = describe(command);
+  std::vector<po::option> parsed;
+  try {
+    po::command_line_parser parser(words);
+    parsed = parser.options(description).style(kStyle).allow_unregistered().run().options;
+  } catch (const po::error& error) {
+    refuse(command, error.what());
+  }
+  Arguments arguments;
+  for (const po::option& option : parsed) {
+    if (option.unregistered) {
+      refuse(command, unknown_flag(command, option.original_tokens.at(0)));
+    }
+    auto& values =
+        option.position_key >= 0 ? arguments.operands : arguments.flags[option.string_key];
+    values.push_back(option.value.empty() ? "true" : option.value.front());
+  }
+  return arguments;
+}
+
+void check(const Command& command, const Arguments& arguments) {
+  if (arguments.operands.size() < command.min_operands) {
+    refuse(command, fmt::format("missing {}", command.operands));
+  }
+  if (arguments.operands.size() > command.max_operands) {
+    refuse(command, "unexpected argument " + quote(arguments.operands[command.max_operands]));
+  }
+  for (const Flag& flag : command.flags) {
+    const std::vector<std::string> values = arguments.values(flag.name);
+    if (values.size() > 1 && !flag.repeatable) {
+      refuse(command,
+             fmt::format("--{} is given {} times; give it once", flag.name, values.size()));
+    }
+    if (std::ranges::count(values, "") > 0) {
+      refuse(command, fmt::format("--{} is empty; give it {}", flag.name, flag.placeholder));
+    }
+  }
+}
+
+}  // namespace
+
+void dispatch(const Command& command, const std::vector<std::string>& words) {
+  const Arguments arguments = parse(command, words);
+  if (arguments.has("help")) {
+    print_output(format_help(command));
+    return;
+  }
+  check(command, arguments);
+  command.execute(arguments);
+}
+
+}  // namespace tpusim

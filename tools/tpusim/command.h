@@ -1,0 +1,60 @@
+// A subcommand, as data. Each has a file of its own and a row in main.cpp.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tpusim {
+
+struct Flag {
+  std::string_view name;
+  /// What stands for the value in the help. Empty for a switch, whose value is "true" when given.
+  std::string_view placeholder;
+  std::string_view help;
+  /// The one-letter form, if any.
+  char letter = 0;
+  bool repeatable = false;
+};
+
+struct Arguments {
+  std::vector<std::string> operands;
+  /// By flag name, in the order given.
+  std::map<std::string, std::vector<std::string>, std::less<>> flags;
+
+  [[nodiscard]] bool has(std::string_view name) const { return flags.contains(name); }
+  [[nodiscard]] std::vector<std::string> values(std::string_view name) const {
+    return has(name) ? flags.find(name)->second : std::vector<std::string>();
+  }
+  [[nodiscard]] std::optional<std::string> value(std::string_view name) const {
+    return has(name) ? std::optional(values(name).front()) : std::nullopt;
+  }
+};
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  /// As in the usage line: "WORKLOAD".
+  std::string_view operands;
+  size_t min_operands = 0;
+  size_t max_operands = 0;
+  /// Lines that explain the operands.
+  std::string_view details;
+  std::vector<Flag> flags;
+  /// Each is what follows "tpusim NAME ".
+  std::vector<std::string_view> examples;
+  /// Failure is an exception.
+  void (*execute)(const Arguments& arguments) = nullptr;
+};
+
+Command run_command();
+Command list_command();
+Command show_command();
+
+/// Executes the command with the words after its name, or prints its help. Throws InputError on
+/// bad usage.
+void dispatch(const Command& command, const std::vector<std::string>& words);
+
+}  // namespace tpusim

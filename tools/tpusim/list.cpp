@@ -1,0 +1,37 @@
+#include "sim/report/text_table.h"
+#include "sim/support/bundled.h"
+#include "sim/support/yaml.h"
+#include "tools/tpusim/command.h"
+#include "tools/tpusim/output.h"
+
+namespace tpusim {
+namespace {
+
+std::vector<TextRow> describe_folder(std::string_view folder) {
+  std::vector<TextRow> rows;
+  for (const BundledFile& file : bundled_files()) {
+    if (file.folder == folder) {
+      const YamlNode root = parse_yaml(file.text, std::string(file.path));
+      rows.push_back({std::string(file.name), std::string(trim(root.at("description").text()))});
+    }
+  }
+  return rows;
+}
+
+void list(const Arguments& /*arguments*/) {
+  std::vector<TextRow> workloads = describe_folder("traces");
+  workloads.push_back({"matmul:MxNxK", "One matrix product, MxK times KxN"});
+  print_output("Chips\n" + format_text_table(describe_folder("configs"), "<<", "  ") +
+               "\nWorkloads\n" + format_text_table(std::move(workloads), "<<", "  "));
+}
+
+}  // namespace
+
+Command list_command() {
+  return {.name = "list",
+          .summary = "List the bundled chips and workloads",
+          .examples = {""},
+          .execute = list};
+}
+
+}  // namespace tpusim

@@ -1,0 +1,53 @@
+#include "sim/engine/simulate.h"
+#include "sim/report/csv.h"
+#include "sim/report/json.h"
+#include "sim/report/progress_bar.h"
+#include "sim/report/summary.h"
+#include "sim/support/files.h"
+#include "tools/tpusim/command.h"
+#include "tools/tpusim/output.h"
+#include "tools/tpusim/run_flags.h"
+
+namespace tpusim {
+namespace {
+
+Result simulate_with_progress(const ChipConfig& chip, const RunOptions& options) {
+  ProgressBar bar;
+  return simulate(chip, options, {.progress = [&bar](double done) { bar.update(done); }});
+}
+
+void run(const Arguments& arguments) {
+  const ChipConfig chip = read_chip(arguments);
+  const RunOptions options = read_run_options(arguments, arguments.operands[0]);
+  const std::optional<std::string> folder = arguments.value("output");
+  if (folder) {
+    check_output_folder(*folder);
+  }
+
+  const Result result = simulate_with_progress(chip, options);
+
+  print_warnings(result.warnings);
+  if (folder) {
+    write_file(*folder + "/result.json", format_json(result));
+    write_file(*folder + "/layers.csv", format_layers_csv(result));
+  }
+  print_output(arguments.has("json") ? format_json(result) : format_summary(result));
+}
+
+}  // namespace
+
+Command run_command() {
+  return {.name = "run",
+          .summary = "Simulate a workload on a chip and show where the time goes",
+          .operands = "WORKLOAD",
+          .min_operands = 1,
+          .max_operands = 1,
+          .details = kWorkloadHelp,
+          .flags = run_flags({{"json", "", "print the result as JSON instead of the summary"},
+                              {"output", "DIR", "write result.json and layers.csv in DIR", 'o'}}),
+          .examples = {"resnet50", "resnet50 --batch 64 --set hbm.bandwidth=900GB/s -o out",
+                       "matmul:1024x1024x1024 -c textbook --json"},
+          .execute = run};
+}
+
+}  // namespace tpusim

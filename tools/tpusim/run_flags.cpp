@@ -1,0 +1,36 @@
+#include "tools/tpusim/run_flags.h"
+
+#include "sim/engine/option_table.h"
+
+namespace tpusim {
+
+std::vector<Flag> run_flags(std::initializer_list<Flag> own) {
+  std::vector<Flag> flags{
+      {"chip", "NAME|FILE", "a preset or a chip file (default: tpu-v3)", 'c'},
+      {.name = "set",
+       .placeholder = "KEY=VALUE",
+       .help = "override a chip key; repeatable ('tpusim show' lists the keys)",
+       .repeatable = true},
+  };
+  for (const Option& option : all_options()) {
+    flags.push_back({option.name, option.placeholder, option.help});
+  }
+  flags.insert(flags.end(), own);
+  return flags;
+}
+
+ChipConfig read_chip(const Arguments& arguments) {
+  return load_chip(arguments.value("chip").value_or("tpu-v3"), arguments.values("set"));
+}
+
+RunOptions read_run_options(const Arguments& arguments, const std::string& workload) {
+  RunOptions options{.workload = workload};
+  for (const Option& option : all_options()) {
+    if (const auto text = arguments.value(option.name)) {
+      option.parse(*text, std::string("--").append(option.name), options);
+    }
+  }
+  return options;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,26 @@
+// The flags that choose a chip and a workload's options, which several subcommands share.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sim/config/chip_config.h"
+#include "sim/engine/run_options.h"
+#include "tools/tpusim/command.h"
+
+namespace tpusim {
+
+inline constexpr std::string_view kWorkloadHelp =
+    "WORKLOAD is a bundled name (see 'tpusim list'), matmul:MxNxK (MxK times KxN),\n"
+    "a YAML trace or a SCALE-Sim CSV.\n";
+
+/// --chip, --set and the table of run options, and then the subcommand's own.
+std::vector<Flag> run_flags(std::initializer_list<Flag> own = {});
+
+ChipConfig read_chip(const Arguments& arguments);
+
+RunOptions read_run_options(const Arguments& arguments, const std::string& workload);
+
+}  // namespace tpusim

@@ -1,0 +1,112 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "models/numerics/integer.h"
+#include "sim/config/chip_text.h"
+#include "sim/engine/option_table.h"
+#include "sim/report/figures.h"
+#include "sim/report/printable.h"
+#include "sim/report/text_table.h"
+#include "sim/support/bundled.h"
+#include "sim/support/error.h"
+#include "sim/support/yaml.h"
+#include "sim/workload/workload.h"
+#include "tools/tpusim/command.h"
+#include "tools/tpusim/output.h"
+#include "tools/tpusim/run_flags.h"
+
+namespace tpusim {
+namespace {
+
+/// Chips and traces are both YAML, and only a trace has layers.
+bool names_a_chip(const std::string& name) {
+  const std::string extension = lower_case(std::filesystem::path(name).extension().string());
+  if (extension == ".yaml" || extension == ".yml") {
+    return read_yaml_file(name).find("layers") == nullptr;
+  }
+  // A misspelt preset goes to the chip loader too, which suggests the right one.
+  return find_bundled("traces", name) == nullptr &&
+         nearest_name(name, bundled_names("configs")).has_value();
+}
+
+void refuse_flag(const Arguments& arguments, std::string_view flag, std::string_view reason) {
+  if (arguments.has(flag)) {
+    throw InputError(fmt::format("--{}", flag), fmt::format("{}; leave it out", reason));
+  }
+}
+
+void show_chip(Arguments arguments) {
+  for (const Option& option : all_options()) {
+    refuse_flag(arguments, option.name, "it applies to a workload, and this shows a chip");
+  }
+  if (!arguments.operands.empty()) {
+    refuse_flag(arguments, "chip", "the chip is already named");
+    arguments.flags["chip"] = arguments.operands;
+  }
+  print_output(printable_lines(chip_yaml(read_chip(arguments))));
+}
+
+TextRow operator_row(const Graph& graph, const Operator& op) {
+  int64_t parameters = 0;
+  for (const TensorId id : op.inputs) {
+    const Tensor& input = graph.tensor(id);
+    parameters += input.kind == TensorKind::Parameter ? element_count(input.shape) : 0;
+  }
+  const Tensor& output = graph.tensor(op.output);
+  return {op.name,
+          op.function,
+          op.inputs.empty() ? "" : format_shape(graph.tensor(op.inputs[0]).shape),
+          format_shape(output.shape),
+          std::string(kDataTypeNames[output.type]),
+          format_count(useful_macs(graph, op)),
+          format_count(parameters)};
+}
+
+void show_workload(const Arguments& arguments) {
+  for (const std::string_view flag : {"chip", "set"}) {
+    refuse_flag(arguments, flag, "it applies to a chip, and this shows a workload");
+  }
+  const RunOptions options = read_run_options(arguments, arguments.operands[0]);
+  Graph graph = load_workload(options.workload, options.shapes);
+  if (options.precision) {
+    apply_precision(graph, *options.precision);
+  }
+  const int64_t parameters = parameter_count(graph);
+  int64_t macs = 0;
+  std::vector<TextRow> rows{{"layer", "op", "input", "output", "type", "MACs", "parameters"}};
+  for (const Operator& op : graph.operators) {
+    rows.push_back(operator_row(graph, op));
+    macs = checked_add(macs, useful_macs(graph, op));
+  }
+  print_warnings(graph.warnings);
+  print_output(fmt::format("{}\n{}, batch {}: {} MACs, {} parameters\n",
+                           format_text_table(std::move(rows), "<<<<<>>"), printable(graph.name),
+                           format_count(graph.batch), format_count(macs),
+                           format_count(parameters)));
+}
+
+void show(const Arguments& arguments) {
+  if (arguments.operands.empty() || names_a_chip(arguments.operands[0])) {
+    show_chip(arguments);
+  } else {
+    show_workload(arguments);
+  }
+}
+
+}  // namespace
+
+Command show_command() {
+  return {.name = "show",
+          .summary = "Print a chip as YAML, or the layers of a workload",
+          .operands = "[CHIP|WORKLOAD]",
+          .max_operands = 1,
+          .details =
+              "A chip comes out with every key, as a file that --chip reads. A workload is\n"
+              "anything that 'tpusim run' takes. With neither, it prints the default chip.\n",
+          .flags = run_flags(),
+          .examples = {"tpu-v3 --set mxu.count=4 > my-chip.yaml", "resnet50 --batch 8"},
+          .execute = show};
+}
+
+}  // namespace tpusim
