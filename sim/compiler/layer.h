@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "models/array/matrix_block.h"
 #include "models/chip/vector_work.h"
 #include "sim/compiler/loop_nest.h"
 

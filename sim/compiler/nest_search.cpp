@@ -1,6 +1,7 @@
 #include "sim/compiler/nest_search.h"
 
 #include <optional>
+#include <tuple>
 
 #include "models/array/wave_timing.h"
 #include "models/chip/matrix_feed.h"

@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "sim/workload/builder.h"
 #include "tests/engine/cases.h"
 #include "tests/support/input_error.h"
