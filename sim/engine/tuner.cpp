@@ -18,8 +18,10 @@ constexpr double kMaxSteps = 1e9;
 /// A layer is worth trials from this share of the run on.
 constexpr double kTrialShare = 0.1;
 constexpr size_t kTrials = 32;
+/// A tiling whose forecast is this much worse than the best one's does not win a trial.
+constexpr double kTrialMargin = 1.15;
 /// All trials of one layer together take at most this many steps.
-constexpr int64_t kTrialSteps = 20'000;
+constexpr int64_t kTrialSteps = 8192;
 
 bool same_work(const Layer& a, const Layer& b) {
   const auto same_streams = [](const std::vector<Stream>& x, const std::vector<Stream>& y) {
@@ -53,10 +55,11 @@ Tiling fastest_on_trial(Layer layer, ChipConfig chip) {
   std::optional<Cycles> best_cycles;
   int64_t budget = kTrialSteps;
   for (const Tiling& tiling : candidates) {
+    if (tiling.estimated_cycles > kTrialMargin * candidates.front().estimated_cycles ||
+        (tiling.steps > budget && !best_cycles)) {
+      break;
+    }
     if (tiling.steps > budget) {
-      if (!best_cycles) {
-        break;
-      }
       continue;
     }
     budget -= tiling.steps;
