@@ -6,6 +6,15 @@
 
 namespace tpusim {
 
+/// The registers of a PE at the end of a cycle. Integers are held as their own bits.
+struct PeState {
+  PeControl control = 0;
+  float eastbound = 0;   ///< The operand that is passing through
+  float southbound = 0;  ///< The partial sum; or, where sums stay, the other operand
+  float held = 0;        ///< The stationary operand or sum
+  float shadow = 0;      ///< The next stationary operand, or the last finished sum
+};
+
 /// One array of PEs, register by register.
 class PeGrid {
  public:
@@ -13,6 +22,8 @@ class PeGrid {
 
   /// Runs one cycle.
   virtual void step(const GridInputs& in, GridOutputs& out) = 0;
+
+  [[nodiscard]] virtual PeState pe(int64_t row, int64_t col) = 0;
 };
 
 /// A grid whose registers are held as arrays and stepped with the host's widest SIMD.

@@ -42,6 +42,12 @@ class SimdGrid final : public PeGrid {
     out.control = control.back();
   }
 
+  PeState pe(int64_t row, int64_t col) override {
+    return {registers_.control()[row + col], registers_.eastbound(row)[col],
+            registers_.southbound(row)[col], registers_.held(row)[col],
+            registers_.shadow(row)[col]};
+  }
+
  private:
   struct Patch {
     float* target;

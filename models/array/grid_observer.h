@@ -1,0 +1,34 @@
+// A view of the PE grids, cycle by cycle, that is the same under `clocked` and `wired`.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "models/array/pe_grid.h"
+#include "models/numerics/units.h"
+
+namespace tpusim {
+
+/// A core's arrays at the end of a cycle. Each span has an element for every array.
+struct GridSnapshot {
+  Cycles cycle;
+  /// What the feeder drove in this cycle.
+  std::span<const GridInputs> inputs;
+  std::span<const GridOutputs> outputs;
+  std::span<const std::unique_ptr<PeGrid>> grids;
+
+  [[nodiscard]] PeState pe(int64_t array, int64_t row, int64_t col) const {
+    return grids[array]->pe(row, col);
+  }
+};
+
+class GridObserver {
+ public:
+  virtual ~GridObserver() = default;
+
+  /// Called after each cycle in which the arrays have a block in hand. In other cycles their clock
+  /// is stopped and nothing changes. The snapshot lasts for the call. An exception ends the run.
+  virtual void on_cycle(const GridSnapshot& snapshot) = 0;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,52 @@
+// Waveforms of the PE grids as a Value Change Dump (IEEE 1364).
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "models/array/grid_observer.h"
+#include "models/numerics/clock.h"
+#include "models/numerics/data_type.h"
+
+namespace tpusim {
+
+/// Both ends are included. Without `last`, it runs to the end.
+struct IndexRange {
+  int64_t first = 0;
+  std::optional<int64_t> last;
+};
+
+/// Messages call the ranges --vcd-cycles, --vcd-arrays, --vcd-rows and --vcd-cols, as FIRST:LAST.
+struct VcdOptions {
+  IndexRange cycles;
+  IndexRange arrays;
+  IndexRange rows;
+  IndexRange cols;
+  /// What the arrays multiply. Values are shown as reals, or for int8 as integers.
+  DataType type = DataType::BFloat16;
+  int64_t max_bytes = int64_t{512} << 20;
+};
+
+inline constexpr int64_t kMaxVcdPes = 4096;
+
+/// Streams the registers of the selected PEs, and the edge signals of their rows and columns.
+/// Throws InputError if a range is outside the arrays or the run, if more than kMaxVcdPes PEs are
+/// selected, or if the file outgrows `max_bytes`.
+class VcdWriter : public GridObserver {
+ public:
+  VcdWriter(const std::string& path, const MxuSpec& mxu, Clock clock, const VcdOptions& options);
+  ~VcdWriter() override;
+
+  void on_cycle(const GridSnapshot& snapshot) override;
+
+  /// Call it after the run. Only then does the file appear.
+  void finish();
+
+ private:
+  class Dump;
+  std::unique_ptr<Dump> dump_;
+};
+
+}  // namespace tpusim
