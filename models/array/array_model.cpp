@@ -8,7 +8,8 @@
 namespace tpusim {
 
 std::unique_ptr<ArrayModel> make_array_model(const MxuSpec& mxu, Clock clock,
-                                             ArrayModel::Finished finished) {
+                                             ArrayModel::Finished finished,
+                                             GridObserver* /*observer*/) {
   const char* name = sc_core::sc_gen_unique_name("arrays");
   if (mxu.model == MxuModel::Clocked) {
     return std::make_unique<ClockedArrays>(name, mxu, clock, std::move(finished));

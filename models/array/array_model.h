@@ -21,6 +21,8 @@ struct PeriodicInterval {
   bool operator==(const PeriodicInterval&) const = default;
 };
 
+class GridObserver;
+
 class ArrayModel {
  public:
   /// Called for each block in turn, from a SystemC process, on the clock edge that ends the
@@ -36,6 +38,7 @@ class ArrayModel {
 
 /// Builds the model that `mxu.model` names, as a SystemC module, so only during elaboration.
 std::unique_ptr<ArrayModel> make_array_model(const MxuSpec& mxu, Clock clock,
-                                             ArrayModel::Finished finished);
+                                             ArrayModel::Finished finished,
+                                             GridObserver* observer = nullptr);
 
 }  // namespace tpusim

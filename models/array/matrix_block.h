@@ -46,6 +46,8 @@ struct MatrixBlock {
   int64_t slices = 1;
   /// What the array multiplies.
   DataType type = DataType::BFloat16;
+  /// 1, or 3 or 6 to multiply fp32 operands as sums of bf16 parts.
+  int64_t passes = 1;
   /// Adds to the sums of the previous block on the same outputs instead of starting from zero.
   bool accumulate = false;
   /// No later block adds to these sums. Under output-stationary, unfinished sums stay in the PEs,

@@ -13,10 +13,10 @@ namespace {
 class Chip : public sc_core::sc_module {
  public:
   Chip(const sc_core::sc_module_name& name, const ChipSpec& spec, CommandSource& commands,
-       Ledger& ledger)
+       Ledger& ledger, const Probes& probes)
       : sc_module(name),
         sequencer_("sequencer", spec, commands, ledger),
-        core_("core", spec, sequencer_, ledger),
+        core_("core", spec, sequencer_, ledger, probes.grid),
         hbm_("hbm", spec.hbm) {
     sequencer_.attach(core_);
     core_.dma().hbm.bind(hbm_.socket);
@@ -32,10 +32,11 @@ class Chip : public sc_core::sc_module {
 
 }  // namespace
 
-std::vector<Activity> run_chip(const ChipSpec& spec, CommandSource& commands) {
+std::vector<Activity> run_chip(const ChipSpec& spec, CommandSource& commands,
+                               const Probes& probes) {
   Ledger ledger;
   Kernel kernel;
-  Chip chip("chip", spec, commands, ledger);
+  Chip chip("chip", spec, commands, ledger, probes);
   kernel.run();
   if (!chip.finished()) {
     throw std::logic_error("the chip stopped with commands waiting or VMEM in use");

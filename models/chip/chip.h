@@ -8,8 +8,17 @@
 
 namespace tpusim {
 
+class GridObserver;
+
+/// Ways to watch the chip, none of which changes what it does.
+struct Probes {
+  /// Sees the PE grids' registers, under the array models that have them.
+  GridObserver* grid = nullptr;
+};
+
 /// Builds the chip in a fresh SystemC kernel, runs every command, and returns the activity of each
 /// layer. Throws std::overflow_error if the run outlasts SystemC's clock.
-std::vector<Activity> run_chip(const ChipSpec& spec, CommandSource& commands);
+std::vector<Activity> run_chip(const ChipSpec& spec, CommandSource& commands,
+                               const Probes& probes = {});
 
 }  // namespace tpusim

@@ -5,7 +5,7 @@
 namespace tpusim {
 
 Core::Core(const sc_core::sc_module_name& name, const ChipSpec& chip, CompletionSink& sink,
-           Ledger& ledger)
+           Ledger& ledger, GridObserver* observer)
     : sc_module(name),
       chip_(chip),
       sink_(sink),
@@ -13,8 +13,9 @@ Core::Core(const sc_core::sc_module_name& name, const ChipSpec& chip, Completion
       vmem_("vmem", chip.vmem, Clock(chip.clock)),
       dma_("dma", chip.dma, chip.ideal_memory(), Clock(chip.clock), sink),
       vector_("vector", chip, sink),
-      arrays_(make_array_model(chip.mxu, Clock(chip.clock),
-                               [this](const PeriodicInterval& fed) { block_finished(fed); })) {
+      arrays_(make_array_model(
+          chip.mxu, Clock(chip.clock), [this](const PeriodicInterval& fed) { block_finished(fed); },
+          observer)) {
   dma_.vmem.bind(vmem_.dma_port);
 }
 

@@ -15,7 +15,7 @@ namespace tpusim {
 class Core : public sc_core::sc_module {
  public:
   Core(const sc_core::sc_module_name& name, const ChipSpec& chip, CompletionSink& sink,
-       Ledger& ledger);
+       Ledger& ledger, GridObserver* observer);
 
   Dma& dma() { return dma_; }
   Vmem& vmem() { return vmem_; }

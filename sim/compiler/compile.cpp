@@ -4,12 +4,12 @@
 
 namespace tpusim {
 
-Compiled compile(Graph& graph, const ChipConfig& chip, std::optional<Precision> precision) {
-  if (precision) {
-    apply_precision(graph, *precision);
+Compiled compile(Graph& graph, const ChipConfig& chip, const CompileOptions& options) {
+  if (options.precision) {
+    apply_precision(graph, *options.precision);
   }
   const std::vector<Placement> placements = place_tensors(graph, chip.compiler);
-  return {build_layers(graph, placements), plan_memory(graph, placements)};
+  return {build_layers(graph, placements, chip, options), plan_memory(graph, placements)};
 }
 
 }  // namespace tpusim

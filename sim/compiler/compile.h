@@ -1,11 +1,9 @@
 // The compiler's passes, in order.
 #pragma once
 
-#include <optional>
-
+#include "sim/compiler/compile_options.h"
 #include "sim/compiler/layer.h"
 #include "sim/compiler/memory_plan.h"
-#include "sim/compiler/precision.h"
 
 namespace tpusim {
 
@@ -15,6 +13,6 @@ struct Compiled {
 };
 
 /// All but tiling, which depends on how the chip times it.
-Compiled compile(Graph& graph, const ChipConfig& chip, std::optional<Precision> precision);
+Compiled compile(Graph& graph, const ChipConfig& chip, const CompileOptions& options);
 
 }  // namespace tpusim

@@ -8,8 +8,9 @@ namespace {
 
 class LayerBuilder {
  public:
-  LayerBuilder(const Graph& graph, const std::vector<Placement>& placements)
-      : graph_(graph), placements_(placements) {}
+  LayerBuilder(const Graph& graph, const std::vector<Placement>& placements, const ChipConfig& chip,
+               const CompileOptions& options)
+      : graph_(graph), placements_(placements), chip_(chip), options_(options) {}
 
   [[nodiscard]] Layer build(const Operator& op) const {
     Layer layer{.name = op.name,
@@ -19,6 +20,7 @@ class LayerBuilder {
                 .macs = useful_macs(graph_, op)};
     if (op.kind == OpKind::Matmul || op.kind == OpKind::Convolution) {
       layer.nest = make_loop_nest(graph_, op, placements_);
+      choose_arithmetic(*layer.nest, op);
       layer.tensors = {{read(op.inputs[0]), read(op.inputs[1]), write(op.output)}};
     } else {
       layer.stages[Side::Out] = vector_stage(op);
@@ -29,6 +31,17 @@ class LayerBuilder {
  private:
   [[nodiscard]] const Placement& placed(TensorId id) const {
     return placements_[static_cast<size_t>(id)];
+  }
+
+  /// Operands of two types are multiplied as the narrower, as mixed precision casts its weights.
+  void choose_arithmetic(LoopNest& nest, const Operator& op) const {
+    const DataType operands =
+        std::min(graph_.tensor(op.inputs[0]).type, graph_.tensor(op.inputs[1]).type,
+                 [](DataType a, DataType b) { return element_bytes(a) < element_bytes(b); });
+    const MxuSpec& mxu = chip_.hardware.mxu;
+    nest.type = mxu.multiplied_type(operands);
+    nest.passes =
+        matmul_passes(mxu, operands, options_.matmul_precision.value_or(MatmulPrecision::Default));
   }
 
   [[nodiscard]] Stream read(TensorId id) const {
@@ -73,12 +86,15 @@ class LayerBuilder {
 
   const Graph& graph_;
   const std::vector<Placement>& placements_;
+  const ChipConfig& chip_;
+  const CompileOptions& options_;
 };
 
 }  // namespace
 
-std::vector<Layer> build_layers(const Graph& graph, const std::vector<Placement>& placements) {
-  const LayerBuilder builder(graph, placements);
+std::vector<Layer> build_layers(const Graph& graph, const std::vector<Placement>& placements,
+                                const ChipConfig& chip, const CompileOptions& options) {
+  const LayerBuilder builder(graph, placements, chip, options);
   std::vector<Layer> layers;
   for (const Operator& op : graph.operators) {
     layers.push_back(builder.build(op));

@@ -3,10 +3,12 @@
 
 #include <vector>
 
+#include "sim/compiler/compile_options.h"
 #include "sim/compiler/layer.h"
 
 namespace tpusim {
 
-std::vector<Layer> build_layers(const Graph& graph, const std::vector<Placement>& placements);
+std::vector<Layer> build_layers(const Graph& graph, const std::vector<Placement>& placements,
+                                const ChipConfig& chip, const CompileOptions& options);
 
 }  // namespace tpusim

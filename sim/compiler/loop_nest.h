@@ -73,6 +73,7 @@ struct LoopNest {
   PerSide<Operand> operands;
   /// What the arrays multiply.
   DataType type = DataType::BFloat16;
+  int64_t passes = 1;
   bool is_convolution = false;
 
   [[nodiscard]] AxisValues extents() const;

@@ -211,7 +211,7 @@ class Search {
     std::tie(pipeline.block, pipeline.fill) = *blocks_;
     pipeline.buffers = real(tiling.buffers);
     tiling.estimated_cycles = forecast_cycles(pipeline);
-    if (tiling.estimated_cycles <= shortlist_.bar() * (1 + 1e-12)) {
+    if (tiling.estimated_cycles < shortlist_.bar()) {
       shortlist_.offer(tiling);
     }
   }

@@ -2,6 +2,13 @@
 
 namespace tpusim {
 
+int64_t matmul_passes(const MxuSpec& mxu, DataType operands, MatmulPrecision precision) {
+  constexpr EnumArray<MatmulPrecision, int64_t, 3> kPasses{{1, 3, 6}};
+  return is_floating(operands) && mxu.multiplied_type(operands) == DataType::BFloat16
+             ? kPasses[precision]
+             : 1;
+}
+
 void apply_precision(Graph& graph, Precision precision) {
   using enum DataType;
   struct Policy {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <vector>
 
@@ -21,15 +22,12 @@ class Shortlist {
   /// A tiling with a forecast above this would not get on the list.
   [[nodiscard]] double bar() const {
     return tilings_.size() < length_ ? std::numeric_limits<double>::infinity()
-                                     : tilings_.back().estimated_cycles;
+                                     : score(tilings_.back());
   }
 
-  /// Of two that tie, the one with fewer steps is better, and then the one offered first.
+  /// Of two that tie, the one offered first is better.
   void offer(const Tiling& tiling) {
-    const auto better = [](const Tiling& a, const Tiling& b) {
-      const double gain = b.estimated_cycles - a.estimated_cycles;
-      return std::abs(gain) > 1e-12 * b.estimated_cycles ? gain > 0 : a.steps < b.steps;
-    };
+    const auto better = [](const Tiling& a, const Tiling& b) { return score(a) < score(b); };
     tilings_.insert(std::upper_bound(tilings_.begin(), tilings_.end(), tiling, better), tiling);
     tilings_.resize(std::min(tilings_.size(), length_));
   }
@@ -38,6 +36,11 @@ class Shortlist {
   [[nodiscard]] Bytes least_footprint() const { return least_footprint_; }
 
  private:
+  /// Twice the steps take twice as long to simulate, so they must gain at least 0.1%.
+  static double score(const Tiling& tiling) {
+    return tiling.estimated_cycles * (1 + 0.001 * std::log2(static_cast<double>(tiling.steps)));
+  }
+
   Bytes capacity_;
   size_t length_;
   std::vector<Tiling> tilings_;

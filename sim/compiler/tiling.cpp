@@ -68,7 +68,8 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
                     .m = size.of[swapped ? Role::N : Role::M],
                     .n = size.of[swapped ? Role::M : Role::N],
                     .k = size.of[Role::K],
-                    .type = nest.type};
+                    .type = nest.type,
+                    .passes = nest.passes};
   if (!chip.compiler.taps_share_fold) {
     block.taps = size.taps;
     block.k = ceil_div(block.k, size.taps);

@@ -30,14 +30,24 @@ constexpr std::array kOptions{
              options.shapes.batch = parse_integer(text, place, 1);
            },
            [](const RunOptions& options) -> Printed { return options.shapes.batch; }},
-    Option{
-        "precision", "P",
-        "float32, mixed_bfloat16, bfloat16, mixed_float16, float16 or int8 (default: the "
-        "workload's types, else bfloat16)",
-        [](const std::string& text, const std::string& place, RunOptions& options) {
-          options.precision = parse_enum(text, place, "precision", kPrecisionNames);
-        },
-        [](const RunOptions& options) { return print_enum(options.precision, kPrecisionNames); }},
+    Option{"precision", "P",
+           "float32, mixed_bfloat16, bfloat16, mixed_float16, float16 or int8 (default: the "
+           "workload's types, else bfloat16)",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.compile.precision = parse_enum(text, place, "precision", kPrecisionNames);
+           },
+           [](const RunOptions& options) {
+             return print_enum(options.compile.precision, kPrecisionNames);
+           }},
+    Option{"matmul-precision", "P",
+           "default, high or highest: 1, 3 or 6 bf16 passes over operands wider than bf16",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.compile.matmul_precision =
+                 parse_enum(text, place, "matmul precision", kMatmulPrecisionNames);
+           },
+           [](const RunOptions& options) {
+             return print_enum(options.compile.matmul_precision, kMatmulPrecisionNames);
+           }},
 };
 
 }  // namespace

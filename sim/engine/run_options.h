@@ -1,10 +1,8 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
 #include <string>
 
-#include "sim/compiler/precision.h"
+#include "sim/compiler/compile_options.h"
 #include "sim/workload/workload.h"
 
 namespace tpusim {
@@ -13,8 +11,7 @@ namespace tpusim {
 struct RunOptions {
   std::string workload;
   WorkloadOptions shapes;
-  /// Not set: the workload's own types.
-  std::optional<Precision> precision;
+  CompileOptions compile;
 };
 
 }  // namespace tpusim

@@ -43,13 +43,16 @@ void add_memory(Result& result, const Graph& graph, const MemoryPlan& plan, cons
   }
 }
 
-Result run(Graph& graph, const ChipConfig& chip, const RunOptions& options,
-           const RunObservers& observers) {
+Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
+           const RunOptions& options, const RunObservers& observers) {
   const ChipSpec& hardware = chip.hardware;
-  const Compiled compiled = compile(graph, chip, options.precision);
+  Compiled compiled = compile(graph, chip, options.compile);
+  if (values.present()) {
+    compiled.layers.front().values = values;
+  }
   const std::vector<Tiling> tilings = tune(compiled.layers, chip);
   Program program(compiled.layers, tilings, chip, observers.progress);
-  const std::vector<Activity> activities = run_chip(hardware, program);
+  const std::vector<Activity> activities = run_chip(hardware, program, observers.probes);
 
   Result result;
   result.chip = chip_settings(chip);
@@ -68,13 +71,18 @@ Result run(Graph& graph, const ChipConfig& chip, const RunOptions& options,
 
 }  // namespace
 
-Result simulate(Graph graph, const ChipConfig& chip, const RunOptions& options,
-                const RunObservers& observers) {
+Result simulate_values(Graph graph, const BlockValues& values, const ChipConfig& chip,
+                       const RunOptions& options, const RunObservers& observers) {
   try {
-    return run(graph, chip, options, observers);
+    return run(graph, values, chip, options, observers);
   } catch (const std::overflow_error& error) {
     throw InputError(graph.name, fmt::format("{}; make the workload smaller", error.what()));
   }
+}
+
+Result simulate(Graph graph, const ChipConfig& chip, const RunOptions& options,
+                const RunObservers& observers) {
+  return simulate_values(std::move(graph), {}, chip, options, observers);
 }
 
 Result simulate(const ChipConfig& chip, const RunOptions& options, const RunObservers& observers) {

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "models/chip/chip.h"
 #include "sim/config/chip_config.h"
 #include "sim/engine/result.h"
 #include "sim/engine/run_options.h"
@@ -14,11 +15,17 @@ namespace tpusim {
 struct RunObservers {
   /// Called now and then with the fraction of the work that is done.
   std::function<void(double)> progress;
+  Probes probes;
 };
 
 /// Compiles the graph for the chip and runs it. Throws InputError if the chip cannot.
 Result simulate(Graph graph, const ChipConfig& chip, const RunOptions& options = {},
                 const RunObservers& observers = {});
+
+/// Runs a graph of one plain matmul, and computes `values.sums` in the PE grids. `mxu.model` must
+/// be one that has values.
+Result simulate_values(Graph graph, const BlockValues& values, const ChipConfig& chip,
+                       const RunOptions& options, const RunObservers& observers = {});
 
 /// Loads `options.workload` first.
 Result simulate(const ChipConfig& chip, const RunOptions& options,

@@ -100,7 +100,7 @@ TEST(Results, ABatchReadsWeightsThatFitOnce) {
 TEST(Results, WiderElementsDoubleTheBytes) {
   const Cost half = on_v3(matmul_graph(512, 384, 640));
   const Cost full =
-      simulate(matmul_graph(512, 384, 640), unpadded_v3(), {.precision = Precision::Float32}).total;
+      simulate(matmul_graph(512, 384, 640), unpadded_v3(), {.compile = {Precision::Float32}}).total;
   EXPECT_EQ(full.hbm_read_bytes, half.hbm_read_bytes * 2);
   EXPECT_EQ(full.hbm_write_bytes, half.hbm_write_bytes * 2);
 }

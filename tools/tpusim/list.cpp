@@ -1,8 +1,8 @@
 #include "sim/report/text_table.h"
 #include "sim/support/bundled.h"
 #include "sim/support/yaml.h"
-#include "tools/tpusim/command.h"
 #include "tools/tpusim/output.h"
+#include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
 namespace {
@@ -27,7 +27,7 @@ void list(const Arguments& /*arguments*/) {
 
 }  // namespace
 
-Command list_command() {
+Subcommand list_command() {
   return {.name = "list",
           .summary = "List the bundled chips and workloads",
           .examples = {""},

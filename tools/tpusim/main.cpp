@@ -7,8 +7,8 @@
 #include "sim/report/text_table.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
-#include "tools/tpusim/command.h"
 #include "tools/tpusim/output.h"
+#include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
 namespace {
@@ -16,12 +16,12 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kBadInput = 2;
 
-std::vector<Command> all_commands() { return {run_command(), list_command(), show_command()}; }
+std::vector<Subcommand> all_commands() { return {run_command(), list_command(), show_command()}; }
 
 std::string format_overview() {
   std::vector<TextRow> commands;
   std::vector<TextRow> examples;
-  for (const Command& command : all_commands()) {
+  for (const Subcommand& command : all_commands()) {
     commands.push_back({std::string(command.name), std::string(command.summary)});
     examples.push_back({fmt::format("tpusim {} {}", command.name, command.examples.at(0))});
   }
@@ -33,9 +33,9 @@ std::string format_overview() {
       format_text_table(commands, "<<", "  "), format_text_table(examples, "<", "  "));
 }
 
-Command find_command(const std::string& name) {
+Subcommand find_command(const std::string& name) {
   std::vector<std::string_view> names;
-  for (const Command& command : all_commands()) {
+  for (const Subcommand& command : all_commands()) {
     if (command.name == name) {
       return command;
     }

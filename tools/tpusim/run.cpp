@@ -4,9 +4,9 @@
 #include "sim/report/progress_bar.h"
 #include "sim/report/summary.h"
 #include "sim/support/files.h"
-#include "tools/tpusim/command.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
+#include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
 namespace {
@@ -36,7 +36,7 @@ void run(const Arguments& arguments) {
 
 }  // namespace
 
-Command run_command() {
+Subcommand run_command() {
   return {.name = "run",
           .summary = "Simulate a workload on a chip and show where the time goes",
           .operands = "WORKLOAD",

@@ -8,7 +8,7 @@
 
 #include "sim/config/chip_config.h"
 #include "sim/engine/run_options.h"
-#include "tools/tpusim/command.h"
+#include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
 

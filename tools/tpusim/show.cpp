@@ -12,9 +12,9 @@
 #include "sim/support/error.h"
 #include "sim/support/yaml.h"
 #include "sim/workload/workload.h"
-#include "tools/tpusim/command.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
+#include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
 namespace {
@@ -69,8 +69,8 @@ void show_workload(const Arguments& arguments) {
   }
   const RunOptions options = read_run_options(arguments, arguments.operands[0]);
   Graph graph = load_workload(options.workload, options.shapes);
-  if (options.precision) {
-    apply_precision(graph, *options.precision);
+  if (options.compile.precision) {
+    apply_precision(graph, *options.compile.precision);
   }
   const int64_t parameters = parameter_count(graph);
   int64_t macs = 0;
@@ -96,7 +96,7 @@ void show(const Arguments& arguments) {
 
 }  // namespace
 
-Command show_command() {
+Subcommand show_command() {
   return {.name = "show",
           .summary = "Print a chip as YAML, or the layers of a workload",
           .operands = "[CHIP|WORKLOAD]",

@@ -1,4 +1,4 @@
-#include "tools/tpusim/command.h"
+#include "tools/tpusim/subcommand.h"
 
 #include <fmt/core.h>
 
@@ -20,7 +20,7 @@ namespace po = boost::program_options;
 constexpr int kStyle =
     po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
 
-po::options_description describe(const Command& command) {
+po::options_description describe(const Subcommand& command) {
   po::options_description description("Options");
   for (const Flag& flag : command.flags) {
     const std::string names =
@@ -38,12 +38,12 @@ po::options_description describe(const Command& command) {
   return description;
 }
 
-std::string usage(const Command& command) {
+std::string usage(const Subcommand& command) {
   return fmt::format("tpusim {} {}{}[OPTIONS]", command.name, command.operands,
                      command.operands.empty() ? "" : " ");
 }
 
-std::string format_help(const Command& command) {
+std::string format_help(const Subcommand& command) {
   std::ostringstream help;
   help << "Usage: " << usage(command) << "\n\n" << command.summary << ".\n";
   help << command.details << "\n" << describe(command) << "\nExamples:\n";
@@ -53,12 +53,12 @@ std::string format_help(const Command& command) {
   return help.str();
 }
 
-[[noreturn]] void refuse(const Command& command, const std::string& problem) {
+[[noreturn]] void refuse(const Subcommand& command, const std::string& problem) {
   throw InputError(
       fmt::format("{}\nUsage: {}\nSee 'tpusim {} --help'.", problem, usage(command), command.name));
 }
 
-std::string unknown_flag(const Command& command, const std::string& word) {
+std::string unknown_flag(const Subcommand& command, const std::string& word) {
   std::vector<std::string> names{"--help"};
   for (const Flag& flag : command.flags) {
     names.push_back(fmt::format("--{}", flag.name));
@@ -67,7 +67,7 @@ std::string unknown_flag(const Command& command, const std::string& word) {
                       std::vector<std::string_view>(names.begin(), names.end()));
 }
 
-Arguments parse(const Command& command, const std::vector<std::string>& words) {
+Arguments parse(const Subcommand& command, const std::vector<std::string>& words) {
   const po::options_description description = describe(command);
   std::vector<po::option> parsed;
   try {
@@ -88,7 +88,7 @@ Arguments parse(const Command& command, const std::vector<std::string>& words) {
   return arguments;
 }
 
-void check(const Command& command, const Arguments& arguments) {
+void check(const Subcommand& command, const Arguments& arguments) {
   if (arguments.operands.size() < command.min_operands) {
     refuse(command, fmt::format("missing {}", command.operands));
   }
@@ -109,7 +109,7 @@ void check(const Command& command, const Arguments& arguments) {
 
 }  // namespace
 
-void dispatch(const Command& command, const std::vector<std::string>& words) {
+void dispatch(const Subcommand& command, const std::vector<std::string>& words) {
   const Arguments arguments = parse(command, words);
   if (arguments.has("help")) {
     print_output(format_help(command));

@@ -33,7 +33,7 @@ struct Arguments {
   }
 };
 
-struct Command {
+struct Subcommand {
   std::string_view name;
   std::string_view summary;
   /// As in the usage line: "WORKLOAD".
@@ -49,12 +49,12 @@ struct Command {
   void (*execute)(const Arguments& arguments) = nullptr;
 };
 
-Command run_command();
-Command list_command();
-Command show_command();
+Subcommand run_command();
+Subcommand list_command();
+Subcommand show_command();
 
 /// Executes the command with the words after its name, or prints its help. Throws InputError on
 /// bad usage.
-void dispatch(const Command& command, const std::vector<std::string>& words);
+void dispatch(const Subcommand& command, const std::vector<std::string>& words);
 
 }  // namespace tpusim
