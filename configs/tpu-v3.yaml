@@ -18,6 +18,7 @@ mxu:
   dataflow: ws
   overlap: true             # the next weights load while the array works
   model: timed
+  rate: {bfloat16: 1}       # published: the MXU multiplies no other type
 
 vector:
   lanes: 128                # CACM

@@ -1,16 +1,22 @@
 #include "models/array/accumulators.h"
 
+#include <bit>
 #include <cmath>
 #include <limits>
 
 namespace tpusim {
 namespace {
 
-void store(const FoldTiles& fold, int64_t index, int64_t col, float result) {
+void store(const FoldTiles& fold, bool integer, int64_t index, int64_t col, float result) {
   if (index >= fold.south.length || col >= fold.south.wires) {
     return;
   }
   float& target = fold.south.values.at(index, col);
+  if (integer) {
+    const uint32_t before = fold.adds ? std::bit_cast<uint32_t>(target) : 0;
+    target = std::bit_cast<float>(before + std::bit_cast<uint32_t>(result));
+    return;
+  }
   const float sum = fold.adds ? target + result : result;
   // The sign and payload of a computed NaN depend on the host and on the order of the operands.
   target = std::isnan(sum) ? std::numeric_limits<float>::quiet_NaN() : sum;
@@ -34,7 +40,7 @@ bool Accumulators::collect(std::span<const GridOutputs> grids) {
     const Wave& wave = waves_[cursor.wave];
     const GridOutputs* grid = grids.data();
     for (const FoldTiles& fold : wave.folds) {
-      store(fold, cursor.sum, col, (grid++)->south[col]);
+      store(fold, !is_floating(wave.type), cursor.sum, col, (grid++)->south[col]);
     }
     if (++cursor.sum == (sums_stay_ ? rows_ : wave.steps)) {
       cursor = {.wave = cursor.wave + 1};

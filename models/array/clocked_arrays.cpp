@@ -12,11 +12,11 @@ ClockedArrays::ClockedArrays(const sc_core::sc_module_name& name, const MxuSpec&
     : sc_module(name),
       clock_(clock),
       feeder_(mxu),
-      inputs_(mxu.count, GridInputs(mxu)),
-      outputs_(mxu.count, GridOutputs(mxu)),
+      inputs_(most_arrays(mxu), GridInputs(mxu)),
+      outputs_(most_arrays(mxu), GridOutputs(mxu)),
       accumulators_(mxu),
       finishes_("finishes", clock, std::move(finished)) {
-  for (int64_t array = 0; array < mxu.count; ++array) {
+  for (int64_t array = 0; array < most_arrays(mxu); ++array) {
     grids_.push_back(make_simd_grid(mxu));
   }
   SC_METHOD(tick);

@@ -2,17 +2,46 @@
 
 #include <algorithm>
 
-#include "models/numerics/bfloat16.h"
+#include "models/numerics/passes.h"
+#include "models/numerics/rounding.h"
 
 namespace tpusim {
 namespace {
 
 /// Each wire runs a cycle behind the one before it, so an edge carries a diagonal of its tile.
-void drive_diagonal(const EdgeTile<const float> tile, int64_t diagonal, std::vector<float>& edge) {
-  const int64_t end = std::min(tile.wires, diagonal + 1);
-  for (int64_t wire = std::max<int64_t>(0, diagonal - tile.length + 1); wire < end; ++wire) {
-    edge[wire] = round_to_bfloat16(tile.values.at(diagonal - wire, wire));
+/// `operand` gives what a wire carries in each of its `cycles`.
+template <typename Operand>
+void drive_diagonal(int64_t wires, int64_t cycles, int64_t diagonal, std::vector<float>& edge,
+                    Operand operand) {
+  const int64_t end = std::min(wires, diagonal + 1);
+  for (int64_t wire = std::max<int64_t>(0, diagonal - cycles + 1); wire < end; ++wire) {
+    edge[wire] = operand(diagonal - wire, wire);
   }
+}
+
+float operand_in_step(const OperandEdge& tile, DataType type, int64_t step, int64_t wire) {
+  const float value = tile.values.at(step / tile.passes, wire);
+  const int64_t pass = tile.first_pass + step % tile.passes;
+  if (pass == 0) {
+    return round_to(type, value);
+  }
+  return correction_part(value, tile.is_lhs ? kPasses[pass].lhs : kPasses[pass].rhs);
+}
+
+void drive_edge(const OperandEdge& tile, DataType type, int64_t hold, int64_t diagonal,
+                std::vector<float>& edge) {
+  const int64_t cycles = tile.length * tile.passes * hold;
+  if (cycles == tile.length && tile.first_pass == 0) {
+    // The usual case needs no division.
+    drive_diagonal(tile.wires, cycles, diagonal, edge,
+                   [values = tile.values, type](int64_t cycle, int64_t wire) {
+                     return round_to(type, values.at(cycle, wire));
+                   });
+    return;
+  }
+  drive_diagonal(tile.wires, cycles, diagonal, edge, [&](int64_t cycle, int64_t wire) {
+    return cycle % hold == hold - 1 ? operand_in_step(tile, type, cycle / hold, wire) : 0.0F;
+  });
 }
 
 }  // namespace
@@ -34,8 +63,8 @@ const Wave* Feeder::start_wave(Cycles now) {
   }
   QueuedBlock& queued = queue_.front();
   const Wave& wave = entering_.emplace_back(next_wave(queued, now));
-  port_free_ = now + std::max(queued.min_period, Cycles(wave.steps));
-  buses_free_ = now + until_buses(wave.steps) + Cycles(mxu_.rows);
+  port_free_ = now + std::max(queued.min_period, Cycles(wave.stream_cycles()));
+  buses_free_ = now + until_buses(wave.stream_cycles()) + Cycles(mxu_.rows);
   ++waves_in_grid_;
   ++queued.next_wave;
   if (wave.closes_block) {
@@ -52,16 +81,20 @@ void Feeder::drive(Cycles now, std::span<GridInputs> grids) {
   PeControl control = 0;
   for (const Wave& wave : entering_) {
     const int64_t age = (now - wave.start).count();
-    const int64_t step = age - stream_delay_;
-    control |= control_bits(wave, step);
-    record_streaming(wave, step, now);
+    const int64_t cycle = age - stream_delay_;
+    control |= control_bits(wave, cycle);
+    if (cycle == 0) {
+      integer_ = !is_floating(wave.type);
+      record_streaming(wave, now);
+    }
     for (size_t array = 0; array < wave.folds.size(); ++array) {
-      drive_diagonal(wave.folds[array].west, step, grids[array].west);
-      drive_diagonal(wave.folds[array].north, age, grids[array].north);
+      const FoldTiles& fold = wave.folds[array];
+      drive_edge(fold.west, wave.type, wave.hold, cycle, grids[array].west);
+      drive_edge(fold.north, wave.type, sums_stay_ ? wave.hold : 1, age, grids[array].north);
     }
   }
   for (GridInputs& grid : grids) {
-    grid.control = control;
+    grid.control = integer_ ? control | kPeInteger : control;
   }
   // By the time a wave's last step has passed the far corner, only its drain bit can be left.
   while (std::ssize(entering_) > waves_in_grid_) {
@@ -83,44 +116,49 @@ PeriodicInterval Feeder::take_streaming() {
 
 bool Feeder::can_start(const QueuedBlock& queued, Cycles now) const {
   return now >= queued.arrival && now >= port_free_ &&
-         now + until_buses(queued.plan.steps) >= buses_free_ &&
+         now + until_buses(queued.plan.stream_cycles()) >= buses_free_ &&
          (mxu_.overlap || waves_in_grid_ == 0);
 }
 
-Cycles Feeder::until_buses(int64_t steps) const { return Cycles(sums_stay_ ? steps : 0); }
+Cycles Feeder::until_buses(int64_t stream_cycles) const {
+  return Cycles(sums_stay_ ? stream_cycles : 0);
+}
 
 Wave Feeder::next_wave(const QueuedBlock& queued, Cycles now) const {
   Wave wave{.start = now,
             .steps = queued.plan.steps,
+            .hold = queued.plan.hold,
+            .type = queued.block.type,
             .accumulate = queued.block.accumulate,
             .opens_block = queued.next_wave == 0,
             .closes_block = queued.next_wave + 1 == queued.plan.waves};
   if (queued.block.values.present()) {
-    const int64_t first = queued.next_wave * mxu_.count;
-    for (int64_t fold = first; fold < std::min(first + mxu_.count, queued.plan.folds); ++fold) {
+    const int64_t first = queued.next_wave * queued.plan.arrays;
+    for (int64_t fold = first; fold < std::min(first + queued.plan.arrays, queued.plan.folds);
+         ++fold) {
       wave.folds.push_back(fold_tiles(mxu_, queued.block, queued.plan, fold));
     }
   }
   return wave;
 }
 
-PeControl Feeder::control_bits(const Wave& wave, int64_t step) const {
+/// `cycle` counts from the wave's first operands.
+PeControl Feeder::control_bits(const Wave& wave, int64_t cycle) const {
   const auto when = [](bool condition, PeControl bit) { return condition ? bit : PeControl{0}; };
-  const bool last = step == wave.steps - 1;
-  const PeControl stream = when(step >= 0 && step < wave.steps, kPeValid) | when(last, kPeLast);
+  const int64_t end = wave.stream_cycles();
+  const bool valid = cycle >= 0 && cycle < end && (cycle + 1) % wave.hold == 0;
+  const bool last = cycle == end - 1;
+  const PeControl stream = when(valid, kPeValid) | when(last, kPeLast);
   if (sums_stay_) {
-    return stream | when(step == 0 && !wave.accumulate, kPeClear) | when(last, kPeRetire) |
-           when(step == wave.steps, kPeDrain);
+    return stream | when(cycle == 0 && !wave.accumulate, kPeClear) | when(last, kPeRetire) |
+           when(cycle == end, kPeDrain);
   }
-  return stream | when(step == -stream_delay_, kPeLatch) | when(step == 0, kPeSwap);
+  return stream | when(cycle == -stream_delay_, kPeLatch) | when(cycle == 0, kPeSwap);
 }
 
-void Feeder::record_streaming(const Wave& wave, int64_t step, Cycles now) {
-  if (step != 0) {
-    return;
-  }
+void Feeder::record_streaming(const Wave& wave, Cycles now) {
   if (wave.opens_block) {
-    streaming_.push_back({now, Cycles(wave.steps), Cycles(wave.steps), 1});
+    streaming_.push_back({now, Cycles(wave.stream_cycles()), Cycles(wave.stream_cycles()), 1});
   } else if (PeriodicInterval& block = streaming_.back(); ++block.count == 2) {
     block.period = now - block.begin;
   }

@@ -6,6 +6,9 @@
 //                                       valid   valid   valid, last
 //   the sums stay       clear           retire  drain
 //                       valid   valid   valid, last
+//
+// At a rate of 1/n a step takes n cycles. Its product is ready in the last, so that is when the
+// operands reach the multipliers, marked valid; the other cycles are bubbles.
 #pragma once
 
 #include <deque>
@@ -45,10 +48,10 @@ class Feeder {
   };
 
   [[nodiscard]] bool can_start(const QueuedBlock& queued, Cycles now) const;
-  [[nodiscard]] Cycles until_buses(int64_t steps) const;
+  [[nodiscard]] Cycles until_buses(int64_t stream_cycles) const;
   [[nodiscard]] Wave next_wave(const QueuedBlock& queued, Cycles now) const;
-  [[nodiscard]] PeControl control_bits(const Wave& wave, int64_t step) const;
-  void record_streaming(const Wave& wave, int64_t step, Cycles now);
+  [[nodiscard]] PeControl control_bits(const Wave& wave, int64_t cycle) const;
+  void record_streaming(const Wave& wave, Cycles now);
 
   MxuSpec mxu_;
   bool sums_stay_;
@@ -60,6 +63,8 @@ class Feeder {
   Cycles port_free_;
   Cycles buses_free_;
   int64_t waves_in_grid_ = 0;
+  /// The bubbles behind a wave keep its arithmetic, since integer sums may be waiting in the PEs.
+  bool integer_ = false;
 };
 
 }  // namespace tpusim

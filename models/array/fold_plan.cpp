@@ -1,10 +1,23 @@
 #include "models/array/fold_plan.h"
 
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
 #include "models/numerics/integer.h"
 
 namespace tpusim {
+namespace {
+
+int64_t at_least_one(double ratio) { return ratio > 1 ? std::llround(ratio) : 1; }
+
+}  // namespace
 
 FoldPlan plan_folds(const MxuSpec& mxu, const MatrixBlock& block) {
+  const double rate = mxu.rate[block.type];
+  if (rate <= 0) {
+    throw std::invalid_argument("the arrays do not multiply a block's type");
+  }
   const LoopMapping mapping = loop_mapping(mxu.dataflow);
   const EnumArray<Loop, int64_t, 3> extent{{block.m, block.n, block.k}};
   FoldPlan plan;
@@ -13,8 +26,15 @@ FoldPlan plan_folds(const MxuSpec& mxu, const MatrixBlock& block) {
   plan.steps = ceil_div(extent[mapping.time], block.slices);
   (mapping.sums_stay() ? plan.steps : plan.row_folds) *= block.taps;
   plan.folds = block.groups * block.slices * plan.row_folds * plan.col_folds;
-  plan.waves = ceil_div(plan.folds, mxu.count);
+  (mapping.sums_stay() ? plan.steps : plan.folds) *= block.passes;
+  plan.arrays = mxu.count * at_least_one(rate);
+  plan.hold = rate < 1 ? at_least_one(1 / rate) : 1;
+  plan.waves = ceil_div(plan.folds, plan.arrays);
   return plan;
+}
+
+int64_t most_arrays(const MxuSpec& mxu) {
+  return mxu.count * at_least_one(std::ranges::max(mxu.rate.values));
 }
 
 }  // namespace tpusim

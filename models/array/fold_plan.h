@@ -32,14 +32,25 @@ constexpr LoopMapping loop_mapping(Dataflow dataflow) {
 
 /// Folds go to the arrays in order, with k innermost and ascending. The accumulators add the
 /// results of one wave in the order of the arrays, so sums do not depend on `mxu.count`.
+/// The passes of a k-fold are folds that follow each other; where the sums stay, the passes of
+/// one k are steps that do.
 struct FoldPlan {
   int64_t row_folds = 1;
   int64_t col_folds = 1;
-  int64_t folds = 1;  ///< groups x slices x row_folds x col_folds
+  int64_t folds = 1;   ///< groups x slices x row_folds x col_folds, x passes unless sums stay
+  int64_t arrays = 1;  ///< Folds in a full wave: `mxu.count` x the lanes of a PE for the type
   int64_t waves = 1;
   int64_t steps = 1;  ///< Operand vectors that stream through in each wave
+  int64_t hold = 1;   ///< Cycles that a multiplier takes over each
+
+  [[nodiscard]] int64_t stream_cycles() const { return steps * hold; }
 };
 
+/// Throws std::invalid_argument if the block's type is not native.
 FoldPlan plan_folds(const MxuSpec& mxu, const MatrixBlock& block);
+
+/// The multiplier lanes of a PE work in lockstep, so each acts as an array of its own. This is the
+/// most that any type uses.
+int64_t most_arrays(const MxuSpec& mxu);
 
 }  // namespace tpusim

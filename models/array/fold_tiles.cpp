@@ -23,9 +23,11 @@ EdgeTile<Element> cut(MatrixView<Element> matrix, Loop row_loop, Range along, Ra
   return {oriented.from(along.begin, across.begin), along.size, across.size};
 }
 
-EdgeTile<const float> cut_operand(const BlockValues& values, Range along, Range across) {
-  return along.loop == Loop::M || across.loop == Loop::M ? cut(values.lhs, Loop::M, along, across)
-                                                         : cut(values.rhs, Loop::K, along, across);
+OperandEdge cut_operand(const BlockValues& values, Range along, Range across) {
+  const bool is_lhs = along.loop == Loop::M || across.loop == Loop::M;
+  return {
+      is_lhs ? cut(values.lhs, Loop::M, along, across) : cut(values.rhs, Loop::K, along, across),
+      is_lhs};
 }
 
 }  // namespace
@@ -34,8 +36,12 @@ void check_values(const MxuSpec& mxu, const MatrixBlock& block, const FoldPlan& 
   if (!block.values.present()) {
     return;
   }
-  if (block.groups != 1 || block.taps != 1 || block.type != DataType::BFloat16) {
-    throw std::invalid_argument("a block with values must be bfloat16, of one group and one tap");
+  if (block.groups != 1 || block.taps != 1) {
+    throw std::invalid_argument("a block with values must be of one group and one tap");
+  }
+  if (block.passes != 1 &&
+      (block.type != DataType::BFloat16 || (block.passes != 3 && block.passes != 6))) {
+    throw std::invalid_argument("a block must take 1 pass, or 3 or 6 of bfloat16");
   }
   const bool sums_carry_over = block.accumulate || !block.last;
   if (loop_mapping(mxu.dataflow).sums_stay() &&
@@ -52,19 +58,26 @@ FoldTiles fold_tiles(const MxuSpec& mxu, const MatrixBlock& block, const FoldPla
     return Range{loop, index * size, std::min(size, extent[loop] - index * size)};
   };
   const LoopMapping mapping = loop_mapping(mxu.dataflow);
-  const Range rows = piece(mapping.rows, fold % plan.row_folds, mxu.rows);
-  const Range cols = piece(mapping.cols, fold / plan.row_folds % plan.col_folds, mxu.cols);
-  const Range time = piece(mapping.time, fold / plan.row_folds / plan.col_folds, plan.steps);
+  const int64_t step_passes = mapping.sums_stay() ? block.passes : 1;
+  const int64_t fold_passes = block.passes / step_passes;
+  const int64_t pass = fold % fold_passes;
+  const int64_t tile = fold / fold_passes;
+  const Range rows = piece(mapping.rows, tile % plan.row_folds, mxu.rows);
+  const Range cols = piece(mapping.cols, tile / plan.row_folds % plan.col_folds, mxu.cols);
+  const Range time =
+      piece(mapping.time, tile / plan.row_folds / plan.col_folds, plan.steps / step_passes);
   const Range summed = mapping.sums_stay() ? time : rows;
   const Range kept = mapping.sums_stay() ? rows : time;
 
   FoldTiles tiles;
   tiles.west = cut_operand(block.values, time, rows);
   tiles.north = cut_operand(block.values, summed, cols);
+  tiles.west.first_pass = tiles.north.first_pass = pass;
+  tiles.west.passes = tiles.north.passes = step_passes;
   if (block.last || !mapping.sums_stay()) {
     tiles.south = cut(block.values.sums, Loop::M, kept, cols);
   }
-  tiles.adds = !mapping.sums_stay() && (block.accumulate || summed.begin > 0);
+  tiles.adds = !mapping.sums_stay() && (block.accumulate || summed.begin > 0 || pass > 0);
   return tiles;
 }
 

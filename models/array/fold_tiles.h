@@ -16,9 +16,16 @@ struct EdgeTile {
   int64_t wires = 0;
 };
 
+/// Each element enters once for each of `passes` passes, the first of which is `first_pass`.
+struct OperandEdge : EdgeTile<const float> {
+  bool is_lhs = false;
+  int64_t first_pass = 0;
+  int64_t passes = 1;
+};
+
 struct FoldTiles {
-  EdgeTile<const float> west;
-  EdgeTile<const float> north;
+  OperandEdge west;
+  OperandEdge north;
   EdgeTile<float> south;
   /// The results add to the accumulators, rather than replace them.
   bool adds = false;

@@ -19,13 +19,14 @@ namespace tpusim {
 /// A set of the bits below.
 using PeControl = uint8_t;
 
-inline constexpr PeControl kPeValid = 1;    ///< The operands are a step of a fold, not a bubble
-inline constexpr PeControl kPeLast = 2;     ///< They are its last step
-inline constexpr PeControl kPeLatch = 4;    ///< The shadow register takes an operand from the bus
-inline constexpr PeControl kPeSwap = 8;     ///< The operand in the shadow register goes into use
-inline constexpr PeControl kPeClear = 16;   ///< The stationary sum starts from zero
-inline constexpr PeControl kPeRetire = 32;  ///< The shadow register takes the finished sum
-inline constexpr PeControl kPeDrain = 64;   ///< The shadow register drives the bus
+inline constexpr PeControl kPeValid = 1;      ///< The operands are a step of a fold, not a bubble
+inline constexpr PeControl kPeLast = 2;       ///< They are its last step
+inline constexpr PeControl kPeLatch = 4;      ///< The shadow register takes an operand from the bus
+inline constexpr PeControl kPeSwap = 8;       ///< The operand in the shadow register goes into use
+inline constexpr PeControl kPeClear = 16;     ///< The stationary sum starts from zero
+inline constexpr PeControl kPeRetire = 32;    ///< The shadow register takes the finished sum
+inline constexpr PeControl kPeDrain = 64;     ///< The shadow register drives the bus
+inline constexpr PeControl kPeInteger = 128;  ///< The sum's 32 bits are an int32, not an fp32
 
 /// The bits that change what a PE does with its registers.
 inline constexpr PeControl kPeSteering = kPeLatch | kPeSwap | kPeClear | kPeRetire | kPeDrain;

@@ -7,7 +7,7 @@
 
 namespace tpusim {
 
-/// A matrix in host memory. Integers are held as their own bits in the 32-bit words.
+/// A matrix in host memory.
 template <typename Element>
 struct MatrixView {
   Element* data = nullptr;
@@ -24,7 +24,8 @@ struct MatrixView {
 };
 
 /// The real operands and sums of a block with one group and one tap. The operands are given as
-/// stored; the feeder rounds them to the type that the array multiplies.
+/// stored; the feeder rounds them to the type that the array multiplies. An int8 operand is a
+/// whole number in an ordinary float, but each of its sums is the bits of an int32.
 struct BlockValues {
   MatrixView<const float> lhs;  ///< m x k
   MatrixView<const float> rhs;  ///< k x n

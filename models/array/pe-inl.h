@@ -40,16 +40,22 @@ HWY_INLINE void step_pe(Lanes lanes, PeControl control, const PeRegisters& pe) {
       hn::StoreU(load(from), lanes, to);
     }
   };
+  const auto accumulate = [&](auto sum, const float* factor, float* to) HWY_ATTR {
+    const auto a = load(pe.eastbound);
+    const auto b = load(factor);
+    hn::StoreU((control & kPeInteger) != 0 ? multiply_accumulate_integers(lanes, sum, a, b)
+                                           : multiply_accumulate(sum, a, b),
+               lanes, to);
+  };
   if constexpr (SumsStay) {
     copy(kPeDrain, pe.shadow, pe.bus_out);
     const auto sum = (control & kPeClear) != 0 ? hn::Zero(lanes) : load(pe.held);
-    hn::StoreU(multiply_accumulate(sum, load(pe.eastbound), load(pe.southbound)), lanes, pe.held);
+    accumulate(sum, pe.southbound, pe.held);
     copy(kPeRetire, pe.held, pe.shadow);
   } else {
     copy(kPeSwap, pe.shadow, pe.held);
     copy(kPeLatch, pe.bus_in, pe.shadow);
-    hn::StoreU(multiply_accumulate(load(pe.southbound), load(pe.eastbound), load(pe.held)), lanes,
-               pe.southbound);
+    accumulate(load(pe.southbound), pe.held, pe.southbound);
   }
 }
 

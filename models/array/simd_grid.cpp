@@ -16,7 +16,8 @@ namespace tpusim::HWY_NAMESPACE {
 
 /// Steering bits lie on a few diagonals, which cross every vector but fill none. So all PEs are
 /// stepped in vectors as if they had no such bits, and the few that do are stepped one by one, on
-/// copies of their registers that then replace the vectors' results.
+/// copies of their registers that then replace the vectors' results. So are the PEs whose
+/// arithmetic differs from the middle diagonal's, while one type follows another through the grid.
 template <bool SumsStay>
 class SimdGrid final : public PeGrid {
  public:
@@ -26,12 +27,17 @@ class SimdGrid final : public PeGrid {
     shift(in);
     std::ranges::fill(out.valid, 0);
     const std::vector<PeControl>& control = registers_.control();
+    const PeControl arithmetic = control[control.size() / 2] & kPeInteger;
     for (int64_t diagonal = 0; diagonal < std::ssize(control); ++diagonal) {
-      if ((control[diagonal] & kPeSteering) != 0) {
+      if ((control[diagonal] & (kPeSteering | kPeInteger)) != arithmetic) {
         step_steered(diagonal, in, out);
       }
     }
-    step_all();
+    if (arithmetic == kPeInteger) {
+      step_all<kPeInteger>();
+    } else {
+      step_all<0>();
+    }
     for (const Patch& patch : patches_) {
       *patch.target = patch.sum;
     }
@@ -90,6 +96,7 @@ class SimdGrid final : public PeGrid {
     }
   }
 
+  template <PeControl Control>
   void step_all() {
     const hn::CappedTag<float, GridRegisters::kMaxLanes> lanes;
     const auto width = static_cast<int64_t>(hn::Lanes(lanes));
@@ -100,7 +107,7 @@ class SimdGrid final : public PeGrid {
       float* held = registers_.held(row);
 #pragma GCC unroll 4
       for (int64_t col = 0; col < cols; col += width) {
-        step_pe<SumsStay>(lanes, 0, {eastbound + col, southbound + col, held + col});
+        step_pe<SumsStay>(lanes, Control, {eastbound + col, southbound + col, held + col});
       }
     }
   }

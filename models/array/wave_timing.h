@@ -33,7 +33,7 @@ inline WaveTiming wave_timing(const MxuSpec& mxu, const FoldPlan& plan, Cycles m
   const Cycles skew{mxu.rows + mxu.cols - 2};
   WaveTiming timing;
   timing.load = Cycles(sums_stay ? 0 : mxu.rows);
-  timing.stream = Cycles(plan.steps);
+  timing.stream = Cycles(plan.stream_cycles());
   timing.flush = skew + Cycles(sums_stay ? 1 : 0);
   // A column takes in one stationary operand, or gives out one finished sum, a cycle.
   timing.period = std::max(min_period, mxu.overlap ? std::max(timing.stream, Cycles(mxu.rows))

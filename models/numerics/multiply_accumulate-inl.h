@@ -20,6 +20,15 @@ HWY_INLINE Vector multiply_accumulate(Vector sum, Vector a, Vector b) {
   return hn::Add(sum, hn::Mul(a, b));
 }
 
+/// The factors are whole numbers whose product an fp32 holds exactly. The sum's bits are an int32,
+/// which wraps.
+template <typename Lanes, typename Vector>
+HWY_INLINE Vector multiply_accumulate_integers(Lanes lanes, Vector sum, Vector a, Vector b) {
+  const hn::RebindToUnsigned<Lanes> words;
+  const auto product = hn::ConvertTo(hn::RebindToSigned<Lanes>(), hn::Mul(a, b));
+  return hn::BitCast(lanes, hn::Add(hn::BitCast(words, sum), hn::BitCast(words, product)));
+}
+
 }  // namespace tpusim::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

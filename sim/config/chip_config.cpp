@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "models/array/fold_plan.h"
 #include "sim/config/chip_file.h"
 #include "sim/config/chip_keys.h"
 #include "sim/support/error.h"
@@ -59,11 +60,19 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
                                         format_quantity(hbm.refresh_interval.count(), kTimeUnits)));
   }
   const MxuSpec& mxu = chip.hardware.mxu;
-  const int64_t pes = mxu.count * mxu.rows * mxu.cols;
+  if (mxu.rate == PerDataType<double>()) {
+    throw InputError(place,
+                     "every mxu.rate is 0, so the arrays multiply nothing; set one, such as "
+                     "mxu.rate.bfloat16, to 1");
+  }
+  const int64_t pes = most_arrays(mxu) * mxu.rows * mxu.cols;
   if (mxu.model == MxuModel::Clocked && pes > kMaxClockedPes) {
-    throw InputError(place, fmt::format("mxu.count x mxu.rows x mxu.cols is {}, and mxu.model "
-                                        "clocked takes at most {}; timed gives the same cycles",
-                                        pes, kMaxClockedPes));
+    throw InputError(
+        place,
+        fmt::format(
+            "mxu.count x mxu.rows x mxu.cols, times any mxu.rate above 1, is {}, and mxu.model "
+            "clocked takes at most {}; timed gives the same cycles",
+            pes, kMaxClockedPes));
   }
 }
 

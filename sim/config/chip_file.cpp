@@ -73,24 +73,34 @@ std::vector<Source> open_chain(const std::string& name_or_path) {
   return chain;
 }
 
-/// The value that a file gives each key, whether nested or dotted, in the order of the table.
-std::map<const ChipKey*, YamlNode> values_in(const YamlNode& root) {
-  std::map<const ChipKey*, YamlNode> values;
-  const auto add = [&](const std::string& name, const YamlNode& node) {
-    const ChipKey& key = find_chip_key(name, node.place());
-    const auto [first, is_new] = values.emplace(&key, node);
-    if (!is_new) {
-      throw InputError(node.place(), fmt::format("{} is already set at {}; keep one", key.name,
-                                                 first->second.place()));
+using KeyValues = std::map<const ChipKey*, YamlNode>;
+
+bool holds_keys(const std::string& name, const YamlNode& node) {
+  return is_chip_section(name) || (node.is_map() && !node.entries().empty());
+}
+
+void add_values(const std::string& name, const YamlNode& node, KeyValues& values) {
+  if (holds_keys(name, node)) {
+    for (const YamlNode& member : node.entries()) {
+      add_values(name + "." + member.key(), member, values);
     }
-  };
+    return;
+  }
+  const ChipKey& key = find_chip_key(name, node.place());
+  const auto [first, is_new] = values.emplace(&key, node);
+  if (!is_new) {
+    throw InputError(node.place(), fmt::format("{} is already set at {}; keep one", key.name,
+                                               first->second.place()));
+  }
+}
+
+/// The value that a file gives each key, whether nested or dotted, in the order of the table.
+KeyValues values_in(const YamlNode& root) {
+  KeyValues values;
   for (const YamlNode& entry : root.entries()) {
-    if (is_chip_section(entry.key()) || (entry.is_map() && !entry.entries().empty())) {
-      for (const YamlNode& member : entry.entries()) {
-        add(entry.key() + "." + member.key(), member);
-      }
-    } else if (const auto file_key = nearest_name(entry.key(), kFileKeys); !file_key) {
-      add(entry.key(), entry);
+    const auto file_key = nearest_name(entry.key(), kFileKeys);
+    if (!file_key || holds_keys(entry.key(), entry)) {
+      add_values(entry.key(), entry, values);
     } else if (!equal_ignoring_case(entry.key(), *file_key)) {
       throw InputError(entry.place(), unknown_name("key", entry.key(), kFileKeys));
     }

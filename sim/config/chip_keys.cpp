@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "sim/config/rate.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -32,6 +33,16 @@ constexpr ChipField field() {
         return Type::print(field_of(chip, Member), domain);
       },
       &Type::describe};
+}
+
+template <DataType Type>
+constexpr ChipField rate_field() {
+  return {[](ChipConfig& chip, std::string_view text, const Domain& /*domain*/,
+             const std::string& place) { chip.hardware.mxu.rate[Type] = parse_rate(text, place); },
+          [](const ChipConfig& chip, const Domain& /*domain*/) {
+            return print_rate(chip.hardware.mxu.rate[Type]);
+          },
+          [](const Domain& /*domain*/) { return describe_rates(); }};
 }
 
 constexpr Domain between(int64_t min, int64_t max) { return {.range = {min, max}}; }
@@ -70,6 +81,14 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "The next fold loads and enters behind the current one"},
     {"mxu.model", field<&MxuSpec::model>(), one_of(kMxuModels),
      "One event a block, or every register on every clock"},
+    {"mxu.rate.bfloat16", rate_field<DataType::BFloat16>(), kAny,
+     "bf16 products of a processing element in a cycle"},
+    {"mxu.rate.float16", rate_field<DataType::Float16>(), kAny,
+     "The same for fp16; at 0, a type is not native"},
+    {"mxu.rate.float32", rate_field<DataType::Float32>(), kAny,
+     "The same for fp32"},
+    {"mxu.rate.int8", rate_field<DataType::Int8>(), kAny,
+     "The same for int8, whose sums are int32"},
 
     {"vector.lanes", field<&VectorSpec::lanes>(), kCount,
      "Lanes of a vector register"},
@@ -120,7 +139,7 @@ std::vector<std::string_view> candidates_for(std::string_view name) {
   const bool known = is_chip_section(section);
   std::vector<std::string_view> names;
   for (const ChipKey& key : kKeys) {
-    if (!known || equal_ignoring_case(key.section(), section)) {
+    if (!known || equal_ignoring_case(key.name.substr(0, key.name.find('.')), section)) {
       names.push_back(key.name);
     }
   }
@@ -130,7 +149,7 @@ std::vector<std::string_view> candidates_for(std::string_view name) {
 }  // namespace
 
 std::string_view ChipKey::section() const {
-  const size_t dot = name.find('.');
+  const size_t dot = name.rfind('.');
   return name.substr(0, dot == std::string_view::npos ? 0 : dot);
 }
 

@@ -26,11 +26,11 @@ struct ChipKey {
   bool times_memory = false;
 
   [[nodiscard]] SettingValue value(const ChipConfig& chip) const { return field.get(chip, domain); }
-  /// "mxu" for mxu.rows, and empty for a key outside any section.
+  /// "mxu" for mxu.rows, "mxu.rate" for mxu.rate.int8, and empty for a key outside any section.
   [[nodiscard]] std::string_view section() const;
 };
 
-/// The keys of a section are neighbours.
+/// The keys of a section are neighbours, and those of its subsections follow them.
 std::span<const ChipKey> chip_keys();
 
 /// Ignores case. Throws InputError at `place`, naming the nearest key.
