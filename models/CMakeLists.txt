@@ -3,4 +3,9 @@ add_library(tpusim_models STATIC ${sources})
 target_include_directories(tpusim_models PUBLIC ${PROJECT_SOURCE_DIR})
 # Debian builds SystemC as C++17, and its headers refuse to link with any other standard.
 target_compile_definitions(tpusim_models PUBLIC SC_CPLUSPLUS=201703L)
-target_link_libraries(tpusim_models PUBLIC PkgConfig::SystemC fmt::fmt PRIVATE hwy::hwy)
+target_link_libraries(tpusim_models PUBLIC PkgConfig::SystemC fmt::fmt)
+# Highway's headers are enough. These options keep it to the features that the grid checks for.
+target_include_directories(tpusim_models SYSTEM PRIVATE
+                           $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(tpusim_models PRIVATE HWY_DISABLE_PCLMUL_AES HWY_DISABLE_F16C
+                           HWY_DISABLED_TARGETS=HWY_SSSE3)

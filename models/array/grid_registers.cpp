@@ -8,16 +8,17 @@
 namespace tpusim {
 namespace {
 
-hwy::AlignedFreeUniquePtr<float[]> zeros(int64_t count) {
-  auto floats = hwy::AllocateAligned<float>(count);
-  if (!floats) {
-    throw std::bad_alloc();
-  }
-  std::fill_n(floats.get(), count, 0.0F);
-  return floats;
-}
+constexpr std::align_val_t kAlignment{GridRegisters::kMaxLanes * sizeof(float)};
 
 }  // namespace
+
+void GridRegisters::FreeFloats::operator()(float* floats) const {
+  operator delete[](floats, kAlignment);
+}
+
+GridRegisters::Floats GridRegisters::zeros(int64_t count) {
+  return Floats(new (kAlignment) float[count]());
+}
 
 GridRegisters::GridRegisters(int64_t rows, int64_t cols)
     : rows_(rows),

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <hwy/aligned_allocator.h>
-
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "models/array/grid_ports.h"
@@ -38,7 +37,13 @@ class GridRegisters {
   float* shadow(int64_t row) { return &shadow_[row * pitch_]; }
 
  private:
-  using Floats = hwy::AlignedFreeUniquePtr<float[]>;
+  struct FreeFloats {
+    void operator()(float* floats) const;
+  };
+  using Floats = std::unique_ptr<float[], FreeFloats>;
+
+  /// Aligned to the widest vector.
+  static Floats zeros(int64_t count);
 
   int64_t rows_;
   int64_t cols_;

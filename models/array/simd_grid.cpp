@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <stdexcept>
 #include <vector>
 
 #include "models/array/fold_plan.h"
 #include "models/array/grid_registers.h"
 #include "models/array/pe_grid.h"
+#include "models/array/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "models/array/simd_grid.cpp"
@@ -135,12 +137,61 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace tpusim {
+namespace {
 
-HWY_EXPORT(make_grid);
+struct Target {
+  std::string_view name;
+  std::unique_ptr<PeGrid> (*make)(const MxuSpec&);
+};
 
-std::unique_ptr<PeGrid> make_simd_grid(const MxuSpec& mxu) {
-  return HWY_DYNAMIC_DISPATCH(make_grid)(mxu);
+/// Highway's own dispatch lives in a library that spends 10 ms on calibrating a timer as it loads.
+std::vector<Target> host_targets() {
+  std::vector<Target> targets;
+#if HWY_ARCH_X86
+  const bool sse4 = __builtin_cpu_supports("sse4.1") && __builtin_cpu_supports("sse4.2");
+  const bool avx2 = sse4 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
+                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512bw");
+  const auto add = [&](bool supported, Target target) {
+    if (supported && target.make != nullptr) {
+      targets.push_back(target);
+    }
+  };
+  add(avx512, {"avx512", HWY_CHOOSE_AVX3(make_grid)});
+  add(avx2, {"avx2", HWY_CHOOSE_AVX2(make_grid)});
+  add(sse4, {"sse4", HWY_CHOOSE_SSE4(make_grid)});
+#endif
+  targets.push_back({"baseline", &HWY_STATIC_DISPATCH(make_grid)});
+  return targets;
 }
+
+Target& chosen_target() {
+  static Target chosen = host_targets().front();
+  return chosen;
+}
+
+}  // namespace
+
+std::vector<std::string_view> simd_targets() {
+  std::vector<std::string_view> names;
+  for (const Target& target : host_targets()) {
+    names.push_back(target.name);
+  }
+  return names;
+}
+
+void use_simd_target(std::string_view name) {
+  const std::vector<Target> targets = host_targets();
+  const auto found = std::ranges::find(targets, name, &Target::name);
+  if (found == targets.end()) {
+    throw std::invalid_argument("this host has no such SIMD target");
+  }
+  chosen_target() = *found;
+}
+
+std::unique_ptr<PeGrid> make_simd_grid(const MxuSpec& mxu) { return chosen_target().make(mxu); }
 
 }  // namespace tpusim
 #endif

@@ -3,6 +3,7 @@
 #include <sysc/kernel/sc_event.h>
 #include <sysc/kernel/sc_module.h>
 
+#include <array>
 #include <stdexcept>
 
 #include "models/kernel/kernel.h"
@@ -10,6 +11,9 @@
 
 namespace tpusim {
 namespace {
+
+constexpr std::array kOperandTypes{DataType::BFloat16, DataType::Float16, DataType::Float32,
+                                   DataType::Int8};
 
 class Driver : public sc_core::sc_module {
  public:
@@ -84,11 +88,22 @@ std::vector<Completion> run_blocks(MxuSpec mxu, MxuModel model,
 
 MxuSpec random_mxu(std::mt19937& random) {
   const int64_t largest = draw(random, 0, 3) == 0 ? 36 : 5;
-  return {.count = draw(random, 1, 4),
-          .rows = draw(random, 1, largest),
-          .cols = draw(random, 1, largest),
-          .dataflow = static_cast<Dataflow>(draw(random, 0, 2)),
-          .overlap = draw(random, 0, 2) != 0};
+  MxuSpec mxu{.count = draw(random, 1, 4),
+              .rows = draw(random, 1, largest),
+              .cols = draw(random, 1, largest),
+              .dataflow = static_cast<Dataflow>(draw(random, 0, 2)),
+              .overlap = draw(random, 0, 2) != 0};
+  for (const DataType type : kOperandTypes) {
+    mxu.rate[type] = std::array{1.0, 1.0, 1.0, 2.0, 1.0 / 2, 1.0 / 3}[draw(random, 0, 5)];
+  }
+  return mxu;
+}
+
+Arithmetic random_arithmetic(std::mt19937& random) {
+  if (draw(random, 0, 2) == 0) {
+    return {DataType::BFloat16, 3 * draw(random, 1, 2)};
+  }
+  return {kOperandTypes[draw(random, 0, kOperandTypes.size() - 1)], 1};
 }
 
 }  // namespace tpusim

@@ -36,6 +36,14 @@ inline int64_t draw(std::mt19937& random, int64_t low, int64_t high) {
   return low + static_cast<int64_t>(random()) % (high - low + 1);
 }
 
+/// It takes every operand type, each at some rate.
 MxuSpec random_mxu(std::mt19937& random);
+
+struct Arithmetic {
+  DataType type = DataType::BFloat16;
+  int64_t passes = 1;
+};
+
+Arithmetic random_arithmetic(std::mt19937& random);
 
 }  // namespace tpusim

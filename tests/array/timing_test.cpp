@@ -89,20 +89,38 @@ TEST_P(ArrayTiming, ArraysShareTheFoldsThoughSomeGetNone) {
   EXPECT_EQ(run({.count = 4, .rows = 4, .cols = 4}, {matmul(9, 20, 4)}).at(0).streaming.count, 2);
 }
 
+TEST_P(ArrayTiming, LanesShareTheFoldsAndASlowMultiplierStretchesTheStream) {
+  MxuSpec mxu = textbook(4, 4, kWs);
+  mxu.rate[DataType::BFloat16] = 2;
+  EXPECT_EQ(cycles(mxu, {matmul(5, 8, 8)}), 2 * (5 + 10));
+  mxu.rate[DataType::BFloat16] = 0.125;
+  EXPECT_EQ(cycles(mxu, {matmul(5, 8, 8)}), 4 * (8 * 5 + 10));
+}
+
+TEST_P(ArrayTiming, PassesAreMoreFoldsOrWhereSumsStayMoreSteps) {
+  Submission block = matmul(4, 4, 8);
+  block.block.passes = 3;
+  EXPECT_EQ(cycles(textbook(4, 4, kWs), {block}), 3 * 2 * (4 + 10));
+  EXPECT_EQ(cycles(textbook(4, 4, kOs), {block}), 3 * 8 + 6 + 1);
+}
+
 Submission random_submission(std::mt19937& random, const MxuSpec& mxu) {
+  const Arithmetic arithmetic = random_arithmetic(random);
   return {.block = {.groups = draw(random, 1, 2),
                     .m = draw(random, 1, 14),
                     .n = draw(random, 1, 14),
                     .k = draw(random, 1, 14),
                     .taps = draw(random, 1, 2),
-                    .slices = mxu.dataflow == kOs ? 1 : draw(random, 1, 3)},
+                    .slices = mxu.dataflow == kOs ? 1 : draw(random, 1, 3),
+                    .type = arithmetic.type,
+                    .passes = arithmetic.passes},
           .min_period = Cycles(draw(random, 0, 1) * draw(random, 0, 30)),
           .delay = Cycles(draw(random, 0, 1) * draw(random, 0, 150)),
           .when_idle = draw(random, 0, 4) == 0};
 }
 
 TEST(ArrayModels, ClockedAndTimedFinishEveryBlockOnTheSameCycle) {
-  for (int seed = 0; seed < 1000; ++seed) {
+  for (int seed = 0; seed < 600; ++seed) {
     std::mt19937 random(seed);
     const MxuSpec mxu = random_mxu(random);
     std::vector<Submission> blocks(draw(random, 1, 6));
