@@ -1,5 +1,6 @@
 #include "models/array/accumulators.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -7,19 +8,13 @@
 namespace tpusim {
 namespace {
 
-void store(const FoldTiles& fold, bool integer, int64_t index, int64_t col, float result) {
-  if (index >= fold.south.length || col >= fold.south.wires) {
-    return;
-  }
-  float& target = fold.south.values.at(index, col);
+float add(bool integer, float before, float result) {
   if (integer) {
-    const uint32_t before = fold.adds ? std::bit_cast<uint32_t>(target) : 0;
-    target = std::bit_cast<float>(before + std::bit_cast<uint32_t>(result));
-    return;
+    return std::bit_cast<float>(std::bit_cast<uint32_t>(before) + std::bit_cast<uint32_t>(result));
   }
-  const float sum = fold.adds ? target + result : result;
+  const float sum = before + result;
   // The sign and payload of a computed NaN depend on the host and on the order of the operands.
-  target = std::isnan(sum) ? std::numeric_limits<float>::quiet_NaN() : sum;
+  return std::isnan(sum) ? std::numeric_limits<float>::quiet_NaN() : sum;
 }
 
 }  // namespace
@@ -30,23 +25,42 @@ Accumulators::Accumulators(const MxuSpec& mxu)
 void Accumulators::expect(const Wave& wave) { waves_.push_back(wave); }
 
 bool Accumulators::collect(std::span<const GridOutputs> grids) {
-  // The arrays run in lockstep, so the valid bits of one stand for all.
-  const std::vector<uint8_t>& valid = grids.front().valid;
-  for (int64_t col = 0; col < std::ssize(columns_); ++col) {
-    if (valid[col] == 0) {
-      continue;
+  const int64_t cols = std::ssize(columns_);
+  // A wave leaves from west to east, so the columns that are on the same wave are neighbours.
+  for (int64_t begin = 0, end = 0; begin < cols; begin = end) {
+    const int64_t wave = columns_[begin].wave;
+    while (end < cols && columns_[end].wave == wave) {
+      ++end;
     }
-    Cursor& cursor = columns_[col];
-    const Wave& wave = waves_[cursor.wave];
-    const GridOutputs* grid = grids.data();
-    for (const FoldTiles& fold : wave.folds) {
-      store(fold, !is_floating(wave.type), cursor.sum, col, (grid++)->south[col]);
-    }
-    if (++cursor.sum == (sums_stay_ ? rows_ : wave.steps)) {
-      cursor = {.wave = cursor.wave + 1};
+    if (wave < std::ssize(waves_)) {
+      collect_columns(waves_[wave], begin, end, grids);
     }
   }
   return columns_.back().wave > 0 && retire_wave();
+}
+
+void Accumulators::collect_columns(const Wave& wave, int64_t begin, int64_t end,
+                                   std::span<const GridOutputs> grids) {
+  // The arrays run in lockstep, so the valid bits of one stand for all.
+  const uint8_t* valid = grids.front().valid.data();
+  const bool integer = !is_floating(wave.type);
+  for (size_t array = 0; array < wave.folds.size(); ++array) {
+    const EdgeTile<float> tile = wave.folds[array].south;
+    const bool adds = wave.folds[array].adds;
+    const float* results = grids[array].south.data();
+    for (int64_t col = begin; col < std::min(end, tile.wires); ++col) {
+      if (valid[col] != 0 && columns_[col].sum < tile.length) {
+        float& target = tile.values.at(columns_[col].sum, col);
+        target = add(integer, adds ? target : 0.0F, results[col]);
+      }
+    }
+  }
+  const int64_t sums = sums_stay_ ? rows_ : wave.steps;
+  for (int64_t col = begin; col < end; ++col) {
+    if (Cursor& cursor = columns_[col]; valid[col] != 0 && ++cursor.sum == sums) {
+      cursor = {.wave = cursor.wave + 1};
+    }
+  }
 }
 
 /// Forgets the oldest wave, and returns whether it was the last of its block.

@@ -26,6 +26,8 @@ class Accumulators {
     int64_t sum = 0;
   };
 
+  void collect_columns(const Wave& wave, int64_t begin, int64_t end,
+                       std::span<const GridOutputs> grids);
   bool retire_wave();
 
   int64_t rows_;

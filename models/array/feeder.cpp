@@ -31,11 +31,11 @@ float operand_in_step(const OperandEdge& tile, DataType type, int64_t step, int6
 void drive_edge(const OperandEdge& tile, DataType type, int64_t hold, int64_t diagonal,
                 std::vector<float>& edge) {
   const int64_t cycles = tile.length * tile.passes * hold;
-  if (cycles == tile.length && tile.first_pass == 0) {
-    // The usual case needs no division.
+  if (type == DataType::BFloat16 && cycles == tile.length && tile.first_pass == 0) {
+    // The usual case needs no division and no choice of type.
     drive_diagonal(tile.wires, cycles, diagonal, edge,
-                   [values = tile.values, type](int64_t cycle, int64_t wire) {
-                     return round_to(type, values.at(cycle, wire));
+                   [values = tile.values](int64_t cycle, int64_t wire) {
+                     return round_to_bfloat16(values.at(cycle, wire));
                    });
     return;
   }
