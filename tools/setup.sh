@@ -21,6 +21,8 @@ build_packages=(
   nlohmann-json3-dev
   pkgconf
 )
+# shellcheck disable=SC2034  # Read by tools/test.
+test_packages=(gtkwave)
 # shellcheck disable=SC2034  # Read by tools/lint.
 lint_packages=(clang-format clang-tidy shellcheck)
 

@@ -9,10 +9,10 @@ namespace tpusim {
 
 std::unique_ptr<ArrayModel> make_array_model(const MxuSpec& mxu, Clock clock,
                                              ArrayModel::Finished finished,
-                                             GridObserver* /*observer*/) {
+                                             GridObserver* observer) {
   const char* name = sc_core::sc_gen_unique_name("arrays");
-  if (mxu.model == MxuModel::Clocked) {
-    return std::make_unique<ClockedArrays>(name, mxu, clock, std::move(finished));
+  if (mxu.model != MxuModel::Timed) {
+    return std::make_unique<ClockedArrays>(name, mxu, clock, std::move(finished), observer);
   }
   return std::make_unique<TimedArrays>(name, mxu, clock, std::move(finished));
 }

@@ -37,6 +37,7 @@ class ArrayModel {
 };
 
 /// Builds the model that `mxu.model` names, as a SystemC module, so only during elaboration.
+/// `timed` has no registers, and never calls the observer.
 std::unique_ptr<ArrayModel> make_array_model(const MxuSpec& mxu, Clock clock,
                                              ArrayModel::Finished finished,
                                              GridObserver* observer = nullptr);

@@ -8,16 +8,17 @@
 namespace tpusim {
 
 ClockedArrays::ClockedArrays(const sc_core::sc_module_name& name, const MxuSpec& mxu, Clock clock,
-                             Finished finished)
+                             Finished finished, GridObserver* observer)
     : sc_module(name),
       clock_(clock),
       feeder_(mxu),
       inputs_(most_arrays(mxu), GridInputs(mxu)),
       outputs_(most_arrays(mxu), GridOutputs(mxu)),
       accumulators_(mxu),
-      finishes_("finishes", clock, std::move(finished)) {
+      finishes_("finishes", clock, std::move(finished)),
+      observer_(observer) {
   for (int64_t array = 0; array < most_arrays(mxu); ++array) {
-    grids_.push_back(make_simd_grid(mxu));
+    grids_.push_back(mxu.model == MxuModel::Wired ? make_wired_grid(mxu) : make_simd_grid(mxu));
   }
   SC_METHOD(tick);
   sensitive << mid_cycle_;
@@ -34,20 +35,34 @@ void ClockedArrays::submit(const MatrixBlock& block, Cycles min_period) {
 
 void ClockedArrays::tick() {
   Kernel::guarded([this] {
-    run_cycle();
+    if (deltas_waited_ == 0) {
+      begin_cycle();
+    }
+    if (deltas_waited_++ < grids_.front()->settling_deltas()) {
+      mid_cycle_.notify(sc_core::SC_ZERO_TIME);
+      return;
+    }
+    deltas_waited_ = 0;
+    end_cycle();
     if (blocks_in_hand_ > 0) {
       await_cycle(cycle_ + Cycles(1));
     }
   });
 }
 
-void ClockedArrays::run_cycle() {
+void ClockedArrays::begin_cycle() {
   if (const Wave* wave = feeder_.start_wave(cycle_)) {
     accumulators_.expect(*wave);
   }
   feeder_.drive(cycle_, inputs_);
   for (size_t array = 0; array < grids_.size(); ++array) {
     grids_[array]->step(inputs_[array], outputs_[array]);
+  }
+}
+
+void ClockedArrays::end_cycle() {
+  if (observer_ != nullptr) {
+    observer_->on_cycle({cycle_, inputs_, outputs_, grids_});
   }
   feeder_.observe(outputs_.front().control);
   if (accumulators_.collect(outputs_)) {

@@ -7,16 +7,16 @@
 #include "models/array/array_model.h"
 #include "models/array/feeder.h"
 #include "models/array/finish_queue.h"
-#include "models/array/pe_grid.h"
+#include "models/array/grid_observer.h"
 
 namespace tpusim {
 
-/// The `clocked` model: feeder, PE grids and accumulators, stepped in every cycle that has a block
-/// in hand.
+/// The `clocked` and `wired` models, which differ only in their PE grids: feeder, grids and
+/// accumulators, stepped in every cycle that has a block in hand.
 class ClockedArrays : public sc_core::sc_module, public ArrayModel {
  public:
   ClockedArrays(const sc_core::sc_module_name& name, const MxuSpec& mxu, Clock clock,
-                Finished finished);
+                Finished finished, GridObserver* observer);
 
   void submit(const MatrixBlock& block, Cycles min_period) override;
 
@@ -24,7 +24,8 @@ class ClockedArrays : public sc_core::sc_module, public ArrayModel {
   SC_HAS_PROCESS(ClockedArrays);
 
   void tick();
-  void run_cycle();
+  void begin_cycle();
+  void end_cycle();
   void await_cycle(Cycles cycle);
 
   Clock clock_;
@@ -34,6 +35,8 @@ class ClockedArrays : public sc_core::sc_module, public ArrayModel {
   std::vector<GridOutputs> outputs_;
   Accumulators accumulators_;
   FinishQueue finishes_;
+  GridObserver* observer_;
+  int deltas_waited_ = 0;
   int64_t blocks_in_hand_ = 0;
   Cycles cycle_;
   sc_core::sc_event mid_cycle_;

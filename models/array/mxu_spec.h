@@ -9,7 +9,7 @@ namespace tpusim {
 
 enum class Dataflow : uint8_t { WeightStationary, OutputStationary, InputStationary };
 
-enum class MxuModel : uint8_t { Timed, Clocked };
+enum class MxuModel : uint8_t { Timed, Clocked, Wired };
 
 /// The matrix units of one core. One instruction stream feeds them, so they run in lockstep.
 struct MxuSpec {

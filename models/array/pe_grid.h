@@ -20,13 +20,18 @@ class PeGrid {
  public:
   virtual ~PeGrid() = default;
 
-  /// Runs one cycle.
+  /// Runs one cycle. `out` and the registers are ready settling_deltas() delta cycles later.
   virtual void step(const GridInputs& in, GridOutputs& out) = 0;
+
+  [[nodiscard]] virtual int settling_deltas() const { return 0; }
 
   [[nodiscard]] virtual PeState pe(int64_t row, int64_t col) = 0;
 };
 
 /// A grid whose registers are held as arrays and stepped with the host's widest SIMD.
 std::unique_ptr<PeGrid> make_simd_grid(const MxuSpec& mxu);
+
+/// A grid of one SystemC module a PE, joined by signals, so only during elaboration.
+std::unique_ptr<PeGrid> make_wired_grid(const MxuSpec& mxu);
 
 }  // namespace tpusim

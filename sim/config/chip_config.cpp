@@ -12,6 +12,8 @@ namespace {
 
 /// The clocked model holds and steps the registers of every PE.
 constexpr int64_t kMaxClockedPes = int64_t{1} << 24;
+/// SystemC takes time that grows with the square of the number of modules to destroy them.
+constexpr int64_t kMaxWiredPes = int64_t{1} << 16;
 
 void apply_override(ChipConfig& chip, std::string_view assignment) {
   const size_t equals = assignment.find('=');
@@ -66,13 +68,15 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
                      "mxu.rate.bfloat16, to 1");
   }
   const int64_t pes = most_arrays(mxu) * mxu.rows * mxu.cols;
-  if (mxu.model == MxuModel::Clocked && pes > kMaxClockedPes) {
+  const bool wired = mxu.model == MxuModel::Wired;
+  const int64_t most_pes = wired ? kMaxWiredPes : kMaxClockedPes;
+  if (mxu.model != MxuModel::Timed && pes > most_pes) {
     throw InputError(
         place,
         fmt::format(
             "mxu.count x mxu.rows x mxu.cols, times any mxu.rate above 1, is {}, and mxu.model "
-            "clocked takes at most {}; timed gives the same cycles",
-            pes, kMaxClockedPes));
+            "{} takes at most {}; timed gives the same cycles",
+            pes, wired ? "wired" : "clocked", most_pes));
   }
 }
 

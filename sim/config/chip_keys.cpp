@@ -55,7 +55,7 @@ constexpr Domain kCapacity = between(1, kUnlimitedBytes.count());
 constexpr bool kTimesMemory = true;
 
 constexpr auto kDataflows = std::to_array<std::string_view>({"ws", "os", "is"});
-constexpr auto kMxuModels = std::to_array<std::string_view>({"timed", "clocked"});
+constexpr auto kMxuModels = std::to_array<std::string_view>({"timed", "clocked", "wired"});
 constexpr auto kHbmModels = std::to_array<std::string_view>({"transfer", "ideal"});
 
 // clang-format off
@@ -80,7 +80,7 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"mxu.overlap", field<&MxuSpec::overlap>(), kAny,
      "The next fold loads and enters behind the current one"},
     {"mxu.model", field<&MxuSpec::model>(), one_of(kMxuModels),
-     "One event a block, or every register on every clock"},
+     "One event a block; every register on every clock; or one module a PE"},
     {"mxu.rate.bfloat16", rate_field<DataType::BFloat16>(), kAny,
      "bf16 products of a processing element in a cycle"},
     {"mxu.rate.float16", rate_field<DataType::Float16>(), kAny,

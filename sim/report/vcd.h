@@ -21,6 +21,7 @@ struct IndexRange {
 /// Messages call the ranges --vcd-cycles, --vcd-arrays, --vcd-rows and --vcd-cols, as FIRST:LAST.
 struct VcdOptions {
   IndexRange cycles;
+  /// At an `mxu.rate` of n, each array counts as n.
   IndexRange arrays;
   IndexRange rows;
   IndexRange cols;

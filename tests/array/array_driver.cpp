@@ -18,11 +18,12 @@ constexpr std::array kOperandTypes{DataType::BFloat16, DataType::Float16, DataTy
 class Driver : public sc_core::sc_module {
  public:
   Driver(const sc_core::sc_module_name& name, const MxuSpec& mxu,
-         const std::vector<Submission>& submissions)
+         const std::vector<Submission>& submissions, GridObserver* observer)
       : sc_module(name),
         submissions_(submissions),
         arrays_(make_array_model(
-            mxu, clock_, [this](const PeriodicInterval& streaming) { finished(streaming); })) {
+            mxu, clock_, [this](const PeriodicInterval& streaming) { finished(streaming); },
+            observer)) {
     SC_METHOD(on_due);
     sensitive << due_;
     dont_initialize();
@@ -78,10 +79,11 @@ void PrintTo(const Completion& completion, std::ostream* out) {
 }
 
 std::vector<Completion> run_blocks(MxuSpec mxu, MxuModel model,
-                                   const std::vector<Submission>& submissions) {
+                                   const std::vector<Submission>& submissions,
+                                   GridObserver* observer) {
   mxu.model = model;
   Kernel kernel;
-  Driver driver("driver", mxu, submissions);
+  Driver driver("driver", mxu, submissions, observer);
   kernel.run();
   return driver.completions;
 }

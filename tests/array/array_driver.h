@@ -29,7 +29,8 @@ struct Completion {
 void PrintTo(const Completion& completion, std::ostream* out);
 
 std::vector<Completion> run_blocks(MxuSpec mxu, MxuModel model,
-                                   const std::vector<Submission>& submissions);
+                                   const std::vector<Submission>& submissions,
+                                   GridObserver* observer = nullptr);
 
 /// The engine's own output is the same everywhere, unlike that of the standard distributions.
 inline int64_t draw(std::mt19937& random, int64_t low, int64_t high) {

@@ -1,0 +1,136 @@
+// One cycle of a wired grid, in delta cycles:
+//
+//   0   step() drives the edges and raises the clock
+//   1   every PE reads its inputs and writes its outputs; the clock is lowered
+//   2   the south edge is sampled
+#include <deque>
+#include <string>
+
+#include "models/array/fold_plan.h"
+#include "models/array/pe_grid.h"
+#include "models/array/wired_pe.h"
+
+namespace tpusim {
+namespace {
+
+/// A signal that takes turns between drivers. SystemC reports two in the same delta cycle.
+template <typename Value>
+using SharedSignal = sc_core::sc_signal<Value, sc_core::SC_MANY_WRITERS>;
+
+/// A PE and the signals that it drives.
+struct Cell {
+  Cell(const std::string& name, bool sums_stay) : pe(name.c_str(), sums_stay) {
+    pe.control_out(control);
+    pe.east(east);
+    pe.south(south);
+  }
+
+  WiredPe pe;
+  sc_core::sc_signal<PeControl> control;
+  sc_core::sc_signal<Word> east;
+  sc_core::sc_signal<Word> south;
+};
+
+class WiredGrid final : public sc_core::sc_module, public PeGrid {
+ public:
+  WiredGrid(const sc_core::sc_module_name& name, const MxuSpec& mxu)
+      : sc_module(name),
+        rows_(mxu.rows),
+        cols_(mxu.cols),
+        sums_stay_(loop_mapping(mxu.dataflow).sums_stay()),
+        west_(rows_),
+        north_(cols_),
+        buses_(cols_) {
+    for (int64_t row = 0; row < rows_; ++row) {
+      for (int64_t col = 0; col < cols_; ++col) {
+        add_pe(row, col);
+      }
+    }
+    SC_METHOD(on_clock);
+    sensitive << clock_;
+    dont_initialize();
+  }
+
+  void step(const GridInputs& in, GridOutputs& out) override {
+    corner_.write(in.control);
+    for (int64_t row = 0; row < rows_; ++row) {
+      west_[row].write(to_word(in.west[row]));
+    }
+    // Where an operand stays it comes by bus, and the sums start from the zeros on the north edge.
+    for (int64_t col = 0; col < cols_; ++col) {
+      (sums_stay_ ? north_ : buses_)[col].write(to_word(in.north[col]));
+    }
+    out_ = &out;
+    clock_.write(true);
+  }
+
+  [[nodiscard]] int settling_deltas() const override { return 3; }
+
+  PeState pe(int64_t row, int64_t col) override { return cell(row, col).pe.state(); }
+
+ private:
+  SC_HAS_PROCESS(WiredGrid);
+
+  Cell& cell(int64_t row, int64_t col) { return cells_[row * cols_ + col]; }
+
+  void add_pe(int64_t row, int64_t col) {
+    const std::string name = "pe_" + std::to_string(row) + "_" + std::to_string(col);
+    WiredPe& pe = cells_.emplace_back(name, sums_stay_).pe;
+    pe.clock(clock_);
+    pe.bus(buses_[col]);
+    if (col > 0) {
+      pe.west(cell(row, col - 1).east);
+      pe.control_in(cell(row, col - 1).control);
+    } else {
+      pe.west(west_[row]);
+      pe.control_in(row > 0 ? cell(row - 1, 0).control : corner_);
+    }
+    if (row > 0) {
+      pe.north(cell(row - 1, col).south);
+    } else {
+      pe.north(north_[col]);
+    }
+  }
+
+  void on_clock() {
+    if (clock_.read()) {
+      clock_.write(false);
+      return;
+    }
+    for (int64_t col = 0; col < cols_; ++col) {
+      const Cell& bottom = cell(rows_ - 1, col);
+      const bool valid = sums_stay_ ? drains(col) : (bottom.control.read() & kPeValid) != 0;
+      out_->south[col] = from_word(sums_stay_ ? buses_[col].read() : bottom.south.read());
+      out_->valid[col] = valid ? 1 : 0;
+    }
+    out_->control = cells_.back().control.read();
+  }
+
+  /// The wired OR of a column's drain bits.
+  bool drains(int64_t col) {
+    PeControl any = 0;
+    for (int64_t row = 0; row < rows_; ++row) {
+      any |= cell(row, col).control.read();
+    }
+    return (any & kPeDrain) != 0;
+  }
+
+  int64_t rows_;
+  int64_t cols_;
+  bool sums_stay_;
+  SharedSignal<bool> clock_;
+  sc_core::sc_signal<PeControl> corner_;
+  std::deque<sc_core::sc_signal<Word>> west_;
+  std::deque<SharedSignal<Word>> north_;
+  std::deque<SharedSignal<Word>> buses_;
+  std::deque<Cell> cells_;
+  GridOutputs* out_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<PeGrid> make_wired_grid(const MxuSpec& mxu) {
+  return std::make_unique<WiredGrid>(sc_core::sc_gen_unique_name("grid"), mxu);
+}
+
+}  // namespace tpusim

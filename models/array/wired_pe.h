@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sysc/communication/sc_signal.h>
+#include <sysc/communication/sc_signal_ports.h>
+#include <sysc/kernel/sc_module.h>
+
+#include <bit>
+#include <cstdint>
+
+#include "models/array/pe_grid.h"
+
+namespace tpusim {
+
+/// Signals carry bits: a signal of floats would take a write of -0 over +0 for no change.
+using Word = uint32_t;
+
+inline Word to_word(float value) { return std::bit_cast<Word>(value); }
+inline float from_word(Word word) { return std::bit_cast<float>(word); }
+
+/// A PE as a module. On a rising edge it reads what its neighbours wrote on the one before.
+class WiredPe : public sc_core::sc_module {
+ public:
+  WiredPe(const sc_core::sc_module_name& name, bool sums_stay);
+
+  [[nodiscard]] PeState state() const;
+
+  sc_core::sc_in<bool> clock{"clock"};
+  sc_core::sc_in<PeControl> control_in{"control_in"};
+  sc_core::sc_in<Word> west{"west"};
+  sc_core::sc_in<Word> north{"north"};
+  sc_core::sc_out<PeControl> control_out{"control_out"};
+  sc_core::sc_out<Word> east{"east"};
+  sc_core::sc_out<Word> south{"south"};
+  /// Shared by a column. A PE reads it to latch an operand, and drives it to drain a sum.
+  sc_core::sc_inout<Word> bus{"bus"};
+
+ private:
+  SC_HAS_PROCESS(WiredPe);
+
+  void on_clock();
+
+  bool sums_stay_;
+  float held_ = 0;
+  float shadow_ = 0;
+};
+
+}  // namespace tpusim

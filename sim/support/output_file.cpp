@@ -1,0 +1,77 @@
+#include "sim/support/output_file.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "sim/support/error.h"
+
+namespace tpusim {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check(const std::string& path, std::error_code error) {
+  if (error == std::errc::no_space_on_device || error == std::errc::io_error ||
+      error == std::errc::file_too_large || error.value() == EDQUOT) {
+    throw std::system_error(error, path + ": cannot write the file");
+  }
+  if (error) {
+    throw InputError(path, "cannot write the file: " + error.message() + "; choose another path");
+  }
+}
+
+}  // namespace
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  // A device or a pipe takes the bytes itself, since a rename would put a file in its place. A
+  // folder fails to open, which is better learnt now than at the end.
+  std::error_code absent;
+  if (!fs::is_other(path_, absent) && !fs::is_directory(path_, absent)) {
+    std::error_code error;
+    const fs::path target = fs::weakly_canonical(path_, error);
+    if (!error && target.has_parent_path()) {
+      fs::create_directories(target.parent_path(), error);
+    }
+    check(path_, error);
+    target_ = target.string();
+    draft_ = fmt::format("{}.{}.tmp", target_, getpid());
+  }
+  stream_.open(draft_.empty() ? path_ : draft_, std::ios::binary);
+  check_stream();
+}
+
+OutputFile::~OutputFile() {
+  if (!draft_.empty()) {
+    static_cast<void>(unlink(draft_.c_str()));
+  }
+}
+
+void OutputFile::write(std::string_view bytes) {
+  stream_ << bytes;
+  check_stream();
+}
+
+/// A rename within a folder is atomic, so a reader sees the old file or the new one.
+void OutputFile::commit() {
+  stream_.close();
+  check_stream();
+  if (!draft_.empty()) {
+    std::error_code error;
+    fs::rename(draft_, target_, error);
+    check(path_, error);
+    draft_.clear();
+  }
+}
+
+void OutputFile::check_stream() const {
+  if (!stream_) {
+    check(path_, {errno != 0 ? errno : EIO, std::generic_category()});
+  }
+}
+
+}  // namespace tpusim
