@@ -1,7 +1,9 @@
-// The speed of the clocked PE grid with values: feeder, accumulators and SystemC kernel included.
+// The speed of the PE grids with values: feeder, accumulators and SystemC kernel included, but not
+// the time to build and destroy the modules.
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <chrono>
 #include <random>
 #include <vector>
 
@@ -20,20 +22,23 @@ std::vector<float> random_matrix(int64_t elements, unsigned seed) {
   return matrix;
 }
 
-Cycles run_block(const MxuSpec& mxu, const MatrixBlock& block) {
+Cycles run_block(benchmark::State& state, const MxuSpec& mxu, const MatrixBlock& block) {
   const Clock clock(Hertz(1'000'000'000));
   Cycles end;
   Kernel kernel;
   const auto arrays =
       make_array_model(mxu, clock, [&](const PeriodicInterval&) { end = cycle_now(clock); });
   arrays->submit(block, Cycles(0));
+  const auto start = std::chrono::steady_clock::now();
   kernel.run();
+  state.SetIterationTime(
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   return end;
 }
 
 /// A cubic matmul on one 128x128 array.
-void clocked_grid(benchmark::State& state, Dataflow dataflow) {
-  const MxuSpec mxu{.rows = 128, .cols = 128, .dataflow = dataflow, .model = MxuModel::Clocked};
+void run_grid(benchmark::State& state, MxuModel model, Dataflow dataflow) {
+  const MxuSpec mxu{.rows = 128, .cols = 128, .dataflow = dataflow, .model = model};
   const int64_t size = state.range(0);
   const std::vector<float> lhs = random_matrix(size * size, 1);
   const std::vector<float> rhs = random_matrix(size * size, 2);
@@ -45,19 +50,32 @@ void clocked_grid(benchmark::State& state, Dataflow dataflow) {
       .values = {{lhs.data(), size, 1}, {rhs.data(), size, 1}, {sums.data(), size, 1}}};
   Cycles cycles;
   for ([[maybe_unused]] auto iteration : state) {
-    cycles += run_block(mxu, block);
+    cycles += run_block(state, mxu, block);
   }
   state.counters["pe_cycles"] =
       benchmark::Counter((cycles * mxu.rows * mxu.cols).real(), benchmark::Counter::kIsRate);
 }
 
-void sizes(benchmark::internal::Benchmark* bench) {
-  bench->Arg(256)->Arg(1024)->Unit(benchmark::kMillisecond);
+void clocked_grid(benchmark::State& state, Dataflow dataflow) {
+  run_grid(state, MxuModel::Clocked, dataflow);
 }
+
+void wired_grid(benchmark::State& state, Dataflow dataflow) {
+  run_grid(state, MxuModel::Wired, dataflow);
+}
+
+void small(benchmark::internal::Benchmark* bench) {
+  bench->Arg(256)->UseManualTime()->Unit(benchmark::kMillisecond);
+}
+
+void sizes(benchmark::internal::Benchmark* bench) { bench->Apply(small)->Arg(1024); }
 
 BENCHMARK_CAPTURE(clocked_grid, ws, Dataflow::WeightStationary)->Apply(sizes);
 BENCHMARK_CAPTURE(clocked_grid, os, Dataflow::OutputStationary)->Apply(sizes);
 BENCHMARK_CAPTURE(clocked_grid, is, Dataflow::InputStationary)->Apply(sizes);
+BENCHMARK_CAPTURE(wired_grid, ws, Dataflow::WeightStationary)->Apply(small);
+BENCHMARK_CAPTURE(wired_grid, os, Dataflow::OutputStationary)->Apply(small);
+BENCHMARK_CAPTURE(wired_grid, is, Dataflow::InputStationary)->Apply(small);
 
 }  // namespace
 }  // namespace tpusim
