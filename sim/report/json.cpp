@@ -45,7 +45,7 @@ Json layer_json(const LayerResult& layer) {
 
 }  // namespace
 
-std::string format_json(const Result& result) {
+std::string format_json(const Result& result, const std::vector<Setting>& extra) {
   Json root;
   root["format"] = kResultFormat;
   root["chip"] = settings_json(result.chip);
@@ -53,6 +53,9 @@ std::string format_json(const Result& result) {
   put(root, run_metrics(), result);
   put(root["total"], cost_metrics(), result.total);
   put(root["memory"], memory_metrics(), result.memory);
+  for (const Setting& setting : extra) {
+    put(root, setting.key, setting.value);
+  }
   root["warnings"] = result.warnings;
   // Last, since an ordered object copies its members whenever it grows.
   Json& layers = root["layers"] = Json::array();

@@ -10,7 +10,7 @@ namespace tpusim {
 inline constexpr int kResultFormat = 1;
 
 /// The text of result.json. It is ASCII, so it is safe on a terminal; bytes of a name that are not
-/// UTF-8 become U+FFFD.
-std::string format_json(const Result& result);
+/// UTF-8 become U+FFFD. `extra` has the dotted keys that a subcommand adds.
+std::string format_json(const Result& result, const std::vector<Setting>& extra = {});
 
 }  // namespace tpusim

@@ -19,8 +19,12 @@ namespace tpusim {
 namespace {
 
 constexpr std::array kCommandLines{
-    "run resnet50", "run resnet50 --json", "run resnet50 --batch 128", "run matmul:8192x8192x8192",
-    "--version",  // Start-up alone.
+    "run resnet50",
+    "run resnet50 --json",
+    "run resnet50 --batch 128",
+    "run matmul:8192x8192x8192",
+    "matmul --random 1024x1024x1024 -o /dev/null",  // With values, and their check in fp64.
+    "--version",                                    // Start-up alone.
 };
 
 /// Linux starts a child's peak memory at its parent's peak, which an earlier benchmark may have

@@ -16,7 +16,9 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kBadInput = 2;
 
-std::vector<Subcommand> all_commands() { return {run_command(), list_command(), show_command()}; }
+std::vector<Subcommand> all_commands() {
+  return {run_command(), matmul_command(), list_command(), show_command()};
+}
 
 std::string format_overview() {
   std::vector<TextRow> commands;

@@ -50,6 +50,7 @@ struct Subcommand {
 };
 
 Subcommand run_command();
+Subcommand matmul_command();
 Subcommand list_command();
 Subcommand show_command();
 

@@ -1,0 +1,189 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "sim/report/progress_bar.h"
+#include "sim/report/vcd.h"
+#include "sim/support/error.h"
+#include "sim/support/files.h"
+#include "sim/support/text.h"
+#include "sim/values/npy.h"
+#include "sim/values/product_report.h"
+#include "tools/tpusim/output.h"
+#include "tools/tpusim/run_flags.h"
+#include "tools/tpusim/subcommand.h"
+
+namespace tpusim {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The flags of `run` that apply here. The others choose shapes, which the operands do.
+constexpr std::array<std::string_view, 4> kSharedFlags{"chip", "set", "precision",
+                                                       "matmul-precision"};
+
+std::vector<Flag> matmul_flags() {
+  std::vector<Flag> flags = run_flags();
+  std::erase_if(flags, [](const Flag& flag) { return !find_name(flag.name, kSharedFlags); });
+  flags.insert(flags.end(),
+               {{"json", "", "print the result as JSON instead of the summary"},
+                {"output", "C.npy", "write the product: float32, or int32 for int8", 'o'},
+                {"random", "MxNxK", "make uniform random operands instead of reading files"},
+                {"seed", "N", "the seed of --random (default: 0)"},
+                {"scale", "X", "the largest magnitude of --random (default: 1; 127 for int8)"},
+                {"vcd", "FILE", "write PE registers and edge signals as waveforms"},
+                {"vcd-cycles", "A:B", "only cycles A to B, both included; an end may be left out"},
+                {"vcd-arrays", "A:B", "only these arrays"},
+                {"vcd-rows", "A:B", "only these rows of PEs"},
+                {"vcd-cols", "A:B", "only these columns of PEs"}});
+  return flags;
+}
+
+void check_usage(const Arguments& arguments) {
+  if (arguments.operands.size() != (arguments.has("random") ? 0 : 2)) {
+    throw InputError("give either two files, A.npy B.npy, or --random MxNxK");
+  }
+  for (const auto& [name, values] : arguments.flags) {
+    if ((name == "seed" || name == "scale") && !arguments.has("random")) {
+      throw InputError("--" + name, "it applies only with --random MxNxK");
+    }
+    if (name.starts_with("vcd-") && !arguments.has("vcd")) {
+      throw InputError("--" + name, "it applies only with --vcd FILE");
+    }
+  }
+}
+
+/// Before the run, so that one output is not written when the other cannot be.
+void check_outputs(const Arguments& arguments) {
+  std::error_code ignored;
+  const auto resolve = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  std::vector<std::string> used = arguments.operands;
+  for (const char* flag : {"output", "vcd"}) {
+    const std::optional<std::string> path = arguments.value(flag);
+    if (!path || fs::is_other(*path, ignored)) {
+      continue;
+    }
+    if (!fs::path(*path).has_filename() || fs::is_directory(*path, ignored)) {
+      throw InputError(fmt::format("--{}: {} is not the name of a file", flag, quote(*path)));
+    }
+    if (std::ranges::count(used, resolve(*path), resolve) > 0) {
+      throw InputError(*path, fmt::format("the file is named twice; give --{} its own", flag));
+    }
+    check_output_folder(fs::absolute(*path).parent_path());
+    used.push_back(*path);
+  }
+}
+
+/// A chip's `timed` gives way to `clocked`, but the user's own --set does not.
+ChipConfig read_chip_with_values(Arguments arguments) {
+  ChipConfig chip = read_chip(arguments);
+  if (chip.hardware.mxu.model == MxuModel::Timed) {
+    std::vector<std::string>& overrides = arguments.flags["set"];
+    overrides.insert(overrides.begin(), "mxu.model=clocked");
+    chip = read_chip(arguments);
+  }
+  if (chip.hardware.mxu.model == MxuModel::Timed) {
+    throw InputError("--set mxu.model",
+                     "the timed model has no values; use clocked or wired, or 'tpusim run "
+                     "matmul:MxNxK' for the time alone");
+  }
+  return chip;
+}
+
+Operands read_operands(const Arguments& arguments, const RunOptions& options) {
+  const std::optional<std::string> random = arguments.value("random");
+  if (!random) {
+    return {read_npy(arguments.operands[0]), read_npy(arguments.operands[1])};
+  }
+  const std::string text = lower_case(*random);
+  const std::vector<std::string_view> sizes = split(text, 'x');
+  if (sizes.size() != 3) {
+    throw InputError("--random", "expected MxNxK, such as 128x512x256, not " + quote(*random));
+  }
+  const std::optional<std::string> scale = arguments.value("scale");
+  return make_operands(
+      {.m = parse_integer(sizes[0], "--random: M", 1),
+       .n = parse_integer(sizes[1], "--random: N", 1),
+       .k = parse_integer(sizes[2], "--random: K", 1),
+       .seed =
+           static_cast<uint64_t>(parse_integer(arguments.value("seed").value_or("0"), "--seed", 0)),
+       .scale = scale ? std::optional(parse_real(*scale, "--scale")) : std::nullopt,
+       .integers = options.compile.precision == Precision::Int8});
+}
+
+/// "A:B", "A:", ":B", or "A" for that one alone.
+IndexRange read_range(const Arguments& arguments, const std::string& flag) {
+  const std::string text = arguments.value(flag).value_or(":");
+  const std::string place = "--" + flag;
+  const std::vector<std::string_view> ends = split(text, ':');
+  if (ends.size() > 2 || text.empty()) {
+    throw InputError(place, "expected FIRST:LAST, such as 0:7, not " + quote(text));
+  }
+  IndexRange range;
+  if (!ends.front().empty()) {
+    range.first = parse_integer(ends.front(), place, 0);
+  }
+  if (!ends.back().empty()) {
+    range.last = parse_integer(ends.back(), place, range.first);
+  }
+  return range;
+}
+
+Product multiply_and_trace(const Arguments& arguments, const ChipConfig& chip) {
+  const RunOptions options = read_run_options(arguments, "");
+  const Operands operands = read_operands(arguments, options);
+  std::optional<VcdWriter> vcd;
+  if (const std::optional<std::string> path = arguments.value("vcd")) {
+    vcd.emplace(*path, chip.hardware.mxu, Clock(chip.hardware.clock),
+                VcdOptions{.cycles = read_range(arguments, "vcd-cycles"),
+                           .arrays = read_range(arguments, "vcd-arrays"),
+                           .rows = read_range(arguments, "vcd-rows"),
+                           .cols = read_range(arguments, "vcd-cols"),
+                           .type = operand_types(operands, chip, options).multiplied});
+  }
+  ProgressBar bar;
+  Product product = multiply(operands, chip, options,
+                             {.progress = [&bar](double done) { bar.update(done); },
+                              .probes = {.grid = vcd ? &*vcd : nullptr}});
+  if (vcd) {
+    vcd->finish();
+  }
+  return product;
+}
+
+void matmul(const Arguments& arguments) {
+  check_usage(arguments);
+  const ChipConfig chip = read_chip_with_values(arguments);
+  check_outputs(arguments);
+
+  const Product product = multiply_and_trace(arguments, chip);
+
+  print_warnings(product.result.warnings);
+  if (const std::optional<std::string> path = arguments.value("output")) {
+    write_file(*path, format_npy(product.sums));
+  }
+  print_output(arguments.has("json") ? format_json(product) : format_summary(product));
+}
+
+}  // namespace
+
+Subcommand matmul_command() {
+  return {.name = "matmul",
+          .summary = "Push real values through the PE grids, and check them against fp64",
+          .operands = "[A.npy B.npy]",
+          .min_operands = 0,
+          .max_operands = 2,
+          .details =
+              "A (MxK) and B (KxN) are NumPy files of float16, float32, float64 or int8.\n"
+              "The arrays are clocked, or wired with --set mxu.model=wired.\n",
+          .flags = matmul_flags(),
+          .examples = {"--random 256x256x256", "A.npy B.npy -o C.npy --matmul-precision highest",
+                       "--random 4x4x4 -c textbook --set mxu.rows=4 --set mxu.cols=4 --vcd pe.vcd"},
+          .execute = matmul};
+}
+
+}  // namespace tpusim
