@@ -1,5 +1,8 @@
 find_package(GTest REQUIRED)
 
+# Optimising the tests themselves takes far longer than it saves.
+add_compile_options(-O0)
+
 # One program a folder, so that a change relinks little and the folders run side by side.
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(tpusim_test_support OBJECT ${support})

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <string_view>
 
+#include "models/chip/accesses.h"
 #include "models/numerics/enum_array.h"
 #include "models/numerics/units.h"
 
@@ -26,8 +27,7 @@ inline constexpr PerUnit<std::string_view> kUnitNames{{"mxu", "vector", "hbm", "
 struct Activity {
   PerCause<Cycles> breakdown;
   PerUnit<Cycles> busy;
-  Bytes hbm_read_bytes;
-  Bytes hbm_write_bytes;
+  Accesses accesses;
   Bytes vmem_peak_bytes;
 
   [[nodiscard]] Cycles cycles() const {

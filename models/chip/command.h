@@ -20,8 +20,15 @@ using PerQueue = EnumArray<Queue, Value, kQueues>;
 /// Starts a layer, once every earlier command has finished. It belongs to no queue.
 struct Launch {};
 
+/// A block for the arrays, and what its operands are.
+struct Multiply {
+  MatrixBlock block;
+  Payload lhs = Payload::Activations;
+  Payload rhs = Payload::Weights;
+};
+
 struct Command {
-  std::variant<Launch, Copy, MatrixBlock, VectorWork> work;
+  std::variant<Launch, Copy, Multiply, VectorWork> work;
   int layer = 0;
   int core = 0;
   Queue queue = Queue::Load;

@@ -21,12 +21,18 @@ Core::Core(const sc_core::sc_module_name& name, const ChipSpec& chip, Completion
 
 void Core::issue(const Command& command, Ticket ticket) {
   if (const auto* copy = std::get_if<Copy>(&command.work)) {
+    ledger_.accesses().count(*copy);
     dma_.issue(*copy, ticket);
-  } else if (const auto* block = std::get_if<MatrixBlock>(&command.work)) {
+  } else if (const auto* multiply = std::get_if<Multiply>(&command.work)) {
+    const MatrixBlock& block = multiply->block;
+    const FoldPlan plan = plan_folds(chip_.mxu, block);
+    ledger_.accesses().count(*multiply, chip_.mxu, plan);
     blocks_.push_back(ticket);
-    arrays_->submit(*block, feed_period(chip_, *block, plan_folds(chip_.mxu, *block)));
+    arrays_->submit(block, feed_period(chip_, block, plan));
   } else {
-    vector_.issue(std::get<VectorWork>(command.work), ticket);
+    const auto& work = std::get<VectorWork>(command.work);
+    ledger_.accesses().count(work);
+    vector_.issue(work, ticket);
   }
 }
 

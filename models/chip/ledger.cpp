@@ -10,7 +10,7 @@ std::optional<Unit> unit_of(const Command& command) {
   if (std::holds_alternative<Copy>(command.work)) {
     return Unit::Hbm;
   }
-  if (std::holds_alternative<MatrixBlock>(command.work)) {
+  if (std::holds_alternative<Multiply>(command.work)) {
     return Unit::Mxu;
   }
   if (std::holds_alternative<VectorWork>(command.work)) {
@@ -56,10 +56,6 @@ void Ledger::started(const Command& command) {
   } else {
     layer_ = static_cast<size_t>(command.layer);
     layers_.resize(std::max(layers_.size(), layer_ + 1));
-  }
-  if (const auto* copy = std::get_if<Copy>(&command.work)) {
-    (copy->writes_hbm() ? current().hbm_write_bytes : current().hbm_read_bytes) +=
-        copy->pattern.bytes();
   }
 }
 

@@ -20,6 +20,9 @@ class Ledger {
   void streamed(const PeriodicInterval& interval);
   void vmem_holds(Bytes occupancy);
 
+  /// The counts of the layer that is running.
+  Accesses& accesses() { return current().accesses; }
+
   /// By layer.
   std::vector<Activity> take() { return std::move(layers_); }
 

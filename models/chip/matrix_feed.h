@@ -23,7 +23,7 @@ inline OperandReads operand_reads(const MxuSpec& mxu, const MatrixBlock& block,
   pieces[mapping.rows] = plan.row_folds;
   pieces[mapping.cols] = plan.col_folds;
   pieces[mapping.time] = block.slices;
-  const int64_t depth = block.groups * block.taps * block.k;
+  const int64_t depth = block.groups * block.passes * block.taps * block.k;
   return {depth * block.m * pieces[Loop::N], depth * block.n * pieces[Loop::M]};
 }
 

@@ -12,6 +12,12 @@ struct EnumArray {
 
   constexpr Value& operator[](Enum key) { return values[static_cast<size_t>(key)]; }
   constexpr const Value& operator[](Enum key) const { return values[static_cast<size_t>(key)]; }
+  constexpr EnumArray& operator+=(const EnumArray& other) {
+    for (size_t i = 0; i < Size; ++i) {
+      values[i] += other.values[i];
+    }
+    return *this;
+  }
   bool operator==(const EnumArray&) const = default;
 };
 

@@ -1,5 +1,7 @@
 #include "sim/compiler/compile.h"
 
+#include <algorithm>
+
 #include "sim/compiler/layer_builder.h"
 
 namespace tpusim {
@@ -9,7 +11,15 @@ Compiled compile(Graph& graph, const ChipConfig& chip, const CompileOptions& opt
     apply_precision(graph, *options.precision);
   }
   const std::vector<Placement> placements = place_tensors(graph, chip.compiler);
-  return {build_layers(graph, placements, chip, options), plan_memory(graph, placements)};
+  Compiled compiled{build_layers(graph, placements, chip, options), plan_memory(graph, placements)};
+  if (options.matmul_precision.value_or(MatmulPrecision::Default) != MatmulPrecision::Default &&
+      std::ranges::none_of(compiled.layers, [](const Layer& layer) {
+        return layer.nest && layer.nest->passes > 1;
+      })) {
+    compiled.warnings.emplace_back(
+        "--matmul-precision has no effect: the arrays multiply no floating-point operand in bf16");
+  }
+  return compiled;
 }
 
 }  // namespace tpusim

@@ -10,6 +10,7 @@ namespace tpusim {
 struct Compiled {
   std::vector<Layer> layers;
   MemoryPlan memory;
+  std::vector<std::string> warnings;
 };
 
 /// All but tiling, which depends on how the chip times it.

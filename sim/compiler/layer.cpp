@@ -35,7 +35,8 @@ Bytes sum_over_streams(const Stage& stage, Size size) {
 Copy Stream::piece(int64_t from, int64_t to, int64_t whole) const {
   const Bytes begin = offset(*this, from, whole);
   return {{address + static_cast<uint64_t>(begin.count()), offset(*this, to, whole) - begin},
-          payload};
+          payload,
+          type};
 }
 
 Bytes Stage::streamed_bytes() const {

@@ -16,6 +16,7 @@ struct Stream {
   uint64_t address = 0;
   Bytes bytes;
   Payload payload = Payload::Activations;
+  DataType type = DataType::BFloat16;
 
   /// The piece that goes with progress from `from` to `to` of `whole`. It may be empty.
   [[nodiscard]] Copy piece(int64_t from, int64_t to, int64_t whole) const;

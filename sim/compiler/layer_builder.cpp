@@ -47,12 +47,12 @@ class LayerBuilder {
   [[nodiscard]] Stream read(TensorId id) const {
     const TensorKind kind = graph_.tensor(id).kind;
     const bool weights = kind == TensorKind::Parameter || kind == TensorKind::Constant;
-    return {placed(id).address, placed(id).bytes,
-            weights ? Payload::Weights : Payload::Activations};
+    return {placed(id).address, placed(id).bytes, weights ? Payload::Weights : Payload::Activations,
+            graph_.tensor(id).type};
   }
 
   [[nodiscard]] Stream write(TensorId id) const {
-    return {placed(id).address, placed(id).bytes, Payload::WriteBack};
+    return {placed(id).address, placed(id).bytes, Payload::WriteBack, graph_.tensor(id).type};
   }
 
   [[nodiscard]] Stage vector_stage(const Operator& op) const {

@@ -99,8 +99,9 @@ class NestSteps : public LayerSteps {
   }
 
   [[nodiscard]] Copy tile_copy(Side side, bool only_new) const {
-    Copy copy{tile_pattern(nest_, side, box_, only_new), layer_.tensors[side].payload};
-    copy.pattern.address += layer_.tensors[side].address;
+    const Stream& tensor = layer_.tensors[side];
+    Copy copy{tile_pattern(nest_, side, box_, only_new), tensor.payload, tensor.type};
+    copy.pattern.address += tensor.address;
     return copy;
   }
 
@@ -118,14 +119,18 @@ class NestSteps : public LayerSteps {
   }
 
   void multiply(CommandWriter& writer) {
-    MatrixBlock block = make_block(chip_, nest_, block_size(nest_, box_.size), tiling_.swapped);
+    Multiply work{make_block(chip_, nest_, block_size(nest_, box_.size), tiling_.swapped),
+                  layer_.tensors[Side::Lhs].payload, layer_.tensors[Side::Rhs].payload};
+    if (tiling_.swapped) {
+      std::swap(work.lhs, work.rhs);
+    }
+    MatrixBlock& block = work.block;
     block.accumulate = at_[Role::K] > 0;
     block.last = is_last(Role::K);
     if (layer_.values.present()) {
       block.values = block_values();
     }
-    writer.add(Queue::Matrix, block,
-               writer.marks({Queue::Load, Queue::Prepare}) | sums_.next_free(),
+    writer.add(Queue::Matrix, work, writer.marks({Queue::Load, Queue::Prepare}) | sums_.next_free(),
                block.accumulate ? Bytes(0) : sums_bytes_);
   }
 

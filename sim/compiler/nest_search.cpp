@@ -53,11 +53,14 @@ class Search {
     ladders_[Role::Group] = tile_ladder(nest_, Role::Group, 1);
     const MxuSpec& mxu = chip.hardware.mxu;
     const LoopMapping mapping = loop_mapping(mxu.dataflow);
+    FoldPlan plan = plan_folds(mxu, {.type = nest_.type});
+    arrays_ = plan.arrays;
     add_ladder(mapping.rows, mxu.rows, [&](int64_t size) { return ceil_div(size, mxu.rows); });
     add_ladder(mapping.cols, mxu.cols, [&](int64_t size) { return ceil_div(size, mxu.cols); });
     add_ladder(mapping.time, 1, [&](int64_t size) {
-      return mapping.sums_stay() ? size
-                                 : wave_timing(mxu, {.steps = size}, Cycles(0)).period.count();
+      plan.steps = size;
+      return mapping.sums_stay() ? plan.stream_cycles()
+                                 : wave_timing(mxu, plan, Cycles(0)).period.count();
     });
     for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
       const auto [first, second] = kIndexedBy[side];
@@ -154,7 +157,7 @@ class Search {
     for (const Role role : {Role::M, Role::N, Role::K}) {
       cycles *= array_factors_[role][at_[role]];
     }
-    return cycles / real(chip_.hardware.mxu.count);
+    return cycles * real(nest_.passes) / real(arrays_);
   }
 
   void try_tile() {
@@ -295,6 +298,7 @@ class Search {
   bool swapped_;
   bool move_once_;
   Shortlist& shortlist_;
+  int64_t arrays_ = 1;
   PerRole<std::vector<Rung>> ladders_;
   PerRole<std::vector<double>> array_factors_;
   PerSide<Bytes> tensor_bytes_;

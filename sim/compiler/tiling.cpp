@@ -26,11 +26,11 @@ void pack_groups(const MxuSpec& mxu, MatrixBlock& block) {
 
 /// Where the folds do not fill the last wave, cutting the streamed loop may.
 void slice_stream(const MxuSpec& mxu, MatrixBlock& block) {
-  if (mxu.count == 1 || loop_mapping(mxu.dataflow).sums_stay()) {
+  if (loop_mapping(mxu.dataflow).sums_stay()) {
     return;
   }
   const FoldPlan whole = plan_folds(mxu, block);
-  if (whole.folds % mxu.count == 0) {
+  if (whole.folds % whole.arrays == 0) {
     return;
   }
   const auto duration = [&](const FoldPlan& plan) {
@@ -39,7 +39,7 @@ void slice_stream(const MxuSpec& mxu, MatrixBlock& block) {
   Cycles best = duration(whole);
   MatrixBlock trial = block;
   for (const int64_t slices :
-       {mxu.count / whole.folds, mxu.count / std::gcd(whole.folds, mxu.count)}) {
+       {whole.arrays / whole.folds, whole.arrays / std::gcd(whole.folds, whole.arrays)}) {
     trial.slices = std::clamp<int64_t>(slices, 1, whole.steps);
     if (const Cycles cycles = duration(plan_folds(mxu, trial)); cycles < best) {
       best = cycles;

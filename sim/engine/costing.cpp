@@ -7,6 +7,10 @@
 namespace tpusim {
 namespace {
 
+double peak_macs_per_cycle(const ChipSpec& chip, DataType type) {
+  return static_cast<double>(chip.mxu.count * chip.mxu.rows * chip.mxu.cols) * chip.mxu.rate[type];
+}
+
 std::string bound_of(const Activity& activity) {
   const auto& busy = activity.busy.values;
   const auto* busiest = std::max_element(busy.begin(), busy.end());
@@ -21,12 +25,19 @@ std::string bound_of(const Activity& activity) {
 void Work::add(const Layer& layer, const ChipSpec& chip) {
   macs = checked_add(macs, layer.macs);
   if (layer.nest) {
-    peak_cycles += static_cast<double>(layer.macs) / peak_macs_per_cycle(chip);
+    const double cycles =
+        static_cast<double>(layer.macs) / peak_macs_per_cycle(chip, layer.nest->type);
+    array_macs += layer.macs;
+    peak_cycles += cycles;
+    pass_cycles += cycles * static_cast<double>(layer.nest->passes);
   }
 }
 
-double peak_macs_per_cycle(const ChipSpec& chip) {
-  return static_cast<double>(chip.mxu.count * chip.mxu.rows * chip.mxu.cols);
+double Work::peak_flops_per_second(const ChipSpec& chip) const {
+  const double macs_per_cycle =
+      peak_cycles > 0 ? static_cast<double>(array_macs) / peak_cycles
+                      : peak_macs_per_cycle(chip, chip.mxu.multiplied_type(DataType::BFloat16));
+  return 2 * macs_per_cycle * chip.clock.real();
 }
 
 Cost make_cost(const Activity& activity, const Work& work, const ChipSpec& chip) {
@@ -38,11 +49,15 @@ Cost make_cost(const Activity& activity, const Work& work, const ChipSpec& chip)
     cost.flops_per_second = 2 * static_cast<double>(work.macs) / cost.seconds;
     cost.mxu_utilization = work.peak_cycles / cost.cycles.real();
   }
-  cost.hbm_read_bytes = activity.hbm_read_bytes;
-  cost.hbm_write_bytes = activity.hbm_write_bytes;
+  if (const Cycles fed = activity.breakdown[Cause::Matrix]; fed > Cycles(0)) {
+    cost.mapping_efficiency = work.pass_cycles / fed.real();
+  }
+  cost.hbm_read_bytes = activity.accesses.hbm_read_bytes;
+  cost.hbm_write_bytes = activity.accesses.hbm_write_bytes;
   cost.vmem_peak_bytes = activity.vmem_peak_bytes;
   cost.breakdown = activity.breakdown;
   cost.busy = activity.busy;
+  cost.accesses = activity.accesses;
   cost.bound = bound_of(activity);
   return cost;
 }

@@ -9,14 +9,17 @@ namespace tpusim {
 /// The useful work of one layer or more.
 struct Work {
   int64_t macs = 0;
-  /// The cycles that the MACs done on the arrays would take at the arrays' peak rate.
+  /// Those of them that the arrays do, and the cycles that they would take at the arrays' peak
+  /// rate: in one pass, and in as many as they are given.
+  int64_t array_macs = 0;
   double peak_cycles = 0;
+  double pass_cycles = 0;
 
   /// Throws std::overflow_error rather than wrap.
   void add(const Layer& layer, const ChipSpec& chip);
+  /// For the types that this work multiplies.
+  [[nodiscard]] double peak_flops_per_second(const ChipSpec& chip) const;
 };
-
-double peak_macs_per_cycle(const ChipSpec& chip);
 
 Cost make_cost(const Activity& activity, const Work& work, const ChipSpec& chip);
 

@@ -17,6 +17,7 @@ struct Cost {
   int64_t macs = 0;
   double flops_per_second = 0;
   double mxu_utilization = 0;
+  double mapping_efficiency = 0;
   Bytes hbm_read_bytes;
   Bytes hbm_write_bytes;
   Bytes link_bytes;
@@ -24,6 +25,7 @@ struct Cost {
   Bytes vmem_peak_bytes;
   PerCause<Cycles> breakdown;
   PerUnit<Cycles> busy;
+  Accesses accesses;
   /// The name of the busiest unit, or "launch".
   std::string bound;
 };

@@ -27,6 +27,7 @@ void add_costs(Result& result, const std::vector<Layer>& layers, const std::vect
                              describe(layer, tilings[i]), make_cost(activities[i], work, chip)});
   }
   result.total = make_cost(all, all_work, chip);
+  result.peak_flops_per_second = all_work.peak_flops_per_second(chip);
   if (result.total.seconds > 0) {
     result.examples_per_second = static_cast<double>(result.batch) / result.total.seconds;
   }
@@ -60,10 +61,10 @@ Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
   result.chip_name = chip.name;
   result.workload_name = graph.name;
   result.batch = graph.batch;
-  result.peak_flops_per_second = 2 * peak_macs_per_cycle(hardware) * hardware.clock.real();
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
   result.warnings = chip.warnings;
   result.warnings.insert(result.warnings.end(), graph.warnings.begin(), graph.warnings.end());
+  result.warnings.insert(result.warnings.end(), compiled.warnings.begin(), compiled.warnings.end());
   add_costs(result, compiled.layers, tilings, activities, hardware);
   add_memory(result, graph, compiled.memory, hardware);
   return result;

@@ -39,6 +39,42 @@ void add_group(std::vector<Metric<Cost>>& table, const std::string& prefix,
   }
 }
 
+void add_accesses(std::vector<Metric<Cost>>& table) {
+  const auto add = [&](const std::string& key, std::string_view unit, std::string_view definition,
+                       auto get) {
+    table.push_back({"accesses." + key, unit, definition,
+                     [get](const Cost& cost) { return plain(get(cost.accesses)); }});
+  };
+  struct Operand {
+    Payload payload;
+    std::string name;
+    std::string_view reads;
+    std::string_view writes;
+  };
+  for (const Operand& operand :
+       {Operand{Payload::Activations, "activations",
+                "from VMEM into the arrays, again for each fold that needs them",
+                "into VMEM from HBM"},
+        Operand{Payload::Weights, "weights",
+                "from VMEM into the arrays, again for each fold that needs them",
+                "into VMEM from HBM"},
+        Operand{Payload::WriteBack, "results", "from VMEM to HBM",
+                "into VMEM from the accumulators"}}) {
+    add("vmem_reads." + operand.name, "elements", operand.reads,
+        [payload = operand.payload](const Accesses& all) { return all.vmem_reads[payload]; });
+    add("vmem_writes." + operand.name, "elements", operand.writes,
+        [payload = operand.payload](const Accesses& all) { return all.vmem_writes[payload]; });
+  }
+  add("accumulator_reads", "elements", "partial sums read to add to them, or to pass them on",
+      std::mem_fn(&Accesses::accumulator_reads));
+  add("accumulator_writes", "elements", "partial sums written, once for each fold of k",
+      std::mem_fn(&Accesses::accumulator_writes));
+  add("vector_load_bytes", "bytes", "from VMEM into the vector unit",
+      std::mem_fn(&Accesses::vector_load_bytes));
+  add("vector_store_bytes", "bytes", "from the vector unit into VMEM",
+      std::mem_fn(&Accesses::vector_store_bytes));
+}
+
 std::vector<Metric<Cost>> make_cost_metrics() {
   std::vector<Metric<Cost>> table{
       {"cycles", "cycles", "of the core clock; the layers' cycles add up to the total",
@@ -63,6 +99,10 @@ std::vector<Metric<Cost>> make_cost_metrics() {
   add_group(table, "busy.", &Cost::busy, kUnitNames, kBusyDefinitions);
   table.push_back({"bound", "", "the busiest unit (`mxu`, `vector`, `hbm` or `link`), or `launch`",
                    field(&Cost::bound)});
+  table.push_back({"mapping_efficiency", "0 to 1",
+                   "the share of PEs that do useful work while operands enter the arrays",
+                   field(&Cost::mapping_efficiency)});
+  add_accesses(table);
   return table;
 }
 

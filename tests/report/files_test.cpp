@@ -29,13 +29,16 @@ TEST(Json, NestsSettingsByTheirDotsAndKeepsTheirTypes) {
 
 TEST(Json, HasEveryFigureUnderItsPublicKey) {
   const json root = parsed(sample_result());
-  EXPECT_EQ(root["total"], R"({
+  const json expected = R"({
     "cycles": 1000000, "seconds": 0.001, "macs": 9007199254740993, "flops_per_second": 12.5e12,
     "mxu_utilization": 0.25, "hbm_read_bytes": 150000000, "hbm_write_bytes": 50000000,
     "link_bytes": 7, "vmem_peak_bytes": 4096, "bound": "hbm",
     "breakdown": {"matrix": 300000, "fill_drain": 0, "vector": 0, "memory": 700000,
                   "interconnect": 0, "launch": 0},
-    "busy": {"mxu": 400000, "vector": 0, "hbm": 900000, "link": 0}})"_json);
+    "busy": {"mxu": 400000, "vector": 0, "hbm": 900000, "link": 0}})"_json;
+  for (const auto& [key, value] : expected.items()) {
+    EXPECT_EQ(root["total"].at(key), value) << key;
+  }
   EXPECT_EQ(root["memory"], R"({"peak_bytes": 3145728, "unpadded_bytes": 2097152,
     "capacity_bytes": 17179869184, "fits": true, "parameters": 1234567})"_json);
   const json& layer = root["layers"].at(1);
@@ -56,15 +59,16 @@ TEST(Json, EscapesControlsAndReplacesWhatIsNotUtf8) {
 }
 
 TEST(Csv, HasAHeaderAndARowALayer) {
-  EXPECT_THAT(format_layers_csv(sample_result()),
-              StartsWith("name,op,cycles,seconds,macs,flops_per_second,mxu_utilization,"
-                         "hbm_read_bytes,hbm_write_bytes,link_bytes,vmem_peak_bytes,"
-                         "breakdown.matrix,breakdown.fill_drain,breakdown.vector,breakdown.memory,"
-                         "breakdown.interconnect,breakdown.launch,"
-                         "busy.mxu,busy.vector,busy.hbm,busy.link,bound\n"
-                         "small,conv,250000,0.00025,9007199254740993,12500000000000,0.25,150000000,"
-                         "50000000,7,4096,75000,0,0,175000,0,0,100000,0,225000,0,hbm\n"
-                         "large,conv,750000,"));
+  const std::string csv = format_layers_csv(sample_result());
+  EXPECT_THAT(csv, StartsWith("name,op,cycles,seconds,macs,flops_per_second,mxu_utilization,"
+                              "hbm_read_bytes,hbm_write_bytes,link_bytes,vmem_peak_bytes,"
+                              "breakdown.matrix,breakdown.fill_drain,breakdown.vector,"
+                              "breakdown.memory,breakdown.interconnect,breakdown.launch,"
+                              "busy.mxu,busy.vector,busy.hbm,busy.link,bound,"));
+  EXPECT_THAT(csv,
+              HasSubstr("\nsmall,conv,250000,0.00025,9007199254740993,12500000000000,0.25,"
+                        "150000000,50000000,7,4096,75000,0,0,175000,0,0,100000,0,225000,0,hbm,"));
+  EXPECT_THAT(csv, HasSubstr("\nlarge,conv,750000,"));
 }
 
 TEST(Csv, QuotesSeparatorsAndQuotes) {

@@ -1,0 +1,50 @@
+#include "models/chip/accesses.h"
+
+#include "models/chip/command.h"
+#include "models/chip/matrix_feed.h"
+#include "models/numerics/integer.h"
+
+namespace tpusim {
+
+void Accesses::count(const Copy& copy) {
+  const Bytes bytes = copy.pattern.bytes();
+  (copy.writes_hbm() ? hbm_write_bytes : hbm_read_bytes) += bytes;
+  (copy.writes_hbm() ? vmem_reads : vmem_writes)[copy.payload] +=
+      bytes.count() / element_bytes(copy.type);
+}
+
+void Accesses::count(const Multiply& multiply, const MxuSpec& mxu, const FoldPlan& plan) {
+  const MatrixBlock& block = multiply.block;
+  const OperandReads reads = operand_reads(mxu, block, plan);
+  vmem_reads[multiply.lhs] = checked_add(vmem_reads[multiply.lhs], reads.lhs);
+  vmem_reads[multiply.rhs] = checked_add(vmem_reads[multiply.rhs], reads.rhs);
+
+  // Each fold of k writes the sums, and each write is read once: by the next fold, or to pass the
+  // finished sum on to VMEM. Sums that stay in the PEs are written only when they are finished.
+  const int64_t sums = block.groups * block.m * block.n;
+  const int64_t finished = block.last ? sums : 0;
+  const int64_t written =
+      loop_mapping(mxu.dataflow).sums_stay() ? finished : sums * plan.row_folds * block.passes;
+  accumulator_writes = checked_add(accumulator_writes, written);
+  accumulator_reads = accumulator_writes;
+  vmem_writes[Payload::WriteBack] += finished;
+}
+
+void Accesses::count(const VectorWork& work) {
+  vector_load_bytes += work.loads;
+  vector_store_bytes += work.stores;
+}
+
+Accesses& Accesses::operator+=(const Accesses& other) {
+  hbm_read_bytes += other.hbm_read_bytes;
+  hbm_write_bytes += other.hbm_write_bytes;
+  vmem_reads += other.vmem_reads;
+  vmem_writes += other.vmem_writes;
+  accumulator_reads += other.accumulator_reads;
+  accumulator_writes += other.accumulator_writes;
+  vector_load_bytes += other.vector_load_bytes;
+  vector_store_bytes += other.vector_store_bytes;
+  return *this;
+}
+
+}  // namespace tpusim

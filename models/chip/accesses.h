@@ -1,0 +1,33 @@
+// Counts of what moves between the memories and the units.
+#pragma once
+
+#include <cstdint>
+
+#include "models/memory/copy.h"
+
+namespace tpusim {
+
+struct FoldPlan;
+struct Multiply;
+struct MxuSpec;
+struct VectorWork;
+
+struct Accesses {
+  Bytes hbm_read_bytes;
+  Bytes hbm_write_bytes;
+  /// Elements, by the DMA engine and the arrays. Results count under Payload::WriteBack.
+  PerPayload<int64_t> vmem_reads;
+  PerPayload<int64_t> vmem_writes;
+  int64_t accumulator_reads = 0;
+  int64_t accumulator_writes = 0;
+  /// By the vector unit.
+  Bytes vector_load_bytes;
+  Bytes vector_store_bytes;
+
+  void count(const Copy& copy);
+  void count(const Multiply& multiply, const MxuSpec& mxu, const FoldPlan& plan);
+  void count(const VectorWork& work);
+  Accesses& operator+=(const Accesses& other);
+};
+
+}  // namespace tpusim
