@@ -37,11 +37,20 @@ hbm:
   model: transfer
   capacity: 16 GiB          # published: 32 GiB a chip
   bandwidth: 450 GB/s       # published: 900 GB/s a chip
-  channels: 16              # published: 4 stacks a chip, and HBM2 has 8 channels a stack
-  interleave: 256 B         # assumed
-  latency: 28 ns            # RAM: tRCD + tCL
-  refresh_interval: 3.9 us  # RAM: tREFI
-  refresh_time: 350 ns      # RAM: tRFC of an 8 Gb die
+  stacks: 2                 # published: 4 a chip
+  channels: 8               # HBM2
+  pseudo_channels: 2        # HBM2
+  bus_width: 8 B            # HBM2; 1.76 Gb/s a pin
+  burst_length: 4           # HBM2
+  bank_groups: 4            # HBM2
+  banks_per_group: 4        # HBM2
+  row_size: 1 KiB           # HBM2
+  queue_depth: 64           # assumed
+  mapping: row-bank-column-group-channel  # assumed
+  timing:                   # RAM, with the tRFC of an 8 Gb die
+    {tCL: 14 ns, tCWL: 5 ns, tRCD_RD: 14 ns, tRCD_WR: 12 ns, tRP: 14 ns, tRAS: 34 ns,
+     tCCD_S: 2, tCCD_L: 4, tRRD_S: 4 ns, tRRD_L: 4 ns, tFAW: 15 ns, tWR: 16 ns,
+     tWTR_S: 6 ns, tWTR_L: 8 ns, tRTP: 5 ns, tRFC: 350 ns, tREFI: 3.9 us}
 
 compiler:
   taps_share_fold: false    # assumed: measured convolutions look like a fold a tap

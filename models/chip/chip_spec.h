@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "models/array/mxu_spec.h"
+#include "models/memory/hbm_spec.h"
 #include "models/memory/memory_spec.h"
 #include "models/numerics/units.h"
 

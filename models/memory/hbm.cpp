@@ -21,7 +21,9 @@ void Hbm::transport(int /*initiator*/, tlm::tlm_generic_payload& transaction,
                     sc_core::sc_time& delay) {
   if (model_ != HbmModel::Ideal) {
     const Picoseconds now = time_now();
-    delay = to_sc_time(transfers_.serve(pattern_of(transaction), now + from_sc_time(delay)) - now);
+    delay = to_sc_time(transfers_.serve(pattern_of(transaction), transaction.is_write(),
+                                        now + from_sc_time(delay)) -
+                       now);
   }
   transaction.set_response_status(tlm::TLM_OK_RESPONSE);
 }

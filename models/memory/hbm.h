@@ -4,7 +4,7 @@
 
 #include <systemc>
 
-#include "models/memory/memory_spec.h"
+#include "models/memory/hbm_spec.h"
 #include "models/memory/transfer_model.h"
 
 namespace tpusim {
@@ -16,6 +16,8 @@ class Hbm : public sc_core::sc_module {
   tlm_utils::multi_passthrough_target_socket<Hbm> socket{"socket"};
 
   Hbm(const sc_core::sc_module_name& name, const HbmSpec& spec);
+
+  [[nodiscard]] DramCounts counts() const { return transfers_.counts(); }
 
  private:
   tlm::tlm_sync_enum request(int initiator, tlm::tlm_generic_payload& transaction,

@@ -78,7 +78,7 @@ CostGuide::CostGuide(const ChipSpec& chip)
 double CostGuide::latency() const {
   return chip_.ideal_memory()
              ? 0
-             : (chip_.dma.setup + chip_.hbm.latency).real() * cycles_per_picosecond_;
+             : (chip_.dma.setup + memory_.latency()).real() * cycles_per_picosecond_;
 }
 
 double CostGuide::transfer(const AccessPattern& pattern) const {

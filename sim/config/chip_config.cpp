@@ -54,13 +54,6 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
   for (const Setting& setting : chip_settings(chip)) {
     set_chip_key(scratch, setting.key, setting_text(setting.value), place);
   }
-  const HbmSpec& hbm = chip.hardware.hbm;
-  if (hbm.refresh_time >= hbm.refresh_interval) {
-    throw InputError(place, fmt::format("hbm.refresh_time ({}) must be shorter than "
-                                        "hbm.refresh_interval ({}), or no data would ever move",
-                                        format_quantity(hbm.refresh_time.count(), kTimeUnits),
-                                        format_quantity(hbm.refresh_interval.count(), kTimeUnits)));
-  }
   const MxuSpec& mxu = chip.hardware.mxu;
   if (mxu.rate == PerDataType<double>()) {
     throw InputError(place,

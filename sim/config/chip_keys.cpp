@@ -17,7 +17,7 @@ auto& field_of(Chip& chip, Value Owner::*member) {
   auto& spec = chip.hardware;
   using Part = std::conditional_t<std::is_const_v<Chip>, const Owner, Owner>;
   return std::get<Part&>(std::tie(chip, chip.compiler, spec, spec.mxu, spec.vector, spec.vmem,
-                                  spec.dma, spec.hbm)).*
+                                  spec.dma, spec.hbm, spec.hbm.timing)).*
          member;
 }
 
@@ -51,12 +51,13 @@ constexpr Domain one_of(Names names) { return {.names = names}; }
 constexpr Domain kAny;
 constexpr Domain kCount = between(1, 65536);
 constexpr Domain kDelay = between(0, kPicosecondsPerSecond);
+constexpr Domain kDramDelay = between(0, kGiga);
 constexpr Domain kCapacity = between(1, kUnlimitedBytes.count());
 constexpr bool kTimesMemory = true;
 
 constexpr auto kDataflows = std::to_array<std::string_view>({"ws", "os", "is"});
 constexpr auto kMxuModels = std::to_array<std::string_view>({"timed", "clocked", "wired"});
-constexpr auto kHbmModels = std::to_array<std::string_view>({"transfer", "ideal"});
+constexpr auto kHbmModels = std::to_array<std::string_view>({"transfer", "ideal", "command"});
 
 // clang-format off
 constexpr auto kKeys = std::to_array<ChipKey>({
@@ -108,21 +109,66 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "Descriptors in flight", kTimesMemory},
 
     {"hbm.model", field<&HbmSpec::model>(), one_of(kHbmModels),
-     "Transfers occupy channels, or take no time at all"},
+     "Transfers occupy channels, take no time at all, or run as DRAM commands"},
     {"hbm.capacity", field<&HbmSpec::capacity>(), kCapacity,
      "Off-chip memory"},
     {"hbm.bandwidth", field<&HbmSpec::bandwidth>(), between(kKilo, kMega * kTera),
      "The peak of all channels together", kTimesMemory},
-    {"hbm.channels", field<&HbmSpec::channels>(), between(1, 1024),
-     "Channels that work side by side", kTimesMemory},
-    {"hbm.interleave", field<&HbmSpec::interleave>(), between(1, kGibi),
-     "Consecutive bytes that one channel holds", kTimesMemory},
-    {"hbm.latency", field<&HbmSpec::latency>(), kDelay,
-     "From a request to its first data", kTimesMemory},
-    {"hbm.refresh_interval", field<&HbmSpec::refresh_interval>(), between(1, kPicosecondsPerSecond),
-     "From one refresh of a channel to the next (tREFI)", kTimesMemory},
-    {"hbm.refresh_time", field<&HbmSpec::refresh_time>(), kDelay,
-     "How long a refresh stops the channel (tRFC)", kTimesMemory},
+    {"hbm.stacks", field<&HbmSpec::stacks>(), between(1, 16),
+     "Stacks, or modules", kTimesMemory},
+    {"hbm.channels", field<&HbmSpec::channels>(), between(1, 64),
+     "Channels in each stack", kTimesMemory},
+    {"hbm.pseudo_channels", field<&HbmSpec::pseudo_channels>(), between(1, 4),
+     "Pseudo-channels in each channel, each with its own banks and data bus", kTimesMemory},
+    {"hbm.bus_width", field<&HbmSpec::bus_width>(), between(1, 1024),
+     "Of a pseudo-channel", kTimesMemory},
+    {"hbm.burst_length", field<&HbmSpec::burst_length>(), between(2, 64),
+     "Transfers, two a memory clock, that one RD or WR makes", kTimesMemory},
+    {"hbm.bank_groups", field<&HbmSpec::bank_groups>(), between(1, 16),
+     "Bank groups in a pseudo-channel", kTimesMemory},
+    {"hbm.banks_per_group", field<&HbmSpec::banks_per_group>(), between(1, 16),
+     "Banks in each group", kTimesMemory},
+    {"hbm.row_size", field<&HbmSpec::row_size>(), between(1, 1 << 20),
+     "What one ACT opens", kTimesMemory},
+    {"hbm.queue_depth", field<&HbmSpec::queue_depth>(), between(1, 1024),
+     "Bursts that a pseudo-channel's controller holds for reading, and as many for writing", kTimesMemory},
+    {"hbm.mapping", field<&HbmSpec::mapping>(), kAny,
+     "The fields of an address, from the highest", kTimesMemory},
+
+    {"hbm.timing.tCL", field<&DramTimings::cl>(), kDramDelay,
+     "From RD to its first data", kTimesMemory},
+    {"hbm.timing.tCWL", field<&DramTimings::cwl>(), kDramDelay,
+     "From WR to its first data", kTimesMemory},
+    {"hbm.timing.tRCD_RD", field<&DramTimings::rcd_read>(), kDramDelay,
+     "From ACT to RD", kTimesMemory},
+    {"hbm.timing.tRCD_WR", field<&DramTimings::rcd_write>(), kDramDelay,
+     "From ACT to WR", kTimesMemory},
+    {"hbm.timing.tRP", field<&DramTimings::rp>(), kDramDelay,
+     "From PRE to ACT or REF", kTimesMemory},
+    {"hbm.timing.tRAS", field<&DramTimings::ras>(), kDramDelay,
+     "From ACT to PRE", kTimesMemory},
+    {"hbm.timing.tCCD_S", field<&DramTimings::ccd_s>(), between(1, 64),
+     "Memory clocks between RDs, or WRs, in different bank groups", kTimesMemory},
+    {"hbm.timing.tCCD_L", field<&DramTimings::ccd_l>(), between(1, 64),
+     "The same within a group", kTimesMemory},
+    {"hbm.timing.tRRD_S", field<&DramTimings::rrd_s>(), kDramDelay,
+     "Between ACTs in different bank groups", kTimesMemory},
+    {"hbm.timing.tRRD_L", field<&DramTimings::rrd_l>(), kDramDelay,
+     "The same within a group", kTimesMemory},
+    {"hbm.timing.tFAW", field<&DramTimings::faw>(), kDramDelay,
+     "The window that holds at most four ACTs", kTimesMemory},
+    {"hbm.timing.tWR", field<&DramTimings::wr>(), kDramDelay,
+     "From the last data written to PRE", kTimesMemory},
+    {"hbm.timing.tWTR_S", field<&DramTimings::wtr_s>(), kDramDelay,
+     "From the last data written to RD in another bank group", kTimesMemory},
+    {"hbm.timing.tWTR_L", field<&DramTimings::wtr_l>(), kDramDelay,
+     "The same within a group", kTimesMemory},
+    {"hbm.timing.tRTP", field<&DramTimings::rtp>(), kDramDelay,
+     "From RD to PRE", kTimesMemory},
+    {"hbm.timing.tRFC", field<&DramTimings::rfc>(), kDramDelay,
+     "From REF to ACT", kTimesMemory},
+    {"hbm.timing.tREFI", field<&DramTimings::refi>(), kDramDelay,
+     "From one REF to the next", kTimesMemory},
 
     {"compiler.taps_share_fold", field<&CompilerPolicy::taps_share_fold>(), kAny,
      "A filter's taps share a fold, as in im2col"},

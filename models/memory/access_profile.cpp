@@ -1,0 +1,88 @@
+#include "models/memory/access_profile.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "models/numerics/integer.h"
+
+namespace tpusim {
+namespace {
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+/// Within a field's period the runs start only at multiples of the strides' common divisor.
+FieldReach reach(const AddressMap::Digit& digit, const AccessPattern& pattern, int64_t address) {
+  const int64_t period = digit.period();
+  int64_t length = pattern.run.count();
+  if (length >= period) {
+    return {digit.count, digit.count, digit.count};
+  }
+  int64_t pitch = period;
+  int64_t copies = 1;
+  for (int i = 0; i < pattern.depth; ++i) {
+    const auto [count, stride] = pattern.levels[static_cast<size_t>(i)];
+    const int64_t step = stride % period;
+    if (step < digit.weight + length && copies == 1) {
+      length += (count - 1) * step;
+    } else if (step > 0) {
+      pitch = std::gcd(pitch, step);
+      copies *= count;
+    }
+  }
+  const int64_t values = std::max<int64_t>(1, pitch / digit.weight);
+  const int64_t width = std::min(values, ceil_div(address % digit.weight + length, digit.weight));
+  return {std::min(digit.count / values * width,
+                   copies * ceil_div(length, digit.weight) +
+                       (copies == 1 ? width - ceil_div(length, digit.weight) : 0)),
+          values, width};
+}
+
+/// The aligned blocks of `size` bytes that the pattern enters, counting each return to one.
+double blocks_entered(const AccessPattern& pattern, int64_t address, int64_t size) {
+  int64_t length = pattern.run.count();
+  int64_t copies = 1;
+  int64_t pitch = size;
+  for (int i = 0; i < pattern.depth; ++i) {
+    const auto [count, stride] = pattern.levels[static_cast<size_t>(i)];
+    if (copies == 1 && stride - length < size) {
+      length += (count - 1) * stride;
+    } else {
+      copies *= count;
+      pitch = std::gcd(pitch, stride);
+    }
+  }
+  // The copies start at every multiple of `pitch` past the first one's place, equally often.
+  const int64_t last = address % pitch + length - 1;
+  return real(copies) * (1 + real(last / pitch) * real(pitch) / real(size));
+}
+
+}  // namespace
+
+AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPattern& pattern) {
+  using enum AddressField;
+  const int64_t address = map.wrap(pattern.address);
+  AccessProfile profile;
+  int64_t pitch = burst.count();
+  for (const AccessPattern::Level& level : pattern.levels) {
+    pitch = std::gcd(pitch, level.stride);
+  }
+  const int64_t last = address % pitch + pattern.run.count() - 1;
+  profile.bursts = pattern.runs() + mul_div(pattern.runs(), last / pitch * pitch, burst.count());
+  profile.channels = reach(map.digit(Channel), pattern, address);
+  profile.groups = reach(map.digit(Group), pattern, address).count;
+  const int64_t banks = reach(map.digit(Bank), pattern, address).count;
+  profile.banks = profile.groups * banks;
+
+  // The fields below the column pick among rows that are open side by side.
+  const AddressMap::Digit& column = map.digit(Column);
+  const auto below_column = [&](AddressField field, int64_t values) {
+    return real(map.digit(field).weight < column.weight ? values : 1);
+  };
+  profile.rows_at_once = below_column(Group, profile.groups) * below_column(Bank, banks);
+  const double side_by_side = profile.rows_at_once * below_column(Channel, profile.channels.count);
+  const double stripes = blocks_entered(pattern, address, column.period());
+  profile.rows = std::min(real(profile.bursts), stripes * side_by_side);
+  return profile;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,33 @@
+// How a descriptor's addresses fall on the channels, banks and rows, worked out from its strides
+// rather than burst by burst.
+#pragma once
+
+#include "models/memory/access_pattern.h"
+#include "models/memory/address_map.h"
+
+namespace tpusim {
+
+/// The values of an address field that a pattern visits: of every `period` values, counted from
+/// that of its first byte, the first `width`.
+struct FieldReach {
+  int64_t count = 1;
+  int64_t period = 1;
+  int64_t width = 1;
+};
+
+struct AccessProfile {
+  /// Whole bursts move, however little of one is wanted.
+  int64_t bursts = 0;
+  FieldReach channels;
+  /// Of one channel.
+  int64_t groups = 1;
+  int64_t banks = 1;
+  /// Rows that are opened, on all channels together.
+  double rows = 0;
+  /// The banks of one channel that take turns within a run of addresses.
+  double rows_at_once = 1;
+};
+
+AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPattern& pattern);
+
+}  // namespace tpusim
