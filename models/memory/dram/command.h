@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "models/memory/address_map.h"
+
+namespace tpusim {
+
+enum class DramOp : uint8_t { Activate, Read, Write, Precharge, Refresh };
+
+/// A refresh covers every bank of its channel, so only `at.channel` has a meaning for it.
+struct DramCommand {
+  DramOp op = DramOp::Activate;
+  int64_t clock = 0;
+  DramLocation at;
+};
+
+/// Hears each channel's commands in the order of their clocks. Channels interleave in any order.
+using DramListener = std::function<void(const DramCommand&)>;
+
+}  // namespace tpusim
