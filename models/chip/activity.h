@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "models/chip/accesses.h"
+#include "models/memory/dram_counts.h"
 #include "models/numerics/enum_array.h"
 #include "models/numerics/units.h"
 
@@ -23,11 +24,20 @@ template <typename Value>
 using PerUnit = EnumArray<Unit, Value, 4>;
 inline constexpr PerUnit<std::string_view> kUnitNames{{"mxu", "vector", "hbm", "link"}};
 
+/// The cycles of Cause::Memory, split in two ways.
+struct MemoryStalls {
+  PerPayload<Cycles> awaiting;
+  Cycles latency;
+  Cycles bandwidth;
+};
+
 /// What happened while one layer was the oldest unfinished one.
 struct Activity {
   PerCause<Cycles> breakdown;
   PerUnit<Cycles> busy;
+  MemoryStalls memory_stalls;
   Accesses accesses;
+  DramCounts dram;
   Bytes vmem_peak_bytes;
 
   [[nodiscard]] Cycles cycles() const {

@@ -13,35 +13,39 @@ namespace {
 class Chip : public sc_core::sc_module {
  public:
   Chip(const sc_core::sc_module_name& name, const ChipSpec& spec, CommandSource& commands,
-       Ledger& ledger, const Probes& probes)
+       const Probes& probes)
       : sc_module(name),
-        sequencer_("sequencer", spec, commands, ledger),
-        core_("core", spec, sequencer_, ledger, probes.grid),
-        hbm_("hbm", spec.hbm) {
+        hbm_("hbm", spec.hbm),
+        ledger_(Clock(spec.clock).cycle_at(spec.transfer_latency()),
+                [this] { return hbm_.counts(); }),
+        sequencer_("sequencer", spec, commands, ledger_),
+        core_("core", spec, sequencer_, ledger_, probes.grid) {
     sequencer_.attach(core_);
     core_.dma().hbm.bind(hbm_.socket);
   }
 
-  bool finished() { return sequencer_.done() && core_.vmem().occupancy() == Bytes(0); }
+  std::vector<Activity> take_activity() {
+    if (!sequencer_.done() || core_.vmem().occupancy() != Bytes(0)) {
+      throw std::logic_error("the chip stopped with commands waiting or VMEM in use");
+    }
+    return ledger_.take();
+  }
 
  private:
+  Hbm hbm_;
+  Ledger ledger_;
   Sequencer sequencer_;
   Core core_;
-  Hbm hbm_;
 };
 
 }  // namespace
 
 std::vector<Activity> run_chip(const ChipSpec& spec, CommandSource& commands,
                                const Probes& probes) {
-  Ledger ledger;
   Kernel kernel;
-  Chip chip("chip", spec, commands, ledger, probes);
+  Chip chip("chip", spec, commands, probes);
   kernel.run();
-  if (!chip.finished()) {
-    throw std::logic_error("the chip stopped with commands waiting or VMEM in use");
-  }
-  return ledger.take();
+  return chip.take_activity();
 }
 
 }  // namespace tpusim

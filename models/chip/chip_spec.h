@@ -29,6 +29,11 @@ struct ChipSpec {
 
   [[nodiscard]] bool ideal_memory() const { return hbm.model == HbmModel::Ideal; }
 
+  /// From a read's start to its first data, on an idle memory.
+  [[nodiscard]] Picoseconds transfer_latency() const {
+    return ideal_memory() ? Picoseconds(0) : dma.setup + hbm.timing.rcd_read + hbm.timing.cl;
+  }
+
   /// The time that one of VMEM's ports needs for `bytes`.
   [[nodiscard]] double vmem_port_cycles(Bytes bytes) const {
     return ideal_memory() ? 0 : bytes.real() / vmem.bandwidth.bytes_per_cycle(clock);

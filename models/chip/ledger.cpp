@@ -26,14 +26,27 @@ void Ledger::advance(Cycles now) {
   if (elapsed == Cycles(0)) {
     return;
   }
-  booked_ = now;
   Activity& activity = current();
   activity.breakdown[cause()] += elapsed;
+  if (cause() == Cause::Memory) {
+    book_memory_stall(booked_, now);
+  }
+  booked_ = now;
   for (size_t unit = 0; unit < in_flight_.values.size(); ++unit) {
     if (in_flight_.values[unit] > 0) {
       activity.busy.values[unit] += elapsed;
     }
   }
+}
+
+// The chip is waiting for the oldest transfer: for its first data, and then for the rest.
+void Ledger::book_memory_stall(Cycles from, Cycles to) {
+  const Transfer& awaited = transfers_.front();
+  MemoryStalls& stalls = current().memory_stalls;
+  const Cycles first_data = std::clamp(awaited.first_data, from, to);
+  stalls.awaiting[std::get<Copy>(awaited.command->work).payload] += to - from;
+  stalls.latency += first_data - from;
+  stalls.bandwidth += to - first_data;
 }
 
 // Busy arrays count as filling or draining until streamed() says in which cycles they were fed.
@@ -54,12 +67,18 @@ void Ledger::started(const Command& command) {
   if (const auto unit = unit_of(command)) {
     ++in_flight_[*unit];
   } else {
+    close_layer();
     layer_ = static_cast<size_t>(command.layer);
     layers_.resize(std::max(layers_.size(), layer_ + 1));
   }
 }
 
+void Ledger::transfer_started(const Command& command) {
+  transfers_.push_back({&command, booked_ + transfer_latency_});
+}
+
 void Ledger::finished(const Command& command) {
+  std::erase_if(transfers_, [&](const Transfer& transfer) { return transfer.command == &command; });
   if (const auto unit = unit_of(command)) {
     --in_flight_[*unit];
   }
@@ -69,6 +88,18 @@ void Ledger::streamed(const PeriodicInterval& interval) {
   const Cycles fed = interval.length * interval.count;
   current().breakdown[Cause::Matrix] += fed;
   current().breakdown[Cause::FillDrain] -= fed;
+}
+
+void Ledger::close_layer() {
+  const DramCounts counts = dram_counts_();
+  current().dram.bursts += counts.bursts - dram_before_.bursts;
+  current().dram.activates += counts.activates - dram_before_.activates;
+  dram_before_ = counts;
+}
+
+std::vector<Activity> Ledger::take() {
+  close_layer();
+  return std::move(layers_);
 }
 
 void Ledger::vmem_holds(Bytes occupancy) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "models/array/array_model.h"
@@ -11,10 +12,15 @@ namespace tpusim {
 /// Gives every cycle to one layer and one cause, from the commands in flight during it.
 class Ledger {
  public:
+  /// `transfer_latency` runs from a transfer's start to its first data, on an idle memory.
+  Ledger(Cycles transfer_latency, std::function<DramCounts()> dram_counts)
+      : transfer_latency_(transfer_latency), dram_counts_(std::move(dram_counts)) {}
+
   /// Books the cycles up to `now`. Call it before any of the changes below.
   void advance(Cycles now);
 
   void started(const Command& command);
+  void transfer_started(const Command& command);
   void finished(const Command& command);
   /// Operands entered the arrays, during a block that has started and not yet finished.
   void streamed(const PeriodicInterval& interval);
@@ -24,12 +30,24 @@ class Ledger {
   Accesses& accesses() { return current().accesses; }
 
   /// By layer.
-  std::vector<Activity> take() { return std::move(layers_); }
+  std::vector<Activity> take();
 
  private:
+  struct Transfer {
+    const Command* command;
+    Cycles first_data;
+  };
+
+  void book_memory_stall(Cycles from, Cycles to);
+  void close_layer();
   Activity& current() { return layers_[layer_]; }
   [[nodiscard]] Cause cause() const;
 
+  Cycles transfer_latency_;
+  std::function<DramCounts()> dram_counts_;
+  DramCounts dram_before_;
+  /// Oldest first.
+  std::vector<Transfer> transfers_;
   std::vector<Activity> layers_{1};
   size_t layer_ = 0;
   Cycles booked_;

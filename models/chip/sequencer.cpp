@@ -21,6 +21,8 @@ Sequencer::Sequencer(const sc_core::sc_module_name& name, const ChipSpec& chip,
   dont_initialize();
 }
 
+void Sequencer::transfer_started(Ticket ticket) { ledger_.transfer_started(slot(ticket).command); }
+
 void Sequencer::complete(Ticket ticket) {
   Slot& done = slot(ticket);
   done.finished = true;

@@ -16,6 +16,7 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
             Ledger& ledger);
 
   void attach(Core& core) { cores_.push_back({&core}); }
+  void transfer_started(Ticket ticket) override;
   void complete(Ticket ticket) override;
 
   /// Whether the source has ended and all of its commands have finished.

@@ -11,6 +11,8 @@ using Ticket = int64_t;
 class CompletionSink {
  public:
   virtual ~CompletionSink() = default;
+  /// A transfer has been given one of the DMA engine's slots.
+  virtual void transfer_started(Ticket ticket) = 0;
   virtual void complete(Ticket ticket) = 0;
 };
 

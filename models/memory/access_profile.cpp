@@ -31,10 +31,7 @@ FieldReach reach(const AddressMap::Digit& digit, const AccessPattern& pattern, i
   }
   const int64_t values = std::max<int64_t>(1, pitch / digit.weight);
   const int64_t width = std::min(values, ceil_div(address % digit.weight + length, digit.weight));
-  return {std::min(digit.count / values * width,
-                   copies * ceil_div(length, digit.weight) +
-                       (copies == 1 ? width - ceil_div(length, digit.weight) : 0)),
-          values, width};
+  return {std::min(digit.count / values, copies) * width, values, width};
 }
 
 /// The aligned blocks of `size` bytes that the pattern enters, counting each return to one.

@@ -49,6 +49,7 @@ void Dma::start_waiting() {
     const auto [copy, ticket] = waiting_.front();
     waiting_.pop_front();
     transfer.ticket = ticket;
+    sink_.transfer_started(ticket);
     start(*copy, transfer);
   }
 }

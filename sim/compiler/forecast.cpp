@@ -76,9 +76,7 @@ CostGuide::CostGuide(const ChipSpec& chip)
       cycles_per_picosecond_(chip.clock.real() / kPicosecondsPerSecond) {}
 
 double CostGuide::latency() const {
-  return chip_.ideal_memory()
-             ? 0
-             : (chip_.dma.setup + memory_.latency()).real() * cycles_per_picosecond_;
+  return chip_.transfer_latency().real() * cycles_per_picosecond_;
 }
 
 double CostGuide::transfer(const AccessPattern& pattern) const {

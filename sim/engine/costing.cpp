@@ -47,6 +47,9 @@ Cost make_cost(const Activity& activity, const Work& work, const ChipSpec& chip)
   cost.macs = work.macs;
   if (cost.cycles > Cycles(0)) {
     cost.flops_per_second = 2 * static_cast<double>(work.macs) / cost.seconds;
+    cost.hbm_bytes_per_second =
+        (activity.accesses.hbm_read_bytes + activity.accesses.hbm_write_bytes).real() /
+        cost.seconds;
     cost.mxu_utilization = work.peak_cycles / cost.cycles.real();
   }
   if (const Cycles fed = activity.breakdown[Cause::Matrix]; fed > Cycles(0)) {
@@ -57,6 +60,11 @@ Cost make_cost(const Activity& activity, const Work& work, const ChipSpec& chip)
   cost.vmem_peak_bytes = activity.vmem_peak_bytes;
   cost.breakdown = activity.breakdown;
   cost.busy = activity.busy;
+  cost.memory_stalls = activity.memory_stalls;
+  if (const DramCounts& dram = activity.dram; dram.bursts > 0) {
+    cost.row_hit_rate =
+        std::max(0.0, 1 - static_cast<double>(dram.activates) / static_cast<double>(dram.bursts));
+  }
   cost.accesses = activity.accesses;
   cost.bound = bound_of(activity);
   return cost;

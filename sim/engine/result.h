@@ -25,6 +25,9 @@ struct Cost {
   Bytes vmem_peak_bytes;
   PerCause<Cycles> breakdown;
   PerUnit<Cycles> busy;
+  MemoryStalls memory_stalls;
+  double hbm_bytes_per_second = 0;
+  double row_hit_rate = 0;
   Accesses accesses;
   /// The name of the busiest unit, or "launch".
   std::string bound;

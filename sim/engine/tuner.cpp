@@ -50,6 +50,9 @@ std::vector<size_t> first_of_kind(const std::vector<Layer>& layers) {
 Tiling fastest_on_trial(Layer layer, ChipConfig chip) {
   layer.values = {};
   chip.hardware.mxu.model = MxuModel::Timed;
+  if (!chip.hardware.ideal_memory()) {
+    chip.hardware.hbm.model = HbmModel::Transfer;
+  }
   const std::vector<Tiling> candidates = best_tilings(layer, chip, kTrials);
   const Tiling* best = &candidates.front();
   std::optional<Cycles> best_cycles;

@@ -39,6 +39,35 @@ void add_group(std::vector<Metric<Cost>>& table, const std::string& prefix,
   }
 }
 
+void add_memory_system(std::vector<Metric<Cost>>& table) {
+  const auto awaiting = [](Payload payload) {
+    return [payload](const Cost& cost) { return plain(cost.memory_stalls.awaiting[payload]); };
+  };
+  table.insert(table.end(),
+               {
+                   {"hbm_bytes_per_second", "bytes/s",
+                    "the bandwidth achieved: bytes read and written over `seconds`",
+                    field(&Cost::hbm_bytes_per_second)},
+                   {"row_hit_rate", "0 to 1",
+                    "the share of DRAM bursts that found their row open; 0 if memory is ideal",
+                    field(&Cost::row_hit_rate)},
+                   {"memory_stalls.awaiting.weights", "cycles",
+                    "of `breakdown.memory`, those in which the oldest transfer carried weights",
+                    awaiting(Payload::Weights)},
+                   {"memory_stalls.awaiting.activations", "cycles",
+                    "those in which it brought in activations", awaiting(Payload::Activations)},
+                   {"memory_stalls.awaiting.write_back", "cycles",
+                    "those in which it wrote results back", awaiting(Payload::WriteBack)},
+                   {"memory_stalls.reason.latency", "cycles",
+                    "of `breakdown.memory`, those before that transfer could have its first data: "
+                    "DMA set-up, tRCD and tCL",
+                    [](const Cost& cost) { return plain(cost.memory_stalls.latency); }},
+                   {"memory_stalls.reason.bandwidth", "cycles",
+                    "the rest, in which its data was moving or queued for the memory",
+                    [](const Cost& cost) { return plain(cost.memory_stalls.bandwidth); }},
+               });
+}
+
 void add_accesses(std::vector<Metric<Cost>>& table) {
   const auto add = [&](const std::string& key, std::string_view unit, std::string_view definition,
                        auto get) {
@@ -102,6 +131,7 @@ std::vector<Metric<Cost>> make_cost_metrics() {
   table.push_back({"mapping_efficiency", "0 to 1",
                    "the share of PEs that do useful work while operands enter the arrays",
                    field(&Cost::mapping_efficiency)});
+  add_memory_system(table);
   add_accesses(table);
   return table;
 }

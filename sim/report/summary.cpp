@@ -27,7 +27,7 @@ std::string format_title(const Result& result) {
 TextRow hbm_row(const Result& result) {
   const double read = result.total.hbm_read_bytes.real();
   const double written = result.total.hbm_write_bytes.real();
-  const double rate = ratio(read + written, result.total.seconds);
+  const double rate = result.total.hbm_bytes_per_second;
   const double peak = result.peak_hbm_bytes_per_second;
   const std::string limit =
       peak > 0 ? format_percent(rate / peak) + " of " + format_si(peak, "B/s") : "ideal memory";
@@ -59,12 +59,25 @@ std::string format_headline(const Result& result) {
       "<<<");
 }
 
+std::string cause_note(Cause cause, const Cost& total) {
+  const Cycles stalled = total.breakdown[Cause::Memory];
+  if (cause != Cause::Memory || stalled == Cycles(0)) {
+    return std::string(kCauseDefinitions[cause]);
+  }
+  constexpr PerPayload<std::string_view> kAwaited{{"weights", "activations", "write-back"}};
+  const MemoryStalls& stalls = total.memory_stalls;
+  const auto& awaiting = stalls.awaiting.values;
+  const auto most = static_cast<Payload>(std::ranges::max_element(awaiting) - awaiting.begin());
+  return fmt::format("mostly {}, by {}", kAwaited[most],
+                     stalls.latency > stalls.bandwidth ? "latency" : "bandwidth");
+}
+
 std::string format_causes(const Cost& total) {
   std::vector<TextRow> rows;
   for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
     const double fraction = share(total.breakdown.values[i], total);
     rows.push_back({std::string(kCauseNames.values[i]), format_percent(fraction),
-                    format_bar(fraction, kBarWidth), std::string(kCauseDefinitions.values[i])});
+                    format_bar(fraction, kBarWidth), cause_note(static_cast<Cause>(i), total)});
   }
   return "Cycles by cause\n" + format_text_table(std::move(rows), "<><<", "  ");
 }
