@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "models/memory/address_map.h"
+#include "models/memory/dram/burst_cursor.h"
 #include "models/memory/dram/command.h"
 #include "models/memory/dram/statistics.h"
 
@@ -30,15 +30,14 @@ class RequestPort {
   /// wherever a queue is full.
   void offer(const DramRequest& request);
 
-  /// Serves all that is queued.
+  /// Serves all that is queued. Later requests come after its last data.
   void drain();
 
   /// Complete after drain().
   [[nodiscard]] DramStatistics statistics() const;
 
  private:
-  AddressMap map_;
-  uint64_t burst_bytes_;
+  BurstCursor cursor_;
   std::vector<ChannelController> channels_;
   int64_t now_ = 0;
 };

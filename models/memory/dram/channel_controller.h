@@ -1,0 +1,60 @@
+// The controller of one pseudo-channel. It issues at most one command a clock, and jumps from each
+// command to the next.
+#pragma once
+
+#include <cstdint>
+
+#include "models/memory/dram/banks.h"
+#include "models/memory/dram/refresh_timer.h"
+#include "models/memory/dram/scheduler.h"
+#include "models/memory/dram/statistics.h"
+#include "models/memory/dram/write_batcher.h"
+
+namespace tpusim {
+
+class ChannelController {
+ public:
+  ChannelController(const HbmSpec& spec, int64_t channel, DramListener listener);
+
+  /// Queues a burst behind those accepted before, at `arrival` or as soon after as there is room.
+  /// Returns that clock.
+  int64_t accept(const DramLocation& at, bool write, int64_t arrival, BurstTally* tally);
+
+  /// Lets the queued writes go without waiting for more.
+  void flush_writes() { batcher_.flush(writes_.size()); }
+
+  /// Issues the commands before `clock`. Nothing may arrive before it afterwards.
+  void run_until(int64_t clock);
+
+  void drain();
+
+  /// No more than the clock at which the data of `bursts` of the queued bursts can have ended.
+  [[nodiscard]] int64_t soonest_end(int64_t bursts, bool write) const;
+
+  [[nodiscard]] const DramStatistics& statistics() const { return statistics_; }
+
+ private:
+  Scheduler& serving() { return batcher_.writing() ? writes_ : reads_; }
+  bool step(int64_t limit);
+  void issue(const Choice& choice);
+  void move_data(const Choice& choice);
+  int64_t refresh();
+  void precharge(size_t bank, int64_t clock);
+  void row_changed(size_t bank);
+  void send(DramOp op, size_t bank, int64_t clock, int64_t column = 0);
+
+  int64_t channel_;
+  int64_t queue_depth_;
+  DramListener listener_;
+  Banks banks_;
+  Scheduler reads_;
+  Scheduler writes_;
+  WriteBatcher batcher_;
+  RefreshTimer refresh_;
+  DramStatistics statistics_;
+  /// The first clocks at which a burst may be accepted, and a command issued.
+  int64_t accept_from_ = 0;
+  int64_t issue_from_ = 0;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,58 @@
+#include "models/memory/dram/timing_table.h"
+
+#include <algorithm>
+#include <array>
+
+namespace tpusim {
+namespace {
+
+struct Rule {
+  DramOp first;
+  DramOp second;
+  DramScope scope;
+  int64_t clocks;
+};
+
+/// The data bus rests while its driver changes from the DRAM to the controller.
+constexpr int64_t kBusTurnaround = 2;
+
+}  // namespace
+
+TimingTable::TimingTable(const HbmSpec& spec)
+    : cl(spec.clocks(spec.timing.cl)),
+      cwl(spec.clocks(spec.timing.cwl)),
+      burst(spec.burst_clocks()),
+      faw(spec.clocks(spec.timing.faw)),
+      // A very slow clock rounds tRFC and tREFI to the same count, which would leave no time free.
+      refi(std::max(spec.clocks(spec.timing.refi),
+                    std::max<int64_t>(spec.clocks(spec.timing.rfc), 1) + 1)) {
+  using enum DramOp;
+  using enum DramScope;
+  const DramTimings& t = spec.timing;
+  const auto rules = std::to_array<Rule>({
+      {Activate, Read, Bank, spec.clocks(t.rcd_read)},
+      {Activate, Write, Bank, spec.clocks(t.rcd_write)},
+      {Activate, Precharge, Bank, spec.clocks(t.ras)},
+      {Activate, Activate, Group, spec.clocks(t.rrd_l)},
+      {Activate, Activate, Channel, spec.clocks(t.rrd_s)},
+      {Read, Read, Group, t.ccd_l},
+      {Read, Read, Channel, std::max(t.ccd_s, burst)},
+      {Read, Write, Group, t.ccd_l},
+      {Read, Write, Channel, std::max(t.ccd_s, data_end(false) + kBusTurnaround - cwl)},
+      {Read, Precharge, Bank, spec.clocks(t.rtp)},
+      {Write, Write, Group, t.ccd_l},
+      {Write, Write, Channel, std::max(t.ccd_s, burst)},
+      {Write, Read, Group, std::max(t.ccd_l, data_end(true) + spec.clocks(t.wtr_l))},
+      {Write, Read, Channel, std::max(t.ccd_s, data_end(true) + spec.clocks(t.wtr_s))},
+      {Write, Precharge, Bank, data_end(true) + spec.clocks(t.wr)},
+      {Precharge, Activate, Bank, spec.clocks(t.rp)},
+      {Precharge, Refresh, Channel, spec.clocks(t.rp)},
+      {Refresh, Activate, Channel, spec.clocks(t.rfc)},
+      {Refresh, Refresh, Channel, spec.clocks(t.rfc)},
+  });
+  for (const Rule& rule : rules) {
+    gaps[rule.first][rule.scope][rule.second] = rule.clocks;
+  }
+}
+
+}  // namespace tpusim

@@ -1,0 +1,32 @@
+// The DRAM's timing rules, in memory clocks.
+#pragma once
+
+#include <cstdint>
+
+#include "models/memory/dram/command.h"
+#include "models/memory/hbm_spec.h"
+#include "models/numerics/enum_array.h"
+
+namespace tpusim {
+
+/// What two commands share for a rule to hold between them.
+enum class DramScope : uint8_t { Bank, Group, Channel };
+
+using ClocksByOp = EnumArray<DramOp, int64_t, 5>;
+
+struct TimingTable {
+  explicit TimingTable(const HbmSpec& spec);
+
+  /// From a RD or WR to the end of its data.
+  [[nodiscard]] int64_t data_end(bool write) const { return (write ? cwl : cl) + burst; }
+
+  /// The least distance, by first command, scope and second command.
+  EnumArray<DramOp, EnumArray<DramScope, ClocksByOp, 3>, 5> gaps{};
+  int64_t cl;
+  int64_t cwl;
+  int64_t burst;
+  int64_t faw;
+  int64_t refi;
+};
+
+}  // namespace tpusim

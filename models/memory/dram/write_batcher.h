@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tpusim {
+
+/// Decides which way the data bus points. Turning it is slow, so writes wait until their queue is
+/// full or flushed. Each turn lasts for at least as many bursts as were waiting when it began, so
+/// neither side starves.
+class WriteBatcher {
+ public:
+  explicit WriteBatcher(int64_t watermark) : watermark_(watermark) {}
+
+  [[nodiscard]] bool writing() const { return writing_; }
+
+  [[nodiscard]] bool wants_turn(int64_t reads, int64_t writes) const {
+    if (owed_ > 0) {
+      return false;
+    }
+    return writing_ ? reads > 0 || writes == 0 : flushing_ || writes >= watermark_;
+  }
+
+  void turn(int64_t reads, int64_t writes) {
+    writing_ = !writing_;
+    owed_ = writing_ ? writes : reads;
+  }
+
+  void served(int64_t writes_left) {
+    --owed_;
+    flushing_ = flushing_ && writes_left > 0;
+  }
+
+  void flush(int64_t writes) { flushing_ = writes > 0; }
+
+ private:
+  int64_t watermark_;
+  int64_t owed_ = 0;
+  bool writing_ = false;
+  bool flushing_ = false;
+};
+
+}  // namespace tpusim
