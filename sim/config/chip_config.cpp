@@ -5,6 +5,7 @@
 #include "models/array/fold_plan.h"
 #include "sim/config/chip_file.h"
 #include "sim/config/chip_keys.h"
+#include "sim/config/hbm_checks.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -54,6 +55,7 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
   for (const Setting& setting : chip_settings(chip)) {
     set_chip_key(scratch, setting.key, setting_text(setting.value), place);
   }
+  check_hbm(chip.hardware.hbm, place);
   const MxuSpec& mxu = chip.hardware.mxu;
   if (mxu.rate == PerDataType<double>()) {
     throw InputError(place,

@@ -1,21 +1,18 @@
 #include "sim/support/files.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <cstdio>
-#include <filesystem>
 #include <memory>
 #include <system_error>
 
 #include "sim/support/error.h"
+#include "sim/support/output_file.h"
 
 namespace tpusim {
 namespace {
-
-namespace fs = std::filesystem;
 
 struct CloseFile {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
@@ -61,37 +58,6 @@ std::string to_utf8(std::string_view bytes, const std::string& place) {
   const bool big_endian = bytes.starts_with("\xFE\xFF") || zeros_at(0);
   const bool little_endian = bytes.starts_with("\xFF\xFE") || zeros_at(1);
   return big_endian || little_endian ? from_utf16(bytes, big_endian, place) : std::string(bytes);
-}
-
-std::error_code write_through(const fs::path& path, std::string_view content) {
-  const File file(std::fopen(path.c_str(), "wbe"));
-  const bool written =
-      file &&
-      (content.empty() || std::fwrite(content.data(), content.size(), 1, file.get()) == 1) &&
-      std::fflush(file.get()) == 0;
-  return written ? std::error_code() : last_error();
-}
-
-/// A rename within a folder is atomic, so a reader sees the old file or the new one.
-std::error_code replace(const fs::path& path, std::string_view content) {
-  std::error_code error;
-  const fs::path target = fs::weakly_canonical(path, error);
-  if (!error && target.has_parent_path()) {
-    fs::create_directories(target.parent_path(), error);
-  }
-  if (error) {
-    return error;
-  }
-  const fs::path draft = fmt::format("{}.{}.tmp", target.string(), getpid());
-  error = write_through(draft, content);
-  if (!error) {
-    fs::rename(draft, target, error);
-  }
-  if (error) {
-    std::error_code ignored;
-    fs::remove(draft, ignored);
-  }
-  return error;
 }
 
 }  // namespace
@@ -148,17 +114,9 @@ std::string read_text_file(const std::string& path, size_t max_bytes) {
 }
 
 void write_file(const std::string& path, std::string_view content) {
-  // A device or a pipe takes the bytes itself; a rename would put a file in its place.
-  std::error_code absent;
-  const std::error_code error =
-      fs::is_other(path, absent) ? write_through(path, content) : replace(path, content);
-  if (error == std::errc::no_space_on_device || error == std::errc::io_error ||
-      error == std::errc::file_too_large || error.value() == EDQUOT) {
-    throw std::system_error(error, path + ": cannot write the file");
-  }
-  if (error) {
-    throw InputError(path, "cannot write the file: " + error.message() + "; choose another path");
-  }
+  OutputFile file(path);
+  file.write(content);
+  file.commit();
 }
 
 }  // namespace tpusim

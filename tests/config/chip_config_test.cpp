@@ -34,7 +34,7 @@ TEST(Presets, TpuV3HasThePublishedFigures) {
   EXPECT_EQ(chip.vmem.capacity.count(), 16'777'216);
   EXPECT_EQ(chip.hbm.capacity.count(), 17'179'869'184);
   EXPECT_EQ(chip.hbm.bandwidth.count(), 450'000'000'000);
-  EXPECT_EQ(chip.hbm.refresh_interval.count(), 3'900'000);
+  EXPECT_EQ(chip.hbm.timing.refi.count(), 3'900'000);
 }
 
 TEST(Presets, TextbookHasIdealMemoryAndNoShortCuts) {
@@ -94,7 +94,7 @@ TEST(Overrides, BadValuesNameTheKeyAndTheFix) {
   EXPECT_INPUT_ERROR(with("clock=1e99999999999999999999 GHz"), "too large");
   EXPECT_INPUT_ERROR(with("hbm.capacity=" + std::string(60, '9') + "TiB"), "too large");
   EXPECT_INPUT_ERROR(with("hbm.bandwidth=450 Gb/s"), "wrong unit", "GB/s");
-  EXPECT_INPUT_ERROR(with("hbm.interleave=unlimited"), "not a quantity");
+  EXPECT_INPUT_ERROR(with("hbm.row_size=unlimited"), "not a quantity");
   EXPECT_INPUT_ERROR(with("launch=-1 ns"), "at least 0");
   EXPECT_INPUT_ERROR(with("vmem.capacity=0 MiB"), "at least 1 B");
   EXPECT_INPUT_ERROR(with("vmem.capacity=1.5 B"), "whole number of B");
@@ -107,10 +107,10 @@ TEST(Overrides, BadValuesNameTheKeyAndTheFix) {
 }
 
 TEST(Overrides, ApplyInOrderAndAreCheckedTogether) {
-  const ChipConfig chip = load_chip("tpu-v3", {"hbm.refresh_time=5us", "hbm.refresh_interval=9us",
-                                               "mxu.rows=8", "MXU.Rows = 65536"});
+  const ChipConfig chip = load_chip(
+      "tpu-v3", {"hbm.timing.tRFC=5us", "hbm.timing.tREFI=9us", "mxu.rows=8", "MXU.Rows = 65536"});
   EXPECT_EQ(chip.hardware.mxu.rows, 65536);
-  EXPECT_INPUT_ERROR(with("hbm.refresh_time=3.9us"), "shorter than hbm.refresh_interval (3.9 us)");
+  EXPECT_INPUT_ERROR(with("hbm.timing.tRFC=5us"), "hbm.timing.tREFI is 3.9 us");
   EXPECT_INPUT_ERROR(load_chip("tpu-v3", {"mxu.model=clocked", "mxu.rows=65536", "mxu.cols=256"}),
                      "timed");
 }
@@ -125,12 +125,43 @@ TEST(Overrides, WarnOfKeysThatIdealMemoryBypasses) {
   EXPECT_THAT(with("hbm.model=ideal").warnings, IsEmpty());
 }
 
+TEST(HbmChecks, ImpossibleGeometryAndTimingsNameTheKeysAndTheFix) {
+  EXPECT_INPUT_ERROR(with("hbm.burst_length=3"), "hbm.burst_length is 3", "even");
+  EXPECT_INPUT_ERROR(with("hbm.row_size=1000B"), "hbm.row_size", "multiple", "(32 B)");
+  EXPECT_INPUT_ERROR(with("hbm.row_size=16B"), "hbm.row_size", "(32 B)");
+  EXPECT_INPUT_ERROR(with("hbm.burst_length=8"), "tCCD_S is 2", "hbm.burst_length (4 clocks)");
+  EXPECT_INPUT_ERROR(with("hbm.timing.tCCD_L=1"), "tCCD_L is 1 clock,", "tCCD_S (2 clocks)");
+  EXPECT_INPUT_ERROR(with("hbm.timing.tRRD_L=3ns"), "tRRD_L is 3 ns", "tRRD_S (4 ns)");
+  EXPECT_INPUT_ERROR(with("hbm.timing.tWTR_L=5ns"), "tWTR_L is 5 ns", "tWTR_S (6 ns)");
+  EXPECT_INPUT_ERROR(with("hbm.timing.tRAS=13ns"), "tRAS is 13 ns", "tRCD_RD (14 ns)");
+  EXPECT_INPUT_ERROR(with("hbm.timing.tRCD_WR=35ns"), "tRAS is 34 ns", "tRCD_WR (35 ns)");
+  // tRFC + tRAS + tRP = 350 + 34 + 14.
+  EXPECT_INPUT_ERROR(with("hbm.timing.tREFI=390ns"), "tREFI is 390 ns", "tRFC", "398 ns");
+  EXPECT_INPUT_ERROR(with("hbm.mapping=row-bank-column"), "hbm.mapping", "each of channel");
+}
+
+TEST(HbmChecks, BandwidthMayFallUntilOneBurstFillsARefreshInterval) {
+  // A write takes 7 clocks from REF to REF, and 512 B a clock x 7 / 3.9 us is 918.97 MB/s.
+  EXPECT_NO_THROW(with("hbm.bandwidth=919MB/s"));
+  EXPECT_INPUT_ERROR(with("hbm.bandwidth=918MB/s"), "hbm.bandwidth is 918 MB/s", "tREFI");
+  EXPECT_NO_THROW(load_chip("tpu-v3", {"hbm.bandwidth=100MB/s", "hbm.channels=1", "hbm.stacks=1"}));
+}
+
+TEST(Presets, TheMemoryOfATpuV1RunsAtTheClockOfDdr3At2133) {
+  const HbmSpec hbm = load_chip("ddr3-tpu-v1").hardware.hbm;
+  EXPECT_NEAR(hbm.clock_picoseconds(), 938, 5);
+  EXPECT_EQ(hbm.clocks(hbm.timing.cl), 14);
+  EXPECT_EQ(hbm.burst_bytes(), Bytes(64));
+}
+
 TEST(ChipKeys, EachSetsAFieldOfItsOwn) {
   const ChipConfig defaults;
   for (const ChipKey& key : chip_keys()) {
     std::string text = setting_text(key.value(defaults));
     if (!key.domain.names.empty()) {
       text = key.domain.names.back();
+    } else if (key.name == "hbm.mapping") {
+      text = "row-channel-group-bank-column";
     } else if (text == "true" || text == "false") {
       text = text == "true" ? "false" : "true";
     } else {
@@ -181,7 +212,7 @@ TEST(ChipFiles, AnyNameSurvivesPrinting) {
 
 TEST(ChipFiles, MistakesNameTheLineAndTheFix) {
   EXPECT_INPUT_ERROR(from_text("mxu:\n  colls: 4"), "chip.yaml:2", "did you mean 'mxu.cols'");
-  EXPECT_INPUT_ERROR(from_text("hmb: {latency: 1 ns}"), "did you mean 'hbm.latency'");
+  EXPECT_INPUT_ERROR(from_text("hmb: {capacity: 1 GiB}"), "did you mean 'hbm.capacity'");
   EXPECT_INPUT_ERROR(from_text("extend: tpu-v3"), "did you mean 'extends'");
   EXPECT_INPUT_ERROR(from_text("mxu: {rows: 4}\nmxu.rows: 8"), "chip.yaml:2", "already set");
   EXPECT_INPUT_ERROR(from_text("mxu: 4"), "chip.yaml:1: mxu", "expected a map");
