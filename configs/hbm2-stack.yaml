@@ -19,7 +19,7 @@ hbm:
   queue_depth: 48           # 32 transactions, and a command queue of 8 for each of the two banks
                             # that a stream has in use
   mapping: row-group-bank-channel-column
-  timing:                   # tRTP is the one within a bank group
+  timing:                   # tRTP is the one within a group; its tCCD_S of 1 yields to the burst
     {tCL: 14 ns, tCWL: 4 ns, tRCD_RD: 14 ns, tRCD_WR: 14 ns, tRP: 14 ns, tRAS: 34 ns,
-     tCCD_S: 1, tCCD_L: 2, tRRD_S: 4 ns, tRRD_L: 6 ns, tFAW: 30 ns, tWR: 16 ns,
+     tCCD_S: 2, tCCD_L: 2, tRRD_S: 4 ns, tRRD_L: 6 ns, tFAW: 30 ns, tWR: 16 ns,
      tWTR_S: 6 ns, tWTR_L: 8 ns, tRTP: 6 ns, tRFC: 260 ns, tREFI: 3.9 us}

@@ -43,6 +43,10 @@ Json layer_json(const LayerResult& layer) {
   return object;
 }
 
+std::string dump(const Json& root) {
+  return root.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
 }  // namespace
 
 std::string format_json(const Result& result, const std::vector<Setting>& extra) {
@@ -62,7 +66,14 @@ std::string format_json(const Result& result, const std::vector<Setting>& extra)
   for (const LayerResult& layer : result.layers) {
     layers.push_back(layer_json(layer));
   }
-  return root.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+  return dump(root);
+}
+
+std::string format_json(const std::vector<Setting>& chip, const std::vector<Setting>& figures) {
+  Json root{{"format", kResultFormat}};
+  root.update(settings_json(figures));
+  root["chip"] = settings_json(chip);
+  return dump(root);
 }
 
 }  // namespace tpusim

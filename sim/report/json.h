@@ -13,4 +13,7 @@ inline constexpr int kResultFormat = 1;
 /// UTF-8 become U+FFFD. `extra` has the dotted keys that a subcommand adds.
 std::string format_json(const Result& result, const std::vector<Setting>& extra = {});
 
+/// The same for a subcommand whose figures are not a Result. NaN becomes null.
+std::string format_json(const std::vector<Setting>& chip, const std::vector<Setting>& figures);
+
 }  // namespace tpusim

@@ -165,7 +165,7 @@ TEST(ChipKeys, EachSetsAFieldOfItsOwn) {
     } else if (text == "true" || text == "false") {
       text = text == "true" ? "false" : "true";
     } else {
-      text.replace(0, text.find(' '), "7");
+      text.replace(0, text.find(' '), "3");
     }
     ChipConfig chip;
     set_chip_key(chip, key.name, text, "test");

@@ -7,10 +7,7 @@ namespace tpusim {
 std::vector<Flag> run_flags(std::initializer_list<Flag> own) {
   std::vector<Flag> flags{
       {"chip", "NAME|FILE", "a preset or a chip file (default: tpu-v3)", 'c'},
-      {.name = "set",
-       .placeholder = "KEY=VALUE",
-       .help = "override a chip key; repeatable ('tpusim show' lists the keys)",
-       .repeatable = true},
+      kSetFlag,
   };
   for (const Option& option : all_options()) {
     flags.push_back({option.name, option.placeholder, option.help});

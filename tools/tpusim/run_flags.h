@@ -16,6 +16,12 @@ inline constexpr std::string_view kWorkloadHelp =
     "WORKLOAD is a bundled name (see 'tpusim list'), matmul:MxNxK (MxK times KxN),\n"
     "a YAML trace or a SCALE-Sim CSV.\n";
 
+inline constexpr Flag kSetFlag{
+    .name = "set",
+    .placeholder = "KEY=VALUE",
+    .help = "override a chip key; repeatable ('tpusim show' lists the keys)",
+    .repeatable = true};
+
 /// --chip, --set and the table of run options, and then the subcommand's own.
 std::vector<Flag> run_flags(std::initializer_list<Flag> own = {});
 

@@ -51,6 +51,7 @@ struct Subcommand {
 
 Subcommand run_command();
 Subcommand matmul_command();
+Subcommand dram_command();
 Subcommand list_command();
 Subcommand show_command();
 
