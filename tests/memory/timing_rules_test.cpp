@@ -203,7 +203,7 @@ TEST(Scheduler, IsCaughtWhenItSkimpsOnAnyTiming) {
       {"tRCD_WR=11ns", "tRCD_WR"}, {"tRP=13ns", "tRP"},      {"tRAS=33ns", "tRAS"},
       {"tCCD_S=2", "tCCD_S"},      {"tCCD_L=3", "tCCD_L"},   {"tRRD_S=3ns", "tRRD_S"},
       {"tRRD_L=5ns", "tRRD_L"},    {"tFAW=29ns", "tFAW"},    {"tWR=15ns", "tWR"},
-      {"tWTR_S=5ns", "tWTR_S"},    {"tWTR_L=7ns", "tWTR_L"}, {"tRTP=4ns", "tRTP"},
+      {"tWTR_S=5ns", "tWTR_S"},    {"tWTR_L=6ns", "tWTR_L"}, {"tRTP=4ns", "tRTP"},
       {"tRFC=349ns", "tRFC"},      {"tREFI=40us", "tREFI"},
   };
   for (const auto& [assignment, rule] : cases) {

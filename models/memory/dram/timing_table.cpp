@@ -23,8 +23,8 @@ TimingTable::TimingTable(const HbmSpec& spec)
       cwl(spec.clocks(spec.timing.cwl)),
       burst(spec.burst_clocks()),
       faw(spec.clocks(spec.timing.faw)),
-      // A very slow clock rounds tRFC and tREFI to the same count, which would leave no time free.
-      refi(std::max(spec.clocks(spec.timing.refi),
+      // tREFI alone is a maximum, so it rounds down, though never so far that no time is free.
+      refi(std::max(static_cast<int64_t>(spec.timing.refi.real() / spec.clock_picoseconds()),
                     std::max<int64_t>(spec.clocks(spec.timing.rfc), 1) + 1)) {
   using enum DramOp;
   using enum DramScope;
