@@ -35,9 +35,10 @@ class AddressMap {
         {spec.buses(), spec.bank_groups, spec.banks_per_group,
          spec.row_size.count() / spec.burst_bytes().count()}};
     row_weight_ = spec.burst_bytes().count();
-    for (auto field = spec.mapping.fields.rbegin(); field != spec.mapping.fields.rend(); ++field) {
-      digits_[*field] = {row_weight_, counts[*field]};
-      row_weight_ *= counts[*field];
+    for (size_t i = spec.mapping.fields.size(); i-- > 0;) {
+      const AddressField field = spec.mapping.fields[i];
+      digits_[field] = {row_weight_, counts[field]};
+      row_weight_ *= counts[field];
     }
   }
 

@@ -93,14 +93,15 @@ AccessPattern pattern_over(const Operand& operand, SpanOf span_of) {
     stride *= dim.tile;
   }
   AccessPattern pattern{.run = Bytes(stride)};
-  for (auto dim = operand.dims.rbegin(); dim != operand.dims.rend(); ++dim) {
-    const Span along = span_of(*dim);
+  for (size_t i = operand.dims.size(); i-- > 0;) {
+    const Dimension& dim = operand.dims[i];
+    const Span along = span_of(dim);
     if (along.count <= 0) {
       return {};
     }
     pattern.address += static_cast<uint64_t>(along.first * stride);
     pattern.repeat(along.count, stride);
-    stride *= in_tiles(*dim, dim->size);
+    stride *= in_tiles(dim, dim.size);
   }
   return pattern;
 }
