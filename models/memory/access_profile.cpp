@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
+#include <vector>
 
 #include "models/numerics/integer.h"
 
@@ -66,6 +68,7 @@ AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPat
   const int64_t last = address % pitch + pattern.run.count() - 1;
   profile.bursts = pattern.runs() + mul_div(pattern.runs(), last / pitch * pitch, burst.count());
   profile.channels = reach(map.digit(Channel), pattern, address);
+  profile.channel_bursts = real(ceil_div(profile.bursts, profile.channels.count));
   profile.groups = reach(map.digit(Group), pattern, address).count;
   const int64_t banks = reach(map.digit(Bank), pattern, address).count;
   profile.banks = profile.groups * banks;
@@ -80,6 +83,42 @@ AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPat
   const double stripes = blocks_entered(pattern, address, column.period());
   profile.rows = std::min(real(profile.bursts), stripes * side_by_side);
   return profile;
+}
+
+void count_busiest_channel(const AddressMap& map, const AccessPattern& pattern,
+                           AccessProfile& profile) {
+  const AddressMap::Digit& digit = map.digit(AddressField::Channel);
+  if (pattern.depth == 0 || pattern.run.count() % digit.period() == 0) {
+    return;
+  }
+  constexpr int64_t kMostRuns = 512;
+  // Each run adds one to a range of channels, kept as the differences between neighbours.
+  std::vector<int64_t> steps(static_cast<size_t>(2 * digit.count));
+  std::array<int64_t, AccessPattern::kMaxLevels> index{};
+  int64_t address = map.wrap(pattern.address);
+  int64_t visits = 0;
+  int64_t laps = 0;
+  for (int64_t run = 0; run < std::min(kMostRuns, pattern.runs()); ++run) {
+    const int64_t first = address / digit.weight;
+    const int64_t length = (address + pattern.run.count() - 1) / digit.weight - first + 1;
+    visits += length;
+    laps += length / digit.count;
+    ++steps[static_cast<size_t>(first % digit.count)];
+    --steps[static_cast<size_t>(first % digit.count + length % digit.count)];
+    for (size_t i = 0; i < index.size(); ++i) {
+      address += pattern.levels[i].stride;
+      if (++index[i] < pattern.levels[i].count) {
+        break;
+      }
+      address -= std::exchange(index[i], 0) * pattern.levels[i].stride;
+    }
+  }
+  std::partial_sum(steps.begin(), steps.end(), steps.begin());
+  int64_t busiest = 0;
+  for (size_t channel = 0; channel < steps.size() / 2; ++channel) {
+    busiest = std::max(busiest, laps + steps[channel] + steps[channel + steps.size() / 2]);
+  }
+  profile.channel_bursts = real(profile.bursts) * real(busiest) / real(visits);
 }
 
 }  // namespace tpusim

@@ -19,6 +19,8 @@ struct AccessProfile {
   /// Whole bursts move, however little of one is wanted.
   int64_t bursts = 0;
   FieldReach channels;
+  /// The bursts of the busiest channel.
+  double channel_bursts = 0;
   /// Of one channel.
   int64_t groups = 1;
   int64_t banks = 1;
@@ -29,5 +31,10 @@ struct AccessProfile {
 };
 
 AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPattern& pattern);
+
+/// The profile takes a pattern's channels to be evenly loaded. This counts the bursts of each, over
+/// as many runs as it takes to tell, which is slower.
+void count_busiest_channel(const AddressMap& map, const AccessPattern& pattern,
+                           AccessProfile& profile);
 
 }  // namespace tpusim

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/numerics/integer.h"
-
 namespace tpusim {
 namespace {
 
@@ -37,7 +35,7 @@ TransferModel::TransferModel(const HbmSpec& spec)
   rp_ = time(t.rp);
   ras_ = time(t.ras);
   activate_pitch_ = std::max(time(t.rrd_s), time(t.faw) / 4);
-  refresh_interval_ = time(t.refi);
+  refresh_interval_ = std::floor(t.refi.real() / clock_) * clock_;
   // The rows close before a refresh and open again after it.
   refresh_loss_ = std::clamp(read_.precharge + rp_ + time(t.rfc) + read_.activate - burst_, 0.0,
                              std::max(0.0, refresh_interval_ - burst_));
@@ -72,7 +70,7 @@ double TransferModel::burst_pitch(const AccessProfile& profile) const {
 /// The time for which a transfer holds each of its channels: the longest of what the data bus, the
 /// rate of ACTs and the banks' own cycles allow.
 double TransferModel::occupancy(const AccessProfile& profile, const Direction& way) const {
-  const double bursts = real(ceil_div(profile.bursts, profile.channels.count));
+  const double bursts = profile.channel_bursts;
   const double rows = std::max(1.0, profile.rows / real(profile.channels.count));
   const double pitch = burst_pitch(profile);
   const double later_rows = std::max(0.0, rows - profile.rows_at_once);
@@ -120,7 +118,8 @@ double TransferModel::occupy_channels(const AccessProfile& profile, int64_t addr
 }
 
 Picoseconds TransferModel::serve(const AccessPattern& pattern, bool write, Picoseconds arrival) {
-  const AccessProfile profile = profile_access(map_, spec_.burst_bytes(), pattern);
+  AccessProfile profile = profile_access(map_, spec_.burst_bytes(), pattern);
+  count_busiest_channel(map_, pattern, profile);
   const Direction& way = write ? write_ : read_;
   const int64_t first = map_.wrap(pattern.address);
   const int64_t last = first + last_address(pattern);
@@ -145,7 +144,8 @@ Picoseconds TransferModel::serve(const AccessPattern& pattern, bool write, Picos
   for (int64_t back = 0; back < stripes; ++back) {
     const int64_t address = last - back * stripe;
     row_at(address) = {address / map_.row_weight(), refreshes_by(issued),
-                       last_command - real(back) * stripe_time + way.precharge};
+                       std::max(last_command - real(back) * stripe_time + way.precharge,
+                                ready - way.activate + ras_)};
   }
 
   const double side_by_side = profile.rows_at_once * real(profile.channels.count);

@@ -30,6 +30,9 @@ int64_t DescriptorPort::submit(const AccessPattern& pattern, bool write, int64_t
   unfinished_.push_back(
       {write, arrival, std::move(done), std::vector<BurstTally>(channels_.size())});
   std::vector<BurstTally>& tallies = unfinished_.back().tallies;
+  for (size_t channel = 0; write && channel < channels_.size(); ++channel) {
+    channels_[channel].fence_reads();
+  }
   int64_t accepted = arrival;
   for_each_run(pattern, pattern.depth, pattern.address, [&](uint64_t address) {
     cursor_.walk(address, pattern.run, [&](const DramLocation& at) {

@@ -30,6 +30,9 @@ class WriteBatcher {
     flushing_ = flushing_ && writes_left > 0;
   }
 
+  /// The reads that are waiting go before any write that comes later.
+  void fence(int64_t reads) { owed_ = writing_ ? owed_ : reads; }
+
   void flush(int64_t writes) { flushing_ = writes > 0; }
 
  private:
