@@ -13,4 +13,8 @@ mxu: {count: 1, rows: 128, cols: 128, dataflow: ws, overlap: false}
 mxu.rate: {bfloat16: 1, float16: 1, int8: 1}
 vmem: {capacity: unlimited}
 hbm: {model: ideal, capacity: unlimited}
-compiler: {taps_share_fold: true, swap_operands: false, pack_groups: false}
+compiler:
+  taps_share_fold: true
+  swap_operands: false
+  pack_groups: false
+  depthwise_on_vector: false

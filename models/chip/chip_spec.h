@@ -15,6 +15,13 @@ struct VectorSpec {
   int64_t sublanes = 8;
   /// Operations on whole registers that issue each cycle.
   int64_t alus = 2;
+  /// Cycles for one register, in the unit that looks up exp, log and the like, and in the unit
+  /// that transposes and reduces across lanes.
+  int64_t transcendental_cycles = 1;
+  int64_t cross_lane_cycles = 8;
+  /// ALU operations that turn a register of fp16 into fp32, and back.
+  int64_t float16_unpack_ops = 1;
+  int64_t float16_pack_ops = 1;
 };
 
 struct ChipSpec {

@@ -72,7 +72,7 @@ class LayerBuilder {
     for (const Window& window : op.windows) {
       elements = checked_mul(elements, window.size);
     }
-    stage.work.alu = checked_mul(elements, find_function(op.function)->alu);
+    stage.work.alu = checked_mul(elements, find_function(op.function)->cost.alu);
     return stage;
   }
 

@@ -18,6 +18,16 @@ struct CompilerPolicy {
   bool swap_operands = true;
   /// Small groups of a grouped convolution share a fold, along the array's diagonal.
   bool pack_groups = true;
+  /// A depthwise convolution may run on the vector unit, where that is faster.
+  bool depthwise_on_vector = true;
+  bool fusion = true;
+  /// What needs a reduction's result starts a new pass over memory.
+  bool reduction_ends_fusion = false;
+  /// The tile that pads a tensor's two most minor dimensions.
+  int64_t layout_lanes = 1;
+  int64_t layout_sublanes = 1;
+  /// An image whose batch does not fill the sublanes may put its width there instead.
+  bool space_to_batch = true;
 };
 
 struct ChipConfig {

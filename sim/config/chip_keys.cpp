@@ -97,6 +97,14 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "32-bit elements in each lane"},
     {"vector.alus", field<&VectorSpec::alus>(), between(1, 1024),
      "Operations on whole registers that issue each cycle"},
+    {"vector.transcendental_cycles", field<&VectorSpec::transcendental_cycles>(), between(1, 1024),
+     "For exp, log, tanh or a reciprocal of one register"},
+    {"vector.cross_lane_cycles", field<&VectorSpec::cross_lane_cycles>(), between(1, 1024),
+     "To transpose one register, or reduce it across its lanes"},
+    {"vector.float16_unpack_ops", field<&VectorSpec::float16_unpack_ops>(), between(1, 1024),
+     "ALU operations that turn a register of fp16 into fp32"},
+    {"vector.float16_pack_ops", field<&VectorSpec::float16_pack_ops>(), between(1, 1024),
+     "ALU operations that turn a register of fp32 into fp16"},
 
     {"vmem.capacity", field<&VmemSpec::capacity>(), kCapacity,
      "On-chip memory for operand tiles and accumulators"},
@@ -176,6 +184,18 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "The tiler may hold either operand in the array"},
     {"compiler.pack_groups", field<&CompilerPolicy::pack_groups>(), kAny,
      "Small groups of a convolution share a fold"},
+    {"compiler.depthwise_on_vector", field<&CompilerPolicy::depthwise_on_vector>(), kAny,
+     "A depthwise convolution runs on the vector unit where that is faster"},
+    {"compiler.fusion", field<&CompilerPolicy::fusion>(), kAny,
+     "Neighbouring operators share one pass over memory"},
+    {"compiler.reduction_ends_fusion", field<&CompilerPolicy::reduction_ends_fusion>(), kAny,
+     "What needs a reduction's result starts a new pass"},
+    {"compiler.layout_lanes", field<&CompilerPolicy::layout_lanes>(), between(1, 1024),
+     "A tensor's most minor dimension is padded to a multiple of this"},
+    {"compiler.layout_sublanes", field<&CompilerPolicy::layout_sublanes>(), between(1, 1024),
+     "And the next to a multiple of this, or of a smaller power of two that holds it"},
+    {"compiler.space_to_batch", field<&CompilerPolicy::space_to_batch>(), kAny,
+     "An image whose batch does not fill the sublanes may put its width there"},
 });
 // clang-format on
 

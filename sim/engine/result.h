@@ -62,6 +62,7 @@ struct Result {
   std::string workload_name;
   int64_t batch = 1;
   double examples_per_second = 0;
+  double tokens_per_second = 0;
   double peak_flops_per_second = 0;
   /// Zero if memory is ideal.
   double peak_hbm_bytes_per_second = 0;

@@ -66,6 +66,8 @@ Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
   result.warnings.insert(result.warnings.end(), graph.warnings.begin(), graph.warnings.end());
   result.warnings.insert(result.warnings.end(), compiled.warnings.begin(), compiled.warnings.end());
   add_costs(result, compiled.layers, tilings, activities, hardware);
+  result.tokens_per_second = result.examples_per_second * static_cast<double>(graph.tokens) /
+                             static_cast<double>(graph.batch);
   add_memory(result, graph, compiled.memory, hardware);
   return result;
 }

@@ -8,21 +8,95 @@ namespace {
 
 using enum OpKind;
 
+constexpr std::array kMoments{Statistic{"mean", {1}}, Statistic{"variance", {3}}};
+constexpr std::array kMeanSquare{Statistic{"mean_square", {2}}};
+constexpr std::array kSoftmax{Statistic{"max", {1}}, Statistic{"sum", {3, 1}}};
+
+// The counts are those of each function written out in the unit's operations: a division is a
+// reciprocal, a Newton step and a product; sin and erf are polynomials; gelu is its tanh form;
+// dropout draws its own random bits; cumsum is a scan in log2(128) + 1 steps; `resize` takes the
+// nearest element and `interpolate` weighs four.
+// clang-format off
 constexpr auto kFunctions = std::to_array<Function>({
-    {"add", Elementwise, 0, 1},          {"sub", Elementwise, 2, 1},
-    {"mul", Elementwise, 0, 1},          {"div", Elementwise, 2, 5},
-    {"relu", Elementwise, 1, 1},         {"relu6", Elementwise, 1, 2},
-    {"sigmoid", Elementwise, 1, 6},      {"tanh", Elementwise, 1, 2},
-    {"silu", Elementwise, 1, 7},         {"gelu", Elementwise, 1, 10},
-    {"reduce_sum", Reduction, 0, 1},     {"reduce_mean", Reduction, 0, 1},
-    {"reduce_max", Reduction, 0, 1},     {"max_pool", Pooling, 0, 1},
-    {"avg_pool", Pooling, 0, 1},         {"batch_norm", Normalization, 0, 2},
-    {"layer_norm", Normalization, 0, 8}, {"rms_norm", Normalization, 0, 4},
-    {"softmax", Normalization, 0, 7},    {"reshape", Movement, 0, 0},
-    {"transpose", Movement, 0, 0},       {"concat", Movement, 0, 0},
-    {"slice", Movement, 0, 0},           {"gather", Gather, 0, 0},
-    {"scatter_add", Scatter, 0, 1},
+    {"add", Elementwise, 0, {1}},
+    {"sub", Elementwise, 2, {1}},
+    {"mul", Elementwise, 0, {1}},
+    {"div", Elementwise, 2, {4, 1}},
+    {"mod", Elementwise, 2, {7, 1}},
+    {"max", Elementwise, 0, {1}},
+    {"min", Elementwise, 0, {1}},
+    {"pow", Elementwise, 2, {6, 2}},
+    {"compare", Elementwise, 2, {1}},
+    {"logic", Elementwise, 2, {1}},
+    {"select", Elementwise, 3, {1}},
+    {"neg", Elementwise, 1, {1}},
+    {"not", Elementwise, 1, {1}},
+    {"abs", Elementwise, 1, {1}},
+    {"sign", Elementwise, 1, {3}},
+    {"round", Elementwise, 1, {2}},
+    {"square", Elementwise, 1, {1}},
+    {"clip", Elementwise, 1, {2}},
+    {"convert", Elementwise, 1, {0}},
+    {"dropout", Elementwise, 1, {12}},
+
+    {"exp", Elementwise, 1, {1, 1}},
+    {"log", Elementwise, 1, {1, 1}},
+    {"sqrt", Elementwise, 1, {4, 1}},
+    {"rsqrt", Elementwise, 1, {3, 1}},
+    {"reciprocal", Elementwise, 1, {3, 1}},
+    {"sin", Elementwise, 1, {16}},
+    {"cos", Elementwise, 1, {16}},
+    {"erf", Elementwise, 1, {14, 1}},
+
+    {"relu", Elementwise, 1, {1}},
+    {"relu6", Elementwise, 1, {2}},
+    {"leaky_relu", Elementwise, 1, {3}},
+    {"prelu", Elementwise, 2, {3}},
+    {"elu", Elementwise, 1, {5, 1}},
+    {"softplus", Elementwise, 1, {6, 2}},
+    {"softsign", Elementwise, 1, {6, 1}},
+    {"hard_sigmoid", Elementwise, 1, {4}},
+    {"hard_swish", Elementwise, 1, {5}},
+    {"sigmoid", Elementwise, 1, {3, 1}},
+    {"tanh", Elementwise, 1, {1, 1}},
+    {"silu", Elementwise, 1, {4, 1}},
+    {"mish", Elementwise, 1, {8, 3}},
+    {"gelu", Elementwise, 1, {8, 1}},
+    {"rotary", Elementwise, 3, {4}},
+
+    {"reduce_sum", Reduction, 0, {1}},
+    {"reduce_mean", Reduction, 0, {1}},
+    {"reduce_max", Reduction, 0, {1}},
+    {"reduce_min", Reduction, 0, {1}},
+    {"reduce_prod", Reduction, 0, {1}},
+    {"reduce_norm", Reduction, 0, {2}},
+    {"argmax", Reduction, 0, {3}},
+
+    {"max_pool", Pooling, 0, {1}},
+    {"avg_pool", Pooling, 0, {1}},
+
+    {"batch_norm", Normalization, 0, {2}},
+    {"layer_norm", Normalization, 0, {4}, kMoments},
+    {"group_norm", Normalization, 0, {4}, kMoments},
+    {"rms_norm", Normalization, 0, {2}, kMeanSquare},
+    {"softmax", Normalization, 0, {3, 1}, kSoftmax},
+    {"log_softmax", Normalization, 0, {2}, kSoftmax},
+    {"cumsum", Normalization, 0, {8}},
+
+    {"reshape", Movement, 0, {0}},
+    {"transpose", Movement, 0, {0}},
+    {"concat", Movement, 0, {0}},
+    {"slice", Movement, 0, {0}},
+    {"pad", Movement, 0, {1}},
+    {"broadcast", Movement, 0, {0}},
+    {"copy", Movement, 0, {0}},
+    {"resize", Movement, 0, {0}},
+    {"interpolate", Movement, 0, {7}},
+
+    {"gather", Gather, 0, {0}},
+    {"scatter_add", Scatter, 0, {1}},
 });
+// clang-format on
 
 }  // namespace
 

@@ -8,13 +8,27 @@
 
 namespace tpusim {
 
+/// Operations for each element: of the input for a reduction, of each window for a pooling, and
+/// otherwise of the output. A transcendental is one step of the unit that looks up exp, log, tanh,
+/// a reciprocal or a reciprocal square root.
+struct ElementCost {
+  int alu = 0;
+  int transcendental = 0;
+};
+
+/// A reduction that a normalization must finish before it can go on.
+struct Statistic {
+  std::string_view name;
+  ElementCost cost;
+};
+
 struct Function {
   std::string_view name;
   OpKind kind;
   /// The inputs of an elementwise function; 0 for any number from two up, and for other kinds.
   int arity;
-  /// ALU operations for each element: of the output if elementwise, else of the input or window.
-  int alu;
+  ElementCost cost;
+  std::span<const Statistic> statistics;
 };
 
 std::span<const Function> all_functions();

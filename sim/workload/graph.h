@@ -94,6 +94,9 @@ struct Operator {
   std::vector<Window> windows;
   int64_t groups = 1;
   std::vector<int> axes;
+  /// Set by the compiler on the reductions that it splits off a normalization: which of the
+  /// function's statistics this one is.
+  int statistic = -1;
 };
 
 /// Operators stand in an order in which they can run.
@@ -101,6 +104,8 @@ struct Graph {
   std::string name;
   /// Examples in one run of the graph.
   int64_t batch = 1;
+  /// Tokens that one run takes in or generates, over all examples; 0 unless it is a language model.
+  int64_t tokens = 0;
   std::vector<Tensor> tensors;
   std::vector<Operator> operators;
   /// What the reader wants the user to know.
