@@ -3,6 +3,7 @@
 #   TEN    Jouppi et al., "Ten lessons from three generations shaped Google's TPUv4i", ISCA 2021
 #   DOC    Cloud TPU documentation, cloud.google.com/tpu/docs
 #   JAX    jax-ml/jax, jax/_src/pallas/mosaic/tpu_info.py
+#   XLA    openxla/xla, docs/tiled_layout.md
 #   RAM    Ramulator 2's HBM2 preset
 # "Published" is from the chip tables of CACM, TEN, DOC and JAX. "Assumed" is a modelling choice
 # that no source confirms.
@@ -24,6 +25,8 @@ vector:
   lanes: 128                # CACM
   sublanes: 8               # CACM
   alus: 2                   # CACM
+  transcendental_cycles: 1  # assumed
+  cross_lane_cycles: 8      # assumed: the one transpose and reduce unit (CACM) takes a row a cycle
 
 vmem:
   capacity: 16 MiB          # published
@@ -56,3 +59,9 @@ compiler:
   taps_share_fold: false    # assumed: measured convolutions look like a fold a tap
   swap_operands: true       # assumed
   pack_groups: true         # assumed
+  depthwise_on_vector: true # assumed
+  fusion: true              # CACM
+  reduction_ends_fusion: true  # assumed: a measured softmax takes four passes over memory
+  layout_lanes: 128         # XLA
+  layout_sublanes: 8        # XLA
+  space_to_batch: true      # assumed

@@ -10,6 +10,8 @@ namespace {
 template <typename Combine>
 VectorWork combined(const VectorWork& a, const VectorWork& b, Combine combine) {
   return {.alu = combine(a.alu, b.alu),
+          .transcendental = combine(a.transcendental, b.transcendental),
+          .cross_lane = combine(a.cross_lane, b.cross_lane),
           .loads = Bytes(combine(a.loads.count(), b.loads.count())),
           .stores = Bytes(combine(a.stores.count(), b.stores.count()))};
 }
@@ -28,10 +30,13 @@ VectorWork& VectorWork::operator+=(const VectorWork& other) {
 
 double vector_cycles(const ChipSpec& chip, const VectorWork& work) {
   const VectorSpec& unit = chip.vector;
-  const auto register_elements = static_cast<double>(unit.lanes * unit.sublanes);
-  const double alu =
-      static_cast<double>(work.alu) / register_elements / static_cast<double>(unit.alus);
-  return std::max(alu, chip.vmem_port_cycles(std::max(work.loads, work.stores)));
+  const auto registers = [&](int64_t elements) {
+    return static_cast<double>(elements) / static_cast<double>(unit.lanes * unit.sublanes);
+  };
+  return std::max({registers(work.alu) / static_cast<double>(unit.alus),
+                   registers(work.transcendental) * static_cast<double>(unit.transcendental_cycles),
+                   registers(work.cross_lane) * static_cast<double>(unit.cross_lane_cycles),
+                   chip.vmem_port_cycles(std::max(work.loads, work.stores))});
 }
 
 }  // namespace tpusim

@@ -10,6 +10,8 @@ namespace tpusim {
 struct VectorWork {
   /// Operations on single elements, padding included.
   int64_t alu = 0;
+  int64_t transcendental = 0;
+  int64_t cross_lane = 0;
   /// Between VMEM and the vector registers.
   Bytes loads;
   Bytes stores;

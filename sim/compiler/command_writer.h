@@ -38,7 +38,8 @@ class CommandWriter {
   Bytes stage(const Stage& stage, int64_t index, int64_t count, Queue queue,
               const Marks& reads_after, const Marks& work_after);
 
-  /// The last command gives back this much more VMEM.
+  /// The last command takes, or gives back, this much more VMEM.
+  void claim(Bytes bytes) { buffer_.back().claims += bytes; }
   void release(Bytes bytes) { buffer_.back().releases += bytes; }
 
   /// Waits for all that these queues have been given so far.

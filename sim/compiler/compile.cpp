@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sim/compiler/layer_builder.h"
+#include "sim/compiler/statistics.h"
 
 namespace tpusim {
 
@@ -10,8 +11,11 @@ Compiled compile(Graph& graph, const ChipConfig& chip, const CompileOptions& opt
   if (options.precision) {
     apply_precision(graph, *options.precision);
   }
-  const std::vector<Placement> placements = place_tensors(graph, chip.compiler);
-  Compiled compiled{build_layers(graph, placements, chip, options), plan_memory(graph, placements)};
+  split_statistics(graph);
+  const Placements placements(graph, chip.compiler);
+  const std::vector<FusedGroup> groups = fuse(graph, placements, chip);
+  Compiled compiled{build_layers(graph, placements, groups, chip, options),
+                    plan_memory(graph, placements, groups)};
   if (options.matmul_precision.value_or(MatmulPrecision::Default) != MatmulPrecision::Default &&
       std::ranges::none_of(compiled.layers, [](const Layer& layer) {
         return layer.nest && layer.nest->passes > 1;

@@ -47,6 +47,8 @@ struct Layer {
   /// What each input goes through on its way to the arrays, and the result on its way out. A layer
   /// without a nest is its `Out` stage alone.
   PerSide<Stage> stages;
+  /// Another way to do all of the layer, without the arrays. The tuner takes the faster.
+  std::optional<Stage> on_vector_unit;
   /// The real operands and result of a plain matmul, if they are to be computed.
   BlockValues values;
 };

@@ -1,79 +1,89 @@
 #include "sim/compiler/layer_builder.h"
 
-#include "models/numerics/integer.h"
-#include "sim/workload/functions.h"
+#include <algorithm>
+#include <utility>
+
+#include "sim/compiler/vector_cost.h"
 
 namespace tpusim {
 namespace {
 
+bool is_depthwise(const Graph& graph, const Operator& op) {
+  const TensorId image = op.form == ConvolutionForm::Transposed ? op.output : op.inputs[0];
+  return op.kind == OpKind::Convolution && op.groups > 1 &&
+         graph.tensor(image).shape[1] == op.groups;
+}
+
+/// The arrays round fp32 to bf16 on the way in. Any other change of type is vector work.
+bool needs_conversion(DataType stored, DataType multiplied) {
+  return stored != multiplied && !(stored == DataType::Float32 && multiplied == DataType::BFloat16);
+}
+
 class LayerBuilder {
  public:
-  LayerBuilder(const Graph& graph, const std::vector<Placement>& placements, const ChipConfig& chip,
+  LayerBuilder(const Graph& graph, const Placements& placements, const ChipConfig& chip,
                const CompileOptions& options)
-      : graph_(graph), placements_(placements), chip_(chip), options_(options) {}
+      : graph_(graph),
+        placements_(placements),
+        chip_(chip),
+        unit_(chip.hardware.vector),
+        options_(options),
+        views_(graph.tensors.size()) {
+    for (const Operator& op : graph.operators) {
+      if (placements.is_view(op)) {
+        views_[static_cast<size_t>(placements[op.output].storage)].push_back(op.name);
+      }
+    }
+  }
 
-  [[nodiscard]] Layer build(const Operator& op) const {
-    Layer layer{.name = op.name,
-                .op = op.function,
-                .members = {op.name},
-                .shapes = shapes(op),
-                .macs = useful_macs(graph_, op)};
-    if (op.kind == OpKind::Matmul || op.kind == OpKind::Convolution) {
-      layer.nest = make_loop_nest(graph_, op, placements_);
-      choose_arithmetic(*layer.nest, op);
-      layer.tensors = {{read(op.inputs[0]), read(op.inputs[1]), write(op.output)}};
-    } else {
-      layer.stages[Side::Out] = vector_stage(op);
+  Layer build(const FusedGroup& group) {
+    const Operator& main = main_operator(group);
+    Layer layer{.name = main.name,
+                .op = main.function,
+                .members = members(group),
+                .shapes = shapes(main),
+                .macs = useful_macs(graph_, main)};
+    if (!group.matrix) {
+      layer.stages[Side::Out] = vector_stage(group.ops, group.reads, group.writes);
+      return layer;
+    }
+    layer.nest = make_loop_nest(graph_, main, placements_);
+    choose_arithmetic(*layer.nest, main);
+    add_input(layer, group, Side::Lhs, main.inputs[0]);
+    add_input(layer, group, Side::Rhs, main.inputs[1]);
+    add_result(layer, group);
+    if (chip_.compiler.depthwise_on_vector && is_depthwise(graph_, main)) {
+      layer.on_vector_unit = vector_stage(group.ops, group.reads, group.writes);
     }
     return layer;
   }
 
  private:
-  [[nodiscard]] const Placement& placed(TensorId id) const {
-    return placements_[static_cast<size_t>(id)];
+  /// The matmul or convolution; else the first that is not elementwise; else the first.
+  [[nodiscard]] const Operator& main_operator(const FusedGroup& group) const {
+    const auto rank = [&](size_t index) {
+      const OpKind kind = graph_.operators[index].kind;
+      return kind == OpKind::Movement ? 2 : (kind == OpKind::Elementwise ? 1 : 0);
+    };
+    return graph_.operators[group.matrix.value_or(std::ranges::min(group.ops, {}, rank))];
   }
 
-  /// Operands of two types are multiplied as the narrower, as mixed precision casts its weights.
-  void choose_arithmetic(LoopNest& nest, const Operator& op) const {
-    const DataType operands =
-        std::min(graph_.tensor(op.inputs[0]).type, graph_.tensor(op.inputs[1]).type,
-                 [](DataType a, DataType b) { return element_bytes(a) < element_bytes(b); });
-    const MxuSpec& mxu = chip_.hardware.mxu;
-    nest.type = mxu.multiplied_type(operands);
-    nest.passes =
-        matmul_passes(mxu, operands, options_.matmul_precision.value_or(MatmulPrecision::Default));
-  }
-
-  [[nodiscard]] Stream read(TensorId id) const {
-    const TensorKind kind = graph_.tensor(id).kind;
-    const bool weights = kind == TensorKind::Parameter || kind == TensorKind::Constant;
-    return {placed(id).address, placed(id).bytes, weights ? Payload::Weights : Payload::Activations,
-            graph_.tensor(id).type};
-  }
-
-  [[nodiscard]] Stream write(TensorId id) const {
-    return {placed(id).address, placed(id).bytes, Payload::WriteBack, graph_.tensor(id).type};
-  }
-
-  [[nodiscard]] Stage vector_stage(const Operator& op) const {
-    Stage stage{.writes = {write(op.output)}};
-    for (const TensorId input : op.inputs) {
-      stage.reads.push_back(read(input));
+  /// A view is listed with the first layer that touches its storage.
+  std::vector<std::string> members(const FusedGroup& group) {
+    std::vector<std::string> names;
+    const auto add_views = [&](TensorId id) {
+      for (std::string& name :
+           std::exchange(views_[static_cast<size_t>(placements_[id].storage)], {})) {
+        names.push_back(std::move(name));
+      }
+    };
+    for (const size_t index : group.ops) {
+      const Operator& op = graph_.operators[index];
+      std::ranges::for_each(op.inputs, add_views);
+      names.push_back(op.name);
+      add_views(op.output);
     }
-    if (op.kind == OpKind::Gather || op.function == "slice") {
-      stage.reads[0].bytes = std::min(stage.reads[0].bytes, placed(op.output).bytes);
-    }
-    for (const Stream& stream : stage.reads) {
-      stage.work.loads += stream.bytes;
-    }
-    stage.work.stores = stage.writes[0].bytes;
-    const bool by_output = op.kind == OpKind::Elementwise || op.kind == OpKind::Pooling;
-    int64_t elements = placed(by_output ? op.output : op.inputs[0]).elements;
-    for (const Window& window : op.windows) {
-      elements = checked_mul(elements, window.size);
-    }
-    stage.work.alu = checked_mul(elements, find_function(op.function)->cost.alu);
-    return stage;
+    return names;
   }
 
   [[nodiscard]] std::string shapes(const Operator& op) const {
@@ -84,20 +94,118 @@ class LayerBuilder {
     return text + " -> " + format_shape(graph_.tensor(op.output).shape);
   }
 
+  /// Operands of two types are multiplied as the narrower floating-point one, if there is one.
+  void choose_arithmetic(LoopNest& nest, const Operator& op) const {
+    const DataType operands = std::ranges::min(
+        {graph_.tensor(op.inputs[0]).type, graph_.tensor(op.inputs[1]).type}, {},
+        [](DataType type) { return std::pair(!is_floating(type), element_bytes(type)); });
+    const MxuSpec& mxu = chip_.hardware.mxu;
+    nest.type = mxu.multiplied_type(operands);
+    nest.passes =
+        matmul_passes(mxu, operands, options_.matmul_precision.value_or(MatmulPrecision::Default));
+  }
+
+  [[nodiscard]] Stream read_stream(const TensorRead& read) const {
+    const Tensor& tensor = graph_.tensor(read.tensor);
+    const bool weights =
+        tensor.kind == TensorKind::Parameter || tensor.kind == TensorKind::Constant;
+    return {placements_[read.tensor].address, read.bytes,
+            weights ? Payload::Weights : Payload::Activations, tensor.type};
+  }
+
+  [[nodiscard]] Stage vector_stage(const OperatorSet& ops, const std::vector<TensorRead>& reads,
+                                   const std::vector<TensorId>& writes) const {
+    Stage stage;
+    for (const TensorRead& read : reads) {
+      // A scalar is part of the instruction.
+      if (!graph_.tensor(read.tensor).shape.empty()) {
+        const Stream& stream = stage.reads.emplace_back(read_stream(read));
+        stage.work += load_work(stream.bytes, stream.type, unit_);
+      }
+    }
+    for (const size_t index : ops) {
+      stage.work += operator_work(graph_, placements_, graph_.operators[index], unit_);
+    }
+    for (const TensorId id : writes) {
+      stage.writes.push_back({placements_[id].address, placements_[id].bytes, Payload::WriteBack,
+                              graph_.tensor(id).type});
+      stage.work += store_work(placements_[id].bytes, graph_.tensor(id).type, unit_);
+    }
+    return stage;
+  }
+
+  /// A stream with as many elements as the operand moves in the operand's own tiles. If there is
+  /// none, the operand exists only in VMEM.
+  static void move_as_operand(Layer& layer, Side side, std::vector<Stream>& streams,
+                              int64_t elements) {
+    const auto found = std::ranges::find(streams, elements, [](const Stream& stream) {
+      return stream.bytes.count() / element_bytes(stream.type);
+    });
+    Operand& operand = layer.nest->operands[side];
+    operand.in_hbm = found != streams.end();
+    if (operand.in_hbm) {
+      layer.tensors[side] = *found;
+      operand.element_bytes = element_bytes(found->type);
+      streams.erase(found);
+    }
+  }
+
+  void add_input(Layer& layer, const FusedGroup& group, Side side, TensorId id) const {
+    const Placement& operand = placements_[id];
+    const DataType multiplied = layer.nest->type;
+    const OperatorSet before = ancestors(graph_, placements_, group.ops, {id});
+    const TensorRead whole{operand.storage, operand.bytes};
+    if (before.empty() && !needs_conversion(graph_.tensor(id).type, multiplied)) {
+      layer.tensors[side] = read_stream(whole);
+      return;
+    }
+    Stage& stage = layer.stages[side];
+    stage = vector_stage(
+        before, before.empty() ? std::vector{whole} : outside_reads(graph_, placements_, before),
+        {});
+    stage.work +=
+        store_work(Bytes(operand.elements) * element_bytes(multiplied), multiplied, unit_);
+    move_as_operand(layer, side, stage.reads, operand.elements);
+  }
+
+  void add_result(Layer& layer, const FusedGroup& group) const {
+    const TensorId sums = graph_.operators[*group.matrix].output;
+    OperatorSet others = group.ops;
+    std::erase(others, *group.matrix);
+    const OperatorSet after = ancestors(graph_, placements_, others, group.writes);
+    std::vector<TensorRead> reads = outside_reads(graph_, placements_, after);
+    std::erase_if(reads, [&](const TensorRead& read) { return read.tensor == sums; });
+
+    Stage& stage = layer.stages[Side::Out];
+    stage = vector_stage(after, reads, group.writes);
+    stage.work.loads += Bytes(placements_[sums].elements) * kAccumulatorBytes;
+    move_as_operand(layer, Side::Out, stage.writes, placements_[sums].elements);
+    // The accumulators round their own sums, though to fp16 only in arrays that multiply it.
+    const bool to_foreign_type =
+        graph_.tensor(sums).type == DataType::Float16 && layer.nest->type != DataType::Float16;
+    if (after.empty() && !to_foreign_type) {
+      stage = {};
+    }
+  }
+
   const Graph& graph_;
-  const std::vector<Placement>& placements_;
+  const Placements& placements_;
   const ChipConfig& chip_;
+  const VectorSpec& unit_;
   const CompileOptions& options_;
+  std::vector<std::vector<std::string>> views_;
 };
 
 }  // namespace
 
-std::vector<Layer> build_layers(const Graph& graph, const std::vector<Placement>& placements,
-                                const ChipConfig& chip, const CompileOptions& options) {
-  const LayerBuilder builder(graph, placements, chip, options);
+std::vector<Layer> build_layers(const Graph& graph, const Placements& placements,
+                                const std::vector<FusedGroup>& groups, const ChipConfig& chip,
+                                const CompileOptions& options) {
+  LayerBuilder builder(graph, placements, chip, options);
   std::vector<Layer> layers;
-  for (const Operator& op : graph.operators) {
-    layers.push_back(builder.build(op));
+  layers.reserve(groups.size());
+  for (const FusedGroup& group : groups) {
+    layers.push_back(builder.build(group));
   }
   return layers;
 }

@@ -1,9 +1,9 @@
-// Where each tensor's elements lie in HBM.
+// The order of a tensor's elements in memory, and the padding that comes with it.
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "models/numerics/units.h"
 #include "sim/config/chip_config.h"
 #include "sim/workload/graph.h"
 
@@ -22,19 +22,28 @@ struct Layout {
     const size_t from_minor = order.size() - 1 - position;
     return from_minor == 0 ? lanes : (from_minor == 1 ? sublanes : 1);
   }
+
+  /// The dimension on the lanes; -1 for a scalar.
+  [[nodiscard]] int minor() const { return order.empty() ? -1 : order.back(); }
 };
+
+/// With the chip's tile. A short dimension on the sublanes gets a tile of 2 or 4.
+Layout tiled_layout(const Shape& shape, std::vector<int> order, const CompilerPolicy& policy);
 
 int64_t padded_elements(const Shape& shape, const Layout& layout);
 
-struct Placement {
-  Layout layout;
-  /// Padding included.
-  int64_t elements = 0;
-  Bytes bytes;
-  uint64_t address = 0;
-};
+enum class LayoutUse : uint8_t { Plain, Image, Filter };
 
-/// Chooses a layout and an address for each of the graph's tensors.
-std::vector<Placement> place_tensors(const Graph& graph, const CompilerPolicy& policy);
+/// The layout with the least padding among those that suit the use. `usual`, if it has the
+/// tensor's rank, takes the place of row-major order as the one to keep unless another is clearly
+/// smaller.
+Layout choose_layout(const Shape& shape, LayoutUse use, const std::vector<int>& usual,
+                     const CompilerPolicy& policy);
+
+/// The layout under which a reshape leaves every element where it is, if there is one.
+std::optional<Layout> reshaped_layout(const Shape& from, const Layout& layout, const Shape& to,
+                                      const CompilerPolicy& policy);
+
+Layout transposed_layout(Layout layout, const std::vector<int>& permutation);
 
 }  // namespace tpusim

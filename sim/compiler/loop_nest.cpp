@@ -76,6 +76,15 @@ LogicalDims convolution_loops(LoopNest& nest, const Operator& op, const PerSide<
   return dims;
 }
 
+/// Pixels reach the arrays a register at a time, so those that pad the sublanes go through too.
+void pad_sublanes(LoopNest& nest, Side image) {
+  const std::vector<Dimension>& dims = nest.operands[image].dims;
+  const Dimension& sublanes = dims[dims.size() - 2];
+  if (Axis& axis = nest.axes[sublanes.axis]; axis.role == Role::M || axis.role == Role::K) {
+    axis.extent = round_up(axis.extent, sublanes.tile);
+  }
+}
+
 }  // namespace
 
 Bytes Operand::bytes() const {
@@ -95,8 +104,7 @@ AxisValues LoopNest::extents() const {
   return values;
 }
 
-LoopNest make_loop_nest(const Graph& graph, const Operator& op,
-                        const std::vector<Placement>& placements) {
+LoopNest make_loop_nest(const Graph& graph, const Operator& op, const Placements& placements) {
   const PerSide<TensorId> tensors{{op.inputs[0], op.inputs[1], op.output}};
   const PerSide<Shape> shapes{{graph.tensor(op.inputs[0]).shape, graph.tensor(op.inputs[1]).shape,
                                graph.tensor(op.output).shape}};
@@ -110,7 +118,7 @@ LoopNest make_loop_nest(const Graph& graph, const Operator& op,
                                  nest.axes.size(), kMaxAxes));
   }
   for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
-    const Layout& layout = placements[static_cast<size_t>(tensors[side])].layout;
+    const Layout& layout = placements[tensors[side]].layout;
     Operand& operand = nest.operands[side];
     operand.element_bytes = element_bytes(graph.tensor(tensors[side]).type);
     for (size_t position = 0; position < layout.order.size(); ++position) {
@@ -119,6 +127,9 @@ LoopNest make_loop_nest(const Graph& graph, const Operator& op,
       dim.size = shapes[side][logical];
       dim.tile = layout.tile_at(position);
     }
+  }
+  if (nest.is_convolution) {
+    pad_sublanes(nest, op.form == ConvolutionForm::FilterGradient ? Side::Rhs : Side::Out);
   }
   return nest;
 }

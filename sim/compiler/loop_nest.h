@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "models/memory/copy.h"
-#include "sim/compiler/layout.h"
+#include "sim/compiler/placement.h"
 
 namespace tpusim {
 
@@ -62,6 +62,8 @@ struct Operand {
   /// From major to minor.
   std::vector<Dimension> dims;
   int64_t element_bytes = 2;
+  /// Otherwise fused vector work makes it, or uses it up, in VMEM.
+  bool in_hbm = true;
 
   [[nodiscard]] Bytes bytes() const;
   bool operator==(const Operand&) const = default;
@@ -81,7 +83,6 @@ struct LoopNest {
 };
 
 /// For a matmul or a convolution. Throws InputError if it has more than kMaxAxes loops.
-LoopNest make_loop_nest(const Graph& graph, const Operator& op,
-                        const std::vector<Placement>& placements);
+LoopNest make_loop_nest(const Graph& graph, const Operator& op, const Placements& placements);
 
 }  // namespace tpusim

@@ -112,10 +112,19 @@ class NestSteps : public LayerSteps {
       return {};
     }
     const Marks& free = inputs_.next_free();
-    held_[side] += writer.copy(tile_copy(side, hold == Hold::Whole), free);
+    const Copy copy = tile_copy(side, hold == Hold::Whole);
+    const bool in_hbm = nest_.operands[side].in_hbm;
+    if (in_hbm) {
+      writer.copy(copy, free);
+    }
+    held_[side] += copy.pattern.bytes();
     const auto [index, count] = place(own_role(side), Role::K);
-    return writer.stage(layer_.stages[side], index, count, Queue::Prepare, free,
-                        writer.marks({Queue::Load}));
+    const Bytes staged = writer.stage(layer_.stages[side], index, count, Queue::Prepare, free,
+                                      writer.marks({Queue::Load}));
+    if (!in_hbm) {
+      writer.claim(copy.pattern.bytes());
+    }
+    return staged;
   }
 
   void multiply(CommandWriter& writer) {
@@ -151,7 +160,9 @@ class NestSteps : public LayerSteps {
     const Bytes staged =
         writer.stage(layer_.stages[Side::Out], index, count, Queue::Finish,
                      inputs_free | sums_.next_free(), writer.marks({Queue::Matrix}));
-    writer.copy(tile_copy(Side::Out, false), writer.marks({Queue::Matrix, Queue::Finish}));
+    if (nest_.operands[Side::Out].in_hbm) {
+      writer.copy(tile_copy(Side::Out, false), writer.marks({Queue::Matrix, Queue::Finish}));
+    }
     writer.release(sums_bytes_ + staged);
     sums_.used_until(writer.marks({Queue::Matrix, Queue::Finish, Queue::Store}));
   }

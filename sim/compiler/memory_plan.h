@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "sim/compiler/layout.h"
+#include "sim/compiler/fusion.h"
 
 namespace tpusim {
 
@@ -13,8 +13,9 @@ struct MemoryPlan {
   Bytes unpadded_bytes;
 };
 
-/// Inputs and weights live throughout. Any other tensor lives from the operator that writes it to
+/// Inputs and weights live throughout. Any other tensor lives from the group that writes it to
 /// the last that reads it, or to the end if it is a result.
-MemoryPlan plan_memory(const Graph& graph, const std::vector<Placement>& placements);
+MemoryPlan plan_memory(const Graph& graph, const Placements& placements,
+                       const std::vector<FusedGroup>& groups);
 
 }  // namespace tpusim

@@ -138,7 +138,7 @@ class Search {
     result.overlaps = tiles_overlap(nest_, side, size);
     const Stage& stage = layer_.stages[side];
     const TileLoad staged = guide_.stage(stage, result.tiles);
-    const TileLoad moved{.memory = guide_.transfer(pattern)};
+    const TileLoad moved{.memory = operand.in_hbm ? guide_.transfer(pattern) : 0};
     result.stage_buffer = stage.buffer_bytes(1, result.tiles);
     result.whole = staged + moved;
     result.fresh = staged + moved * fresh;

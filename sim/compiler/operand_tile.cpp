@@ -44,12 +44,16 @@ Span windowed_span(const LoopNest& nest, const Dimension& dim, const Box& box, b
   const auto end_of = [&](int64_t position, int64_t taps) {
     return input_index(window, position * window.stride + reach(window, taps));
   };
+  const int64_t taps = first_tap + box.size[dim.inner];
+  if (only_new && first == 0 && is_last) {
+    return between(dim, first_tap == 0 ? 0 : end_of(next - 1, first_tap),
+                   taps == window.size ? dim.size : end_of(next - 1, taps));
+  }
   if (only_new) {
     return first_tap > 0 ? Span{}
                          : between(dim, first == 0 ? 0 : end_of(first - 1, window.size),
                                    is_last ? dim.size : end_of(next - 1, window.size));
   }
-  const int64_t taps = first_tap + box.size[dim.inner];
   const int64_t place = first * window.stride + first_tap * window.dilation;
   return between(dim, place == 0 ? 0 : input_index(window, place),
                  is_last && taps == window.size ? dim.size : end_of(next - 1, taps));

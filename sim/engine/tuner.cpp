@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "models/chip/chip.h"
@@ -17,11 +18,11 @@ namespace {
 constexpr double kMaxSteps = 1e9;
 /// A layer is worth trials from this share of the run on.
 constexpr double kTrialShare = 0.1;
-constexpr size_t kTrials = 32;
+/// The effort for a layer that is the whole run. It falls with the square of the share.
+constexpr double kTrials = 96;
+constexpr double kTrialSteps = 8192;
 /// A tiling whose forecast is this much worse than the best one's does not win a trial.
 constexpr double kTrialMargin = 1.15;
-/// All trials of one layer together take at most this many steps.
-constexpr int64_t kTrialSteps = 8192;
 
 bool same_work(const Layer& a, const Layer& b) {
   const auto same_streams = [](const std::vector<Stream>& x, const std::vector<Stream>& y) {
@@ -47,16 +48,39 @@ std::vector<size_t> first_of_kind(const std::vector<Layer>& layers) {
   return first;
 }
 
-Tiling fastest_on_trial(Layer layer, ChipConfig chip) {
+void move_to_vector_unit(Layer& layer) {
+  layer.nest.reset();
+  layer.stages = {};
+  layer.stages[Side::Out] = *layer.on_vector_unit;
+}
+
+Tiling best_on_either_unit(Layer& layer, const ChipConfig& chip) {
+  const Tiling tiling = best_tilings(layer, chip, 1).front();
+  if (layer.on_vector_unit) {
+    Layer other = layer;
+    move_to_vector_unit(other);
+    if (const Tiling streamed = best_tilings(other, chip, 1).front();
+        streamed.estimated_cycles < tiling.estimated_cycles) {
+      layer = std::move(other);
+      return streamed;
+    }
+  }
+  return tiling;
+}
+
+Tiling fastest_on_trial(Layer layer, ChipConfig chip, double share) {
   layer.values = {};
   chip.hardware.mxu.model = MxuModel::Timed;
   if (!chip.hardware.ideal_memory()) {
     chip.hardware.hbm.model = HbmModel::Transfer;
   }
-  const std::vector<Tiling> candidates = best_tilings(layer, chip, kTrials);
+  // Trials start a row cycle late, lest a tiling win by slipping in just before a refresh.
+  chip.hardware.launch += chip.hardware.hbm.timing.ras + chip.hardware.hbm.timing.rp;
+  const std::vector<Tiling> candidates =
+      best_tilings(layer, chip, static_cast<size_t>(std::ceil(kTrials * share * share)));
   const Tiling* best = &candidates.front();
   std::optional<Cycles> best_cycles;
-  int64_t budget = kTrialSteps;
+  auto budget = static_cast<int64_t>(kTrialSteps * share * share);
   for (const Tiling& tiling : candidates) {
     if (tiling.estimated_cycles > kTrialMargin * candidates.front().estimated_cycles ||
         (tiling.steps > budget && !best_cycles)) {
@@ -78,13 +102,16 @@ Tiling fastest_on_trial(Layer layer, ChipConfig chip) {
 
 }  // namespace
 
-std::vector<Tiling> tune(const std::vector<Layer>& layers, const ChipConfig& chip) {
+std::vector<Tiling> tune(std::vector<Layer>& layers, const ChipConfig& chip) {
   const std::vector<size_t> first = first_of_kind(layers);
   std::vector<Tiling> tilings;
   double total_cycles = 0;
   double total_steps = 0;
   for (size_t i = 0; i < layers.size(); ++i) {
-    tilings.push_back(first[i] == i ? best_tilings(layers[i], chip, 1).front() : tilings[first[i]]);
+    tilings.push_back(first[i] == i ? best_on_either_unit(layers[i], chip) : tilings[first[i]]);
+    if (layers[i].nest && !layers[first[i]].nest) {
+      move_to_vector_unit(layers[i]);
+    }
     total_cycles += tilings[i].estimated_cycles;
     total_steps += static_cast<double>(tilings[i].steps);
     if (total_steps > kMaxSteps) {
@@ -100,8 +127,9 @@ std::vector<Tiling> tune(const std::vector<Layer>& layers, const ChipConfig& chi
   for (size_t i = 0; i < layers.size(); ++i) {
     if (first[i] != i) {
       tilings[i] = tilings[first[i]];
-    } else if (tilings[i].estimated_cycles >= kTrialShare * total_cycles) {
-      tilings[i] = fastest_on_trial(layers[i], chip);
+    } else if (const double share = tilings[i].estimated_cycles / total_cycles;
+               share >= kTrialShare) {
+      tilings[i] = fastest_on_trial(layers[i], chip, share);
     }
   }
   return tilings;

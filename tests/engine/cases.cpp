@@ -56,11 +56,14 @@ std::vector<std::string> random_chip(Random& random, int64_t side) {
       fmt::format("compiler.taps_share_fold={}", flag()),
       fmt::format("compiler.swap_operands={}", flag()),
       fmt::format("hbm.bandwidth={} GB/s", random.pick({25, 100, 450, 900})),
-      fmt::format("vmem.capacity={} B", side * side * random.pick({32, 64, 256, 1024})),
+      fmt::format("vmem.capacity={} B", 4096 + side * side * random.pick({32, 64, 256, 1024})),
   };
 }
 
-ChipConfig unpadded_v3(std::vector<std::string> keys) { return load_chip("tpu-v3", keys); }
+ChipConfig unpadded_v3(std::vector<std::string> keys) {
+  keys.insert(keys.end(), {"compiler.layout_lanes=1", "compiler.layout_sublanes=1"});
+  return load_chip("tpu-v3", keys);
+}
 
 std::string describe_case(const Result& result, const std::vector<std::string>& keys) {
   return fmt::format("{} as {} on {}", result.layers[0].shapes, result.layers[0].tiling,

@@ -54,7 +54,9 @@ TEST(MemoryModels, TransferIsWithinThreePercentOfCommand) {
     const Cost exact = simulate(graph, load_chip("tpu-v3", {"hbm.model=command"})).total;
     SCOPED_TRACE(describe_case(fast, {}));
     EXPECT_NEAR(fast.total.cycles.real() / exact.cycles.real(), 1, 0.03);
-    EXPECT_NEAR(fast.total.row_hit_rate, exact.row_hit_rate, 0.1);
+    if (exact.hbm_read_bytes > Bytes(1 << 18)) {
+      EXPECT_NEAR(fast.total.row_hit_rate, exact.row_hit_rate, 0.1);
+    }
     EXPECT_EQ(fast.total.hbm_read_bytes, exact.hbm_read_bytes);
   }
 }

@@ -148,8 +148,8 @@ TEST(Results, AVectorLayerWaitsForItsSlowestResource) {
   GraphBuilder builder("relu");
   builder.elementwise("relu", "relu", {builder.input("x", {4096, 1024})});
   const Graph graph = builder.finish();
-  // 4096 registers of 8 x 128, two a cycle.
-  EXPECT_EQ(on_v3(graph, {"hbm.model=ideal"}).busy[Unit::Vector], Cycles(2048));
+  // 4096 registers of 8 x 128 are unpacked, compared and packed, at two operations a cycle.
+  EXPECT_EQ(on_v3(graph, {"hbm.model=ideal"}).busy[Unit::Vector], Cycles(6144));
   const Cost cost = on_v3(graph);
   EXPECT_EQ(cost.bound, "hbm");
   EXPECT_EQ(cost.hbm_read_bytes, Bytes(8 << 20));

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "sim/workload/graph.h"
+
+namespace tpusim {
+
+/// Splits each normalization into a reduction for each of its statistics, and an elementwise
+/// operator that reads them. Fusion then decides how many passes over memory they take.
+void split_statistics(Graph& graph);
+
+}  // namespace tpusim
