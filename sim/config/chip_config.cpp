@@ -6,6 +6,7 @@
 #include "sim/config/chip_file.h"
 #include "sim/config/chip_keys.h"
 #include "sim/config/hbm_checks.h"
+#include "sim/config/scalesim_config.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -15,6 +16,9 @@ namespace {
 constexpr int64_t kMaxClockedPes = int64_t{1} << 24;
 /// SystemC takes time that grows with the square of the number of modules to destroy them.
 constexpr int64_t kMaxWiredPes = int64_t{1} << 16;
+
+constexpr std::string_view kNoEffect =
+    " has no effect while hbm.model is ideal; set hbm.model to transfer";
 
 void apply_override(ChipConfig& chip, std::string_view assignment) {
   const size_t equals = assignment.find('=');
@@ -28,7 +32,8 @@ void apply_override(ChipConfig& chip, std::string_view assignment) {
 }  // namespace
 
 ChipConfig load_chip(const std::string& name_or_path, const std::vector<std::string>& overrides) {
-  ChipConfig chip = read_chip(name_or_path);
+  ChipConfig chip = is_scalesim_config(name_or_path) ? read_scalesim_config(name_or_path)
+                                                     : read_chip(name_or_path);
   for (const std::string& assignment : overrides) {
     apply_override(chip, assignment);
   }
@@ -42,10 +47,9 @@ void set_chip_key(ChipConfig& chip, std::string_view key, std::string_view value
   const std::string key_place = fmt::format("{}: {}", place, found.name);
   found.field.set(chip, value, found.domain, key_place);
   if (chip.hardware.hbm.model != HbmModel::Ideal) {
-    chip.warnings.clear();
+    std::erase_if(chip.warnings, [](const std::string& text) { return text.ends_with(kNoEffect); });
   } else if (found.times_memory) {
-    chip.warnings.push_back(key_place +
-                            " has no effect while hbm.model is ideal; set hbm.model to transfer");
+    chip.warnings.push_back(key_place + std::string(kNoEffect));
   }
 }
 

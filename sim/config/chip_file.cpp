@@ -7,6 +7,7 @@
 #include <map>
 
 #include "sim/config/chip_keys.h"
+#include "sim/config/scalesim_config.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
 #include "sim/support/yaml.h"
@@ -58,6 +59,11 @@ std::vector<Source> open_chain(const std::string& name_or_path) {
   std::vector<Source> chain{open_source(name_or_path, "", "--chip")};
   std::string trail = chain.back().path;
   while (const YamlNode* extends = chain.back().root.find("extends")) {
+    if (is_scalesim_config(extends->text())) {
+      extends->fail(
+          "a SCALE-Sim configuration cannot be extended; use it with --set, or make a chip file of "
+          "it with 'tpusim show'");
+    }
     Source base = open_source(extends->text(), fs::path(chain.back().path).parent_path(),
                               extends->place() + ": extends");
     trail += " -> " + base.path;

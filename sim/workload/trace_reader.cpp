@@ -3,6 +3,7 @@
 #include <array>
 
 #include "sim/support/files.h"
+#include "sim/workload/explicit_trace.h"
 #include "sim/workload/readers.h"
 #include "sim/workload/trace_layers.h"
 
@@ -314,6 +315,9 @@ class TraceReader {
 
 Graph parse_trace(std::string_view text, const std::string& file, const WorkloadOptions& options) {
   const YamlNode root = parse_yaml(text, file);
+  if (is_explicit_trace(root)) {
+    return read_explicit_trace(root, file, options);
+  }
   return TraceReader(root, file, options).read();
 }
 

@@ -1,12 +1,13 @@
 #include "tools/tpusim/run_flags.h"
 
+#include "sim/config/scalesim_config.h"
 #include "sim/engine/option_table.h"
 
 namespace tpusim {
 
 std::vector<Flag> run_flags(std::initializer_list<Flag> own) {
   std::vector<Flag> flags{
-      {"chip", "NAME|FILE", "a preset or a chip file (default: tpu-v3)", 'c'},
+      {"chip", "NAME|FILE", "a preset, a chip file or a SCALE-Sim .cfg (default: tpu-v3)", 'c'},
       kSetFlag,
   };
   for (const Option& option : all_options()) {
@@ -22,6 +23,10 @@ ChipConfig read_chip(const Arguments& arguments) {
 
 RunOptions read_run_options(const Arguments& arguments, const std::string& workload) {
   RunOptions options{.workload = workload};
+  // SCALE-Sim's words are bytes. Real values, which come with no workload, keep their own type.
+  if (!workload.empty() && is_scalesim_config(arguments.value("chip").value_or(""))) {
+    options.compile.precision = Precision::Int8;
+  }
   for (const Option& option : all_options()) {
     if (const auto text = arguments.value(option.name)) {
       option.parse(*text, std::string("--").append(option.name), options);

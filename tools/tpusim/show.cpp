@@ -4,6 +4,7 @@
 
 #include "models/numerics/integer.h"
 #include "sim/config/chip_text.h"
+#include "sim/config/scalesim_config.h"
 #include "sim/engine/option_table.h"
 #include "sim/report/figures.h"
 #include "sim/report/printable.h"
@@ -11,6 +12,7 @@
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
 #include "sim/support/yaml.h"
+#include "sim/workload/explicit_trace.h"
 #include "sim/workload/workload.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
@@ -19,11 +21,15 @@
 namespace tpusim {
 namespace {
 
-/// Chips and traces are both YAML, and only a trace has layers.
+/// Chips and traces are both YAML, and only a trace has layers or operators.
 bool names_a_chip(const std::string& name) {
   const std::string extension = lower_case(std::filesystem::path(name).extension().string());
   if (extension == ".yaml" || extension == ".yml") {
-    return read_yaml_file(name).find("layers") == nullptr;
+    const YamlNode root = read_yaml_file(name);
+    return root.find("layers") == nullptr && !is_explicit_trace(root);
+  }
+  if (is_scalesim_config(name)) {
+    return true;
   }
   // A misspelt preset goes to the chip loader too, which suggests the right one.
   return find_bundled("traces", name) == nullptr &&
@@ -44,7 +50,9 @@ void show_chip(Arguments arguments) {
     refuse_flag(arguments, "chip", "the chip is already named");
     arguments.flags["chip"] = arguments.operands;
   }
-  print_output(printable_lines(chip_yaml(read_chip(arguments))));
+  const ChipConfig chip = read_chip(arguments);
+  print_warnings(chip.warnings);
+  print_output(printable_lines(chip_yaml(chip)));
 }
 
 TextRow operator_row(const Graph& graph, const Operator& op) {

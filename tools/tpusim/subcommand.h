@@ -52,6 +52,7 @@ struct Subcommand {
 Subcommand run_command();
 Subcommand matmul_command();
 Subcommand dram_command();
+Subcommand import_command();
 Subcommand list_command();
 Subcommand show_command();
 
