@@ -55,12 +55,24 @@ double blocks_entered(const AccessPattern& pattern, int64_t address, int64_t siz
   return real(copies) * (1 + real(last / pitch) * real(pitch) / real(size));
 }
 
+double bank_conflicts(const AddressMap& map, const AccessPattern& pattern) {
+  const int64_t stripe = map.digit(AddressField::Column).period();
+  const int64_t gap = pattern.levels[0].stride - pattern.run.count();
+  // The gap spans one of two whole numbers of stripes, by where the run ends.
+  const double longer = real(gap % stripe) / real(stripe);
+  const auto conflicts = [&](int64_t stripes) {
+    return stripes > 0 && stripes * stripe % map.row_weight() == 0 ? 1.0 : 0.0;
+  };
+  return real(pattern.runs() - 1) *
+         (longer * conflicts(gap / stripe + 1) + (1 - longer) * conflicts(gap / stripe));
+}
+
 }  // namespace
 
 AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPattern& pattern) {
   using enum AddressField;
   const int64_t address = map.wrap(pattern.address);
-  AccessProfile profile;
+  AccessProfile profile{.runs = pattern.runs()};
   int64_t pitch = burst.count();
   for (const AccessPattern::Level& level : pattern.levels) {
     pitch = std::gcd(pitch, level.stride);
@@ -82,6 +94,7 @@ AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPat
   const double side_by_side = profile.rows_at_once * below_column(Channel, profile.channels.count);
   const double stripes = blocks_entered(pattern, address, column.period());
   profile.rows = std::min(real(profile.bursts), stripes * side_by_side);
+  profile.conflicts = bank_conflicts(map, pattern);
   return profile;
 }
 

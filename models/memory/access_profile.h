@@ -16,6 +16,7 @@ struct FieldReach {
 };
 
 struct AccessProfile {
+  int64_t runs = 1;
   /// Whole bursts move, however little of one is wanted.
   int64_t bursts = 0;
   FieldReach channels;
@@ -28,6 +29,8 @@ struct AccessProfile {
   double rows = 0;
   /// The banks of one channel that take turns within a run of addresses.
   double rows_at_once = 1;
+  /// The runs that start in another row of the banks in which the run before them ended.
+  double conflicts = 0;
 };
 
 AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPattern& pattern);

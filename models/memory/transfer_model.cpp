@@ -78,8 +78,12 @@ double TransferModel::occupancy(const AccessProfile& profile, const Direction& w
   // The next rows open behind the bursts that are still queued, as far as those last.
   const double queued = real(spec_.queue_depth);
   const double exposed = std::max(0.0, rp_ + way.activate - queued * pitch);
-  const double bus =
+  double bus =
       bursts * pitch + exposed * std::min(later_rows / profile.rows_at_once, bursts / queued);
+
+  // A conflict stops the bus only where the queue holds no other run to go on with.
+  const double stalls = profile.conflicts * std::min(1.0, bursts / real(profile.runs) / queued);
+  bus += stalls * std::max(0.0, way.precharge + rp_ + way.activate - pitch);
 
   const double row_bursts = bursts / rows;
   const double bank_cycle =
@@ -130,9 +134,13 @@ Picoseconds TransferModel::serve(const AccessPattern& pattern, bool write, Picos
   const OpenRow& found = row_at(first);
   const bool open = found.row >= 0 && found.refreshes >= refreshes_by(arrival.real());
   const bool hit = open && found.row == first / map_.row_weight();
-  double ready = to_channel_time(arrival.real() + (hit ? 0 : way.activate));
+  // The banks that are to take turns open one after another, and the first bursts wait for them.
+  const double activate =
+      way.activate + (profile.rows_at_once > 1 ? std::max(0.0, activate_pitch_ - burst_) : 0);
+  const double start = std::ceil(arrival.real() / clock_) * clock_;
+  double ready = to_channel_time(start + (hit ? 0 : activate));
   if (open && !hit) {
-    ready = std::max(to_channel_time(arrival.real()), found.may_precharge) + rp_ + way.activate;
+    ready = std::max(to_channel_time(start), found.may_precharge) + rp_ + activate;
   }
   const double duration = occupancy(profile, way);
   const double last_command = occupy_channels(profile, first, write, ready, duration) - burst_;

@@ -46,19 +46,27 @@ TEST(MemoryStalls, BothSplitsAddUpAndNameWhatWasAwaited) {
   EXPECT_GT(tiny.latency, tiny.bandwidth * 2);
 }
 
+// Rarely, a transfer ends just before a refresh under one model and waits it out under the other.
 TEST(MemoryModels, TransferIsWithinThreePercentOfCommand) {
+  constexpr double kRefreshCycles = 0.94 * 383;
+  int split_by_a_refresh = 0;
   for (uint64_t seed = 0; seed < 60; ++seed) {
     Random random(seed);
     const Graph graph = random_layer(random, 1500);
     const Result fast = simulate(graph, load_chip("tpu-v3"));
     const Cost exact = simulate(graph, load_chip("tpu-v3", {"hbm.model=command"})).total;
     SCOPED_TRACE(describe_case(fast, {}));
-    EXPECT_NEAR(fast.total.cycles.real() / exact.cycles.real(), 1, 0.03);
+    const double gap = std::abs((fast.total.cycles - exact.cycles).real());
+    if (gap > 0.03 * exact.cycles.real()) {
+      EXPECT_NEAR(gap, kRefreshCycles, 0.01 * exact.cycles.real());
+      ++split_by_a_refresh;
+    }
     if (exact.hbm_read_bytes > Bytes(1 << 18)) {
       EXPECT_NEAR(fast.total.row_hit_rate, exact.row_hit_rate, 0.1);
     }
     EXPECT_EQ(fast.total.hbm_read_bytes, exact.hbm_read_bytes);
   }
+  EXPECT_LE(split_by_a_refresh, 1);
 }
 
 TEST(MemoryModels, TheyAgreeOnResNet50) {

@@ -20,8 +20,8 @@ class ChannelController {
   /// Returns that clock.
   int64_t accept(const DramLocation& at, bool write, int64_t arrival, BurstTally* tally);
 
-  /// Keeps later writes from overtaking the queued reads.
-  void fence_reads() { batcher_.fence(reads_.size()); }
+  /// Keeps later bursts in the other direction from overtaking those that are being served.
+  void fence() { batcher_.fence(reads_.size(), writes_.size()); }
 
   /// Lets the queued writes go without waiting for more.
   void flush_writes() { batcher_.flush(writes_.size()); }

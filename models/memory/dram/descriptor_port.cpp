@@ -30,8 +30,8 @@ int64_t DescriptorPort::submit(const AccessPattern& pattern, bool write, int64_t
   unfinished_.push_back(
       {write, arrival, std::move(done), std::vector<BurstTally>(channels_.size())});
   std::vector<BurstTally>& tallies = unfinished_.back().tallies;
-  for (size_t channel = 0; write && channel < channels_.size(); ++channel) {
-    channels_[channel].fence_reads();
+  for (ChannelController& channel : channels_) {
+    channel.fence();
   }
   int64_t accepted = arrival;
   for_each_run(pattern, pattern.depth, pattern.address, [&](uint64_t address) {

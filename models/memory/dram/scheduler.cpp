@@ -26,7 +26,8 @@ void Scheduler::add(size_t bank, const Burst& burst, int64_t open_row) {
   if (before == kNone) {
     busy_banks_.push_back(bank);
   }
-  if (before == kNone || (queue.op != column_op_ && burst.row == open_row)) {
+  if (before == kNone ||
+      (queue.op != column_op_ && burst.row == open_row && may_pass(queue, entry))) {
     aim(queue, before, entry, open_row);
   }
 }
@@ -52,6 +53,7 @@ Burst Scheduler::take(size_t bank) {
   BankQueue& queue = by_bank_[bank];
   Entry& entry = entries_[queue.next];
   const size_t before = queue.before_next;
+  queue.passes = before == kNone ? 0 : queue.passes + 1;
   (before == kNone ? queue.oldest : entries_[before].younger) = entry.younger;
   if (queue.youngest == queue.next) {
     queue.youngest = before;
@@ -76,7 +78,8 @@ void Scheduler::row_changed(size_t bank, int64_t open_row) {
 /// Looks for a hit among the entries that are younger than `before`.
 void Scheduler::find_next(BankQueue& queue, size_t before, int64_t open_row) {
   size_t entry = before == kNone ? queue.oldest : entries_[before].younger;
-  for (; entry != kNone; before = std::exchange(entry, entries_[entry].younger)) {
+  for (; entry != kNone && may_pass(queue, entry);
+       before = std::exchange(entry, entries_[entry].younger)) {
     if (entries_[entry].burst.row == open_row) {
       aim(queue, before, entry, open_row);
       return;

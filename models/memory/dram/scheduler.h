@@ -33,7 +33,8 @@ struct Choice {
 };
 
 /// Pages stay open: a bank serves its oldest row hit, and turns to its oldest burst when it has
-/// none. Refresh closes every row, which bounds how long hits can pass an older miss.
+/// none. Only a few hits may pass the miss of an earlier descriptor. Refresh closes every row,
+/// which bounds how long any can.
 class Scheduler {
  public:
   Scheduler(DramOp column_op, size_t banks) : column_op_(column_op), by_bank_(banks) {}
@@ -55,6 +56,7 @@ class Scheduler {
   void row_changed(size_t bank, int64_t open_row);
 
  private:
+  static constexpr int64_t kMostPasses = 4;
   static constexpr size_t kNone = std::numeric_limits<size_t>::max();
 
   /// Entries form a list for each bank, in order of age, and one of those that are free.
@@ -72,8 +74,14 @@ class Scheduler {
     DramOp op = DramOp::Activate;
     /// The lower goes first among commands that are ready together.
     int64_t rank = 0;
+    /// Hits served ahead of the oldest burst.
+    int64_t passes = 0;
   };
 
+  [[nodiscard]] bool may_pass(const BankQueue& queue, size_t entry) const {
+    return queue.passes < kMostPasses ||
+           entries_[entry].burst.tally == entries_[queue.oldest].burst.tally;
+  }
   void aim(BankQueue& queue, size_t before, size_t entry, int64_t open_row);
   void find_next(BankQueue& queue, size_t before, int64_t open_row);
 

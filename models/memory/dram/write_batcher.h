@@ -30,8 +30,8 @@ class WriteBatcher {
     flushing_ = flushing_ && writes_left > 0;
   }
 
-  /// The reads that are waiting go before any write that comes later.
-  void fence(int64_t reads) { owed_ = writing_ ? owed_ : reads; }
+  /// The present turn lasts until all that is waiting for it has been served.
+  void fence(int64_t reads, int64_t writes) { owed_ = writing_ ? writes : reads; }
 
   void flush(int64_t writes) { flushing_ = writes > 0; }
 
