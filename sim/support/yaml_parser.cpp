@@ -198,6 +198,23 @@ class YamlBuilder final : public YAML::EventHandler {
   bool started_ = false;
 };
 
+namespace {
+
+/// What to do about a syntax error on this line, which counts from 0.
+std::string_view syntax_advice(std::string_view text, size_t number) {
+  const std::vector<std::string_view> lines = split(text, '\n');
+  const std::string_view line = number < lines.size() ? lines[number] : "";
+  if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
+    return "indent with spaces, since YAML gives a tab no width";
+  }
+  if (line.starts_with("```")) {
+    return "remove the ``` lines around the text";
+  }
+  return "check the indentation, brackets and quotes, and start any title with '#'";
+}
+
+}  // namespace
+
 YamlNode parse_yaml(std::string_view text, const std::string& file) {
   std::istringstream stream{std::string(text)};
   YamlBuilder builder(file);
@@ -206,9 +223,10 @@ YamlNode parse_yaml(std::string_view text, const std::string& file) {
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
-    throw InputError(fmt::format("{}:{}", file, std::max(error.mark.line, 0) + 1),
-                     fmt::format("not valid YAML: {}; check the indentation, brackets and quotes",
-                                 quote(error.msg)));
+    const auto line = static_cast<size_t>(std::max(error.mark.line, 0));
+    throw InputError(
+        fmt::format("{}:{}", file, line + 1),
+        fmt::format("not valid YAML: {}; {}", quote(error.msg), syntax_advice(text, line)));
   }
   return builder.root();
 }

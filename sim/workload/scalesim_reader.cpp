@@ -127,6 +127,12 @@ int64_t parse_size(std::string_view cell, std::string_view column) {
             "{}: expected a whole number from 1 up, not {}", column, quote(cell));
     return static_cast<int64_t>(value);
   }
+  const size_t mark = cell.find_first_of(",. ");
+  require(mark == std::string_view::npos || cell.size() != mark + 4 ||
+              cell.find_first_not_of("0123456789,. ") != std::string_view::npos,
+          "{}: {} is ambiguous, since '{}' may group thousands or end the number; write a whole "
+          "number in digits alone",
+          column, quote(cell), cell.substr(std::min(mark, cell.size()), 1));
   // Spreadsheets and data frames write 224 as 224.0. Three zeros could be a thousand.
   for (const std::string_view zeros : {".0", ".00", ",0", ",00"}) {
     if (cell.ends_with(zeros)) {
