@@ -24,6 +24,8 @@ struct Option {
   void (*parse)(const std::string& text, const std::string& place, RunOptions& options);
   /// Nothing if the option is not set.
   std::optional<SettingValue> (*print)(const RunOptions& options);
+  /// Each use adds to the earlier ones.
+  bool repeatable = false;
 };
 
 std::span<const Option> all_options();

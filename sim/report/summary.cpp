@@ -41,12 +41,16 @@ TextRow memory_row(const MemoryResult& memory) {
                       format_size(memory.capacity_bytes), format_count(memory.parameters))};
 }
 
+std::string format_rate(const Result& result) {
+  return result.tokens_per_second > 0 ? format_real(result.tokens_per_second) + " tokens/s"
+                                      : format_real(result.examples_per_second) + " examples/s";
+}
+
 std::string format_headline(const Result& result) {
   const Cost& total = result.total;
   return format_text_table(
       {{"Time", format_duration(total.seconds),
-        fmt::format("{} cycles; {} examples/s", format_count(total.cycles.count()),
-                    format_real(result.examples_per_second))},
+        fmt::format("{} cycles; {}", format_count(total.cycles.count()), format_rate(result))},
        {"Throughput", format_real(total.flops_per_second / 1e12) + " TFLOP/s",
         fmt::format("of {} at peak; {}", format_real(result.peak_flops_per_second / 1e12),
                     format_si(static_cast<double>(total.macs), "MAC"))},

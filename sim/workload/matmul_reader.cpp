@@ -2,6 +2,7 @@
 #include "sim/support/text.h"
 #include "sim/workload/checks.h"
 #include "sim/workload/readers.h"
+#include "sim/workload/shape_options.h"
 
 namespace tpusim {
 
@@ -15,6 +16,7 @@ TensorId add_standalone_matmul(GraphBuilder& builder, const std::string& name, M
 Graph read_matmul(const std::string& workload, const WorkloadOptions& options) {
   return located([&] { return quote(workload); },
                  [&] {
+                   check_shape_options(options, "a matmul");
                    const std::string text = lower_case(workload.substr(kMatmulPrefix.size()));
                    const auto sizes = split(text, 'x');
                    require(sizes.size() == 3, "expected matmul:MxNxK, such as matmul:128x512x256");

@@ -10,6 +10,7 @@
 #include "sim/workload/checks.h"
 #include "sim/workload/csv.h"
 #include "sim/workload/readers.h"
+#include "sim/workload/shape_options.h"
 #include "sim/workload/shapes.h"
 
 namespace tpusim {
@@ -238,6 +239,7 @@ class TopologyReader {
 }  // namespace
 
 Graph read_scalesim(const std::string& path, const WorkloadOptions& options) {
+  located([&] { return path; }, [&] { check_shape_options(options, "a SCALE-Sim topology"); });
   const std::string text = read_text_file(path);
   const Rows rows = located([&] { return path; }, [&] { return parse_csv(text); });
   // Titles may stand above the header, and the header may be missing.

@@ -6,6 +6,7 @@
 #include "sim/workload/explicit_trace.h"
 #include "sim/workload/readers.h"
 #include "sim/workload/trace_layers.h"
+#include "sim/workload/trace_options.h"
 
 namespace tpusim {
 namespace {
@@ -56,10 +57,10 @@ struct Step {
 class TraceReader {
  public:
   TraceReader(const YamlNode& root, const std::string& file, const WorkloadOptions& options)
-      : root_(root), trace_{file, GraphBuilder()} {
+      : root_(root), trace_{file, GraphBuilder()}, options_(given_shape_options(options)) {
     check_format(root, kFormat);
     root.check_keys(
-        joined({"format", "name", "description", "batch", "type", "blocks"}, kBodyKeys));
+        joined({"format", "name", "description", "batch", "tokens", "type", "blocks"}, kBodyKeys));
     const YamlNode* name = root.find("name");
     own_batch_ = root.find("batch") == nullptr ? 1 : root.at("batch").integer(1);
     batch_ = options.batch.value_or(own_batch_);
@@ -70,14 +71,28 @@ class TraceReader {
   }
 
   Graph read() {
-    run_body(root_, top_);
-    require(batch_ == own_batch_ || trace_.reads_batch,
-            "{}: --batch would change nothing; write 'batch' in the shapes that should follow it",
-            trace_.file);
-    return trace_.at(root_, [&] { return trace_.builder.finish(); });
+    define_top_variables(section(root_, "vars"), options_, top_);
+    run_tensors_and_layers(root_, top_);
+    if (batch_ != own_batch_) {
+      options_.push_back({"--batch", "batch", batch_});
+    }
+    check_options_were_used(trace_, options_);
+    const int64_t tokens = count_tokens();
+    Graph graph = trace_.at(root_, [&] { return trace_.builder.finish(); });
+    graph.tokens = tokens;
+    return graph;
   }
 
  private:
+  [[nodiscard]] int64_t count_tokens() const {
+    const YamlNode* node = root_.find("tokens");
+    const int64_t tokens = node == nullptr ? 0 : top_.integer(*node);
+    if (tokens < 0) {
+      node->fail("give the tokens of one run, from 0 up, such as 'batch * seq'");
+    }
+    return tokens;
+  }
+
   void add_callee(std::string_view name, Callee callee) {
     callee.keys = joined(std::move(callee.keys), kCommonKeys);
     callee_names_.push_back(name);
@@ -131,7 +146,6 @@ class TraceReader {
     }
   }
 
-  /// Runs the top level or a block.
   void run_body(const YamlNode& body, Scope& scope) {
     if (body.is_list()) {
       run_layers(body, scope);
@@ -141,6 +155,10 @@ class TraceReader {
       count_item(entry);
       scope.define(entry, scope.integer(entry));
     }
+    run_tensors_and_layers(body, scope);
+  }
+
+  void run_tensors_and_layers(const YamlNode& body, Scope& scope) {
     for (const auto& [key, kind] : kTensorSections) {
       for (const YamlNode& entry : section(body, key)) {
         declare_tensor(entry, kind, scope);
@@ -301,6 +319,7 @@ class TraceReader {
 
   const YamlNode& root_;
   Trace trace_;
+  std::vector<ShapeOption> options_;
   Scope top_{&trace_};
   int64_t own_batch_ = 1;
   int64_t batch_ = 1;

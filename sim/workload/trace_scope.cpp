@@ -16,7 +16,9 @@ DataType data_type(const YamlNode* node, DataType otherwise) {
 int64_t Scope::variable(std::string_view name) const {
   for (const Scope* scope = this; scope != nullptr; scope = scope->parent) {
     if (const auto found = scope->variables.find(name); found != scope->variables.end()) {
-      trace->reads_batch |= name == "batch";
+      if (scope->parent == nullptr) {
+        trace->variables_read.emplace(name);
+      }
       return found->second;
     }
   }

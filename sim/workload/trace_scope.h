@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "sim/support/yaml.h"
 #include "sim/workload/builder.h"
 #include "sim/workload/checks.h"
+#include "sim/workload/transformer.h"
 
 namespace tpusim {
 
@@ -21,7 +23,9 @@ struct Trace {
   DataType type = DataType::BFloat16;
   /// By full name. A name that was given twice is ambiguous, and has no value.
   std::map<std::string, std::optional<TensorId>> tensors;
-  bool reads_batch = false;
+  /// The top-level variables that an expression has used.
+  std::set<std::string, std::less<>> variables_read;
+  SharedTensors shared;
 
   /// Runs `work`, and puts the node's place before any error that has none yet.
   template <typename Work>

@@ -11,7 +11,10 @@ std::vector<Flag> run_flags(std::initializer_list<Flag> own) {
       kSetFlag,
   };
   for (const Option& option : all_options()) {
-    flags.push_back({option.name, option.placeholder, option.help});
+    flags.push_back({.name = option.name,
+                     .placeholder = option.placeholder,
+                     .help = option.help,
+                     .repeatable = option.repeatable});
   }
   flags.insert(flags.end(), own);
   return flags;
@@ -28,8 +31,8 @@ RunOptions read_run_options(const Arguments& arguments, const std::string& workl
     options.compile.precision = Precision::Int8;
   }
   for (const Option& option : all_options()) {
-    if (const auto text = arguments.value(option.name)) {
-      option.parse(*text, std::string("--").append(option.name), options);
+    for (const std::string& text : arguments.values(option.name)) {
+      option.parse(text, std::string("--").append(option.name), options);
     }
   }
   return options;
