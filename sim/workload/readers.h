@@ -11,6 +11,7 @@ namespace tpusim {
 
 inline constexpr std::string_view kMatmulPrefix = "matmul:";
 
+Graph read_huggingface(const std::string& path, const WorkloadOptions& options);
 Graph read_matmul(const std::string& workload, const WorkloadOptions& options);
 Graph read_scalesim(const std::string& path, const WorkloadOptions& options);
 Graph read_trace(const std::string& path, const WorkloadOptions& options);

@@ -24,6 +24,7 @@ constexpr auto kFileReaders = std::to_array<FileReader>({
     {".yml", read_trace},
     {".csv", read_scalesim},
     {".tsv", read_scalesim},
+    {".json", read_huggingface},
 });
 
 [[noreturn]] void refuse_unknown(const std::string& workload) {
@@ -47,6 +48,12 @@ Graph load_workload(const std::string& workload, const WorkloadOptions& options)
           options.batch.value_or(1));
   if (const BundledFile* file = find_bundled(kTraceFolder, workload)) {
     return parse_trace(file->text, std::string(file->path), options);
+  }
+  if (std::error_code absent; std::filesystem::is_directory(workload, absent)) {
+    const std::filesystem::path config = std::filesystem::path(workload) / "config.json";
+    require(std::filesystem::exists(config, absent),
+            "{}: this folder has no config.json; name a workload's file", workload);
+    return read_huggingface(config, options);
   }
   const std::string lower = lower_case(workload);
   for (const FileReader& reader : kFileReaders) {

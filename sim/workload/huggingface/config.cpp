@@ -1,0 +1,85 @@
+#include "sim/workload/huggingface/config.h"
+
+#include <algorithm>
+#include <array>
+
+namespace tpusim {
+namespace {
+
+constexpr int64_t kMaxDepth = 4096;
+constexpr int64_t kMaxSize = int64_t{1} << 40;
+
+struct Activation {
+  std::string_view name;
+  std::string_view function;
+};
+
+constexpr auto kActivations = std::to_array<Activation>({
+    {"gelu", "gelu"},
+    {"gelu_new", "gelu"},
+    {"gelu_fast", "gelu"},
+    {"gelu_python", "gelu"},
+    {"gelu_accurate", "gelu"},
+    {"gelu_pytorch_tanh", "gelu"},
+    {"quick_gelu", "silu"},  // x * sigmoid(1.702 x)
+    {"silu", "silu"},
+    {"swish", "silu"},
+    {"relu", "relu"},
+    {"relu6", "relu6"},
+    {"leaky_relu", "leaky_relu"},
+    {"mish", "mish"},
+    {"sigmoid", "sigmoid"},
+    {"tanh", "tanh"},
+});
+
+}  // namespace
+
+const YamlNode* ModelConfig::find(std::string_view key) const {
+  return is_null(key) ? nullptr : root.find(key);
+}
+
+bool ModelConfig::is_null(std::string_view key) const {
+  const YamlNode* node = root.find(key);
+  return node != nullptr && node->is_null();
+}
+
+int64_t ModelConfig::size(std::string_view key, int64_t otherwise) const {
+  const YamlNode* node = find(key);
+  return node == nullptr ? otherwise : node->integer(1, kMaxSize);
+}
+
+int64_t ModelConfig::count(std::string_view key, int64_t otherwise) const {
+  const YamlNode* node = find(key);
+  return node == nullptr ? otherwise : node->integer(0, kMaxSize);
+}
+
+size_t ModelConfig::depth(std::string_view key, int64_t otherwise) const {
+  const YamlNode* node = find(key);
+  return static_cast<size_t>(node == nullptr ? otherwise : node->integer(1, kMaxDepth));
+}
+
+Shape ModelConfig::extent(std::string_view key, int64_t otherwise) const {
+  const YamlNode* node = find(key);
+  if (node == nullptr || !node->is_list()) {
+    const int64_t side = size(key, otherwise);
+    return {side, side};
+  }
+  if (node->items().size() != 2) {
+    node->fail("give one number, or [height, width]");
+  }
+  return {node->items()[0].integer(1, kMaxSize), node->items()[1].integer(1, kMaxSize)};
+}
+
+bool ModelConfig::flag(std::string_view key, bool otherwise) const {
+  const YamlNode* node = find(key);
+  return node == nullptr ? otherwise : node->boolean();
+}
+
+std::string ModelConfig::activation(std::string_view key, std::string_view otherwise) const {
+  const YamlNode* node = find(key);
+  std::array<std::string_view, kActivations.size()> names;
+  std::ranges::transform(kActivations, names.begin(), &Activation::name);
+  return std::string(node == nullptr ? otherwise : kActivations[node->choice(names)].function);
+}
+
+}  // namespace tpusim

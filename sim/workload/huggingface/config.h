@@ -1,0 +1,31 @@
+// The keys of a config.json, which leaves out those that have their family's default.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "sim/support/yaml.h"
+#include "sim/workload/graph.h"
+
+namespace tpusim {
+
+/// A key that is absent or null takes the default, except where noted.
+struct ModelConfig {
+  const YamlNode& root;
+
+  [[nodiscard]] const YamlNode* find(std::string_view key) const;
+  /// Whether the file says null, which for some keys differs from saying nothing.
+  [[nodiscard]] bool is_null(std::string_view key) const;
+
+  [[nodiscard]] int64_t size(std::string_view key, int64_t otherwise) const;
+  /// From 0 up.
+  [[nodiscard]] int64_t count(std::string_view key, int64_t otherwise) const;
+  [[nodiscard]] size_t depth(std::string_view key, int64_t otherwise) const;
+  /// A height and a width, or one number for both.
+  [[nodiscard]] Shape extent(std::string_view key, int64_t otherwise) const;
+  [[nodiscard]] bool flag(std::string_view key, bool otherwise) const;
+  /// The function of functions.h that the key names.
+  [[nodiscard]] std::string activation(std::string_view key, std::string_view otherwise) const;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,206 @@
+#include "sim/workload/huggingface/families.h"
+
+#include <array>
+
+namespace tpusim {
+namespace {
+
+Attention biased_attention(int64_t heads) {
+  return {.heads = heads, .kv_heads = heads, .qkv_bias = true, .out_bias = true};
+}
+
+/// What BERT and ViT share.
+TransformerModel encoder(const ModelConfig& config) {
+  return {.width = config.size("hidden_size", 768),
+          .attention = biased_attention(config.size("num_attention_heads", 12)),
+          .feed_forward = {.hidden = config.size("intermediate_size", 3072),
+                           .activation = config.activation("hidden_act", "gelu"),
+                           .bias = true},
+          .windows = std::vector<int64_t>(config.depth("num_hidden_layers", 12)),
+          .head = ModelHead::Pooler};
+}
+
+TransformerModel with_text_input(TransformerModel model, const ModelConfig& config) {
+  model.vocabulary = config.size("vocab_size", 30522);
+  model.positions = config.size("max_position_embeddings", 512);
+  model.placement = NormPlacement::AfterSum;
+  model.attention.padding_mask = true;
+  return model;
+}
+
+TransformerModel bert(const ModelConfig& config) {
+  TransformerModel model = with_text_input(encoder(config), config);
+  model.segments = config.count("type_vocab_size", 2);
+  return model;
+}
+
+/// Its positions count from the padding token's number.
+TransformerModel roberta(const ModelConfig& config) {
+  TransformerModel model = bert(config);
+  model.vocabulary = config.size("vocab_size", 50265);
+  model.reserved_positions = std::min(config.count("pad_token_id", 1) + 1, model.positions - 1);
+  model.positions -= model.reserved_positions;
+  return model;
+}
+
+TransformerModel distilbert(const ModelConfig& config) {
+  return with_text_input({.width = config.size("dim", 768),
+                          .attention = biased_attention(config.size("n_heads", 12)),
+                          .feed_forward = {.hidden = config.size("hidden_dim", 3072),
+                                           .activation = config.activation("activation", "gelu"),
+                                           .bias = true},
+                          .windows = std::vector<int64_t>(config.depth("n_layers", 6))},
+                         config);
+}
+
+TransformerModel vit(const ModelConfig& config) {
+  TransformerModel model = encoder(config);
+  model.patches = {config.size("num_channels", 3), config.extent("image_size", 224),
+                   config.extent("patch_size", 16)};
+  model.attention.qkv_bias = config.flag("qkv_bias", true);
+  return model;
+}
+
+/// It takes the other families' names for its sizes too.
+TransformerModel gpt2(const ModelConfig& config) {
+  const int64_t width = config.size("hidden_size", config.size("n_embd", 768));
+  TransformerModel model{
+      .width = width,
+      .vocabulary = config.size("vocab_size", 50257),
+      .positions = config.size("max_position_embeddings", config.size("n_positions", 1024)),
+      .attention = biased_attention(config.size("num_attention_heads", config.size("n_head", 12))),
+      .feed_forward = {.hidden = config.size("n_inner", 4 * width),
+                       .activation = config.activation("activation_function", "gelu"),
+                       .bias = true},
+      .windows = std::vector<int64_t>(config.depth(
+          config.find("num_hidden_layers") == nullptr ? "n_layer" : "num_hidden_layers", 12))};
+  model.attention.causal = true;
+  return model;
+}
+
+/// Of Llama and its descendants. A `kv_heads` or `head_dim` of 0 follows from the other sizes.
+struct DecoderDefaults {
+  int64_t vocabulary, width, hidden, depth, heads, kv_heads, head_dim, positions;
+};
+
+// clang-format off
+constexpr DecoderDefaults kLlama  { 32000, 4096, 11008, 32, 32,  0,   0,   2048};
+constexpr DecoderDefaults kMistral{ 32000, 4096, 14336, 32, 32,  8,   0, 131072};
+constexpr DecoderDefaults kQwen2  {151936, 4096, 22016, 32, 32, 32,   0,  32768};
+constexpr DecoderDefaults kGemma  {256000, 3072, 24576, 28, 16, 16, 256,   8192};
+constexpr DecoderDefaults kGemma2 {256000, 2304,  9216, 26,  8,  4, 256,   8192};
+constexpr DecoderDefaults kGemma3 {262208, 2304,  9216, 26,  8,  4, 256, 131072};
+// clang-format on
+
+TransformerModel decoder(const ModelConfig& config, const DecoderDefaults& defaults) {
+  const int64_t heads = config.size("num_attention_heads", defaults.heads);
+  const bool is_ungrouped = defaults.kv_heads == 0 || config.is_null("num_key_value_heads");
+  const bool bias = config.flag("attention_bias", false);
+  return {.width = config.size("hidden_size", defaults.width),
+          .vocabulary = config.size("vocab_size", defaults.vocabulary),
+          .positions = config.size("max_position_embeddings", defaults.positions),
+          .norm = "rms_norm",
+          .attention = {.heads = heads,
+                        .kv_heads = config.size("num_key_value_heads",
+                                                is_ungrouped ? heads : defaults.kv_heads),
+                        .head_dim = config.size("head_dim", defaults.head_dim),
+                        .qkv_bias = bias,
+                        .out_bias = bias,
+                        .rotary = true,
+                        .causal = true},
+          .feed_forward = {.hidden = config.size("intermediate_size", defaults.hidden),
+                           .activation = config.activation("hidden_act", "silu"),
+                           .gated = true,
+                           .bias = config.flag("mlp_bias", false)},
+          .windows = std::vector<int64_t>(config.depth("num_hidden_layers", defaults.depth)),
+          .ties_head = false};
+}
+
+/// Gives the window to the layers that `layer_types` names, or without it, that `slides` picks.
+template <typename Slides>
+void set_windows(TransformerModel& model, const ModelConfig& config, const Slides& slides) {
+  constexpr auto kTypes = std::to_array<std::string_view>({"full_attention", "sliding_attention"});
+  const int64_t window = config.is_null("sliding_window") ? 0 : config.size("sliding_window", 4096);
+  const YamlNode* types = config.find("layer_types");
+  if (types != nullptr && types->items().size() != model.windows.size()) {
+    types->fail("give one type for each of the " + std::to_string(model.windows.size()) +
+                " layers");
+  }
+  for (size_t layer = 0; layer < model.windows.size(); ++layer) {
+    const bool is_sliding = types == nullptr ? slides(static_cast<int64_t>(layer))
+                                             : types->items()[layer].choice(kTypes) == 1;
+    model.windows[layer] = is_sliding ? window : 0;
+  }
+}
+
+TransformerModel llama(const ModelConfig& config) { return decoder(config, kLlama); }
+
+TransformerModel mistral(const ModelConfig& config) {
+  TransformerModel model = decoder(config, kMistral);
+  set_windows(model, config, [](int64_t) { return true; });
+  return model;
+}
+
+TransformerModel qwen2(const ModelConfig& config) {
+  TransformerModel model = decoder(config, kQwen2);
+  model.attention.qkv_bias = true;
+  model.attention.out_bias = false;
+  if (config.flag("use_sliding_window", false)) {
+    const int64_t first = config.count("max_window_layers", 28);
+    set_windows(model, config, [&](int64_t layer) { return layer >= first; });
+  }
+  return model;
+}
+
+TransformerModel any_gemma(const ModelConfig& config, const DecoderDefaults& defaults) {
+  TransformerModel model = decoder(config, defaults);
+  model.feed_forward.activation =
+      config.activation("hidden_activation", config.activation("hidden_act", "gelu"));
+  model.scales_embeddings = true;
+  model.ties_head = true;
+  return model;
+}
+
+TransformerModel gemma(const ModelConfig& config) { return any_gemma(config, kGemma); }
+
+TransformerModel gemma2(const ModelConfig& config) {
+  TransformerModel model = any_gemma(config, kGemma2);
+  model.placement = NormPlacement::Around;
+  model.attention.soft_cap = !config.is_null("attn_logit_softcapping");
+  model.caps_logits = !config.is_null("final_logit_softcapping");
+  set_windows(model, config, [](int64_t layer) { return layer % 2 == 0; });
+  return model;
+}
+
+TransformerModel gemma3(const ModelConfig& config) {
+  TransformerModel model = any_gemma(config, kGemma3);
+  model.placement = NormPlacement::Around;
+  model.attention.qk_norm = true;
+  model.attention.soft_cap = config.find("attn_logit_softcapping") != nullptr;
+  model.caps_logits = config.find("final_logit_softcapping") != nullptr;
+  const int64_t period = config.size("sliding_window_pattern", 6);
+  set_windows(model, config, [&](int64_t layer) { return (layer + 1) % period != 0; });
+  return model;
+}
+
+constexpr auto kFamilies = std::to_array<ModelFamily>({
+    {"bert", bert},
+    {"roberta", roberta},
+    {"xlm-roberta", roberta},
+    {"distilbert", distilbert},
+    {"gpt2", gpt2},
+    {"vit", vit},
+    {"llama", llama},
+    {"mistral", mistral},
+    {"qwen2", qwen2},
+    {"gemma", gemma},
+    {"gemma2", gemma2},
+    {"gemma3", gemma3},
+    {"gemma3_text", gemma3},
+});
+
+}  // namespace
+
+std::span<const ModelFamily> model_families() { return kFamilies; }
+
+}  // namespace tpusim

@@ -1,0 +1,210 @@
+#include "sim/workload/huggingface/model.h"
+
+#include <algorithm>
+
+#include "models/numerics/integer.h"
+#include "sim/workload/checks.h"
+#include "sim/workload/shape_options.h"
+
+namespace tpusim {
+namespace {
+
+constexpr int64_t kEncoderSeq = 128;
+constexpr int64_t kDecoderSeq = 1024;
+
+void check_options(const TransformerModel& model, const WorkloadOptions& options) {
+  if (model.patches) {
+    check_shape_options(options, "a vision model", {"--image-size"});
+  } else if (model.attention.causal) {
+    check_shape_options(options, "a decoder", {"--seq", "--phase"});
+  } else {
+    check_shape_options(options, "an encoder", {"--seq"});
+  }
+}
+
+class ModelWriter {
+ public:
+  ModelWriter(const TransformerModel& model, const WorkloadOptions& options)
+      : model_(model),
+        options_(options),
+        batch_(options.batch.value_or(1)),
+        seq_(options.seq.value_or(
+            std::min(model.positions, model.attention.causal ? kDecoderSeq : kEncoderSeq))),
+        cache_(options.phase == DecoderPhase::Decode ? seq_ : 0),
+        new_tokens_(cache_ > 0 ? 1 : seq_),
+        builder_(model.name, batch_) {}
+
+  Graph write() {
+    for (const std::string& warning : model_.warnings) {
+      builder_.warn(warning);
+    }
+    TensorId x = model_.patches ? embed_patches(*model_.patches) : embed_tokens();
+    const bool norm_is_first = model_.placement == NormPlacement::AfterSum;
+    x = norm_is_first ? norm("norm", x) : x;
+    for (size_t index = 0; index < model_.windows.size(); ++index) {
+      x = layer(fmt::format("layer.{}", index), x, model_.windows[index]);
+    }
+    head(norm_is_first ? x : norm("norm", x));
+    Graph graph = builder_.finish();
+    graph.tokens = checked_mul(batch_, new_tokens_);
+    return graph;
+  }
+
+ private:
+  TensorId norm(const std::string& name, TensorId x) {
+    return add_learned_norm(builder_, name, model_.norm, x);
+  }
+
+  TensorId table(const std::string& layer, int64_t rows) {
+    return builder_.parameter(layer + "/weights", {rows, model_.width}, model_.type);
+  }
+
+  TensorId look_up(const std::string& layer, TensorId rows) {
+    return builder_.gather(layer, rows,
+                           builder_.input(layer + "/ids", {batch_, new_tokens_}, DataType::Int32));
+  }
+
+  TensorId embed_tokens() {
+    words_ = table("words", model_.vocabulary);
+    TensorId x = look_up("words", words_);
+    if (model_.scales_embeddings) {
+      x = add_scaling(builder_, "words/scale", x, shared_);
+    }
+    if (model_.segments > 0) {
+      x = builder_.elementwise("segments/add", "add",
+                               {look_up("segments", table("segments", model_.segments)), x});
+    }
+    if (seq_ > model_.positions) {
+      const std::string problem =
+          fmt::format("--seq is {}, but the model has {} positions", seq_, model_.positions);
+      require(model_.attention.rotary, "{}; lower it", problem);
+      builder_.warn(problem + "; it is timed all the same");
+    }
+    return model_.attention.rotary ? x
+                                   : add_positions(builder_, "positions", x,
+                                                   model_.positions + model_.reserved_positions);
+  }
+
+  TensorId embed_patches(const ImagePatches& patches) {
+    const TensorId image =
+        builder_.input("image",
+                       {batch_, patches.channels, options_.image_size.value_or(patches.image[0]),
+                        options_.image_size.value_or(patches.image[1])},
+                       model_.type);
+    const Shape& patch = patches.patch;
+    const TensorId filter = builder_.parameter(
+        "patches/weights", {model_.width, patches.channels, patch[0], patch[1]}, model_.type);
+    TensorId x = builder_.convolution(
+        "patches", image, filter,
+        {{.size = patch[0], .stride = patch[0]}, {.size = patch[1], .stride = patch[1]}});
+    x = builder_.reshape("patches/flatten", builder_.bias("patches", x, 1),
+                         {batch_, model_.width, -1});
+    x = add_class_token(builder_, "class_token",
+                        builder_.transpose("patches/transpose", x, {0, 2, 1}));
+    return add_positions(builder_, "positions", x, builder_.shape(x)[1]);
+  }
+
+  template <typename Body>
+  TensorId residual(const std::string& name, TensorId x, const Body& body) {
+    const NormPlacement placement = model_.placement;
+    TensorId y = body(name, placement == NormPlacement::AfterSum ? x : norm(name + "/norm", x));
+    if (placement == NormPlacement::Around) {
+      y = norm(name + "/post_norm", y);
+    }
+    y = builder_.elementwise(name + "/add", "add", {y, x});
+    return placement == NormPlacement::AfterSum ? norm(name + "/norm", y) : y;
+  }
+
+  TensorId layer(const std::string& prefix, TensorId x, int64_t window) {
+    Attention attention = model_.attention;
+    attention.cache = cache_;
+    attention.window = window;
+    x = residual(prefix + "/attention", x, [&](const std::string& name, TensorId in) {
+      return add_attention(builder_, name, in, attention, shared_);
+    });
+    return residual(prefix + "/mlp", x, [&](const std::string& name, TensorId in) {
+      return add_feed_forward(builder_, name, in, model_.feed_forward);
+    });
+  }
+
+  TensorId dense(const std::string& name, TensorId x, const std::string& activation) {
+    return builder_.elementwise(name + "/" + activation, activation,
+                                {add_projection(builder_, name, x, model_.width, true)});
+  }
+
+  TensorId pooled(TensorId x) {
+    return dense("pooler", add_first_token(builder_, "first_token", x), "tanh");
+  }
+
+  TensorId logits(TensorId x) {
+    x = model_.ties_head ? builder_.einsum("head", x, words_, {"bsd", "vd", "bsv"})
+                         : add_projection(builder_, "head", x, model_.vocabulary, false);
+    if (!model_.caps_logits) {
+      return x;
+    }
+    x = builder_.elementwise("head/cap", "tanh", {add_scaling(builder_, "head/scale", x, shared_)});
+    return add_scaling(builder_, "head/cap/scale", x, shared_);
+  }
+
+  void predict_masked(TensorId x) {
+    x = norm("transform/norm", dense("transform", x, model_.feed_forward.activation));
+    builder_.bias("head", logits(x), -1);
+  }
+
+  void classify(TensorId x, int64_t classes, bool bias = true) {
+    add_projection(builder_, "classifier", x, classes, bias);
+  }
+
+  void head(TensorId x) {
+    const bool is_decoder = model_.attention.causal;
+    switch (model_.head) {
+      case ModelHead::None:
+        break;
+      case ModelHead::Pooler:
+        builder_.tensor(x).is_output = true;
+        pooled(x);
+        break;
+      case ModelHead::NextToken:
+        logits(x);
+        break;
+      case ModelHead::MaskedToken:
+        predict_masked(x);
+        break;
+      case ModelHead::Pretraining:
+        predict_masked(x);
+        classify(pooled(x), 2);
+        break;
+      case ModelHead::SequenceClass:
+        classify(is_decoder ? x : pooled(x), model_.labels, !is_decoder);
+        break;
+      case ModelHead::TokenClass:
+        classify(x, model_.labels);
+        break;
+      case ModelHead::AnswerSpan:
+        classify(x, 2);
+        break;
+      case ModelHead::ImageClass:
+        classify(add_first_token(builder_, "first_token", x), model_.labels);
+        break;
+    }
+  }
+
+  const TransformerModel& model_;
+  const WorkloadOptions& options_;
+  int64_t batch_;
+  int64_t seq_;
+  int64_t cache_;
+  int64_t new_tokens_;
+  GraphBuilder builder_;
+  SharedTensors shared_;
+  TensorId words_ = -1;
+};
+
+}  // namespace
+
+Graph build_transformer(const TransformerModel& model, const WorkloadOptions& options) {
+  check_options(model, options);
+  return ModelWriter(model, options).write();
+}
+
+}  // namespace tpusim

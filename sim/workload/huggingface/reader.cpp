@@ -1,0 +1,166 @@
+// Reads a Hugging Face config.json. docs/transformers.md says what is modelled.
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "sim/support/files.h"
+#include "sim/workload/checks.h"
+#include "sim/workload/huggingface/families.h"
+#include "sim/workload/readers.h"
+
+namespace tpusim {
+namespace {
+
+using enum ModelHead;
+
+enum ModelKind : uint8_t { Encoder = 1, Decoder = 2, Vision = 4 };
+
+/// By the end of a class's name in `architectures`. The first that matches counts.
+struct HeadName {
+  std::string_view suffix;
+  ModelHead head;
+  int kinds;
+};
+
+constexpr auto kHeads = std::to_array<HeadName>({
+    {"ForCausalLM", NextToken, Decoder},
+    {"LMHeadModel", NextToken, Decoder},
+    {"ForConditionalGeneration", NextToken, Decoder},
+    {"ForMaskedLM", MaskedToken, Encoder},
+    {"ForPreTraining", Pretraining, Encoder},
+    {"ForSequenceClassification", SequenceClass, Encoder | Decoder},
+    {"ForTokenClassification", TokenClass, Encoder | Decoder},
+    {"ForQuestionAnswering", AnswerSpan, Encoder | Decoder},
+    {"ForImageClassification", ImageClass, Vision},
+    {"DoubleHeadsModel", None, 0},
+    {"Model", None, Encoder | Decoder | Vision},
+});
+
+std::string families_read() {
+  std::vector<std::string_view> types(model_families().size());
+  std::ranges::transform(model_families(), types.begin(), &ModelFamily::model_type);
+  return fmt::format("tpusim reads the dense models {}; export any other to ONNX",
+                     fmt::join(types, ", "));
+}
+
+const ModelFamily& find_family(const ModelConfig& config) {
+  const YamlNode* type = config.find("model_type");
+  if (type == nullptr) {
+    config.root.fail("there is no 'model_type', so this is not a Hugging Face config.json; " +
+                     families_read());
+  }
+  for (const ModelFamily& family : model_families()) {
+    if (equal_ignoring_case(family.model_type, trim(type->text()))) {
+      return family;
+    }
+  }
+  type->fail(fmt::format("{} is not modelled; {}", quote(type->text()), families_read()));
+}
+
+/// Keys that would change a family's structure.
+void refuse_variants(const ModelConfig& config) {
+  for (const std::string_view key : {"num_local_experts", "num_experts", "n_routed_experts"}) {
+    if (config.count(key, 0) > 1) {
+      config.find(key)->fail("a mixture of experts is not modelled; " + families_read());
+    }
+  }
+  if (config.flag("add_cross_attention", false)) {
+    config.find("add_cross_attention")->fail("it is not modelled; export the model to ONNX");
+  }
+  const YamlNode* positions = config.find("position_embedding_type");
+  if (positions != nullptr && lower_case(positions->text()).starts_with("relative")) {
+    positions->fail("only absolute positions are modelled; export the model to ONNX");
+  }
+  const YamlNode* pruned = config.find("pruned_heads");
+  if (pruned != nullptr && !pruned->entries().empty()) {
+    pruned->fail("they are not modelled; export the model to ONNX");
+  }
+}
+
+ModelHead read_head(const ModelConfig& config, const TransformerModel& model) {
+  const ModelKind kind = model.patches ? Vision : (model.attention.causal ? Decoder : Encoder);
+  const YamlNode* list = config.find("architectures");
+  if (list == nullptr || list->items().empty()) {
+    return kind == Decoder ? NextToken : model.head;
+  }
+  const std::string name = lower_case(trim(list->items()[0].text()));
+  const auto* found = std::ranges::find_if(
+      kHeads, [&](const HeadName& head) { return name.ends_with(lower_case(head.suffix)); });
+  if (found != kHeads.end() && (found->kinds & kind) != 0) {
+    return found->head == None ? model.head : found->head;
+  }
+  std::vector<std::string_view> suffixes;
+  for (const HeadName& head : kHeads) {
+    if ((head.kinds & kind) != 0) {
+      suffixes.push_back(head.suffix);
+    }
+  }
+  list->fail(fmt::format("the head of {} is not modelled; this family's are {}",
+                         quote(list->items()[0].text()), fmt::join(suffixes, ", ")));
+}
+
+DataType read_type(const ModelConfig& config, DataType otherwise) {
+  constexpr auto kNames = std::to_array<std::string_view>({"float32", "bfloat16", "float16"});
+  constexpr std::array kTypes{DataType::Float32, DataType::BFloat16, DataType::Float16};
+  for (const std::string_view key : {"dtype", "torch_dtype"}) {
+    if (const YamlNode* node = config.find(key)) {
+      return kTypes[node->choice(kNames)];
+    }
+  }
+  return otherwise;
+}
+
+/// JSON writes an emoji in a label as two \uD... escapes, which YAML forbids. No label is shown, so
+/// they move to the private-use block, where they stay distinct.
+std::string without_surrogates(std::string text) {
+  for (size_t at = text.find("\\u"); at != std::string::npos; at = text.find("\\u", at + 2)) {
+    if (text[at + 2] == 'd' || text[at + 2] == 'D') {
+      text[at + 2] = 'e';
+    }
+  }
+  return text;
+}
+
+/// A file called config.json goes by its folder's name.
+std::string model_name(const std::string& path) {
+  const std::string folder =
+      std::filesystem::absolute(path).lexically_normal().parent_path().filename();
+  return file_stem(path) == "config" && !folder.empty() ? folder : file_stem(path);
+}
+
+TransformerModel read_transformer_model(const YamlNode& config) {
+  const ModelConfig whole{config};
+  const ModelFamily& family = find_family(whole);
+  const YamlNode* nested = whole.find("text_config");
+  const ModelConfig text{nested == nullptr ? config : *nested};
+  refuse_variants(text);
+  TransformerModel model = family.read(text);
+  model.head = read_head(whole, model);
+  model.type = read_type(whole, read_type(text, model.type));
+  model.ties_head =
+      whole.flag("tie_word_embeddings", text.flag("tie_word_embeddings", model.ties_head));
+  const YamlNode* labels = whole.find("id2label");
+  model.labels =
+      whole.size("num_labels", labels == nullptr ? model.labels : std::ssize(labels->entries()));
+  if (const YamlNode* vision = whole.find("vision_config")) {
+    model.warnings.push_back(vision->place() +
+                             ": the vision tower is left out; this is the language model alone");
+  }
+  if (const YamlNode* quantization = whole.find("quantization_config")) {
+    model.warnings.push_back(fmt::format(
+        "{}: quantization is not modelled; the weights are {} unless --precision says otherwise",
+        quantization->place(), kDataTypeNames[model.type]));
+  }
+  return model;
+}
+
+}  // namespace
+
+Graph read_huggingface(const std::string& path, const WorkloadOptions& options) {
+  TransformerModel model =
+      read_transformer_model(parse_yaml(without_surrogates(read_text_file(path)), path));
+  model.name = model_name(path);
+  return located([&] { return path; }, [&] { return build_transformer(model, options); });
+}
+
+}  // namespace tpusim
