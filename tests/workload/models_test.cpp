@@ -153,7 +153,7 @@ TEST(HuggingFace, EncodersHaveThePublishedParameters) {
 
 TEST(HuggingFace, DecodersHaveThePublishedParameters) {
   const std::string tied = R"(, "tie_word_embeddings": true)";
-  EXPECT_EQ(parameter_count(config("gpt2", R"("n_embd": 1600, "n_layer": 48, "n_head": 25,
+  EXPECT_EQ(parameter_count(config("gpt2", R"("n_embd": 1600, "n_layer": 48.0, "n_head": 25,
                                               "n_inner": null)")),
             1'557'611'200);
   EXPECT_EQ(parameter_count(config("llama")), 6'738'415'616);

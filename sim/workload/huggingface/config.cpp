@@ -32,6 +32,15 @@ constexpr auto kActivations = std::to_array<Activation>({
     {"tanh", "tanh"},
 });
 
+/// JSON has one kind of number, so some programs write 12 as 12.0.
+int64_t whole_number(const YamlNode& node, int64_t min, int64_t max) {
+  std::string_view text = node.text();
+  if (text.ends_with(".0")) {
+    text.remove_suffix(2);
+  }
+  return parse_integer(text, node.place() + ": " + node.key(), min, max);
+}
+
 }  // namespace
 
 const YamlNode* ModelConfig::find(std::string_view key) const {
@@ -45,17 +54,17 @@ bool ModelConfig::is_null(std::string_view key) const {
 
 int64_t ModelConfig::size(std::string_view key, int64_t otherwise) const {
   const YamlNode* node = find(key);
-  return node == nullptr ? otherwise : node->integer(1, kMaxSize);
+  return node == nullptr ? otherwise : whole_number(*node, 1, kMaxSize);
 }
 
 int64_t ModelConfig::count(std::string_view key, int64_t otherwise) const {
   const YamlNode* node = find(key);
-  return node == nullptr ? otherwise : node->integer(0, kMaxSize);
+  return node == nullptr ? otherwise : whole_number(*node, 0, kMaxSize);
 }
 
 size_t ModelConfig::depth(std::string_view key, int64_t otherwise) const {
   const YamlNode* node = find(key);
-  return static_cast<size_t>(node == nullptr ? otherwise : node->integer(1, kMaxDepth));
+  return static_cast<size_t>(node == nullptr ? otherwise : whole_number(*node, 1, kMaxDepth));
 }
 
 Shape ModelConfig::extent(std::string_view key, int64_t otherwise) const {
@@ -67,7 +76,7 @@ Shape ModelConfig::extent(std::string_view key, int64_t otherwise) const {
   if (node->items().size() != 2) {
     node->fail("give one number, or [height, width]");
   }
-  return {node->items()[0].integer(1, kMaxSize), node->items()[1].integer(1, kMaxSize)};
+  return {whole_number(node->items()[0], 1, kMaxSize), whole_number(node->items()[1], 1, kMaxSize)};
 }
 
 bool ModelConfig::flag(std::string_view key, bool otherwise) const {
