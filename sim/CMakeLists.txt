@@ -4,3 +4,6 @@ target_link_libraries(tpusim_sim PUBLIC tpusim_models PRIVATE yaml-cpp nlohmann_
 
 include(${PROJECT_SOURCE_DIR}/tools/cmake/bundle_files.cmake)
 bundle_files(tpusim_sim configs/*.yaml traces/*.yaml)
+
+include(${PROJECT_SOURCE_DIR}/tools/cmake/onnx_schema.cmake)
+target_link_libraries(tpusim_sim PRIVATE onnx_schema)

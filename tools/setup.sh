@@ -15,11 +15,14 @@ build_packages=(
   libgmock-dev
   libgtest-dev
   libhwy-dev
+  libonnx-dev
+  libprotobuf-dev
   libsystemc-dev
   libyaml-cpp-dev
   ninja-build
   nlohmann-json3-dev
   pkgconf
+  protobuf-compiler
 )
 # shellcheck disable=SC2034  # Read by tools/test.
 test_packages=(gtkwave)

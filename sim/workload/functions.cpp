@@ -16,6 +16,8 @@ constexpr std::array kSoftmax{Statistic{"max", {1}}, Statistic{"sum", {3, 1}}};
 // reciprocal, a Newton step and a product; sin and erf are polynomials; gelu is its tanh form;
 // dropout draws its own random bits; cumsum is a scan in log2(128) + 1 steps; `resize` takes the
 // nearest element and `interpolate` weighs four.
+// `arc` is an inverse sine, cosine or tangent; `sort` is a bitonic network over 128 lanes, 28
+// stages of a comparison and two selections.
 // clang-format off
 constexpr auto kFunctions = std::to_array<Function>({
     {"add", Elementwise, 0, {1}},
@@ -35,9 +37,12 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"sign", Elementwise, 1, {3}},
     {"round", Elementwise, 1, {2}},
     {"square", Elementwise, 1, {1}},
+    {"cube", Elementwise, 1, {2}},
     {"clip", Elementwise, 1, {2}},
     {"convert", Elementwise, 1, {0}},
     {"dropout", Elementwise, 1, {12}},
+    {"quantize", Elementwise, 2, {6}},
+    {"dequantize", Elementwise, 2, {2}},
 
     {"exp", Elementwise, 1, {1, 1}},
     {"log", Elementwise, 1, {1, 1}},
@@ -46,6 +51,9 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"reciprocal", Elementwise, 1, {3, 1}},
     {"sin", Elementwise, 1, {16}},
     {"cos", Elementwise, 1, {16}},
+    {"tan", Elementwise, 1, {24, 1}},
+    {"arc", Elementwise, 1, {16, 1}},
+    {"hyperbolic", Elementwise, 1, {6, 2}},
     {"erf", Elementwise, 1, {14, 1}},
 
     {"relu", Elementwise, 1, {1}},
@@ -82,6 +90,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"softmax", Normalization, 0, {3, 1}, kSoftmax},
     {"log_softmax", Normalization, 0, {2}, kSoftmax},
     {"cumsum", Normalization, 0, {8}},
+    {"sort", Normalization, 0, {84}},
 
     {"reshape", Movement, 0, {0}},
     {"transpose", Movement, 0, {0}},

@@ -13,6 +13,7 @@ inline constexpr std::string_view kMatmulPrefix = "matmul:";
 
 Graph read_huggingface(const std::string& path, const WorkloadOptions& options);
 Graph read_matmul(const std::string& workload, const WorkloadOptions& options);
+Graph read_onnx(const std::string& path, const WorkloadOptions& options);
 Graph read_scalesim(const std::string& path, const WorkloadOptions& options);
 Graph read_trace(const std::string& path, const WorkloadOptions& options);
 

@@ -25,6 +25,7 @@ constexpr auto kFileReaders = std::to_array<FileReader>({
     {".csv", read_scalesim},
     {".tsv", read_scalesim},
     {".json", read_huggingface},
+    {".onnx", read_onnx},
 });
 
 [[noreturn]] void refuse_unknown(const std::string& workload) {

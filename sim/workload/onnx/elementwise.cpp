@@ -1,0 +1,227 @@
+// Operators that work on each element, and their values where shapes depend on them.
+#include <algorithm>
+#include <cmath>
+
+#include "models/numerics/integer.h"
+#include "sim/support/text.h"
+#include "sim/workload/onnx/rules.h"
+
+namespace tpusim::onnx {
+namespace {
+
+using Arguments = const Values&;
+using Evaluator = double (*)(Arguments);
+
+const std::map<std::string_view, Evaluator>& evaluators() {
+  static const std::map<std::string_view, Evaluator> kEvaluators{
+      {"Add", [](Arguments x) { return x[0] + x[1]; }},
+      {"Sub", [](Arguments x) { return x[0] - x[1]; }},
+      {"Mul", [](Arguments x) { return x[0] * x[1]; }},
+      {"Div", [](Arguments x) { return x[0] / x[1]; }},
+      {"Mod", [](Arguments x) { return x[0] - std::floor(x[0] / x[1]) * x[1]; }},
+      {"Pow", [](Arguments x) { return std::pow(x[0], x[1]); }},
+      {"Max", [](Arguments x) { return std::ranges::max(x); }},
+      {"Min", [](Arguments x) { return std::ranges::min(x); }},
+      {"Neg", [](Arguments x) { return -x[0]; }},
+      {"Abs", [](Arguments x) { return std::abs(x[0]); }},
+      {"Sqrt", [](Arguments x) { return std::sqrt(x[0]); }},
+      {"Reciprocal", [](Arguments x) { return 1 / x[0]; }},
+      {"Floor", [](Arguments x) { return std::floor(x[0]); }},
+      {"Ceil", [](Arguments x) { return std::ceil(x[0]); }},
+      {"Round", [](Arguments x) { return std::nearbyint(x[0]); }},
+      {"Relu", [](Arguments x) { return std::max(x[0], 0.0); }},
+      {"Cast", [](Arguments x) { return x[0]; }},
+      {"CastLike", [](Arguments x) { return x[0]; }},
+      {"Where", [](Arguments x) { return x[0] != 0 ? x[1] : x[2]; }},
+      {"Equal", [](Arguments x) -> double { return x[0] == x[1]; }},
+      {"Less", [](Arguments x) -> double { return x[0] < x[1]; }},
+      {"LessOrEqual", [](Arguments x) -> double { return x[0] <= x[1]; }},
+      {"Greater", [](Arguments x) -> double { return x[0] > x[1]; }},
+      {"GreaterOrEqual", [](Arguments x) -> double { return x[0] >= x[1]; }},
+      {"Not", [](Arguments x) -> double { return x[0] == 0; }},
+      {"And", [](Arguments x) -> double { return x[0] != 0 && x[1] != 0; }},
+      {"Or", [](Arguments x) -> double { return x[0] != 0 || x[1] != 0; }},
+      {"Xor", [](Arguments x) -> double { return x[0] != x[1]; }},
+  };
+  return kEvaluators;
+}
+
+double in_type(double value, DataType type) {
+  if (type == DataType::Bool) {
+    return value != 0 ? 1 : 0;
+  }
+  constexpr double kLargestFloat = 0x1p127;
+  if (is_floating(type)) {
+    return std::abs(value) < kLargestFloat ? static_cast<float>(value) : value;
+  }
+  return std::trunc(value);
+}
+
+Ids compute(Site& site, const Ids& operands, std::optional<DataType> type = {}) {
+  if (element_count(site.shape(operands[0])) == 0) {
+    return {site.constant(site.shape(operands[0]), type.value_or(site.type(operands[0])))};
+  }
+  const TensorId out = site.map(site.function, operands);
+  site.retype(out, type.value_or(site.type(out)));
+  const auto evaluator = evaluators().find(site.node.type);
+  if (evaluator == evaluators().end() || element_count(site.shape(out)) > kMaxKnownElements ||
+      !std::ranges::all_of(operands, [&](TensorId id) { return site.known(id) != nullptr; })) {
+    return {out};
+  }
+  Values results;
+  for_each_index(site.shape(out), [&](const Integers& index) {
+    Values arguments;
+    for (const TensorId id : operands) {
+      arguments.push_back((*site.known(id))[offset_of(site.shape(id), index)]);
+    }
+    const double value = site.integer("fmod", 0) != 0 && arguments.size() == 2
+                             ? std::fmod(arguments[0], arguments[1])
+                             : evaluator->second(arguments);
+    results.push_back(in_type(value, site.type(out)));
+  });
+  site.draft.known[out] = std::move(results);
+  return {out};
+}
+
+Ids plain(Site& site) { return compute(site, site.given()); }
+Ids predicate(Site& site) { return compute(site, site.given(), DataType::Bool); }
+Ids classify(Site& site) { return compute(site, {site.in(0), site.in(0)}, DataType::Bool); }
+Ids variadic(Site& site) { return site.inputs.size() == 1 ? Ids{site.in(0)} : plain(site); }
+Ids mean(Site& site) { return {site.scale(variadic(site)[0])}; }
+Ids where(Site& site) { return compute(site, site.given(), site.type(site.in(1))); }
+/// The other inputs are scalars.
+Ids unary(Site& site) { return compute(site, {site.in(0)}); }
+
+Ids power(Site& site) {
+  const Values* exponent = site.known(site.in(1));
+  if (exponent == nullptr || exponent->size() != 1 || site.known(site.in(0)) != nullptr ||
+      site.in_shape(1).size() > site.in_shape(0).size()) {
+    return plain(site);
+  }
+  static const std::map<double, std::string> kPowers{
+      {2, "square"}, {3, "cube"}, {0.5, "sqrt"}, {-0.5, "rsqrt"}, {-1, "reciprocal"}};
+  const auto found =
+      std::ranges::find(kPowers, exponent->front(), [](const auto& row) { return row.first; });
+  return found == kPowers.end() ? plain(site) : Ids{site.map(found->second, {site.in(0)})};
+}
+
+Ids cast_to(Site& site, DataType type) {
+  return type == site.type(site.in(0)) ? Ids{site.in(0)} : compute(site, {site.in(0)}, type);
+}
+Ids cast(Site& site) { return cast_to(site, data_type(site.integer("to"))); }
+Ids cast_like(Site& site) { return cast_to(site, site.type(site.in(1))); }
+
+/// It is the identity unless the model was exported for training.
+Ids dropout(Site& site) {
+  const bool is_training = site.has(2) && site.scalar(2) != 0;
+  return {is_training ? unary(site)[0] : site.in(0),
+          site.constant(site.in_shape(0), DataType::Bool)};
+}
+
+Ids triangle(Site& site) {
+  const Shape shape = site.in_shape(0);
+  require(shape.size() > 1, "the input is {}; it must be a matrix", format_shape(shape));
+  const TensorId x = site.in(0);
+  const TensorId mask = site.constant({shape.end() - 2, shape.end()}, DataType::Bool);
+  return {
+      site.retype(site.map("select", {mask, x, site.constant({}, site.type(x))}), site.type(x))};
+}
+
+Ids requantize(Site& site, DataType type) {
+  const Shape scales = site.in_shape(1);
+  // Scales for blocks do not broadcast, so the operator's shape is given.
+  const bool is_along_axis = scales.size() == 1 && scales[0] > 1;
+  const std::vector<int> axes = is_along_axis ? std::vector{site.axis(1)} : std::vector<int>{};
+  if (Tensor& scale = site.draft.builder.tensor(site.in(1)); scale.kind == TensorKind::Parameter) {
+    scale.kind = TensorKind::Constant;
+  }
+  return {site.retype(site.emit(OpKind::Elementwise, site.function, {site.in(0), site.in(1)},
+                                site.in_shape(0), axes),
+                      type)};
+}
+Ids quantize(Site& site) {
+  return requantize(site, site.has(2) ? site.type(site.in(2)) : DataType::Int8);
+}
+Ids dequantize(Site& site) { return requantize(site, site.type(site.in(1))); }
+
+}  // namespace
+
+Rules elementwise_rules() {
+  return {
+      {"Add", plain, "add"},
+      {"Sub", plain, "sub"},
+      {"Mul", plain, "mul"},
+      {"Div", plain, "div"},
+      {"Mod", plain, "mod"},
+      {"Pow", power, "pow"},
+      {"Sum", variadic, "add"},
+      {"Mean", mean, "add"},
+      {"Max", variadic, "max"},
+      {"Min", variadic, "min"},
+      {"Neg", plain, "neg"},
+      {"Abs", plain, "abs"},
+      {"Sign", plain, "sign"},
+      {"Floor", plain, "round"},
+      {"Ceil", plain, "round"},
+      {"Round", plain, "round"},
+      {"Clip", unary, "clip"},
+      {"Exp", plain, "exp"},
+      {"Log", plain, "log"},
+      {"Sqrt", plain, "sqrt"},
+      {"Reciprocal", plain, "reciprocal"},
+      {"Erf", plain, "erf"},
+      {"Sin", plain, "sin"},
+      {"Cos", plain, "cos"},
+      {"Tan", plain, "tan"},
+      {"Asin", plain, "arc"},
+      {"Acos", plain, "arc"},
+      {"Atan", plain, "arc"},
+      {"Sinh", plain, "hyperbolic"},
+      {"Cosh", plain, "hyperbolic"},
+      {"Asinh", plain, "hyperbolic"},
+      {"Acosh", plain, "hyperbolic"},
+      {"Atanh", plain, "hyperbolic"},
+      {"Relu", plain, "relu"},
+      {"LeakyRelu", plain, "leaky_relu"},
+      {"ThresholdedRelu", plain, "clip"},
+      {"Shrink", plain, "leaky_relu"},
+      {"PRelu", plain, "prelu"},
+      {"Elu", plain, "elu"},
+      {"Selu", plain, "elu"},
+      {"Celu", plain, "elu"},
+      {"Softplus", plain, "softplus"},
+      {"Softsign", plain, "softsign"},
+      {"Sigmoid", plain, "sigmoid"},
+      {"HardSigmoid", plain, "hard_sigmoid"},
+      {"HardSwish", plain, "hard_swish"},
+      {"Swish", plain, "silu"},
+      {"Tanh", plain, "tanh"},
+      {"Mish", plain, "mish"},
+      {"Gelu", plain, "gelu"},
+      {"Equal", predicate, "compare"},
+      {"Less", predicate, "compare"},
+      {"LessOrEqual", predicate, "compare"},
+      {"Greater", predicate, "compare"},
+      {"GreaterOrEqual", predicate, "compare"},
+      {"IsNaN", classify, "compare"},
+      {"IsInf", classify, "compare"},
+      {"Not", plain, "not"},
+      {"And", plain, "logic"},
+      {"Or", plain, "logic"},
+      {"Xor", plain, "logic"},
+      {"BitwiseNot", plain, "not"},
+      {"BitwiseAnd", plain, "logic"},
+      {"BitwiseOr", plain, "logic"},
+      {"BitwiseXor", plain, "logic"},
+      {"BitShift", plain, "logic"},
+      {"Where", where, "select"},
+      {"Trilu", triangle},
+      {"Cast", cast, "convert"},
+      {"CastLike", cast_like, "convert"},
+      {"Dropout", dropout, "dropout"},
+      {"QuantizeLinear", quantize, "quantize"},
+      {"DequantizeLinear", dequantize, "dequantize"},
+  };
+}
+
+}  // namespace tpusim::onnx

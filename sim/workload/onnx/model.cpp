@@ -1,0 +1,195 @@
+#include "sim/workload/onnx/model.h"
+
+#include <onnx.pb.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "sim/workload/checks.h"
+#include "sim/workload/onnx/wire.h"
+
+namespace tpusim::onnx {
+namespace {
+
+using Proto = ::onnx::TensorProto;
+
+template <typename Element>
+Values decode(const std::string& bytes) {
+  Values values(bytes.size() / sizeof(Element));
+  for (size_t i = 0; i < values.size(); ++i) {
+    Element element{};
+    std::memcpy(&element, &bytes[i * sizeof(Element)], sizeof(Element));
+    values[i] = static_cast<double>(element);
+  }
+  return values;
+}
+
+template <typename List>
+Values numbers(const List& list) {
+  return {list.begin(), list.end()};
+}
+
+/// Decodes the bits of finite 16-bit floats.
+Values from_halves(Values values, int fraction_bits) {
+  const int bias = (1 << (14 - fraction_bits)) - 1;
+  for (double& value : values) {
+    const int bits = static_cast<int>(value);
+    const int exponent = (bits & 0x7fff) >> fraction_bits;
+    const int one = 1 << fraction_bits;
+    const int digits = (bits & (one - 1)) + (exponent > 0 ? one : 0);
+    value = std::ldexp((bits & 0x8000) != 0 ? -digits : digits,
+                       std::max(exponent, 1) - bias - fraction_bits);
+  }
+  return values;
+}
+
+Values typed_values(const Proto& tensor) {
+  const std::string& raw = tensor.raw_data();
+  const auto either = [&](auto decoder, const auto& list) {
+    return raw.empty() ? numbers(list) : decoder(raw);
+  };
+  switch (tensor.data_type()) {
+    case Proto::FLOAT:
+      return either(decode<float>, tensor.float_data());
+    case Proto::DOUBLE:
+      return either(decode<double>, tensor.double_data());
+    case Proto::INT64:
+      return either(decode<int64_t>, tensor.int64_data());
+    case Proto::INT32:
+      return either(decode<int32_t>, tensor.int32_data());
+    case Proto::BOOL:
+      return either(decode<uint8_t>, tensor.int32_data());
+    case Proto::FLOAT16:
+      return from_halves(either(decode<uint16_t>, tensor.int32_data()), 10);
+    case Proto::BFLOAT16:
+      return from_halves(either(decode<uint16_t>, tensor.int32_data()), 7);
+    default:
+      return {};
+  }
+}
+
+StoredTensor convert(const Proto& proto) {
+  StoredTensor tensor{proto.name(), {proto.dims().begin(), proto.dims().end()}, proto.data_type()};
+  const int64_t count = element_count(tensor.shape);
+  if (count <= kMaxKnownElements) {
+    if (Values values = typed_values(proto); std::ssize(values) == count) {
+      tensor.values = std::move(values);
+    }
+  }
+  return tensor;
+}
+
+Body convert(const ::onnx::GraphProto& proto);
+
+Attribute convert(const ::onnx::AttributeProto& proto) {
+  Attribute attribute{
+      .numbers = proto.ints().empty() ? numbers(proto.floats()) : numbers(proto.ints()),
+      .texts = {proto.strings().begin(), proto.strings().end()},
+      .reference = proto.ref_attr_name()};
+  // Writers that follow proto3 leave out a zero.
+  if (proto.has_i() || proto.type() == ::onnx::AttributeProto::INT) {
+    attribute.numbers = {static_cast<double>(proto.i())};
+  } else if (proto.has_f() || proto.type() == ::onnx::AttributeProto::FLOAT) {
+    attribute.numbers = {proto.f()};
+  } else if (proto.has_s()) {
+    attribute.texts = {proto.s()};
+  } else if (proto.has_t()) {
+    attribute.tensor = convert(proto.t());
+  } else if (proto.has_g()) {
+    attribute.body = std::make_shared<Body>(convert(proto.g()));
+  }
+  return attribute;
+}
+
+std::string qualified(const std::string& domain, const std::string& name) {
+  return domain.empty() || domain == "ai.onnx" ? name : domain + "." + name;
+}
+
+template <typename List>
+std::vector<Node> convert_nodes(const List& list) {
+  std::vector<Node> nodes;
+  for (const ::onnx::NodeProto& proto : list) {
+    nodes.push_back({proto.name(),
+                     qualified(proto.domain(), proto.op_type()),
+                     {proto.input().begin(), proto.input().end()},
+                     {proto.output().begin(), proto.output().end()}});
+    for (const auto& attribute : proto.attribute()) {
+      nodes.back().attributes[attribute.name()] = convert(attribute);
+    }
+  }
+  return nodes;
+}
+
+Input convert(const ::onnx::ValueInfoProto& proto) {
+  const auto& type = proto.type().tensor_type();
+  Input input{proto.name(), type.elem_type()};
+  if (type.has_shape()) {
+    std::vector<Dimension> shape;
+    for (const auto& dim : type.shape().dim()) {
+      const bool is_unnamed =
+          dim.dim_param().empty() && (!dim.has_dim_value() || dim.dim_value() < 0);
+      shape.push_back({dim.dim_value(), is_unnamed ? fmt::format("{}.{}", input.name, shape.size())
+                                                   : dim.dim_param()});
+    }
+    input.shape = std::move(shape);
+  }
+  return input;
+}
+
+Body convert(const ::onnx::GraphProto& proto) {
+  Body body{.nodes = convert_nodes(proto.node())};
+  for (const Proto& tensor : proto.initializer()) {
+    body.initializers.push_back(convert(tensor));
+  }
+  for (const auto& input : proto.input()) {
+    // Older files list their weights among the inputs too.
+    if (std::ranges::count(body.initializers, input.name(), &StoredTensor::name) == 0) {
+      body.inputs.push_back(convert(input));
+    }
+  }
+  for (const auto& output : proto.output()) {
+    body.outputs.push_back(output.name());
+  }
+  return body;
+}
+
+}  // namespace
+
+Model read_model(const std::string& path) {
+  ::onnx::ModelProto proto;
+  require(proto.ParseFromString(read_without_weights(path)) && proto.has_graph(), "{}", kNotOnnx);
+  Model model{.main = convert(proto.graph())};
+  for (const auto& opset : proto.opset_import()) {
+    if (qualified(opset.domain(), "").empty()) {
+      model.opset = opset.version();
+    }
+  }
+  for (const auto& function : proto.functions()) {
+    Body body{.nodes = convert_nodes(function.node()),
+              .outputs = {function.output().begin(), function.output().end()}};
+    for (const std::string& name : function.input()) {
+      body.inputs.push_back({name});
+    }
+    model.functions[qualified(function.domain(), function.name())] = std::move(body);
+  }
+  return model;
+}
+
+DataType data_type(int64_t onnx_type) {
+  using enum DataType;
+  // In the order of TensorProto.DataType. Those from 17 on are floats and integers of 8 and 4 bits.
+  constexpr auto kTypes = std::to_array<std::optional<DataType>>(
+      {{},    Float32, Int8, Int8, Int32,    Int32, Int32, Int32, {},   Bool, Float16, Float32,
+       Int32, Int32,   {},   {},   BFloat16, Int8,  Int8,  Int8,  Int8, Int8, Int8,    Int8});
+  if (onnx_type >= 0 && onnx_type < std::ssize(kTypes)) {
+    if (const auto type = kTypes[static_cast<size_t>(onnx_type)]) {
+      return *type;
+    }
+  }
+  refuse("element type {} is not modelled; use tensors of real numbers, integers or booleans",
+         onnx_type);
+}
+
+}  // namespace tpusim::onnx

@@ -1,0 +1,80 @@
+// An ONNX file as plain structs, without its weights.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sim/workload/graph.h"
+
+namespace tpusim::onnx {
+
+/// Elements of any type, in row-major order. Sizes and indices are far below 2^53, so are exact.
+using Values = std::vector<double>;
+
+/// Tensors up to this size are known by value, which is ample for arithmetic on shapes.
+inline constexpr int64_t kMaxKnownElements = 1024;
+
+struct StoredTensor {
+  std::string name;
+  Shape shape;
+  int64_t type = 0;
+  std::optional<Values> values;
+};
+
+struct Body;
+
+/// A single number is a list of one.
+struct Attribute {
+  Values numbers;
+  std::vector<std::string> texts;
+  std::optional<StoredTensor> tensor;
+  std::shared_ptr<const Body> body;
+  /// Within a function, the attribute of the call that this one stands for.
+  std::string reference;
+};
+
+struct Node {
+  std::string name;
+  /// Preceded by its domain, unless that is ONNX's own.
+  std::string type;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute, std::less<>> attributes;
+};
+
+/// Symbolic if it has a name.
+struct Dimension {
+  int64_t size = 0;
+  std::string name;
+};
+
+struct Input {
+  std::string name;
+  int64_t type = 0;
+  std::optional<std::vector<Dimension>> shape;
+};
+
+/// The main graph, a branch or a function.
+struct Body {
+  std::vector<Input> inputs;
+  std::vector<StoredTensor> initializers;
+  std::vector<Node> nodes;
+  std::vector<std::string> outputs;
+};
+
+struct Model {
+  int64_t opset = 0;
+  Body main;
+  std::map<std::string, Body> functions;
+};
+
+/// Throws InputError without the file's name, which the caller adds.
+Model read_model(const std::string& path);
+
+/// The nearest type that the chip has to one of TensorProto's.
+DataType data_type(int64_t onnx_type);
+
+}  // namespace tpusim::onnx

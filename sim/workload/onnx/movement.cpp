@@ -1,0 +1,260 @@
+// Operators that rearrange a tensor.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "models/numerics/integer.h"
+#include "sim/support/text.h"
+#include "sim/workload/onnx/rules.h"
+
+namespace tpusim::onnx {
+namespace {
+
+using enum OpKind;
+
+Ids reshape(Site& site) {
+  const Shape from = site.in_shape(0);
+  static_cast<void>(site.values(1));
+  Shape target = site.list("shape", 1);
+  for (size_t dim = 0; dim < std::min(target.size(), from.size()); ++dim) {
+    if (target[dim] == 0 && site.integer("allowzero", 0) == 0) {
+      target[dim] = from[dim];
+    }
+  }
+  return {site.reshape(site.in(0), target)};
+}
+
+Ids flatten(Site& site) {
+  const Shape shape = site.in_shape(0);
+  const int64_t axis =
+      site.integer("axis", 1) == std::ssize(shape) ? std::ssize(shape) : site.axis(1);
+  return {site.reshape(site.in(0), {span_size(shape, 0, axis), -1})};
+}
+
+Ids squeeze(Site& site) {
+  Shape shape = site.in_shape(0);
+  const std::vector<int> axes = resolve_axes(site.list("axes", 1), shape);
+  if (axes.empty()) {
+    std::erase(shape, 1);
+  }
+  return {site.reshape(site.in(0), reduction_shape(shape, axes, false))};
+}
+
+Ids unsqueeze(Site& site) {
+  Shape shape = site.in_shape(0);
+  const Integers given = site.list("axes", 1);
+  std::vector<int> axes = resolve_axes(given, Shape(shape.size() + given.size(), 1));
+  std::ranges::sort(axes);
+  for (const int axis : axes) {
+    shape.insert(shape.begin() + axis, 1);
+  }
+  return {site.reshape(site.in(0), shape)};
+}
+
+Ids transpose(Site& site) {
+  Integers order = site.list("perm");
+  if (order.empty()) {
+    order.resize(site.in_shape(0).size());
+    std::iota(order.rbegin(), order.rend(), 0);
+  }
+  return {site.transpose(site.in(0), order)};
+}
+
+Ids expand(Site& site) { return {site.broadcast(site.in(0), site.list("shape", 1))}; }
+
+Ids tile(Site& site) {
+  Shape shape = site.in_shape(0);
+  const Integers repeats = site.list("repeats", 1);
+  require(repeats.size() == shape.size(), "it needs a count for each axis of {}",
+          format_shape(shape));
+  std::ranges::transform(shape, repeats, shape.begin(), checked_mul);
+  return {site.copy_values(site.emit(Movement, "broadcast", {site.in(0)}, shape), site.in(0),
+                           std::identity{})};
+}
+
+Ids concat(Site& site) {
+  Ids parts = site.given();
+  std::erase_if(parts, [&](TensorId id) { return element_count(site.shape(id)) == 0; });
+  if (parts.size() < 2) {
+    return {parts.empty() ? site.in(0) : parts[0]};
+  }
+  const int axis = resolve_axis(site.integer("axis"), site.shape(parts[0]));
+  const TensorId out = site.draft.builder.concat(site.name("concat"), parts, axis);
+  if (element_count(site.shape(out)) <= kMaxKnownElements &&
+      std::ranges::all_of(parts, [&](TensorId id) { return site.known(id) != nullptr; })) {
+    Values& joined = site.draft.known[out];
+    const int64_t rows = span_size(site.shape(out), 0, axis);
+    for (int64_t row = 0; row < rows; ++row) {
+      for (const TensorId id : parts) {
+        const Values& part = *site.known(id);
+        const int64_t length = std::ssize(part) / rows;
+        joined.insert(joined.end(), part.begin() + row * length, part.begin() + (row + 1) * length);
+      }
+    }
+  }
+  return {out};
+}
+
+Ids split(Site& site) {
+  const int axis = site.axis(0);
+  const int64_t whole = site.in_shape(0)[axis];
+  const auto count = std::ssize(site.node.outputs);
+  Integers sizes = site.list("split", 1);
+  if (sizes.empty() && count > 0) {
+    sizes.assign(count, ceil_div(whole, count));
+    sizes.back() = whole - sizes[0] * (count - 1);
+  }
+  require(std::ssize(sizes) == count &&
+              std::ranges::all_of(sizes, [](int64_t size) { return size >= 0; }) &&
+              std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, checked_add) == whole,
+          "cannot split {} into {}; give each output a size, and make them add up", whole,
+          fmt::join(sizes, " + "));
+  Ids parts;
+  int64_t start = 0;
+  for (const int64_t size : sizes) {
+    parts.push_back(
+        site.copy_values(site.part(site.in(0), axis, size), site.in(0), [&](Integers index) {
+          index[axis] += start;
+          return index;
+        }));
+    start += size;
+  }
+  return parts;
+}
+
+/// The axes that an operator lists, or else the first `count`.
+std::vector<int> listed_axes(const Site& site, size_t input, size_t count) {
+  Integers axes = site.list("axes", input);
+  if (axes.empty()) {
+    axes.resize(count);
+    std::iota(axes.begin(), axes.end(), 0);
+  }
+  return resolve_axes(axes, site.in_shape(0));
+}
+
+Ids slice(Site& site) {
+  const Integers starts = site.list("starts", 1);
+  const Integers ends = site.list("ends", 2);
+  const std::vector<int> axes = listed_axes(site, 3, starts.size());
+  const Integers steps = site.has(4) ? site.list("steps", 4) : Integers(starts.size(), 1);
+  require(ends.size() == starts.size() && axes.size() == starts.size() &&
+              steps.size() == starts.size() && std::ranges::count(steps, 0) == 0,
+          "it needs a start, an end and a step other than 0 for each axis");
+  Shape shape = site.in_shape(0);
+  Integers firsts(shape.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t size = shape[axes[i]];
+    const int64_t shift = steps[i] < 0 ? -1 : 0;
+    const auto bound = [&](int64_t at, int64_t least) {
+      return std::min(std::max(at < 0 ? at + size : at, least), size + shift);
+    };
+    firsts[i] = bound(starts[i], 0);
+    const int64_t distance = (bound(ends[i], shift) - firsts[i]) * (steps[i] < 0 ? -1 : 1);
+    shape[axes[i]] = ceil_div(std::max<int64_t>(distance, 0), std::abs(steps[i]));
+  }
+  TensorId out = site.in(0);
+  if (shape == site.in_shape(0)) {
+    if (std::ranges::all_of(steps, [](int64_t step) { return step > 0; })) {
+      return {out};
+    }
+    out = site.emit(Movement, "copy", {out}, shape);
+  } else if (element_count(shape) == 0) {
+    return {site.constant(shape, site.type(out))};
+  } else {
+    out = site.draft.builder.slice(site.name("slice"), out, shape);
+  }
+  return {site.copy_values(out, site.in(0), [&](Integers index) {
+    for (size_t i = 0; i < axes.size(); ++i) {
+      index[axes[i]] = firsts[i] + index[axes[i]] * steps[i];
+    }
+    return index;
+  })};
+}
+
+Ids pad(Site& site) {
+  Shape shape = site.in_shape(0);
+  const std::vector<int> axes = listed_axes(site, 3, shape.size());
+  const Integers pads = site.list("pads", 1);
+  require(pads.size() == 2 * axes.size(), "it has {} pads; it needs two for each of {} axes",
+          pads.size(), axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    shape[axes[i]] = checked_add(shape[axes[i]], pads[i] + pads[i + axes.size()]);
+  }
+  const bool is_padded = std::ranges::any_of(pads, [](int64_t size) { return size != 0; });
+  return {is_padded ? site.emit(Movement, "pad", {site.in(0)}, shape) : site.in(0)};
+}
+
+/// Scales that bring an image within or around `sizes` and keep its aspect ratio.
+Values even_scales(const Site& site, const std::vector<int>& axes, Values sizes, bool is_within) {
+  for (size_t i = 0; i < axes.size(); ++i) {
+    sizes[i] /= static_cast<double>(site.in_shape(0)[axes[i]]);
+  }
+  std::ranges::fill(sizes, is_within ? std::ranges::min(sizes) : std::ranges::max(sizes));
+  return sizes;
+}
+
+Ids resize(Site& site) {
+  Shape shape = site.in_shape(0);
+  const std::vector<int> axes = listed_axes(site, SIZE_MAX, shape.size());
+  const bool has_sizes = site.has(3) && !site.values(3).empty();
+  const Attribute* scales = site.attribute("scales");
+  Values given = scales != nullptr ? scales->numbers
+                                   : site.values(has_sizes ? 3 : (site.inputs.size() == 2 ? 1 : 2));
+  require(!axes.empty() && given.size() == axes.size(),
+          "it needs a scale or size for each of {} axes", axes.size());
+  const std::string policy = site.text("keep_aspect_ratio_policy", "stretch");
+  const bool is_even = has_sizes && policy != "stretch";
+  if (is_even) {
+    given = even_scales(site, axes, given, policy == "not_larger");
+  }
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const double scaled = static_cast<float>(static_cast<double>(shape[axes[i]]) * given[i]);
+    shape[axes[i]] = to_integer(is_even ? std::round(scaled) : (has_sizes ? given[i] : scaled));
+  }
+  check_shape(shape);
+  return {site.emit(Movement, site.text("mode", "nearest") == "nearest" ? "resize" : "interpolate",
+                    {site.in(0)}, shape)};
+}
+
+Ids shuffle_pixels(Site& site) {
+  const Shape in = site.in_shape(0);
+  const int64_t block = site.integer("blocksize");
+  require(in.size() == 4 && block > 0,
+          "it needs [batch, features, height, width] and a positive block size");
+  const int64_t area = checked_mul(block, block);
+  const bool spreads = site.node.type == "DepthToSpace";
+  require(spreads ? in[1] % area == 0 : in[2] % block == 0 && in[3] % block == 0,
+          "blocks of {0}x{0} do not divide {1}", block, format_shape(in));
+  if (spreads) {
+    const TensorId blocks =
+        site.reshape(site.in(0), {in[0], block, block, in[1] / area, in[2], in[3]});
+    return {site.reshape(site.transpose(blocks, {0, 3, 4, 1, 5, 2}),
+                         {in[0], -1, in[2] * block, in[3] * block})};
+  }
+  const TensorId blocks =
+      site.reshape(site.in(0), {in[0], in[1], in[2] / block, block, in[3] / block, block});
+  return {site.reshape(site.transpose(blocks, {0, 3, 5, 1, 2, 4}),
+                       {in[0], -1, in[2] / block, in[3] / block})};
+}
+
+}  // namespace
+
+Rules movement_rules() {
+  return {{"Reshape", reshape},
+          {"Flatten", flatten},
+          {"Squeeze", squeeze},
+          {"Unsqueeze", unsqueeze},
+          {"Transpose", transpose},
+          {"Expand", expand},
+          {"Tile", tile},
+          {"Concat", concat},
+          {"Split", split},
+          {"Slice", slice},
+          {"Pad", pad},
+          {"Resize", resize},
+          {"Upsample", resize},
+          {"DepthToSpace", shuffle_pixels},
+          {"SpaceToDepth", shuffle_pixels}};
+}
+
+}  // namespace tpusim::onnx

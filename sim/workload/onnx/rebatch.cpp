@@ -1,0 +1,217 @@
+// An export at a fixed batch has that batch in its Reshape targets and masks, where nothing tells
+// it from any other size. So the graph is built as exported, and the batch is then traced through
+// it.
+#include <algorithm>
+
+#include "models/numerics/integer.h"
+#include "sim/workload/onnx/passes.h"
+#include "sim/workload/onnx/site.h"
+
+namespace tpusim::onnx {
+namespace {
+
+using enum OpKind;
+
+/// The examples lie along `axis`, `step` places apart; it may hold more, such as heads or tokens.
+struct Place {
+  int axis = 0;
+  int64_t step = 1;
+
+  bool operator==(const Place&) const = default;
+};
+
+class Rebatcher {
+ public:
+  Rebatcher(const Graph& graph, int64_t batch)
+      : old_(graph), batch_(batch), builder_(graph.name, batch) {}
+
+  Graph run() {
+    for (TensorId id = 0; id < std::ssize(old_.tensors); ++id) {
+      const Tensor& tensor = old_.tensor(id);
+      if (tensor.kind == TensorKind::Input && tensor.shape.size() > 1 &&
+          tensor.shape[0] == old_.batch) {
+        places_[id] = {};
+      }
+    }
+    require(!places_.empty(), "no input has an axis of examples");
+    for (const Operator& op : old_.operators) {
+      located([&] { return fmt::format("layer '{}'", op.name); }, [&] { copy(op); });
+    }
+    return builder_.finish();
+  }
+
+ private:
+  [[nodiscard]] const Shape& shape(TensorId id) const { return old_.tensor(id).shape; }
+  [[nodiscard]] int rank(TensorId id) const { return static_cast<int>(shape(id).size()); }
+
+  [[nodiscard]] Shape scaled(TensorId id, int axis) const {
+    Shape sizes = shape(id);
+    sizes[axis] = checked_mul(sizes[axis] / old_.batch, batch_);
+    return sizes;
+  }
+
+  [[nodiscard]] Shape new_shape(TensorId id) const {
+    return places_.contains(id) ? scaled(id, places_.at(id).axis) : shape(id);
+  }
+
+  [[nodiscard]] Place after_reshape(const Operator& op, Place from) const {
+    const Shape& in = shape(op.inputs[0]);
+    const Shape& out = shape(op.output);
+    const int64_t stride = from.step * span_size(in, from.axis + 1, std::ssize(in));
+    std::vector<Place> fits;
+    for (int axis = 0; axis < std::ssize(out); ++axis) {
+      const int64_t inner = span_size(out, axis + 1, std::ssize(out));
+      if (stride % inner == 0 && inner * out[axis] % (stride * old_.batch) == 0) {
+        fits.push_back({axis, stride / inner});
+      }
+    }
+    require(!fits.empty(), "it spreads the examples over several axes");
+    // A batch of 1 fits in several places. A leading batch stays in front; any other takes an axis
+    // of size 1 if there is one, and keeps out of the features.
+    if (from.axis == 0 && in[0] == from.step * old_.batch) {
+      return fits.front();
+    }
+    const auto own =
+        std::find_if(fits.rbegin(), fits.rend(), [&](Place place) { return out[place.axis] == 1; });
+    if (own != fits.rend()) {
+      return *own;
+    }
+    return fits.back().axis + 1 == std::ssize(out) ? fits.front() : fits.back();
+  }
+
+  /// The output's axis that an axis of an input runs along, or -1 if the operator consumes it.
+  [[nodiscard]] int output_axis(const Operator& op, size_t input, int axis) const {
+    const auto position = [&](const auto& list, auto item) {
+      const auto found = std::ranges::find(list, item);
+      return found == list.end() ? -1 : static_cast<int>(found - list.begin());
+    };
+    const int gained = rank(op.output) - rank(op.inputs[input]);
+    const bool is_listed = position(op.axes, axis) >= 0;
+    switch (op.kind) {
+      case Matmul:
+        return position(op.labels.out, (input == 0 ? op.labels.lhs : op.labels.rhs)[axis]);
+      case Convolution:
+      case Pooling:
+        return input == 0 && axis == 0 ? 0 : -1;
+      case Reduction:
+        return is_listed
+                   ? -1
+                   : axis - (gained == 0 ? 0
+                                         : static_cast<int>(std::ranges::count_if(
+                                               op.axes, [&](int other) { return other < axis; })));
+      case Normalization:
+        return input == 0 && (!is_listed || op.function == "batch_norm") ? axis : -1;
+      case Gather:
+        return input == 1 ? op.axes[0] + axis
+                          : (is_listed ? -1 : axis + (axis > op.axes[0] ? gained : 0));
+      case Scatter:
+        return -1;
+      case Elementwise:
+        return rank(op.inputs[input]) == 1 && !op.axes.empty() ? op.axes[0] : axis + gained;
+      case Movement:
+        return op.function == "transpose" ? position(op.axes, axis) : axis + gained;
+    }
+    return -1;
+  }
+
+  [[nodiscard]] std::optional<Place> output_place(const Operator& op) const {
+    std::optional<Place> result;
+    for (size_t input = 0; input < op.inputs.size(); ++input) {
+      const auto from = places_.find(op.inputs[input]);
+      if (from == places_.end()) {
+        continue;
+      }
+      if (op.function == "reshape") {
+        return after_reshape(op, from->second);
+      }
+      const Place place{output_axis(op, input, from->second.axis), from->second.step};
+      if (op.kind == Gather && input == 0 && place.axis < 0 && places_.contains(op.inputs[1])) {
+        continue;
+      }
+      require(
+          place.axis >= 0 &&
+              shape(op.output)[place.axis] == shape(from->first)[from->second.axis] &&
+              result.value_or(place) == place,
+          "it works across the inputs' first axis, so that axis does not hold separate examples");
+      result = place;
+    }
+    return result;
+  }
+
+  TensorId current(TensorId id) {
+    if (!ids_.contains(id)) {
+      Tensor tensor = old_.tensor(id);
+      tensor.shape = new_shape(id);
+      ids_[id] = builder_.add_tensor(tensor);
+    }
+    return ids_[id];
+  }
+
+  /// The exporter has already repeated some tensors for each example: masks, or a class token.
+  TensorId repeated(TensorId id, int axis) {
+    const auto [entry, is_new] = repeats_.try_emplace({id, axis});
+    if (is_new) {
+      const Tensor& tensor = old_.tensor(id);
+      const std::string function = batch_ > old_.batch ? "broadcast" : "slice";
+      entry->second = tensor.kind == TensorKind::Constant
+                          ? builder_.constant(tensor.name, scaled(id, axis), tensor.type)
+                          : builder_.add_operator({.name = tensor.name + "/rebatch",
+                                                   .kind = Movement,
+                                                   .function = function,
+                                                   .inputs = {current(id)},
+                                                   .axes = {axis}},
+                                                  [&](Operator&) { return scaled(id, axis); });
+    }
+    return entry->second;
+  }
+
+  TensorId operand(const Operator& op, size_t input, std::optional<Place> place) {
+    const TensorId id = op.inputs[input];
+    for (int axis = 0; place && !places_.contains(id) && axis < rank(id); ++axis) {
+      const bool broadcasts = op.kind == Elementwise && shape(id)[axis] == 1;
+      if (!broadcasts && output_axis(op, input, axis) == place->axis) {
+        return repeated(id, axis);
+      }
+    }
+    return current(id);
+  }
+
+  void copy(const Operator& op) {
+    const std::optional<Place> place = output_place(op);
+    if (place) {
+      places_[op.output] = *place;
+    }
+    Operator scaled_op = op;
+    for (size_t input = 0; input < op.inputs.size(); ++input) {
+      scaled_op.inputs[input] = operand(op, input, place);
+    }
+    const TensorId out = builder_.add_operator(std::move(scaled_op),
+                                               [&](Operator&) { return new_shape(op.output); });
+    builder_.tensor(out).type = old_.tensor(op.output).type;
+    builder_.tensor(out).is_output = old_.tensor(op.output).is_output;
+    ids_[op.output] = out;
+  }
+
+  const Graph& old_;
+  int64_t batch_;
+  GraphBuilder builder_;
+  // By the old graph's ids.
+  std::map<TensorId, Place> places_;
+  std::map<TensorId, TensorId> ids_;
+  std::map<std::pair<TensorId, int>, TensorId> repeats_;
+};
+
+}  // namespace
+
+Graph rebatch(const Graph& graph, int64_t batch) {
+  try {
+    return Rebatcher(graph, batch).run();
+  } catch (const InputError& error) {
+    refuse(
+        "cannot change the batch from {} to {}: {}; export the model at that batch, or with a "
+        "dynamic one",
+        graph.batch, batch, error.what());
+  }
+}
+
+}  // namespace tpusim::onnx

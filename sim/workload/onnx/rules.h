@@ -1,0 +1,31 @@
+// How each ONNX operator becomes operators of the graph: a table for each family.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "sim/workload/onnx/site.h"
+
+namespace tpusim::onnx {
+
+struct Rule {
+  std::string_view type;
+  /// Returns the node's outputs.
+  Ids (*lower)(Site& site);
+  /// For a rule that serves several operators: the row of functions.h.
+  std::string_view function;
+};
+
+using Rules = std::vector<Rule>;
+
+Rules attention_rules();
+Rules constant_rules();
+Rules elementwise_rules();
+Rules indexing_rules();
+Rules matmul_rules();
+Rules movement_rules();
+Rules recurrent_rules();
+Rules reduction_rules();
+Rules window_rules();
+
+}  // namespace tpusim::onnx

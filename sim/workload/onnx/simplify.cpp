@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <utility>
+
+#include "models/numerics/integer.h"
+#include "sim/workload/checks.h"
+#include "sim/workload/onnx/passes.h"
+#include "sim/workload/shapes.h"
+
+namespace tpusim::onnx {
+namespace {
+
+bool reads_only(const Graph& graph, const Operator& op, TensorKind kind) {
+  return std::ranges::all_of(op.inputs, [&](TensorId id) { return graph.tensor(id).kind == kind; });
+}
+
+/// Drops the operators whose results are stored with the model, or that no output needs.
+void drop_needless(Graph& graph) {
+  std::vector<bool> is_read(graph.tensors.size());
+  std::vector<Operator> kept;
+  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+    const Tensor& out = graph.tensor(op->output);
+    if (out.kind == TensorKind::Activation && (out.is_output || is_read[op->output])) {
+      for (const TensorId id : op->inputs) {
+        is_read[id] = true;
+      }
+      kept.push_back(std::move(*op));
+    }
+  }
+  graph.operators.assign(std::make_move_iterator(kept.rbegin()),
+                         std::make_move_iterator(kept.rend()));
+}
+
+void fold_constants(Graph& graph) {
+  for (const Operator& op : graph.operators) {
+    if (reads_only(graph, op, TensorKind::Constant)) {
+      graph.tensor(op.output).kind = TensorKind::Constant;
+    }
+  }
+}
+
+/// A matmul reads a transposed weight where it lies, so a tied weight stays one tensor.
+void absorb_transposes(Graph& graph) {
+  std::map<TensorId, const Operator*> transposes;
+  for (Operator& op : graph.operators) {
+    if (op.function == "transpose" && reads_only(graph, op, TensorKind::Parameter)) {
+      transposes[op.output] = &op;
+    }
+    for (size_t side = 0; op.kind == OpKind::Matmul && side < 2; ++side) {
+      if (const auto found = transposes.find(op.inputs[side]); found != transposes.end()) {
+        std::string& letters = side == 0 ? op.labels.lhs : op.labels.rhs;
+        const std::string transposed = letters;
+        for (size_t dim = 0; dim < letters.size(); ++dim) {
+          letters[found->second->axes[dim]] = transposed[dim];
+        }
+        op.inputs[side] = found->second->inputs[0];
+      }
+    }
+  }
+}
+
+/// Stores weights as they are used, rearranged, cut up or cast, where that keeps their count.
+/// Returns whether any changed.
+bool fold_weights(Graph& graph) {
+  constexpr int64_t kNeededAsStored = -1;
+  std::vector<int64_t> taken(graph.tensors.size());
+  for (const Operator& op : graph.operators) {
+    const bool rearranges = (op.kind == OpKind::Movement || op.function == "convert") &&
+                            reads_only(graph, op, TensorKind::Parameter);
+    for (const TensorId id : op.inputs) {
+      const int64_t count =
+          element_count(graph.tensor(op.function == "concat" ? id : op.output).shape);
+      taken[id] = rearranges && taken[id] != kNeededAsStored ? checked_add(taken[id], count)
+                                                             : kNeededAsStored;
+    }
+  }
+  bool has_folded = false;
+  for (const Operator& op : graph.operators) {
+    if (std::ranges::all_of(op.inputs, [&](TensorId id) {
+          return taken[id] == element_count(graph.tensor(id).shape);
+        })) {
+      graph.tensor(op.output).kind = TensorKind::Parameter;
+      has_folded = true;
+    }
+  }
+  return has_folded;
+}
+
+void drop_unused_tensors(Graph& graph) {
+  std::vector<TensorId> new_ids(graph.tensors.size(), -1);
+  std::vector<Tensor> kept;
+  const auto keep = [&](TensorId& id) {
+    if (new_ids[id] < 0) {
+      new_ids[id] = static_cast<TensorId>(kept.size());
+      kept.push_back(graph.tensor(id));
+    }
+    id = new_ids[id];
+  };
+  for (Operator& op : graph.operators) {
+    for (TensorId& id : op.inputs) {
+      located([&] { return fmt::format("layer '{}'", op.name); },
+              [&] { check_shape(graph.tensor(id).shape); });
+      keep(id);
+    }
+    keep(op.output);
+  }
+  graph.tensors = std::move(kept);
+}
+
+}  // namespace
+
+void simplify(Graph& graph) {
+  fold_constants(graph);
+  absorb_transposes(graph);
+  do {
+    drop_needless(graph);
+  } while (fold_weights(graph));
+  require(!graph.operators.empty(),
+          "there is nothing to run; every output is a constant or an input");
+  drop_unused_tensors(graph);
+}
+
+}  // namespace tpusim::onnx
