@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "sim/workload/builder.h"
 
 namespace tpusim {
@@ -40,6 +42,65 @@ Graph random_layer(Random& random, int64_t scale) {
   const Shape image{size(8), groups * size(features), reach + size(scale / 32 + 4),
                     reach + size(scale / 32 + 4)};
   return conv_graph(image, groups * size(features), window, groups);
+}
+
+Graph random_network(Random& random) {
+  GraphBuilder builder("network");
+  const Shape image{random.log_between(1, 20), random.between(1, 40), 12, random.between(9, 20)};
+  std::vector<TensorId> made{builder.input("x", image)};
+  const auto alike = [&](TensorId x) {
+    return *std::ranges::find_if(
+        made, [&](TensorId id) { return builder.shape(id) == builder.shape(x); });
+  };
+  const auto on_image = [&](const std::string& name, TensorId x, const Shape& shape) {
+    const Window window{
+        .size = 3, .stride = random.pick({1, 1, 2}), .pad_before = 1, .pad_after = 1};
+    switch (random.between(0, 5)) {
+      case 0:
+        return builder.convolution(name, x, builder.parameter("w", {shape[1], 1, 3, 3}),
+                                   {window, window}, shape[1]);
+      case 1:
+        return builder.pool(name, random.pick({"max_pool", "avg_pool"}), x, {window, window});
+      case 2:
+        return builder.batch_norm(name, x);
+      case 3:
+        return builder.elementwise(name, "mul",
+                                   {x, builder.reduce(name, "reduce_mean", x, {2, 3}, true)});
+      default:
+        return builder.convolution(name, x,
+                                   builder.parameter("w", {random.between(1, 200), shape[1], 3, 3}),
+                                   {window, window});
+    }
+  };
+  const auto on_any = [&](const std::string& name, TensorId x, Shape shape) {
+    switch (random.between(0, 7)) {
+      case 0:
+        return builder.elementwise(name, random.pick({"add", "mul", "max"}), {x, alike(x)});
+      case 1:
+        return builder.normalize(name, random.pick({"softmax", "layer_norm"}), {x}, {-1});
+      case 2:
+        return builder.concat(name, {x, alike(x)}, 1);
+      case 3:
+        shape[1] = random.between(1, shape[1]);
+        return builder.slice(name, x, shape);
+      case 4:
+        return builder.matmul(name, x,
+                              builder.parameter("w", {shape.back(), random.between(1, 40)}));
+      case 5:
+        return builder.transpose(name, builder.reshape(name, x, {shape[0], shape[1], -1}),
+                                 {0, 2, 1});
+      default:
+        return builder.elementwise(name, random.pick({"relu", "silu", "tanh"}), {x});
+    }
+  };
+  for (int64_t left = random.between(2, 16); left > 0; --left) {
+    const std::string name = fmt::format("op{}", made.size());
+    const TensorId x = made[made.size() - 1 - random.log_between(0, std::ssize(made) - 1) / 2];
+    const Shape shape = builder.shape(x);
+    made.push_back(shape.size() == 4 && random.coin() ? on_image(name, x, shape)
+                                                      : on_any(name, x, shape));
+  }
+  return builder.finish();
 }
 
 std::vector<std::string> random_chip(Random& random, int64_t side) {

@@ -17,6 +17,9 @@ Graph conv_graph(const Shape& image, int64_t filters, Window window, int64_t gro
 /// One matmul, batched matmul or convolution, with sizes up to about `scale`.
 Graph random_layer(Random& random, int64_t scale);
 
+/// A small convolutional network with branches, and a head of assorted operators.
+Graph random_network(Random& random);
+
 /// `--set` arguments that turn tpu-v3 into a chip with arrays up to `side` a side.
 std::vector<std::string> random_chip(Random& random, int64_t side);
 

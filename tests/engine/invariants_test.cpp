@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <set>
 
 #include "tests/engine/cases.h"
 
@@ -70,6 +71,33 @@ TEST(Invariants, IdealMemoryNeverStalls) {
     const Cost cost = simulate(graph, load_chip("tpu-v3", with(keys, "hbm.model=ideal"))).total;
     EXPECT_EQ(cost.breakdown[Cause::Memory], Cycles(0));
   });
+}
+
+TEST(Invariants, FusionLosesNoOperatorAndNoMac) {
+  for (uint64_t seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const Graph graph = random_network(random);
+    const Keys keys = with(with(random_chip(random, 128), "vmem.capacity=4 MiB"),
+                           fmt::format("compiler.reduction_ends_fusion={}", random.coin()));
+    const RunOptions options{.compile = {random.pick({Precision::BFloat16, Precision::MixedFloat16,
+                                                      Precision::Float32})}};
+    const Result fused = simulate(graph, load_chip("tpu-v3", keys), options);
+    const Result apart =
+        simulate(graph, load_chip("tpu-v3", with(keys, "compiler.fusion=false")), options);
+    EXPECT_EQ(fused.total.macs, apart.total.macs);
+    EXPECT_LE(fused.total.hbm_write_bytes, apart.total.hbm_write_bytes);
+    std::set<std::string> missing;
+    for (const Operator& op : graph.operators) {
+      missing.insert(op.name);
+    }
+    for (const LayerResult& layer : fused.layers) {
+      for (const std::string& member : layer.members) {
+        missing.erase(member);
+      }
+    }
+    EXPECT_TRUE(missing.empty() || fused.layers.empty()) << *missing.begin();
+  }
 }
 
 /// Doubles one key again and again.
