@@ -107,7 +107,12 @@ class OperatorCheck {
       return shape(builder_.slice(op_.name, in_[0], out_));
     }
     if (op_.function == "broadcast") {
-      return broadcast_shape(input, out_);
+      const auto divides = [](int64_t part, int64_t whole) { return whole % part == 0; };
+      require(input.size() <= out_.size() &&
+                  std::equal(input.rbegin(), input.rend(), out_.rbegin(), divides),
+              "{} is not whole copies of {}; counted from the end, each size must be a multiple",
+              format_shape(out_), format_shape(input));
+      return out_;
     }
     // Padding, resizing and copying may give each axis any size.
     require(input.size() == out_.size(),
