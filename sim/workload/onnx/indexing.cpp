@@ -1,8 +1,6 @@
 // Operators that read or write by index. Each becomes a look-up of rows in a table.
 #include <algorithm>
 
-#include "models/numerics/integer.h"
-#include "sim/support/text.h"
 #include "sim/workload/onnx/rules.h"
 
 namespace tpusim::onnx {

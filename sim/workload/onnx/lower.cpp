@@ -15,8 +15,9 @@ constexpr int64_t kMaxNodes = 2'000'000;
 const Rule* find_rule(std::string_view type) {
   static const auto kRules = [] {
     std::map<std::string_view, Rule> rules;
-    for (const auto family : {constant_rules, elementwise_rules, indexing_rules, matmul_rules,
-                              movement_rules, reduction_rules, window_rules}) {
+    for (const auto family :
+         {attention_rules, recurrent_rules, constant_rules, elementwise_rules, indexing_rules,
+          matmul_rules, movement_rules, reduction_rules, window_rules}) {
       for (const Rule& rule : family()) {
         rules.emplace(rule.type, rule);
       }

@@ -1,7 +1,6 @@
 // Matrix products.
 #include <algorithm>
 
-#include "models/numerics/integer.h"
 #include "sim/support/text.h"
 #include "sim/workload/onnx/rules.h"
 

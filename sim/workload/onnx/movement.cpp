@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "models/numerics/integer.h"
-#include "sim/support/text.h"
 #include "sim/workload/onnx/rules.h"
 
 namespace tpusim::onnx {

@@ -35,7 +35,14 @@ class Rebatcher {
     }
     require(!places_.empty(), "no input has an axis of examples");
     for (const Operator& op : old_.operators) {
-      located([&] { return fmt::format("layer '{}'", op.name); }, [&] { copy(op); });
+      if (const auto place = located([&] { return fmt::format("layer '{}'", op.name); },
+                                     [&] { return output_place(op); })) {
+        places_[op.output] = *place;
+      }
+    }
+    trace_backwards();
+    for (const Operator& op : old_.operators) {
+      copy(op);
     }
     return builder_.finish();
   }
@@ -165,25 +172,48 @@ class Rebatcher {
     return entry->second;
   }
 
-  TensorId operand(const Operator& op, size_t input, std::optional<Place> place) {
+  /// The axis on which an input that owes nothing to the examples must match them.
+  [[nodiscard]] std::optional<int> axis_to_repeat(const Operator& op, size_t input) const {
     const TensorId id = op.inputs[input];
-    for (int axis = 0; place && !places_.contains(id) && axis < rank(id); ++axis) {
+    const auto place = places_.find(op.output);
+    for (int axis = 0; place != places_.end() && !places_.contains(id) && axis < rank(id); ++axis) {
       const bool broadcasts = op.kind == Elementwise && shape(id)[axis] == 1;
-      if (!broadcasts && output_axis(op, input, axis) == place->axis) {
-        return repeated(id, axis);
+      if (!broadcasts && output_axis(op, input, axis) == place->second.axis) {
+        return axis;
       }
     }
-    return current(id);
+    return {};
+  }
+
+  /// Work on a repeated constant, such as the first step from a zero state, grows with the batch.
+  void trace_backwards() {
+    std::map<TensorId, int> readers;
+    std::set<TensorId> computed;
+    for (const Operator& op : old_.operators) {
+      for (const TensorId id : op.inputs) {
+        ++readers[id];
+      }
+      if (op.kind == Matmul || (op.kind == Gather && op.axes[0] == 0)) {
+        computed.insert(op.output);
+      }
+    }
+    for (const Operator& op : old_.operators) {
+      for (size_t input = 0; input < op.inputs.size(); ++input) {
+        const TensorId id = op.inputs[input];
+        if (const auto axis = axis_to_repeat(op, input);
+            axis && readers[id] == 1 && computed.contains(id)) {
+          places_[id] = {*axis, places_.at(op.output).step};
+        }
+      }
+    }
   }
 
   void copy(const Operator& op) {
-    const std::optional<Place> place = output_place(op);
-    if (place) {
-      places_[op.output] = *place;
-    }
     Operator scaled_op = op;
     for (size_t input = 0; input < op.inputs.size(); ++input) {
-      scaled_op.inputs[input] = operand(op, input, place);
+      const auto axis = axis_to_repeat(op, input);
+      scaled_op.inputs[input] =
+          axis ? repeated(op.inputs[input], *axis) : current(op.inputs[input]);
     }
     const TensorId out = builder_.add_operator(std::move(scaled_op),
                                                [&](Operator&) { return new_shape(op.output); });

@@ -2,8 +2,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "models/numerics/integer.h"
-#include "sim/support/text.h"
 #include "sim/workload/onnx/rules.h"
 
 namespace tpusim::onnx {

@@ -1,0 +1,174 @@
+// LSTM, GRU and RNN, unrolled over time. A step's tensors are [1, batch, features].
+#include <algorithm>
+
+#include "sim/workload/onnx/rules.h"
+
+namespace tpusim::onnx {
+namespace {
+
+constexpr int64_t kMaxSteps = 16384;
+
+enum Port : uint8_t {
+  kSteps,
+  kWeights,
+  kRecurrence,
+  kBiases,
+  kLengths,
+  kHidden,
+  kCell,
+  kPeepholes
+};
+
+/// One direction of a layer.
+struct Cell {
+  Site& site;
+  int64_t width;
+  /// For a GRU that resets before it multiplies, the candidate's rows stand apart.
+  TensorId recurrence = kAbsent;
+  TensorId candidate_recurrence = kAbsent;
+  Ids peepholes;
+  TensorId hidden = kAbsent;
+  TensorId memory = kAbsent;
+
+  TensorId project(TensorId x, TensorId weights) {
+    return site.draft.builder.einsum(site.name("matmul"), x, weights, {"tbi", "dgi", "tbg"});
+  }
+  TensorId gates(TensorId x, int64_t count = 1) { return site.part(x, 2, count * width); }
+  TensorId add(TensorId a, TensorId b) { return site.map("add", {a, b}); }
+  TensorId mul(TensorId a, TensorId b) { return site.map("mul", {a, b}); }
+  TensorId tanh(TensorId x) { return site.map("tanh", {x}); }
+  TensorId sigmoid(TensorId x) { return site.map("sigmoid", {x}); }
+};
+
+void rnn_step(Cell& cell, TensorId input) {
+  const Attribute* names = cell.site.attribute("activations");
+  const bool is_relu = names != nullptr && std::ranges::count(names->texts, "Relu") > 0;
+  cell.hidden = cell.site.map(is_relu ? "relu" : "tanh",
+                              {cell.add(input, cell.project(cell.hidden, cell.recurrence))});
+}
+
+void lstm_step(Cell& cell, TensorId input) {
+  const TensorId sums = cell.add(input, cell.project(cell.hidden, cell.recurrence));
+  const auto gate = [&](size_t which) {
+    const TensorId sum = cell.gates(sums);
+    return cell.sigmoid(
+        cell.peepholes.empty() ? sum : cell.add(sum, cell.mul(cell.memory, cell.peepholes[which])));
+  };
+  const TensorId kept = cell.mul(gate(0), cell.memory);
+  const TensorId candidate = cell.tanh(cell.gates(sums));
+  cell.memory = cell.add(kept, cell.mul(gate(1), candidate));
+  const TensorId squashed = cell.tanh(cell.memory);
+  cell.hidden = cell.mul(gate(2), squashed);
+}
+
+void gru_step(Cell& cell, TensorId input) {
+  const TensorId recurrent = cell.project(cell.hidden, cell.recurrence);
+  const TensorId from_input = cell.gates(input, 2);
+  const TensorId both = cell.sigmoid(cell.add(from_input, cell.gates(recurrent, 2)));
+  const TensorId reset = cell.gates(both);
+  const TensorId past = cell.candidate_recurrence == kAbsent
+                            ? cell.mul(reset, cell.gates(recurrent))
+                            : cell.project(cell.mul(reset, cell.hidden), cell.candidate_recurrence);
+  const TensorId candidate = cell.tanh(cell.add(cell.gates(input), past));
+  const TensorId change = cell.site.map("sub", {cell.hidden, candidate});
+  cell.hidden = cell.add(candidate, cell.mul(cell.gates(both), change));
+}
+
+TensorId join(Site& site, const Ids& parts, int axis) {
+  return parts.size() == 1 ? parts[0] : site.draft.builder.concat(site.name("concat"), parts, axis);
+}
+
+/// Swaps between [batch, time, ...] and [time, batch, ...] if the node has the batch first.
+TensorId swap_layout(Site& site, TensorId x) {
+  return site.integer("layout", 0) != 0 ? site.transpose(x, {1, 0, 2}) : x;
+}
+
+/// One direction's share of an input, in `count` equal parts.
+Ids shares(Site& site, Port port, int64_t count, int64_t size) {
+  Ids parts;
+  if (site.has(port)) {
+    const Shape shape = site.in_shape(port);
+    require(shape.size() == 2 && shape[1] == count * size,
+            "input {} is {}; it must be [directions, {}]", port + 1, format_shape(shape),
+            count * size);
+    const TensorId own = site.part(site.in(port), 0, 1);
+    while (std::ssize(parts) < count) {
+      parts.push_back(site.part(own, 1, size));
+    }
+  }
+  return parts;
+}
+
+Cell start_cell(Site& site, int64_t batch) {
+  Cell cell{site, site.in_shape(kRecurrence)[2], site.part(site.in(kRecurrence), 0, 1)};
+  if (site.node.type == "GRU" && site.integer("linear_before_reset", 0) == 0) {
+    cell.candidate_recurrence = site.part(cell.recurrence, 1, cell.width);
+    cell.recurrence = site.part(cell.recurrence, 1, 2 * cell.width);
+  }
+  cell.peepholes = shares(site, kPeepholes, 3, cell.width);
+  const auto state = [&](Port port) {
+    if (!site.has(port)) {
+      return site.constant({1, batch, cell.width}, site.type(site.in(kSteps)));
+    }
+    require(site.in_shape(port).size() == 3,
+            "an initial state must be [directions, batch, features]");
+    return site.part(swap_layout(site, site.in(port)), 0, 1);
+  };
+  cell.hidden = state(kHidden);
+  cell.memory = state(kCell);
+  return cell;
+}
+
+Ids unroll(Site& site, int64_t gate_count, void (*step)(Cell&, TensorId)) {
+  const int64_t directions = site.text("direction", "forward") == "bidirectional" ? 2 : 1;
+  const Shape recurrence = site.in_shape(kRecurrence);
+  require(site.in_shape(kSteps).size() == 3 && site.in_shape(kWeights).size() == 3 &&
+              recurrence.size() == 3 && recurrence[0] == directions &&
+              recurrence[1] == gate_count * recurrence[2] &&
+              site.in_shape(kWeights)[0] == directions &&
+              site.in_shape(kWeights)[1] == recurrence[1],
+          "it needs an input of [time, batch, features] and weights of [{}, {} x hidden, features]",
+          directions, gate_count);
+  const TensorId x = swap_layout(site, site.in(kSteps));
+  const Shape shape = site.shape(x);
+  require(shape[0] <= kMaxSteps, "it has {} steps; at most {} are unrolled", shape[0], kMaxSteps);
+  const std::string layer = site.layer;
+  Ids sequences;
+  Ids hiddens;
+  Ids memories;
+  for (int64_t direction = 0; direction < directions; ++direction) {
+    const std::string prefix = site.layer = direction == 0 ? layer : layer + "/reverse";
+    Cell cell = start_cell(site, shape[1]);
+    // No step depends on another's input, so all are projected at once.
+    TensorId inputs = cell.project(x, site.part(site.in(kWeights), 0, 1));
+    for (const TensorId bias : shares(site, kBiases, 2, recurrence[1])) {
+      inputs = cell.add(inputs, bias);
+    }
+    Ids steps;
+    for (int64_t time = 0; time < shape[0]; ++time) {
+      site.layer = fmt::format("{}/step{}", prefix, time);
+      step(cell, site.part(inputs, 0, 1));
+      steps.push_back(cell.hidden);
+    }
+    site.layer = prefix;
+    sequences.push_back(join(site, steps, 0));
+    hiddens.push_back(cell.hidden);
+    memories.push_back(cell.memory);
+  }
+  site.layer = layer;
+  const TensorId all = site.reshape(join(site, sequences, 2), {shape[0], shape[1], directions, -1});
+  const Integers order =
+      site.integer("layout", 0) != 0 ? Integers{1, 0, 2, 3} : Integers{0, 2, 1, 3};
+  return {site.transpose(all, order), swap_layout(site, join(site, hiddens, 0)),
+          swap_layout(site, join(site, memories, 0))};
+}
+
+}  // namespace
+
+Rules recurrent_rules() {
+  return {{"RNN", [](Site& site) { return unroll(site, 1, rnn_step); }},
+          {"GRU", [](Site& site) { return unroll(site, 3, gru_step); }},
+          {"LSTM", [](Site& site) { return unroll(site, 4, lstm_step); }}};
+}
+
+}  // namespace tpusim::onnx
