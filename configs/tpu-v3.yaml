@@ -4,6 +4,7 @@
 #   DOC    Cloud TPU documentation, cloud.google.com/tpu/docs
 #   JAX    jax-ml/jax, jax/_src/pallas/mosaic/tpu_info.py
 #   XLA    openxla/xla, docs/tiled_layout.md
+#   BOOK   Austin et al., "How to scale your model", jax-ml/scaling-book
 #   RAM    Ramulator 2's HBM2 preset
 # "Published" is from the chip tables of CACM, TEN, DOC and JAX. "Assumed" is a modelling choice
 # that no source confirms.
@@ -39,6 +40,7 @@ dma:
 hbm:
   model: transfer
   capacity: 16 GiB          # published: 32 GiB a chip
+  reserved: 530 MiB         # public out-of-memory reports
   bandwidth: 450 GB/s       # published: 900 GB/s a chip
   stacks: 2                 # published: 4 a chip
   channels: 8               # HBM2
@@ -54,6 +56,14 @@ hbm:
     {tCL: 14 ns, tCWL: 5 ns, tRCD_RD: 14 ns, tRCD_WR: 12 ns, tRP: 14 ns, tRAS: 34 ns,
      tCCD_S: 2, tCCD_L: 4, tRRD_S: 4 ns, tRRD_L: 4 ns, tFAW: 15 ns, tWR: 16 ns,
      tWTR_S: 6 ns, tWTR_L: 8 ns, tRTP: 5 ns, tRFC: 350 ns, tREFI: 3.9 us}
+
+link:
+  dimensions: 2             # published
+  bandwidth: 82 GB/s        # published
+  latency: 1 us             # BOOK
+  replicas_per_chip: 2      # published
+  wraparound_from: 32       # BOOK: small slices lack it; that only a whole pod has it is assumed
+  overlap: false            # assumed
 
 compiler:
   taps_share_fold: false    # assumed: measured convolutions look like a fold a tap

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "models/array/mxu_spec.h"
+#include "models/chip/link_spec.h"
 #include "models/memory/hbm_spec.h"
 #include "models/memory/memory_spec.h"
 #include "models/numerics/units.h"
@@ -33,6 +34,7 @@ struct ChipSpec {
   VmemSpec vmem;
   DmaSpec dma;
   HbmSpec hbm;
+  LinkSpec link;
 
   [[nodiscard]] bool ideal_memory() const { return hbm.model == HbmModel::Ideal; }
 

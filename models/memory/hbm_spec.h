@@ -44,6 +44,8 @@ struct DramTimings {
 struct HbmSpec {
   HbmModel model = HbmModel::Transfer;
   Bytes capacity{int64_t{16} << 30};
+  /// What the runtime keeps for itself.
+  Bytes reserved;
   /// The peak of all channels together. The pin rate follows from it.
   BytesPerSecond bandwidth{450'000'000'000};
   int64_t stacks = 2;

@@ -17,7 +17,7 @@ auto& field_of(Chip& chip, Value Owner::*member) {
   auto& spec = chip.hardware;
   using Part = std::conditional_t<std::is_const_v<Chip>, const Owner, Owner>;
   return std::get<Part&>(std::tie(chip, chip.compiler, spec, spec.mxu, spec.vector, spec.vmem,
-                                  spec.dma, spec.hbm, spec.hbm.timing)).*
+                                  spec.dma, spec.hbm, spec.hbm.timing, spec.link)).*
          member;
 }
 
@@ -120,6 +120,8 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "Transfers occupy channels, take no time at all, or run as DRAM commands"},
     {"hbm.capacity", field<&HbmSpec::capacity>(), kCapacity,
      "Off-chip memory"},
+    {"hbm.reserved", field<&HbmSpec::reserved>(), between(0, 1024 * kGibi),
+     "What the runtime keeps of it for itself"},
     {"hbm.bandwidth", field<&HbmSpec::bandwidth>(), between(kKilo, kMega * kTera),
      "The peak of all channels together", kTimesMemory},
     {"hbm.stacks", field<&HbmSpec::stacks>(), between(1, 16),
@@ -177,6 +179,21 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "From REF to ACT", kTimesMemory},
     {"hbm.timing.tREFI", field<&DramTimings::refi>(), kDramDelay,
      "From one REF to the next", kTimesMemory},
+
+    {"link.dimensions", field<&LinkSpec::dimensions>(), between(0, 6),
+     "Of the torus of chips, with two links for each; 0 for no links"},
+    {"link.bandwidth", field<&LinkSpec::bandwidth>(), between(kKilo, kMega * kTera),
+     "Of one link, each way"},
+    {"link.latency", field<&LinkSpec::latency>(), kDelay,
+     "Of one hop"},
+    {"link.replicas_per_chip", field<&LinkSpec::replicas_per_chip>(), between(1, 64),
+     "Replicas that share a chip's links"},
+    {"link.wraparound_from", field<&LinkSpec::wraparound_from>(), kCount,
+     "A row of fewer chips lacks the link that closes it into a ring"},
+    {"link.overlap", field<&LinkSpec::overlap>(), kAny,
+     "Gradients are exchanged while the backward pass goes on"},
+    {"link.bucket", field<&LinkSpec::bucket>(), kCapacity,
+     "With overlap, the gradients that gather before each exchange"},
 
     {"compiler.taps_share_fold", field<&CompilerPolicy::taps_share_fold>(), kAny,
      "A filter's taps share a fold, as in im2col"},

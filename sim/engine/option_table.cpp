@@ -25,7 +25,7 @@ Printed print_enum(std::optional<Enum> value, const EnumNames<Enum, Size>& names
   return value ? Printed(std::string(names[*value])) : std::nullopt;
 }
 
-constexpr EnumNames<DecoderPhase, 2> kPhaseNames{{"prefill", "decode"}};
+constexpr EnumNames<DecoderPhase, 2> kDecoderPhaseNames{{"prefill", "decode"}};
 
 /// One NAME=N, or several with commas between them, as a Result lists them.
 void parse_dims(const std::string& text, const std::string& place, RunOptions& options) {
@@ -67,9 +67,11 @@ constexpr std::array kOptions{
            [](const RunOptions& options) -> Printed { return options.shapes.image_size; }},
     Option{"phase", "P", "of a decoder: prefill (default), or decode, one new token an example",
            [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.shapes.phase = parse_enum(text, place, "phase", kPhaseNames);
+             options.shapes.phase = parse_enum(text, place, "phase", kDecoderPhaseNames);
            },
-           [](const RunOptions& options) { return print_enum(options.shapes.phase, kPhaseNames); }},
+           [](const RunOptions& options) {
+             return print_enum(options.shapes.phase, kDecoderPhaseNames);
+           }},
     Option{"dim", "NAME=N", "an ONNX file's symbolic dimension, or a trace's variable; repeatable",
            parse_dims, print_dims, true},
     Option{"precision", "P",

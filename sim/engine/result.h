@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "models/chip/activity.h"
+#include "sim/compiler/footprint.h"
 #include "sim/config/chip_config.h"
+#include "sim/workload/phase.h"
 
 namespace tpusim {
 
@@ -43,11 +45,13 @@ struct LayerResult {
   /// For people: the block sizes and loop order that the tiler chose.
   std::string tiling;
   Cost cost;
+  Phase phase = Phase::Forward;
+  /// What HBM holds while the layer runs.
+  Bytes memory_bytes;
 };
 
-struct MemoryResult {
-  Bytes peak_bytes;
-  Bytes unpadded_bytes;
+struct MemoryResult : Footprint {
+  /// HBM less the runtime's reserve.
   Bytes capacity_bytes;
   bool fits = true;
   int64_t parameters = 0;
@@ -61,6 +65,10 @@ struct Result {
   std::string chip_name;
   std::string workload_name;
   int64_t batch = 1;
+  bool training = false;
+  int64_t replicas = 1;
+  /// On one replica: `batch` times the batches that are accumulated.
+  int64_t examples_per_step = 1;
   double examples_per_second = 0;
   double tokens_per_second = 0;
   double peak_flops_per_second = 0;
@@ -68,6 +76,7 @@ struct Result {
   double peak_hbm_bytes_per_second = 0;
 
   Cost total;
+  PerPhase<Cost> phases;
   std::vector<LayerResult> layers;
   MemoryResult memory;
   std::vector<std::string> warnings;

@@ -34,8 +34,10 @@ void add_costs(Result& result, const std::vector<Layer>& layers, const std::vect
 }
 
 void add_memory(Result& result, const Graph& graph, const MemoryPlan& plan, const ChipSpec& chip) {
-  result.memory = {plan.peak_bytes, plan.unpadded_bytes, chip.hbm.capacity,
-                   plan.peak_bytes <= chip.hbm.capacity, parameter_count(graph)};
+  result.memory = {{plan.peak_bytes, plan.unpadded_bytes},
+                   chip.hbm.capacity,
+                   plan.peak_bytes <= chip.hbm.capacity,
+                   parameter_count(graph)};
   if (!result.memory.fits) {
     result.warnings.push_back(
         fmt::format("the model needs {:.2f} GiB of HBM and the chip has {:.2f} GiB; it is timed "

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "models/numerics/data_type.h"
+#include "sim/workload/phase.h"
 
 namespace tpusim {
 
@@ -17,6 +18,8 @@ enum class TensorKind : uint8_t {
   Parameter,  ///< Learned, and counted among the model's parameters
   Constant,   ///< Stored with the model but not learned: running statistics, masks, tables
   Activation,
+  Gradient,  ///< Of a parameter; this and the next are made by the compiler
+  OptimizerState,
 };
 
 /// Shapes are logical. Images are [batch, features, spatial...]; the compiler picks the order
@@ -28,6 +31,8 @@ struct Tensor {
   TensorKind kind = TensorKind::Activation;
   /// A result of the graph. A tensor that no operator reads is one whether or not this is set.
   bool is_output = false;
+  /// Set by the compiler on the new value of a tensor that is updated in place.
+  TensorId replaces = -1;
 };
 
 enum class OpKind : uint8_t {
@@ -42,6 +47,7 @@ enum class OpKind : uint8_t {
   Movement,       ///< Rearranges without arithmetic; a transpose has its permutation in `axes`
   Gather,         ///< Inputs: a table and indices
   Scatter,        ///< Inputs: updates and indices; the output is the table that they are added to
+  Collective,     ///< Sums its inputs over the replicas, in place; made by the compiler
 };
 
 /// One spatial axis of a convolution or pooling.
@@ -97,6 +103,9 @@ struct Operator {
   /// Set by the compiler on the reductions that it splits off a normalization: which of the
   /// function's statistics this one is.
   int statistic = -1;
+  Phase phase = Phase::Forward;
+  /// Computes the gradient of `function`. The first input is the gradient of its result.
+  bool is_gradient = false;
 };
 
 /// Operators stand in an order in which they can run.

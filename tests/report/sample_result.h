@@ -35,7 +35,7 @@ inline Result sample_result() {
           .peak_hbm_bytes_per_second = 400e9,
           .total = sample_layer("", 1'000'000).cost,
           .layers = {sample_layer("small", 250'000), sample_layer("large", 750'000)},
-          .memory = {Bytes(3 << 20), Bytes(2 << 20), Bytes(int64_t{16} << 30), true, 1'234'567}};
+          .memory = {{Bytes(3 << 20), Bytes(2 << 20)}, Bytes(int64_t{16} << 30), true, 1'234'567}};
 }
 
 }  // namespace tpusim
