@@ -1,10 +1,12 @@
 #include "sim/engine/option_table.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "sim/support/error.h"
 #include "sim/support/text.h"
+#include "sim/workload/checks.h"
 
 namespace tpusim {
 namespace {
@@ -49,8 +51,31 @@ Printed print_dims(const RunOptions& options) {
   return text.empty() ? std::nullopt : Printed(text);
 }
 
+constexpr int64_t kMaxAccumulate = 4096;
+constexpr int64_t kMaxReplicas = 65536;
+/// These two keep every time and cost finite.
+constexpr double kMinInputRate = 1e-6;
+constexpr double kMaxAmount = 1e15;
+
+double parse_amount(const std::string& text, const std::string& place, double min) {
+  const double amount = parse_real(text, place);
+  require(amount >= min && amount <= kMaxAmount, "{}: {} is out of range; give {:g} to {:g}", place,
+          quote(text), min, kMaxAmount);
+  return amount;
+}
+
+template <bool CompileOptions::*Switch>
+void parse_switch(const std::string& text, const std::string& place, RunOptions& options) {
+  options.compile.*Switch = parse_bool(text, place);
+}
+
+template <bool CompileOptions::*Switch>
+Printed print_switch(const RunOptions& options) {
+  return options.compile.*Switch ? Printed(true) : std::nullopt;
+}
+
 constexpr std::array kOptions{
-    Option{"batch", "N", "examples in one run (default: the workload's own)",
+    Option{"batch", "N", "examples in one run, on each replica (default: the workload's own)",
            [](const std::string& text, const std::string& place, RunOptions& options) {
              options.shapes.batch = parse_integer(text, place, 1);
            },
@@ -92,9 +117,88 @@ constexpr std::array kOptions{
            [](const RunOptions& options) {
              return print_enum(options.compile.matmul_precision, kMatmulPrecisionNames);
            }},
+    Option{"train", "", "a whole training step: forward, backward and update",
+           parse_switch<&CompileOptions::train>, print_switch<&CompileOptions::train>},
+    Option{"optimizer", "O", "sgd, momentum (default) or adam",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.compile.optimizer = parse_enum(text, place, "optimizer", kOptimizerNames);
+           },
+           [](const RunOptions& options) {
+             return print_enum(options.compile.optimizer, kOptimizerNames);
+           }},
+    Option{"accumulate", "N", "sum the gradients of N batches before each update",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.compile.accumulate = parse_integer(text, place, 1, kMaxAccumulate);
+           },
+           [](const RunOptions& options) -> Printed { return options.compile.accumulate; }},
+    Option{"replicas", "N", "data parallel over N devices, each with a batch of its own",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.compile.replicas = parse_integer(text, place, 1, kMaxReplicas);
+           },
+           [](const RunOptions& options) -> Printed { return options.compile.replicas; }},
+    Option{"remat", "", "recompute as many activations as it takes to fit in HBM",
+           parse_switch<&CompileOptions::remat>, print_switch<&CompileOptions::remat>},
+    Option{"sync-batch-norm", "", "take batch norm's statistics over all replicas",
+           parse_switch<&CompileOptions::sync_batch_norm>,
+           print_switch<&CompileOptions::sync_batch_norm>},
+    Option{"examples", "N", "examples in an epoch; gives the time to finish",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.schedule.examples = parse_integer(text, place, 1);
+           },
+           [](const RunOptions& options) -> Printed { return options.schedule.examples; }},
+    Option{"epochs", "N", "passes over the examples (default: 1)",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.schedule.epochs = parse_integer(text, place, 1);
+           },
+           [](const RunOptions& options) -> Printed { return options.schedule.epochs; }},
+    Option{"input-rate", "X", "examples/s that the host delivers to all replicas together",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.schedule.input_rate = parse_amount(text, place, kMinInputRate);
+           },
+           [](const RunOptions& options) -> Printed { return options.schedule.input_rate; }},
+    Option{"price", "X", "the price of one device (one replica) for an hour, in any currency",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.schedule.price = parse_amount(text, place, 0);
+           },
+           [](const RunOptions& options) -> Printed { return options.schedule.price; }},
 };
 
+/// An option that would do nothing without another.
+struct Need {
+  std::string_view option;
+  std::string_view needs;
+};
+
+constexpr auto kNeeds = std::to_array<Need>({
+    {"optimizer", "train"},
+    {"accumulate", "train"},
+    {"remat", "train"},
+    {"sync-batch-norm", "train"},
+    {"epochs", "examples"},
+    {"price", "examples"},
+});
+
+bool is_set(std::string_view name, const RunOptions& options) {
+  return std::ranges::find(kOptions, name, &Option::name)->print(options).has_value();
+}
+
 }  // namespace
+
+void check_options(const RunOptions& options) {
+  for (const auto& [option, needs] : kNeeds) {
+    require(!is_set(option, options) || is_set(needs, options),
+            "--{0} has no effect without --{1}; add --{1}, or leave --{0} out", option, needs);
+  }
+  const CompileOptions& compile = options.compile;
+  require(
+      !compile.sync_batch_norm || compile.replicas.value_or(1) > 1,
+      "--sync-batch-norm has no effect on one replica; give --replicas 2 or more, or leave it out");
+  require(!compile.train || compile.precision != Precision::Int8,
+          "--train needs floating-point gradients, and the precision is int8; give another, such "
+          "as --precision mixed_bfloat16");
+  require(!compile.train || options.shapes.phase != DecoderPhase::Decode,
+          "--train runs whole sequences and --phase decode one token; leave one of them out");
+}
 
 std::span<const Option> all_options() { return kOptions; }
 

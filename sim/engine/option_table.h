@@ -30,6 +30,9 @@ struct Option {
 
 std::span<const Option> all_options();
 
+/// Throws InputError if options contradict each other, or if one would have no effect.
+void check_options(const RunOptions& options);
+
 /// The workload and every option that is set. Parsing them gives the very same options.
 std::vector<Setting> option_settings(const RunOptions& options);
 

@@ -1,6 +1,7 @@
 // All that a simulation found. Reports read nothing else.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "models/chip/activity.h"
 #include "sim/compiler/footprint.h"
 #include "sim/config/chip_config.h"
+#include "sim/engine/schedule.h"
 #include "sim/workload/phase.h"
 
 namespace tpusim {
@@ -79,6 +81,7 @@ struct Result {
   PerPhase<Cost> phases;
   std::vector<LayerResult> layers;
   MemoryResult memory;
+  std::optional<Schedule> schedule;
   std::vector<std::string> warnings;
 };
 

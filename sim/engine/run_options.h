@@ -3,6 +3,7 @@
 #include <string>
 
 #include "sim/compiler/compile_options.h"
+#include "sim/engine/schedule.h"
 #include "sim/workload/workload.h"
 
 namespace tpusim {
@@ -12,6 +13,7 @@ struct RunOptions {
   std::string workload;
   WorkloadOptions shapes;
   CompileOptions compile;
+  ScheduleOptions schedule;
 };
 
 }  // namespace tpusim

@@ -35,6 +35,7 @@ RunOptions read_run_options(const Arguments& arguments, const std::string& workl
       option.parse(text, std::string("--").append(option.name), options);
     }
   }
+  check_options(options);
   return options;
 }
 

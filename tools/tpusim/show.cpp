@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <array>
 #include <filesystem>
 
 #include "models/numerics/integer.h"
@@ -20,6 +21,10 @@
 
 namespace tpusim {
 namespace {
+
+/// A workload is shown as it is read, before the compiler sees it.
+constexpr auto kFlags = std::to_array<std::string_view>(
+    {"chip", "set", "batch", "seq", "image-size", "phase", "dim", "precision"});
 
 /// Chips and traces are both YAML, and only a trace has layers or operators.
 bool names_a_chip(const std::string& name) {
@@ -105,6 +110,8 @@ void show(const Arguments& arguments) {
 }  // namespace
 
 Subcommand show_command() {
+  std::vector<Flag> flags = run_flags();
+  std::erase_if(flags, [](const Flag& flag) { return !find_name(flag.name, kFlags); });
   return {.name = "show",
           .summary = "Print a chip as YAML, or the layers of a workload",
           .operands = "[CHIP|WORKLOAD]",
@@ -112,7 +119,7 @@ Subcommand show_command() {
           .details =
               "A chip comes out with every key, as a file that --chip reads. A workload is\n"
               "anything that 'tpusim run' takes. With neither, it prints the default chip.\n",
-          .flags = run_flags(),
+          .flags = flags,
           .examples = {"tpu-v3 --set mxu.count=4 > my-chip.yaml", "resnet50 --batch 8"},
           .execute = show};
 }
