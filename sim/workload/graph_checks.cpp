@@ -69,6 +69,7 @@ class OperatorCheck {
         expect_inputs(2);
         return shape(builder_.gather(op_.name, in_[0], in_[1], only_axis()));
       case OpKind::Scatter:
+      case OpKind::Collective:
         expect_inputs(2);
         return shape(builder_.scatter(op_.name, in_[0], in_[1], out_, only_axis()));
       case OpKind::Movement:

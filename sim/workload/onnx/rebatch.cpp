@@ -112,6 +112,7 @@ class Rebatcher {
         return input == 1 ? op.axes[0] + axis
                           : (is_listed ? -1 : axis + (axis > op.axes[0] ? gained : 0));
       case Scatter:
+      case Collective:
         return -1;
       case Elementwise:
         return rank(op.inputs[input]) == 1 && !op.axes.empty() ? op.axes[0] : axis + gained;
