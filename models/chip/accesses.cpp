@@ -38,6 +38,7 @@ void Accesses::count(const VectorWork& work) {
 Accesses& Accesses::operator+=(const Accesses& other) {
   hbm_read_bytes += other.hbm_read_bytes;
   hbm_write_bytes += other.hbm_write_bytes;
+  link_bytes += other.link_bytes;
   vmem_reads += other.vmem_reads;
   vmem_writes += other.vmem_writes;
   accumulator_reads += other.accumulator_reads;

@@ -15,6 +15,7 @@ struct VectorWork;
 struct Accesses {
   Bytes hbm_read_bytes;
   Bytes hbm_write_bytes;
+  Bytes link_bytes;
   /// Elements, by the DMA engine and the arrays. Results count under Payload::WriteBack.
   PerPayload<int64_t> vmem_reads;
   PerPayload<int64_t> vmem_writes;

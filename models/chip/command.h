@@ -27,8 +27,19 @@ struct Multiply {
   Payload rhs = Payload::Weights;
 };
 
+/// Steps around a ring of replicas. In each, a replica sends `bytes` to its neighbour and waits for
+/// as many from the other.
+struct Send {
+  int64_t steps = 1;
+  Bytes bytes;
+  /// The links that carry them side by side; a fraction where replicas share one.
+  double links = 1;
+  /// Otherwise the command finishes at once, and the links go on behind the program.
+  bool awaited = false;
+};
+
 struct Command {
-  std::variant<Launch, Copy, Multiply, VectorWork> work;
+  std::variant<Launch, Copy, Multiply, VectorWork, Send> work;
   int layer = 0;
   int core = 0;
   Queue queue = Queue::Load;

@@ -13,6 +13,7 @@ Core::Core(const sc_core::sc_module_name& name, const ChipSpec& chip, Completion
       vmem_("vmem", chip.vmem, Clock(chip.clock)),
       dma_("dma", chip.dma, chip.ideal_memory(), Clock(chip.clock), sink),
       vector_("vector", chip, sink),
+      link_("link", chip, sink, ledger),
       arrays_(make_array_model(
           chip.mxu, Clock(chip.clock), [this](const PeriodicInterval& fed) { block_finished(fed); },
           observer)) {
@@ -29,6 +30,8 @@ void Core::issue(const Command& command, Ticket ticket) {
     ledger_.accesses().count(*multiply, chip_.mxu, plan);
     blocks_.push_back(ticket);
     arrays_->submit(block, feed_period(chip_, block, plan));
+  } else if (const auto* send = std::get_if<Send>(&command.work)) {
+    link_.issue(*send, ticket);
   } else {
     const auto& work = std::get<VectorWork>(command.work);
     ledger_.accesses().count(work);

@@ -5,6 +5,7 @@
 
 #include "models/chip/command.h"
 #include "models/chip/ledger.h"
+#include "models/chip/link.h"
 #include "models/chip/vector_unit.h"
 #include "models/memory/dma.h"
 #include "models/memory/vmem.h"
@@ -32,6 +33,7 @@ class Core : public sc_core::sc_module {
   Vmem vmem_;
   Dma dma_;
   VectorUnit vector_;
+  Link link_;
   std::unique_ptr<ArrayModel> arrays_;
   std::deque<Ticket> blocks_;
 };

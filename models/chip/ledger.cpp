@@ -60,13 +60,15 @@ Cause Ledger::cause() const {
   if (in_flight_[Unit::Hbm] > 0) {
     return Cause::Memory;
   }
-  return in_flight_[Unit::Link] > 0 ? Cause::Interconnect : Cause::Launch;
+  return launching_ ? Cause::Launch : Cause::Interconnect;
 }
 
 void Ledger::started(const Command& command) {
   if (const auto unit = unit_of(command)) {
     ++in_flight_[*unit];
-  } else {
+  }
+  launching_ = std::holds_alternative<Launch>(command.work);
+  if (launching_) {
     close_layer();
     layer_ = static_cast<size_t>(command.layer);
     layers_.resize(std::max(layers_.size(), layer_ + 1));

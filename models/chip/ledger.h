@@ -24,6 +24,8 @@ class Ledger {
   void finished(const Command& command);
   /// Operands entered the arrays, during a block that has started and not yet finished.
   void streamed(const PeriodicInterval& interval);
+  /// The links are busy while they have any, awaited or not.
+  void sends_queued(int change) { in_flight_[Unit::Link] += change; }
   void vmem_holds(Bytes occupancy);
 
   /// The counts of the layer that is running.
@@ -51,6 +53,7 @@ class Ledger {
   std::vector<Activity> layers_{1};
   size_t layer_ = 0;
   Cycles booked_;
+  bool launching_ = false;
   PerUnit<int> in_flight_;
 };
 

@@ -3,27 +3,43 @@
 #include <algorithm>
 
 #include "sim/compiler/layer_builder.h"
+#include "sim/compiler/remat.h"
 #include "sim/compiler/statistics.h"
+#include "sim/compiler/training.h"
 
 namespace tpusim {
 
-Compiled compile(Graph& graph, const ChipConfig& chip, const CompileOptions& options) {
+Bytes usable_memory(const HbmSpec& hbm) { return std::max(Bytes(0), hbm.capacity - hbm.reserved); }
+
+Arrangement arrange(Graph& graph, const ChipConfig& chip, const CompileOptions& options) {
   if (options.precision) {
     apply_precision(graph, *options.precision);
   }
+  cast_weights(graph);
+  if (options.train) {
+    make_training_step(graph, options, chip.hardware.link);
+  }
   split_statistics(graph);
-  const Placements placements(graph, chip.compiler);
-  const std::vector<FusedGroup> groups = fuse(graph, placements, chip);
-  Compiled compiled{build_layers(graph, placements, groups, chip, options),
-                    plan_memory(graph, placements, groups)};
+  Placements placements(graph, chip.compiler);
+  std::vector<FusedGroup> groups = fuse(graph, placements, chip);
+  if (options.remat) {
+    rematerialize(graph, placements, usable_memory(chip.hardware.hbm), groups);
+  }
+  MemoryPlan memory = plan_memory(graph, placements, groups);
+  return {std::move(placements), std::move(groups), std::move(memory)};
+}
+
+std::vector<Layer> make_layers(Graph& graph, const Arrangement& arrangement, const ChipConfig& chip,
+                               const CompileOptions& options) {
+  std::vector<Layer> layers =
+      build_layers(graph, arrangement.placements, arrangement.groups, chip, options);
   if (options.matmul_precision.value_or(MatmulPrecision::Default) != MatmulPrecision::Default &&
-      std::ranges::none_of(compiled.layers, [](const Layer& layer) {
-        return layer.nest && layer.nest->passes > 1;
-      })) {
-    compiled.warnings.emplace_back(
+      std::ranges::none_of(
+          layers, [](const Layer& layer) { return layer.nest && layer.nest->passes > 1; })) {
+    graph.warnings.emplace_back(
         "--matmul-precision has no effect: the arrays multiply no floating-point operand in bf16");
   }
-  return compiled;
+  return layers;
 }
 
 }  // namespace tpusim

@@ -7,13 +7,21 @@
 
 namespace tpusim {
 
-struct Compiled {
-  std::vector<Layer> layers;
+/// The HBM that a model may use.
+Bytes usable_memory(const HbmSpec& hbm);
+
+struct Arrangement {
+  Placements placements;
+  std::vector<FusedGroup> groups;
   MemoryPlan memory;
-  std::vector<std::string> warnings;
 };
 
-/// All but tiling, which depends on how the chip times it.
-Compiled compile(Graph& graph, const ChipConfig& chip, const CompileOptions& options);
+/// The passes from graph to graph, and those that decide what lies in HBM when. What the user
+/// should know goes to the graph's warnings.
+Arrangement arrange(Graph& graph, const ChipConfig& chip, const CompileOptions& options);
+
+/// Tiling comes after this, since it depends on how the chip times each choice.
+std::vector<Layer> make_layers(Graph& graph, const Arrangement& arrangement, const ChipConfig& chip,
+                               const CompileOptions& options);
 
 }  // namespace tpusim

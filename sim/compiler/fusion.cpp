@@ -70,7 +70,8 @@ class ConsumerFusion {
     const bool on_rows =
         origin(through).ready == Ready::Row && op.kind != OpKind::Pooling &&
         (loop_elements(op) == group.elements || loop_elements(op) == elements(through));
-    return follows_loop && (same_loop || on_rows) &&
+    const bool same_phase = graph_.operators[group.fused.ops[0]].phase == op.phase;
+    return same_phase && follows_loop && (same_loop || on_rows) &&
            std::ranges::all_of(op.inputs, [&](TensorId input) {
              const Origin& from = origin(input);
              if (from.group == index) {
@@ -153,6 +154,19 @@ void find_traffic(const Graph& graph, const Placements& placements,
 }
 
 }  // namespace
+
+const Operator& main_operator(const Graph& graph, const FusedGroup& group) {
+  const auto rank = [&](size_t index) {
+    const Operator& op = graph.operators[index];
+    return std::pair(op.phase != graph.operators[group.ops.back()].phase,
+                     op.kind == OpKind::Movement ? 2 : (op.kind == OpKind::Elementwise ? 1 : 0));
+  };
+  return graph.operators[group.matrix.value_or(std::ranges::min(group.ops, {}, rank))];
+}
+
+std::string layer_name(const Graph& graph, const FusedGroup& group) {
+  return main_operator(graph, group).name + (group.repeated ? " (recomputed)" : "");
+}
 
 std::vector<FusedGroup> fuse(const Graph& graph, const Placements& placements,
                              const ChipConfig& chip) {

@@ -17,7 +17,15 @@ struct FusedGroup {
   /// Tensors in HBM, by their storage.
   std::vector<TensorRead> reads;
   std::vector<TensorId> writes;
+  /// It computes again what an earlier group did.
+  bool repeated = false;
 };
+
+/// Of the operators in the group's own phase: the matmul or convolution; else the first that does
+/// more than elementwise work; else the first.
+const Operator& main_operator(const Graph& graph, const FusedGroup& group);
+
+std::string layer_name(const Graph& graph, const FusedGroup& group);
 
 /// In an order in which they can run. Views belong to no group.
 std::vector<FusedGroup> fuse(const Graph& graph, const Placements& placements,

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "models/array/matrix_block.h"
-#include "models/chip/vector_work.h"
+#include "models/chip/command.h"
 #include "sim/compiler/loop_nest.h"
 
 namespace tpusim {
@@ -38,7 +37,14 @@ struct Layer {
   std::string op;
   std::vector<std::string> members;
   std::string shapes;
+  /// Of one run. Those that are only done again are not useful.
   int64_t macs = 0;
+  Phase phase = Phase::Forward;
+  /// Once for each accumulated batch, or once.
+  int64_t runs = 1;
+
+  /// The whole of a layer that is an exchange among replicas.
+  std::vector<Send> sends;
 
   /// The work of the arrays, if there is any.
   std::optional<LoopNest> nest;

@@ -1,8 +1,11 @@
 #include "sim/compiler/layer_builder.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
+#include "sim/compiler/all_reduce.h"
 #include "sim/compiler/vector_cost.h"
 
 namespace tpusim {
@@ -30,19 +33,30 @@ class LayerBuilder {
         options_(options),
         views_(graph.tensors.size()) {
     for (const Operator& op : graph.operators) {
-      if (placements.is_view(op)) {
+      if (op.kind == OpKind::Collective) {
+        last_exchange_ = &op;
+      } else if (placements.is_view(op)) {
         views_[static_cast<size_t>(placements[op.output].storage)].push_back(op.name);
       }
     }
   }
 
   Layer build(const FusedGroup& group) {
-    const Operator& main = main_operator(group);
-    Layer layer{.name = main.name,
-                .op = main.function,
-                .members = members(group),
-                .shapes = shapes(main),
-                .macs = useful_macs(graph_, main)};
+    const Operator& main = main_operator(graph_, group);
+    const bool is_collective = main.kind == OpKind::Collective;
+    const bool once = main.phase == Phase::Update || (is_collective && main.is_gradient);
+    Layer layer{
+        .name = layer_name(graph_, group),
+        .op = main.function + (main.is_gradient && !is_collective && !group.matrix ? "_grad" : ""),
+        .members = members(group),
+        .shapes = shapes(main),
+        .macs = group.repeated ? 0 : useful_macs(graph_, main),
+        .phase = group.repeated ? Phase::Backward : main.phase,
+        .runs = once ? 1 : options_.accumulate.value_or(1)};
+    if (is_collective) {
+      add_sends(layer, main);
+      return layer;
+    }
     if (!group.matrix) {
       layer.stages[Side::Out] = vector_stage(group.ops, group.reads, group.writes);
       return layer;
@@ -59,13 +73,17 @@ class LayerBuilder {
   }
 
  private:
-  /// The matmul or convolution; else the first that is not elementwise; else the first.
-  [[nodiscard]] const Operator& main_operator(const FusedGroup& group) const {
-    const auto rank = [&](size_t index) {
-      const OpKind kind = graph_.operators[index].kind;
-      return kind == OpKind::Movement ? 2 : (kind == OpKind::Elementwise ? 1 : 0);
-    };
-    return graph_.operators[group.matrix.value_or(std::ranges::min(group.ops, {}, rank))];
+  /// Gradients are sent without their padding.
+  void add_sends(Layer& layer, const Operator& op) const {
+    Bytes bytes;
+    for (const TensorId id : op.inputs) {
+      bytes +=
+          Bytes(element_count(graph_.tensor(id).shape) * element_bytes(graph_.tensor(id).type));
+    }
+    layer.shapes = fmt::format("{} bytes", bytes.count());
+    layer.sends = all_reduce(bytes, options_.replicas.value_or(1), chip_.hardware.link);
+    // The links work in order, so waiting for the last of the gradients waits for them all.
+    layer.sends.back().awaited = !op.is_gradient || &op == last_exchange_;
   }
 
   /// A view is listed with the first layer that touches its storage.
@@ -107,8 +125,7 @@ class LayerBuilder {
 
   [[nodiscard]] Stream read_stream(const TensorRead& read) const {
     const Tensor& tensor = graph_.tensor(read.tensor);
-    const bool weights =
-        tensor.kind == TensorKind::Parameter || tensor.kind == TensorKind::Constant;
+    const bool weights = tensor.kind != TensorKind::Input && tensor.kind != TensorKind::Activation;
     return {placements_[read.tensor].address, read.bytes,
             weights ? Payload::Weights : Payload::Activations, tensor.type};
   }
@@ -194,6 +211,7 @@ class LayerBuilder {
   const VectorSpec& unit_;
   const CompileOptions& options_;
   std::vector<std::vector<std::string>> views_;
+  const Operator* last_exchange_ = nullptr;
 };
 
 }  // namespace

@@ -43,6 +43,20 @@ class StreamSteps : public LayerSteps {
   BufferRing outputs_;
 };
 
+class ExchangeStep : public LayerSteps {
+ public:
+  explicit ExchangeStep(const std::vector<Send>& sends) : sends_(sends) {}
+
+  void write_next(CommandWriter& writer) override {
+    for (const Send& send : sends_) {
+      writer.add(Queue::Store, send, {});
+    }
+  }
+
+ private:
+  const std::vector<Send>& sends_;
+};
+
 class NestSteps : public LayerSteps {
  public:
   NestSteps(const Layer& layer, const Tiling& tiling, const ChipConfig& chip)
@@ -211,6 +225,9 @@ class NestSteps : public LayerSteps {
 
 std::unique_ptr<LayerSteps> lower(const Layer& layer, const Tiling& tiling,
                                   const ChipConfig& chip) {
+  if (!layer.sends.empty()) {
+    return std::make_unique<ExchangeStep>(layer.sends);
+  }
   if (layer.nest) {
     return std::make_unique<NestSteps>(layer, tiling, chip);
   }

@@ -1,58 +1,78 @@
 #include "sim/compiler/memory_plan.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+
+#include "sim/compiler/lifetimes.h"
 
 namespace tpusim {
 namespace {
 
-/// From the first group during which a tensor is in HBM to the last. Empty if it never is.
-struct Lifetime {
-  size_t begin = 0;
-  size_t end = 0;
-};
+constexpr size_t kLargestListed = 10;
 
-std::vector<Lifetime> find_lifetimes(const Graph& graph, const Placements& placements,
-                                     const std::vector<FusedGroup>& groups) {
-  std::vector<Lifetime> lifetimes(graph.tensors.size(), {0, groups.size() + 1});
-  for (const Operator& op : graph.operators) {
-    lifetimes[static_cast<size_t>(op.output)] = {};
+MemoryCategory category_of(const Graph& graph, const std::vector<FusedGroup>& groups,
+                           const Stay& stay) {
+  using enum MemoryCategory;
+  constexpr EnumArray<TensorKind, MemoryCategory, 6> kByKind{
+      {Inputs, Weights, Weights, Activations, Gradients, OptimizerState}};
+  const TensorKind kind = graph.tensor(stay.tensor).kind;
+  const bool backward = kind == TensorKind::Activation && !groups.empty() &&
+                        graph.operators[groups[stay.begin].ops.back()].phase != Phase::Forward;
+  return backward ? ActivationGradients : kByKind[kind];
+}
+
+Bytes unpadded_bytes(const Tensor& tensor) {
+  return Bytes(element_count(tensor.shape) * element_bytes(tensor.type));
+}
+
+std::string layer_of(const Graph& graph, const Placements& placements,
+                     const std::vector<FusedGroup>& groups, const Stay& stay) {
+  if (!placements[stay.tensor].is_given) {
+    return layer_name(graph, groups[stay.begin]);
   }
-  for (size_t at = 0; at < groups.size(); ++at) {
-    for (const TensorId id : groups[at].writes) {
-      lifetimes[static_cast<size_t>(id)] = {at, placements[id].is_result ? groups.size() : at + 1};
-    }
-    for (const TensorRead& read : groups[at].reads) {
-      size_t& end = lifetimes[static_cast<size_t>(read.tensor)].end;
-      end = std::max(end, at + 1);
-    }
-  }
-  return lifetimes;
+  const auto reader = std::ranges::find_if(groups, [&](const FusedGroup& group) {
+    return std::ranges::count(group.reads, stay.tensor, &TensorRead::tensor) > 0;
+  });
+  return reader == groups.end() ? "" : layer_name(graph, *reader);
+}
+
+/// As XLA's out-of-memory reports write it.
+std::string shape_text(const Tensor& tensor, const Layout& layout) {
+  const std::string tile = layout.lanes * layout.sublanes > 1
+                               ? fmt::format(":T({},{})", layout.sublanes, layout.lanes)
+                               : "";
+  return fmt::format("{}[{}]{{{}{}}}", kDataTypeNames[tensor.type], fmt::join(tensor.shape, ","),
+                     fmt::join(layout.order.rbegin(), layout.order.rend(), ","), tile);
 }
 
 }  // namespace
 
 MemoryPlan plan_memory(const Graph& graph, const Placements& placements,
                        const std::vector<FusedGroup>& groups) {
-  const std::vector<Lifetime> lifetimes = find_lifetimes(graph, placements, groups);
-  std::vector<MemoryPlan> changes(groups.size() + 2);
-  for (size_t id = 0; id < lifetimes.size(); ++id) {
-    const Tensor& tensor = graph.tensors[id];
-    const Bytes unpadded(element_count(tensor.shape) * element_bytes(tensor.type));
-    for (const auto& [at, sign] : {std::pair{lifetimes[id].begin, 1}, {lifetimes[id].end, -1}}) {
-      changes[at].peak_bytes += placements[static_cast<TensorId>(id)].bytes * sign;
-      changes[at].unpadded_bytes += unpadded * sign;
+  std::vector<Stay> stays = find_stays(graph, placements, groups);
+  MemoryPlan plan{.held = bytes_held(stays, placements, groups.size())};
+  const auto peak = static_cast<size_t>(std::ranges::max_element(plan.held) - plan.held.begin());
+  std::erase_if(stays, [&](const Stay& stay) { return !stay.covers(peak); });
+  std::ranges::stable_sort(stays, std::greater(),
+                           [&](const Stay& stay) { return placements[stay.tensor].bytes; });
+
+  Footprint& footprint = plan.footprint;
+  footprint.peak_bytes = plan.held[peak];
+  footprint.peak_layer = groups.empty() ? "" : layer_name(graph, groups[peak]);
+  for (const Stay& stay : stays) {
+    const Tensor& tensor = graph.tensor(stay.tensor);
+    const Placement& placement = placements[stay.tensor];
+    const MemoryCategory category = category_of(graph, groups, stay);
+    footprint.unpadded_bytes += unpadded_bytes(tensor);
+    footprint.by_category[category] += placement.bytes;
+    if (footprint.largest.size() < kLargestListed) {
+      footprint.largest.push_back({tensor.name, layer_of(graph, placements, groups, stay), category,
+                                   shape_text(tensor, placement.layout), placement.bytes,
+                                   unpadded_bytes(tensor)});
     }
   }
-  MemoryPlan alive;
-  MemoryPlan peak;
-  for (const MemoryPlan& change : changes) {
-    alive.peak_bytes += change.peak_bytes;
-    alive.unpadded_bytes += change.unpadded_bytes;
-    if (alive.peak_bytes > peak.peak_bytes) {
-      peak = alive;
-    }
-  }
-  return peak;
+  return plan;
 }
 
 }  // namespace tpusim

@@ -3,18 +3,17 @@
 
 #include <vector>
 
+#include "sim/compiler/footprint.h"
 #include "sim/compiler/fusion.h"
 
 namespace tpusim {
 
 struct MemoryPlan {
-  Bytes peak_bytes;
-  /// The tensors alive at the peak, without their padding.
-  Bytes unpadded_bytes;
+  Footprint footprint;
+  /// What HBM holds during each group.
+  std::vector<Bytes> held;
 };
 
-/// Inputs and weights live throughout. Any other tensor lives from the group that writes it to
-/// the last that reads it, or to the end if it is a result.
 MemoryPlan plan_memory(const Graph& graph, const Placements& placements,
                        const std::vector<FusedGroup>& groups);
 

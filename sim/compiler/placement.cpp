@@ -10,7 +10,8 @@ constexpr int64_t kPageBytes = 4096;
 /// Whether an operator's result has the same kinds of dimensions as its inputs of the same rank.
 bool keeps_dimensions(const Operator& op) {
   return op.kind != OpKind::Matmul && op.kind != OpKind::Convolution && op.kind != OpKind::Gather &&
-         op.kind != OpKind::Scatter && op.function != "reshape" && op.function != "transpose";
+         op.kind != OpKind::Scatter && op.kind != OpKind::Collective && op.function != "reshape" &&
+         op.function != "transpose";
 }
 
 /// What convolutions and poolings read and write is an image or a filter, and so is what leads
@@ -31,14 +32,21 @@ std::vector<LayoutUse> find_uses(const Graph& graph) {
     if (op.kind == OpKind::Convolution) {
       use(op.form == ConvolutionForm::FilterGradient ? op.output : op.inputs[1]) =
           LayoutUse::Filter;
-    } else if (keeps_dimensions(op)) {
-      spread(op.inputs[0], op.output);
     }
   }
-  for (size_t i = graph.operators.size(); i-- > 0;) {
-    if (const Operator& op = graph.operators[i]; keeps_dimensions(op)) {
-      for (const TensorId input : op.inputs) {
-        spread(op.output, input);
+  // The second round reaches what hangs off a tensor that the first found last, as an optimizer's
+  // state hangs off a weight.
+  for (int round = 0; round < 2; ++round) {
+    for (const Operator& op : graph.operators) {
+      if (keeps_dimensions(op)) {
+        spread(op.inputs[0], op.output);
+      }
+    }
+    for (size_t i = graph.operators.size(); i-- > 0;) {
+      if (const Operator& op = graph.operators[i]; keeps_dimensions(op)) {
+        for (const TensorId input : op.inputs) {
+          spread(op.output, input);
+        }
       }
     }
   }
@@ -50,17 +58,16 @@ std::vector<LayoutUse> find_uses(const Graph& graph) {
 Placements::Placements(const Graph& graph, const CompilerPolicy& policy)
     : all_(graph.tensors.size()) {
   const std::vector<LayoutUse> uses = find_uses(graph);
-  std::vector<bool> written(all_.size());
   std::vector<bool> read(all_.size());
   for (const Operator& op : graph.operators) {
-    written[static_cast<size_t>(op.output)] = true;
+    at(op.output).is_given = false;
     for (const TensorId input : op.inputs) {
       read[static_cast<size_t>(input)] = true;
     }
   }
   for (size_t id = 0; id < all_.size(); ++id) {
     all_[id].storage = static_cast<TensorId>(id);
-    if (!written[id]) {
+    if (all_[id].is_given) {
       all_[id].layout = choose_layout(graph.tensors[id].shape, uses[id], {}, policy);
     }
   }
@@ -112,8 +119,9 @@ void Placements::assign_addresses(const Graph& graph) {
     placement.address = static_cast<uint64_t>(next);
     next = checked_add(next, round_up(placement.bytes.count(), kPageBytes));
   }
-  for (Placement& placement : all_) {
-    placement.address = at(placement.storage).address;
+  for (const Operator& op : graph.operators) {
+    const TensorId replaced = graph.tensor(op.output).replaces;
+    at(op.output).address = at(replaced >= 0 ? replaced : at(op.output).storage).address;
   }
 }
 

@@ -17,6 +17,8 @@ struct Placement {
   /// The tensor whose memory this is: itself, unless it is a reshape or a transpose that moves
   /// nothing.
   TensorId storage = -1;
+  /// No operator writes it.
+  bool is_given = true;
   /// It, or a view of it, is a result of the graph.
   bool is_result = false;
 };

@@ -1,5 +1,9 @@
 #include "sim/compiler/precision.h"
 
+#include <map>
+
+#include "sim/compiler/graph_editor.h"
+
 namespace tpusim {
 
 int64_t matmul_passes(const MxuSpec& mxu, DataType operands, MatmulPrecision precision) {
@@ -28,6 +32,28 @@ void apply_precision(Graph& graph, Precision precision) {
     if (is_floating(tensor.type)) {
       tensor.type = tensor.kind == TensorKind::Parameter ? policy.variables : policy.compute;
     }
+  }
+}
+
+void cast_weights(Graph& graph) {
+  GraphEditor editor(graph, Phase::Forward);
+  std::map<TensorId, TensorId> casts;
+  for (Operator& op : std::exchange(graph.operators, {})) {
+    const bool on_arrays = op.kind == OpKind::Matmul || op.kind == OpKind::Convolution;
+    for (size_t i = 0; on_arrays && i < 2; ++i) {
+      const Tensor& weights = graph.tensor(op.inputs[i]);
+      const DataType other = graph.tensor(op.inputs[1 - i]).type;
+      if (weights.kind == TensorKind::Parameter && is_floating(other) &&
+          element_bytes(weights.type) > element_bytes(other)) {
+        const auto [cast, is_new] = casts.try_emplace(op.inputs[i]);
+        if (is_new) {
+          cast->second = editor.add(weights.name + std::string(kCastSuffix), "convert",
+                                    {op.inputs[i]}, {.shape = weights.shape, .type = other});
+        }
+        op.inputs[i] = cast->second;
+      }
+    }
+    graph.operators.push_back(std::move(op));
   }
 }
 

@@ -27,4 +27,7 @@ int64_t matmul_passes(const MxuSpec& mxu, DataType operands, MatmulPrecision pre
 /// Gives every floating-point tensor the type that the policy sets for its kind.
 void apply_precision(Graph& graph, Precision precision);
 
+/// Where a matmul or convolution has weights wider than its other operand, casts them first.
+void cast_weights(Graph& graph);
+
 }  // namespace tpusim

@@ -16,7 +16,7 @@ bool is_elementwise(const Operator& op) {
 }
 
 bool is_transcendental(const Operator& op) {
-  return find_function(op.function)->cost.transcendental > 0;
+  return known_function(op.function).cost.transcendental > 0;
 }
 
 class ProducerFusion {
@@ -60,6 +60,9 @@ class ProducerFusion {
       const std::vector<Reader>& readers = readers_[static_cast<size_t>(op.output)];
       apart += readers.empty() ? Bytes(0) : placements_[op.output].bytes;
       for (const Reader& reader : readers) {
+        if (graph_.operators[groups_[reader.group].ops.back()].kind == OpKind::Collective) {
+          return false;
+        }
         wanted[reader.group].push_back(op.output);
         apart += reader.bytes;
       }

@@ -1,12 +1,15 @@
 #include "sim/compiler/program.h"
 
+#include <algorithm>
+
 namespace tpusim {
 
 Program::Program(std::span<const Layer> layers, std::span<const Tiling> tilings,
                  const ChipConfig& chip, std::function<void(double)> progress)
     : layers_(layers), tilings_(tilings), chip_(chip), progress_(std::move(progress)) {
-  for (const Tiling& tiling : tilings) {
-    total_steps_ += tiling.steps;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    total_steps_ += tilings[i].steps * layers[i].runs;
+    rounds_left_ = std::max(rounds_left_, layers[i].runs);
   }
 }
 
@@ -29,8 +32,13 @@ bool Program::refill() {
     }
     return true;
   }
-  if (next_layer_ == layers_.size()) {
-    return false;
+  while (next_layer_ == layers_.size() || layers_[next_layer_].runs < rounds_left_) {
+    if (next_layer_++ == layers_.size()) {
+      if (--rounds_left_ == 0) {
+        return false;
+      }
+      next_layer_ = 0;
+    }
   }
   const size_t layer = next_layer_++;
   steps_ = lower(layers_[layer], tilings_[layer], chip_);

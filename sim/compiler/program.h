@@ -26,6 +26,8 @@ class Program : public CommandSource {
   int64_t total_steps_ = 0;
   int64_t steps_written_ = 0;
 
+  /// The passes through the layers still to come. A layer that runs once is in the last only.
+  int64_t rounds_left_ = 1;
   size_t next_layer_ = 0;
   int64_t steps_left_ = 0;
   std::unique_ptr<LayerSteps> steps_;

@@ -17,7 +17,7 @@ void split_statistics(Graph& graph) {
       std::ranges::copy_if(op.inputs, std::back_inserter(inputs),
                            [&](TensorId input) { return graph.tensor(input).shape == shape; });
       int index = 0;
-      for (const Statistic& statistic : find_function(op.function)->statistics) {
+      for (const Statistic& statistic : statistics_of(op)) {
         Operator reduction = op;
         reduction.name.append("/").append(statistic.name);
         reduction.kind = OpKind::Reduction;

@@ -54,6 +54,9 @@ bool fits_on_chip(const Layer& layer, Bytes capacity) {
 }  // namespace
 
 std::vector<Tiling> best_tilings(const Layer& layer, const ChipConfig& chip, size_t count) {
+  if (!layer.sends.empty()) {
+    return {Tiling{}};
+  }
   const Bytes capacity = chip.hardware.vmem.capacity;
   const CostGuide guide(chip.hardware);
   Shortlist shortlist(capacity, count);

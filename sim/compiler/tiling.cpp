@@ -82,6 +82,9 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
 }
 
 std::string describe(const Layer& layer, const Tiling& tiling) {
+  if (!layer.sends.empty()) {
+    return layer.sends.back().awaited ? "awaited" : "behind later layers";
+  }
   std::string text;
   if (layer.nest) {
     const PerRole<int64_t> size = block_size(*layer.nest, tiling.tile).of;

@@ -15,9 +15,17 @@ ElementCost element_cost(const Operator& op) {
   if (op.kind == OpKind::Convolution) {
     return kMultiplyAdd;
   }
-  const Function& function = *find_function(op.function);
-  ElementCost cost = op.statistic < 0 ? function.cost
-                                      : function.statistics[static_cast<size_t>(op.statistic)].cost;
+  if (op.statistic >= 0) {
+    return statistics_of(op)[static_cast<size_t>(op.statistic)].cost;
+  }
+  const Function& function = known_function(op.function);
+  ElementCost cost = function.cost;
+  // A gradient is a short expression in the result, or else takes the function's own steps again,
+  // and then the chain rule's product.
+  if (op.is_gradient && function.needs == Needs::Result) {
+    return {3};
+  }
+  cost.alu += op.is_gradient && function.needs == Needs::Inputs ? 3 : 0;
   if (function.kind == OpKind::Elementwise && function.arity == 0) {
     cost.alu *= std::max(1, static_cast<int>(op.inputs.size()) - 1);
   }
@@ -85,7 +93,9 @@ VectorWork operator_work(const Graph& graph, const Placements& placements, const
   for (const Window& window : op.windows) {
     // A sliding window stays in registers along one axis, and is loaded again along the others.
     work.loads = Bytes(checked_mul(elements, kAccumulatorBytes));
-    elements = checked_mul(elements, window.size);
+    elements = checked_mul(elements, op.kind == OpKind::Pooling
+                                         ? ceil_div(window.size, window.input_dilation)
+                                         : window.size);
   }
   const ElementCost cost = element_cost(op);
   work.alu = checked_mul(elements, cost.alu);

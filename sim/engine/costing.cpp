@@ -23,11 +23,11 @@ std::string bound_of(const Activity& activity) {
 }  // namespace
 
 void Work::add(const Layer& layer, const ChipSpec& chip) {
-  macs = checked_add(macs, layer.macs);
+  const int64_t done = checked_mul(layer.macs, layer.runs);
+  macs = checked_add(macs, done);
   if (layer.nest) {
-    const double cycles =
-        static_cast<double>(layer.macs) / peak_macs_per_cycle(chip, layer.nest->type);
-    array_macs += layer.macs;
+    const double cycles = static_cast<double>(done) / peak_macs_per_cycle(chip, layer.nest->type);
+    array_macs += done;
     peak_cycles += cycles;
     pass_cycles += cycles * static_cast<double>(layer.nest->passes);
   }
@@ -57,6 +57,7 @@ Cost make_cost(const Activity& activity, const Work& work, const ChipSpec& chip)
   }
   cost.hbm_read_bytes = activity.accesses.hbm_read_bytes;
   cost.hbm_write_bytes = activity.accesses.hbm_write_bytes;
+  cost.link_bytes = activity.accesses.link_bytes;
   cost.vmem_peak_bytes = activity.vmem_peak_bytes;
   cost.breakdown = activity.breakdown;
   cost.busy = activity.busy;

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "models/chip/chip.h"
+#include "models/numerics/integer.h"
 #include "sim/compiler/compile.h"
 #include "sim/compiler/program.h"
 #include "sim/engine/costing.h"
@@ -13,48 +16,80 @@
 namespace tpusim {
 namespace {
 
-void add_costs(Result& result, const std::vector<Layer>& layers, const std::vector<Tiling>& tilings,
-               const std::vector<Activity>& activities, const ChipSpec& chip) {
-  Activity all;
-  Work all_work;
-  for (size_t i = 0; i < layers.size(); ++i) {
-    const Layer& layer = layers[i];
-    Work work;
+/// Layers taken together.
+struct Tally {
+  Activity activity;
+  Work work;
+
+  void add(const Layer& layer, const Activity& more, const ChipSpec& chip) {
+    activity.append(more);
     work.add(layer, chip);
-    all_work.add(layer, chip);
-    all.append(activities[i]);
-    result.layers.push_back({layer.name, layer.op, layer.members, layer.shapes,
-                             describe(layer, tilings[i]), make_cost(activities[i], work, chip)});
   }
-  result.total = make_cost(all, all_work, chip);
-  result.peak_flops_per_second = all_work.peak_flops_per_second(chip);
+  [[nodiscard]] Cost cost(const ChipSpec& chip) const { return make_cost(activity, work, chip); }
+};
+
+void add_costs(Result& result, std::vector<Layer>& layers, const std::vector<Tiling>& tilings,
+               const std::vector<Activity>& activities, const MemoryPlan& memory,
+               const ChipSpec& chip) {
+  Tally all;
+  PerPhase<Tally> phases;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    Layer& layer = layers[i];
+    Tally own;
+    for (Tally* tally : {&own, &phases[layer.phase], &all}) {
+      tally->add(layer, activities[i], chip);
+    }
+    result.layers.push_back({layer.name, layer.op, std::move(layer.members), layer.shapes,
+                             describe(layer, tilings[i]), own.cost(chip), layer.phase,
+                             memory.held[i]});
+  }
+  std::ranges::transform(phases.values, result.phases.values.begin(),
+                         [&](const Tally& tally) { return tally.cost(chip); });
+  result.total = all.cost(chip);
+  result.peak_flops_per_second = all.work.peak_flops_per_second(chip);
+}
+
+void add_rates(Result& result, const Graph& graph, const CompileOptions& options) {
+  result.batch = graph.batch;
+  result.training = options.train;
+  result.replicas = options.replicas.value_or(1);
+  result.examples_per_step = checked_mul(graph.batch, options.accumulate.value_or(1));
   if (result.total.seconds > 0) {
-    result.examples_per_second = static_cast<double>(result.batch) / result.total.seconds;
+    result.examples_per_second =
+        static_cast<double>(result.examples_per_step) / result.total.seconds;
+    result.tokens_per_second = result.examples_per_second * static_cast<double>(graph.tokens) /
+                               static_cast<double>(graph.batch);
   }
 }
 
-void add_memory(Result& result, const Graph& graph, const MemoryPlan& plan, const ChipSpec& chip) {
-  result.memory = {{plan.peak_bytes, plan.unpadded_bytes},
-                   chip.hbm.capacity,
-                   plan.peak_bytes <= chip.hbm.capacity,
-                   parameter_count(graph)};
-  if (!result.memory.fits) {
-    result.warnings.push_back(
-        fmt::format("the model needs {:.2f} GiB of HBM and the chip has {:.2f} GiB; it is timed "
-                    "as if it fitted",
-                    plan.peak_bytes.real() / 0x1p30, chip.hbm.capacity.real() / 0x1p30));
+MemoryResult memory_result(const Graph& graph, const MemoryPlan& plan, const ChipSpec& chip) {
+  const Bytes capacity = usable_memory(chip.hbm);
+  return {plan.footprint, capacity, plan.footprint.peak_bytes <= capacity, parameter_count(graph)};
+}
+
+std::vector<std::string> warnings(const Graph& graph, const ChipConfig& chip,
+                                  const MemoryResult& memory) {
+  std::vector<std::string> all = chip.warnings;
+  all.insert(all.end(), graph.warnings.begin(), graph.warnings.end());
+  if (!memory.fits) {
+    all.push_back(
+        fmt::format("the model needs {:.2f} GiB of HBM and the chip has {:.2f} GiB; it is timed as "
+                    "if it fitted",
+                    memory.peak_bytes.real() / 0x1p30, memory.capacity_bytes.real() / 0x1p30));
   }
+  return all;
 }
 
 Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
            const RunOptions& options, const RunObservers& observers) {
   const ChipSpec& hardware = chip.hardware;
-  Compiled compiled = compile(graph, chip, options.compile);
+  const Arrangement arrangement = arrange(graph, chip, options.compile);
+  std::vector<Layer> layers = make_layers(graph, arrangement, chip, options.compile);
   if (values.present()) {
-    compiled.layers.front().values = values;
+    layers.front().values = values;
   }
-  const std::vector<Tiling> tilings = tune(compiled.layers, chip);
-  Program program(compiled.layers, tilings, chip, observers.progress);
+  const std::vector<Tiling> tilings = tune(layers, chip);
+  Program program(layers, tilings, chip, observers.progress);
   const std::vector<Activity> activities = run_chip(hardware, program, observers.probes);
 
   Result result;
@@ -62,27 +97,36 @@ Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
   result.options = option_settings(options);
   result.chip_name = chip.name;
   result.workload_name = graph.name;
-  result.batch = graph.batch;
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
-  result.warnings = chip.warnings;
-  result.warnings.insert(result.warnings.end(), graph.warnings.begin(), graph.warnings.end());
-  result.warnings.insert(result.warnings.end(), compiled.warnings.begin(), compiled.warnings.end());
-  add_costs(result, compiled.layers, tilings, activities, hardware);
-  result.tokens_per_second = result.examples_per_second * static_cast<double>(graph.tokens) /
-                             static_cast<double>(graph.batch);
-  add_memory(result, graph, compiled.memory, hardware);
+  add_costs(result, layers, tilings, activities, arrangement.memory, hardware);
+  add_rates(result, graph, options.compile);
+  result.memory = memory_result(graph, arrangement.memory, hardware);
+  result.warnings = warnings(graph, chip, result.memory);
   return result;
+}
+
+/// Checks the options first, and blames the workload for any count that overflows.
+template <typename Body>
+auto checked(const Graph& graph, const RunOptions& options, Body body) {
+  check_options(options);
+  try {
+    return body();
+  } catch (const std::overflow_error& error) {
+    throw InputError(graph.name, fmt::format("{}; make the workload smaller", error.what()));
+  }
 }
 
 }  // namespace
 
 Result simulate_values(Graph graph, const BlockValues& values, const ChipConfig& chip,
                        const RunOptions& options, const RunObservers& observers) {
-  try {
-    return run(graph, values, chip, options, observers);
-  } catch (const std::overflow_error& error) {
-    throw InputError(graph.name, fmt::format("{}; make the workload smaller", error.what()));
-  }
+  return checked(graph, options, [&] { return run(graph, values, chip, options, observers); });
+}
+
+MemoryResult plan_only(Graph graph, const ChipConfig& chip, const RunOptions& options) {
+  return checked(graph, options, [&] {
+    return memory_result(graph, arrange(graph, chip, options.compile).memory, chip.hardware);
+  });
 }
 
 Result simulate(Graph graph, const ChipConfig& chip, const RunOptions& options,

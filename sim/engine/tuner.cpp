@@ -70,6 +70,7 @@ Tiling best_on_either_unit(Layer& layer, const ChipConfig& chip) {
 
 Tiling fastest_on_trial(Layer layer, ChipConfig chip, double share) {
   layer.values = {};
+  layer.runs = 1;
   chip.hardware.mxu.model = MxuModel::Timed;
   if (!chip.hardware.ideal_memory()) {
     chip.hardware.hbm.model = HbmModel::Transfer;
@@ -113,7 +114,7 @@ std::vector<Tiling> tune(std::vector<Layer>& layers, const ChipConfig& chip) {
       move_to_vector_unit(layers[i]);
     }
     total_cycles += tilings[i].estimated_cycles;
-    total_steps += static_cast<double>(tilings[i].steps);
+    total_steps += static_cast<double>(tilings[i].steps) * static_cast<double>(layers[i].runs);
     if (total_steps > kMaxSteps) {
       throw InputError(fmt::format("layer '{}'", layers[i].name),
                        fmt::format("the run would take more than the limit of {:.0f} blocks; "

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <stdexcept>
 
 namespace tpusim {
 namespace {
 
+using enum Needs;
 using enum OpKind;
 
 constexpr std::array kMoments{Statistic{"mean", {1}}, Statistic{"variance", {3}}};
@@ -20,9 +22,9 @@ constexpr std::array kSoftmax{Statistic{"max", {1}}, Statistic{"sum", {3, 1}}};
 // stages of a comparison and two selections.
 // clang-format off
 constexpr auto kFunctions = std::to_array<Function>({
-    {"add", Elementwise, 0, {1}},
-    {"sub", Elementwise, 2, {1}},
-    {"mul", Elementwise, 0, {1}},
+    {"add", Elementwise, 0, {1}, NoWork},
+    {"sub", Elementwise, 2, {1}, NoWork},
+    {"mul", Elementwise, 0, {1}, Others},
     {"div", Elementwise, 2, {4, 1}},
     {"mod", Elementwise, 2, {7, 1}},
     {"max", Elementwise, 0, {1}},
@@ -30,25 +32,25 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"pow", Elementwise, 2, {6, 2}},
     {"compare", Elementwise, 2, {1}},
     {"logic", Elementwise, 2, {1}},
-    {"select", Elementwise, 3, {1}},
-    {"neg", Elementwise, 1, {1}},
+    {"select", Elementwise, 3, {1}, Others},
+    {"neg", Elementwise, 1, {1}, NoWork},
     {"not", Elementwise, 1, {1}},
     {"abs", Elementwise, 1, {1}},
     {"sign", Elementwise, 1, {3}},
     {"round", Elementwise, 1, {2}},
     {"square", Elementwise, 1, {1}},
     {"cube", Elementwise, 1, {2}},
-    {"clip", Elementwise, 1, {2}},
-    {"convert", Elementwise, 1, {0}},
-    {"dropout", Elementwise, 1, {12}},
+    {"clip", Elementwise, 1, {2}, Result},
+    {"convert", Elementwise, 1, {0}, NoWork},
+    {"dropout", Elementwise, 1, {12}, Nothing},
     {"quantize", Elementwise, 2, {6}},
     {"dequantize", Elementwise, 2, {2}},
 
-    {"exp", Elementwise, 1, {1, 1}},
+    {"exp", Elementwise, 1, {1, 1}, Result},
     {"log", Elementwise, 1, {1, 1}},
-    {"sqrt", Elementwise, 1, {4, 1}},
-    {"rsqrt", Elementwise, 1, {3, 1}},
-    {"reciprocal", Elementwise, 1, {3, 1}},
+    {"sqrt", Elementwise, 1, {4, 1}, Result},
+    {"rsqrt", Elementwise, 1, {3, 1}, Result},
+    {"reciprocal", Elementwise, 1, {3, 1}, Result},
     {"sin", Elementwise, 1, {16}},
     {"cos", Elementwise, 1, {16}},
     {"tan", Elementwise, 1, {24, 1}},
@@ -56,24 +58,24 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"hyperbolic", Elementwise, 1, {6, 2}},
     {"erf", Elementwise, 1, {14, 1}},
 
-    {"relu", Elementwise, 1, {1}},
-    {"relu6", Elementwise, 1, {2}},
-    {"leaky_relu", Elementwise, 1, {3}},
+    {"relu", Elementwise, 1, {1}, Result},
+    {"relu6", Elementwise, 1, {2}, Result},
+    {"leaky_relu", Elementwise, 1, {3}, Result},
     {"prelu", Elementwise, 2, {3}},
-    {"elu", Elementwise, 1, {5, 1}},
+    {"elu", Elementwise, 1, {5, 1}, Result},
     {"softplus", Elementwise, 1, {6, 2}},
     {"softsign", Elementwise, 1, {6, 1}},
     {"hard_sigmoid", Elementwise, 1, {4}},
     {"hard_swish", Elementwise, 1, {5}},
-    {"sigmoid", Elementwise, 1, {3, 1}},
-    {"tanh", Elementwise, 1, {1, 1}},
+    {"sigmoid", Elementwise, 1, {3, 1}, Result},
+    {"tanh", Elementwise, 1, {1, 1}, Result},
     {"silu", Elementwise, 1, {4, 1}},
     {"mish", Elementwise, 1, {8, 3}},
     {"gelu", Elementwise, 1, {8, 1}},
-    {"rotary", Elementwise, 3, {4}},
+    {"rotary", Elementwise, 3, {4}, Others},
 
-    {"reduce_sum", Reduction, 0, {1}},
-    {"reduce_mean", Reduction, 0, {1}},
+    {"reduce_sum", Reduction, 0, {1}, Nothing},
+    {"reduce_mean", Reduction, 0, {1}, Nothing},
     {"reduce_max", Reduction, 0, {1}},
     {"reduce_min", Reduction, 0, {1}},
     {"reduce_prod", Reduction, 0, {1}},
@@ -81,15 +83,15 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"argmax", Reduction, 0, {3}},
 
     {"max_pool", Pooling, 0, {1}},
-    {"avg_pool", Pooling, 0, {1}},
+    {"avg_pool", Pooling, 0, {1}, Nothing},
 
     {"batch_norm", Normalization, 0, {2}},
-    {"layer_norm", Normalization, 0, {4}, kMoments},
-    {"group_norm", Normalization, 0, {4}, kMoments},
-    {"rms_norm", Normalization, 0, {2}, kMeanSquare},
-    {"softmax", Normalization, 0, {3, 1}, kSoftmax},
-    {"log_softmax", Normalization, 0, {2}, kSoftmax},
-    {"cumsum", Normalization, 0, {8}},
+    {"layer_norm", Normalization, 0, {4}, Inputs, kMoments},
+    {"group_norm", Normalization, 0, {4}, Inputs, kMoments},
+    {"rms_norm", Normalization, 0, {2}, Inputs, kMeanSquare},
+    {"softmax", Normalization, 0, {3, 1}, Result, kSoftmax},
+    {"log_softmax", Normalization, 0, {2}, Result, kSoftmax},
+    {"cumsum", Normalization, 0, {8}, Nothing},
     {"sort", Normalization, 0, {84}},
 
     {"reshape", Movement, 0, {0}},
@@ -105,16 +107,45 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"gather", Gather, 0, {0}},
     {"scatter_add", Scatter, 0, {1}},
 });
+
+constexpr auto kTrainingFunctions = std::to_array<Function>({
+    {"moments", Reduction, 0, {3}},
+    {"reduce_dot", Reduction, 0, {4}},
+    {"all_finite", Reduction, 0, {3}},
+    {"cross_entropy", Normalization, 0, {6, 1}, Inputs, kSoftmax},
+    {"momentum", Elementwise, 2, {2}},
+    {"moving_average", Elementwise, 2, {3}},
+    {"moving_square", Elementwise, 2, {4}},
+    {"sgd_step", Elementwise, 2, {2}},
+    {"adam_step", Elementwise, 3, {10, 2}},
+    {"all_reduce", Collective, 0, {0}},
+});
 // clang-format on
+
+const Function* find_in(std::span<const Function> table, std::string_view name) {
+  const auto found = std::ranges::find(table, name, &Function::name);
+  return found == table.end() ? nullptr : &*found;
+}
 
 }  // namespace
 
 std::span<const Function> all_functions() { return kFunctions; }
 
-const Function* find_function(std::string_view name) {
-  const auto* found = std::find_if(kFunctions.begin(), kFunctions.end(),
-                                   [&](const Function& function) { return function.name == name; });
-  return found == kFunctions.end() ? nullptr : found;
+const Function* find_function(std::string_view name) { return find_in(kFunctions, name); }
+
+const Function& known_function(std::string_view name) {
+  const Function* found = find_function(name);
+  if (found == nullptr && (found = find_in(kTrainingFunctions, name)) == nullptr) {
+    throw std::invalid_argument("no vector function is called " + std::string(name));
+  }
+  return *found;
+}
+
+std::span<const Statistic> statistics_of(const Operator& op) {
+  // Going back, one pass gives all the sums that the gradient needs.
+  static constexpr std::array kGradientSums{Statistic{"sums", {4}}};
+  const std::span<const Statistic> forward = known_function(op.function).statistics;
+  return op.is_gradient && !forward.empty() ? kGradientSums : forward;
 }
 
 }  // namespace tpusim

@@ -22,18 +22,35 @@ struct Statistic {
   ElementCost cost;
 };
 
+/// What a function's gradient reads besides the gradient of its result.
+enum class Needs : uint8_t {
+  Inputs,
+  Others,  ///< The inputs but the one whose gradient it is
+  Result,
+  Nothing,
+  NoWork,  ///< The gradient passes through unchanged
+};
+
 struct Function {
   std::string_view name;
   OpKind kind;
   /// The inputs of an elementwise function; 0 for any number from two up, and for other kinds.
   int arity;
   ElementCost cost;
+  Needs needs = Needs::Inputs;
   std::span<const Statistic> statistics;
 };
 
+/// Those that a workload may use.
 std::span<const Function> all_functions();
 
 /// Null if there is none of that name.
 const Function* find_function(std::string_view name);
+
+/// Of an operator in a checked graph, those that only a training step has included.
+const Function& known_function(std::string_view name);
+
+/// The reductions that a normalization, or its gradient, begins with.
+std::span<const Statistic> statistics_of(const Operator& op);
 
 }  // namespace tpusim

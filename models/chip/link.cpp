@@ -1,0 +1,45 @@
+#include "models/chip/link.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/kernel/kernel.h"
+
+namespace tpusim {
+
+Link::Link(const sc_core::sc_module_name& name, const ChipSpec& chip, CompletionSink& sink,
+           Ledger& ledger)
+    : sc_module(name), spec_(chip.link), clock_(chip.clock), sink_(sink), ledger_(ledger) {
+  SC_METHOD(end_due);
+  sensitive << endings_.event();
+  dont_initialize();
+}
+
+void Link::issue(const Send& send, Ticket ticket) {
+  const double step = spec_.latency.real() / kPicosecondsPerSecond +
+                      send.bytes.real() / (send.links * spec_.bandwidth.real());
+  const double cycles =
+      std::ceil(static_cast<double>(send.steps) * step * clock_.frequency().real());
+  free_ =
+      std::max(free_, cycle_now(clock_)) + Cycles(static_cast<int64_t>(std::min(cycles, 0x1p61)));
+  ledger_.accesses().link_bytes += send.bytes * send.steps;
+  ledger_.sends_queued(+1);
+  endings_.add(clock_.edge(free_), send.awaited ? std::optional(ticket) : std::nullopt);
+  if (!send.awaited) {
+    sink_.complete(ticket);
+  }
+}
+
+void Link::end_due() {
+  Kernel::guarded([this] {
+    endings_.take_due([this](std::optional<Ticket> awaited) {
+      ledger_.advance(cycle_now(clock_));
+      ledger_.sends_queued(-1);
+      if (awaited) {
+        sink_.complete(*awaited);
+      }
+    });
+  });
+}
+
+}  // namespace tpusim
