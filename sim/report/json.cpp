@@ -43,6 +43,16 @@ Json layer_json(const LayerResult& layer) {
   return object;
 }
 
+Json memory_json(const MemoryResult& memory) {
+  Json object;
+  put(object, memory_metrics(), memory);
+  Json& tensors = object["largest_tensors"] = Json::array();
+  for (const LiveTensor& tensor : memory.largest) {
+    put(tensors.emplace_back(), tensor_metrics(), tensor);
+  }
+  return object;
+}
+
 std::string dump(const Json& root) {
   return root.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
@@ -56,7 +66,14 @@ std::string format_json(const Result& result, const std::vector<Setting>& extra)
   root["options"] = settings_json(result.options);
   put(root, run_metrics(), result);
   put(root["total"], cost_metrics(), result.total);
-  put(root["memory"], memory_metrics(), result.memory);
+  for (size_t i = 0; i < kPhaseNames.values.size(); ++i) {
+    put(root["phases"][std::string(kPhaseNames.values[i])], cost_metrics(),
+        result.phases.values[i]);
+  }
+  root["memory"] = memory_json(result.memory);
+  if (result.schedule) {
+    put(root["schedule"], schedule_metrics(), *result.schedule);
+  }
   for (const Setting& setting : extra) {
     put(root, setting.key, setting.value);
   }

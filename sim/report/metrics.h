@@ -29,7 +29,10 @@ Metrics<Cost> cost_metrics();
 /// What a layer is, as against what it costs.
 Metrics<LayerResult> layer_metrics();
 Metrics<MemoryResult> memory_metrics();
+Metrics<LiveTensor> tensor_metrics();
 Metrics<Result> run_metrics();
+/// A figure whose option was not given is NaN, which JSON writes as null.
+Metrics<Schedule> schedule_metrics();
 
 /// Short enough to stand beside a figure in the terminal.
 inline constexpr PerCause<std::string_view> kCauseDefinitions{{

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "sim/report/figures.h"
 #include "sim/report/metrics.h"
@@ -12,7 +13,10 @@
 namespace tpusim {
 namespace {
 
-constexpr size_t kLayersShown = 5;
+constexpr size_t kScreenLines = 23;
+constexpr size_t kScreenColumns = 80;
+constexpr size_t kMostLayers = 5;
+constexpr size_t kFewestLayers = 2;
 constexpr size_t kBarWidth = 20;
 
 double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
@@ -20,8 +24,18 @@ double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 double share(Cycles part, const Cost& whole) { return ratio(part.real(), whole.cycles.real()); }
 
 std::string format_title(const Result& result) {
-  return fmt::format("{} on {}, batch {}\n", elide(result.workload_name, 32),
-                     elide(result.chip_name, 20), format_count(result.batch));
+  std::string run =
+      fmt::format("{}batch {}", result.training ? "training, " : "", format_count(result.batch));
+  if (result.examples_per_step > result.batch) {
+    run += fmt::format(" x {} accumulated", format_count(result.examples_per_step / result.batch));
+  }
+  if (result.replicas > 1) {
+    run += fmt::format(" x {} replicas", format_count(result.replicas));
+  }
+  return elide(fmt::format("{} on {}, {}", elide(result.workload_name, 32),
+                           elide(result.chip_name, 20), run),
+               kScreenColumns) +
+         "\n";
 }
 
 TextRow hbm_row(const Result& result) {
@@ -46,21 +60,78 @@ std::string format_rate(const Result& result) {
                                       : format_real(result.examples_per_second) + " examples/s";
 }
 
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+void add_schedule(std::vector<TextRow>& rows, const Schedule& schedule) {
+  const ScheduleOptions& given = schedule.given;
+  if (given.examples) {
+    rows.push_back({"Epoch", format_duration(schedule.epoch_seconds),
+                    counted(schedule.steps_per_epoch, "step") + " of " +
+                        counted(schedule.global_batch, "example")});
+    rows.push_back({"Time to finish", format_duration(schedule.total_seconds),
+                    fmt::format("{}; {} device-hours{}", counted(given.epochs.value_or(1), "epoch"),
+                                format_real(schedule.device_hours),
+                                given.price ? "; cost " + format_real(schedule.cost) : "")});
+  }
+  const std::string needed = format_real(schedule.needed_input_rate);
+  if (given.input_rate) {
+    rows.push_back({"Input", schedule.input_bound ? "IS THE LIMIT" : "keeps up",
+                    fmt::format("{} examples/s; the devices need {}",
+                                format_real(*given.input_rate), needed)});
+  } else {
+    rows.push_back({"Input", "not given", fmt::format("the devices need {} examples/s", needed)});
+  }
+}
+
 std::string format_headline(const Result& result) {
   const Cost& total = result.total;
-  return format_text_table(
-      {{"Time", format_duration(total.seconds),
-        fmt::format("{} cycles; {}", format_count(total.cycles.count()), format_rate(result))},
-       {"Throughput", format_real(total.flops_per_second / 1e12) + " TFLOP/s",
-        fmt::format("of {} at peak; {}", format_real(result.peak_flops_per_second / 1e12),
-                    format_si(static_cast<double>(total.macs), "MAC"))},
-       {"MXU utilization", format_percent(total.mxu_utilization),
-        "useful MACs over the most the MXUs could do"},
-       {"MXU busy", format_percent(share(total.busy[Unit::Mxu], total)),
-        "time with work in an array, useful or not"},
-       hbm_row(result),
-       memory_row(result.memory)},
-      "<<<");
+  std::vector<TextRow> rows{
+      {"Time", format_duration(total.seconds),
+       fmt::format("{} cycles; {}{}", format_count(total.cycles.count()), format_rate(result),
+                   result.replicas > 1 ? " each" : "")},
+      {"Throughput", format_real(total.flops_per_second / 1e12) + " TFLOP/s",
+       fmt::format("of {} at peak; {}", format_real(result.peak_flops_per_second / 1e12),
+                   format_si(static_cast<double>(total.macs), "MAC"))},
+      {"MXU utilization", format_percent(total.mxu_utilization),
+       "useful MACs over the most the MXUs could do"},
+      {"MXU busy", format_percent(share(total.busy[Unit::Mxu], total)),
+       "time with work in an array, useful or not"},
+      hbm_row(result),
+      memory_row(result.memory)};
+  if (result.schedule) {
+    add_schedule(rows, *result.schedule);
+  }
+  return format_text_table(std::move(rows), "<<<");
+}
+
+std::string format_misfit(const Result& result) {
+  if (result.memory.fits) {
+    return "";
+  }
+  std::string tensors;
+  for (const LiveTensor& tensor : result.memory.largest | std::views::take(2)) {
+    tensors += fmt::format("{} {} {}", tensors.empty() ? "Largest tensors:" : ",",
+                           elide(tensor.layer, 21), format_size(tensor.bytes));
+  }
+  const bool may_remat =
+      result.training && std::ranges::count(result.options, "remat", &Setting::key) == 0;
+  return fmt::format("{}{}'tpusim fit' finds the largest batch{}\n", tensors,
+                     tensors.empty() ? "" : "\n",
+                     may_remat ? "; --remat trades time for memory" : "");
+}
+
+std::string format_phases(const Result& result) {
+  if (!result.training) {
+    return "";
+  }
+  std::string text = "Cycles by phase:";
+  for (size_t i = 0; i < kPhaseNames.values.size(); ++i) {
+    text += fmt::format("{} {} {}", i > 0 ? "," : "", kPhaseNames.values[i],
+                        format_percent(share(result.phases.values[i].cycles, result.total)));
+  }
+  return text + "\n";
 }
 
 std::string cause_note(Cause cause, const Cost& total) {
@@ -87,7 +158,7 @@ std::string format_causes(const Cost& total) {
 }
 
 /// Layers of equal cost keep the workload's order.
-std::vector<const LayerResult*> costliest_layers(const Result& result) {
+std::vector<const LayerResult*> costliest_layers(const Result& result, size_t count) {
   std::vector<const LayerResult*> layers;
   layers.reserve(result.layers.size());
   for (const LayerResult& layer : result.layers) {
@@ -95,14 +166,14 @@ std::vector<const LayerResult*> costliest_layers(const Result& result) {
   }
   std::ranges::stable_sort(layers, std::greater(),
                            [](const LayerResult* layer) { return layer->cost.cycles; });
-  layers.resize(std::min(layers.size(), kLayersShown));
+  layers.resize(std::min(layers.size(), count));
   return layers;
 }
 
-std::string format_layers(const Result& result) {
+std::string format_layers(const Result& result, size_t count) {
   std::vector<TextRow> rows{{fmt::format("Costliest layers of {}", result.layers.size()), "op",
                              "time", "share", "MXU util", "bound by"}};
-  for (const LayerResult* layer : costliest_layers(result)) {
+  for (const LayerResult* layer : costliest_layers(result, count)) {
     const Cost& cost = layer->cost;
     rows.push_back({"  " + elide(layer->name, 26), elide(layer->op, 12),
                     format_duration(cost.seconds), format_percent(share(cost.cycles, result.total)),
@@ -114,8 +185,15 @@ std::string format_layers(const Result& result) {
 }  // namespace
 
 std::string format_summary(const Result& result) {
-  return fmt::format("{}\n{}\n{}\n{}", format_title(result), format_headline(result),
-                     format_causes(result.total), format_layers(result));
+  const std::string headline = format_headline(result) + format_misfit(result);
+  const std::string causes = format_phases(result) + format_causes(result.total);
+  // When the screen is full, layers give way first, and then the three blank lines. The title and
+  // the layers' heading take a line each.
+  const size_t used = 2 + static_cast<size_t>(std::ranges::count(headline + causes, '\n'));
+  const bool spaced = used + 3 + kFewestLayers <= kScreenLines;
+  const size_t layers = std::min(kMostLayers, kScreenLines - used - (spaced ? 3 : 0));
+  return fmt::format("{1}{0}{2}{0}{3}{0}{4}", spaced ? "\n" : "", format_title(result), headline,
+                     causes, format_layers(result, layers));
 }
 
 }  // namespace tpusim

@@ -55,6 +55,26 @@ TEST(Summary, FitsOneScreenWhateverTheNames) {
   EXPECT_THAT(summary, HasSubstr("DOES NOT FIT"));
 }
 
+TEST(Summary, ATrainingStepWithAScheduleThatDoesNotFitStillTakesOneScreen) {
+  Result result = sample_result();
+  result.training = true;
+  result.replicas = 8;
+  result.phases[Phase::Backward].cycles = Cycles(600'000);
+  result.layers.assign(100, sample_layer("layer", 1'000'000));
+  result.memory.fits = false;
+  result.memory.largest.assign(10, {.layer = std::string(99, 'x'), .bytes = Bytes(1 << 30)});
+  result.schedule =
+      make_schedule({1, 8, 8}, {.examples = 3600, .epochs = 10, .input_rate = 1, .price = 2});
+  const std::string summary = format_summary(result);
+  const auto lines = split(summary, '\n');
+  EXPECT_LE(lines.size(), 24);
+  EXPECT_THAT(lines, testing::Each(testing::SizeIs(testing::Le(80))));
+  for (const char* text : {"backward 60.0%", "57 steps of 64 examples", "10.0 h", "cost 160",
+                           "IS THE LIMIT", "xxx 1.00 GiB", "tpusim fit", "--remat"}) {
+    EXPECT_THAT(summary, HasSubstr(text));
+  }
+}
+
 TEST(Summary, DividesByNoZero) {
   const std::string summary = format_summary({});
   EXPECT_THAT(summary, HasSubstr("ideal memory"));

@@ -22,6 +22,9 @@ constexpr std::array kCommandLines{
     "run resnet50",
     "run resnet50 --json",
     "run resnet50 --batch 128",
+    "run resnet50 --batch 128 --train",
+    "fit resnet50 --train",
+    "fit efficientnet-b4 --image-size 512 --train --json",
     "run matmul:8192x8192x8192",
     "matmul --random 1024x1024x1024 -o /dev/null",  // With values, and their check in fp64.
     "--version",                                    // Start-up alone.

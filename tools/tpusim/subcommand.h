@@ -50,6 +50,7 @@ struct Subcommand {
 };
 
 Subcommand run_command();
+Subcommand fit_command();
 Subcommand matmul_command();
 Subcommand dram_command();
 Subcommand import_command();

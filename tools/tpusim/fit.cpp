@@ -1,0 +1,67 @@
+#include "sim/engine/fit.h"
+
+#include <algorithm>
+#include <array>
+
+#include "sim/engine/simulate.h"
+#include "sim/report/fit_report.h"
+#include "sim/report/json.h"
+#include "sim/support/text.h"
+#include "tools/tpusim/output.h"
+#include "tools/tpusim/run_flags.h"
+#include "tools/tpusim/subcommand.h"
+
+namespace tpusim {
+namespace {
+
+/// The flags of `run` that have no bearing on memory.
+constexpr auto kScheduleFlags =
+    std::to_array<std::string_view>({"examples", "epochs", "input-rate", "price"});
+
+/// The largest batch may take long to simulate, so the times are those of the options' own.
+Result result_of(const Fit& fit, const ChipConfig& chip, const RunOptions& options) {
+  Result result = simulate(chip, options);
+  result.memory = fit.memory;
+  for (const std::string& warning : fit.warnings) {
+    if (std::ranges::count(result.warnings, warning) == 0) {
+      result.warnings.push_back(warning);
+    }
+  }
+  return result;
+}
+
+void fit_workload(const Arguments& arguments) {
+  const ChipConfig chip = read_chip(arguments);
+  const RunOptions options = read_run_options(arguments, arguments.operands[0]);
+  const Fit fit = find_fit(chip, options);
+  if (arguments.has("json")) {
+    const Result result = result_of(fit, chip, options);
+    print_warnings(result.warnings);
+    print_output(format_json(result, fit_figures(fit)));
+  } else {
+    print_warnings(fit.warnings);
+    print_output(format_fit(fit));
+  }
+}
+
+}  // namespace
+
+Subcommand fit_command() {
+  std::vector<Flag> flags = run_flags({{"json", "", "print a result, with memory.max_batch"}});
+  std::erase_if(flags,
+                [](const Flag& flag) { return find_name(flag.name, kScheduleFlags).has_value(); });
+  return {.name = "fit",
+          .summary = "Find the largest batch that fits in HBM, and show what fills it",
+          .operands = "WORKLOAD",
+          .min_operands = 1,
+          .max_operands = 1,
+          .details =
+              "WORKLOAD is anything that 'tpusim run' takes. The footprint is that of --batch if\n"
+              "it is given, else of the largest batch. Host RAM is not modelled.\n",
+          .flags = flags,
+          .examples = {"resnet50 --train --precision mixed_bfloat16",
+                       "efficientnet-b4 --image-size 512 --train --batch 64"},
+          .execute = fit_workload};
+}
+
+}  // namespace tpusim
