@@ -49,4 +49,10 @@ ProgramRun run_tpusim(std::vector<std::string> arguments, const ProgramSetting& 
   return run_program(std::move(arguments), setting);
 }
 
+ProgramRun run_script(const std::string& script, const ProgramSetting& setting) {
+  return run_program({"bash", "-e", "-o", "pipefail", "-c",
+                      "tpusim() { \"$0\" \"$@\"; }\n" + script, TPUSIM_PROGRAM},
+                     setting);
+}
+
 }  // namespace tpusim

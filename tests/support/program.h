@@ -25,4 +25,7 @@ ProgramRun run_program(std::vector<std::string> command, const ProgramSetting& s
 
 ProgramRun run_tpusim(std::vector<std::string> arguments, const ProgramSetting& setting = {});
 
+/// Bash commands, among which `tpusim` is the program. The first that fails ends the script.
+ProgramRun run_script(const std::string& script, const ProgramSetting& setting = {});
+
 }  // namespace tpusim

@@ -1,0 +1,109 @@
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tests/support/program.h"
+
+namespace tpusim {
+namespace {
+
+using nlohmann::json;
+using testing::HasSubstr;
+
+json result_of(const std::string& command) {
+  const ProgramRun run = run_script(command + " --json");
+  EXPECT_EQ(run.status, 0) << command << "\n" << run.err;
+  return json::parse(run.out);
+}
+
+TEST(Fit, ItsBatchFitsInARunAndTheNextDoesNot) {
+  for (const std::string options :
+       {"", " --train", " --train --remat", " --train --optimizer adam --accumulate 2"}) {
+    const std::string job =
+        "mobilenet-v2 --image-size 64 --set hbm.reserved=0B --set hbm.capacity=256MiB" + options;
+    const json memory = result_of("tpusim fit " + job)["memory"];
+    const int64_t batch = memory["max_batch"];
+    const auto run = [&](int64_t at) {
+      return result_of("tpusim run " + job + " --batch " + std::to_string(at))["memory"];
+    };
+    const json at_most = run(batch);
+    EXPECT_EQ(at_most["fits"], true) << options;
+    EXPECT_EQ(at_most["peak_bytes"], memory["peak_bytes"]) << options;
+    EXPECT_EQ(run(batch + 1)["fits"], false) << options;
+  }
+}
+
+TEST(Fit, MixedPrecisionRaisesTheLargestBatch) {
+  const std::string command = "tpusim fit resnet50 --train --precision ";
+  EXPECT_GT(result_of(command + "mixed_bfloat16")["memory"]["max_batch"],
+            result_of(command + "float32")["memory"]["max_batch"]);
+}
+
+TEST(Fit, AModelTooLargeForBatchOneGetsItsFootprintAndShortfall) {
+  const ProgramRun run = run_tpusim({"fit", "llama3-8b", "--train"});
+  EXPECT_EQ(run.status, 0);
+  for (const char* text :
+       {"no batch fits", "Peak at batch 1", "Shortfall", "weights", "host RAM"}) {
+    EXPECT_THAT(run.out, HasSubstr(text));
+  }
+  // The right operand alone has 2^28 elements of 2 bytes.
+  const json memory = result_of(
+      "tpusim fit matmul:8x16384x16384 --set hbm.reserved=0B --set hbm.capacity=256MiB")["memory"];
+  EXPECT_EQ(memory["max_batch"], 0);
+  EXPECT_GT(memory["shortfall_bytes"], 256 << 20);
+  EXPECT_EQ(memory["largest_tensors"][0]["unpadded_bytes"], 512 << 20);
+}
+
+TEST(Fit, TheFootprintIsThatOfTheBatchGiven) {
+  const json memory = result_of("tpusim fit mlp --batch 3")["memory"];
+  EXPECT_EQ(memory["batch"], 3);
+  EXPECT_EQ(memory["max_batch"], result_of("tpusim fit mlp")["memory"]["max_batch"]);
+}
+
+TEST(Fit, UnlimitedMemoryHasNoLargestBatch) {
+  EXPECT_TRUE(result_of("tpusim fit mlp -c textbook")["memory"].at("max_batch").is_null());
+}
+
+TEST(Fit, AFixedBatchIsTheLargest) {
+  const json memory =
+      result_of("tpusim import mlp --batch 6 -o a.yaml; tpusim fit a.yaml")["memory"];
+  EXPECT_EQ(memory["max_batch"], 6);
+  EXPECT_EQ(memory["fixed_batch"], true);
+}
+
+TEST(TimeToFinish, CountsStepsOfTheGlobalBatch) {
+  const json result = result_of(
+      "tpusim run mlp --train --batch 4 --accumulate 2 --replicas 8 --examples 640 --epochs 3");
+  EXPECT_EQ(result["schedule"]["steps_per_epoch"], 10);
+  EXPECT_DOUBLE_EQ(result["schedule"]["total_seconds"],
+                   30 * result["total"]["seconds"].get<double>());
+  EXPECT_TRUE(result["schedule"].at("cost").is_null());
+  EXPECT_GT(result["phases"]["exchange"]["link_bytes"], 0);
+}
+
+TEST(TrainingOptions, ThoseThatContradictOrWouldBeIgnoredAreRefusedWithTheFix) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"run mlp --optimizer adam", "add --train"},
+      {"run mlp --accumulate 2", "add --train"},
+      {"fit mlp --remat", "add --train"},
+      {"run mlp --train --sync-batch-norm", "give --replicas"},
+      {"run mlp --train --precision int8", "--precision mixed_bfloat16"},
+      {"run gpt2 --train --phase decode", "leave one of them out"},
+      {"run mlp --epochs 2", "add --examples"},
+      {"run mlp --price 2", "add --examples"},
+      {"run mlp --input-rate 0", "out of range"},
+      {"run mlp --replicas 65537", "65536"},
+      {"run mlp --train --accumulate 4097", "4096"},
+      {"fit mlp --examples 5", "unknown option"},
+      {"show mlp --train", "unknown option"},
+      {"import mlp --replicas 2", "unknown option"},
+  };
+  for (const auto& [command, fix] : cases) {
+    const ProgramRun run = run_script("tpusim " + command);
+    EXPECT_EQ(run.status, 2) << command;
+    EXPECT_THAT(run.err, HasSubstr(fix)) << command;
+  }
+}
+
+}  // namespace
+}  // namespace tpusim
