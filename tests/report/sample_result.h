@@ -16,9 +16,12 @@ inline LayerResult sample_layer(const std::string& name, int64_t cycles) {
                 .hbm_write_bytes = Bytes(50'000'000),
                 .link_bytes = Bytes(7),
                 .vmem_peak_bytes = Bytes(4096),
+                .hbm_bytes_per_second = 200e9,
                 .bound = "hbm"};
   layer.cost.breakdown[Cause::Matrix] = Cycles(cycles * 3 / 10);
   layer.cost.breakdown[Cause::Memory] = Cycles(cycles * 7 / 10);
+  layer.cost.memory_stalls.awaiting[Payload::Weights] = layer.cost.breakdown[Cause::Memory];
+  layer.cost.memory_stalls.bandwidth = layer.cost.breakdown[Cause::Memory];
   layer.cost.busy[Unit::Mxu] = Cycles(cycles * 4 / 10);
   layer.cost.busy[Unit::Hbm] = Cycles(cycles * 9 / 10);
   return layer;

@@ -30,7 +30,7 @@ Cycles by cause
   matrix        30.0%  ######..............  operands are entering an array
   fill_drain     0.0%  ....................  an array loads, fills or drains
   vector         0.0%  ....................  the vector unit is working
-  memory        70.0%  ##############......  waiting for a transfer
+  memory        70.0%  ##############......  mostly weights, by bandwidth
   interconnect   0.0%  ....................  waiting for other replicas
   launch         0.0%  ....................  starting a layer
 
