@@ -101,6 +101,8 @@ Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
   add_costs(result, layers, tilings, activities, arrangement.memory, hardware);
   add_rates(result, graph, options.compile);
   result.memory = memory_result(graph, arrangement.memory, hardware);
+  result.schedule = make_schedule({result.total.seconds, result.examples_per_step, result.replicas},
+                                  options.schedule);
   result.warnings = warnings(graph, chip, result.memory);
   return result;
 }
