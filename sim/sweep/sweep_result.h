@@ -1,0 +1,55 @@
+// A finished sweep. Reports on sweeps read nothing else.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "sim/config/chip_config.h"
+
+namespace tpusim {
+
+struct SweepPoint {
+  /// A position in SweepResult::workloads.
+  size_t workload = 0;
+  /// One for each of SweepResult::keys, as `--set` accepts it. Empty where the point leaves it out.
+  std::vector<std::string> values;
+  /// Why the point has no figures; empty if it ran. What follows holds only if it did.
+  std::string error;
+  /// The total cost: one for each of SweepResult::metrics.
+  std::vector<SettingValue> figures;
+  /// On one replica, as the figures are.
+  int64_t examples_per_step = 1;
+  int64_t pes = 0;
+  int64_t vmem_bytes = 0;
+  /// In HBM.
+  bool fits = true;
+};
+
+struct SweepResult {
+  std::string description;
+  /// The swept keys and options, in the file's order.
+  std::vector<std::string> keys;
+  /// Each one's label, which no other shares.
+  std::vector<std::string> workloads;
+  /// The keys of cost_metrics().
+  std::vector<std::string> metrics;
+  /// Workload by workload, each with the same designs in the same order, the last axis moving
+  /// fastest: point i has design i % designs().
+  std::vector<SweepPoint> points;
+
+  [[nodiscard]] size_t designs() const { return points.size() / workloads.size(); }
+
+  /// A numeric figure, such as "seconds", of a point that ran.
+  [[nodiscard]] double figure(const SweepPoint& point, std::string_view metric) const {
+    const SettingValue& value =
+        point.figures.at(static_cast<size_t>(std::ranges::find(metrics, metric) - metrics.begin()));
+    const auto* whole = std::get_if<int64_t>(&value);
+    return whole != nullptr ? static_cast<double>(*whole) : std::get<double>(value);
+  }
+};
+
+}  // namespace tpusim
