@@ -25,7 +25,7 @@ build_packages=(
   protobuf-compiler
 )
 # shellcheck disable=SC2034  # Read by tools/test.
-test_packages=(gtkwave)
+test_packages=(gtkwave openmpi-bin)
 # shellcheck disable=SC2034  # Read by tools/lint.
 lint_packages=(clang-format clang-tidy shellcheck)
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
-#include <limits>
 
 #include "sim/report/figures.h"
 #include "sim/report/printable.h"
@@ -33,12 +33,6 @@ std::string format_energy(double joules) {
   return fmt::format("{} {}", format_real(joules), kUnits.at(unit));
 }
 
-/// An unlimited VMEM is the largest integer, which a double rounds up past the range.
-int64_t whole(double value) {
-  constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
-  return value >= static_cast<double>(kLargest) ? kLargest : static_cast<int64_t>(value);
-}
-
 TextRow header_row(const SweepResult& sweep) {
   TextRow row{""};
   row.insert(row.end(), sweep.keys.begin(), sweep.keys.end());
@@ -51,9 +45,10 @@ TextRow score_row(const SweepResult& sweep, const std::string& label, const Scor
   for (const std::string& value : sweep.points[score.design].values) {
     row.push_back(value.empty() ? "-" : elide(value, kMaxValueWidth));
   }
-  row.insert(row.end(), {format_duration(score.seconds), format_percent(score.utilization),
-                         format_energy(score.joules), format_count(whole(score.pes)),
-                         format_size(Bytes{whole(score.vmem_bytes)}), score.fits ? "" : "*"});
+  row.insert(row.end(),
+             {format_duration(score.seconds), format_percent(score.utilization),
+              format_energy(score.joules), format_count(std::llround(score.pes)),
+              format_size(Bytes{std::llround(score.vmem_bytes)}), score.fits ? "" : "*"});
   return row;
 }
 
