@@ -22,3 +22,5 @@ hbm:
     {tCL: 13.09 ns, tCWL: 9.35 ns, tRCD_RD: 13.09 ns, tRCD_WR: 13.09 ns, tRP: 13.09 ns,
      tRAS: 33 ns, tCCD_S: 4, tCCD_L: 4, tRRD_S: 5 ns, tRRD_L: 5 ns, tFAW: 25 ns, tWR: 15 ns,
      tWTR_S: 7.5 ns, tWTR_L: 7.5 ns, tRTP: 7.5 ns, tRFC: 260 ns, tREFI: 7.8 us}
+
+energy: {hbm: 1300 pJ}  # DDR3, from Jouppi et al., ISCA 2021, table 2

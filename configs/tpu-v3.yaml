@@ -75,3 +75,16 @@ compiler:
   layout_lanes: 128         # XLA
   layout_sublanes: 8        # XLA
   space_to_batch: true      # assumed
+
+energy:                     # TEN gives 45 nm and 7 nm; the chip itself is 16 nm, and takes more
+  process: 7 nm
+  source: Jouppi et al., ISCA 2021, table 2
+  int8_add: 0.007 pJ
+  int8_multiply: 0.07 pJ
+  bfloat16_multiply: 0.21 pJ
+  float16_multiply: 0.34 pJ
+  float32_add: 0.38 pJ
+  float32_multiply: 1.31 pJ
+  accumulator: 8.5 pJ       # a 32 KB SRAM
+  vmem: 14 pJ               # a 1 MB SRAM
+  hbm: 350 pJ               # the middle of 250 to 450 pJ

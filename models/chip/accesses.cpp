@@ -19,9 +19,13 @@ void Accesses::count(const Multiply& multiply, const MxuSpec& mxu, const FoldPla
   vmem_reads[multiply.lhs] = checked_add(vmem_reads[multiply.lhs], reads.lhs);
   vmem_reads[multiply.rhs] = checked_add(vmem_reads[multiply.rhs], reads.rhs);
 
+  array_read_bytes += Bytes(reads.lhs + reads.rhs) * element_bytes(block.type);
+
   // Each fold of k writes the sums, and each write is read once: by the next fold, or to pass the
   // finished sum on to VMEM. Sums that stay in the PEs are written only when they are finished.
   const int64_t sums = block.groups * block.m * block.n;
+  products[block.type] +=
+      static_cast<double>(sums) * static_cast<double>(block.k * block.taps * block.passes);
   const int64_t finished = block.last ? sums : 0;
   const int64_t written =
       loop_mapping(mxu.dataflow).sums_stay() ? finished : sums * plan.row_folds * block.passes;
@@ -31,6 +35,7 @@ void Accesses::count(const Multiply& multiply, const MxuSpec& mxu, const FoldPla
 }
 
 void Accesses::count(const VectorWork& work) {
+  vector_operations += work.alu + work.transcendental;
   vector_load_bytes += work.loads;
   vector_store_bytes += work.stores;
 }
@@ -43,6 +48,9 @@ Accesses& Accesses::operator+=(const Accesses& other) {
   vmem_writes += other.vmem_writes;
   accumulator_reads += other.accumulator_reads;
   accumulator_writes += other.accumulator_writes;
+  array_read_bytes += other.array_read_bytes;
+  products += other.products;
+  vector_operations += other.vector_operations;
   vector_load_bytes += other.vector_load_bytes;
   vector_store_bytes += other.vector_store_bytes;
   return *this;

@@ -21,7 +21,11 @@ struct Accesses {
   PerPayload<int64_t> vmem_writes;
   int64_t accumulator_reads = 0;
   int64_t accumulator_writes = 0;
+  Bytes array_read_bytes;
+  /// Products that PEs formed, useful or not. They may pass 2^63.
+  PerDataType<double> products;
   /// By the vector unit.
+  int64_t vector_operations = 0;
   Bytes vector_load_bytes;
   Bytes vector_store_bytes;
 

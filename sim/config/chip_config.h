@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "models/chip/chip_spec.h"
+#include "sim/config/energy_costs.h"
 
 namespace tpusim {
 
@@ -35,6 +36,7 @@ struct ChipConfig {
   std::string description;
   ChipSpec hardware;
   CompilerPolicy compiler;
+  EnergyCosts energy;
   /// Messages for the user about keys that were set but have no effect on this chip.
   std::vector<std::string> warnings;
 };

@@ -16,8 +16,8 @@ template <typename Chip, typename Owner, typename Value>
 auto& field_of(Chip& chip, Value Owner::*member) {
   auto& spec = chip.hardware;
   using Part = std::conditional_t<std::is_const_v<Chip>, const Owner, Owner>;
-  return std::get<Part&>(std::tie(chip, chip.compiler, spec, spec.mxu, spec.vector, spec.vmem,
-                                  spec.dma, spec.hbm, spec.hbm.timing, spec.link)).*
+  return std::get<Part&>(std::tie(chip, chip.compiler, chip.energy, spec, spec.mxu, spec.vector,
+                                  spec.vmem, spec.dma, spec.hbm, spec.hbm.timing, spec.link)).*
          member;
 }
 
@@ -52,6 +52,7 @@ constexpr Domain kAny;
 constexpr Domain kCount = between(1, 65536);
 constexpr Domain kDelay = between(0, kPicosecondsPerSecond);
 constexpr Domain kDramDelay = between(0, kGiga);
+constexpr Domain kEnergy = between(0, kGiga);
 constexpr Domain kCapacity = between(1, kUnlimitedBytes.count());
 constexpr bool kTimesMemory = true;
 
@@ -213,6 +214,29 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "And the next to a multiple of this, or of a smaller power of two that holds it"},
     {"compiler.space_to_batch", field<&CompilerPolicy::space_to_batch>(), kAny,
      "An image whose batch does not fill the sublanes may put its width there"},
+
+    {"energy.process", field<&EnergyCosts::process>(), kAny,
+     "The process that these costs are for"},
+    {"energy.source", field<&EnergyCosts::source>(), kAny,
+     "Where they come from"},
+    {"energy.int8_add", field<&EnergyCosts::int8_add>(), kEnergy,
+     "Adding to a sum of int8 products"},
+    {"energy.int8_multiply", field<&EnergyCosts::int8_multiply>(), kEnergy,
+     "One int8 product"},
+    {"energy.bfloat16_multiply", field<&EnergyCosts::bfloat16_multiply>(), kEnergy,
+     "One bf16 product"},
+    {"energy.float16_multiply", field<&EnergyCosts::float16_multiply>(), kEnergy,
+     "One fp16 product"},
+    {"energy.float32_add", field<&EnergyCosts::float32_add>(), kEnergy,
+     "One fp32 sum"},
+    {"energy.float32_multiply", field<&EnergyCosts::float32_multiply>(), kEnergy,
+     "One fp32 product"},
+    {"energy.accumulator", field<&EnergyCosts::accumulator>(), kEnergy,
+     "Reading or writing 64 bits of partial sums"},
+    {"energy.vmem", field<&EnergyCosts::vmem>(), kEnergy,
+     "Reading or writing 64 bits of VMEM"},
+    {"energy.hbm", field<&EnergyCosts::hbm>(), kEnergy,
+     "Reading or writing 64 bits of HBM"},
 });
 // clang-format on
 

@@ -69,21 +69,21 @@ std::optional<Decimal> take_number(std::string_view& text) {
 }
 
 /// Case is ignored, except that "Gb" means bits and must not pass for "GB".
-const Unit* find_unit(std::string_view symbol, Units units) {
+const UnitSymbol* find_unit(std::string_view symbol, Units units) {
   if (symbol == "\u00B5s" || symbol == "\u03BCs") {
     symbol = "us";
   }
   if (symbol.find('b') != std::string_view::npos && lower_case(symbol) != symbol) {
     return nullptr;
   }
-  const auto unit = std::find_if(units.begin(), units.end(), [&](const Unit& candidate) {
+  const auto unit = std::find_if(units.begin(), units.end(), [&](const UnitSymbol& candidate) {
     return equal_ignoring_case(candidate.symbol, symbol);
   });
   return unit == units.end() ? nullptr : &*unit;
 }
 
 /// The nearest whole count, which stops growing once past 64 bits; none if that is too coarse.
-std::optional<Int128> count_of(Decimal number, const Unit& unit) {
+std::optional<Int128> count_of(Decimal number, const UnitSymbol& unit) {
   Int128 count = number.digits * unit.size;
   if (count <= 0) {
     return count;
@@ -100,7 +100,7 @@ std::optional<Int128> count_of(Decimal number, const Unit& unit) {
 }
 
 /// `count` in `unit`, if that is at least 1 and three decimals give it exactly.
-std::optional<std::string> in_unit(int64_t count, const Unit& unit) {
+std::optional<std::string> in_unit(int64_t count, const UnitSymbol& unit) {
   const int64_t thousandths = count % unit.size * kKilo;
   if (count < unit.size || thousandths % unit.size != 0) {
     return std::nullopt;
@@ -125,7 +125,7 @@ int64_t parse_quantity(std::string_view text, Units units, Range range, const st
   if (!number) {
     throw refusal("is not a quantity; write a number and one of:", unit_symbols(units));
   }
-  const Unit* unit = find_unit(trim(rest), units);
+  const UnitSymbol* unit = find_unit(trim(rest), units);
   if (unit == nullptr) {
     throw refusal(rest.empty() ? "needs a unit; add one of:" : "has the wrong unit; use one of:",
                   unit_symbols(units));
@@ -146,7 +146,7 @@ int64_t parse_quantity(std::string_view text, Units units, Range range, const st
 std::string format_quantity(int64_t count, Units units) {
   std::string shortest = std::to_string(count);
   std::string_view symbol = units.front().symbol;
-  for (const Unit& unit : units) {
+  for (const UnitSymbol& unit : units) {
     const std::optional<std::string> text = in_unit(count, unit);
     if (text && text->size() <= shortest.size()) {
       shortest = *text;
@@ -158,7 +158,7 @@ std::string format_quantity(int64_t count, Units units) {
 
 std::string unit_symbols(Units units) {
   std::string symbols;
-  for (const Unit& unit : units) {
+  for (const UnitSymbol& unit : units) {
     symbols += symbols.empty() ? "" : ", ";
     symbols += unit.symbol;
   }

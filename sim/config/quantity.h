@@ -9,14 +9,14 @@
 
 namespace tpusim {
 
-struct Unit {
+struct UnitSymbol {
   std::string_view symbol;
   /// In the dimension's smallest unit.
   int64_t size = 1;
 };
 
 /// The units of one dimension, smallest first.
-using Units = std::span<const Unit>;
+using Units = std::span<const UnitSymbol>;
 
 inline constexpr int64_t kKilo = 1000;
 inline constexpr int64_t kMega = kKilo * kKilo;
@@ -28,18 +28,20 @@ inline constexpr int64_t kGibi = kMebi * kKibi;
 inline constexpr int64_t kTebi = kGibi * kKibi;
 
 // clang-format off
-inline constexpr auto kFrequencyUnits = std::to_array<Unit>({
+inline constexpr auto kFrequencyUnits = std::to_array<UnitSymbol>({
     {"Hz", 1}, {"kHz", kKilo}, {"MHz", kMega}, {"GHz", kGiga}});
-inline constexpr auto kTimeUnits = std::to_array<Unit>({
+inline constexpr auto kTimeUnits = std::to_array<UnitSymbol>({
     {"ps", 1}, {"ns", kKilo}, {"us", kMega}, {"ms", kGiga}, {"s", kTera}});
-inline constexpr auto kSizeUnits = std::to_array<Unit>({
+inline constexpr auto kSizeUnits = std::to_array<UnitSymbol>({
     {"B", 1}, {"KB", kKilo}, {"KiB", kKibi}, {"MB", kMega}, {"MiB", kMebi},
     {"GB", kGiga}, {"GiB", kGibi}, {"TB", kTera}, {"TiB", kTebi}});
-inline constexpr auto kBandwidthUnits = std::to_array<Unit>({
+inline constexpr auto kBandwidthUnits = std::to_array<UnitSymbol>({
     {"B/s", 1}, {"KB/s", kKilo}, {"KiB/s", kKibi}, {"MB/s", kMega}, {"MiB/s", kMebi},
     {"GB/s", kGiga}, {"GiB/s", kGibi}, {"TB/s", kTera}, {"TiB/s", kTebi}});
-inline constexpr auto kPortWidthUnits = std::to_array<Unit>({
+inline constexpr auto kPortWidthUnits = std::to_array<UnitSymbol>({
     {"B/cycle", 1}, {"KiB/cycle", kKibi}, {"MiB/cycle", kMebi}});
+inline constexpr auto kEnergyUnits = std::to_array<UnitSymbol>({
+    {"fJ", 1}, {"pJ", kKilo}, {"nJ", kMega}});
 // clang-format on
 
 /// Both ends are included.

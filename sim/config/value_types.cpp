@@ -11,6 +11,7 @@ constexpr std::string_view kUnlimited = "unlimited";
 
 Units units_of(Hertz /*type*/) { return kFrequencyUnits; }
 Units units_of(Picoseconds /*type*/) { return kTimeUnits; }
+Units units_of(Femtojoules /*type*/) { return kEnergyUnits; }
 Units units_of(Bytes /*type*/) { return kSizeUnits; }
 Units units_of(BytesPerSecond /*type*/) { return kBandwidthUnits; }
 
@@ -93,6 +94,7 @@ template struct ValueType<int64_t>;
 template struct ValueType<PortBandwidth>;
 template struct ValueType<Hertz>;
 template struct ValueType<Picoseconds>;
+template struct ValueType<Femtojoules>;
 template struct ValueType<Bytes>;
 template struct ValueType<BytesPerSecond>;
 

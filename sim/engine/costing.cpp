@@ -1,6 +1,7 @@
 #include "sim/engine/costing.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "models/numerics/integer.h"
 
@@ -40,10 +41,10 @@ double Work::peak_flops_per_second(const ChipSpec& chip) const {
   return 2 * macs_per_cycle * chip.clock.real();
 }
 
-Cost make_cost(const Activity& activity, const Work& work, const ChipSpec& chip) {
+Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chip) {
   Cost cost;
   cost.cycles = activity.cycles();
-  cost.seconds = cost.cycles.real() / chip.clock.real();
+  cost.seconds = cost.cycles.real() / chip.hardware.clock.real();
   cost.macs = work.macs;
   if (cost.cycles > Cycles(0)) {
     cost.flops_per_second = 2 * static_cast<double>(work.macs) / cost.seconds;
@@ -67,6 +68,11 @@ Cost make_cost(const Activity& activity, const Work& work, const ChipSpec& chip)
         std::max(0.0, 1 - static_cast<double>(dram.activates) / static_cast<double>(dram.bursts));
   }
   cost.accesses = activity.accesses;
+  cost.energy = estimate_joules(activity.accesses, chip.energy);
+  cost.energy_joules = std::accumulate(cost.energy.values.begin(), cost.energy.values.end(), 0.0);
+  if (cost.energy_joules > 0) {
+    cost.tflops_per_watt = 2e-12 * static_cast<double>(work.macs) / cost.energy_joules;
+  }
   cost.bound = bound_of(activity);
   return cost;
 }

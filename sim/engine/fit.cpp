@@ -17,9 +17,9 @@ class Plans {
  public:
   Plans(const ChipConfig& chip, RunOptions options) : chip_(chip), options_(std::move(options)) {}
 
-  const MemoryResult& add(Graph graph) {
+  const MemoryResult& add(Graph& graph) {
     const int64_t batch = graph.batch;
-    return plans_[batch] = plan_only(std::move(graph), chip_, options_);
+    return plans_[batch] = plan_only(graph, chip_, options_);
   }
 
   /// Null if the workload cannot have that batch.
@@ -27,8 +27,8 @@ class Plans {
     if (!plans_.contains(batch) && !refusals_.contains(batch)) {
       options_.shapes.batch = batch;
       try {
-        plans_[batch] =
-            plan_only(load_workload(options_.workload, options_.shapes), chip_, options_);
+        Graph graph = load_workload(options_.workload, options_.shapes);
+        plans_[batch] = plan_only(graph, chip_, options_);
       } catch (const InputError& error) {
         refusals_[batch] = error.what();
       } catch (const std::overflow_error& error) {
@@ -78,9 +78,9 @@ Fit find_fit(const ChipConfig& chip, const RunOptions& options) {
           .chip_name = chip.name,
           .batch = graph.batch,
           .warnings = chip.warnings};
-  fit.warnings.insert(fit.warnings.end(), graph.warnings.begin(), graph.warnings.end());
   Plans plans(chip, options);
-  fit.memory = plans.add(std::move(graph));
+  fit.memory = plans.add(graph);
+  fit.warnings.insert(fit.warnings.end(), graph.warnings.begin(), graph.warnings.end());
   if (chip.hardware.hbm.capacity != kUnlimitedBytes) {
     search(fit, plans);
   }

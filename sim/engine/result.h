@@ -9,6 +9,7 @@
 #include "models/chip/activity.h"
 #include "sim/compiler/footprint.h"
 #include "sim/config/chip_config.h"
+#include "sim/engine/energy.h"
 #include "sim/engine/schedule.h"
 #include "sim/workload/phase.h"
 
@@ -33,6 +34,9 @@ struct Cost {
   double hbm_bytes_per_second = 0;
   double row_hit_rate = 0;
   Accesses accesses;
+  PerComponent<double> energy;
+  double energy_joules = 0;
+  double tflops_per_watt = 0;
   /// The name of the busiest unit, or "launch".
   std::string bound;
 };

@@ -21,16 +21,16 @@ struct Tally {
   Activity activity;
   Work work;
 
-  void add(const Layer& layer, const Activity& more, const ChipSpec& chip) {
+  void add(const Layer& layer, const Activity& more, const ChipConfig& chip) {
     activity.append(more);
-    work.add(layer, chip);
+    work.add(layer, chip.hardware);
   }
-  [[nodiscard]] Cost cost(const ChipSpec& chip) const { return make_cost(activity, work, chip); }
+  [[nodiscard]] Cost cost(const ChipConfig& chip) const { return make_cost(activity, work, chip); }
 };
 
 void add_costs(Result& result, std::vector<Layer>& layers, const std::vector<Tiling>& tilings,
                const std::vector<Activity>& activities, const MemoryPlan& memory,
-               const ChipSpec& chip) {
+               const ChipConfig& chip) {
   Tally all;
   PerPhase<Tally> phases;
   for (size_t i = 0; i < layers.size(); ++i) {
@@ -46,7 +46,7 @@ void add_costs(Result& result, std::vector<Layer>& layers, const std::vector<Til
   std::ranges::transform(phases.values, result.phases.values.begin(),
                          [&](const Tally& tally) { return tally.cost(chip); });
   result.total = all.cost(chip);
-  result.peak_flops_per_second = all.work.peak_flops_per_second(chip);
+  result.peak_flops_per_second = all.work.peak_flops_per_second(chip.hardware);
 }
 
 void add_rates(Result& result, const Graph& graph, const CompileOptions& options) {
@@ -98,7 +98,7 @@ Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
   result.chip_name = chip.name;
   result.workload_name = graph.name;
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
-  add_costs(result, layers, tilings, activities, arrangement.memory, hardware);
+  add_costs(result, layers, tilings, activities, arrangement.memory, chip);
   add_rates(result, graph, options.compile);
   result.memory = memory_result(graph, arrangement.memory, hardware);
   result.schedule = make_schedule({result.total.seconds, result.examples_per_step, result.replicas},
@@ -125,7 +125,7 @@ Result simulate_values(Graph graph, const BlockValues& values, const ChipConfig&
   return checked(graph, options, [&] { return run(graph, values, chip, options, observers); });
 }
 
-MemoryResult plan_only(Graph graph, const ChipConfig& chip, const RunOptions& options) {
+MemoryResult plan_only(Graph& graph, const ChipConfig& chip, const RunOptions& options) {
   return checked(graph, options, [&] {
     return memory_result(graph, arrange(graph, chip, options.compile).memory, chip.hardware);
   });

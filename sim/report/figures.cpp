@@ -67,6 +67,15 @@ std::string format_size(Bytes bytes) {
       {{0x1p10, "KiB"}, {0x1p20, "MiB"}, {0x1p30, "GiB"}, {0x1p40, "TiB"}, {0x1p50, "PiB"}});
 }
 
+std::string format_energy(double joules) {
+  for (const auto& [unit, size] : {std::pair{" J", 1.0}, {" mJ", 1e-3}, {" uJ", 1e-6}}) {
+    if (joules >= size) {
+      return format_real(joules / size) + unit;
+    }
+  }
+  return format_real(joules * 1e9) + " nJ";
+}
+
 std::string format_duration(double seconds) {
   return format_scaled(
       seconds, {{1e-9, "ns"}, {1e-6, "us"}, {1e-3, "ms"}, {1, "s"}, {60, "min"}, {3600, "h"}});

@@ -24,6 +24,9 @@ std::string format_size(Bytes bytes);
 /// "12.3 us", "1.23 ms", "5.00 min".
 std::string format_duration(double seconds);
 
+/// "10.0 mJ".
+std::string format_energy(double joules);
+
 /// "12.3%". A share that is not nothing never reads as "0.0%".
 std::string format_percent(double fraction);
 

@@ -3,139 +3,10 @@
 #include <limits>
 #include <vector>
 
+#include "sim/report/metric_fields.h"
+
 namespace tpusim {
 namespace {
-
-constexpr PerUnit<std::string_view> kBusyDefinitions{{
-    "an array holds work, useful or padding",
-    "the vector unit is working",
-    "HBM is serving a transfer",
-    "a link to another replica is sending",
-}};
-
-template <typename Value>
-SettingValue plain(const Value& value) {
-  return value;
-}
-
-template <typename Tag>
-SettingValue plain(const Quantity<Tag>& quantity) {
-  return quantity.count();
-}
-
-template <typename Source, typename Value>
-auto field(Value Source::*member) {
-  return [member](const Source& source) { return plain(source.*member); };
-}
-
-/// A metric for each element of an array of cycle counts.
-template <typename Enum, size_t Size>
-void add_group(std::vector<Metric<Cost>>& table, const std::string& prefix,
-               EnumArray<Enum, Cycles, Size> Cost::*member,
-               const EnumArray<Enum, std::string_view, Size>& names,
-               const EnumArray<Enum, std::string_view, Size>& definitions) {
-  for (size_t i = 0; i < Size; ++i) {
-    table.push_back({prefix + std::string(names.values[i]), "cycles", definitions.values[i],
-                     [member, i](const Cost& cost) { return plain((cost.*member).values[i]); }});
-  }
-}
-
-void add_memory_system(std::vector<Metric<Cost>>& table) {
-  const auto awaiting = [](Payload payload) {
-    return [payload](const Cost& cost) { return plain(cost.memory_stalls.awaiting[payload]); };
-  };
-  table.insert(table.end(),
-               {
-                   {"hbm_bytes_per_second", "bytes/s",
-                    "the bandwidth achieved: bytes read and written over `seconds`",
-                    field(&Cost::hbm_bytes_per_second)},
-                   {"row_hit_rate", "0 to 1",
-                    "the share of DRAM bursts that found their row open; 0 if memory is ideal",
-                    field(&Cost::row_hit_rate)},
-                   {"memory_stalls.awaiting.weights", "cycles",
-                    "of `breakdown.memory`, those in which the oldest transfer carried weights",
-                    awaiting(Payload::Weights)},
-                   {"memory_stalls.awaiting.activations", "cycles",
-                    "those in which it brought in activations", awaiting(Payload::Activations)},
-                   {"memory_stalls.awaiting.write_back", "cycles",
-                    "those in which it wrote results back", awaiting(Payload::WriteBack)},
-                   {"memory_stalls.reason.latency", "cycles",
-                    "of `breakdown.memory`, those before that transfer could have its first data: "
-                    "DMA set-up, tRCD and tCL",
-                    [](const Cost& cost) { return plain(cost.memory_stalls.latency); }},
-                   {"memory_stalls.reason.bandwidth", "cycles",
-                    "the rest, in which its data was moving or queued for the memory",
-                    [](const Cost& cost) { return plain(cost.memory_stalls.bandwidth); }},
-               });
-}
-
-void add_accesses(std::vector<Metric<Cost>>& table) {
-  const auto add = [&](const std::string& key, std::string_view unit, std::string_view definition,
-                       auto get) {
-    table.push_back({"accesses." + key, unit, definition,
-                     [get](const Cost& cost) { return plain(get(cost.accesses)); }});
-  };
-  struct Operand {
-    Payload payload;
-    std::string name;
-    std::string_view reads;
-    std::string_view writes;
-  };
-  for (const Operand& operand :
-       {Operand{Payload::Activations, "activations",
-                "from VMEM into the arrays, again for each fold that needs them",
-                "into VMEM from HBM"},
-        Operand{Payload::Weights, "weights",
-                "from VMEM into the arrays, again for each fold that needs them",
-                "into VMEM from HBM"},
-        Operand{Payload::WriteBack, "results", "from VMEM to HBM",
-                "into VMEM from the accumulators"}}) {
-    add("vmem_reads." + operand.name, "elements", operand.reads,
-        [payload = operand.payload](const Accesses& all) { return all.vmem_reads[payload]; });
-    add("vmem_writes." + operand.name, "elements", operand.writes,
-        [payload = operand.payload](const Accesses& all) { return all.vmem_writes[payload]; });
-  }
-  add("accumulator_reads", "elements", "partial sums read to add to them, or to pass them on",
-      std::mem_fn(&Accesses::accumulator_reads));
-  add("accumulator_writes", "elements", "partial sums written, once for each fold of k",
-      std::mem_fn(&Accesses::accumulator_writes));
-  add("vector_load_bytes", "bytes", "from VMEM into the vector unit",
-      std::mem_fn(&Accesses::vector_load_bytes));
-  add("vector_store_bytes", "bytes", "from the vector unit into VMEM",
-      std::mem_fn(&Accesses::vector_store_bytes));
-}
-
-std::vector<Metric<Cost>> make_cost_metrics() {
-  std::vector<Metric<Cost>> table{
-      {"cycles", "cycles", "of the core clock; the layers' cycles add up to the total",
-       field(&Cost::cycles)},
-      {"seconds", "s", "`cycles` over the clock rate", field(&Cost::seconds)},
-      {"macs", "MACs",
-       "useful multiply-accumulates of matmuls and convolutions, on whichever unit, without "
-       "padding",
-       field(&Cost::macs)},
-      {"flops_per_second", "FLOP/s", "2 x `macs` / `seconds`", field(&Cost::flops_per_second)},
-      {"mxu_utilization", "0 to 1",
-       "useful MACs done on MXUs over the most that they could do in `cycles`",
-       field(&Cost::mxu_utilization)},
-      {"hbm_read_bytes", "bytes", "read from HBM, padding included", field(&Cost::hbm_read_bytes)},
-      {"hbm_write_bytes", "bytes", "written to HBM, padding included",
-       field(&Cost::hbm_write_bytes)},
-      {"link_bytes", "bytes", "sent to other replicas", field(&Cost::link_bytes)},
-      {"vmem_peak_bytes", "bytes", "the most that VMEM held at once, partial sums included",
-       field(&Cost::vmem_peak_bytes)},
-  };
-  add_group(table, "breakdown.", &Cost::breakdown, kCauseNames, kCauseDefinitions);
-  add_group(table, "busy.", &Cost::busy, kUnitNames, kBusyDefinitions);
-  table.push_back({"bound", "", "the busiest unit (`mxu`, `vector`, `hbm` or `link`), or `launch`",
-                   field(&Cost::bound)});
-  table.push_back({"mapping_efficiency", "0 to 1",
-                   "the share of PEs that do useful work while operands enter the arrays",
-                   field(&Cost::mapping_efficiency)});
-  add_memory_system(table);
-  add_accesses(table);
-  return table;
-}
 
 std::vector<Metric<MemoryResult>> with_categories(std::vector<Metric<MemoryResult>> table) {
   constexpr PerCategory<std::string_view> kDefinitions{{
@@ -174,11 +45,6 @@ std::string format_table(const std::string& heading, Metrics<Source> metrics) {
 }
 
 }  // namespace
-
-Metrics<Cost> cost_metrics() {
-  static const std::vector<Metric<Cost>> table = make_cost_metrics();
-  return table;
-}
 
 Metrics<LayerResult> layer_metrics() {
   static const std::vector<Metric<LayerResult>> table{
@@ -262,7 +128,6 @@ Metrics<Result> run_metrics() {
       {"examples_per_step", "examples", "`batch` x `--accumulate`",
        field(&Result::examples_per_step)},
       {"examples_per_second", "1/s", "`examples_per_step` / `total.seconds`",
-
        field(&Result::examples_per_second)},
       {"tokens_per_second", "1/s",
        "tokens taken in, or generated when decoding; 0 unless it is a language model",

@@ -21,13 +21,13 @@ const YamlNode* for_axis(const YamlNode* node, size_t axis, size_t axes) {
   return &node->items()[axis];
 }
 
-int64_t axis_integer(const Layer& layer, std::string_view key, size_t axis, size_t axes,
+int64_t axis_integer(const TraceLayer& layer, std::string_view key, size_t axis, size_t axes,
                      int64_t otherwise) {
   const YamlNode* node = for_axis(layer.keys.find(key), axis, axes);
   return node == nullptr ? otherwise : layer.scope->integer(*node);
 }
 
-Window padded(const Layer& layer, const YamlNode* padding, int64_t input_size, Window window) {
+Window padded(const TraceLayer& layer, const YamlNode* padding, int64_t input_size, Window window) {
   const auto says = [&](std::string_view word) {
     return padding->is_scalar() && equal_ignoring_case(padding->text(), word);
   };
@@ -46,7 +46,7 @@ Window padded(const Layer& layer, const YamlNode* padding, int64_t input_size, W
   return window;
 }
 
-Shape image_shape(const Layer& layer) {
+Shape image_shape(const TraceLayer& layer) {
   Shape image = input_shape(layer);
   require(image.size() > 2, "layer '{}': the input is {}; it must be [batch, features, spatial...]",
           layer.name, format_shape(image));
@@ -54,7 +54,7 @@ Shape image_shape(const Layer& layer) {
 }
 
 /// `tiles` makes the stride default to the window's size rather than to 1.
-std::vector<Window> windows(const Layer& layer, bool tiles = false) {
+std::vector<Window> windows(const TraceLayer& layer, bool tiles = false) {
   const Shape image = image_shape(layer);
   const size_t axes = image.size() - 2;
   std::vector<Window> result;
@@ -70,8 +70,8 @@ std::vector<Window> windows(const Layer& layer, bool tiles = false) {
   return result;
 }
 
-TensorId convolve(const Layer& layer, int64_t filters, int64_t groups, std::vector<Window> taps,
-                  ConvolutionForm form = ConvolutionForm::Forward) {
+TensorId convolve(const TraceLayer& layer, int64_t filters, int64_t groups,
+                  std::vector<Window> taps, ConvolutionForm form = ConvolutionForm::Forward) {
   const int64_t features = image_shape(layer)[1];
   require(groups > 0 && features % groups == 0 && filters % groups == 0,
           "layer '{}': {} groups must divide both the {} input features and the {} filters",
@@ -86,18 +86,18 @@ TensorId convolve(const Layer& layer, int64_t filters, int64_t groups, std::vect
   return with_bias(layer, out, 1);
 }
 
-TensorId add_conv(const Layer& layer) {
+TensorId add_conv(const TraceLayer& layer) {
   const int64_t filters = size(layer, "filters");
   return convolve(layer, filters, integer(layer, "groups", 1), windows(layer));
 }
 
-TensorId add_depthwise(const Layer& layer) {
+TensorId add_depthwise(const TraceLayer& layer) {
   const int64_t features = image_shape(layer)[1];
   const int64_t filters = checked_mul(features, integer(layer, "multiplier", 1));
   return convolve(layer, filters, features, windows(layer));
 }
 
-TensorId add_conv_transpose(const Layer& layer) {
+TensorId add_conv_transpose(const TraceLayer& layer) {
   const int64_t filters = size(layer, "filters");
   std::vector<Window> taps = windows(layer);
   for (size_t axis = 0; axis < taps.size(); ++axis) {
@@ -113,18 +113,18 @@ TensorId add_conv_transpose(const Layer& layer) {
                   ConvolutionForm::Transposed);
 }
 
-TensorId add_pool(const Layer& layer) {
+TensorId add_pool(const TraceLayer& layer) {
   return builder(layer).pool(layer.name, std::string(layer.kind), input(layer),
                              windows(layer, true));
 }
 
-TensorId add_global_avg_pool(const Layer& layer) {
+TensorId add_global_avg_pool(const TraceLayer& layer) {
   Shape axes(image_shape(layer).size() - 2);
   std::iota(axes.begin(), axes.end(), 2);
   return builder(layer).reduce(layer.name, "reduce_mean", input(layer), axes, flag(layer, "keep"));
 }
 
-TensorId add_batch_norm(const Layer& layer) {
+TensorId add_batch_norm(const TraceLayer& layer) {
   return builder(layer).batch_norm(layer.name, input(layer));
 }
 

@@ -2,40 +2,40 @@
 
 namespace tpusim::layer_keys {
 
-GraphBuilder& builder(const Layer& layer) { return layer.scope->trace->builder; }
+GraphBuilder& builder(const TraceLayer& layer) { return layer.scope->trace->builder; }
 
-int64_t integer(const Layer& layer, std::string_view key, int64_t otherwise) {
+int64_t integer(const TraceLayer& layer, std::string_view key, int64_t otherwise) {
   const YamlNode* node = layer.keys.find(key);
   return node == nullptr ? otherwise : layer.scope->integer(*node);
 }
 
-bool flag(const Layer& layer, std::string_view key) { return integer(layer, key, 0) != 0; }
+bool flag(const TraceLayer& layer, std::string_view key) { return integer(layer, key, 0) != 0; }
 
-int64_t size(const Layer& layer, std::string_view key) {
+int64_t size(const TraceLayer& layer, std::string_view key) {
   const int64_t value = layer.scope->integer(layer.keys.at(key));
   require(value > 0, "layer '{}': {} is {}; it must be at least 1", layer.name, key, value);
   return value;
 }
 
-int64_t size(const Layer& layer, std::string_view key, int64_t otherwise) {
+int64_t size(const TraceLayer& layer, std::string_view key, int64_t otherwise) {
   return layer.keys.find(key) == nullptr ? otherwise : size(layer, key);
 }
 
-Shape list(const Layer& layer, std::string_view key) {
+Shape list(const TraceLayer& layer, std::string_view key) {
   return layer.scope->integers(layer.keys.at(key));
 }
 
-const std::vector<TensorId>& inputs(const Layer& layer, size_t count) {
+const std::vector<TensorId>& inputs(const TraceLayer& layer, size_t count) {
   require(layer.inputs.size() == count, "layer '{}' takes {} input(s), not {}; {}", layer.name,
           count, layer.inputs.size(), "name them with 'from', or give a shape with 'input'");
   return layer.inputs;
 }
 
-TensorId input(const Layer& layer) { return inputs(layer, 1)[0]; }
+TensorId input(const TraceLayer& layer) { return inputs(layer, 1)[0]; }
 
-Shape input_shape(const Layer& layer) { return builder(layer).shape(input(layer)); }
+Shape input_shape(const TraceLayer& layer) { return builder(layer).shape(input(layer)); }
 
-TensorId weights(const Layer& layer, const std::string& role, Shape shape,
+TensorId weights(const TraceLayer& layer, const std::string& role, Shape shape,
                  std::optional<DataType> type) {
   const DataType otherwise = type.value_or(builder(layer).tensor(input(layer)).type);
   const std::string name = layer.name + "/" + role;
@@ -47,7 +47,7 @@ TensorId weights(const Layer& layer, const std::string& role, Shape shape,
   return id;
 }
 
-TensorId with_bias(const Layer& layer, TensorId x, int64_t axis) {
+TensorId with_bias(const TraceLayer& layer, TensorId x, int64_t axis) {
   return flag(layer, "bias") ? builder(layer).bias(layer.name, x, axis) : x;
 }
 

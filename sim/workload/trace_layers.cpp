@@ -10,14 +10,14 @@ namespace {
 
 using namespace layer_keys;
 
-TensorId add_dense(const Layer& layer) {
+TensorId add_dense(const TraceLayer& layer) {
   const Shape shape = input_shape(layer);
   const int64_t depth = shape[static_cast<size_t>(resolve_axis(-1, shape))];
   const TensorId matrix = weights(layer, "weights", {depth, size(layer, "features")});
   return with_bias(layer, builder(layer).matmul(layer.name, input(layer), matrix), -1);
 }
 
-TensorId add_matmul(const Layer& layer) {
+TensorId add_matmul(const TraceLayer& layer) {
   const auto has = [&](std::string_view key) { return layer.keys.find(key) != nullptr; };
   if (!has("m") && !has("n") && !has("k")) {
     const std::vector<TensorId>& operands = inputs(layer, 2);
@@ -30,27 +30,27 @@ TensorId add_matmul(const Layer& layer) {
                                data_type(layer.keys.find("type"), layer.scope->trace->type));
 }
 
-TensorId add_einsum(const Layer& layer) {
+TensorId add_einsum(const TraceLayer& layer) {
   const std::vector<TensorId>& operands = inputs(layer, 2);
   return builder(layer).einsum(layer.name, operands[0], operands[1],
                                parse_equation(layer.keys.at("equation").text()));
 }
 
-TensorId add_elementwise(const Layer& layer) {
+TensorId add_elementwise(const TraceLayer& layer) {
   const bool has_axis = layer.keys.find("axis") != nullptr;
   return builder(layer).elementwise(
       layer.name, std::string(layer.kind), layer.inputs,
       has_axis ? std::optional(integer(layer, "axis", 0)) : std::nullopt);
 }
 
-TensorId add_reduction(const Layer& layer) {
+TensorId add_reduction(const TraceLayer& layer) {
   return builder(layer).reduce(layer.name, std::string(layer.kind), input(layer),
                                list(layer, "axes"), flag(layer, "keep"));
 }
 
 /// The parameters are what the layer learns unless its keys say otherwise.
 template <bool Scale, bool Shift>
-TensorId add_normalization(const Layer& layer) {
+TensorId add_normalization(const TraceLayer& layer) {
   const Shape shape = input_shape(layer);
   const Shape axes = layer.keys.find("axes") == nullptr ? Shape{-1} : list(layer, "axes");
   Shape learned;
@@ -66,42 +66,42 @@ TensorId add_normalization(const Layer& layer) {
   return builder(layer).normalize(layer.name, std::string(layer.kind), std::move(operands), axes);
 }
 
-TensorId add_reshape(const Layer& layer) {
+TensorId add_reshape(const TraceLayer& layer) {
   return builder(layer).reshape(layer.name, input(layer), list(layer, "shape"));
 }
 
-TensorId add_flatten(const Layer& layer) {
+TensorId add_flatten(const TraceLayer& layer) {
   Shape shape = input_shape(layer);
   shape.resize(static_cast<size_t>(resolve_axis(integer(layer, "axis", 1), shape)));
   shape.push_back(-1);
   return builder(layer).reshape(layer.name, input(layer), shape);
 }
 
-TensorId add_transpose(const Layer& layer) {
+TensorId add_transpose(const TraceLayer& layer) {
   return builder(layer).transpose(layer.name, input(layer), list(layer, "order"));
 }
 
-TensorId add_concat(const Layer& layer) {
+TensorId add_concat(const TraceLayer& layer) {
   return builder(layer).concat(layer.name, layer.inputs, integer(layer, "axis", 1));
 }
 
-TensorId add_slice(const Layer& layer) {
+TensorId add_slice(const TraceLayer& layer) {
   return builder(layer).slice(layer.name, input(layer), list(layer, "shape"));
 }
 
-TensorId add_embedding(const Layer& layer) {
+TensorId add_embedding(const TraceLayer& layer) {
   const TensorId indices = input(layer);
   const TensorId table = weights(layer, "weights", {size(layer, "rows"), size(layer, "features")},
                                  layer.scope->trace->type);
   return builder(layer).gather(layer.name, table, indices);
 }
 
-TensorId add_gather(const Layer& layer) {
+TensorId add_gather(const TraceLayer& layer) {
   const std::vector<TensorId>& operands = inputs(layer, 2);
   return builder(layer).gather(layer.name, operands[0], operands[1], integer(layer, "axis", 0));
 }
 
-TensorId add_scatter(const Layer& layer) {
+TensorId add_scatter(const TraceLayer& layer) {
   const std::vector<TensorId>& operands = inputs(layer, 2);
   return builder(layer).scatter(layer.name, operands[0], operands[1], list(layer, "shape"),
                                 integer(layer, "axis", 0));

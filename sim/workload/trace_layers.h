@@ -21,7 +21,7 @@ struct LayerKeys {
 };
 
 /// One layer, about to be added to the graph.
-struct Layer {
+struct TraceLayer {
   std::string_view kind;
   std::string name;
   LayerKeys keys;
@@ -33,7 +33,7 @@ struct LayerKind {
   std::string_view name;
   /// Beside those that every layer has. A bare value stands for the first.
   std::vector<std::string_view> keys;
-  TensorId (*add)(const Layer& layer);
+  TensorId (*add)(const TraceLayer& layer);
 };
 
 std::span<const LayerKind> layer_kinds();

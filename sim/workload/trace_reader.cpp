@@ -286,7 +286,7 @@ class TraceReader {
     return inside.current;
   }
 
-  TensorId add_layer(const LayerKind& kind, Layer layer) {
+  TensorId add_layer(const LayerKind& kind, TraceLayer layer) {
     if (const YamlNode* with = layer.keys.find("with")) {
       std::ranges::copy(layer.scope->tensors(*with), std::back_inserter(layer.inputs));
     }

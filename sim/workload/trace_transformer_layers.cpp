@@ -5,7 +5,7 @@
 namespace tpusim::layer_keys {
 namespace {
 
-TensorId attention(const Layer& layer) {
+TensorId attention(const TraceLayer& layer) {
   const int64_t heads = size(layer, "heads");
   const bool bias = flag(layer, "bias");
   return add_attention(builder(layer), layer.name, input(layer),
@@ -34,7 +34,7 @@ std::string activation(const YamlNode& node) {
   return std::string(names[node.choice(names)]);
 }
 
-TensorId feed_forward(const Layer& layer) {
+TensorId feed_forward(const TraceLayer& layer) {
   FeedForward spec{
       .hidden = size(layer, "hidden"), .gated = flag(layer, "gated"), .bias = flag(layer, "bias")};
   if (const YamlNode* node = layer.keys.find("activation")) {
@@ -43,13 +43,13 @@ TensorId feed_forward(const Layer& layer) {
   return add_feed_forward(builder(layer), layer.name, input(layer), spec);
 }
 
-TensorId positions(const Layer& layer) {
+TensorId positions(const TraceLayer& layer) {
   return add_positions(builder(layer), layer.name, input(layer), size(layer, "rows"),
                        integer(layer, "cache", 0));
 }
 
 template <auto Add>
-TensorId without_keys(const Layer& layer) {
+TensorId without_keys(const TraceLayer& layer) {
   return Add(builder(layer), layer.name, input(layer));
 }
 

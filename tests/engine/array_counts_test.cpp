@@ -40,6 +40,17 @@ TEST(Accesses, OutputStationaryWritesEachSumOnce) {
   EXPECT_DOUBLE_EQ(cost.mapping_efficiency, 60.0 / (12 * 8));
 }
 
+TEST(Energy, IsEachCountTimesItsPublishedCost) {
+  const Cost cost = small_matmul("ws");
+  const auto picojoules = [&](Component part) { return cost.energy[part] * 1e12; };
+  constexpr double kTraffic = 2 * (120 + 72 + 60);
+  EXPECT_NEAR(picojoules(Component::Mxu), 720 * (0.21 + 0.38), 1e-6);
+  EXPECT_NEAR(picojoules(Component::Accumulators), 360 * 0.5 * 8.5, 1e-6);
+  EXPECT_NEAR(picojoules(Component::Vmem), (kTraffic + 2 * (240 + 72) + 4 * 60) / 8 * 14, 1e-6);
+  EXPECT_NEAR(picojoules(Component::Hbm), kTraffic / 8 * 350, 1e-6);
+  EXPECT_NEAR(cost.tflops_per_watt, 1440 / (424.8 + 1530 + 2394 + 22050), 1e-9);
+}
+
 TEST(Arithmetic, EachPassAndEachRateScalesTheTimeInTheArrays) {
   const auto matrix_cycles = [](const CompileOptions& options,
                                 const std::vector<std::string>& keys) {

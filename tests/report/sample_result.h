@@ -17,6 +17,7 @@ inline LayerResult sample_layer(const std::string& name, int64_t cycles) {
                 .link_bytes = Bytes(7),
                 .vmem_peak_bytes = Bytes(4096),
                 .hbm_bytes_per_second = 200e9,
+                .energy_joules = 0.02,
                 .bound = "hbm"};
   layer.cost.breakdown[Cause::Matrix] = Cycles(cycles * 3 / 10);
   layer.cost.breakdown[Cause::Memory] = Cycles(cycles * 7 / 10);

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "models/numerics/units.h"
+
+namespace tpusim {
+
+using Femtojoules = Quantity<struct FemtojouleUnit>;
+
+/// Of one operation, and for the memories of 64 bits.
+struct EnergyCosts {
+  std::string process = "7 nm";
+  std::string source = "Jouppi et al., ISCA 2021, table 2";
+  Femtojoules int8_add{7};
+  Femtojoules int8_multiply{70};
+  Femtojoules bfloat16_multiply{210};
+  Femtojoules float16_multiply{340};
+  Femtojoules float32_add{380};
+  Femtojoules float32_multiply{1'310};
+  Femtojoules accumulator{8'500};
+  Femtojoules vmem{14'000};
+  Femtojoules hbm{350'000};
+};
+
+}  // namespace tpusim

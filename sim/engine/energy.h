@@ -1,0 +1,19 @@
+// An estimate of dynamic energy, from counts of activity.
+#pragma once
+
+#include <string_view>
+
+#include "models/chip/accesses.h"
+#include "sim/config/energy_costs.h"
+
+namespace tpusim {
+
+enum class Component : uint8_t { Mxu, Vector, Accumulators, Vmem, Hbm };
+template <typename Value>
+using PerComponent = EnumArray<Component, Value, 5>;
+inline constexpr PerComponent<std::string_view> kComponentNames{
+    {"mxu", "vector", "accumulators", "vmem", "hbm"}};
+
+PerComponent<double> estimate_joules(const Accesses& counts, const EnergyCosts& costs);
+
+}  // namespace tpusim
