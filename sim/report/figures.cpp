@@ -68,12 +68,7 @@ std::string format_size(Bytes bytes) {
 }
 
 std::string format_energy(double joules) {
-  for (const auto& [unit, size] : {std::pair{" J", 1.0}, {" mJ", 1e-3}, {" uJ", 1e-6}}) {
-    if (joules >= size) {
-      return format_real(joules / size) + unit;
-    }
-  }
-  return format_real(joules * 1e9) + " nJ";
+  return format_scaled(joules, {{1e-9, "nJ"}, {1e-6, "uJ"}, {1e-3, "mJ"}, {1, "J"}, {1e3, "kJ"}});
 }
 
 std::string format_duration(double seconds) {

@@ -23,16 +23,6 @@ std::string counted(size_t count, std::string_view noun) {
                      count == 1 ? "" : "s");
 }
 
-/// With an SI prefix from milli down: "12.3 mJ".
-std::string format_energy(double joules) {
-  constexpr std::array kUnits{"J", "mJ", "uJ", "nJ", "pJ"};
-  size_t unit = 0;
-  for (; joules > 0 && joules < 1 && unit + 1 < kUnits.size(); ++unit) {
-    joules *= 1000;
-  }
-  return fmt::format("{} {}", format_real(joules), kUnits.at(unit));
-}
-
 TextRow header_row(const SweepResult& sweep) {
   TextRow row{""};
   row.insert(row.end(), sweep.keys.begin(), sweep.keys.end());
