@@ -3,7 +3,7 @@ add_library(tpusim_sim STATIC ${sources})
 target_link_libraries(tpusim_sim PUBLIC tpusim_models PRIVATE yaml-cpp nlohmann_json::nlohmann_json)
 
 include(${PROJECT_SOURCE_DIR}/tools/cmake/bundle_files.cmake)
-bundle_files(tpusim_sim configs/*.yaml traces/*.yaml)
+bundle_files(tpusim_sim configs/*.yaml configs/sweeps/*.yaml traces/*.yaml)
 
 include(${PROJECT_SOURCE_DIR}/tools/cmake/onnx_schema.cmake)
 target_link_libraries(tpusim_sim PRIVATE onnx_schema)

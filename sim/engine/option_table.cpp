@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "sim/config/scalesim_config.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
 #include "sim/workload/checks.h"
@@ -179,7 +180,7 @@ constexpr auto kNeeds = std::to_array<Need>({
 });
 
 bool is_set(std::string_view name, const RunOptions& options) {
-  return std::ranges::find(kOptions, name, &Option::name)->print(options).has_value();
+  return find_option(name)->print(options).has_value();
 }
 
 }  // namespace
@@ -201,6 +202,20 @@ void check_options(const RunOptions& options) {
 }
 
 std::span<const Option> all_options() { return kOptions; }
+
+const Option* find_option(std::string_view name) {
+  const auto* found = std::ranges::find(kOptions, name, &Option::name);
+  return found == kOptions.end() ? nullptr : found;
+}
+
+RunOptions default_options(const std::string& workload, std::string_view chip) {
+  RunOptions options{.workload = workload};
+  // SCALE-Sim's words are bytes. Real values, which come with no workload, keep their own type.
+  if (!workload.empty() && is_scalesim_config(chip)) {
+    options.compile.precision = Precision::Int8;
+  }
+  return options;
+}
 
 std::vector<Setting> option_settings(const RunOptions& options) {
   std::vector<Setting> settings{{"workload", options.workload}};

@@ -30,6 +30,12 @@ struct Option {
 
 std::span<const Option> all_options();
 
+/// nullptr if there is no such option.
+const Option* find_option(std::string_view name);
+
+/// The options before any is given. `chip` is a name or a path, as --chip takes it.
+RunOptions default_options(const std::string& workload, std::string_view chip);
+
 /// Throws InputError if options contradict each other, or if one would have no effect.
 void check_options(const RunOptions& options);
 

@@ -1,6 +1,7 @@
 #include "sim/report/text_table.h"
 #include "sim/support/bundled.h"
 #include "sim/support/yaml.h"
+#include "sim/sweep/sweep_file.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/subcommand.h"
 
@@ -22,14 +23,15 @@ void list(const Arguments& /*arguments*/) {
   std::vector<TextRow> workloads = describe_folder("traces");
   workloads.push_back({"matmul:MxNxK", "One matrix product, MxK times KxN"});
   print_output("Chips\n" + format_text_table(describe_folder("configs"), "<<", "  ") +
-               "\nWorkloads\n" + format_text_table(std::move(workloads), "<<", "  "));
+               "\nWorkloads\n" + format_text_table(std::move(workloads), "<<", "  ") +
+               "\nSweeps\n" + format_text_table(describe_folder(kSweepFolder), "<<", "  "));
 }
 
 }  // namespace
 
 Subcommand list_command() {
   return {.name = "list",
-          .summary = "List the bundled chips and workloads",
+          .summary = "List the bundled chips, workloads and sweeps",
           .examples = {""},
           .execute = list};
 }

@@ -1,6 +1,5 @@
 #include "tools/tpusim/run_flags.h"
 
-#include "sim/config/scalesim_config.h"
 #include "sim/engine/option_table.h"
 
 namespace tpusim {
@@ -25,11 +24,7 @@ ChipConfig read_chip(const Arguments& arguments) {
 }
 
 RunOptions read_run_options(const Arguments& arguments, const std::string& workload) {
-  RunOptions options{.workload = workload};
-  // SCALE-Sim's words are bytes. Real values, which come with no workload, keep their own type.
-  if (!workload.empty() && is_scalesim_config(arguments.value("chip").value_or(""))) {
-    options.compile.precision = Precision::Int8;
-  }
+  RunOptions options = default_options(workload, arguments.value("chip").value_or(""));
   for (const Option& option : all_options()) {
     for (const std::string& text : arguments.values(option.name)) {
       option.parse(text, std::string("--").append(option.name), options);

@@ -51,6 +51,7 @@ struct Subcommand {
 
 Subcommand run_command();
 Subcommand fit_command();
+Subcommand sweep_command();
 Subcommand matmul_command();
 Subcommand dram_command();
 Subcommand import_command();

@@ -1,0 +1,16 @@
+// What became of a point, as one line of text: all of a SweepPoint but its workload and values.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "sim/sweep/sweep_result.h"
+
+namespace tpusim {
+
+/// Numbers keep every bit, and text is made printable. There is no line end.
+std::string encode_outcome(const SweepPoint& point);
+
+SweepPoint decode_outcome(std::string_view line);
+
+}  // namespace tpusim
