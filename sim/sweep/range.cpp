@@ -15,8 +15,8 @@ namespace {
 /// 0.1 + 2 x 0.1 must land on 0.3.
 constexpr double kRounding = 1e-14;
 
-constexpr std::array<Units, 5> kDimensions{kFrequencyUnits, kTimeUnits, kSizeUnits, kBandwidthUnits,
-                                           kPortWidthUnits};
+constexpr std::array<Units, 6> kDimensions{kFrequencyUnits, kTimeUnits,      kSizeUnits,
+                                           kBandwidthUnits, kPortWidthUnits, kEnergyUnits};
 
 struct Amount {
   double number = 0;
@@ -36,7 +36,7 @@ Amount read_amount(const YamlNode& node) {
 /// The units of the same dimension as `symbol`; none if it is no unit.
 Units dimension_of(std::string_view symbol) {
   for (const Units units : kDimensions) {
-    for (const auto& unit : units) {
+    for (const UnitSymbol& unit : units) {
       if (equal_ignoring_case(unit.symbol, symbol)) {
         return units;
       }
