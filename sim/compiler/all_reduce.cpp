@@ -47,9 +47,8 @@ std::vector<Send> all_reduce(Bytes bytes, int64_t replicas, const LinkSpec& link
     bytes = Bytes(ceil_div(bytes.count(), ring));
     sends.push_back({.steps = ring - 1, .bytes = bytes, .links = share});
   }
-  for (size_t i = rings.size(); i-- > 0;) {
-    sends.push_back(Send(sends[i]));
-  }
+  const std::vector<Send> gather(sends.rbegin(), sends.rend());
+  sends.insert(sends.end(), gather.begin(), gather.end());
   return sends;
 }
 

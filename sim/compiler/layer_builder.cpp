@@ -114,9 +114,11 @@ class LayerBuilder {
 
   /// Operands of two types are multiplied as the narrower floating-point one, if there is one.
   void choose_arithmetic(LoopNest& nest, const Operator& op) const {
-    const DataType operands = std::ranges::min(
-        {graph_.tensor(op.inputs[0]).type, graph_.tensor(op.inputs[1]).type}, {},
-        [](DataType type) { return std::pair(!is_floating(type), element_bytes(type)); });
+    const auto rank = [](DataType type) {
+      return std::pair(!is_floating(type), element_bytes(type));
+    };
+    const DataType operands = std::ranges::min(graph_.tensor(op.inputs[0]).type,
+                                               graph_.tensor(op.inputs[1]).type, {}, rank);
     const MxuSpec& mxu = chip_.hardware.mxu;
     nest.type = mxu.multiplied_type(operands);
     nest.passes =

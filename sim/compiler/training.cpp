@@ -99,7 +99,7 @@ TensorId add_loss(Graph& graph, TensorId result) {
 /// stand for the results of others, and do.
 std::vector<TensorId> tensors_to_differentiate(Graph& graph, size_t results) {
   std::vector<TensorId> wanted = floating_tensors(graph, TensorKind::Parameter);
-  const std::vector<TensorId> inputs = floating_tensors(graph, TensorKind::Input);
+  std::vector<TensorId> inputs = floating_tensors(graph, TensorKind::Input);
   if (wanted.empty()) {
     graph.warnings.emplace_back(
         "the workload has no parameters, so the step finds the gradients of its inputs");

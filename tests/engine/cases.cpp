@@ -96,9 +96,9 @@ Graph random_network(Random& random) {
   for (int64_t left = random.between(2, 16); left > 0; --left) {
     const std::string name = fmt::format("op{}", made.size());
     const TensorId x = made[made.size() - 1 - random.log_between(0, std::ssize(made) - 1) / 2];
-    const Shape shape = builder.shape(x);
+    Shape shape = builder.shape(x);
     made.push_back(shape.size() == 4 && random.coin() ? on_image(name, x, shape)
-                                                      : on_any(name, x, shape));
+                                                      : on_any(name, x, std::move(shape)));
   }
   return builder.finish();
 }

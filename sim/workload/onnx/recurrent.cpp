@@ -9,14 +9,14 @@ namespace {
 constexpr int64_t kMaxSteps = 16384;
 
 enum Port : uint8_t {
-  kSteps,
-  kWeights,
-  kRecurrence,
-  kBiases,
-  kLengths,
-  kHidden,
-  kCell,
-  kPeepholes
+  StepsInput,
+  WeightsInput,
+  RecurrenceInput,
+  BiasesInput,
+  LengthsInput,
+  HiddenInput,
+  CellInput,
+  PeepholesInput
 };
 
 /// One direction of a layer.
@@ -100,36 +100,36 @@ Ids shares(Site& site, Port port, int64_t count, int64_t size) {
 }
 
 Cell start_cell(Site& site, int64_t batch) {
-  Cell cell{site, site.in_shape(kRecurrence)[2], site.part(site.in(kRecurrence), 0, 1)};
+  Cell cell{site, site.in_shape(RecurrenceInput)[2], site.part(site.in(RecurrenceInput), 0, 1)};
   if (site.node.type == "GRU" && site.integer("linear_before_reset", 0) == 0) {
     cell.candidate_recurrence = site.part(cell.recurrence, 1, cell.width);
     cell.recurrence = site.part(cell.recurrence, 1, 2 * cell.width);
   }
-  cell.peepholes = shares(site, kPeepholes, 3, cell.width);
+  cell.peepholes = shares(site, PeepholesInput, 3, cell.width);
   const auto state = [&](Port port) {
     if (!site.has(port)) {
-      return site.constant({1, batch, cell.width}, site.type(site.in(kSteps)));
+      return site.constant({1, batch, cell.width}, site.type(site.in(StepsInput)));
     }
     require(site.in_shape(port).size() == 3,
             "an initial state must be [directions, batch, features]");
     return site.part(swap_layout(site, site.in(port)), 0, 1);
   };
-  cell.hidden = state(kHidden);
-  cell.memory = state(kCell);
+  cell.hidden = state(HiddenInput);
+  cell.memory = state(CellInput);
   return cell;
 }
 
 Ids unroll(Site& site, int64_t gate_count, void (*step)(Cell&, TensorId)) {
   const int64_t directions = site.text("direction", "forward") == "bidirectional" ? 2 : 1;
-  const Shape recurrence = site.in_shape(kRecurrence);
-  require(site.in_shape(kSteps).size() == 3 && site.in_shape(kWeights).size() == 3 &&
+  const Shape recurrence = site.in_shape(RecurrenceInput);
+  require(site.in_shape(StepsInput).size() == 3 && site.in_shape(WeightsInput).size() == 3 &&
               recurrence.size() == 3 && recurrence[0] == directions &&
               recurrence[1] == gate_count * recurrence[2] &&
-              site.in_shape(kWeights)[0] == directions &&
-              site.in_shape(kWeights)[1] == recurrence[1],
+              site.in_shape(WeightsInput)[0] == directions &&
+              site.in_shape(WeightsInput)[1] == recurrence[1],
           "it needs an input of [time, batch, features] and weights of [{}, {} x hidden, features]",
           directions, gate_count);
-  const TensorId x = swap_layout(site, site.in(kSteps));
+  const TensorId x = swap_layout(site, site.in(StepsInput));
   const Shape shape = site.shape(x);
   require(shape[0] <= kMaxSteps, "it has {} steps; at most {} are unrolled", shape[0], kMaxSteps);
   const std::string layer = site.layer;
@@ -140,8 +140,8 @@ Ids unroll(Site& site, int64_t gate_count, void (*step)(Cell&, TensorId)) {
     const std::string prefix = site.layer = direction == 0 ? layer : layer + "/reverse";
     Cell cell = start_cell(site, shape[1]);
     // No step depends on another's input, so all are projected at once.
-    TensorId inputs = cell.project(x, site.part(site.in(kWeights), 0, 1));
-    for (const TensorId bias : shares(site, kBiases, 2, recurrence[1])) {
+    TensorId inputs = cell.project(x, site.part(site.in(WeightsInput), 0, 1));
+    for (const TensorId bias : shares(site, BiasesInput, 2, recurrence[1])) {
       inputs = cell.add(inputs, bias);
     }
     Ids steps;

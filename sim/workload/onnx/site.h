@@ -77,10 +77,10 @@ struct Site {
   // The first operator of a node takes the layer's name, and later ones LAYER/STEP.
   std::string name(const std::string& step);
   TensorId constant(Shape shape, DataType type, std::optional<Values> values = {});
-  TensorId map(const std::string& function, Ids operands, std::optional<int64_t> axis = {});
+  TensorId map(const std::string& what, Ids operands, std::optional<int64_t> axis = {});
   /// Multiplies by a scalar.
   TensorId scale(TensorId x);
-  TensorId emit(OpKind kind, const std::string& function, Ids operands, const Shape& shape,
+  TensorId emit(OpKind kind, const std::string& what, Ids operands, const Shape& shape,
                 std::vector<int> axes = {});
   // These three keep known values, and add nothing where nothing changes.
   TensorId reshape(TensorId x, const Shape& target);
