@@ -1,10 +1,7 @@
 // The cost of the whole tpusim process, from exec to exit, as a user meets it.
 #include <benchmark/benchmark.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +11,7 @@
 #include <vector>
 
 #include "sim/support/text.h"
+#include "tools/bench/process.h"
 
 namespace tpusim {
 namespace {
@@ -36,23 +34,12 @@ void forget_own_peak_memory() { std::ofstream("/proc/self/clear_refs") << "5"; }
 
 /// Nothing unless the program succeeds.
 std::optional<rusage> run_process(std::string_view command_line) {
-  std::vector<std::string> words{TPUSIM_PROGRAM};
-  for (const std::string_view word : split(command_line, ' ')) {
-    words.emplace_back(word);
-  }
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t child = 0;
-  const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
+  const std::vector<std::string_view> words = split(command_line, ' ');
+  const std::optional<pid_t> child = start_tpusim({words.begin(), words.end()});
 
   int status = 0;
   rusage usage{};
-  if (error != 0 || wait4(child, &status, 0, &usage) != child || status != 0) {
+  if (!child || wait4(*child, &status, 0, &usage) != *child || status != 0) {
     return std::nullopt;
   }
   return usage;
