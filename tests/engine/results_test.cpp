@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "sim/workload/builder.h"
 #include "tests/engine/cases.h"
@@ -184,6 +185,32 @@ TEST(TpuV3, ResNet50sLayersAddUp) {
     cycles += layer.cost.cycles;
   }
   EXPECT_EQ(cycles, result.total.cycles);
+}
+
+/// As in Jouppi et al., "A domain-specific supercomputer for training deep neural networks", 2020.
+TEST(EqualPes, FourArraysOf128BeatOneOf256OnResNet50sConvolutions) {
+  const auto convolution_cycles = [](int count, int side) {
+    const ChipConfig chip =
+        load_chip("tpu-v3", {fmt::format("mxu.count={}", count), fmt::format("mxu.rows={}", side),
+                             fmt::format("mxu.cols={}", side)});
+    RunOptions options;
+    options.workload = "resnet50";
+    std::vector<Cycles> cycles;
+    for (const LayerResult& layer : simulate(chip, options).layers) {
+      if (layer.op == "conv") {
+        cycles.push_back(layer.cost.cycles);
+      }
+    }
+    return cycles;
+  };
+  const std::vector<Cycles> one = convolution_cycles(1, 256);
+  const std::vector<Cycles> four = convolution_cycles(4, 128);
+  ASSERT_EQ(one.size(), 53);
+  ASSERT_EQ(four.size(), 53);
+  // The stem's three channels suit a large array worst, so the rest must win without it.
+  EXPECT_LT(four[0], one[0]);
+  EXPECT_LT(std::accumulate(four.begin() + 1, four.end(), Cycles{}),
+            std::accumulate(one.begin() + 1, one.end(), Cycles{}));
 }
 
 }  // namespace
