@@ -33,6 +33,7 @@ axes:
     EXPECT_EQ(std::ranges::count(expected, '\n'), 21);
     EXPECT_EQ(read_text_file(folder_.path("many/results.csv")), expected);
     EXPECT_THAT(run.out, HasSubstr(read_text_file(folder_.path("one.txt"))));
+    EXPECT_THAT(run.err, HasSubstr("shard 2/3 has"));
   }
 
   TempDir folder_;
