@@ -3,7 +3,9 @@ add_library(tpusim_sim STATIC ${sources})
 target_link_libraries(tpusim_sim PUBLIC tpusim_models PRIVATE yaml-cpp nlohmann_json::nlohmann_json)
 
 include(${PROJECT_SOURCE_DIR}/tools/cmake/bundle_files.cmake)
-bundle_files(tpusim_sim configs/*.yaml configs/sweeps/*.yaml traces/*.yaml)
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
+bundle_files(tpusim_sim configs/*.yaml configs/sweeps/*.yaml traces/*.yaml
+             sim/report/html/*.html sim/report/html/*.css sim/report/html/*.js ${CHART_JS})
 
 include(${PROJECT_SOURCE_DIR}/tools/cmake/onnx_schema.cmake)
 target_link_libraries(tpusim_sim PRIVATE onnx_schema)

@@ -15,6 +15,7 @@ build_packages=(
   libgmock-dev
   libgtest-dev
   libhwy-dev
+  libjs-chart.js
   libonnx-dev
   libprotobuf-dev
   libsystemc-dev
@@ -25,7 +26,7 @@ build_packages=(
   protobuf-compiler
 )
 # shellcheck disable=SC2034  # Read by tools/test.
-test_packages=(gtkwave openmpi-bin)
+test_packages=(chromium gtkwave openmpi-bin)
 # shellcheck disable=SC2034  # Read by tools/lint.
 lint_packages=(clang-format clang-tidy shellcheck)
 

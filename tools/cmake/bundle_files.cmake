@@ -1,8 +1,12 @@
 # bundle_files(TARGET PATTERN...) builds the files that match, relative to the project's root, into
 # TARGET as the table behind sim/support/bundled.h. The build runs this same file as a script
-# whenever one of them changes.
+# whenever one of them changes. A file from outside the project goes by its name alone.
 function(bundle_files target)
-  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE patterns)
+  set(patterns "")
+  foreach(pattern IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH pattern BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    list(APPEND patterns ${pattern})
+  endforeach()
   file(GLOB files CONFIGURE_DEPENDS ${patterns})
   set(output ${CMAKE_CURRENT_BINARY_DIR}/bundled_files.cpp)
   add_custom_command(
@@ -20,6 +24,9 @@ if(CMAKE_SCRIPT_MODE_FILE)
   set(rows "")
   foreach(file IN LISTS files)
     file(RELATIVE_PATH path ${root} ${file})
+    if(path MATCHES "^\\.\\./")
+      cmake_path(GET file FILENAME path)
+    endif()
     cmake_path(GET path PARENT_PATH folder)
     cmake_path(GET path STEM LAST_ONLY name)
     # As escapes, no content can end the literal.
