@@ -16,8 +16,9 @@ class Chip : public sc_core::sc_module {
        const Probes& probes)
       : sc_module(name),
         hbm_("hbm", spec.hbm),
-        ledger_(Clock(spec.clock).cycle_at(spec.transfer_latency()),
-                [this] { return hbm_.counts(); }),
+        ledger_(
+            Clock(spec.clock).cycle_at(spec.transfer_latency()), [this] { return hbm_.counts(); },
+            probes.spans),
         sequencer_("sequencer", spec, commands, ledger_),
         core_("core", spec, sequencer_, ledger_, probes.grid) {
     sequencer_.attach(core_);

@@ -9,11 +9,13 @@
 namespace tpusim {
 
 class GridObserver;
+class SpanObserver;
 
 /// Ways to watch the chip, none of which changes what it does.
 struct Probes {
   /// Sees the PE grids' registers, under the array models that have them.
   GridObserver* grid = nullptr;
+  std::vector<SpanObserver*> spans;
 };
 
 /// Builds the chip in a fresh SystemC kernel, runs every command, and returns the activity of each

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace tpusim {
 namespace {
@@ -31,11 +32,15 @@ void Ledger::advance(Cycles now) {
   if (cause() == Cause::Memory) {
     book_memory_stall(booked_, now);
   }
-  booked_ = now;
+  BusySpan span{std::exchange(booked_, now), now, layer_};
   for (size_t unit = 0; unit < in_flight_.values.size(); ++unit) {
     if (in_flight_.values[unit] > 0) {
       activity.busy.values[unit] += elapsed;
+      span.busy.values[unit] = true;
     }
+  }
+  for (SpanObserver* observer : observers_) {
+    observer->on_span(span);
   }
 }
 

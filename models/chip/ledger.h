@@ -6,6 +6,7 @@
 #include "models/array/array_model.h"
 #include "models/chip/activity.h"
 #include "models/chip/command.h"
+#include "models/chip/span_observer.h"
 
 namespace tpusim {
 
@@ -13,8 +14,11 @@ namespace tpusim {
 class Ledger {
  public:
   /// `transfer_latency` runs from a transfer's start to its first data, on an idle memory.
-  Ledger(Cycles transfer_latency, std::function<DramCounts()> dram_counts)
-      : transfer_latency_(transfer_latency), dram_counts_(std::move(dram_counts)) {}
+  Ledger(Cycles transfer_latency, std::function<DramCounts()> dram_counts,
+         std::vector<SpanObserver*> observers)
+      : transfer_latency_(transfer_latency),
+        dram_counts_(std::move(dram_counts)),
+        observers_(std::move(observers)) {}
 
   /// Books the cycles up to `now`. Call it before any of the changes below.
   void advance(Cycles now);
@@ -47,6 +51,7 @@ class Ledger {
 
   Cycles transfer_latency_;
   std::function<DramCounts()> dram_counts_;
+  std::vector<SpanObserver*> observers_;
   DramCounts dram_before_;
   /// Oldest first.
   std::vector<Transfer> transfers_;

@@ -11,6 +11,7 @@
 #include "sim/config/chip_config.h"
 #include "sim/engine/energy.h"
 #include "sim/engine/schedule.h"
+#include "sim/engine/timeline.h"
 #include "sim/workload/phase.h"
 
 namespace tpusim {
@@ -63,6 +64,21 @@ struct MemoryResult : Footprint {
   int64_t parameters = 0;
 };
 
+struct Advice {
+  std::string change;
+  /// What to add to the command.
+  std::string flags;
+  /// In examples a second.
+  double speedup = 1;
+  bool fits = true;
+};
+
+/// Cycles in which operands entered the arrays and met PEs with nothing useful to do.
+struct PaddingLoss {
+  std::string layer;
+  Cycles cycles;
+};
+
 struct Result {
   /// Complete enough to repeat the run.
   std::vector<Setting> chip;
@@ -87,6 +103,10 @@ struct Result {
   MemoryResult memory;
   std::optional<Schedule> schedule;
   std::vector<std::string> warnings;
+  Timeline timeline;
+  /// Only from add_advice(). Best first among the changes that fit; the largest loss first.
+  std::vector<Advice> advice;
+  std::vector<PaddingLoss> padding_losses;
 };
 
 }  // namespace tpusim

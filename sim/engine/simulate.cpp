@@ -80,6 +80,16 @@ std::vector<std::string> warnings(const Graph& graph, const ChipConfig& chip,
   return all;
 }
 
+RunOutline outline(const std::vector<Layer>& layers, const std::vector<Tiling>& tilings) {
+  RunOutline outline;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    outline.layer_names.push_back(layers[i].name);
+    outline.about_cycles +=
+        Cycles(static_cast<int64_t>(tilings[i].estimated_cycles)) * layers[i].runs;
+  }
+  return outline;
+}
+
 Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
            const RunOptions& options, const RunObservers& observers) {
   const ChipSpec& hardware = chip.hardware;
@@ -90,7 +100,13 @@ Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
   }
   const std::vector<Tiling> tilings = tune(layers, chip);
   Program program(layers, tilings, chip, observers.progress);
-  const std::vector<Activity> activities = run_chip(hardware, program, observers.probes);
+  if (observers.starting) {
+    observers.starting(outline(layers, tilings));
+  }
+  TimelineRecorder timeline;
+  Probes probes = observers.probes;
+  probes.spans.push_back(&timeline);
+  const std::vector<Activity> activities = run_chip(hardware, program, probes);
 
   Result result;
   result.chip = chip_settings(chip);
@@ -103,6 +119,7 @@ Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
   result.memory = memory_result(graph, arrangement.memory, hardware);
   result.schedule = make_schedule({result.total.seconds, result.examples_per_step, result.replicas},
                                   options.schedule);
+  result.timeline = timeline.timeline();
   result.warnings = warnings(graph, chip, result.memory);
   return result;
 }

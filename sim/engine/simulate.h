@@ -11,11 +11,18 @@
 
 namespace tpusim {
 
+/// What is known of a run just before it starts.
+struct RunOutline {
+  std::vector<std::string_view> layer_names;
+  Cycles about_cycles;
+};
+
 /// Ways to watch a run. None of them changes its Result.
 struct RunObservers {
   /// Called now and then with the fraction of the work that is done.
   std::function<void(double)> progress;
   Probes probes;
+  std::function<void(const RunOutline&)> starting;
 };
 
 /// Compiles the graph for the chip and runs it. Throws InputError if the chip cannot.

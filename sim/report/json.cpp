@@ -1,5 +1,6 @@
 #include "sim/report/json.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "sim/report/metrics.h"
@@ -53,6 +54,25 @@ Json memory_json(const MemoryResult& memory) {
   return object;
 }
 
+void put_findings(Json& root, const Result& result) {
+  Json& timeline = root["timeline"] = {{"cycles_per_bin", result.timeline.cycles_per_bin.count()}};
+  for (size_t unit = 0; unit < kUnitNames.values.size(); ++unit) {
+    Json& shares = timeline["busy"][std::string(kUnitNames.values[unit])] = Json::array();
+    for (const double share : result.timeline.busy.values[unit]) {
+      shares.push_back(std::round(share * 1000) / 1000);
+    }
+  }
+  for (const Advice& advice : result.advice) {
+    root["advice"].push_back({{"change", advice.change},
+                              {"flags", advice.flags},
+                              {"speedup", advice.speedup},
+                              {"fits", advice.fits}});
+  }
+  for (const PaddingLoss& loss : result.padding_losses) {
+    root["padding_losses"].push_back({{"layer", loss.layer}, {"cycles", loss.cycles.count()}});
+  }
+}
+
 std::string dump(const Json& root) {
   return root.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
@@ -78,6 +98,7 @@ std::string format_json(const Result& result, const std::vector<Setting>& extra)
     put(root, setting.key, setting.value);
   }
   root["warnings"] = result.warnings;
+  put_findings(root, result);
   // Last, since an ordered object copies its members whenever it grows.
   Json& layers = root["layers"] = Json::array();
   for (const LayerResult& layer : result.layers) {
@@ -91,6 +112,12 @@ std::string format_json(const std::vector<Setting>& chip, const std::vector<Sett
   root.update(settings_json(figures));
   root["chip"] = settings_json(chip);
   return dump(root);
+}
+
+std::string json_string(std::string_view text) {
+  std::string quoted = dump(text);
+  quoted.pop_back();
+  return quoted;
 }
 
 }  // namespace tpusim

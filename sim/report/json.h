@@ -16,4 +16,7 @@ std::string format_json(const Result& result, const std::vector<Setting>& extra 
 /// The same for a subcommand whose figures are not a Result. NaN becomes null.
 std::string format_json(const std::vector<Setting>& chip, const std::vector<Setting>& figures);
 
+/// The text in quotes, escaped likewise.
+std::string json_string(std::string_view text);
+
 }  // namespace tpusim

@@ -1,8 +1,10 @@
-#include "sim/engine/simulate.h"
+#include "sim/engine/advice.h"
+#include "sim/report/advice_report.h"
 #include "sim/report/csv.h"
 #include "sim/report/json.h"
 #include "sim/report/progress_bar.h"
 #include "sim/report/summary.h"
+#include "sim/report/trace_events.h"
 #include "sim/support/files.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
@@ -11,9 +13,24 @@
 namespace tpusim {
 namespace {
 
-Result simulate_with_progress(const ChipConfig& chip, const RunOptions& options) {
-  ProgressBar bar;
-  return simulate(chip, options, {.progress = [&bar](double done) { bar.update(done); }});
+Result simulate_and_watch(const Arguments& arguments, const ChipConfig& chip,
+                          const RunOptions& options) {
+  std::optional<ProgressBar> bar(std::in_place);
+  RunObservers observers{.progress = [&bar](double done) { bar->update(done); }};
+  std::optional<TraceEventWriter> timeline;
+  if (const std::optional<std::string> path = arguments.value("timeline")) {
+    observers.probes.spans = {&timeline.emplace(*path, chip.hardware.clock)};
+    observers.starting = [&](const RunOutline& outline) { timeline->expect(outline); };
+  }
+  Result result = simulate(chip, options, observers);
+  if (timeline) {
+    timeline->finish();
+  }
+  if (arguments.has("advise")) {
+    bar.emplace();
+    add_advice(result, chip, options, observers.progress);
+  }
+  return result;
 }
 
 void run(const Arguments& arguments) {
@@ -24,14 +41,15 @@ void run(const Arguments& arguments) {
     check_output_folder(*folder);
   }
 
-  const Result result = simulate_with_progress(chip, options);
+  const Result result = simulate_and_watch(arguments, chip, options);
 
   print_warnings(result.warnings);
   if (folder) {
     write_file(*folder + "/result.json", format_json(result));
     write_file(*folder + "/layers.csv", format_layers_csv(result));
   }
-  print_output(arguments.has("json") ? format_json(result) : format_summary(result));
+  print_output(arguments.has("json") ? format_json(result)
+                                     : format_summary(result) + format_advice(result));
 }
 
 }  // namespace
@@ -44,6 +62,8 @@ Subcommand run_command() {
           .max_operands = 1,
           .details = kWorkloadHelp,
           .flags = run_flags({{"json", "", "print the result as JSON instead of the summary"},
+                              {"advise", "", "also simulate a handful of changes, and rank them"},
+                              {"timeline", "FILE", "write a trace of the units for Perfetto"},
                               {"output", "DIR", "write result.json and layers.csv in DIR", 'o'}}),
           .examples = {"resnet50", "resnet50 --batch 64 --set hbm.bandwidth=900GB/s -o out",
                        "matmul:1024x1024x1024 -c textbook --json"},

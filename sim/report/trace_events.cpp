@@ -1,0 +1,97 @@
+#include "sim/report/trace_events.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sim/report/json.h"
+
+namespace tpusim {
+namespace {
+
+constexpr size_t kLongestName = 120;
+
+std::string track_header(int id, std::string_view name) {
+  return fmt::format(
+      ",\n"
+      R"({{"ph":"M","pid":1,"tid":{},"name":"thread_name","args":{{"name":"{}"}}}})",
+      id, name);
+}
+
+}  // namespace
+
+TraceEventWriter::TraceEventWriter(const std::string& path, Hertz clock, int64_t most_events)
+    : file_(path), microseconds_per_cycle_(1e6 / clock.real()), most_events_(most_events) {
+  file_.write(R"({"displayTimeUnit":"ns","traceEvents":[)"
+              "\n"
+              R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"tpusim"}})");
+  int id = 0;
+  file_.write(track_header(layers_.id = ++id, "layers"));
+  for (size_t unit = 0; unit < units_.values.size(); ++unit) {
+    file_.write(track_header(units_.values[unit].id = ++id, kUnitNames.values[unit]));
+  }
+}
+
+void TraceEventWriter::expect(const RunOutline& outline) {
+  for (const std::string_view name : outline.layer_names) {
+    layer_names_.push_back(json_string(name.substr(0, kLongestName)));
+  }
+  for (Track& track : units_.values) {
+    track.resolution = Cycles(outline.about_cycles.count() / most_events_);
+  }
+}
+
+void TraceEventWriter::on_span(const BusySpan& span) {
+  extend(layers_, span);
+  for (size_t unit = 0; unit < units_.values.size(); ++unit) {
+    if (span.busy.values[unit]) {
+      extend(units_.values[unit], span);
+    }
+  }
+}
+
+void TraceEventWriter::extend(Track& track, const BusySpan& span) {
+  const bool goes_on = span.begin == track.end && span.layer == track.layer;
+  if (!goes_on && span.begin - track.begin >= track.resolution) {
+    close(track);
+  }
+  if (track.busy == Cycles(0)) {
+    track.begin = span.begin;
+    track.layer = span.layer;
+  }
+  track.end = span.end;
+  track.busy += span.end - span.begin;
+}
+
+void TraceEventWriter::close(Track& track) {
+  if (track.busy == Cycles(0)) {
+    return;
+  }
+  // Both ends are cut to whole nanoseconds alike, so that rounding never makes slices overlap.
+  const auto nanoseconds = [&](Cycles at) {
+    return static_cast<int64_t>(at.real() * microseconds_per_cycle_ * 1000);
+  };
+  const int64_t begin = nanoseconds(track.begin);
+  const int64_t length = nanoseconds(track.end) - begin;
+  file_.write(fmt::format(
+      ",\n"
+      R"({{"ph":"X","pid":1,"tid":{},"name":{},"ts":{}.{:03},"dur":{}.{:03},"args":{{"busy_cycles":{}}}}})",
+      track.id, layer_names_[track.layer], begin / 1000, begin % 1000, length / 1000, length % 1000,
+      track.busy.count()));
+  track.busy = {};
+  // Past its allowance, a track takes ever coarser slices: a few hundred for each doubling of time.
+  if (++track.events >= most_events_) {
+    track.resolution = std::max(track.resolution, Cycles(track.end.count() / 256));
+  }
+}
+
+void TraceEventWriter::finish() {
+  close(layers_);
+  for (Track& track : units_.values) {
+    close(track);
+  }
+  file_.write("\n]}\n");
+  file_.commit();
+}
+
+}  // namespace tpusim
