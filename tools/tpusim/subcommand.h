@@ -54,6 +54,7 @@ Subcommand fit_command();
 Subcommand sweep_command();
 Subcommand matmul_command();
 Subcommand dram_command();
+Subcommand compare_command();
 Subcommand import_command();
 Subcommand list_command();
 Subcommand show_command();
