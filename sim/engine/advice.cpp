@@ -133,6 +133,10 @@ void add_advice(Result& result, const ChipConfig& chip, const RunOptions& option
       progress(static_cast<double>(i + 1) / static_cast<double>(changes.size()));
     }
   }
+  // A workload that is in that precision already has not changed.
+  std::erase_if(result.advice, [](const Advice& advice) {
+    return advice.speedup == 1 && advice.flags.starts_with("--precision");
+  });
   std::ranges::stable_sort(result.advice, std::greater(), [](const Advice& advice) {
     return std::pair(advice.fits, advice.speedup);
   });

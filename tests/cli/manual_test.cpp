@@ -39,8 +39,8 @@ TEST_P(Manual, EveryCommandSucceeds) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Pages, Manual,
-                         testing::Values("docs/efficientnet.md", "docs/planning.md",
-                                         "docs/sweeps.md"));
+                         testing::Values("docs/advice.md", "docs/efficientnet.md",
+                                         "docs/planning.md", "docs/sweeps.md"));
 
 }  // namespace
 }  // namespace tpusim
