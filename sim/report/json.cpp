@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sim/report/metrics.h"
+#include "sim/report/waterfall.h"
 
 namespace tpusim {
 namespace {
@@ -86,6 +87,7 @@ std::string format_json(const Result& result, const std::vector<Setting>& extra)
   root["options"] = settings_json(result.options);
   put(root, run_metrics(), result);
   put(root["total"], cost_metrics(), result.total);
+  put(root["waterfall"], waterfall_metrics(), result.total);
   for (size_t i = 0; i < kPhaseNames.values.size(); ++i) {
     put(root["phases"][std::string(kPhaseNames.values[i])], cost_metrics(),
         result.phases.values[i]);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "sim/report/metric_fields.h"
+#include "sim/report/waterfall.h"
 
 namespace tpusim {
 namespace {
@@ -146,6 +147,7 @@ std::string format_glossary() {
          "\n" + format_table("Each of `layers`, besides its cost", layer_metrics()) + "\n" +
          format_table("`memory`", memory_metrics()) + "\n" +
          format_table("Each of `memory.largest_tensors`", tensor_metrics()) + "\n" +
+         format_table("`waterfall`, which adds up to `total.cycles`", waterfall_metrics()) + "\n" +
          format_table("`schedule`", schedule_metrics());
 }
 

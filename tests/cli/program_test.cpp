@@ -71,7 +71,7 @@ TEST(Run, WritesItsFilesInANewFolderRelativeToTheCaller) {
   EXPECT_EQ(read_text_file(dir.path("a/b/result.json")), printed);
   EXPECT_THAT(read_text_file(dir.path("a/b/layers.csv")),
               AllOf(StartsWith("name,op,cycles,"), HasSubstr(",262144,")));
-  EXPECT_EQ(std::distance(std::filesystem::recursive_directory_iterator(dir.path()), {}), 4);
+  EXPECT_EQ(std::distance(std::filesystem::recursive_directory_iterator(dir.path()), {}), 5);
 }
 
 TEST(Run, AModelTooLargeForHbmIsTimedWithAWarning) {

@@ -1,11 +1,12 @@
 #include "sim/engine/advice.h"
 #include "sim/report/advice_report.h"
 #include "sim/report/csv.h"
+#include "sim/report/html/run_page.h"
 #include "sim/report/json.h"
 #include "sim/report/progress_bar.h"
 #include "sim/report/summary.h"
 #include "sim/report/trace_events.h"
-#include "sim/support/files.h"
+#include "sim/support/output_file.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
 #include "tools/tpusim/subcommand.h"
@@ -33,6 +34,19 @@ Result simulate_and_watch(const Arguments& arguments, const ChipConfig& chip,
   return result;
 }
 
+/// All are written before any appears, so that a full disk does not leave files of two runs.
+void write_reports(const std::string& folder, const Result& result) {
+  OutputFile json(folder + "/result.json");
+  OutputFile csv(folder + "/layers.csv");
+  OutputFile page(folder + "/report.html");
+  json.write(format_json(result));
+  csv.write(format_layers_csv(result));
+  page.write(format_run_page(result));
+  for (OutputFile* file : {&json, &csv, &page}) {
+    file->commit();
+  }
+}
+
 void run(const Arguments& arguments) {
   const ChipConfig chip = read_chip(arguments);
   const RunOptions options = read_run_options(arguments, arguments.operands[0]);
@@ -45,8 +59,7 @@ void run(const Arguments& arguments) {
 
   print_warnings(result.warnings);
   if (folder) {
-    write_file(*folder + "/result.json", format_json(result));
-    write_file(*folder + "/layers.csv", format_layers_csv(result));
+    write_reports(*folder, result);
   }
   print_output(arguments.has("json") ? format_json(result)
                                      : format_summary(result) + format_advice(result));
@@ -61,10 +74,11 @@ Subcommand run_command() {
           .min_operands = 1,
           .max_operands = 1,
           .details = kWorkloadHelp,
-          .flags = run_flags({{"json", "", "print the result as JSON instead of the summary"},
-                              {"advise", "", "also simulate a handful of changes, and rank them"},
-                              {"timeline", "FILE", "write a trace of the units for Perfetto"},
-                              {"output", "DIR", "write result.json and layers.csv in DIR", 'o'}}),
+          .flags = run_flags(
+              {{"json", "", "print the result as JSON instead of the summary"},
+               {"advise", "", "also simulate a handful of changes, and rank them"},
+               {"timeline", "FILE", "write a trace of the units for Perfetto"},
+               {"output", "DIR", "write report.html, result.json and layers.csv in DIR", 'o'}}),
           .examples = {"resnet50", "resnet50 --batch 64 --set hbm.bandwidth=900GB/s -o out",
                        "matmul:1024x1024x1024 -c textbook --json"},
           .execute = run};

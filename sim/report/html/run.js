@@ -1,0 +1,213 @@
+// The sections of a run's report, in order.
+'use strict';
+
+const NAME_COLUMN = figureColumn('Layer', 'layer', 'name', {long: true});
+const SHAPES_COLUMN = figureColumn('Shapes', 'layer', 'shapes', {long: true});
+const timeShareColumn = (label, key) =>
+  ({label, value: row => share(row[key], TOTAL.cycles), format: format.percent,
+    help: 'of the cycles of the whole run'});
+const counted = (count, noun) => `${format.count(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+function addHeadline() {
+  const {chip, memory} = RESULT;
+  add(MAIN, 'p', {class: 'note'}, [
+    RESULT.training ? 'Training step' : 'Inference', `batch ${format.count(RESULT.batch)}`,
+    RESULT.replicas > 1 && `one of ${RESULT.replicas} replicas`, RESULT.options.precision,
+    counted(LAYERS.length, 'layer'),
+    `${chip.mxu.count} \u00d7 ${chip.mxu.rows}\u00d7${chip.mxu.cols} MXU at ${chip.clock}`,
+  ].filter(Boolean).join(' \u00b7 '));
+  RESULT.warnings.forEach(warning => add(MAIN, 'p', {class: 'warning'}, `Warning: ${warning}`));
+
+  const card = (label, key, note) => ({label, note, help: help('cost', key),
+                                       value: show(TOTAL[key], DATA.glossary.cost[key].unit)});
+  const bandwidth = RESULT.peak_hbm_bytes_per_second;
+  const rate = RESULT.tokens_per_second > 0 ? `${format.real(RESULT.tokens_per_second)} tokens/s` :
+    `${format.real(RESULT.examples_per_second)} examples/s`;
+  addCards(MAIN, [
+    card('Time', 'seconds', rate),
+    card('Throughput', 'flops_per_second', `peak ${flops(RESULT.peak_flops_per_second)}`),
+    card('MXU utilization', 'mxu_utilization',
+         `busy ${format.percent(share(TOTAL.busy.mxu, TOTAL.cycles))} of the time`),
+    card('HBM bandwidth', 'hbm_bytes_per_second',
+         bandwidth > 0 ? `peak ${format.si(bandwidth, 'B/s')}` : 'memory is ideal'),
+    {label: 'Peak memory', value: format.size(memory.peak_bytes), help: help('memory', 'peak_bytes'),
+     note: `${memory.fits ? 'fits' : 'does not fit'} in ${show(memory.capacity_bytes, 'bytes')}`},
+    card('Energy', 'energy_joules', `${format.real(TOTAL.tflops_per_watt)} TFLOP/s/W`),
+  ]).id = 'headline';
+}
+
+function addWaterfall(parent) {
+  const losses = Object.entries(RESULT.waterfall).filter(([cause]) => cause !== 'useful')
+      .map(([cause, cycles]) => ({cause, cycles}));
+  const [worst] = largest(losses, 'cycles', 1);
+  const finding = worst ? `The largest loss is ${CAUSES[worst.cause].label.toLowerCase()}, with ` +
+    `${format.percent(share(worst.cycles, TOTAL.cycles))} of the ${format.count(TOTAL.cycles)} cycles. ` : '';
+  drawWaterfall(addSection(parent, 'waterfall', 'From peak to achieved throughput',
+                           `${finding}Each cycle has one cause, so the steps add up.`));
+}
+
+function addRoofline(parent) {
+  const layers = rooflineLayers();
+  const absent = LAYERS.length - layers.length;
+  const section = addSection(parent, 'roofline', 'Roofline',
+    'A point is a layer, larger if it takes longer, and marked by its busiest unit.' +
+    (absent > 0 ? ` Left out, having no MACs or no traffic: ${counted(absent, 'layer')}.` : ''));
+  if (layers.length > 0) {
+    drawRoofline(section, layers);
+  }
+}
+
+function addAdvice() {
+  addTable(addSection(MAIN, 'advice', 'What would help',
+                      'Each change was simulated alone. The speed-up is in examples a second.'), [
+    {label: 'Change', value: row => row.change, long: true},
+    {label: 'Speed-up', value: row => row.speedup, format: value => `${value.toFixed(2)}\u00d7`},
+    {label: 'Fits in HBM', value: row => show(row.fits)},
+    {label: 'Flags', value: row => [row.flags].flat().join(' '), format: flags => el('code', {}, flags), long: true},
+  ], RESULT.advice);
+}
+
+function addCauses() {
+  const section = addSection(MAIN, 'causes', 'Cycles by cause', 'Layers are in the order in which they run.');
+  const back = add(section, 'button', {onclick: () => draw(LAYERS)}, 'Show all layers');
+  const hint = add(section, 'p', {class: 'note'}, 'Click a bar to see its layers.');
+  const holder = add(section, 'div');
+  let chart;
+  function draw(layers) {
+    const size = Math.ceil(layers.length / Math.max(50, holder.clientWidth / 4));
+    chart?.destroy();
+    holder.replaceChildren();
+    back.hidden = layers === LAYERS;
+    hint.hidden = size === 1;
+    // Chart.js is still handling the click, so the chart must outlive it.
+    chart = drawCauses(holder, layers, size, group => setTimeout(draw, 0, group));
+  }
+  draw(LAYERS);
+}
+
+function addPadding() {
+  const layers = largest(LAYERS, 'padding', 5);
+  if (layers.length > 0) {
+    addTable(addSection(MAIN, 'padding', 'Layers that lose most to padding',
+                        'Their shapes leave PEs without useful work while operands enter the arrays.'), [
+      NAME_COLUMN, figureColumn('Cycles lost', 'waterfall', 'padding'),
+      timeShareColumn('Of the run', 'padding'),
+      figureColumn('Mapping efficiency', 'cost', 'mapping_efficiency'), SHAPES_COLUMN,
+    ], layers);
+  }
+}
+
+function addLayers() {
+  addTable(addSection(MAIN, 'layers', 'Layers', 'Click a heading to sort. Hover for definitions and every digit.'), [
+    {label: '#', value: layer => layer.position}, NAME_COLUMN,
+    figureColumn('Cycles', 'cost', 'cycles'), timeShareColumn('Share', 'cycles'),
+    figureColumn('MXU util.', 'cost', 'mxu_utilization'), figureColumn('Bound', 'cost', 'bound'),
+    figureColumn('MACs', 'cost', 'macs'),
+    {label: 'HBM traffic', value: traffic, format: format.size, help: 'bytes read and written'},
+    figureColumn('Op', 'layer', 'op'), ...RESULT.training ? [figureColumn('Phase', 'layer', 'phase')] : [],
+    SHAPES_COLUMN, figureColumn('Tiling', 'layer', 'tiling', {long: true}),
+  ], LAYERS, {sortBy: 2, pageSize: 15});
+}
+
+function addPhases() {
+  addTable(addSection(MAIN, 'phases', 'Phases of the training step'), [
+    {label: 'Phase', value: row => row.phase}, figureColumn('Time', 'cost', 'seconds'),
+    timeShareColumn('Share', 'cycles'), figureColumn('Throughput', 'cost', 'flops_per_second'),
+    figureColumn('MXU utilization', 'cost', 'mxu_utilization'),
+    figureColumn('HBM bandwidth', 'cost', 'hbm_bytes_per_second'), figureColumn('Bound', 'cost', 'bound'),
+  ], Object.entries(RESULT.phases).map(([phase, cost]) => ({phase, ...cost})).filter(row => row.cycles > 0));
+}
+
+/** A group of the glossary, with the run's value beside each definition if `source` is given. */
+function addFigures(parent, group, source) {
+  const values = Object.fromEntries(flatten(source ?? {}));
+  const rows = Object.entries(DATA.glossary[group]).map(([key, entry]) => ({key, ...entry}))
+      .filter(row => !source || values[row.key] != null);
+  const valueOf = row => el('span', {title: printable(values[row.key])},
+    show(values[row.key], row.unit), row.unit in UNIT_FORMATS ? '' : ` ${row.unit}`.trimEnd());
+  addTable(parent, [
+    {label: 'Figure', value: row => row.key, format: key => el('code', {}, key), long: true},
+    source ? {label: 'Value', value: row => values[row.key], format: (_, row) => valueOf(row)} :
+      {label: 'Unit', value: row => row.unit},
+    {label: 'Definition', value: row => row.text, format: definition, long: true},
+  ], rows, {pageSize: rows.length});
+}
+
+function addMemory() {
+  const {memory} = RESULT;
+  const section = addSection(MAIN, 'memory', 'Memory',
+    `HBM holds ${format.size(memory.peak_bytes)} at the peak, in ${memory.peak_layer}. ` +
+    `Without padding the same tensors would take ${format.size(memory.unpadded_bytes)}.`);
+  const columns = add(section, 'div', {class: 'columns'});
+  drawMemory(columns);
+  addParts(columns, 'Share of the peak', memory.by_category, memory.peak_bytes, format.size);
+  add(section, 'h3', {}, 'Largest tensors at the peak');
+  addTable(section, [
+    figureColumn('Tensor', 'tensor', 'name', {long: true}), figureColumn('Size', 'tensor', 'bytes'),
+    figureColumn('Unpadded', 'tensor', 'unpadded_bytes'),
+    figureColumn('Category', 'tensor', 'category', {format: words}),
+    figureColumn('Layer', 'tensor', 'layer', {long: true}), figureColumn('Shape', 'tensor', 'shape', {long: true}),
+  ], memory.largest_tensors);
+}
+
+function addEnergy() {
+  const section = addSection(MAIN, 'energy', 'Energy',
+                             `${format.energy(TOTAL.energy_joules)}: ${help('cost', 'energy_joules')}.`);
+  const columns = add(section, 'div', {class: 'columns'});
+  addParts(columns, 'Share of the energy', TOTAL.energy, TOTAL.energy_joules, format.energy);
+  addTable(columns, [NAME_COLUMN, figureColumn('Energy', 'cost', 'energy_joules'),
+                     figureColumn('TFLOP/s/W', 'cost', 'tflops_per_watt')], largest(LAYERS, 'energy_joules', 5));
+}
+
+const addFold = (parent, heading) => add(parent, 'details', {}, el('summary', {}, heading));
+
+function addDefinitions() {
+  const section = addSection(MAIN, 'definitions', 'Every figure, defined', 'Under its key in result.json.');
+  for (const [heading, group, source] of [
+    ['The waterfall', 'waterfall', RESULT.waterfall], ['The run', 'run', RESULT],
+    ['Cost, of the whole run', 'cost', TOTAL], ['Memory', 'memory', RESULT.memory],
+    ['A layer', 'layer'], ['A tensor', 'tensor'],
+  ]) {
+    addFigures(addFold(section, heading), group, source);
+  }
+  section.querySelector('details').open = true;
+}
+
+function addConfiguration() {
+  const section = addSection(MAIN, 'configuration', 'Configuration', 'Enough to repeat the run.');
+  for (const [heading, settings] of [['Options', RESULT.options], ['Chip', RESULT.chip]]) {
+    const rows = flatten(settings);
+    addTable(addFold(section, heading), [
+      {label: 'Key', value: ([key]) => key, format: key => el('code', {}, key), long: true},
+      {label: 'Value', value: ([, value]) => String(value), long: true},
+    ], rows, {pageSize: rows.length});
+  }
+  section.querySelector('details').open = true;
+}
+
+addHeadline();
+// Both sections exist before either chart measures its width.
+const overview = add(MAIN, 'div', {class: 'columns'}, el('div'), el('div'));
+addWaterfall(overview.firstChild);
+addRoofline(overview.lastChild);
+if (RESULT.advice?.length > 0) {
+  addAdvice();
+}
+addCauses();
+if (RESULT.timeline?.busy.mxu.length > 0) {
+  drawTimeline(addSection(MAIN, 'timeline', 'Timeline of units',
+    `The share of each ${counted(RESULT.timeline.cycles_per_bin, 'cycle')} in which a unit is busy. ` +
+    'Units work at the same time.'));
+}
+if (RESULT.training) {
+  addPhases();
+}
+if (RESULT.schedule) {
+  addFigures(addSection(MAIN, 'schedule', 'Time to finish'), 'schedule', RESULT.schedule);
+}
+addPadding();
+addLayers();
+addMemory();
+addEnergy();
+addDefinitions();
+addConfiguration();

@@ -1,0 +1,176 @@
+// The charts of a run's report.
+'use strict';
+
+const NO_LEGEND = {display: false};
+const NO_GRID = {grid: {display: false}};
+
+/** Horizontal bars, each {label, range: [from, to], color, text}, with the text beside the bar. */
+function addBars(parent, label, bars, scale, rowHeight = 28) {
+  const captions = {
+    id: 'captions',
+    afterDatasetsDraw(chart) {
+      const {ctx, chartArea} = chart;
+      ctx.save();
+      ctx.font = `12px ${Chart.defaults.font.family}`;
+      ctx.textBaseline = 'middle';
+      chart.getDatasetMeta(0).data.forEach((bar, i) => {
+        const room = ctx.measureText(bars[i].text).width + 6;
+        const after = bar.x + room <= chart.width;
+        const before = !after && bar.base - room >= chartArea.left;
+        const dark = [COLORS.blue, COLORS.black].includes(bars[i].color);
+        ctx.fillStyle = !after && !before && dark ? '#fff' : '#000';
+        ctx.fillText(bars[i].text, after ? bar.x + 6 : (before ? bar.base : bar.x) - room, bar.y);
+      });
+      ctx.restore();
+    },
+  };
+  return addChart(parent, label, {
+    type: 'bar',
+    data: {labels: bars.map(bar => bar.label),
+           datasets: [{data: bars.map(bar => bar.range), backgroundColor: bars.map(bar => bar.color)}]},
+    options: {indexAxis: 'y', scales: {x: scale, y: {...NO_GRID, ticks: {autoSkip: false}}},
+              plugins: {legend: NO_LEGEND, tooltip: {enabled: false}}},
+    plugins: [captions],
+  }, 60 + rowHeight * bars.length);
+}
+
+/** The parts of a whole, given by name. */
+function addParts(parent, label, parts, whole, formatValue) {
+  addBars(parent, label, Object.entries(parts).map(([name, value]) => ({
+    label: words(name), range: [0, 100 * share(value, whole)], color: COLORS.blue,
+    text: formatValue(value),
+  })), axis(label, value => `${value}%`, {min: 0, max: 100}));
+}
+
+/** Each cycle could have done the peak's work, so a cause takes its share of the cycles off it. */
+function drawWaterfall(parent) {
+  const peak = RESULT.peak_flops_per_second;
+  const bars = [{label: 'Peak', range: [0, peak], color: COLORS.black, text: flops(peak)}];
+  let level = peak;
+  for (const [cause, cycles] of Object.entries(RESULT.waterfall)) {
+    const part = share(cycles, TOTAL.cycles);
+    const from = Math.max(0, level - part * peak);
+    bars.push({...CAUSES[cause], range: [from, level],
+               text: `${cycles > 0 ? '\u2212' : ''}${format.percent(part)}`});
+    level = from;
+  }
+  Object.assign(bars.at(-1), {label: 'Achieved', text:
+    `${flops(peak * TOTAL.mxu_utilization)}, ${format.percent(TOTAL.mxu_utilization)}`});
+  addBars(parent, 'Waterfall from peak to achieved throughput', bars,
+          axis('MXU throughput (FLOP/s)', format.si, {min: 0, max: peak, ticks: {includeBounds: false}}), 35);
+}
+
+/** Layers that do MACs and move bytes. No others have a place on logarithmic axes. */
+const rooflineLayers = () => LAYERS.filter(layer => layer.macs > 0 && traffic(layer) > 0);
+
+function drawRoofline(parent, layers) {
+  const peak = RESULT.peak_flops_per_second;
+  const bandwidth = RESULT.peak_hbm_bytes_per_second;
+  const points = layers.map(layer =>
+    ({x: 2 * Number(layer.macs) / traffic(layer), y: layer.flops_per_second, layer}));
+  const ridge = bandwidth > 0 ? peak / bandwidth : points[0].x;
+  const left = points.reduce((least, point) => Math.min(least, point.x), ridge) / 2;
+  const right = points.reduce((most, point) => Math.max(most, point.x), ridge) * 2;
+  const roof = [left, ridge, right].map(x => ({x, y: Math.min(peak, bandwidth * x || peak)}));
+  const groups = Object.entries({...UNITS, launch: CAUSES.launch}).map(([unit, {label, color}], i) => {
+    const data = points.filter(point => point.layer.bound === unit);
+    return {label: `${label} bound`, data, pointStyle: POINT_STYLES[i], borderColor: color,
+            backgroundColor: `${color}99`,
+            pointRadius: data.map(point => 2.5 + 9 * Math.sqrt(share(point.layer.cycles, TOTAL.cycles)))};
+  }).filter(group => group.data.length > 0);
+  const describe = ({raw}) => `${raw.layer ? elide(raw.layer.name, 40) : 'Roof'}: ` +
+    `${flops(raw.y)} at ${format.real(raw.x)} FLOP/B`;
+  addChart(parent, 'Roofline', {
+    type: 'scatter',
+    data: {datasets: [...groups, {label: 'Roof', data: roof, showLine: true, pointRadius: 0,
+                                  pointStyle: 'line', borderColor: COLORS.black, borderWidth: 2}]},
+    options: {
+      scales: {x: axis('FLOP per byte of HBM traffic', format.si, {type: 'logarithmic', min: left, max: right}),
+               y: axis('FLOP/s', format.si, {type: 'logarithmic', suggestedMax: peak * 1.3})},
+      plugins: {legend: {labels: {usePointStyle: true, boxWidth: 8}},
+                tooltip: {filter: (_, i) => i < 8, callbacks: {label: describe}}},
+    },
+  }, 340);
+}
+
+/** A bar for each run of `size` layers. Clicking one that stands for several calls `zoom`. */
+function drawCauses(parent, layers, size, zoom) {
+  const groups = Array.from({length: Math.ceil(layers.length / size)},
+                            (_, i) => layers.slice(i * size, (i + 1) * size));
+  const datasets = Object.entries(CAUSES).map(([cause, {label, color}]) => ({
+    label, backgroundColor: color, categoryPercentage: 1, maxBarThickness: 90,
+    barPercentage: groups.length > 80 ? 1 : 0.85,
+    data: groups.map(group => group.reduce((sum, layer) => sum + layerCycles(layer, cause), 0)),
+  })).filter(dataset => dataset.data.some(cycles => cycles > 0));
+  const title = ([item]) => {
+    const group = groups[item?.dataIndex] ?? [];
+    return group.length > 1 ? `${elide(group[0].name, 24)} to ${elide(group.at(-1).name, 24)}` :
+      elide(group[0]?.name ?? '', 50);
+  };
+  return addChart(parent, 'Cycles by cause for each layer', {
+    type: 'bar',
+    data: {labels: groups.map(group => group[0].position), datasets},
+    options: {
+      interaction: {mode: 'index', intersect: false},
+      onClick: (_, [bar]) => bar && size > 1 && zoom(groups[bar.index]),
+      scales: {x: axis(size > 1 ? `Layer, ${size} to a bar` : 'Layer', null, {stacked: true, ...NO_GRID}),
+               y: axis('Cycles', format.si, {stacked: true})},
+      plugins: {tooltip: {filter: item => item.raw > 0, callbacks: {title}}},
+    },
+  });
+}
+
+const timeAxis = more => axis('Time', format.duration,
+  {type: 'linear', min: 0, max: TOTAL.seconds, ticks: {includeBounds: false}, ...more});
+
+const layerAt = seconds => LAYERS.findLast(layer => layer.start <= seconds) ?? LAYERS[0];
+
+/** Options for steps over time, whose tooltip names the layer. */
+function overTime(scales, label) {
+  return {
+    scales, elements: {point: {radius: 0}, line: {stepped: true, borderWidth: 1}},
+    interaction: {mode: 'index', intersect: false},
+    plugins: {legend: NO_LEGEND, tooltip: {callbacks: {
+      label, title: ([{raw}]) => `${format.duration(raw.x)}: ${elide(layerAt(raw.x).name, 40)}`}}},
+  };
+}
+
+/** Points that hold each value until the next, and the last until the run ends. */
+const untilEnd = points => [...points, {...points.at(-1), x: TOTAL.seconds}];
+
+/** A track for each unit that worked, one above another. */
+function drawTimeline(parent) {
+  const {cycles_per_bin: cyclesPerBin, busy} = RESULT.timeline;
+  const binSeconds = TOTAL.seconds * share(cyclesPerBin, TOTAL.cycles);
+  const units = Object.keys(UNITS).filter(unit => busy[unit].some(part => part > 0));
+  const scales = {x: timeAxis()};
+  const datasets = units.map((unit, i) => {
+    const {label, color} = UNITS[unit];
+    scales[unit] = axis(label, value => value <= 1 && value > 0 ? `${100 * value}%` : '', {
+      axis: 'y', type: 'linear', position: 'left', stack: 'units', weight: -i, min: 0, max: 1.25,
+      ticks: {stepSize: 0.5}});
+    return {label, yAxisID: unit, fill: 'origin', borderColor: color, backgroundColor: color,
+            data: untilEnd(busy[unit].map((y, bin) => ({x: bin * binSeconds, y})))};
+  });
+  const describe = item => `${item.dataset.label}: ${format.percent(item.raw.y)} busy`;
+  addChart(parent, 'Timeline of units', {type: 'line', data: {datasets}, options: overTime(scales, describe)},
+           60 + 70 * units.length);
+}
+
+function drawMemory(parent) {
+  const peak = Number(RESULT.memory.peak_bytes);
+  const capacity = Number(RESULT.memory.capacity_bytes);
+  const datasets = [{label: 'Held', fill: 'origin', borderColor: COLORS.blue, backgroundColor: `${COLORS.sky}88`,
+                     data: untilEnd(LAYERS.map(layer => ({x: layer.start, y: Number(layer.memory_bytes)})))}];
+  // Far above the peak, the line would flatten the curve.
+  if (capacity < 2 * peak) {
+    datasets.push({label: 'Capacity', borderColor: COLORS.vermilion, borderDash: [6, 4], borderWidth: 2,
+                   data: untilEnd([{x: 0, y: capacity}])});
+  }
+  const stepSize = 2 ** Math.ceil(Math.log2(peak / 6));
+  const options = overTime({x: timeAxis(), y: axis('HBM held', format.size, {min: 0, ticks: {stepSize}})},
+                           item => `${item.dataset.label}: ${format.size(item.raw.y)}`);
+  options.interaction = {mode: 'nearest', axis: 'x', intersect: false};
+  options.plugins.legend = {display: datasets.length > 1};
+  addChart(parent, 'Memory over time', {type: 'line', data: {datasets}, options}, 240);
+}

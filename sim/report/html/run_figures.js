@@ -1,0 +1,81 @@
+// A run's data, and the names, colours and formats of its figures.
+'use strict';
+
+const RESULT = DATA.result;
+const TOTAL = RESULT.total;
+
+/** Each has its figures under their dotted keys, its position, and the time at which it starts. */
+const LAYERS = (() => {
+  const columns = Object.entries(DATA.layers);
+  let clock = 0;
+  return DATA.layers.name.map((_, i) => {
+    const layer = {position: i + 1, start: clock};
+    columns.forEach(([key, column]) => { layer[key] = column[i]; });
+    clock += layer.seconds;
+    return layer;
+  });
+})();
+
+const CAUSES = {
+  useful: {label: 'Useful MACs', color: COLORS.blue},
+  padding: {label: 'Array padding', color: COLORS.sky},
+  fill_drain: {label: 'Fill and drain', color: COLORS.purple},
+  vector: {label: 'Vector work', color: COLORS.green},
+  memory: {label: 'Memory', color: COLORS.orange},
+  interconnect: {label: 'Interconnect', color: COLORS.vermilion},
+  launch: {label: 'Launch', color: COLORS.grey},
+};
+
+const UNITS = {
+  mxu: {label: 'MXU', color: COLORS.blue},
+  vector: {label: 'Vector', color: COLORS.green},
+  hbm: {label: 'HBM', color: COLORS.orange},
+  link: {label: 'Link', color: COLORS.vermilion},
+};
+
+const share = (part, whole) => whole > 0 ? Number(part) / Number(whole) : 0;
+const flops = value => format.si(value, 'FLOP/s');
+const words = key => key.replaceAll('_', ' ');
+const traffic = cost => Number(cost.hbm_read_bytes) + Number(cost.hbm_write_bytes);
+const largest = (rows, key, count) =>
+  rows.filter(row => row[key] > 0).sort((a, b) => Number(b[key]) - Number(a[key])).slice(0, count);
+
+/** A layer's cycles for a key of CAUSES. */
+function layerCycles(layer, cause) {
+  return cause === 'useful' ? Number(layer['breakdown.matrix']) - Number(layer.padding) :
+    Number(layer[`breakdown.${cause}`] ?? layer.padding);
+}
+
+const UNIT_FORMATS = {
+  's': format.duration,
+  'J': format.energy,
+  '0 to 1': format.percent,
+  'FLOP/s': flops,
+  'bytes': bytes => bytes >= 2 ** 62 ? 'unlimited' : format.size(bytes),
+  'bytes/s': value => format.si(value, 'B/s'),
+};
+
+/** A figure for people, by its unit in the glossary. */
+function show(value, unit) {
+  if (typeof value === 'boolean') {
+    return value ? 'yes' : 'no';
+  }
+  if (typeof value === 'string') {
+    return value;
+  }
+  const whole = typeof value === 'bigint' || Number.isInteger(value);
+  return (UNIT_FORMATS[unit] ?? (whole ? format.count : format.real))(value);
+}
+
+const help = (group, key) => DATA.glossary[group][key].text.replaceAll('`', '');
+
+/** A table's column for a figure in the glossary. Hovering gives every digit. */
+function figureColumn(label, group, key, more = {}) {
+  const {unit} = DATA.glossary[group][key];
+  return {label, value: row => row[key], help: help(group, key),
+          format: value => el('span', {title: printable(value)}, show(value, unit)), ...more};
+}
+
+/** A definition, with its `keys` set as code. */
+const definition = text =>
+  text.split('`').map((part, i) => i % 2 === 1 ? el('code', {}, part) : part);

@@ -1,0 +1,76 @@
+#include "sim/report/html/run_page.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "sim/report/html/page.h"
+#include "sim/report/json.h"
+#include "sim/report/metrics.h"
+#include "sim/report/waterfall.h"
+
+namespace tpusim {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// The page shows these for the whole run only.
+bool is_detail(std::string_view key) {
+  return key.starts_with("accesses.") || key.starts_with("energy.") ||
+         key.starts_with("memory_stalls.");
+}
+
+/// An array for each figure, so that its key is stored once and not once a layer.
+Json layer_columns(const std::vector<LayerResult>& layers) {
+  Json columns;
+  const auto add = [&](const std::string& key, const auto& get) {
+    Json& column = columns[key] = Json::array();
+    for (const LayerResult& layer : layers) {
+      std::visit([&](const auto& plain) { column.push_back(plain); }, SettingValue(get(layer)));
+    }
+  };
+  for (const Metric<LayerResult>& metric : layer_metrics()) {
+    add(metric.key, metric.get);
+  }
+  for (const Metric<Cost>& metric : cost_metrics()) {
+    if (!is_detail(metric.key)) {
+      add(metric.key, [&](const LayerResult& layer) { return metric.get(layer.cost); });
+    }
+  }
+  add("padding", [](const LayerResult& layer) { return padding_cycles(layer.cost).count(); });
+  return columns;
+}
+
+template <typename Source>
+Json definitions(Metrics<Source> metrics) {
+  Json table;
+  for (const Metric<Source>& metric : metrics) {
+    table[metric.key] = {{"unit", metric.unit}, {"text", metric.definition}};
+  }
+  return table;
+}
+
+Json glossary() {
+  return {{"run", definitions(run_metrics())},
+          {"cost", definitions(cost_metrics())},
+          {"waterfall", definitions(waterfall_metrics())},
+          {"layer", definitions(layer_metrics())},
+          {"memory", definitions(memory_metrics())},
+          {"tensor", definitions(tensor_metrics())},
+          {"schedule", definitions(schedule_metrics())}};
+}
+
+}  // namespace
+
+std::string format_run_page(const Result& result) {
+  Result totals = result;
+  totals.layers.clear();
+  const Json data{{"result", Json::parse(format_json(totals))},
+                  {"layers", layer_columns(result.layers)},
+                  {"glossary", glossary()}};
+  return format_page(fmt::format("{} on {}", result.workload_name, result.chip_name),
+                     data.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace),
+                     {"run_figures.js", "run_charts.js", "run.js"});
+}
+
+}  // namespace tpusim

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "sim/engine/result.h"
+
+namespace tpusim {
+
+/// The text of a run's report.html.
+std::string format_run_page(const Result& result);
+
+}  // namespace tpusim
