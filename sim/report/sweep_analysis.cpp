@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <map>
 #include <tuple>
 
@@ -86,6 +87,21 @@ std::optional<Score> best_score(std::span<const Score> scores, const Objective& 
   return std::ranges::min(scores, {}, [&](const Score& score) {
     return std::tuple(penalty(score, goal), score.seconds, score.design);
   });
+}
+
+std::vector<Winner> find_winners(std::span<const Score> scores) {
+  std::vector<Score> fitting;
+  std::ranges::copy_if(scores, std::back_inserter(fitting), &Score::fits);
+  std::vector<Winner> winners;
+  for (const Objective& goal : kSweepGoals) {
+    if (const std::optional<Score> best = best_score(scores, goal)) {
+      winners.push_back({goal.name, *best});
+      if (const std::optional<Score> next = best_score(fitting, goal); next && !best->fits) {
+        winners.push_back({goal.name, *next, true});
+      }
+    }
+  }
+  return winners;
 }
 
 std::vector<Score> pareto_front(std::span<const Score> scores, const Objective& cost) {

@@ -58,6 +58,17 @@ std::vector<Score> score_across(std::span<const std::vector<Score>> workloads);
 /// A tie goes to the faster design, then to the earlier. Nothing if there are no scores.
 std::optional<Score> best_score(std::span<const Score> scores, const Objective& goal);
 
+struct Winner {
+  std::string_view goal;
+  Score score;
+  /// It stands in for the winner before it, which does not fit in HBM.
+  bool best_that_fits = false;
+};
+
+/// The best design for each of kSweepGoals. One that does not fit is followed by the best that
+/// does.
+std::vector<Winner> find_winners(std::span<const Score> scores);
+
 /// Fastest first, the designs that no other matches in both time and `cost` while beating them in
 /// one. Of designs equal in both, the earliest that fits stands for all.
 std::vector<Score> pareto_front(std::span<const Score> scores, const Objective& cost);

@@ -29,10 +29,18 @@ struct SweepPoint {
   bool fits = true;
 };
 
+/// Keys that move together.
+struct SweepAxis {
+  /// Positions in SweepResult::keys.
+  std::vector<size_t> keys;
+  size_t steps = 1;
+};
+
 struct SweepResult {
   std::string description;
   /// The swept keys and options, in the file's order.
   std::vector<std::string> keys;
+  std::vector<SweepAxis> axes;
   /// Each one's label, which no other shares.
   std::vector<std::string> workloads;
   /// The keys of cost_metrics().

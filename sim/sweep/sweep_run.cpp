@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "sim/report/html/sweep_page.h"
 #include "sim/report/metrics.h"
 #include "sim/support/files.h"
 #include "sim/sweep/outcome.h"
@@ -17,8 +18,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
+SweepAxis describe_axis(const Sweep& sweep, const Axis& axis) {
+  std::set<size_t> keys;
+  for (const Assignments& step : axis) {
+    for (const Assignment& assignment : step) {
+      keys.insert(std::ranges::find(sweep.keys, assignment.key) - sweep.keys.begin());
+    }
+  }
+  return {.keys = {keys.begin(), keys.end()}, .steps = axis.size()};
+}
+
 SweepResult empty_result(const Sweep& sweep) {
   SweepResult result{.description = sweep.description, .keys = sweep.keys};
+  for (const Axis& axis : sweep.axes) {
+    result.axes.push_back(describe_axis(sweep, axis));
+  }
   for (const SweepWorkload& workload : sweep.workloads) {
     result.workloads.push_back(workload.label);
   }
@@ -35,6 +49,11 @@ std::string unused_name(const std::string& folder) {
       return path;
     }
   }
+}
+
+bool holds(const std::string& path, const std::string& text) {
+  return fs::is_regular_file(path) && fs::file_size(path) == text.size() &&
+         read_file(path, text.size()) == text;
 }
 
 }  // namespace
@@ -111,11 +130,15 @@ MergedSweep SweepRun::merge() const {
 void SweepRun::publish(MergedSweep& merged) const {
   const std::string path = results_path();
   const std::string text = format_results_csv(merged.result);
-  const bool exists = fs::is_regular_file(path);
-  if (exists && fs::file_size(path) == text.size() && read_file(path, text.size()) == text) {
+  // The page goes first, so that whoever waits for results.csv finds both.
+  const std::string page_path = folder_ + "/report.html";
+  if (const std::string page = format_sweep_page(merged.result); !holds(page_path, page)) {
+    write_file(page_path, page);
+  }
+  if (holds(path, text)) {
     return;
   }
-  if (exists) {
+  if (fs::is_regular_file(path)) {
     merged.moved_to = unused_name(folder_);
     fs::rename(path, merged.moved_to);
   }

@@ -33,7 +33,8 @@ class SweepRun {
   void run(const std::vector<size_t>& points, size_t jobs,
            const std::function<void(double)>& progress);
 
-  /// Gathers the points of all shards, and writes results.csv if every one is there.
+  /// Gathers the points of all shards, and writes results.csv and report.html if every one is
+  /// there.
   [[nodiscard]] MergedSweep merge() const;
 
   [[nodiscard]] std::string results_path() const { return folder_ + "/results.csv"; }

@@ -119,7 +119,7 @@ Subcommand sweep_command() {
           "SWEEP is a bundled name (see 'tpusim list') or a YAML file, of at most 100000 points.\n"
           "Each finished point is saved at once, and the same command resumes. Under mpirun,\n"
           "srun or a Slurm job array, each process takes its share.\n",
-      .flags = {{"output", "DIR", "save the points and write results.csv in DIR", 'o'},
+      .flags = {{"output", "DIR", "save the points, results.csv and report.html in DIR", 'o'},
                 {"jobs", "N", "worker processes (default: one for each usable core)", 'j'},
                 {"shard", "I/N", "run only share I of N, counted from 0 or from 1"},
                 {"dry-run", "", "check the file and count the points"}},

@@ -1,0 +1,152 @@
+// The page of a sweep.
+'use strict';
+
+const FAILED = DATA.points.filter(point => point.error).length;
+const TOO_LARGE = DATA.points.filter(point => point.fits === false).length;
+
+const counted = (count, noun) => `${format.count(count)} ${noun}${count === 1 ? '' : 's'}`;
+const metric = key => METRICS.find(candidate => candidate.key === key);
+
+const UNIT_SIZES = {k: 1e3, K: 1e3, M: 1e6, G: 1e9, T: 1e12, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40,
+                    m: 1e-3, u: 1e-6, n: 1e-9, p: 1e-12};
+
+/** "512 KiB" sorts before "4 MiB". NaN for text that is no quantity. */
+function quantity(text) {
+  const [, number, prefix] = /^([\d.]+(?:e[+-]?\d+)?) *(?:([KMGT]i|[kKMGTmunp])?(?:B|B\/s|Hz|s|J))?$/.exec(text) ?? [];
+  return text === 'unlimited' ? Infinity : number * (UNIT_SIZES[prefix] ?? 1);
+}
+
+const anyLong = texts => texts.some(text => text.length > 24);
+
+/** A column for each swept key. `point` gives that of a row. */
+const keyColumns = point => DATA.keys.map((label, i) => {
+  const text = row => point(row).values[i];
+  const sizes = new Map([...new Set(DATA.points.map(each => each.values[i]))].map(value => [value, quantity(value)]));
+  return [...sizes.values()].some(Number.isNaN) ?
+    {label, value: text, long: anyLong([...sizes.keys()])} :
+    {label, value: row => sizes.get(text(row)), format: (_, row) => text(row)};
+});
+
+const figureColumn = (figure, value) => ({label: figure.key, help: figure.definition, format: figure.show, value});
+const fitsColumns = fits => TOO_LARGE === 0 ? [] :
+  [{label: 'fits in HBM', value: row => ({true: 'yes', false: 'no'})[fits(row)]}];
+
+/** For rows that have a `design`. */
+const designColumns = scope => [
+  ...keyColumns(row => scope.point(row.design)),
+  ...Object.values(SCORES).map(figure => figureColumn(figure, row => figure.value(scope, row.design))),
+  ...fitsColumns(row => scope.scores.get(row.design).fits),
+];
+
+function addWinners(parent, scope) {
+  const section = addSection(parent, 'best', 'Best designs',
+      `Time and energy are for ${PER}; energy is an estimate. Utilization is ${SCORES.utilization.definition}.`);
+  const goal = {label: 'best in', value: row => row.goal + (row.best_that_fits ? ', of those that fit' : '')};
+  addTable(section, [goal, ...designColumns(scope)], scope.winners);
+}
+
+/** Close around the values, but wide enough that no two ticks read the same. */
+function frontScale(figure, values) {
+  const {least, most, logarithmic} = spread(values);
+  if (figure !== SCORES.VMEM) {
+    return axis(figure.key, figure.show,
+                logarithmic ? {type: 'logarithmic'} : {suggestedMin: 0.97 * least, suggestedMax: 1.03 * most});
+  }
+  const [low, high] = [Math.ceil(Math.log2(least)) - 1, Math.floor(Math.log2(most)) + 1];
+  const scale = axis(figure.key, figure.show, {type: 'logarithmic', min: 2 ** low, max: 2 ** high});
+  scale.afterBuildTicks = built => {
+    built.ticks = Array.from({length: high - low + 1}, (_, i) => ({value: 2 ** (low + i)}));
+  };
+  return scale;
+}
+
+function addFront(parent, scope, cost) {
+  const front = scope.fronts[cost.key].map(design => scope.scores.get(design));
+  const drawable = score => cost.show(score[cost.key]) !== 'unlimited';
+  const scores = [...scope.scores.values()];
+  const series = (label, members, style) => ({
+    label, clip: 8, ...style, backgroundColor: style.borderColor,
+    data: members.filter(drawable).map(score => ({x: score[cost.key], y: score.time, design: score.design})),
+  });
+  const datasets = [
+    series('front', front, {borderColor: COLORS.blue, showLine: true, stepped: 'after', borderWidth: 2, pointRadius: 5, pointStyle: 'rectRot'}),
+    series('does not fit in HBM', scores.filter(score => !score.fits), {borderColor: COLORS.vermilion, pointStyle: 'crossRot', pointRadius: 8}),
+    series('designs', scores.filter(score => score.fits), {borderColor: COLORS.grey, pointRadius: scores.length > 500 ? 1 : 3}),
+  ].filter(({data}) => data.length > 0);
+  const scale = figure => frontScale(figure, scores.filter(drawable).map(score => score[figure.key]));
+  const label = ({raw}) => [`${format.duration(raw.y)}, ${cost.show(raw.x)}`, ...describeDesign(scope, raw.design)];
+  const box = add(parent, 'div', {}, el('h3', {}, `Time against ${cost.key}`));
+  if (datasets.length > 0) {
+    addChart(box, `time against ${cost.key}`, {
+      type: 'scatter', data: {datasets},
+      options: {
+        scales: {x: scale(cost), y: scale(SCORES.time)},
+        plugins: {legend: {labels: {usePointStyle: true}}, tooltip: {filter: (_, i) => i < 3, callbacks: {label}}},
+      },
+    });
+  }
+  if (!scores.every(drawable)) {
+    add(box, 'p', {class: 'note'}, `Designs with unlimited ${cost.key} are not drawn.`);
+  }
+  return el('details', {}, el('summary', {}, `The front of time and ${cost.key}: ${counted(front.length, 'design')}`),
+            addTable(el('div'), designColumns(scope), front));
+}
+
+function addFronts(parent, scope) {
+  const section = addSection(parent, 'fronts', 'Pareto fronts',
+      'Lower and further left is better. A design is on the front if no other beats it in one figure without losing in the other.');
+  const charts = add(section, 'div', {class: 'columns'});
+  section.append(...[SCORES.energy, SCORES.PEs, SCORES.VMEM].map(cost => addFront(charts, scope, cost)));
+}
+
+function addPoints(parent, chosen) {
+  const section = addSection(parent, 'points', 'All points',
+      'The rows of results.csv, for one step. To add another of its columns, choose that as the figure above.');
+  const figures = new Set([...['cycles', 'seconds', 'mxu_utilization', 'energy_joules'].map(metric), metric(chosen.key)]);
+  figures.delete(undefined);
+  addTable(section, [
+    {label: 'workload', value: point => DATA.workloads[point.workload], long: anyLong(DATA.workloads)},
+    ...keyColumns(point => point),
+    ...[...figures].map(figure => figureColumn(figure, figure.ofPoint)),
+    ...fitsColumns(point => point.fits),
+    ...FAILED > 0 ? [{label: 'error', value: point => point.error, long: true}] : [],
+  ], DATA.points);
+}
+
+/** Each part is drawn again only when one of the view's members that it `reads` changes. */
+const PARTS = [
+  {reads: ['scope'], draw: (parent, {scope}) => scope.scores.size > 0 ? addWinners(parent, scope) :
+    add(parent, 'p', {class: 'warning'}, 'No design ran, so there is none to compare.')},
+  {reads: ['scope', 'figure', 'across', 'down', 'design'],
+   draw: (parent, view) => view.across && view.scope.scores.size > 0 && addAxesSection(parent, view, changeView)},
+  {reads: ['scope'], draw: (parent, {scope}) => scope.scores.size > 0 && addFronts(parent, scope)},
+  {reads: ['figure'], draw: (parent, {figure}) => addPoints(parent, figure)},
+];
+const VIEW = {};
+
+function changeView(change) {
+  const focused = document.activeElement?.name;
+  const position = scrollY;
+  Object.assign(VIEW, change);
+  for (const part of PARTS.filter(({reads}) => reads.some(member => member in change))) {
+    part.node ??= add(MAIN, 'div');
+    part.node.querySelectorAll('canvas').forEach(canvas => Chart.getChart(canvas).destroy());
+    part.node.replaceChildren();
+    part.draw(part.node, VIEW);
+  }
+  document.getElementsByName(focused)[0]?.focus({preventScroll: true});
+  scrollTo(scrollX, position);
+}
+
+add(MAIN, 'p', {}, DATA.description);
+add(MAIN, 'p', {class: 'note'},
+    `${counted(DATA.points.length, 'point')}: ${counted(DATA.workloads.length, 'workload')} × ${counted(DESIGNS, 'design')}`);
+if (FAILED + TOO_LARGE > 0) {
+  add(MAIN, 'p', {class: 'warning'},
+      FAILED > 0 && `${counted(FAILED, 'point')} with an error, which the last table gives. `,
+      TOO_LARGE > 0 && `${counted(TOO_LARGE, 'point')} too large for HBM (*), timed as if there were room.`);
+}
+add(MAIN, 'div', {class: 'controls'}, selector('Workload', SCOPES, SCOPES[0], scope => scope.name, scope =>
+  changeView(scope.isMean && METRICS.includes(VIEW.figure) ? {scope, figure: SCORES.time} : {scope})));
+changeView({scope: SCOPES[0], figure: SCORES.time, across: AXES[0], down: AXES[1],
+            design: SCOPES[0].winners[0]?.design ?? 0});

@@ -1,0 +1,66 @@
+// A sweep's data, as its page reads it: scopes, figures and axes.
+'use strict';
+
+const DESIGNS = DATA.points.length / DATA.workloads.length;
+const PER = DATA.per_example ? 'one example' : 'one step';
+
+/** A scope is one workload, or the means across all. `scores` maps the designs that ran. */
+const SCOPES = DATA.scopes.map((scope, workload) => ({
+  ...scope,
+  isMean: workload === DATA.workloads.length,
+  point: design => DATA.points[workload % DATA.workloads.length * DESIGNS + design],
+  scores: new Map(scope.scores.map(([design, time, utilization, energy, PEs, VMEM, fits]) =>
+    [design, {design, time, utilization, energy, PEs, VMEM, fits}])),
+}));
+
+const formatVmem = bytes => bytes >= DATA.unlimited_bytes ? 'unlimited' : format.size(bytes);
+
+/** What designs are compared by. A figure's value is undefined where the design did not run. */
+const SCORES = Object.fromEntries([
+  ['time', format.duration, `the time of ${PER}, on one replica`],
+  ['utilization', format.percent, 'useful MACs over the most that the arrays could do in that time'],
+  ['energy', format.energy, `an estimate, for ${PER}`],
+  ['PEs', format.count, 'processing elements, over all arrays'],
+  ['VMEM', formatVmem, 'the capacity of the on-chip memory'],
+].map(([key, show, definition]) =>
+  [key, {key, show, definition, value: (scope, design) => scope.scores.get(design)?.[key]}]));
+
+const UNIT_FORMATS = {
+  'cycles': format.count, 's': format.duration, 'J': format.energy,
+  '0 to 1': format.percent, 'bytes': format.size, 'bytes/s': value => format.si(value, 'B/s'),
+};
+
+/** The numeric columns of results.csv. */
+const METRICS = DATA.metrics.map(({key, unit, definition}, i) => ({
+  key, unit, definition: `${definition.replaceAll('`', '')} (${unit})`,
+  show: UNIT_FORMATS[unit] ?? (value => Number.isInteger(value) && value < 1e4 ? format.count(value) : format.si(value)),
+  ofPoint: point => point.figures?.[i],
+  value: (scope, design) => scope.scores.has(design) ? Number(scope.point(design).figures[i]) : undefined,
+})).filter(metric => metric.unit);
+
+/** The last axis moves fastest. One of a single step is nothing to draw or to choose. */
+const AXES = DATA.axes.map(({keys, steps}, i) => {
+  const stride = DATA.axes.slice(i + 1).reduce((product, later) => product * later.steps, 1);
+  return {
+    name: printable(keys.map(key => DATA.keys[key]).join(', ')),
+    steps: Array.from({length: steps}, (_, step) => step),
+    stepOf: design => Math.floor(design / stride) % steps,
+    /** The design that differs from this one only in being at `step`. */
+    move(design, step) { return design + (step - this.stepOf(design)) * stride; },
+    label(scope, design, step) {
+      const {values} = scope.point(this.move(design, step));
+      return printable(keys.map(key => values[key] || '-').join(', '));
+    },
+  };
+}).filter(({steps}) => steps.length > 1);
+
+const describeDesign = (scope, design) =>
+  DATA.keys.map((key, i) => printable(`${key} = ${scope.point(design).values[i] || '-'}`));
+
+/** A labelled selector of `options`, each shown as `name(option)`. */
+function selector(label, options, chosen, name, choose) {
+  const select = el('select', {name: label, onchange: () => choose(options[select.selectedIndex])},
+                    options.map(option => el('option', {}, elide(name(option), 60))));
+  select.selectedIndex = options.indexOf(chosen);
+  return el('label', {}, el('span', {class: 'note'}, label), select);
+}

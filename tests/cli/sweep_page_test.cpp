@@ -1,0 +1,139 @@
+#include <gmock/gmock.h>
+
+#include "sim/support/files.h"
+#include "tests/support/browser.h"
+#include "tests/support/program.h"
+#include "tests/support/temp_dir.h"
+
+namespace tpusim {
+namespace {
+
+using testing::IsEmpty;
+
+/// `csv` is results.csv as an object a row; only `error`, which is last, may hold a comma.
+constexpr const char* kHelpers = R"js(
+  const [header, ...lines] = CSV.trim().split('\n').map(line => line.split(','));
+  const csv = lines.map(cells => Object.fromEntries(header.map((key, i) => [key, cells[i]])));
+  const all = query => [...document.querySelectorAll(query)];
+  const texts = query => all(query).map(node => node.textContent);
+  const charts = query => all(query + ' canvas').map(canvas => Chart.getChart(canvas));
+  const choose = (name, text) => {
+    const [select] = document.getElementsByName(name);
+    select.value = text;
+    select.dispatchEvent(new Event('change'));
+  };
+  const same = (a, b) => a.length > 0 && String(a) === String(b) || [a, b];
+)js";
+
+constexpr const char* kThreeAxes = R"(
+workloads: [mlp, matmul:64x96x200]
+axes:
+  mxu.dataflow: [ws, os]
+  hbm.bandwidth: [1 TB/s, 90 GB/s, 200 GB/s]
+  array: [{mxu.rows: 32, mxu.count: 4}, {mxu.rows: 32, mxu.count: 1}, {mxu.rows: 128, mxu.count: 1}]
+)";
+
+class SweepPage : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!have_browser()) {
+      GTEST_SKIP() << kNoBrowser;
+    }
+  }
+
+  /// Runs the sweep, and then the script on its page.
+  std::string visit(const std::string& sweep, const std::string& script, int width = 1280) {
+    folder_.write("s.yaml", sweep);
+    const ProgramRun run = run_tpusim({"sweep", "s.yaml", "-o", "."}, {.folder = folder_.path()});
+    EXPECT_EQ(run.status, 0) << run.err;
+    const std::string csv = read_text_file(folder_.path() + "/results.csv");
+    const PageVisit page =
+        visit_page(folder_.path() + "/report.html",
+                   "const CSV = String.raw`" + csv + "`;" + kHelpers + script, width);
+    EXPECT_THAT(page.errors, IsEmpty());
+    EXPECT_THAT(page.requests, IsEmpty());
+    return page.value;
+  }
+
+  TempDir folder_;
+};
+
+TEST_F(SweepPage, ChartsDrawAndFitANarrowWindow) {
+  EXPECT_EQ(visit(kThreeAxes, R"js(
+    const first = blankCharts();
+    choose('Figure', 'cycles');
+    choose('Workload', 'all workloads (geometric means)');
+    return [charts('main').length, first, blankCharts(),
+            document.documentElement.scrollWidth <= innerWidth];)js",
+                  380),
+            "[4,[],[],true]");
+}
+
+TEST_F(SweepPage, LinesHeatMapAndFrontEqualTheCsv) {
+  EXPECT_EQ(visit(kThreeAxes, R"js(
+    choose('Workload', 'matmul:64x96x200');
+    choose('Figure', 'mxu_utilization');
+    choose('Across', 'mxu.rows, mxu.count');
+    choose('mxu.dataflow', 'os');
+    const ran = csv.filter(row => row.workload === 'matmul:64x96x200');
+    const slice = ran.filter(row => row['mxu.dataflow'] === 'os').map(row => +row.mxu_utilization);
+    const points = ran.map(row => [+row.seconds, +row.energy_joules]);
+    const front = points.filter(([t, e]) => !points.some(([u, f]) => u <= t && f <= e && (u < t || f < e)));
+    const {labels, datasets} = charts('#axes')[0].data;
+    return [labels, same(datasets.flatMap(line => line.data), slice),
+            same(texts('.heat td'), slice.map(share => (100 * share).toFixed(1) + '%')),
+            same(charts('#fronts')[0].data.datasets[0].data.map(({x, y}) => [y, x]),
+                 [...new Set(front.sort((a, b) => a[0] - b[0]).map(String))]),
+            texts('#best td')[5] === format.duration(Math.min(...points.map(([t]) => t)))];)js"),
+            R"([["32, 4","32, 1","128, 1"],true,true,true,true])");
+}
+
+TEST_F(SweepPage, TheTableSortsFiguresAndQuantitiesBySize) {
+  EXPECT_EQ(visit(kThreeAxes, R"js(
+    const sorted = label => {
+      const column = texts('#points th').indexOf(label);
+      all('#points th button')[column].click();
+      return texts(`#points td:nth-child(${column + 1})`);
+    };
+    return [[...new Set(sorted('hbm.bandwidth'))],
+            same(sorted('cycles').map(text => text.replaceAll(',', '')),
+                 csv.map(row => +row.cycles).sort((a, b) => b - a).slice(0, 25))];)js"),
+            R"([["1 TB/s","200 GB/s","90 GB/s"],true])");
+}
+
+TEST_F(SweepPage, ErrorsAreRowsAndNamesStayText) {
+  EXPECT_EQ(visit(R"(
+description: "<!--<script>"
+workloads: [{workload: mlp, name: "</script><img src=x>\e[2J"}]
+axes: {vmem.capacity: [1 KiB, 16 MiB], batch: [1, 2]}
+)",
+                  R"js(
+    return [all('img').length, texts('p')[0], texts('#points td')[0], all('.heat .failed').length,
+            texts('#points td:last-child').map(Boolean), blankCharts()];)js"),
+            R"([0,"<!--<script>","</script><img src=x>\\x1b[2J",2,[true,true,false,false],[]])");
+}
+
+TEST_F(SweepPage, NeedsNeitherAnAxisNorAPointThatRan) {
+  const std::string script = "return [charts('main').length, all('#points tbody tr').length];";
+  EXPECT_EQ(visit("workloads: [mlp]\n", script), "[3,1]");
+  EXPECT_EQ(visit("workloads: [mlp]\naxes: {batch: [1, 2]}\n", script), "[4,2]");
+  EXPECT_EQ(visit("workloads: [mlp]\naxes: {vmem.capacity: [1 KiB, 2 KiB]}\n", script), "[0,2]");
+}
+
+TEST(SweepPageFile, IsTheSameFromShardsAndComesBackIfDeleted) {
+  TempDir folder;
+  folder.write("s.yaml", kThreeAxes);
+  const ProgramRun run = run_script(R"sh(tpusim sweep s.yaml -o one
+    tpusim sweep s.yaml -o two --shard 1/2
+    test ! -e two/report.html
+    tpusim sweep s.yaml -o two --shard 2/2
+    cmp one/report.html two/report.html
+    rm two/report.html
+    tpusim sweep s.yaml -o two
+    cmp one/report.html two/report.html)sh",
+                                    {.folder = folder.path()});
+  EXPECT_EQ(run.status, 0) << run.out << run.err;
+}
+
+}  // namespace
+}  // namespace tpusim
