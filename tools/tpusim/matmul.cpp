@@ -4,6 +4,7 @@
 #include <array>
 #include <filesystem>
 
+#include "sim/report/html/grid_page.h"
 #include "sim/report/progress_bar.h"
 #include "sim/report/vcd.h"
 #include "sim/support/error.h"
@@ -33,6 +34,7 @@ std::vector<Flag> matmul_flags() {
                 {"random", "MxNxK", "make uniform random operands instead of reading files"},
                 {"seed", "N", "the seed of --random (default: 0)"},
                 {"scale", "X", "the largest magnitude of --random (default: 1; 127 for int8)"},
+                {"page", "FILE", "write an HTML page that steps through a small array's cycles"},
                 {"vcd", "FILE", "write PE registers and edge signals as waveforms"},
                 {"vcd-cycles", "A:B", "only cycles A to B, both included; an end may be left out"},
                 {"vcd-arrays", "A:B", "only these arrays"},
@@ -62,7 +64,7 @@ void check_outputs(const Arguments& arguments) {
     return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
   };
   std::vector<std::string> used = arguments.operands;
-  for (const char* flag : {"output", "vcd"}) {
+  for (const char* flag : {"output", "page", "vcd"}) {
     const std::optional<std::string> path = arguments.value(flag);
     if (!path || fs::is_other(*path, ignored)) {
       continue;
@@ -133,9 +135,27 @@ IndexRange read_range(const Arguments& arguments, const std::string& flag) {
   return range;
 }
 
+/// The chip has one probe, and a run may have both a waveform and a page.
+struct GridObservers : GridObserver {
+  std::vector<GridObserver*> all;
+
+  void on_cycle(const GridSnapshot& snapshot) override {
+    for (GridObserver* observer : all) {
+      observer->on_cycle(snapshot);
+    }
+  }
+};
+
 Product multiply_and_trace(const Arguments& arguments, const ChipConfig& chip) {
   const RunOptions options = read_run_options(arguments, "");
   const Operands operands = read_operands(arguments, options);
+  const DataType type = operand_types(operands, chip, options).multiplied;
+  GridObservers observers;
+  const std::optional<std::string> page_path = arguments.value("page");
+  std::optional<GridPage> page;
+  if (page_path) {
+    observers.all.push_back(&page.emplace(chip.hardware.mxu, type));
+  }
   std::optional<VcdWriter> vcd;
   if (const std::optional<std::string> path = arguments.value("vcd")) {
     vcd.emplace(*path, chip.hardware.mxu, Clock(chip.hardware.clock),
@@ -143,14 +163,18 @@ Product multiply_and_trace(const Arguments& arguments, const ChipConfig& chip) {
                            .arrays = read_range(arguments, "vcd-arrays"),
                            .rows = read_range(arguments, "vcd-rows"),
                            .cols = read_range(arguments, "vcd-cols"),
-                           .type = operand_types(operands, chip, options).multiplied});
+                           .type = type});
+    observers.all.push_back(&*vcd);
   }
   ProgressBar bar;
   Product product = multiply(operands, chip, options,
                              {.progress = [&bar](double done) { bar.update(done); },
-                              .probes = {.grid = vcd ? &*vcd : nullptr}});
+                              .probes = {.grid = observers.all.empty() ? nullptr : &observers}});
   if (vcd) {
     vcd->finish();
+  }
+  if (page && page_path) {
+    write_file(*page_path, page->format(product.result.workload_name, product.result.chip_name));
   }
   return product;
 }
@@ -172,18 +196,20 @@ void matmul(const Arguments& arguments) {
 }  // namespace
 
 Subcommand matmul_command() {
-  return {.name = "matmul",
-          .summary = "Push real values through the PE grids, and check them against fp64",
-          .operands = "[A.npy B.npy]",
-          .min_operands = 0,
-          .max_operands = 2,
-          .details =
-              "A (MxK) and B (KxN) are NumPy files of float16, float32, float64 or int8.\n"
-              "The arrays are clocked, or wired with --set mxu.model=wired.\n",
-          .flags = matmul_flags(),
-          .examples = {"--random 256x256x256", "A.npy B.npy -o C.npy --matmul-precision highest",
-                       "--random 4x4x4 -c textbook --set mxu.rows=4 --set mxu.cols=4 --vcd pe.vcd"},
-          .execute = matmul};
+  return {
+      .name = "matmul",
+      .summary = "Push real values through the PE grids, and check them against fp64",
+      .operands = "[A.npy B.npy]",
+      .min_operands = 0,
+      .max_operands = 2,
+      .details =
+          "A (MxK) and B (KxN) are NumPy files of float16, float32, float64 or int8.\n"
+          "The arrays are clocked, or wired with --set mxu.model=wired.\n",
+      .flags = matmul_flags(),
+      .examples = {"--random 256x256x256", "A.npy B.npy -o C.npy --matmul-precision highest",
+                   "--random 4x4x4 -c textbook --set mxu.rows=4 --set mxu.cols=4 --vcd pe.vcd",
+                   "--random 4x4x4 -c textbook --set mxu.rows=4 --set mxu.cols=4 --page pe.html"},
+      .execute = matmul};
 }
 
 }  // namespace tpusim
