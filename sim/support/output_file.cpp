@@ -56,10 +56,16 @@ void OutputFile::write(std::string_view bytes) {
   check_stream();
 }
 
+void OutputFile::close() {
+  if (stream_.is_open()) {
+    stream_.close();
+  }
+  check_stream();
+}
+
 /// A rename within a folder is atomic, so a reader sees the old file or the new one.
 void OutputFile::commit() {
-  stream_.close();
-  check_stream();
+  close();
   if (!draft_.empty()) {
     std::error_code error;
     fs::rename(draft_, target_, error);

@@ -17,6 +17,8 @@ class OutputFile {
   ~OutputFile();
 
   void write(std::string_view bytes);
+  /// Leaves only the rename to commit(), so that several files can fail before any appears.
+  void close();
   void commit();
 
  private:

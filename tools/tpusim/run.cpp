@@ -42,7 +42,11 @@ void write_reports(const std::string& folder, const Result& result) {
   json.write(format_json(result));
   csv.write(format_layers_csv(result));
   page.write(format_run_page(result));
-  for (OutputFile* file : {&json, &csv, &page}) {
+  const auto files = {&json, &csv, &page};
+  for (OutputFile* file : files) {
+    file->close();
+  }
+  for (OutputFile* file : files) {
     file->commit();
   }
 }

@@ -1,7 +1,9 @@
 // The sections of a run's report, in order.
 'use strict';
 
-const NAME_COLUMN = figureColumn('Layer', 'layer', 'name', {long: true});
+/** A name breaks best after a slash. */
+const breakable = name => name.split(/(?<=\/)/).map(part => [part, el('wbr')]);
+const NAME_COLUMN = figureColumn('Layer', 'layer', 'name', {long: true, format: breakable});
 const SHAPES_COLUMN = figureColumn('Shapes', 'layer', 'shapes', {long: true});
 const timeShareColumn = (label, key) =>
   ({label, value: row => share(row[key], TOTAL.cycles), format: format.percent,
@@ -31,7 +33,7 @@ function addHeadline() {
     card('HBM bandwidth', 'hbm_bytes_per_second',
          bandwidth > 0 ? `peak ${format.si(bandwidth, 'B/s')}` : 'memory is ideal'),
     {label: 'Peak memory', value: format.size(memory.peak_bytes), help: help('memory', 'peak_bytes'),
-     note: `${memory.fits ? 'fits' : 'does not fit'} in ${show(memory.capacity_bytes, 'bytes')}`},
+     note: `${memory.fits ? 'fits' : 'does not fit'}; HBM ${show(memory.capacity_bytes, 'bytes')}`},
     card('Energy', 'energy_joules', `${format.real(TOTAL.tflops_per_watt)} TFLOP/s/W`),
   ]).id = 'headline';
 }
@@ -42,8 +44,13 @@ function addWaterfall(parent) {
   const [worst] = largest(losses, 'cycles', 1);
   const finding = worst ? `The largest loss is ${CAUSES[worst.cause].label.toLowerCase()}, with ` +
     `${format.percent(share(worst.cycles, TOTAL.cycles))} of the ${format.count(TOTAL.cycles)} cycles. ` : '';
-  drawWaterfall(addSection(parent, 'waterfall', 'From peak to achieved throughput',
-                           `${finding}Each cycle has one cause, so the steps add up.`));
+  const section = addSection(parent, 'waterfall', 'From peak to achieved throughput',
+                             `${finding}Each cycle has one cause, so the steps add up.`);
+  drawWaterfall(section);
+  const elsewhere = TOTAL.flops_per_second - RESULT.peak_flops_per_second * TOTAL.mxu_utilization;
+  if (elsewhere > TOTAL.flops_per_second / 1000) {
+    add(section, 'p', {class: 'note'}, `MACs on the vector unit add ${flops(elsewhere)} to the throughput.`);
+  }
 }
 
 function addRoofline(parent) {
@@ -68,19 +75,21 @@ function addAdvice() {
 }
 
 function addCauses() {
-  const section = addSection(MAIN, 'causes', 'Cycles by cause', 'Layers are in the order in which they run.');
+  const section = addSection(MAIN, 'causes', 'Cycles by cause',
+                             "Layers in the order in which they run: their cycles, then each cause's share.");
   const back = add(section, 'button', {onclick: () => draw(LAYERS)}, 'Show all layers');
   const hint = add(section, 'p', {class: 'note'}, 'Click a bar to see its layers.');
   const holder = add(section, 'div');
-  let chart;
+  let charts = [];
   function draw(layers) {
     const size = Math.ceil(layers.length / Math.max(50, holder.clientWidth / 4));
-    chart?.destroy();
+    charts.forEach(chart => chart.destroy());
     holder.replaceChildren();
     back.hidden = layers === LAYERS;
     hint.hidden = size === 1;
     // Chart.js is still handling the click, so the chart must outlive it.
-    chart = drawCauses(holder, layers, size, group => setTimeout(draw, 0, group));
+    const zoom = group => setTimeout(draw, 0, group);
+    charts = [false, true].map(asShares => drawCauses(holder, layers, {size, asShares, zoom}));
   }
   draw(LAYERS);
 }

@@ -87,37 +87,41 @@ function drawRoofline(parent, layers) {
     options: {
       scales: {x: axis('FLOP per byte of HBM traffic', format.si, {type: 'logarithmic', min: left, max: right}),
                y: axis('FLOP/s', format.si, {type: 'logarithmic', suggestedMax: peak * 1.3})},
-      plugins: {legend: {labels: {usePointStyle: true, boxWidth: 8}},
+      plugins: {legend: {labels: {usePointStyle: true, boxWidth: 8, boxHeight: 8}},
                 tooltip: {filter: (_, i) => i < 8, callbacks: {label: describe}}},
     },
   }, 340);
 }
 
 /** A bar for each run of `size` layers. Clicking one that stands for several calls `zoom`. */
-function drawCauses(parent, layers, size, zoom) {
+function drawCauses(parent, layers, {size, asShares, zoom}) {
   const groups = Array.from({length: Math.ceil(layers.length / size)},
                             (_, i) => layers.slice(i * size, (i + 1) * size));
+  const sum = (group, get) => group.reduce((total, layer) => total + get(layer), 0);
+  const wholes = groups.map(group => asShares ? sum(group, layer => Number(layer.cycles)) : 1);
   const datasets = Object.entries(CAUSES).map(([cause, {label, color}]) => ({
     label, backgroundColor: color, categoryPercentage: 1, maxBarThickness: 90,
     barPercentage: groups.length > 80 ? 1 : 0.85,
-    data: groups.map(group => group.reduce((sum, layer) => sum + layerCycles(layer, cause), 0)),
+    data: groups.map((group, i) => share(sum(group, layer => layerCycles(layer, cause)), wholes[i])),
   })).filter(dataset => dataset.data.some(cycles => cycles > 0));
   const title = ([item]) => {
     const group = groups[item?.dataIndex] ?? [];
     return group.length > 1 ? `${elide(group[0].name, 24)} to ${elide(group.at(-1).name, 24)}` :
       elide(group[0]?.name ?? '', 50);
   };
-  return addChart(parent, 'Cycles by cause for each layer', {
+  const label = item => `${item.dataset.label}: ${(asShares ? format.percent : format.count)(item.raw)}`;
+  return addChart(parent, `${asShares ? 'Shares' : 'Cycles'} by cause for each layer`, {
     type: 'bar',
     data: {labels: groups.map(group => group[0].position), datasets},
     options: {
       interaction: {mode: 'index', intersect: false},
       onClick: (_, [bar]) => bar && size > 1 && zoom(groups[bar.index]),
       scales: {x: axis(size > 1 ? `Layer, ${size} to a bar` : 'Layer', null, {stacked: true, ...NO_GRID}),
-               y: axis('Cycles', format.si, {stacked: true})},
-      plugins: {tooltip: {filter: item => item.raw > 0, callbacks: {title}}},
+               y: axis(asShares ? 'Share' : 'Cycles', asShares ? format.percent : format.si,
+                       {stacked: true, max: asShares ? 1 : undefined, afterFit: y => { y.width = 72; }})},
+      plugins: {legend: {display: asShares}, tooltip: {filter: item => item.raw > 0, callbacks: {title, label}}},
     },
-  });
+  }, asShares ? 250 : 200);
 }
 
 const timeAxis = more => axis('Time', format.duration,
@@ -146,9 +150,9 @@ function drawTimeline(parent) {
   const scales = {x: timeAxis()};
   const datasets = units.map((unit, i) => {
     const {label, color} = UNITS[unit];
-    scales[unit] = axis(label, value => value <= 1 && value > 0 ? `${100 * value}%` : '', {
+    scales[unit] = axis(label, format.percent, {
       axis: 'y', type: 'linear', position: 'left', stack: 'units', weight: -i, min: 0, max: 1.25,
-      ticks: {stepSize: 0.5}});
+      ticks: {autoSkip: false}, afterBuildTicks: track => { track.ticks = [{value: 0.5}, {value: 1}]; }});
     return {label, yAxisID: unit, fill: 'origin', borderColor: color, backgroundColor: color,
             data: untilEnd(busy[unit].map((y, bin) => ({x: bin * binSeconds, y})))};
   });

@@ -51,7 +51,7 @@ const UNIT_FORMATS = {
   'J': format.energy,
   '0 to 1': format.percent,
   'FLOP/s': flops,
-  'bytes': bytes => bytes >= 2 ** 62 ? 'unlimited' : format.size(bytes),
+  'bytes': bytes => bytes >= 2 ** 60 ? 'unlimited' : format.size(bytes),
   'bytes/s': value => format.si(value, 'B/s'),
 };
 
