@@ -79,6 +79,13 @@ TEST(BundledModels, HaveThePublishedMacsAndParameters) {
   EXPECT_EQ(macs(load_workload("mlp")), 2048 * (1024 + 3 * 2048 + 1000));
 }
 
+TEST(BundledKernels, FollowTheirSizes) {
+  EXPECT_EQ(macs(load_workload("conv-layer", {.image_size = 14})), 64 * 14 * 14 * 64 * 64 * 9);
+  EXPECT_EQ(parameter_count(load_workload("layer-norm")), 2 * 768);
+  EXPECT_EQ(macs(load_workload("attention", {.batch = 2})), 2 * 2 * 12 * 512 * 512 * 64);
+  EXPECT_EQ(macs(load_workload("bert-block")), int64_t{512} * 768 * (12 * 768 + 2 * 512));
+}
+
 TEST(BundledModels, TakeAnyImageSize) {
   for (const int64_t size : {1, 33, 224, 601}) {
     const Graph graph = load_workload("efficientnet-b4", {.image_size = size});
