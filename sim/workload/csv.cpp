@@ -8,8 +8,6 @@
 namespace tpusim {
 namespace {
 
-constexpr std::string_view kSeparators = ",;\t| ";
-
 /// Takes the next cell off the front of the line. Two quotes within quotes stand for one.
 std::string take_cell(std::string_view& line, char separator) {
   std::string cell;
@@ -42,7 +40,7 @@ size_t find_remark(std::string_view cell, bool is_first) {
 bool leaves_quote_open(std::string_view line) {
   const size_t last = line.rfind('"');
   return std::ranges::count(line, '"') % 2 == 1 && line.find('#') > last &&
-         (last == 0 || kSeparators.find(line[last - 1]) != std::string_view::npos);
+         (last == 0 || kCsvSeparators.find(line[last - 1]) != std::string_view::npos);
 }
 
 /// A cell with line breaks joins its row's first line, and leaves the others empty.
@@ -100,14 +98,14 @@ char find_separator(const std::vector<std::string>& lines) {
     }
     return count;
   };
-  return std::ranges::max(kSeparators, {}, numbers);
+  return std::ranges::max(kCsvSeparators, {}, numbers);
 }
 
 }  // namespace
 
-std::vector<CsvRow> parse_csv(std::string_view text) {
+std::vector<CsvRow> parse_csv(std::string_view text, std::optional<char> known_separator) {
   const std::vector<std::string> lines = logical_lines(text);
-  const char separator = find_separator(lines);
+  const char separator = known_separator ? *known_separator : find_separator(lines);
   std::vector<CsvRow> rows;
   int number = 0;
   for (const std::string_view line : lines) {

@@ -1,11 +1,14 @@
 // Rows of cells from delimited text, as people and spreadsheets save it.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace tpusim {
+
+inline constexpr std::string_view kCsvSeparators = ",;\t| ";
 
 struct CsvRow {
   int line = 0;
@@ -18,8 +21,7 @@ struct CsvRow {
   }
 };
 
-/// Finds the separator (comma, semicolon, tab, bar or spaces), and drops `#` remarks and empty
-/// rows.
-std::vector<CsvRow> parse_csv(std::string_view text);
+/// Finds the separator unless it is given, and drops `#` remarks and empty rows.
+std::vector<CsvRow> parse_csv(std::string_view text, std::optional<char> known_separator = {});
 
 }  // namespace tpusim

@@ -2,6 +2,7 @@
 #include "sim/support/bundled.h"
 #include "sim/support/yaml.h"
 #include "sim/sweep/sweep_file.h"
+#include "sim/validation/measurements.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/subcommand.h"
 
@@ -19,19 +20,32 @@ std::vector<TextRow> describe_folder(std::string_view folder) {
   return rows;
 }
 
+/// A table's first line is a remark that describes it.
+std::vector<TextRow> describe_measurements() {
+  std::vector<TextRow> rows;
+  for (const BundledFile& file : bundled_files()) {
+    if (file.folder == kMeasuredFolder) {
+      rows.push_back(
+          {std::string(file.name), std::string(trim(split(file.text, '\n').front().substr(1)))});
+    }
+  }
+  return rows;
+}
+
 void list(const Arguments& /*arguments*/) {
   std::vector<TextRow> workloads = describe_folder("traces");
   workloads.push_back({"matmul:MxNxK", "One matrix product, MxK times KxN"});
   print_output("Chips\n" + format_text_table(describe_folder("configs"), "<<", "  ") +
                "\nWorkloads\n" + format_text_table(std::move(workloads), "<<", "  ") +
-               "\nSweeps\n" + format_text_table(describe_folder(kSweepFolder), "<<", "  "));
+               "\nSweeps\n" + format_text_table(describe_folder(kSweepFolder), "<<", "  ") +
+               "\nMeasurements\n" + format_text_table(describe_measurements(), "<<", "  "));
 }
 
 }  // namespace
 
 Subcommand list_command() {
   return {.name = "list",
-          .summary = "List the bundled chips, workloads and sweeps",
+          .summary = "List the bundled chips, workloads, sweeps and measurements",
           .examples = {""},
           .execute = list};
 }

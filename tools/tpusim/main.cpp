@@ -17,8 +17,9 @@ constexpr int kFailure = 1;
 constexpr int kBadInput = 2;
 
 std::vector<Subcommand> all_commands() {
-  return {run_command(),     fit_command(),    sweep_command(), matmul_command(), dram_command(),
-          compare_command(), import_command(), list_command(),  show_command()};
+  return {run_command(),  fit_command(),      sweep_command(),   matmul_command(),
+          dram_command(), validate_command(), compare_command(), import_command(),
+          list_command(), show_command()};
 }
 
 std::string format_overview() {

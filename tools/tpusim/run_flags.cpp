@@ -1,6 +1,10 @@
 #include "tools/tpusim/run_flags.h"
 
+#include <cstdlib>
+
 #include "sim/engine/option_table.h"
+#include "sim/support/text.h"
+#include "sim/sweep/shard.h"
 
 namespace tpusim {
 
@@ -32,6 +36,12 @@ RunOptions read_run_options(const Arguments& arguments, const std::string& workl
   }
   check_options(options);
   return options;
+}
+
+size_t read_jobs(const Arguments& arguments) {
+  const std::optional<std::string> jobs = arguments.value("jobs");
+  return jobs ? static_cast<size_t>(parse_integer(*jobs, "--jobs", 1, kMaxJobs))
+              : default_jobs(std::getenv, usable_cores());
 }
 
 }  // namespace tpusim

@@ -22,11 +22,16 @@ inline constexpr Flag kSetFlag{
     .help = "override a chip key; repeatable ('tpusim show' lists the keys)",
     .repeatable = true};
 
+inline constexpr Flag kJobsFlag{"jobs", "N", "worker processes (default: one for each usable core)",
+                                'j'};
+
 /// --chip, --set and the table of run options, and then the subcommand's own.
 std::vector<Flag> run_flags(std::initializer_list<Flag> own = {});
 
 ChipConfig read_chip(const Arguments& arguments);
 
 RunOptions read_run_options(const Arguments& arguments, const std::string& workload);
+
+size_t read_jobs(const Arguments& arguments);
 
 }  // namespace tpusim

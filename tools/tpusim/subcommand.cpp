@@ -109,6 +109,18 @@ void check(const Subcommand& command, const Arguments& arguments) {
 
 }  // namespace
 
+Arguments parse_options(const Subcommand& command, const std::string& line) {
+  if (std::ranges::count(line, '"') % 2 + std::ranges::count(line, '\'') % 2 > 0) {
+    throw InputError("a quote in the options is never closed; close or remove it");
+  }
+  Arguments arguments = parse(command, po::split_unix(line, " \t", "'\"", ""));
+  if (arguments.has("help")) {
+    refuse(command, "--help does not describe a run; remove it");
+  }
+  check(command, arguments);
+  return arguments;
+}
+
 void dispatch(const Subcommand& command, const std::vector<std::string>& words) {
   const Arguments arguments = parse(command, words);
   if (arguments.has("help")) {

@@ -54,10 +54,14 @@ Subcommand fit_command();
 Subcommand sweep_command();
 Subcommand matmul_command();
 Subcommand dram_command();
+Subcommand validate_command();
 Subcommand compare_command();
 Subcommand import_command();
 Subcommand list_command();
 Subcommand show_command();
+
+/// Flags in one line of text, which is split at spaces outside quotes. Throws InputError.
+Arguments parse_options(const Subcommand& command, const std::string& line);
 
 /// Executes the command with the words after its name, or prints its help. Throws InputError on
 /// bad usage.

@@ -7,10 +7,10 @@
 #include "sim/report/progress_bar.h"
 #include "sim/report/sweep_summary.h"
 #include "sim/support/error.h"
-#include "sim/support/text.h"
 #include "sim/sweep/sweep_file.h"
 #include "sim/sweep/sweep_run.h"
 #include "tools/tpusim/output.h"
+#include "tools/tpusim/run_flags.h"
 #include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
@@ -30,12 +30,6 @@ void handle_signals() {
   }
   // A limit on file size then fails a write, as a full disk does.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
-}
-
-size_t read_jobs(const Arguments& arguments) {
-  const std::optional<std::string> jobs = arguments.value("jobs");
-  return jobs ? static_cast<size_t>(parse_integer(*jobs, "--jobs", 1, kMaxJobs))
-              : default_jobs(std::getenv, usable_cores());
 }
 
 std::string counted(size_t count, std::string_view noun) {
@@ -120,7 +114,7 @@ Subcommand sweep_command() {
           "Each finished point is saved at once, and the same command resumes. Under mpirun,\n"
           "srun or a Slurm job array, each process takes its share.\n",
       .flags = {{"output", "DIR", "save the points, results.csv and report.html in DIR", 'o'},
-                {"jobs", "N", "worker processes (default: one for each usable core)", 'j'},
+                kJobsFlag,
                 {"shard", "I/N", "run only share I of N, counted from 0 or from 1"},
                 {"dry-run", "", "check the file and count the points"}},
       .examples = {"array-size -o out", "my-sweep.yaml --dry-run",

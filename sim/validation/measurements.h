@@ -1,0 +1,38 @@
+// Tables of times measured on real chips.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tpusim {
+
+inline constexpr std::string_view kMeasuredFolder = "traces/measured";
+
+/// One row, with its text as the table has it.
+struct Measurement {
+  int line = 0;
+  std::string workload;
+  /// Empty if the table does not say.
+  std::string chip;
+  std::string options;
+  double microseconds = 0;
+};
+
+struct MeasurementTable {
+  /// A bundled table's name, or the path that the user gave.
+  std::string name;
+  /// Never empty.
+  std::vector<Measurement> rows;
+
+  /// "name:line".
+  [[nodiscard]] std::string place(const Measurement& row) const;
+  /// The row's workload and chip as `run` takes them. Paths start at the table's folder.
+  [[nodiscard]] std::string workload_source(const Measurement& row) const;
+  [[nodiscard]] std::string chip_source(const Measurement& row) const;
+};
+
+/// A bundled table by name, or a CSV file. Throws InputError.
+MeasurementTable read_measurements(const std::string& name_or_path);
+
+}  // namespace tpusim
