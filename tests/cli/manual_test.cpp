@@ -40,7 +40,8 @@ TEST_P(Manual, EveryCommandSucceeds) {
 
 INSTANTIATE_TEST_SUITE_P(Pages, Manual,
                          testing::Values("docs/advice.md", "docs/efficientnet.md",
-                                         "docs/planning.md", "docs/reports.md", "docs/sweeps.md"));
+                                         "docs/planning.md", "docs/reports.md", "docs/sweeps.md",
+                                         "docs/validate.md"));
 
 }  // namespace
 }  // namespace tpusim
