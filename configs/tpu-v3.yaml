@@ -7,11 +7,12 @@
 #   BOOK   Austin et al., "How to scale your model", jax-ml/scaling-book
 #   RAM    Ramulator 2's HBM2 preset
 # "Published" is from the chip tables of CACM, TEN, DOC and JAX. "Assumed" is a modelling choice
-# that no source confirms.
+# that no source confirms. "Calibrated" is from tools/calibrate; docs/accuracy.md has the commands.
 name: tpu-v3
 description: One core of a TPU v3, with its half of the chip's HBM
 clock: 940 MHz              # published
-launch: 500 ns              # assumed
+launch: 100 ns              # calibrated
+cores: 1                    # JAX counts each of the two as a device
 
 mxu:
   count: 2                  # published; 61.6 TFLOP/s in all
@@ -26,6 +27,9 @@ vector:
   lanes: 128                # CACM
   sublanes: 8               # CACM
   alus: 2                   # CACM
+  loop_cycles: 100          # calibrated
+  float16_unpack_ops: 12    # as calibrated on v4; that fp16 is converted here is assumed
+  float16_pack_ops: 20      # likewise
   transcendental_cycles: 1  # assumed
   cross_lane_cycles: 8      # assumed: the one transpose and reduce unit (CACM) takes a row a cycle
 
@@ -34,7 +38,7 @@ vmem:
   bandwidth: 4096 B/cycle   # CACM: a register of 8 x 128 x 32 bits a cycle; assumed for every port
 
 dma:
-  setup: 400 ns             # assumed
+  setup: 200 ns             # calibrated
   outstanding: 8            # assumed
 
 hbm:
@@ -61,6 +65,7 @@ link:
   dimensions: 2             # published
   bandwidth: 82 GB/s        # published
   latency: 1 us             # BOOK
+  setup: 0 us               # calibrated
   replicas_per_chip: 2      # published
   wraparound_from: 32       # BOOK: small slices lack it; that only a whole pod has it is assumed
   overlap: false            # assumed
@@ -70,6 +75,9 @@ compiler:
   swap_operands: true       # assumed
   pack_groups: true         # assumed
   depthwise_on_vector: true # assumed
+  narrow_input: 8           # assumed: a training step is too fast for a stem of 49 folds
+  serial_steps: true        # assumed: a core has one instruction stream
+  layer_norm_relayout: true # assumed: a measured layer norm takes seven passes over memory
   fusion: true              # CACM
   reduction_ends_fusion: true  # assumed: a measured softmax takes four passes over memory
   layout_lanes: 128         # XLA

@@ -1,6 +1,9 @@
 #include "models/chip/chip.h"
 
+#include <algorithm>
+#include <deque>
 #include <stdexcept>
+#include <string>
 
 #include "models/chip/core.h"
 #include "models/chip/sequencer.h"
@@ -19,14 +22,20 @@ class Chip : public sc_core::sc_module {
         ledger_(
             Clock(spec.clock).cycle_at(spec.transfer_latency()), [this] { return hbm_.counts(); },
             probes.spans),
-        sequencer_("sequencer", spec, commands, ledger_),
-        core_("core", spec, sequencer_, ledger_, probes.grid) {
-    sequencer_.attach(core_);
-    core_.dma().hbm.bind(hbm_.socket);
+        sequencer_("sequencer", spec, commands, ledger_) {
+    for (size_t index = 0; index < static_cast<size_t>(spec.cores); ++index) {
+      Core& core =
+          cores_.emplace_back(sc_core::sc_module_name(("core" + std::to_string(index)).c_str()),
+                              index, spec, sequencer_, ledger_, index == 0 ? probes.grid : nullptr);
+      sequencer_.attach(core);
+      core.dma().hbm.bind(hbm_.socket);
+    }
   }
 
   std::vector<Activity> take_activity() {
-    if (!sequencer_.done() || core_.vmem().occupancy() != Bytes(0)) {
+    if (!sequencer_.done() || std::ranges::any_of(cores_, [](Core& core) {
+          return core.vmem().occupancy() != Bytes(0);
+        })) {
       throw std::logic_error("the chip stopped with commands waiting or VMEM in use");
     }
     return ledger_.take();
@@ -36,7 +45,7 @@ class Chip : public sc_core::sc_module {
   Hbm hbm_;
   Ledger ledger_;
   Sequencer sequencer_;
-  Core core_;
+  std::deque<Core> cores_;
 };
 
 }  // namespace

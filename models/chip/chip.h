@@ -13,7 +13,7 @@ class SpanObserver;
 
 /// Ways to watch the chip, none of which changes what it does.
 struct Probes {
-  /// Sees the PE grids' registers, under the array models that have them.
+  /// Sees the registers of the first core's PE grids, under the array models that have them.
   GridObserver* grid = nullptr;
   std::vector<SpanObserver*> spans;
 };

@@ -20,6 +20,8 @@ struct VectorSpec {
   /// that transposes and reduces across lanes.
   int64_t transcendental_cycles = 1;
   int64_t cross_lane_cycles = 8;
+  /// What a loop takes beyond its steady state, to set up and to fill and drain its pipeline.
+  int64_t loop_cycles = 0;
   /// ALU operations that turn a register of fp16 into fp32, and back.
   int64_t float16_unpack_ops = 1;
   int64_t float16_pack_ops = 1;
@@ -29,6 +31,8 @@ struct ChipSpec {
   Hertz clock{1'000'000'000};
   /// What the sequencer spends on starting each layer.
   Picoseconds launch;
+  /// Each has the units below, but for HBM and the links, which they share.
+  int64_t cores = 1;
   MxuSpec mxu;
   VectorSpec vector;
   VmemSpec vmem;

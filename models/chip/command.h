@@ -18,7 +18,10 @@ template <typename Value>
 using PerQueue = EnumArray<Queue, Value, kQueues>;
 
 /// Starts a layer, once every earlier command has finished. It belongs to no queue.
-struct Launch {};
+struct Launch {
+  /// The first so many cores take part.
+  int cores = 1;
+};
 
 /// A block for the arrays, and what its operands are.
 struct Multiply {
@@ -34,6 +37,8 @@ struct Send {
   Bytes bytes;
   /// The links that carry them side by side; a fraction where replicas share one.
   double links = 1;
+  /// It is the first of its collective.
+  bool starts = false;
   /// Otherwise the command finishes at once, and the links go on behind the program.
   bool awaited = false;
 };

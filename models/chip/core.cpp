@@ -4,9 +4,10 @@
 
 namespace tpusim {
 
-Core::Core(const sc_core::sc_module_name& name, const ChipSpec& chip, CompletionSink& sink,
-           Ledger& ledger, GridObserver* observer)
+Core::Core(const sc_core::sc_module_name& name, size_t index, const ChipSpec& chip,
+           CompletionSink& sink, Ledger& ledger, GridObserver* observer)
     : sc_module(name),
+      index_(index),
       chip_(chip),
       sink_(sink),
       ledger_(ledger),
@@ -40,7 +41,7 @@ void Core::issue(const Command& command, Ticket ticket) {
 }
 
 void Core::block_finished(const PeriodicInterval& streaming) {
-  ledger_.streamed(streaming);
+  ledger_.streamed(index_, streaming);
   sink_.complete(blocks_.front());
   blocks_.pop_front();
 }

@@ -15,8 +15,8 @@ namespace tpusim {
 /// The units of one core, which take their commands from the sequencer.
 class Core : public sc_core::sc_module {
  public:
-  Core(const sc_core::sc_module_name& name, const ChipSpec& chip, CompletionSink& sink,
-       Ledger& ledger, GridObserver* observer);
+  Core(const sc_core::sc_module_name& name, size_t index, const ChipSpec& chip,
+       CompletionSink& sink, Ledger& ledger, GridObserver* observer);
 
   Dma& dma() { return dma_; }
   Vmem& vmem() { return vmem_; }
@@ -27,6 +27,7 @@ class Core : public sc_core::sc_module {
  private:
   void block_finished(const PeriodicInterval& streaming);
 
+  size_t index_;
   const ChipSpec& chip_;
   CompletionSink& sink_;
   Ledger& ledger_;

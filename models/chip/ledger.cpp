@@ -54,7 +54,8 @@ void Ledger::book_memory_stall(Cycles from, Cycles to) {
   stalls.bandwidth += to - first_data;
 }
 
-// Busy arrays count as filling or draining until streamed() says in which cycles they were fed.
+// Busy arrays count as filling or draining until the layer ends and the cycles in which they were
+// fed are known.
 Cause Ledger::cause() const {
   if (in_flight_[Unit::Mxu] > 0) {
     return Cause::FillDrain;
@@ -75,6 +76,7 @@ void Ledger::started(const Command& command) {
   launching_ = std::holds_alternative<Launch>(command.work);
   if (launching_) {
     close_layer();
+    feeds_.start(static_cast<size_t>(std::get<Launch>(command.work).cores));
     layer_ = static_cast<size_t>(command.layer);
     layers_.resize(std::max(layers_.size(), layer_ + 1));
   }
@@ -91,13 +93,12 @@ void Ledger::finished(const Command& command) {
   }
 }
 
-void Ledger::streamed(const PeriodicInterval& interval) {
-  const Cycles fed = interval.length * interval.count;
-  current().breakdown[Cause::Matrix] += fed;
-  current().breakdown[Cause::FillDrain] -= fed;
-}
+void Ledger::streamed(size_t core, const PeriodicInterval& interval) { feeds_.add(core, interval); }
 
 void Ledger::close_layer() {
+  const Cycles fed = feeds_.finish();
+  current().breakdown[Cause::Matrix] += fed;
+  current().breakdown[Cause::FillDrain] -= fed;
   const DramCounts counts = dram_counts_();
   current().dram.bursts += counts.bursts - dram_before_.bursts;
   current().dram.activates += counts.activates - dram_before_.activates;

@@ -3,9 +3,9 @@
 #include <functional>
 #include <vector>
 
-#include "models/array/array_model.h"
 #include "models/chip/activity.h"
 #include "models/chip/command.h"
+#include "models/chip/feed_union.h"
 #include "models/chip/span_observer.h"
 
 namespace tpusim {
@@ -27,7 +27,7 @@ class Ledger {
   void transfer_started(const Command& command);
   void finished(const Command& command);
   /// Operands entered the arrays, during a block that has started and not yet finished.
-  void streamed(const PeriodicInterval& interval);
+  void streamed(size_t core, const PeriodicInterval& interval);
   /// The links are busy while they have any, awaited or not.
   void sends_queued(int change) { in_flight_[Unit::Link] += change; }
   void vmem_holds(Bytes occupancy);
@@ -53,6 +53,7 @@ class Ledger {
   std::function<DramCounts()> dram_counts_;
   std::vector<SpanObserver*> observers_;
   DramCounts dram_before_;
+  FeedUnion feeds_;
   /// Oldest first.
   std::vector<Transfer> transfers_;
   std::vector<Activity> layers_{1};

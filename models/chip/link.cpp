@@ -20,8 +20,9 @@ void Link::issue(const Send& send, Ticket ticket) {
                       send.bytes.real() / (send.links * spec_.bandwidth.real());
   const double cycles =
       std::ceil(static_cast<double>(send.steps) * step * clock_.frequency().real());
-  free_ =
-      std::max(free_, cycle_now(clock_)) + Cycles(static_cast<int64_t>(std::min(cycles, 0x1p61)));
+  free_ = std::max(free_, cycle_now(clock_)) +
+          (send.starts ? clock_.cycle_at(spec_.setup) : Cycles(0)) +
+          Cycles(static_cast<int64_t>(std::min(cycles, 0x1p61)));
   ledger_.accesses().link_bytes += send.bytes * send.steps;
   ledger_.sends_queued(+1);
   endings_.add(clock_.edge(free_), send.awaited ? std::optional(ticket) : std::nullopt);

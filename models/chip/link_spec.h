@@ -14,6 +14,8 @@ struct LinkSpec {
   BytesPerSecond bandwidth{82'000'000'000};
   /// Of one hop.
   Picoseconds latency{1'000'000};
+  /// For the replicas to meet and start a collective.
+  Picoseconds setup;
   /// The replicas that share a chip's links.
   int64_t replicas_per_chip = 1;
   /// A row of fewer chips than this lacks the link that closes it into a ring.

@@ -1,6 +1,7 @@
 #include "models/chip/sequencer.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "models/kernel/kernel.h"
 
@@ -13,7 +14,7 @@ Sequencer::Sequencer(const sc_core::sc_module_name& name, const ChipSpec& chip,
       launch_time_(clock_.cycle_at(chip.launch)),
       source_(source),
       ledger_(ledger),
-      window_(kWindow) {
+      window_(kWindowPerCore * std::bit_ceil(static_cast<size_t>(chip.cores))) {
   SC_METHOD(step);
   sensitive << changed_;
   SC_METHOD(end_launch);
@@ -57,7 +58,7 @@ void Sequencer::step() {
 }
 
 void Sequencer::fetch() {
-  while (!ended_ && !at_launch_ && fetched_ - oldest_ < kWindow) {
+  while (!ended_ && !at_launch_ && fetched_ - oldest_ < std::ssize(window_)) {
     Slot& next = slot(fetched_);
     if (!source_.next(next.command)) {
       ended_ = true;

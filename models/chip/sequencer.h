@@ -25,8 +25,8 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
  private:
   SC_HAS_PROCESS(Sequencer);
 
-  /// Only the host's memory depends on this: a program's own waits keep it within a few blocks.
-  static constexpr Ticket kWindow = 256;
+  /// Only the host's memory depends on this: a program's own waits keep a core within a few blocks.
+  static constexpr size_t kWindowPerCore = 256;
 
   struct Slot {
     Command command;
@@ -42,7 +42,7 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
     PerQueue<int64_t> finished;
   };
 
-  Slot& slot(Ticket ticket) { return window_[static_cast<size_t>(ticket % kWindow)]; }
+  Slot& slot(Ticket ticket) { return window_[static_cast<size_t>(ticket) & (window_.size() - 1)]; }
   void step();
   void fetch();
   void launch();

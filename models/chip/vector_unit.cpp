@@ -17,7 +17,8 @@ VectorUnit::VectorUnit(const sc_core::sc_module_name& name, const ChipSpec& chip
 
 void VectorUnit::issue(const VectorWork& work, Ticket ticket) {
   const Clock clock(chip_.clock);
-  const Cycles duration(static_cast<int64_t>(std::ceil(vector_cycles(chip_, work))));
+  const Cycles duration(static_cast<int64_t>(std::ceil(vector_cycles(chip_, work))) +
+                        chip_.vector.loop_cycles);
   free_ = std::max(free_, cycle_now(clock)) + duration;
   endings_.add(clock.edge(free_), ticket);
 }

@@ -49,6 +49,7 @@ std::vector<Send> all_reduce(Bytes bytes, int64_t replicas, const LinkSpec& link
   }
   const std::vector<Send> gather(sends.rbegin(), sends.rend());
   sends.insert(sends.end(), gather.begin(), gather.end());
+  sends.front().starts = true;
   return sends;
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "models/chip/command.h"
-#include "sim/compiler/layer.h"
+#include "sim/compiler/task.h"
 
 namespace tpusim {
 
@@ -18,12 +18,13 @@ Marks operator|(Marks a, const Marks& b);
 /// Appends one layer's commands to a buffer, and counts them by queue.
 class CommandWriter {
  public:
-  CommandWriter(std::vector<Command>& buffer, int layer) : buffer_(buffer), layer_(layer) {}
+  CommandWriter(std::vector<Command>& buffer, int layer, int core)
+      : buffer_(buffer), layer_(layer), core_(core) {}
 
   template <typename Work>
   Command& add(Queue queue, const Work& work, const Marks& after, Bytes claims = {}) {
     ++written_[queue];
-    return buffer_.emplace_back(Command{work, layer_, 0, queue, after, claims});
+    return buffer_.emplace_back(Command{work, layer_, core_, queue, after, claims});
   }
 
   /// Loads or stores, unless the copy is empty. Returns its bytes; a load claims them.
@@ -48,6 +49,7 @@ class CommandWriter {
  private:
   std::vector<Command>& buffer_;
   int layer_;
+  int core_;
   Marks written_;
 };
 

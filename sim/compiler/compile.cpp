@@ -19,7 +19,7 @@ Arrangement arrange(Graph& graph, const ChipConfig& chip, const CompileOptions& 
   if (options.train) {
     make_training_step(graph, options, chip.hardware.link);
   }
-  split_statistics(graph);
+  split_statistics(graph, chip.compiler);
   Placements placements(graph, chip.compiler);
   std::vector<FusedGroup> groups = fuse(graph, placements, chip);
   if (options.remat) {
@@ -34,10 +34,17 @@ std::vector<Layer> make_layers(Graph& graph, const Arrangement& arrangement, con
   std::vector<Layer> layers =
       build_layers(graph, arrangement.placements, arrangement.groups, chip, options);
   if (options.matmul_precision.value_or(MatmulPrecision::Default) != MatmulPrecision::Default &&
-      std::ranges::none_of(
-          layers, [](const Layer& layer) { return layer.nest && layer.nest->passes > 1; })) {
+      std::ranges::none_of(layers, [](const Layer& layer) {
+        return layer.task.nest && layer.task.nest->passes > 1;
+      })) {
     graph.warnings.emplace_back(
         "--matmul-precision has no effect: the arrays multiply no floating-point operand in bf16");
+  }
+  if (options.precision != Precision::Int8 &&
+      chip.hardware.mxu.multiplied_type(DataType::BFloat16) == DataType::Int8) {
+    graph.warnings.emplace_back(
+        "the arrays multiply only int8, so other operands are quantized on the vector unit; "
+        "--precision int8 avoids that");
   }
   return layers;
 }

@@ -29,6 +29,10 @@ double step_cycles(const Pipeline& pipeline, TileLoad in, TileLoad out, bool iso
   if (pipeline.buffers == 1) {
     return refill + pipeline.block + out.vector;
   }
+  if (pipeline.serial) {
+    return std::max({pipeline.block + pipeline.fill + both.vector, both.memory,
+                     isolated ? wait : (refill + pipeline.block) / 2});
+  }
   return std::max({pipeline.block, both.memory, both.vector,
                    isolated ? refill : (refill + pipeline.block) / 2});
 }
@@ -37,7 +41,9 @@ double step_cycles(const Pipeline& pipeline, TileLoad in, TileLoad out, bool iso
 
 double least_cycles(const Pipeline& pipeline) {
   const TileLoad total = total_load(pipeline);
-  return std::max(exposed_cycles(pipeline) + pipeline.steps * pipeline.block,
+  const double turns =
+      pipeline.serial ? pipeline.steps * pipeline.block + total.vector + 2 * pipeline.latency : 0;
+  return std::max(std::max(turns, exposed_cycles(pipeline) + pipeline.steps * pipeline.block),
                   2 * pipeline.latency + std::max(total.memory, total.vector));
 }
 
@@ -70,9 +76,10 @@ double forecast_cycles(const Pipeline& pipeline) {
   return std::max(cycles, least_cycles(pipeline));
 }
 
-CostGuide::CostGuide(const ChipSpec& chip)
+CostGuide::CostGuide(const ChipSpec& chip, int cores)
     : chip_(chip),
       memory_(chip.hbm),
+      cores_(cores),
       cycles_per_picosecond_(chip.clock.real() / kPicosecondsPerSecond) {}
 
 double CostGuide::latency() const {
@@ -83,8 +90,9 @@ double CostGuide::transfer(const AccessPattern& pattern) const {
   if (chip_.ideal_memory()) {
     return 0;
   }
-  const double moving = std::max(memory_.mean_picoseconds(pattern) * cycles_per_picosecond_,
-                                 chip_.vmem_port_cycles(pattern.bytes()));
+  const double moving =
+      std::max(cores_ * memory_.mean_picoseconds(pattern) * cycles_per_picosecond_,
+               chip_.vmem_port_cycles(pattern.bytes()));
   // A transfer also holds one of the DMA engine's slots, through its latency.
   return std::max(moving, (moving + latency()) / static_cast<double>(chip_.dma.outstanding));
 }
@@ -97,7 +105,8 @@ TileLoad CostGuide::stage(const Stage& stage, int64_t pieces) const {
       load.memory += transfer(piece) * stream.bytes.real() / piece.bytes().real();
     }
   }
-  return load * (1 / static_cast<double>(pieces));
+  return load * (1 / static_cast<double>(pieces)) +
+         TileLoad{.vector = stage.work.empty() ? 0 : loop_cycles()};
 }
 
 }  // namespace tpusim

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "models/memory/transfer_model.h"
-#include "sim/compiler/layer.h"
+#include "sim/compiler/task.h"
 
 namespace tpusim {
 
@@ -35,6 +35,8 @@ struct Pipeline {
   double fill = 0;
   /// From a transfer's issue to its first data.
   double latency = 0;
+  /// Blocks, their fill and drain, and vector work all take turns.
+  bool serial = false;
   PerSide<TileTraffic> traffic;
 };
 
@@ -46,16 +48,19 @@ double forecast_cycles(const Pipeline& pipeline);
 /// What transfers and vector work cost on a chip, in core cycles.
 class CostGuide {
  public:
-  explicit CostGuide(const ChipSpec& chip);
+  /// For one of so many cores that share HBM.
+  CostGuide(const ChipSpec& chip, int cores);
 
   [[nodiscard]] double latency() const;
   [[nodiscard]] double transfer(const AccessPattern& pattern) const;
+  [[nodiscard]] double loop_cycles() const { return static_cast<double>(chip_.vector.loop_cycles); }
   /// One of `pieces` equal parts of a stage.
   [[nodiscard]] TileLoad stage(const Stage& stage, int64_t pieces) const;
 
  private:
   const ChipSpec& chip_;
   TransferModel memory_;
+  double cores_;
   double cycles_per_picosecond_;
 };
 

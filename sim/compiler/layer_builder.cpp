@@ -46,28 +46,30 @@ class LayerBuilder {
     const bool is_collective = main.kind == OpKind::Collective;
     const bool once = main.phase == Phase::Update || (is_collective && main.is_gradient);
     Layer layer{
-        .name = layer_name(graph_, group),
         .op = main.function + (main.is_gradient && !is_collective && !group.matrix ? "_grad" : ""),
         .members = members(group),
         .shapes = shapes(main),
         .macs = group.repeated ? 0 : useful_macs(graph_, main),
         .phase = group.repeated ? Phase::Backward : main.phase,
-        .runs = once ? 1 : options_.accumulate.value_or(1)};
+        .task = {.name = layer_name(graph_, group),
+                 .runs = once ? 1 : options_.accumulate.value_or(1)}};
+    Task& task = layer.task;
     if (is_collective) {
       add_sends(layer, main);
       return layer;
     }
     if (!group.matrix) {
-      layer.stages[Side::Out] = vector_stage(group.ops, group.reads, group.writes);
+      task.stages[Side::Out] = vector_stage(group.ops, group.reads, group.writes);
       return layer;
     }
-    layer.nest = make_loop_nest(graph_, main, placements_);
-    choose_arithmetic(*layer.nest, main);
-    add_input(layer, group, Side::Lhs, main.inputs[0]);
-    add_input(layer, group, Side::Rhs, main.inputs[1]);
-    add_result(layer, group);
+    task.nest = make_loop_nest(graph_, main, placements_);
+    choose_arithmetic(*task.nest, main);
+    task.nest->taps_per_fold = taps_per_fold(main);
+    add_input(task, group, Side::Lhs, main.inputs[0]);
+    add_input(task, group, Side::Rhs, main.inputs[1]);
+    add_result(task, group);
     if (chip_.compiler.depthwise_on_vector && is_depthwise(graph_, main)) {
-      layer.on_vector_unit = vector_stage(group.ops, group.reads, group.writes);
+      task.on_vector_unit = vector_stage(group.ops, group.reads, group.writes);
     }
     return layer;
   }
@@ -81,9 +83,10 @@ class LayerBuilder {
           Bytes(element_count(graph_.tensor(id).shape) * element_bytes(graph_.tensor(id).type));
     }
     layer.shapes = fmt::format("{} bytes", bytes.count());
-    layer.sends = all_reduce(bytes, options_.replicas.value_or(1), chip_.hardware.link);
+    Task& task = layer.task;
+    task.sends = all_reduce(bytes, options_.replicas.value_or(1), chip_.hardware.link);
     // The links work in order, so waiting for the last of the gradients waits for them all.
-    layer.sends.back().awaited = !op.is_gradient || &op == last_exchange_;
+    task.sends.back().awaited = !op.is_gradient || &op == last_exchange_;
   }
 
   /// A view is listed with the first layer that touches its storage.
@@ -110,6 +113,22 @@ class LayerBuilder {
       text += (text.empty() ? "" : ", ") + format_shape(graph_.tensor(input).shape);
     }
     return text + " -> " + format_shape(graph_.tensor(op.output).shape);
+  }
+
+  /// An input with few features would leave most of a fold empty, so the compiler may lay the taps
+  /// of one row of the filter side by side, as it would if they were features. That takes whole
+  /// registers for each pixel, so not where the width is on the sublanes.
+  [[nodiscard]] int64_t taps_per_fold(const Operator& op) const {
+    const bool narrow = op.kind == OpKind::Convolution && op.form == ConvolutionForm::Forward &&
+                        op.groups == 1 &&
+                        graph_.tensor(op.inputs[0]).shape[1] <= chip_.compiler.narrow_input;
+    if (!narrow) {
+      return 1;
+    }
+    const std::vector<int>& order = placements_[op.output].layout.order;
+    const bool width_on_sublanes =
+        chip_.compiler.layout_sublanes > 1 && order[order.size() - 2] == std::ssize(order) - 1;
+    return width_on_sublanes ? 1 : op.windows.back().size;
   }
 
   /// Operands of two types are multiplied as the narrower floating-point one, if there is one.
@@ -155,39 +174,39 @@ class LayerBuilder {
 
   /// A stream with as many elements as the operand moves in the operand's own tiles. If there is
   /// none, the operand exists only in VMEM.
-  static void move_as_operand(Layer& layer, Side side, std::vector<Stream>& streams,
+  static void move_as_operand(Task& task, Side side, std::vector<Stream>& streams,
                               int64_t elements) {
     const auto found = std::ranges::find(streams, elements, [](const Stream& stream) {
       return stream.bytes.count() / element_bytes(stream.type);
     });
-    Operand& operand = layer.nest->operands[side];
+    Operand& operand = task.nest->operands[side];
     operand.in_hbm = found != streams.end();
     if (operand.in_hbm) {
-      layer.tensors[side] = *found;
+      task.tensors[side] = *found;
       operand.element_bytes = element_bytes(found->type);
       streams.erase(found);
     }
   }
 
-  void add_input(Layer& layer, const FusedGroup& group, Side side, TensorId id) const {
+  void add_input(Task& task, const FusedGroup& group, Side side, TensorId id) const {
     const Placement& operand = placements_[id];
-    const DataType multiplied = layer.nest->type;
+    const DataType multiplied = task.nest->type;
     const OperatorSet before = ancestors(graph_, placements_, group.ops, {id});
     const TensorRead whole{operand.storage, operand.bytes};
     if (before.empty() && !needs_conversion(graph_.tensor(id).type, multiplied)) {
-      layer.tensors[side] = read_stream(whole);
+      task.tensors[side] = read_stream(whole);
       return;
     }
-    Stage& stage = layer.stages[side];
+    Stage& stage = task.stages[side];
     stage = vector_stage(
         before, before.empty() ? std::vector{whole} : outside_reads(graph_, placements_, before),
         {});
     stage.work +=
         store_work(Bytes(operand.elements) * element_bytes(multiplied), multiplied, unit_);
-    move_as_operand(layer, side, stage.reads, operand.elements);
+    move_as_operand(task, side, stage.reads, operand.elements);
   }
 
-  void add_result(Layer& layer, const FusedGroup& group) const {
+  void add_result(Task& task, const FusedGroup& group) const {
     const TensorId sums = graph_.operators[*group.matrix].output;
     OperatorSet others = group.ops;
     std::erase(others, *group.matrix);
@@ -195,13 +214,13 @@ class LayerBuilder {
     std::vector<TensorRead> reads = outside_reads(graph_, placements_, after);
     std::erase_if(reads, [&](const TensorRead& read) { return read.tensor == sums; });
 
-    Stage& stage = layer.stages[Side::Out];
+    Stage& stage = task.stages[Side::Out];
     stage = vector_stage(after, reads, group.writes);
     stage.work.loads += Bytes(placements_[sums].elements) * kAccumulatorBytes;
-    move_as_operand(layer, Side::Out, stage.writes, placements_[sums].elements);
+    move_as_operand(task, Side::Out, stage.writes, placements_[sums].elements);
     // The accumulators round their own sums, though to fp16 only in arrays that multiply it.
     const bool to_foreign_type =
-        graph_.tensor(sums).type == DataType::Float16 && layer.nest->type != DataType::Float16;
+        graph_.tensor(sums).type == DataType::Float16 && task.nest->type != DataType::Float16;
     if (after.empty() && !to_foreign_type) {
       stage = {};
     }

@@ -124,7 +124,7 @@ LoopNest make_loop_nest(const Graph& graph, const Operator& op, const Placements
     for (size_t position = 0; position < layout.order.size(); ++position) {
       const auto logical = static_cast<size_t>(layout.order[position]);
       Dimension& dim = operand.dims.emplace_back(dims[side][logical]);
-      dim.size = shapes[side][logical];
+      dim.size = dim.stored_size = shapes[side][logical];
       dim.tile = layout.tile_at(position);
     }
   }

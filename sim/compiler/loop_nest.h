@@ -52,6 +52,8 @@ struct Dimension {
   size_t inner = 0;
   Window window;
   int64_t size = 1;
+  /// Of the whole tensor, where the nest covers only a part.
+  int64_t stored_size = 1;
   /// The layout stores and moves whole multiples of this.
   int64_t tile = 1;
 
@@ -76,6 +78,8 @@ struct LoopNest {
   /// What the arrays multiply.
   DataType type = DataType::BFloat16;
   int64_t passes = 1;
+  /// Where taps do not all share a fold, this many still do.
+  int64_t taps_per_fold = 1;
   bool is_convolution = false;
 
   [[nodiscard]] AxisValues extents() const;

@@ -14,7 +14,7 @@
 namespace tpusim {
 namespace {
 
-class StreamSteps : public LayerSteps {
+class StreamSteps : public TaskSteps {
  public:
   StreamSteps(const Stage& stage, const Tiling& tiling)
       : stage_(stage), steps_(tiling.steps), inputs_(tiling.buffers), outputs_(tiling.buffers) {}
@@ -43,7 +43,7 @@ class StreamSteps : public LayerSteps {
   BufferRing outputs_;
 };
 
-class ExchangeStep : public LayerSteps {
+class ExchangeStep : public TaskSteps {
  public:
   explicit ExchangeStep(const std::vector<Send>& sends) : sends_(sends) {}
 
@@ -57,11 +57,11 @@ class ExchangeStep : public LayerSteps {
   const std::vector<Send>& sends_;
 };
 
-class NestSteps : public LayerSteps {
+class NestSteps : public TaskSteps {
  public:
-  NestSteps(const Layer& layer, const Tiling& tiling, const ChipConfig& chip)
-      : layer_(layer),
-        nest_(*layer.nest),
+  NestSteps(const Task& task, const Tiling& tiling, const ChipConfig& chip)
+      : task_(task),
+        nest_(*task.nest),
         tiling_(tiling),
         chip_(chip),
         inputs_(tiling.buffers),
@@ -76,9 +76,13 @@ class NestSteps : public LayerSteps {
   }
 
   void write_next(CommandWriter& writer) override {
+    const Marks prepared = writer.marks({Queue::Prepare});
     Bytes done_with;
     for (const Side side : kInputSides) {
       done_with += load(writer, side);
+    }
+    if (chip_.compiler.serial_steps && writer.marks({Queue::Prepare}) == prepared) {
+      writer.add(Queue::Prepare, VectorWork{}, writer.marks({Queue::Load}) | turn(writer));
     }
     multiply(writer);
     for (const Side side : kInputSides) {
@@ -98,6 +102,11 @@ class NestSteps : public LayerSteps {
  private:
   static Role other_role(Side input) { return input == Side::Lhs ? Role::N : Role::M; }
 
+  /// With one instruction stream, a step begins only when all of the one before has been done.
+  [[nodiscard]] Marks turn(const CommandWriter& writer) const {
+    return chip_.compiler.serial_steps ? writer.marks({Queue::Matrix, Queue::Finish}) : Marks{};
+  }
+
   [[nodiscard]] bool is_last(Role role) const { return at_[role] == tiles_[role] - 1; }
 
   [[nodiscard]] bool is_last_use(Side input) const {
@@ -113,7 +122,7 @@ class NestSteps : public LayerSteps {
   }
 
   [[nodiscard]] Copy tile_copy(Side side, bool only_new) const {
-    const Stream& tensor = layer_.tensors[side];
+    const Stream& tensor = task_.tensors[side];
     Copy copy{tile_pattern(nest_, side, box_, only_new), tensor.payload, tensor.type};
     copy.pattern.address += tensor.address;
     return copy;
@@ -133,8 +142,8 @@ class NestSteps : public LayerSteps {
     }
     held_[side] += copy.pattern.bytes();
     const auto [index, count] = place(own_role(side), Role::K);
-    const Bytes staged = writer.stage(layer_.stages[side], index, count, Queue::Prepare, free,
-                                      writer.marks({Queue::Load}));
+    const Bytes staged = writer.stage(task_.stages[side], index, count, Queue::Prepare, free,
+                                      writer.marks({Queue::Load}) | turn(writer));
     if (!in_hbm) {
       writer.claim(copy.pattern.bytes());
     }
@@ -143,14 +152,14 @@ class NestSteps : public LayerSteps {
 
   void multiply(CommandWriter& writer) {
     Multiply work{make_block(chip_, nest_, block_size(nest_, box_.size), tiling_.swapped),
-                  layer_.tensors[Side::Lhs].payload, layer_.tensors[Side::Rhs].payload};
+                  task_.tensors[Side::Lhs].payload, task_.tensors[Side::Rhs].payload};
     if (tiling_.swapped) {
       std::swap(work.lhs, work.rhs);
     }
     MatrixBlock& block = work.block;
     block.accumulate = at_[Role::K] > 0;
     block.last = is_last(Role::K);
-    if (layer_.values.present()) {
+    if (task_.values.present()) {
       block.values = block_values();
     }
     writer.add(Queue::Matrix, work, writer.marks({Queue::Load, Queue::Prepare}) | sums_.next_free(),
@@ -162,9 +171,9 @@ class NestSteps : public LayerSteps {
     for (size_t i = 0; i < nest_.axes.size(); ++i) {
       start[nest_.axes[i].role] += box_.start[i];
     }
-    const auto lhs = layer_.values.lhs.from(start[Role::M], start[Role::K]);
-    const auto rhs = layer_.values.rhs.from(start[Role::K], start[Role::N]);
-    const auto sums = layer_.values.sums.from(start[Role::M], start[Role::N]);
+    const auto lhs = task_.values.lhs.from(start[Role::M], start[Role::K]);
+    const auto rhs = task_.values.rhs.from(start[Role::K], start[Role::N]);
+    const auto sums = task_.values.sums.from(start[Role::M], start[Role::N]);
     return tiling_.swapped ? BlockValues{rhs.transposed(), lhs.transposed(), sums.transposed()}
                            : BlockValues{lhs, rhs, sums};
   }
@@ -172,7 +181,7 @@ class NestSteps : public LayerSteps {
   void store(CommandWriter& writer, const Marks& inputs_free) {
     const auto [index, count] = place(own_role(tiling_.outer), own_role(tiling_.inner()));
     const Bytes staged =
-        writer.stage(layer_.stages[Side::Out], index, count, Queue::Finish,
+        writer.stage(task_.stages[Side::Out], index, count, Queue::Finish,
                      inputs_free | sums_.next_free(), writer.marks({Queue::Matrix}));
     if (nest_.operands[Side::Out].in_hbm) {
       writer.copy(tile_copy(Side::Out, false), writer.marks({Queue::Matrix, Queue::Finish}));
@@ -208,7 +217,7 @@ class NestSteps : public LayerSteps {
     return false;
   }
 
-  const Layer& layer_;
+  const Task& task_;
   const LoopNest& nest_;
   const Tiling& tiling_;
   const ChipConfig& chip_;
@@ -223,15 +232,14 @@ class NestSteps : public LayerSteps {
 
 }  // namespace
 
-std::unique_ptr<LayerSteps> lower(const Layer& layer, const Tiling& tiling,
-                                  const ChipConfig& chip) {
-  if (!layer.sends.empty()) {
-    return std::make_unique<ExchangeStep>(layer.sends);
+std::unique_ptr<TaskSteps> lower(const Task& task, const Tiling& tiling, const ChipConfig& chip) {
+  if (!task.sends.empty()) {
+    return std::make_unique<ExchangeStep>(task.sends);
   }
-  if (layer.nest) {
-    return std::make_unique<NestSteps>(layer, tiling, chip);
+  if (task.nest) {
+    return std::make_unique<NestSteps>(task, tiling, chip);
   }
-  return std::make_unique<StreamSteps>(layer.stages[Side::Out], tiling);
+  return std::make_unique<StreamSteps>(task.stages[Side::Out], tiling);
 }
 
 }  // namespace tpusim

@@ -8,14 +8,14 @@
 
 namespace tpusim {
 
-class LayerSteps {
+class TaskSteps {
  public:
-  virtual ~LayerSteps() = default;
+  virtual ~TaskSteps() = default;
   /// Writes the commands of the next of the tiling's steps; at least one.
   virtual void write_next(CommandWriter& writer) = 0;
 };
 
 /// The arguments must outlive the result.
-std::unique_ptr<LayerSteps> lower(const Layer& layer, const Tiling& tiling, const ChipConfig& chip);
+std::unique_ptr<TaskSteps> lower(const Task& task, const Tiling& tiling, const ChipConfig& chip);
 
 }  // namespace tpusim

@@ -41,10 +41,10 @@ struct Residency {
 
 class Search {
  public:
-  Search(const Layer& layer, const ChipConfig& chip, const CostGuide& guide, bool swapped,
+  Search(const Task& task, const ChipConfig& chip, const CostGuide& guide, bool swapped,
          bool move_once, Shortlist& shortlist)
-      : layer_(layer),
-        nest_(*layer.nest),
+      : task_(task),
+        nest_(*task.nest),
         chip_(chip),
         guide_(guide),
         swapped_(swapped),
@@ -136,7 +136,7 @@ class Search {
     }
     const double fresh = tensor_bytes_[side].real() / real(result.tiles) / result.slot.real();
     result.overlaps = tiles_overlap(nest_, side, size);
-    const Stage& stage = layer_.stages[side];
+    const Stage& stage = task_.stages[side];
     const TileLoad staged = guide_.stage(stage, result.tiles);
     const TileLoad moved{.memory = operand.in_hbm ? guide_.transfer(pattern) : 0};
     result.stage_buffer = stage.buffer_bytes(1, result.tiles);
@@ -174,7 +174,8 @@ class Search {
     }
     blocks_.reset();
     const TensorTile& out = tensor_tile(Side::Out);
-    Pipeline pipeline{.steps = real(steps_), .latency = guide_.latency()};
+    Pipeline pipeline{
+        .steps = real(steps_), .latency = guide_.latency(), .serial = chip_.compiler.serial_steps};
     pipeline.traffic[Side::Out] = {out.whole, out.fresh, real(out.tiles)};
     // With one tile along m or n, the two orders are the same loop.
     const bool order_matters = rung(Role::M).tiles > 1 && rung(Role::N).tiles > 1;
@@ -212,6 +213,13 @@ class Search {
       blocks_ = time_blocks(tiling.tile);
     }
     std::tie(pipeline.block, pipeline.fill) = *blocks_;
+    if (pipeline.serial) {
+      // A step that prepares no operand still sets up the loop around its block.
+      const auto prepared = [&](Side side) {
+        return task_.stages[side].work.empty() ? 0 : pipeline.traffic[side].count / pipeline.steps;
+      };
+      pipeline.fill += guide_.loop_cycles() * (1 - prepared(Side::Lhs)) * (1 - prepared(Side::Rhs));
+    }
     pipeline.buffers = real(tiling.buffers);
     tiling.estimated_cycles = forecast_cycles(pipeline);
     if (tiling.estimated_cycles < shortlist_.bar()) {
@@ -291,7 +299,7 @@ class Search {
     return {total / real(steps_), fill};
   }
 
-  const Layer& layer_;
+  const Task& task_;
   const LoopNest& nest_;
   const ChipConfig& chip_;
   const CostGuide& guide_;
@@ -313,11 +321,11 @@ class Search {
 
 }  // namespace
 
-void search_nest(const Layer& layer, const ChipConfig& chip, const CostGuide& guide, bool move_once,
+void search_nest(const Task& task, const ChipConfig& chip, const CostGuide& guide, bool move_once,
                  Shortlist& shortlist) {
-  Search(layer, chip, guide, /*swapped=*/false, move_once, shortlist).run();
+  Search(task, chip, guide, /*swapped=*/false, move_once, shortlist).run();
   if (chip.compiler.swap_operands) {
-    Search(layer, chip, guide, /*swapped=*/true, move_once, shortlist).run();
+    Search(task, chip, guide, /*swapped=*/true, move_once, shortlist).run();
   }
 }
 

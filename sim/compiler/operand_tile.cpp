@@ -105,7 +105,7 @@ AccessPattern pattern_over(const Operand& operand, SpanOf span_of) {
     }
     pattern.address += static_cast<uint64_t>(along.first * stride);
     pattern.repeat(along.count, stride);
-    stride *= in_tiles(dim, dim.size);
+    stride *= ceil_div(dim.stored_size, dim.tile);
   }
   return pattern;
 }
@@ -129,6 +129,28 @@ bool tiles_overlap(const LoopNest& nest, Side side, const AxisValues& size) {
            (cut(dim.inner) ||
             (cut(dim.axis) && reach(dim.window, dim.window.size) > dim.window.stride));
   });
+}
+
+PerSide<uint64_t> narrow_nest(LoopNest& nest, size_t axis, int64_t from, int64_t to) {
+  Box box{.size = nest.extents()};
+  box.start[axis] = from;
+  box.size[axis] = to - from;
+  PerSide<uint64_t> offsets;
+  for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
+    offsets[side] = tile_pattern(nest, side, box, false).address;
+    for (Dimension& dim : nest.operands[side].dims) {
+      if (dim.axis == axis) {
+        const Span along = span(nest, dim, box, false);
+        const int64_t first = along.first * dim.tile;
+        dim.size = std::max<int64_t>(1, std::min(dim.size - first, along.count * dim.tile));
+        if (dim.kind == Dimension::Kind::Windowed) {
+          dim.window.pad_before += first * dim.window.input_dilation - from * dim.window.stride;
+        }
+      }
+    }
+  }
+  nest.axes[axis].extent = to - from;
+  return offsets;
 }
 
 }  // namespace tpusim

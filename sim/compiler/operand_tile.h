@@ -22,4 +22,7 @@ AccessPattern largest_tile_pattern(const LoopNest& nest, Side side, const AxisVa
 /// Whether tiles of this size share elements, as the windows of neighbouring ones may.
 bool tiles_overlap(const LoopNest& nest, Side side, const AxisValues& size);
 
+/// Keeps only these iterations of one loop, and returns where each tensor's part starts.
+PerSide<uint64_t> narrow_nest(LoopNest& nest, size_t axis, int64_t from, int64_t to);
+
 }  // namespace tpusim

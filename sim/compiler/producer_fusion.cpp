@@ -12,7 +12,8 @@ namespace {
 constexpr size_t kMostRepeated = 16;
 
 bool is_elementwise(const Operator& op) {
-  return op.kind == OpKind::Elementwise || (op.kind == OpKind::Movement && op.function != "concat");
+  return op.kind == OpKind::Elementwise ||
+         (op.kind == OpKind::Movement && op.function != "concat" && op.function != "relayout");
 }
 
 bool is_transcendental(const Operator& op) {
@@ -60,7 +61,8 @@ class ProducerFusion {
       const std::vector<Reader>& readers = readers_[static_cast<size_t>(op.output)];
       apart += readers.empty() ? Bytes(0) : placements_[op.output].bytes;
       for (const Reader& reader : readers) {
-        if (graph_.operators[groups_[reader.group].ops.back()].kind == OpKind::Collective) {
+        if (graph_.operators[groups_[reader.group].ops.back()].kind == OpKind::Collective ||
+            graph_.operators[groups_[reader.group].ops.front()].function == "relayout") {
           return false;
         }
         wanted[reader.group].push_back(op.output);

@@ -3,12 +3,38 @@
 #include <algorithm>
 #include <utility>
 
-#include "sim/workload/functions.h"
+#include "sim/compiler/graph_editor.h"
 #include "sim/workload/shapes.h"
 
 namespace tpusim {
+namespace {
 
-void split_statistics(Graph& graph) {
+void copy_around_layer_norms(Graph& graph) {
+  for (Operator& op : std::exchange(graph.operators, {})) {
+    if (op.function != "layer_norm" || op.is_gradient) {
+      graph.operators.push_back(std::move(op));
+      continue;
+    }
+    GraphEditor editor(graph, op.phase);
+    const TensorId result = op.output;
+    op.inputs[0] = editor.add(op.name + "/relayout_in", "relayout", {op.inputs[0]},
+                              editor.tensor(op.inputs[0]));
+    const TensorId normalized = editor.add(op, editor.tensor(result));
+    graph.operators.push_back({.name = op.name + "/relayout_out",
+                               .kind = OpKind::Movement,
+                               .function = "relayout",
+                               .inputs = {normalized},
+                               .output = result,
+                               .phase = op.phase});
+  }
+}
+
+}  // namespace
+
+void split_statistics(Graph& graph, const CompilerPolicy& policy) {
+  if (policy.layer_norm_relayout) {
+    copy_around_layer_norms(graph);
+  }
   for (Operator& op : std::exchange(graph.operators, {})) {
     if (op.kind == OpKind::Normalization) {
       const Shape shape = graph.tensor(op.inputs[0]).shape;

@@ -10,23 +10,6 @@
 namespace tpusim {
 namespace {
 
-/// The multiple at which cuts along an axis fall between the layouts' tiles.
-int64_t layout_grain(const LoopNest& nest, size_t axis) {
-  int64_t grain = 1;
-  for (const Operand& operand : nest.operands.values) {
-    for (const Dimension& dim : operand.dims) {
-      const bool grouped = dim.kind == Dimension::Kind::Grouped;
-      if (dim.axis == axis) {
-        const int64_t step = grouped ? nest.axes[dim.inner].extent : 1;
-        grain = std::lcm(grain, dim.tile / std::gcd(dim.tile, step));
-      } else if (grouped && dim.inner == axis) {
-        grain = std::lcm(grain, dim.tile);
-      }
-    }
-  }
-  return grain;
-}
-
 /// Sizes that cut an axis into near-equal pieces, from large to small. All are multiples of
 /// `array_side`, so that the folds, and with them the sums, do not depend on the tiling.
 std::vector<int64_t> axis_sizes(int64_t extent, int64_t array_side, int64_t layout) {
@@ -55,6 +38,7 @@ Rung make_rung(const LoopNest& nest, Role role, const AxisValues& tile) {
       iterations *= axis.extent;
       rung.size *= tile[i];
       rung.tiles *= ceil_div(axis.extent, tile[i]);
+      rung.cuts_group |= tile[i] < axis.extent && is_group_feature(nest, i);
       rung.whole_tiles *= axis.extent / tile[i];
     }
   }
@@ -64,13 +48,6 @@ Rung make_rung(const LoopNest& nest, Role role, const AxisValues& tile) {
   }
   rung.fill = static_cast<double>(iterations) / static_cast<double>(rung.tiles) /
               static_cast<double>(rung.size);
-  for (const Operand& operand : nest.operands.values) {
-    for (const Dimension& dim : operand.dims) {
-      rung.cuts_group |= dim.kind == Dimension::Kind::Grouped &&
-                         nest.axes[dim.inner].role == role &&
-                         tile[dim.inner] < nest.axes[dim.inner].extent;
-    }
-  }
   return rung;
 }
 
@@ -96,6 +73,30 @@ std::optional<size_t> axis_to_grow(const LoopNest& nest, const AxisValues& tile,
 }
 
 }  // namespace
+
+int64_t layout_grain(const LoopNest& nest, size_t axis) {
+  int64_t grain = 1;
+  for (const Operand& operand : nest.operands.values) {
+    for (const Dimension& dim : operand.dims) {
+      const bool grouped = dim.kind == Dimension::Kind::Grouped;
+      if (dim.axis == axis) {
+        const int64_t step = grouped ? nest.axes[dim.inner].extent : 1;
+        grain = std::lcm(grain, dim.tile / std::gcd(dim.tile, step));
+      } else if (grouped && dim.inner == axis) {
+        grain = std::lcm(grain, dim.tile);
+      }
+    }
+  }
+  return grain;
+}
+
+bool is_group_feature(const LoopNest& nest, size_t axis) {
+  return std::ranges::any_of(nest.operands.values, [&](const Operand& operand) {
+    return std::ranges::any_of(operand.dims, [&](const Dimension& dim) {
+      return dim.kind == Dimension::Kind::Grouped && dim.inner == axis;
+    });
+  });
+}
 
 std::vector<Rung> tile_ladder(const LoopNest& nest, Role role, int64_t array_side) {
   AxisValues tile;

@@ -12,6 +12,12 @@ constexpr int64_t next_piece_count(int64_t count) {
   return count < 4 ? count + 1 : (count % 3 == 0 ? count / 3 * 4 : count / 2 * 3);
 }
 
+/// The multiple at which cuts along an axis fall between the layouts' tiles.
+int64_t layout_grain(const LoopNest& nest, size_t axis);
+
+/// Whether the axis runs over the features within each group of a convolution.
+bool is_group_feature(const LoopNest& nest, size_t axis);
+
 /// One way to tile the loops of one role.
 struct Rung {
   /// 1 on the axes of other roles.

@@ -23,7 +23,8 @@ void search_stream(const Stage& stage, const ChipSpec& chip, const CostGuide& gu
   for (int64_t steps = 1;; steps = next_piece_count(steps)) {
     const Bytes buffer = stage.buffer_bytes(1, steps);
     const auto count = static_cast<double>(steps);
-    Pipeline pipeline{.steps = count, .block = work / count, .latency = guide.latency()};
+    Pipeline pipeline{
+        .steps = count, .block = work / count + guide.loop_cycles(), .latency = guide.latency()};
     for (const auto& [side, streams] : {std::pair{Side::Lhs, &input}, {Side::Out, &output}}) {
       const TileLoad load = guide.stage(*streams, steps);
       pipeline.traffic[side] = {load, load, count};
@@ -43,9 +44,9 @@ void search_stream(const Stage& stage, const ChipSpec& chip, const CostGuide& gu
   }
 }
 
-bool fits_on_chip(const Layer& layer, Bytes capacity) {
+bool fits_on_chip(const Task& task, Bytes capacity) {
   Bytes total;
-  for (const Operand& operand : layer.nest->operands.values) {
+  for (const Operand& operand : task.nest->operands.values) {
     total += operand.bytes();
   }
   return total <= capacity;
@@ -53,28 +54,31 @@ bool fits_on_chip(const Layer& layer, Bytes capacity) {
 
 }  // namespace
 
-std::vector<Tiling> best_tilings(const Layer& layer, const ChipConfig& chip, size_t count) {
-  if (!layer.sends.empty()) {
+std::vector<Tiling> best_tilings(const Task& task, const ChipConfig& chip, size_t count) {
+  if (!task.sends.empty()) {
     return {Tiling{}};
   }
-  const Bytes capacity = chip.hardware.vmem.capacity;
-  const CostGuide guide(chip.hardware);
+  const int64_t percent = chip.compiler.vmem_percent;
+  const Bytes capacity(mul_div(chip.hardware.vmem.capacity.count(), percent, 100));
+  const CostGuide guide(chip.hardware, task.cores);
   Shortlist shortlist(capacity, count);
-  if (!layer.nest) {
-    search_stream(layer.stages[Side::Out], chip.hardware, guide, shortlist);
+  if (!task.nest) {
+    search_stream(task.stages[Side::Out], chip.hardware, guide, shortlist);
   } else {
-    if (fits_on_chip(layer, capacity)) {
-      search_nest(layer, chip, guide, /*move_once=*/true, shortlist);
+    if (fits_on_chip(task, capacity)) {
+      search_nest(task, chip, guide, /*move_once=*/true, shortlist);
     }
     if (shortlist.tilings().empty()) {
-      search_nest(layer, chip, guide, /*move_once=*/false, shortlist);
+      search_nest(task, chip, guide, /*move_once=*/false, shortlist);
     }
   }
   if (shortlist.tilings().empty()) {
-    throw InputError(fmt::format("layer '{}'", layer.name),
-                     fmt::format("no tiling fits in a vmem.capacity of {} B; the least that would "
-                                 "do is {} B",
-                                 capacity.count(), shortlist.least_footprint().count()));
+    throw InputError(
+        fmt::format("layer '{}'", task.name),
+        fmt::format("no tiling fits in a vmem.capacity of {} B; the least that would "
+                    "do is {} B",
+                    chip.hardware.vmem.capacity.count(),
+                    ceil_div(checked_mul(shortlist.least_footprint().count(), 100), percent)));
   }
   return shortlist.tilings();
 }

@@ -59,6 +59,7 @@ BlockSize block_size(const LoopNest& nest, const AxisValues& tile) {
       size.taps *= tile[i];
     }
   }
+  size.taps = ceil_div(size.taps, nest.taps_per_fold);
   return size;
 }
 
@@ -81,13 +82,13 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
   return block;
 }
 
-std::string describe(const Layer& layer, const Tiling& tiling) {
-  if (!layer.sends.empty()) {
-    return layer.sends.back().awaited ? "awaited" : "behind later layers";
+std::string describe(const Task& task, const Tiling& tiling) {
+  if (!task.sends.empty()) {
+    return task.sends.back().awaited ? "awaited" : "behind later layers";
   }
   std::string text;
-  if (layer.nest) {
-    const PerRole<int64_t> size = block_size(*layer.nest, tiling.tile).of;
+  if (task.nest) {
+    const PerRole<int64_t> size = block_size(*task.nest, tiling.tile).of;
     if (size[Role::Group] > 1) {
       text = fmt::format("{} groups, ", size[Role::Group]);
     }
@@ -96,7 +97,8 @@ std::string describe(const Layer& layer, const Tiling& tiling) {
                     tiling.outer == Side::Lhs ? "m" : "n", tiling.swapped ? "swapped, " : "");
   }
   return fmt::format("{}{} step{}{}", text, tiling.steps, tiling.steps == 1 ? "" : "s",
-                     tiling.buffers == 1 ? ", single-buffered" : "");
+                     tiling.buffers == 1 ? ", single-buffered" : "") +
+         (task.cores > 1 ? fmt::format(", on each of {} cores", task.cores) : "");
 }
 
 }  // namespace tpusim

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "sim/compiler/layer.h"
+#include "sim/compiler/task.h"
 
 namespace tpusim {
 
@@ -35,7 +35,7 @@ struct Tiling {
 /// The iterations of each role in a tile.
 struct BlockSize {
   PerRole<int64_t> of;
-  /// The filter taps among those of k.
+  /// The runs of k that start a fold each, unless taps share folds.
   int64_t taps = 1;
 };
 
@@ -46,6 +46,6 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
                        bool swapped);
 
 /// For people: "m 512, n 256, k 1024, m outer, 16 steps".
-std::string describe(const Layer& layer, const Tiling& tiling);
+std::string describe(const Task& task, const Tiling& tiling);
 
 }  // namespace tpusim

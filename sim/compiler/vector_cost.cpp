@@ -59,6 +59,9 @@ int64_t cross_lane_elements(const Graph& graph, const Placements& placements, co
                           checked_mul(element_count(graph.tensor(op.output).shape), unit.lanes))
                : 0;
   }
+  if (op.function == "relayout") {
+    return out.elements;
+  }
   if (op.function == "reshape") {
     return lane_size(graph, placements, op.inputs[0]) == lane_size(graph, placements, op.output)
                ? 0

@@ -66,16 +66,14 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
                      "every mxu.rate is 0, so the arrays multiply nothing; set one, such as "
                      "mxu.rate.bfloat16, to 1");
   }
-  const int64_t pes = most_arrays(mxu) * mxu.rows * mxu.cols;
+  const int64_t pes = chip.hardware.cores * most_arrays(mxu) * mxu.rows * mxu.cols;
   const bool wired = mxu.model == MxuModel::Wired;
   const int64_t most_pes = wired ? kMaxWiredPes : kMaxClockedPes;
   if (mxu.model != MxuModel::Timed && pes > most_pes) {
-    throw InputError(
-        place,
-        fmt::format(
-            "mxu.count x mxu.rows x mxu.cols, times any mxu.rate above 1, is {}, and mxu.model "
-            "{} takes at most {}; timed gives the same cycles",
-            pes, wired ? "wired" : "clocked", most_pes));
+    throw InputError(place, fmt::format("cores x mxu.count x mxu.rows x mxu.cols, times any "
+                                        "mxu.rate above 1, is {}, and mxu.model "
+                                        "{} takes at most {}; timed gives the same cycles",
+                                        pes, wired ? "wired" : "clocked", most_pes));
   }
 }
 

@@ -21,6 +21,15 @@ struct CompilerPolicy {
   bool pack_groups = true;
   /// A depthwise convolution may run on the vector unit, where that is faster.
   bool depthwise_on_vector = true;
+  /// A convolution with at most this many input features takes a row of its filter in one fold.
+  int64_t narrow_input = 0;
+  /// A core runs one instruction stream: a block and the vector work around it take turns, and
+  /// each block is a loop of its own.
+  bool serial_steps = false;
+  /// A layer norm works on a transposed copy of its input, and transposes its result back.
+  bool layer_norm_relayout = false;
+  /// The share of VMEM that one layer's tiles may take.
+  int64_t vmem_percent = 100;
   bool fusion = true;
   /// What needs a reduction's result starts a new pass over memory.
   bool reduction_ends_fusion = false;

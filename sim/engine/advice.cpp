@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "sim/engine/option_table.h"
+#include "sim/report/waterfall.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -102,8 +102,7 @@ std::optional<Advice> measure(const Change& change, const Result& before, ChipCo
 std::vector<PaddingLoss> padding_losses(const Result& result) {
   std::vector<PaddingLoss> losses;
   for (const LayerResult& layer : result.layers) {
-    const Cycles lost(std::llround(layer.cost.breakdown[Cause::Matrix].real() *
-                                   (1 - layer.cost.mapping_efficiency)));
+    const Cycles lost = padding_cycles(layer.cost);
     if (lost > Cycles(0) && layer.cost.macs > 0) {
       losses.push_back({layer.name, lost});
     }

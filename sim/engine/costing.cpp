@@ -9,7 +9,8 @@ namespace tpusim {
 namespace {
 
 double peak_macs_per_cycle(const ChipSpec& chip, DataType type) {
-  return static_cast<double>(chip.mxu.count * chip.mxu.rows * chip.mxu.cols) * chip.mxu.rate[type];
+  return static_cast<double>(chip.cores * chip.mxu.count * chip.mxu.rows * chip.mxu.cols) *
+         chip.mxu.rate[type];
 }
 
 std::string bound_of(const Activity& activity) {
@@ -23,14 +24,14 @@ std::string bound_of(const Activity& activity) {
 
 }  // namespace
 
-void Work::add(const Layer& layer, const ChipSpec& chip) {
-  const int64_t done = checked_mul(layer.macs, layer.runs);
+void Work::add(int64_t layer_macs, const Task& task, const ChipSpec& chip) {
+  const int64_t done = checked_mul(layer_macs, task.runs);
   macs = checked_add(macs, done);
-  if (layer.nest) {
-    const double cycles = static_cast<double>(done) / peak_macs_per_cycle(chip, layer.nest->type);
+  if (task.nest) {
+    const double cycles = static_cast<double>(done) / peak_macs_per_cycle(chip, task.nest->type);
     array_macs += done;
     peak_cycles += cycles;
-    pass_cycles += cycles * static_cast<double>(layer.nest->passes);
+    pass_cycles += cycles * static_cast<double>(task.nest->passes);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "models/numerics/integer.h"
 #include "sim/compiler/compile.h"
 #include "sim/compiler/program.h"
+#include "sim/compiler/sharding.h"
 #include "sim/engine/costing.h"
 #include "sim/engine/option_table.h"
 #include "sim/engine/tuner.h"
@@ -21,26 +22,28 @@ struct Tally {
   Activity activity;
   Work work;
 
-  void add(const Layer& layer, const Activity& more, const ChipConfig& chip) {
+  void add(const Layer& layer, const Task& task, const Activity& more, const ChipConfig& chip) {
     activity.append(more);
-    work.add(layer, chip.hardware);
+    work.add(layer.macs, task, chip.hardware);
   }
   [[nodiscard]] Cost cost(const ChipConfig& chip) const { return make_cost(activity, work, chip); }
 };
 
-void add_costs(Result& result, std::vector<Layer>& layers, const std::vector<Tiling>& tilings,
-               const std::vector<Activity>& activities, const MemoryPlan& memory,
-               const ChipConfig& chip) {
+void add_costs(Result& result, std::vector<Layer>& layers, const std::vector<Task>& tasks,
+               const std::vector<Tiling>& tilings, const std::vector<Activity>& activities,
+               const MemoryPlan& memory, const ChipConfig& chip) {
   Tally all;
   PerPhase<Tally> phases;
-  for (size_t i = 0; i < layers.size(); ++i) {
+  for (size_t i = 0, first = 0; i < layers.size();
+       ++i, first += static_cast<size_t>(tasks[first].cores)) {
     Layer& layer = layers[i];
+    const Task& task = tasks[first];
     Tally own;
     for (Tally* tally : {&own, &phases[layer.phase], &all}) {
-      tally->add(layer, activities[i], chip);
+      tally->add(layer, task, activities[i], chip);
     }
-    result.layers.push_back({layer.name, layer.op, std::move(layer.members), layer.shapes,
-                             describe(layer, tilings[i]), own.cost(chip), layer.phase,
+    result.layers.push_back({task.name, layer.op, std::move(layer.members), layer.shapes,
+                             describe(task, tilings[first]), own.cost(chip), layer.phase,
                              memory.held[i]});
   }
   std::ranges::transform(phases.values, result.phases.values.begin(),
@@ -80,12 +83,12 @@ std::vector<std::string> warnings(const Graph& graph, const ChipConfig& chip,
   return all;
 }
 
-RunOutline outline(const std::vector<Layer>& layers, const std::vector<Tiling>& tilings) {
+RunOutline outline(const std::vector<Task>& tasks, const std::vector<Tiling>& tilings) {
   RunOutline outline;
-  for (size_t i = 0; i < layers.size(); ++i) {
-    outline.layer_names.push_back(layers[i].name);
+  for (size_t i = 0; i < tasks.size(); i += static_cast<size_t>(tasks[i].cores)) {
+    outline.layer_names.push_back(tasks[i].name);
     outline.about_cycles +=
-        Cycles(static_cast<int64_t>(tilings[i].estimated_cycles)) * layers[i].runs;
+        Cycles(static_cast<int64_t>(tilings[i].estimated_cycles)) * tasks[i].runs;
   }
   return outline;
 }
@@ -96,12 +99,13 @@ Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
   const Arrangement arrangement = arrange(graph, chip, options.compile);
   std::vector<Layer> layers = make_layers(graph, arrangement, chip, options.compile);
   if (values.present()) {
-    layers.front().values = values;
+    layers.front().task.values = values;
   }
-  const std::vector<Tiling> tilings = tune(layers, chip);
-  Program program(layers, tilings, chip, observers.progress);
+  std::vector<Task> tasks = share_among_cores(layers, hardware);
+  const std::vector<Tiling> tilings = tune(tasks, chip);
+  Program program(tasks, tilings, chip, observers.progress);
   if (observers.starting) {
-    observers.starting(outline(layers, tilings));
+    observers.starting(outline(tasks, tilings));
   }
   TimelineRecorder timeline;
   Probes probes = observers.probes;
@@ -114,7 +118,7 @@ Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
   result.chip_name = chip.name;
   result.workload_name = graph.name;
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
-  add_costs(result, layers, tilings, activities, arrangement.memory, chip);
+  add_costs(result, layers, tasks, tilings, activities, arrangement.memory, chip);
   add_rates(result, graph, options.compile);
   result.memory = memory_result(graph, arrangement.memory, hardware);
   result.schedule = make_schedule({result.total.seconds, result.examples_per_step, result.replicas},

@@ -24,53 +24,66 @@ constexpr double kTrialSteps = 8192;
 /// A tiling whose forecast is this much worse than the best one's does not win a trial.
 constexpr double kTrialMargin = 1.15;
 
-bool same_work(const Layer& a, const Layer& b) {
+bool same_work(const Task& a, const Task& b) {
   const auto same_streams = [](const std::vector<Stream>& x, const std::vector<Stream>& y) {
     return std::ranges::equal(x, y, {}, &Stream::bytes, &Stream::bytes);
   };
-  return a.nest == b.nest &&
+  return a.nest == b.nest && a.cores == b.cores &&
+         a.on_vector_unit.has_value() == b.on_vector_unit.has_value() &&
          std::ranges::equal(a.stages.values, b.stages.values, [&](const Stage& x, const Stage& y) {
            return x.work == y.work && same_streams(x.reads, y.reads) &&
                   same_streams(x.writes, y.writes);
          });
 }
 
-/// For each layer, the first that has the same work.
-std::vector<size_t> first_of_kind(const std::vector<Layer>& layers) {
-  std::map<std::pair<int64_t, Bytes>, std::vector<size_t>> buckets;
+/// For each task, the first that has the same work.
+std::vector<size_t> first_of_kind(const std::vector<Task>& tasks) {
+  std::map<std::pair<AxisValues, Bytes>, std::vector<size_t>> buckets;
   std::vector<size_t> first;
-  for (const Layer& layer : layers) {
-    std::vector<size_t>& bucket = buckets[{layer.macs, layer.stages[Side::Out].streamed_bytes()}];
+  for (const Task& task : tasks) {
+    std::vector<size_t>& bucket = buckets[{task.nest ? task.nest->extents() : AxisValues{},
+                                           task.stages[Side::Out].streamed_bytes()}];
     const auto found =
-        std::ranges::find_if(bucket, [&](size_t other) { return same_work(layer, layers[other]); });
+        std::ranges::find_if(bucket, [&](size_t other) { return same_work(task, tasks[other]); });
     first.push_back(found == bucket.end() ? bucket.emplace_back(first.size()) : *found);
   }
   return first;
 }
 
-void move_to_vector_unit(Layer& layer) {
-  layer.nest.reset();
-  layer.stages = {};
-  layer.stages[Side::Out] = *layer.on_vector_unit;
+void move_to_vector_unit(Task& task) {
+  task.nest.reset();
+  task.stages = {};
+  task.stages[Side::Out] = *task.on_vector_unit;
 }
 
-Tiling best_on_either_unit(Layer& layer, const ChipConfig& chip) {
-  const Tiling tiling = best_tilings(layer, chip, 1).front();
-  if (layer.on_vector_unit) {
-    Layer other = layer;
-    move_to_vector_unit(other);
-    if (const Tiling streamed = best_tilings(other, chip, 1).front();
-        streamed.estimated_cycles < tiling.estimated_cycles) {
-      layer = std::move(other);
-      return streamed;
+bool is_faster_on_vector_unit(Task task, const ChipConfig& chip) {
+  const double on_arrays = best_tilings(task, chip, 1).front().estimated_cycles;
+  move_to_vector_unit(task);
+  return best_tilings(task, chip, 1).front().estimated_cycles < on_arrays;
+}
+
+/// A layer's first task decides for all of its cores.
+void choose_units(std::vector<Task>& tasks, const ChipConfig& chip) {
+  const std::vector<size_t> first = first_of_kind(tasks);
+  std::vector<std::optional<bool>> faster(tasks.size());
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    if (tasks[i].on_vector_unit) {
+      std::optional<bool>& known = faster[first[i - static_cast<size_t>(tasks[i].core)]];
+      if (!known) {
+        known = is_faster_on_vector_unit(tasks[i], chip);
+      }
+      if (*known) {
+        move_to_vector_unit(tasks[i]);
+      }
     }
   }
-  return tiling;
 }
 
-Tiling fastest_on_trial(Layer layer, ChipConfig chip, double share) {
-  layer.values = {};
-  layer.runs = 1;
+/// A core's task is tried beside copies of itself, which contend for HBM as its fellows will.
+Tiling fastest_on_trial(Task task, ChipConfig chip, double share) {
+  task.values = {};
+  task.runs = 1;
+  task.layer = 0;
   chip.hardware.mxu.model = MxuModel::Timed;
   if (!chip.hardware.ideal_memory()) {
     chip.hardware.hbm.model = HbmModel::Transfer;
@@ -78,7 +91,8 @@ Tiling fastest_on_trial(Layer layer, ChipConfig chip, double share) {
   // Trials start a row cycle late, lest a tiling win by slipping in just before a refresh.
   chip.hardware.launch += chip.hardware.hbm.timing.ras + chip.hardware.hbm.timing.rp;
   const std::vector<Tiling> candidates =
-      best_tilings(layer, chip, static_cast<size_t>(std::ceil(kTrials * share * share)));
+      best_tilings(task, chip, static_cast<size_t>(std::ceil(kTrials * share * share)));
+  const std::vector<Task> copies(static_cast<size_t>(task.cores), task);
   const Tiling* best = &candidates.front();
   std::optional<Cycles> best_cycles;
   auto budget = static_cast<int64_t>(kTrialSteps * share * share);
@@ -91,7 +105,8 @@ Tiling fastest_on_trial(Layer layer, ChipConfig chip, double share) {
       continue;
     }
     budget -= tiling.steps;
-    Program program({&layer, 1}, {&tiling, 1}, chip);
+    const std::vector<Tiling> tilings(copies.size(), tiling);
+    Program program(copies, tilings, chip);
     const Cycles cycles = run_chip(chip.hardware, program).front().cycles();
     if (!best_cycles || cycles < *best_cycles) {
       best = &tiling;
@@ -103,20 +118,18 @@ Tiling fastest_on_trial(Layer layer, ChipConfig chip, double share) {
 
 }  // namespace
 
-std::vector<Tiling> tune(std::vector<Layer>& layers, const ChipConfig& chip) {
-  const std::vector<size_t> first = first_of_kind(layers);
+std::vector<Tiling> tune(std::vector<Task>& tasks, const ChipConfig& chip) {
+  choose_units(tasks, chip);
+  const std::vector<size_t> first = first_of_kind(tasks);
   std::vector<Tiling> tilings;
   double total_cycles = 0;
   double total_steps = 0;
-  for (size_t i = 0; i < layers.size(); ++i) {
-    tilings.push_back(first[i] == i ? best_on_either_unit(layers[i], chip) : tilings[first[i]]);
-    if (layers[i].nest && !layers[first[i]].nest) {
-      move_to_vector_unit(layers[i]);
-    }
-    total_cycles += tilings[i].estimated_cycles;
-    total_steps += static_cast<double>(tilings[i].steps) * static_cast<double>(layers[i].runs);
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    tilings.push_back(first[i] == i ? best_tilings(tasks[i], chip, 1).front() : tilings[first[i]]);
+    total_cycles += tasks[i].core == 0 ? tilings[i].estimated_cycles : 0;
+    total_steps += static_cast<double>(tilings[i].steps) * static_cast<double>(tasks[i].runs);
     if (total_steps > kMaxSteps) {
-      throw InputError(fmt::format("layer '{}'", layers[i].name),
+      throw InputError(fmt::format("layer '{}'", tasks[i].name),
                        fmt::format("the run would take more than the limit of {:.0f} blocks; "
                                    "make the workload smaller or vmem.capacity larger",
                                    kMaxSteps));
@@ -125,12 +138,12 @@ std::vector<Tiling> tune(std::vector<Layer>& layers, const ChipConfig& chip) {
   // Refuses now what would overflow the simulated time later.
   static_cast<void>(Clock(chip.hardware.clock)
                         .edge(Cycles(static_cast<int64_t>(std::min(total_cycles, 0x1p62)))));
-  for (size_t i = 0; i < layers.size(); ++i) {
+  for (size_t i = 0; i < tasks.size(); ++i) {
     if (first[i] != i) {
       tilings[i] = tilings[first[i]];
     } else if (const double share = tilings[i].estimated_cycles / total_cycles;
                share >= kTrialShare) {
-      tilings[i] = fastest_on_trial(layers[i], chip, share);
+      tilings[i] = fastest_on_trial(tasks[i], chip, std::min(share, 1.0));
     }
   }
   return tilings;

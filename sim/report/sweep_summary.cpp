@@ -42,21 +42,6 @@ TextRow score_row(const SweepResult& sweep, const std::string& label, const Scor
   return row;
 }
 
-/// A winner that does not fit in HBM is followed by the best design that does.
-void add_best_rows(const SweepResult& sweep, const std::vector<Score>& scores,
-                   std::vector<TextRow>& rows) {
-  std::vector<Score> fitting;
-  std::ranges::copy_if(scores, std::back_inserter(fitting), &Score::fits);
-  for (const Objective& goal : kSweepGoals) {
-    if (const std::optional<Score> best = best_score(scores, goal)) {
-      rows.push_back(score_row(sweep, fmt::format("best {}", goal.name), *best));
-      if (const std::optional<Score> next = best_score(fitting, goal); next && !best->fits) {
-        rows.push_back(score_row(sweep, "  that fits", *next));
-      }
-    }
-  }
-}
-
 /// A long front is sampled evenly, and keeps both its ends.
 void add_front_rows(const SweepResult& sweep, const std::vector<Score>& scores,
                     const Objective& cost, std::vector<TextRow>& rows) {
@@ -81,7 +66,11 @@ std::string format_section(const SweepResult& sweep, std::string_view title,
     return heading + "  no design to compare\n";
   }
   std::vector<TextRow> rows{header_row(sweep)};
-  add_best_rows(sweep, scores, rows);
+  for (const Winner& winner : find_winners(scores)) {
+    const std::string label =
+        winner.best_that_fits ? "  that fits" : fmt::format("best {}", winner.goal);
+    rows.push_back(score_row(sweep, label, winner.score));
+  }
   for (const Objective& cost : kSweepCosts) {
     add_front_rows(sweep, scores, cost, rows);
   }

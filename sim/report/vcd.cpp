@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <bit>
 #include <cmath>
 #include <functional>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "models/array/fold_plan.h"
+#include "sim/report/pe_signals.h"
 #include "sim/support/error.h"
 #include "sim/support/output_file.h"
 
@@ -66,24 +66,6 @@ enum class Kind : uint8_t { Bit, Integer, Real, Count };
 constexpr EnumArray<Kind, std::string_view, 4> kDeclarations{
     {"wire 1", "integer 32", "real 64", "reg 64"}};
 
-constexpr auto kControlBits = std::to_array<std::pair<std::string_view, PeControl>>({
-    {"valid", kPeValid},
-    {"last", kPeLast},
-    {"latch", kPeLatch},
-    {"swap", kPeSwap},
-    {"clear", kPeClear},
-    {"retire", kPeRetire},
-    {"drain", kPeDrain},
-    {"is_integer", kPeInteger},
-});
-
-constexpr auto kRegisters = std::to_array<std::pair<std::string_view, float PeState::*>>({
-    {"eastbound", &PeState::eastbound},
-    {"southbound", &PeState::southbound},
-    {"held", &PeState::held},
-    {"shadow", &PeState::shadow},
-});
-
 /// The first printable character is the clock's code. Signals count on from it, in base 94.
 constexpr char kClockCode = '!';
 
@@ -95,8 +77,6 @@ std::string code_of(size_t number) {
   }
   return code;
 }
-
-uint64_t bits_of(float value) { return std::bit_cast<uint32_t>(value); }
 
 struct Signal {
   using Read = std::function<uint64_t(const GridSnapshot&)>;
@@ -115,6 +95,7 @@ class VcdWriter::Dump {
       : path_(path),
         selection_(select(path, mxu, options)),
         clock_(clock),
+        dataflow_(mxu.dataflow),
         value_kind_(is_floating(options.type) ? Kind::Real : Kind::Integer),
         max_bytes_(options.max_bytes),
         file_(path) {
@@ -174,6 +155,11 @@ class VcdWriter::Dump {
     fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
   }
 
+  [[nodiscard]] uint32_t bits_of(float value, bool is_sum = false) const {
+    return value_kind_ == Kind::Real ? std::bit_cast<uint32_t>(value)
+                                     : static_cast<uint32_t>(integer_value(value, is_sum));
+  }
+
   void flush() {
     file_.write({text_.data(), text_.size()});
     bytes_ += std::ssize(text_);
@@ -202,13 +188,14 @@ class VcdWriter::Dump {
     const auto [cycles, arrays, rows, cols] = selection_;
     for (int64_t row = rows.first; row <= rows.last; ++row) {
       declare(fmt::format("west_{}", row), value_kind_,
-              [=](const GridSnapshot& now) { return bits_of(now.inputs[array].west[row]); });
+              [=, this](const GridSnapshot& now) { return bits_of(now.inputs[array].west[row]); });
     }
     for (int64_t col = cols.first; col <= cols.last; ++col) {
       declare(fmt::format("north_{}", col), value_kind_,
-              [=](const GridSnapshot& now) { return bits_of(now.inputs[array].north[col]); });
-      declare(fmt::format("south_{}", col), value_kind_,
-              [=](const GridSnapshot& now) { return bits_of(now.outputs[array].south[col]); });
+              [=, this](const GridSnapshot& now) { return bits_of(now.inputs[array].north[col]); });
+      declare(fmt::format("south_{}", col), value_kind_, [=, this](const GridSnapshot& now) {
+        return bits_of(now.outputs[array].south[col], true);
+      });
       declare(fmt::format("south_valid_{}", col), Kind::Bit,
               [=](const GridSnapshot& now) { return now.outputs[array].valid[col] != 0; });
     }
@@ -222,12 +209,12 @@ class VcdWriter::Dump {
 
   void declare_pe(int64_t array, int64_t row, int64_t col) {
     print("$scope module pe_{}_{} $end\n", row, col);
-    for (const auto& [name, member] : kRegisters) {
-      declare(name, value_kind_, [=, field = member](const GridSnapshot& now) {
-        return bits_of(now.pe(array, row, col).*field);
+    for (const auto& [name, member] : kPeRegisters) {
+      declare(name, value_kind_, [=, this, field = member](const GridSnapshot& now) {
+        return bits_of(now.pe(array, row, col).*field, holds_sum(field, dataflow_));
       });
     }
-    for (const auto& [name, bit] : kControlBits) {
+    for (const auto& [name, bit] : kPeControlBits) {
       declare(name, Kind::Bit, [=, mask = bit](const GridSnapshot& now) {
         return (now.pe(array, row, col).control & mask) != 0;
       });
@@ -238,6 +225,7 @@ class VcdWriter::Dump {
   std::string path_;
   Selection selection_;
   Clock clock_;
+  Dataflow dataflow_;
   Kind value_kind_;
   int64_t max_bytes_;
   OutputFile file_;

@@ -28,7 +28,7 @@ fs::path workload_file(const std::string& source) {
 
 SweepPoint outcome_of(const Result& result, const ChipSpec& chip) {
   SweepPoint outcome{.examples_per_step = result.examples_per_step,
-                     .pes = chip.mxu.count * chip.mxu.rows * chip.mxu.cols,
+                     .pes = chip.cores * chip.mxu.count * chip.mxu.rows * chip.mxu.cols,
                      .vmem_bytes = chip.vmem.capacity.count(),
                      .fits = result.memory.fits};
   for (const Metric<Cost>& metric : cost_metrics()) {

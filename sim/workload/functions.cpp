@@ -108,7 +108,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"scatter_add", Scatter, 0, {1}},
 });
 
-constexpr auto kTrainingFunctions = std::to_array<Function>({
+constexpr auto kCompilersFunctions = std::to_array<Function>({
     {"moments", Reduction, 0, {3}},
     {"reduce_dot", Reduction, 0, {4}},
     {"all_finite", Reduction, 0, {3}},
@@ -118,6 +118,7 @@ constexpr auto kTrainingFunctions = std::to_array<Function>({
     {"moving_square", Elementwise, 2, {4}},
     {"sgd_step", Elementwise, 2, {2}},
     {"adam_step", Elementwise, 3, {10, 2}},
+    {"relayout", Movement, 0, {0}},
     {"all_reduce", Collective, 0, {0}},
 });
 // clang-format on
@@ -135,7 +136,7 @@ const Function* find_function(std::string_view name) { return find_in(kFunctions
 
 const Function& known_function(std::string_view name) {
   const Function* found = find_function(name);
-  if (found == nullptr && (found = find_in(kTrainingFunctions, name)) == nullptr) {
+  if (found == nullptr && (found = find_in(kCompilersFunctions, name)) == nullptr) {
     throw std::invalid_argument("no vector function is called " + std::string(name));
   }
   return *found;

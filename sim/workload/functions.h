@@ -47,7 +47,7 @@ std::span<const Function> all_functions();
 /// Null if there is none of that name.
 const Function* find_function(std::string_view name);
 
-/// Of an operator in a checked graph, those that only a training step has included.
+/// Of an operator in a checked graph, those that only the compiler makes included.
 const Function& known_function(std::string_view name);
 
 /// The reductions that a normalization, or its gradient, begins with.

@@ -190,6 +190,8 @@ TEST_F(Vcd, ShowsInt8AsSignedIntegers) {
   lhs_ = {1, -2, 3, 4};
   dump({.type = DataType::Int8});
   EXPECT_EQ(through_gtkwave()["mxu.array_0.south_1"], (Changes{{0, 0}, {4000, -10}, {5000, 50}}));
+  EXPECT_EQ(through_gtkwave()["mxu.array_0.west_1"],
+            (Changes{{0, 0}, {3000, -2}, {4000, 4}, {5000, 0}}));
 }
 
 TEST_F(Vcd, KeepsToItsWindowAndItsPes) {

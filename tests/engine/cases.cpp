@@ -113,6 +113,8 @@ std::vector<std::string> random_chip(Random& random, int64_t side) {
       fmt::format("mxu.cols={}", array_side()),
       fmt::format("mxu.count={}", random.pick({1, 2, 3, 4})),
       fmt::format("mxu.dataflow={}", random.pick({"ws", "ws", "os", "is"})),
+      fmt::format("cores={}", random.pick({1, 1, 2, 3})),
+      fmt::format("compiler.serial_steps={}", flag()),
       fmt::format("mxu.overlap={}", flag()),
       fmt::format("compiler.taps_share_fold={}", flag()),
       fmt::format("compiler.swap_operands={}", flag()),

@@ -40,7 +40,8 @@ TEST(Invariants, NoUnitExceedsItsLimits) {
     const Cost& cost = result.total;
     const MxuSpec& mxu = chip.hardware.mxu;
     if (cost.mxu_utilization > 0) {
-      EXPECT_LE(cost.macs, cost.breakdown[Cause::Matrix].count() * mxu.count * mxu.rows * mxu.cols);
+      EXPECT_LE(cost.macs, cost.breakdown[Cause::Matrix].count() * chip.hardware.cores * mxu.count *
+                               mxu.rows * mxu.cols);
     }
     EXPECT_LE((cost.hbm_read_bytes + cost.hbm_write_bytes).real(),
               chip.hardware.hbm.bandwidth.real() * cost.seconds);
@@ -58,6 +59,7 @@ TEST(Invariants, WhatFitsOnChipCrossesHbmOnce) {
     const Operator& op = graph.operators[0];
     const Bytes inputs = tensor_bytes(graph, op.inputs[0]) + tensor_bytes(graph, op.inputs[1]);
     const Bytes output = tensor_bytes(graph, op.output);
+    keys.emplace_back("cores=1");
     // The result is on chip as 32-bit sums.
     keys.push_back(fmt::format("vmem.capacity={} B", (inputs + output * 2).count() + 4096));
     const Result result = simulate(graph, unpadded_v3(keys));

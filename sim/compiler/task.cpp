@@ -1,4 +1,4 @@
-#include "sim/compiler/layer.h"
+#include "sim/compiler/task.h"
 
 #include <algorithm>
 

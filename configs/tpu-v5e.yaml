@@ -1,0 +1,24 @@
+# The sources, and what "published", "assumed" and "calibrated" mean, are in tpu-v3.yaml. What is
+# not given here is assumed to be as on tpu-v3.
+extends: tpu-v3
+name: tpu-v5e
+description: A TPU v5e, which has one core
+clock: 1500 MHz             # published
+launch: 300 ns              # calibrated
+mxu:
+  count: 4                  # published
+  rate: {int8: 2}           # published
+vector:
+  alus: 4                   # published
+  loop_cycles: 300          # calibrated
+vmem: {capacity: 128 MiB}   # published
+dma: {setup: 400 ns}        # calibrated
+hbm:
+  capacity: 16 GiB          # published
+  bandwidth: 819 GB/s       # published
+  stacks: 2                 # assumed
+  timing: {tRFC: 260 ns}    # RAM, for a 4 Gb die; calibrated, against 350 ns for 8 Gb
+link:
+  bandwidth: 50 GB/s        # published
+  replicas_per_chip: 1
+  wraparound_from: 16       # assumed: a whole pod

@@ -1,0 +1,16 @@
+# The sources, and what "published", "assumed" and "calibrated" mean, are in tpu-v3.yaml. What is
+# not given here is assumed to be as on tpu-v5e.
+extends: tpu-v5e
+name: tpu-v5p
+description: A TPU v5p, both cores
+clock: 1750 MHz             # derived from the published 459 TFLOP/s
+cores: 2                    # published; they share HBM and act as one device (BOOK)
+vmem: {capacity: 64 MiB}    # published
+hbm:
+  capacity: 96 GiB          # published
+  bandwidth: 2765 GB/s      # published
+  stacks: 6                 # published
+link:
+  dimensions: 3             # published
+  bandwidth: 100 GB/s       # published
+  wraparound_from: 4        # assumed
