@@ -4,13 +4,13 @@ extends: tpu-v3
 name: tpu-v5e
 description: A TPU v5e, which has one core
 clock: 1500 MHz             # published
-launch: 300 ns              # calibrated
+launch: 400 ns              # calibrated
 mxu:
   count: 4                  # published
   rate: {int8: 2}           # published
 vector:
   alus: 4                   # published
-  loop_cycles: 300          # calibrated
+  loop_cycles: 150          # calibrated
 vmem: {capacity: 128 MiB}   # published
 dma: {setup: 400 ns}        # calibrated
 hbm:

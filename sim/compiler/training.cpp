@@ -53,6 +53,20 @@ std::vector<RunningStatistic> use_batch_statistics(Graph& graph, bool exchanged)
   return running;
 }
 
+/// Frameworks differentiate SiLU as x times sigmoid(x), and so keep the sigmoid for the way back.
+/// Writing it out makes a step cost the same whichever way a file spells it.
+void write_out_silu(Graph& graph) {
+  GraphEditor editor(graph, Phase::Forward);
+  for (Operator& op : std::exchange(graph.operators, {})) {
+    if (op.function == "silu") {
+      op.inputs.push_back(
+          editor.add(op.name + "/sigmoid", "sigmoid", op.inputs, editor.tensor(op.output)));
+      op.function = "mul";
+    }
+    graph.operators.push_back(std::move(op));
+  }
+}
+
 std::vector<TensorId> floating_tensors(const Graph& graph, TensorKind kind) {
   std::vector<TensorId> found;
   for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
@@ -136,6 +150,7 @@ void make_training_step(Graph& graph, const CompileOptions& options, const LinkS
   for (Tensor& tensor : graph.tensors) {
     tensor.is_output = false;
   }
+  write_out_silu(graph);
   const bool sync_batch_norm = options.sync_batch_norm && replicas > 1;
   const std::vector<RunningStatistic> running = use_batch_statistics(graph, sync_batch_norm);
 

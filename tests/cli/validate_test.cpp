@@ -166,12 +166,6 @@ TEST_F(Validate, BundledTablesGiveTheErrorsOfTheReferenceFiles) {
     const ProgramRun ours = tpusim({name, "-o", "out"});
     EXPECT_THAT(measured(ours), are(times)) << name;
     std::vector<double> found = errors(ours);
-    if (name == "tpu-v3-training") {
-      // The EfficientNets follow ResNet-50. Their ONNX files spell SiLU as a sigmoid and a product,
-      // and so keep one more tensor for the backward pass than the bundled models do.
-      expected.resize(1);
-      found.resize(1);
-    }
     EXPECT_THAT(found, Pointwise(DoubleNear(0.02), expected)) << name;
   }
 }
