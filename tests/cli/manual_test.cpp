@@ -39,9 +39,9 @@ TEST_P(Manual, EveryCommandSucceeds) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Pages, Manual,
-                         testing::Values("docs/advice.md", "docs/efficientnet.md",
-                                         "docs/planning.md", "docs/reports.md", "docs/sweeps.md",
-                                         "docs/validate.md"));
+                         testing::Values("docs/accuracy.md", "docs/advice.md",
+                                         "docs/efficientnet.md", "docs/planning.md",
+                                         "docs/reports.md", "docs/sweeps.md", "docs/validate.md"));
 
 }  // namespace
 }  // namespace tpusim

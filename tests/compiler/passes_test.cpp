@@ -126,7 +126,9 @@ TEST(VectorCost, EachResourceCanBeTheLimit) {
     } else {
       builder.elementwise("f", function, {x});
     }
-    return on_v3(builder, {"hbm.model=ideal", key}).total.busy[Unit::Vector].count();
+    return on_v3(builder, {"hbm.model=ideal", "vector.loop_cycles=0", key})
+        .total.busy[Unit::Vector]
+        .count();
   };
   // Of 1024 registers.
   EXPECT_EQ(busy("relu", "vector.alus=4"), 256);
@@ -136,7 +138,8 @@ TEST(VectorCost, EachResourceCanBeTheLimit) {
 
 TEST(VectorCost, ATypeThatTheArraysLackIsConverted) {
   const auto busy = [](Precision precision) {
-    return simulate(load_chip("tpu-v3"), {"matmul:256x256x256", {}, {precision}})
+    return simulate(load_chip("tpu-v3", {"vector.loop_cycles=0"}),
+                    {"matmul:256x256x256", {}, {precision}})
         .total.busy[Unit::Vector];
   };
   EXPECT_EQ(busy(Precision::Float32), Cycles(0));

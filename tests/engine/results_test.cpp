@@ -150,7 +150,8 @@ TEST(Results, AVectorLayerWaitsForItsSlowestResource) {
   builder.elementwise("relu", "relu", {builder.input("x", {4096, 1024})});
   const Graph graph = builder.finish();
   // 4096 registers of 8 x 128 are unpacked, compared and packed, at two operations a cycle.
-  EXPECT_EQ(on_v3(graph, {"hbm.model=ideal"}).busy[Unit::Vector], Cycles(6144));
+  EXPECT_EQ(on_v3(graph, {"hbm.model=ideal", "vector.loop_cycles=30"}).busy[Unit::Vector],
+            Cycles(6144 + 30));
   const Cost cost = on_v3(graph);
   EXPECT_EQ(cost.bound, "hbm");
   EXPECT_EQ(cost.hbm_read_bytes, Bytes(8 << 20));
