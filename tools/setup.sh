@@ -26,7 +26,7 @@ build_packages=(
   protobuf-compiler
 )
 # shellcheck disable=SC2034  # Read by tools/test.
-test_packages=(chromium gtkwave openmpi-bin)
+test_packages=(chromium gtkwave jq openmpi-bin)
 # shellcheck disable=SC2034  # Read by tools/lint.
 lint_packages=(clang-format clang-tidy shellcheck)
 

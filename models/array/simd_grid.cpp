@@ -103,7 +103,10 @@ class SimdGrid final : public PeGrid {
     const hn::CappedTag<float, GridRegisters::kMaxLanes> lanes;
     const auto width = static_cast<int64_t>(hn::Lanes(lanes));
     const int64_t cols = registers_.cols();
-    for (int64_t row = 0; row < registers_.rows(); ++row) {
+    // The rows are independent, and going back and forth finds the last ones still in the cache.
+    upward_ = !upward_;
+    for (int64_t step = 0; step < registers_.rows(); ++step) {
+      const int64_t row = upward_ ? registers_.rows() - 1 - step : step;
       const float* eastbound = registers_.eastbound(row);
       float* southbound = registers_.southbound(row);
       float* held = registers_.held(row);
@@ -123,6 +126,7 @@ class SimdGrid final : public PeGrid {
 
   GridRegisters registers_;
   std::vector<Patch> patches_;
+  bool upward_ = false;
 };
 
 std::unique_ptr<PeGrid> make_grid(const MxuSpec& mxu) {

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "sim/support/files.h"
-#include "tests/onnx/model_writer.h"
 #include "tests/support/input_error.h"
+#include "tests/support/onnx_writer.h"
 #include "tests/support/shared_data.h"
 
 namespace tpusim {

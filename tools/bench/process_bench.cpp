@@ -2,9 +2,11 @@
 #include <benchmark/benchmark.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <fstream>
 #include <optional>
 #include <string>
@@ -17,15 +19,21 @@ namespace tpusim {
 namespace {
 
 constexpr std::array kCommandLines{
+    "--version",  // Start-up alone.
     "run resnet50",
-    "run resnet50 --json",
-    "run resnet50 --batch 128",
     "run resnet50 --batch 128 --train",
+    "run efficientnet-b4",
+    "run llama3-8b",
     "fit resnet50 --train",
-    "fit efficientnet-b4 --image-size 512 --train --json",
-    "run matmul:8192x8192x8192",
+    "fit efficientnet-b4 --image-size 512 --train --remat",
     "matmul --random 1024x1024x1024 -o /dev/null",  // With values, and their check in fp64.
-    "--version",                                    // Start-up alone.
+    // At the usual size, and at ten times that.
+    "run resnet50 --batch 1280 --train",
+    "run bert-base --batch 8 --train",
+    "run bert-base --batch 8 --train --dim depth=120",
+    "run llama3-8b --seq 10240",
+    "run llama3-8b --seq 128 --set mxu.rows=16 --set mxu.cols=16 --set vmem.capacity=256KiB",
+    "run llama3-8b --set mxu.rows=16 --set mxu.cols=16 --set vmem.capacity=256KiB",
 };
 
 /// Linux starts a child's peak memory at its parent's peak, which an earlier benchmark may have
@@ -49,8 +57,8 @@ double milliseconds(timeval time) {
   return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_usec) / 1e3;
 }
 
-/// The Time column is the child's wall time. The CPU column is only the parent's: read `cpu_ms`.
-void whole_process(benchmark::State& state, const char* command_line) {
+/// The time is the child's wall time.
+void whole_process(benchmark::State& state, const std::string& command_line) {
   forget_own_peak_memory();
   double cpu_ms = 0;
   int64_t peak_kib = 0;
@@ -66,6 +74,44 @@ void whole_process(benchmark::State& state, const char* command_line) {
   state.counters["cpu_ms"] = benchmark::Counter(cpu_ms, benchmark::Counter::kAvgIterations);
   state.counters["peak_MB"] = static_cast<double>(peak_kib) * 1024 / 1e6;
 }
+
+std::string varint(uint64_t value) {
+  std::string bytes;
+  for (; value >= 0x80; value >>= 7) {
+    bytes += static_cast<char>(value | 0x80);
+  }
+  return bytes + static_cast<char>(value);
+}
+
+/// Protobuf fields. The last `more` bytes of a message are left to follow it.
+std::string number(uint64_t field, uint64_t value) { return varint(field << 3) + varint(value); }
+std::string message(uint64_t field, const std::string& body, uint64_t more = 0) {
+  return varint(field << 3 | 2) + varint(body.size() + more) + body;
+}
+
+/// One MatMul whose fp32 weights, 1 GiB of zeros, are inside the file.
+void large_onnx_file(benchmark::State& state) {
+  constexpr uint64_t kSide = 1 << 14;
+  constexpr uint64_t kBytes = kSide * kSide * 4;
+  const std::string node =
+      message(1, "x") + message(1, "w") + message(2, "y") + message(4, "MatMul");
+  const std::string shape = message(1, number(1, 8)) + message(1, number(1, kSide));
+  const std::string input =
+      message(1, "x") + message(2, message(1, number(1, 1) + message(2, shape)));
+  const std::string weights =
+      number(1, kSide) + number(1, kSide) + number(2, 1) + message(8, "w") + message(9, "", kBytes);
+  const std::string graph = message(1, node) + message(11, input) + message(12, message(1, "y")) +
+                            message(5, weights, kBytes);
+  const std::string head = number(1, 8) + message(8, number(2, 17)) + message(7, graph, kBytes);
+
+  const std::filesystem::path path = std::filesystem::temp_directory_path() /
+                                     ("tpusim-bench-" + std::to_string(getpid()) + ".onnx");
+  std::ofstream(path, std::ios::binary) << head;
+  std::filesystem::resize_file(path, head.size() + kBytes);
+  whole_process(state, "run " + path.string());
+  std::filesystem::remove(path);
+}
+BENCHMARK(large_onnx_file)->Name("process/run 1-GiB.onnx")->UseRealTime();
 
 [[maybe_unused]] const bool registered = [] {
   for (const char* command_line : kCommandLines) {
