@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(tpusim VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Cycle-level simulator of TPU-like systolic-array chips")
 
+option(TPUSIM_PROGRAM "Build the program, which tests and benchmarks need" ${PROJECT_IS_TOP_LEVEL})
+option(TPUSIM_INSTALL "Have rules to install and package" ${PROJECT_IS_TOP_LEVEL})
 option(TPUSIM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TPUSIM_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TPUSIM_WERROR "Treat warnings as errors" OFF)
@@ -18,8 +20,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SystemC REQUIRED IMPORTED_TARGET systemc)
-set(Boost_USE_STATIC_LIBS ON) # One library less to load at start-up.
-find_package(Boost REQUIRED COMPONENTS program_options)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -31,7 +31,13 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
 
 add_subdirectory(models)
 add_subdirectory(sim)
-add_subdirectory(tools)
+add_subdirectory(tools/library)
+if(TPUSIM_PROGRAM)
+  add_subdirectory(tools)
+endif()
+if(TPUSIM_INSTALL)
+  include(tools/cmake/install.cmake)
+endif()
 if(TPUSIM_TESTS)
   enable_testing()
   add_subdirectory(tests)

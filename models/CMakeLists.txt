@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tpusim_models STATIC ${sources})
-target_include_directories(tpusim_models PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(tpusim_models PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 # Debian builds SystemC as C++17, and its headers refuse to link with any other standard.
 target_compile_definitions(tpusim_models PUBLIC SC_CPLUSPLUS=201703L)
 target_link_libraries(tpusim_models PUBLIC PkgConfig::SystemC fmt::fmt)

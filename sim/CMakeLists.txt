@@ -1,6 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tpusim_sim STATIC ${sources})
-target_link_libraries(tpusim_sim PUBLIC tpusim_models PRIVATE yaml-cpp nlohmann_json::nlohmann_json)
+target_link_libraries(tpusim_sim PUBLIC tpusim_models PRIVATE yaml-cpp
+                      $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 include(${PROJECT_SOURCE_DIR}/tools/cmake/bundle_files.cmake)
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)

@@ -64,6 +64,12 @@ install_packages() {
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null
 } >&2
 
+# use_ccache FOLDER: builds that are configured from now on share objects, wherever FOLDER lies.
+use_ccache() {
+  install_packages ccache
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$1
+}
+
 # Every script uses the same settings, so that going from one to another rebuilds nothing.
 configure() {
   install_packages "${build_packages[@]}"

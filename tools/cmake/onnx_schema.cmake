@@ -16,5 +16,5 @@ add_custom_command(
 add_library(onnx_schema STATIC ${generated}/onnx.pb.cc)
 set_target_properties(onnx_schema PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_options(onnx_schema PRIVATE -w -O1)
-target_include_directories(onnx_schema SYSTEM PUBLIC ${generated})
-target_link_libraries(onnx_schema PUBLIC ${PROTOBUF_LITE})
+target_include_directories(onnx_schema SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+target_link_libraries(onnx_schema PUBLIC $<BUILD_INTERFACE:${PROTOBUF_LITE}>)

@@ -7,20 +7,14 @@
 #include "sim/report/text_table.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
+#include "tools/tpusim/commands.h"
 #include "tools/tpusim/output.h"
-#include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
 namespace {
 
 constexpr int kFailure = 1;
 constexpr int kBadInput = 2;
-
-std::vector<Subcommand> all_commands() {
-  return {run_command(),  fit_command(),      sweep_command(),   matmul_command(),
-          dram_command(), validate_command(), compare_command(), import_command(),
-          list_command(), show_command()};
-}
 
 std::string format_overview() {
   std::vector<TextRow> commands;
@@ -71,6 +65,13 @@ int fail(int status, std::string_view message) {
 }
 
 }  // namespace
+
+std::vector<Subcommand> all_commands() {
+  return {run_command(),  fit_command(),      sweep_command(),     matmul_command(),
+          dram_command(), validate_command(), compare_command(),   import_command(),
+          list_command(), show_command(),     completion_command()};
+}
+
 }  // namespace tpusim
 
 int main(int argc, char** argv) {

@@ -1,0 +1,15 @@
+# find_package(tpusim) gives tpusim::tpusim and tpusim::systemc. The libraries are static, so what
+# they link must be found too.
+include(CMakeFindDependencyMacro)
+find_dependency(fmt)
+find_dependency(yaml-cpp)
+find_dependency(PkgConfig)
+pkg_check_modules(SystemC QUIET IMPORTED_TARGET systemc)
+find_library(TPUSIM_PROTOBUF_LITE NAMES libprotobuf-lite.a protobuf-lite)
+if(NOT SystemC_FOUND OR NOT TPUSIM_PROTOBUF_LITE)
+  set(tpusim_FOUND FALSE)
+  set(tpusim_NOT_FOUND_MESSAGE "tpusim needs what Debian calls libsystemc-dev and libprotobuf-dev")
+elseif(NOT TARGET tpusim::tpusim)
+  include(${CMAKE_CURRENT_LIST_DIR}/tpusim-targets.cmake)
+  target_link_libraries(tpusim::onnx_schema INTERFACE ${TPUSIM_PROTOBUF_LITE})
+endif()
