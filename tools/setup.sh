@@ -30,12 +30,14 @@ test_packages=(chromium gtkwave jq openmpi-bin)
 # shellcheck disable=SC2034  # Read by tools/lint.
 lint_packages=(clang-format clang-tidy shellcheck)
 
+has_apt() {
+  command -v apt-get >/dev/null && command -v dpkg-query >/dev/null
+}
+
 # install_packages PACKAGE...: installs those that are missing.
 install_packages() {
-  if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
-    if [[ ! -f $build/build.ninja ]]; then
-      echo "There is no apt here. The build needs what Debian calls: $*"
-    fi
+  if ! has_apt; then
+    echo "There is no apt here. This needs what Debian calls: $*"
     return
   fi
 
@@ -52,7 +54,8 @@ install_packages() {
 
   if ((EUID != 0)); then
     if ! command -v sudo >/dev/null; then
-      echo "Packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}"
+      echo "Packages are missing and there is no sudo. As root, run:"
+      echo "  apt-get update && apt-get install --no-install-recommends ${missing[*]}"
       return 1
     fi
     as_root=(sudo)
@@ -72,7 +75,10 @@ use_ccache() {
 
 # Every script uses the same settings, so that going from one to another rebuilds nothing.
 configure() {
-  install_packages "${build_packages[@]}"
+  # Without apt, a folder that is configured shows that the packages are there.
+  if has_apt || [[ ! -f $build/build.ninja ]]; then
+    install_packages "${build_packages[@]}"
+  fi
   if [[ ! -f $build/build.ninja ]] || ! grep -qx 'TPUSIM_WERROR:BOOL=ON' "$build/CMakeCache.txt"; then
     local generator=(-G Ninja)
     if ! grep -qsx 'CMAKE_GENERATOR:INTERNAL=Ninja' "$build/CMakeCache.txt"; then

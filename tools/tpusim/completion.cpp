@@ -52,7 +52,7 @@ constexpr auto kBundledKinds = std::to_array<BundledKind>({{"CHIP", "configs"},
                                                            {"NAME|FILE", "configs"},
                                                            {"WORKLOAD", "traces"},
                                                            {"SWEEP", kSweepFolder},
-                                                           {"MEASUREMENTS", kMeasuredFolder}});
+                                                           {"TABLE", kMeasuredFolder}});
 
 /// The words that may stand where the help has `placeholder`.
 std::string words_for(std::string_view placeholder) {
