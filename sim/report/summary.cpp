@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
+#include <span>
 
 #include "sim/report/figures.h"
 #include "sim/report/metrics.h"
@@ -112,7 +112,8 @@ std::string format_misfit(const Result& result) {
     return "";
   }
   std::string tensors;
-  for (const LiveTensor& tensor : result.memory.largest | std::views::take(2)) {
+  const std::span largest(result.memory.largest);
+  for (const LiveTensor& tensor : largest.first(std::min<size_t>(2, largest.size()))) {
     tensors += fmt::format("{} {} {}", tensors.empty() ? "Largest tensors:" : ",",
                            elide(tensor.layer, 21), format_size(tensor.bytes));
   }

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 #include <system_error>
 
@@ -13,6 +15,9 @@
 
 namespace tpusim {
 namespace {
+
+/// A pipe or a device has no size to check beforehand, and may never end.
+constexpr size_t kMaxStreamBytes = size_t{128} << 20;
 
 struct CloseFile {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
@@ -63,14 +68,24 @@ std::string to_utf8(std::string_view bytes, const std::string& place) {
 }  // namespace
 
 std::string read_file(const std::string& path, size_t max_bytes) {
+  std::error_code no_size;
+  const uintmax_t known_size = std::filesystem::file_size(path, no_size);
+  const size_t limit = no_size ? std::min(max_bytes, kMaxStreamBytes) : max_bytes;
+  const auto check_size = [&](uintmax_t size) {
+    if (size > limit) {
+      throw InputError(path,
+                       fmt::format("the file exceeds the limit of {} bytes{}", limit,
+                                   limit < max_bytes ? " for a pipe; save it as a file" : ""));
+    }
+    return size;
+  };
   const File file(std::fopen(path.c_str(), "rbe"));
   std::string bytes;
+  bytes.reserve(check_size(no_size ? 0 : known_size));
   std::array<char, 16384> buffer{};
   while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
     bytes.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file.get()));
-    if (bytes.size() > max_bytes) {
-      throw InputError(path, fmt::format("the file exceeds the limit of {} bytes", max_bytes));
-    }
+    check_size(bytes.size());
   }
   if (!file || std::ferror(file.get()) != 0) {
     throw InputError(path, "cannot read the file: " + last_error().message() + "; check the path");

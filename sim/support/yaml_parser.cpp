@@ -12,6 +12,7 @@
 #include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/support/yaml.h"
+#include "sim/support/yaml_size.h"
 
 namespace tpusim {
 
@@ -38,7 +39,11 @@ class YamlBuilder final : public YAML::EventHandler {
                 const std::string& value) override {
     YamlNode node = start(Kind::Scalar, mark, tag);
     node.text_ = std::make_shared<const std::string>(value);
-    finish(std::move(node), anchor, 1);
+    // A long text counts as several values, or aliases could multiply it without bound.
+    constexpr int64_t kBytesPerValue = 256;
+    const int64_t further = std::ssize(value) / kBytesPerValue;
+    count(mark, further);
+    finish(std::move(node), anchor, 1 + further);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -93,14 +98,13 @@ class YamlBuilder final : public YAML::EventHandler {
   void count(const YAML::Mark& mark, int64_t nodes) {
     nodes_ += nodes;
     if (nodes_ > kMaxYamlNodes) {
-      refuse(mark, fmt::format("with aliases expanded, the file exceeds the limit of {} values",
-                               kMaxYamlNodes));
+      refuse(mark, yaml_too_many_values());
     }
   }
 
   void check_depth(const YAML::Mark& mark, size_t height) const {
     if (open_.size() + height > kMaxYamlDepth) {
-      refuse(mark, fmt::format("the nesting exceeds the limit of {} levels", kMaxYamlDepth));
+      refuse(mark, yaml_too_deep());
     }
   }
 
@@ -216,6 +220,7 @@ std::string_view syntax_advice(std::string_view text, size_t number) {
 }  // namespace
 
 YamlNode parse_yaml(std::string_view text, const std::string& file) {
+  check_yaml_size(text, file);
   std::istringstream stream{std::string(text)};
   YamlBuilder builder(file);
   try {

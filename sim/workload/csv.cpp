@@ -8,6 +8,8 @@
 namespace tpusim {
 namespace {
 
+constexpr int64_t kMaxLines = 200'000;
+
 /// Takes the next cell off the front of the line. Two quotes within quotes stand for one.
 std::string take_cell(std::string_view& line, char separator) {
   std::string cell;
@@ -104,6 +106,8 @@ char find_separator(const std::vector<std::string>& lines) {
 }  // namespace
 
 std::vector<CsvRow> parse_csv(std::string_view text, std::optional<char> known_separator) {
+  require(std::ranges::count(text, '\n') <= kMaxLines,
+          "the table exceeds the limit of {} lines; split it", kMaxLines);
   const std::vector<std::string> lines = logical_lines(text);
   const char separator = known_separator ? *known_separator : find_separator(lines);
   std::vector<CsvRow> rows;

@@ -41,6 +41,8 @@ constexpr auto kFields = std::to_array<Field>({
 constexpr uint64_t kMaxVarintBytes = 10;
 constexpr uint64_t kSmallBytes = kMaxKnownElements * kMaxVarintBytes;
 constexpr int kMaxDepth = 64;
+/// Of all but the weights, which are skipped.
+constexpr uint64_t kMaxKeptBytes = uint64_t{256} << 20;
 
 void put_varint(std::string& out, uint64_t value) {
   for (; value >= 0x80; value >>= 7) {
@@ -81,6 +83,9 @@ class Filter {
   }
 
   std::string bytes(uint64_t count) {
+    kept_ += count;
+    require(kept_ <= kMaxKeptBytes, "without its weights, the model exceeds the limit of {} bytes",
+            kMaxKeptBytes);
     std::string out(count, '\0');
     check(file_.read(out.data(), static_cast<std::streamsize>(count)).good());
     position_ += count;
@@ -120,6 +125,7 @@ class Filter {
 
   std::ifstream file_;
   uint64_t position_ = 0;
+  uint64_t kept_ = 0;
 };
 
 }  // namespace
