@@ -29,6 +29,7 @@ find_package(yaml-cpp REQUIRED)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
                     -ffp-contract=off $<$<BOOL:${TPUSIM_WERROR}>:-Werror>)
 
+include(tools/cmake/sanitizers.cmake)
 add_subdirectory(models)
 add_subdirectory(sim)
 add_subdirectory(tools/library)
