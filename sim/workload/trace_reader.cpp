@@ -5,8 +5,8 @@
 #include "sim/support/files.h"
 #include "sim/workload/explicit_trace.h"
 #include "sim/workload/readers.h"
-#include "sim/workload/trace_layers.h"
 #include "sim/workload/trace_options.h"
+#include "sim/workload/trace_steps.h"
 
 namespace tpusim {
 namespace {
@@ -17,57 +17,24 @@ constexpr int kMaxNesting = 32;
 constexpr int64_t kMaxItems = 200'000;
 constexpr size_t kMaxNameLength = 1000;
 
-using Keys = std::vector<std::string_view>;
-
-constexpr auto kCommonKeys =
-    std::to_array<std::string_view>({"name", "from", "input", "repeat", "if", "then", "output"});
-constexpr auto kBodyKeys =
-    std::to_array<std::string_view>({"vars", "inputs", "parameters", "constants", "layers"});
 constexpr auto kTensorSections =
     std::to_array<std::pair<std::string_view, TensorKind>>({{"inputs", TensorKind::Input},
                                                             {"parameters", TensorKind::Parameter},
                                                             {"constants", TensorKind::Constant}});
 
-Keys joined(Keys keys, Names more) {
-  keys.insert(keys.end(), more.begin(), more.end());
-  return keys;
-}
-
-/// The entries of an optional map.
-std::span<const YamlNode> section(const YamlNode& owner, std::string_view key) {
-  const YamlNode* map = owner.find(key);
-  return map == nullptr ? std::span<const YamlNode>() : map->entries();
-}
-
-/// What can stand in a list of layers: a kind of layer, a named block, or with neither, `block`.
-struct Callee {
-  const LayerKind* kind = nullptr;
-  const YamlNode* block = nullptr;
-  std::string_view main_key;
-  Keys keys;
-};
-
-/// One item of a list of layers.
-struct Step {
-  std::string_view kind;
-  const Callee* callee;
-  LayerKeys keys;
-};
-
 class TraceReader {
  public:
   TraceReader(const YamlNode& root, const std::string& file, const WorkloadOptions& options)
-      : root_(root), trace_{file, GraphBuilder()}, options_(given_shape_options(options)) {
-    check_format(root, kFormat);
-    root.check_keys(
-        joined({"format", "name", "description", "batch", "tokens", "type", "blocks"}, kBodyKeys));
+      : root_(root),
+        steps_(root),
+        trace_{file, GraphBuilder()},
+        options_(given_shape_options(options)) {
     const YamlNode* name = root.find("name");
     own_batch_ = root.find("batch") == nullptr ? 1 : root.at("batch").integer(1);
     batch_ = options.batch.value_or(own_batch_);
     trace_.builder = GraphBuilder(name == nullptr ? file_stem(file) : name->text(), batch_);
     trace_.type = data_type(root.find("type"), trace_.type);
     top_.variables = {{"batch", batch_}};
-    add_callees();
   }
 
   Graph read() {
@@ -91,34 +58,6 @@ class TraceReader {
       node->fail("give the tokens of one run, from 0 up, such as 'batch * seq'");
     }
     return tokens;
-  }
-
-  void add_callee(std::string_view name, Callee callee) {
-    callee.keys = joined(std::move(callee.keys), kCommonKeys);
-    callee_names_.push_back(name);
-    callees_.push_back(std::move(callee));
-  }
-
-  void add_callees() {
-    for (const LayerKind& kind : layer_kinds()) {
-      add_callee(kind.name, {&kind, nullptr, kind.keys.empty() ? "" : kind.keys[0],
-                             joined({"type"}, kind.keys)});
-    }
-    add_callee("block", {.main_key = "layers", .keys = joined({}, kBodyKeys)});
-    for (const YamlNode& block : section(root_, "blocks")) {
-      if (find_name(block.key(), callee_names_)) {
-        block.fail("a kind of layer has this name already; choose another");
-      }
-      block.check_keys(joined({"args"}, kBodyKeys));
-      Keys args;
-      for (const YamlNode& arg : section(block, "args")) {
-        if (find_name(arg.key(), kCommonKeys) || arg.key() == "with") {
-          arg.fail("layers have a key of this name already; choose another");
-        }
-        args.push_back(arg.key());
-      }
-      add_callee(block.key(), {nullptr, &block, args.empty() ? "" : args[0], args});
-    }
   }
 
   void count_item(const YamlNode& node) {
@@ -177,23 +116,9 @@ class TraceReader {
       }
       const YamlNode& node = item.is_scalar() ? item : item.entries()[0];
       count_item(node);
-      trace_.at(node, [&] { run_step(parse_step(node, item.is_scalar()), node, scope); });
+      trace_.at(node, [&] { run_step(steps_.parse(node, item.is_scalar()), node, scope); });
     }
     --nesting_;
-  }
-
-  [[nodiscard]] Step parse_step(const YamlNode& node, bool is_bare) const {
-    const std::string& kind = is_bare ? node.text() : node.key();
-    const std::optional<size_t> index = find_name(kind, callee_names_);
-    if (!index) {
-      throw InputError(node.place(), unknown_name("kind of layer", kind, callee_names_));
-    }
-    const Callee& callee = callees_[*index];
-    const bool has_keys = !is_bare && !node.is_null();
-    if (has_keys && (node.is_map() || callee.main_key.empty())) {
-      node.check_keys(callee.keys);
-    }
-    return {callee_names_[*index], &callee, {has_keys ? &node : nullptr, callee.main_key}};
   }
 
   /// A layer without a name takes its kind's: conv, conv_2, conv_3.
@@ -318,13 +243,12 @@ class TraceReader {
   }
 
   const YamlNode& root_;
+  StepParser steps_;
   Trace trace_;
   std::vector<ShapeOption> options_;
   Scope top_{&trace_};
   int64_t own_batch_ = 1;
   int64_t batch_ = 1;
-  Keys callee_names_;
-  std::vector<Callee> callees_;
   std::map<std::string, int> kind_uses_;
   int64_t items_ = 0;
   int nesting_ = 0;
@@ -337,6 +261,9 @@ Graph parse_trace(std::string_view text, const std::string& file, const Workload
   if (is_explicit_trace(root)) {
     return read_explicit_trace(root, file, options);
   }
+  check_format(root, kFormat);
+  root.check_keys(
+      joined({"format", "name", "description", "batch", "tokens", "type", "blocks"}, kBodyKeys));
   return TraceReader(root, file, options).read();
 }
 

@@ -39,7 +39,7 @@ bool runs_here(const std::string& block) {
         return false;
       }
     }
-    uses_program = uses_program || line.starts_with("tpusim ");
+    uses_program = uses_program || line.find("tpusim ") != std::string_view::npos;
   }
   return uses_program;
 }

@@ -1,22 +1,13 @@
 #include <gtest/gtest.h>
 
 #include "sim/support/files.h"
+#include "tests/support/graph_figures.h"
 #include "tests/support/input_error.h"
 #include "tests/support/onnx_writer.h"
 #include "tests/support/shared_data.h"
 
 namespace tpusim {
 namespace {
-
-int64_t macs(const Graph& graph) {
-  int64_t sum = 0;
-  for (const Operator& op : graph.operators) {
-    sum += useful_macs(graph, op);
-  }
-  return sum;
-}
-
-Shape result(const Graph& graph) { return graph.tensor(graph.operators.back().output).shape; }
 
 ModelWriter with_input(std::string_view sizes) { return ModelWriter().input("x", sizes); }
 

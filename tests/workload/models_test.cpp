@@ -6,6 +6,7 @@
 
 #include "sim/engine/option_table.h"
 #include "sim/workload/readers.h"
+#include "tests/support/graph_figures.h"
 #include "tests/support/input_error.h"
 #include "tests/support/temp_dir.h"
 
@@ -16,14 +17,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 constexpr DecoderPhase kDecode = DecoderPhase::Decode;
-
-int64_t macs(const Graph& graph) {
-  int64_t sum = 0;
-  for (const Operator& op : graph.operators) {
-    sum += useful_macs(graph, op);
-  }
-  return sum;
-}
 
 int64_t cache_elements(const Graph& graph) {
   int64_t sum = 0;

@@ -5,6 +5,7 @@
 #include "sim/support/files.h"
 #include "sim/support/text.h"
 #include "sim/workload/readers.h"
+#include "tests/support/graph_figures.h"
 #include "tests/support/input_error.h"
 #include "tests/support/shared_data.h"
 #include "tests/support/temp_dir.h"
@@ -14,16 +15,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-int64_t macs(const Graph& graph) {
-  int64_t sum = 0;
-  for (const Operator& op : graph.operators) {
-    sum += useful_macs(graph, op);
-  }
-  return sum;
-}
-
-Shape result(const Graph& graph) { return graph.tensor(graph.operators.back().output).shape; }
 
 std::vector<std::string> names(const Graph& graph) {
   std::vector<std::string> all(graph.operators.size());
