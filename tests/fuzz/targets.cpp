@@ -112,6 +112,18 @@ Seeds onnx_seeds() {
               .weight("w", {1, 16, 3})
               .weight("r", {1, 16, 4})
               .node("LSTM", "x,w,r")
+              .bytes(),
+          ModelWriter()
+              .input("x", "3,2")
+              .list("n", {2})
+              .node("SplitToSequence", "x", "s")
+              .node("Loop", "n,,s", "t",
+                    loop_body(ModelWriter()
+                                  .node("Identity", "go")
+                                  .node("SequenceAt", "h,i", "a")
+                                  .node("SequenceInsert", "h,a", "g"),
+                              "g"))
+              .node("ConcatFromSequence", "t", "y", number("axis", 0))
               .bytes()};
 }
 

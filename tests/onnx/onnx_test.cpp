@@ -173,6 +173,76 @@ TEST(Onnx, FunctionsAndConstantBranchesAreWrittenOut) {
   EXPECT_EQ(model.read().operators.at(0).function, "tanh");
 }
 
+TEST(Onnx, ALoopIsUnrolledAndItsIterationsShareTheirWeights) {
+  const std::string body = loop_body(
+      ModelWriter().weight("w", {3, 3}).node("Identity", "go").node("MatMul", "h,w", "g"), "g,g");
+  const Graph graph = with_input("2,3").list("n", {5}).node("Loop", "n,,x", "last,y", body).read();
+  EXPECT_EQ(macs(graph), 5 * 2 * 3 * 3);
+  EXPECT_EQ(parameter_count(graph), 9);
+  EXPECT_EQ(result(graph), (Shape{5, 2, 3}));
+  EXPECT_INPUT_ERROR(with_input("2,3").node("Loop", ",,x", "y", body).read(), "at most 16384");
+}
+
+TEST(Onnx, ALoopEndsOnAConditionOfConstantsButNotOfData) {
+  const auto until = [](std::string_view compared) {
+    const ModelWriter body = ModelWriter().node("Less", compared).node("Relu", "h", "g");
+    return with_input("1").list("two", {2}).node("Loop", ",two,x", "y", loop_body(body, "g"));
+  };
+  EXPECT_EQ(until("i,two").read().operators.size(), 3);
+  EXPECT_INPUT_ERROR(until("h,two").read(), "depends on data");
+}
+
+TEST(Onnx, SequencesAreResolvedAtImport) {
+  const auto rows = [] {
+    return with_input("2,5,3")
+        .list("end", {-1})
+        .list("far", {5})
+        .node("SplitToSequence", "x", "s", number("axis", 1) + number("keepdims", 0));
+  };
+  EXPECT_EQ(result(rows().node("SequenceAt", "s,end").read()), (Shape{2, 3}));
+  EXPECT_EQ(
+      result(rows()
+                 .node("SequenceAt", "s,end", "a")
+                 .node("SequenceInsert", "s,a", "t")
+                 .node("ConcatFromSequence", "t", "y", number("axis", -1) + number("new_axis", 1))
+                 .read()),
+      (Shape{2, 3, 6}));
+  EXPECT_EQ(result(rows()
+                       .node("SequenceErase", "s", "t")
+                       .node("ConcatFromSequence", "t", "y", number("axis", 0))
+                       .read()),
+            (Shape{8, 3}));
+  EXPECT_INPUT_ERROR(rows().node("SequenceAt", "s,far").read(), "outside a sequence of 5");
+  EXPECT_INPUT_ERROR(rows().node("SequenceAt", "x,end").read(), "must be a sequence");
+}
+
+TEST(Onnx, AClippedSizeDecidesAShape) {
+  const Graph graph = with_input("2,3")
+                          .list("wanted", {-4, 0, 1, 9})
+                          .list("zero", {0})
+                          .list("two", {2})
+                          .node("Clip", "wanted,zero,two", "pads")
+                          .node("Pad", "x,pads")
+                          .read();
+  EXPECT_EQ(result(graph), (Shape{3, 5}));
+}
+
+TEST(Onnx, FixedIndicesAndAZeroStateFollowTheBatch) {
+  const auto places = [](const Shape& shape) {
+    return with_input("2,8").weight("real", shape).node("Cast", "real", "at", number("to", 7));
+  };
+  EXPECT_EQ(result(places({2, 5}).node("GatherElements", "x,at").read({.batch = 3})),
+            (Shape{3, 5}));
+  EXPECT_INPUT_ERROR(places({2, 5}).node("Gather", "x,at").read({.batch = 3}), "works across");
+  const ModelWriter first_step = with_input("2,4")
+                                     .weight("zeros", {2, 3})
+                                     .weight("w", {3, 4})
+                                     .weight("b", {4})
+                                     .node("Gemm", "zeros,w,b", "h")
+                                     .node("Add", "x,h");
+  EXPECT_EQ(macs(first_step.read({.batch = 5})), 5 * 3 * 4);
+}
+
 TEST(Onnx, SymbolicDimensionsNeedSizesAndOptionsNeedDimensions) {
   const ModelWriter model = with_input("batch,c,height,width").node("Relu", "x");
   EXPECT_EQ(result(model.read({.image_size = 5, .dims = {{"c", 3}}})), (Shape{1, 3, 5, 5}));

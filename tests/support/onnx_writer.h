@@ -91,4 +91,16 @@ struct ModelWriter {
   }
 };
 
+/// The attribute of a Loop whose body takes i, go and h, and gives y, its condition, and then
+/// `outputs`.
+inline std::string loop_body(ModelWriter body, std::string_view outputs) {
+  for (const char* name : {"i", "go", "h"}) {
+    body.graph += field(11, field(1, name));
+  }
+  for (const std::string_view name : split(outputs, ',')) {
+    body.graph += field(12, field(1, name));
+  }
+  return field(5, field(1, "body") + field(6, body.graph));
+}
+
 }  // namespace tpusim

@@ -31,7 +31,7 @@ Ids identity(Site& site) {
   Tensor copy = site.draft.builder.tensor(site.in(0));
   if (copy.kind == TensorKind::Input || copy.kind == TensorKind::Activation ||
       std::ranges::count_if(copy.shape, [](int64_t size) { return size > 1; }) > 1 ||
-      !site.wants(0)) {
+      !site.wants(0) || site.draft.sequences.contains(site.in(0))) {
     return {site.in(0)};
   }
   copy.name = site.node.outputs[0];

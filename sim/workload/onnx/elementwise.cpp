@@ -1,6 +1,7 @@
 // Operators that work on each element, and their values where shapes depend on them.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "sim/workload/onnx/rules.h"
 
@@ -13,6 +14,7 @@ using Evaluator = double (*)(Arguments);
 const std::map<std::string_view, Evaluator>& evaluators() {
   static const std::map<std::string_view, Evaluator> kEvaluators{
       {"Add", [](Arguments x) { return x[0] + x[1]; }},
+      {"Sum", [](Arguments x) { return std::accumulate(x.begin(), x.end(), 0.0); }},
       {"Sub", [](Arguments x) { return x[0] - x[1]; }},
       {"Mul", [](Arguments x) { return x[0] * x[1]; }},
       {"Div", [](Arguments x) { return x[0] / x[1]; }},
@@ -22,6 +24,9 @@ const std::map<std::string_view, Evaluator>& evaluators() {
       {"Min", [](Arguments x) { return std::ranges::min(x); }},
       {"Neg", [](Arguments x) { return -x[0]; }},
       {"Abs", [](Arguments x) { return std::abs(x[0]); }},
+      {"Sign", [](Arguments x) { return x[0] == 0 ? 0 : std::copysign(1.0, x[0]); }},
+      {"Exp", [](Arguments x) { return std::exp(x[0]); }},
+      {"Log", [](Arguments x) { return std::log(x[0]); }},
       {"Sqrt", [](Arguments x) { return std::sqrt(x[0]); }},
       {"Reciprocal", [](Arguments x) { return 1 / x[0]; }},
       {"Floor", [](Arguments x) { return std::floor(x[0]); }},
@@ -89,6 +94,21 @@ Ids mean(Site& site) { return {site.scale(variadic(site)[0])}; }
 Ids where(Site& site) { return compute(site, site.given(), site.type(site.in(1))); }
 /// The other inputs are scalars.
 Ids unary(Site& site) { return compute(site, {site.in(0)}); }
+
+/// The bounds are attributes in early opsets, and optional inputs in later ones.
+Ids clip(Site& site) {
+  const TensorId out = unary(site)[0];
+  if (std::ranges::all_of(site.given(), [&](TensorId id) { return site.known(id) != nullptr; })) {
+    const double least = site.has(1) ? site.scalar(1) : site.real("min", -HUGE_VAL);
+    const double most = site.has(2) ? site.scalar(2) : site.real("max", HUGE_VAL);
+    Values values = site.values(0);
+    for (double& value : values) {
+      value = std::min(std::max(value, least), most);
+    }
+    site.draft.known[out] = std::move(values);
+  }
+  return {out};
+}
 
 Ids power(Site& site) {
   const Values* exponent = site.known(site.in(1));
@@ -162,7 +182,7 @@ Rules elementwise_rules() {
       {"Floor", plain, "round"},
       {"Ceil", plain, "round"},
       {"Round", plain, "round"},
-      {"Clip", unary, "clip"},
+      {"Clip", clip, "clip"},
       {"Exp", plain, "exp"},
       {"Log", plain, "log"},
       {"Sqrt", plain, "sqrt"},

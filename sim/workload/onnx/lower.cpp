@@ -3,83 +3,53 @@
 #include "sim/support/text.h"
 #include "sim/workload/onnx/passes.h"
 #include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/survey.h"
 
 namespace tpusim::onnx {
 namespace {
 
-using Scope = std::map<std::string, TensorId>;
+/// A branch or a loop's body also sees the names around it.
+struct Scope {
+  const Scope* outer = nullptr;
+  std::map<std::string, TensorId> tensors;
 
-constexpr int kMaxNesting = 32;
-constexpr int64_t kMaxNodes = 2'000'000;
-
-const Rule* find_rule(std::string_view type) {
-  static const auto kRules = [] {
-    std::map<std::string_view, Rule> rules;
-    for (const auto family :
-         {attention_rules, recurrent_rules, constant_rules, elementwise_rules, indexing_rules,
-          matmul_rules, movement_rules, reduction_rules, window_rules}) {
-      for (const Rule& rule : family()) {
-        rules.emplace(rule.type, rule);
+  [[nodiscard]] TensorId find(const std::string& name) const {
+    for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
+      if (const auto found = scope->tensors.find(name); found != scope->tensors.end()) {
+        return found->second;
       }
     }
-    return rules;
-  }();
-  const auto found = kRules.find(type);
-  return found == kRules.end() ? nullptr : &found->second;
-}
-
-/// The nodes that the outputs need, in order. Adds what they read from outside to `needed`.
-std::vector<const Node*> live_nodes(const Body& body, std::set<std::string>& needed) {
-  needed.insert(body.outputs.begin(), body.outputs.end());
-  std::vector<const Node*> live;
-  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
-    if (std::ranges::any_of(node->outputs, [&](const auto& name) {
-          return !name.empty() && needed.contains(name);
-        })) {
-      live.push_back(&*node);
-      needed.insert(node->inputs.begin(), node->inputs.end());
-      for (const auto& [key, attribute] : node->attributes) {
-        if (attribute.body) {
-          live_nodes(*attribute.body, needed);
-        }
-      }
-    }
-  }
-  std::ranges::reverse(live);
-  return live;
-}
-
-std::vector<const Node*> live_nodes(const Body& body) {
-  std::set<std::string> needed;
-  return live_nodes(body, needed);
-}
-
-void find_unmodelled(const Model& model, const Body& body, std::set<std::string>& seen,
-                     std::vector<std::string>& unmodelled) {
-  for (const Node* node : live_nodes(body)) {
-    if (seen.insert(node->type).second && node->type != "If" && find_rule(node->type) == nullptr) {
-      if (const auto function = model.functions.find(node->type);
-          function != model.functions.end()) {
-        find_unmodelled(model, function->second, seen, unmodelled);
-      } else {
-        unmodelled.push_back(quote(node->type));
-      }
-    }
-    for (const auto& [key, attribute] : node->attributes) {
-      if (attribute.body) {
-        find_unmodelled(model, *attribute.body, seen, unmodelled);
-      }
-    }
-  }
-}
-
-TensorId find_tensor(const Scope& scope, const std::string& name) {
-  const auto found = scope.find(name);
-  if (found == scope.end()) {
     refuse("{} is not an input, an initializer or a modelled result of an earlier node",
            quote(name));
   }
-  return found->second;
+};
+
+constexpr int kMaxNesting = 32;
+constexpr int64_t kMaxNodes = 2'000'000;
+constexpr int64_t kMaxIterations = 16'384;
+
+const Body& body_of(const Site& site, std::string_view name) {
+  const Attribute* attribute = site.attribute(name);
+  if (attribute == nullptr || !attribute->body) {
+    refuse("the attribute '{}' must be given, as a graph", name);
+  }
+  return *attribute->body;
+}
+
+bool holds(const Site& site, TensorId condition) {
+  const Values* value = site.known(condition);
+  if (value == nullptr || value->size() != 1) {
+    refuse("the condition depends on data; only a condition on shapes and constants is modelled");
+  }
+  return value->front() != 0;
+}
+
+Scope enter(const Body& body, const Ids& arguments, const Scope* outer) {
+  Scope scope{outer};
+  for (size_t i = 0; i < body.inputs.size(); ++i) {
+    scope.tensors[body.inputs[i].name] = i < arguments.size() ? arguments[i] : kAbsent;
+  }
+  return scope;
 }
 
 /// The node, with the attributes that it takes from the call of its function.
@@ -101,13 +71,18 @@ class Lowering {
 
   Ids body(const Body& body, Scope scope, const Site* call, int depth) {
     require(depth < kMaxNesting,
-            "functions and branches nest more than {} deep; none may call itself", kMaxNesting);
+            "functions, branches and loops nest more than {} deep; none may call itself",
+            kMaxNesting);
+    count_nodes(1 + body.initializers.size() + body.nodes.size());
     for (const StoredTensor& stored : body.initializers) {
-      scope[stored.name] = located([&] { return "initializer " + quote(stored.name); },
-                                   [&] { return draft_.add(stored, true); });
+      const auto [entry, is_new] = stored_.try_emplace(&stored);
+      if (is_new) {
+        entry->second = located([&] { return "initializer " + quote(stored.name); },
+                                [&] { return draft_.add(stored, true); });
+      }
+      scope.tensors[stored.name] = entry->second;
     }
     for (const Node* node : live_nodes(body)) {
-      require(++nodes_ < kMaxNodes, "the model has more than {} nodes", kMaxNodes);
       located(
           [&] {
             return fmt::format("node {} ({})",
@@ -120,12 +95,48 @@ class Lowering {
     }
     Ids outputs;
     for (const std::string& name : body.outputs) {
-      outputs.push_back(find_tensor(scope, name));
+      outputs.push_back(scope.find(name));
     }
     return outputs;
   }
 
  private:
+  void count_nodes(size_t more) {
+    nodes_ += static_cast<int64_t>(more);
+    require(nodes_ <= kMaxNodes, "the model has more than {} nodes", kMaxNodes);
+  }
+
+  /// The body takes the iteration's number, the condition and the carried values. It gives the
+  /// condition, the carried values, and then those that are stacked over all iterations.
+  Ids unroll(Site& site, const Scope& scope, const Site* call, int depth) {
+    const Body& turn = body_of(site, "body");
+    const size_t carried = std::max<size_t>(site.inputs.size(), 2) - 2;
+    require(turn.inputs.size() == carried + 2 && turn.outputs.size() > carried,
+            "its body must take and give the condition and {} carried values", carried);
+    const int64_t most = site.has(0) ? to_integer(site.scalar(0)) : INT64_MAX;
+    Ids state = site.inputs;
+    state.resize(carried + 2);
+    state[1] = site.has(1) ? site.in(1) : site.constant({}, DataType::Bool, Values{1});
+    std::vector<Ids> stacks(turn.outputs.size() - carried - 1);
+    for (int64_t i = 0; i < most && (!site.has(1) || holds(site, state[1])); ++i) {
+      require(i < kMaxIterations, "a loop is unrolled, and may run at most {} times",
+              kMaxIterations);
+      state[0] = site.constant({}, DataType::Int32, Values{static_cast<double>(i)});
+      const Ids results = body(turn, enter(turn, state, &scope), call, depth + 1);
+      require(std::ranges::count(results, kAbsent) == 0, "an output of its body has no value");
+      std::copy_n(results.begin(), carried + 1, state.begin() + 1);
+      for (size_t k = 0; k < stacks.size(); ++k) {
+        stacks[k].push_back(results[carried + 1 + k]);
+      }
+    }
+    Ids outputs(state.begin() + 2, state.end());
+    for (const Ids& stack : stacks) {
+      outputs.push_back(stack.empty() ? site.constant({0}, DataType::Float32)
+                                      : site.stack(stack, 0));
+    }
+    return outputs;
+  }
+
   /// TorchScript names nodes for their modules. Dynamo only numbers them, but names the weights.
   std::string layer_name(const Site& site) {
     std::string_view name = site.node.name;
@@ -148,7 +159,7 @@ class Lowering {
   void step(const Node& node, Scope& scope, const Site* call, int depth) {
     Site site{draft_, node};
     for (const std::string& name : node.inputs) {
-      site.inputs.push_back(name.empty() ? kAbsent : find_tensor(scope, name));
+      site.inputs.push_back(name.empty() ? kAbsent : scope.find(name));
     }
     site.layer = (call == nullptr ? "" : call->layer + "/") + layer_name(site);
     Ids outputs;
@@ -156,49 +167,40 @@ class Lowering {
       site.function = rule->function;
       outputs = rule->lower(site);
     } else if (node.type == "If") {
-      require(
-          site.known(site.in(0)) != nullptr,
-          "the condition depends on data; only a condition on shapes and constants is modelled");
-      const Attribute* branch = site.attribute(site.scalar(0) != 0 ? "then_branch" : "else_branch");
-      if (branch == nullptr || !branch->body) {
-        refuse("it needs a then_branch and an else_branch");
-      }
-      outputs = body(*branch->body, scope, call, depth + 1);
+      const Body& branch = body_of(site, holds(site, site.in(0)) ? "then_branch" : "else_branch");
+      outputs = body(branch, {&scope}, call, depth + 1);
+    } else if (node.type == "Loop") {
+      outputs = unroll(site, scope, call, depth);
     } else {
       const Body& function = model_.functions.at(node.type);
-      Scope arguments;
-      for (size_t i = 0; i < function.inputs.size(); ++i) {
-        arguments[function.inputs[i].name] = site.has(i) ? site.in(i) : kAbsent;
-      }
-      outputs = body(function, arguments, &site, depth + 1);
+      outputs = body(function, enter(function, site.inputs, nullptr), &site, depth + 1);
     }
     for (size_t i = 0; i < std::min(outputs.size(), node.outputs.size()); ++i) {
-      scope[node.outputs[i]] = outputs[i];
+      scope.tensors[node.outputs[i]] = outputs[i];
     }
   }
 
   const Model& model_;
   Draft& draft_;
+  /// The iterations of a loop share its weights.
+  std::map<const StoredTensor*, TensorId> stored_;
   int64_t nodes_ = 0;
 };
 
 }  // namespace
 
 Graph lower(const Model& model, const BoundInputs& inputs) {
-  std::set<std::string> seen;
-  std::vector<std::string> unmodelled;
-  find_unmodelled(model, model.main, seen, unmodelled);
-  std::ranges::sort(unmodelled);
-  require(unmodelled.empty(), "these operators are not modelled: {}; export the model without them",
-          fmt::join(unmodelled, ", "));
+  check_modelled(model);
   Draft draft{GraphBuilder({}, inputs.batch), model.opset};
   Scope scope;
   for (const Tensor& input : inputs.tensors) {
-    scope[input.name] = draft.add(input);
+    scope.tensors[input.name] = draft.add(input);
   }
   for (const TensorId id : Lowering(model, draft).body(model.main, scope, nullptr, 0)) {
     require(id != kAbsent, "an output of the model has no value");
-    draft.builder.tensor(id).is_output = true;
+    for (const TensorId output : draft.sequences.contains(id) ? draft.sequences[id] : Ids{id}) {
+      draft.builder.tensor(output).is_output = true;
+    }
   }
   return draft.builder.finish();
 }

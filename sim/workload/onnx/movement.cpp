@@ -71,28 +71,7 @@ Ids tile(Site& site) {
                            std::identity{})};
 }
 
-Ids concat(Site& site) {
-  Ids parts = site.given();
-  std::erase_if(parts, [&](TensorId id) { return element_count(site.shape(id)) == 0; });
-  if (parts.size() < 2) {
-    return {parts.empty() ? site.in(0) : parts[0]};
-  }
-  const int axis = resolve_axis(site.integer("axis"), site.shape(parts[0]));
-  const TensorId out = site.draft.builder.concat(site.name("concat"), parts, axis);
-  if (element_count(site.shape(out)) <= kMaxKnownElements &&
-      std::ranges::all_of(parts, [&](TensorId id) { return site.known(id) != nullptr; })) {
-    Values& joined = site.draft.known[out];
-    const int64_t rows = span_size(site.shape(out), 0, axis);
-    for (int64_t row = 0; row < rows; ++row) {
-      for (const TensorId id : parts) {
-        const Values& part = *site.known(id);
-        const int64_t length = std::ssize(part) / rows;
-        joined.insert(joined.end(), part.begin() + row * length, part.begin() + (row + 1) * length);
-      }
-    }
-  }
-  return {out};
-}
+Ids concat(Site& site) { return {site.concat(site.given(), site.integer("axis"))}; }
 
 Ids split(Site& site) {
   const int axis = site.axis(0);
@@ -103,22 +82,9 @@ Ids split(Site& site) {
     sizes.assign(count, ceil_div(whole, count));
     sizes.back() = whole - sizes[0] * (count - 1);
   }
-  require(std::ssize(sizes) == count &&
-              std::ranges::all_of(sizes, [](int64_t size) { return size >= 0; }) &&
-              std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, checked_add) == whole,
-          "cannot split {} into {}; give each output a size, and make them add up", whole,
-          fmt::join(sizes, " + "));
-  Ids parts;
-  int64_t start = 0;
-  for (const int64_t size : sizes) {
-    parts.push_back(
-        site.copy_values(site.part(site.in(0), axis, size), site.in(0), [&](Integers index) {
-          index[axis] += start;
-          return index;
-        }));
-    start += size;
-  }
-  return parts;
+  require(std::ssize(sizes) == count, "it has {} sizes for {} outputs; give each output one",
+          sizes.size(), count);
+  return site.split(site.in(0), axis, sizes);
 }
 
 /// The axes that an operator lists, or else the first `count`.

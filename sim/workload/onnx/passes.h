@@ -15,7 +15,7 @@ struct BoundInputs {
 /// Gives each symbolic dimension its size.
 BoundInputs bind_inputs(const std::vector<Input>& inputs, const WorkloadOptions& options);
 
-/// Applies each node's rule, with branches and functions written out in place.
+/// Applies each node's rule, with branches, loops and functions written out in place.
 Graph lower(const Model& model, const BoundInputs& inputs);
 
 /// Drops what no output needs, and folds what a compiler would do once, before the first run.

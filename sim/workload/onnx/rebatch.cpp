@@ -122,6 +122,17 @@ class Rebatcher {
     return -1;
   }
 
+  /// GatherND, GatherElements and as_strided read a table in which the examples lie end to end.
+  /// Fixed indices that start with an axis of examples give each example rows of its own.
+  [[nodiscard]] std::optional<Place> own_rows(const Operator& op, Place table) const {
+    const Shape& indices = shape(op.inputs[1]);
+    if (table.axis != 0 || table.step == 1 || indices.size() < 2 || indices[0] % old_.batch != 0 ||
+        shape(op.inputs[0])[0] != table.step * old_.batch) {
+      return {};
+    }
+    return Place{0, indices[0] / old_.batch};
+  }
+
   [[nodiscard]] std::optional<Place> output_place(const Operator& op) const {
     std::optional<Place> result;
     for (size_t input = 0; input < op.inputs.size(); ++input) {
@@ -133,8 +144,13 @@ class Rebatcher {
         return after_reshape(op, from->second);
       }
       const Place place{output_axis(op, input, from->second.axis), from->second.step};
-      if (op.kind == Gather && input == 0 && place.axis < 0 && places_.contains(op.inputs[1])) {
-        continue;
+      if (op.kind == Gather && input == 0 && place.axis < 0) {
+        if (places_.contains(op.inputs[1])) {
+          continue;
+        }
+        if (const std::optional<Place> own = own_rows(op, from->second)) {
+          return own;
+        }
       }
       require(
           place.axis >= 0 &&
@@ -194,16 +210,17 @@ class Rebatcher {
       for (const TensorId id : op.inputs) {
         ++readers[id];
       }
-      if (op.kind == Matmul || (op.kind == Gather && op.axes[0] == 0)) {
+      if (op.kind == Matmul || (op.kind == Gather && op.axes[0] == 0) ||
+          (op.kind == Elementwise && computed.contains(op.inputs[0]))) {
         computed.insert(op.output);
       }
     }
-    for (const Operator& op : old_.operators) {
-      for (size_t input = 0; input < op.inputs.size(); ++input) {
-        const TensorId id = op.inputs[input];
-        if (const auto axis = axis_to_repeat(op, input);
+    for (auto op = old_.operators.rbegin(); op != old_.operators.rend(); ++op) {
+      for (size_t input = 0; input < op->inputs.size(); ++input) {
+        const TensorId id = op->inputs[input];
+        if (const auto axis = axis_to_repeat(*op, input);
             axis && readers[id] == 1 && computed.contains(id)) {
-          places_[id] = {*axis, places_.at(op.output).step};
+          places_[id] = {*axis, places_.at(op->output).step};
         }
       }
     }

@@ -18,6 +18,9 @@ struct Rule {
 
 using Rules = std::vector<Rule>;
 
+/// Null if no family has the operator.
+const Rule* find_rule(std::string_view type);
+
 Rules attention_rules();
 Rules constant_rules();
 Rules elementwise_rules();
@@ -26,6 +29,7 @@ Rules matmul_rules();
 Rules movement_rules();
 Rules recurrent_rules();
 Rules reduction_rules();
+Rules sequence_rules();
 Rules window_rules();
 
 }  // namespace tpusim::onnx

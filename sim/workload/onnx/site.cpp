@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "models/numerics/integer.h"
 #include "sim/support/text.h"
 
 namespace tpusim::onnx {
@@ -32,8 +34,8 @@ TensorId Draft::add(const StoredTensor& stored, bool is_initializer) {
 
 std::string Draft::unique_name(const std::string& name) {
   std::string unique = name;
-  for (int copy = 2; !names.insert(unique).second; ++copy) {
-    unique = fmt::format("{}_{}", name, copy);
+  while (!names.try_emplace(unique, 1).second) {
+    unique = fmt::format("{}_{}", name, ++names[name]);
   }
   return unique;
 }
@@ -210,6 +212,54 @@ TensorId Site::transpose(TensorId x, const Integers& order) {
                        }
                        return source;
                      });
+}
+
+TensorId Site::concat(Ids parts, int64_t axis) {
+  const TensorId first = parts[0];
+  std::erase_if(parts, [&](TensorId id) { return element_count(shape(id)) == 0; });
+  if (parts.size() < 2) {
+    return parts.empty() ? first : parts[0];
+  }
+  const TensorId out = draft.builder.concat(name("concat"), parts, axis);
+  if (element_count(shape(out)) <= kMaxKnownElements &&
+      std::ranges::all_of(parts, [&](TensorId id) { return known(id) != nullptr; })) {
+    Values& joined = draft.known[out];
+    const int64_t rows = span_size(shape(out), 0, resolve_axis(axis, shape(out)));
+    for (int64_t row = 0; row < rows; ++row) {
+      for (const TensorId id : parts) {
+        const Values& part = *known(id);
+        const int64_t length = std::ssize(part) / rows;
+        joined.insert(joined.end(), part.begin() + row * length, part.begin() + (row + 1) * length);
+      }
+    }
+  }
+  return out;
+}
+
+TensorId Site::stack(Ids parts, int64_t axis) {
+  for (TensorId& part : parts) {
+    Shape taller = shape(part);
+    taller.insert(taller.begin() + resolve_axis(axis, Shape(taller.size() + 1, 1)), 1);
+    part = reshape(part, taller);
+  }
+  return concat(std::move(parts), axis);
+}
+
+Ids Site::split(TensorId x, int axis, const Integers& sizes) {
+  const int64_t whole = shape(x)[axis];
+  require(std::ranges::all_of(sizes, [](int64_t size) { return size >= 0; }) &&
+              std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, checked_add) == whole,
+          "cannot split {} into {}; make the sizes add up", whole, fmt::join(sizes, " + "));
+  Ids parts;
+  int64_t start = 0;
+  for (const int64_t size : sizes) {
+    parts.push_back(copy_values(part(x, axis, size), x, [&](Integers index) {
+      index[axis] += start;
+      return index;
+    }));
+    start += size;
+  }
+  return parts;
 }
 
 TensorId Site::part(TensorId x, int axis, int64_t size) {

@@ -24,7 +24,11 @@ struct Draft {
   GraphBuilder builder;
   int64_t opset = 0;
   std::map<TensorId, Values> known;
-  std::set<std::string> names;
+  /// Each stands behind a tensor without elements.
+  std::map<TensorId, Ids> sequences;
+  int64_t listed = 0;
+  /// With the last number that a copy of each was given.
+  std::map<std::string, int> names;
   bool has_mended_bias = false;
 
   /// Unlike the builder's, this tensor may have no elements; no operator can then read it.
@@ -82,10 +86,15 @@ struct Site {
   TensorId scale(TensorId x);
   TensorId emit(OpKind kind, const std::string& what, Ids operands, const Shape& shape,
                 std::vector<int> axes = {});
-  // These three keep known values, and add nothing where nothing changes.
+  // These keep known values, and add nothing where nothing changes.
   TensorId reshape(TensorId x, const Shape& target);
   TensorId broadcast(TensorId x, const Shape& target);
   TensorId transpose(TensorId x, const Integers& order);
+  TensorId concat(Ids parts, int64_t axis);
+  /// Joins the parts along a new axis.
+  TensorId stack(Ids parts, int64_t axis);
+  Ids split(TensorId x, int axis, const Integers& sizes);
+
   /// `size` places along an axis.
   TensorId part(TensorId x, int axis, int64_t size);
   TensorId retype(TensorId id, DataType type);
