@@ -48,6 +48,7 @@ void Accumulators::collect_columns(const Wave& wave, int64_t begin, int64_t end,
     const EdgeTile<float> tile = wave.folds[array].south;
     const bool adds = wave.folds[array].adds;
     const float* results = grids[array].south.data();
+    tile.prefetch(columns_[begin].sum + begin);
     for (int64_t col = begin; col < std::min(end, tile.wires); ++col) {
       if (valid[col] != 0 && columns_[col].sum < tile.length) {
         float& target = tile.values.at(columns_[col].sum, col);

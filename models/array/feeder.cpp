@@ -33,6 +33,7 @@ void drive_edge(const OperandEdge& tile, DataType type, int64_t hold, int64_t di
   const int64_t cycles = tile.length * tile.passes * hold;
   if (type == DataType::BFloat16 && cycles == tile.length && tile.first_pass == 0) {
     // The usual case needs no division and no choice of type.
+    tile.prefetch(diagonal);
     drive_diagonal(tile.wires, cycles, diagonal, edge,
                    [values = tile.values](int64_t cycle, int64_t wire) {
                      return round_to_bfloat16(values.at(cycle, wire));

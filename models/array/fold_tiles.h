@@ -1,6 +1,7 @@
 // The parts of a block's matrices that one fold reads and writes.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "models/array/fold_plan.h"
@@ -14,6 +15,21 @@ struct EdgeTile {
   MatrixView<Element> values;
   int64_t length = 0;
   int64_t wires = 0;
+
+  /// An edge carries a diagonal, which the host's prefetcher cannot follow. This asks for the cache
+  /// lines that are needed a little after the one that starts with element `first` of wire 0.
+  /// Unless it is inlined first, GCC takes it for a function without effects and drops the call.
+  [[gnu::always_inline]] void prefetch(int64_t first) const {
+    constexpr int64_t kLine = 16;
+    const int64_t ahead = first + kLine;
+    // A line holds neighbouring wires, or else the next elements of one, and then they take turns.
+    const int64_t turn = values.col_stride == 1 ? kLine - 1 : ahead & (kLine - 1);
+    for (int64_t wire = turn; wire < std::min(wires, ahead + 1); wire += kLine) {
+      if (ahead - wire < length) {
+        __builtin_prefetch(&values.at(ahead - wire, wire));
+      }
+    }
+  }
 };
 
 /// Each element enters once for each of `passes` passes, the first of which is `first_pass`.

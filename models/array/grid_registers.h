@@ -25,6 +25,10 @@ class GridRegisters {
 
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] int64_t cols() const { return cols_; }
+  /// From the start of one row's registers to the next's.
+  [[nodiscard]] int64_t pitch() const { return pitch_; }
+  /// The first row whose southbound registers do not follow those of the row above.
+  [[nodiscard]] int64_t seam() const { return rows_ - top_row_; }
   /// The control register of PE (r, c) is element r + c: those of a diagonal are always equal.
   [[nodiscard]] const std::vector<PeControl>& control() const { return control_; }
 

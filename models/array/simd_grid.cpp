@@ -30,10 +30,9 @@ class SimdGrid final : public PeGrid {
     std::ranges::fill(out.valid, 0);
     const std::vector<PeControl>& control = registers_.control();
     const PeControl arithmetic = control[control.size() / 2] & kPeInteger;
-    for (int64_t diagonal = 0; diagonal < std::ssize(control); ++diagonal) {
-      if ((control[diagonal] & (kPeSteering | kPeInteger)) != arithmetic) {
-        step_steered(diagonal, in, out);
-      }
+    for (int64_t diagonal = next_steered(0, arithmetic); diagonal < std::ssize(control);
+         diagonal = next_steered(diagonal + 1, arithmetic)) {
+      step_steered(diagonal, in, out);
     }
     if (arithmetic == kPeInteger) {
       step_all<kPeInteger>();
@@ -57,6 +56,12 @@ class SimdGrid final : public PeGrid {
   }
 
  private:
+  using Controls = hn::CappedTag<PeControl, GridRegisters::kMaxLanes>;
+
+  static HWY_INLINE auto masked(const PeControl* from, PeControl mask) {
+    return hn::And(hn::LoadU(Controls(), from), hn::Set(Controls(), mask));
+  }
+
   struct Patch {
     float* target;
     float sum;
@@ -71,6 +76,22 @@ class SimdGrid final : public PeGrid {
     } else {
       std::fill_n(top, registers_.cols(), 0.0F);
     }
+  }
+
+  /// The first diagonal from this one on that has a steering bit or other arithmetic.
+  [[nodiscard]] int64_t next_steered(int64_t diagonal, PeControl arithmetic) const {
+    constexpr PeControl kMask = kPeSteering | kPeInteger;
+    const std::vector<PeControl>& control = registers_.control();
+    const auto width = static_cast<int64_t>(hn::Lanes(Controls()));
+    while (diagonal + width <= std::ssize(control) &&
+           hn::AllTrue(Controls(), hn::Eq(masked(&control[diagonal], kMask),
+                                          hn::Set(Controls(), arithmetic)))) {
+      diagonal += width;
+    }
+    while (diagonal < std::ssize(control) && (control[diagonal] & kMask) == arithmetic) {
+      ++diagonal;
+    }
+    return diagonal;
   }
 
   void step_steered(int64_t diagonal, const GridInputs& in, GridOutputs& out) {
@@ -98,30 +119,51 @@ class SimdGrid final : public PeGrid {
     }
   }
 
+  /// The PEs are independent, and going back and forth finds the last ones still in the cache.
   template <PeControl Control>
   void step_all() {
+    const int64_t seam = registers_.seam();
+    upward_ = !upward_;
+    if (upward_) {
+      step_rows<Control, true>(seam, registers_.rows());
+      step_rows<Control, true>(0, seam);
+    } else {
+      step_rows<Control, false>(0, seam);
+      step_rows<Control, false>(seam, registers_.rows());
+    }
+  }
+
+  /// For rows whose registers lie end to end.
+  template <PeControl Control, bool Upward>
+  void step_rows(int64_t first, int64_t end) {
+    if (first == end) {
+      return;
+    }
     const hn::CappedTag<float, GridRegisters::kMaxLanes> lanes;
     const auto width = static_cast<int64_t>(hn::Lanes(lanes));
-    const int64_t cols = registers_.cols();
-    // The rows are independent, and going back and forth finds the last ones still in the cache.
-    upward_ = !upward_;
-    for (int64_t step = 0; step < registers_.rows(); ++step) {
-      const int64_t row = upward_ ? registers_.rows() - 1 - step : step;
-      const float* eastbound = registers_.eastbound(row);
-      float* southbound = registers_.southbound(row);
-      float* held = registers_.held(row);
+    const int64_t count = (end - first) * registers_.pitch();
+    const float* eastbound = registers_.eastbound(first);
+    float* southbound = registers_.southbound(first);
+    float* held = registers_.held(first);
 #pragma GCC unroll 4
-      for (int64_t col = 0; col < cols; col += width) {
-        step_pe<SumsStay>(lanes, Control, {eastbound + col, southbound + col, held + col});
-      }
+    for (int64_t done = 0; done < count; done += width) {
+      const int64_t at = Upward ? count - width - done : done;
+      step_pe<SumsStay>(lanes, Control, {eastbound + at, southbound + at, held + at});
     }
   }
 
   void read_bottom_row(GridOutputs& out) {
     const int64_t bottom = registers_.rows() - 1;
     std::copy_n(registers_.southbound(bottom), registers_.cols(), out.south.begin());
-    std::transform(registers_.control().begin() + bottom, registers_.control().end(),
-                   out.valid.begin(), [](PeControl control) { return control & kPeValid; });
+    const auto width = static_cast<int64_t>(hn::Lanes(Controls()));
+    const PeControl* control = &registers_.control()[bottom];
+    int64_t col = 0;
+    for (; col + width <= registers_.cols(); col += width) {
+      hn::StoreU(masked(control + col, kPeValid), Controls(), &out.valid[col]);
+    }
+    for (; col < registers_.cols(); ++col) {
+      out.valid[col] = control[col] & kPeValid;
+    }
   }
 
   GridRegisters registers_;
