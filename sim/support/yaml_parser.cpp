@@ -231,7 +231,9 @@ YamlNode parse_yaml(std::string_view text, const std::string& file) {
     const auto line = static_cast<size_t>(std::max(error.mark.line, 0));
     throw InputError(
         fmt::format("{}:{}", file, line + 1),
-        fmt::format("not valid YAML: {}; {}", quote(error.msg), syntax_advice(text, line)));
+        lower_case(file).ends_with(".json")
+            ? "not valid JSON; check the brackets, commas and quotes, and remove any remark"
+            : fmt::format("not valid YAML: {}; {}", quote(error.msg), syntax_advice(text, line)));
   }
   return builder.root();
 }

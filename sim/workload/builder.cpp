@@ -47,6 +47,11 @@ GraphBuilder::GraphBuilder(std::string name, int64_t batch)
 }
 
 TensorId GraphBuilder::push_tensor(Tensor tensor) {
+  // One layer of a file may stand for thousands of operators, so a reader's own limits are not
+  // enough.
+  constexpr size_t kMaxTensors = 400'000;
+  require(graph_.tensors.size() < kMaxTensors,
+          "the model has more than {} tensors; use fewer layers or steps", kMaxTensors);
   check_shape(tensor.shape);
   bytes_ = checked_add(bytes_, element_count(tensor.shape) * kAccumulatorBytes);
   graph_.tensors.push_back(std::move(tensor));

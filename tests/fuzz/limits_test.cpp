@@ -83,6 +83,13 @@ TEST(Limits, LayersAreCountedWithRepeatsWrittenOut) {
   EXPECT_INPUT_ERROR(lstm.read(), "at most 16384");
 }
 
+TEST(Limits, TensorsAreCountedWithLayersWrittenOut) {
+  EXPECT_INPUT_ERROR(load("t.yaml",
+                          "inputs: {x: [1, 8, 64]}\n"
+                          "layers: [{self_attention: {heads: 2, repeat: 100000}}]"),
+                     "t.yaml:2", "more than 400000 tensors");
+}
+
 TEST(Limits, SizesAreRefusedBeforeTheyWrap) {
   EXPECT_INPUT_ERROR(load("t.yaml", "inputs: {x: [" + repeated("1,", 13) + "]}\nlayers: [relu]"),
                      "the most is 12");

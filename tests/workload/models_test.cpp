@@ -146,6 +146,7 @@ TEST(HuggingFace, EncodersHaveThePublishedParameters) {
   EXPECT_EQ(parameter_count(config("bert", head("BertForSequenceClassification"))), 109'483'778);
   EXPECT_EQ(parameter_count(config("bert", head("BertForQuestionAnswering"))), 108'893'186);
   EXPECT_EQ(parameter_count(config("roberta", roberta)), 124'645'632);
+  EXPECT_EQ(parameter_count(config("xlm-roberta")), 109'482'240);
   EXPECT_EQ(parameter_count(config("distilbert")), 66'362'880);
   EXPECT_EQ(parameter_count(config("distilbert", head("DistilBertForMaskedLM"))), 66'985'530);
   EXPECT_EQ(parameter_count(config("vit")), 86'389'248);
@@ -165,6 +166,8 @@ TEST(HuggingFace, DecodersHaveThePublishedParameters) {
   EXPECT_EQ(parameter_count(config("qwen2", sizes(152064, 3584, 18944, 28, 28, 4))), 7'615'616'512);
   EXPECT_EQ(parameter_count(config("qwen2", sizes(151936, 896, 4864, 24, 14, 2) + tied)),
             494'032'768);
+  EXPECT_EQ(parameter_count(config("qwen3", sizes(151936, 1024, 3072, 28, 16, 8) + tied)),
+            596'049'920);
   EXPECT_EQ(parameter_count(config("gemma")), 8'537'680'896);
   EXPECT_EQ(parameter_count(config("gemma", sizes(256000, 2048, 16384, 18, 8, 1))), 2'506'172'416);
   EXPECT_EQ(parameter_count(config("gemma2")), 2'614'341'888);
@@ -223,6 +226,7 @@ TEST(HuggingFace, RefusesWhatIsNotModelled) {
   EXPECT_INPUT_ERROR(config("llama", R"("num_key_value_heads": 5)"), "m.json", "must divide");
   EXPECT_INPUT_ERROR(config("llama", R"("hidden_size": 0)"), "m.json:2: hidden_size");
   EXPECT_INPUT_ERROR(load_workload(TempDir().write("m.json", "{}")), "no 'model_type'");
+  EXPECT_INPUT_ERROR(config("llama", R"("a": [1, 2)"), "m.json:2", "not valid JSON");
 }
 
 }  // namespace

@@ -50,8 +50,9 @@ function drawWaterfall(parent) {
   for (const [cause, cycles] of Object.entries(RESULT.waterfall)) {
     const part = share(cycles, TOTAL.cycles);
     const from = Math.max(0, level - part * peak);
+    const loss = format.percent(part);
     bars.push({...CAUSES[cause], range: [from, level],
-               text: `${cycles > 0 ? '\u2212' : ''}${format.percent(part)}`});
+               text: cycles > 0 && !loss.startsWith('<') ? `\u2212${loss}` : loss});
     level = from;
   }
   Object.assign(bars.at(-1), {label: 'Achieved', text:

@@ -35,11 +35,16 @@ TransformerModel bert(const ModelConfig& config) {
 }
 
 /// Its positions count from the padding token's number.
-TransformerModel roberta(const ModelConfig& config) {
+TransformerModel xlm_roberta(const ModelConfig& config) {
   TransformerModel model = bert(config);
-  model.vocabulary = config.size("vocab_size", 50265);
   model.reserved_positions = std::min(config.count("pad_token_id", 1) + 1, model.positions - 1);
   model.positions -= model.reserved_positions;
+  return model;
+}
+
+TransformerModel roberta(const ModelConfig& config) {
+  TransformerModel model = xlm_roberta(config);
+  model.vocabulary = config.size("vocab_size", 50265);
   return model;
 }
 
@@ -87,6 +92,7 @@ struct DecoderDefaults {
 constexpr DecoderDefaults kLlama  { 32000, 4096, 11008, 32, 32,  0,   0,   2048};
 constexpr DecoderDefaults kMistral{ 32000, 4096, 14336, 32, 32,  8,   0, 131072};
 constexpr DecoderDefaults kQwen2  {151936, 4096, 22016, 32, 32, 32,   0,  32768};
+constexpr DecoderDefaults kQwen3  {151936, 4096, 22016, 32, 32, 32, 128,  32768};
 constexpr DecoderDefaults kGemma  {256000, 3072, 24576, 28, 16, 16, 256,   8192};
 constexpr DecoderDefaults kGemma2 {256000, 2304,  9216, 26,  8,  4, 256,   8192};
 constexpr DecoderDefaults kGemma3 {262208, 2304,  9216, 26,  8,  4, 256, 131072};
@@ -141,14 +147,25 @@ TransformerModel mistral(const ModelConfig& config) {
   return model;
 }
 
-TransformerModel qwen2(const ModelConfig& config) {
-  TransformerModel model = decoder(config, kQwen2);
-  model.attention.qkv_bias = true;
-  model.attention.out_bias = false;
+TransformerModel any_qwen(const ModelConfig& config, const DecoderDefaults& defaults) {
+  TransformerModel model = decoder(config, defaults);
   if (config.flag("use_sliding_window", false)) {
     const int64_t first = config.count("max_window_layers", 28);
     set_windows(model, config, [&](int64_t layer) { return layer >= first; });
   }
+  return model;
+}
+
+TransformerModel qwen2(const ModelConfig& config) {
+  TransformerModel model = any_qwen(config, kQwen2);
+  model.attention.qkv_bias = true;
+  model.attention.out_bias = false;
+  return model;
+}
+
+TransformerModel qwen3(const ModelConfig& config) {
+  TransformerModel model = any_qwen(config, kQwen3);
+  model.attention.qk_norm = true;
   return model;
 }
 
@@ -186,13 +203,14 @@ TransformerModel gemma3(const ModelConfig& config) {
 constexpr auto kFamilies = std::to_array<ModelFamily>({
     {"bert", bert},
     {"roberta", roberta},
-    {"xlm-roberta", roberta},
+    {"xlm-roberta", xlm_roberta},
     {"distilbert", distilbert},
     {"gpt2", gpt2},
     {"vit", vit},
     {"llama", llama},
     {"mistral", mistral},
     {"qwen2", qwen2},
+    {"qwen3", qwen3},
     {"gemma", gemma},
     {"gemma2", gemma2},
     {"gemma3", gemma3},

@@ -25,7 +25,7 @@ struct Scope {
 };
 
 constexpr int kMaxNesting = 32;
-constexpr int64_t kMaxNodes = 2'000'000;
+constexpr int64_t kMaxNodes = 500'000;
 constexpr int64_t kMaxIterations = 16'384;
 
 const Body& body_of(const Site& site, std::string_view name) {
