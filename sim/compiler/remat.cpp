@@ -1,6 +1,7 @@
 #include "sim/compiler/remat.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "sim/compiler/lifetimes.h"
 
@@ -12,6 +13,8 @@ constexpr size_t kLongestChain = 12;
 /// A matrix unit does about this many MACs in the time that HBM moves a byte. It only ranks
 /// choices.
 constexpr double kMacsPerByte = 64;
+/// Each choice takes a pass over the graph, so a large graph makes several at once.
+constexpr size_t kGroupsPerChoice = 1024;
 
 class Rematerializer {
  public:
@@ -28,30 +31,24 @@ class Rematerializer {
     }
   }
 
-  /// Lowers what is held during the group `peak`, unless nothing can.
-  bool relieve(std::vector<FusedGroup>& groups, const std::vector<Stay>& stays, size_t peak) {
+  /// Lowers what is held during the group `peak`, by no more than one tensor beyond `excess`,
+  /// unless nothing can.
+  bool relieve(std::vector<FusedGroup>& groups, const std::vector<Stay>& stays, size_t peak,
+               Bytes excess) {
     find_next_uses(groups, stays, peak);
-    std::optional<Chain> best;
-    for (const Stay& stay : stays) {
-      const auto id = static_cast<size_t>(stay.tensor);
-      if (stay.covers(peak) && stay.begin < peak && next_use_[id] > peak && recipes_[id]) {
-        Chain chain{.at = next_use_[id]};
-        if (extend(chain, stay.tensor)) {
-          chain.worth = placements_[stay.tensor].bytes.real() / chain.cost;
-          if (!best || chain.worth > best->worth) {
-            best = std::move(chain);
-          }
-        }
+    std::vector<Chain> chains =
+        choose(ranked_chains(stays, peak), excess, 1 + groups.size() / kGroupsPerChoice);
+    std::ranges::stable_sort(chains, std::greater(), &Chain::at);
+    for (const Chain& chain : chains) {
+      std::vector<FusedGroup> repeats;
+      for (const TensorId id : chain.tensors) {
+        repeats.push_back(recipes_[static_cast<size_t>(id)]->group);
       }
+      groups.insert(groups.begin() + static_cast<std::ptrdiff_t>(chain.at), repeats.begin(),
+                    repeats.end());
+      tentative_.emplace_back(chain.at, chain.tensors.size());
     }
-    if (best) {
-      auto at = groups.begin() + static_cast<std::ptrdiff_t>(best->at);
-      for (const TensorId id : best->tensors) {
-        at = groups.insert(at, recipes_[static_cast<size_t>(id)]->group) + 1;
-      }
-      tentative_.emplace_back(best->at, best->tensors.size());
-    }
-    return best.has_value();
+    return !chains.empty();
   }
 
   void keep() { tentative_.clear(); }
@@ -78,6 +75,53 @@ class Rematerializer {
     double cost = 0;
     double worth = 0;
   };
+
+  /// A chain for each tensor that could be dropped across the peak, the most worthwhile first.
+  [[nodiscard]] std::vector<Chain> ranked_chains(const std::vector<Stay>& stays,
+                                                 size_t peak) const {
+    std::vector<Chain> chains;
+    for (const Stay& stay : stays) {
+      const auto id = static_cast<size_t>(stay.tensor);
+      if (stay.covers(peak) && stay.begin < peak && next_use_[id] > peak && recipes_[id]) {
+        Chain chain{.at = next_use_[id]};
+        if (extend(chain, stay.tensor)) {
+          chain.worth = placements_[stay.tensor].bytes.real() / chain.cost;
+          chains.push_back(std::move(chain));
+        }
+      }
+    }
+    std::ranges::stable_sort(chains, std::greater(), &Chain::worth);
+    return chains;
+  }
+
+  /// The first chains that do not meet in any tensor, and so leave each other's worth as it is.
+  [[nodiscard]] std::vector<Chain> choose(std::vector<Chain> ranked, Bytes excess,
+                                          size_t most) const {
+    std::vector<Chain> chosen;
+    std::vector<bool> touched(graph_.tensors.size());
+    for (Chain& chain : ranked) {
+      std::vector<TensorId> tensors = chain.tensors;
+      for (const TensorId id : chain.tensors) {
+        for (const TensorRead& read : recipes_[static_cast<size_t>(id)]->group.reads) {
+          if (!placements_[read.tensor].is_given) {
+            tensors.push_back(read.tensor);
+          }
+        }
+      }
+      if (std::ranges::any_of(tensors, [&](TensorId id) { return touched[id]; })) {
+        continue;
+      }
+      for (const TensorId id : tensors) {
+        touched[id] = true;
+      }
+      excess -= placements_[chain.tensors.back()].bytes;
+      chosen.push_back(std::move(chain));
+      if (chosen.size() == most || excess <= Bytes(0)) {
+        break;
+      }
+    }
+    return chosen;
+  }
 
   /// The part of a group that makes one of its tensors. Its cost includes a launch's worth, so
   /// that large tensors go before small ones.
@@ -167,7 +211,8 @@ void rematerialize(const Graph& graph, const Placements& placements, Bytes capac
       fruitless = 0;
     }
     if (*peak <= capacity ||
-        !rematerializer.relieve(groups, stays, static_cast<size_t>(peak - held.begin()))) {
+        !rematerializer.relieve(groups, stays, static_cast<size_t>(peak - held.begin()),
+                                *peak - capacity)) {
       break;
     }
   }

@@ -200,6 +200,14 @@ TEST(Remat, RecomputesOnlyAsMuchAsItTakesToFit) {
   }
 }
 
+TEST(Remat, ADeepModelThatDropsSeveralTensorsAtOnceStillJustFits) {
+  Graph graph = load_workload("bert-base", {.batch = 64, .dims = {{"depth", 120}}});
+  const MemoryResult memory =
+      plan_only(graph, load_chip("tpu-v3"), {.compile = {.train = true, .remat = true}});
+  EXPECT_TRUE(memory.fits);
+  EXPECT_GT(memory.peak_bytes.real(), 0.98 * memory.capacity_bytes.real());
+}
+
 TEST(Training, AnyNetworkTrainsAtNoMoreThanThreeTimesItsMacs) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
