@@ -2,6 +2,8 @@ find_package(GTest REQUIRED)
 
 # Optimising the tests themselves takes far longer than it saves.
 add_compile_options(-O0)
+# libsystemc wants an sc_main, which only the tests that use the kernel link in.
+add_link_options(LINKER:--as-needed)
 
 # One program a folder, so that a change relinks little and the folders run side by side.
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)

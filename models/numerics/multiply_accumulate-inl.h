@@ -25,7 +25,10 @@ HWY_INLINE Vector multiply_accumulate(Vector sum, Vector a, Vector b) {
 template <typename Lanes, typename Vector>
 HWY_INLINE Vector multiply_accumulate_integers(Lanes lanes, Vector sum, Vector a, Vector b) {
   const hn::RebindToUnsigned<Lanes> words;
-  const auto product = hn::ConvertTo(hn::RebindToSigned<Lanes>(), hn::Mul(a, b));
+  // A lane whose result is not used may still hold a NaN, which has no integer.
+  const Vector real = hn::Mul(a, b);
+  const auto product =
+      hn::ConvertTo(hn::RebindToSigned<Lanes>(), hn::IfThenElseZero(hn::Eq(real, real), real));
   return hn::BitCast(lanes, hn::Add(hn::BitCast(words, sum), hn::BitCast(words, product)));
 }
 
