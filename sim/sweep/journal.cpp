@@ -14,6 +14,7 @@
 #include "sim/support/error.h"
 #include "sim/support/text.h"
 #include "sim/sweep/digest.h"
+#include "sim/sweep/outcome.h"
 
 namespace tpusim {
 namespace {
@@ -52,7 +53,9 @@ void read_records(const fs::path& path, const std::function<void(const Record&)>
     if (sum == checksum(rest)) {
       const std::string_view key = take_field(rest);
       const bool retry = take_field(rest) == "retry";
-      visit({key, retry, rest});
+      if (is_outcome(rest)) {
+        visit({key, retry, rest});
+      }
     }
   }
 }

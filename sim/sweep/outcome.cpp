@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "sim/report/printable.h"
@@ -44,6 +45,12 @@ std::string encode_outcome(const SweepPoint& point) {
     line += fmt::format("\t{}{}", kTypeLetters[figure.index()], printable(setting_text(figure)));
   }
   return line;
+}
+
+bool is_outcome(std::string_view line) {
+  const std::vector<std::string_view> fields = split(line, '\t');
+  return fields.size() >= kFirstFigure &&
+         std::ranges::none_of(std::span(fields).subspan(kFirstFigure), &std::string_view::empty);
 }
 
 SweepPoint decode_outcome(std::string_view line) {

@@ -11,6 +11,8 @@ namespace tpusim {
 /// Numbers keep every bit, and text is made printable. There is no line end.
 std::string encode_outcome(const SweepPoint& point);
 
+/// Whether the line has the fields that decode_outcome needs.
+bool is_outcome(std::string_view line);
 SweepPoint decode_outcome(std::string_view line);
 
 }  // namespace tpusim

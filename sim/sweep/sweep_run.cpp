@@ -8,6 +8,7 @@
 
 #include "sim/report/html/sweep_page.h"
 #include "sim/report/metrics.h"
+#include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/sweep/outcome.h"
 #include "sim/sweep/results_csv.h"
@@ -120,6 +121,9 @@ MergedSweep SweepRun::merge() const {
   for (size_t index = 0; index < keys_.size(); ++index) {
     Point point = make_point(sweep_, index);
     SweepPoint& row = merged.result.points.emplace_back(decode_outcome(outcomes[keys_[index]]));
+    if (row.error.empty() && row.figures.size() != merged.result.metrics.size()) {
+      throw InputError(folder_, "a saved point has been altered; give -o another folder");
+    }
     row.workload = point.workload;
     row.values = std::move(point.values);
   }

@@ -113,6 +113,17 @@ Environment environment_of(const Variables& variables) {
   };
 }
 
+TEST(SavedPoints, OneThatLacksFieldsIsPassedOverThoughItsChecksumHolds) {
+  const TempDir folder;
+  Journal journal(folder.path());
+  journal.append({"short", false, "\t4\t512"});
+  journal.append({"blank figure", false, "\t4\t512\t64\ttrue\t"});
+  journal.append({"whole", false, "\t4\t512\t64\ttrue\ti7"});
+  std::vector<std::string> keys;
+  journal.read([&](const Record& record) { keys.emplace_back(record.key); });
+  EXPECT_THAT(keys, ElementsAre("whole"));
+}
+
 TEST(Shards, EachLauncherGivesAProcessItsPlace) {
   const auto shard = [](const Variables& set) { return detect_shard(environment_of(set)); };
   EXPECT_EQ(shard({{"PMI_RANK", "2"}, {"PMI_SIZE", "3"}}), (Shard{2, 3}));
