@@ -25,8 +25,9 @@ build_packages=(
   pkgconf
   protobuf-compiler
 )
+# Without user namespaces, Chromium starts for a user who is not root only with chromium-sandbox.
 # shellcheck disable=SC2034  # Read by tools/test.
-test_packages=(chromium gtkwave jq openmpi-bin)
+test_packages=(chromium chromium-sandbox gtkwave jq openmpi-bin)
 # shellcheck disable=SC2034  # Read by tools/lint.
 lint_packages=(clang-format clang-tidy shellcheck)
 

@@ -128,7 +128,8 @@ class Browser {
       std::array<char, 65536> bytes{};
       const ssize_t count = read(socket_, bytes.data(), bytes.size());
       if (count <= 0) {
-        throw std::runtime_error("chromium stopped answering");
+        throw std::runtime_error(
+            "chromium stopped answering; `chromium --headless --dump-dom about:blank` may say why");
       }
       pending_.append(bytes.data(), static_cast<size_t>(count));
     }
