@@ -10,8 +10,6 @@
 namespace tpusim {
 namespace {
 
-double real(int64_t count) { return static_cast<double>(count); }
-
 /// Within a field's period the runs start only at multiples of the strides' common divisor.
 FieldReach reach(const AddressMap::Digit& digit, const AccessPattern& pattern, int64_t address) {
   const int64_t period = digit.period();

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/numerics/integer.h"
+
 namespace tpusim {
 namespace {
-
-double real(int64_t count) { return static_cast<double>(count); }
 
 int64_t last_address(const AccessPattern& pattern) {
   int64_t offset = pattern.run.count() - 1;

@@ -8,6 +8,8 @@ namespace tpusim {
 
 __extension__ using Int128 = __int128;
 
+constexpr double real(int64_t count) { return static_cast<double>(count); }
+
 /// For a >= 0 and b > 0.
 constexpr int64_t ceil_div(int64_t a, int64_t b) {
   return a <= b ? (a > 0 ? 1 : 0) : (a - 1) / b + 1;

@@ -12,8 +12,6 @@
 namespace tpusim {
 namespace {
 
-double real(int64_t count) { return static_cast<double>(count); }
-
 /// The two roles, besides the groups, that index each tensor.
 constexpr PerSide<std::array<Role, 2>> kIndexedBy{
     {{{Role::M, Role::K}, {Role::N, Role::K}, {Role::M, Role::N}}}};

@@ -30,6 +30,14 @@ struct ValueType {
   static std::string describe(const Domain& domain);
 };
 
+template <>
+AddressMapping ValueType<AddressMapping>::parse(std::string_view text, const Domain& domain,
+                                                const std::string& place);
+template <>
+SettingValue ValueType<AddressMapping>::print(const AddressMapping& value, const Domain& domain);
+template <>
+std::string ValueType<AddressMapping>::describe(const Domain& domain);
+
 std::string describe_names(Names names);
 
 template <typename Enum>

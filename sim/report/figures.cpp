@@ -80,9 +80,10 @@ std::string format_percent(double fraction) {
   return fraction > 0 && fraction < 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", 100 * fraction);
 }
 
-std::string format_bar(double fraction, size_t width) {
-  std::string bar(static_cast<size_t>(std::lround(fraction * static_cast<double>(width))), '#');
-  bar.resize(width, '.');
+std::string format_bar(double fraction) {
+  constexpr int kWidth = 20;
+  std::string bar(static_cast<size_t>(std::lround(fraction * kWidth)), '#');
+  bar.resize(kWidth, '.');
   return bar;
 }
 

@@ -30,7 +30,7 @@ std::string format_energy(double joules);
 /// "12.3%". A share that is not nothing never reads as "0.0%".
 std::string format_percent(double fraction);
 
-/// "###.......", for 0.3 and 10.
-std::string format_bar(double fraction, size_t width);
+/// "######..............", for 0.3.
+std::string format_bar(double fraction);
 
 }  // namespace tpusim

@@ -11,8 +11,6 @@
 namespace tpusim {
 namespace {
 
-constexpr size_t kBarWidth = 20;
-
 Bytes shortfall(const MemoryResult& memory) {
   return memory.fits ? Bytes(0) : memory.peak_bytes - memory.capacity_bytes;
 }
@@ -47,7 +45,7 @@ std::string format_categories(const MemoryResult& memory) {
     if (bytes > Bytes(0)) {
       const double share = bytes.real() / memory.peak_bytes.real();
       rows.push_back({std::string(kCategoryNames.values[i]), format_size(bytes),
-                      format_percent(share), format_bar(share, kBarWidth)});
+                      format_percent(share), format_bar(share)});
     }
   }
   return "Peak by category\n" + format_text_table(std::move(rows), "<>><", "  ");

@@ -12,7 +12,6 @@ namespace {
 
 constexpr std::chrono::milliseconds kQuietTime{500};
 constexpr std::chrono::milliseconds kRedrawTime{100};
-constexpr size_t kBarWidth = 20;
 
 std::string format_time_left(double seconds) {
   if (seconds >= 3600) {
@@ -26,7 +25,7 @@ std::string format_time_left(double seconds) {
 
 std::string format_progress(double fraction, double elapsed_seconds) {
   const double done = std::clamp(fraction, 0.0, 1.0);
-  std::string line = fmt::format("[{}] {:3.0f}%", format_bar(done, kBarWidth), 100 * done);
+  std::string line = fmt::format("[{}] {:3.0f}%", format_bar(done), 100 * done);
   if (done > 0) {
     line += "  " + format_time_left(elapsed_seconds * (1 - done) / done) + " left";
   }

@@ -17,7 +17,6 @@ constexpr size_t kScreenLines = 23;
 constexpr size_t kScreenColumns = 80;
 constexpr size_t kMostLayers = 5;
 constexpr size_t kFewestLayers = 2;
-constexpr size_t kBarWidth = 20;
 
 double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
@@ -154,7 +153,7 @@ std::string format_causes(const Cost& total) {
   for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
     const double fraction = share(total.breakdown.values[i], total);
     rows.push_back({std::string(kCauseNames.values[i]), format_percent(fraction),
-                    format_bar(fraction, kBarWidth), cause_note(static_cast<Cause>(i), total)});
+                    format_bar(fraction), cause_note(static_cast<Cause>(i), total)});
   }
   return "Cycles by cause\n" + format_text_table(std::move(rows), "<><<", "  ");
 }
