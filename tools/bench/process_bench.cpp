@@ -24,6 +24,7 @@ constexpr std::array kCommandLines{
     "run resnet50 --batch 128 --train",
     "run efficientnet-b4",
     "run llama3-8b",
+    "run llama3-8b --phase decode",
     "fit resnet50 --train",
     "fit efficientnet-b4 --image-size 512 --train --remat",
     "matmul --random 1024x1024x1024 -o /dev/null",  // With values, and their check in fp64.
@@ -35,10 +36,6 @@ constexpr std::array kCommandLines{
     "run llama3-8b --seq 128 --set mxu.rows=16 --set mxu.cols=16 --set vmem.capacity=256KiB",
     "run llama3-8b --set mxu.rows=16 --set mxu.cols=16 --set vmem.capacity=256KiB",
 };
-
-/// Linux starts a child's peak memory at its parent's peak, which an earlier benchmark may have
-/// raised. This lowers that to what the parent holds now.
-void forget_own_peak_memory() { std::ofstream("/proc/self/clear_refs") << "5"; }
 
 /// Nothing unless the program succeeds.
 std::optional<rusage> run_process(std::string_view command_line) {
@@ -59,7 +56,6 @@ double milliseconds(timeval time) {
 
 /// The time is the child's wall time.
 void whole_process(benchmark::State& state, const std::string& command_line) {
-  forget_own_peak_memory();
   double cpu_ms = 0;
   int64_t peak_kib = 0;
   for ([[maybe_unused]] auto iteration : state) {
