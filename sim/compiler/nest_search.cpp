@@ -28,6 +28,8 @@ struct TensorTile {
   TileLoad mean;
   TileLoad fresh;
   bool overlaps = false;
+  /// The share of the tiles that move anything, if only some do.
+  double bursts = 0;
 };
 
 /// An input under one way to hold it.
@@ -134,6 +136,7 @@ class Search {
     }
     const double fresh = tensor_bytes_[side].real() / real(result.tiles) / result.slot.real();
     result.overlaps = tiles_overlap(nest_, side, size);
+    result.bursts = splits_layout_tiles(nest_, side, size) ? fresh : 0;
     const Stage& stage = task_.stages[side];
     const TileLoad staged = guide_.stage(stage, result.tiles);
     const TileLoad moved{.memory = operand.in_hbm ? guide_.transfer(pattern) : 0};
@@ -220,9 +223,22 @@ class Search {
     }
     pipeline.buffers = real(tiling.buffers);
     tiling.estimated_cycles = forecast_cycles(pipeline);
+    tiling.estimated_cycles += burst_stalls(pipeline, tiling.estimated_cycles / pipeline.steps);
     if (tiling.estimated_cycles < shortlist_.bar()) {
       shortlist_.offer(tiling);
     }
+  }
+
+  /// Traffic that falls on one tile in several hides behind that tile's steps alone.
+  double burst_stalls(const Pipeline& pipeline, double step) {
+    double stalls = 0;
+    for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
+      const TensorTile& tensor = tensor_tile(side);
+      const double hidden = step * (side == Side::Out ? real(rung(Role::K).tiles) : 1);
+      stalls += tensor.bursts * pipeline.traffic[side].count *
+                std::max(0.0, tensor.whole.memory - hidden);
+    }
+    return stalls;
   }
 
   /// Of the ways to hold the inputs that fit, takes the one that moves least.

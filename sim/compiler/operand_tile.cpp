@@ -131,6 +131,13 @@ bool tiles_overlap(const LoopNest& nest, Side side, const AxisValues& size) {
   });
 }
 
+bool splits_layout_tiles(const LoopNest& nest, Side side, const AxisValues& size) {
+  return std::ranges::any_of(nest.operands[side].dims, [&](const Dimension& dim) {
+    return dim.kind == Dimension::Kind::Plain &&
+           size[dim.axis] < std::min(dim.tile, nest.axes[dim.axis].extent);
+  });
+}
+
 PerSide<uint64_t> narrow_nest(LoopNest& nest, size_t axis, int64_t from, int64_t to) {
   Box box{.size = nest.extents()};
   box.start[axis] = from;

@@ -22,6 +22,9 @@ AccessPattern largest_tile_pattern(const LoopNest& nest, Side side, const AxisVa
 /// Whether tiles of this size share elements, as the windows of neighbouring ones may.
 bool tiles_overlap(const LoopNest& nest, Side side, const AxisValues& size);
 
+/// Whether several tiles of this size share one of the layout's, which the first of them moves.
+bool splits_layout_tiles(const LoopNest& nest, Side side, const AxisValues& size);
+
 /// Keeps only these iterations of one loop, and returns where each tensor's part starts.
 PerSide<uint64_t> narrow_nest(LoopNest& nest, size_t axis, int64_t from, int64_t to);
 

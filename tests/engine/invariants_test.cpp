@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "sim/workload/readers.h"
 #include "tests/engine/cases.h"
 
 namespace tpusim {
@@ -123,6 +124,30 @@ void expect_never_slower(const char* key, int64_t first, const char* unit) {
 TEST(Invariants, MoreBandwidthIsNeverSlower) { expect_never_slower("hbm.bandwidth", 28, "GB/s"); }
 
 TEST(Invariants, MoreVmemIsNeverSlower) { expect_never_slower("vmem.capacity", 512, "KiB"); }
+
+/// The second dense layer's result has the batch on its sublanes, and its input has not. No layer
+/// is a large enough share of the run to be tuned by trials.
+TEST(Invariants, MoreVmemDoesNotTemptTheTilerToSplitALayoutTile) {
+  const Graph graph = parse_trace(R"(
+type: float32
+inputs: {x: [32, 384, 14, 14]}
+layers:
+  - block:
+      repeat: 12
+      layers:
+        - depthwise: {kernel: 7, padding: 3}
+        - transpose: {order: [0, 2, 3, 1]}
+        - dense: {features: 1536, then: gelu}
+        - dense: 384
+        - transpose: {order: [0, 3, 1, 2]}
+        - add: {with: in}
+)",
+                                  "t.yaml", {});
+  const auto cycles = [&](const char* key) {
+    return simulate(graph, load_chip("tpu-v3", {key})).total.cycles.real();
+  };
+  EXPECT_LE(cycles("vmem.capacity=32 MiB"), 1.02 * cycles("vmem.capacity=16 MiB"));
+}
 
 TEST(Invariants, ClockedArraysTakeTheSameCyclesInsideTheChip) {
   for_random_cases(150, 60, 8, [](const Graph& graph, Keys keys, Random& random) {
