@@ -65,7 +65,7 @@ link:
   dimensions: 2             # published
   bandwidth: 82 GB/s        # published
   latency: 1 us             # BOOK
-  setup: 75 us              # calibrated
+  setup: 100 us             # calibrated
   replicas_per_chip: 2      # published
   wraparound_from: 32       # BOOK: small slices lack it; that only a whole pod has it is assumed
   overlap: false            # assumed
