@@ -229,11 +229,10 @@ YamlNode parse_yaml(std::string_view text, const std::string& file) {
     }
   } catch (const YAML::Exception& error) {
     const auto line = static_cast<size_t>(std::max(error.mark.line, 0));
+    const char* language = lower_case(file).ends_with(".json") ? "JSON" : "YAML";
     throw InputError(
         fmt::format("{}:{}", file, line + 1),
-        lower_case(file).ends_with(".json")
-            ? "not valid JSON; check the brackets, commas and quotes, and remove any remark"
-            : fmt::format("not valid YAML: {}; {}", quote(error.msg), syntax_advice(text, line)));
+        fmt::format("not valid {}: {}; {}", language, quote(error.msg), syntax_advice(text, line)));
   }
   return builder.root();
 }

@@ -227,6 +227,8 @@ TEST(HuggingFace, RefusesWhatIsNotModelled) {
   EXPECT_INPUT_ERROR(config("llama", R"("hidden_size": 0)"), "m.json:2: hidden_size");
   EXPECT_INPUT_ERROR(load_workload(TempDir().write("m.json", "{}")), "no 'model_type'");
   EXPECT_INPUT_ERROR(config("llama", R"("a": [1, 2)"), "m.json:2", "not valid JSON");
+  EXPECT_INPUT_ERROR(load_workload(TempDir().write("m.json", "```json\n{}\n```")), "not valid JSON",
+                     "remove the ```");
 }
 
 }  // namespace
