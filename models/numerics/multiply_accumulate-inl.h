@@ -26,9 +26,9 @@ template <typename Lanes, typename Vector>
 HWY_INLINE Vector multiply_accumulate_integers(Lanes lanes, Vector sum, Vector a, Vector b) {
   const hn::RebindToUnsigned<Lanes> words;
   // A lane whose result is not used may still hold a NaN, which has no integer.
-  const Vector real = hn::Mul(a, b);
+  const Vector whole = hn::Mul(a, b);
   const auto product =
-      hn::ConvertTo(hn::RebindToSigned<Lanes>(), hn::IfThenElseZero(hn::Eq(real, real), real));
+      hn::ConvertTo(hn::RebindToSigned<Lanes>(), hn::IfThenElseZero(hn::Eq(whole, whole), whole));
   return hn::BitCast(lanes, hn::Add(hn::BitCast(words, sum), hn::BitCast(words, product)));
 }
 

@@ -227,6 +227,20 @@ TEST(Onnx, AClippedSizeDecidesAShape) {
   EXPECT_EQ(result(graph), (Shape{3, 5}));
 }
 
+TEST(Onnx, SumsSignsAndLogarithmsOfConstantsDecideAShape) {
+  // The pads are sign(a) + exp(a) + log(b), each cut to a whole number: 1, 5, 1 and 10.
+  const Graph graph = with_input("2,3")
+                          .list("a", {0, 1, 0, 2})
+                          .list("b", {1, 8, 1, 8})
+                          .node("Sign", "a", "s")
+                          .node("Exp", "a", "e")
+                          .node("Log", "b", "l")
+                          .node("Sum", "s,e,l", "pads")
+                          .node("Pad", "x,pads")
+                          .read();
+  EXPECT_EQ(result(graph), (Shape{4, 18}));
+}
+
 TEST(Onnx, FixedIndicesAndAZeroStateFollowTheBatch) {
   const auto places = [](const Shape& shape) {
     return with_input("2,8").weight("real", shape).node("Cast", "real", "at", number("to", 7));

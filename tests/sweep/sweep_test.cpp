@@ -105,6 +105,14 @@ TEST(SweepRun, ACrashIsAnErrorRowUntilItIsTriedAgain) {
   EXPECT_EQ(result.figure(result.points.at(0), "macs"), 512);
 }
 
+TEST(SweepRun, ASavedPointWithTooFewFiguresIsRefused) {
+  const TempDir folder;
+  const Sweep sweep = load_sweep(folder.write("s.yaml", "workloads: [matmul:8x8x8]"));
+  Journal(folder.path()).append({PointRunner(sweep).key(0), false, "\t1\t4\t64\ttrue\ti7"});
+  EXPECT_THAT([&] { return SweepRun(sweep, folder.path()).merge(); },
+              ThrowsMessage<InputError>(HasSubstr("altered")));
+}
+
 using Variables = std::map<std::string, std::string>;
 
 Environment environment_of(const Variables& variables) {

@@ -74,10 +74,6 @@ void gru_step(Cell& cell, TensorId input) {
   cell.hidden = cell.add(candidate, cell.mul(cell.gates(both), change));
 }
 
-TensorId join(Site& site, const Ids& parts, int axis) {
-  return parts.size() == 1 ? parts[0] : site.draft.builder.concat(site.name("concat"), parts, axis);
-}
-
 /// Swaps between [batch, time, ...] and [time, batch, ...] if the node has the batch first.
 TensorId swap_layout(Site& site, TensorId x) {
   return site.integer("layout", 0) != 0 ? site.transpose(x, {1, 0, 2}) : x;
@@ -151,16 +147,17 @@ Ids unroll(Site& site, int64_t gate_count, void (*step)(Cell&, TensorId)) {
       steps.push_back(cell.hidden);
     }
     site.layer = prefix;
-    sequences.push_back(join(site, steps, 0));
+    sequences.push_back(site.concat(steps, 0));
     hiddens.push_back(cell.hidden);
     memories.push_back(cell.memory);
   }
   site.layer = layer;
-  const TensorId all = site.reshape(join(site, sequences, 2), {shape[0], shape[1], directions, -1});
+  const TensorId all =
+      site.reshape(site.concat(sequences, 2), {shape[0], shape[1], directions, -1});
   const Integers order =
       site.integer("layout", 0) != 0 ? Integers{1, 0, 2, 3} : Integers{0, 2, 1, 3};
-  return {site.transpose(all, order), swap_layout(site, join(site, hiddens, 0)),
-          swap_layout(site, join(site, memories, 0))};
+  return {site.transpose(all, order), swap_layout(site, site.concat(hiddens, 0)),
+          swap_layout(site, site.concat(memories, 0))};
 }
 
 }  // namespace
