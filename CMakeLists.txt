@@ -32,7 +32,6 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
 include(tools/cmake/sanitizers.cmake)
 add_subdirectory(models)
 add_subdirectory(sim)
-add_subdirectory(tools/library)
 if(TPUSIM_PROGRAM)
   add_subdirectory(tools)
 endif()

@@ -1,4 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/sim/api/[^/]*$")
 add_library(tpusim_sim STATIC ${sources})
 target_link_libraries(tpusim_sim PUBLIC tpusim_models PRIVATE yaml-cpp
                       $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
@@ -6,7 +7,11 @@ target_link_libraries(tpusim_sim PUBLIC tpusim_models PRIVATE yaml-cpp
 include(${PROJECT_SOURCE_DIR}/tools/cmake/bundle_files.cmake)
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 bundle_files(tpusim_sim configs/*.yaml configs/sweeps/*.yaml traces/*.yaml traces/measured/*.csv
-             sim/report/html/*.html sim/report/html/*.css sim/report/html/*.js ${CHART_JS})
+             sim/report/html/*.html sim/report/html/*.css sim/report/html/*.js
+             sim/studies/sweep/report/*.css sim/studies/sweep/report/*.js sim/studies/validation/*.js
+             ${CHART_JS})
 
 include(${PROJECT_SOURCE_DIR}/tools/cmake/onnx_schema.cmake)
 target_link_libraries(tpusim_sim PRIVATE onnx_schema)
+
+add_subdirectory(api)

@@ -6,7 +6,7 @@
 
 #include "models/array/matrix_block.h"
 #include "models/array/mxu_spec.h"
-#include "models/numerics/clock.h"
+#include "models/base/clock.h"
 
 namespace tpusim {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "models/numerics/integer.h"
+#include "models/base/integer.h"
 
 namespace tpusim {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "models/array/pe_grid.h"
-#include "models/numerics/units.h"
+#include "models/base/units.h"
 
 namespace tpusim {
 

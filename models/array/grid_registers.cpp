@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <new>
 
-#include "models/numerics/integer.h"
+#include "models/base/integer.h"
 
 namespace tpusim {
 namespace {

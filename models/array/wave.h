@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "models/array/fold_tiles.h"
-#include "models/numerics/units.h"
+#include "models/base/units.h"
 
 namespace tpusim {
 

@@ -11,7 +11,7 @@
 #include <algorithm>
 
 #include "models/array/fold_plan.h"
-#include "models/numerics/units.h"
+#include "models/base/units.h"
 
 namespace tpusim {
 

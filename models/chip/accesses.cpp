@@ -1,8 +1,8 @@
 #include "models/chip/accesses.h"
 
+#include "models/base/integer.h"
 #include "models/chip/command.h"
 #include "models/chip/matrix_feed.h"
-#include "models/numerics/integer.h"
 
 namespace tpusim {
 

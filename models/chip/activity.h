@@ -5,10 +5,10 @@
 #include <numeric>
 #include <string_view>
 
+#include "models/base/enum_array.h"
+#include "models/base/units.h"
 #include "models/chip/accesses.h"
-#include "models/memory/dram_counts.h"
-#include "models/numerics/enum_array.h"
-#include "models/numerics/units.h"
+#include "models/memory/dram/dram_counts.h"
 
 namespace tpusim {
 

@@ -3,10 +3,10 @@
 #include <cstdint>
 
 #include "models/array/mxu_spec.h"
-#include "models/chip/link_spec.h"
-#include "models/memory/hbm_spec.h"
+#include "models/base/units.h"
+#include "models/link/link_spec.h"
+#include "models/memory/dram/hbm_spec.h"
 #include "models/memory/memory_spec.h"
-#include "models/numerics/units.h"
 
 namespace tpusim {
 

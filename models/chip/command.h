@@ -6,6 +6,7 @@
 
 #include "models/array/matrix_block.h"
 #include "models/chip/vector_work.h"
+#include "models/link/link_spec.h"
 #include "models/memory/copy.h"
 
 namespace tpusim {
@@ -28,19 +29,6 @@ struct Multiply {
   MatrixBlock block;
   Payload lhs = Payload::Activations;
   Payload rhs = Payload::Weights;
-};
-
-/// Steps around a ring of replicas. In each, a replica sends `bytes` to its neighbour and waits for
-/// as many from the other.
-struct Send {
-  int64_t steps = 1;
-  Bytes bytes;
-  /// The links that carry them side by side; a fraction where replicas share one.
-  double links = 1;
-  /// It is the first of its collective.
-  bool starts = false;
-  /// Otherwise the command finishes at once, and the links go on behind the program.
-  bool awaited = false;
 };
 
 struct Command {

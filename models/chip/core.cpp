@@ -1,6 +1,7 @@
 #include "models/chip/core.h"
 
 #include "models/chip/matrix_feed.h"
+#include "models/kernel/sim_time.h"
 
 namespace tpusim {
 
@@ -14,7 +15,11 @@ Core::Core(const sc_core::sc_module_name& name, size_t index, const ChipSpec& ch
       vmem_("vmem", chip.vmem, Clock(chip.clock)),
       dma_("dma", chip.dma, chip.ideal_memory(), Clock(chip.clock), sink),
       vector_("vector", chip, sink),
-      link_("link", chip, sink, ledger),
+      link_("link", chip.link, Clock(chip.clock), sink,
+            [this](int change) {
+              ledger_.advance(cycle_now(Clock(chip_.clock)));
+              ledger_.sends_queued(change);
+            }),
       arrays_(make_array_model(
           chip.mxu, Clock(chip.clock), [this](const PeriodicInterval& fed) { block_finished(fed); },
           observer)) {
@@ -32,6 +37,7 @@ void Core::issue(const Command& command, Ticket ticket) {
     blocks_.push_back(ticket);
     arrays_->submit(block, feed_period(chip_, block, plan));
   } else if (const auto* send = std::get_if<Send>(&command.work)) {
+    ledger_.accesses().link_bytes += send->bytes * send->steps;
     link_.issue(*send, ticket);
   } else {
     const auto& work = std::get<VectorWork>(command.work);

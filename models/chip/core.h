@@ -5,8 +5,8 @@
 
 #include "models/chip/command.h"
 #include "models/chip/ledger.h"
-#include "models/chip/link.h"
 #include "models/chip/vector_unit.h"
+#include "models/link/link.h"
 #include "models/memory/dma.h"
 #include "models/memory/vmem.h"
 

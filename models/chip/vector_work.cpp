@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "models/numerics/integer.h"
+#include "models/base/integer.h"
 
 namespace tpusim {
 namespace {

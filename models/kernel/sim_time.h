@@ -4,7 +4,7 @@
 #include <sysc/kernel/sc_simcontext.h>
 #include <sysc/kernel/sc_time.h>
 
-#include "models/numerics/clock.h"
+#include "models/base/clock.h"
 
 namespace tpusim {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "models/memory/access_pattern.h"
+#include "models/memory/dram/access_pattern.h"
 #include "models/numerics/data_type.h"
 
 namespace tpusim {

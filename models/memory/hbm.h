@@ -7,8 +7,8 @@
 #include <memory>
 #include <systemc>
 
-#include "models/memory/hbm_spec.h"
-#include "models/memory/transfer_model.h"
+#include "models/memory/dram/hbm_spec.h"
+#include "models/memory/dram/transfer_model.h"
 
 namespace tpusim {
 

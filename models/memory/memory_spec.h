@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "models/numerics/units.h"
+#include "models/base/units.h"
 
 namespace tpusim {
 

@@ -2,7 +2,7 @@
 
 #include <tlm_core/tlm_2/tlm_generic_payload/tlm_gp.h>
 
-#include "models/memory/access_pattern.h"
+#include "models/memory/dram/access_pattern.h"
 
 namespace tpusim {
 

@@ -4,8 +4,8 @@
 
 #include <systemc>
 
+#include "models/base/clock.h"
 #include "models/memory/memory_spec.h"
-#include "models/numerics/clock.h"
 
 namespace tpusim {
 

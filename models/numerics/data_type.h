@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "models/numerics/enum_array.h"
+#include "models/base/enum_array.h"
 
 namespace tpusim {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "sim/compiler/layer_builder.h"
-#include "sim/compiler/remat.h"
-#include "sim/compiler/statistics.h"
-#include "sim/compiler/training.h"
+#include "sim/compiler/kernels/layer_builder.h"
+#include "sim/compiler/memory/remat.h"
+#include "sim/compiler/passes/statistics.h"
+#include "sim/compiler/training/training.h"
 
 namespace tpusim {
 

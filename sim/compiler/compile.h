@@ -1,9 +1,9 @@
 // The compiler's passes, in order.
 #pragma once
 
-#include "sim/compiler/compile_options.h"
-#include "sim/compiler/layer.h"
-#include "sim/compiler/memory_plan.h"
+#include "sim/compiler/kernels/layer.h"
+#include "sim/compiler/memory/memory_plan.h"
+#include "sim/compiler/passes/options.h"
 
 namespace tpusim {
 

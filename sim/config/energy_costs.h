@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "models/numerics/units.h"
+#include "models/base/units.h"
 
 namespace tpusim {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "models/memory/hbm_spec.h"
+#include "models/memory/dram/hbm_spec.h"
 
 namespace tpusim {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "models/numerics/integer.h"
+#include "models/base/integer.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
 

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "sim/config/scalesim_config.h"
+#include "sim/support/checks.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
-#include "sim/workload/checks.h"
 
 namespace tpusim {
 namespace {
@@ -144,24 +144,24 @@ constexpr std::array kOptions{
            print_switch<&CompileOptions::sync_batch_norm>},
     Option{"examples", "N", "examples in an epoch; gives the time to finish",
            [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.schedule.examples = parse_integer(text, place, 1);
+             options.job.examples = parse_integer(text, place, 1);
            },
-           [](const RunOptions& options) -> Printed { return options.schedule.examples; }},
+           [](const RunOptions& options) -> Printed { return options.job.examples; }},
     Option{"epochs", "N", "passes over the examples (default: 1)",
            [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.schedule.epochs = parse_integer(text, place, 1);
+             options.job.epochs = parse_integer(text, place, 1);
            },
-           [](const RunOptions& options) -> Printed { return options.schedule.epochs; }},
+           [](const RunOptions& options) -> Printed { return options.job.epochs; }},
     Option{"input-rate", "X", "examples/s that the host delivers to all replicas together",
            [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.schedule.input_rate = parse_amount(text, place, kMinInputRate);
+             options.job.input_rate = parse_amount(text, place, kMinInputRate);
            },
-           [](const RunOptions& options) -> Printed { return options.schedule.input_rate; }},
+           [](const RunOptions& options) -> Printed { return options.job.input_rate; }},
     Option{"price", "X", "the price of one device (one replica) for an hour, in any currency",
            [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.schedule.price = parse_amount(text, place, 0);
+             options.job.price = parse_amount(text, place, 0);
            },
-           [](const RunOptions& options) -> Printed { return options.schedule.price; }},
+           [](const RunOptions& options) -> Printed { return options.job.price; }},
 };
 
 /// An option that would do nothing without another.

@@ -12,8 +12,6 @@
 
 namespace tpusim {
 
-using SettingValue = decltype(Setting::value);
-
 struct Option {
   /// As on the command line, without the dashes.
   std::string_view name;

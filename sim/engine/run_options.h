@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "sim/compiler/compile_options.h"
-#include "sim/engine/schedule.h"
+#include "sim/compiler/passes/options.h"
+#include "sim/result/job.h"
 #include "sim/workload/workload.h"
 
 namespace tpusim {
@@ -13,7 +13,7 @@ struct RunOptions {
   std::string workload;
   WorkloadOptions shapes;
   CompileOptions compile;
-  ScheduleOptions schedule;
+  JobOptions job;
 };
 
 }  // namespace tpusim

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
+#include "models/base/integer.h"
 #include "models/chip/chip.h"
-#include "models/numerics/integer.h"
 #include "sim/compiler/compile.h"
-#include "sim/compiler/program.h"
-#include "sim/compiler/sharding.h"
-#include "sim/engine/costing.h"
+#include "sim/compiler/lowering/program.h"
+#include "sim/compiler/tiling/core_split.h"
+#include "sim/compiler/tuning/tuner.h"
 #include "sim/engine/option_table.h"
-#include "sim/engine/tuner.h"
+#include "sim/result/costing.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -121,8 +121,8 @@ Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
   add_costs(result, layers, tasks, tilings, activities, arrangement.memory, chip);
   add_rates(result, graph, options.compile);
   result.memory = memory_result(graph, arrangement.memory, hardware);
-  result.schedule = make_schedule({result.total.seconds, result.examples_per_step, result.replicas},
-                                  options.schedule);
+  result.job =
+      estimate_job({result.total.seconds, result.examples_per_step, result.replicas}, options.job);
   result.timeline = timeline.timeline();
   result.warnings = warnings(graph, chip, result.memory);
   return result;

@@ -5,9 +5,9 @@
 
 #include "models/chip/chip.h"
 #include "sim/config/chip_config.h"
-#include "sim/engine/result.h"
 #include "sim/engine/run_options.h"
-#include "sim/workload/graph.h"
+#include "sim/graph/graph.h"
+#include "sim/result/result.h"
 
 namespace tpusim {
 

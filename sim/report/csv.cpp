@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "sim/report/metrics.h"
-#include "sim/report/printable.h"
+#include "sim/result/metrics.h"
+#include "sim/support/terminal/printable.h"
 
 namespace tpusim {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "sim/engine/option_table.h"
-#include "sim/engine/result.h"
+#include "sim/result/result.h"
 
 namespace tpusim {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "sim/report/metrics.h"
-#include "sim/report/waterfall.h"
+#include "sim/result/metrics.h"
+#include "sim/result/waterfall.h"
 
 namespace tpusim {
 namespace {
@@ -93,8 +93,8 @@ std::string format_json(const Result& result, const std::vector<Setting>& extra)
         result.phases.values[i]);
   }
   root["memory"] = memory_json(result.memory);
-  if (result.schedule) {
-    put(root["schedule"], schedule_metrics(), *result.schedule);
+  if (result.job) {
+    put(root["schedule"], job_metrics(), *result.job);
   }
   for (const Setting& setting : extra) {
     put(root, setting.key, setting.value);

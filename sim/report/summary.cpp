@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <span>
 
-#include "sim/report/figures.h"
-#include "sim/report/metrics.h"
-#include "sim/report/printable.h"
-#include "sim/report/text_table.h"
+#include "sim/result/metrics.h"
+#include "sim/support/terminal/figures.h"
+#include "sim/support/terminal/printable.h"
+#include "sim/support/terminal/text_table.h"
 
 namespace tpusim {
 namespace {
@@ -63,20 +63,20 @@ std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
 }
 
-void add_schedule(std::vector<TextRow>& rows, const Schedule& schedule) {
-  const ScheduleOptions& given = schedule.given;
+void add_job(std::vector<TextRow>& rows, const JobEstimate& job) {
+  const JobOptions& given = job.given;
   if (given.examples) {
-    rows.push_back({"Epoch", format_duration(schedule.epoch_seconds),
-                    counted(schedule.steps_per_epoch, "step") + " of " +
-                        counted(schedule.global_batch, "example")});
-    rows.push_back({"Time to finish", format_duration(schedule.total_seconds),
+    rows.push_back(
+        {"Epoch", format_duration(job.epoch_seconds),
+         counted(job.steps_per_epoch, "step") + " of " + counted(job.global_batch, "example")});
+    rows.push_back({"Time to finish", format_duration(job.total_seconds),
                     fmt::format("{}; {} device-hours{}", counted(given.epochs.value_or(1), "epoch"),
-                                format_real(schedule.device_hours),
-                                given.price ? "; cost " + format_real(schedule.cost) : "")});
+                                format_real(job.device_hours),
+                                given.price ? "; cost " + format_real(job.cost) : "")});
   }
-  const std::string needed = format_real(schedule.needed_input_rate);
+  const std::string needed = format_real(job.needed_input_rate);
   if (given.input_rate) {
-    rows.push_back({"Input", schedule.input_bound ? "IS THE LIMIT" : "keeps up",
+    rows.push_back({"Input", job.input_bound ? "IS THE LIMIT" : "keeps up",
                     fmt::format("{} examples/s; the devices need {}",
                                 format_real(*given.input_rate), needed)});
   } else {
@@ -100,8 +100,8 @@ std::string format_headline(const Result& result) {
        "time with work in an array, useful or not"},
       hbm_row(result),
       memory_row(result.memory)};
-  if (result.schedule) {
-    add_schedule(rows, *result.schedule);
+  if (result.job) {
+    add_job(rows, *result.job);
   }
   return format_text_table(std::move(rows), "<<<");
 }

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "sim/engine/result.h"
+#include "sim/result/result.h"
 
 namespace tpusim {
 

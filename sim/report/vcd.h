@@ -7,7 +7,7 @@
 #include <string>
 
 #include "models/array/grid_observer.h"
-#include "models/numerics/clock.h"
+#include "models/base/clock.h"
 #include "models/numerics/data_type.h"
 
 namespace tpusim {

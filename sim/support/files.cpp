@@ -128,6 +128,8 @@ std::string read_text_file(const std::string& path, size_t max_bytes) {
   return normalize_text(read_file(path, max_bytes), path);
 }
 
+std::string file_stem(const std::string& path) { return std::filesystem::path(path).stem(); }
+
 void write_file(const std::string& path, std::string_view content) {
   OutputFile file(path);
   file.write(content);

@@ -19,6 +19,9 @@ std::string normalize_text(std::string_view bytes, const std::string& place);
 /// read_file, then normalize_text.
 std::string read_text_file(const std::string& path, size_t max_bytes = kMaxTextFileBytes);
 
+/// "resnet" for "nets/resnet.csv".
+std::string file_stem(const std::string& path);
+
 /// Writes the file whole or leaves it as it was, and creates its folder if need be. Throws
 /// InputError if the path is unusable, and std::system_error if the device fails or is full.
 void write_file(const std::string& path, std::string_view content);

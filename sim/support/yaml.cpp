@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "models/numerics/enum_array.h"
+#include "models/base/enum_array.h"
 #include "sim/support/error.h"
 
 namespace tpusim {

@@ -5,9 +5,13 @@
 #include <filesystem>
 
 #include "sim/support/bundled.h"
+#include "sim/support/checks.h"
 #include "sim/support/text.h"
-#include "sim/workload/checks.h"
-#include "sim/workload/readers.h"
+#include "sim/workload/common/matmul.h"
+#include "sim/workload/huggingface/reader.h"
+#include "sim/workload/onnx/reader.h"
+#include "sim/workload/scalesim/reader.h"
+#include "sim/workload/trace/reader.h"
 
 namespace tpusim {
 namespace {
@@ -20,12 +24,12 @@ struct FileReader {
 };
 
 constexpr auto kFileReaders = std::to_array<FileReader>({
-    {".yaml", read_trace},
-    {".yml", read_trace},
-    {".csv", read_scalesim},
-    {".tsv", read_scalesim},
-    {".json", read_huggingface},
-    {".onnx", read_onnx},
+    {".yaml", trace::read},
+    {".yml", trace::read},
+    {".csv", scalesim::read},
+    {".tsv", scalesim::read},
+    {".json", huggingface::read},
+    {".onnx", onnx::read},
 });
 
 [[noreturn]] void refuse_unknown(const std::string& workload) {
@@ -42,19 +46,17 @@ constexpr auto kFileReaders = std::to_array<FileReader>({
 
 }  // namespace
 
-std::string file_stem(const std::string& path) { return std::filesystem::path(path).stem(); }
-
 Graph load_workload(const std::string& workload, const WorkloadOptions& options) {
   require(options.batch.value_or(1) > 0, "--batch is {}; it must be at least 1",
           options.batch.value_or(1));
   if (const BundledFile* file = find_bundled(kTraceFolder, workload)) {
-    return parse_trace(file->text, std::string(file->path), options);
+    return trace::parse(file->text, std::string(file->path), options);
   }
   if (std::error_code absent; std::filesystem::is_directory(workload, absent)) {
     const std::filesystem::path config = std::filesystem::path(workload) / "config.json";
     require(std::filesystem::exists(config, absent),
             "{}: this folder has no config.json; name a workload's file", workload);
-    return read_huggingface(config, options);
+    return huggingface::read(config, options);
   }
   const std::string lower = lower_case(workload);
   for (const FileReader& reader : kFileReaders) {

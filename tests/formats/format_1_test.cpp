@@ -4,10 +4,10 @@
 
 #include <filesystem>
 
-#include "sim/report/saved_result.h"
+#include "sim/studies/compare/saved_result.h"
+#include "sim/studies/sweep/journal.h"
+#include "sim/studies/sweep/outcome.h"
 #include "sim/support/files.h"
-#include "sim/sweep/journal.h"
-#include "sim/sweep/outcome.h"
 #include "sim/workload/workload.h"
 #include "tests/support/program.h"
 #include "tests/support/temp_dir.h"

@@ -4,11 +4,11 @@
 #include <filesystem>
 
 #include "sim/engine/simulate.h"
-#include "sim/report/saved_result.h"
+#include "sim/studies/compare/saved_result.h"
+#include "sim/studies/sweep/sweep_file.h"
+#include "sim/studies/validation/measurements.h"
+#include "sim/studies/values/npy.h"
 #include "sim/support/yaml.h"
-#include "sim/sweep/sweep_file.h"
-#include "sim/validation/measurements.h"
-#include "sim/values/npy.h"
 #include "tests/support/input_error.h"
 #include "tests/support/onnx_writer.h"
 
@@ -38,7 +38,7 @@ TEST(Limits, AHugeFileIsRefusedByItsSize) {
   const std::string path = folder.write("big", varint(6 << 3 | 2) + varint(1 << 30));
   std::filesystem::resize_file(path, size_t{3} << 30);
   EXPECT_INPUT_ERROR(read_result(path), "1073741824 bytes");
-  EXPECT_INPUT_ERROR(read_onnx(path, {}), "268435456 bytes");
+  EXPECT_INPUT_ERROR(onnx::read(path, {}), "268435456 bytes");
 }
 
 TEST(Limits, NestingEndsAtTheStatedDepth) {

@@ -3,20 +3,20 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "sim/dram/request_trace.h"
 #include "sim/engine/simulate.h"
-#include "sim/report/comparison.h"
-#include "sim/report/comparison_report.h"
+#include "sim/studies/compare/comparison.h"
+#include "sim/studies/compare/comparison_report.h"
+#include "sim/studies/dram/request_trace.h"
+#include "sim/studies/sweep/journal.h"
+#include "sim/studies/sweep/outcome.h"
+#include "sim/studies/sweep/sweep_file.h"
+#include "sim/studies/validation/measurements.h"
+#include "sim/studies/values/npy.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
 #include "sim/support/files.h"
-#include "sim/sweep/journal.h"
-#include "sim/sweep/outcome.h"
-#include "sim/sweep/sweep_file.h"
-#include "sim/validation/measurements.h"
-#include "sim/values/npy.h"
+#include "tests/sim/studies/values/npy_file.h"
 #include "tests/support/onnx_writer.h"
-#include "tests/values/npy_file.h"
 
 namespace tpusim {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/workload/graph.h"
+#include "sim/graph/graph.h"
 
 namespace tpusim {
 

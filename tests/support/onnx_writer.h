@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sim/support/text.h"
-#include "sim/workload/readers.h"
+#include "sim/workload/onnx/reader.h"
 #include "tests/support/temp_dir.h"
 
 namespace tpusim {
@@ -87,7 +87,7 @@ struct ModelWriter {
     return field(8, field(2, opset)) + field(7, graph) + functions;
   }
   [[nodiscard]] Graph read(const WorkloadOptions& options = {}) const {
-    return read_onnx(TempDir().write("model.onnx", bytes()), options);
+    return onnx::read(TempDir().write("model.onnx", bytes()), options);
   }
 };
 

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "sim/engine/simulate.h"
-#include "sim/workload/builder.h"
+#include "sim/graph/builder.h"
 
 namespace tpusim {
 namespace {

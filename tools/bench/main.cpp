@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "sim/report/figures.h"
+#include "sim/support/terminal/figures.h"
 
 namespace tpusim {
 namespace {

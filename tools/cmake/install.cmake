@@ -16,7 +16,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tpusim)
 install(TARGETS tpusim_library tpusim_systemc tpusim_sim tpusim_models onnx_schema EXPORT tpusim
         ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/tpusim COMPONENT library
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY tools/library/include/ TYPE INCLUDE COMPONENT library)
+install(DIRECTORY sim/api/include/ TYPE INCLUDE COMPONENT library)
 install(EXPORT tpusim NAMESPACE tpusim:: FILE tpusim-targets.cmake DESTINATION ${package_folder}
         COMPONENT library)
 write_basic_package_version_file(tpusim-config-version.cmake COMPATIBILITY SameMajorVersion)

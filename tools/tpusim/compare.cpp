@@ -1,4 +1,4 @@
-#include "sim/report/comparison_report.h"
+#include "sim/studies/compare/comparison_report.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/subcommand.h"
 

@@ -3,9 +3,9 @@
 #include <array>
 
 #include "sim/config/chip_keys.h"
+#include "sim/studies/sweep/sweep_file.h"
+#include "sim/studies/validation/measurements.h"
 #include "sim/support/bundled.h"
-#include "sim/sweep/sweep_file.h"
-#include "sim/validation/measurements.h"
 #include "tools/tpusim/commands.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"

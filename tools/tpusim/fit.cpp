@@ -1,11 +1,11 @@
-#include "sim/engine/fit.h"
+#include "sim/studies/fit/fit.h"
 
 #include <algorithm>
 #include <array>
 
 #include "sim/engine/simulate.h"
-#include "sim/report/fit_report.h"
 #include "sim/report/json.h"
+#include "sim/studies/fit/fit_report.h"
 #include "sim/support/text.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
@@ -15,7 +15,7 @@ namespace tpusim {
 namespace {
 
 /// The flags of `run` that have no bearing on memory.
-constexpr auto kScheduleFlags =
+constexpr auto kJobFlags =
     std::to_array<std::string_view>({"examples", "epochs", "input-rate", "price"});
 
 /// The largest batch may take long to simulate, so the times are those of the options' own.
@@ -49,7 +49,7 @@ void fit_workload(const Arguments& arguments) {
 Subcommand fit_command() {
   std::vector<Flag> flags = run_flags({{"json", "", "print a result, with memory.max_batch"}});
   std::erase_if(flags,
-                [](const Flag& flag) { return find_name(flag.name, kScheduleFlags).has_value(); });
+                [](const Flag& flag) { return find_name(flag.name, kJobFlags).has_value(); });
   return {.name = "fit",
           .summary = "Find the largest batch that fits in HBM, and show what fills it",
           .operands = "WORKLOAD",

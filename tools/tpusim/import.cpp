@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <array>
 
+#include "sim/support/checks.h"
 #include "sim/support/files.h"
 #include "sim/support/text.h"
-#include "sim/workload/checks.h"
-#include "sim/workload/explicit_trace.h"
-#include "sim/workload/readers.h"
+#include "sim/workload/explicit/format.h"
+#include "sim/workload/trace/reader.h"
+#include "sim/workload/workload.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
 #include "tools/tpusim/subcommand.h"
@@ -22,13 +23,13 @@ void check_readable(const std::string& trace, const std::string& workload) {
   require(trace.size() <= kMaxTextFileBytes,
           "{}: its trace would exceed the limit of {} bytes; run the workload itself", workload,
           kMaxTextFileBytes);
-  parse_trace(trace, "the trace of " + workload, {});
+  trace::parse(trace, "the trace of " + workload, {});
 }
 
 void import_workload(const Arguments& arguments) {
   const RunOptions options = read_run_options(arguments, arguments.operands[0]);
   const Graph graph = load_workload(options.workload, options.shapes);
-  const std::string trace = format_explicit_trace(graph, options.shapes);
+  const std::string trace = explicit_trace::format(graph, options.shapes);
   check_readable(trace, options.workload);
   print_warnings(graph.warnings);
   if (const std::optional<std::string> path = arguments.value("output")) {

@@ -1,8 +1,8 @@
-#include "sim/report/text_table.h"
+#include "sim/studies/sweep/sweep_file.h"
+#include "sim/studies/validation/measurements.h"
 #include "sim/support/bundled.h"
+#include "sim/support/terminal/text_table.h"
 #include "sim/support/yaml.h"
-#include "sim/sweep/sweep_file.h"
-#include "sim/validation/measurements.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/subcommand.h"
 

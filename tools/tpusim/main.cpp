@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <new>
 
-#include "sim/report/text_table.h"
 #include "sim/support/error.h"
+#include "sim/support/terminal/text_table.h"
 #include "sim/support/text.h"
 #include "tools/tpusim/commands.h"
 #include "tools/tpusim/output.h"

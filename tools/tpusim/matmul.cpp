@@ -5,13 +5,13 @@
 #include <filesystem>
 
 #include "sim/report/html/grid_page.h"
-#include "sim/report/progress_bar.h"
 #include "sim/report/vcd.h"
+#include "sim/studies/values/npy.h"
+#include "sim/studies/values/product_report.h"
 #include "sim/support/error.h"
 #include "sim/support/files.h"
+#include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"
-#include "sim/values/npy.h"
-#include "sim/values/product_report.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
 #include "tools/tpusim/subcommand.h"

@@ -10,8 +10,8 @@
 #include <filesystem>
 #include <system_error>
 
-#include "sim/report/printable.h"
 #include "sim/support/error.h"
+#include "sim/support/terminal/printable.h"
 
 namespace tpusim {
 

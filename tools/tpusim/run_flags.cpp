@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "sim/engine/option_table.h"
+#include "sim/studies/sweep/shard.h"
 #include "sim/support/text.h"
-#include "sim/sweep/shard.h"
 
 namespace tpusim {
 

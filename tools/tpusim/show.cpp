@@ -3,17 +3,17 @@
 #include <array>
 #include <filesystem>
 
-#include "models/numerics/integer.h"
+#include "models/base/integer.h"
 #include "sim/config/chip_text.h"
 #include "sim/config/scalesim_config.h"
 #include "sim/engine/option_table.h"
-#include "sim/report/figures.h"
-#include "sim/report/printable.h"
-#include "sim/report/text_table.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
+#include "sim/support/terminal/figures.h"
+#include "sim/support/terminal/printable.h"
+#include "sim/support/terminal/text_table.h"
 #include "sim/support/yaml.h"
-#include "sim/workload/explicit_trace.h"
+#include "sim/workload/explicit/format.h"
 #include "sim/workload/workload.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
@@ -31,7 +31,7 @@ bool names_a_chip(const std::string& name) {
   const std::string extension = lower_case(std::filesystem::path(name).extension().string());
   if (extension == ".yaml" || extension == ".yml") {
     const YamlNode root = read_yaml_file(name);
-    return root.find("layers") == nullptr && !is_explicit_trace(root);
+    return root.find("layers") == nullptr && !explicit_trace::recognises(root);
   }
   if (is_scalesim_config(name)) {
     return true;

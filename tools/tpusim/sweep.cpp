@@ -4,11 +4,11 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "sim/report/progress_bar.h"
-#include "sim/report/sweep_summary.h"
+#include "sim/studies/sweep/report/sweep_summary.h"
+#include "sim/studies/sweep/sweep_file.h"
+#include "sim/studies/sweep/sweep_run.h"
 #include "sim/support/error.h"
-#include "sim/sweep/sweep_file.h"
-#include "sim/sweep/sweep_run.h"
+#include "sim/support/terminal/progress_bar.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
 #include "tools/tpusim/subcommand.h"

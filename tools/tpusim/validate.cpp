@@ -1,11 +1,11 @@
 #include <limits>
 
-#include "sim/report/progress_bar.h"
+#include "sim/studies/validation/validation_report.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
 #include "sim/support/output_file.h"
+#include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"
-#include "sim/validation/validation_report.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "models/memory/address_map.h"
+#include "models/memory/dram/address_map.h"
 
 namespace tpusim {
 

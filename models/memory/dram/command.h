@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "models/memory/address_map.h"
+#include "models/memory/dram/address_map.h"
 
 namespace tpusim {
 

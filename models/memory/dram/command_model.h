@@ -6,7 +6,7 @@
 
 #include "models/kernel/alarm_queue.h"
 #include "models/memory/dram/descriptor_port.h"
-#include "models/memory/dram_counts.h"
+#include "models/memory/dram/dram_counts.h"
 
 namespace tpusim {
 

@@ -11,7 +11,7 @@
 #include <optional>
 #include <vector>
 
-#include "models/memory/access_pattern.h"
+#include "models/memory/dram/access_pattern.h"
 #include "models/memory/dram/burst_cursor.h"
 #include "models/memory/dram/channels.h"
 

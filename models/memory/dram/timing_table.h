@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
+#include "models/base/enum_array.h"
 #include "models/memory/dram/command.h"
-#include "models/memory/hbm_spec.h"
-#include "models/numerics/enum_array.h"
+#include "models/memory/dram/hbm_spec.h"
 
 namespace tpusim {
 

@@ -4,20 +4,20 @@
 
 #include <stdexcept>
 
-#include "sim/report/printable.h"
 #include "sim/support/bundled.h"
+#include "sim/support/terminal/printable.h"
 
 namespace tpusim {
 namespace {
 
 std::string_view source_text(std::string_view name) {
-  const std::string path = fmt::format("sim/report/html/{}", name);
+  const std::string ending = fmt::format("/{}", name);
   for (const BundledFile& file : bundled_files()) {
-    if (file.path == path || file.path == name) {
+    if (file.path.ends_with(ending) || file.path == name) {
       return file.text;
     }
   }
-  throw std::logic_error(path + " is not built into the program");
+  throw std::logic_error(std::string(name) + " is not built into the program");
 }
 
 /// Only '<' starts markup, and only '&' an entity.

@@ -6,8 +6,8 @@
 
 #include "sim/report/html/page.h"
 #include "sim/report/json.h"
-#include "sim/report/metrics.h"
-#include "sim/report/waterfall.h"
+#include "sim/result/metrics.h"
+#include "sim/result/waterfall.h"
 
 namespace tpusim {
 namespace {
@@ -57,7 +57,7 @@ Json glossary() {
           {"layer", definitions(layer_metrics())},
           {"memory", definitions(memory_metrics())},
           {"tensor", definitions(tensor_metrics())},
-          {"schedule", definitions(schedule_metrics())}};
+          {"schedule", definitions(job_metrics())}};
 }
 
 }  // namespace

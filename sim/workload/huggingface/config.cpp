@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace tpusim {
+namespace tpusim::huggingface {
 namespace {
 
 constexpr int64_t kMaxDepth = 4096;
@@ -91,4 +91,4 @@ std::string ModelConfig::activation(std::string_view key, std::string_view other
   return std::string(node == nullptr ? otherwise : kActivations[node->choice(names)].function);
 }
 
-}  // namespace tpusim
+}  // namespace tpusim::huggingface

@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
+#include "sim/graph/graph.h"
 #include "sim/support/yaml.h"
-#include "sim/workload/graph.h"
 
-namespace tpusim {
+namespace tpusim::huggingface {
 
 /// A key that is absent or null takes the default, except where noted.
 struct ModelConfig {
@@ -28,4 +28,4 @@ struct ModelConfig {
   [[nodiscard]] std::string activation(std::string_view key, std::string_view otherwise) const;
 };
 
-}  // namespace tpusim
+}  // namespace tpusim::huggingface

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace tpusim {
+namespace tpusim::huggingface {
 namespace {
 
 Attention biased_attention(int64_t heads) {
@@ -221,4 +221,4 @@ constexpr auto kFamilies = std::to_array<ModelFamily>({
 
 std::span<const ModelFamily> model_families() { return kFamilies; }
 
-}  // namespace tpusim
+}  // namespace tpusim::huggingface

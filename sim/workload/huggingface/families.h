@@ -7,7 +7,7 @@
 #include "sim/workload/huggingface/config.h"
 #include "sim/workload/huggingface/model.h"
 
-namespace tpusim {
+namespace tpusim::huggingface {
 
 struct ModelFamily {
   std::string_view model_type;
@@ -17,4 +17,4 @@ struct ModelFamily {
 
 std::span<const ModelFamily> model_families();
 
-}  // namespace tpusim
+}  // namespace tpusim::huggingface

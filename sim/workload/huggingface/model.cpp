@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "models/numerics/integer.h"
-#include "sim/workload/checks.h"
-#include "sim/workload/shape_options.h"
+#include "models/base/integer.h"
+#include "sim/support/checks.h"
+#include "sim/workload/common/options.h"
 
-namespace tpusim {
+namespace tpusim::huggingface {
 namespace {
 
 constexpr int64_t kEncoderSeq = 128;
@@ -207,4 +207,4 @@ Graph build_transformer(const TransformerModel& model, const WorkloadOptions& op
   return ModelWriter(model, options).write();
 }
 
-}  // namespace tpusim
+}  // namespace tpusim::huggingface

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "sim/workload/transformer.h"
-#include "sim/workload/workload.h"
+#include "sim/workload/common/options.h"
+#include "sim/workload/common/transformer.h"
 
-namespace tpusim {
+namespace tpusim::huggingface {
 
 enum class NormPlacement : uint8_t {
   AfterSum,  ///< norm(x + f(x)), and one after the embeddings
@@ -68,4 +68,4 @@ struct TransformerModel {
 /// Throws InputError without the file's name.
 Graph build_transformer(const TransformerModel& model, const WorkloadOptions& options);
 
-}  // namespace tpusim
+}  // namespace tpusim::huggingface

@@ -1,14 +1,14 @@
-// Reads a Hugging Face config.json. docs/transformers.md says what is modelled.
+#include "sim/workload/huggingface/reader.h"
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
 
+#include "sim/support/checks.h"
 #include "sim/support/files.h"
-#include "sim/workload/checks.h"
 #include "sim/workload/huggingface/families.h"
-#include "sim/workload/readers.h"
 
-namespace tpusim {
+namespace tpusim::huggingface {
 namespace {
 
 using enum ModelHead;
@@ -156,11 +156,11 @@ TransformerModel read_transformer_model(const YamlNode& config) {
 
 }  // namespace
 
-Graph read_huggingface(const std::string& path, const WorkloadOptions& options) {
+Graph read(const std::string& path, const WorkloadOptions& options) {
   TransformerModel model =
       read_transformer_model(parse_yaml(without_surrogates(read_text_file(path)), path));
   model.name = model_name(path);
   return located([&] { return path; }, [&] { return build_transformer(model, options); });
 }
 
-}  // namespace tpusim
+}  // namespace tpusim::huggingface

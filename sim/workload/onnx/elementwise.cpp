@@ -60,107 +60,116 @@ double in_type(double value, DataType type) {
   return std::trunc(value);
 }
 
-Ids compute(Site& site, const Ids& operands, std::optional<DataType> type = {}) {
-  if (element_count(site.shape(operands[0])) == 0) {
-    return {site.constant(site.shape(operands[0]), type.value_or(site.type(operands[0])))};
+Ids compute(NodeContext& context, const Ids& operands, std::optional<DataType> type = {}) {
+  if (element_count(context.shape(operands[0])) == 0) {
+    return {context.constant(context.shape(operands[0]), type.value_or(context.type(operands[0])))};
   }
-  const TensorId out = site.map(site.function, operands);
-  site.retype(out, type.value_or(site.type(out)));
-  const auto evaluator = evaluators().find(site.node.type);
-  if (evaluator == evaluators().end() || element_count(site.shape(out)) > kMaxKnownElements ||
-      !std::ranges::all_of(operands, [&](TensorId id) { return site.known(id) != nullptr; })) {
+  const TensorId out = context.map(context.function, operands);
+  context.retype(out, type.value_or(context.type(out)));
+  const auto evaluator = evaluators().find(context.node.type);
+  if (evaluator == evaluators().end() || element_count(context.shape(out)) > kMaxKnownElements ||
+      !std::ranges::all_of(operands, [&](TensorId id) { return context.known(id) != nullptr; })) {
     return {out};
   }
   Values results;
-  for_each_index(site.shape(out), [&](const Integers& index) {
+  for_each_index(context.shape(out), [&](const Integers& index) {
     Values arguments;
     for (const TensorId id : operands) {
-      arguments.push_back((*site.known(id))[offset_of(site.shape(id), index)]);
+      arguments.push_back((*context.known(id))[offset_of(context.shape(id), index)]);
     }
-    const double value = site.integer("fmod", 0) != 0 && arguments.size() == 2
+    const double value = context.integer("fmod", 0) != 0 && arguments.size() == 2
                              ? std::fmod(arguments[0], arguments[1])
                              : evaluator->second(arguments);
-    results.push_back(in_type(value, site.type(out)));
+    results.push_back(in_type(value, context.type(out)));
   });
-  site.draft.known[out] = std::move(results);
+  context.draft.known[out] = std::move(results);
   return {out};
 }
 
-Ids plain(Site& site) { return compute(site, site.given()); }
-Ids predicate(Site& site) { return compute(site, site.given(), DataType::Bool); }
-Ids classify(Site& site) { return compute(site, {site.in(0), site.in(0)}, DataType::Bool); }
-Ids variadic(Site& site) { return site.inputs.size() == 1 ? Ids{site.in(0)} : plain(site); }
-Ids mean(Site& site) { return {site.scale(variadic(site)[0])}; }
-Ids where(Site& site) { return compute(site, site.given(), site.type(site.in(1))); }
+Ids plain(NodeContext& context) { return compute(context, context.given()); }
+Ids predicate(NodeContext& context) { return compute(context, context.given(), DataType::Bool); }
+Ids classify(NodeContext& context) {
+  return compute(context, {context.in(0), context.in(0)}, DataType::Bool);
+}
+Ids variadic(NodeContext& context) {
+  return context.inputs.size() == 1 ? Ids{context.in(0)} : plain(context);
+}
+Ids mean(NodeContext& context) { return {context.scale(variadic(context)[0])}; }
+Ids where(NodeContext& context) {
+  return compute(context, context.given(), context.type(context.in(1)));
+}
 /// The other inputs are scalars.
-Ids unary(Site& site) { return compute(site, {site.in(0)}); }
+Ids unary(NodeContext& context) { return compute(context, {context.in(0)}); }
 
 /// The bounds are attributes in early opsets, and optional inputs in later ones.
-Ids clip(Site& site) {
-  const TensorId out = unary(site)[0];
-  if (std::ranges::all_of(site.given(), [&](TensorId id) { return site.known(id) != nullptr; })) {
-    const double least = site.has(1) ? site.scalar(1) : site.real("min", -HUGE_VAL);
-    const double most = site.has(2) ? site.scalar(2) : site.real("max", HUGE_VAL);
-    Values values = site.values(0);
+Ids clip(NodeContext& context) {
+  const TensorId out = unary(context)[0];
+  if (std::ranges::all_of(context.given(),
+                          [&](TensorId id) { return context.known(id) != nullptr; })) {
+    const double least = context.has(1) ? context.scalar(1) : context.real("min", -HUGE_VAL);
+    const double most = context.has(2) ? context.scalar(2) : context.real("max", HUGE_VAL);
+    Values values = context.values(0);
     for (double& value : values) {
       value = std::min(std::max(value, least), most);
     }
-    site.draft.known[out] = std::move(values);
+    context.draft.known[out] = std::move(values);
   }
   return {out};
 }
 
-Ids power(Site& site) {
-  const Values* exponent = site.known(site.in(1));
-  if (exponent == nullptr || exponent->size() != 1 || site.known(site.in(0)) != nullptr ||
-      site.in_shape(1).size() > site.in_shape(0).size()) {
-    return plain(site);
+Ids power(NodeContext& context) {
+  const Values* exponent = context.known(context.in(1));
+  if (exponent == nullptr || exponent->size() != 1 || context.known(context.in(0)) != nullptr ||
+      context.in_shape(1).size() > context.in_shape(0).size()) {
+    return plain(context);
   }
   static const std::map<double, std::string> kPowers{
       {2, "square"}, {3, "cube"}, {0.5, "sqrt"}, {-0.5, "rsqrt"}, {-1, "reciprocal"}};
   const auto found =
       std::ranges::find(kPowers, exponent->front(), [](const auto& row) { return row.first; });
-  return found == kPowers.end() ? plain(site) : Ids{site.map(found->second, {site.in(0)})};
+  return found == kPowers.end() ? plain(context) : Ids{context.map(found->second, {context.in(0)})};
 }
 
-Ids cast_to(Site& site, DataType type) {
-  return type == site.type(site.in(0)) ? Ids{site.in(0)} : compute(site, {site.in(0)}, type);
+Ids cast_to(NodeContext& context, DataType type) {
+  return type == context.type(context.in(0)) ? Ids{context.in(0)}
+                                             : compute(context, {context.in(0)}, type);
 }
-Ids cast(Site& site) { return cast_to(site, data_type(site.integer("to"))); }
-Ids cast_like(Site& site) { return cast_to(site, site.type(site.in(1))); }
+Ids cast(NodeContext& context) { return cast_to(context, data_type(context.integer("to"))); }
+Ids cast_like(NodeContext& context) { return cast_to(context, context.type(context.in(1))); }
 
 /// It is the identity unless the model was exported for training.
-Ids dropout(Site& site) {
-  const bool is_training = site.has(2) && site.scalar(2) != 0;
-  return {is_training ? unary(site)[0] : site.in(0),
-          site.constant(site.in_shape(0), DataType::Bool)};
+Ids dropout(NodeContext& context) {
+  const bool is_training = context.has(2) && context.scalar(2) != 0;
+  return {is_training ? unary(context)[0] : context.in(0),
+          context.constant(context.in_shape(0), DataType::Bool)};
 }
 
-Ids triangle(Site& site) {
-  const Shape shape = site.in_shape(0);
+Ids triangle(NodeContext& context) {
+  const Shape shape = context.in_shape(0);
   require(shape.size() > 1, "the input is {}; it must be a matrix", format_shape(shape));
-  const TensorId x = site.in(0);
-  const TensorId mask = site.constant({shape.end() - 2, shape.end()}, DataType::Bool);
-  return {
-      site.retype(site.map("select", {mask, x, site.constant({}, site.type(x))}), site.type(x))};
+  const TensorId x = context.in(0);
+  const TensorId mask = context.constant({shape.end() - 2, shape.end()}, DataType::Bool);
+  return {context.retype(context.map("select", {mask, x, context.constant({}, context.type(x))}),
+                         context.type(x))};
 }
 
-Ids requantize(Site& site, DataType type) {
-  const Shape scales = site.in_shape(1);
+Ids requantize(NodeContext& context, DataType type) {
+  const Shape scales = context.in_shape(1);
   // Scales for blocks do not broadcast, so the operator's shape is given.
   const bool is_along_axis = scales.size() == 1 && scales[0] > 1;
-  const std::vector<int> axes = is_along_axis ? std::vector{site.axis(1)} : std::vector<int>{};
-  if (Tensor& scale = site.draft.builder.tensor(site.in(1)); scale.kind == TensorKind::Parameter) {
+  const std::vector<int> axes = is_along_axis ? std::vector{context.axis(1)} : std::vector<int>{};
+  if (Tensor& scale = context.draft.builder.tensor(context.in(1));
+      scale.kind == TensorKind::Parameter) {
     scale.kind = TensorKind::Constant;
   }
-  return {site.retype(site.emit(OpKind::Elementwise, site.function, {site.in(0), site.in(1)},
-                                site.in_shape(0), axes),
-                      type)};
+  return {context.retype(context.emit(OpKind::Elementwise, context.function,
+                                      {context.in(0), context.in(1)}, context.in_shape(0), axes),
+                         type)};
 }
-Ids quantize(Site& site) {
-  return requantize(site, site.has(2) ? site.type(site.in(2)) : DataType::Int8);
+Ids quantize(NodeContext& context) {
+  return requantize(context, context.has(2) ? context.type(context.in(2)) : DataType::Int8);
 }
-Ids dequantize(Site& site) { return requantize(site, site.type(site.in(1))); }
+Ids dequantize(NodeContext& context) { return requantize(context, context.type(context.in(1))); }
 
 }  // namespace
 

@@ -6,17 +6,17 @@
 namespace tpusim::onnx {
 namespace {
 
-TensorId look_up(Site& site, TensorId table, TensorId indices, int axis = 0) {
-  return site.draft.builder.gather(site.name("gather"), table, indices, axis);
+TensorId look_up(NodeContext& context, TensorId table, TensorId indices, int axis = 0) {
+  return context.draft.builder.gather(context.name("gather"), table, indices, axis);
 }
 
-Ids gather(Site& site) {
-  const int axis = site.axis(0);
-  const Shape table = site.in_shape(0);
-  const Shape places = site.in_shape(1);
-  const Values* indices = site.known(site.in(1));
+Ids gather(NodeContext& context) {
+  const int axis = context.axis(0);
+  const Shape table = context.in_shape(0);
+  const Shape places = context.in_shape(1);
+  const Values* indices = context.known(context.in(1));
   if (indices == nullptr) {
-    return {look_up(site, site.in(0), site.in(1), axis)};
+    return {look_up(context, context.in(0), context.in(1), axis)};
   }
   for (const double index : *indices) {
     require(to_integer(index) >= -table[axis] && to_integer(index) < table[axis],
@@ -24,10 +24,10 @@ Ids gather(Site& site) {
   }
   // x[:, 0] needs no look-up.
   const TensorId out = places.empty() && table[axis] > 0
-                           ? site.reshape(site.part(site.in(0), axis, 1),
-                                          reduction_shape(table, std::vector{axis}, false))
-                           : look_up(site, site.in(0), site.in(1), axis);
-  return {site.copy_values(out, site.in(0), [&](Integers index) {
+                           ? context.reshape(context.part(context.in(0), axis, 1),
+                                             reduction_shape(table, std::vector{axis}, false))
+                           : look_up(context, context.in(0), context.in(1), axis);
+  return {context.copy_values(out, context.in(0), [&](Integers index) {
     const auto first = index.begin() + axis;
     const auto last = first + std::ssize(places);
     const int64_t row = to_integer((*indices)[offset_of(places, {first, last})]);
@@ -36,15 +36,15 @@ Ids gather(Site& site) {
   })};
 }
 
-Ids gather_elements(Site& site) {
-  return {look_up(site, site.reshape(site.in(0), {-1}), site.in(1))};
+Ids gather_elements(NodeContext& context) {
+  return {look_up(context, context.reshape(context.in(0), {-1}), context.in(1))};
 }
 
 /// Where the indices' last axis holds coordinates: the table with those axes merged into rows.
-Shape table_of_rows(const Site& site) {
-  Shape table = site.in_shape(0);
-  const Shape indices = site.in_shape(1);
-  const int64_t depth = indices.empty() ? 0 : indices.back() + site.integer("batch_dims", 0);
+Shape table_of_rows(const NodeContext& context) {
+  Shape table = context.in_shape(0);
+  const Shape indices = context.in_shape(1);
+  const int64_t depth = indices.empty() ? 0 : indices.back() + context.integer("batch_dims", 0);
   require(depth > 0 && depth <= std::ssize(table), "indices of {} do not fit a table of {}",
           format_shape(indices), format_shape(table));
   const int64_t rows = span_size(table, 0, depth);
@@ -52,40 +52,40 @@ Shape table_of_rows(const Site& site) {
   return table;
 }
 
-TensorId row_numbers(Site& site) {
-  return site.draft.builder.reduce(site.name("rows"), "reduce_sum", site.in(1), {-1});
+TensorId row_numbers(NodeContext& context) {
+  return context.draft.builder.reduce(context.name("rows"), "reduce_sum", context.in(1), {-1});
 }
 
-Ids gather_nd(Site& site) {
-  const TensorId table = site.reshape(site.in(0), table_of_rows(site));
-  return {look_up(site, table, row_numbers(site))};
+Ids gather_nd(NodeContext& context) {
+  const TensorId table = context.reshape(context.in(0), table_of_rows(context));
+  return {look_up(context, table, row_numbers(context))};
 }
 
-Ids scatter(Site& site, TensorId indices, const Shape& table) {
+Ids scatter(NodeContext& context, TensorId indices, const Shape& table) {
   const TensorId updates =
-      site.draft.builder.scatter(site.name("scatter"), site.in(2), indices, table);
-  return {site.map("add", {site.in(0), site.reshape(updates, site.in_shape(0))})};
+      context.draft.builder.scatter(context.name("scatter"), context.in(2), indices, table);
+  return {context.map("add", {context.in(0), context.reshape(updates, context.in_shape(0))})};
 }
 
-Ids scatter_elements(Site& site) {
-  return scatter(site, site.in(1), {element_count(site.in_shape(0))});
+Ids scatter_elements(NodeContext& context) {
+  return scatter(context, context.in(1), {element_count(context.in_shape(0))});
 }
 
-Ids scatter_nd(Site& site) {
-  const Shape table = table_of_rows(site);
-  return scatter(site, row_numbers(site), table);
+Ids scatter_nd(NodeContext& context) {
+  const Shape table = table_of_rows(context);
+  return scatter(context, row_numbers(context), table);
 }
 
-Ids one_hot(Site& site) {
-  Shape shape = site.in_shape(0);
+Ids one_hot(NodeContext& context) {
+  Shape shape = context.in_shape(0);
   Shape classes(shape.size() + 1, 1);
-  const int axis = resolve_axis(site.integer("axis", -1), classes);
-  classes[axis] = to_integer(site.scalar(1));
+  const int axis = resolve_axis(context.integer("axis", -1), classes);
+  classes[axis] = to_integer(context.scalar(1));
   check_shape(classes);
   shape.insert(shape.begin() + axis, 1);
-  const TensorId out = site.map(
-      "compare", {site.reshape(site.in(0), shape), site.constant(classes, DataType::Int32)});
-  return {site.retype(out, site.type(site.in(2)))};
+  const TensorId out = context.map("compare", {context.reshape(context.in(0), shape),
+                                               context.constant(classes, DataType::Int32)});
+  return {context.retype(out, context.type(context.in(2)))};
 }
 
 }  // namespace

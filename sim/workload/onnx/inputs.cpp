@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <set>
 
+#include "sim/support/checks.h"
 #include "sim/support/text.h"
-#include "sim/workload/checks.h"
 #include "sim/workload/onnx/passes.h"
 
 namespace tpusim::onnx {

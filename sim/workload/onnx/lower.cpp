@@ -28,16 +28,16 @@ constexpr int kMaxNesting = 32;
 constexpr int64_t kMaxNodes = 500'000;
 constexpr int64_t kMaxIterations = 16'384;
 
-const Body& body_of(const Site& site, std::string_view name) {
-  const Attribute* attribute = site.attribute(name);
+const Body& body_of(const NodeContext& context, std::string_view name) {
+  const Attribute* attribute = context.attribute(name);
   if (attribute == nullptr || !attribute->body) {
     refuse("the attribute '{}' must be given, as a graph", name);
   }
   return *attribute->body;
 }
 
-bool holds(const Site& site, TensorId condition) {
-  const Values* value = site.known(condition);
+bool holds(const NodeContext& context, TensorId condition) {
+  const Values* value = context.known(condition);
   if (value == nullptr || value->size() != 1) {
     refuse("the condition depends on data; only a condition on shapes and constants is modelled");
   }
@@ -69,7 +69,7 @@ class Lowering {
  public:
   Lowering(const Model& model, Draft& draft) : model_(model), draft_(draft) {}
 
-  Ids body(const Body& body, Scope scope, const Site* call, int depth) {
+  Ids body(const Body& body, Scope scope, const NodeContext* call, int depth) {
     require(depth < kMaxNesting,
             "functions, branches and loops nest more than {} deep; none may call itself",
             kMaxNesting);
@@ -108,20 +108,20 @@ class Lowering {
 
   /// The body takes the iteration's number, the condition and the carried values. It gives the
   /// condition, the carried values, and then those that are stacked over all iterations.
-  Ids unroll(Site& site, const Scope& scope, const Site* call, int depth) {
-    const Body& turn = body_of(site, "body");
-    const size_t carried = std::max<size_t>(site.inputs.size(), 2) - 2;
+  Ids unroll(NodeContext& context, const Scope& scope, const NodeContext* call, int depth) {
+    const Body& turn = body_of(context, "body");
+    const size_t carried = std::max<size_t>(context.inputs.size(), 2) - 2;
     require(turn.inputs.size() == carried + 2 && turn.outputs.size() > carried,
             "its body must take and give the condition and {} carried values", carried);
-    const int64_t most = site.has(0) ? to_integer(site.scalar(0)) : INT64_MAX;
-    Ids state = site.inputs;
+    const int64_t most = context.has(0) ? to_integer(context.scalar(0)) : INT64_MAX;
+    Ids state = context.inputs;
     state.resize(carried + 2);
-    state[1] = site.has(1) ? site.in(1) : site.constant({}, DataType::Bool, Values{1});
+    state[1] = context.has(1) ? context.in(1) : context.constant({}, DataType::Bool, Values{1});
     std::vector<Ids> stacks(turn.outputs.size() - carried - 1);
-    for (int64_t i = 0; i < most && (!site.has(1) || holds(site, state[1])); ++i) {
+    for (int64_t i = 0; i < most && (!context.has(1) || holds(context, state[1])); ++i) {
       require(i < kMaxIterations, "a loop is unrolled, and may run at most {} times",
               kMaxIterations);
-      state[0] = site.constant({}, DataType::Int32, Values{static_cast<double>(i)});
+      state[0] = context.constant({}, DataType::Int32, Values{static_cast<double>(i)});
       const Ids results = body(turn, enter(turn, state, &scope), call, depth + 1);
       require(std::ranges::count(results, kAbsent) == 0, "an output of its body has no value");
       std::copy_n(results.begin(), carried + 1, state.begin() + 1);
@@ -131,49 +131,50 @@ class Lowering {
     }
     Ids outputs(state.begin() + 2, state.end());
     for (const Ids& stack : stacks) {
-      outputs.push_back(stack.empty() ? site.constant({0}, DataType::Float32)
-                                      : site.stack(stack, 0));
+      outputs.push_back(stack.empty() ? context.constant({0}, DataType::Float32)
+                                      : context.stack(stack, 0));
     }
     return outputs;
   }
 
   /// TorchScript names nodes for their modules. Dynamo only numbers them, but names the weights.
-  std::string layer_name(const Site& site) {
-    std::string_view name = site.node.name;
+  std::string layer_name(const NodeContext& context) {
+    std::string_view name = context.node.name;
     if (name.starts_with('/')) {
       return std::string(name.substr(1));
     }
     constexpr std::string_view kNumbered = "node_";
     constexpr std::string_view kWeight = ".weight";
     if (!name.empty() && !name.starts_with(kNumbered)) {
-      return site.node.name;
+      return context.node.name;
     }
-    for (const std::string& input : site.node.inputs) {
-      if (input.ends_with(kWeight) && site.node.type != "Gather") {
+    for (const std::string& input : context.node.inputs) {
+      if (input.ends_with(kWeight) && context.node.type != "Gather") {
         return input.substr(0, input.size() - kWeight.size());
       }
     }
-    return name.empty() ? site.node.outputs[0] : std::string(name.substr(kNumbered.size()));
+    return name.empty() ? context.node.outputs[0] : std::string(name.substr(kNumbered.size()));
   }
 
-  void step(const Node& node, Scope& scope, const Site* call, int depth) {
-    Site site{draft_, node};
+  void step(const Node& node, Scope& scope, const NodeContext* call, int depth) {
+    NodeContext context{draft_, node};
     for (const std::string& name : node.inputs) {
-      site.inputs.push_back(name.empty() ? kAbsent : scope.find(name));
+      context.inputs.push_back(name.empty() ? kAbsent : scope.find(name));
     }
-    site.layer = (call == nullptr ? "" : call->layer + "/") + layer_name(site);
+    context.layer = (call == nullptr ? "" : call->layer + "/") + layer_name(context);
     Ids outputs;
     if (const Rule* rule = find_rule(node.type)) {
-      site.function = rule->function;
-      outputs = rule->lower(site);
+      context.function = rule->function;
+      outputs = rule->lower(context);
     } else if (node.type == "If") {
-      const Body& branch = body_of(site, holds(site, site.in(0)) ? "then_branch" : "else_branch");
+      const Body& branch =
+          body_of(context, holds(context, context.in(0)) ? "then_branch" : "else_branch");
       outputs = body(branch, {&scope}, call, depth + 1);
     } else if (node.type == "Loop") {
-      outputs = unroll(site, scope, call, depth);
+      outputs = unroll(context, scope, call, depth);
     } else {
       const Body& function = model_.functions.at(node.type);
-      outputs = body(function, enter(function, site.inputs, nullptr), &site, depth + 1);
+      outputs = body(function, enter(function, context.inputs, nullptr), &context, depth + 1);
     }
     for (size_t i = 0; i < std::min(outputs.size(), node.outputs.size()); ++i) {
       scope.tensors[node.outputs[i]] = outputs[i];

@@ -7,20 +7,21 @@
 namespace tpusim::onnx {
 namespace {
 
-Ids matmul(Site& site) {
-  return {site.draft.builder.matmul(site.name("matmul"), site.in(0), site.in(1))};
+Ids matmul(NodeContext& context) {
+  return {context.draft.builder.matmul(context.name("matmul"), context.in(0), context.in(1))};
 }
 
-Ids gemm(Site& site) {
-  const MatmulLabels labels{site.integer("transA", 0) != 0 ? "km" : "mk",
-                            site.integer("transB", 0) != 0 ? "nk" : "kn", "mn"};
-  TensorId out = site.draft.builder.einsum(site.name("matmul"), site.in(0), site.in(1), labels);
-  if (site.real("alpha", 1) != 1) {
-    out = site.scale(out);
+Ids gemm(NodeContext& context) {
+  const MatmulLabels labels{context.integer("transA", 0) != 0 ? "km" : "mk",
+                            context.integer("transB", 0) != 0 ? "nk" : "kn", "mn"};
+  TensorId out =
+      context.draft.builder.einsum(context.name("matmul"), context.in(0), context.in(1), labels);
+  if (context.real("alpha", 1) != 1) {
+    out = context.scale(out);
   }
-  if (const double beta = site.real("beta", 1); site.has(2) && beta != 0) {
-    const TensorId bias = beta == 1 ? site.in(2) : site.scale(site.in(2));
-    out = site.draft.builder.elementwise(site.name("bias"), "add", {out, bias});
+  if (const double beta = context.real("beta", 1); context.has(2) && beta != 0) {
+    const TensorId bias = beta == 1 ? context.in(2) : context.scale(context.in(2));
+    out = context.draft.builder.elementwise(context.name("bias"), "add", {out, bias});
   }
   return {out};
 }
@@ -52,7 +53,7 @@ std::string spell_out(std::string_view term, std::string_view spare, size_t coun
 }
 
 /// Sums over the letters that are not `needed`.
-Term sum_unneeded(Site& site, const Term& term, const std::string& needed) {
+Term sum_unneeded(NodeContext& context, const Term& term, const std::string& needed) {
   Integers axes;
   std::string kept;
   for (size_t dim = 0; dim < term.letters.size(); ++dim) {
@@ -62,38 +63,39 @@ Term sum_unneeded(Site& site, const Term& term, const std::string& needed) {
       axes.push_back(static_cast<int64_t>(dim));
     }
   }
-  return {axes.empty() ? term.id
-                       : site.draft.builder.reduce(site.name("sum"), "reduce_sum", term.id, axes),
+  return {axes.empty()
+              ? term.id
+              : context.draft.builder.reduce(context.name("sum"), "reduce_sum", term.id, axes),
           kept};
 }
 
 /// Drops the axes of size 1 that broadcast against `other`.
-Term drop_broadcast(Site& site, Term term, const Term& other) {
-  Shape shape = site.shape(term.id);
+Term drop_broadcast(NodeContext& context, Term term, const Term& other) {
+  Shape shape = context.shape(term.id);
   for (size_t dim = shape.size(); dim-- > 0;) {
     const size_t at = other.letters.find(term.letters[dim]);
-    if (shape[dim] == 1 && at != std::string::npos && site.shape(other.id)[at] > 1) {
+    if (shape[dim] == 1 && at != std::string::npos && context.shape(other.id)[at] > 1) {
       shape.erase(shape.begin() + static_cast<int64_t>(dim));
       term.letters.erase(dim, 1);
     }
   }
-  return {site.reshape(term.id, shape), term.letters};
+  return {context.reshape(term.id, shape), term.letters};
 }
 
 /// The product has those of the `needed` letters that either term has, in that order.
-Term contract(Site& site, Term lhs, Term rhs, const std::string& needed) {
-  lhs = drop_broadcast(site, lhs, rhs);
-  rhs = drop_broadcast(site, rhs, lhs);
-  lhs = sum_unneeded(site, lhs, rhs.letters + needed);
-  rhs = sum_unneeded(site, rhs, lhs.letters + needed);
+Term contract(NodeContext& context, Term lhs, Term rhs, const std::string& needed) {
+  lhs = drop_broadcast(context, lhs, rhs);
+  rhs = drop_broadcast(context, rhs, lhs);
+  lhs = sum_unneeded(context, lhs, rhs.letters + needed);
+  rhs = sum_unneeded(context, rhs, lhs.letters + needed);
   std::string out;
   for (const char letter : needed) {
     if (contains(lhs.letters + rhs.letters, letter) && !contains(out, letter)) {
       out += letter;
     }
   }
-  return {site.draft.builder.einsum(site.name("matmul"), lhs.id, rhs.id,
-                                    {lhs.letters, rhs.letters, out}),
+  return {context.draft.builder.einsum(context.name("matmul"), lhs.id, rhs.id,
+                                       {lhs.letters, rhs.letters, out}),
           out};
 }
 
@@ -102,8 +104,8 @@ struct Equation {
   std::string result;
 };
 
-Equation read_equation(const Site& site) {
-  std::string text = site.text("equation", "");
+Equation read_equation(const NodeContext& context) {
+  std::string text = context.text("equation", "");
   std::erase(text, ' ');
   std::string spare(kLetters);
   std::erase_if(spare, [&](char letter) { return contains(text, letter); });
@@ -112,16 +114,16 @@ Equation read_equation(const Site& site) {
   Equation equation;
   size_t widest = 0;
   for (const std::string_view term : split(operands, ',')) {
-    const TensorId id = site.in(equation.terms.size());
-    const size_t rank = site.shape(id).size();
+    const TensorId id = context.in(equation.terms.size());
+    const size_t rank = context.shape(id).size();
     const size_t hidden = contains(term, '.') ? rank + kEllipsis.size() - term.size() : 0;
     equation.terms.push_back({id, spell_out(term, spare, hidden)});
     require(equation.terms.back().letters.size() == rank,
             "the term {} does not fit {}; give one letter an axis", quote(term),
-            format_shape(site.shape(id)));
+            format_shape(context.shape(id)));
     widest = std::max(widest, hidden);
   }
-  require(equation.terms.size() == site.inputs.size(), "{} needs a term for each input",
+  require(equation.terms.size() == context.inputs.size(), "{} needs a term for each input",
           quote(text));
   std::string implicit(kEllipsis);
   std::ranges::copy_if(kLetters, std::back_inserter(implicit),
@@ -132,23 +134,23 @@ Equation read_equation(const Site& site) {
 }
 
 /// Multiplies from left to right.
-Ids einsum(Site& site) {
-  const auto [terms, result] = read_equation(site);
+Ids einsum(NodeContext& context) {
+  const auto [terms, result] = read_equation(context);
   Term product = terms[0];
   for (size_t next = 1; next < terms.size(); ++next) {
     std::string needed = result;
     for (size_t later = next + 1; later < terms.size(); ++later) {
       needed += terms[later].letters;
     }
-    product = contract(site, product, terms[next], needed);
+    product = contract(context, product, terms[next], needed);
   }
-  product = sum_unneeded(site, product, result);
+  product = sum_unneeded(context, product, result);
   Integers order;
   for (const char letter : result) {
     require(contains(product.letters, letter), "the result's '{}' is in no operand", letter);
     order.push_back(static_cast<int64_t>(product.letters.find(letter)));
   }
-  return {site.transpose(product.id, order)};
+  return {context.transpose(product.id, order)};
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "sim/workload/checks.h"
+#include "sim/support/checks.h"
 #include "sim/workload/onnx/wire.h"
 
 namespace tpusim::onnx {

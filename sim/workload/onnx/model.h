@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "sim/workload/graph.h"
+#include "sim/graph/graph.h"
 
 namespace tpusim::onnx {
 

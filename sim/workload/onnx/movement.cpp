@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "models/numerics/integer.h"
+#include "models/base/integer.h"
 #include "sim/workload/onnx/rules.h"
 
 namespace tpusim::onnx {
@@ -11,101 +11,105 @@ namespace {
 
 using enum OpKind;
 
-Ids reshape(Site& site) {
-  const Shape from = site.in_shape(0);
-  static_cast<void>(site.values(1));
-  Shape target = site.list("shape", 1);
+Ids reshape(NodeContext& context) {
+  const Shape from = context.in_shape(0);
+  static_cast<void>(context.values(1));
+  Shape target = context.list("shape", 1);
   for (size_t dim = 0; dim < std::min(target.size(), from.size()); ++dim) {
-    if (target[dim] == 0 && site.integer("allowzero", 0) == 0) {
+    if (target[dim] == 0 && context.integer("allowzero", 0) == 0) {
       target[dim] = from[dim];
     }
   }
-  return {site.reshape(site.in(0), target)};
+  return {context.reshape(context.in(0), target)};
 }
 
-Ids flatten(Site& site) {
-  const Shape shape = site.in_shape(0);
+Ids flatten(NodeContext& context) {
+  const Shape shape = context.in_shape(0);
   const int64_t axis =
-      site.integer("axis", 1) == std::ssize(shape) ? std::ssize(shape) : site.axis(1);
-  return {site.reshape(site.in(0), {span_size(shape, 0, axis), -1})};
+      context.integer("axis", 1) == std::ssize(shape) ? std::ssize(shape) : context.axis(1);
+  return {context.reshape(context.in(0), {span_size(shape, 0, axis), -1})};
 }
 
-Ids squeeze(Site& site) {
-  Shape shape = site.in_shape(0);
-  const std::vector<int> axes = resolve_axes(site.list("axes", 1), shape);
+Ids squeeze(NodeContext& context) {
+  Shape shape = context.in_shape(0);
+  const std::vector<int> axes = resolve_axes(context.list("axes", 1), shape);
   if (axes.empty()) {
     std::erase(shape, 1);
   }
-  return {site.reshape(site.in(0), reduction_shape(shape, axes, false))};
+  return {context.reshape(context.in(0), reduction_shape(shape, axes, false))};
 }
 
-Ids unsqueeze(Site& site) {
-  Shape shape = site.in_shape(0);
-  const Integers given = site.list("axes", 1);
+Ids unsqueeze(NodeContext& context) {
+  Shape shape = context.in_shape(0);
+  const Integers given = context.list("axes", 1);
   std::vector<int> axes = resolve_axes(given, Shape(shape.size() + given.size(), 1));
   std::ranges::sort(axes);
   for (const int axis : axes) {
     shape.insert(shape.begin() + axis, 1);
   }
-  return {site.reshape(site.in(0), shape)};
+  return {context.reshape(context.in(0), shape)};
 }
 
-Ids transpose(Site& site) {
-  Integers order = site.list("perm");
+Ids transpose(NodeContext& context) {
+  Integers order = context.list("perm");
   if (order.empty()) {
-    order.resize(site.in_shape(0).size());
+    order.resize(context.in_shape(0).size());
     std::iota(order.rbegin(), order.rend(), 0);
   }
-  return {site.transpose(site.in(0), order)};
+  return {context.transpose(context.in(0), order)};
 }
 
-Ids expand(Site& site) { return {site.broadcast(site.in(0), site.list("shape", 1))}; }
+Ids expand(NodeContext& context) {
+  return {context.broadcast(context.in(0), context.list("shape", 1))};
+}
 
-Ids tile(Site& site) {
-  Shape shape = site.in_shape(0);
-  const Integers repeats = site.list("repeats", 1);
+Ids tile(NodeContext& context) {
+  Shape shape = context.in_shape(0);
+  const Integers repeats = context.list("repeats", 1);
   require(repeats.size() == shape.size(), "it needs a count for each axis of {}",
           format_shape(shape));
   std::ranges::transform(shape, repeats, shape.begin(), checked_mul);
-  return {site.copy_values(site.emit(Movement, "broadcast", {site.in(0)}, shape), site.in(0),
-                           std::identity{})};
+  return {context.copy_values(context.emit(Movement, "broadcast", {context.in(0)}, shape),
+                              context.in(0), std::identity{})};
 }
 
-Ids concat(Site& site) { return {site.concat(site.given(), site.integer("axis"))}; }
+Ids concat(NodeContext& context) {
+  return {context.concat(context.given(), context.integer("axis"))};
+}
 
-Ids split(Site& site) {
-  const int axis = site.axis(0);
-  const int64_t whole = site.in_shape(0)[axis];
-  const auto count = std::ssize(site.node.outputs);
-  Integers sizes = site.list("split", 1);
+Ids split(NodeContext& context) {
+  const int axis = context.axis(0);
+  const int64_t whole = context.in_shape(0)[axis];
+  const auto count = std::ssize(context.node.outputs);
+  Integers sizes = context.list("split", 1);
   if (sizes.empty() && count > 0) {
     sizes.assign(count, ceil_div(whole, count));
     sizes.back() = whole - sizes[0] * (count - 1);
   }
   require(std::ssize(sizes) == count, "it has {} sizes for {} outputs; give each output one",
           sizes.size(), count);
-  return site.split(site.in(0), axis, sizes);
+  return context.split(context.in(0), axis, sizes);
 }
 
 /// The axes that an operator lists, or else the first `count`.
-std::vector<int> listed_axes(const Site& site, size_t input, size_t count) {
-  Integers axes = site.list("axes", input);
+std::vector<int> listed_axes(const NodeContext& context, size_t input, size_t count) {
+  Integers axes = context.list("axes", input);
   if (axes.empty()) {
     axes.resize(count);
     std::iota(axes.begin(), axes.end(), 0);
   }
-  return resolve_axes(axes, site.in_shape(0));
+  return resolve_axes(axes, context.in_shape(0));
 }
 
-Ids slice(Site& site) {
-  const Integers starts = site.list("starts", 1);
-  const Integers ends = site.list("ends", 2);
-  const std::vector<int> axes = listed_axes(site, 3, starts.size());
-  const Integers steps = site.has(4) ? site.list("steps", 4) : Integers(starts.size(), 1);
+Ids slice(NodeContext& context) {
+  const Integers starts = context.list("starts", 1);
+  const Integers ends = context.list("ends", 2);
+  const std::vector<int> axes = listed_axes(context, 3, starts.size());
+  const Integers steps = context.has(4) ? context.list("steps", 4) : Integers(starts.size(), 1);
   require(ends.size() == starts.size() && axes.size() == starts.size() &&
               steps.size() == starts.size() && std::ranges::count(steps, 0) == 0,
           "it needs a start, an end and a step other than 0 for each axis");
-  Shape shape = site.in_shape(0);
+  Shape shape = context.in_shape(0);
   Integers firsts(shape.size());
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t size = shape[axes[i]];
@@ -117,18 +121,18 @@ Ids slice(Site& site) {
     const int64_t distance = (bound(ends[i], shift) - firsts[i]) * (steps[i] < 0 ? -1 : 1);
     shape[axes[i]] = ceil_div(std::max<int64_t>(distance, 0), std::abs(steps[i]));
   }
-  TensorId out = site.in(0);
-  if (shape == site.in_shape(0)) {
+  TensorId out = context.in(0);
+  if (shape == context.in_shape(0)) {
     if (std::ranges::all_of(steps, [](int64_t step) { return step > 0; })) {
       return {out};
     }
-    out = site.emit(Movement, "copy", {out}, shape);
+    out = context.emit(Movement, "copy", {out}, shape);
   } else if (element_count(shape) == 0) {
-    return {site.constant(shape, site.type(out))};
+    return {context.constant(shape, context.type(out))};
   } else {
-    out = site.draft.builder.slice(site.name("slice"), out, shape);
+    out = context.draft.builder.slice(context.name("slice"), out, shape);
   }
-  return {site.copy_values(out, site.in(0), [&](Integers index) {
+  return {context.copy_values(out, context.in(0), [&](Integers index) {
     for (size_t i = 0; i < axes.size(); ++i) {
       index[axes[i]] = firsts[i] + index[axes[i]] * steps[i];
     }
@@ -136,70 +140,73 @@ Ids slice(Site& site) {
   })};
 }
 
-Ids pad(Site& site) {
-  Shape shape = site.in_shape(0);
-  const std::vector<int> axes = listed_axes(site, 3, shape.size());
-  const Integers pads = site.list("pads", 1);
+Ids pad(NodeContext& context) {
+  Shape shape = context.in_shape(0);
+  const std::vector<int> axes = listed_axes(context, 3, shape.size());
+  const Integers pads = context.list("pads", 1);
   require(pads.size() == 2 * axes.size(), "it has {} pads; it needs two for each of {} axes",
           pads.size(), axes.size());
   for (size_t i = 0; i < axes.size(); ++i) {
     shape[axes[i]] = checked_add(shape[axes[i]], pads[i] + pads[i + axes.size()]);
   }
   const bool is_padded = std::ranges::any_of(pads, [](int64_t size) { return size != 0; });
-  return {is_padded ? site.emit(Movement, "pad", {site.in(0)}, shape) : site.in(0)};
+  return {is_padded ? context.emit(Movement, "pad", {context.in(0)}, shape) : context.in(0)};
 }
 
 /// Scales that bring an image within or around `sizes` and keep its aspect ratio.
-Values even_scales(const Site& site, const std::vector<int>& axes, Values sizes, bool is_within) {
+Values even_scales(const NodeContext& context, const std::vector<int>& axes, Values sizes,
+                   bool is_within) {
   for (size_t i = 0; i < axes.size(); ++i) {
-    sizes[i] /= static_cast<double>(site.in_shape(0)[axes[i]]);
+    sizes[i] /= static_cast<double>(context.in_shape(0)[axes[i]]);
   }
   std::ranges::fill(sizes, is_within ? std::ranges::min(sizes) : std::ranges::max(sizes));
   return sizes;
 }
 
-Ids resize(Site& site) {
-  Shape shape = site.in_shape(0);
-  const std::vector<int> axes = listed_axes(site, SIZE_MAX, shape.size());
-  const bool has_sizes = site.has(3) && !site.values(3).empty();
-  const Attribute* scales = site.attribute("scales");
-  Values given = scales != nullptr ? scales->numbers
-                                   : site.values(has_sizes ? 3 : (site.inputs.size() == 2 ? 1 : 2));
+Ids resize(NodeContext& context) {
+  Shape shape = context.in_shape(0);
+  const std::vector<int> axes = listed_axes(context, SIZE_MAX, shape.size());
+  const bool has_sizes = context.has(3) && !context.values(3).empty();
+  const Attribute* scales = context.attribute("scales");
+  Values given = scales != nullptr
+                     ? scales->numbers
+                     : context.values(has_sizes ? 3 : (context.inputs.size() == 2 ? 1 : 2));
   require(!axes.empty() && given.size() == axes.size(),
           "it needs a scale or size for each of {} axes", axes.size());
-  const std::string policy = site.text("keep_aspect_ratio_policy", "stretch");
+  const std::string policy = context.text("keep_aspect_ratio_policy", "stretch");
   const bool is_even = has_sizes && policy != "stretch";
   if (is_even) {
-    given = even_scales(site, axes, given, policy == "not_larger");
+    given = even_scales(context, axes, given, policy == "not_larger");
   }
   for (size_t i = 0; i < axes.size(); ++i) {
     const double scaled = static_cast<float>(static_cast<double>(shape[axes[i]]) * given[i]);
     shape[axes[i]] = to_integer(is_even ? std::round(scaled) : (has_sizes ? given[i] : scaled));
   }
   check_shape(shape);
-  return {site.emit(Movement, site.text("mode", "nearest") == "nearest" ? "resize" : "interpolate",
-                    {site.in(0)}, shape)};
+  return {context.emit(Movement,
+                       context.text("mode", "nearest") == "nearest" ? "resize" : "interpolate",
+                       {context.in(0)}, shape)};
 }
 
-Ids shuffle_pixels(Site& site) {
-  const Shape in = site.in_shape(0);
-  const int64_t block = site.integer("blocksize");
+Ids shuffle_pixels(NodeContext& context) {
+  const Shape in = context.in_shape(0);
+  const int64_t block = context.integer("blocksize");
   require(in.size() == 4 && block > 0,
           "it needs [batch, features, height, width] and a positive block size");
   const int64_t area = checked_mul(block, block);
-  const bool spreads = site.node.type == "DepthToSpace";
+  const bool spreads = context.node.type == "DepthToSpace";
   require(spreads ? in[1] % area == 0 : in[2] % block == 0 && in[3] % block == 0,
           "blocks of {0}x{0} do not divide {1}", block, format_shape(in));
   if (spreads) {
     const TensorId blocks =
-        site.reshape(site.in(0), {in[0], block, block, in[1] / area, in[2], in[3]});
-    return {site.reshape(site.transpose(blocks, {0, 3, 4, 1, 5, 2}),
-                         {in[0], -1, in[2] * block, in[3] * block})};
+        context.reshape(context.in(0), {in[0], block, block, in[1] / area, in[2], in[3]});
+    return {context.reshape(context.transpose(blocks, {0, 3, 4, 1, 5, 2}),
+                            {in[0], -1, in[2] * block, in[3] * block})};
   }
   const TensorId blocks =
-      site.reshape(site.in(0), {in[0], in[1], in[2] / block, block, in[3] / block, block});
-  return {site.reshape(site.transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                       {in[0], -1, in[2] / block, in[3] / block})};
+      context.reshape(context.in(0), {in[0], in[1], in[2] / block, block, in[3] / block, block});
+  return {context.reshape(context.transpose(blocks, {0, 3, 5, 1, 2, 4}),
+                          {in[0], -1, in[2] / block, in[3] / block})};
 }
 
 }  // namespace

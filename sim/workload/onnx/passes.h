@@ -1,8 +1,8 @@
 // The steps from a Model to a Graph, in their order.
 #pragma once
 
+#include "sim/workload/common/options.h"
 #include "sim/workload/onnx/model.h"
-#include "sim/workload/workload.h"
 
 namespace tpusim::onnx {
 

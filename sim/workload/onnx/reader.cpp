@@ -1,10 +1,12 @@
+#include "sim/workload/onnx/reader.h"
+
 #include <algorithm>
 
-#include "sim/workload/checks.h"
+#include "sim/support/checks.h"
+#include "sim/support/files.h"
 #include "sim/workload/onnx/passes.h"
-#include "sim/workload/readers.h"
 
-namespace tpusim {
+namespace tpusim::onnx {
 namespace {
 
 /// Integers in a matrix or a vector are token ids.
@@ -17,13 +19,13 @@ int64_t count_tokens(const Graph& graph, const std::string& main_input) {
   return has_ids ? element_count(input->shape) : 0;
 }
 
-Graph import_model(const onnx::Model& model, const WorkloadOptions& options) {
+Graph import_model(const Model& model, const WorkloadOptions& options) {
   require(model.opset > 0, "the model names no opset of ONNX; export it again");
-  const onnx::BoundInputs inputs = onnx::bind_inputs(model.main.inputs, options);
-  Graph graph = onnx::lower(model, inputs);
-  onnx::simplify(graph);
+  const BoundInputs inputs = bind_inputs(model.main.inputs, options);
+  Graph graph = lower(model, inputs);
+  simplify(graph);
   if (options.batch && *options.batch != graph.batch) {
-    graph = onnx::rebatch(graph, *options.batch);
+    graph = rebatch(graph, *options.batch);
   }
   graph.tokens = inputs.tensors.empty() ? 0 : count_tokens(graph, inputs.tensors[0].name);
   return graph;
@@ -31,11 +33,11 @@ Graph import_model(const onnx::Model& model, const WorkloadOptions& options) {
 
 }  // namespace
 
-Graph read_onnx(const std::string& path, const WorkloadOptions& options) {
+Graph read(const std::string& path, const WorkloadOptions& options) {
   Graph graph =
-      located([&] { return path; }, [&] { return import_model(onnx::read_model(path), options); });
+      located([&] { return path; }, [&] { return import_model(read_model(path), options); });
   graph.name = file_stem(path);
   return graph;
 }
 
-}  // namespace tpusim
+}  // namespace tpusim::onnx

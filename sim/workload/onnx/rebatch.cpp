@@ -3,9 +3,9 @@
 // it.
 #include <algorithm>
 
-#include "models/numerics/integer.h"
+#include "models/base/integer.h"
+#include "sim/workload/onnx/node_context.h"
 #include "sim/workload/onnx/passes.h"
-#include "sim/workload/onnx/site.h"
 
 namespace tpusim::onnx {
 namespace {

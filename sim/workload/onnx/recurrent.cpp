@@ -21,7 +21,7 @@ enum Port : uint8_t {
 
 /// One direction of a layer.
 struct Cell {
-  Site& site;
+  NodeContext& context;
   int64_t width;
   /// For a GRU that resets before it multiplies, the candidate's rows stand apart.
   TensorId recurrence = kAbsent;
@@ -31,20 +31,20 @@ struct Cell {
   TensorId memory = kAbsent;
 
   TensorId project(TensorId x, TensorId weights) {
-    return site.draft.builder.einsum(site.name("matmul"), x, weights, {"tbi", "dgi", "tbg"});
+    return context.draft.builder.einsum(context.name("matmul"), x, weights, {"tbi", "dgi", "tbg"});
   }
-  TensorId gates(TensorId x, int64_t count = 1) { return site.part(x, 2, count * width); }
-  TensorId add(TensorId a, TensorId b) { return site.map("add", {a, b}); }
-  TensorId mul(TensorId a, TensorId b) { return site.map("mul", {a, b}); }
-  TensorId tanh(TensorId x) { return site.map("tanh", {x}); }
-  TensorId sigmoid(TensorId x) { return site.map("sigmoid", {x}); }
+  TensorId gates(TensorId x, int64_t count = 1) { return context.part(x, 2, count * width); }
+  TensorId add(TensorId a, TensorId b) { return context.map("add", {a, b}); }
+  TensorId mul(TensorId a, TensorId b) { return context.map("mul", {a, b}); }
+  TensorId tanh(TensorId x) { return context.map("tanh", {x}); }
+  TensorId sigmoid(TensorId x) { return context.map("sigmoid", {x}); }
 };
 
 void rnn_step(Cell& cell, TensorId input) {
-  const Attribute* names = cell.site.attribute("activations");
+  const Attribute* names = cell.context.attribute("activations");
   const bool is_relu = names != nullptr && std::ranges::count(names->texts, "Relu") > 0;
-  cell.hidden = cell.site.map(is_relu ? "relu" : "tanh",
-                              {cell.add(input, cell.project(cell.hidden, cell.recurrence))});
+  cell.hidden = cell.context.map(is_relu ? "relu" : "tanh",
+                                 {cell.add(input, cell.project(cell.hidden, cell.recurrence))});
 }
 
 void lstm_step(Cell& cell, TensorId input) {
@@ -70,102 +70,103 @@ void gru_step(Cell& cell, TensorId input) {
                             ? cell.mul(reset, cell.gates(recurrent))
                             : cell.project(cell.mul(reset, cell.hidden), cell.candidate_recurrence);
   const TensorId candidate = cell.tanh(cell.add(cell.gates(input), past));
-  const TensorId change = cell.site.map("sub", {cell.hidden, candidate});
+  const TensorId change = cell.context.map("sub", {cell.hidden, candidate});
   cell.hidden = cell.add(candidate, cell.mul(cell.gates(both), change));
 }
 
 /// Swaps between [batch, time, ...] and [time, batch, ...] if the node has the batch first.
-TensorId swap_layout(Site& site, TensorId x) {
-  return site.integer("layout", 0) != 0 ? site.transpose(x, {1, 0, 2}) : x;
+TensorId swap_layout(NodeContext& context, TensorId x) {
+  return context.integer("layout", 0) != 0 ? context.transpose(x, {1, 0, 2}) : x;
 }
 
 /// One direction's share of an input, in `count` equal parts.
-Ids shares(Site& site, Port port, int64_t count, int64_t size) {
+Ids shares(NodeContext& context, Port port, int64_t count, int64_t size) {
   Ids parts;
-  if (site.has(port)) {
-    const Shape shape = site.in_shape(port);
+  if (context.has(port)) {
+    const Shape shape = context.in_shape(port);
     require(shape.size() == 2 && shape[1] == count * size,
             "input {} is {}; it must be [directions, {}]", port + 1, format_shape(shape),
             count * size);
-    const TensorId own = site.part(site.in(port), 0, 1);
+    const TensorId own = context.part(context.in(port), 0, 1);
     while (std::ssize(parts) < count) {
-      parts.push_back(site.part(own, 1, size));
+      parts.push_back(context.part(own, 1, size));
     }
   }
   return parts;
 }
 
-Cell start_cell(Site& site, int64_t batch) {
-  Cell cell{site, site.in_shape(RecurrenceInput)[2], site.part(site.in(RecurrenceInput), 0, 1)};
-  if (site.node.type == "GRU" && site.integer("linear_before_reset", 0) == 0) {
-    cell.candidate_recurrence = site.part(cell.recurrence, 1, cell.width);
-    cell.recurrence = site.part(cell.recurrence, 1, 2 * cell.width);
+Cell start_cell(NodeContext& context, int64_t batch) {
+  Cell cell{context, context.in_shape(RecurrenceInput)[2],
+            context.part(context.in(RecurrenceInput), 0, 1)};
+  if (context.node.type == "GRU" && context.integer("linear_before_reset", 0) == 0) {
+    cell.candidate_recurrence = context.part(cell.recurrence, 1, cell.width);
+    cell.recurrence = context.part(cell.recurrence, 1, 2 * cell.width);
   }
-  cell.peepholes = shares(site, PeepholesInput, 3, cell.width);
+  cell.peepholes = shares(context, PeepholesInput, 3, cell.width);
   const auto state = [&](Port port) {
-    if (!site.has(port)) {
-      return site.constant({1, batch, cell.width}, site.type(site.in(StepsInput)));
+    if (!context.has(port)) {
+      return context.constant({1, batch, cell.width}, context.type(context.in(StepsInput)));
     }
-    require(site.in_shape(port).size() == 3,
+    require(context.in_shape(port).size() == 3,
             "an initial state must be [directions, batch, features]");
-    return site.part(swap_layout(site, site.in(port)), 0, 1);
+    return context.part(swap_layout(context, context.in(port)), 0, 1);
   };
   cell.hidden = state(HiddenInput);
   cell.memory = state(CellInput);
   return cell;
 }
 
-Ids unroll(Site& site, int64_t gate_count, void (*step)(Cell&, TensorId)) {
-  const int64_t directions = site.text("direction", "forward") == "bidirectional" ? 2 : 1;
-  const Shape recurrence = site.in_shape(RecurrenceInput);
-  require(site.in_shape(StepsInput).size() == 3 && site.in_shape(WeightsInput).size() == 3 &&
+Ids unroll(NodeContext& context, int64_t gate_count, void (*step)(Cell&, TensorId)) {
+  const int64_t directions = context.text("direction", "forward") == "bidirectional" ? 2 : 1;
+  const Shape recurrence = context.in_shape(RecurrenceInput);
+  require(context.in_shape(StepsInput).size() == 3 && context.in_shape(WeightsInput).size() == 3 &&
               recurrence.size() == 3 && recurrence[0] == directions &&
               recurrence[1] == gate_count * recurrence[2] &&
-              site.in_shape(WeightsInput)[0] == directions &&
-              site.in_shape(WeightsInput)[1] == recurrence[1],
+              context.in_shape(WeightsInput)[0] == directions &&
+              context.in_shape(WeightsInput)[1] == recurrence[1],
           "it needs an input of [time, batch, features] and weights of [{}, {} x hidden, features]",
           directions, gate_count);
-  const TensorId x = swap_layout(site, site.in(StepsInput));
-  const Shape shape = site.shape(x);
+  const TensorId x = swap_layout(context, context.in(StepsInput));
+  const Shape shape = context.shape(x);
   require(shape[0] <= kMaxSteps, "it has {} steps; at most {} are unrolled", shape[0], kMaxSteps);
-  const std::string layer = site.layer;
+  const std::string layer = context.layer;
   Ids sequences;
   Ids hiddens;
   Ids memories;
   for (int64_t direction = 0; direction < directions; ++direction) {
-    const std::string prefix = site.layer = direction == 0 ? layer : layer + "/reverse";
-    Cell cell = start_cell(site, shape[1]);
+    const std::string prefix = context.layer = direction == 0 ? layer : layer + "/reverse";
+    Cell cell = start_cell(context, shape[1]);
     // No step depends on another's input, so all are projected at once.
-    TensorId inputs = cell.project(x, site.part(site.in(WeightsInput), 0, 1));
-    for (const TensorId bias : shares(site, BiasesInput, 2, recurrence[1])) {
+    TensorId inputs = cell.project(x, context.part(context.in(WeightsInput), 0, 1));
+    for (const TensorId bias : shares(context, BiasesInput, 2, recurrence[1])) {
       inputs = cell.add(inputs, bias);
     }
     Ids steps;
     for (int64_t time = 0; time < shape[0]; ++time) {
-      site.layer = fmt::format("{}/step{}", prefix, time);
-      step(cell, site.part(inputs, 0, 1));
+      context.layer = fmt::format("{}/step{}", prefix, time);
+      step(cell, context.part(inputs, 0, 1));
       steps.push_back(cell.hidden);
     }
-    site.layer = prefix;
-    sequences.push_back(site.concat(steps, 0));
+    context.layer = prefix;
+    sequences.push_back(context.concat(steps, 0));
     hiddens.push_back(cell.hidden);
     memories.push_back(cell.memory);
   }
-  site.layer = layer;
+  context.layer = layer;
   const TensorId all =
-      site.reshape(site.concat(sequences, 2), {shape[0], shape[1], directions, -1});
+      context.reshape(context.concat(sequences, 2), {shape[0], shape[1], directions, -1});
   const Integers order =
-      site.integer("layout", 0) != 0 ? Integers{1, 0, 2, 3} : Integers{0, 2, 1, 3};
-  return {site.transpose(all, order), swap_layout(site, site.concat(hiddens, 0)),
-          swap_layout(site, site.concat(memories, 0))};
+      context.integer("layout", 0) != 0 ? Integers{1, 0, 2, 3} : Integers{0, 2, 1, 3};
+  return {context.transpose(all, order), swap_layout(context, context.concat(hiddens, 0)),
+          swap_layout(context, context.concat(memories, 0))};
 }
 
 }  // namespace
 
 Rules recurrent_rules() {
-  return {{"RNN", [](Site& site) { return unroll(site, 1, rnn_step); }},
-          {"GRU", [](Site& site) { return unroll(site, 3, gru_step); }},
-          {"LSTM", [](Site& site) { return unroll(site, 4, lstm_step); }}};
+  return {{"RNN", [](NodeContext& context) { return unroll(context, 1, rnn_step); }},
+          {"GRU", [](NodeContext& context) { return unroll(context, 3, gru_step); }},
+          {"LSTM", [](NodeContext& context) { return unroll(context, 4, lstm_step); }}};
 }
 
 }  // namespace tpusim::onnx

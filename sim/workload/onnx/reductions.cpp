@@ -14,122 +14,130 @@ Integers axes_from(const Shape& shape, int64_t first) {
 }
 
 /// Shapes are worked out with sums, products and extremes of whole vectors.
-void evaluate(Site& site, TensorId out) {
+void evaluate(NodeContext& context, TensorId out) {
   static const std::map<std::string_view, double (*)(double, double)> kSteps{
       {"ReduceSum", [](double a, double b) { return a + b; }},
       {"ReduceProd", [](double a, double b) { return a * b; }},
       {"ReduceMax", [](double a, double b) { return std::max(a, b); }},
       {"ReduceMin", [](double a, double b) { return std::min(a, b); }}};
-  const Values* values = site.known(site.in(0));
-  const auto step = kSteps.find(site.node.type);
+  const Values* values = context.known(context.in(0));
+  const auto step = kSteps.find(context.node.type);
   if (values != nullptr && !values->empty() && step != kSteps.end() &&
-      element_count(site.shape(out)) == 1) {
-    site.draft.known[out] = {
+      element_count(context.shape(out)) == 1) {
+    context.draft.known[out] = {
         std::accumulate(values->begin() + 1, values->end(), values->front(), step->second)};
   }
 }
 
-TensorId reduce_listed(Site& site, TensorId x) {
-  Integers axes = site.list("axes", 1);
-  if (axes.empty() && site.integer("noop_with_empty_axes", 0) == 0) {
-    axes = axes_from(site.shape(x), 0);
+TensorId reduce_listed(NodeContext& context, TensorId x) {
+  Integers axes = context.list("axes", 1);
+  if (axes.empty() && context.integer("noop_with_empty_axes", 0) == 0) {
+    axes = axes_from(context.shape(x), 0);
   }
-  return axes.empty() ? x
-                      : site.draft.builder.reduce(site.name(site.function), site.function, x, axes,
-                                                  site.integer("keepdims", 1) != 0);
+  return axes.empty()
+             ? x
+             : context.draft.builder.reduce(context.name(context.function), context.function, x,
+                                            axes, context.integer("keepdims", 1) != 0);
 }
 
-Ids reduce(Site& site) {
-  const TensorId out = reduce_listed(site, site.in(0));
-  evaluate(site, out);
+Ids reduce(NodeContext& context) {
+  const TensorId out = reduce_listed(context, context.in(0));
+  evaluate(context, out);
   return {out};
 }
 
-Ids reduce_l2(Site& site) { return {site.map("sqrt", reduce(site))}; }
-Ids log_sum(Site& site) { return {site.map("log", reduce(site))}; }
-Ids log_sum_exp(Site& site) {
-  return {site.map("log", {reduce_listed(site, site.map("exp", {site.in(0)}))})};
+Ids reduce_l2(NodeContext& context) { return {context.map("sqrt", reduce(context))}; }
+Ids log_sum(NodeContext& context) { return {context.map("log", reduce(context))}; }
+Ids log_sum_exp(NodeContext& context) {
+  return {context.map("log", {reduce_listed(context, context.map("exp", {context.in(0)}))})};
 }
 
-TensorId reduce_over(Site& site, const Integers& axes, bool keeps_axes = true) {
-  return site.draft.builder.reduce(site.name(site.function), site.function, site.in(0), axes,
-                                   keeps_axes);
+TensorId reduce_over(NodeContext& context, const Integers& axes, bool keeps_axes = true) {
+  return context.draft.builder.reduce(context.name(context.function), context.function,
+                                      context.in(0), axes, keeps_axes);
 }
 
-Ids global_pool(Site& site) { return {reduce_over(site, axes_from(site.in_shape(0), 2))}; }
-
-Ids arg_extreme(Site& site) {
-  return {site.retype(reduce_over(site, {site.axis(0)}, site.integer("keepdims", 1) != 0),
-                      DataType::Int32)};
+Ids global_pool(NodeContext& context) {
+  return {reduce_over(context, axes_from(context.in_shape(0), 2))};
 }
 
-Ids normalize(Site& site, const Ids& operands, const Integers& axes) {
-  return {site.draft.builder.normalize(site.name(site.function), site.function, operands, axes)};
+Ids arg_extreme(NodeContext& context) {
+  return {
+      context.retype(reduce_over(context, {context.axis(0)}, context.integer("keepdims", 1) != 0),
+                     DataType::Int32)};
 }
 
-Ids top_k(Site& site) {
-  const int axis = site.axis(-1);
-  const int64_t count = site.has(1) ? to_integer(site.scalar(1)) : site.integer("k");
-  const TensorId best = site.part(normalize(site, {site.in(0)}, {axis})[0], axis, count);
-  return {best, site.retype(site.map("convert", {best}), DataType::Int32)};
+Ids normalize(NodeContext& context, const Ids& operands, const Integers& axes) {
+  return {context.draft.builder.normalize(context.name(context.function), context.function,
+                                          operands, axes)};
 }
 
-Ids cumulative_sum(Site& site) {
-  return normalize(site, {site.in(0)}, {to_integer(site.scalar(1))});
+Ids top_k(NodeContext& context) {
+  const int axis = context.axis(-1);
+  const int64_t count = context.has(1) ? to_integer(context.scalar(1)) : context.integer("k");
+  const TensorId best = context.part(normalize(context, {context.in(0)}, {axis})[0], axis, count);
+  return {best, context.retype(context.map("convert", {best}), DataType::Int32)};
+}
+
+Ids cumulative_sum(NodeContext& context) {
+  return normalize(context, {context.in(0)}, {to_integer(context.scalar(1))});
 }
 
 /// Before opset 13, it took every axis from `axis` on as one.
-Ids softmax(Site& site) {
+Ids softmax(NodeContext& context) {
   constexpr int64_t kFirstWithOneAxis = 13;
-  return normalize(site, {site.in(0)},
-                   site.draft.opset < kFirstWithOneAxis ? axes_from(site.in_shape(0), site.axis(1))
-                                                        : Integers{site.axis(-1)});
+  return normalize(context, {context.in(0)},
+                   context.draft.opset < kFirstWithOneAxis
+                       ? axes_from(context.in_shape(0), context.axis(1))
+                       : Integers{context.axis(-1)});
 }
 
-Ids layer_norm(Site& site) {
-  return normalize(site, site.given(), axes_from(site.in_shape(0), site.axis(-1)));
+Ids layer_norm(NodeContext& context) {
+  return normalize(context, context.given(), axes_from(context.in_shape(0), context.axis(-1)));
 }
-Ids instance_norm(Site& site) {
-  return normalize(site, site.given(), axes_from(site.in_shape(0), 2));
+Ids instance_norm(NodeContext& context) {
+  return normalize(context, context.given(), axes_from(context.in_shape(0), 2));
 }
-Ids lp_norm(Site& site) { return normalize(site, {site.in(0)}, {site.axis(-1)}); }
-
-Ids mean_variance_norm(Site& site) {
-  return normalize(site, {site.in(0)},
-                   site.attribute("axes") != nullptr ? site.list("axes") : Integers{0, 2, 3});
+Ids lp_norm(NodeContext& context) {
+  return normalize(context, {context.in(0)}, {context.axis(-1)});
 }
 
-Ids group_norm(Site& site) {
-  const Shape shape = site.in_shape(0);
-  const int64_t groups = site.integer("num_groups");
+Ids mean_variance_norm(NodeContext& context) {
+  return normalize(context, {context.in(0)},
+                   context.attribute("axes") != nullptr ? context.list("axes") : Integers{0, 2, 3});
+}
+
+Ids group_norm(NodeContext& context) {
+  const Shape shape = context.in_shape(0);
+  const int64_t groups = context.integer("num_groups");
   require(shape.size() > 1 && groups > 0 && shape[1] % groups == 0,
           "{} groups do not divide the features of {}", groups, format_shape(shape));
   Shape grouped = shape;
   grouped[1] /= groups;
   grouped.insert(grouped.begin() + 1, groups);
-  Ids operands = site.given();
-  operands[0] = site.reshape(operands[0], grouped);
-  return {site.reshape(normalize(site, operands, axes_from(grouped, 2))[0], shape)};
+  Ids operands = context.given();
+  operands[0] = context.reshape(operands[0], grouped);
+  return {context.reshape(normalize(context, operands, axes_from(grouped, 2))[0], shape)};
 }
 
-Ids batch_norm(Site& site) {
-  const Shape shape = site.in_shape(0);
+Ids batch_norm(NodeContext& context) {
+  const Shape shape = context.in_shape(0);
   for (size_t input = 1; input <= 4; ++input) {
-    require(shape.size() > 1 && site.in_shape(input) == Shape{shape[1]},
+    require(shape.size() > 1 && context.in_shape(input) == Shape{shape[1]},
             "input {} is {}; it needs a number for each feature of {}", input + 1,
-            format_shape(site.in_shape(input)), format_shape(shape));
+            format_shape(context.in_shape(input)), format_shape(shape));
   }
-  Ids operands = site.given(3);
-  for (const TensorId id : {site.in(3), site.in(4)}) {
+  Ids operands = context.given(3);
+  for (const TensorId id : {context.in(3), context.in(4)}) {
     // A copy, since an exporter may share the running mean with a bias that is equal to it.
-    Tensor statistic = site.draft.builder.tensor(id);
+    Tensor statistic = context.draft.builder.tensor(id);
     const bool is_stored =
         std::exchange(statistic.kind, TensorKind::Constant) == TensorKind::Parameter;
-    operands.push_back(is_stored ? site.draft.add(statistic) : id);
+    operands.push_back(is_stored ? context.draft.add(statistic) : id);
   }
   Integers axes = axes_from(shape, 1);
   axes[0] = 0;
-  return {normalize(site, operands, axes)[0], operands[3], operands[4]};
+  return {normalize(context, operands, axes)[0], operands[3], operands[4]};
 }
 
 }  // namespace

@@ -4,14 +4,14 @@
 #include <string_view>
 #include <vector>
 
-#include "sim/workload/onnx/site.h"
+#include "sim/workload/onnx/node_context.h"
 
 namespace tpusim::onnx {
 
 struct Rule {
   std::string_view type;
   /// Returns the node's outputs.
-  Ids (*lower)(Site& site);
+  Ids (*lower)(NodeContext& context);
   /// For a rule that serves several operators: the row of functions.h.
   std::string_view function;
 };

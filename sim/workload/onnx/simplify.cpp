@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "models/numerics/integer.h"
-#include "sim/workload/checks.h"
+#include "models/base/integer.h"
+#include "sim/graph/shapes.h"
+#include "sim/support/checks.h"
 #include "sim/workload/onnx/passes.h"
-#include "sim/workload/shapes.h"
 
 namespace tpusim::onnx {
 namespace {

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "sim/workload/checks.h"
+#include "sim/support/checks.h"
 #include "sim/workload/onnx/model.h"
 
 namespace tpusim::onnx {

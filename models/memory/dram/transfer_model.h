@@ -1,0 +1,73 @@
+// HBM as the occupancy of its channels, a whole transfer at a time. Every cost comes from the
+// DRAM's timings and the transfer's shape.
+#pragma once
+
+#include <vector>
+
+#include "models/memory/dram/access_profile.h"
+#include "models/memory/dram/dram_counts.h"
+
+namespace tpusim {
+
+class TransferModel {
+ public:
+  explicit TransferModel(const HbmSpec& spec);
+
+  /// Serves a transfer behind all earlier ones, and returns the time of its last data.
+  Picoseconds serve(const AccessPattern& pattern, bool write, Picoseconds arrival);
+
+  [[nodiscard]] DramCounts counts() const { return counts_; }
+
+  /// The mean time for which a transfer holds the memory, refresh included: a guide for planning.
+  [[nodiscard]] double mean_picoseconds(const AccessPattern& pattern) const;
+
+ private:
+  // All times are in picoseconds, after rounding up to memory clocks.
+
+  struct Direction {
+    double activate;   ///< From ACT to the column command
+    double data;       ///< From the column command to the end of its data
+    double precharge;  ///< From the column command to PRE
+    double turn;       ///< From the column command to one in the other direction
+  };
+
+  /// The banks that a transfer opens side by side are tracked as one.
+  struct OpenRow {
+    int64_t row = -1;
+    int64_t refreshes = 0;
+    double may_precharge = 0;
+  };
+
+  /// Refresh is taken out of the channels' time: it stands still while one lasts.
+  [[nodiscard]] double to_channel_time(double time) const;
+  [[nodiscard]] double from_channel_time(double time) const;
+
+  [[nodiscard]] double burst_pitch(const AccessProfile& profile) const;
+  [[nodiscard]] double occupancy(const AccessProfile& profile, const Direction& way) const;
+  OpenRow& row_at(int64_t address);
+  double occupy_channels(const AccessProfile& profile, int64_t address, bool write, double ready,
+                         double duration);
+
+  struct Channel {
+    double free = 0;
+    bool writing = false;
+  };
+
+  HbmSpec spec_;
+  AddressMap map_;
+  Direction read_{};
+  Direction write_{};
+  double clock_;
+  double burst_;
+  double rp_;
+  double ras_;
+  double activate_pitch_;
+  double refresh_interval_;
+  double refresh_loss_;
+
+  std::vector<Channel> channels_;
+  std::vector<OpenRow> rows_;
+  DramCounts counts_;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,181 @@
+#include "sim/compiler/fusion/fusion.h"
+
+#include <algorithm>
+
+#include "sim/compiler/fusion/producer_fusion.h"
+
+namespace tpusim {
+namespace {
+
+bool reduces(const Operator& op) {
+  return op.kind == OpKind::Reduction || op.kind == OpKind::Pooling;
+}
+
+/// Grows groups forward: an operator joins the group that produces its input, if it loops over the
+/// same elements.
+class ConsumerFusion {
+ public:
+  ConsumerFusion(const Graph& graph, const Placements& placements, const ChipConfig& chip)
+      : graph_(graph), placements_(placements), chip_(chip), origins_(graph.tensors.size()) {}
+
+  std::vector<FusedGroup> run() {
+    for (size_t index = 0; index < graph_.operators.size(); ++index) {
+      if (!placements_.is_view(graph_.operators[index])) {
+        add(index);
+      }
+    }
+    std::ranges::sort(groups_, {}, &Group::position);
+    std::vector<FusedGroup> fused;
+    fused.reserve(groups_.size());
+    for (Group& group : groups_) {
+      fused.push_back(std::move(group.fused));
+    }
+    return fused;
+  }
+
+ private:
+  struct Group {
+    FusedGroup fused;
+    /// The elements that it loops over.
+    int64_t elements = 0;
+    /// When it runs. Until another group reads from it, it can still be put off.
+    size_t position = 0;
+    bool is_read = false;
+  };
+
+  /// How much of a tensor exists while its group's loop is still running.
+  enum class Ready : uint8_t { Element, Row, OnlyAtEnd };
+
+  struct Origin {
+    std::optional<size_t> group;
+    Ready ready = Ready::Element;
+  };
+
+  Origin& origin(TensorId id) { return origins_[static_cast<size_t>(placements_[id].storage)]; }
+  [[nodiscard]] int64_t elements(TensorId id) const {
+    return element_count(graph_.tensor(id).shape);
+  }
+
+  [[nodiscard]] int64_t loop_elements(const Operator& op) const {
+    return elements(reduces(op) ? op.inputs[0] : op.output);
+  }
+
+  bool may_join(const Operator& op, size_t index, TensorId through) {
+    const Group& group = groups_[index];
+    const bool follows_loop = op.kind == OpKind::Elementwise || op.kind == OpKind::Reduction ||
+                              op.function == "reshape" ||
+                              (op.kind == OpKind::Pooling && !group.fused.matrix);
+    const bool same_loop =
+        elements(through) == group.elements && loop_elements(op) == group.elements;
+    const bool on_rows =
+        origin(through).ready == Ready::Row && op.kind != OpKind::Pooling &&
+        (loop_elements(op) == group.elements || loop_elements(op) == elements(through));
+    const bool same_phase = graph_.operators[group.fused.ops[0]].phase == op.phase;
+    return same_phase && follows_loop && (same_loop || on_rows) &&
+           std::ranges::all_of(op.inputs, [&](TensorId input) {
+             const Origin& from = origin(input);
+             if (from.group == index) {
+               return from.ready != Ready::OnlyAtEnd;
+             }
+             return !from.group || !group.is_read || groups_[*from.group].position < group.position;
+           });
+  }
+
+  std::optional<size_t> group_to_join(const Operator& op) {
+    std::optional<size_t> latest;
+    for (const TensorId input : op.inputs) {
+      const std::optional<size_t> group = origin(input).group;
+      if (chip_.compiler.fusion && group && may_join(op, *group, input) &&
+          (!latest || groups_[*group].position > groups_[*latest].position)) {
+        latest = group;
+      }
+    }
+    return latest;
+  }
+
+  /// A loop can go on past a reduction only if it keeps the reduced row in VMEM meanwhile. The
+  /// tiles of a matmul do not hold whole rows.
+  [[nodiscard]] Ready readiness(const Operator& op, const Group& group) const {
+    if (!reduces(op)) {
+      return elements(op.output) == group.elements ? Ready::Element : Ready::Row;
+    }
+    const Bytes row(elements(op.inputs[0]) / elements(op.output) * kAccumulatorBytes);
+    const bool kept = op.kind == OpKind::Reduction && !chip_.compiler.reduction_ends_fusion &&
+                      !group.fused.matrix &&
+                      row.count() <= chip_.hardware.vmem.capacity.count() / 4;
+    return kept ? Ready::Row : Ready::OnlyAtEnd;
+  }
+
+  void add(size_t index) {
+    const Operator& op = graph_.operators[index];
+    const size_t joined = group_to_join(op).value_or(groups_.size());
+    if (joined == groups_.size()) {
+      groups_.push_back({.elements = loop_elements(op), .position = index});
+    }
+    Group& group = groups_[joined];
+    group.fused.ops.push_back(index);
+    if (op.kind == OpKind::Matmul || op.kind == OpKind::Convolution) {
+      group.fused.matrix = index;
+    }
+    for (const TensorId input : op.inputs) {
+      if (const std::optional<size_t> from = origin(input).group; from && from != joined) {
+        groups_[*from].is_read = true;
+        group.position = groups_[*from].position > group.position ? index : group.position;
+      }
+    }
+    origin(op.output) = {joined, readiness(op, group)};
+  }
+
+  const Graph& graph_;
+  const Placements& placements_;
+  const ChipConfig& chip_;
+  std::vector<Group> groups_;
+  std::vector<Origin> origins_;
+};
+
+/// A group writes what another reads and does not compute for itself, and the graph's results.
+void find_traffic(const Graph& graph, const Placements& placements,
+                  std::vector<FusedGroup>& groups) {
+  std::vector<bool> is_read(graph.tensors.size());
+  for (FusedGroup& group : groups) {
+    group.reads = outside_reads(graph, placements, group.ops);
+    for (const TensorRead& read : group.reads) {
+      is_read[static_cast<size_t>(read.tensor)] = true;
+    }
+  }
+  for (FusedGroup& group : groups) {
+    for (const size_t index : group.ops) {
+      const TensorId id = graph.operators[index].output;
+      if (is_read[static_cast<size_t>(id)] || placements[id].is_result) {
+        group.writes.push_back(id);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+const Operator& main_operator(const Graph& graph, const FusedGroup& group) {
+  const auto rank = [&](size_t index) {
+    const Operator& op = graph.operators[index];
+    return std::pair(op.phase != graph.operators[group.ops.back()].phase,
+                     op.kind == OpKind::Movement ? 2 : (op.kind == OpKind::Elementwise ? 1 : 0));
+  };
+  return graph.operators[group.matrix.value_or(std::ranges::min(group.ops, {}, rank))];
+}
+
+std::string layer_name(const Graph& graph, const FusedGroup& group) {
+  return main_operator(graph, group).name + (group.repeated ? " (recomputed)" : "");
+}
+
+std::vector<FusedGroup> fuse(const Graph& graph, const Placements& placements,
+                             const ChipConfig& chip) {
+  std::vector<FusedGroup> groups = ConsumerFusion(graph, placements, chip).run();
+  if (chip.compiler.fusion) {
+    fuse_producers(graph, placements, groups);
+  }
+  find_traffic(graph, placements, groups);
+  return groups;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,55 @@
+#include "sim/compiler/fusion/operator_set.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace tpusim {
+
+std::vector<TensorRead> outside_reads(const Graph& graph, const Placements& placements,
+                                      const OperatorSet& ops) {
+  constexpr size_t kInside = ~size_t{0};
+  std::unordered_map<TensorId, size_t> places;
+  std::vector<TensorRead> reads;
+  for (const size_t index : ops) {
+    const Operator& op = graph.operators[index];
+    for (size_t i = 0; i < op.inputs.size(); ++i) {
+      const Placement& input = placements[op.inputs[i]];
+      const size_t place = places.try_emplace(input.storage, reads.size()).first->second;
+      if (place == kInside) {
+        continue;
+      }
+      if (place == reads.size()) {
+        reads.push_back({input.storage});
+      }
+      const bool in_part = i == 0 && (op.kind == OpKind::Gather || op.function == "slice");
+      const Bytes part(placements[op.output].elements *
+                       element_bytes(graph.tensor(op.inputs[i]).type));
+      reads[place].bytes = in_part ? std::min(input.bytes, reads[place].bytes + part) : input.bytes;
+    }
+    places[op.output] = kInside;
+  }
+  return reads;
+}
+
+OperatorSet ancestors(const Graph& graph, const Placements& placements, const OperatorSet& ops,
+                      const std::vector<TensorId>& tensors) {
+  std::unordered_set<TensorId> wanted;
+  const auto want = [&](const std::vector<TensorId>& ids) {
+    for (const TensorId id : ids) {
+      wanted.insert(placements[id].storage);
+    }
+  };
+  want(tensors);
+  OperatorSet found;
+  for (size_t i = ops.size(); i-- > 0;) {
+    if (const Operator& op = graph.operators[ops[i]]; wanted.contains(op.output)) {
+      found.push_back(ops[i]);
+      want(op.inputs);
+    }
+  }
+  std::ranges::reverse(found);
+  return found;
+}
+
+}  // namespace tpusim

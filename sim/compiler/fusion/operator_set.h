@@ -1,0 +1,28 @@
+// Questions about some of a graph's operators, taken together.
+#pragma once
+
+#include <vector>
+
+#include "sim/compiler/passes/placement.h"
+
+namespace tpusim {
+
+/// Indices into the graph's operators, ascending.
+using OperatorSet = std::vector<size_t>;
+
+/// A tensor in HBM, by its storage, and how much of it is wanted: less than all where it is only
+/// sliced or gathered from.
+struct TensorRead {
+  TensorId tensor = -1;
+  Bytes bytes;
+};
+
+/// What these operators read and none of them writes, in the order of first use.
+std::vector<TensorRead> outside_reads(const Graph& graph, const Placements& placements,
+                                      const OperatorSet& ops);
+
+/// Those of `ops` that the tensors depend on, through `ops` alone.
+OperatorSet ancestors(const Graph& graph, const Placements& placements, const OperatorSet& ops,
+                      const std::vector<TensorId>& tensors);
+
+}  // namespace tpusim

@@ -1,0 +1,118 @@
+#include "sim/compiler/fusion/producer_fusion.h"
+
+#include <algorithm>
+#include <map>
+
+#include "sim/graph/opcodes.h"
+
+namespace tpusim {
+namespace {
+
+/// Longer chains are not repeated, which also bounds how far repetition can compound.
+constexpr size_t kMostRepeated = 16;
+
+bool is_elementwise(const Operator& op) {
+  return op.kind == OpKind::Elementwise ||
+         (op.kind == OpKind::Movement && op.function != "concat" && op.function != "relayout");
+}
+
+bool is_transcendental(const Operator& op) {
+  return known_function(op.function).cost.transcendental > 0;
+}
+
+class ProducerFusion {
+ public:
+  ProducerFusion(const Graph& graph, const Placements& placements, std::vector<FusedGroup>& groups)
+      : graph_(graph), placements_(placements), groups_(groups), readers_(graph.tensors.size()) {}
+
+  // From the last group to the first, so that a group's readers are final when its turn comes.
+  void run() {
+    for (size_t index = groups_.size(); index-- > 0;) {
+      if (!dissolve(groups_[index])) {
+        note_reads(index, groups_[index].ops);
+      }
+    }
+    std::erase_if(groups_, [](const FusedGroup& group) { return group.ops.empty(); });
+  }
+
+ private:
+  void note_reads(size_t reader, const OperatorSet& ops) {
+    for (const TensorRead& read : outside_reads(graph_, placements_, ops)) {
+      readers_[static_cast<size_t>(read.tensor)].push_back({reader, read.bytes});
+    }
+  }
+
+  [[nodiscard]] Bytes bytes_in(const OperatorSet& ops) const {
+    Bytes total;
+    for (const TensorRead& read : outside_reads(graph_, placements_, ops)) {
+      total += read.bytes;
+    }
+    return total;
+  }
+
+  bool dissolve(FusedGroup& group) {
+    std::map<size_t, std::vector<TensorId>> wanted;
+    Bytes apart;
+    for (const size_t index : group.ops) {
+      const Operator& op = graph_.operators[index];
+      if (!is_elementwise(op) || placements_[op.output].is_result) {
+        return false;
+      }
+      const std::vector<Reader>& readers = readers_[static_cast<size_t>(op.output)];
+      apart += readers.empty() ? Bytes(0) : placements_[op.output].bytes;
+      for (const Reader& reader : readers) {
+        if (graph_.operators[groups_[reader.group].ops.back()].kind == OpKind::Collective ||
+            graph_.operators[groups_[reader.group].ops.front()].function == "relayout") {
+          return false;
+        }
+        wanted[reader.group].push_back(op.output);
+        apart += reader.bytes;
+      }
+    }
+    apart += bytes_in(group.ops);
+
+    std::map<size_t, OperatorSet> moved;
+    std::map<size_t, int> copies;
+    Bytes fused;
+    for (const auto& [reader, tensors] : wanted) {
+      const OperatorSet& ops = moved[reader] = ancestors(graph_, placements_, group.ops, tensors);
+      fused += bytes_in(ops);
+      for (const size_t index : ops) {
+        if (++copies[index] > 1 &&
+            (ops.size() > kMostRepeated || is_transcendental(graph_.operators[index]))) {
+          return false;
+        }
+      }
+    }
+    if (fused > apart) {
+      return false;
+    }
+    for (const auto& [reader, ops] : moved) {
+      OperatorSet& all = groups_[reader].ops;
+      all.insert(all.end(), ops.begin(), ops.end());
+      std::ranges::sort(all);
+      note_reads(reader, ops);
+    }
+    group.ops.clear();
+    return true;
+  }
+
+  struct Reader {
+    size_t group;
+    Bytes bytes;
+  };
+
+  const Graph& graph_;
+  const Placements& placements_;
+  std::vector<FusedGroup>& groups_;
+  std::vector<std::vector<Reader>> readers_;
+};
+
+}  // namespace
+
+void fuse_producers(const Graph& graph, const Placements& placements,
+                    std::vector<FusedGroup>& groups) {
+  ProducerFusion(graph, placements, groups).run();
+}
+
+}  // namespace tpusim

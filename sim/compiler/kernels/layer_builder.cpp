@@ -1,0 +1,252 @@
+#include "sim/compiler/kernels/layer_builder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "sim/compiler/kernels/vector_cost.h"
+#include "sim/compiler/partition/all_reduce.h"
+
+namespace tpusim {
+namespace {
+
+bool is_depthwise(const Graph& graph, const Operator& op) {
+  const TensorId image = op.form == ConvolutionForm::Transposed ? op.output : op.inputs[0];
+  return op.kind == OpKind::Convolution && op.groups > 1 &&
+         graph.tensor(image).shape[1] == op.groups;
+}
+
+/// The arrays round fp32 to bf16 on the way in. Any other change of type is vector work.
+bool needs_conversion(DataType stored, DataType multiplied) {
+  return stored != multiplied && !(stored == DataType::Float32 && multiplied == DataType::BFloat16);
+}
+
+class LayerBuilder {
+ public:
+  LayerBuilder(const Graph& graph, const Placements& placements, const ChipConfig& chip,
+               const CompileOptions& options)
+      : graph_(graph),
+        placements_(placements),
+        chip_(chip),
+        unit_(chip.hardware.vector),
+        options_(options),
+        views_(graph.tensors.size()) {
+    for (const Operator& op : graph.operators) {
+      if (op.kind == OpKind::Collective) {
+        last_exchange_ = &op;
+      } else if (placements.is_view(op)) {
+        views_[static_cast<size_t>(placements[op.output].storage)].push_back(op.name);
+      }
+    }
+  }
+
+  Layer build(const FusedGroup& group) {
+    const Operator& main = main_operator(graph_, group);
+    const bool is_collective = main.kind == OpKind::Collective;
+    const bool once = main.phase == Phase::Update || (is_collective && main.is_gradient);
+    Layer layer{
+        .op = main.function + (main.is_gradient && !is_collective && !group.matrix ? "_grad" : ""),
+        .members = members(group),
+        .shapes = shapes(main),
+        .macs = group.repeated ? 0 : useful_macs(graph_, main),
+        .phase = group.repeated ? Phase::Backward : main.phase,
+        .task = {.name = layer_name(graph_, group),
+                 .runs = once ? 1 : options_.accumulate.value_or(1)}};
+    Task& task = layer.task;
+    if (is_collective) {
+      add_sends(layer, main);
+      return layer;
+    }
+    if (!group.matrix) {
+      task.stages[Side::Out] = vector_stage(group.ops, group.reads, group.writes);
+      return layer;
+    }
+    task.nest = make_loop_nest(graph_, main, placements_);
+    choose_arithmetic(*task.nest, main);
+    task.nest->taps_per_fold = taps_per_fold(main);
+    add_input(task, group, Side::Lhs, main.inputs[0]);
+    add_input(task, group, Side::Rhs, main.inputs[1]);
+    add_result(task, group);
+    if (chip_.compiler.depthwise_on_vector && is_depthwise(graph_, main)) {
+      task.on_vector_unit = vector_stage(group.ops, group.reads, group.writes);
+    }
+    return layer;
+  }
+
+ private:
+  /// Gradients are sent without their padding.
+  void add_sends(Layer& layer, const Operator& op) const {
+    Bytes bytes;
+    for (const TensorId id : op.inputs) {
+      bytes +=
+          Bytes(element_count(graph_.tensor(id).shape) * element_bytes(graph_.tensor(id).type));
+    }
+    layer.shapes = fmt::format("{} bytes", bytes.count());
+    Task& task = layer.task;
+    task.sends = all_reduce(bytes, options_.replicas.value_or(1), chip_.hardware.link);
+    // The links work in order, so waiting for the last of the gradients waits for them all.
+    task.sends.back().awaited = !op.is_gradient || &op == last_exchange_;
+  }
+
+  /// A view is listed with the first layer that touches its storage.
+  std::vector<std::string> members(const FusedGroup& group) {
+    std::vector<std::string> names;
+    const auto add_views = [&](TensorId id) {
+      for (std::string& name :
+           std::exchange(views_[static_cast<size_t>(placements_[id].storage)], {})) {
+        names.push_back(std::move(name));
+      }
+    };
+    for (const size_t index : group.ops) {
+      const Operator& op = graph_.operators[index];
+      std::ranges::for_each(op.inputs, add_views);
+      names.push_back(op.name);
+      add_views(op.output);
+    }
+    return names;
+  }
+
+  [[nodiscard]] std::string shapes(const Operator& op) const {
+    std::string text;
+    for (const TensorId input : op.inputs) {
+      text += (text.empty() ? "" : ", ") + format_shape(graph_.tensor(input).shape);
+    }
+    return text + " -> " + format_shape(graph_.tensor(op.output).shape);
+  }
+
+  /// An input with few features would leave most of a fold empty, so the compiler may lay the taps
+  /// of one row of the filter side by side, as it would if they were features. That takes whole
+  /// registers for each pixel, so not where the width is on the sublanes.
+  [[nodiscard]] int64_t taps_per_fold(const Operator& op) const {
+    const bool narrow = op.kind == OpKind::Convolution && op.form == ConvolutionForm::Forward &&
+                        op.groups == 1 &&
+                        graph_.tensor(op.inputs[0]).shape[1] <= chip_.compiler.narrow_input;
+    if (!narrow) {
+      return 1;
+    }
+    const std::vector<int>& order = placements_[op.output].layout.order;
+    const bool width_on_sublanes =
+        chip_.compiler.layout_sublanes > 1 && order[order.size() - 2] == std::ssize(order) - 1;
+    return width_on_sublanes ? 1 : op.windows.back().size;
+  }
+
+  /// Operands of two types are multiplied as the narrower floating-point one, if there is one.
+  void choose_arithmetic(LoopNest& nest, const Operator& op) const {
+    const auto rank = [](DataType type) {
+      return std::pair(!is_floating(type), element_bytes(type));
+    };
+    const DataType operands = std::ranges::min(graph_.tensor(op.inputs[0]).type,
+                                               graph_.tensor(op.inputs[1]).type, {}, rank);
+    const MxuSpec& mxu = chip_.hardware.mxu;
+    nest.type = mxu.multiplied_type(operands);
+    nest.passes =
+        matmul_passes(mxu, operands, options_.matmul_precision.value_or(MatmulPrecision::Default));
+  }
+
+  [[nodiscard]] Stream read_stream(const TensorRead& read) const {
+    const Tensor& tensor = graph_.tensor(read.tensor);
+    const bool weights = tensor.kind != TensorKind::Input && tensor.kind != TensorKind::Activation;
+    return {placements_[read.tensor].address, read.bytes,
+            weights ? Payload::Weights : Payload::Activations, tensor.type};
+  }
+
+  [[nodiscard]] Stage vector_stage(const OperatorSet& ops, const std::vector<TensorRead>& reads,
+                                   const std::vector<TensorId>& writes) const {
+    Stage stage;
+    for (const TensorRead& read : reads) {
+      // A scalar is part of the instruction.
+      if (!graph_.tensor(read.tensor).shape.empty()) {
+        const Stream& stream = stage.reads.emplace_back(read_stream(read));
+        stage.work += load_work(stream.bytes, stream.type, unit_);
+      }
+    }
+    for (const size_t index : ops) {
+      stage.work += operator_work(graph_, placements_, graph_.operators[index], unit_);
+    }
+    for (const TensorId id : writes) {
+      stage.writes.push_back({placements_[id].address, placements_[id].bytes, Payload::WriteBack,
+                              graph_.tensor(id).type});
+      stage.work += store_work(placements_[id].bytes, graph_.tensor(id).type, unit_);
+    }
+    return stage;
+  }
+
+  /// A stream with as many elements as the operand moves in the operand's own tiles. If there is
+  /// none, the operand exists only in VMEM.
+  static void move_as_operand(Task& task, Side side, std::vector<Stream>& streams,
+                              int64_t elements) {
+    const auto found = std::ranges::find(streams, elements, [](const Stream& stream) {
+      return stream.bytes.count() / element_bytes(stream.type);
+    });
+    Operand& operand = task.nest->operands[side];
+    operand.in_hbm = found != streams.end();
+    if (operand.in_hbm) {
+      task.tensors[side] = *found;
+      operand.element_bytes = element_bytes(found->type);
+      streams.erase(found);
+    }
+  }
+
+  void add_input(Task& task, const FusedGroup& group, Side side, TensorId id) const {
+    const Placement& operand = placements_[id];
+    const DataType multiplied = task.nest->type;
+    const OperatorSet before = ancestors(graph_, placements_, group.ops, {id});
+    const TensorRead whole{operand.storage, operand.bytes};
+    if (before.empty() && !needs_conversion(graph_.tensor(id).type, multiplied)) {
+      task.tensors[side] = read_stream(whole);
+      return;
+    }
+    Stage& stage = task.stages[side];
+    stage = vector_stage(
+        before, before.empty() ? std::vector{whole} : outside_reads(graph_, placements_, before),
+        {});
+    stage.work +=
+        store_work(Bytes(operand.elements) * element_bytes(multiplied), multiplied, unit_);
+    move_as_operand(task, side, stage.reads, operand.elements);
+  }
+
+  void add_result(Task& task, const FusedGroup& group) const {
+    const TensorId sums = graph_.operators[*group.matrix].output;
+    OperatorSet others = group.ops;
+    std::erase(others, *group.matrix);
+    const OperatorSet after = ancestors(graph_, placements_, others, group.writes);
+    std::vector<TensorRead> reads = outside_reads(graph_, placements_, after);
+    std::erase_if(reads, [&](const TensorRead& read) { return read.tensor == sums; });
+
+    Stage& stage = task.stages[Side::Out];
+    stage = vector_stage(after, reads, group.writes);
+    stage.work.loads += Bytes(placements_[sums].elements) * kAccumulatorBytes;
+    move_as_operand(task, Side::Out, stage.writes, placements_[sums].elements);
+    // The accumulators round their own sums, though to fp16 only in arrays that multiply it.
+    const bool to_foreign_type =
+        graph_.tensor(sums).type == DataType::Float16 && task.nest->type != DataType::Float16;
+    if (after.empty() && !to_foreign_type) {
+      stage = {};
+    }
+  }
+
+  const Graph& graph_;
+  const Placements& placements_;
+  const ChipConfig& chip_;
+  const VectorSpec& unit_;
+  const CompileOptions& options_;
+  std::vector<std::vector<std::string>> views_;
+  const Operator* last_exchange_ = nullptr;
+};
+
+}  // namespace
+
+std::vector<Layer> build_layers(const Graph& graph, const Placements& placements,
+                                const std::vector<FusedGroup>& groups, const ChipConfig& chip,
+                                const CompileOptions& options) {
+  LayerBuilder builder(graph, placements, chip, options);
+  std::vector<Layer> layers;
+  layers.reserve(groups.size());
+  for (const FusedGroup& group : groups) {
+    layers.push_back(builder.build(group));
+  }
+  return layers;
+}
+
+}  // namespace tpusim

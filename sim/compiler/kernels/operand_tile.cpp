@@ -1,0 +1,163 @@
+#include "sim/compiler/kernels/operand_tile.h"
+
+#include <algorithm>
+
+#include "models/base/integer.h"
+
+namespace tpusim {
+namespace {
+
+/// Along one dimension, in the layout's tiles.
+struct Span {
+  int64_t first = 0;
+  int64_t count = 0;
+};
+
+int64_t in_tiles(const Dimension& dim, int64_t index) {
+  index = std::clamp<int64_t>(index, 0, dim.size);
+  return dim.tile == 1 ? index : ceil_div(index, dim.tile);
+}
+
+/// A layout tile that a boundary cuts goes to the span before it, so that none is moved twice.
+Span between(const Dimension& dim, int64_t begin, int64_t end) {
+  const int64_t first = in_tiles(dim, begin);
+  return {first, in_tiles(dim, end) - first};
+}
+
+/// The first input element at or after a place in the padded, dilated input.
+int64_t input_index(const Window& window, int64_t place) {
+  return ceil_div(std::max<int64_t>(0, place - window.pad_before), window.input_dilation);
+}
+
+/// How far past its last position a run of windows reads. A stride's gap goes with the window
+/// before it, since the rows of a tensor move whole.
+int64_t reach(const Window& window, int64_t taps) {
+  return std::max((taps - 1) * window.dilation + 1, window.stride);
+}
+
+Span windowed_span(const LoopNest& nest, const Dimension& dim, const Box& box, bool only_new) {
+  const Window& window = dim.window;
+  const int64_t first = box.start[dim.axis];
+  const int64_t next = first + box.size[dim.axis];
+  const int64_t first_tap = box.start[dim.inner];
+  const bool is_last = next == nest.axes[dim.axis].extent;
+  const auto end_of = [&](int64_t position, int64_t taps) {
+    return input_index(window, position * window.stride + reach(window, taps));
+  };
+  const int64_t taps = first_tap + box.size[dim.inner];
+  if (only_new && first == 0 && is_last) {
+    return between(dim, first_tap == 0 ? 0 : end_of(next - 1, first_tap),
+                   taps == window.size ? dim.size : end_of(next - 1, taps));
+  }
+  if (only_new) {
+    return first_tap > 0 ? Span{}
+                         : between(dim, first == 0 ? 0 : end_of(first - 1, window.size),
+                                   is_last ? dim.size : end_of(next - 1, window.size));
+  }
+  const int64_t place = first * window.stride + first_tap * window.dilation;
+  return between(dim, place == 0 ? 0 : input_index(window, place),
+                 is_last && taps == window.size ? dim.size : end_of(next - 1, taps));
+}
+
+Span span(const LoopNest& nest, const Dimension& dim, const Box& box, bool only_new) {
+  const int64_t start = box.start[dim.axis];
+  const int64_t size = box.size[dim.axis];
+  if (dim.kind == Dimension::Kind::Plain) {
+    return between(dim, start, start + size);
+  }
+  if (dim.kind == Dimension::Kind::Grouped) {
+    const int64_t group = nest.axes[dim.inner].extent;
+    const int64_t first = start * group + box.start[dim.inner];
+    return between(dim, first, first + (size - 1) * group + box.size[dim.inner]);
+  }
+  return windowed_span(nest, dim, box, only_new);
+}
+
+Span largest_span(const LoopNest& nest, const Dimension& dim, const AxisValues& size) {
+  int64_t length = size[dim.axis];
+  if (dim.kind == Dimension::Kind::Grouped) {
+    length = (length - 1) * nest.axes[dim.inner].extent + size[dim.inner];
+  } else if (dim.kind == Dimension::Kind::Windowed) {
+    const Window& window = dim.window;
+    const int64_t positions = nest.axes[dim.axis].extent;
+    const int64_t covered =
+        input_index(window, (positions - 1) * window.stride + reach(window, window.size));
+    // The first and last tiles also take what cropping or the stride leaves unread.
+    const int64_t unread = input_index(window, 0) + std::max<int64_t>(0, dim.size - covered);
+    length = unread + ceil_div((length - 1) * window.stride + reach(window, size[dim.inner]),
+                               window.input_dilation);
+  }
+  return {0, in_tiles(dim, length)};
+}
+
+template <typename SpanOf>
+AccessPattern pattern_over(const Operand& operand, SpanOf span_of) {
+  int64_t stride = operand.element_bytes;
+  for (const Dimension& dim : operand.dims) {
+    stride *= dim.tile;
+  }
+  AccessPattern pattern{.run = Bytes(stride)};
+  for (size_t i = operand.dims.size(); i-- > 0;) {
+    const Dimension& dim = operand.dims[i];
+    const Span along = span_of(dim);
+    if (along.count <= 0) {
+      return {};
+    }
+    pattern.address += static_cast<uint64_t>(along.first * stride);
+    pattern.repeat(along.count, stride);
+    stride *= ceil_div(dim.stored_size, dim.tile);
+  }
+  return pattern;
+}
+
+}  // namespace
+
+AccessPattern tile_pattern(const LoopNest& nest, Side side, const Box& box, bool only_new) {
+  return pattern_over(nest.operands[side],
+                      [&](const Dimension& dim) { return span(nest, dim, box, only_new); });
+}
+
+AccessPattern largest_tile_pattern(const LoopNest& nest, Side side, const AxisValues& size) {
+  return pattern_over(nest.operands[side],
+                      [&](const Dimension& dim) { return largest_span(nest, dim, size); });
+}
+
+bool tiles_overlap(const LoopNest& nest, Side side, const AxisValues& size) {
+  const auto cut = [&](size_t axis) { return size[axis] < nest.axes[axis].extent; };
+  return std::ranges::any_of(nest.operands[side].dims, [&](const Dimension& dim) {
+    return dim.kind == Dimension::Kind::Windowed &&
+           (cut(dim.inner) ||
+            (cut(dim.axis) && reach(dim.window, dim.window.size) > dim.window.stride));
+  });
+}
+
+bool splits_layout_tiles(const LoopNest& nest, Side side, const AxisValues& size) {
+  return std::ranges::any_of(nest.operands[side].dims, [&](const Dimension& dim) {
+    return dim.kind == Dimension::Kind::Plain &&
+           size[dim.axis] < std::min(dim.tile, nest.axes[dim.axis].extent);
+  });
+}
+
+PerSide<uint64_t> narrow_nest(LoopNest& nest, size_t axis, int64_t from, int64_t to) {
+  Box box{.size = nest.extents()};
+  box.start[axis] = from;
+  box.size[axis] = to - from;
+  PerSide<uint64_t> offsets;
+  for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
+    offsets[side] = tile_pattern(nest, side, box, false).address;
+    for (Dimension& dim : nest.operands[side].dims) {
+      if (dim.axis == axis) {
+        const Span along = span(nest, dim, box, false);
+        const int64_t first = along.first * dim.tile;
+        dim.size = std::max<int64_t>(1, std::min(dim.size - first, along.count * dim.tile));
+        if (dim.kind == Dimension::Kind::Windowed) {
+          dim.window.pad_before += first * dim.window.input_dilation - from * dim.window.stride;
+        }
+      }
+    }
+  }
+  nest.axes[axis].extent = to - from;
+  return offsets;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,31 @@
+// The part of a tensor that a tile of the loop nest touches.
+#pragma once
+
+#include "sim/compiler/kernels/loop_nest.h"
+
+namespace tpusim {
+
+/// A box of loop iterations.
+struct Box {
+  AxisValues start{};
+  AxisValues size{};
+};
+
+/// The tile's addresses, from the tensor's start. Windows of neighbouring tiles overlap; with
+/// `only_new`, the tile leaves out what the tiles before it have brought. Either way the tiles
+/// together cover the whole tensor, and a window's padding is not part of it.
+AccessPattern tile_pattern(const LoopNest& nest, Side side, const Box& box, bool only_new);
+
+/// The largest pattern that any tile of this size has.
+AccessPattern largest_tile_pattern(const LoopNest& nest, Side side, const AxisValues& size);
+
+/// Whether tiles of this size share elements, as the windows of neighbouring ones may.
+bool tiles_overlap(const LoopNest& nest, Side side, const AxisValues& size);
+
+/// Whether several tiles of this size share one of the layout's, which the first of them moves.
+bool splits_layout_tiles(const LoopNest& nest, Side side, const AxisValues& size);
+
+/// Keeps only these iterations of one loop, and returns where each tensor's part starts.
+PerSide<uint64_t> narrow_nest(LoopNest& nest, size_t axis, int64_t from, int64_t to);
+
+}  // namespace tpusim

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <initializer_list>
+#include <utility>
+#include <vector>
+
+#include "models/chip/command.h"
+#include "sim/compiler/kernels/task.h"
+
+namespace tpusim {
+
+/// How many commands of each queue must have finished.
+using Semaphores = PerQueue<int64_t>;
+
+/// Both sets of waits.
+Semaphores operator|(Semaphores a, const Semaphores& b);
+
+/// Appends one layer's commands to a buffer, and counts them by queue.
+class CommandWriter {
+ public:
+  CommandWriter(std::vector<Command>& buffer, int layer, int core)
+      : buffer_(buffer), layer_(layer), core_(core) {}
+
+  template <typename Work>
+  Command& add(Queue queue, const Work& work, const Semaphores& after, Bytes claims = {}) {
+    ++written_[queue];
+    return buffer_.emplace_back(Command{work, layer_, core_, queue, after, claims});
+  }
+
+  /// Loads or stores, unless the copy is empty. Returns its bytes; a load claims them.
+  Bytes copy(const Copy& copy, const Semaphores& after);
+
+  /// Copies piece `index` of `count` of every stream, and returns their bytes.
+  Bytes copy_pieces(const std::vector<Stream>& streams, int64_t index, int64_t count,
+                    const Semaphores& after);
+
+  /// Piece `index` of `count` of a stage: its reads after `reads_after`, its work once they and
+  /// `work_after` are done, then its writes. Returns the VMEM that all of it claims.
+  Bytes stage(const Stage& stage, int64_t index, int64_t count, Queue queue,
+              const Semaphores& reads_after, const Semaphores& work_after);
+
+  /// The last command takes, or gives back, this much more VMEM.
+  void claim(Bytes bytes) { buffer_.back().claims += bytes; }
+  void release(Bytes bytes) { buffer_.back().releases += bytes; }
+
+  /// Waits for all that these queues have been given so far.
+  [[nodiscard]] Semaphores written(std::initializer_list<Queue> queues) const;
+
+ private:
+  std::vector<Command>& buffer_;
+  int layer_;
+  int core_;
+  Semaphores written_;
+};
+
+/// The waits that free a buffer, for each of the last `buffers` users of one.
+class BufferRing {
+ public:
+  explicit BufferRing(int64_t buffers) : double_(buffers == 2) {}
+
+  /// What the next user must wait for.
+  [[nodiscard]] const Semaphores& next_free() const { return double_ ? older_ : newer_; }
+  void used_until(const Semaphores& written) { older_ = std::exchange(newer_, written); }
+
+ private:
+  bool double_;
+  Semaphores older_;
+  Semaphores newer_;
+};
+
+}  // namespace tpusim

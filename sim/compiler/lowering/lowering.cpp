@@ -1,0 +1,248 @@
+// With two buffers, and two tiles of k for each tile of sums:
+//
+//   Load     | a0 b0 | a1 b1 |       | a2 b2 |   | a3 b3 |
+//   Matrix           |    block 0    |  block 1  |  block 2  |  block 3  |
+//   Finish                                       | sums 0 |              | sums 1 |
+//   Store                                                 | sums 0 |              | sums 1 |
+#include "sim/compiler/lowering/lowering.h"
+
+#include <algorithm>
+
+#include "models/base/integer.h"
+#include "sim/compiler/kernels/operand_tile.h"
+
+namespace tpusim {
+namespace {
+
+class StreamSteps : public TaskSteps {
+ public:
+  StreamSteps(const Stage& stage, const Tiling& tiling)
+      : stage_(stage), steps_(tiling.steps), inputs_(tiling.buffers), outputs_(tiling.buffers) {}
+
+  void write_next(CommandWriter& writer) override {
+    const int64_t step = step_++;
+    const Bytes read = writer.copy_pieces(stage_.reads, step, steps_, inputs_.next_free());
+    Bytes written;
+    for (const Stream& stream : stage_.writes) {
+      written += stream.piece(step, step + 1, steps_).pattern.bytes();
+    }
+    writer.add(Queue::Finish, stage_.work.share(1, steps_),
+               writer.written({Queue::Load}) | outputs_.next_free(), written);
+    writer.release(read);
+    inputs_.used_until(writer.written({Queue::Finish}));
+    writer.copy_pieces(stage_.writes, step, steps_, writer.written({Queue::Finish}));
+    writer.release(written);
+    outputs_.used_until(writer.written({Queue::Finish, Queue::Store}));
+  }
+
+ private:
+  const Stage& stage_;
+  int64_t steps_;
+  int64_t step_ = 0;
+  BufferRing inputs_;
+  BufferRing outputs_;
+};
+
+class ExchangeStep : public TaskSteps {
+ public:
+  explicit ExchangeStep(const std::vector<Send>& sends) : sends_(sends) {}
+
+  void write_next(CommandWriter& writer) override {
+    for (const Send& send : sends_) {
+      writer.add(Queue::Store, send, {});
+    }
+  }
+
+ private:
+  const std::vector<Send>& sends_;
+};
+
+class NestSteps : public TaskSteps {
+ public:
+  NestSteps(const Task& task, const Tiling& tiling, const ChipConfig& chip)
+      : task_(task),
+        nest_(*task.nest),
+        tiling_(tiling),
+        chip_(chip),
+        inputs_(tiling.buffers),
+        sums_(tiling.buffers) {
+    for (size_t i = 0; i < nest_.axes.size(); ++i) {
+      tiles_[nest_.axes[i].role] *= ceil_div(nest_.axes[i].extent, tiling.tile[i]);
+      box_.size[i] = tiling.tile[i];
+    }
+    const Bytes stored = largest_tile_pattern(nest_, Side::Out, tiling.tile).bytes();
+    sums_bytes_ =
+        Bytes(stored.count() / nest_.operands[Side::Out].element_bytes * kAccumulatorBytes);
+  }
+
+  void write_next(CommandWriter& writer) override {
+    const Semaphores prepared = writer.written({Queue::Prepare});
+    Bytes done_with;
+    for (const Side side : kInputSides) {
+      done_with += load(writer, side);
+    }
+    if (chip_.compiler.serial_steps && writer.written({Queue::Prepare}) == prepared) {
+      writer.add(Queue::Prepare, VectorWork{},
+                 writer.written({Queue::Load}) | previous_step(writer));
+    }
+    multiply(writer);
+    for (const Side side : kInputSides) {
+      if (is_last_use(side)) {
+        done_with += std::exchange(held_[side], Bytes(0));
+      }
+    }
+    writer.release(done_with);
+    const Semaphores free = inputs_.next_free();
+    inputs_.used_until(writer.written({Queue::Matrix}));
+    if (is_last(Role::K)) {
+      store(writer, free);
+    }
+    advance();
+  }
+
+ private:
+  static Role other_role(Side input) { return input == Side::Lhs ? Role::N : Role::M; }
+
+  /// With one instruction stream, a step begins only when all of the one before has been done.
+  [[nodiscard]] Semaphores previous_step(const CommandWriter& writer) const {
+    return chip_.compiler.serial_steps ? writer.written({Queue::Matrix, Queue::Finish})
+                                       : Semaphores{};
+  }
+
+  [[nodiscard]] bool is_last(Role role) const { return at_[role] == tiles_[role] - 1; }
+
+  [[nodiscard]] bool is_last_use(Side input) const {
+    const Hold hold = tiling_.hold[input];
+    return hold == Hold::Tile || (is_last(Role::K) && is_last(other_role(input)) &&
+                                  (hold == Hold::Panel || is_last(own_role(input))));
+  }
+
+  /// The current tile's place among the tiles of a tensor, and their number.
+  [[nodiscard]] std::pair<int64_t, int64_t> place(Role major, Role minor) const {
+    return {(at_[Role::Group] * tiles_[major] + at_[major]) * tiles_[minor] + at_[minor],
+            tiles_[Role::Group] * tiles_[major] * tiles_[minor]};
+  }
+
+  [[nodiscard]] Copy tile_copy(Side side, bool only_new) const {
+    const Stream& tensor = task_.tensors[side];
+    Copy copy{tile_pattern(nest_, side, box_, only_new), tensor.payload, tensor.type};
+    copy.pattern.address += tensor.address;
+    return copy;
+  }
+
+  /// Returns the VMEM that only this step needs.
+  Bytes load(CommandWriter& writer, Side side) {
+    const Hold hold = tiling_.hold[side];
+    if (hold != Hold::Tile && at_[other_role(side)] > 0) {
+      return {};
+    }
+    const Semaphores& free = inputs_.next_free();
+    const Copy copy = tile_copy(side, hold == Hold::Whole);
+    const bool in_hbm = nest_.operands[side].in_hbm;
+    if (in_hbm) {
+      writer.copy(copy, free);
+    }
+    held_[side] += copy.pattern.bytes();
+    const auto [index, count] = place(own_role(side), Role::K);
+    const Bytes staged = writer.stage(task_.stages[side], index, count, Queue::Prepare, free,
+                                      writer.written({Queue::Load}) | previous_step(writer));
+    if (!in_hbm) {
+      writer.claim(copy.pattern.bytes());
+    }
+    return staged;
+  }
+
+  void multiply(CommandWriter& writer) {
+    Multiply work{make_block(chip_, nest_, block_size(nest_, box_.size), tiling_.swapped),
+                  task_.tensors[Side::Lhs].payload, task_.tensors[Side::Rhs].payload};
+    if (tiling_.swapped) {
+      std::swap(work.lhs, work.rhs);
+    }
+    MatrixBlock& block = work.block;
+    block.accumulate = at_[Role::K] > 0;
+    block.last = is_last(Role::K);
+    if (task_.values.present()) {
+      block.values = block_values();
+    }
+    writer.add(Queue::Matrix, work,
+               writer.written({Queue::Load, Queue::Prepare}) | sums_.next_free(),
+               block.accumulate ? Bytes(0) : sums_bytes_);
+  }
+
+  [[nodiscard]] BlockValues block_values() const {
+    PerRole<int64_t> start;
+    for (size_t i = 0; i < nest_.axes.size(); ++i) {
+      start[nest_.axes[i].role] += box_.start[i];
+    }
+    const auto lhs = task_.values.lhs.from(start[Role::M], start[Role::K]);
+    const auto rhs = task_.values.rhs.from(start[Role::K], start[Role::N]);
+    const auto sums = task_.values.sums.from(start[Role::M], start[Role::N]);
+    return tiling_.swapped ? BlockValues{rhs.transposed(), lhs.transposed(), sums.transposed()}
+                           : BlockValues{lhs, rhs, sums};
+  }
+
+  void store(CommandWriter& writer, const Semaphores& inputs_free) {
+    const auto [index, count] = place(own_role(tiling_.outer), own_role(tiling_.inner()));
+    const Bytes staged =
+        writer.stage(task_.stages[Side::Out], index, count, Queue::Finish,
+                     inputs_free | sums_.next_free(), writer.written({Queue::Matrix}));
+    if (nest_.operands[Side::Out].in_hbm) {
+      writer.copy(tile_copy(Side::Out, false), writer.written({Queue::Matrix, Queue::Finish}));
+    }
+    writer.release(sums_bytes_ + staged);
+    sums_.used_until(writer.written({Queue::Matrix, Queue::Finish, Queue::Store}));
+  }
+
+  void advance() {
+    for (const Role role :
+         {Role::K, own_role(tiling_.inner()), own_role(tiling_.outer), Role::Group}) {
+      if (tiles_[role] > 1 && advance(role)) {
+        ++at_[role];
+        return;
+      }
+      at_[role] = 0;
+    }
+  }
+
+  /// Moves to the role's next tile, or wraps to its first and returns false.
+  bool advance(Role role) {
+    for (size_t i = nest_.axes.size(); i-- > 0;) {
+      const Axis& axis = nest_.axes[i];
+      if (axis.role == role) {
+        int64_t& start = box_.start[i];
+        start = start + tiling_.tile[i] < axis.extent ? start + tiling_.tile[i] : 0;
+        box_.size[i] = std::min(tiling_.tile[i], axis.extent - start);
+        if (start > 0) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  const Task& task_;
+  const LoopNest& nest_;
+  const Tiling& tiling_;
+  const ChipConfig& chip_;
+  PerRole<int64_t> tiles_{{1, 1, 1, 1}};
+  PerRole<int64_t> at_;
+  Box box_;
+  PerSide<Bytes> held_;
+  Bytes sums_bytes_;
+  BufferRing inputs_;
+  BufferRing sums_;
+};
+
+}  // namespace
+
+std::unique_ptr<TaskSteps> lower(const Task& task, const Tiling& tiling, const ChipConfig& chip) {
+  if (!task.sends.empty()) {
+    return std::make_unique<ExchangeStep>(task.sends);
+  }
+  if (task.nest) {
+    return std::make_unique<NestSteps>(task, tiling, chip);
+  }
+  return std::make_unique<StreamSteps>(task.stages[Side::Out], tiling);
+}
+
+}  // namespace tpusim

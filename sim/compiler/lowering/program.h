@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "sim/compiler/lowering/lowering.h"
+
+namespace tpusim {
+
+/// The commands of tiled tasks, produced as the sequencer asks for them.
+class Program : public CommandSource {
+ public:
+  /// A layer's tasks stand together, in the order of their cores. `progress`, if set, hears now and
+  /// then what fraction of the steps has been fetched.
+  Program(std::span<const Task> tasks, std::span<const Tiling> tilings, const ChipConfig& chip,
+          std::function<void(double)> progress = {});
+
+  bool next(Command& command) override;
+
+ private:
+  struct Running {
+    std::unique_ptr<TaskSteps> steps;
+    CommandWriter writer;
+    int64_t written = 0;
+    int64_t count = 0;
+  };
+
+  bool write_step();
+  bool launch_next_layer();
+
+  std::span<const Task> tasks_;
+  std::span<const Tiling> tilings_;
+  const ChipConfig& chip_;
+  std::function<void(double)> progress_;
+  int64_t total_steps_ = 0;
+  int64_t steps_written_ = 0;
+
+  /// The passes through the tasks still to come. A task that runs once is in the last only.
+  int64_t rounds_left_ = 1;
+  size_t next_task_ = 0;
+  std::vector<Running> running_;
+  std::vector<Command> buffer_;
+  size_t taken_ = 0;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,48 @@
+// What HBM holds at its fullest.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/base/enum_array.h"
+#include "models/base/units.h"
+
+namespace tpusim {
+
+enum class MemoryCategory : uint8_t {
+  Weights,
+  OptimizerState,
+  Gradients,
+  Inputs,
+  Activations,
+  ActivationGradients
+};
+template <typename Value>
+using PerCategory = EnumArray<MemoryCategory, Value, 6>;
+inline constexpr PerCategory<std::string_view> kCategoryNames{
+    {"weights", "optimizer_state", "gradients", "inputs", "activations", "activation_gradients"}};
+
+struct LiveTensor {
+  std::string name;
+  /// The layer that writes it, or else the first that reads it.
+  std::string layer;
+  MemoryCategory category = MemoryCategory::Activations;
+  /// With its layout from minor to major and its tile: "bfloat16[8,64,56,56]{1,0,3,2:T(8,128)}".
+  std::string shape;
+  Bytes bytes;
+  Bytes unpadded_bytes;
+};
+
+struct Footprint {
+  Bytes peak_bytes;
+  /// The tensors alive at the peak, without their padding.
+  Bytes unpadded_bytes;
+  std::string peak_layer;
+  /// Adds up to `peak_bytes`.
+  PerCategory<Bytes> by_category;
+  /// The ten largest tensors alive at the peak, largest first.
+  std::vector<LiveTensor> largest;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,47 @@
+#include "sim/compiler/memory/live_ranges.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tpusim {
+
+std::vector<LiveRange> find_live_ranges(const Graph& graph, const Placements& placements,
+                                        const std::vector<FusedGroup>& groups) {
+  const size_t end = std::max<size_t>(groups.size(), 1);
+  std::vector<LiveRange> ranges;
+  constexpr size_t kNone = ~size_t{0};
+  std::vector<size_t> latest(graph.tensors.size(), kNone);
+  for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+    if (placements[id].is_given) {
+      ranges.push_back({id, 0, end});
+    }
+  }
+  for (size_t at = 0; at < groups.size(); ++at) {
+    for (const TensorRead& read : groups[at].reads) {
+      if (const size_t range = latest[static_cast<size_t>(read.tensor)]; range != kNone) {
+        ranges[range].end = std::max(ranges[range].end, at + 1);
+      }
+    }
+    for (const TensorId id : groups[at].writes) {
+      if (graph.tensor(id).replaces < 0) {
+        latest[static_cast<size_t>(id)] = ranges.size();
+        ranges.push_back({id, at, placements[id].is_result ? end : at + 1});
+      }
+    }
+  }
+  return ranges;
+}
+
+std::vector<Bytes> bytes_held(const std::vector<LiveRange>& ranges, const Placements& placements,
+                              size_t groups) {
+  std::vector<Bytes> held(std::max<size_t>(groups, 1) + 1);
+  for (const LiveRange& range : ranges) {
+    held[range.begin] += placements[range.tensor].bytes;
+    held[range.end] -= placements[range.tensor].bytes;
+  }
+  held.pop_back();
+  std::partial_sum(held.begin(), held.end(), held.begin());
+  return held;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,29 @@
+// When each tensor is in HBM.
+#pragma once
+
+#include <vector>
+
+#include "sim/compiler/fusion/fusion.h"
+
+namespace tpusim {
+
+/// A range in HBM, from the group `begin` up to the group `end`. A tensor that is computed again
+/// has several.
+struct LiveRange {
+  TensorId tensor = -1;
+  size_t begin = 0;
+  size_t end = 0;
+
+  [[nodiscard]] bool covers(size_t group) const { return begin <= group && group < end; }
+};
+
+/// What no operator writes ranges throughout. Any other tensor ranges from the group that writes it
+/// to the last that reads it, or to the end if it is a result.
+std::vector<LiveRange> find_live_ranges(const Graph& graph, const Placements& placements,
+                                        const std::vector<FusedGroup>& groups);
+
+/// What HBM holds during each of so many groups, and at least one.
+std::vector<Bytes> bytes_held(const std::vector<LiveRange>& ranges, const Placements& placements,
+                              size_t groups);
+
+}  // namespace tpusim

@@ -1,0 +1,78 @@
+#include "sim/compiler/memory/memory_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "sim/compiler/memory/live_ranges.h"
+
+namespace tpusim {
+namespace {
+
+constexpr size_t kLargestListed = 10;
+
+MemoryCategory category_of(const Graph& graph, const std::vector<FusedGroup>& groups,
+                           const LiveRange& range) {
+  using enum MemoryCategory;
+  constexpr EnumArray<TensorKind, MemoryCategory, 6> kByKind{
+      {Inputs, Weights, Weights, Activations, Gradients, OptimizerState}};
+  const TensorKind kind = graph.tensor(range.tensor).kind;
+  const bool backward = kind == TensorKind::Activation && !groups.empty() &&
+                        graph.operators[groups[range.begin].ops.back()].phase != Phase::Forward;
+  return backward ? ActivationGradients : kByKind[kind];
+}
+
+Bytes unpadded_bytes(const Tensor& tensor) {
+  return Bytes(element_count(tensor.shape) * element_bytes(tensor.type));
+}
+
+std::string layer_of(const Graph& graph, const Placements& placements,
+                     const std::vector<FusedGroup>& groups, const LiveRange& range) {
+  if (!placements[range.tensor].is_given) {
+    return layer_name(graph, groups[range.begin]);
+  }
+  const auto reader = std::ranges::find_if(groups, [&](const FusedGroup& group) {
+    return std::ranges::count(group.reads, range.tensor, &TensorRead::tensor) > 0;
+  });
+  return reader == groups.end() ? "" : layer_name(graph, *reader);
+}
+
+/// As XLA's out-of-memory reports write it.
+std::string shape_text(const Tensor& tensor, const Layout& layout) {
+  const std::string tile = layout.lanes * layout.sublanes > 1
+                               ? fmt::format(":T({},{})", layout.sublanes, layout.lanes)
+                               : "";
+  return fmt::format("{}[{}]{{{}{}}}", kDataTypeNames[tensor.type], fmt::join(tensor.shape, ","),
+                     fmt::join(layout.order.rbegin(), layout.order.rend(), ","), tile);
+}
+
+}  // namespace
+
+MemoryPlan plan_memory(const Graph& graph, const Placements& placements,
+                       const std::vector<FusedGroup>& groups) {
+  std::vector<LiveRange> ranges = find_live_ranges(graph, placements, groups);
+  MemoryPlan plan{.held = bytes_held(ranges, placements, groups.size())};
+  const auto peak = static_cast<size_t>(std::ranges::max_element(plan.held) - plan.held.begin());
+  std::erase_if(ranges, [&](const LiveRange& range) { return !range.covers(peak); });
+  std::ranges::stable_sort(ranges, std::greater(),
+                           [&](const LiveRange& range) { return placements[range.tensor].bytes; });
+
+  Footprint& footprint = plan.footprint;
+  footprint.peak_bytes = plan.held[peak];
+  footprint.peak_layer = groups.empty() ? "" : layer_name(graph, groups[peak]);
+  for (const LiveRange& range : ranges) {
+    const Tensor& tensor = graph.tensor(range.tensor);
+    const Placement& placement = placements[range.tensor];
+    const MemoryCategory category = category_of(graph, groups, range);
+    footprint.unpadded_bytes += unpadded_bytes(tensor);
+    footprint.by_category[category] += placement.bytes;
+    if (footprint.largest.size() < kLargestListed) {
+      footprint.largest.push_back({tensor.name, layer_of(graph, placements, groups, range),
+                                   category, shape_text(tensor, placement.layout), placement.bytes,
+                                   unpadded_bytes(tensor)});
+    }
+  }
+  return plan;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,222 @@
+#include "sim/compiler/memory/remat.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "sim/compiler/memory/live_ranges.h"
+
+namespace tpusim {
+namespace {
+
+/// The most groups that are repeated to bring back one tensor.
+constexpr size_t kLongestChain = 12;
+/// A matrix unit does about this many MACs in the time that HBM moves a byte. It only ranks
+/// choices.
+constexpr double kMacsPerByte = 64;
+/// Each choice takes a pass over the graph, so a large graph makes several at once.
+constexpr size_t kGroupsPerChoice = 1024;
+
+class Rematerializer {
+ public:
+  Rematerializer(const Graph& graph, const Placements& placements,
+                 const std::vector<FusedGroup>& groups)
+      : graph_(graph), placements_(placements), recipes_(graph.tensors.size()) {
+    for (const FusedGroup& group : groups) {
+      for (const TensorId id : group.writes) {
+        if (graph.operators[group.ops.back()].phase == Phase::Forward &&
+            !placements[id].is_result) {
+          recipes_[static_cast<size_t>(id)] = recipe(group, id);
+        }
+      }
+    }
+  }
+
+  /// Lowers what is held during the group `peak`, by no more than one tensor beyond `excess`,
+  /// unless nothing can.
+  bool relieve(std::vector<FusedGroup>& groups, const std::vector<LiveRange>& ranges, size_t peak,
+               Bytes excess) {
+    find_next_uses(groups, ranges, peak);
+    std::vector<Chain> chains =
+        choose(ranked_chains(ranges, peak), excess, 1 + groups.size() / kGroupsPerChoice);
+    std::ranges::stable_sort(chains, std::greater(), &Chain::at);
+    for (const Chain& chain : chains) {
+      std::vector<FusedGroup> repeats;
+      for (const TensorId id : chain.tensors) {
+        repeats.push_back(recipes_[static_cast<size_t>(id)]->group);
+      }
+      groups.insert(groups.begin() + static_cast<std::ptrdiff_t>(chain.at), repeats.begin(),
+                    repeats.end());
+      tentative_.emplace_back(chain.at, chain.tensors.size());
+    }
+    return !chains.empty();
+  }
+
+  void keep() { tentative_.clear(); }
+
+  /// Takes back all since the last keep().
+  void undo(std::vector<FusedGroup>& groups) {
+    for (; !tentative_.empty(); tentative_.pop_back()) {
+      const auto [at, count] = tentative_.back();
+      groups.erase(groups.begin() + at, groups.begin() + at + count);
+    }
+  }
+
+ private:
+  struct Recipe {
+    FusedGroup group;
+    double cost = 0;
+  };
+
+  struct Chain {
+    size_t at = 0;
+    /// Each after those that it needs.
+    std::vector<TensorId> tensors;
+    size_t started = 0;
+    double cost = 0;
+    double worth = 0;
+  };
+
+  /// A chain for each tensor that could be dropped across the peak, the most worthwhile first.
+  [[nodiscard]] std::vector<Chain> ranked_chains(const std::vector<LiveRange>& ranges,
+                                                 size_t peak) const {
+    std::vector<Chain> chains;
+    for (const LiveRange& range : ranges) {
+      const auto id = static_cast<size_t>(range.tensor);
+      if (range.covers(peak) && range.begin < peak && next_use_[id] > peak && recipes_[id]) {
+        Chain chain{.at = next_use_[id]};
+        if (extend(chain, range.tensor)) {
+          chain.worth = placements_[range.tensor].bytes.real() / chain.cost;
+          chains.push_back(std::move(chain));
+        }
+      }
+    }
+    std::ranges::stable_sort(chains, std::greater(), &Chain::worth);
+    return chains;
+  }
+
+  /// The first chains that do not meet in any tensor, and so leave each other's worth as it is.
+  [[nodiscard]] std::vector<Chain> choose(std::vector<Chain> ranked, Bytes excess,
+                                          size_t most) const {
+    std::vector<Chain> chosen;
+    std::vector<bool> touched(graph_.tensors.size());
+    for (Chain& chain : ranked) {
+      std::vector<TensorId> tensors = chain.tensors;
+      for (const TensorId id : chain.tensors) {
+        for (const TensorRead& read : recipes_[static_cast<size_t>(id)]->group.reads) {
+          if (!placements_[read.tensor].is_given) {
+            tensors.push_back(read.tensor);
+          }
+        }
+      }
+      if (std::ranges::any_of(tensors, [&](TensorId id) { return touched[id]; })) {
+        continue;
+      }
+      for (const TensorId id : tensors) {
+        touched[id] = true;
+      }
+      excess -= placements_[chain.tensors.back()].bytes;
+      chosen.push_back(std::move(chain));
+      if (chosen.size() == most || excess <= Bytes(0)) {
+        break;
+      }
+    }
+    return chosen;
+  }
+
+  /// The part of a group that makes one of its tensors. Its cost includes a launch's worth, so
+  /// that large tensors go before small ones.
+  [[nodiscard]] Recipe recipe(const FusedGroup& group, TensorId id) const {
+    constexpr double kLaunchBytes = 1 << 20;
+    FusedGroup part{
+        .ops = ancestors(graph_, placements_, group.ops, {id}), .writes = {id}, .repeated = true};
+    part.reads = outside_reads(graph_, placements_, part.ops);
+    double cost = kLaunchBytes + placements_[id].bytes.real();
+    for (const TensorRead& read : part.reads) {
+      cost += read.bytes.real();
+    }
+    if (group.matrix && std::ranges::count(part.ops, *group.matrix) > 0) {
+      part.matrix = group.matrix;
+      cost +=
+          static_cast<double>(useful_macs(graph_, graph_.operators[*part.matrix])) / kMacsPerByte;
+    }
+    return {std::move(part), cost};
+  }
+
+  void find_next_uses(const std::vector<FusedGroup>& groups, const std::vector<LiveRange>& ranges,
+                      size_t peak) {
+    held_.assign(graph_.tensors.size(), false);
+    made_again_.assign(graph_.tensors.size(), groups.size());
+    for (const LiveRange& range : ranges) {
+      const auto id = static_cast<size_t>(range.tensor);
+      held_[id] = held_[id] || range.covers(peak);
+      if (range.begin > peak) {
+        made_again_[id] = std::min(made_again_[id], range.begin);
+      }
+    }
+    next_use_.assign(graph_.tensors.size(), 0);
+    for (size_t at = groups.size(); at-- > peak;) {
+      for (const TensorRead& read : groups[at].reads) {
+        next_use_[static_cast<size_t>(read.tensor)] = at;
+      }
+    }
+  }
+
+  /// Adds the tensor, after those of its inputs that are not to be had without being held across
+  /// the peak.
+  bool extend(Chain& chain, TensorId id) const {
+    const std::optional<Recipe>& how = recipes_[static_cast<size_t>(id)];
+    if (!how || ++chain.started > kLongestChain) {
+      return false;
+    }
+    for (const TensorRead& read : how->group.reads) {
+      const auto input = static_cast<size_t>(read.tensor);
+      const bool at_hand = held_[input] || made_again_[input] < chain.at ||
+                           std::ranges::count(chain.tensors, read.tensor) > 0;
+      // A small input, such as a batch's moments, is cheaper kept than made again.
+      if (!at_hand && placements_[read.tensor].bytes * 64 > placements_[id].bytes &&
+          !extend(chain, read.tensor)) {
+        return false;
+      }
+    }
+    chain.tensors.push_back(id);
+    chain.cost += how->cost;
+    return true;
+  }
+
+  const Graph& graph_;
+  const Placements& placements_;
+  std::vector<std::optional<Recipe>> recipes_;
+  std::vector<std::pair<std::ptrdiff_t, std::ptrdiff_t>> tentative_;
+  // By tensor, for the present peak.
+  std::vector<bool> held_;
+  std::vector<size_t> next_use_;
+  std::vector<size_t> made_again_;
+};
+
+}  // namespace
+
+void rematerialize(const Graph& graph, const Placements& placements, Bytes capacity,
+                   std::vector<FusedGroup>& groups) {
+  // Moving the peak need not lower it at once, so the search goes on for a while without a gain.
+  constexpr int kPatience = 32;
+  Rematerializer rematerializer(graph, placements, groups);
+  Bytes lowest = kUnlimitedBytes * 4;
+  for (int fruitless = 0; fruitless < kPatience; ++fruitless) {
+    const std::vector<LiveRange> ranges = find_live_ranges(graph, placements, groups);
+    const std::vector<Bytes> held = bytes_held(ranges, placements, groups.size());
+    const auto peak = std::ranges::max_element(held);
+    if (*peak < lowest) {
+      lowest = *peak;
+      rematerializer.keep();
+      fruitless = 0;
+    }
+    if (*peak <= capacity ||
+        !rematerializer.relieve(groups, ranges, static_cast<size_t>(peak - held.begin()),
+                                *peak - capacity)) {
+      break;
+    }
+  }
+  rematerializer.undo(groups);
+}
+
+}  // namespace tpusim

@@ -1,0 +1,16 @@
+// Rematerialization: computing an activation again instead of keeping it.
+#pragma once
+
+#include <vector>
+
+#include "sim/compiler/fusion/fusion.h"
+
+namespace tpusim {
+
+/// While the peak is above `capacity`, drops an activation that only waits across the peak, and
+/// repeats the groups that make it just before its next use. If the step cannot be made to fit, it
+/// is left at the lowest peak that was reached.
+void rematerialize(const Graph& graph, const Placements& placements, Bytes capacity,
+                   std::vector<FusedGroup>& groups);
+
+}  // namespace tpusim

@@ -1,0 +1,49 @@
+// The order of a tensor's elements in memory, and the padding that comes with it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "sim/config/chip_config.h"
+#include "sim/graph/graph.h"
+
+namespace tpusim {
+
+/// The two most minor dimensions are cut into tiles of `sublanes` x `lanes` elements, each stored
+/// whole, so they are padded to those multiples.
+struct Layout {
+  /// The tensor's dimensions, from major to minor.
+  std::vector<int> order;
+  int64_t sublanes = 1;
+  int64_t lanes = 1;
+
+  /// The multiple that the dimension at `position` in `order` is padded to.
+  [[nodiscard]] int64_t tile_at(size_t position) const {
+    const size_t from_minor = order.size() - 1 - position;
+    return from_minor == 0 ? lanes : (from_minor == 1 ? sublanes : 1);
+  }
+
+  /// The dimension on the lanes; -1 for a scalar.
+  [[nodiscard]] int minor() const { return order.empty() ? -1 : order.back(); }
+};
+
+/// With the chip's tile. A short dimension on the sublanes gets a tile of 2 or 4.
+Layout tiled_layout(const Shape& shape, std::vector<int> order, const CompilerPolicy& policy);
+
+int64_t padded_elements(const Shape& shape, const Layout& layout);
+
+enum class LayoutUse : uint8_t { Plain, Image, Filter };
+
+/// The layout with the least padding among those that suit the use. `usual`, if it has the
+/// tensor's rank, takes the place of row-major order as the one to keep unless another is clearly
+/// smaller.
+Layout choose_layout(const Shape& shape, LayoutUse use, const std::vector<int>& usual,
+                     const CompilerPolicy& policy);
+
+/// The layout under which a reshape leaves every element where it is, if there is one.
+std::optional<Layout> reshaped_layout(const Shape& from, const Layout& layout, const Shape& to,
+                                      const CompilerPolicy& policy);
+
+Layout transposed_layout(Layout layout, const std::vector<int>& permutation);
+
+}  // namespace tpusim

@@ -1,0 +1,47 @@
+// Where each tensor lies in HBM.
+#pragma once
+
+#include <vector>
+
+#include "models/base/units.h"
+#include "sim/compiler/passes/layout.h"
+
+namespace tpusim {
+
+struct Placement {
+  Layout layout;
+  /// Padding included.
+  int64_t elements = 0;
+  Bytes bytes;
+  uint64_t address = 0;
+  /// The tensor whose memory this is: itself, unless it is a reshape or a transpose that moves
+  /// nothing.
+  TensorId storage = -1;
+  /// No operator writes it.
+  bool is_given = true;
+  /// It, or a view of it, is a result of the graph.
+  bool is_result = false;
+};
+
+class Placements {
+ public:
+  /// Chooses a layout and an address for each of the graph's tensors.
+  Placements(const Graph& graph, const CompilerPolicy& policy);
+
+  const Placement& operator[](TensorId id) const { return all_[static_cast<size_t>(id)]; }
+
+  /// Whether the operator only gives its input another shape.
+  [[nodiscard]] bool is_view(const Operator& op) const {
+    return (*this)[op.output].storage != op.output;
+  }
+
+ private:
+  Placement& at(TensorId id) { return all_[static_cast<size_t>(id)]; }
+  void lay_out_result(const Graph& graph, const Operator& op, LayoutUse use,
+                      const CompilerPolicy& policy);
+  void assign_addresses(const Graph& graph);
+
+  std::vector<Placement> all_;
+};
+
+}  // namespace tpusim

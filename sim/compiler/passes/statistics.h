@@ -1,0 +1,12 @@
+#pragma once
+
+#include "sim/config/chip_config.h"
+#include "sim/graph/graph.h"
+
+namespace tpusim {
+
+/// Splits each normalization into a reduction for each of its statistics, and an elementwise
+/// operator that reads them. Fusion then decides how many passes over memory they take.
+void split_statistics(Graph& graph, const CompilerPolicy& policy);
+
+}  // namespace tpusim

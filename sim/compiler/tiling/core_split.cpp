@@ -1,0 +1,140 @@
+#include "sim/compiler/tiling/core_split.h"
+
+#include <algorithm>
+
+#include "models/base/integer.h"
+#include "sim/compiler/kernels/operand_tile.h"
+#include "sim/compiler/tiling/tile_candidates.h"
+#include "sim/compiler/tiling/tiling.h"
+
+namespace tpusim {
+namespace {
+
+/// Vector work on less than this for each core is over before a second core would help.
+constexpr Bytes kLeastStreamed{64 << 10};
+
+Stage part_of(const Stage& stage, int64_t from, int64_t to, int64_t whole) {
+  Stage part{.work = stage.work.share(to - from, whole)};
+  for (const auto member : {&Stage::reads, &Stage::writes}) {
+    for (const Stream& stream : stage.*member) {
+      if (const AccessPattern piece = stream.piece(from, to, whole).pattern; piece.run > Bytes(0)) {
+        (part.*member).push_back({piece.address, piece.run, stream.payload, stream.type});
+      }
+    }
+  }
+  return part;
+}
+
+bool indexes(Role role, Side side) {
+  return role == Role::Group || side == Side::Out || role == own_role(side);
+}
+
+struct Cut {
+  size_t axis = 0;
+  /// Of the axis, for each core but the last.
+  int64_t size = 0;
+};
+
+/// Weighs a core's own time, in which the arrays' falls by whole folds, against HBM's, which the
+/// cores share.
+std::optional<Cut> best_cut(const Task& task, const ChipSpec& chip) {
+  const LoopNest& nest = *task.nest;
+  const PerRole<int64_t> total = block_size(nest, nest.extents()).of;
+  const auto cycles = [&](const PerRole<int64_t>& size, std::optional<Role> cut) {
+    double folds = static_cast<double>(size[Role::Group]) / static_cast<double>(chip.mxu.count);
+    for (const Role role : {Role::M, Role::N, Role::K}) {
+      folds *= static_cast<double>(ceil_div(size[role], chip.mxu.rows));
+    }
+    double bytes = 0;
+    double vector = 0;
+    for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
+      bytes += nest.operands[side].bytes().real() *
+               static_cast<double>(cut && !indexes(*cut, side) ? chip.cores : 1);
+      const double share = cut && indexes(*cut, side)
+                               ? static_cast<double>(size[*cut]) / static_cast<double>(total[*cut])
+                               : 1;
+      vector += share * vector_cycles(chip, task.stages[side].work);
+    }
+    const double arrays = vector + folds * static_cast<double>(chip.mxu.rows);
+    const double memory =
+        chip.ideal_memory() ? 0 : bytes / chip.hbm.bandwidth.real() * chip.clock.real();
+    // Neither hides the other completely.
+    return std::max(arrays, memory) + std::min(arrays, memory) / 2;
+  };
+  std::optional<Cut> best;
+  double least = cycles(total, std::nullopt);
+  for (size_t i = 0; i < nest.axes.size(); ++i) {
+    const Axis& axis = nest.axes[i];
+    const int64_t size = round_up(ceil_div(axis.extent, chip.cores), layout_grain(nest, i));
+    if (axis.role == Role::K || axis.kind == Axis::Kind::Tap || is_group_feature(nest, i) ||
+        size >= axis.extent) {
+      continue;
+    }
+    PerRole<int64_t> part = total;
+    part[axis.role] = total[axis.role] / axis.extent * size;
+    if (const double forecast = cycles(part, axis.role); forecast < least) {
+      least = forecast;
+      best = Cut{i, size};
+    }
+  }
+  return best;
+}
+
+Task cut_nest(const Task& whole, size_t axis, int64_t from, int64_t to) {
+  const auto [extent, role, kind] = whole.nest->axes[axis];
+  Task task = whole;
+  const PerSide<uint64_t> offsets = narrow_nest(*task.nest, axis, from, to);
+  for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
+    task.tensors[side].address += offsets[side];
+    if (indexes(role, side)) {
+      task.stages[side] = part_of(whole.stages[side], from, to, extent);
+    }
+  }
+  if (whole.on_vector_unit) {
+    task.on_vector_unit = part_of(*whole.on_vector_unit, from, to, extent);
+  }
+  if (whole.values.present()) {
+    const auto [row, col] = role == Role::M ? std::pair<int64_t, int64_t>(from, 0)
+                                            : std::pair<int64_t, int64_t>(0, from);
+    task.values = {whole.values.lhs.from(row, 0), whole.values.rhs.from(0, col),
+                   whole.values.sums.from(row, col)};
+  }
+  return task;
+}
+
+std::vector<Task> split(const Task& whole, const ChipSpec& chip) {
+  std::vector<Task> parts;
+  const Stage& streamed = whole.stages[Side::Out];
+  if (chip.cores > 1 && whole.nest) {
+    if (const std::optional<Cut> cut = best_cut(whole, chip)) {
+      const int64_t extent = whole.nest->axes[cut->axis].extent;
+      for (int64_t from = 0; from < extent; from += cut->size) {
+        parts.push_back(cut_nest(whole, cut->axis, from, std::min(extent, from + cut->size)));
+      }
+    }
+  } else if (chip.cores > 1 && streamed.streamed_bytes() >= kLeastStreamed * chip.cores) {
+    for (int64_t core = 0; core < chip.cores; ++core) {
+      parts.emplace_back(whole).stages[Side::Out] = part_of(streamed, core, core + 1, chip.cores);
+    }
+  }
+  return parts.empty() ? std::vector{whole} : parts;
+}
+
+}  // namespace
+
+std::vector<Task> share_among_cores(const std::vector<Layer>& layers, const ChipSpec& chip) {
+  std::vector<Task> tasks;
+  tasks.reserve(layers.size());
+  for (size_t index = 0; index < layers.size(); ++index) {
+    std::vector<Task> parts = split(layers[index].task, chip);
+    for (size_t core = 0; core < parts.size(); ++core) {
+      Task& task = tasks.emplace_back(std::move(parts[core]));
+      task.layer = static_cast<int>(index);
+      task.core = static_cast<int>(core);
+      task.cores = static_cast<int>(parts.size());
+    }
+  }
+  return tasks;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,56 @@
+#include "sim/compiler/training/backward.h"
+
+#include <algorithm>
+
+#include "sim/compiler/training/gradient_rules.h"
+
+namespace tpusim {
+namespace {
+
+/// The tensors that depend on a wanted one, and so lie on the way back to it.
+std::vector<bool> find_differentiable(const Graph& graph, const std::vector<TensorId>& wanted) {
+  std::vector<bool> differentiable(graph.tensors.size());
+  for (const TensorId id : wanted) {
+    differentiable[static_cast<size_t>(id)] = true;
+  }
+  for (const Operator& op : graph.operators) {
+    differentiable[static_cast<size_t>(op.output)] =
+        is_floating(graph.tensor(op.output).type) &&
+        std::ranges::any_of(op.inputs,
+                            [&](TensorId id) { return differentiable[static_cast<size_t>(id)]; });
+  }
+  return differentiable;
+}
+
+}  // namespace
+
+void add_backward(Graph& graph, const std::vector<TensorId>& wanted, bool sync_batch_norm,
+                  std::vector<TensorId>& gradients) {
+  const std::vector<bool> differentiable = find_differentiable(graph, wanted);
+  GraphEditor editor(graph, Phase::Backward);
+  for (size_t index = graph.operators.size(); index-- > 0;) {
+    const Operator op = graph.operators[index];
+    const TensorId from_result = gradients[static_cast<size_t>(op.output)];
+    if (from_result == kNoGradient) {
+      continue;
+    }
+    GradientRules rules(editor, op, from_result, sync_batch_norm);
+    // Weights first: the gradient that goes on backward is then the last made and the next used.
+    for (size_t i = op.inputs.size(); i-- > 0;) {
+      const auto input = static_cast<size_t>(op.inputs[i]);
+      const TensorId part = differentiable[input] ? rules.gradient(i) : kNoGradient;
+      TensorId& sum = gradients[input];
+      if (part == kNoGradient || sum == kNoGradient) {
+        sum = std::max(sum, part);
+        continue;
+      }
+      const Tensor so_far = editor.tensor(sum);
+      const std::string name = graph.tensors[input].name + "/grad_sum";
+      const bool in_place = so_far.kind == TensorKind::Gradient || so_far.replaces >= 0;
+      sum = in_place ? editor.update(name, "add", {sum, part})
+                     : editor.add(name, "add", {part, sum}, so_far);
+    }
+  }
+}
+
+}  // namespace tpusim

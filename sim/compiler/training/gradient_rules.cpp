@@ -1,0 +1,182 @@
+#include "sim/compiler/training/gradient_rules.h"
+
+#include <algorithm>
+
+namespace tpusim {
+namespace {
+
+/// The window that takes each result back to the inputs that it came from.
+Window mirrored(Window window) {
+  const int64_t overhang = (window.size - 1) * window.dilation;
+  std::swap(window.stride, window.input_dilation);
+  window.pad_before = overhang - window.pad_before;
+  window.pad_after = overhang - window.pad_after;
+  return window;
+}
+
+}  // namespace
+
+TensorId GradientRules::gradient(size_t input) {
+  index_ = input;
+  input_ = editor_.tensor(op_.inputs[input]);
+  const bool of_weights = input > 0 && editor_.holds_weights(op_.inputs[input]);
+  name_ = op_.name + (of_weights ? "/weight_grad" : "/grad");
+  switch (op_.kind) {
+    case OpKind::Matmul:
+      return of_matmul();
+    case OpKind::Convolution:
+      return of_convolution();
+    case OpKind::Elementwise:
+      return op_.function == "batch_norm" ? of_batch_norm() : of_elementwise();
+    case OpKind::Normalization:
+      return of_normalization();
+    case OpKind::Reduction:
+    case OpKind::Pooling:
+      return of_reduction();
+    case OpKind::Movement:
+      return of_movement();
+    case OpKind::Gather:
+    case OpKind::Scatter:
+      return editor_.add(name_, op_.kind == OpKind::Gather ? "scatter_add" : "gather",
+                         {from_result_, op_.inputs[1]}, input_, op_.axes);
+    case OpKind::Collective:
+      break;
+  }
+  return kNoGradient;
+}
+
+Operator GradientRules::reversed(GradientReads gradient_reads) const {
+  Operator op = op_;
+  op.name = name_;
+  op.is_gradient = true;
+  op.inputs = {from_result_};
+  for (size_t i = 0; i < op_.inputs.size(); ++i) {
+    if (gradient_reads == GradientReads::Inputs ||
+        (gradient_reads == GradientReads::Others && i != index_)) {
+      op.inputs.push_back(op_.inputs[i]);
+    }
+  }
+  if (gradient_reads == GradientReads::Result) {
+    op.inputs.push_back(op_.output);
+  }
+  std::ranges::transform(op.windows, op.windows.begin(), mirrored);
+  return op;
+}
+
+TensorId GradientRules::summed(const std::string& function, std::vector<TensorId> inputs) {
+  const Shape from = editor_.tensor(inputs[0]).shape;
+  const Shape& to = input_.shape;
+  const bool on_axis = to.size() == 1 && op_.kind == OpKind::Elementwise && !op_.axes.empty();
+  const int offset = on_axis ? op_.axes[0] : static_cast<int>(std::ssize(from) - std::ssize(to));
+  std::vector<int> axes;
+  for (int axis = 0; axis < std::ssize(from); ++axis) {
+    const int own = axis - offset;
+    if (own < 0 || own >= std::ssize(to) ||
+        to[static_cast<size_t>(own)] != from[static_cast<size_t>(axis)]) {
+      axes.push_back(axis);
+    }
+  }
+  return editor_.add(name_, function, std::move(inputs), input_, std::move(axes));
+}
+
+// The same loops as the product, with another of its three tensors summed into.
+TensorId GradientRules::of_matmul() {
+  Operator op = reversed(GradientReads::Others);
+  const MatmulLabels& labels = op_.labels;
+  if (index_ == 0) {
+    op.labels = {labels.out, labels.rhs, labels.lhs};
+  } else {
+    std::swap(op.inputs[0], op.inputs[1]);
+    op.labels = {labels.lhs, labels.out, labels.rhs};
+  }
+  return editor_.add(std::move(op), input_);
+}
+
+TensorId GradientRules::of_convolution() {
+  Operator op = reversed(GradientReads::Others);
+  const bool forward = op_.form == ConvolutionForm::Forward;
+  if (op_.form == ConvolutionForm::FilterGradient) {
+    // The result is a filter, which takes each of the two images to the other.
+    std::swap(op.inputs[0], op.inputs[1]);
+    op.form = index_ == 0 ? ConvolutionForm::Transposed : ConvolutionForm::Forward;
+    op.windows = index_ == 0 ? op.windows : op_.windows;
+  } else if (index_ == 0) {
+    op.form = forward ? ConvolutionForm::Transposed : ConvolutionForm::Forward;
+  } else {
+    op.form = ConvolutionForm::FilterGradient;
+    if (forward) {
+      std::swap(op.inputs[0], op.inputs[1]);
+      op.windows = op_.windows;
+    }
+  }
+  return editor_.add(std::move(op), input_);
+}
+
+TensorId GradientRules::of_elementwise() {
+  const GradientReads gradient_reads = known_function(op_.function).gradient_reads;
+  const Tensor result = editor_.tensor(op_.output);
+  const TensorId full = gradient_reads == GradientReads::NoWork
+                            ? from_result_
+                            : editor_.add(reversed(gradient_reads), result);
+  if (input_.shape != result.shape) {
+    return summed("reduce_sum", {full});
+  }
+  return input_.type == editor_.tensor(full).type ? full
+                                                  : editor_.add(name_, "convert", {full}, input_);
+}
+
+// One reduction gives the gradients of scale and shift, which that of the values needs too.
+TensorId GradientRules::of_batch_norm() {
+  if (index_ == Moments) {
+    return kNoGradient;
+  }
+  if (batch_norm_sums_ == kNoGradient) {
+    batch_norm_sums_ =
+        editor_.add(op_.name + "/weight_grad", "reduce_dot", {from_result_, op_.inputs[Values]},
+                    editor_.tensor(op_.inputs[Moments]), op_.axes);
+  }
+  if (index_ != Values) {
+    return editor_.add(name_, "slice", {batch_norm_sums_}, input_);
+  }
+  Operator op = reversed(GradientReads::Inputs);
+  op.inputs.push_back(sync_batch_norm_
+                          ? editor_.add(name_ + "/exchange", "all_reduce", {batch_norm_sums_},
+                                        editor_.tensor(batch_norm_sums_))
+                          : batch_norm_sums_);
+  return editor_.add(std::move(op), input_);
+}
+
+TensorId GradientRules::of_normalization() {
+  if (index_ == 0) {
+    return editor_.add(reversed(known_function(op_.function).gradient_reads), input_);
+  }
+  return index_ == Scale ? summed("reduce_dot", {from_result_, op_.inputs[Values]})
+                         : summed("reduce_sum", {from_result_});
+}
+
+TensorId GradientRules::of_reduction() {
+  Operator op = reversed(known_function(op_.function).gradient_reads);
+  if (op_.kind == OpKind::Reduction) {
+    op.kind = OpKind::Elementwise;
+  }
+  return editor_.add(std::move(op), input_);
+}
+
+TensorId GradientRules::of_movement() {
+  if (op_.function == "transpose") {
+    std::vector<int> inverse(op_.axes.size());
+    for (size_t i = 0; i < inverse.size(); ++i) {
+      inverse[static_cast<size_t>(op_.axes[i])] = static_cast<int>(i);
+    }
+    return editor_.add(name_, "transpose", {from_result_}, input_, inverse);
+  }
+  const int64_t grown =
+      element_count(editor_.tensor(op_.output).shape) - element_count(input_.shape);
+  if (grown > 0 && op_.function != "concat" && op_.function != "pad") {
+    return summed("reduce_sum", {from_result_});
+  }
+  return editor_.add(name_, grown == 0 ? "reshape" : (grown > 0 ? "slice" : "pad"), {from_result_},
+                     input_);
+}
+
+}  // namespace tpusim

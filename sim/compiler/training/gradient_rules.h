@@ -1,0 +1,47 @@
+// The gradient of each kind of operator.
+#pragma once
+
+#include "sim/compiler/training/backward.h"
+#include "sim/graph/editor.h"
+
+namespace tpusim {
+
+/// The inputs of a batch norm that works from the batch's own statistics.
+enum BatchNormInput : size_t { Values, Scale, Shift, Moments };
+
+class GradientRules {
+ public:
+  /// `from_result` is the gradient of the operator's result.
+  GradientRules(GraphEditor& editor, const Operator& op, TensorId from_result, bool sync_batch_norm)
+      : editor_(editor), op_(op), from_result_(from_result), sync_batch_norm_(sync_batch_norm) {}
+
+  /// Appends the operators that give the gradient of an input, in its shape and type.
+  TensorId gradient(size_t input);
+
+ private:
+  TensorId of_matmul();
+  TensorId of_convolution();
+  TensorId of_elementwise();
+  TensorId of_batch_norm();
+  TensorId of_normalization();
+  TensorId of_reduction();
+  TensorId of_movement();
+
+  /// The operator itself run backward, on the result's gradient and what `gradient_reads` names.
+  [[nodiscard]] Operator reversed(GradientReads gradient_reads) const;
+  /// Sums a gradient over the axes along which the input was broadcast.
+  TensorId summed(const std::string& function, std::vector<TensorId> inputs);
+
+  GraphEditor& editor_;
+  const Operator& op_;
+  TensorId from_result_;
+  bool sync_batch_norm_;
+  TensorId batch_norm_sums_ = kNoGradient;
+
+  // The gradient in the making.
+  size_t index_ = 0;
+  Tensor input_;
+  std::string name_;
+};
+
+}  // namespace tpusim

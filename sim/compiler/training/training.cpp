@@ -1,0 +1,190 @@
+#include "sim/compiler/training/training.h"
+
+#include <algorithm>
+
+#include "sim/compiler/training/gradient_rules.h"
+#include "sim/compiler/training/update.h"
+#include "sim/support/error.h"
+
+namespace tpusim {
+namespace {
+
+/// Exporters fold inference batch norm into the convolution before it, which leaves a bias.
+bool seems_folded(const Graph& graph) {
+  std::vector<bool> convolved(graph.tensors.size());
+  int biased = 0;
+  for (const Operator& op : graph.operators) {
+    if (op.function.ends_with("_norm") && op.kind == OpKind::Normalization) {
+      return false;
+    }
+    convolved[static_cast<size_t>(op.output)] = op.kind == OpKind::Convolution;
+    const bool is_bias = op.function == "add" && convolved[static_cast<size_t>(op.inputs[0])] &&
+                         graph.tensor(op.inputs[1]).kind == TensorKind::Parameter;
+    biased += is_bias ? 1 : 0;
+  }
+  return biased > 1;
+}
+
+/// Makes each batch norm work from the batch's mean and variance, which one pass gives. Returns
+/// the running statistics that are to follow them.
+std::vector<RunningStatistic> use_batch_statistics(Graph& graph, bool exchanged) {
+  constexpr size_t kFirstRunning = 3;
+  std::vector<RunningStatistic> running;
+  GraphEditor editor(graph, Phase::Forward);
+  for (Operator& op : std::exchange(graph.operators, {})) {
+    if (op.function == "batch_norm") {
+      const Tensor values = editor.tensor(op.inputs[Values]);
+      const Tensor both{.shape = {2, values.shape[std::min<size_t>(1, values.shape.size() - 1)]},
+                        .type = DataType::Float32};
+      TensorId moments =
+          editor.add(op.name + "/moments", "moments", {op.inputs[Values]}, both, op.axes);
+      if (exchanged) {
+        moments = editor.add(op.name + "/exchange", "all_reduce", {moments}, both);
+      }
+      for (size_t i = kFirstRunning; i < op.inputs.size(); ++i) {
+        running.push_back({op.inputs[i], moments});
+      }
+      op.inputs.resize(kFirstRunning, moments);
+      op.inputs.push_back(moments);
+      op.kind = OpKind::Elementwise;
+    }
+    graph.operators.push_back(std::move(op));
+  }
+  return running;
+}
+
+/// Frameworks differentiate SiLU as x times sigmoid(x), and so keep the sigmoid for the way back.
+/// Writing it out makes a step cost the same whichever way a file spells it.
+void write_out_silu(Graph& graph) {
+  GraphEditor editor(graph, Phase::Forward);
+  for (Operator& op : std::exchange(graph.operators, {})) {
+    if (op.function == "silu") {
+      op.inputs.push_back(
+          editor.add(op.name + "/sigmoid", "sigmoid", op.inputs, editor.tensor(op.output)));
+      op.function = "mul";
+    }
+    graph.operators.push_back(std::move(op));
+  }
+}
+
+std::vector<TensorId> floating_tensors(const Graph& graph, TensorKind kind) {
+  std::vector<TensorId> found;
+  for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+    if (graph.tensor(id).kind == kind && is_floating(graph.tensor(id).type)) {
+      found.push_back(id);
+    }
+  }
+  return found;
+}
+
+/// The results that nothing reads. A KV cache's new entries are results too, but are read.
+std::vector<TensorId> final_results(const Graph& graph) {
+  std::vector<bool> read(graph.tensors.size());
+  for (const Operator& op : graph.operators) {
+    for (const TensorId input : op.inputs) {
+      read[static_cast<size_t>(input)] = true;
+    }
+  }
+  std::vector<TensorId> results;
+  for (const Operator& op : graph.operators) {
+    if (!read[static_cast<size_t>(op.output)] && is_floating(graph.tensor(op.output).type)) {
+      results.push_back(op.output);
+    }
+  }
+  return results;
+}
+
+/// Softmax cross-entropy against a label, fused with its own gradient, which it returns. The
+/// classes are an image's features, and otherwise the last axis.
+TensorId add_loss(Graph& graph, TensorId result) {
+  GraphEditor editor(graph, Phase::Forward);
+  const Tensor logits = editor.tensor(result);
+  Shape labels = logits.shape;
+  std::vector<int> axes;
+  if (!labels.empty()) {
+    axes = {labels.size() >= 4 ? 1 : static_cast<int>(labels.size()) - 1};
+    labels.erase(labels.begin() + axes[0]);
+  }
+  const TensorId label = editor.add_tensor({"labels", labels, DataType::Int32, TensorKind::Input});
+  return editor.add("loss", "cross_entropy", {result, label}, logits, axes);
+}
+
+/// A network's input needs no gradient. In a plain list of layers, the inputs of all but the first
+/// stand for the results of others, and do.
+std::vector<TensorId> tensors_to_differentiate(Graph& graph, size_t results) {
+  std::vector<TensorId> wanted = floating_tensors(graph, TensorKind::Parameter);
+  std::vector<TensorId> inputs = floating_tensors(graph, TensorKind::Input);
+  if (wanted.empty()) {
+    graph.warnings.emplace_back(
+        "the workload has no parameters, so the step finds the gradients of its inputs");
+    return inputs;
+  }
+  if (results > 1 && inputs.size() >= results) {
+    wanted.insert(wanted.end(), inputs.begin() + 1, inputs.end());
+  }
+  return wanted;
+}
+
+}  // namespace
+
+void make_training_step(Graph& graph, const CompileOptions& options, const LinkSpec& link) {
+  const int64_t replicas = options.replicas.value_or(1);
+  if (replicas > link.replicas_per_chip && link.dimensions == 0) {
+    throw InputError("--replicas",
+                     "the chip has no links to exchange gradients over; set link.dimensions, or "
+                     "train on one replica");
+  }
+  if (seems_folded(graph)) {
+    graph.warnings.emplace_back(
+        "the convolutions have biases and no batch norm, as after an export that folded it away; "
+        "if so, this understates a training step: export in training mode, without constant "
+        "folding");
+  }
+  const std::vector<TensorId> results = final_results(graph);
+  const std::vector<TensorId> wanted = tensors_to_differentiate(graph, results.size());
+  if (results.empty() || wanted.empty()) {
+    throw InputError("--train", graph.name +
+                                    " has no floating-point result or tensor to differentiate; "
+                                    "give a floating-point --precision");
+  }
+  for (Tensor& tensor : graph.tensors) {
+    tensor.is_output = false;
+  }
+  write_out_silu(graph);
+  const bool sync_batch_norm = options.sync_batch_norm && replicas > 1;
+  const std::vector<RunningStatistic> running = use_batch_statistics(graph, sync_batch_norm);
+
+  std::vector<std::pair<TensorId, TensorId>> seeds;
+  seeds.reserve(results.size());
+  for (const TensorId result : results) {
+    seeds.emplace_back(result, add_loss(graph, result));
+  }
+  const std::vector<TensorId> parameters = floating_tensors(graph, TensorKind::Parameter);
+  if (options.accumulate.value_or(1) > 1) {
+    for (const TensorId id : parameters) {
+      const Tensor weight = graph.tensor(id);
+      seeds.emplace_back(id, GraphEditor(graph, Phase::Backward)
+                                 .add_tensor({weight.name + "/grad_sum", weight.shape, weight.type,
+                                              TensorKind::Gradient}));
+    }
+  }
+  std::vector<TensorId> gradients(graph.tensors.size(), kNoGradient);
+  for (const auto& [tensor, gradient] : seeds) {
+    gradients[static_cast<size_t>(tensor)] = gradient;
+  }
+  add_backward(graph, wanted, sync_batch_norm, gradients);
+
+  std::vector<Learned> learned;
+  for (const TensorId id : parameters) {
+    if (const TensorId gradient = gradients[static_cast<size_t>(id)]; gradient != kNoGradient) {
+      graph.tensor(gradient).kind = TensorKind::Gradient;
+      learned.push_back({id, gradient});
+    }
+  }
+  if (replicas > 1) {
+    add_exchange(graph, learned, link);
+  }
+  add_update(graph, learned, running, options);
+}
+
+}  // namespace tpusim

@@ -1,0 +1,44 @@
+// The shape rules of each kind of operator. They throw InputError without a place, which the caller
+// adds.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "sim/graph/graph.h"
+
+namespace tpusim {
+
+/// Refuses a size below 1, and a tensor whose bytes cannot be counted.
+void check_shape(const Shape& shape);
+
+/// Negative axes count from the end.
+int resolve_axis(int64_t axis, const Shape& shape);
+std::vector<int> resolve_axes(std::span<const int64_t> axes, const Shape& shape);
+
+Shape broadcast_shape(const Shape& lhs, const Shape& rhs);
+
+/// The labels of NumPy's matmul: leading dimensions are batches and broadcast.
+MatmulLabels matmul_labels(const Shape& lhs, const Shape& rhs);
+/// Reads "bmk,kn->bmn".
+MatmulLabels parse_equation(std::string_view equation);
+Shape matmul_shape(const Shape& lhs, const Shape& rhs, const MatmulLabels& labels);
+
+/// The places that a window takes along an axis, rounded down as in the frameworks.
+int64_t window_positions(int64_t input, const Window& window);
+/// Pads so that the output is ceil(input / stride), with the odd element after, as TensorFlow does.
+Window pad_same(int64_t input, Window window);
+/// Adds the padding after the input that makes the output size round up.
+Window pad_to_round_up(int64_t input, Window window);
+/// The sliding window of a transposed convolution, from that of the convolution it undoes.
+Window transposed_window(const Window& forward, int64_t output_padding);
+
+Shape pooling_shape(const Shape& image, std::span<const Window> windows);
+Shape convolution_shape(const Shape& image, const Shape& filter, const Operator& op);
+Shape reduction_shape(const Shape& input, std::span<const int> axes, bool keep_axes);
+/// One size of `target` may be -1, and is then inferred.
+Shape reshaped(const Shape& input, Shape target);
+Shape concat_shape(Shape first, const Shape& second, int axis);
+
+}  // namespace tpusim

@@ -1,0 +1,145 @@
+#include <vector>
+
+#include "sim/result/metric_fields.h"
+
+namespace tpusim {
+namespace {
+
+constexpr PerUnit<std::string_view> kBusyDefinitions{{
+    "an array holds work, useful or padding",
+    "the vector unit is working",
+    "HBM is serving a transfer",
+    "a link to another replica is sending",
+}};
+
+/// A metric for each element of an array.
+template <typename Enum, typename Value, size_t Size>
+void add_group(std::vector<Metric<Cost>>& table, const std::string& prefix, std::string_view unit,
+               EnumArray<Enum, Value, Size> Cost::*member,
+               const EnumArray<Enum, std::string_view, Size>& names,
+               const EnumArray<Enum, std::string_view, Size>& definitions) {
+  for (size_t i = 0; i < Size; ++i) {
+    table.push_back({prefix + std::string(names.values[i]), unit, definitions.values[i],
+                     [member, i](const Cost& cost) { return plain((cost.*member).values[i]); }});
+  }
+}
+
+void add_memory_system(std::vector<Metric<Cost>>& table) {
+  const auto awaiting = [](Payload payload) {
+    return [payload](const Cost& cost) { return plain(cost.memory_stalls.awaiting[payload]); };
+  };
+  table.insert(table.end(),
+               {
+                   {"hbm_bytes_per_second", "bytes/s",
+                    "the bandwidth achieved: bytes read and written over `seconds`",
+                    field(&Cost::hbm_bytes_per_second)},
+                   {"row_hit_rate", "0 to 1",
+                    "the share of DRAM bursts that found their row open; 0 if memory is ideal",
+                    field(&Cost::row_hit_rate)},
+                   {"memory_stalls.awaiting.weights", "cycles",
+                    "of `breakdown.memory`, those in which the oldest transfer carried weights",
+                    awaiting(Payload::Weights)},
+                   {"memory_stalls.awaiting.activations", "cycles",
+                    "those in which it brought in activations", awaiting(Payload::Activations)},
+                   {"memory_stalls.awaiting.write_back", "cycles",
+                    "those in which it wrote results back", awaiting(Payload::WriteBack)},
+                   {"memory_stalls.reason.latency", "cycles",
+                    "of `breakdown.memory`, those before that transfer could have its first data: "
+                    "DMA set-up, tRCD and tCL",
+                    [](const Cost& cost) { return plain(cost.memory_stalls.latency); }},
+                   {"memory_stalls.reason.bandwidth", "cycles",
+                    "the rest, in which its data was moving or queued for the memory",
+                    [](const Cost& cost) { return plain(cost.memory_stalls.bandwidth); }},
+               });
+}
+
+void add_energy(std::vector<Metric<Cost>>& table) {
+  constexpr PerComponent<std::string_view> kDefinitions{
+      {"of `energy_joules`: the PEs' products and sums", "the vector unit's arithmetic",
+       "partial sums read and written", "VMEM read and written", "HBM read and written"}};
+  table.push_back(
+      {"energy_joules", "J",
+       "an estimate of dynamic energy, which leaves out leakage, clocks, wires and links",
+       field(&Cost::energy_joules)});
+  table.push_back({"tflops_per_watt", "TFLOP/s/W", "2 x `macs` / `energy_joules` / 10^12",
+                   field(&Cost::tflops_per_watt)});
+  add_group(table, "energy.", "J", &Cost::energy, kComponentNames, kDefinitions);
+}
+
+void add_accesses(std::vector<Metric<Cost>>& table) {
+  const auto add = [&](const std::string& key, std::string_view unit, std::string_view definition,
+                       auto get) {
+    table.push_back({"accesses." + key, unit, definition,
+                     [get](const Cost& cost) { return plain(get(cost.accesses)); }});
+  };
+  struct Operand {
+    Payload payload;
+    std::string name;
+    std::string_view reads;
+    std::string_view writes;
+  };
+  for (const Operand& operand :
+       {Operand{Payload::Activations, "activations",
+                "from VMEM into the arrays, again for each fold that needs them",
+                "into VMEM from HBM"},
+        Operand{Payload::Weights, "weights",
+                "from VMEM into the arrays, again for each fold that needs them",
+                "into VMEM from HBM"},
+        Operand{Payload::WriteBack, "results", "from VMEM to HBM",
+                "into VMEM from the accumulators"}}) {
+    add("vmem_reads." + operand.name, "elements", operand.reads,
+        [payload = operand.payload](const Accesses& all) { return all.vmem_reads[payload]; });
+    add("vmem_writes." + operand.name, "elements", operand.writes,
+        [payload = operand.payload](const Accesses& all) { return all.vmem_writes[payload]; });
+  }
+  add("accumulator_reads", "elements", "partial sums read to add to them, or to pass them on",
+      std::mem_fn(&Accesses::accumulator_reads));
+  add("accumulator_writes", "elements", "partial sums written, once for each fold of k",
+      std::mem_fn(&Accesses::accumulator_writes));
+  add("vector_load_bytes", "bytes", "from VMEM into the vector unit",
+      std::mem_fn(&Accesses::vector_load_bytes));
+  add("vector_store_bytes", "bytes", "from the vector unit into VMEM",
+      std::mem_fn(&Accesses::vector_store_bytes));
+}
+
+std::vector<Metric<Cost>> make_cost_metrics() {
+  std::vector<Metric<Cost>> table{
+      {"cycles", "cycles", "of the core clock; the layers' cycles add up to the total",
+       field(&Cost::cycles)},
+      {"seconds", "s", "`cycles` over the clock rate", field(&Cost::seconds)},
+      {"macs", "MACs",
+       "useful multiply-accumulates of matmuls and convolutions, on whichever unit, without "
+       "padding",
+       field(&Cost::macs)},
+      {"flops_per_second", "FLOP/s", "2 x `macs` / `seconds`", field(&Cost::flops_per_second)},
+      {"mxu_utilization", "0 to 1",
+       "useful MACs done on MXUs over the most that they could do in `cycles`",
+       field(&Cost::mxu_utilization)},
+      {"hbm_read_bytes", "bytes", "read from HBM, padding included", field(&Cost::hbm_read_bytes)},
+      {"hbm_write_bytes", "bytes", "written to HBM, padding included",
+       field(&Cost::hbm_write_bytes)},
+      {"link_bytes", "bytes", "sent to other replicas", field(&Cost::link_bytes)},
+      {"vmem_peak_bytes", "bytes", "the most that VMEM held at once, partial sums included",
+       field(&Cost::vmem_peak_bytes)},
+  };
+  add_group(table, "breakdown.", "cycles", &Cost::breakdown, kCauseNames, kCauseDefinitions);
+  add_group(table, "busy.", "cycles", &Cost::busy, kUnitNames, kBusyDefinitions);
+  table.push_back({"bound", "", "the busiest unit (`mxu`, `vector`, `hbm` or `link`), or `launch`",
+                   field(&Cost::bound)});
+  table.push_back({"mapping_efficiency", "0 to 1",
+                   "the share of PEs that do useful work while operands enter the arrays",
+                   field(&Cost::mapping_efficiency)});
+  add_energy(table);
+  add_memory_system(table);
+  add_accesses(table);
+  return table;
+}
+
+}  // namespace
+
+Metrics<Cost> cost_metrics() {
+  static const std::vector<Metric<Cost>> table = make_cost_metrics();
+  return table;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,81 @@
+#include "sim/result/costing.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "models/base/integer.h"
+
+namespace tpusim {
+namespace {
+
+double peak_macs_per_cycle(const ChipSpec& chip, DataType type) {
+  return static_cast<double>(chip.cores * chip.mxu.count * chip.mxu.rows * chip.mxu.cols) *
+         chip.mxu.rate[type];
+}
+
+std::string bound_of(const Activity& activity) {
+  const auto& busy = activity.busy.values;
+  const auto* busiest = std::max_element(busy.begin(), busy.end());
+  if (activity.breakdown[Cause::Launch] > *busiest) {
+    return std::string(kCauseNames[Cause::Launch]);
+  }
+  return std::string(kUnitNames[static_cast<Unit>(busiest - busy.begin())]);
+}
+
+}  // namespace
+
+void Work::add(int64_t layer_macs, const Task& task, const ChipSpec& chip) {
+  const int64_t done = checked_mul(layer_macs, task.runs);
+  macs = checked_add(macs, done);
+  if (task.nest) {
+    const double cycles = static_cast<double>(done) / peak_macs_per_cycle(chip, task.nest->type);
+    array_macs += done;
+    peak_cycles += cycles;
+    pass_cycles += cycles * static_cast<double>(task.nest->passes);
+  }
+}
+
+double Work::peak_flops_per_second(const ChipSpec& chip) const {
+  const double macs_per_cycle =
+      peak_cycles > 0 ? static_cast<double>(array_macs) / peak_cycles
+                      : peak_macs_per_cycle(chip, chip.mxu.multiplied_type(DataType::BFloat16));
+  return 2 * macs_per_cycle * chip.clock.real();
+}
+
+Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chip) {
+  Cost cost;
+  cost.cycles = activity.cycles();
+  cost.seconds = cost.cycles.real() / chip.hardware.clock.real();
+  cost.macs = work.macs;
+  if (cost.cycles > Cycles(0)) {
+    cost.flops_per_second = 2 * static_cast<double>(work.macs) / cost.seconds;
+    cost.hbm_bytes_per_second =
+        (activity.accesses.hbm_read_bytes + activity.accesses.hbm_write_bytes).real() /
+        cost.seconds;
+    cost.mxu_utilization = work.peak_cycles / cost.cycles.real();
+  }
+  if (const Cycles fed = activity.breakdown[Cause::Matrix]; fed > Cycles(0)) {
+    cost.mapping_efficiency = work.pass_cycles / fed.real();
+  }
+  cost.hbm_read_bytes = activity.accesses.hbm_read_bytes;
+  cost.hbm_write_bytes = activity.accesses.hbm_write_bytes;
+  cost.link_bytes = activity.accesses.link_bytes;
+  cost.vmem_peak_bytes = activity.vmem_peak_bytes;
+  cost.breakdown = activity.breakdown;
+  cost.busy = activity.busy;
+  cost.memory_stalls = activity.memory_stalls;
+  if (const DramCounts& dram = activity.dram; dram.bursts > 0) {
+    cost.row_hit_rate =
+        std::max(0.0, 1 - static_cast<double>(dram.activates) / static_cast<double>(dram.bursts));
+  }
+  cost.accesses = activity.accesses;
+  cost.energy = estimate_joules(activity.accesses, chip.energy);
+  cost.energy_joules = std::accumulate(cost.energy.values.begin(), cost.energy.values.end(), 0.0);
+  if (cost.energy_joules > 0) {
+    cost.tflops_per_watt = 2e-12 * static_cast<double>(work.macs) / cost.energy_joules;
+  }
+  cost.bound = bound_of(activity);
+  return cost;
+}
+
+}  // namespace tpusim

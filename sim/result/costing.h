@@ -1,0 +1,26 @@
+// From what the chip did to the figures that people read.
+#pragma once
+
+#include "sim/compiler/kernels/layer.h"
+#include "sim/result/result.h"
+
+namespace tpusim {
+
+/// The useful work of one layer or more.
+struct Work {
+  int64_t macs = 0;
+  /// Those of them that the arrays do, and the cycles that they would take at the arrays' peak
+  /// rate: in one pass, and in as many as they are given.
+  int64_t array_macs = 0;
+  double peak_cycles = 0;
+  double pass_cycles = 0;
+
+  /// `task` is any of the layer's, after tuning. Throws std::overflow_error rather than wrap.
+  void add(int64_t layer_macs, const Task& task, const ChipSpec& chip);
+  /// For the types that this work multiplies.
+  [[nodiscard]] double peak_flops_per_second(const ChipSpec& chip) const;
+};
+
+Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chip);
+
+}  // namespace tpusim

@@ -1,0 +1,152 @@
+#include "sim/result/metrics.h"
+
+#include <limits>
+#include <vector>
+
+#include "sim/result/metric_fields.h"
+#include "sim/result/waterfall.h"
+
+namespace tpusim {
+namespace {
+
+std::vector<Metric<MemoryResult>> with_categories(std::vector<Metric<MemoryResult>> table) {
+  constexpr PerCategory<std::string_view> kDefinitions{{
+      "of `peak_bytes`: parameters, their copies in other types, and constants",
+      "the optimizer's moments",
+      "the gradients of parameters",
+      "what the host gives for each step",
+      "results of the forward pass",
+      "results of the backward pass, other than the gradients of parameters",
+  }};
+  for (size_t i = 0; i < kDefinitions.values.size(); ++i) {
+    table.push_back(
+        {"by_category." + std::string(kCategoryNames.values[i]), "bytes", kDefinitions.values[i],
+         [i](const MemoryResult& memory) { return plain(memory.by_category.values[i]); }});
+  }
+  return table;
+}
+
+/// A figure that has a meaning only if `option` was given.
+template <typename Given, typename Value>
+auto field_if(std::optional<Given> JobOptions::*option, Value JobEstimate::*member) {
+  return [option, member](const JobEstimate& job) {
+    return job.given.*option ? plain(job.*member) : plain(std::numeric_limits<double>::quiet_NaN());
+  };
+}
+
+template <typename Source>
+std::string format_table(const std::string& heading, Metrics<Source> metrics) {
+  std::string text = "### " + heading + "\n\n| Key | Unit | Definition |\n|---|---|---|\n";
+  for (const Metric<Source>& metric : metrics) {
+    text += "| `" + metric.key + "` | " + std::string(metric.unit) + " | " +
+            std::string(metric.definition) + " |\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+Metrics<LayerResult> layer_metrics() {
+  static const std::vector<Metric<LayerResult>> table{
+      {"name", "", "the layer's name in the workload", field(&LayerResult::name)},
+      {"op", "", "its main operator", field(&LayerResult::op)},
+      {"shapes", "", "the shapes of its operands and result, for people to read",
+       field(&LayerResult::shapes)},
+      {"tiling", "", "the block sizes and loop order that the tiler chose, for people to read",
+       field(&LayerResult::tiling)},
+      {"phase", "", "`forward`, `backward`, `update` or `exchange`",
+       [](const LayerResult& layer) { return plain(std::string(kPhaseNames[layer.phase])); }},
+      {"memory_bytes", "bytes", "what HBM holds while it runs", field(&LayerResult::memory_bytes)},
+  };
+  return table;
+}
+
+Metrics<MemoryResult> memory_metrics() {
+  static const std::vector<Metric<MemoryResult>> table = with_categories({
+      {"peak_bytes", "bytes", "the most that HBM holds at once, padding included",
+       field(&MemoryResult::peak_bytes)},
+      {"unpadded_bytes", "bytes", "the same tensors without padding",
+       field(&MemoryResult::unpadded_bytes)},
+      {"capacity_bytes", "bytes", "the HBM that a model may use",
+       field(&MemoryResult::capacity_bytes)},
+      {"fits", "", "whether the peak is within the capacity; a model is timed either way",
+       field(&MemoryResult::fits)},
+      {"parameters", "elements", "the model's learned values", field(&MemoryResult::parameters)},
+      {"peak_layer", "", "the layer that runs at the peak", field(&MemoryResult::peak_layer)},
+  });
+  return table;
+}
+
+Metrics<LiveTensor> tensor_metrics() {
+  static const std::vector<Metric<LiveTensor>> table{
+      {"name", "", "the tensor's name", field(&LiveTensor::name)},
+      {"layer", "", "the layer that writes it, or else the first that reads it",
+       field(&LiveTensor::layer)},
+      {"category", "", "a key of `memory.by_category`",
+       [](const LiveTensor& tensor) {
+         return plain(std::string(kCategoryNames[tensor.category]));
+       }},
+      {"shape", "", "its type, dimensions, layout and tile, as XLA prints them",
+       field(&LiveTensor::shape)},
+      {"bytes", "bytes", "its size in HBM, padding included", field(&LiveTensor::bytes)},
+      {"unpadded_bytes", "bytes", "its size without padding", field(&LiveTensor::unpadded_bytes)},
+  };
+  return table;
+}
+
+Metrics<JobEstimate> job_metrics() {
+  constexpr auto kExamples = &JobOptions::examples;
+  static const std::vector<Metric<JobEstimate>> table{
+      {"global_batch", "examples", "`examples_per_step` x `replicas`",
+       field(&JobEstimate::global_batch)},
+      {"steps_per_epoch", "steps", "`--examples` over the global batch, rounded up",
+       field_if(kExamples, &JobEstimate::steps_per_epoch)},
+      {"epoch_seconds", "s", "the longer of the steps' time and the input's",
+       field_if(kExamples, &JobEstimate::epoch_seconds)},
+      {"total_seconds", "s", "`epoch_seconds` x `--epochs`",
+       field_if(kExamples, &JobEstimate::total_seconds)},
+      {"device_hours", "h", "the total time x `replicas`",
+       field_if(kExamples, &JobEstimate::device_hours)},
+      {"cost", "", "`device_hours` x `--price`", field_if(&JobOptions::price, &JobEstimate::cost)},
+      {"needed_input_rate", "examples/s",
+       "the least `--input-rate` at which the devices never wait",
+       field(&JobEstimate::needed_input_rate)},
+      {"input_bound", "", "whether `--input-rate` is less than that",
+       field(&JobEstimate::input_bound)},
+  };
+  return table;
+}
+
+Metrics<Result> run_metrics() {
+  static const std::vector<Metric<Result>> table{
+      {"workload", "", "the workload's name", field(&Result::workload_name)},
+      {"batch", "examples", "in one run of the workload", field(&Result::batch)},
+      {"training", "", "whether the run is a training step", field(&Result::training)},
+      {"replicas", "devices", "that run side by side; figures outside `schedule` are for one",
+       field(&Result::replicas)},
+      {"examples_per_step", "examples", "`batch` x `--accumulate`",
+       field(&Result::examples_per_step)},
+      {"examples_per_second", "1/s", "`examples_per_step` / `total.seconds`",
+       field(&Result::examples_per_second)},
+      {"tokens_per_second", "1/s",
+       "tokens taken in, or generated when decoding; 0 unless it is a language model",
+       field(&Result::tokens_per_second)},
+      {"peak_flops_per_second", "FLOP/s", "what the MXUs do when every PE works in every cycle",
+       field(&Result::peak_flops_per_second)},
+      {"peak_hbm_bytes_per_second", "bytes/s", "HBM's peak bandwidth; 0 if memory is ideal",
+       field(&Result::peak_hbm_bytes_per_second)},
+  };
+  return table;
+}
+
+std::string format_glossary() {
+  return format_table("The run", run_metrics()) + "\n" +
+         format_table("Cost: `total`, each of `phases` and each of `layers`", cost_metrics()) +
+         "\n" + format_table("Each of `layers`, besides its cost", layer_metrics()) + "\n" +
+         format_table("`memory`", memory_metrics()) + "\n" +
+         format_table("Each of `memory.largest_tensors`", tensor_metrics()) + "\n" +
+         format_table("`waterfall`, which adds up to `total.cycles`", waterfall_metrics()) + "\n" +
+         format_table("`schedule`", job_metrics());
+}
+
+}  // namespace tpusim

@@ -1,0 +1,49 @@
+// Every figure of a Result, declared once. JSON, CSV and the glossary all come from these tables.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "sim/result/result.h"
+
+namespace tpusim {
+
+template <typename Source>
+struct Metric {
+  /// Dots nest in JSON, and stay in a CSV header: "breakdown.matrix".
+  std::string key;
+  /// Empty for text and for yes or no.
+  std::string_view unit;
+  std::string_view definition;
+  std::function<SettingValue(const Source&)> get;
+};
+
+template <typename Source>
+using Metrics = std::span<const Metric<Source>>;
+
+/// Of the total and of each layer.
+Metrics<Cost> cost_metrics();
+/// What a layer is, as against what it costs.
+Metrics<LayerResult> layer_metrics();
+Metrics<MemoryResult> memory_metrics();
+Metrics<LiveTensor> tensor_metrics();
+Metrics<Result> run_metrics();
+/// A figure whose option was not given is NaN, which JSON writes as null.
+Metrics<JobEstimate> job_metrics();
+
+/// Short enough to stand beside a figure in the terminal.
+inline constexpr PerCause<std::string_view> kCauseDefinitions{{
+    "operands are entering an array",
+    "an array loads, fills or drains",
+    "the vector unit is working",
+    "waiting for a transfer",
+    "waiting for other replicas",
+    "starting a layer",
+}};
+
+/// The tables in Markdown, as docs/results.md has them.
+std::string format_glossary();
+
+}  // namespace tpusim

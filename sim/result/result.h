@@ -1,0 +1,112 @@
+// All that a simulation found. Reports read nothing else.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/chip/activity.h"
+#include "sim/compiler/memory/footprint.h"
+#include "sim/config/chip_config.h"
+#include "sim/graph/phase.h"
+#include "sim/result/energy.h"
+#include "sim/result/job.h"
+#include "sim/result/timeline.h"
+
+namespace tpusim {
+
+/// The cost of one layer or of a whole run.
+struct Cost {
+  Cycles cycles;
+  double seconds = 0;
+  int64_t macs = 0;
+  double flops_per_second = 0;
+  double mxu_utilization = 0;
+  double mapping_efficiency = 0;
+  Bytes hbm_read_bytes;
+  Bytes hbm_write_bytes;
+  Bytes link_bytes;
+  /// The most that VMEM held at once, partial sums included.
+  Bytes vmem_peak_bytes;
+  PerCause<Cycles> breakdown;
+  PerUnit<Cycles> busy;
+  MemoryStalls memory_stalls;
+  double hbm_bytes_per_second = 0;
+  double row_hit_rate = 0;
+  Accesses accesses;
+  PerComponent<double> energy;
+  double energy_joules = 0;
+  double tflops_per_watt = 0;
+  /// The name of the busiest unit, or "launch".
+  std::string bound;
+};
+
+struct LayerResult {
+  std::string name;
+  std::string op;
+  /// The operators that the layer runs, in order.
+  std::vector<std::string> members;
+  /// For people: "1x64x56x56 * 64x64x3x3 -> 1x64x56x56".
+  std::string shapes;
+  /// For people: the block sizes and loop order that the tiler chose.
+  std::string tiling;
+  Cost cost;
+  Phase phase = Phase::Forward;
+  /// What HBM holds while the layer runs.
+  Bytes memory_bytes;
+};
+
+struct MemoryResult : Footprint {
+  /// HBM less the runtime's reserve.
+  Bytes capacity_bytes;
+  bool fits = true;
+  int64_t parameters = 0;
+};
+
+struct Advice {
+  std::string change;
+  /// What to add to the command.
+  std::string flags;
+  /// In examples a second.
+  double speedup = 1;
+  bool fits = true;
+};
+
+/// Cycles in which operands entered the arrays and met PEs with nothing useful to do.
+struct PaddingLoss {
+  std::string layer;
+  Cycles cycles;
+};
+
+struct Result {
+  /// Complete enough to repeat the run.
+  std::vector<Setting> chip;
+  std::vector<Setting> options;
+
+  std::string chip_name;
+  std::string workload_name;
+  int64_t batch = 1;
+  bool training = false;
+  int64_t replicas = 1;
+  /// On one replica: `batch` times the batches that are accumulated.
+  int64_t examples_per_step = 1;
+  double examples_per_second = 0;
+  double tokens_per_second = 0;
+  double peak_flops_per_second = 0;
+  /// Zero if memory is ideal.
+  double peak_hbm_bytes_per_second = 0;
+
+  Cost total;
+  PerPhase<Cost> phases;
+  std::vector<LayerResult> layers;
+  MemoryResult memory;
+  std::optional<JobEstimate> job;
+  std::vector<std::string> warnings;
+  Timeline timeline;
+  /// Only from add_advice(). Best first among the changes that fit; the largest loss first.
+  std::vector<Advice> advice;
+  std::vector<PaddingLoss> padding_losses;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,145 @@
+#include "sim/studies/advice/advice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sim/engine/option_table.h"
+#include "sim/result/waterfall.h"
+#include "sim/support/error.h"
+
+namespace tpusim {
+namespace {
+
+constexpr size_t kLossesListed = 5;
+
+struct Change {
+  std::string name;
+  /// Options, and chip keys, with their values as a user would give them.
+  std::vector<std::pair<std::string, std::string>> settings;
+};
+
+void add_workload_changes(std::vector<Change>& changes, const Result& result, const ChipSpec& chip,
+                          const CompileOptions& options) {
+  for (const int64_t factor : {2, 8}) {
+    changes.push_back({fmt::format("{} times the batch", factor),
+                       {{"batch", std::to_string(result.batch * factor)}}});
+  }
+  const bool by_bfloat16 = chip.mxu.multiplied_type(DataType::BFloat16) == DataType::BFloat16;
+  const Precision narrow = options.train
+                               ? (by_bfloat16 ? Precision::MixedBFloat16 : Precision::MixedFloat16)
+                               : (by_bfloat16 ? Precision::BFloat16 : Precision::Float16);
+  if (options.precision != narrow && options.precision != Precision::Int8) {
+    changes.push_back(
+        {"16-bit activations", {{"precision", std::string(kPrecisionNames[narrow])}}});
+  }
+  if (!options.train && options.precision != Precision::Int8) {
+    changes.push_back({"8-bit weights and activations", {{"precision", "int8"}}});
+  }
+}
+
+void add_chip_changes(std::vector<Change>& changes, const Result& result,
+                      const ChipConfig& config) {
+  const ChipSpec& chip = config.hardware;
+  if (!chip.ideal_memory()) {
+    changes.push_back(
+        {"twice the HBM bandwidth",
+         {{"hbm.bandwidth", fmt::format("{}GB/s", chip.hbm.bandwidth.real() * 2 / 1e9)}}});
+  }
+  if (chip.vmem.capacity < kUnlimitedBytes) {
+    changes.push_back(
+        {"twice the VMEM",
+         {{"vmem.capacity", fmt::format("{}MiB", chip.vmem.capacity.real() * 2 / 0x1p20)}}});
+  }
+  const MxuSpec& mxu = chip.mxu;
+  const auto arrays = [&](const char* name, int64_t number, int64_t rows, int64_t cols) {
+    changes.push_back({name,
+                       {{"mxu.count", std::to_string(number)},
+                        {"mxu.rows", std::to_string(rows)},
+                        {"mxu.cols", std::to_string(cols)}}});
+  };
+  changes.push_back({"twice the arrays", {{"mxu.count", std::to_string(mxu.count * 2)}}});
+  if (mxu.rows % 2 == 0 && mxu.cols % 2 == 0) {
+    arrays("the same PEs in smaller arrays", mxu.count * 4, mxu.rows / 2, mxu.cols / 2);
+  }
+  if (mxu.count % 2 == 0) {
+    arrays("the same PEs in wider arrays", mxu.count / 2, mxu.rows, mxu.cols * 2);
+  }
+  if (!config.compiler.fusion) {
+    changes.push_back({"fusion", {{"compiler.fusion", "true"}}});
+  } else if (config.compiler.reduction_ends_fusion) {
+    changes.push_back({"fusion through reductions", {{"compiler.reduction_ends_fusion", "false"}}});
+  }
+  if (result.total.link_bytes > Bytes(0) && !chip.link.overlap) {
+    changes.push_back({"exchange behind the backward pass", {{"link.overlap", "true"}}});
+  }
+}
+
+/// Nothing if the workload or the chip cannot have the change.
+std::optional<Advice> measure(const Change& change, const Result& before, ChipConfig chip,
+                              RunOptions options) {
+  try {
+    std::string flags;
+    for (const auto& [key, value] : change.settings) {
+      const Option* option = find_option(key);
+      if (option != nullptr) {
+        option->parse(value, key, options);
+      } else {
+        set_chip_key(chip, key, value, "--advise");
+      }
+      flags += (flags.empty() ? "" : " ") +
+               (option != nullptr ? "--" + key + " " : "--set " + key + "=") + value;
+    }
+    check_chip(chip, "--advise");
+    const Result after = simulate(chip, options);
+    return Advice{change.name, flags, after.examples_per_second / before.examples_per_second,
+                  after.memory.fits};
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+std::vector<PaddingLoss> padding_losses(const Result& result) {
+  std::vector<PaddingLoss> losses;
+  for (const LayerResult& layer : result.layers) {
+    const Cycles lost = padding_cycles(layer.cost);
+    if (lost > Cycles(0) && layer.cost.macs > 0) {
+      losses.push_back({layer.name, lost});
+    }
+  }
+  std::ranges::stable_sort(losses, std::greater(), &PaddingLoss::cycles);
+  losses.resize(std::min(losses.size(), kLossesListed));
+  return losses;
+}
+
+}  // namespace
+
+void add_advice(Result& result, const ChipConfig& chip, const RunOptions& options,
+                const std::function<void(double)>& progress) {
+  std::vector<Change> changes;
+  if (result.examples_per_second > 0) {
+    add_workload_changes(changes, result, chip.hardware, options.compile);
+    add_chip_changes(changes, result, chip);
+  }
+  // The PE grids would only take longer to give the same cycles.
+  ChipConfig timed = chip;
+  timed.hardware.mxu.model = MxuModel::Timed;
+  for (size_t i = 0; i < changes.size(); ++i) {
+    if (std::optional<Advice> advice = measure(changes[i], result, timed, options)) {
+      result.advice.push_back(std::move(*advice));
+    }
+    if (progress) {
+      progress(static_cast<double>(i + 1) / static_cast<double>(changes.size()));
+    }
+  }
+  // A workload that is in that precision already has not changed.
+  std::erase_if(result.advice, [](const Advice& advice) {
+    return advice.speedup == 1 && advice.flags.starts_with("--precision");
+  });
+  std::ranges::stable_sort(result.advice, std::greater(), [](const Advice& advice) {
+    return std::pair(advice.fits, advice.speedup);
+  });
+  result.padding_losses = padding_losses(result);
+}
+
+}  // namespace tpusim

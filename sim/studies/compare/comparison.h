@@ -1,0 +1,58 @@
+// What changed from one result, A, to another, B. No formatting.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sim/studies/compare/saved_result.h"
+
+namespace tpusim {
+
+/// A side is empty if its result does not have the thing.
+template <typename Value>
+struct Sides {
+  std::optional<Value> a;
+  std::optional<Value> b;
+};
+
+struct SettingChange : Sides<SettingValue> {
+  std::string key;
+};
+
+enum class Measure : uint8_t { Seconds, Fraction, Count, Flops, Size, Joules };
+
+struct FigureChange : Sides<Number> {
+  std::string key;
+  std::string label;
+  Measure measure = Measure::Count;
+
+  /// B over A, where both are there and it is finite.
+  [[nodiscard]] std::optional<double> ratio() const;
+};
+
+struct LayerChange : Sides<SavedLayer> {
+  /// 1 for the first layer of its name.
+  int64_t occurrence = 1;
+
+  [[nodiscard]] const SavedLayer& layer() const { return a ? *a : b.value(); }
+  [[nodiscard]] std::optional<double> ratio() const;
+  /// B's seconds less A's. A layer that is not there takes none.
+  [[nodiscard]] double change() const { return (b ? b->seconds : 0) - (a ? a->seconds : 0); }
+};
+
+struct Comparison {
+  std::string path_a;
+  std::string path_b;
+  /// Whether the steps have unequal numbers of examples. Layers' times are then for one example.
+  bool per_example = false;
+  /// Only those that differ.
+  std::vector<SettingChange> settings;
+  std::vector<FigureChange> totals;
+  /// All of them, by the size of the change, in either direction. Ties keep A's order, then B's.
+  std::vector<LayerChange> layers;
+};
+
+Comparison compare_results(const SavedResult& a, const SavedResult& b);
+
+}  // namespace tpusim

@@ -1,0 +1,43 @@
+// Lines of `0xADDRESS READ|WRITE CYCLE`, read one at a time so that a trace may be of any length.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "models/memory/dram/hbm_spec.h"
+#include "sim/support/line_reader.h"
+
+namespace tpusim {
+
+inline constexpr Bytes kRequestBytes{64};
+
+struct TraceRequest {
+  /// Of the aligned kRequestBytes that hold the line's address.
+  uint64_t address = 0;
+  bool write = false;
+  /// The memory clock before which it is not issued.
+  int64_t clock = 0;
+};
+
+class RequestTrace {
+ public:
+  /// The path "-" is standard input.
+  RequestTrace(const std::string& path, const HbmSpec& spec);
+
+  /// Nothing at the end. Throws InputError at a line that is malformed or out of the memory's
+  /// range, and at the end of a trace that had no request.
+  std::optional<TraceRequest> next();
+
+ private:
+  [[nodiscard]] uint64_t parse_address(std::string_view text) const;
+  [[nodiscard]] bool parse_write(std::string_view text) const;
+  [[nodiscard]] int64_t parse_clock(std::string_view text) const;
+
+  LineReader lines_;
+  Bytes capacity_;
+  int64_t last_clock_;
+  bool empty_ = true;
+};
+
+}  // namespace tpusim

@@ -1,0 +1,97 @@
+#include "sim/studies/fit/fit.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "sim/engine/simulate.h"
+#include "sim/studies/fit/batch_search.h"
+#include "sim/support/error.h"
+
+namespace tpusim {
+namespace {
+
+/// The memory plans of one workload, each made once.
+class Plans {
+ public:
+  Plans(const ChipConfig& chip, RunOptions options) : chip_(chip), options_(std::move(options)) {}
+
+  const MemoryResult& add(Graph& graph) {
+    const int64_t batch = graph.batch;
+    return plans_[batch] = plan_only(graph, chip_, options_);
+  }
+
+  /// Null if the workload cannot have that batch.
+  const MemoryResult* find(int64_t batch) {
+    if (!plans_.contains(batch) && !refusals_.contains(batch)) {
+      options_.shapes.batch = batch;
+      try {
+        Graph graph = load_workload(options_.workload, options_.shapes);
+        plans_[batch] = plan_only(graph, chip_, options_);
+      } catch (const InputError& error) {
+        refusals_[batch] = error.what();
+      } catch (const std::overflow_error& error) {
+        refusals_[batch] = error.what();
+      }
+    }
+    return plans_.contains(batch) ? &plans_.at(batch) : nullptr;
+  }
+
+  [[nodiscard]] size_t count() const { return plans_.size(); }
+  [[nodiscard]] const std::map<int64_t, std::string>& refusals() const { return refusals_; }
+
+ private:
+  const ChipConfig& chip_;
+  RunOptions options_;
+  std::map<int64_t, MemoryResult> plans_;
+  std::map<int64_t, std::string> refusals_;
+};
+
+/// `fit` comes with the plan of a batch that the workload is known to have.
+void search(Fit& fit, Plans& plans) {
+  // A workload that refuses small batches is searched from the one that it has.
+  const int64_t skipped = plans.find(1) != nullptr ? 0 : fit.batch - 1;
+  const int64_t found = largest_batch(
+      [&](int64_t batch) {
+        const MemoryResult* plan = plans.find(skipped + batch);
+        return plan != nullptr ? std::optional(plan->peak_bytes) : std::nullopt;
+      },
+      fit.memory.capacity_bytes);
+  if (found == kMaxSearchedBatch) {
+    return;
+  }
+  fit.max_batch = found > 0 ? skipped + found : 0;
+  fit.fixed_batch = plans.count() == 1 && !plans.refusals().empty();
+  const int64_t next = skipped + found + 1;
+  if (plans.refusals().contains(next)) {
+    fit.warnings.push_back(fmt::format("the workload, not HBM, rules out batch {}: {}", next,
+                                       plans.refusals().at(next)));
+  }
+}
+
+}  // namespace
+
+Fit find_fit(const ChipConfig& chip, const RunOptions& options) {
+  Graph graph = load_workload(options.workload, options.shapes);
+  Fit fit{.workload_name = graph.name,
+          .chip_name = chip.name,
+          .batch = graph.batch,
+          .warnings = chip.warnings};
+  Plans plans(chip, options);
+  fit.memory = plans.add(graph);
+  fit.warnings.insert(fit.warnings.end(), graph.warnings.begin(), graph.warnings.end());
+  if (chip.hardware.hbm.capacity != kUnlimitedBytes) {
+    search(fit, plans);
+  }
+  if (fit.max_batch && !options.shapes.batch) {
+    const int64_t batch = std::max<int64_t>(*fit.max_batch, 1);
+    if (const MemoryResult* plan = plans.find(batch)) {
+      fit.batch = batch;
+      fit.memory = *plan;
+    }
+  }
+  return fit;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,29 @@
+// The largest batch that fits in HBM, and what fills it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sim/engine/run_options.h"
+#include "sim/result/result.h"
+
+namespace tpusim {
+
+struct Fit {
+  std::string workload_name;
+  std::string chip_name;
+  /// 0 if none fits. Not set if memory sets no limit.
+  std::optional<int64_t> max_batch;
+  /// The workload has only one batch, so `max_batch` is that or 0.
+  bool fixed_batch = false;
+  /// Of `memory`: the options' batch, else the largest, else the least that was tried.
+  int64_t batch = 1;
+  MemoryResult memory;
+  std::vector<std::string> warnings;
+};
+
+/// Plans memory at a few batches and simulates none. Throws InputError.
+Fit find_fit(const ChipConfig& chip, const RunOptions& options);
+
+}  // namespace tpusim

@@ -1,0 +1,83 @@
+#include "sim/studies/fit/fit_report.h"
+
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "sim/support/terminal/figures.h"
+#include "sim/support/terminal/printable.h"
+#include "sim/support/terminal/text_table.h"
+
+namespace tpusim {
+namespace {
+
+Bytes shortfall(const MemoryResult& memory) {
+  return memory.fits ? Bytes(0) : memory.peak_bytes - memory.capacity_bytes;
+}
+
+TextRow batch_row(const Fit& fit) {
+  if (!fit.max_batch) {
+    return {"Largest batch", "any", "HBM sets no limit"};
+  }
+  const char* note = *fit.max_batch > 0 ? "examples on each replica" : "no batch fits";
+  return {"Largest batch", format_count(*fit.max_batch),
+          fit.fixed_batch ? "the workload's batch is fixed" : note};
+}
+
+std::string format_headline(const Fit& fit) {
+  const MemoryResult& memory = fit.memory;
+  std::vector<TextRow> rows{
+      batch_row(fit),
+      {"Peak at batch " + format_count(fit.batch), format_size(memory.peak_bytes),
+       fmt::format("{} unpadded; in {}", format_size(memory.unpadded_bytes),
+                   elide(memory.peak_layer, 22))},
+      {"Capacity", format_size(memory.capacity_bytes), "HBM less the runtime's reserve"}};
+  if (!memory.fits) {
+    rows.push_back({"Shortfall", format_size(shortfall(memory)), "DOES NOT FIT"});
+  }
+  return format_text_table(std::move(rows), "<<<");
+}
+
+std::string format_categories(const MemoryResult& memory) {
+  std::vector<TextRow> rows;
+  for (size_t i = 0; i < kCategoryNames.values.size(); ++i) {
+    const Bytes bytes = memory.by_category.values[i];
+    if (bytes > Bytes(0)) {
+      const double share = bytes.real() / memory.peak_bytes.real();
+      rows.push_back({std::string(kCategoryNames.values[i]), format_size(bytes),
+                      format_percent(share), format_bar(share)});
+    }
+  }
+  return "Peak by category\n" + format_text_table(std::move(rows), "<>><", "  ");
+}
+
+std::string format_tensors(const MemoryResult& memory) {
+  std::vector<TextRow> rows{{"Largest tensors, by layer", "shape", "padded", "unpadded"}};
+  for (const LiveTensor& tensor : memory.largest) {
+    const std::string_view shape = std::string_view(tensor.shape).substr(0, tensor.shape.find('{'));
+    rows.push_back({"  " + elide(tensor.layer, 29), elide(shape, 27), format_size(tensor.bytes),
+                    format_size(tensor.unpadded_bytes)});
+  }
+  return format_text_table(std::move(rows), "<<>>");
+}
+
+}  // namespace
+
+std::string format_fit(const Fit& fit) {
+  return fmt::format("{} on {}\n\n{}\n{}\n{}\nOnly HBM is counted: host RAM is not modelled.\n",
+                     elide(fit.workload_name, 40), elide(fit.chip_name, 30), format_headline(fit),
+                     format_categories(fit.memory), format_tensors(fit.memory));
+}
+
+std::vector<Setting> fit_figures(const Fit& fit) {
+  Setting max_batch{"memory.max_batch", std::numeric_limits<double>::quiet_NaN()};
+  if (fit.max_batch) {
+    max_batch.value = *fit.max_batch;
+  }
+  return {max_batch,
+          {"memory.batch", fit.batch},
+          {"memory.fixed_batch", fit.fixed_batch},
+          {"memory.shortfall_bytes", shortfall(fit.memory).count()}};
+}
+
+}  // namespace tpusim

@@ -1,0 +1,108 @@
+#include "sim/studies/sweep/point_runner.h"
+
+#include "sim/engine/option_table.h"
+#include "sim/engine/simulate.h"
+#include "sim/result/metrics.h"
+#include "sim/studies/sweep/digest.h"
+#include "sim/studies/sweep/outcome.h"
+#include "sim/support/bundled.h"
+#include "sim/support/checks.h"
+#include "sim/support/error.h"
+#include "sim/workload/explicit/format.h"
+
+namespace tpusim {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// With their operators, about 20 MB.
+constexpr size_t kMaxCachedTensors = 50'000;
+
+fs::path workload_file(const std::string& source) {
+  std::error_code absent;
+  if (find_bundled("traces", source) != nullptr || !fs::exists(source, absent)) {
+    return {};
+  }
+  return fs::is_directory(source) ? fs::path(source) / "config.json" : fs::path(source);
+}
+
+SweepPoint outcome_of(const Result& result, const ChipSpec& chip) {
+  SweepPoint outcome{.examples_per_step = result.examples_per_step,
+                     .pes = chip.cores * chip.mxu.count * chip.mxu.rows * chip.mxu.cols,
+                     .vmem_bytes = chip.vmem.capacity.count(),
+                     .fits = result.memory.fits};
+  for (const Metric<Cost>& metric : cost_metrics()) {
+    outcome.figures.push_back(metric.get(result.total));
+  }
+  return outcome;
+}
+
+void append_settings(std::string& text, const std::vector<Setting>& settings) {
+  for (const Setting& setting : settings) {
+    text.append(setting.key).append("=").append(setting_text(setting.value)).push_back('\0');
+  }
+}
+
+}  // namespace
+
+PointRunner::PointRunner(const Sweep& sweep) : sweep_(sweep), program_(program_digest()) {
+  for (const SweepWorkload& workload : sweep.workloads) {
+    Content& content = contents_.emplace_back();
+    content.file = workload_file(workload.source);
+    content.digest = workload.source;
+    if (!content.file.empty()) {
+      content.written = fs::last_write_time(content.file);
+      // The name chooses the reader. The folder is left out, so that a sweep can be moved.
+      content.digest = content.file.filename().string() + file_digest(content.file);
+    }
+  }
+}
+
+std::string PointRunner::key(size_t index) const {
+  Point point = make_point(sweep_, index);
+  point.options.workload = contents_[point.workload].digest;
+  std::string text = program_;
+  append_settings(text, chip_settings(point.chip));
+  append_settings(text, option_settings(point.options));
+  return digest(text);
+}
+
+std::string PointRunner::run(size_t index) {
+  const Point point = make_point(sweep_, index);
+  try {
+    check_point(point);
+    return encode_outcome(
+        outcome_of(simulate(graph(point), point.chip, point.options), point.chip.hardware));
+  } catch (const InputError& error) {
+    check_unchanged(point.workload);
+    return encode_outcome({.error = error.what()});
+  } catch (const std::overflow_error& error) {
+    return encode_outcome({.error = too_large(error)});
+  }
+}
+
+const Graph& PointRunner::graph(const Point& point) {
+  const std::pair key{point.workload, explicit_trace::shape_flags(point.options.shapes)};
+  if (const auto cached = graphs_.find(key); cached != graphs_.end()) {
+    return cached->second;
+  }
+  Graph loaded = load_workload(point.options.workload, point.options.shapes);
+  check_unchanged(point.workload);
+  if (cached_tensors_ + loaded.tensors.size() > kMaxCachedTensors) {
+    graphs_.clear();
+    cached_tensors_ = 0;
+  }
+  cached_tensors_ += loaded.tensors.size();
+  return graphs_[key] = std::move(loaded);
+}
+
+/// An edited file's outcome must not be saved under the key of its old content.
+void PointRunner::check_unchanged(size_t workload) const {
+  const Content& content = contents_[workload];
+  std::error_code absent;
+  if (!content.file.empty() && fs::last_write_time(content.file, absent) != content.written) {
+    throw std::runtime_error(content.file.string() + " changed while the sweep ran");
+  }
+}
+
+}  // namespace tpusim

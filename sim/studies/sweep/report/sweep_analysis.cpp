@@ -1,0 +1,121 @@
+#include "sim/studies/sweep/report/sweep_analysis.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <map>
+#include <tuple>
+
+namespace tpusim {
+namespace {
+
+/// Less is better.
+double penalty(const Score& score, const Objective& objective) {
+  return objective.more_is_better ? -(score.*objective.figure) : score.*objective.figure;
+}
+
+/// Of one design's scores. The hardware is the same in each.
+Score geometric_mean(const std::vector<Score>& scores) {
+  Score mean = scores.front();
+  for (const Objective& goal : kSweepGoals) {
+    double logs = 0;
+    for (const Score& score : scores) {
+      logs += std::log(score.*goal.figure);
+    }
+    mean.*goal.figure = std::exp(logs / static_cast<double>(scores.size()));
+  }
+  mean.fits = std::ranges::all_of(scores, &Score::fits);
+  return mean;
+}
+
+}  // namespace
+
+bool compares_per_example(const SweepResult& sweep) {
+  std::map<size_t, int64_t> first_batch;
+  for (const SweepPoint& point : sweep.points) {
+    if (point.error.empty() &&
+        first_batch.try_emplace(point.workload, point.examples_per_step).first->second !=
+            point.examples_per_step) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::vector<std::vector<Score>> score_workloads(const SweepResult& sweep) {
+  const bool per_example = compares_per_example(sweep);
+  std::vector<std::vector<Score>> scores(sweep.workloads.size());
+  for (size_t i = 0; i < sweep.points.size(); ++i) {
+    const SweepPoint& point = sweep.points[i];
+    if (!point.error.empty()) {
+      continue;
+    }
+    const double examples = per_example ? static_cast<double>(point.examples_per_step) : 1;
+    scores[point.workload].push_back({
+        .design = i % sweep.designs(),
+        .seconds = sweep.figure(point, "seconds") / examples,
+        .utilization = sweep.figure(point, "mxu_utilization"),
+        .joules = sweep.figure(point, "energy_joules") / examples,
+        .pes = static_cast<double>(point.pes),
+        .vmem_bytes = static_cast<double>(point.vmem_bytes),
+        .fits = point.fits,
+    });
+  }
+  return scores;
+}
+
+std::vector<Score> score_across(std::span<const std::vector<Score>> workloads) {
+  std::map<size_t, std::vector<Score>> by_design;
+  for (const std::vector<Score>& scores : workloads) {
+    for (const Score& score : scores) {
+      by_design[score.design].push_back(score);
+    }
+  }
+  std::vector<Score> means;
+  for (const auto& [design, scores] : by_design) {
+    if (scores.size() == workloads.size()) {
+      means.push_back(geometric_mean(scores));
+    }
+  }
+  return means;
+}
+
+std::optional<Score> best_score(std::span<const Score> scores, const Objective& goal) {
+  if (scores.empty()) {
+    return std::nullopt;
+  }
+  return std::ranges::min(scores, {}, [&](const Score& score) {
+    return std::tuple(penalty(score, goal), score.seconds, score.design);
+  });
+}
+
+std::vector<Winner> find_winners(std::span<const Score> scores) {
+  std::vector<Score> fitting;
+  std::ranges::copy_if(scores, std::back_inserter(fitting), &Score::fits);
+  std::vector<Winner> winners;
+  for (const Objective& goal : kSweepGoals) {
+    if (const std::optional<Score> best = best_score(scores, goal)) {
+      winners.push_back({goal.name, *best});
+      if (const std::optional<Score> next = best_score(fitting, goal); next && !best->fits) {
+        winners.push_back({goal.name, *next, true});
+      }
+    }
+  }
+  return winners;
+}
+
+std::vector<Score> pareto_front(std::span<const Score> scores, const Objective& cost) {
+  std::vector<Score> by_time(scores.begin(), scores.end());
+  std::ranges::sort(by_time, {}, [&](const Score& score) {
+    return std::tuple(score.seconds, penalty(score, cost), !score.fits, score.design);
+  });
+  std::vector<Score> front;
+  for (const Score& score : by_time) {
+    if (front.empty() || penalty(score, cost) < penalty(front.back(), cost)) {
+      front.push_back(score);
+    }
+  }
+  return front;
+}
+
+}  // namespace tpusim

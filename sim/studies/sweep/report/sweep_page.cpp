@@ -1,0 +1,96 @@
+#include "sim/studies/sweep/report/sweep_page.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "sim/report/html/page.h"
+#include "sim/result/metrics.h"
+#include "sim/studies/sweep/report/sweep_analysis.h"
+
+namespace tpusim {
+namespace {
+
+using nlohmann::json;
+
+/// One workload, or the means across all.
+json describe_scope(const std::string& name, const std::vector<Score>& scores) {
+  json rows = json::array();
+  for (const Score& score : scores) {
+    rows.push_back({score.design, score.seconds, score.utilization, score.joules, score.pes,
+                    score.vmem_bytes, score.fits});
+  }
+  json winners = json::array();
+  for (const Winner& winner : find_winners(scores)) {
+    winners.push_back({{"goal", winner.goal},
+                       {"design", winner.score.design},
+                       {"best_that_fits", winner.best_that_fits}});
+  }
+  json fronts;
+  for (const Objective& cost : kSweepCosts) {
+    json& designs = fronts[std::string(cost.name)] = json::array();
+    for (const Score& score : pareto_front(scores, cost)) {
+      designs.push_back(score.design);
+    }
+  }
+  return {{"name", name}, {"scores", rows}, {"winners", winners}, {"fronts", fronts}};
+}
+
+json describe_scopes(const SweepResult& sweep) {
+  const std::vector<std::vector<Score>> scores = score_workloads(sweep);
+  json scopes = json::array();
+  for (size_t i = 0; i < scores.size(); ++i) {
+    scopes.push_back(describe_scope(sweep.workloads[i], scores[i]));
+  }
+  if (scores.size() > 1) {
+    scopes.push_back(describe_scope("all workloads (geometric means)", score_across(scores)));
+  }
+  return scopes;
+}
+
+json describe_metrics(const SweepResult& sweep) {
+  json metrics = json::array();
+  const Metrics<Cost> table = cost_metrics();
+  for (const std::string& key : sweep.metrics) {
+    const Metric<Cost>& metric = *std::ranges::find(table, key, &Metric<Cost>::key);
+    metrics.push_back({{"key", key}, {"unit", metric.unit}, {"definition", metric.definition}});
+  }
+  return metrics;
+}
+
+json describe_point(const SweepPoint& point) {
+  json row{{"workload", point.workload}, {"values", point.values}};
+  if (!point.error.empty()) {
+    row["error"] = point.error;
+    return row;
+  }
+  row["fits"] = point.fits;
+  json& figures = row["figures"];
+  for (const SettingValue& figure : point.figures) {
+    std::visit([&](const auto& value) { figures.emplace_back(value); }, figure);
+  }
+  return row;
+}
+
+}  // namespace
+
+std::string format_sweep_page(const SweepResult& sweep) {
+  json data{{"description", sweep.description},
+            {"keys", sweep.keys},
+            {"axes", json::array()},
+            {"workloads", sweep.workloads},
+            {"metrics", describe_metrics(sweep)},
+            {"per_example", compares_per_example(sweep)},
+            {"unlimited_bytes", static_cast<double>(kUnlimitedBytes.count())},
+            {"scopes", describe_scopes(sweep)}};
+  for (const SweepAxis& axis : sweep.axes) {
+    data["axes"].push_back({{"keys", axis.keys}, {"steps", axis.steps}});
+  }
+  json& points = data["points"];
+  for (const SweepPoint& point : sweep.points) {
+    points.push_back(describe_point(point));
+  }
+  return format_page("Sweep report", data.dump(-1, ' ', false, json::error_handler_t::replace),
+                     {"sweep.css", "sweep_data.js", "sweep_axes.js", "sweep.js"});
+}
+
+}  // namespace tpusim

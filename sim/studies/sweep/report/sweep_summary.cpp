@@ -1,0 +1,137 @@
+#include "sim/studies/sweep/report/sweep_summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
+#include "sim/studies/sweep/report/sweep_analysis.h"
+#include "sim/support/terminal/figures.h"
+#include "sim/support/terminal/printable.h"
+#include "sim/support/terminal/text_table.h"
+
+namespace tpusim {
+namespace {
+
+constexpr size_t kMaxFrontRows = 6;
+constexpr size_t kMaxWorkloads = 8;
+constexpr size_t kMaxValueWidth = 24;
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(static_cast<int64_t>(count)), noun,
+                     count == 1 ? "" : "s");
+}
+
+TextRow header_row(const SweepResult& sweep) {
+  TextRow row{""};
+  row.insert(row.end(), sweep.keys.begin(), sweep.keys.end());
+  row.insert(row.end(), {"time", "utilization", "energy", "PEs", "VMEM", ""});
+  return row;
+}
+
+TextRow score_row(const SweepResult& sweep, const std::string& label, const Score& score) {
+  TextRow row{label};
+  for (const std::string& value : sweep.points[score.design].values) {
+    row.push_back(value.empty() ? "-" : elide(value, kMaxValueWidth));
+  }
+  row.insert(row.end(),
+             {format_duration(score.seconds), format_percent(score.utilization),
+              format_energy(score.joules), format_count(std::llround(score.pes)),
+              format_size(Bytes{std::llround(score.vmem_bytes)}), score.fits ? "" : "*"});
+  return row;
+}
+
+/// A long front is sampled evenly, and keeps both its ends.
+void add_front_rows(const SweepResult& sweep, const std::vector<Score>& scores,
+                    const Objective& cost, std::vector<TextRow>& rows) {
+  const std::vector<Score> front = pareto_front(scores, cost);
+  const size_t shown = std::min(front.size(), kMaxFrontRows);
+  for (size_t i = 0; i < shown; ++i) {
+    std::string label;
+    if (i == 0) {
+      label = fmt::format("front: time, {}", cost.name);
+    } else if (i == 1 && shown < front.size()) {
+      label = fmt::format("  ({} of {})", shown, format_count(std::ssize(front)));
+    }
+    rows.push_back(
+        score_row(sweep, label, front[i == 0 ? 0 : i * (front.size() - 1) / (shown - 1)]));
+  }
+}
+
+std::string format_section(const SweepResult& sweep, std::string_view title,
+                           const std::vector<Score>& scores) {
+  const std::string heading = fmt::format("\n{}\n", printable(title));
+  if (scores.empty()) {
+    return heading + "  no design to compare\n";
+  }
+  std::vector<TextRow> rows{header_row(sweep)};
+  for (const Winner& winner : find_winners(scores)) {
+    const std::string label =
+        winner.best_that_fits ? "  that fits" : fmt::format("best {}", winner.goal);
+    rows.push_back(score_row(sweep, label, winner.score));
+  }
+  for (const Objective& cost : kSweepCosts) {
+    add_front_rows(sweep, scores, cost, rows);
+  }
+  const std::string alignment = "<" + std::string(rows.front().size() - 1, '>');
+  return heading + format_text_table(std::move(rows), alignment, "  ");
+}
+
+std::string format_errors(const SweepResult& sweep) {
+  const auto failed = [](const SweepPoint& point) { return !point.error.empty(); };
+  const auto first = std::ranges::find_if(sweep.points, failed);
+  if (first == sweep.points.end()) {
+    return "";
+  }
+  std::string where = sweep.workloads[first->workload];
+  for (size_t i = 0; i < sweep.keys.size(); ++i) {
+    if (!first->values[i].empty()) {
+      where += fmt::format(", {}={}", sweep.keys[i], first->values[i]);
+    }
+  }
+  const auto count = static_cast<size_t>(std::ranges::count_if(sweep.points, failed));
+  return fmt::format("\n{} with an error. The first is {}:\n  {}\n", counted(count, "point"),
+                     printable(where), printable(first->error));
+}
+
+std::string format_notes(const SweepResult& sweep) {
+  std::string notes = fmt::format(
+      "\nTime and energy are for one {}; energy is an estimate. Utilization is useful MACs over\n"
+      "the most that the arrays could do. No design beats one on a front in both of its figures.\n",
+      compares_per_example(sweep) ? "example" : "step");
+  const auto too_large = static_cast<size_t>(std::ranges::count_if(
+      sweep.points, [](const SweepPoint& point) { return point.error.empty() && !point.fits; }));
+  if (too_large > 0) {
+    notes += fmt::format("* does not fit in HBM: {} in all.\n", counted(too_large, "point"));
+  }
+  return notes;
+}
+
+}  // namespace
+
+std::string format_sweep_summary(const SweepResult& sweep) {
+  std::string text = sweep.description.empty() ? "" : printable(sweep.description) + "\n";
+  text +=
+      fmt::format("{}: {} x {}\n", counted(sweep.points.size(), "point"),
+                  counted(sweep.workloads.size(), "workload"), counted(sweep.designs(), "design"));
+
+  const std::vector<std::vector<Score>> scores = score_workloads(sweep);
+  for (size_t i = 0; i < std::min(scores.size(), kMaxWorkloads); ++i) {
+    text += format_section(sweep, sweep.workloads[i], scores[i]);
+  }
+  if (scores.size() > kMaxWorkloads) {
+    text += fmt::format("\nSee results.csv for {}.\n",
+                        counted(scores.size() - kMaxWorkloads, "more workload"));
+  }
+  if (scores.size() > 1) {
+    const std::vector<Score> means = score_across(scores);
+    text += format_section(sweep,
+                           fmt::format("Across workloads: geometric means, at the {} where all ran",
+                                       counted(means.size(), "design")),
+                           means);
+  }
+  return text + format_notes(sweep) + format_errors(sweep);
+}
+
+}  // namespace tpusim

@@ -1,0 +1,130 @@
+#include "sim/studies/sweep/shard.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <thread>
+
+#include "sim/support/checks.h"
+#include "sim/support/text.h"
+
+namespace tpusim {
+namespace {
+
+constexpr int64_t kMaxShards = 1'000'000;
+
+struct Launcher {
+  const char* rank;
+  const char* size;
+  const char* ranks_on_node;
+};
+
+/// mpirun goes first, since it may itself start its daemons with srun. A batch script has
+/// SLURM_PROCID and SLURM_NTASKS too, though it is one process; only srun sets the step's size.
+constexpr auto kLaunchers = std::to_array<Launcher>({
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"},
+});
+
+std::optional<size_t> read_number(const Environment& environment, const char* name, int64_t min) {
+  const char* text = environment(name);
+  return text == nullptr
+             ? std::nullopt
+             : std::optional(static_cast<size_t>(parse_integer(text, name, min, INT32_MAX)));
+}
+
+Shard rank_shard(const Environment& environment) {
+  for (const Launcher& launcher : kLaunchers) {
+    const auto rank = read_number(environment, launcher.rank, 0);
+    const auto size = read_number(environment, launcher.size, 1);
+    if (rank && size) {
+      require(*rank < *size, "{} is {} and {} is only {}; give --shard I/N", launcher.rank, *rank,
+              launcher.size, *size);
+      return {*rank, *size};
+    }
+  }
+  return {};
+}
+
+Shard array_shard(const Environment& environment) {
+  const auto task = read_number(environment, "SLURM_ARRAY_TASK_ID", 0);
+  const auto count = read_number(environment, "SLURM_ARRAY_TASK_COUNT", 1);
+  if (!task || !count) {
+    return {};
+  }
+  const size_t first = read_number(environment, "SLURM_ARRAY_TASK_MIN", 0).value_or(0);
+  const size_t step = read_number(environment, "SLURM_ARRAY_TASK_STEP", 1).value_or(1);
+  const size_t last = first + (*count - 1) * step;
+  require(read_number(environment, "SLURM_ARRAY_TASK_MAX", 0).value_or(last) == last &&
+              *task >= first && *task <= last,
+          "the job array's tasks are not evenly spaced, so none can tell its share; use a range "
+          "such as --array=0-{}, or give --shard I/N",
+          *count - 1);
+  return {(*task - first) / step, *count};
+}
+
+/// Slurm lists its nodes as in "4(x2),3". The fullest stands for all, as does the whole job where
+/// the launcher does not say.
+size_t ranks_on_node(const Environment& environment) {
+  const size_t ranks = rank_shard(environment).count;
+  for (const Launcher& launcher : kLaunchers) {
+    if (const char* list = environment(launcher.ranks_on_node)) {
+      int64_t most = 1;
+      for (const std::string_view item : split(list, ',')) {
+        most = std::max(most, parse_integer(split(item, '(')[0], launcher.ranks_on_node, 0));
+      }
+      return std::min(ranks, static_cast<size_t>(most));
+    }
+  }
+  return ranks;
+}
+
+size_t affinity_cores(pid_t process) {
+  cpu_set_t cores{};
+  return sched_getaffinity(process, sizeof cores, &cores) == 0
+             ? static_cast<size_t>(CPU_COUNT(&cores))
+             : std::max(1U, std::thread::hardware_concurrency());
+}
+
+size_t quota_cores() {
+  size_t quota = 0;
+  size_t period = 0;
+  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
+  return period > 0 ? (quota + period - 1) / period : kMaxJobs;
+}
+
+}  // namespace
+
+Shard parse_shard(const std::string& text) {
+  const std::vector<std::string_view> parts = split(text, '/');
+  require(parts.size() == 2, "--shard: expected I/N, such as 1/4, but found {}", quote(text));
+  const int64_t count = parse_integer(parts[1], "--shard: N", 1, kMaxShards);
+  const int64_t index = parse_integer(parts[0], "--shard: I", 0, count);
+  return {static_cast<size_t>(index % count), static_cast<size_t>(count)};
+}
+
+Shard detect_shard(const Environment& environment) {
+  const Shard task = array_shard(environment);
+  const Shard rank = rank_shard(environment);
+  return {task.index * rank.count + rank.index, task.count * rank.count};
+}
+
+/// A launcher binds each rank to some of the cores that it has itself.
+Cores usable_cores() {
+  const size_t own = affinity_cores(0);
+  const size_t quota = quota_cores();
+  return {std::min(own, quota), std::min(std::max(own, affinity_cores(getppid())), quota)};
+}
+
+size_t default_jobs(const Environment& environment, Cores cores) {
+  const size_t node =
+      std::min(cores.node, read_number(environment, "SLURM_CPUS_ON_NODE", 1).value_or(kMaxJobs));
+  const size_t granted = read_number(environment, "SLURM_CPUS_PER_TASK", 1).value_or(kMaxJobs);
+  return std::max<size_t>(1, std::min({cores.own, granted, node / ranks_on_node(environment)}));
+}
+
+}  // namespace tpusim

@@ -1,0 +1,78 @@
+#include "sim/studies/sweep/sweep.h"
+
+#include <algorithm>
+
+#include "sim/config/chip_keys.h"
+#include "sim/engine/option_table.h"
+
+namespace tpusim {
+namespace {
+
+Assignments swept_assignments(const Sweep& sweep, size_t design) {
+  Assignments swept;
+  for (size_t i = sweep.axes.size(); i-- > 0;) {
+    const Axis& axis = sweep.axes[i];
+    const Assignments& step = axis[design % axis.size()];
+    swept.insert(swept.begin(), step.begin(), step.end());
+    design /= axis.size();
+  }
+  return swept;
+}
+
+/// What a key amounts to at a point whose step leaves it out.
+std::string value_in_effect(const std::string& key, const Point& point, const SweepChip& chip) {
+  if (key == kChipAxis) {
+    return chip.name;
+  }
+  if (const Option* option = find_option(key)) {
+    const std::optional<SettingValue> value = option->print(point.options);
+    return value ? setting_text(*value) : "";
+  }
+  return setting_text(find_chip_key(key, "").value(point.chip));
+}
+
+}  // namespace
+
+size_t Sweep::designs() const {
+  size_t count = 1;
+  for (const Axis& axis : axes) {
+    count *= axis.size();
+  }
+  return count;
+}
+
+void assign(const Assignment& assignment, Point& point) {
+  if (const Option* option = find_option(assignment.key)) {
+    option->parse(assignment.text, assignment.place + ": " + assignment.key, point.options);
+  } else if (assignment.key != kChipAxis) {
+    set_chip_key(point.chip, assignment.key, assignment.text, assignment.place);
+  }
+}
+
+Point make_point(const Sweep& sweep, size_t index) {
+  const Assignments swept = swept_assignments(sweep, index % sweep.designs());
+  const auto named = std::ranges::find(swept, kChipAxis, &Assignment::key);
+  const SweepChip& chip = named == swept.end()
+                              ? sweep.chips.front()
+                              : *std::ranges::find(sweep.chips, named->text, &SweepChip::name);
+  Point point{.workload = index / sweep.designs(), .chip = chip.config};
+  const SweepWorkload& workload = sweep.workloads[point.workload];
+  point.options = default_options(workload.source, chip.name);
+  for (const Assignments* list : {&sweep.fixed, &workload.options, &swept}) {
+    for (const Assignment& assignment : *list) {
+      assign(assignment, point);
+    }
+  }
+  for (const std::string& key : sweep.keys) {
+    const auto given = std::ranges::find(swept, key, &Assignment::key);
+    point.values.push_back(given != swept.end() ? given->text : value_in_effect(key, point, chip));
+  }
+  return point;
+}
+
+void check_point(const Point& point) {
+  check_chip(point.chip, point.chip.name);
+  check_options(point.options);
+}
+
+}  // namespace tpusim

@@ -1,0 +1,69 @@
+#include "sim/studies/sweep/sweep_checks.h"
+
+#include <algorithm>
+#include <set>
+
+#include "sim/engine/option_table.h"
+#include "sim/support/error.h"
+#include "sim/workload/explicit/format.h"
+
+namespace tpusim {
+namespace {
+
+/// Whether the axes replace the value at every point.
+bool is_overridden(const Sweep& sweep, const Assignment& assignment) {
+  const Option* option = find_option(assignment.key);
+  const auto sets_key = [&](const Assignments& step) {
+    return std::ranges::count(step, assignment.key, &Assignment::key) > 0;
+  };
+  return (option == nullptr || !option->repeatable) &&
+         std::ranges::any_of(sweep.axes,
+                             [&](const Axis& axis) { return std::ranges::all_of(axis, sets_key); });
+}
+
+void add_warnings(Sweep& sweep, const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) {
+    if (std::ranges::count(sweep.warnings, warning) == 0) {
+      sweep.warnings.push_back(warning);
+    }
+  }
+}
+
+}  // namespace
+
+void check_overrides(Sweep& sweep) {
+  for (const Assignment& fixed : sweep.fixed) {
+    if (is_overridden(sweep, fixed)) {
+      sweep.warnings.push_back(fixed.place + ": " + fixed.key +
+                               " has no effect here, since an axis sweeps it");
+    }
+  }
+  for (const SweepWorkload& workload : sweep.workloads) {
+    for (const Assignment& option : workload.options) {
+      if (is_overridden(sweep, option)) {
+        throw InputError(option.place, option.key + " is also on an axis; keep one of the two");
+      }
+    }
+  }
+}
+
+void check_workload(Sweep& sweep, size_t workload) {
+  std::optional<std::string> first_error;
+  std::set<std::vector<std::string>> shapes_tried;
+  for (size_t design = 0; design < sweep.designs(); ++design) {
+    try {
+      const Point point = make_point(sweep, workload * sweep.designs() + design);
+      check_point(point);
+      if (shapes_tried.insert(explicit_trace::shape_flags(point.options.shapes)).second) {
+        add_warnings(sweep, load_workload(point.options.workload, point.options.shapes).warnings);
+        add_warnings(sweep, point.chip.warnings);
+        return;
+      }
+    } catch (const InputError& error) {
+      first_error = first_error.value_or(error.what());
+    }
+  }
+  throw InputError(first_error.value_or(""));
+}
+
+}  // namespace tpusim

@@ -1,0 +1,220 @@
+#include "sim/studies/sweep/sweep_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "sim/config/chip_file.h"
+#include "sim/config/chip_keys.h"
+#include "sim/config/scalesim_config.h"
+#include "sim/engine/option_table.h"
+#include "sim/studies/sweep/range.h"
+#include "sim/studies/sweep/sweep_checks.h"
+#include "sim/support/bundled.h"
+#include "sim/support/checks.h"
+#include "sim/support/error.h"
+#include "sim/support/yaml.h"
+#include "sim/workload/common/matmul.h"
+
+namespace tpusim {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kSweepFormat = 1;
+
+/// The keys that a part of the file may set.
+enum class Scope : uint8_t { ChipKeys, Options, Axes };
+
+std::string canonical_key(const std::string& name, Scope scope, const std::string& place) {
+  std::vector<std::string_view> names;
+  if (scope != Scope::ChipKeys) {
+    std::ranges::transform(all_options(), std::back_inserter(names), &Option::name);
+  }
+  if (scope == Scope::Axes) {
+    names.push_back(kChipAxis);
+  }
+  if (const std::optional<size_t> found = find_name(name, names)) {
+    return std::string(names[*found]);
+  }
+  if (scope == Scope::Options || (nearest_name(name, names) && name.find('.') == name.npos &&
+                                  std::ranges::none_of(chip_keys(), [&](const ChipKey& key) {
+                                    return equal_ignoring_case(key.name, name);
+                                  }))) {
+    throw InputError(place, unknown_name("option", name, names));
+  }
+  return std::string(find_chip_key(name, place).name);
+}
+
+Assignment make_assignment(const std::string& name, const std::string& text, const YamlNode& node,
+                           Scope scope) {
+  Assignment assignment{canonical_key(name, scope, node.place()), std::string(trim(text)),
+                        node.place()};
+  Point scratch;
+  assign(assignment, scratch);
+  return assignment;
+}
+
+/// Keys may be nested or dotted, as in a chip file.
+void add_assignments(const YamlNode& map, const std::string& prefix, Scope scope,
+                     Assignments& list) {
+  for (const YamlNode& entry : map.entries()) {
+    const std::string name = prefix + entry.key();
+    if (entry.is_map() && is_chip_section(name)) {
+      add_assignments(entry, name + ".", scope, list);
+      continue;
+    }
+    Assignment assignment = make_assignment(name, entry.text(), entry, scope);
+    if (std::ranges::count(list, assignment.key, &Assignment::key) > 0) {
+      entry.fail(assignment.key + " is set twice; keep one");
+    }
+    list.push_back(std::move(assignment));
+  }
+}
+
+void add_section(const YamlNode& parent, std::string_view name, Scope scope, Assignments& list) {
+  if (const YamlNode* section = parent.find(name)) {
+    add_assignments(*section, "", scope, list);
+  }
+}
+
+/// A lone value stands for a list of one.
+std::span<const YamlNode> as_list(const YamlNode& node) {
+  if (node.is_null() || (node.is_list() && node.items().empty())) {
+    node.fail("the list is empty; give at least one item");
+  }
+  return node.is_list() ? node.items() : std::span(&node, 1);
+}
+
+void check_size(size_t points, const YamlNode& node) {
+  if (points > kMaxSweepPoints) {
+    node.fail(fmt::format("this makes {} points, and the limit is {}; sweep fewer values", points,
+                          kMaxSweepPoints));
+  }
+}
+
+Axis read_axis(const YamlNode& node) {
+  Axis axis;
+  for (const YamlNode& item : as_list(node)) {
+    if (item.is_map() && node.is_list() && item.find("from") == nullptr) {
+      add_assignments(item, "", Scope::Axes, axis.emplace_back());
+      continue;
+    }
+    for (const std::string& text : item.is_map() ? expand_range(item) : std::vector{item.text()}) {
+      axis.push_back({make_assignment(node.key(), text, item, Scope::Axes)});
+    }
+    check_size(axis.size(), node);
+  }
+  return axis;
+}
+
+void add_chip(Sweep& sweep, const std::string& name, const std::string& place,
+              const fs::path& folder) {
+  if (std::ranges::count(sweep.chips, name, &SweepChip::name) > 0) {
+    return;
+  }
+  std::error_code absent;
+  const bool is_file = find_bundled("configs", name) == nullptr &&
+                       (fs::exists(folder / name, absent) || fs::path(name).has_extension());
+  const std::string source = is_file ? (folder / name).string() : name;
+  sweep.chips.push_back({name, located([&] { return place; },
+                                       [&] {
+                                         return is_scalesim_config(source)
+                                                    ? read_scalesim_config(source)
+                                                    : read_chip(source);
+                                       })});
+}
+
+void add_axis(Sweep& sweep, const YamlNode& node, const fs::path& folder) {
+  const auto earlier_keys = std::ssize(sweep.keys);
+  for (const Assignments& step : sweep.axes.emplace_back(read_axis(node))) {
+    for (const auto& [key, text, place] : step) {
+      const auto known = std::ranges::find(sweep.keys, key);
+      if (known == sweep.keys.end()) {
+        sweep.keys.push_back(key);
+      } else if (known - sweep.keys.begin() < earlier_keys) {
+        throw InputError(place, key + " is already on another axis; keep it on one");
+      }
+      if (key == kChipAxis) {
+        add_chip(sweep, text, place, folder);
+      }
+    }
+  }
+  check_size(sweep.points(), node);
+}
+
+std::string workload_source(const std::string& name, const fs::path& folder) {
+  const bool is_file =
+      find_bundled("traces", name) == nullptr && !lower_case(name).starts_with(kMatmulPrefix);
+  return is_file && !name.empty() ? (folder / name).string() : name;
+}
+
+/// A name, or {workload, options, name}, of which the last labels its rows.
+SweepWorkload read_workload(const YamlNode& node, const fs::path& folder) {
+  if (!node.is_map()) {
+    return {node.text(), workload_source(node.text(), folder)};
+  }
+  node.check_keys({"workload", "options", "name"});
+  SweepWorkload workload = read_workload(node.at("workload"), folder);
+  add_section(node, "options", Scope::Options, workload.options);
+  for (const Assignment& option : workload.options) {
+    workload.label += fmt::format(" {}={}", option.key, option.text);
+  }
+  if (const YamlNode* name = node.find("name")) {
+    workload.label = name->text();
+  }
+  return workload;
+}
+
+YamlNode open_sweep(const std::string& name_or_path) {
+  if (const BundledFile* file = find_bundled(kSweepFolder, name_or_path)) {
+    return parse_yaml(file->text, std::string(file->path));
+  }
+  std::error_code absent;
+  require(fs::exists(name_or_path, absent), "there is no file '{}', and it is an {}", name_or_path,
+          unknown_name("sweep", name_or_path, bundled_names(kSweepFolder)));
+  return read_yaml_file(name_or_path);
+}
+
+}  // namespace
+
+Sweep load_sweep(const std::string& name_or_path) {
+  const YamlNode root = open_sweep(name_or_path);
+  const fs::path folder = fs::path(name_or_path).parent_path();
+  check_format(root, kSweepFormat);
+  root.check_keys({"format", "description", "chip", "set", "workloads", "options", "axes"});
+
+  Sweep sweep;
+  if (const YamlNode* description = root.find("description")) {
+    sweep.description = trim(description->text());
+  }
+  const YamlNode* chip = root.find("chip");
+  add_chip(sweep, chip != nullptr ? chip->text() : "tpu-v3",
+           (chip != nullptr ? *chip : root).place(), folder);
+  add_section(root, "set", Scope::ChipKeys, sweep.fixed);
+  add_section(root, "options", Scope::Options, sweep.fixed);
+
+  const std::span<const YamlNode> workloads = as_list(root.at("workloads"));
+  check_size(workloads.size(), root.at("workloads"));
+  for (const YamlNode& node : workloads) {
+    SweepWorkload workload = read_workload(node, folder);
+    if (std::ranges::count(sweep.workloads, workload.label, &SweepWorkload::label) > 0) {
+      node.fail(quote(workload.label) + " is listed twice; keep one, or give each its own `name`");
+    }
+    sweep.workloads.push_back(std::move(workload));
+  }
+  if (const YamlNode* axes = root.find("axes")) {
+    for (const YamlNode& node : axes->entries()) {
+      add_axis(sweep, node, folder);
+    }
+  }
+
+  check_overrides(sweep);
+  for (size_t i = 0; i < workloads.size(); ++i) {
+    located([&] { return workloads[i].place(); }, [&] { check_workload(sweep, i); });
+  }
+  return sweep;
+}
+
+}  // namespace tpusim

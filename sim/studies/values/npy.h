@@ -1,0 +1,20 @@
+// Matrices in NumPy's .npy files.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "sim/studies/values/matrix.h"
+
+namespace tpusim {
+
+/// A matrix of float16, float32, float64 or int8, in either order and byte order. Throws
+/// InputError at `place`.
+Matrix parse_npy(std::string_view bytes, const std::string& place);
+
+Matrix read_npy(const std::string& path);
+
+/// The bytes of a file of int32 if that is the matrix's type, else of float32.
+std::string format_npy(const Matrix& matrix);
+
+}  // namespace tpusim

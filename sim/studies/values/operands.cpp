@@ -1,0 +1,107 @@
+#include "sim/studies/values/operands.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <limits>
+#include <random>
+
+#include "models/numerics/rounding.h"
+#include "sim/studies/values/host_memory.h"
+#include "sim/support/error.h"
+
+namespace tpusim {
+namespace {
+
+constexpr double kInt8Min = -128;
+constexpr double kInt8Max = 127;
+
+void check_host_holds_product(int64_t m, int64_t n, int64_t k) {
+  const auto area = [](int64_t rows, int64_t cols) {
+    return static_cast<double>(rows) * static_cast<double>(cols);
+  };
+  check_host_holds(area(m, k) + area(k, n) + area(m, n), fmt::format("matmul:{}x{}x{}", m, n, k));
+}
+
+void check_int8(const Matrix& matrix) {
+  for (size_t i = 0; i < matrix.values.size(); ++i) {
+    const double value = matrix.values[i];
+    if (value != std::trunc(value) || value < kInt8Min || value > kInt8Max) {
+      throw InputError(matrix.name,
+                       fmt::format("element [{}, {}] is {}, and int8 holds whole numbers from -128 "
+                                   "to 127; quantize the matrix, or give --precision bfloat16",
+                                   i / matrix.cols, i % matrix.cols, value));
+    }
+  }
+}
+
+}  // namespace
+
+Operands make_operands(const RandomOperands& recipe) {
+  check_host_holds_product(recipe.m, recipe.n, recipe.k);
+  const double scale = recipe.scale.value_or(recipe.integers ? kInt8Max : 1);
+  const double least = recipe.integers ? 1 : std::numeric_limits<float>::denorm_min();
+  const double most = recipe.integers ? kInt8Max : std::numeric_limits<float>::max();
+  if (scale < least || scale > most) {
+    throw InputError("--scale", fmt::format("{} is out of range; expected {:.3g} to {:.3g}", scale,
+                                            least, most));
+  }
+  // The standard fixes this engine's sequence, but not that of its distributions.
+  std::mt19937_64 engine(recipe.seed);
+  const auto make = [&](const char* name, int64_t rows, int64_t cols) {
+    Matrix matrix{name, rows, cols, recipe.integers ? DataType::Int8 : DataType::BFloat16,
+                  std::vector<double>(rows * cols)};
+    for (double& value : matrix.values) {
+      const double unit = static_cast<double>(engine() >> 11) * 0x1p-52 - 1;
+      value = recipe.integers ? std::floor(unit * (std::floor(scale) + 0.5) + 0.5)
+                              : static_cast<float>(unit * scale);
+    }
+    return matrix;
+  };
+  return {make("random A", recipe.m, recipe.k), make("random B", recipe.k, recipe.n)};
+}
+
+void check_shapes(const Operands& operands) {
+  const auto& [lhs, rhs] = operands;
+  if (lhs.cols != rhs.rows) {
+    throw InputError(
+        fmt::format("the shapes do not match: {} is {}x{} and {} is {}x{}; the second needs {} "
+                    "rows, one for each column of the first",
+                    lhs.name, lhs.rows, lhs.cols, rhs.name, rhs.rows, rhs.cols, lhs.cols));
+  }
+  check_host_holds_product(lhs.rows, rhs.cols, lhs.cols);
+}
+
+Precision own_precision(const Operands& operands) {
+  const auto& [lhs, rhs] = operands;
+  if (is_floating(lhs.type) != is_floating(rhs.type)) {
+    throw InputError(
+        fmt::format("{} holds {} and {} holds {}; save both alike, or choose one type with "
+                    "--precision",
+                    lhs.name, is_floating(lhs.type) ? "floats" : "int8", rhs.name,
+                    is_floating(rhs.type) ? "floats" : "int8"));
+  }
+  constexpr PerDataType<Precision> kPolicies{{Precision::Float32, Precision::BFloat16,
+                                              Precision::Float16, Precision::Int8, Precision::Int8,
+                                              Precision::Int8}};
+  return lhs.type == rhs.type ? kPolicies[lhs.type] : Precision::Float32;
+}
+
+std::vector<float> store(const Matrix& matrix, DataType stored, DataType multiplied,
+                         RoundingLosses& losses) {
+  if (stored == DataType::Int8) {
+    check_int8(matrix);
+    return {matrix.values.begin(), matrix.values.end()};
+  }
+  std::vector<float> words;
+  words.reserve(matrix.values.size());
+  for (const double value : matrix.values) {
+    words.push_back(round_to(stored, static_cast<float>(value)));
+    const float fed = round_to(multiplied, words.back());
+    losses.overflowed += std::isinf(fed) && std::isfinite(value) ? 1 : 0;
+    losses.flushed += fed == 0 && value != 0 ? 1 : 0;
+  }
+  return words;
+}
+
+}  // namespace tpusim

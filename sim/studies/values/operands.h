@@ -1,0 +1,49 @@
+// The two operands of a product, and their way into the types of a chip.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "sim/compiler/passes/precision.h"
+#include "sim/studies/values/matrix.h"
+
+namespace tpusim {
+
+struct Operands {
+  Matrix lhs;  ///< m x k
+  Matrix rhs;  ///< k x n
+};
+
+struct RandomOperands {
+  int64_t m = 1;
+  int64_t n = 1;
+  int64_t k = 1;
+  uint64_t seed = 0;
+  /// The largest magnitude: by default 1, or 127 for integers.
+  std::optional<double> scale;
+  bool integers = false;
+};
+
+/// Uniform float32 values, or whole numbers, that are the same on every host.
+Operands make_operands(const RandomOperands& recipe);
+
+/// Throws InputError unless the shapes match and the host can hold the product.
+void check_shapes(const Operands& operands);
+
+/// The policy that stores the operands in their own type, or in float32 if they have two. Throws
+/// InputError if only one is an integer.
+Precision own_precision(const Operands& operands);
+
+/// Operands that rounding turned into something else altogether.
+struct RoundingLosses {
+  int64_t overflowed = 0;  ///< Finite, and became infinite
+  int64_t flushed = 0;     ///< Not zero, and became zero
+};
+
+/// The values as stored. Adds to `losses` those that storing or the feeder's rounding to
+/// `multiplied` loses. Throws InputError if int8 cannot hold a value exactly.
+std::vector<float> store(const Matrix& matrix, DataType stored, DataType multiplied,
+                         RoundingLosses& losses);
+
+}  // namespace tpusim

@@ -1,0 +1,84 @@
+#include "sim/studies/values/product.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <cmath>
+
+#include "sim/studies/values/reference.h"
+#include "sim/support/error.h"
+
+namespace tpusim {
+namespace {
+
+Precision chosen_precision(const Operands& operands, const RunOptions& options) {
+  return options.compile.precision ? *options.compile.precision : own_precision(operands);
+}
+
+/// The number that an accumulator's word stands for. Integers wrap at 32 bits, whether the arrays
+/// added them as such or as floats.
+double read_accumulator(float word, OperandTypes types) {
+  if (types.multiplied == DataType::Int8) {
+    return std::bit_cast<int32_t>(word);
+  }
+  if (types.stored == DataType::Int8) {
+    return static_cast<int32_t>(std::llround(word));
+  }
+  return word;
+}
+
+}  // namespace
+
+OperandTypes operand_types(const Operands& operands, const ChipConfig& chip,
+                           const RunOptions& options) {
+  // Under a mixed policy the weights, too, are cast to the activations' type before they are used.
+  Graph graph;
+  graph.tensors.emplace_back();
+  apply_precision(graph, chosen_precision(operands, options));
+  const DataType stored = graph.tensors.front().type;
+  const DataType multiplied = chip.hardware.mxu.multiplied_type(stored);
+  if (is_floating(stored) && !is_floating(multiplied)) {
+    throw InputError(chip.name,
+                     fmt::format("the MXU takes only int8, and the operands are {}; quantize them "
+                                 "and give --precision int8, or choose another chip",
+                                 kDataTypeNames[stored]));
+  }
+  return {stored, multiplied};
+}
+
+Product multiply(const Operands& operands, const ChipConfig& chip, RunOptions options,
+                 const RunObservers& observers) {
+  check_shapes(operands);
+  const int64_t m = operands.lhs.rows;
+  const int64_t n = operands.rhs.cols;
+  const int64_t k = operands.lhs.cols;
+  options.workload = fmt::format("matmul:{}x{}x{}", m, n, k);
+  options.compile.precision = chosen_precision(operands, options);
+
+  const OperandTypes types = operand_types(operands, chip, options);
+  const auto [stored, multiplied] = types;
+  Product product{.sums = {"C", m, n, is_floating(stored) ? DataType::Float32 : DataType::Int32},
+                  .types = types,
+                  .operand_count = (m + n) * k};
+  const std::vector<float> lhs = store(operands.lhs, stored, multiplied, product.losses);
+  const std::vector<float> rhs = store(operands.rhs, stored, multiplied, product.losses);
+  std::vector<float> words(m * n);
+  const BlockValues values{{lhs.data(), k, 1}, {rhs.data(), n, 1}, {words.data(), n, 1}};
+  product.result =
+      simulate_values(load_workload(options.workload), values, chip, options, observers);
+  if (stored == DataType::BFloat16 && options.compile.matmul_precision.value_or(
+                                          MatmulPrecision::Default) != MatmulPrecision::Default) {
+    product.result.warnings.emplace_back(
+        "operands stored as bfloat16 have no more bits for --matmul-precision to recover; give "
+        "--precision float32");
+  }
+
+  product.sums.values.reserve(words.size());
+  for (const float word : words) {
+    product.sums.values.push_back(read_accumulator(word, types));
+  }
+  product.error = measure_error(product.sums.values, reference_product(operands));
+  return product;
+}
+
+}  // namespace tpusim

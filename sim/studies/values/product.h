@@ -1,0 +1,36 @@
+// Real values through the whole chip.
+#pragma once
+
+#include "sim/engine/simulate.h"
+#include "sim/studies/values/error_figures.h"
+#include "sim/studies/values/operands.h"
+
+namespace tpusim {
+
+struct OperandTypes {
+  DataType stored = DataType::BFloat16;
+  DataType multiplied = DataType::BFloat16;
+};
+
+struct Product {
+  /// That of `matmul:MxNxK` with the same options.
+  Result result;
+  /// The accumulators: float32, or int32 for int8 operands.
+  Matrix sums;
+  OperandTypes types;
+  int64_t operand_count = 0;
+  RoundingLosses losses;
+  /// Against the fp64 product of the operands as given.
+  ErrorFigures error;
+};
+
+/// Throws InputError if the chip cannot multiply the operands.
+OperandTypes operand_types(const Operands& operands, const ChipConfig& chip,
+                           const RunOptions& options);
+
+/// The operands decide `options.workload`, and the precision if none is set. `mxu.model` must be
+/// one that has values. Throws InputError.
+Product multiply(const Operands& operands, const ChipConfig& chip, RunOptions options = {},
+                 const RunObservers& observers = {});
+
+}  // namespace tpusim

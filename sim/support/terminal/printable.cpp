@@ -1,0 +1,97 @@
+#include "sim/support/terminal/printable.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+
+namespace tpusim {
+namespace {
+
+struct CodeRange {
+  uint32_t first;
+  uint32_t last;
+};
+
+constexpr std::array<CodeRange, 6> kUnprintable{{
+    {0x00, 0x1f},            // C0 controls
+    {0x7f, 0x9f},            // DEL and C1 controls
+    {0x2028, 0x202e},        // Line separators and direction overrides
+    {0x2066, 0x2069},        // Direction isolates
+    {0xd800, 0xdfff},        // Surrogates
+    {0x110000, UINT32_MAX},  // Past Unicode
+}};
+
+/// By a sequence's length: anything less has a shorter encoding, and is not UTF-8.
+constexpr std::array<uint32_t, 5> kLeastCode{0, 0, 0x80, 0x800, 0x10000};
+
+bool is_continuation(char byte) { return (static_cast<uint8_t>(byte) & 0xc0) == 0x80; }
+
+/// The bytes of the first character, or 0 if it is malformed or not printable.
+size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text.front());
+  const auto ones = static_cast<size_t>(std::countl_one(lead));
+  const size_t length = std::max<size_t>(ones, 1);
+  if (ones == 1 || ones > 4 || length > text.size()) {
+    return 0;
+  }
+  uint32_t code = lead & (0x7fU >> ones);
+  for (const char byte : text.substr(1, length - 1)) {
+    if (!is_continuation(byte)) {
+      return 0;
+    }
+    code = code << 6 | (static_cast<uint8_t>(byte) & 0x3fU);
+  }
+  const auto holds = [code](CodeRange range) { return range.first <= code && code <= range.last; };
+  return code < kLeastCode[length] || std::ranges::any_of(kUnprintable, holds) ? 0 : length;
+}
+
+std::string spell_out(std::string_view text, bool keep_line_ends) {
+  std::string safe;
+  while (!text.empty()) {
+    const size_t length = keep_line_ends && text.front() == '\n' ? 1 : printable_length(text);
+    if (length == 0) {
+      safe += fmt::format("\\x{:02x}", static_cast<uint8_t>(text.front()));
+    } else {
+      safe += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return safe;
+}
+
+/// Where the character with that index starts.
+size_t byte_offset(std::string_view text, size_t index) {
+  for (size_t offset = 0; offset < text.size(); ++offset) {
+    if (!is_continuation(text[offset]) && index-- == 0) {
+      return offset;
+    }
+  }
+  return text.size();
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) { return spell_out(text, false); }
+
+std::string printable_lines(std::string_view text) { return spell_out(text, true); }
+
+size_t character_count(std::string_view text) {
+  return text.size() - static_cast<size_t>(std::ranges::count_if(text, is_continuation));
+}
+
+std::string elide(std::string_view text, size_t width) {
+  std::string safe = printable(text);
+  const size_t count = character_count(safe);
+  if (count <= width) {
+    return safe;
+  }
+  const size_t head = (width - 3) / 2;
+  const size_t tail = width - 3 - head;
+  return safe.substr(0, byte_offset(safe, head)) + "..." +
+         safe.substr(byte_offset(safe, count - tail));
+}
+
+}  // namespace tpusim

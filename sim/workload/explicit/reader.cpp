@@ -1,0 +1,232 @@
+#include <algorithm>
+#include <charconv>
+#include <unordered_map>
+
+#include "models/base/integer.h"
+#include "sim/graph/opcodes.h"
+#include "sim/graph/shapes.h"
+#include "sim/graph/verifier.h"
+#include "sim/support/checks.h"
+#include "sim/support/files.h"
+#include "sim/support/yaml.h"
+#include "sim/workload/explicit/format.h"
+
+namespace tpusim::explicit_trace {
+namespace {
+
+/// Keeps the compiler's products of a window's fields far from overflow.
+constexpr int64_t kMaxWindowField = int64_t{1} << 30;
+constexpr int64_t kMaxAxis = 63;
+
+/// The node's text, with each `\xNN` turned into its byte.
+std::string unescaped(const YamlNode& node) {
+  std::string text;
+  for (std::string_view rest = node.text(); !rest.empty();) {
+    uint8_t byte = 0;
+    const bool is_escape =
+        rest.size() >= 4 && rest.starts_with("\\x") &&
+        std::from_chars(&rest[2], rest.begin() + 4, byte, 16).ptr == rest.begin() + 4;
+    text += is_escape ? static_cast<char>(byte) : rest[0];
+    rest.remove_prefix(is_escape ? 4 : 1);
+  }
+  return text;
+}
+
+std::span<const YamlNode> optional_list(const YamlNode& owner, std::string_view key) {
+  const YamlNode* list = owner.find(key);
+  return list == nullptr ? std::span<const YamlNode>() : list->items();
+}
+
+int64_t integer_or(const YamlNode& owner, std::string_view key, int64_t least) {
+  const YamlNode* node = owner.find(key);
+  return node == nullptr ? least : node->integer(least);
+}
+
+template <typename Enum, size_t Size>
+Enum choice_or(const YamlNode* node, const EnumArray<Enum, std::string_view, Size>& names,
+               Enum absent) {
+  return node == nullptr ? absent : static_cast<Enum>(node->choice(names.values));
+}
+
+std::vector<Window> read_windows(const YamlNode& node) {
+  std::vector<Window> windows(node.at("window").items().size());
+  for (const WindowKey& key : kWindowKeys) {
+    const YamlNode* list = node.find(key.name);
+    if (list == nullptr) {
+      continue;
+    }
+    if (list->items().size() != windows.size()) {
+      list->fail(fmt::format("give {} value(s), one for each of the window's", windows.size()));
+    }
+    for (size_t axis = 0; axis < windows.size(); ++axis) {
+      windows[axis].*key.field = list->items()[axis].integer(-kMaxWindowField, kMaxWindowField);
+    }
+  }
+  return windows;
+}
+
+/// An operator with only its function and kind.
+Operator read_function(const YamlNode& node) {
+  static const std::vector<std::string_view> names = [] {
+    std::vector<std::string_view> all{"matmul", "conv"};
+    std::ranges::transform(all_functions(), std::back_inserter(all), &Function::name);
+    return all;
+  }();
+  Operator op{.function = std::string(names[node.choice(names)])};
+  if (const Function* function = find_function(op.function)) {
+    op.kind = function->kind;
+  } else {
+    op.kind = op.function == "conv" ? OpKind::Convolution : OpKind::Matmul;
+  }
+  return op;
+}
+
+/// Reads the keys that only some kinds of operator have.
+void read_attributes(const YamlNode& node, Operator& op) {
+  std::vector<std::string_view> keys{"op", "name", "in", "out"};
+  const bool has_windows = op.kind == OpKind::Convolution || op.kind == OpKind::Pooling;
+  if (has_windows) {
+    std::ranges::transform(kWindowKeys, std::back_inserter(keys), &WindowKey::name);
+  } else {
+    keys.emplace_back(op.kind == OpKind::Matmul ? "equation" : "axes");
+  }
+  if (op.kind == OpKind::Convolution) {
+    keys.insert(keys.end(), {"form", "groups"});
+  }
+  node.check_keys(keys);
+  if (has_windows) {
+    op.windows = read_windows(node);
+  } else if (op.kind == OpKind::Matmul) {
+    const std::string& equation = node.at("equation").text();
+    op.labels = located([&] { return node.place(); }, [&] { return parse_equation(equation); });
+  }
+  op.form = choice_or(node.find("form"), kConvolutionFormNames, ConvolutionForm::Forward);
+  op.groups = integer_or(node, "groups", 1);
+  for (const YamlNode& axis : optional_list(node, "axes")) {
+    op.axes.push_back(static_cast<int>(axis.integer(0, kMaxAxis)));
+  }
+}
+
+class ExplicitReader {
+ public:
+  Graph read(const YamlNode& root, const std::string& file) {
+    const YamlNode* name = root.find("name");
+    graph_.name = name == nullptr ? file_stem(file) : unescaped(*name);
+    graph_.batch = integer_or(root, "batch", 1);
+    graph_.tokens = integer_or(root, "tokens", 0);
+    std::ranges::transform(optional_list(root, "warnings"), std::back_inserter(graph_.warnings),
+                           unescaped);
+    const DataType usual = choice_or(root.find("type"), kDataTypeNames, DataType::BFloat16);
+    const std::span<const YamlNode> tensors = root.at("tensors").items();
+    for (const YamlNode& node : tensors) {
+      add_tensor(node, usual);
+    }
+    for (const YamlNode& node : root.at("operators").items()) {
+      add_operator(node);
+    }
+    if (graph_.operators.empty()) {
+      root.at("operators").fail("there is nothing to run; a workload needs an operator");
+    }
+    if (const auto unwritten = std::ranges::find(has_value_, false);
+        unwritten != has_value_.end()) {
+      tensors[static_cast<size_t>(unwritten - has_value_.begin())].fail(
+          "no operator writes this activation; remove it, or give it 'kind: input'");
+    }
+    return std::move(graph_);
+  }
+
+ private:
+  void add_tensor(const YamlNode& node, DataType usual) {
+    node.check_keys({"name", "id", "shape", "type", "kind", "output"});
+    Tensor tensor{.name = unescaped(node.at("name")),
+                  .type = choice_or(node.find("type"), kDataTypeNames, usual),
+                  .kind = choice_or(node.find("kind"), kTensorKindNames, TensorKind::Activation),
+                  .is_output = node.find("output") != nullptr && node.at("output").boolean()};
+    for (const YamlNode& size : node.at("shape").items()) {
+      tensor.shape.push_back(size.integer(1));
+    }
+    located([&] { return node.place(); },
+            [&] {
+              check_shape(tensor.shape);
+              bytes_ = checked_add(bytes_, element_count(tensor.shape) * kAccumulatorBytes);
+            });
+    const std::string id = node.find("id") == nullptr ? tensor.name : unescaped(node.at("id"));
+    if (!ids_.emplace(id, static_cast<TensorId>(graph_.tensors.size())).second) {
+      node.fail(fmt::format("an earlier tensor is called {}; give this one an 'id' of its own",
+                            quote(id)));
+    }
+    has_value_.push_back(tensor.kind != TensorKind::Activation);
+    graph_.tensors.push_back(std::move(tensor));
+  }
+
+  /// The tensor that the node names, which must have a value by now if it is read and none if not.
+  [[nodiscard]] TensorId find_tensor(const YamlNode& node, bool is_read) const {
+    const std::string id = unescaped(node);
+    const auto found = ids_.find(id);
+    if (found == ids_.end()) {
+      node.fail(fmt::format("there is no tensor {}; list it under 'tensors'", quote(id)));
+    }
+    if (has_value_[static_cast<size_t>(found->second)] != is_read) {
+      node.fail(quote(id) + (is_read ? " is read before it is written; put its operator first"
+                                     : " has a value already; write an activation of its own"));
+    }
+    return found->second;
+  }
+
+  void add_operator(const YamlNode& node) {
+    Operator op = read_function(node.at("op"));
+    read_attributes(node, op);
+    for (const YamlNode& input : node.at("in").items()) {
+      op.inputs.push_back(find_tensor(input, true));
+    }
+    op.output = find_tensor(node.at("out"), false);
+    has_value_[static_cast<size_t>(op.output)] = true;
+    const YamlNode* name = node.find("name");
+    op.name = name == nullptr ? graph_.tensor(op.output).name : unescaped(*name);
+    located([&] { return node.place(); },
+            [&] {
+              check_operator(graph_, op);
+              macs_ = checked_add(macs_, useful_macs(graph_, op));
+            });
+    graph_.operators.push_back(std::move(op));
+  }
+
+  Graph graph_;
+  std::unordered_map<std::string, TensorId> ids_;
+  std::vector<bool> has_value_;
+  /// Kept so that the graph's totals are known not to overflow.
+  int64_t macs_ = 0;
+  int64_t bytes_ = 0;
+};
+
+/// An option may only repeat what the shapes were made with.
+void check_options(const YamlNode& root, const std::string& file, int64_t batch,
+                   const WorkloadOptions& options) {
+  std::vector<std::string> fixed = shape_flags({.batch = batch});
+  std::ranges::transform(optional_list(root, "imported_with"), std::back_inserter(fixed),
+                         unescaped);
+  for (const std::string& flag : shape_flags(options)) {
+    require(
+        std::ranges::count(fixed, flag) > 0,
+        "{0}: an imported trace has fixed shapes (its batch is {1}), so {2} cannot change them; "
+        "import the original again: tpusim import WORKLOAD {2} -o FILE",
+        file, batch, flag);
+  }
+}
+
+}  // namespace
+
+bool recognises(const YamlNode& root) {
+  return root.find("operators") != nullptr || root.find("tensors") != nullptr;
+}
+
+Graph read(const YamlNode& root, const std::string& file, const WorkloadOptions& options) {
+  check_format(root, kFormat);
+  root.check_keys({"format", "name", "description", "batch", "tokens", "type", "imported_with",
+                   "warnings", "tensors", "operators"});
+  Graph graph = ExplicitReader().read(root, file);
+  check_options(root, file, graph.batch, options);
+  return graph;
+}
+
+}  // namespace tpusim::explicit_trace

@@ -1,0 +1,181 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "sim/support/terminal/printable.h"
+#include "sim/support/yaml.h"
+#include "sim/workload/explicit/format.h"
+
+namespace tpusim::explicit_trace {
+namespace {
+
+/// The backslash, and the spaces and marks that reading a text file would replace.
+constexpr auto kFragile =
+    std::to_array<std::string_view>({"\\", "\xC2\xA0", "\xE2\x80\xAF", "\xEF\xBB\xBF"});
+
+/// YAML's own escapes stand for characters, and cannot spell a byte that is not UTF-8. So the
+/// trace has its own, `\xNN`, which single quotes leave alone.
+std::string scalar(std::string_view text) {
+  std::string spelt;
+  while (!text.empty()) {
+    const auto* fragile =
+        std::ranges::find_if(kFragile, [&](std::string_view f) { return text.starts_with(f); });
+    const bool is_fragile = fragile != kFragile.end();
+    const std::string_view part = text.substr(0, is_fragile ? fragile->size() : 1);
+    for (const char c : part) {
+      spelt += is_fragile ? fmt::format("\\x{:02x}", static_cast<uint8_t>(c)) : std::string(1, c);
+    }
+    text.remove_prefix(part.size());
+  }
+  spelt = printable(spelt);
+  return yaml_scalar(spelt) == spelt ? spelt
+                                     : fmt::format("'{}'", fmt::join(split(spelt, '\''), "''"));
+}
+
+template <typename Values>
+std::string list(const Values& values) {
+  return fmt::format("[{}]", fmt::join(values, ", "));
+}
+
+std::string text_list(std::vector<std::string> texts) {
+  std::ranges::transform(texts, texts.begin(), scalar);
+  return list(texts);
+}
+
+/// A map on one line.
+class Line {
+ public:
+  void add(std::string_view key, std::string_view value, bool is_needed = true) {
+    if (is_needed) {
+      entries_.push_back(fmt::format("{}: {}", key, value));
+    }
+  }
+  [[nodiscard]] std::string text() const {
+    return fmt::format("  - {{{}}}\n", fmt::join(entries_, ", "));
+  }
+
+ private:
+  std::vector<std::string> entries_;
+};
+
+/// What operators call each tensor: its name, with a number if an earlier tensor has that name.
+std::vector<std::string> tensor_ids(const Graph& graph) {
+  std::set<std::string> taken;
+  for (const Tensor& tensor : graph.tensors) {
+    taken.insert(tensor.name);
+  }
+  std::map<std::string, int> uses;
+  std::vector<std::string> ids;
+  for (const Tensor& tensor : graph.tensors) {
+    std::string id = tensor.name;
+    if (int& count = uses[tensor.name]; ++count > 1) {
+      while (!taken.insert(id = fmt::format("{} ({})", tensor.name, count)).second) {
+        ++count;
+      }
+    }
+    ids.push_back(std::move(id));
+  }
+  return ids;
+}
+
+DataType commonest_type(const Graph& graph) {
+  PerDataType<int64_t> counts{};
+  for (const Tensor& tensor : graph.tensors) {
+    ++counts[tensor.type];
+  }
+  return static_cast<DataType>(std::ranges::max_element(counts.values) - counts.values.begin());
+}
+
+std::string tensor_line(const Tensor& tensor, const std::string& id, DataType usual) {
+  Line line;
+  line.add("name", scalar(tensor.name));
+  line.add("id", scalar(id), id != tensor.name);
+  line.add("shape", list(tensor.shape));
+  line.add("type", kDataTypeNames[tensor.type], tensor.type != usual);
+  line.add("kind", kTensorKindNames[tensor.kind], tensor.kind != TensorKind::Activation);
+  line.add("output", "true", tensor.is_output);
+  return line.text();
+}
+
+void add_windows(Line& line, const std::vector<Window>& windows) {
+  for (const WindowKey& key : kWindowKeys) {
+    Shape values;
+    bool is_needed = false;
+    for (const Window& window : windows) {
+      values.push_back(window.*key.field);
+      is_needed |= key.field == &Window::size || values.back() != Window().*key.field;
+    }
+    line.add(key.name, list(values), is_needed);
+  }
+}
+
+std::string operator_line(const Graph& graph, const Operator& op,
+                          const std::vector<std::string>& ids) {
+  std::vector<std::string> inputs;
+  inputs.reserve(op.inputs.size());
+  for (const TensorId id : op.inputs) {
+    inputs.push_back(ids[static_cast<size_t>(id)]);
+  }
+  Line line;
+  line.add("op", op.function);
+  line.add("name", scalar(op.name), op.name != graph.tensor(op.output).name);
+  line.add("in", text_list(inputs));
+  line.add("out", scalar(ids[static_cast<size_t>(op.output)]));
+  line.add("equation", fmt::format("'{},{}->{}'", op.labels.lhs, op.labels.rhs, op.labels.out),
+           op.kind == OpKind::Matmul);
+  line.add("form", kConvolutionFormNames[op.form], op.form != ConvolutionForm::Forward);
+  add_windows(line, op.windows);
+  line.add("groups", std::to_string(op.groups), op.groups != 1);
+  line.add("axes", list(op.axes), !op.axes.empty());
+  return line.text();
+}
+
+}  // namespace
+
+std::vector<std::string> shape_flags(const WorkloadOptions& options) {
+  std::vector<std::string> flags;
+  for (const auto& [name, value] : {std::pair{"batch", options.batch},
+                                    {"seq", options.seq},
+                                    {"image-size", options.image_size}}) {
+    if (value) {
+      flags.push_back(fmt::format("--{} {}", name, *value));
+    }
+  }
+  if (options.phase) {
+    flags.emplace_back(options.phase == DecoderPhase::Decode ? "--phase decode"
+                                                             : "--phase prefill");
+  }
+  for (const auto& [name, value] : options.dims) {
+    flags.push_back(fmt::format("--dim {}={}", name, value));
+  }
+  return flags;
+}
+
+std::string format(const Graph& graph, const WorkloadOptions& options) {
+  const DataType usual = commonest_type(graph);
+  std::string text = fmt::format("format: {}\nname: {}\nbatch: {}\ntype: {}\n", kFormat,
+                                 scalar(graph.name), graph.batch, kDataTypeNames[usual]);
+  if (graph.tokens != 0) {
+    text += fmt::format("tokens: {}\n", graph.tokens);
+  }
+  for (const auto& [key, texts] :
+       {std::pair{"imported_with", shape_flags(options)}, {"warnings", graph.warnings}}) {
+    if (!texts.empty()) {
+      text += fmt::format("{}: {}\n", key, text_list(texts));
+    }
+  }
+  const std::vector<std::string> ids = tensor_ids(graph);
+  text += "tensors:\n";
+  for (size_t index = 0; index < ids.size(); ++index) {
+    text += tensor_line(graph.tensors[index], ids[index], usual);
+  }
+  text += "operators:\n";
+  for (const Operator& op : graph.operators) {
+    text += operator_line(graph, op, ids);
+  }
+  return text;
+}
+
+}  // namespace tpusim::explicit_trace

@@ -1,0 +1,294 @@
+#include "sim/workload/onnx/node_context.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "models/base/integer.h"
+#include "sim/support/text.h"
+
+namespace tpusim::onnx {
+
+TensorId Draft::add(Tensor tensor, std::optional<Values> values) {
+  const Shape shape = tensor.shape;
+  std::ranges::replace(tensor.shape, 0, 1);
+  const TensorId id = builder.add_tensor(std::move(tensor));
+  builder.tensor(id).shape = shape;
+  if (element_count(shape) == 0) {
+    known[id] = {};
+  } else if (values) {
+    known[id] = std::move(*values);
+  }
+  return id;
+}
+
+TensorId Draft::add(const StoredTensor& stored, bool is_initializer) {
+  const DataType type = data_type(stored.type);
+  const bool is_quantized = type == DataType::Int8 && stored.shape.size() > 1;
+  const bool is_learned =
+      is_initializer && !stored.shape.empty() && (is_floating(type) || is_quantized);
+  return add(
+      {stored.name, stored.shape, type, is_learned ? TensorKind::Parameter : TensorKind::Constant},
+      stored.values);
+}
+
+std::string Draft::unique_name(const std::string& name) {
+  std::string unique = name;
+  while (!names.try_emplace(unique, 1).second) {
+    unique = fmt::format("{}_{}", name, ++names[name]);
+  }
+  return unique;
+}
+
+int64_t to_integer(double value) {
+  constexpr double kLimit = 0x1p61;
+  return std::isnan(value) ? 0 : static_cast<int64_t>(std::clamp(value, -kLimit, kLimit));
+}
+
+int64_t span_size(const Shape& shape, int64_t from, int64_t to) {
+  return element_count({shape.begin() + from, shape.begin() + to});
+}
+
+void for_each_index(const Shape& shape, const std::function<void(const Integers&)>& visit) {
+  Integers index(shape.size());
+  for (int64_t left = element_count(shape); left > 0; --left) {
+    visit(index);
+    for (size_t dim = shape.size(); dim > 0 && ++index[dim - 1] == shape[dim - 1]; --dim) {
+      index[dim - 1] = 0;
+    }
+  }
+}
+
+size_t offset_of(const Shape& shape, const Integers& index) {
+  int64_t offset = 0;
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    offset = offset * shape[dim] + index[index.size() - shape.size() + dim] % shape[dim];
+  }
+  return static_cast<size_t>(offset);
+}
+
+bool NodeContext::has(size_t input) const {
+  return input < inputs.size() && inputs[input] != kAbsent;
+}
+
+bool NodeContext::wants(size_t output) const {
+  return output < node.outputs.size() && !node.outputs[output].empty();
+}
+
+TensorId NodeContext::in(size_t input) const {
+  require(has(input), "input {} is missing, and the operator needs it", input + 1);
+  return inputs[input];
+}
+
+Ids NodeContext::given(size_t count) const {
+  Ids ids{in(0)};
+  for (size_t input = 1; input < std::min(count, inputs.size()); ++input) {
+    if (has(input)) {
+      ids.push_back(inputs[input]);
+    }
+  }
+  return ids;
+}
+
+const Values* NodeContext::known(TensorId id) const {
+  const auto found = draft.known.find(id);
+  return found == draft.known.end() ? nullptr : &found->second;
+}
+
+const Values& NodeContext::values(size_t input) const {
+  const Values* found = known(in(input));
+  if (found == nullptr) {
+    refuse(
+        "{} decides a shape, but depends on data or is not in the file; shapes must follow from "
+        "the inputs' shapes",
+        quote(node.inputs[input]));
+  }
+  return *found;
+}
+
+double NodeContext::scalar(size_t input) const {
+  require(values(input).size() == 1, "input {} must be a single number", input + 1);
+  return values(input)[0];
+}
+
+const Attribute* NodeContext::attribute(std::string_view name) const {
+  const auto found = node.attributes.find(name);
+  return found == node.attributes.end() ? nullptr : &found->second;
+}
+
+double NodeContext::real(std::string_view name, std::optional<double> fallback) const {
+  const Attribute* found = attribute(name);
+  if (found == nullptr && fallback) {
+    return *fallback;
+  }
+  if (found == nullptr || found->numbers.size() != 1) {
+    refuse("the attribute '{}' must be given, as one number", name);
+  }
+  return found->numbers[0];
+}
+
+int64_t NodeContext::integer(std::string_view name, std::optional<double> fallback) const {
+  return to_integer(real(name, fallback));
+}
+
+std::string NodeContext::text(std::string_view name, const std::string& fallback) const {
+  const Attribute* found = attribute(name);
+  require(found == nullptr || found->texts.size() == 1, "the attribute '{}' must be a string",
+          name);
+  return found == nullptr ? fallback : found->texts[0];
+}
+
+Integers NodeContext::list(std::string_view name, size_t input) const {
+  const Attribute* found = attribute(name);
+  if (found == nullptr && !has(input)) {
+    return {};
+  }
+  const Values& numbers = found != nullptr ? found->numbers : values(input);
+  Integers integers(numbers.size());
+  std::ranges::transform(numbers, integers.begin(), to_integer);
+  return integers;
+}
+
+int NodeContext::axis(std::optional<double> fallback) const {
+  return resolve_axis(integer("axis", fallback), in_shape(0));
+}
+
+std::string NodeContext::name(const std::string& step) {
+  return draft.unique_name(std::exchange(is_named, true) ? layer + "/" + step : layer);
+}
+
+TensorId NodeContext::constant(Shape shape, DataType type, std::optional<Values> values) {
+  return draft.add({layer + "/constant", std::move(shape), type, TensorKind::Constant},
+                   std::move(values));
+}
+
+TensorId NodeContext::map(const std::string& what, Ids operands, std::optional<int64_t> axis) {
+  return draft.builder.elementwise(name(what), what, std::move(operands), axis);
+}
+
+TensorId NodeContext::scale(TensorId x) { return map("mul", {x, constant({}, type(x))}); }
+
+TensorId NodeContext::emit(OpKind kind, const std::string& what, Ids operands, const Shape& shape,
+                           std::vector<int> axes) {
+  if (element_count(shape) == 0) {
+    return constant(shape, type(operands[0]));
+  }
+  return draft.builder.add_operator({.name = name(what),
+                                     .kind = kind,
+                                     .function = what,
+                                     .inputs = std::move(operands),
+                                     .axes = std::move(axes)},
+                                    [&](Operator&) { return shape; });
+}
+
+TensorId NodeContext::reshape(TensorId x, const Shape& target) {
+  const Shape out = reshaped(shape(x), target);
+  if (out == shape(x)) {
+    return x;
+  }
+  const TensorId result = emit(OpKind::Movement, "reshape", {x}, out);
+  if (const Values* source = known(x)) {
+    draft.known[result] = *source;
+  }
+  return result;
+}
+
+TensorId NodeContext::broadcast(TensorId x, const Shape& target) {
+  check_shape(target);
+  const Shape out = broadcast_shape(shape(x), target);
+  return out == shape(x)
+             ? x
+             : copy_values(emit(OpKind::Movement, "broadcast", {x}, out), x, std::identity{});
+}
+
+TensorId NodeContext::transpose(TensorId x, const Integers& order) {
+  const std::vector<int> axes = resolve_axes(order, shape(x));
+  if (axes.size() == shape(x).size() && std::ranges::is_sorted(axes)) {
+    return x;
+  }
+  return copy_values(draft.builder.transpose(name("transpose"), x, order), x,
+                     [&](const Integers& index) {
+                       Integers source(index.size());
+                       for (size_t dim = 0; dim < index.size(); ++dim) {
+                         source[axes[dim]] = index[dim];
+                       }
+                       return source;
+                     });
+}
+
+TensorId NodeContext::concat(Ids parts, int64_t axis) {
+  const TensorId first = parts[0];
+  std::erase_if(parts, [&](TensorId id) { return element_count(shape(id)) == 0; });
+  if (parts.size() < 2) {
+    return parts.empty() ? first : parts[0];
+  }
+  const TensorId out = draft.builder.concat(name("concat"), parts, axis);
+  if (element_count(shape(out)) <= kMaxKnownElements &&
+      std::ranges::all_of(parts, [&](TensorId id) { return known(id) != nullptr; })) {
+    Values& joined = draft.known[out];
+    const int64_t rows = span_size(shape(out), 0, resolve_axis(axis, shape(out)));
+    for (int64_t row = 0; row < rows; ++row) {
+      for (const TensorId id : parts) {
+        const Values& part = *known(id);
+        const int64_t length = std::ssize(part) / rows;
+        joined.insert(joined.end(), part.begin() + row * length, part.begin() + (row + 1) * length);
+      }
+    }
+  }
+  return out;
+}
+
+TensorId NodeContext::stack(Ids parts, int64_t axis) {
+  for (TensorId& part : parts) {
+    Shape taller = shape(part);
+    taller.insert(taller.begin() + resolve_axis(axis, Shape(taller.size() + 1, 1)), 1);
+    part = reshape(part, taller);
+  }
+  return concat(std::move(parts), axis);
+}
+
+Ids NodeContext::split(TensorId x, int axis, const Integers& sizes) {
+  const int64_t whole = shape(x)[axis];
+  require(std::ranges::all_of(sizes, [](int64_t size) { return size >= 0; }) &&
+              std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, checked_add) == whole,
+          "cannot split {} into {}; make the sizes add up", whole, fmt::join(sizes, " + "));
+  Ids parts;
+  int64_t start = 0;
+  for (const int64_t size : sizes) {
+    parts.push_back(copy_values(part(x, axis, size), x, [&](Integers index) {
+      index[axis] += start;
+      return index;
+    }));
+    start += size;
+  }
+  return parts;
+}
+
+TensorId NodeContext::part(TensorId x, int axis, int64_t size) {
+  Shape out = shape(x);
+  if (std::exchange(out[axis], size) == size) {
+    return x;
+  }
+  return size == 0 ? constant(out, type(x)) : draft.builder.slice(name("slice"), x, out);
+}
+
+TensorId NodeContext::retype(TensorId id, DataType type) {
+  draft.builder.tensor(id).type = type;
+  return id;
+}
+
+TensorId NodeContext::copy_values(TensorId result, TensorId source,
+                                  const std::function<Integers(Integers)>& locate) {
+  const Values* from = known(source);
+  if (from != nullptr && !from->empty() && element_count(shape(result)) <= kMaxKnownElements) {
+    const Shape whole = shape(source);
+    Values picked;
+    for_each_index(shape(result), [&](const Integers& index) {
+      picked.push_back((*from)[offset_of(whole, locate(index))]);
+    });
+    draft.known[result] = std::move(picked);
+  }
+  return result;
+}
+
+}  // namespace tpusim::onnx

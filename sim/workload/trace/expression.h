@@ -1,0 +1,24 @@
+// The integer arithmetic of traces.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+namespace tpusim::trace {
+
+/// What an expression's names mean. Both throw InputError for what they do not know.
+struct ExpressionNames {
+  std::function<int64_t(std::string_view)> variable;
+  /// `dim(AXIS)`
+  std::function<int64_t(int64_t)> dim;
+};
+
+/// Evaluates a subset of Python's integer expressions, in which `/` must divide exactly. Throws
+/// InputError without a place, or std::overflow_error.
+int64_t evaluate(std::string_view expression, const ExpressionNames& names);
+
+/// Whether an expression can refer to this.
+bool is_variable_name(std::string_view name);
+
+}  // namespace tpusim::trace

@@ -1,0 +1,71 @@
+// The layers of a trace that work on [batch, tokens, features].
+#include "sim/graph/opcodes.h"
+#include "sim/workload/trace/keys.h"
+
+namespace tpusim::trace {
+namespace {
+
+TensorId attention(const TraceLayer& layer) {
+  const int64_t heads = size(layer, "heads");
+  const bool bias = flag(layer, "bias");
+  return add_attention(builder(layer), layer.name, input(layer),
+                       {.heads = heads,
+                        .kv_heads = size(layer, "kv_heads", heads),
+                        .head_dim = size(layer, "head_dim", 0),
+                        .qkv_bias = integer(layer, "qkv_bias", bias ? 1 : 0) != 0,
+                        .out_bias = bias,
+                        .qk_norm = flag(layer, "qk_norm"),
+                        .rotary = flag(layer, "rotary"),
+                        .soft_cap = flag(layer, "soft_cap"),
+                        .padding_mask = flag(layer, "padding_mask"),
+                        .causal = flag(layer, "causal"),
+                        .cache = integer(layer, "cache", 0),
+                        .window = integer(layer, "window", 0)},
+                       layer.scope->trace->shared);
+}
+
+std::string activation(const YamlNode& node) {
+  std::vector<std::string_view> names;
+  for (const Function& function : all_functions()) {
+    if (function.kind == OpKind::Elementwise && function.arity == 1) {
+      names.push_back(function.name);
+    }
+  }
+  return std::string(names[node.choice(names)]);
+}
+
+TensorId feed_forward(const TraceLayer& layer) {
+  FeedForward spec{
+      .hidden = size(layer, "hidden"), .gated = flag(layer, "gated"), .bias = flag(layer, "bias")};
+  if (const YamlNode* node = layer.keys.find("activation")) {
+    spec.activation = activation(*node);
+  }
+  return add_feed_forward(builder(layer), layer.name, input(layer), spec);
+}
+
+TensorId positions(const TraceLayer& layer) {
+  return add_positions(builder(layer), layer.name, input(layer), size(layer, "rows"),
+                       integer(layer, "cache", 0));
+}
+
+template <auto Add>
+TensorId without_keys(const TraceLayer& layer) {
+  return Add(builder(layer), layer.name, input(layer));
+}
+
+}  // namespace
+
+std::vector<LayerKind> transformer_kinds() {
+  return {
+      {"self_attention",
+       {"heads", "kv_heads", "head_dim", "bias", "qkv_bias", "qk_norm", "rotary", "soft_cap",
+        "padding_mask", "causal", "cache", "window"},
+       attention},
+      {"feed_forward", {"hidden", "activation", "gated", "bias"}, feed_forward},
+      {"positions", {"rows", "cache"}, positions},
+      {"class_token", {}, without_keys<add_class_token>},
+      {"first_token", {}, without_keys<add_first_token>},
+  };
+}
+
+}  // namespace tpusim::trace

@@ -1,0 +1,142 @@
+#include <gmock/gmock.h>
+#include <pty.h>
+
+#include <array>
+
+#include "sim/report/summary.h"
+#include "sim/support/terminal/figures.h"
+#include "sim/support/terminal/printable.h"
+#include "sim/support/terminal/progress_bar.h"
+#include "sim/support/text.h"
+#include "tests/sim/report/sample_result.h"
+
+namespace tpusim {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+TEST(Summary, ShowsWhereTheTimeWent) {
+  EXPECT_EQ(format_summary(sample_result()), R"(net on chip, batch 8
+
+Time             1.00 ms       1,000,000 cycles; 8,000 examples/s
+Throughput       12.5 TFLOP/s  of 50.0 at peak; 9.01 PMAC; about 20.0 mJ
+MXU utilization  25.0%         useful MACs over the most the MXUs could do
+MXU busy         40.0%         time with work in an array, useful or not
+HBM bandwidth    200 GB/s      50.0% of 400 GB/s; 150 MB in, 50.0 MB out
+Memory           3.00 MiB      of 16.0 GiB HBM; 1,234,567 parameters
+
+Cycles by cause
+  matrix        30.0%  ######..............  operands are entering an array
+  fill_drain     0.0%  ....................  an array loads, fills or drains
+  vector         0.0%  ....................  the vector unit is working
+  memory        70.0%  ##############......  mostly weights, by bandwidth
+  interconnect   0.0%  ....................  waiting for other replicas
+  launch         0.0%  ....................  starting a layer
+
+Costliest layers of 2  op      time  share  MXU util  bound by
+  large                conv  750 us  75.0%     25.0%  hbm
+  small                conv  250 us  25.0%     25.0%  hbm
+)");
+}
+
+TEST(Summary, FitsOneScreenWhateverTheNames) {
+  Result result = sample_result();
+  const std::string name = "\x1b[2J\n" + std::string(200, 'x');
+  result.workload_name = result.chip_name = name;
+  result.layers.assign(100, sample_layer(name, 1'000'000));
+  result.layers[0].op = name;
+  result.memory.fits = false;
+  const std::string summary = format_summary(result);
+  const auto lines = split(summary, '\n');
+  EXPECT_LE(lines.size(), 24);
+  EXPECT_THAT(lines, testing::Each(testing::SizeIs(testing::Le(80))));
+  EXPECT_THAT(summary, Not(HasSubstr("\x1b")));
+  EXPECT_THAT(summary, HasSubstr("DOES NOT FIT"));
+}
+
+TEST(Summary, ATrainingStepWithAScheduleThatDoesNotFitStillTakesOneScreen) {
+  Result result = sample_result();
+  result.training = true;
+  result.replicas = 8;
+  result.phases[Phase::Backward].cycles = Cycles(600'000);
+  result.layers.assign(100, sample_layer("layer", 1'000'000));
+  result.memory.fits = false;
+  result.memory.largest.assign(10, {.layer = std::string(99, 'x'), .bytes = Bytes(1 << 30)});
+  result.job =
+      estimate_job({1, 8, 8}, {.examples = 3600, .epochs = 10, .input_rate = 1, .price = 2});
+  const std::string summary = format_summary(result);
+  const auto lines = split(summary, '\n');
+  EXPECT_LE(lines.size(), 24);
+  EXPECT_THAT(lines, testing::Each(testing::SizeIs(testing::Le(80))));
+  for (const char* text : {"backward 60.0%", "57 steps of 64 examples", "10.0 h", "cost 160",
+                           "IS THE LIMIT", "xxx 1.00 GiB", "tpusim fit", "--remat"}) {
+    EXPECT_THAT(summary, HasSubstr(text));
+  }
+}
+
+TEST(Summary, DividesByNoZero) {
+  const std::string summary = format_summary({});
+  EXPECT_THAT(summary, HasSubstr("ideal memory"));
+  EXPECT_THAT(summary, Not(testing::ContainsRegex("nan|inf")));
+}
+
+TEST(Figures, HaveThreeDigitsAndRoundIntoTheNextUnit) {
+  EXPECT_EQ(format_count(4'089'184'256), "4,089,184,256");
+  EXPECT_EQ(format_count(-123), "-123");
+  EXPECT_EQ(format_real(0.012345), "0.0123");
+  EXPECT_EQ(format_real(9.999), "10.0");
+  EXPECT_EQ(format_si(999.9e6, "B/s"), "1.00 GB/s");
+  EXPECT_EQ(format_size(Bytes(1536)), "1.50 KiB");
+  EXPECT_EQ(format_size(kUnlimitedBytes), "unlimited");
+  EXPECT_EQ(format_duration(90), "1.50 min");
+  EXPECT_EQ(format_percent(1e-6), "<0.1%");
+}
+
+TEST(Printable, SpellsOutControlsAndMalformedBytesOnly) {
+  EXPECT_EQ(printable("Größe 層 😀"), "Größe 層 😀");
+  EXPECT_EQ(printable("\x1b[31m\x7f\n"), R"(\x1b[31m\x7f\x0a)");
+  EXPECT_EQ(printable("\u009b\u2028"), R"(\xc2\x9b\xe2\x80\xa8)");
+  EXPECT_EQ(printable("\xc1\x81 \xed\xa0\x80 \xe5\xb1"), R"(\xc1\x81 \xed\xa0\x80 \xe5\xb1)");
+  EXPECT_EQ(printable_lines("a\r\nb"), "a\\x0d\nb");
+}
+
+TEST(Printable, ElidesTheMiddleBetweenCharacters) {
+  EXPECT_EQ(elide("äöüäöüß", 7), "äöüäöüß");
+  EXPECT_EQ(elide("äöüäöüßé", 7), "äö...ßé");
+}
+
+TEST(Progress, EstimatesTheTimeLeftFromThePaceSoFar) {
+  EXPECT_EQ(format_progress(0.4, 60), "[########............]  40%  1:30 left");
+  EXPECT_EQ(format_progress(0, 60), "[....................]   0%");
+}
+
+/// What arrives at `ends[0]` from a bar on `ends[1]` that is half done after `elapsed`.
+std::string drawn(std::array<int, 2> ends, std::chrono::seconds elapsed) {
+  ProgressBar(ends[1], ProgressBar::Time::clock::now() - elapsed).update(0.5);
+  close(ends[1]);
+  std::string text;
+  for (char c = 0; read(ends[0], &c, 1) == 1;) {
+    text += c;
+  }
+  close(ends[0]);
+  return text;
+}
+
+TEST(Progress, IsDrawnAndWipedOnlyOnATerminalAndOnceARunIsLong) {
+  using std::chrono::seconds;
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  EXPECT_EQ(drawn(ends, seconds(10)), "");
+
+  const auto open_terminal = [&] { return openpty(&ends[0], &ends[1], nullptr, nullptr, nullptr); };
+  if (open_terminal() != 0) {
+    GTEST_SKIP() << "This host has no pseudo-terminals.";
+  }
+  EXPECT_THAT(drawn(ends, seconds(10)), testing::MatchesRegex("\r.*50%.*left.*\r\x1b.K"));
+  ASSERT_EQ(open_terminal(), 0);
+  EXPECT_EQ(drawn(ends, seconds(-3600)), "");  // A start in the future is recent on any host.
+}
+
+}  // namespace
+}  // namespace tpusim

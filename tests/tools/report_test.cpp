@@ -1,0 +1,207 @@
+// A run's report.html, as a browser shows it.
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "sim/report/html/run_page.h"
+#include "sim/support/files.h"
+#include "tests/sim/report/sample_result.h"
+#include "tests/support/browser.h"
+#include "tests/support/program.h"
+#include "tests/support/temp_dir.h"
+
+namespace tpusim {
+namespace {
+
+using nlohmann::json;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+constexpr const char* kQueries = R"(
+  const all = query => [...document.querySelectorAll(query)];
+  const texts = query => all(query).map(node => node.textContent);
+  const column = n => texts(`#layers td:nth-child(${n})`);
+  const click = label => all('#layers button').find(node => node.textContent === label).click();
+  const chart = id => Chart.getChart(document.querySelector(`#${id} canvas`));
+  const number = text => Number(text.replaceAll(',', ''));
+)";
+
+/// Returns result.json.
+json run_into(const TempDir& dir, std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), {"run", "-o", dir.path()});
+  const ProgramRun run = run_tpusim(arguments);
+  EXPECT_EQ(run.status, 0) << run.err;
+  return json::parse(read_file(dir.path("result.json"), size_t{1} << 30));
+}
+
+class Report : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!have_browser()) {
+      GTEST_SKIP() << kNoBrowser;
+    }
+  }
+
+  /// Also checks what must hold of every page.
+  json ask(const std::string& script, int width = 1280) {
+    const PageVisit visit = visit_page(
+        dir.path("report.html"),
+        std::string(kQueries) + "return {blank: blankCharts(), last: all('section').at(-1).id," +
+            "overflow: document.documentElement.scrollWidth > innerWidth," +
+            "nonsense: /NaN|undefined|Infinity/.test(MAIN.textContent)," +
+            "answer: await (async () => {" + script + "})()};",
+        width);
+    EXPECT_THAT(visit.errors, IsEmpty());
+    EXPECT_THAT(visit.requests, IsEmpty());
+    json page = json::parse(visit.value);
+    EXPECT_EQ(page["blank"], json::array());
+    EXPECT_EQ(page["last"], "configuration");
+    EXPECT_EQ(page["overflow"], false);
+    EXPECT_EQ(page["nonsense"], false);
+    return page["answer"];
+  }
+
+  TempDir dir;
+};
+
+TEST(Waterfall, OfAHalfFilledArrayIsAsWorkedOutByHand) {
+  EXPECT_EQ(run_into(TempDir(), {"matmul:64x16x32", "-c", "textbook", "--set", "mxu.rows=32",
+                                 "--set", "mxu.cols=32"})["waterfall"],
+            R"({"useful": 32, "padding": 32, "fill_drain": 94, "vector": 0, "memory": 0,
+                "interconnect": 0, "launch": 0})"_json);
+}
+
+TEST(Waterfall, AddsUpExactlyWhenEveryCauseTakesAShare) {
+  const json result = run_into(TempDir(), {"mobilenet-v2", "--train", "--replicas", "8"});
+  int64_t sum = 0;
+  for (const auto& [step, cycles] : result["waterfall"].items()) {
+    EXPECT_GT(cycles, 0) << step;
+    sum += cycles.get<int64_t>();
+  }
+  EXPECT_EQ(sum, result["total"]["cycles"]);
+}
+
+TEST(ReportFiles, NoneChangesIfOneCannotBeWritten) {
+  const TempDir dir;
+  dir.write("result.json", "old");
+  // 100 KiB has room for the JSON and the CSV, but not for the page.
+  const ProgramRun run = run_script("trap '' XFSZ; ulimit -f 100; tpusim run matmul:8x8x8 -o .",
+                                    {.folder = dir.path()});
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.err, HasSubstr("report.html"));
+  EXPECT_EQ(read_text_file(dir.path("result.json")), "old");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(dir.path()), {}), 1);
+}
+
+TEST_F(Report, ShowsTheFiguresOfResultJson) {
+  const json result = run_into(dir, {"resnet50", "--advise"});
+  const json page = ask(R"(
+    const exact = all('#definitions details:nth-of-type(3) tbody tr').map(row =>
+        [row.cells[0].textContent, row.querySelector('span').title]);
+    click('#'); click('#');
+    return {exact: Object.fromEntries(exact), names: column(2), cycles: column(3).map(number),
+            utilization: parseFloat(texts('#headline .value')[2]), charts: all('canvas').length,
+            steps: chart('waterfall').data.datasets[0].data, advice: texts('#advice td:first-child'),
+            points: chart('roofline').data.datasets.flatMap(set => set.data).filter(p => p.layer).length,
+            stacked: chart('causes').data.datasets.flatMap(set => set.data).reduce((a, b) => a + b)};)");
+  const json& total = result["total"];
+  const json figures = total.flatten();
+  EXPECT_EQ(page.at("exact").size(), figures.size());
+  for (const auto& [key, text] : page["exact"].items()) {
+    std::string pointer = "/" + key;
+    std::ranges::replace(pointer, '.', '/');
+    EXPECT_EQ(key == "bound" ? text : json::parse(text.get<std::string>()), figures.at(pointer));
+  }
+  for (size_t i = 0; i < 15; ++i) {
+    EXPECT_EQ(page["names"].at(i), result["layers"][i]["name"]);
+    EXPECT_EQ(page["cycles"].at(i), result["layers"][i]["cycles"]);
+  }
+  EXPECT_NEAR(page["utilization"], 100 * total["mxu_utilization"].get<double>(), 0.05);
+  EXPECT_NEAR(page["steps"].back()[1].get<double>() / total["flops_per_second"].get<double>(), 1,
+              1e-5);
+  EXPECT_EQ(page["stacked"], total["cycles"]);
+  EXPECT_EQ(page["points"], 54);  // 53 convolutions and the classifier.
+  EXPECT_EQ(page["charts"], 8);
+  EXPECT_EQ(page["advice"].at(0), result["advice"][0]["change"]);
+}
+
+TEST_F(Report, OfATrainingStepFitsAPhoneAndShowsPhasesScheduleAndWarnings) {
+  run_into(dir, {"efficientnet-b4", "--train", "--replicas", "8", "--examples", "800", "--set",
+                 "hbm.capacity=1GiB", "--batch", "4"});
+  EXPECT_EQ(ask(R"(return [texts('#phases td:first-child'), texts('#schedule td:nth-child(2)')[1],
+                           all('.warning').length, chart('timeline').data.datasets.length];)",
+                360),
+            R"([["forward", "backward", "update", "exchange"], "25 steps", 1, 4])"_json);
+}
+
+TEST_F(Report, OfOneLayerOnIdealMemoryDrawsEveryChart) {
+  run_into(dir, {"matmul:100x200x300", "-c", "textbook"});
+  EXPECT_EQ(ask("return [all('canvas').length, column(7)];"), R"([8, ["6,000,000"]])"_json);
+}
+
+TEST_F(Report, TenThousandLayersAreUnder10MbAndSortFilterAndPage) {
+  std::string topology = "Layer,M,N,K,\n";
+  for (int i = 1; i <= 10'000; ++i) {
+    topology += "encoder/block" + std::to_string(i) + "/projection," +
+                std::to_string(i == 777 ? 99 : 8 + i % 4) + ",16,16,\n";
+  }
+  run_into(dir, {dir.write("net.csv", topology)});
+  EXPECT_LT(std::filesystem::file_size(dir.path("report.html")), 10'000'000);
+  EXPECT_EQ(
+      ask(R"(
+    const seen = [all('*').length < 5000];
+    click('MACs'); seen.push(column(1)[0], column(7)[0]);
+    click('MACs'); seen.push(column(7)[0]);
+    click('Layer'); click('Next'); seen.push(column(2)[0]);
+    const filter = all('#layers input')[0];
+    filter.value = 'BLOCK9999/'; filter.dispatchEvent(new Event('input')); seen.push(column(1));
+    chart('causes').options.onClick(null, [{index: 0}]);
+    await new Promise(done => setTimeout(done));
+    return [...seen, chart('causes').data.labels.slice(0, 2)];)"),
+      R"([true, "777", "25,344", "2,048", "encoder/block16/projection", ["9,999"], [1, 2]])"_json);
+}
+
+TEST_F(Report, CountsAbove2To53KeepEveryDigitAndSortByTheLast) {
+  Result result = sample_result();
+  result.chip.insert(result.chip.end(), {{"mxu.count", int64_t{1}}, {"mxu.cols", int64_t{128}}});
+  result.layers[1].cost.macs = int64_t{1} << 53;
+  result.total.energy[Component{}] = result.total.energy_joules;
+  result.memory.by_category[MemoryCategory::Weights] = result.memory.peak_bytes;
+  result.layers[0].memory_bytes = result.memory.peak_bytes;
+  dir.write("report.html", format_run_page(result));
+  EXPECT_EQ(ask("click('MACs'); click('MACs'); return column(7);"),
+            R"(["9,007,199,254,740,992", "9,007,199,254,740,993"])"_json);
+}
+
+TEST_F(Report, HostileNamesStayTextInThePageTheCsvAndTheTerminal) {
+  const std::string trace = dir.write("net.yaml", R"(
+name: "</title><img src=x>"
+inputs: {x: [8, 64]}
+layers:
+  - dense: {features: 64, name: "</script><img src=x>"}
+  - dense: {features: 64, name: "=1+1"}
+  - dense: {features: 64, name: "a,\"b\" <!--<script> &lt; {data}"}
+  - dense: {features: 64, name: "\e[2J"}
+)");
+  const ProgramRun run = run_tpusim({"run", trace, "-o", dir.path()});
+  ASSERT_EQ(run.status, 0) << run.err;
+  EXPECT_THAT(run.out, AllOf(HasSubstr("\\x1b[2J"), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(read_text_file(dir.path("layers.csv")),
+              AllOf(HasSubstr("\n'=1+1,"), HasSubstr("\n\"a,\"\"b\"\" <"), Not(HasSubstr("\x1b"))));
+  EXPECT_EQ(
+      ask("click('#'); click('#'); return [all('img').length, document.title, ...column(2)];"),
+      json::array({0, "</title><img src=x> on tpu-v3", "</script><img src=x>", "=1+1",
+                   "a,\"b\" <!--<script> &lt; {data}", "\\x1b[2J"}));
+}
+
+TEST_F(Report, ItsPolicyRefusesToLoadAnything) {
+  run_into(dir, {"matmul:8x8x8"});
+  const PageVisit visit = visit_page(dir.path("report.html"), R"(
+    await new Promise(done => add(MAIN, 'img', {src: 'beside.png', onerror: done}));)");
+  EXPECT_THAT(visit.errors, testing::Contains(HasSubstr("Content Security Policy")));
+}
+
+}  // namespace
+}  // namespace tpusim
