@@ -10,7 +10,7 @@ void Accesses::count(const Copy& copy) {
   const Bytes bytes = copy.pattern.bytes();
   (copy.writes_hbm() ? hbm_write_bytes : hbm_read_bytes) += bytes;
   (copy.writes_hbm() ? vmem_reads : vmem_writes)[copy.payload] +=
-      bytes.count() / element_bytes(copy.type);
+      elements_in(bytes, element_bits(copy.type));
 }
 
 void Accesses::count(const Multiply& multiply, const MxuSpec& mxu, const FoldPlan& plan) {
@@ -19,7 +19,7 @@ void Accesses::count(const Multiply& multiply, const MxuSpec& mxu, const FoldPla
   vmem_reads[multiply.lhs] = checked_add(vmem_reads[multiply.lhs], reads.lhs);
   vmem_reads[multiply.rhs] = checked_add(vmem_reads[multiply.rhs], reads.rhs);
 
-  array_read_bytes += Bytes(reads.lhs + reads.rhs) * element_bytes(block.type);
+  array_read_bytes += bytes_of(block.type, reads.lhs + reads.rhs);
 
   // Each fold of k writes the sums, and each write is read once: by the next fold, or to pass the
   // finished sum on to VMEM. Sums that stay in the PEs are written only when they are finished.

@@ -30,8 +30,7 @@ inline OperandReads operand_reads(const MxuSpec& mxu, const MatrixBlock& block,
 /// The time that the port needs to deliver one wave's operands.
 inline Cycles feed_period(const ChipSpec& chip, const MatrixBlock& block, const FoldPlan& plan) {
   const OperandReads reads = operand_reads(chip.mxu, block, plan);
-  const Bytes per_wave((reads.lhs / plan.waves + reads.rhs / plan.waves) *
-                       element_bytes(block.type));
+  const Bytes per_wave = bytes_of(block.type, reads.lhs / plan.waves + reads.rhs / plan.waves);
   return Cycles(static_cast<int64_t>(std::ceil(chip.vmem_port_cycles(per_wave))));
 }
 

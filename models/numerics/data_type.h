@@ -4,6 +4,8 @@
 #include <string_view>
 
 #include "models/base/enum_array.h"
+#include "models/base/integer.h"
+#include "models/base/units.h"
 
 namespace tpusim {
 
@@ -15,10 +17,21 @@ using PerDataType = EnumArray<DataType, Value, 6>;
 inline constexpr PerDataType<std::string_view> kDataTypeNames{
     {"float32", "bfloat16", "float16", "int32", "int8", "bool"}};
 
-constexpr int64_t element_bytes(DataType type) {
-  constexpr PerDataType<int64_t> kBytes{{4, 2, 2, 4, 1, 1}};
-  return kBytes[type];
+constexpr int64_t element_bits(DataType type) {
+  constexpr PerDataType<int64_t> kBits{{32, 16, 16, 32, 8, 8}};
+  return kBits[type];
 }
+
+/// Of elements that lie end to end. Throws std::overflow_error rather than wrap.
+inline Bytes packed_bytes(int64_t bits, int64_t elements) {
+  return Bytes(checked_add(checked_mul(elements / 8, bits), ceil_div(elements % 8 * bits, 8)));
+}
+
+inline Bytes bytes_of(DataType type, int64_t elements) {
+  return packed_bytes(element_bits(type), elements);
+}
+
+constexpr int64_t elements_in(Bytes bytes, int64_t bits) { return mul_div(bytes.count(), 8, bits); }
 
 constexpr bool is_floating(DataType type) {
   return type == DataType::Float32 || type == DataType::BFloat16 || type == DataType::Float16;

@@ -1,52 +1,81 @@
 #include "sim/compiler/compile.h"
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 
 #include "sim/compiler/kernels/layer_builder.h"
 #include "sim/compiler/memory/remat.h"
+#include "sim/compiler/partition/collectives.h"
 #include "sim/compiler/passes/statistics.h"
-#include "sim/compiler/training/training.h"
+#include "sim/compiler/tiling/core_split.h"
+#include "sim/compiler/tuning/tuner.h"
 
 namespace tpusim {
+namespace {
 
-Bytes usable_memory(const HbmSpec& hbm) { return std::max(Bytes(0), hbm.capacity - hbm.reserved); }
-
-Arrangement arrange(Graph& graph, const ChipConfig& chip, const CompileOptions& options) {
-  if (options.precision) {
-    apply_precision(graph, *options.precision);
+void make_layers(Compilation& c) {
+  c.layers = build_layers(c.graph, c.placements, c.groups, c.chip, c.options);
+  if (c.values.present()) {
+    std::get<MatrixTask>(c.layers.front().cores[0].task).values = c.values;
   }
-  cast_weights(graph);
-  if (options.train) {
-    make_training_step(graph, options, chip.hardware.link);
-  }
-  split_statistics(graph, chip.compiler);
-  Placements placements(graph, chip.compiler);
-  std::vector<FusedGroup> groups = fuse(graph, placements, chip);
-  if (options.remat) {
-    rematerialize(graph, placements, usable_memory(chip.hardware.hbm), groups);
-  }
-  MemoryPlan memory = plan_memory(graph, placements, groups);
-  return {std::move(placements), std::move(groups), std::move(memory)};
-}
-
-std::vector<Layer> make_layers(Graph& graph, const Arrangement& arrangement, const ChipConfig& chip,
-                               const CompileOptions& options) {
-  std::vector<Layer> layers =
-      build_layers(graph, arrangement.placements, arrangement.groups, chip, options);
-  if (options.matmul_precision.value_or(MatmulPrecision::Default) != MatmulPrecision::Default &&
-      std::ranges::none_of(layers, [](const Layer& layer) {
-        return layer.task.nest && layer.task.nest->passes > 1;
+  if (c.options.matmul_precision.value_or(MatmulPrecision::Default) != MatmulPrecision::Default &&
+      std::ranges::none_of(c.layers, [](const Layer& layer) {
+        return layer.matrix() && layer.matrix()->nest.passes > 1;
       })) {
-    graph.warnings.emplace_back(
+    c.graph.warnings.emplace_back(
         "--matmul-precision has no effect: the arrays multiply no floating-point operand in bf16");
   }
-  if (options.precision != Precision::Int8 &&
-      chip.hardware.mxu.multiplied_type(DataType::BFloat16) == DataType::Int8) {
-    graph.warnings.emplace_back(
+  if (c.options.precision != Precision::Int8 &&
+      c.chip.hardware.mxu.multiplied_type(DataType::BFloat16) == DataType::Int8) {
+    c.graph.warnings.emplace_back(
         "the arrays multiply only int8, so other operands are quantized on the vector unit; "
         "--precision int8 avoids that");
   }
-  return layers;
+}
+
+// clang-format off
+constexpr auto kPasses = std::to_array<Pass>({
+    {"precision", [](Compilation& c) { apply_precision(c.graph, c.options.precision); }},
+    {"cast-weights", [](Compilation& c) { cast_weights(c.graph); }},
+    {"backward", [](Compilation& c) { c.trainables = differentiate(c.graph, c.options); }},
+    {"exchange", [](Compilation& c) {
+       add_exchange(c.graph, c.trainables.learned, c.options, c.chip.hardware.link); }},
+    {"update", [](Compilation& c) { add_update(c.graph, c.trainables, c.options); }},
+    {"relayout", [](Compilation& c) { copy_around_layer_norms(c.graph, c.chip.compiler); }},
+    {"statistics", [](Compilation& c) { split_statistics(c.graph); }},
+    {"layout", [](Compilation& c) { c.placements = Placements(c.graph, c.chip.compiler); }},
+    {"fusion", [](Compilation& c) { c.groups = fuse(c.graph, c.placements, c.chip); }},
+    {"remat", [](Compilation& c) {
+       if (c.options.remat) { rematerialize(c.graph, c.placements, c.chip.hardware, c.groups); } }},
+    {kLastPlanningPass, [](Compilation& c) {
+       c.memory = plan_memory(c.graph, c.placements, c.groups); }},
+    {"layers", make_layers},
+    {"core-split", [](Compilation& c) { split_among_cores(c.layers, c.chip.hardware); }},
+    {"units", [](Compilation& c) { choose_units(c.layers, c.chip); }},
+    {"tiling", [](Compilation& c) { choose_tilings(c.layers, c.chip); }},
+    {"autotune", [](Compilation& c) { autotune(c.layers, c.chip); }},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const Pass> all_passes() { return kPasses; }
+
+void compile(Compilation& compilation, std::string_view last, const PassObserver& after_each) {
+  static const bool verifies = std::getenv("TPUSIM_VERIFY") != nullptr;
+  for (const Pass& pass : kPasses) {
+    pass.run(compilation);
+    if (after_each) {
+      after_each(pass, compilation);
+    }
+    if (verifies) {
+      verify(compilation);
+    }
+    if (pass.name == last) {
+      return;
+    }
+  }
 }
 
 }  // namespace tpusim

@@ -1,27 +1,51 @@
-// The compiler's passes, in order.
+// The compiler: a table of passes over one Compilation.
 #pragma once
+
+#include <functional>
+#include <span>
 
 #include "sim/compiler/kernels/layer.h"
 #include "sim/compiler/memory/memory_plan.h"
-#include "sim/compiler/passes/options.h"
+#include "sim/compiler/training/training.h"
 
 namespace tpusim {
 
-/// The HBM that a model may use.
-Bytes usable_memory(const HbmSpec& hbm);
+/// The members after `values` are empty until a pass fills them in. What the user should know goes
+/// to the graph's warnings.
+struct Compilation {
+  Graph& graph;
+  const ChipConfig& chip;
+  const CompileOptions& options;
+  /// The real operands and result of a graph of one plain matmul, if they are to be computed.
+  BlockValues values;
 
-struct Arrangement {
+  Trainables trainables;
   Placements placements;
   std::vector<FusedGroup> groups;
   MemoryPlan memory;
+  std::vector<Layer> layers;
 };
 
-/// The passes from graph to graph, and those that decide what lies in HBM when. What the user
-/// should know goes to the graph's warnings.
-Arrangement arrange(Graph& graph, const ChipConfig& chip, const CompileOptions& options);
+struct Pass {
+  std::string_view name;
+  void (*run)(Compilation& compilation);
+};
 
-/// Tiling comes after this, since it depends on how the chip times each choice.
-std::vector<Layer> make_layers(Graph& graph, const Arrangement& arrangement, const ChipConfig& chip,
-                               const CompileOptions& options);
+/// In the order in which they run. Those up to kLastPlanningPass settle what HBM holds.
+std::span<const Pass> all_passes();
+inline constexpr std::string_view kLastPlanningPass = "memory-plan";
+
+using PassObserver = std::function<void(const Pass&, const Compilation&)>;
+
+/// Runs the passes up to `last`, or all. With TPUSIM_VERIFY in the environment, as in the tests,
+/// the verifier runs after each. Throws InputError.
+void compile(Compilation& compilation, std::string_view last = {},
+             const PassObserver& after_each = {});
+
+/// Checks the graph, and its groups if it has them. Throws std::logic_error.
+void verify(const Compilation& compilation);
+
+/// The operators, and the groups or layers that there are so far, as text for debugging.
+std::string dump(const Compilation& compilation);
 
 }  // namespace tpusim

@@ -8,8 +8,7 @@
 #include "models/chip/chip.h"
 #include "sim/compiler/compile.h"
 #include "sim/compiler/lowering/program.h"
-#include "sim/compiler/tiling/core_split.h"
-#include "sim/compiler/tuning/tuner.h"
+#include "sim/compiler/tiling/tiling.h"
 #include "sim/engine/option_table.h"
 #include "sim/result/costing.h"
 #include "sim/support/error.h"
@@ -22,29 +21,26 @@ struct Tally {
   Activity activity;
   Work work;
 
-  void add(const Layer& layer, const Task& task, const Activity& more, const ChipConfig& chip) {
+  void add(const Layer& layer, const Activity& more, const ChipConfig& chip) {
     activity.append(more);
-    work.add(layer.macs, task, chip.hardware);
+    work.add(layer, chip.hardware);
   }
   [[nodiscard]] Cost cost(const ChipConfig& chip) const { return make_cost(activity, work, chip); }
 };
 
-void add_costs(Result& result, std::vector<Layer>& layers, const std::vector<Task>& tasks,
-               const std::vector<Tiling>& tilings, const std::vector<Activity>& activities,
-               const MemoryPlan& memory, const ChipConfig& chip) {
+void add_costs(Result& result, Compilation& compiled, const std::vector<Activity>& activities) {
+  const ChipConfig& chip = compiled.chip;
   Tally all;
   PerPhase<Tally> phases;
-  for (size_t i = 0, first = 0; i < layers.size();
-       ++i, first += static_cast<size_t>(tasks[first].cores)) {
-    Layer& layer = layers[i];
-    const Task& task = tasks[first];
+  for (size_t i = 0; i < compiled.layers.size(); ++i) {
+    Layer& layer = compiled.layers[i];
     Tally own;
     for (Tally* tally : {&own, &phases[layer.phase], &all}) {
-      tally->add(layer, task, activities[i], chip);
+      tally->add(layer, activities[i], chip);
     }
-    result.layers.push_back({task.name, layer.op, std::move(layer.members), layer.shapes,
-                             describe(task, tilings[first]), own.cost(chip), layer.phase,
-                             memory.held[i]});
+    result.layers.push_back({layer.name, layer.op, std::move(layer.members), layer.shapes,
+                             describe_tiling(layer), own.cost(chip), layer.phase,
+                             compiled.memory.held[i]});
   }
   std::ranges::transform(phases.values, result.phases.values.begin(),
                          [&](const Tally& tally) { return tally.cost(chip); });
@@ -66,7 +62,7 @@ void add_rates(Result& result, const Graph& graph, const CompileOptions& options
 }
 
 MemoryResult memory_result(const Graph& graph, const MemoryPlan& plan, const ChipSpec& chip) {
-  const Bytes capacity = usable_memory(chip.hbm);
+  const Bytes capacity = chip.hbm.usable();
   return {plan.footprint, capacity, plan.footprint.peak_bytes <= capacity, parameter_count(graph)};
 }
 
@@ -83,12 +79,12 @@ std::vector<std::string> warnings(const Graph& graph, const ChipConfig& chip,
   return all;
 }
 
-RunOutline outline(const std::vector<Task>& tasks, const std::vector<Tiling>& tilings) {
+RunOutline outline(const std::vector<Layer>& layers) {
   RunOutline outline;
-  for (size_t i = 0; i < tasks.size(); i += static_cast<size_t>(tasks[i].cores)) {
-    outline.layer_names.push_back(tasks[i].name);
+  for (const Layer& layer : layers) {
+    outline.layer_names.push_back(layer.name);
     outline.about_cycles +=
-        Cycles(static_cast<int64_t>(tilings[i].estimated_cycles)) * tasks[i].runs;
+        Cycles(static_cast<int64_t>(layer.cores[0].tiling.estimated_cycles)) * layer.runs;
   }
   return outline;
 }
@@ -96,16 +92,11 @@ RunOutline outline(const std::vector<Task>& tasks, const std::vector<Tiling>& ti
 Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
            const RunOptions& options, const RunObservers& observers) {
   const ChipSpec& hardware = chip.hardware;
-  const Arrangement arrangement = arrange(graph, chip, options.compile);
-  std::vector<Layer> layers = make_layers(graph, arrangement, chip, options.compile);
-  if (values.present()) {
-    layers.front().task.values = values;
-  }
-  std::vector<Task> tasks = share_among_cores(layers, hardware);
-  const std::vector<Tiling> tilings = tune(tasks, chip);
-  Program program(tasks, tilings, chip, observers.progress);
+  Compilation compiled{graph, chip, options.compile, values};
+  compile(compiled, {}, observers.after_pass);
+  Program program(compiled.layers, chip, observers.progress);
   if (observers.starting) {
-    observers.starting(outline(tasks, tilings));
+    observers.starting(outline(compiled.layers));
   }
   TimelineRecorder timeline;
   Probes probes = observers.probes;
@@ -118,9 +109,9 @@ Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
   result.chip_name = chip.name;
   result.workload_name = graph.name;
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
-  add_costs(result, layers, tasks, tilings, activities, arrangement.memory, chip);
+  add_costs(result, compiled, activities);
   add_rates(result, graph, options.compile);
-  result.memory = memory_result(graph, arrangement.memory, hardware);
+  result.memory = memory_result(graph, compiled.memory, hardware);
   result.job =
       estimate_job({result.total.seconds, result.examples_per_step, result.replicas}, options.job);
   result.timeline = timeline.timeline();
@@ -148,7 +139,9 @@ Result simulate_values(Graph graph, const BlockValues& values, const ChipConfig&
 
 MemoryResult plan_only(Graph& graph, const ChipConfig& chip, const RunOptions& options) {
   return checked(graph, options, [&] {
-    return memory_result(graph, arrange(graph, chip, options.compile).memory, chip.hardware);
+    Compilation compiled{graph, chip, options.compile};
+    compile(compiled, kLastPlanningPass);
+    return memory_result(graph, compiled.memory, chip.hardware);
   });
 }
 

@@ -11,6 +11,9 @@
 
 namespace tpusim {
 
+struct Compilation;
+struct Pass;
+
 /// What is known of a run just before it starts.
 struct RunOutline {
   std::vector<std::string_view> layer_names;
@@ -23,6 +26,8 @@ struct RunObservers {
   std::function<void(double)> progress;
   Probes probes;
   std::function<void(const RunOutline&)> starting;
+  /// Sees the compiler's work after each of its passes.
+  std::function<void(const Pass&, const Compilation&)> after_pass;
 };
 
 /// Compiles the graph for the chip and runs it. Throws InputError if the chip cannot.

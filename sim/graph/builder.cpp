@@ -4,39 +4,25 @@
 #include <utility>
 
 #include "models/base/integer.h"
-#include "sim/graph/opcodes.h"
 #include "sim/graph/shapes.h"
 #include "sim/support/checks.h"
 
 namespace tpusim {
 namespace {
 
-using enum OpKind;
-
-Operator make_operator(const std::string& name, OpKind kind, const std::string& function,
-                       std::vector<TensorId> inputs) {
-  return {.name = name, .kind = kind, .function = function, .inputs = std::move(inputs)};
+template <typename Work>
+auto in_layer(const std::string& name, const Work& work) {
+  return located([&] { return fmt::format("layer '{}'", name); }, work);
 }
 
-void check_function(const Operator& op) {
-  if (op.kind == Matmul || op.kind == Convolution) {
-    return;
-  }
-  const Function* function = find_function(op.function);
-  require(function != nullptr && function->kind == op.kind,
-          "'{}' is not a function of this kind of operator", op.function);
-  const auto count = std::ssize(op.inputs);
-  require(count > 0, "{} needs an input", op.function);
-  if (op.kind == Elementwise) {
-    require(function->arity > 0 || count > 1, "{} takes two or more inputs, not one", op.function);
-    require(function->arity == 0 || count == function->arity, "{} takes {} input(s), not {}",
-            op.function, function->arity, count);
-  }
+std::vector<int> resolve(const std::string& layer, const GraphBuilder::Axes& axes,
+                         const Shape& shape) {
+  return in_layer(layer, [&] { return resolve_axes(axes, shape); });
 }
 
-Shape gathered_shape(Shape table, const Shape& indices, int axis) {
-  table.insert(table.erase(table.begin() + axis), indices.begin(), indices.end());
-  return table;
+std::vector<int> sorted(std::vector<int> axes) {
+  std::ranges::sort(axes);
+  return axes;
 }
 
 }  // namespace
@@ -81,65 +67,41 @@ DataType GraphBuilder::result_type(const Inputs& inputs) const {
   return graph_.tensor(floating == inputs.end() ? inputs.front() : *floating).type;
 }
 
-TensorId GraphBuilder::add_operator(Operator op, const std::function<Shape(Operator&)>& infer) {
-  located([&] { return fmt::format("layer '{}'", op.name); },
-          [&] {
-            check_function(op);
-            op.output = push_tensor({op.name, infer(op), result_type(op.inputs)});
-            macs_ = checked_add(macs_, useful_macs(graph_, op));
-          });
-  graph_.operators.push_back(std::move(op));
-  return graph_.operators.back().output;
+TensorId GraphBuilder::add(Operator op, const Shape& stated) {
+  in_layer(op.name, [&] {
+    Shape shape = result_shape(graph_, op, stated);
+    op.results = {push_tensor({op.name, std::move(shape), result_type(op.inputs)})};
+    macs_ = checked_add(macs_, useful_macs(graph_, op));
+  });
+  return graph_.operators.emplace_back(std::move(op)).result();
 }
 
 TensorId GraphBuilder::matmul(const std::string& name, TensorId lhs, TensorId rhs) {
-  return add_operator(make_operator(name, Matmul, "matmul", {lhs, rhs}), [&](Operator& op) {
-    op.labels = matmul_labels(shape(lhs), shape(rhs));
-    return matmul_shape(shape(lhs), shape(rhs), op.labels);
-  });
+  return einsum(name, lhs, rhs,
+                in_layer(name, [&] { return matmul_labels(shape(lhs), shape(rhs)); }));
 }
 
 TensorId GraphBuilder::einsum(const std::string& name, TensorId lhs, TensorId rhs,
                               MatmulLabels labels) {
-  return add_operator(make_operator(name, Matmul, "matmul", {lhs, rhs}), [&](Operator& op) {
-    op.labels = std::move(labels);
-    return matmul_shape(shape(lhs), shape(rhs), op.labels);
-  });
+  return add({name, Opcode::Matmul, std::move(labels), {lhs, rhs}});
 }
 
 TensorId GraphBuilder::convolution(const std::string& name, TensorId image, TensorId filter,
                                    std::vector<Window> windows, int64_t groups,
                                    ConvolutionForm form) {
-  return add_operator(make_operator(name, Convolution, "conv", {image, filter}), [&](Operator& op) {
-    op.windows = std::move(windows);
-    op.groups = groups;
-    op.form = form;
-    return convolution_shape(shape(image), shape(filter), op);
-  });
+  return add(
+      {name, Opcode::Conv, ConvolutionAttrs{form, std::move(windows), groups}, {image, filter}});
 }
 
-TensorId GraphBuilder::elementwise(const std::string& name, const std::string& function,
-                                   Inputs inputs, std::optional<int64_t> axis) {
-  return add_operator(make_operator(name, Elementwise, function, std::move(inputs)),
-                      [&](Operator& op) {
-                        Shape out;
-                        for (const TensorId id : op.inputs) {
-                          if (!axis || shape(id).size() != 1) {
-                            out = broadcast_shape(out, shape(id));
-                          }
-                        }
-                        if (!axis) {
-                          return out;
-                        }
-                        op.axes = {resolve_axis(*axis, out)};
-                        for (const TensorId id : op.inputs) {
-                          if (Shape along = shape(id); along.size() == 1) {
-                            along.resize(out.size() - static_cast<size_t>(op.axes[0]), 1);
-                            out = broadcast_shape(out, along);
-                          }
-                        }
-                        return out;
-                      });
+TensorId GraphBuilder::elementwise(const std::string& name, Opcode opcode, Inputs inputs,
+                                   std::optional<int64_t> axis) {
+  ElementwiseAttrs attrs;
+  if (axis && !inputs.empty()) {
+    const TensorId widest =
+        std::ranges::max(inputs, {}, [&](TensorId id) { return shape(id).size(); });
+    attrs.axis = resolve(name, {*axis}, shape(widest))[0];
+  }
+  return add({name, opcode, attrs, std::move(inputs)});
 }
 
 TensorId GraphBuilder::bias(const std::string& layer, TensorId x, int64_t axis) {
@@ -147,43 +109,24 @@ TensorId GraphBuilder::bias(const std::string& layer, TensorId x, int64_t axis) 
   const auto dim = static_cast<size_t>(resolve_axis(axis, shape(x)));
   const TensorId values = parameter(name + "/values", {shape(x)[dim]}, tensor(x).type);
   const bool is_last = dim + 1 == shape(x).size();
-  return elementwise(name, "add", {x, values}, is_last ? std::nullopt : std::optional(axis));
+  return elementwise(name, Opcode::Add, {x, values}, is_last ? std::nullopt : std::optional(axis));
 }
 
-TensorId GraphBuilder::reduce(const std::string& name, const std::string& function, TensorId x,
-                              const Axes& axes, bool keep_axes) {
-  return add_operator(make_operator(name, Reduction, function, {x}), [&](Operator& op) {
-    require(!axes.empty(), "{} needs at least one axis", function);
-    op.axes = resolve_axes(axes, shape(x));
-    std::ranges::sort(op.axes);
-    return reduction_shape(shape(x), op.axes, keep_axes);
-  });
+TensorId GraphBuilder::reduce(const std::string& name, Opcode opcode, TensorId x, const Axes& axes,
+                              bool keep_axes) {
+  const ReductionAttrs attrs{sorted(resolve(name, axes, shape(x)))};
+  return add({name, opcode, attrs, {x}}, reduction_shape(shape(x), attrs.axes, keep_axes));
 }
 
-TensorId GraphBuilder::pool(const std::string& name, const std::string& function, TensorId image,
+TensorId GraphBuilder::pool(const std::string& name, Opcode opcode, TensorId image,
                             std::vector<Window> windows) {
-  return add_operator(make_operator(name, Pooling, function, {image}), [&](Operator& op) {
-    op.windows = std::move(windows);
-    return pooling_shape(shape(image), op.windows);
-  });
+  return add({name, opcode, PoolingAttrs{std::move(windows)}, {image}});
 }
 
-TensorId GraphBuilder::normalize(const std::string& name, const std::string& function,
-                                 Inputs inputs, const Axes& axes) {
-  return add_operator(make_operator(name, Normalization, function, std::move(inputs)),
-                      [&](Operator& op) {
-                        require(!axes.empty(), "{} needs at least one axis", function);
-                        const Shape& out = shape(op.inputs[0]);
-                        op.axes = resolve_axes(axes, out);
-                        std::ranges::sort(op.axes);
-                        for (const TensorId id : op.inputs) {
-                          if (element_count(out) % element_count(shape(id)) != 0) {
-                            refuse("a scale or shift of {} must span whole axes of {}",
-                                   format_shape(shape(id)), format_shape(out));
-                          }
-                        }
-                        return out;
-                      });
+TensorId GraphBuilder::normalize(const std::string& name, Opcode opcode, Inputs inputs,
+                                 const Axes& axes) {
+  NormalizationAttrs attrs{sorted(resolve(name, axes, shape(inputs.at(0))))};
+  return add({name, opcode, std::move(attrs), std::move(inputs)});
 }
 
 TensorId GraphBuilder::batch_norm(const std::string& name, TensorId x) {
@@ -198,78 +141,51 @@ TensorId GraphBuilder::batch_norm(const std::string& name, TensorId x) {
     axes.push_back(axis);
   }
   return normalize(
-      name, "batch_norm",
+      name, Opcode::BatchNorm,
       {x, parameter(name + "/scale", features, type), parameter(name + "/shift", features, type),
        constant(name + "/mean", features, type), constant(name + "/variance", features, type)},
       axes);
 }
 
 TensorId GraphBuilder::reshape(const std::string& name, TensorId x, const Shape& shape) {
-  return add_operator(make_operator(name, Movement, "reshape", {x}),
-                      [&](Operator&) { return reshaped(tensor(x).shape, shape); });
+  return add({name, Opcode::Reshape, MovementAttrs{}, {x}}, shape);
 }
 
 TensorId GraphBuilder::transpose(const std::string& name, TensorId x, const Axes& permutation) {
-  return add_operator(make_operator(name, Movement, "transpose", {x}), [&](Operator& op) {
-    require(permutation.size() == shape(x).size(), "the order must list all {} axes of {}",
-            shape(x).size(), format_shape(shape(x)));
-    op.axes = resolve_axes(permutation, shape(x));
-    Shape out;
-    for (const int axis : op.axes) {
-      out.push_back(shape(x)[static_cast<size_t>(axis)]);
-    }
-    return out;
-  });
+  return add({name, Opcode::Transpose, MovementAttrs{resolve(name, permutation, shape(x))}, {x}});
 }
 
 TensorId GraphBuilder::concat(const std::string& name, Inputs inputs, int64_t axis) {
-  return add_operator(make_operator(name, Movement, "concat", std::move(inputs)),
-                      [&](Operator& op) {
-                        Shape out = shape(op.inputs[0]);
-                        op.axes = {resolve_axis(axis, out)};
-                        for (const TensorId id : std::span(op.inputs).subspan(1)) {
-                          out = concat_shape(std::move(out), shape(id), op.axes[0]);
-                        }
-                        return out;
-                      });
+  MovementAttrs attrs{resolve(name, {axis}, shape(inputs.at(0)))};
+  return add({name, Opcode::Concat, std::move(attrs), std::move(inputs)});
 }
 
 TensorId GraphBuilder::slice(const std::string& name, TensorId x, const Shape& shape) {
-  return add_operator(make_operator(name, Movement, "slice", {x}), [&](Operator& op) {
-    const Shape& whole = tensor(x).shape;
-    require(std::ranges::equal(shape, whole, std::less_equal{}),
-            "{} is not a part of {}; give each axis a size no larger than it has",
-            format_shape(shape), format_shape(whole));
-    for (size_t dim = 0; dim < shape.size(); ++dim) {
-      if (shape[dim] < whole[dim]) {
-        op.axes.push_back(static_cast<int>(dim));
-      }
+  const Shape& whole = tensor(x).shape;
+  MovementAttrs attrs;
+  for (size_t dim = 0; dim < std::min(shape.size(), whole.size()); ++dim) {
+    if (shape[dim] < whole[dim]) {
+      attrs.axes.push_back(static_cast<int>(dim));
     }
-    return shape;
-  });
+  }
+  return add({name, Opcode::Slice, std::move(attrs), {x}}, shape);
 }
 
 TensorId GraphBuilder::gather(const std::string& name, TensorId table, TensorId indices,
                               int64_t axis) {
-  const TensorId out =
-      add_operator(make_operator(name, Gather, "gather", {table, indices}), [&](Operator& op) {
-        op.axes = {resolve_axis(axis, shape(table))};
-        return gathered_shape(shape(table), shape(indices), op.axes[0]);
-      });
+  const TensorId out = add({name,
+                            Opcode::Gather,
+                            GatherAttrs{resolve(name, {axis}, shape(table))[0]},
+                            {table, indices}});
   tensor(out).type = tensor(table).type;
   return out;
 }
 
 TensorId GraphBuilder::scatter(const std::string& name, TensorId updates, TensorId indices,
                                const Shape& table, int64_t axis) {
-  return add_operator(
-      make_operator(name, Scatter, "scatter_add", {updates, indices}), [&](Operator& op) {
-        op.axes = {resolve_axis(axis, table)};
-        const Shape expected = gathered_shape(table, shape(indices), op.axes[0]);
-        require(shape(updates) == expected, "the updates are {}; these indices and table need {}",
-                format_shape(shape(updates)), format_shape(expected));
-        return table;
-      });
+  return add(
+      {name, Opcode::ScatterAdd, ScatterAttrs{resolve(name, {axis}, table)[0]}, {updates, indices}},
+      table);
 }
 
 Graph GraphBuilder::finish() {

@@ -1,7 +1,6 @@
 // Builds a graph an operator at a time, inferring and checking shapes.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,7 +9,7 @@
 
 namespace tpusim {
 
-/// An operator's method returns its output, which has the operator's name and the type of its first
+/// An operator's method returns its result, which has the operator's name and the type of its first
 /// floating-point input. Negative axes count from the end. Shapes that do not fit, sizes below 1
 /// and overflow throw an InputError that names the layer; a reader adds the file (see `located`).
 class GraphBuilder {
@@ -34,17 +33,16 @@ class GraphBuilder {
                        ConvolutionForm form = ConvolutionForm::Forward);
 
   /// With `axis`, inputs of rank 1 lie along that axis of the others.
-  TensorId elementwise(const std::string& name, const std::string& function, Inputs inputs,
+  TensorId elementwise(const std::string& name, Opcode opcode, Inputs inputs,
                        std::optional<int64_t> axis = {});
   /// Adds a new parameter along `axis`, as the operator `LAYER/bias`.
   TensorId bias(const std::string& layer, TensorId x, int64_t axis);
-  TensorId reduce(const std::string& name, const std::string& function, TensorId x,
-                  const Axes& axes, bool keep_axes = false);
-  TensorId pool(const std::string& name, const std::string& function, TensorId image,
+  TensorId reduce(const std::string& name, Opcode opcode, TensorId x, const Axes& axes,
+                  bool keep_axes = false);
+  TensorId pool(const std::string& name, Opcode opcode, TensorId image,
                 std::vector<Window> windows);
   /// Statistics of `inputs[0]` over `axes`; the other inputs are its scales and shifts.
-  TensorId normalize(const std::string& name, const std::string& function, Inputs inputs,
-                     const Axes& axes);
+  TensorId normalize(const std::string& name, Opcode opcode, Inputs inputs, const Axes& axes);
   /// Creates the scale, shift, mean and variance, one of each for a feature (axis 1).
   TensorId batch_norm(const std::string& name, TensorId x);
 
@@ -60,9 +58,8 @@ class GraphBuilder {
   TensorId scatter(const std::string& name, TensorId updates, TensorId indices, const Shape& table,
                    int64_t axis = 0);
 
-  /// For an operator whose shape the caller knows. `infer` completes and checks the operator and
-  /// returns its output's shape; what it throws gains the layer's name.
-  TensorId add_operator(Operator op, const std::function<Shape(Operator&)>& infer);
+  /// Any operator, without its result. Where the inputs leave its shape open, `stated` gives it.
+  TensorId add(Operator op, const Shape& stated = {});
 
   /// References last until the next tensor is added.
   [[nodiscard]] const Shape& shape(TensorId id) const { return graph_.tensor(id).shape; }

@@ -3,8 +3,78 @@
 #include <fmt/format.h>
 
 #include "models/base/integer.h"
+#include "sim/support/checks.h"
 
 namespace tpusim {
+
+Bytes Tensor::bytes() const { return bytes_of(type, element_count(shape)); }
+
+Attributes axis_attributes(Opcode opcode, std::vector<int> axes) {
+  const auto only_axis = [&] {
+    require(axes.size() == 1, "{} takes one axis in 'axes', not {}", info(opcode).name,
+            axes.size());
+    return axes[0];
+  };
+  switch (info(opcode).kind) {
+    case OpKind::Elementwise:
+      return axes.empty() ? ElementwiseAttrs{} : ElementwiseAttrs{only_axis()};
+    case OpKind::Reduction:
+      return ReductionAttrs{std::move(axes)};
+    case OpKind::Normalization:
+      return NormalizationAttrs{std::move(axes)};
+    case OpKind::Movement:
+      return MovementAttrs{std::move(axes)};
+    case OpKind::Gather:
+      return GatherAttrs{only_axis()};
+    case OpKind::Scatter:
+      return ScatterAttrs{only_axis()};
+    case OpKind::Collective:
+      return CollectiveAttrs{};
+    default:
+      throw std::logic_error("this opcode has other attributes than axes");
+  }
+}
+
+std::span<const int> Operator::axes() const {
+  return std::visit(
+      []<typename Attrs>(const Attrs& attrs) -> std::span<const int> {
+        if constexpr (requires { attrs.axes; }) {
+          return attrs.axes;
+        } else if constexpr (std::is_same_v<Attrs, ElementwiseAttrs>) {
+          return attrs.axis ? std::span(&*attrs.axis, 1) : std::span<const int>();
+        } else if constexpr (requires { attrs.axis; }) {
+          return {&attrs.axis, 1};
+        }
+        return {};
+      },
+      attributes);
+}
+
+std::span<const Window> Operator::windows() const {
+  if (kind() == OpKind::Convolution) {
+    return as<ConvolutionAttrs>().windows;
+  }
+  return kind() == OpKind::Pooling ? as<PoolingAttrs>().windows : std::span<const Window>();
+}
+
+std::span<const Statistic> statistics_of(const Operator& op) {
+  // Going back, one pass gives all the sums that the gradient needs.
+  static constexpr std::array kGradientSums{Statistic{"sums", {4}}};
+  const std::span<const Statistic> forward = info(op.opcode).statistics;
+  return op.is_gradient && !forward.empty() ? kGradientSums : forward;
+}
+
+Users::Users(const Graph& graph)
+    : readers_(graph.tensors.size()), producers_(graph.tensors.size()) {
+  for (size_t index = 0; index < graph.operators.size(); ++index) {
+    for (const TensorId id : graph.operators[index].inputs) {
+      readers_[id].push_back(index);
+    }
+    for (const TensorId id : graph.operators[index].results) {
+      producers_[id] = index;
+    }
+  }
+}
 
 int64_t element_count(const Shape& shape) {
   int64_t count = 1;
@@ -15,25 +85,27 @@ int64_t element_count(const Shape& shape) {
 }
 
 int64_t useful_macs(const Graph& graph, const Operator& op) {
-  if (op.kind != OpKind::Matmul && op.kind != OpKind::Convolution) {
+  if (!op.runs_on_arrays()) {
     return 0;
   }
   const Shape& lhs = graph.tensor(op.inputs[0]).shape;
   const Shape& rhs = graph.tensor(op.inputs[1]).shape;
-  const Shape& out = graph.tensor(op.output).shape;
-  if (op.kind == OpKind::Matmul) {
+  const Shape& out = graph.tensor(op.result()).shape;
+  if (op.kind() == OpKind::Matmul) {
+    const auto& labels = op.as<MatmulLabels>();
     int64_t macs = element_count(lhs);
     for (size_t dim = 0; dim < rhs.size(); ++dim) {
-      if (op.labels.lhs.find(op.labels.rhs[dim]) == std::string::npos) {
+      if (labels.lhs.find(labels.rhs[dim]) == std::string::npos) {
         macs = checked_mul(macs, rhs[dim]);
       }
     }
     return macs;
   }
   // Each element of one image meets one of the filter's leading slices.
-  const bool of_filter = op.form == ConvolutionForm::FilterGradient;
+  const ConvolutionForm form = op.as<ConvolutionAttrs>().form;
+  const bool of_filter = form == ConvolutionForm::FilterGradient;
   const Shape& filter = of_filter ? out : rhs;
-  const Shape& image = of_filter ? rhs : (op.form == ConvolutionForm::Forward ? out : lhs);
+  const Shape& image = of_filter ? rhs : (form == ConvolutionForm::Forward ? out : lhs);
   return checked_mul(element_count(image), element_count(filter) / filter[0]);
 }
 

@@ -2,10 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "models/numerics/data_type.h"
+#include "sim/graph/opcodes.h"
 #include "sim/graph/phase.h"
 
 namespace tpusim {
@@ -33,21 +37,9 @@ struct Tensor {
   bool is_output = false;
   /// Set by the compiler on the new value of a tensor that is updated in place.
   TensorId replaces = -1;
-};
 
-enum class OpKind : uint8_t {
-  Matmul,       ///< Two inputs, by `labels`
-  Convolution,  ///< Two inputs, by `form`, `windows` and `groups`
-  Elementwise,  ///< Inputs broadcast as in NumPy, or along `axes[0]` if they have rank 1 and it is
-                ///< set
-  Reduction,    ///< Over `axes`, which the output keeps with size 1 or drops
-  Pooling,      ///< A reduction over `windows`
-  Normalization,  ///< Statistics over `axes`; inputs after the first are scales, shifts and the
-                  ///< like
-  Movement,       ///< Rearranges without arithmetic; a transpose has its permutation in `axes`
-  Gather,         ///< Inputs: a table and indices
-  Scatter,        ///< Inputs: updates and indices; the output is the table that they are added to
-  Collective,     ///< Sums its inputs over the replicas, in place; made by the compiler
+  /// Without the padding of any layout.
+  [[nodiscard]] Bytes bytes() const;
 };
 
 /// One spatial axis of a convolution or pooling.
@@ -87,26 +79,103 @@ struct MatmulLabels {
   bool operator==(const MatmulLabels&) const = default;
 };
 
-struct Operator {
-  std::string name;
-  OpKind kind = OpKind::Elementwise;
-  /// "matmul", "conv", or a row of the table in functions.h.
-  std::string function;
-  std::vector<TensorId> inputs;
-  TensorId output = -1;
-
-  MatmulLabels labels;
+struct ConvolutionAttrs {
   ConvolutionForm form = ConvolutionForm::Forward;
   std::vector<Window> windows;
   int64_t groups = 1;
-  std::vector<int> axes;
-  /// Set by the compiler on the reductions that it splits off a normalization: which of the
-  /// function's statistics this one is.
-  int statistic = -1;
-  Phase phase = Phase::Forward;
-  /// Computes the gradient of `function`. The first input is the gradient of its result.
-  bool is_gradient = false;
+  bool operator==(const ConvolutionAttrs&) const = default;
 };
+
+/// Inputs broadcast as in NumPy, but with an `axis`, those of rank 1 lie along it.
+struct ElementwiseAttrs {
+  std::optional<int> axis;
+  bool operator==(const ElementwiseAttrs&) const = default;
+};
+
+/// The result keeps the axes with size 1, or drops them.
+struct ReductionAttrs {
+  std::vector<int> axes;
+  /// On a reduction that the compiler split off a normalization: which of its statistics this is.
+  std::optional<size_t> statistic;
+  bool operator==(const ReductionAttrs&) const = default;
+};
+
+struct PoolingAttrs {
+  std::vector<Window> windows;
+  bool operator==(const PoolingAttrs&) const = default;
+};
+
+/// The statistics are over the axes. Inputs after the first are scales, shifts and the like.
+struct NormalizationAttrs {
+  std::vector<int> axes;
+  bool operator==(const NormalizationAttrs&) const = default;
+};
+
+/// Rearranges without arithmetic. The axes are a transpose's permutation, or those that change.
+struct MovementAttrs {
+  std::vector<int> axes;
+  bool operator==(const MovementAttrs&) const = default;
+};
+
+/// The inputs are a table and indices into its `axis`.
+struct GatherAttrs {
+  int axis = 0;
+  bool operator==(const GatherAttrs&) const = default;
+};
+
+/// The inputs are updates and indices. The result is the table that they are added to.
+struct ScatterAttrs {
+  int axis = 0;
+  bool operator==(const ScatterAttrs&) const = default;
+};
+
+/// Sums its inputs over the replicas, in place.
+struct CollectiveAttrs {
+  /// Parameters' gradients are exchanged once a step, and only the update waits for them.
+  bool of_gradients = false;
+  bool operator==(const CollectiveAttrs&) const = default;
+};
+
+/// In the order of OpKind.
+using Attributes =
+    std::variant<MatmulLabels, ConvolutionAttrs, ElementwiseAttrs, ReductionAttrs, PoolingAttrs,
+                 NormalizationAttrs, MovementAttrs, GatherAttrs, ScatterAttrs, CollectiveAttrs>;
+
+/// For an opcode whose attributes are axes alone. Throws InputError if it takes another number.
+Attributes axis_attributes(Opcode opcode, std::vector<int> axes);
+
+struct Operator {
+  /// For people. No pass reads it.
+  std::string name;
+  Opcode opcode = Opcode::Copy;
+  /// Those of the opcode's kind, except that the compiler splits a normalization into reductions
+  /// and elementwise work, and that a reduction's gradient is elementwise.
+  Attributes attributes;
+  std::vector<TensorId> inputs;
+  /// The operator's loop runs over the first.
+  std::vector<TensorId> results;
+  Phase phase = Phase::Forward;
+  /// Computes the gradient of the opcode. The first input is the gradient of its result.
+  bool is_gradient = false;
+
+  [[nodiscard]] OpKind kind() const { return static_cast<OpKind>(attributes.index()); }
+  [[nodiscard]] TensorId result() const { return results.front(); }
+  [[nodiscard]] bool runs_on_arrays() const {
+    return kind() == OpKind::Matmul || kind() == OpKind::Convolution;
+  }
+  template <typename Attrs>
+  [[nodiscard]] const Attrs& as() const {
+    return std::get<Attrs>(attributes);
+  }
+  // Empty for a kind that has none.
+  [[nodiscard]] std::span<const int> axes() const;
+  [[nodiscard]] std::span<const Window> windows() const;
+
+  bool operator==(const Operator&) const = default;
+};
+
+/// The reductions that a normalization, or its gradient, begins with.
+std::span<const Statistic> statistics_of(const Operator& op);
 
 /// Operators stand in an order in which they can run.
 struct Graph {
@@ -122,6 +191,20 @@ struct Graph {
 
   [[nodiscard]] const Tensor& tensor(TensorId id) const { return tensors[static_cast<size_t>(id)]; }
   Tensor& tensor(TensorId id) { return tensors[static_cast<size_t>(id)]; }
+};
+
+/// The operators that write and read each tensor, by their places in the graph as it is now.
+class Users {
+ public:
+  explicit Users(const Graph& graph);
+
+  /// In order, and once for each input that is the tensor.
+  [[nodiscard]] std::span<const size_t> of(TensorId id) const { return readers_[id]; }
+  [[nodiscard]] std::optional<size_t> producer(TensorId id) const { return producers_[id]; }
+
+ private:
+  std::vector<std::vector<size_t>> readers_;
+  std::vector<std::optional<size_t>> producers_;
 };
 
 /// Throws std::overflow_error rather than wrap, as do the counts below.

@@ -1,15 +1,43 @@
-// What the vector unit can compute, and what each function costs.
+// What an operator can compute, and what each opcode costs on the vector unit.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string_view>
 
-#include "sim/graph/graph.h"
-
 namespace tpusim {
 
+/// The shape of an operator's loops, which decides what attributes it has.
+enum class OpKind : uint8_t {
+  Matmul,
+  Convolution,
+  Elementwise,
+  Reduction,
+  Pooling,
+  Normalization,
+  Movement,
+  Gather,
+  Scatter,
+  Collective,
+};
+
+// clang-format off
+enum class Opcode : uint8_t {
+  Matmul, Conv, Add, Sub, Mul, Div, Mod, Max, Min, Pow, Compare, Logic, Select, Neg, Not, Abs, Sign,
+  Round, Square, Cube, Clip, Convert, Dropout, Quantize, Dequantize, Exp, Log, Sqrt, Rsqrt,
+  Reciprocal, Sin, Cos, Tan, Arc, Hyperbolic, Erf, Relu, Relu6, LeakyRelu, Prelu, Elu, Softplus,
+  Softsign, HardSigmoid, HardSwish, Sigmoid, Tanh, Silu, Mish, Gelu, Rotary, ReduceSum, ReduceMean,
+  ReduceMax, ReduceMin, ReduceProd, ReduceNorm, Argmax, MaxPool, AvgPool, BatchNorm, LayerNorm,
+  GroupNorm, RmsNorm, Softmax, LogSoftmax, Cumsum, Sort, Reshape, Transpose, Concat, Slice, Pad,
+  Broadcast, Copy, Resize, Interpolate, Gather, ScatterAdd,
+  // Only the compiler makes these.
+  Moments, ReduceDot, AllFinite, CrossEntropy, Momentum, MovingAverage, MovingSquare, SgdStep,
+  AdamStep, Relayout, AllReduce,
+};
+// clang-format on
+
 /// Operations for each element: of the input for a reduction, of each window for a pooling, and
-/// otherwise of the output. A transcendental is one step of the unit that looks up exp, log, tanh,
+/// otherwise of the result. A transcendental is one step of the unit that looks up exp, log, tanh,
 /// a reciprocal or a reciprocal square root.
 struct ElementCost {
   int alu = 0;
@@ -22,7 +50,7 @@ struct Statistic {
   ElementCost cost;
 };
 
-/// What a function's gradient reads besides the gradient of its result.
+/// What an operator's gradient reads besides the gradient of its result.
 enum class GradientReads : uint8_t {
   Inputs,
   Others,  ///< The inputs but the one whose gradient it is
@@ -31,26 +59,24 @@ enum class GradientReads : uint8_t {
   NoWork,  ///< The gradient passes through unchanged
 };
 
-struct Function {
+struct OpcodeInfo {
+  Opcode opcode;
+  /// As traces and results spell it.
   std::string_view name;
   OpKind kind;
-  /// The inputs of an elementwise function; 0 for any number from two up, and for other kinds.
+  /// The number of inputs, or 0 for any number. An elementwise opcode then takes two or more.
   int arity;
   ElementCost cost;
   GradientReads gradient_reads = GradientReads::Inputs;
   std::span<const Statistic> statistics;
 };
 
+const OpcodeInfo& info(Opcode opcode);
+
 /// Those that a workload may use.
-std::span<const Function> all_functions();
+std::span<const OpcodeInfo> workload_opcodes();
 
-/// Null if there is none of that name.
-const Function* find_function(std::string_view name);
-
-/// Of an operator in a checked graph, those that only the compiler makes included.
-const Function& known_function(std::string_view name);
-
-/// The reductions that a normalization, or its gradient, begins with.
-std::span<const Statistic> statistics_of(const Operator& op);
+/// The name must be one of theirs.
+Opcode opcode_named(std::string_view name);
 
 }  // namespace tpusim

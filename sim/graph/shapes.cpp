@@ -48,6 +48,183 @@ void check_letters(const MatmulLabels& labels, const std::map<char, int64_t>& si
   }
 }
 
+Shape matmul_shape(const Shape& lhs, const Shape& rhs, const MatmulLabels& labels) {
+  std::map<char, int64_t> sizes;
+  const auto bind = [&](const Shape& shape, const std::string& term) {
+    if (shape.size() != term.size()) {
+      refuse("'{}' does not fit {}; give one letter a dimension", term, format_shape(shape));
+    }
+    for (size_t dim = 0; dim < shape.size(); ++dim) {
+      const int64_t size = sizes.emplace(term[dim], shape[dim]).first->second;
+      if (size != shape[dim]) {
+        refuse("cannot multiply {} by {}: dimension '{}' is both {} and {}, which must be equal",
+               format_shape(lhs), format_shape(rhs), term[dim], size, shape[dim]);
+      }
+    }
+  };
+  bind(lhs, labels.lhs);
+  bind(rhs, labels.rhs);
+  check_letters(labels, sizes);
+  Shape out;
+  for (const char letter : labels.out) {
+    out.push_back(sizes.at(letter));
+  }
+  return out;
+}
+
+Shape pooling_shape(const Shape& image, std::span<const Window> windows) {
+  if (windows.empty() || windows.size() > kMaxSpatialAxes || image.size() != windows.size() + 2) {
+    refuse("the input is {}; it must be [batch, features] and 1 to 3 spatial axes, a window each",
+           format_shape(image));
+  }
+  Shape out = image;
+  for (size_t axis = 0; axis < windows.size(); ++axis) {
+    out[axis + 2] = window_positions(image[axis + 2], windows[axis]);
+  }
+  return out;
+}
+
+Shape convolution_shape(const Shape& image, const Shape& filter, const ConvolutionAttrs& conv) {
+  Shape out = pooling_shape(image, conv.windows);
+  const bool forward = conv.form == ConvolutionForm::Forward;
+  const auto fits = [&] {
+    return filter.size() == image.size() && conv.groups > 0 && filter[0] % conv.groups == 0 &&
+           (forward ? checked_mul(filter[1], conv.groups) : filter[0]) == image[1] &&
+           std::ranges::equal(std::span(filter).subspan(2), conv.windows, {}, {}, &Window::size);
+  };
+  if (!fits()) {
+    refuse(
+        "a {} filter in {} groups does not fit a {} input; it must be {}, and the groups must "
+        "divide the features",
+        format_shape(filter), conv.groups, format_shape(image),
+        forward ? "[out, in / groups, window...]" : "[in, out / groups, window...]");
+  }
+  out[1] = forward ? filter[0] : checked_mul(filter[1], conv.groups);
+  return out;
+}
+
+Shape concat_shape(Shape first, const Shape& second, int axis) {
+  const auto dim = static_cast<size_t>(axis);
+  Shape expected = first;
+  if (second.size() == first.size()) {
+    expected[dim] = second[dim];
+  }
+  if (expected != second) {
+    refuse("cannot join {} and {}; they must agree on every axis but {}", format_shape(first),
+           format_shape(second), axis);
+  }
+  first[dim] = checked_add(first[dim], second[dim]);
+  return first;
+}
+
+Shape filter_gradient_shape(const Shape& image, const Shape& gradient, ConvolutionAttrs conv,
+                            const Shape& filter) {
+  conv.form = ConvolutionForm::Forward;
+  const Shape convolved = convolution_shape(image, filter, conv);
+  require(convolved == gradient, "the second input is {}, but this filter's convolution gives {}",
+          format_shape(gradient), format_shape(convolved));
+  return filter;
+}
+
+Shape elementwise_shape(const Graph& graph, const Operator& op, const Shape& stated) {
+  // Angles and scales may each serve a block of elements, which is no broadcast.
+  const bool by_blocks = op.opcode == Opcode::Rotary || op.opcode == Opcode::Quantize ||
+                         op.opcode == Opcode::Dequantize;
+  if (by_blocks && !stated.empty() && stated == graph.tensor(op.inputs[0]).shape) {
+    return stated;
+  }
+  const std::optional<int> axis = op.as<ElementwiseAttrs>().axis;
+  Shape out;
+  for (const TensorId id : op.inputs) {
+    if (const Shape& shape = graph.tensor(id).shape; !axis || shape.size() != 1) {
+      out = broadcast_shape(out, shape);
+    }
+  }
+  for (const TensorId id : op.inputs) {
+    if (axis && graph.tensor(id).shape.size() == 1) {
+      Shape along = graph.tensor(id).shape;
+      along.resize(out.size() - static_cast<size_t>(resolve_axis(*axis, out)), 1);
+      out = broadcast_shape(out, along);
+    }
+  }
+  return out;
+}
+
+/// The operator's axes, each of which the shape must have, once.
+std::vector<int> axes_in(const Operator& op, const Shape& shape) {
+  return resolve_axes(Shape(op.axes().begin(), op.axes().end()), shape);
+}
+
+void check_reduced_axes(const Operator& op, const Shape& input) {
+  require(!op.axes().empty(), "{} needs at least one axis", info(op.opcode).name);
+  require(std::ranges::is_sorted(axes_in(op, input)), "list the axes in ascending order");
+}
+
+Shape gathered_shape(Shape table, const Shape& indices, int axis) {
+  table.insert(table.erase(table.begin() + resolve_axis(axis, table)), indices.begin(),
+               indices.end());
+  return table;
+}
+
+Shape movement_shape(const Graph& graph, const Operator& op, const Shape& stated) {
+  const Shape& input = graph.tensor(op.inputs[0]).shape;
+  Shape out;
+  if (op.opcode == Opcode::Concat) {
+    require(op.axes().size() == 1, "concat takes one axis in 'axes', not {}", op.axes().size());
+    out = input;
+    for (const TensorId id : std::span(op.inputs).subspan(1)) {
+      out = concat_shape(std::move(out), graph.tensor(id).shape, axes_in(op, input)[0]);
+    }
+    return out;
+  }
+  if (op.opcode == Opcode::Transpose) {
+    require(op.axes().size() == input.size(), "the order must list all {} axes of {}", input.size(),
+            format_shape(input));
+    for (const int axis : axes_in(op, input)) {
+      out.push_back(input[static_cast<size_t>(axis)]);
+    }
+    return out;
+  }
+  axes_in(op, stated);
+  if (op.opcode == Opcode::Reshape) {
+    return reshaped(input, stated);
+  }
+  if (op.opcode == Opcode::Slice) {
+    require(std::ranges::equal(stated, input, std::less_equal{}),
+            "{} is not a part of {}; give each axis a size no larger than it has",
+            format_shape(stated), format_shape(input));
+  } else if (op.opcode == Opcode::Broadcast) {
+    const auto divides = [](int64_t part, int64_t whole) { return whole % part == 0; };
+    require(input.size() <= stated.size() &&
+                std::equal(input.rbegin(), input.rend(), stated.rbegin(), divides),
+            "{} is not whole copies of {}; counted from the end, each size must be a multiple",
+            format_shape(stated), format_shape(input));
+  } else {
+    // Padding, resizing and copying may give each axis any size.
+    require(input.size() == stated.size(),
+            "{} keeps the number of axes, so it cannot turn {} into {}", info(op.opcode).name,
+            format_shape(input), format_shape(stated));
+  }
+  return stated;
+}
+
+void check_inputs(const Graph& graph, const Operator& op) {
+  const auto& [name, arity] = std::pair(info(op.opcode).name, info(op.opcode).arity);
+  const auto count = std::ssize(op.inputs);
+  require(count > 0, "{} needs an input", name);
+  require(arity > 0 || count > 1 || op.kind() != OpKind::Elementwise,
+          "{} takes two or more inputs, not one", name);
+  require(arity == 0 || count == arity, "{} takes {} input(s), not {}", name, arity, count);
+  for (const TensorId id : op.inputs) {
+    const Shape& whole = graph.tensor(op.inputs[0]).shape;
+    const Shape& part = graph.tensor(id).shape;
+    if (op.kind() == OpKind::Normalization && element_count(whole) % element_count(part) != 0) {
+      refuse("a scale or shift of {} must span whole axes of {}", format_shape(part),
+             format_shape(whole));
+    }
+  }
+}
+
 }  // namespace
 
 void check_shape(const Shape& shape) {
@@ -129,30 +306,6 @@ MatmulLabels parse_equation(std::string_view equation) {
   return {text.substr(0, comma), text.substr(comma + 1, arrow - comma - 1), text.substr(arrow + 2)};
 }
 
-Shape matmul_shape(const Shape& lhs, const Shape& rhs, const MatmulLabels& labels) {
-  std::map<char, int64_t> sizes;
-  const auto bind = [&](const Shape& shape, const std::string& term) {
-    if (shape.size() != term.size()) {
-      refuse("'{}' does not fit {}; give one letter a dimension", term, format_shape(shape));
-    }
-    for (size_t dim = 0; dim < shape.size(); ++dim) {
-      const int64_t size = sizes.emplace(term[dim], shape[dim]).first->second;
-      if (size != shape[dim]) {
-        refuse("cannot multiply {} by {}: dimension '{}' is both {} and {}, which must be equal",
-               format_shape(lhs), format_shape(rhs), term[dim], size, shape[dim]);
-      }
-    }
-  };
-  bind(lhs, labels.lhs);
-  bind(rhs, labels.rhs);
-  check_letters(labels, sizes);
-  Shape out;
-  for (const char letter : labels.out) {
-    out.push_back(sizes.at(letter));
-  }
-  return out;
-}
-
 int64_t window_positions(int64_t input, const Window& window) {
   check_window(window);
   const int64_t padded = padded_input(input, window);
@@ -194,38 +347,6 @@ Window transposed_window(const Window& forward, int64_t output_padding) {
                                    checked_mul(forward.pad_after, -1))};
 }
 
-Shape pooling_shape(const Shape& image, std::span<const Window> windows) {
-  if (windows.empty() || windows.size() > kMaxSpatialAxes || image.size() != windows.size() + 2) {
-    refuse("the input is {}; it must be [batch, features] and 1 to 3 spatial axes, a window each",
-           format_shape(image));
-  }
-  Shape out = image;
-  for (size_t axis = 0; axis < windows.size(); ++axis) {
-    out[axis + 2] = window_positions(image[axis + 2], windows[axis]);
-  }
-  return out;
-}
-
-Shape convolution_shape(const Shape& image, const Shape& filter, const Operator& op) {
-  require(op.form != ConvolutionForm::FilterGradient, "a filter's gradient needs its shape given");
-  Shape out = pooling_shape(image, op.windows);
-  const bool forward = op.form == ConvolutionForm::Forward;
-  const auto fits = [&] {
-    return filter.size() == image.size() && op.groups > 0 && filter[0] % op.groups == 0 &&
-           (forward ? checked_mul(filter[1], op.groups) : filter[0]) == image[1] &&
-           std::ranges::equal(std::span(filter).subspan(2), op.windows, {}, {}, &Window::size);
-  };
-  if (!fits()) {
-    refuse(
-        "a {} filter in {} groups does not fit a {} input; it must be {}, and the groups must "
-        "divide the features",
-        format_shape(filter), op.groups, format_shape(image),
-        forward ? "[out, in / groups, window...]" : "[in, out / groups, window...]");
-  }
-  out[1] = forward ? filter[0] : checked_mul(filter[1], op.groups);
-  return out;
-}
-
 Shape reduction_shape(const Shape& input, std::span<const int> axes, bool keep_axes) {
   Shape out;
   for (size_t dim = 0; dim < input.size(); ++dim) {
@@ -257,18 +378,50 @@ Shape reshaped(const Shape& input, Shape target) {
   return target;
 }
 
-Shape concat_shape(Shape first, const Shape& second, int axis) {
-  const auto dim = static_cast<size_t>(axis);
-  Shape expected = first;
-  if (second.size() == first.size()) {
-    expected[dim] = second[dim];
+Shape result_shape(const Graph& graph, const Operator& op, const Shape& stated) {
+  check_inputs(graph, op);
+  const Shape& first = graph.tensor(op.inputs.front()).shape;
+  const Shape& last = graph.tensor(op.inputs.back()).shape;
+  switch (op.kind()) {
+    case OpKind::Matmul:
+      return matmul_shape(first, last, op.as<MatmulLabels>());
+    case OpKind::Convolution:
+      return op.as<ConvolutionAttrs>().form == ConvolutionForm::FilterGradient
+                 ? filter_gradient_shape(first, last, op.as<ConvolutionAttrs>(), stated)
+                 : convolution_shape(first, last, op.as<ConvolutionAttrs>());
+    case OpKind::Elementwise:
+      return elementwise_shape(graph, op, stated);
+    case OpKind::Reduction:
+      check_reduced_axes(op, first);
+      return reduction_shape(first, op.axes(), stated.size() == first.size());
+    case OpKind::Pooling:
+      return pooling_shape(first, op.windows());
+    case OpKind::Normalization:
+      check_reduced_axes(op, first);
+      return first;
+    case OpKind::Movement:
+      return movement_shape(graph, op, stated);
+    case OpKind::Gather:
+      return gathered_shape(first, last, op.as<GatherAttrs>().axis);
+    case OpKind::Scatter:
+      if (const Shape needed = gathered_shape(stated, last, op.as<ScatterAttrs>().axis);
+          first != needed) {
+        refuse("the updates are {}; these indices and table need {}", format_shape(first),
+               format_shape(needed));
+      }
+      break;
+    case OpKind::Collective:
+      break;
   }
-  if (expected != second) {
-    refuse("cannot join {} and {}; they must agree on every axis but {}", format_shape(first),
-           format_shape(second), axis);
+  return stated;
+}
+
+void check_operator(const Graph& graph, const Operator& op) {
+  const Shape& stated = graph.tensor(op.result()).shape;
+  if (const Shape shape = result_shape(graph, op, stated); shape != stated) {
+    refuse("the output is {}, but {} gives {} here; make them agree", format_shape(stated),
+           info(op.opcode).name, format_shape(shape));
   }
-  first[dim] = checked_add(first[dim], second[dim]);
-  return first;
 }
 
 }  // namespace tpusim

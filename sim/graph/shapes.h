@@ -23,7 +23,6 @@ Shape broadcast_shape(const Shape& lhs, const Shape& rhs);
 MatmulLabels matmul_labels(const Shape& lhs, const Shape& rhs);
 /// Reads "bmk,kn->bmn".
 MatmulLabels parse_equation(std::string_view equation);
-Shape matmul_shape(const Shape& lhs, const Shape& rhs, const MatmulLabels& labels);
 
 /// The places that a window takes along an axis, rounded down as in the frameworks.
 int64_t window_positions(int64_t input, const Window& window);
@@ -34,11 +33,15 @@ Window pad_to_round_up(int64_t input, Window window);
 /// The sliding window of a transposed convolution, from that of the convolution it undoes.
 Window transposed_window(const Window& forward, int64_t output_padding);
 
-Shape pooling_shape(const Shape& image, std::span<const Window> windows);
-Shape convolution_shape(const Shape& image, const Shape& filter, const Operator& op);
 Shape reduction_shape(const Shape& input, std::span<const int> axes, bool keep_axes);
 /// One size of `target` may be -1, and is then inferred.
 Shape reshaped(const Shape& input, Shape target);
-Shape concat_shape(Shape first, const Shape& second, int axis);
+
+/// The shape of an operator's first result, for any operator that a workload may have. Where the
+/// inputs and attributes leave it open, as a reshape's do, it is `stated` if that is possible.
+Shape result_shape(const Graph& graph, const Operator& op, const Shape& stated);
+
+/// Refuses an operator whose first result does not have that shape.
+void check_operator(const Graph& graph, const Operator& op);
 
 }  // namespace tpusim

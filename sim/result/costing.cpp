@@ -24,14 +24,14 @@ std::string bound_of(const Activity& activity) {
 
 }  // namespace
 
-void Work::add(int64_t layer_macs, const Task& task, const ChipSpec& chip) {
-  const int64_t done = checked_mul(layer_macs, task.runs);
+void Work::add(const Layer& layer, const ChipSpec& chip) {
+  const int64_t done = checked_mul(layer.macs, layer.runs);
   macs = checked_add(macs, done);
-  if (task.nest) {
-    const double cycles = static_cast<double>(done) / peak_macs_per_cycle(chip, task.nest->type);
+  if (const MatrixTask* task = layer.matrix()) {
+    const double cycles = static_cast<double>(done) / peak_macs_per_cycle(chip, task->nest.type);
     array_macs += done;
     peak_cycles += cycles;
-    pass_cycles += cycles * static_cast<double>(task.nest->passes);
+    pass_cycles += cycles * static_cast<double>(task->nest.passes);
   }
 }
 

@@ -15,8 +15,8 @@ struct Work {
   double peak_cycles = 0;
   double pass_cycles = 0;
 
-  /// `task` is any of the layer's, after tuning. Throws std::overflow_error rather than wrap.
-  void add(int64_t layer_macs, const Task& task, const ChipSpec& chip);
+  /// Throws std::overflow_error rather than wrap.
+  void add(const Layer& layer, const ChipSpec& chip);
   /// For the types that this work multiplies.
   [[nodiscard]] double peak_flops_per_second(const ChipSpec& chip) const;
 };

@@ -60,8 +60,8 @@ TEST_F(Format1, AChipFileAndAResultGiveTheirChip) {
 TEST_F(Format1, BothFormsOfTraceKeepTheirShapesAndMacs) {
   for (const char* file : {"trace.yaml", "imported.yaml"}) {
     const Graph graph = load_workload(folder.path(file));
-    EXPECT_EQ(graph.tensor(graph.operators.front().output).shape, (Shape{2, 8, 8, 8}));
-    EXPECT_EQ(graph.tensor(graph.operators.back().output).shape, (Shape{2, 10}));
+    EXPECT_EQ(graph.tensor(graph.operators.front().result()).shape, (Shape{2, 8, 8, 8}));
+    EXPECT_EQ(graph.tensor(graph.operators.back().result()).shape, (Shape{2, 10}));
     EXPECT_EQ(parameter_count(graph), 8 * 27 + 2 * 8 * 9 + 128 * 10 + 10);
     tpusim(std::string("run -o out ") + file);
     EXPECT_EQ(real(read_result(folder.path("out")).figures.at("total.macs")), 2 * kMacs);

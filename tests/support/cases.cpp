@@ -60,12 +60,13 @@ Graph random_network(Random& random) {
         return builder.convolution(name, x, builder.parameter("w", {shape[1], 1, 3, 3}),
                                    {window, window}, shape[1]);
       case 1:
-        return builder.pool(name, random.pick({"max_pool", "avg_pool"}), x, {window, window});
+        return builder.pool(name, random.pick({Opcode::MaxPool, Opcode::AvgPool}), x,
+                            {window, window});
       case 2:
         return builder.batch_norm(name, x);
       case 3:
-        return builder.elementwise(name, "mul",
-                                   {x, builder.reduce(name, "reduce_mean", x, {2, 3}, true)});
+        return builder.elementwise(name, Opcode::Mul,
+                                   {x, builder.reduce(name, Opcode::ReduceMean, x, {2, 3}, true)});
       default:
         return builder.convolution(name, x,
                                    builder.parameter("w", {random.between(1, 200), shape[1], 3, 3}),
@@ -75,9 +76,11 @@ Graph random_network(Random& random) {
   const auto on_any = [&](const std::string& name, TensorId x, Shape shape) {
     switch (random.between(0, 7)) {
       case 0:
-        return builder.elementwise(name, random.pick({"add", "mul", "max"}), {x, alike(x)});
+        return builder.elementwise(name, random.pick({Opcode::Add, Opcode::Mul, Opcode::Max}),
+                                   {x, alike(x)});
       case 1:
-        return builder.normalize(name, random.pick({"softmax", "layer_norm"}), {x}, {-1});
+        return builder.normalize(name, random.pick({Opcode::Softmax, Opcode::LayerNorm}), {x},
+                                 {-1});
       case 2:
         return builder.concat(name, {x, alike(x)}, 1);
       case 3:
@@ -90,7 +93,8 @@ Graph random_network(Random& random) {
         return builder.transpose(name, builder.reshape(name, x, {shape[0], shape[1], -1}),
                                  {0, 2, 1});
       default:
-        return builder.elementwise(name, random.pick({"relu", "silu", "tanh"}), {x});
+        return builder.elementwise(name, random.pick({Opcode::Relu, Opcode::Silu, Opcode::Tanh}),
+                                   {x});
     }
   };
   for (int64_t left = random.between(2, 16); left > 0; --left) {

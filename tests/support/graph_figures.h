@@ -14,7 +14,7 @@ inline int64_t macs(const Graph& graph) {
 
 /// The shape that the last operator gives.
 inline Shape result(const Graph& graph) {
-  return graph.tensor(graph.operators.back().output).shape;
+  return graph.tensor(graph.operators.back().result()).shape;
 }
 
 }  // namespace tpusim

@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <iostream>
+
+#include "sim/compiler/compile.h"
 #include "sim/report/csv.h"
 #include "sim/report/html/run_page.h"
 #include "sim/report/json.h"
@@ -6,13 +10,26 @@
 #include "sim/studies/advice/advice.h"
 #include "sim/studies/advice/advice_report.h"
 #include "sim/support/output_file.h"
+#include "sim/support/terminal/printable.h"
 #include "sim/support/terminal/progress_bar.h"
+#include "sim/support/text.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
 #include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
 namespace {
+
+PassObserver dump_after(const std::string& name) {
+  std::vector<std::string_view> names;
+  std::ranges::transform(all_passes(), std::back_inserter(names), &Pass::name);
+  const Pass* wanted = &all_passes()[parse_choice(name, names, "pass", "--dump-after")];
+  return [wanted](const Pass& pass, const Compilation& compilation) {
+    if (&pass == wanted) {
+      std::cerr << printable_lines(dump(compilation));
+    }
+  };
+}
 
 Result simulate_and_watch(const Arguments& arguments, const ChipConfig& chip,
                           const RunOptions& options) {
@@ -22,6 +39,9 @@ Result simulate_and_watch(const Arguments& arguments, const ChipConfig& chip,
   if (const std::optional<std::string> path = arguments.value("timeline")) {
     observers.probes.spans = {&timeline.emplace(*path, chip.hardware.clock)};
     observers.starting = [&](const RunOutline& outline) { timeline->expect(outline); };
+  }
+  if (const std::optional<std::string> name = arguments.value("dump-after")) {
+    observers.after_pass = dump_after(*name);
   }
   Result result = simulate(chip, options, observers);
   if (timeline) {
@@ -82,6 +102,7 @@ Subcommand run_command() {
               {{"json", "", "print the result as JSON instead of the summary"},
                {"advise", "", "also simulate a handful of changes, and rank them"},
                {"timeline", "FILE", "write a trace of the units for Perfetto"},
+               {"dump-after", "PASS", "for debugging, print the graph after a compiler pass"},
                {"output", "DIR", "write report.html, result.json and layers.csv in DIR", 'o'}}),
           .examples = {"resnet50", "resnet50 --batch 64 --set hbm.bandwidth=900GB/s -o out",
                        "matmul:1024x1024x1024 -c textbook --json"},

@@ -66,9 +66,9 @@ TextRow operator_row(const Graph& graph, const Operator& op) {
     const Tensor& input = graph.tensor(id);
     parameters += input.kind == TensorKind::Parameter ? element_count(input.shape) : 0;
   }
-  const Tensor& output = graph.tensor(op.output);
+  const Tensor& output = graph.tensor(op.result());
   return {op.name,
-          op.function,
+          std::string(info(op.opcode).name),
           op.inputs.empty() ? "" : format_shape(graph.tensor(op.inputs[0]).shape),
           format_shape(output.shape),
           std::string(kDataTypeNames[output.type]),
@@ -82,9 +82,7 @@ void show_workload(const Arguments& arguments) {
   }
   const RunOptions options = read_run_options(arguments, arguments.operands[0]);
   Graph graph = load_workload(options.workload, options.shapes);
-  if (options.compile.precision) {
-    apply_precision(graph, *options.compile.precision);
-  }
+  apply_precision(graph, options.compile.precision);
   const int64_t parameters = parameter_count(graph);
   int64_t macs = 0;
   std::vector<TextRow> rows{{"layer", "op", "input", "output", "type", "MACs", "parameters"}};

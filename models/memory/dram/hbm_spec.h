@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -65,6 +66,8 @@ struct HbmSpec {
   DramTimings timing;
 
   /// Pseudo-channels in all. Each has its own banks and data bus, and is scheduled on its own.
+  /// What a model may use.
+  [[nodiscard]] Bytes usable() const { return std::max(Bytes(0), capacity - reserved); }
   [[nodiscard]] int64_t buses() const { return stacks * channels * pseudo_channels; }
   [[nodiscard]] Bytes burst_bytes() const { return bus_width * burst_length; }
   [[nodiscard]] int64_t burst_clocks() const { return burst_length / 2; }

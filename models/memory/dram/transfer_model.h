@@ -1,5 +1,13 @@
 // HBM as the occupancy of its channels, a whole transfer at a time. Every cost comes from the
-// DRAM's timings and the transfer's shape.
+// DRAM's timings and the transfer's shape:
+//
+//   arrival
+//      | PRE | ACT |                                     if another row is open, or none
+//   channel 0      | bursts ........ |refresh| ... |     the longest of the data bus, the rate
+//   channel 1  busy  | bursts ...... |refresh| ..... |   of ACTs and the banks' row cycles
+//                                                    | CL | last data
+//
+// A transfer waits for its first row and for each of its channels, and then holds them all equally.
 #pragma once
 
 #include <vector>

@@ -1,23 +1,20 @@
 #include "sim/compiler/forecast/forecast.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace tpusim {
 namespace {
 
 TileLoad total_load(const Pipeline& pipeline) {
-  TileLoad total;
-  for (const TileTraffic& tensor : pipeline.traffic.values) {
-    total = total + tensor.mean * tensor.count;
-  }
-  return total;
+  return pipeline.lhs.mean * pipeline.lhs.count + pipeline.rhs.mean * pipeline.rhs.count +
+         pipeline.out.mean * pipeline.out.count;
 }
 
 /// The first load and the last store, which nothing hides.
 double exposed_cycles(const Pipeline& pipeline) {
-  const PerSide<TileTraffic>& traffic = pipeline.traffic;
-  return 2 * pipeline.latency + traffic[Side::Lhs].first.serial() +
-         traffic[Side::Rhs].first.serial() + traffic[Side::Out].mean.serial();
+  return 2 * pipeline.latency + pipeline.lhs.first.serial() + pipeline.rhs.first.serial() +
+         pipeline.out.mean.serial();
 }
 
 /// A step that loads and stores these tiles. Its buffer goes round a loop of load, multiply and
@@ -48,7 +45,7 @@ double least_cycles(const Pipeline& pipeline) {
 }
 
 double forecast_cycles(const Pipeline& pipeline) {
-  const auto& [lhs, rhs, out] = pipeline.traffic.values;
+  const auto& [lhs, rhs, out] = std::tie(pipeline.lhs, pipeline.rhs, pipeline.out);
   const double later_steps = pipeline.steps - 1;
   double cycles = exposed_cycles(pipeline) + pipeline.block + pipeline.fill;
   if (later_steps == 0) {
@@ -95,18 +92,6 @@ double CostGuide::transfer(const AccessPattern& pattern) const {
                chip_.vmem_port_cycles(pattern.bytes()));
   // A transfer also holds one of the DMA engine's slots, through its latency.
   return std::max(moving, (moving + latency()) / static_cast<double>(chip_.dma.outstanding));
-}
-
-TileLoad CostGuide::stage(const Stage& stage, int64_t pieces) const {
-  TileLoad load{.vector = vector_cycles(chip_, stage.work)};
-  for (const auto* streams : {&stage.reads, &stage.writes}) {
-    for (const Stream& stream : *streams) {
-      const AccessPattern piece = stream.piece(0, 1, pieces).pattern;
-      load.memory += transfer(piece) * stream.bytes.real() / piece.bytes().real();
-    }
-  }
-  return load * (1 / static_cast<double>(pieces)) +
-         TileLoad{.vector = stage.work.empty() ? 0 : loop_cycles()};
 }
 
 }  // namespace tpusim

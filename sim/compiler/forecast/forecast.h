@@ -1,8 +1,18 @@
-// The tiler's guide to how long a tiling would take. Reported times never come from here.
+// The compiler's guide to how long work would take. Reported times never come from here.
+//
+// A layer is a pipeline of steps. Each loads tiles, multiplies a block and may store sums:
+//
+//   HBM     | load 0 | load 1 |   | load 2 |   | store 0 |        | store 1 |
+//   arrays           |  block 0   |  block 1   |  block 2 | drain |
+//           '--------'                                    '-----------------'
+//            exposed   each step takes as long as its           exposed
+//                      busiest unit
+//
+// So the forecast is the exposed ends, plus the steps between, by the kinds of tile that they move.
 #pragma once
 
+#include "models/chip/vector_work.h"
 #include "models/memory/dram/transfer_model.h"
-#include "sim/compiler/kernels/task.h"
 
 namespace tpusim {
 
@@ -37,7 +47,9 @@ struct Pipeline {
   double latency = 0;
   /// Blocks, their fill and drain, and vector work all take turns.
   bool serial = false;
-  PerSide<TileTraffic> traffic;
+  TileTraffic lhs;
+  TileTraffic rhs;
+  TileTraffic out;
 };
 
 /// No schedule of these steps is faster, whatever `fill` is. Much cheaper than forecast_cycles().
@@ -54,8 +66,7 @@ class CostGuide {
   [[nodiscard]] double latency() const;
   [[nodiscard]] double transfer(const AccessPattern& pattern) const;
   [[nodiscard]] double loop_cycles() const { return static_cast<double>(chip_.vector.loop_cycles); }
-  /// One of `pieces` equal parts of a stage.
-  [[nodiscard]] TileLoad stage(const Stage& stage, int64_t pieces) const;
+  [[nodiscard]] double vector(const VectorWork& work) const { return vector_cycles(chip_, work); }
 
  private:
   const ChipSpec& chip_;

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "sim/compiler/fusion/producer_fusion.h"
-
 namespace tpusim {
 namespace {
 
+/// A loop that keeps a row needs VMEM for two of them coming in and two going out.
+constexpr int64_t kRowBuffers = 4;
+
 bool reduces(const Operator& op) {
-  return op.kind == OpKind::Reduction || op.kind == OpKind::Pooling;
+  return op.kind() == OpKind::Reduction || op.kind() == OpKind::Pooling;
 }
 
 /// Grows groups forward: an operator joins the group that produces its input, if it loops over the
@@ -57,18 +58,18 @@ class ConsumerFusion {
   }
 
   [[nodiscard]] int64_t loop_elements(const Operator& op) const {
-    return elements(reduces(op) ? op.inputs[0] : op.output);
+    return elements(reduces(op) ? op.inputs[0] : op.result());
   }
 
   bool may_join(const Operator& op, size_t index, TensorId through) {
     const Group& group = groups_[index];
-    const bool follows_loop = op.kind == OpKind::Elementwise || op.kind == OpKind::Reduction ||
-                              op.function == "reshape" ||
-                              (op.kind == OpKind::Pooling && !group.fused.matrix);
+    const bool follows_loop = op.kind() == OpKind::Elementwise || op.kind() == OpKind::Reduction ||
+                              op.opcode == Opcode::Reshape ||
+                              (op.kind() == OpKind::Pooling && !group.fused.matrix);
     const bool same_loop =
         elements(through) == group.elements && loop_elements(op) == group.elements;
     const bool on_rows =
-        origin(through).ready == Ready::Row && op.kind != OpKind::Pooling &&
+        origin(through).ready == Ready::Row && op.kind() != OpKind::Pooling &&
         (loop_elements(op) == group.elements || loop_elements(op) == elements(through));
     const bool same_phase = graph_.operators[group.fused.ops[0]].phase == op.phase;
     return same_phase && follows_loop && (same_loop || on_rows) &&
@@ -97,12 +98,12 @@ class ConsumerFusion {
   /// tiles of a matmul do not hold whole rows.
   [[nodiscard]] Ready readiness(const Operator& op, const Group& group) const {
     if (!reduces(op)) {
-      return elements(op.output) == group.elements ? Ready::Element : Ready::Row;
+      return elements(op.result()) == group.elements ? Ready::Element : Ready::Row;
     }
-    const Bytes row(elements(op.inputs[0]) / elements(op.output) * kAccumulatorBytes);
-    const bool kept = op.kind == OpKind::Reduction && !chip_.compiler.reduction_ends_fusion &&
+    const Bytes row(elements(op.inputs[0]) / elements(op.result()) * kAccumulatorBytes);
+    const bool kept = op.kind() == OpKind::Reduction && !chip_.compiler.reduction_ends_fusion &&
                       !group.fused.matrix &&
-                      row.count() <= chip_.hardware.vmem.capacity.count() / 4;
+                      row.count() <= chip_.hardware.vmem.capacity.count() / kRowBuffers;
     return kept ? Ready::Row : Ready::OnlyAtEnd;
   }
 
@@ -114,7 +115,7 @@ class ConsumerFusion {
     }
     Group& group = groups_[joined];
     group.fused.ops.push_back(index);
-    if (op.kind == OpKind::Matmul || op.kind == OpKind::Convolution) {
+    if (op.runs_on_arrays()) {
       group.fused.matrix = index;
     }
     for (const TensorId input : op.inputs) {
@@ -123,7 +124,9 @@ class ConsumerFusion {
         group.position = groups_[*from].position > group.position ? index : group.position;
       }
     }
-    origin(op.output) = {joined, readiness(op, group)};
+    for (const TensorId id : op.results) {
+      origin(id) = {joined, readiness(op, group)};
+    }
   }
 
   const Graph& graph_;
@@ -145,9 +148,10 @@ void find_traffic(const Graph& graph, const Placements& placements,
   }
   for (FusedGroup& group : groups) {
     for (const size_t index : group.ops) {
-      const TensorId id = graph.operators[index].output;
-      if (is_read[static_cast<size_t>(id)] || placements[id].is_result) {
-        group.writes.push_back(id);
+      for (const TensorId id : graph.operators[index].results) {
+        if (is_read[static_cast<size_t>(id)] || placements[id].is_result) {
+          group.writes.push_back(id);
+        }
       }
     }
   }
@@ -158,8 +162,9 @@ void find_traffic(const Graph& graph, const Placements& placements,
 const Operator& main_operator(const Graph& graph, const FusedGroup& group) {
   const auto rank = [&](size_t index) {
     const Operator& op = graph.operators[index];
-    return std::pair(op.phase != graph.operators[group.ops.back()].phase,
-                     op.kind == OpKind::Movement ? 2 : (op.kind == OpKind::Elementwise ? 1 : 0));
+    return std::pair(
+        op.phase != graph.operators[group.ops.back()].phase,
+        op.kind() == OpKind::Movement ? 2 : (op.kind() == OpKind::Elementwise ? 1 : 0));
   };
   return graph.operators[group.matrix.value_or(std::ranges::min(group.ops, {}, rank))];
 }

@@ -1,4 +1,13 @@
-// Which operators share a pass over memory.
+// Which operators share a pass over memory. A group is one loop, so an operator can be in it only
+// if what it reads is there at each step of that loop:
+//
+//    elementwise --.                                    .-- elementwise: the same elements
+//    producers,     >--  at most one matmul or  -------<
+//    redone in each-'    convolution, tile by tile      '-- a reduction: its result is whole only
+//    group that reads them                                  when the loop ends, so it ends the
+//    group
+//
+// Consumers join first, from the start of the graph. Producers then move in, from its end.
 #pragma once
 
 #include <optional>
@@ -26,6 +35,11 @@ struct FusedGroup {
 const Operator& main_operator(const Graph& graph, const FusedGroup& group);
 
 std::string layer_name(const Graph& graph, const FusedGroup& group);
+
+/// Dissolves each group of purely elementwise work into its readers, where that does not add to
+/// the traffic. With several readers the work is done again in each, unless it is transcendental.
+void fuse_producers(const Graph& graph, const Placements& placements,
+                    std::vector<FusedGroup>& groups);
 
 /// In an order in which they can run. Views belong to no group.
 std::vector<FusedGroup> fuse(const Graph& graph, const Placements& placements,

@@ -22,12 +22,14 @@ std::vector<TensorRead> outside_reads(const Graph& graph, const Placements& plac
       if (place == reads.size()) {
         reads.push_back({input.storage});
       }
-      const bool in_part = i == 0 && (op.kind == OpKind::Gather || op.function == "slice");
-      const Bytes part(placements[op.output].elements *
-                       element_bytes(graph.tensor(op.inputs[i]).type));
+      const bool in_part = i == 0 && (op.kind() == OpKind::Gather || op.opcode == Opcode::Slice);
+      const Bytes part =
+          bytes_of(graph.tensor(op.inputs[i]).type, placements[op.result()].elements);
       reads[place].bytes = in_part ? std::min(input.bytes, reads[place].bytes + part) : input.bytes;
     }
-    places[op.output] = kInside;
+    for (const TensorId id : op.results) {
+      places[id] = kInside;
+    }
   }
   return reads;
 }
@@ -43,7 +45,8 @@ OperatorSet ancestors(const Graph& graph, const Placements& placements, const Op
   want(tensors);
   OperatorSet found;
   for (size_t i = ops.size(); i-- > 0;) {
-    if (const Operator& op = graph.operators[ops[i]]; wanted.contains(op.output)) {
+    const Operator& op = graph.operators[ops[i]];
+    if (std::ranges::any_of(op.results, [&](TensorId id) { return wanted.contains(id); })) {
       found.push_back(ops[i]);
       want(op.inputs);
     }

@@ -1,9 +1,9 @@
-#include "sim/compiler/fusion/producer_fusion.h"
+// Fusion backward: cheap work moves into the groups that read its result.
 
 #include <algorithm>
 #include <map>
 
-#include "sim/graph/opcodes.h"
+#include "sim/compiler/fusion/fusion.h"
 
 namespace tpusim {
 namespace {
@@ -12,13 +12,12 @@ namespace {
 constexpr size_t kMostRepeated = 16;
 
 bool is_elementwise(const Operator& op) {
-  return op.kind == OpKind::Elementwise ||
-         (op.kind == OpKind::Movement && op.function != "concat" && op.function != "relayout");
+  return op.kind() == OpKind::Elementwise ||
+         (op.kind() == OpKind::Movement && op.opcode != Opcode::Concat &&
+          op.opcode != Opcode::Relayout);
 }
 
-bool is_transcendental(const Operator& op) {
-  return known_function(op.function).cost.transcendental > 0;
-}
+bool is_transcendental(const Operator& op) { return info(op.opcode).cost.transcendental > 0; }
 
 class ProducerFusion {
  public:
@@ -55,17 +54,17 @@ class ProducerFusion {
     Bytes apart;
     for (const size_t index : group.ops) {
       const Operator& op = graph_.operators[index];
-      if (!is_elementwise(op) || placements_[op.output].is_result) {
+      if (!is_elementwise(op) || op.results.size() > 1 || placements_[op.result()].is_result) {
         return false;
       }
-      const std::vector<Reader>& readers = readers_[static_cast<size_t>(op.output)];
-      apart += readers.empty() ? Bytes(0) : placements_[op.output].bytes;
+      const std::vector<Reader>& readers = readers_[static_cast<size_t>(op.result())];
+      apart += readers.empty() ? Bytes(0) : placements_[op.result()].bytes;
       for (const Reader& reader : readers) {
-        if (graph_.operators[groups_[reader.group].ops.back()].kind == OpKind::Collective ||
-            graph_.operators[groups_[reader.group].ops.front()].function == "relayout") {
+        if (graph_.operators[groups_[reader.group].ops.back()].kind() == OpKind::Collective ||
+            graph_.operators[groups_[reader.group].ops.front()].opcode == Opcode::Relayout) {
           return false;
         }
-        wanted[reader.group].push_back(op.output);
+        wanted[reader.group].push_back(op.result());
         apart += reader.bytes;
       }
     }

@@ -6,15 +6,18 @@
 #include <utility>
 
 #include "sim/compiler/kernels/vector_cost.h"
-#include "sim/compiler/partition/all_reduce.h"
+#include "sim/compiler/partition/collectives.h"
 
 namespace tpusim {
 namespace {
 
 bool is_depthwise(const Graph& graph, const Operator& op) {
-  const TensorId image = op.form == ConvolutionForm::Transposed ? op.output : op.inputs[0];
-  return op.kind == OpKind::Convolution && op.groups > 1 &&
-         graph.tensor(image).shape[1] == op.groups;
+  const auto* conv = std::get_if<ConvolutionAttrs>(&op.attributes);
+  if (conv == nullptr || conv->groups == 1) {
+    return false;
+  }
+  const TensorId image = conv->form == ConvolutionForm::Transposed ? op.result() : op.inputs[0];
+  return graph.tensor(image).shape[1] == conv->groups;
 }
 
 /// The arrays round fp32 to bf16 on the way in. Any other change of type is vector work.
@@ -33,60 +36,66 @@ class LayerBuilder {
         options_(options),
         views_(graph.tensors.size()) {
     for (const Operator& op : graph.operators) {
-      if (op.kind == OpKind::Collective) {
+      if (op.kind() == OpKind::Collective) {
         last_exchange_ = &op;
       } else if (placements.is_view(op)) {
-        views_[static_cast<size_t>(placements[op.output].storage)].push_back(op.name);
+        views_[static_cast<size_t>(placements[op.result()].storage)].push_back(op.name);
       }
     }
   }
 
   Layer build(const FusedGroup& group) {
     const Operator& main = main_operator(graph_, group);
-    const bool is_collective = main.kind == OpKind::Collective;
-    const bool once = main.phase == Phase::Update || (is_collective && main.is_gradient);
+    const auto* collective = std::get_if<CollectiveAttrs>(&main.attributes);
+    const bool once = main.phase == Phase::Update || (collective && collective->of_gradients);
     Layer layer{
-        .op = main.function + (main.is_gradient && !is_collective && !group.matrix ? "_grad" : ""),
+        .name = layer_name(graph_, group),
+        .op = std::string(info(main.opcode).name) +
+              (main.is_gradient && !group.matrix ? "_grad" : ""),
         .members = members(group),
-        .shapes = shapes(main),
+        .shapes = collective ? fmt::format("{} bytes", sent_bytes(main).count()) : shapes(main),
         .macs = group.repeated ? 0 : useful_macs(graph_, main),
         .phase = group.repeated ? Phase::Backward : main.phase,
-        .task = {.name = layer_name(graph_, group),
-                 .runs = once ? 1 : options_.accumulate.value_or(1)}};
-    Task& task = layer.task;
-    if (is_collective) {
-      add_sends(layer, main);
-      return layer;
-    }
-    if (!group.matrix) {
-      task.stages[Side::Out] = vector_stage(group.ops, group.reads, group.writes);
-      return layer;
-    }
-    task.nest = make_loop_nest(graph_, main, placements_);
-    choose_arithmetic(*task.nest, main);
-    task.nest->taps_per_fold = taps_per_fold(main);
-    add_input(task, group, Side::Lhs, main.inputs[0]);
-    add_input(task, group, Side::Rhs, main.inputs[1]);
-    add_result(task, group);
-    if (chip_.compiler.depthwise_on_vector && is_depthwise(graph_, main)) {
-      task.on_vector_unit = vector_stage(group.ops, group.reads, group.writes);
+        .runs = once ? 1 : options_.accumulate.value_or(1)};
+    if (collective) {
+      layer.cores.push_back({exchange_task(main)});
+    } else if (group.matrix) {
+      layer.cores.push_back({matrix_task(group, main)});
+    } else {
+      layer.cores.push_back({vector_stage(group.ops, group.reads, group.writes)});
     }
     return layer;
   }
 
  private:
+  [[nodiscard]] MatrixTask matrix_task(const FusedGroup& group, const Operator& op) const {
+    MatrixTask task{make_loop_nest(graph_, op, placements_)};
+    choose_arithmetic(task.nest, op);
+    task.nest.taps_per_fold = taps_per_fold(op);
+    add_input(task, group, Side::Lhs, op.inputs[0]);
+    add_input(task, group, Side::Rhs, op.inputs[1]);
+    add_result(task, group);
+    if (chip_.compiler.depthwise_on_vector && is_depthwise(graph_, op)) {
+      task.on_vector_unit = vector_stage(group.ops, group.reads, group.writes);
+    }
+    return task;
+  }
+
   /// Gradients are sent without their padding.
-  void add_sends(Layer& layer, const Operator& op) const {
+  [[nodiscard]] Bytes sent_bytes(const Operator& op) const {
     Bytes bytes;
     for (const TensorId id : op.inputs) {
-      bytes +=
-          Bytes(element_count(graph_.tensor(id).shape) * element_bytes(graph_.tensor(id).type));
+      bytes += graph_.tensor(id).bytes();
     }
-    layer.shapes = fmt::format("{} bytes", bytes.count());
-    Task& task = layer.task;
-    task.sends = all_reduce(bytes, options_.replicas.value_or(1), chip_.hardware.link);
+    return bytes;
+  }
+
+  [[nodiscard]] ExchangeTask exchange_task(const Operator& op) const {
+    ExchangeTask task{
+        all_reduce(sent_bytes(op), options_.replicas.value_or(1), chip_.hardware.link)};
     // The links work in order, so waiting for the last of the gradients waits for them all.
-    task.sends.back().awaited = !op.is_gradient || &op == last_exchange_;
+    task.sends.back().awaited = !op.as<CollectiveAttrs>().of_gradients || &op == last_exchange_;
+    return task;
   }
 
   /// A view is listed with the first layer that touches its storage.
@@ -102,7 +111,7 @@ class LayerBuilder {
       const Operator& op = graph_.operators[index];
       std::ranges::for_each(op.inputs, add_views);
       names.push_back(op.name);
-      add_views(op.output);
+      std::ranges::for_each(op.results, add_views);
     }
     return names;
   }
@@ -112,29 +121,29 @@ class LayerBuilder {
     for (const TensorId input : op.inputs) {
       text += (text.empty() ? "" : ", ") + format_shape(graph_.tensor(input).shape);
     }
-    return text + " -> " + format_shape(graph_.tensor(op.output).shape);
+    return text + " -> " + format_shape(graph_.tensor(op.result()).shape);
   }
 
   /// An input with few features would leave most of a fold empty, so the compiler may lay the taps
   /// of one row of the filter side by side, as it would if they were features. That takes whole
   /// registers for each pixel, so not where the width is on the sublanes.
   [[nodiscard]] int64_t taps_per_fold(const Operator& op) const {
-    const bool narrow = op.kind == OpKind::Convolution && op.form == ConvolutionForm::Forward &&
-                        op.groups == 1 &&
+    const auto* conv = std::get_if<ConvolutionAttrs>(&op.attributes);
+    const bool narrow = conv && conv->form == ConvolutionForm::Forward && conv->groups == 1 &&
                         graph_.tensor(op.inputs[0]).shape[1] <= chip_.compiler.narrow_input;
     if (!narrow) {
       return 1;
     }
-    const std::vector<int>& order = placements_[op.output].layout.order;
+    const std::vector<int>& order = placements_[op.result()].layout.order;
     const bool width_on_sublanes =
         chip_.compiler.layout_sublanes > 1 && order[order.size() - 2] == std::ssize(order) - 1;
-    return width_on_sublanes ? 1 : op.windows.back().size;
+    return width_on_sublanes ? 1 : conv->windows.back().size;
   }
 
   /// Operands of two types are multiplied as the narrower floating-point one, if there is one.
   void choose_arithmetic(LoopNest& nest, const Operator& op) const {
     const auto rank = [](DataType type) {
-      return std::pair(!is_floating(type), element_bytes(type));
+      return std::pair(!is_floating(type), element_bits(type));
     };
     const DataType operands = std::ranges::min(graph_.tensor(op.inputs[0]).type,
                                                graph_.tensor(op.inputs[1]).type, {}, rank);
@@ -174,23 +183,23 @@ class LayerBuilder {
 
   /// A stream with as many elements as the operand moves in the operand's own tiles. If there is
   /// none, the operand exists only in VMEM.
-  static void move_as_operand(Task& task, Side side, std::vector<Stream>& streams,
+  static void move_as_operand(MatrixTask& task, Side side, std::vector<Stream>& streams,
                               int64_t elements) {
     const auto found = std::ranges::find(streams, elements, [](const Stream& stream) {
-      return stream.bytes.count() / element_bytes(stream.type);
+      return elements_in(stream.bytes, element_bits(stream.type));
     });
-    Operand& operand = task.nest->operands[side];
+    Operand& operand = task.nest.operands[side];
     operand.in_hbm = found != streams.end();
     if (operand.in_hbm) {
       task.tensors[side] = *found;
-      operand.element_bytes = element_bytes(found->type);
+      operand.element_bits = element_bits(found->type);
       streams.erase(found);
     }
   }
 
-  void add_input(Task& task, const FusedGroup& group, Side side, TensorId id) const {
+  void add_input(MatrixTask& task, const FusedGroup& group, Side side, TensorId id) const {
     const Placement& operand = placements_[id];
-    const DataType multiplied = task.nest->type;
+    const DataType multiplied = task.nest.type;
     const OperatorSet before = ancestors(graph_, placements_, group.ops, {id});
     const TensorRead whole{operand.storage, operand.bytes};
     if (before.empty() && !needs_conversion(graph_.tensor(id).type, multiplied)) {
@@ -201,13 +210,12 @@ class LayerBuilder {
     stage = vector_stage(
         before, before.empty() ? std::vector{whole} : outside_reads(graph_, placements_, before),
         {});
-    stage.work +=
-        store_work(Bytes(operand.elements) * element_bytes(multiplied), multiplied, unit_);
+    stage.work += store_work(bytes_of(multiplied, operand.elements), multiplied, unit_);
     move_as_operand(task, side, stage.reads, operand.elements);
   }
 
-  void add_result(Task& task, const FusedGroup& group) const {
-    const TensorId sums = graph_.operators[*group.matrix].output;
+  void add_result(MatrixTask& task, const FusedGroup& group) const {
+    const TensorId sums = graph_.operators[*group.matrix].result();
     OperatorSet others = group.ops;
     std::erase(others, *group.matrix);
     const OperatorSet after = ancestors(graph_, placements_, others, group.writes);
@@ -220,7 +228,7 @@ class LayerBuilder {
     move_as_operand(task, Side::Out, stage.writes, placements_[sums].elements);
     // The accumulators round their own sums, though to fp16 only in arrays that multiply it.
     const bool to_foreign_type =
-        graph_.tensor(sums).type == DataType::Float16 && task.nest->type != DataType::Float16;
+        graph_.tensor(sums).type == DataType::Float16 && task.nest.type != DataType::Float16;
     if (after.empty() && !to_foreign_type) {
       stage = {};
     }

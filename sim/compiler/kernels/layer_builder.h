@@ -9,7 +9,7 @@
 
 namespace tpusim {
 
-/// A layer for each group.
+/// A layer for each group, on one core and not yet tiled.
 std::vector<Layer> build_layers(const Graph& graph, const Placements& placements,
                                 const std::vector<FusedGroup>& groups, const ChipConfig& chip,
                                 const CompileOptions& options);

@@ -42,34 +42,35 @@ LogicalDims matmul_loops(LoopNest& nest, const MatmulLabels& labels, const PerSi
 }
 
 // The forms have the same loops over the same three tensors. They differ in which one is summed.
-LogicalDims convolution_loops(LoopNest& nest, const Operator& op, const PerSide<Shape>& shapes) {
-  const bool of_filter = op.form == ConvolutionForm::FilterGradient;
+LogicalDims convolution_loops(LoopNest& nest, const ConvolutionAttrs& conv,
+                              const PerSide<Shape>& shapes) {
+  const bool of_filter = conv.form == ConvolutionForm::FilterGradient;
   const Side filter = of_filter ? Side::Out : Side::Rhs;
   const Side result = of_filter ? Side::Rhs : Side::Out;
   const Role pixel_role = of_filter ? Role::K : Role::M;
   const Role patch_role = of_filter ? Role::M : Role::K;
 
-  const size_t group = add_axis(nest, op.groups, Role::Group);
+  const size_t group = add_axis(nest, conv.groups, Role::Group);
   const size_t example = add_axis(nest, shapes[Side::Lhs][0], pixel_role);
-  const size_t in = add_axis(nest, shapes[Side::Lhs][1] / op.groups, patch_role);
-  const size_t out = add_axis(nest, shapes[result][1] / op.groups, Role::N);
+  const size_t in = add_axis(nest, shapes[Side::Lhs][1] / conv.groups, patch_role);
+  const size_t out = add_axis(nest, shapes[result][1] / conv.groups, Role::N);
   const auto grouped = [&](size_t feature) {
-    return op.groups == 1 ? Dimension{.axis = feature}
-                          : Dimension{Dimension::Kind::Grouped, group, feature};
+    return conv.groups == 1 ? Dimension{.axis = feature}
+                            : Dimension{Dimension::Kind::Grouped, group, feature};
   };
 
   LogicalDims dims;
   dims[Side::Lhs] = {{.axis = example}, grouped(in)};
   dims[result] = {{.axis = example}, grouped(out)};
-  if (op.form == ConvolutionForm::Transposed) {
+  if (conv.form == ConvolutionForm::Transposed) {
     dims[filter] = {grouped(in), {.axis = out}};
   } else {
     dims[filter] = {grouped(out), {.axis = in}};
   }
-  for (size_t i = 0; i < op.windows.size(); ++i) {
+  for (size_t i = 0; i < conv.windows.size(); ++i) {
     const size_t position = add_axis(nest, shapes[result][i + 2], pixel_role, Axis::Kind::Position);
-    const size_t tap = add_axis(nest, op.windows[i].size, patch_role, Axis::Kind::Tap);
-    dims[Side::Lhs].push_back({Dimension::Kind::Windowed, position, tap, op.windows[i]});
+    const size_t tap = add_axis(nest, conv.windows[i].size, patch_role, Axis::Kind::Tap);
+    dims[Side::Lhs].push_back({Dimension::Kind::Windowed, position, tap, conv.windows[i]});
     dims[result].push_back({.axis = position});
     dims[filter].push_back({.axis = tap});
   }
@@ -88,11 +89,11 @@ void pad_sublanes(LoopNest& nest, Side image) {
 }  // namespace
 
 Bytes Operand::bytes() const {
-  int64_t total = element_bytes;
+  int64_t total = 1;
   for (const Dimension& dim : dims) {
     total *= round_up(dim.size, dim.tile);
   }
-  return Bytes(total);
+  return packed_bytes(element_bits, total);
 }
 
 AxisValues LoopNest::extents() const {
@@ -105,22 +106,23 @@ AxisValues LoopNest::extents() const {
 }
 
 LoopNest make_loop_nest(const Graph& graph, const Operator& op, const Placements& placements) {
-  const PerSide<TensorId> tensors{{op.inputs[0], op.inputs[1], op.output}};
+  const PerSide<TensorId> tensors{{op.inputs[0], op.inputs[1], op.result()}};
   const PerSide<Shape> shapes{{graph.tensor(op.inputs[0]).shape, graph.tensor(op.inputs[1]).shape,
-                               graph.tensor(op.output).shape}};
+                               graph.tensor(op.result()).shape}};
   LoopNest nest;
-  nest.is_convolution = op.kind == OpKind::Convolution;
-  const LogicalDims dims = nest.is_convolution ? convolution_loops(nest, op, shapes)
-                                               : matmul_loops(nest, op.labels, shapes);
+  nest.is_convolution = op.kind() == OpKind::Convolution;
+  const LogicalDims dims = nest.is_convolution
+                               ? convolution_loops(nest, op.as<ConvolutionAttrs>(), shapes)
+                               : matmul_loops(nest, op.as<MatmulLabels>(), shapes);
   if (nest.axes.size() > kMaxAxes) {
     throw InputError(fmt::format("layer '{}'", op.name),
                      fmt::format("it has {} distinct dimensions; merge some, to leave at most {}",
                                  nest.axes.size(), kMaxAxes));
   }
-  for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
+  for (const Side side : kSides) {
     const Layout& layout = placements[tensors[side]].layout;
     Operand& operand = nest.operands[side];
-    operand.element_bytes = element_bytes(graph.tensor(tensors[side]).type);
+    operand.element_bits = element_bits(graph.tensor(tensors[side]).type);
     for (size_t position = 0; position < layout.order.size(); ++position) {
       const auto logical = static_cast<size_t>(layout.order[position]);
       Dimension& dim = operand.dims.emplace_back(dims[side][logical]);
@@ -129,7 +131,9 @@ LoopNest make_loop_nest(const Graph& graph, const Operator& op, const Placements
     }
   }
   if (nest.is_convolution) {
-    pad_sublanes(nest, op.form == ConvolutionForm::FilterGradient ? Side::Rhs : Side::Out);
+    pad_sublanes(nest, op.as<ConvolutionAttrs>().form == ConvolutionForm::FilterGradient
+                           ? Side::Rhs
+                           : Side::Out);
   }
   return nest;
 }

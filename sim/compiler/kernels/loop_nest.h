@@ -18,6 +18,7 @@ inline constexpr std::array kRoles{Role::Group, Role::M, Role::N, Role::K};
 enum class Side : uint8_t { Lhs, Rhs, Out };
 template <typename Value>
 using PerSide = EnumArray<Side, Value, 3>;
+inline constexpr std::array kSides{Side::Lhs, Side::Rhs, Side::Out};
 inline constexpr std::array kInputSides{Side::Lhs, Side::Rhs};
 
 /// The role of the loops that index one input and not the other.
@@ -63,7 +64,7 @@ struct Dimension {
 struct Operand {
   /// From major to minor.
   std::vector<Dimension> dims;
-  int64_t element_bytes = 2;
+  int64_t element_bits = 16;
   /// Otherwise fused vector work makes it, or uses it up, in VMEM.
   bool in_hbm = true;
 

@@ -92,10 +92,11 @@ Span largest_span(const LoopNest& nest, const Dimension& dim, const AxisValues& 
 
 template <typename SpanOf>
 AccessPattern pattern_over(const Operand& operand, SpanOf span_of) {
-  int64_t stride = operand.element_bytes;
+  int64_t tile = 1;
   for (const Dimension& dim : operand.dims) {
-    stride *= dim.tile;
+    tile *= dim.tile;
   }
+  int64_t stride = packed_bytes(operand.element_bits, tile).count();
   AccessPattern pattern{.run = Bytes(stride)};
   for (size_t i = operand.dims.size(); i-- > 0;) {
     const Dimension& dim = operand.dims[i];
@@ -143,7 +144,7 @@ PerSide<uint64_t> narrow_nest(LoopNest& nest, size_t axis, int64_t from, int64_t
   box.start[axis] = from;
   box.size[axis] = to - from;
   PerSide<uint64_t> offsets;
-  for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
+  for (const Side side : kSides) {
     offsets[side] = tile_pattern(nest, side, box, false).address;
     for (Dimension& dim : nest.operands[side].dims) {
       if (dim.axis == axis) {

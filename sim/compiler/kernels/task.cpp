@@ -47,4 +47,16 @@ Bytes Stage::buffer_bytes(int64_t part, int64_t whole) const {
   return sum_over_streams(*this, [=](const Stream& stream) { return offset(stream, part, whole); });
 }
 
+TileLoad Stage::load(const CostGuide& guide, int64_t pieces) const {
+  TileLoad load{.vector = guide.vector(work)};
+  for (const auto* streams : {&reads, &writes}) {
+    for (const Stream& stream : *streams) {
+      const AccessPattern piece = stream.piece(0, 1, pieces).pattern;
+      load.memory += guide.transfer(piece) * stream.bytes.real() / piece.bytes().real();
+    }
+  }
+  return load * (1 / static_cast<double>(pieces)) +
+         TileLoad{.vector = work.empty() ? 0 : guide.loop_cycles()};
+}
+
 }  // namespace tpusim

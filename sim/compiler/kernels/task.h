@@ -1,4 +1,4 @@
-// What one core runs between two launches.
+// One core's share of a layer.
 #pragma once
 
 #include <optional>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "models/chip/command.h"
+#include "sim/compiler/forecast/forecast.h"
 #include "sim/compiler/kernels/loop_nest.h"
 
 namespace tpusim {
@@ -30,31 +31,28 @@ struct Stage {
   [[nodiscard]] Bytes streamed_bytes() const;
   /// The most VMEM that the streams' pieces take for `part` of `whole`.
   [[nodiscard]] Bytes buffer_bytes(int64_t part, int64_t whole) const;
+  /// The forecast for one of `pieces` equal parts.
+  [[nodiscard]] TileLoad load(const CostGuide& guide, int64_t pieces) const;
 };
 
-struct Task {
-  /// Its layer's name and place, and its own among the cores that share the layer.
-  std::string name;
-  int layer = 0;
-  int core = 0;
-  int cores = 1;
-  /// Once for each accumulated batch, or once.
-  int64_t runs = 1;
-
-  /// The whole of a layer that is an exchange among replicas.
-  std::vector<Send> sends;
-
-  /// The work of the arrays, if there is any.
-  std::optional<LoopNest> nest;
+/// A matmul or convolution, with the vector work that is fused into it.
+struct MatrixTask {
+  LoopNest nest;
   /// Where the nest's operands lie.
   PerSide<Stream> tensors;
-  /// What each input goes through on its way to the arrays, and the result on its way out. A layer
-  /// without a nest is its `Out` stage alone.
+  /// What each input goes through on its way to the arrays, and the result on its way out.
   PerSide<Stage> stages;
-  /// Another way to do all of the layer, without the arrays. The tuner takes the faster.
+  /// Another way to do all of it, without the arrays.
   std::optional<Stage> on_vector_unit;
   /// The real operands and result of a plain matmul, if they are to be computed.
   BlockValues values;
 };
+
+struct ExchangeTask {
+  std::vector<Send> sends;
+};
+
+/// A lone stage is work for the vector unit.
+using Task = std::variant<MatrixTask, Stage, ExchangeTask>;
 
 }  // namespace tpusim

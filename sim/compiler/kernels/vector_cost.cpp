@@ -3,29 +3,29 @@
 #include <algorithm>
 
 #include "models/base/integer.h"
-#include "sim/graph/opcodes.h"
 
 namespace tpusim {
 namespace {
 
-/// The vector unit has no fused multiply-add.
-constexpr ElementCost kMultiplyAdd{2};
+constexpr int kChainRuleOps = 3;
 
 ElementCost element_cost(const Operator& op) {
-  if (op.kind == OpKind::Convolution) {
-    return kMultiplyAdd;
+  if (op.kind() == OpKind::Convolution) {
+    return info(op.opcode).cost;
   }
-  if (op.statistic >= 0) {
-    return statistics_of(op)[static_cast<size_t>(op.statistic)].cost;
+  if (const auto* reduction = std::get_if<ReductionAttrs>(&op.attributes);
+      reduction && reduction->statistic) {
+    return statistics_of(op)[*reduction->statistic].cost;
   }
-  const Function& function = known_function(op.function);
+  const OpcodeInfo& function = info(op.opcode);
   ElementCost cost = function.cost;
   // A gradient is a short expression in the result, or else takes the function's own steps again,
   // and then the chain rule's product.
   if (op.is_gradient && function.gradient_reads == GradientReads::Result) {
-    return {3};
+    return {kChainRuleOps};
   }
-  cost.alu += op.is_gradient && function.gradient_reads == GradientReads::Inputs ? 3 : 0;
+  cost.alu +=
+      op.is_gradient && function.gradient_reads == GradientReads::Inputs ? kChainRuleOps : 0;
   if (function.kind == OpKind::Elementwise && function.arity == 0) {
     cost.alu *= std::max(1, static_cast<int>(op.inputs.size()) - 1);
   }
@@ -34,10 +34,12 @@ ElementCost element_cost(const Operator& op) {
 
 /// The tensor that the operator's loop runs over.
 TensorId looped_over(const Operator& op) {
-  if (op.kind == OpKind::Convolution && op.form == ConvolutionForm::FilterGradient) {
+  if (op.kind() == OpKind::Convolution &&
+      op.as<ConvolutionAttrs>().form == ConvolutionForm::FilterGradient) {
     return op.inputs[1];
   }
-  return op.kind == OpKind::Reduction || op.kind == OpKind::Scatter ? op.inputs[0] : op.output;
+  return op.kind() == OpKind::Reduction || op.kind() == OpKind::Scatter ? op.inputs[0]
+                                                                        : op.result();
 }
 
 int64_t lane_size(const Graph& graph, const Placements& placements, TensorId id) {
@@ -49,21 +51,21 @@ int64_t lane_size(const Graph& graph, const Placements& placements, TensorId id)
 /// dimension on them than the input has.
 int64_t cross_lane_elements(const Graph& graph, const Placements& placements, const Operator& op,
                             const VectorSpec& unit) {
-  const Placement& out = placements[op.output];
-  if (op.kind == OpKind::Reduction) {
+  const Placement& out = placements[op.result()];
+  if (op.kind() == OpKind::Reduction) {
     const Placement& in = placements[op.inputs[0]];
-    const bool along_lanes = std::ranges::count(op.axes, in.layout.minor()) > 0;
+    const bool along_lanes = std::ranges::count(op.axes(), in.layout.minor()) > 0;
     // The ALUs first bring each row down to the width of one register.
     return along_lanes
                ? std::min(in.elements,
-                          checked_mul(element_count(graph.tensor(op.output).shape), unit.lanes))
+                          checked_mul(element_count(graph.tensor(op.result()).shape), unit.lanes))
                : 0;
   }
-  if (op.function == "relayout") {
+  if (op.opcode == Opcode::Relayout) {
     return out.elements;
   }
-  if (op.function == "reshape") {
-    return lane_size(graph, placements, op.inputs[0]) == lane_size(graph, placements, op.output)
+  if (op.opcode == Opcode::Reshape) {
+    return lane_size(graph, placements, op.inputs[0]) == lane_size(graph, placements, op.result())
                ? 0
                : out.elements;
   }
@@ -71,9 +73,9 @@ int64_t cross_lane_elements(const Graph& graph, const Placements& placements, co
   for (const TensorId input : op.inputs) {
     const Placement& in = placements[input];
     const bool comparable =
-        op.kind == OpKind::Elementwise
-            ? graph.tensor(input).shape == graph.tensor(op.output).shape
-            : op.kind != OpKind::Convolution && in.layout.order.size() == out.layout.order.size();
+        op.kind() == OpKind::Elementwise
+            ? graph.tensor(input).shape == graph.tensor(op.result()).shape
+            : op.kind() != OpKind::Convolution && in.layout.order.size() == out.layout.order.size();
     if (comparable && in.layout.minor() != out.layout.minor()) {
       elements += std::min(in.elements, out.elements);
     }
@@ -82,9 +84,9 @@ int64_t cross_lane_elements(const Graph& graph, const Placements& placements, co
 }
 
 int64_t conversion_ops(Bytes bytes, DataType type, int64_t float16_ops) {
-  const int64_t elements = bytes.count() / element_bytes(type);
+  const int64_t elements = elements_in(bytes, element_bits(type));
   return type == DataType::Float16 ? checked_mul(elements, float16_ops)
-                                   : (element_bytes(type) < 4 ? elements : 0);
+                                   : (element_bits(type) < 32 ? elements : 0);
 }
 
 }  // namespace
@@ -93,10 +95,10 @@ VectorWork operator_work(const Graph& graph, const Placements& placements, const
                          const VectorSpec& unit) {
   int64_t elements = placements[looped_over(op)].elements;
   VectorWork work{.cross_lane = cross_lane_elements(graph, placements, op, unit)};
-  for (const Window& window : op.windows) {
+  for (const Window& window : op.windows()) {
     // A sliding window stays in registers along one axis, and is loaded again along the others.
     work.loads = Bytes(checked_mul(elements, kAccumulatorBytes));
-    elements = checked_mul(elements, op.kind == OpKind::Pooling
+    elements = checked_mul(elements, op.kind() == OpKind::Pooling
                                          ? ceil_div(window.size, window.input_dilation)
                                          : window.size);
   }

@@ -35,19 +35,19 @@ Bytes CommandWriter::stage(const Stage& stage, int64_t index, int64_t count, Que
     return {};
   }
   const Bytes read = copy_pieces(stage.reads, index, count, reads_after);
-  const Semaphores inputs = stage.reads.empty() ? Semaphores{} : written({Queue::Load});
+  const Semaphores inputs = stage.reads.empty() ? Semaphores{} : issued({Queue::Load});
   add(queue, stage.work.share(1, count), reads_after | work_after | inputs);
   const size_t work = buffer_.size() - 1;
-  buffer_[work].claims = copy_pieces(stage.writes, index, count, written({queue}));
+  buffer_[work].claims = copy_pieces(stage.writes, index, count, issued({queue}));
   return read + buffer_[work].claims;
 }
 
-Semaphores CommandWriter::written(std::initializer_list<Queue> queues) const {
-  Semaphores written;
+Semaphores CommandWriter::issued(std::initializer_list<Queue> queues) const {
+  Semaphores waits;
   for (const Queue queue : queues) {
-    written[queue] = written_[queue];
+    waits[queue] = written_[queue];
   }
-  return written;
+  return waits;
 }
 
 }  // namespace tpusim

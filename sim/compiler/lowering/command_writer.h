@@ -9,7 +9,8 @@
 
 namespace tpusim {
 
-/// How many commands of each queue must have finished.
+/// The values that a command waits for: each queue has a semaphore, which counts its finished
+/// commands.
 using Semaphores = PerQueue<int64_t>;
 
 /// Both sets of waits.
@@ -44,7 +45,7 @@ class CommandWriter {
   void release(Bytes bytes) { buffer_.back().releases += bytes; }
 
   /// Waits for all that these queues have been given so far.
-  [[nodiscard]] Semaphores written(std::initializer_list<Queue> queues) const;
+  [[nodiscard]] Semaphores issued(std::initializer_list<Queue> queues) const;
 
  private:
   std::vector<Command>& buffer_;
@@ -60,7 +61,7 @@ class BufferRing {
 
   /// What the next user must wait for.
   [[nodiscard]] const Semaphores& next_free() const { return double_ ? older_ : newer_; }
-  void used_until(const Semaphores& written) { older_ = std::exchange(newer_, written); }
+  void used_until(const Semaphores& waits) { older_ = std::exchange(newer_, waits); }
 
  private:
   bool double_;

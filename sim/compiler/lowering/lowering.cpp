@@ -27,12 +27,12 @@ class StreamSteps : public TaskSteps {
       written += stream.piece(step, step + 1, steps_).pattern.bytes();
     }
     writer.add(Queue::Finish, stage_.work.share(1, steps_),
-               writer.written({Queue::Load}) | outputs_.next_free(), written);
+               writer.issued({Queue::Load}) | outputs_.next_free(), written);
     writer.release(read);
-    inputs_.used_until(writer.written({Queue::Finish}));
-    writer.copy_pieces(stage_.writes, step, steps_, writer.written({Queue::Finish}));
+    inputs_.used_until(writer.issued({Queue::Finish}));
+    writer.copy_pieces(stage_.writes, step, steps_, writer.issued({Queue::Finish}));
     writer.release(written);
-    outputs_.used_until(writer.written({Queue::Finish, Queue::Store}));
+    outputs_.used_until(writer.issued({Queue::Finish, Queue::Store}));
   }
 
  private:
@@ -59,9 +59,9 @@ class ExchangeStep : public TaskSteps {
 
 class NestSteps : public TaskSteps {
  public:
-  NestSteps(const Task& task, const Tiling& tiling, const ChipConfig& chip)
+  NestSteps(const MatrixTask& task, const Tiling& tiling, const ChipConfig& chip)
       : task_(task),
-        nest_(*task.nest),
+        nest_(task.nest),
         tiling_(tiling),
         chip_(chip),
         inputs_(tiling.buffers),
@@ -72,18 +72,18 @@ class NestSteps : public TaskSteps {
     }
     const Bytes stored = largest_tile_pattern(nest_, Side::Out, tiling.tile).bytes();
     sums_bytes_ =
-        Bytes(stored.count() / nest_.operands[Side::Out].element_bytes * kAccumulatorBytes);
+        Bytes(elements_in(stored, nest_.operands[Side::Out].element_bits) * kAccumulatorBytes);
   }
 
   void write_next(CommandWriter& writer) override {
-    const Semaphores prepared = writer.written({Queue::Prepare});
+    const Semaphores prepared = writer.issued({Queue::Prepare});
     Bytes done_with;
     for (const Side side : kInputSides) {
       done_with += load(writer, side);
     }
-    if (chip_.compiler.serial_steps && writer.written({Queue::Prepare}) == prepared) {
+    if (chip_.compiler.serial_steps && writer.issued({Queue::Prepare}) == prepared) {
       writer.add(Queue::Prepare, VectorWork{},
-                 writer.written({Queue::Load}) | previous_step(writer));
+                 writer.issued({Queue::Load}) | previous_step(writer));
     }
     multiply(writer);
     for (const Side side : kInputSides) {
@@ -93,7 +93,7 @@ class NestSteps : public TaskSteps {
     }
     writer.release(done_with);
     const Semaphores free = inputs_.next_free();
-    inputs_.used_until(writer.written({Queue::Matrix}));
+    inputs_.used_until(writer.issued({Queue::Matrix}));
     if (is_last(Role::K)) {
       store(writer, free);
     }
@@ -105,7 +105,7 @@ class NestSteps : public TaskSteps {
 
   /// With one instruction stream, a step begins only when all of the one before has been done.
   [[nodiscard]] Semaphores previous_step(const CommandWriter& writer) const {
-    return chip_.compiler.serial_steps ? writer.written({Queue::Matrix, Queue::Finish})
+    return chip_.compiler.serial_steps ? writer.issued({Queue::Matrix, Queue::Finish})
                                        : Semaphores{};
   }
 
@@ -145,7 +145,7 @@ class NestSteps : public TaskSteps {
     held_[side] += copy.pattern.bytes();
     const auto [index, count] = place(own_role(side), Role::K);
     const Bytes staged = writer.stage(task_.stages[side], index, count, Queue::Prepare, free,
-                                      writer.written({Queue::Load}) | previous_step(writer));
+                                      writer.issued({Queue::Load}) | previous_step(writer));
     if (!in_hbm) {
       writer.claim(copy.pattern.bytes());
     }
@@ -165,7 +165,7 @@ class NestSteps : public TaskSteps {
       block.values = block_values();
     }
     writer.add(Queue::Matrix, work,
-               writer.written({Queue::Load, Queue::Prepare}) | sums_.next_free(),
+               writer.issued({Queue::Load, Queue::Prepare}) | sums_.next_free(),
                block.accumulate ? Bytes(0) : sums_bytes_);
   }
 
@@ -185,12 +185,12 @@ class NestSteps : public TaskSteps {
     const auto [index, count] = place(own_role(tiling_.outer), own_role(tiling_.inner()));
     const Bytes staged =
         writer.stage(task_.stages[Side::Out], index, count, Queue::Finish,
-                     inputs_free | sums_.next_free(), writer.written({Queue::Matrix}));
+                     inputs_free | sums_.next_free(), writer.issued({Queue::Matrix}));
     if (nest_.operands[Side::Out].in_hbm) {
-      writer.copy(tile_copy(Side::Out, false), writer.written({Queue::Matrix, Queue::Finish}));
+      writer.copy(tile_copy(Side::Out, false), writer.issued({Queue::Matrix, Queue::Finish}));
     }
     writer.release(sums_bytes_ + staged);
-    sums_.used_until(writer.written({Queue::Matrix, Queue::Finish, Queue::Store}));
+    sums_.used_until(writer.issued({Queue::Matrix, Queue::Finish, Queue::Store}));
   }
 
   void advance() {
@@ -220,7 +220,7 @@ class NestSteps : public TaskSteps {
     return false;
   }
 
-  const Task& task_;
+  const MatrixTask& task_;
   const LoopNest& nest_;
   const Tiling& tiling_;
   const ChipConfig& chip_;
@@ -236,13 +236,13 @@ class NestSteps : public TaskSteps {
 }  // namespace
 
 std::unique_ptr<TaskSteps> lower(const Task& task, const Tiling& tiling, const ChipConfig& chip) {
-  if (!task.sends.empty()) {
-    return std::make_unique<ExchangeStep>(task.sends);
+  if (const auto* exchange = std::get_if<ExchangeTask>(&task)) {
+    return std::make_unique<ExchangeStep>(exchange->sends);
   }
-  if (task.nest) {
-    return std::make_unique<NestSteps>(task, tiling, chip);
+  if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
+    return std::make_unique<NestSteps>(*matrix, tiling, chip);
   }
-  return std::make_unique<StreamSteps>(task.stages[Side::Out], tiling);
+  return std::make_unique<StreamSteps>(std::get<Stage>(task), tiling);
 }
 
 }  // namespace tpusim

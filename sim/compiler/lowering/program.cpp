@@ -4,12 +4,14 @@
 
 namespace tpusim {
 
-Program::Program(std::span<const Task> tasks, std::span<const Tiling> tilings,
-                 const ChipConfig& chip, std::function<void(double)> progress)
-    : tasks_(tasks), tilings_(tilings), chip_(chip), progress_(std::move(progress)) {
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    total_steps_ += tilings[i].steps * tasks[i].runs;
-    rounds_left_ = std::max(rounds_left_, tasks[i].runs);
+Program::Program(std::span<const Layer> layers, const ChipConfig& chip,
+                 std::function<void(double)> progress)
+    : layers_(layers), chip_(chip), progress_(std::move(progress)) {
+  for (const Layer& layer : layers) {
+    for (const CoreTask& core : layer.cores) {
+      total_steps_ += core.tiling.steps * layer.runs;
+    }
+    rounds_left_ = std::max(rounds_left_, layer.runs);
   }
 }
 
@@ -33,30 +35,32 @@ bool Program::write_step() {
   if (behind == running_.end() || behind->written == behind->count) {
     return false;
   }
+  constexpr int64_t kStepsPerReport = 1024;
   ++behind->written;
   behind->steps->write_next(behind->writer);
-  if (++steps_written_ % 1024 == 0 && progress_) {
+  if (++steps_written_ % kStepsPerReport == 0 && progress_) {
     progress_(static_cast<double>(steps_written_) / static_cast<double>(total_steps_));
   }
   return true;
 }
 
 bool Program::launch_next_layer() {
-  while (next_task_ == tasks_.size() || tasks_[next_task_].runs < rounds_left_) {
-    if (next_task_++ == tasks_.size()) {
+  while (next_layer_ == layers_.size() || layers_[next_layer_].runs < rounds_left_) {
+    if (next_layer_++ == layers_.size()) {
       if (--rounds_left_ == 0) {
         return false;
       }
-      next_task_ = 0;
+      next_layer_ = 0;
     }
   }
-  const Task& first = tasks_[next_task_];
-  buffer_.push_back({.work = Launch{first.cores}, .layer = first.layer});
+  const auto layer = static_cast<int>(next_layer_);
+  const std::vector<CoreTask>& cores = layers_[next_layer_++].cores;
+  buffer_.push_back({.work = Launch{static_cast<int>(cores.size())}, .layer = layer});
   running_.clear();
-  for (int core = 0; core < first.cores; ++core, ++next_task_) {
-    const Tiling& tiling = tilings_[next_task_];
-    running_.push_back({lower(tasks_[next_task_], tiling, chip_),
-                        CommandWriter(buffer_, first.layer, core), 0, tiling.steps});
+  for (const auto& [task, tiling] : cores) {
+    running_.push_back({lower(task, tiling, chip_),
+                        CommandWriter(buffer_, layer, static_cast<int>(running_.size())), 0,
+                        tiling.steps});
   }
   return true;
 }

@@ -7,12 +7,11 @@
 
 namespace tpusim {
 
-/// The commands of tiled tasks, produced as the sequencer asks for them.
+/// The commands of tiled layers, produced as the sequencer asks for them.
 class Program : public CommandSource {
  public:
-  /// A layer's tasks stand together, in the order of their cores. `progress`, if set, hears now and
-  /// then what fraction of the steps has been fetched.
-  Program(std::span<const Task> tasks, std::span<const Tiling> tilings, const ChipConfig& chip,
+  /// `progress`, if set, hears now and then what fraction of the steps has been fetched.
+  Program(std::span<const Layer> layers, const ChipConfig& chip,
           std::function<void(double)> progress = {});
 
   bool next(Command& command) override;
@@ -28,16 +27,15 @@ class Program : public CommandSource {
   bool write_step();
   bool launch_next_layer();
 
-  std::span<const Task> tasks_;
-  std::span<const Tiling> tilings_;
+  std::span<const Layer> layers_;
   const ChipConfig& chip_;
   std::function<void(double)> progress_;
   int64_t total_steps_ = 0;
   int64_t steps_written_ = 0;
 
-  /// The passes through the tasks still to come. A task that runs once is in the last only.
+  /// The passes through the layers still to come. A layer that runs once is in the last only.
   int64_t rounds_left_ = 1;
-  size_t next_task_ = 0;
+  size_t next_layer_ = 0;
   std::vector<Running> running_;
   std::vector<Command> buffer_;
   size_t taken_ = 0;

@@ -7,7 +7,7 @@
 
 namespace tpusim {
 
-/// A range in HBM, from the group `begin` up to the group `end`. A tensor that is computed again
+/// A time in HBM, from the group `begin` up to the group `end`. A tensor that is computed again
 /// has several.
 struct LiveRange {
   TensorId tensor = -1;
@@ -17,8 +17,8 @@ struct LiveRange {
   [[nodiscard]] bool covers(size_t group) const { return begin <= group && group < end; }
 };
 
-/// What no operator writes ranges throughout. Any other tensor ranges from the group that writes it
-/// to the last that reads it, or to the end if it is a result.
+/// What no operator writes is live throughout. Any other tensor is live from the group that writes
+/// it to the last that reads it, or to the end if it is a result.
 std::vector<LiveRange> find_live_ranges(const Graph& graph, const Placements& placements,
                                         const std::vector<FusedGroup>& groups);
 

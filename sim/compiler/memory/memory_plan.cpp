@@ -22,10 +22,6 @@ MemoryCategory category_of(const Graph& graph, const std::vector<FusedGroup>& gr
   return backward ? ActivationGradients : kByKind[kind];
 }
 
-Bytes unpadded_bytes(const Tensor& tensor) {
-  return Bytes(element_count(tensor.shape) * element_bytes(tensor.type));
-}
-
 std::string layer_of(const Graph& graph, const Placements& placements,
                      const std::vector<FusedGroup>& groups, const LiveRange& range) {
   if (!placements[range.tensor].is_given) {
@@ -35,15 +31,6 @@ std::string layer_of(const Graph& graph, const Placements& placements,
     return std::ranges::count(group.reads, range.tensor, &TensorRead::tensor) > 0;
   });
   return reader == groups.end() ? "" : layer_name(graph, *reader);
-}
-
-/// As XLA's out-of-memory reports write it.
-std::string shape_text(const Tensor& tensor, const Layout& layout) {
-  const std::string tile = layout.lanes * layout.sublanes > 1
-                               ? fmt::format(":T({},{})", layout.sublanes, layout.lanes)
-                               : "";
-  return fmt::format("{}[{}]{{{}{}}}", kDataTypeNames[tensor.type], fmt::join(tensor.shape, ","),
-                     fmt::join(layout.order.rbegin(), layout.order.rend(), ","), tile);
 }
 
 }  // namespace
@@ -64,12 +51,12 @@ MemoryPlan plan_memory(const Graph& graph, const Placements& placements,
     const Tensor& tensor = graph.tensor(range.tensor);
     const Placement& placement = placements[range.tensor];
     const MemoryCategory category = category_of(graph, groups, range);
-    footprint.unpadded_bytes += unpadded_bytes(tensor);
+    footprint.unpadded_bytes += tensor.bytes();
     footprint.by_category[category] += placement.bytes;
     if (footprint.largest.size() < kLargestListed) {
       footprint.largest.push_back({tensor.name, layer_of(graph, placements, groups, range),
-                                   category, shape_text(tensor, placement.layout), placement.bytes,
-                                   unpadded_bytes(tensor)});
+                                   category, format_tensor(tensor, placement.layout),
+                                   placement.bytes, tensor.bytes()});
     }
   }
   return plan;

@@ -13,6 +13,8 @@ constexpr size_t kLongestChain = 12;
 /// A matrix unit does about this many MACs in the time that HBM moves a byte. It only ranks
 /// choices.
 constexpr double kMacsPerByte = 64;
+/// An input this many times smaller than the result, such as a batch's moments, is kept.
+constexpr int64_t kSmallInput = 64;
 /// Each choice takes a pass over the graph, so a large graph makes several at once.
 constexpr size_t kGroupsPerChoice = 1024;
 
@@ -172,8 +174,7 @@ class Rematerializer {
       const auto input = static_cast<size_t>(read.tensor);
       const bool at_hand = held_[input] || made_again_[input] < chain.at ||
                            std::ranges::count(chain.tensors, read.tensor) > 0;
-      // A small input, such as a batch's moments, is cheaper kept than made again.
-      if (!at_hand && placements_[read.tensor].bytes * 64 > placements_[id].bytes &&
+      if (!at_hand && placements_[read.tensor].bytes * kSmallInput > placements_[id].bytes &&
           !extend(chain, read.tensor)) {
         return false;
       }
@@ -195,11 +196,12 @@ class Rematerializer {
 
 }  // namespace
 
-void rematerialize(const Graph& graph, const Placements& placements, Bytes capacity,
+void rematerialize(const Graph& graph, const Placements& placements, const ChipSpec& chip,
                    std::vector<FusedGroup>& groups) {
   // Moving the peak need not lower it at once, so the search goes on for a while without a gain.
   constexpr int kPatience = 32;
   Rematerializer rematerializer(graph, placements, groups);
+  const Bytes capacity = chip.hbm.usable();
   Bytes lowest = kUnlimitedBytes * 4;
   for (int fruitless = 0; fruitless < kPatience; ++fruitless) {
     const std::vector<LiveRange> ranges = find_live_ranges(graph, placements, groups);

@@ -1,5 +1,7 @@
 #include "sim/compiler/passes/layout.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <limits>
@@ -11,6 +13,10 @@ namespace tpusim {
 namespace {
 
 using Order = std::vector<int>;
+
+/// Another order is taken only if it saves one element in so many, since a tensor that is laid out
+/// unlike its neighbours costs a transposition.
+constexpr int64_t kSavingThatCounts = 10;
 
 int64_t size_of(const Shape& shape, int dim) { return shape[static_cast<size_t>(dim)]; }
 
@@ -120,7 +126,7 @@ Layout choose_layout(const Shape& shape, LayoutUse use, const Order& usual,
   const Order first = usual.size() == shape.size() ? usual : row_major(shape.size());
   const auto is_small = [&](const Layout& layout, int64_t other) {
     const int64_t elements = padded_elements(shape, layout);
-    return elements - elements / 10 <= other;
+    return elements - elements / kSavingThatCounts <= other;
   };
   if (Layout layout = tiled_layout(shape, first, policy);
       plain && is_small(layout, element_count(shape))) {
@@ -175,6 +181,14 @@ Layout transposed_layout(Layout layout, const Order& permutation) {
     dim = static_cast<int>(std::ranges::find(permutation, dim) - permutation.begin());
   }
   return layout;
+}
+
+std::string format_tensor(const Tensor& tensor, const Layout& layout) {
+  const std::string tile = layout.lanes * layout.sublanes > 1
+                               ? fmt::format(":T({},{})", layout.sublanes, layout.lanes)
+                               : "";
+  return fmt::format("{}[{}]{{{}{}}}", kDataTypeNames[tensor.type], fmt::join(tensor.shape, ","),
+                     fmt::join(layout.order.rbegin(), layout.order.rend(), ","), tile);
 }
 
 }  // namespace tpusim

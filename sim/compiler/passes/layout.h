@@ -46,4 +46,7 @@ std::optional<Layout> reshaped_layout(const Shape& from, const Layout& layout, c
 
 Layout transposed_layout(Layout layout, const std::vector<int>& permutation);
 
+/// As XLA's out-of-memory reports write it: "bfloat16[8,64,56,56]{1,0,3,2:T(8,128)}".
+std::string format_tensor(const Tensor& tensor, const Layout& layout);
+
 }  // namespace tpusim

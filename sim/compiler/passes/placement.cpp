@@ -9,9 +9,9 @@ constexpr int64_t kPageBytes = 4096;
 
 /// Whether an operator's result has the same kinds of dimensions as its inputs of the same rank.
 bool keeps_dimensions(const Operator& op) {
-  return op.kind != OpKind::Matmul && op.kind != OpKind::Convolution && op.kind != OpKind::Gather &&
-         op.kind != OpKind::Scatter && op.kind != OpKind::Collective && op.function != "reshape" &&
-         op.function != "transpose";
+  return !op.runs_on_arrays() && op.kind() != OpKind::Gather && op.kind() != OpKind::Scatter &&
+         op.kind() != OpKind::Collective && op.opcode != Opcode::Reshape &&
+         op.opcode != Opcode::Transpose;
 }
 
 /// What convolutions and poolings read and write is an image or a filter, and so is what leads
@@ -26,11 +26,12 @@ std::vector<LayoutUse> find_uses(const Graph& graph) {
     }
   };
   for (const Operator& op : graph.operators) {
-    if (op.kind == OpKind::Convolution || op.kind == OpKind::Pooling) {
-      use(op.inputs.front()) = use(op.inputs.back()) = use(op.output) = LayoutUse::Image;
+    if (op.kind() == OpKind::Convolution || op.kind() == OpKind::Pooling) {
+      use(op.inputs.front()) = use(op.inputs.back()) = use(op.result()) = LayoutUse::Image;
     }
-    if (op.kind == OpKind::Convolution) {
-      use(op.form == ConvolutionForm::FilterGradient ? op.output : op.inputs[1]) =
+    if (op.kind() == OpKind::Convolution) {
+      use(op.as<ConvolutionAttrs>().form == ConvolutionForm::FilterGradient ? op.result()
+                                                                            : op.inputs[1]) =
           LayoutUse::Filter;
     }
   }
@@ -39,13 +40,13 @@ std::vector<LayoutUse> find_uses(const Graph& graph) {
   for (int round = 0; round < 2; ++round) {
     for (const Operator& op : graph.operators) {
       if (keeps_dimensions(op)) {
-        spread(op.inputs[0], op.output);
+        std::ranges::for_each(op.results, [&](TensorId id) { spread(op.inputs[0], id); });
       }
     }
     for (size_t i = graph.operators.size(); i-- > 0;) {
       if (const Operator& op = graph.operators[i]; keeps_dimensions(op)) {
         for (const TensorId input : op.inputs) {
-          spread(op.output, input);
+          spread(op.result(), input);
         }
       }
     }
@@ -58,45 +59,41 @@ std::vector<LayoutUse> find_uses(const Graph& graph) {
 Placements::Placements(const Graph& graph, const CompilerPolicy& policy)
     : all_(graph.tensors.size()) {
   const std::vector<LayoutUse> uses = find_uses(graph);
-  std::vector<bool> read(all_.size());
-  for (const Operator& op : graph.operators) {
-    at(op.output).is_given = false;
-    for (const TensorId input : op.inputs) {
-      read[static_cast<size_t>(input)] = true;
-    }
-  }
-  for (size_t id = 0; id < all_.size(); ++id) {
-    all_[id].storage = static_cast<TensorId>(id);
-    if (all_[id].is_given) {
-      all_[id].layout = choose_layout(graph.tensors[id].shape, uses[id], {}, policy);
+  const Users users(graph);
+  for (TensorId id = 0; id < std::ssize(all_); ++id) {
+    at(id).storage = id;
+    at(id).is_given = !users.producer(id);
+    if (at(id).is_given) {
+      at(id).layout = choose_layout(graph.tensor(id).shape, uses[id], {}, policy);
     }
   }
   for (const Operator& op : graph.operators) {
-    const auto id = static_cast<size_t>(op.output);
-    lay_out_result(graph, op, uses[id], policy);
-    at(all_[id].storage).is_result |= graph.tensors[id].is_output || !read[id];
+    for (const TensorId id : op.results) {
+      lay_out_result(graph, op, id, uses[id], policy);
+      at(at(id).storage).is_result |= graph.tensor(id).is_output || users.of(id).empty();
+    }
   }
   assign_addresses(graph);
 }
 
-void Placements::lay_out_result(const Graph& graph, const Operator& op, LayoutUse use,
+void Placements::lay_out_result(const Graph& graph, const Operator& op, TensorId id, LayoutUse use,
                                 const CompilerPolicy& policy) {
-  const Shape& shape = graph.tensor(op.output).shape;
+  const Shape& shape = graph.tensor(id).shape;
   const Placement& first = at(op.inputs[0]);
-  Placement& result = at(op.output);
+  Placement& result = at(id);
 
   std::optional<Layout> view;
-  if (op.function == "transpose") {
-    view = transposed_layout(first.layout, op.axes);
-  } else if (op.function == "reshape") {
+  if (op.opcode == Opcode::Transpose) {
+    view = transposed_layout(first.layout, op.as<MovementAttrs>().axes);
+  } else if (op.opcode == Opcode::Reshape) {
     view = reshaped_layout(graph.tensor(op.inputs[0]).shape, first.layout, shape, policy);
   }
-  if (view && graph.tensor(op.output).type == graph.tensor(op.inputs[0]).type) {
+  if (view && graph.tensor(id).type == graph.tensor(op.inputs[0]).type) {
     result.layout = std::move(*view);
     result.storage = first.storage;
     return;
   }
-  if (op.kind == OpKind::Elementwise) {
+  if (op.kind() == OpKind::Elementwise) {
     for (const TensorId input : op.inputs) {
       if (graph.tensor(input).shape == shape) {
         result.layout = at(input).layout;
@@ -115,13 +112,15 @@ void Placements::assign_addresses(const Graph& graph) {
     Placement& placement = all_[id];
     const Tensor& tensor = graph.tensors[id];
     placement.elements = padded_elements(tensor.shape, placement.layout);
-    placement.bytes = Bytes(checked_mul(placement.elements, element_bytes(tensor.type)));
+    placement.bytes = bytes_of(tensor.type, placement.elements);
     placement.address = static_cast<uint64_t>(next);
     next = checked_add(next, round_up(placement.bytes.count(), kPageBytes));
   }
   for (const Operator& op : graph.operators) {
-    const TensorId replaced = graph.tensor(op.output).replaces;
-    at(op.output).address = at(replaced >= 0 ? replaced : at(op.output).storage).address;
+    for (const TensorId id : op.results) {
+      const TensorId replaced = graph.tensor(id).replaces;
+      at(id).address = at(replaced >= 0 ? replaced : at(id).storage).address;
+    }
   }
 }
 

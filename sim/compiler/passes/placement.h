@@ -25,19 +25,21 @@ struct Placement {
 
 class Placements {
  public:
+  Placements() = default;
   /// Chooses a layout and an address for each of the graph's tensors.
   Placements(const Graph& graph, const CompilerPolicy& policy);
 
+  [[nodiscard]] bool empty() const { return all_.empty(); }
   const Placement& operator[](TensorId id) const { return all_[static_cast<size_t>(id)]; }
 
   /// Whether the operator only gives its input another shape.
   [[nodiscard]] bool is_view(const Operator& op) const {
-    return (*this)[op.output].storage != op.output;
+    return (*this)[op.result()].storage != op.result();
   }
 
  private:
   Placement& at(TensorId id) { return all_[static_cast<size_t>(id)]; }
-  void lay_out_result(const Graph& graph, const Operator& op, LayoutUse use,
+  void lay_out_result(const Graph& graph, const Operator& op, TensorId id, LayoutUse use,
                       const CompilerPolicy& policy);
   void assign_addresses(const Graph& graph);
 

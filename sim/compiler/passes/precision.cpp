@@ -13,7 +13,10 @@ int64_t matmul_passes(const MxuSpec& mxu, DataType operands, MatmulPrecision pre
              : 1;
 }
 
-void apply_precision(Graph& graph, Precision precision) {
+void apply_precision(Graph& graph, std::optional<Precision> precision) {
+  if (!precision) {
+    return;
+  }
   using enum DataType;
   struct Policy {
     DataType compute;
@@ -27,7 +30,7 @@ void apply_precision(Graph& graph, Precision precision) {
       {Float16, Float16},
       {Int8, Int8},
   }}};
-  const Policy policy = kPolicies[precision];
+  const Policy policy = kPolicies[*precision];
   for (Tensor& tensor : graph.tensors) {
     if (is_floating(tensor.type)) {
       tensor.type = tensor.kind == TensorKind::Parameter ? policy.variables : policy.compute;
@@ -39,16 +42,15 @@ void cast_weights(Graph& graph) {
   GraphEditor editor(graph, Phase::Forward);
   std::map<TensorId, TensorId> casts;
   for (Operator& op : std::exchange(graph.operators, {})) {
-    const bool on_arrays = op.kind == OpKind::Matmul || op.kind == OpKind::Convolution;
-    for (size_t i = 0; on_arrays && i < 2; ++i) {
+    for (size_t i = 0; op.runs_on_arrays() && i < 2; ++i) {
       const Tensor& weights = graph.tensor(op.inputs[i]);
       const DataType other = graph.tensor(op.inputs[1 - i]).type;
       if (weights.kind == TensorKind::Parameter && is_floating(other) &&
-          element_bytes(weights.type) > element_bytes(other)) {
+          element_bits(weights.type) > element_bits(other)) {
         const auto [cast, is_new] = casts.try_emplace(op.inputs[i]);
         if (is_new) {
-          cast->second = editor.add(weights.name + std::string(kCastSuffix), "convert",
-                                    {op.inputs[i]}, {.shape = weights.shape, .type = other});
+          cast->second = editor.add(weights.name + "/cast", Opcode::Convert, {op.inputs[i]},
+                                    {.shape = weights.shape, .type = other});
         }
         op.inputs[i] = cast->second;
       }

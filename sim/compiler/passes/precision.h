@@ -24,8 +24,8 @@ inline constexpr EnumArray<MatmulPrecision, std::string_view, 3> kMatmulPrecisio
 /// multiply floating-point operands in bf16.
 int64_t matmul_passes(const MxuSpec& mxu, DataType operands, MatmulPrecision precision);
 
-/// Gives every floating-point tensor the type that the policy sets for its kind.
-void apply_precision(Graph& graph, Precision precision);
+/// Gives every floating-point tensor the type that the policy sets for its kind, if there is one.
+void apply_precision(Graph& graph, std::optional<Precision> precision);
 
 /// Where a matmul or convolution has weights wider than its other operand, casts them first.
 void cast_weights(Graph& graph);

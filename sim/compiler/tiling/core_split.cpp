@@ -37,8 +37,8 @@ struct Cut {
 
 /// Weighs a core's own time, in which the arrays' falls by whole folds, against HBM's, which the
 /// cores share.
-std::optional<Cut> best_cut(const Task& task, const ChipSpec& chip) {
-  const LoopNest& nest = *task.nest;
+std::optional<Cut> best_cut(const MatrixTask& task, const ChipSpec& chip) {
+  const LoopNest& nest = task.nest;
   const PerRole<int64_t> total = block_size(nest, nest.extents()).of;
   const auto cycles = [&](const PerRole<int64_t>& size, std::optional<Role> cut) {
     double folds = static_cast<double>(size[Role::Group]) / static_cast<double>(chip.mxu.count);
@@ -47,7 +47,7 @@ std::optional<Cut> best_cut(const Task& task, const ChipSpec& chip) {
     }
     double bytes = 0;
     double vector = 0;
-    for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
+    for (const Side side : kSides) {
       bytes += nest.operands[side].bytes().real() *
                static_cast<double>(cut && !indexes(*cut, side) ? chip.cores : 1);
       const double share = cut && indexes(*cut, side)
@@ -80,11 +80,11 @@ std::optional<Cut> best_cut(const Task& task, const ChipSpec& chip) {
   return best;
 }
 
-Task cut_nest(const Task& whole, size_t axis, int64_t from, int64_t to) {
-  const auto [extent, role, kind] = whole.nest->axes[axis];
-  Task task = whole;
-  const PerSide<uint64_t> offsets = narrow_nest(*task.nest, axis, from, to);
-  for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
+MatrixTask cut_nest(const MatrixTask& whole, size_t axis, int64_t from, int64_t to) {
+  const auto [extent, role, kind] = whole.nest.axes[axis];
+  MatrixTask task = whole;
+  const PerSide<uint64_t> offsets = narrow_nest(task.nest, axis, from, to);
+  for (const Side side : kSides) {
     task.tensors[side].address += offsets[side];
     if (indexes(role, side)) {
       task.stages[side] = part_of(whole.stages[side], from, to, extent);
@@ -102,39 +102,31 @@ Task cut_nest(const Task& whole, size_t axis, int64_t from, int64_t to) {
   return task;
 }
 
-std::vector<Task> split(const Task& whole, const ChipSpec& chip) {
-  std::vector<Task> parts;
-  const Stage& streamed = whole.stages[Side::Out];
-  if (chip.cores > 1 && whole.nest) {
-    if (const std::optional<Cut> cut = best_cut(whole, chip)) {
-      const int64_t extent = whole.nest->axes[cut->axis].extent;
-      for (int64_t from = 0; from < extent; from += cut->size) {
-        parts.push_back(cut_nest(whole, cut->axis, from, std::min(extent, from + cut->size)));
-      }
+void split(Layer& layer, const ChipSpec& chip) {
+  std::vector<CoreTask> parts;
+  if (const MatrixTask* whole = layer.matrix()) {
+    const std::optional<Cut> cut = best_cut(*whole, chip);
+    const int64_t extent = cut ? whole->nest.axes[cut->axis].extent : 0;
+    for (int64_t from = 0; from < extent; from += cut->size) {
+      parts.push_back({cut_nest(*whole, cut->axis, from, std::min(extent, from + cut->size))});
     }
-  } else if (chip.cores > 1 && streamed.streamed_bytes() >= kLeastStreamed * chip.cores) {
+  } else if (const auto* stage = std::get_if<Stage>(&layer.cores[0].task);
+             stage && stage->streamed_bytes() >= kLeastStreamed * chip.cores) {
     for (int64_t core = 0; core < chip.cores; ++core) {
-      parts.emplace_back(whole).stages[Side::Out] = part_of(streamed, core, core + 1, chip.cores);
+      parts.push_back({part_of(*stage, core, core + 1, chip.cores)});
     }
   }
-  return parts.empty() ? std::vector{whole} : parts;
+  if (!parts.empty()) {
+    layer.cores = std::move(parts);
+  }
 }
 
 }  // namespace
 
-std::vector<Task> share_among_cores(const std::vector<Layer>& layers, const ChipSpec& chip) {
-  std::vector<Task> tasks;
-  tasks.reserve(layers.size());
-  for (size_t index = 0; index < layers.size(); ++index) {
-    std::vector<Task> parts = split(layers[index].task, chip);
-    for (size_t core = 0; core < parts.size(); ++core) {
-      Task& task = tasks.emplace_back(std::move(parts[core]));
-      task.layer = static_cast<int>(index);
-      task.core = static_cast<int>(core);
-      task.cores = static_cast<int>(parts.size());
-    }
+void split_among_cores(std::vector<Layer>& layers, const ChipSpec& chip) {
+  for (size_t i = 0; chip.cores > 1 && i < layers.size(); ++i) {
+    split(layers[i], chip);
   }
-  return tasks;
 }
 
 }  // namespace tpusim

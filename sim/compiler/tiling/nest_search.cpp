@@ -16,6 +16,9 @@ namespace {
 constexpr PerSide<std::array<Role, 2>> kIndexedBy{
     {{{Role::M, Role::K}, {Role::N, Role::K}, {Role::M, Role::N}}}};
 
+constexpr PerSide<TileTraffic Pipeline::*> kTraffic{
+    {&Pipeline::lhs, &Pipeline::rhs, &Pipeline::out}};
+
 /// One tensor under one choice of tile.
 struct TensorTile {
   /// VMEM for one tile, and for the pieces that its stage streams with it.
@@ -41,10 +44,10 @@ struct Residency {
 
 class Search {
  public:
-  Search(const Task& task, const ChipConfig& chip, const CostGuide& guide, bool swapped,
+  Search(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide, bool swapped,
          bool move_once, Shortlist& shortlist)
       : task_(task),
-        nest_(*task.nest),
+        nest_(task.nest),
         chip_(chip),
         guide_(guide),
         swapped_(swapped),
@@ -62,7 +65,7 @@ class Search {
       return mapping.sums_stay() ? plan.stream_cycles()
                                  : wave_timing(mxu, plan, Cycles(0)).period.count();
     });
-    for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
+    for (const Side side : kSides) {
       const auto [first, second] = kIndexedBy[side];
       tiles_[side].resize(candidates_[first].size() * candidates_[second].size());
       tensor_bytes_[side] = nest_.operands[side].bytes();
@@ -142,14 +145,14 @@ class Search {
     result.overlaps = tiles_overlap(nest_, side, size);
     result.bursts = splits_layout_tiles(nest_, side, size) ? fresh : 0;
     const Stage& stage = task_.stages[side];
-    const TileLoad staged = guide_.stage(stage, result.tiles);
+    const TileLoad staged = stage.load(guide_, result.tiles);
     const TileLoad moved{.memory = operand.in_hbm ? guide_.transfer(pattern) : 0};
     result.stage_buffer = stage.buffer_bytes(1, result.tiles);
     result.whole = staged + moved;
     result.fresh = staged + moved * fresh;
     result.mean = result.overlaps ? staged + moved * std::max(fill, fresh) : result.fresh;
     if (side == Side::Out) {
-      result.slot = Bytes(result.slot.count() / operand.element_bytes * kAccumulatorBytes);
+      result.slot = Bytes(elements_in(result.slot, operand.element_bits) * kAccumulatorBytes);
     }
     return result;
   }
@@ -181,7 +184,7 @@ class Search {
     const TensorTile& out = tensor_tile(Side::Out);
     Pipeline pipeline{
         .steps = real(steps_), .latency = guide_.latency(), .serial = chip_.compiler.serial_steps};
-    pipeline.traffic[Side::Out] = {out.whole, out.fresh, real(out.tiles)};
+    pipeline.out = {out.whole, out.fresh, real(out.tiles)};
     // With one tile along m or n, the two orders are the same loop.
     const bool order_matters = candidate(Role::M).tiles > 1 && candidate(Role::N).tiles > 1;
     for (const Side outer : kInputSides) {
@@ -221,7 +224,8 @@ class Search {
     if (pipeline.serial) {
       // A step that prepares no operand still sets up the loop around its block.
       const auto prepared = [&](Side side) {
-        return task_.stages[side].work.empty() ? 0 : pipeline.traffic[side].count / pipeline.steps;
+        return task_.stages[side].work.empty() ? 0
+                                               : (pipeline.*kTraffic[side]).count / pipeline.steps;
       };
       pipeline.fill += guide_.loop_cycles() * (1 - prepared(Side::Lhs)) * (1 - prepared(Side::Rhs));
     }
@@ -236,10 +240,10 @@ class Search {
   /// Traffic that falls on one tile in several hides behind that tile's steps alone.
   double burst_stalls(const Pipeline& pipeline, double step) {
     double stalls = 0;
-    for (const Side side : {Side::Lhs, Side::Rhs, Side::Out}) {
+    for (const Side side : kSides) {
       const TensorTile& tensor = tensor_tile(side);
       const double hidden = step * (side == Side::Out ? real(candidate(Role::K).tiles) : 1);
-      stalls += tensor.bursts * pipeline.traffic[side].count *
+      stalls += tensor.bursts * (pipeline.*kTraffic[side]).count *
                 std::max(0.0, tensor.whole.memory - hidden);
     }
     return stalls;
@@ -264,8 +268,8 @@ class Search {
           least_moved = moved;
           tiling.hold[tiling.outer] = a->hold;
           tiling.hold[inner] = b->hold;
-          pipeline.traffic[tiling.outer] = a->traffic;
-          pipeline.traffic[inner] = b->traffic;
+          pipeline.*kTraffic[tiling.outer] = a->traffic;
+          pipeline.*kTraffic[inner] = b->traffic;
         }
       }
     }
@@ -299,7 +303,7 @@ class Search {
     double total = 0;
     double fill = 0;
     // Each bit of `edges` picks a role's whole tiles or its cut ones.
-    for (unsigned edges = 0; edges < 16; ++edges) {
+    for (unsigned edges = 0; edges < 1U << kRoles.size(); ++edges) {
       int64_t count = 1;
       for (const Role role : kRoles) {
         const TileCandidate& along = candidate(role);
@@ -318,7 +322,7 @@ class Search {
     return {total / real(steps_), fill};
   }
 
-  const Task& task_;
+  const MatrixTask& task_;
   const LoopNest& nest_;
   const ChipConfig& chip_;
   const CostGuide& guide_;
@@ -340,8 +344,8 @@ class Search {
 
 }  // namespace
 
-void search_nest(const Task& task, const ChipConfig& chip, const CostGuide& guide, bool move_once,
-                 Shortlist& shortlist) {
+void search_nest(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide,
+                 bool move_once, Shortlist& shortlist) {
   Search(task, chip, guide, /*swapped=*/false, move_once, shortlist).run();
   if (chip.compiler.swap_operands) {
     Search(task, chip, guide, /*swapped=*/true, move_once, shortlist).run();

@@ -8,7 +8,7 @@ namespace tpusim {
 
 /// Offers the shortlist every tiling that could get on it. With `move_once`, only those that load
 /// no byte twice.
-void search_nest(const Task& task, const ChipConfig& chip, const CostGuide& guide, bool move_once,
-                 Shortlist& shortlist);
+void search_nest(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide,
+                 bool move_once, Shortlist& shortlist);
 
 }  // namespace tpusim

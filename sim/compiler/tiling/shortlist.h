@@ -36,9 +36,12 @@ class Shortlist {
   [[nodiscard]] Bytes least_footprint() const { return least_footprint_; }
 
  private:
-  /// Twice the steps take twice as long to simulate, so they must gain at least 0.1%.
+  /// Twice the steps take twice as long to simulate, so they must gain something.
+  static constexpr double kGainForTwiceTheSteps = 0.001;
+
   static double score(const Tiling& tiling) {
-    return tiling.estimated_cycles * (1 + 0.001 * std::log2(static_cast<double>(tiling.steps)));
+    return tiling.estimated_cycles *
+           (1 + kGainForTwiceTheSteps * std::log2(static_cast<double>(tiling.steps)));
   }
 
   Bytes capacity_;

@@ -10,11 +10,15 @@
 namespace tpusim {
 namespace {
 
+/// A tile is whole in both the array and the layout, unless that would make the least one huge.
+constexpr int64_t kMostGrainsInCommon = 8;
+
 /// Sizes that cut an axis into near-equal pieces, from large to small. All are multiples of
 /// `array_side`, so that the folds, and with them the sums, do not depend on the tiling.
 std::vector<int64_t> axis_sizes(int64_t extent, int64_t array_side, int64_t layout) {
   const int64_t common = std::lcm(array_side, layout);
-  const int64_t grain = common <= 8 * std::max(array_side, layout) ? common : array_side;
+  const int64_t grain =
+      common <= kMostGrainsInCommon * std::max(array_side, layout) ? common : array_side;
   const int64_t grains = ceil_div(extent, grain);
   std::vector<int64_t> sizes{extent};
   const auto add = [&](int64_t size) {

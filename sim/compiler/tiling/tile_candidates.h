@@ -34,9 +34,9 @@ struct TileCandidate {
   bool cuts_group = false;
 };
 
-/// From the smallest tile to the whole, each candidate containing the one before. `array_side` is
-/// the side of the array that the role is mapped to, or 1. The candidates does not depend on the
-/// memories, so more VMEM only ever adds to the tilings that fit.
+/// From the smallest tile to the whole, each containing the one before. `array_side` is the side of
+/// the array that the role is mapped to, or 1. The list does not depend on the memories, so more
+/// VMEM only ever adds to the tilings that fit.
 std::vector<TileCandidate> tile_candidates(const LoopNest& nest, Role role, int64_t array_side);
 
 }  // namespace tpusim

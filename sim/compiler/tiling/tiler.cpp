@@ -25,11 +25,12 @@ void search_stream(const Stage& stage, const ChipSpec& chip, const CostGuide& gu
     const auto count = static_cast<double>(steps);
     Pipeline pipeline{
         .steps = count, .block = work / count + guide.loop_cycles(), .latency = guide.latency()};
-    for (const auto& [side, streams] : {std::pair{Side::Lhs, &input}, {Side::Out, &output}}) {
-      const TileLoad load = guide.stage(*streams, steps);
-      pipeline.traffic[side] = {load, load, count};
+    for (const auto& [traffic, streams] :
+         {std::pair{&pipeline.lhs, &input}, {&pipeline.out, &output}}) {
+      const TileLoad load = streams->load(guide, steps);
+      *traffic = {load, load, count};
     }
-    pipeline.traffic[Side::Rhs].count = 1;
+    pipeline.rhs.count = 1;
     for (const int64_t buffers : {2, 1}) {
       if (shortlist.fits(buffer * std::min(buffers, steps))) {
         pipeline.buffers = static_cast<double>(buffers);
@@ -44,9 +45,9 @@ void search_stream(const Stage& stage, const ChipSpec& chip, const CostGuide& gu
   }
 }
 
-bool fits_on_chip(const Task& task, Bytes capacity) {
+bool fits_on_chip(const MatrixTask& task, Bytes capacity) {
   Bytes total;
-  for (const Operand& operand : task.nest->operands.values) {
+  for (const Operand& operand : task.nest.operands.values) {
     total += operand.bytes();
   }
   return total <= capacity;
@@ -54,27 +55,28 @@ bool fits_on_chip(const Task& task, Bytes capacity) {
 
 }  // namespace
 
-std::vector<Tiling> best_tilings(const Task& task, const ChipConfig& chip, size_t count) {
-  if (!task.sends.empty()) {
+std::vector<Tiling> best_tilings(const Task& task, size_t cores, const ChipConfig& chip,
+                                 size_t count) {
+  if (std::holds_alternative<ExchangeTask>(task)) {
     return {Tiling{}};
   }
   const int64_t percent = chip.compiler.vmem_percent;
   const Bytes capacity(mul_div(chip.hardware.vmem.capacity.count(), percent, 100));
-  const CostGuide guide(chip.hardware, task.cores);
+  const CostGuide guide(chip.hardware, static_cast<int>(cores));
   Shortlist shortlist(capacity, count);
-  if (!task.nest) {
-    search_stream(task.stages[Side::Out], chip.hardware, guide, shortlist);
+  if (const auto* stage = std::get_if<Stage>(&task)) {
+    search_stream(*stage, chip.hardware, guide, shortlist);
   } else {
-    if (fits_on_chip(task, capacity)) {
-      search_nest(task, chip, guide, /*move_once=*/true, shortlist);
+    const auto& matrix = std::get<MatrixTask>(task);
+    if (fits_on_chip(matrix, capacity)) {
+      search_nest(matrix, chip, guide, /*move_once=*/true, shortlist);
     }
     if (shortlist.tilings().empty()) {
-      search_nest(task, chip, guide, /*move_once=*/false, shortlist);
+      search_nest(matrix, chip, guide, /*move_once=*/false, shortlist);
     }
   }
   if (shortlist.tilings().empty()) {
     throw InputError(
-        fmt::format("layer '{}'", task.name),
         fmt::format("no tiling fits in a vmem.capacity of {} B; the least that would "
                     "do is {} B",
                     chip.hardware.vmem.capacity.count(),

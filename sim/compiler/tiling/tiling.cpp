@@ -82,13 +82,14 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
   return block;
 }
 
-std::string describe(const Task& task, const Tiling& tiling) {
-  if (!task.sends.empty()) {
-    return task.sends.back().awaited ? "awaited" : "behind later layers";
+std::string describe_tiling(const Layer& layer) {
+  const auto& [task, tiling] = layer.cores[0];
+  if (const auto* exchange = std::get_if<ExchangeTask>(&task)) {
+    return exchange->sends.back().awaited ? "awaited" : "behind later layers";
   }
   std::string text;
-  if (task.nest) {
-    const PerRole<int64_t> size = block_size(*task.nest, tiling.tile).of;
+  if (const MatrixTask* matrix = layer.matrix()) {
+    const PerRole<int64_t> size = block_size(matrix->nest, tiling.tile).of;
     if (size[Role::Group] > 1) {
       text = fmt::format("{} groups, ", size[Role::Group]);
     }
@@ -98,7 +99,7 @@ std::string describe(const Task& task, const Tiling& tiling) {
   }
   return fmt::format("{}{} step{}{}", text, tiling.steps, tiling.steps == 1 ? "" : "s",
                      tiling.buffers == 1 ? ", single-buffered" : "") +
-         (task.cores > 1 ? fmt::format(", on each of {} cores", task.cores) : "");
+         (layer.cores.size() > 1 ? fmt::format(", on each of {} cores", layer.cores.size()) : "");
 }
 
 }  // namespace tpusim

@@ -14,12 +14,25 @@ std::vector<bool> find_differentiable(const Graph& graph, const std::vector<Tens
     differentiable[static_cast<size_t>(id)] = true;
   }
   for (const Operator& op : graph.operators) {
-    differentiable[static_cast<size_t>(op.output)] =
-        is_floating(graph.tensor(op.output).type) &&
-        std::ranges::any_of(op.inputs,
-                            [&](TensorId id) { return differentiable[static_cast<size_t>(id)]; });
+    const bool depends =
+        std::ranges::any_of(op.inputs, [&](TensorId id) { return differentiable[id]; });
+    for (const TensorId id : op.results) {
+      differentiable[id] = depends && is_floating(graph.tensor(id).type);
+    }
   }
   return differentiable;
+}
+
+/// By tensor: whether it is a parameter, or a cast of one.
+std::vector<bool> find_weights(const Graph& graph) {
+  std::vector<bool> weights;
+  for (const Tensor& tensor : graph.tensors) {
+    weights.push_back(tensor.kind == TensorKind::Parameter);
+  }
+  for (const Operator& op : graph.operators) {
+    weights[op.result()] = op.opcode == Opcode::Convert && weights[op.inputs[0]];
+  }
+  return weights;
 }
 
 }  // namespace
@@ -27,10 +40,11 @@ std::vector<bool> find_differentiable(const Graph& graph, const std::vector<Tens
 void add_backward(Graph& graph, const std::vector<TensorId>& wanted, bool sync_batch_norm,
                   std::vector<TensorId>& gradients) {
   const std::vector<bool> differentiable = find_differentiable(graph, wanted);
+  const std::vector<bool> weights = find_weights(graph);
   GraphEditor editor(graph, Phase::Backward);
   for (size_t index = graph.operators.size(); index-- > 0;) {
     const Operator op = graph.operators[index];
-    const TensorId from_result = gradients[static_cast<size_t>(op.output)];
+    const TensorId from_result = gradients[static_cast<size_t>(op.result())];
     if (from_result == kNoGradient) {
       continue;
     }
@@ -38,7 +52,7 @@ void add_backward(Graph& graph, const std::vector<TensorId>& wanted, bool sync_b
     // Weights first: the gradient that goes on backward is then the last made and the next used.
     for (size_t i = op.inputs.size(); i-- > 0;) {
       const auto input = static_cast<size_t>(op.inputs[i]);
-      const TensorId part = differentiable[input] ? rules.gradient(i) : kNoGradient;
+      const TensorId part = differentiable[input] ? rules.gradient(i, weights[input]) : kNoGradient;
       TensorId& sum = gradients[input];
       if (part == kNoGradient || sum == kNoGradient) {
         sum = std::max(sum, part);
@@ -47,8 +61,8 @@ void add_backward(Graph& graph, const std::vector<TensorId>& wanted, bool sync_b
       const Tensor so_far = editor.tensor(sum);
       const std::string name = graph.tensors[input].name + "/grad_sum";
       const bool in_place = so_far.kind == TensorKind::Gradient || so_far.replaces >= 0;
-      sum = in_place ? editor.update(name, "add", {sum, part})
-                     : editor.add(name, "add", {part, sum}, so_far);
+      sum = in_place ? editor.update(name, Opcode::Add, {sum, part})
+                     : editor.add(name, Opcode::Add, {part, sum}, so_far);
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "sim/compiler/training/gradient_rules.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace tpusim {
 namespace {
@@ -16,18 +17,24 @@ Window mirrored(Window window) {
 
 }  // namespace
 
-TensorId GradientRules::gradient(size_t input) {
+std::vector<int> batch_norm_axes(const Shape& values) {
+  std::vector<int> axes(values.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::erase(axes, 1);
+  return axes;
+}
+
+TensorId GradientRules::gradient(size_t input, bool is_weights) {
   index_ = input;
   input_ = editor_.tensor(op_.inputs[input]);
-  const bool of_weights = input > 0 && editor_.holds_weights(op_.inputs[input]);
-  name_ = op_.name + (of_weights ? "/weight_grad" : "/grad");
-  switch (op_.kind) {
+  name_ = op_.name + (input > 0 && is_weights ? "/weight_grad" : "/grad");
+  switch (op_.kind()) {
     case OpKind::Matmul:
       return of_matmul();
     case OpKind::Convolution:
       return of_convolution();
     case OpKind::Elementwise:
-      return op_.function == "batch_norm" ? of_batch_norm() : of_elementwise();
+      return op_.opcode == Opcode::BatchNorm ? of_batch_norm() : of_elementwise();
     case OpKind::Normalization:
       return of_normalization();
     case OpKind::Reduction:
@@ -37,8 +44,8 @@ TensorId GradientRules::gradient(size_t input) {
       return of_movement();
     case OpKind::Gather:
     case OpKind::Scatter:
-      return editor_.add(name_, op_.kind == OpKind::Gather ? "scatter_add" : "gather",
-                         {from_result_, op_.inputs[1]}, input_, op_.axes);
+      return editor_.add(name_, op_.kind() == OpKind::Gather ? Opcode::ScatterAdd : Opcode::Gather,
+                         {from_result_, op_.inputs[1]}, input_, {op_.axes()[0]});
     case OpKind::Collective:
       break;
   }
@@ -57,17 +64,23 @@ Operator GradientRules::reversed(GradientReads gradient_reads) const {
     }
   }
   if (gradient_reads == GradientReads::Result) {
-    op.inputs.push_back(op_.output);
+    op.inputs.push_back(op_.result());
   }
-  std::ranges::transform(op.windows, op.windows.begin(), mirrored);
+  std::visit(
+      [](auto& attrs) {
+        if constexpr (requires { attrs.windows; }) {
+          std::ranges::transform(attrs.windows, attrs.windows.begin(), mirrored);
+        }
+      },
+      op.attributes);
   return op;
 }
 
-TensorId GradientRules::summed(const std::string& function, std::vector<TensorId> inputs) {
+TensorId GradientRules::summed(Opcode opcode, std::vector<TensorId> inputs) {
   const Shape from = editor_.tensor(inputs[0]).shape;
   const Shape& to = input_.shape;
-  const bool on_axis = to.size() == 1 && op_.kind == OpKind::Elementwise && !op_.axes.empty();
-  const int offset = on_axis ? op_.axes[0] : static_cast<int>(std::ssize(from) - std::ssize(to));
+  const bool on_axis = to.size() == 1 && op_.kind() == OpKind::Elementwise && !op_.axes().empty();
+  const int offset = on_axis ? op_.axes()[0] : static_cast<int>(std::ssize(from) - std::ssize(to));
   std::vector<int> axes;
   for (int axis = 0; axis < std::ssize(from); ++axis) {
     const int own = axis - offset;
@@ -76,53 +89,56 @@ TensorId GradientRules::summed(const std::string& function, std::vector<TensorId
       axes.push_back(axis);
     }
   }
-  return editor_.add(name_, function, std::move(inputs), input_, std::move(axes));
+  return editor_.add(name_, opcode, std::move(inputs), input_, std::move(axes));
 }
 
 // The same loops as the product, with another of its three tensors summed into.
 TensorId GradientRules::of_matmul() {
   Operator op = reversed(GradientReads::Others);
-  const MatmulLabels& labels = op_.labels;
+  const auto& labels = op_.as<MatmulLabels>();
   if (index_ == 0) {
-    op.labels = {labels.out, labels.rhs, labels.lhs};
+    op.attributes = MatmulLabels{labels.out, labels.rhs, labels.lhs};
   } else {
     std::swap(op.inputs[0], op.inputs[1]);
-    op.labels = {labels.lhs, labels.out, labels.rhs};
+    op.attributes = MatmulLabels{labels.lhs, labels.out, labels.rhs};
   }
   return editor_.add(std::move(op), input_);
 }
 
 TensorId GradientRules::of_convolution() {
   Operator op = reversed(GradientReads::Others);
-  const bool forward = op_.form == ConvolutionForm::Forward;
-  if (op_.form == ConvolutionForm::FilterGradient) {
+  const auto& original = op_.as<ConvolutionAttrs>();
+  auto& conv = std::get<ConvolutionAttrs>(op.attributes);
+  const bool forward = original.form == ConvolutionForm::Forward;
+  if (original.form == ConvolutionForm::FilterGradient) {
     // The result is a filter, which takes each of the two images to the other.
     std::swap(op.inputs[0], op.inputs[1]);
-    op.form = index_ == 0 ? ConvolutionForm::Transposed : ConvolutionForm::Forward;
-    op.windows = index_ == 0 ? op.windows : op_.windows;
+    conv.form = index_ == 0 ? ConvolutionForm::Transposed : ConvolutionForm::Forward;
+    conv.windows = index_ == 0 ? conv.windows : original.windows;
   } else if (index_ == 0) {
-    op.form = forward ? ConvolutionForm::Transposed : ConvolutionForm::Forward;
+    conv.form = forward ? ConvolutionForm::Transposed : ConvolutionForm::Forward;
   } else {
-    op.form = ConvolutionForm::FilterGradient;
+    conv.form = ConvolutionForm::FilterGradient;
     if (forward) {
       std::swap(op.inputs[0], op.inputs[1]);
-      op.windows = op_.windows;
+      conv.windows = original.windows;
     }
   }
   return editor_.add(std::move(op), input_);
 }
 
 TensorId GradientRules::of_elementwise() {
-  const GradientReads gradient_reads = known_function(op_.function).gradient_reads;
-  const Tensor result = editor_.tensor(op_.output);
+  const GradientReads gradient_reads = info(op_.opcode).gradient_reads;
+  const Tensor result = editor_.tensor(op_.result());
   const TensorId full = gradient_reads == GradientReads::NoWork
                             ? from_result_
                             : editor_.add(reversed(gradient_reads), result);
   if (input_.shape != result.shape) {
-    return summed("reduce_sum", {full});
+    return summed(Opcode::ReduceSum, {full});
   }
-  return input_.type == editor_.tensor(full).type ? full
-                                                  : editor_.add(name_, "convert", {full}, input_);
+  return input_.type == editor_.tensor(full).type
+             ? full
+             : editor_.add(name_, Opcode::Convert, {full}, input_);
 }
 
 // One reduction gives the gradients of scale and shift, which that of the values needs too.
@@ -131,16 +147,16 @@ TensorId GradientRules::of_batch_norm() {
     return kNoGradient;
   }
   if (batch_norm_sums_ == kNoGradient) {
-    batch_norm_sums_ =
-        editor_.add(op_.name + "/weight_grad", "reduce_dot", {from_result_, op_.inputs[Values]},
-                    editor_.tensor(op_.inputs[Moments]), op_.axes);
+    batch_norm_sums_ = editor_.add(
+        op_.name + "/weight_grad", Opcode::ReduceDot, {from_result_, op_.inputs[Values]},
+        editor_.tensor(op_.inputs[Moments]), batch_norm_axes(editor_.tensor(from_result_).shape));
   }
   if (index_ != Values) {
-    return editor_.add(name_, "slice", {batch_norm_sums_}, input_);
+    return editor_.add(name_, Opcode::Slice, {batch_norm_sums_}, input_);
   }
   Operator op = reversed(GradientReads::Inputs);
   op.inputs.push_back(sync_batch_norm_
-                          ? editor_.add(name_ + "/exchange", "all_reduce", {batch_norm_sums_},
+                          ? editor_.add(name_ + "/exchange", Opcode::AllReduce, {batch_norm_sums_},
                                         editor_.tensor(batch_norm_sums_))
                           : batch_norm_sums_);
   return editor_.add(std::move(op), input_);
@@ -148,35 +164,36 @@ TensorId GradientRules::of_batch_norm() {
 
 TensorId GradientRules::of_normalization() {
   if (index_ == 0) {
-    return editor_.add(reversed(known_function(op_.function).gradient_reads), input_);
+    return editor_.add(reversed(info(op_.opcode).gradient_reads), input_);
   }
-  return index_ == Scale ? summed("reduce_dot", {from_result_, op_.inputs[Values]})
-                         : summed("reduce_sum", {from_result_});
+  return index_ == Scale ? summed(Opcode::ReduceDot, {from_result_, op_.inputs[Values]})
+                         : summed(Opcode::ReduceSum, {from_result_});
 }
 
 TensorId GradientRules::of_reduction() {
-  Operator op = reversed(known_function(op_.function).gradient_reads);
-  if (op_.kind == OpKind::Reduction) {
-    op.kind = OpKind::Elementwise;
+  Operator op = reversed(info(op_.opcode).gradient_reads);
+  if (op_.kind() == OpKind::Reduction) {
+    op.attributes = ElementwiseAttrs{};
   }
   return editor_.add(std::move(op), input_);
 }
 
 TensorId GradientRules::of_movement() {
-  if (op_.function == "transpose") {
-    std::vector<int> inverse(op_.axes.size());
+  if (op_.opcode == Opcode::Transpose) {
+    std::vector<int> inverse(op_.axes().size());
     for (size_t i = 0; i < inverse.size(); ++i) {
-      inverse[static_cast<size_t>(op_.axes[i])] = static_cast<int>(i);
+      inverse[static_cast<size_t>(op_.axes()[i])] = static_cast<int>(i);
     }
-    return editor_.add(name_, "transpose", {from_result_}, input_, inverse);
+    return editor_.add(name_, Opcode::Transpose, {from_result_}, input_, inverse);
   }
   const int64_t grown =
-      element_count(editor_.tensor(op_.output).shape) - element_count(input_.shape);
-  if (grown > 0 && op_.function != "concat" && op_.function != "pad") {
-    return summed("reduce_sum", {from_result_});
+      element_count(editor_.tensor(op_.result()).shape) - element_count(input_.shape);
+  if (grown > 0 && op_.opcode != Opcode::Concat && op_.opcode != Opcode::Pad) {
+    return summed(Opcode::ReduceSum, {from_result_});
   }
-  return editor_.add(name_, grown == 0 ? "reshape" : (grown > 0 ? "slice" : "pad"), {from_result_},
-                     input_);
+  return editor_.add(name_,
+                     grown == 0 ? Opcode::Reshape : (grown > 0 ? Opcode::Slice : Opcode::Pad),
+                     {from_result_}, input_);
 }
 
 }  // namespace tpusim

@@ -9,6 +9,9 @@ namespace tpusim {
 /// The inputs of a batch norm that works from the batch's own statistics.
 enum BatchNormInput : size_t { Values, Scale, Shift, Moments };
 
+/// Such a batch norm takes its statistics over every axis but that of the features.
+std::vector<int> batch_norm_axes(const Shape& values);
+
 class GradientRules {
  public:
   /// `from_result` is the gradient of the operator's result.
@@ -16,7 +19,7 @@ class GradientRules {
       : editor_(editor), op_(op), from_result_(from_result), sync_batch_norm_(sync_batch_norm) {}
 
   /// Appends the operators that give the gradient of an input, in its shape and type.
-  TensorId gradient(size_t input);
+  TensorId gradient(size_t input, bool is_weights);
 
  private:
   TensorId of_matmul();
@@ -30,7 +33,7 @@ class GradientRules {
   /// The operator itself run backward, on the result's gradient and what `gradient_reads` names.
   [[nodiscard]] Operator reversed(GradientReads gradient_reads) const;
   /// Sums a gradient over the axes along which the input was broadcast.
-  TensorId summed(const std::string& function, std::vector<TensorId> inputs);
+  TensorId summed(Opcode opcode, std::vector<TensorId> inputs);
 
   GraphEditor& editor_;
   const Operator& op_;

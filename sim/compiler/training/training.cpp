@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "sim/compiler/training/gradient_rules.h"
-#include "sim/compiler/training/update.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -11,14 +10,16 @@ namespace {
 
 /// Exporters fold inference batch norm into the convolution before it, which leaves a bias.
 bool seems_folded(const Graph& graph) {
+  constexpr std::array kNorms{Opcode::BatchNorm, Opcode::LayerNorm, Opcode::GroupNorm,
+                              Opcode::RmsNorm};
   std::vector<bool> convolved(graph.tensors.size());
   int biased = 0;
   for (const Operator& op : graph.operators) {
-    if (op.function.ends_with("_norm") && op.kind == OpKind::Normalization) {
+    if (std::ranges::count(kNorms, op.opcode) > 0) {
       return false;
     }
-    convolved[static_cast<size_t>(op.output)] = op.kind == OpKind::Convolution;
-    const bool is_bias = op.function == "add" && convolved[static_cast<size_t>(op.inputs[0])] &&
+    convolved[static_cast<size_t>(op.result())] = op.kind() == OpKind::Convolution;
+    const bool is_bias = op.opcode == Opcode::Add && convolved[static_cast<size_t>(op.inputs[0])] &&
                          graph.tensor(op.inputs[1]).kind == TensorKind::Parameter;
     biased += is_bias ? 1 : 0;
   }
@@ -32,21 +33,21 @@ std::vector<RunningStatistic> use_batch_statistics(Graph& graph, bool exchanged)
   std::vector<RunningStatistic> running;
   GraphEditor editor(graph, Phase::Forward);
   for (Operator& op : std::exchange(graph.operators, {})) {
-    if (op.function == "batch_norm") {
+    if (op.opcode == Opcode::BatchNorm) {
       const Tensor values = editor.tensor(op.inputs[Values]);
       const Tensor both{.shape = {2, values.shape[std::min<size_t>(1, values.shape.size() - 1)]},
                         .type = DataType::Float32};
-      TensorId moments =
-          editor.add(op.name + "/moments", "moments", {op.inputs[Values]}, both, op.axes);
+      TensorId moments = editor.add(op.name + "/moments", Opcode::Moments, {op.inputs[Values]},
+                                    both, batch_norm_axes(values.shape));
       if (exchanged) {
-        moments = editor.add(op.name + "/exchange", "all_reduce", {moments}, both);
+        moments = editor.add(op.name + "/exchange", Opcode::AllReduce, {moments}, both);
       }
       for (size_t i = kFirstRunning; i < op.inputs.size(); ++i) {
         running.push_back({op.inputs[i], moments});
       }
       op.inputs.resize(kFirstRunning, moments);
       op.inputs.push_back(moments);
-      op.kind = OpKind::Elementwise;
+      op.attributes = ElementwiseAttrs{};
     }
     graph.operators.push_back(std::move(op));
   }
@@ -58,10 +59,10 @@ std::vector<RunningStatistic> use_batch_statistics(Graph& graph, bool exchanged)
 void write_out_silu(Graph& graph) {
   GraphEditor editor(graph, Phase::Forward);
   for (Operator& op : std::exchange(graph.operators, {})) {
-    if (op.function == "silu") {
+    if (op.opcode == Opcode::Silu) {
       op.inputs.push_back(
-          editor.add(op.name + "/sigmoid", "sigmoid", op.inputs, editor.tensor(op.output)));
-      op.function = "mul";
+          editor.add(op.name + "/sigmoid", Opcode::Sigmoid, op.inputs, editor.tensor(op.result())));
+      op.opcode = Opcode::Mul;
     }
     graph.operators.push_back(std::move(op));
   }
@@ -79,16 +80,11 @@ std::vector<TensorId> floating_tensors(const Graph& graph, TensorKind kind) {
 
 /// The results that nothing reads. A KV cache's new entries are results too, but are read.
 std::vector<TensorId> final_results(const Graph& graph) {
-  std::vector<bool> read(graph.tensors.size());
-  for (const Operator& op : graph.operators) {
-    for (const TensorId input : op.inputs) {
-      read[static_cast<size_t>(input)] = true;
-    }
-  }
+  const Users users(graph);
   std::vector<TensorId> results;
   for (const Operator& op : graph.operators) {
-    if (!read[static_cast<size_t>(op.output)] && is_floating(graph.tensor(op.output).type)) {
-      results.push_back(op.output);
+    if (users.of(op.result()).empty() && is_floating(graph.tensor(op.result()).type)) {
+      results.push_back(op.result());
     }
   }
   return results;
@@ -106,7 +102,7 @@ TensorId add_loss(Graph& graph, TensorId result) {
     labels.erase(labels.begin() + axes[0]);
   }
   const TensorId label = editor.add_tensor({"labels", labels, DataType::Int32, TensorKind::Input});
-  return editor.add("loss", "cross_entropy", {result, label}, logits, axes);
+  return editor.add("loss", Opcode::CrossEntropy, {result, label}, logits, axes);
 }
 
 /// A network's input needs no gradient. In a plain list of layers, the inputs of all but the first
@@ -127,12 +123,9 @@ std::vector<TensorId> tensors_to_differentiate(Graph& graph, size_t results) {
 
 }  // namespace
 
-void make_training_step(Graph& graph, const CompileOptions& options, const LinkSpec& link) {
-  const int64_t replicas = options.replicas.value_or(1);
-  if (replicas > link.replicas_per_chip && link.dimensions == 0) {
-    throw InputError("--replicas",
-                     "the chip has no links to exchange gradients over; set link.dimensions, or "
-                     "train on one replica");
+Trainables differentiate(Graph& graph, const CompileOptions& options) {
+  if (!options.train) {
+    return {};
   }
   if (seems_folded(graph)) {
     graph.warnings.emplace_back(
@@ -151,7 +144,7 @@ void make_training_step(Graph& graph, const CompileOptions& options, const LinkS
     tensor.is_output = false;
   }
   write_out_silu(graph);
-  const bool sync_batch_norm = options.sync_batch_norm && replicas > 1;
+  const bool sync_batch_norm = options.sync_batch_norm && options.replicas.value_or(1) > 1;
   const std::vector<RunningStatistic> running = use_batch_statistics(graph, sync_batch_norm);
 
   std::vector<std::pair<TensorId, TensorId>> seeds;
@@ -181,10 +174,7 @@ void make_training_step(Graph& graph, const CompileOptions& options, const LinkS
       learned.push_back({id, gradient});
     }
   }
-  if (replicas > 1) {
-    add_exchange(graph, learned, link);
-  }
-  add_update(graph, learned, running, options);
+  return {learned, running};
 }
 
 }  // namespace tpusim

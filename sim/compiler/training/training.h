@@ -1,14 +1,33 @@
 // From a forward graph to a whole training step.
 #pragma once
 
-#include "models/link/link_spec.h"
 #include "sim/compiler/passes/options.h"
 
 namespace tpusim {
 
-/// Adds batch norm's statistics, the loss, the backward pass, the exchange of gradients among
-/// replicas, and the update. What the user should know goes to the graph's warnings. Throws
-/// InputError if there is nothing to train, or no link to exchange over.
-void make_training_step(Graph& graph, const CompileOptions& options, const LinkSpec& link);
+struct Learned {
+  TensorId weight = -1;
+  TensorId gradient = -1;
+};
+
+/// A batch norm's running mean or variance, and the batch's moments that it follows.
+struct RunningStatistic {
+  TensorId average = -1;
+  TensorId moments = -1;
+};
+
+/// What a step changes.
+struct Trainables {
+  std::vector<Learned> learned;
+  std::vector<RunningStatistic> running;
+};
+
+/// Adds batch norm's statistics, the loss and the backward pass, if the options say to train. What
+/// the user should know goes to the graph's warnings. Throws InputError if there is nothing to
+/// train.
+Trainables differentiate(Graph& graph, const CompileOptions& options);
+
+/// Appends the optimizer's step.
+void add_update(Graph& graph, const Trainables& trainables, const CompileOptions& options);
 
 }  // namespace tpusim

@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <tuple>
 
 #include "models/base/clock.h"
 #include "models/chip/chip.h"
 #include "sim/compiler/lowering/program.h"
 #include "sim/compiler/tiling/tiler.h"
-#include "sim/support/error.h"
+#include "sim/support/checks.h"
 
 namespace tpusim {
 namespace {
@@ -24,66 +25,60 @@ constexpr double kTrialSteps = 8192;
 /// A tiling whose forecast is this much worse than the best one's does not win a trial.
 constexpr double kTrialMargin = 1.15;
 
-bool same_work(const Task& a, const Task& b) {
-  const auto same_streams = [](const std::vector<Stream>& x, const std::vector<Stream>& y) {
-    return std::ranges::equal(x, y, {}, &Stream::bytes, &Stream::bytes);
-  };
-  return a.nest == b.nest && a.cores == b.cores &&
-         a.on_vector_unit.has_value() == b.on_vector_unit.has_value() &&
-         std::ranges::equal(a.stages.values, b.stages.values, [&](const Stage& x, const Stage& y) {
-           return x.work == y.work && same_streams(x.reads, y.reads) &&
-                  same_streams(x.writes, y.writes);
-         });
+bool same_work(const Stage& a, const Stage& b) {
+  return a.work == b.work &&
+         std::ranges::equal(a.reads, b.reads, {}, &Stream::bytes, &Stream::bytes) &&
+         std::ranges::equal(a.writes, b.writes, {}, &Stream::bytes, &Stream::bytes);
 }
 
-/// For each task, the first that has the same work.
-std::vector<size_t> first_of_kind(const std::vector<Task>& tasks) {
-  std::map<std::pair<AxisValues, Bytes>, std::vector<size_t>> buckets;
-  std::vector<size_t> first;
-  for (const Task& task : tasks) {
-    std::vector<size_t>& bucket = buckets[{task.nest ? task.nest->extents() : AxisValues{},
-                                           task.stages[Side::Out].streamed_bytes()}];
-    const auto found =
-        std::ranges::find_if(bucket, [&](size_t other) { return same_work(task, tasks[other]); });
-    first.push_back(found == bucket.end() ? bucket.emplace_back(first.size()) : *found);
-  }
-  return first;
+bool same_work(const MatrixTask& a, const MatrixTask& b) {
+  return a.nest == b.nest && a.on_vector_unit.has_value() == b.on_vector_unit.has_value() &&
+         std::ranges::all_of(kSides,
+                             [&](Side side) { return same_work(a.stages[side], b.stages[side]); });
 }
 
-void move_to_vector_unit(Task& task) {
-  task.nest.reset();
-  task.stages = {};
-  task.stages[Side::Out] = *task.on_vector_unit;
-}
-
-bool is_faster_on_vector_unit(Task task, const ChipConfig& chip) {
-  const double on_arrays = best_tilings(task, chip, 1).front().estimated_cycles;
-  move_to_vector_unit(task);
-  return best_tilings(task, chip, 1).front().estimated_cycles < on_arrays;
-}
-
-/// A layer's first task decides for all of its cores.
-void choose_units(std::vector<Task>& tasks, const ChipConfig& chip) {
-  const std::vector<size_t> first = first_of_kind(tasks);
-  std::vector<std::optional<bool>> faster(tasks.size());
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    if (tasks[i].on_vector_unit) {
-      std::optional<bool>& known = faster[first[i - static_cast<size_t>(tasks[i].core)]];
-      if (!known) {
-        known = is_faster_on_vector_unit(tasks[i], chip);
-      }
-      if (*known) {
-        move_to_vector_unit(tasks[i]);
+/// A choice for each kind of work, made when the first task of that kind is met.
+template <typename Choice>
+class ChoiceByWork {
+ public:
+  template <typename Choose>
+  Choice operator()(const Layer& layer, const Task& task, const Choose& choose) {
+    const auto* matrix = std::get_if<MatrixTask>(&task);
+    const Stage* stage = matrix ? &matrix->stages[Side::Out] : std::get_if<Stage>(&task);
+    if (stage == nullptr) {
+      return choose();
+    }
+    auto& bucket = buckets_[{matrix ? matrix->nest.extents() : AxisValues{},
+                             stage->streamed_bytes(), layer.cores.size()}];
+    for (const auto& [other, choice] : bucket) {
+      if (matrix ? same_work(*matrix, std::get<MatrixTask>(*other))
+                 : same_work(*stage, std::get<Stage>(*other))) {
+        return choice;
       }
     }
+    return bucket
+        .emplace_back(&task, located([&] { return fmt::format("layer '{}'", layer.name); }, choose))
+        .second;
   }
+
+ private:
+  std::map<std::tuple<AxisValues, Bytes, size_t>, std::vector<std::pair<const Task*, Choice>>>
+      buckets_;
+};
+
+double estimated_cycles(const std::vector<Layer>& layers) {
+  double cycles = 0;
+  for (const Layer& layer : layers) {
+    cycles += layer.cores[0].tiling.estimated_cycles;
+  }
+  return cycles;
 }
 
 /// A core's task is tried beside copies of itself, which contend for HBM as its fellows will.
-Tiling fastest_on_trial(Task task, ChipConfig chip, double share) {
-  task.values = {};
-  task.runs = 1;
-  task.layer = 0;
+Tiling fastest_on_trial(Task task, size_t cores, ChipConfig chip, double share) {
+  if (auto* matrix = std::get_if<MatrixTask>(&task)) {
+    matrix->values = {};
+  }
   chip.hardware.mxu.model = MxuModel::Timed;
   if (!chip.hardware.ideal_memory()) {
     chip.hardware.hbm.model = HbmModel::Transfer;
@@ -91,8 +86,7 @@ Tiling fastest_on_trial(Task task, ChipConfig chip, double share) {
   // Trials start a row cycle late, lest a tiling win by slipping in just before a refresh.
   chip.hardware.launch += chip.hardware.hbm.timing.ras + chip.hardware.hbm.timing.rp;
   const std::vector<Tiling> candidates =
-      best_tilings(task, chip, static_cast<size_t>(std::ceil(kTrials * share * share)));
-  const std::vector<Task> copies(static_cast<size_t>(task.cores), task);
+      best_tilings(task, cores, chip, static_cast<size_t>(std::ceil(kTrials * share * share)));
   const Tiling* best = &candidates.front();
   std::optional<Cycles> best_cycles;
   auto budget = static_cast<int64_t>(kTrialSteps * share * share);
@@ -105,8 +99,8 @@ Tiling fastest_on_trial(Task task, ChipConfig chip, double share) {
       continue;
     }
     budget -= tiling.steps;
-    const std::vector<Tiling> tilings(copies.size(), tiling);
-    Program program(copies, tilings, chip);
+    const Layer trial{.cores = std::vector<CoreTask>(cores, {task, tiling})};
+    Program program({&trial, 1}, chip);
     const Cycles cycles = run_chip(chip.hardware, program).front().cycles();
     if (!best_cycles || cycles < *best_cycles) {
       best = &tiling;
@@ -118,35 +112,60 @@ Tiling fastest_on_trial(Task task, ChipConfig chip, double share) {
 
 }  // namespace
 
-std::vector<Tiling> tune(std::vector<Task>& tasks, const ChipConfig& chip) {
-  choose_units(tasks, chip);
-  const std::vector<size_t> first = first_of_kind(tasks);
-  std::vector<Tiling> tilings;
-  double total_cycles = 0;
-  double total_steps = 0;
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    tilings.push_back(first[i] == i ? best_tilings(tasks[i], chip, 1).front() : tilings[first[i]]);
-    total_cycles += tasks[i].core == 0 ? tilings[i].estimated_cycles : 0;
-    total_steps += static_cast<double>(tilings[i].steps) * static_cast<double>(tasks[i].runs);
-    if (total_steps > kMaxSteps) {
-      throw InputError(fmt::format("layer '{}'", tasks[i].name),
-                       fmt::format("the run would take more than the limit of {:.0f} blocks; "
-                                   "make the workload smaller or vmem.capacity larger",
-                                   kMaxSteps));
+void choose_units(std::vector<Layer>& layers, const ChipConfig& chip) {
+  ChoiceByWork<bool> on_vector_unit;
+  std::vector<Layer*> moved;
+  for (Layer& layer : layers) {
+    const auto cycles = [&](const Task& task) {
+      return best_tilings(task, layer.cores.size(), chip, 1).front().estimated_cycles;
+    };
+    const MatrixTask* task = layer.matrix();
+    if (task && task->on_vector_unit && on_vector_unit(layer, layer.cores[0].task, [&] {
+          return cycles(*task) > cycles(*task->on_vector_unit);
+        })) {
+      moved.push_back(&layer);
+    }
+  }
+  for (Layer* layer : moved) {
+    for (CoreTask& core : layer->cores) {
+      core.task = Stage(*std::get<MatrixTask>(core.task).on_vector_unit);
+    }
+  }
+}
+
+void choose_tilings(std::vector<Layer>& layers, const ChipConfig& chip) {
+  ChoiceByWork<Tiling> tiling_of;
+  double steps = 0;
+  for (Layer& layer : layers) {
+    for (CoreTask& core : layer.cores) {
+      core.tiling = tiling_of(layer, core.task, [&] {
+        return best_tilings(core.task, layer.cores.size(), chip, 1).front();
+      });
+      steps += real(core.tiling.steps) * real(layer.runs);
+      require(steps <= kMaxSteps,
+              "layer '{}': the run would take more than the limit of {:.0f} blocks; make the "
+              "workload smaller or vmem.capacity larger",
+              layer.name, kMaxSteps);
     }
   }
   // Refuses now what would overflow the simulated time later.
-  static_cast<void>(Clock(chip.hardware.clock)
-                        .edge(Cycles(static_cast<int64_t>(std::min(total_cycles, 0x1p62)))));
-  for (size_t i = 0; i < tasks.size(); ++i) {
-    if (first[i] != i) {
-      tilings[i] = tilings[first[i]];
-    } else if (const double share = tilings[i].estimated_cycles / total_cycles;
-               share >= kTrialShare) {
-      tilings[i] = fastest_on_trial(tasks[i], chip, std::min(share, 1.0));
+  static_cast<void>(
+      Clock(chip.hardware.clock)
+          .edge(Cycles(static_cast<int64_t>(std::min(estimated_cycles(layers), 0x1p62)))));
+}
+
+void autotune(std::vector<Layer>& layers, const ChipConfig& chip) {
+  const double total = estimated_cycles(layers);
+  ChoiceByWork<Tiling> tiling_of;
+  for (Layer& layer : layers) {
+    for (CoreTask& core : layer.cores) {
+      if (const double share = core.tiling.estimated_cycles / total; share >= kTrialShare) {
+        core.tiling = tiling_of(layer, core.task, [&] {
+          return fastest_on_trial(core.task, layer.cores.size(), chip, std::min(share, 1.0));
+        });
+      }
     }
   }
-  return tilings;
 }
 
 }  // namespace tpusim

@@ -1,17 +1,20 @@
-// Settles each layer's tiling.
+// Settles each task's unit and tiling. Tasks that have the same work share their choices.
 #pragma once
 
-#include <vector>
-
-#include "sim/compiler/tiling/tiling.h"
+#include "sim/compiler/kernels/layer.h"
 
 namespace tpusim {
 
-/// A tiling for each task. Tasks of one shape share theirs. Where a layer weighs in the whole
-/// run and is quick to simulate, the tiler's best few are tried on the fast models and the fastest
-/// is kept, so the choice never depends on `mxu.model` or on the detail of `hbm.model`.
-/// A task that is faster on the vector unit loses its loop nest.
-/// Throws InputError if a layer does not fit in VMEM, or the run would take too many steps.
-std::vector<Tiling> tune(std::vector<Task>& tasks, const ChipConfig& chip);
+/// Moves each layer that would be faster on the vector unit off the arrays.
+void choose_units(std::vector<Layer>& layers, const ChipConfig& chip);
+
+/// Takes the tiling with the best forecast. Throws InputError if a layer does not fit in VMEM, or
+/// the run would take too many steps.
+void choose_tilings(std::vector<Layer>& layers, const ChipConfig& chip);
+
+/// Where a layer weighs in the whole run and is quick to simulate, tries the tiler's best few and
+/// keeps the fastest. Trials use the fast models, so the choice never depends on `mxu.model` or on
+/// the detail of `hbm.model`.
+void autotune(std::vector<Layer>& layers, const ChipConfig& chip);
 
 }  // namespace tpusim

@@ -71,7 +71,7 @@ class AttentionWriter {
     const std::string per_query = "bq" + heads + "d";
     const std::string per_pair = "b" + heads + "qk";
     TensorId y = builder_.einsum(prefix_ + "scores", queries, keys, {per_query, stored, per_pair});
-    y = builder_.normalize(prefix_ + "softmax", "softmax", {mask(scale(y))}, {-1});
+    y = builder_.normalize(prefix_ + "softmax", Opcode::Softmax, {mask(scale(y))}, {-1});
     y = builder_.einsum(prefix_ + "mix", y, values, {per_pair, stored, per_query});
     y = builder_.reshape(prefix_ + "merge", y, {in_.batch, in_.tokens, -1});
     return add_projection(builder_, prefix_ + "out", y, in_.features, spec_.out_bias);
@@ -92,7 +92,7 @@ class AttentionWriter {
 
   TensorId encode(const std::string& role, TensorId y) {
     if (spec_.qk_norm) {
-      y = add_learned_norm(builder_, prefix_ + role + "/norm", "rms_norm", y);
+      y = add_learned_norm(builder_, prefix_ + role + "/norm", Opcode::RmsNorm, y);
     }
     if (!spec_.rotary) {
       return y;
@@ -100,7 +100,7 @@ class AttentionWriter {
     Shape angles(builder_.shape(y).size() - 1, 1);
     angles.front() = in_.tokens;
     angles.back() = head_dim_;
-    return builder_.elementwise(prefix_ + role + "/rotary", "rotary",
+    return builder_.elementwise(prefix_ + role + "/rotary", Opcode::Rotary,
                                 {y, table("rotary_cos", angles), table("rotary_sin", angles)});
   }
 
@@ -122,7 +122,7 @@ class AttentionWriter {
     if (!spec_.soft_cap) {
       return scores;
     }
-    scores = builder_.elementwise(prefix_ + "cap", "tanh", {scores});
+    scores = builder_.elementwise(prefix_ + "cap", Opcode::Tanh, {scores});
     return add_scaling(builder_, prefix_ + "cap/scale", scores, shared_);
   }
 
@@ -131,14 +131,14 @@ class AttentionWriter {
     if (spec_.causal) {
       const TensorId mask =
           table(spec_.window > 0 ? "window_mask" : "causal_mask", {in_.tokens, keys});
-      scores = builder_.elementwise(prefix_ + "mask", "add", {scores, mask});
+      scores = builder_.elementwise(prefix_ + "mask", Opcode::Add, {scores, mask});
     }
     if (spec_.padding_mask) {
       Shape shape(builder_.shape(scores).size(), 1);
       shape.front() = in_.batch;
       shape.back() = keys;
       const TensorId mask = table("padding_mask", shape, TensorKind::Input);
-      scores = builder_.elementwise(prefix_ + "padding", "add", {scores, mask});
+      scores = builder_.elementwise(prefix_ + "padding", Opcode::Add, {scores, mask});
     }
     return scores;
   }
@@ -162,22 +162,22 @@ TensorId add_projection(GraphBuilder& builder, const std::string& name, TensorId
   return bias ? builder.bias(name, y, -1) : y;
 }
 
-TensorId add_learned_norm(GraphBuilder& builder, const std::string& name,
-                          const std::string& function, TensorId x) {
+TensorId add_learned_norm(GraphBuilder& builder, const std::string& name, Opcode opcode,
+                          TensorId x) {
   const Shape features{builder.shape(x).back()};
   const DataType type = builder.tensor(x).type;
   GraphBuilder::Inputs operands{x, builder.parameter(name + "/scale", features, type)};
-  if (function == "layer_norm") {
+  if (opcode == Opcode::LayerNorm) {
     operands.push_back(builder.parameter(name + "/shift", features, type));
   }
-  return builder.normalize(name, function, std::move(operands), {-1});
+  return builder.normalize(name, opcode, std::move(operands), {-1});
 }
 
 TensorId add_scaling(GraphBuilder& builder, const std::string& name, TensorId x,
                      SharedTensors& shared) {
   const TensorId factor =
       shared_tensor(builder, shared, {"factor", {}, builder.tensor(x).type, TensorKind::Constant});
-  return builder.elementwise(name, "mul", {x, factor});
+  return builder.elementwise(name, Opcode::Mul, {x, factor});
 }
 
 TensorId add_attention(GraphBuilder& builder, const std::string& name, TensorId x,
@@ -192,10 +192,10 @@ TensorId add_feed_forward(GraphBuilder& builder, const std::string& name, Tensor
     return add_projection(builder, layer, x, feed_forward.hidden, feed_forward.bias);
   };
   const std::string first = name + (feed_forward.gated ? "/gate" : "/up");
-  TensorId y = builder.elementwise(first + "/" + feed_forward.activation, feed_forward.activation,
-                                   {widen(first)});
+  TensorId y = builder.elementwise(fmt::format("{}/{}", first, info(feed_forward.activation).name),
+                                   feed_forward.activation, {widen(first)});
   if (feed_forward.gated) {
-    y = builder.elementwise(name + "/up/mul", "mul", {widen(name + "/up"), y});
+    y = builder.elementwise(name + "/up/mul", Opcode::Mul, {widen(name + "/up"), y});
   }
   return add_projection(builder, name + "/down", y, features, feed_forward.bias);
 }
@@ -210,20 +210,15 @@ TensorId add_positions(GraphBuilder& builder, const std::string& name, TensorId 
   if (in.tokens < rows) {
     table = builder.slice(name + "/rows", table, {in.tokens, in.features});
   }
-  return builder.elementwise(name, "add", {x, table});
+  return builder.elementwise(name, Opcode::Add, {x, table});
 }
 
 TensorId add_class_token(GraphBuilder& builder, const std::string& name, TensorId x) {
   const Sequence in = sequence(builder, name, x);
   TensorId token = builder.parameter(name + "/weights", {1, 1, in.features}, in.type);
   if (in.batch > 1) {
-    token = builder.add_operator({.name = name + "/broadcast",
-                                  .kind = OpKind::Movement,
-                                  .function = "broadcast",
-                                  .inputs = {token}},
-                                 [&](Operator&) {
-                                   return Shape{in.batch, 1, in.features};
-                                 });
+    token = builder.add({name + "/broadcast", Opcode::Broadcast, MovementAttrs{}, {token}},
+                        {in.batch, 1, in.features});
   }
   return builder.concat(name, {token, x}, 1);
 }

@@ -37,7 +37,7 @@ struct Attention {
 
 struct FeedForward {
   int64_t hidden = 1;
-  std::string activation = "gelu";
+  Opcode activation = Opcode::Gelu;
   /// Multiplies the activation by a second projection, as SwiGLU and GeGLU do.
   bool gated = false;
   bool bias = false;
@@ -45,9 +45,9 @@ struct FeedForward {
 
 TensorId add_projection(GraphBuilder& builder, const std::string& name, TensorId x,
                         int64_t features, bool bias);
-/// `function` is rms_norm, with a scale, or layer_norm, with a shift too. Over the last axis.
-TensorId add_learned_norm(GraphBuilder& builder, const std::string& name,
-                          const std::string& function, TensorId x);
+/// `opcode` is RmsNorm, with a scale, or LayerNorm, with a shift too. Over the last axis.
+TensorId add_learned_norm(GraphBuilder& builder, const std::string& name, Opcode opcode,
+                          TensorId x);
 /// Multiplies by a constant.
 TensorId add_scaling(GraphBuilder& builder, const std::string& name, TensorId x,
                      SharedTensors& shared);

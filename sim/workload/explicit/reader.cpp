@@ -3,9 +3,7 @@
 #include <unordered_map>
 
 #include "models/base/integer.h"
-#include "sim/graph/opcodes.h"
 #include "sim/graph/shapes.h"
-#include "sim/graph/verifier.h"
 #include "sim/support/checks.h"
 #include "sim/support/files.h"
 #include "sim/support/yaml.h"
@@ -65,46 +63,47 @@ std::vector<Window> read_windows(const YamlNode& node) {
   return windows;
 }
 
-/// An operator with only its function and kind.
-Operator read_function(const YamlNode& node) {
+Opcode read_opcode(const YamlNode& node) {
   static const std::vector<std::string_view> names = [] {
-    std::vector<std::string_view> all{"matmul", "conv"};
-    std::ranges::transform(all_functions(), std::back_inserter(all), &Function::name);
+    std::vector<std::string_view> all;
+    std::ranges::transform(workload_opcodes(), std::back_inserter(all), &OpcodeInfo::name);
     return all;
   }();
-  Operator op{.function = std::string(names[node.choice(names)])};
-  if (const Function* function = find_function(op.function)) {
-    op.kind = function->kind;
-  } else {
-    op.kind = op.function == "conv" ? OpKind::Convolution : OpKind::Matmul;
-  }
-  return op;
+  return workload_opcodes()[node.choice(names)].opcode;
 }
 
 /// Reads the keys that only some kinds of operator have.
-void read_attributes(const YamlNode& node, Operator& op) {
+Attributes read_attributes(const YamlNode& node, Opcode opcode) {
+  const OpKind kind = info(opcode).kind;
   std::vector<std::string_view> keys{"op", "name", "in", "out"};
-  const bool has_windows = op.kind == OpKind::Convolution || op.kind == OpKind::Pooling;
-  if (has_windows) {
+  if (kind == OpKind::Convolution || kind == OpKind::Pooling) {
     std::ranges::transform(kWindowKeys, std::back_inserter(keys), &WindowKey::name);
   } else {
-    keys.emplace_back(op.kind == OpKind::Matmul ? "equation" : "axes");
+    keys.emplace_back(kind == OpKind::Matmul ? "equation" : "axes");
   }
-  if (op.kind == OpKind::Convolution) {
+  if (kind == OpKind::Convolution) {
     keys.insert(keys.end(), {"form", "groups"});
   }
   node.check_keys(keys);
-  if (has_windows) {
-    op.windows = read_windows(node);
-  } else if (op.kind == OpKind::Matmul) {
+
+  if (kind == OpKind::Convolution) {
+    return ConvolutionAttrs{
+        choice_or(node.find("form"), kConvolutionFormNames, ConvolutionForm::Forward),
+        read_windows(node), integer_or(node, "groups", 1)};
+  }
+  if (kind == OpKind::Pooling) {
+    return PoolingAttrs{read_windows(node)};
+  }
+  const auto place = [&] { return node.place(); };
+  if (kind == OpKind::Matmul) {
     const std::string& equation = node.at("equation").text();
-    op.labels = located([&] { return node.place(); }, [&] { return parse_equation(equation); });
+    return located(place, [&] { return parse_equation(equation); });
   }
-  op.form = choice_or(node.find("form"), kConvolutionFormNames, ConvolutionForm::Forward);
-  op.groups = integer_or(node, "groups", 1);
+  std::vector<int> axes;
   for (const YamlNode& axis : optional_list(node, "axes")) {
-    op.axes.push_back(static_cast<int>(axis.integer(0, kMaxAxis)));
+    axes.push_back(static_cast<int>(axis.integer(0, kMaxAxis)));
   }
+  return located(place, [&] { return axis_attributes(opcode, axes); });
 }
 
 class ExplicitReader {
@@ -174,15 +173,15 @@ class ExplicitReader {
   }
 
   void add_operator(const YamlNode& node) {
-    Operator op = read_function(node.at("op"));
-    read_attributes(node, op);
+    Operator op{.opcode = read_opcode(node.at("op"))};
+    op.attributes = read_attributes(node, op.opcode);
     for (const YamlNode& input : node.at("in").items()) {
       op.inputs.push_back(find_tensor(input, true));
     }
-    op.output = find_tensor(node.at("out"), false);
-    has_value_[static_cast<size_t>(op.output)] = true;
+    op.results = {find_tensor(node.at("out"), false)};
+    has_value_[static_cast<size_t>(op.result())] = true;
     const YamlNode* name = node.find("name");
-    op.name = name == nullptr ? graph_.tensor(op.output).name : unescaped(*name);
+    op.name = name == nullptr ? graph_.tensor(op.result()).name : unescaped(*name);
     located([&] { return node.place(); },
             [&] {
               check_operator(graph_, op);

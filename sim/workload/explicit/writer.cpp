@@ -99,7 +99,7 @@ std::string tensor_line(const Tensor& tensor, const std::string& id, DataType us
   return line.text();
 }
 
-void add_windows(Line& line, const std::vector<Window>& windows) {
+void add_windows(Line& line, std::span<const Window> windows) {
   for (const WindowKey& key : kWindowKeys) {
     Shape values;
     bool is_needed = false;
@@ -119,16 +119,19 @@ std::string operator_line(const Graph& graph, const Operator& op,
     inputs.push_back(ids[static_cast<size_t>(id)]);
   }
   Line line;
-  line.add("op", op.function);
-  line.add("name", scalar(op.name), op.name != graph.tensor(op.output).name);
+  line.add("op", info(op.opcode).name);
+  line.add("name", scalar(op.name), op.name != graph.tensor(op.result()).name);
   line.add("in", text_list(inputs));
-  line.add("out", scalar(ids[static_cast<size_t>(op.output)]));
-  line.add("equation", fmt::format("'{},{}->{}'", op.labels.lhs, op.labels.rhs, op.labels.out),
-           op.kind == OpKind::Matmul);
-  line.add("form", kConvolutionFormNames[op.form], op.form != ConvolutionForm::Forward);
-  add_windows(line, op.windows);
-  line.add("groups", std::to_string(op.groups), op.groups != 1);
-  line.add("axes", list(op.axes), !op.axes.empty());
+  line.add("out", scalar(ids[static_cast<size_t>(op.result())]));
+  if (const auto* labels = std::get_if<MatmulLabels>(&op.attributes)) {
+    line.add("equation", fmt::format("'{},{}->{}'", labels->lhs, labels->rhs, labels->out));
+  }
+  const ConvolutionAttrs conv =
+      op.kind() == OpKind::Convolution ? op.as<ConvolutionAttrs>() : ConvolutionAttrs();
+  line.add("form", kConvolutionFormNames[conv.form], conv.form != ConvolutionForm::Forward);
+  add_windows(line, op.windows());
+  line.add("groups", std::to_string(conv.groups), conv.groups != 1);
+  line.add("axes", list(op.axes()), !op.axes().empty());
   return line.text();
 }
 

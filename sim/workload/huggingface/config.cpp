@@ -11,25 +11,25 @@ constexpr int64_t kMaxSize = int64_t{1} << 40;
 
 struct Activation {
   std::string_view name;
-  std::string_view function;
+  Opcode opcode;
 };
 
 constexpr auto kActivations = std::to_array<Activation>({
-    {"gelu", "gelu"},
-    {"gelu_new", "gelu"},
-    {"gelu_fast", "gelu"},
-    {"gelu_python", "gelu"},
-    {"gelu_accurate", "gelu"},
-    {"gelu_pytorch_tanh", "gelu"},
-    {"quick_gelu", "silu"},  // x * sigmoid(1.702 x)
-    {"silu", "silu"},
-    {"swish", "silu"},
-    {"relu", "relu"},
-    {"relu6", "relu6"},
-    {"leaky_relu", "leaky_relu"},
-    {"mish", "mish"},
-    {"sigmoid", "sigmoid"},
-    {"tanh", "tanh"},
+    {"gelu", Opcode::Gelu},
+    {"gelu_new", Opcode::Gelu},
+    {"gelu_fast", Opcode::Gelu},
+    {"gelu_python", Opcode::Gelu},
+    {"gelu_accurate", Opcode::Gelu},
+    {"gelu_pytorch_tanh", Opcode::Gelu},
+    {"quick_gelu", Opcode::Silu},  // x * sigmoid(1.702 x)
+    {"silu", Opcode::Silu},
+    {"swish", Opcode::Silu},
+    {"relu", Opcode::Relu},
+    {"relu6", Opcode::Relu6},
+    {"leaky_relu", Opcode::LeakyRelu},
+    {"mish", Opcode::Mish},
+    {"sigmoid", Opcode::Sigmoid},
+    {"tanh", Opcode::Tanh},
 });
 
 /// JSON has one kind of number, so some programs write 12 as 12.0.
@@ -84,11 +84,11 @@ bool ModelConfig::flag(std::string_view key, bool otherwise) const {
   return node == nullptr ? otherwise : node->boolean();
 }
 
-std::string ModelConfig::activation(std::string_view key, std::string_view otherwise) const {
+Opcode ModelConfig::activation(std::string_view key, Opcode otherwise) const {
   const YamlNode* node = find(key);
   std::array<std::string_view, kActivations.size()> names;
   std::ranges::transform(kActivations, names.begin(), &Activation::name);
-  return std::string(node == nullptr ? otherwise : kActivations[node->choice(names)].function);
+  return node == nullptr ? otherwise : kActivations[node->choice(names)].opcode;
 }
 
 }  // namespace tpusim::huggingface

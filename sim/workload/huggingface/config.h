@@ -24,8 +24,7 @@ struct ModelConfig {
   /// A height and a width, or one number for both.
   [[nodiscard]] Shape extent(std::string_view key, int64_t otherwise) const;
   [[nodiscard]] bool flag(std::string_view key, bool otherwise) const;
-  /// The function of functions.h that the key names.
-  [[nodiscard]] std::string activation(std::string_view key, std::string_view otherwise) const;
+  [[nodiscard]] Opcode activation(std::string_view key, Opcode otherwise) const;
 };
 
 }  // namespace tpusim::huggingface

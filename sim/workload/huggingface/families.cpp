@@ -14,7 +14,7 @@ TransformerModel encoder(const ModelConfig& config) {
   return {.width = config.size("hidden_size", 768),
           .attention = biased_attention(config.size("num_attention_heads", 12)),
           .feed_forward = {.hidden = config.size("intermediate_size", 3072),
-                           .activation = config.activation("hidden_act", "gelu"),
+                           .activation = config.activation("hidden_act", Opcode::Gelu),
                            .bias = true},
           .windows = std::vector<int64_t>(config.depth("num_hidden_layers", 12)),
           .head = ModelHead::Pooler};
@@ -49,13 +49,14 @@ TransformerModel roberta(const ModelConfig& config) {
 }
 
 TransformerModel distilbert(const ModelConfig& config) {
-  return with_text_input({.width = config.size("dim", 768),
-                          .attention = biased_attention(config.size("n_heads", 12)),
-                          .feed_forward = {.hidden = config.size("hidden_dim", 3072),
-                                           .activation = config.activation("activation", "gelu"),
-                                           .bias = true},
-                          .windows = std::vector<int64_t>(config.depth("n_layers", 6))},
-                         config);
+  return with_text_input(
+      {.width = config.size("dim", 768),
+       .attention = biased_attention(config.size("n_heads", 12)),
+       .feed_forward = {.hidden = config.size("hidden_dim", 3072),
+                        .activation = config.activation("activation", Opcode::Gelu),
+                        .bias = true},
+       .windows = std::vector<int64_t>(config.depth("n_layers", 6))},
+      config);
 }
 
 TransformerModel vit(const ModelConfig& config) {
@@ -75,7 +76,7 @@ TransformerModel gpt2(const ModelConfig& config) {
       .positions = config.size("max_position_embeddings", config.size("n_positions", 1024)),
       .attention = biased_attention(config.size("num_attention_heads", config.size("n_head", 12))),
       .feed_forward = {.hidden = config.size("n_inner", 4 * width),
-                       .activation = config.activation("activation_function", "gelu"),
+                       .activation = config.activation("activation_function", Opcode::Gelu),
                        .bias = true},
       .windows = std::vector<int64_t>(config.depth(
           config.find("num_hidden_layers") == nullptr ? "n_layer" : "num_hidden_layers", 12))};
@@ -105,7 +106,7 @@ TransformerModel decoder(const ModelConfig& config, const DecoderDefaults& defau
   return {.width = config.size("hidden_size", defaults.width),
           .vocabulary = config.size("vocab_size", defaults.vocabulary),
           .positions = config.size("max_position_embeddings", defaults.positions),
-          .norm = "rms_norm",
+          .norm = Opcode::RmsNorm,
           .attention = {.heads = heads,
                         .kv_heads = config.size("num_key_value_heads",
                                                 is_ungrouped ? heads : defaults.kv_heads),
@@ -115,7 +116,7 @@ TransformerModel decoder(const ModelConfig& config, const DecoderDefaults& defau
                         .rotary = true,
                         .causal = true},
           .feed_forward = {.hidden = config.size("intermediate_size", defaults.hidden),
-                           .activation = config.activation("hidden_act", "silu"),
+                           .activation = config.activation("hidden_act", Opcode::Silu),
                            .gated = true,
                            .bias = config.flag("mlp_bias", false)},
           .windows = std::vector<int64_t>(config.depth("num_hidden_layers", defaults.depth)),
@@ -172,7 +173,7 @@ TransformerModel qwen3(const ModelConfig& config) {
 TransformerModel any_gemma(const ModelConfig& config, const DecoderDefaults& defaults) {
   TransformerModel model = decoder(config, defaults);
   model.feed_forward.activation =
-      config.activation("hidden_activation", config.activation("hidden_act", "gelu"));
+      config.activation("hidden_activation", config.activation("hidden_act", Opcode::Gelu));
   model.scales_embeddings = true;
   model.ties_head = true;
   return model;

@@ -71,7 +71,7 @@ class ModelWriter {
       x = add_scaling(builder_, "words/scale", x, shared_);
     }
     if (model_.segments > 0) {
-      x = builder_.elementwise("segments/add", "add",
+      x = builder_.elementwise("segments/add", Opcode::Add,
                                {look_up("segments", table("segments", model_.segments)), x});
     }
     if (seq_ > model_.positions) {
@@ -111,7 +111,7 @@ class ModelWriter {
     if (placement == NormPlacement::Around) {
       y = norm(name + "/post_norm", y);
     }
-    y = builder_.elementwise(name + "/add", "add", {y, x});
+    y = builder_.elementwise(name + "/add", Opcode::Add, {y, x});
     return placement == NormPlacement::AfterSum ? norm(name + "/norm", y) : y;
   }
 
@@ -127,13 +127,13 @@ class ModelWriter {
     });
   }
 
-  TensorId dense(const std::string& name, TensorId x, const std::string& activation) {
-    return builder_.elementwise(name + "/" + activation, activation,
+  TensorId dense(const std::string& name, TensorId x, Opcode activation) {
+    return builder_.elementwise(fmt::format("{}/{}", name, info(activation).name), activation,
                                 {add_projection(builder_, name, x, model_.width, true)});
   }
 
   TensorId pooled(TensorId x) {
-    return dense("pooler", add_first_token(builder_, "first_token", x), "tanh");
+    return dense("pooler", add_first_token(builder_, "first_token", x), Opcode::Tanh);
   }
 
   TensorId logits(TensorId x) {
@@ -142,7 +142,8 @@ class ModelWriter {
     if (!model_.caps_logits) {
       return x;
     }
-    x = builder_.elementwise("head/cap", "tanh", {add_scaling(builder_, "head/scale", x, shared_)});
+    x = builder_.elementwise("head/cap", Opcode::Tanh,
+                             {add_scaling(builder_, "head/scale", x, shared_)});
     return add_scaling(builder_, "head/cap/scale", x, shared_);
   }
 

@@ -50,7 +50,7 @@ struct TransformerModel {
   /// Further rows of that table, which no token uses.
   int64_t reserved_positions = 0;
 
-  std::string norm = "layer_norm";
+  Opcode norm = Opcode::LayerNorm;
   NormPlacement placement = NormPlacement::Before;
   Attention attention;
   FeedForward feed_forward;

@@ -51,16 +51,17 @@ Ids attention(NodeContext& context) {
   TensorId scores = context.scale(ungrouped(
       builder.einsum(context.name("scores"), grouped_queries, keys, {"bhgsd", "bhtd", "bhgst"})));
   if (context.has(3)) {
-    scores = context.map("add", {scores, context.in(3)});
+    scores = context.map(Opcode::Add, {scores, context.in(3)});
   }
   if (context.integer("is_causal", 0) != 0) {
-    scores = context.map("add", {scores, context.constant({q[2], k[2]}, context.type(scores))});
+    scores =
+        context.map(Opcode::Add, {scores, context.constant({q[2], k[2]}, context.type(scores))});
   }
   if (context.real("softcap", 0) != 0) {
-    scores = context.scale(context.map("tanh", {context.scale(scores)}));
+    scores = context.scale(context.map(Opcode::Tanh, {context.scale(scores)}));
   }
   const TensorId weights =
-      grouped(builder.normalize(context.name("softmax"), "softmax", {scores}, {-1}));
+      grouped(builder.normalize(context.name("softmax"), Opcode::Softmax, {scores}, {-1}));
   const TensorId mixed =
       builder.einsum(context.name("context"), weights, values, {"bhgst", "bhtd", "bhgsd"});
   return {merge_heads(context, ungrouped(mixed)), keys, values, scores};
@@ -81,8 +82,7 @@ Ids rotary(NodeContext& context) {
     require(context.shape(table).size() == 3, "the angles must be [batch, tokens, features / 2]");
     return context.reshape(table, {context.shape(table)[0], 1, shape[2], -1});
   };
-  return {merge_heads(
-      context, context.emit(OpKind::Elementwise, "rotary", {x, angles(1), angles(2)}, shape))};
+  return {merge_heads(context, context.emit(Opcode::Rotary, {x, angles(1), angles(2)}, shape))};
 }
 
 }  // namespace

@@ -64,7 +64,7 @@ Ids compute(NodeContext& context, const Ids& operands, std::optional<DataType> t
   if (element_count(context.shape(operands[0])) == 0) {
     return {context.constant(context.shape(operands[0]), type.value_or(context.type(operands[0])))};
   }
-  const TensorId out = context.map(context.function, operands);
+  const TensorId out = context.map(context.opcode, operands);
   context.retype(out, type.value_or(context.type(out)));
   const auto evaluator = evaluators().find(context.node.type);
   if (evaluator == evaluators().end() || element_count(context.shape(out)) > kMaxKnownElements ||
@@ -123,8 +123,11 @@ Ids power(NodeContext& context) {
       context.in_shape(1).size() > context.in_shape(0).size()) {
     return plain(context);
   }
-  static const std::map<double, std::string> kPowers{
-      {2, "square"}, {3, "cube"}, {0.5, "sqrt"}, {-0.5, "rsqrt"}, {-1, "reciprocal"}};
+  static const std::map<double, Opcode> kPowers{{2, Opcode::Square},
+                                                {3, Opcode::Cube},
+                                                {0.5, Opcode::Sqrt},
+                                                {-0.5, Opcode::Rsqrt},
+                                                {-1, Opcode::Reciprocal}};
   const auto found =
       std::ranges::find(kPowers, exponent->front(), [](const auto& row) { return row.first; });
   return found == kPowers.end() ? plain(context) : Ids{context.map(found->second, {context.in(0)})};
@@ -149,8 +152,9 @@ Ids triangle(NodeContext& context) {
   require(shape.size() > 1, "the input is {}; it must be a matrix", format_shape(shape));
   const TensorId x = context.in(0);
   const TensorId mask = context.constant({shape.end() - 2, shape.end()}, DataType::Bool);
-  return {context.retype(context.map("select", {mask, x, context.constant({}, context.type(x))}),
-                         context.type(x))};
+  return {
+      context.retype(context.map(Opcode::Select, {mask, x, context.constant({}, context.type(x))}),
+                     context.type(x))};
 }
 
 Ids requantize(NodeContext& context, DataType type) {
@@ -162,9 +166,9 @@ Ids requantize(NodeContext& context, DataType type) {
       scale.kind == TensorKind::Parameter) {
     scale.kind = TensorKind::Constant;
   }
-  return {context.retype(context.emit(OpKind::Elementwise, context.function,
-                                      {context.in(0), context.in(1)}, context.in_shape(0), axes),
-                         type)};
+  return {context.retype(
+      context.emit(context.opcode, {context.in(0), context.in(1)}, context.in_shape(0), axes),
+      type)};
 }
 Ids quantize(NodeContext& context) {
   return requantize(context, context.has(2) ? context.type(context.in(2)) : DataType::Int8);
@@ -175,79 +179,79 @@ Ids dequantize(NodeContext& context) { return requantize(context, context.type(c
 
 Rules elementwise_rules() {
   return {
-      {"Add", plain, "add"},
-      {"Sub", plain, "sub"},
-      {"Mul", plain, "mul"},
-      {"Div", plain, "div"},
-      {"Mod", plain, "mod"},
-      {"Pow", power, "pow"},
-      {"Sum", variadic, "add"},
-      {"Mean", mean, "add"},
-      {"Max", variadic, "max"},
-      {"Min", variadic, "min"},
-      {"Neg", plain, "neg"},
-      {"Abs", plain, "abs"},
-      {"Sign", plain, "sign"},
-      {"Floor", plain, "round"},
-      {"Ceil", plain, "round"},
-      {"Round", plain, "round"},
-      {"Clip", clip, "clip"},
-      {"Exp", plain, "exp"},
-      {"Log", plain, "log"},
-      {"Sqrt", plain, "sqrt"},
-      {"Reciprocal", plain, "reciprocal"},
-      {"Erf", plain, "erf"},
-      {"Sin", plain, "sin"},
-      {"Cos", plain, "cos"},
-      {"Tan", plain, "tan"},
-      {"Asin", plain, "arc"},
-      {"Acos", plain, "arc"},
-      {"Atan", plain, "arc"},
-      {"Sinh", plain, "hyperbolic"},
-      {"Cosh", plain, "hyperbolic"},
-      {"Asinh", plain, "hyperbolic"},
-      {"Acosh", plain, "hyperbolic"},
-      {"Atanh", plain, "hyperbolic"},
-      {"Relu", plain, "relu"},
-      {"LeakyRelu", plain, "leaky_relu"},
-      {"ThresholdedRelu", plain, "clip"},
-      {"Shrink", plain, "leaky_relu"},
-      {"PRelu", plain, "prelu"},
-      {"Elu", plain, "elu"},
-      {"Selu", plain, "elu"},
-      {"Celu", plain, "elu"},
-      {"Softplus", plain, "softplus"},
-      {"Softsign", plain, "softsign"},
-      {"Sigmoid", plain, "sigmoid"},
-      {"HardSigmoid", plain, "hard_sigmoid"},
-      {"HardSwish", plain, "hard_swish"},
-      {"Swish", plain, "silu"},
-      {"Tanh", plain, "tanh"},
-      {"Mish", plain, "mish"},
-      {"Gelu", plain, "gelu"},
-      {"Equal", predicate, "compare"},
-      {"Less", predicate, "compare"},
-      {"LessOrEqual", predicate, "compare"},
-      {"Greater", predicate, "compare"},
-      {"GreaterOrEqual", predicate, "compare"},
-      {"IsNaN", classify, "compare"},
-      {"IsInf", classify, "compare"},
-      {"Not", plain, "not"},
-      {"And", plain, "logic"},
-      {"Or", plain, "logic"},
-      {"Xor", plain, "logic"},
-      {"BitwiseNot", plain, "not"},
-      {"BitwiseAnd", plain, "logic"},
-      {"BitwiseOr", plain, "logic"},
-      {"BitwiseXor", plain, "logic"},
-      {"BitShift", plain, "logic"},
-      {"Where", where, "select"},
+      {"Add", plain, Opcode::Add},
+      {"Sub", plain, Opcode::Sub},
+      {"Mul", plain, Opcode::Mul},
+      {"Div", plain, Opcode::Div},
+      {"Mod", plain, Opcode::Mod},
+      {"Pow", power, Opcode::Pow},
+      {"Sum", variadic, Opcode::Add},
+      {"Mean", mean, Opcode::Add},
+      {"Max", variadic, Opcode::Max},
+      {"Min", variadic, Opcode::Min},
+      {"Neg", plain, Opcode::Neg},
+      {"Abs", plain, Opcode::Abs},
+      {"Sign", plain, Opcode::Sign},
+      {"Floor", plain, Opcode::Round},
+      {"Ceil", plain, Opcode::Round},
+      {"Round", plain, Opcode::Round},
+      {"Clip", clip, Opcode::Clip},
+      {"Exp", plain, Opcode::Exp},
+      {"Log", plain, Opcode::Log},
+      {"Sqrt", plain, Opcode::Sqrt},
+      {"Reciprocal", plain, Opcode::Reciprocal},
+      {"Erf", plain, Opcode::Erf},
+      {"Sin", plain, Opcode::Sin},
+      {"Cos", plain, Opcode::Cos},
+      {"Tan", plain, Opcode::Tan},
+      {"Asin", plain, Opcode::Arc},
+      {"Acos", plain, Opcode::Arc},
+      {"Atan", plain, Opcode::Arc},
+      {"Sinh", plain, Opcode::Hyperbolic},
+      {"Cosh", plain, Opcode::Hyperbolic},
+      {"Asinh", plain, Opcode::Hyperbolic},
+      {"Acosh", plain, Opcode::Hyperbolic},
+      {"Atanh", plain, Opcode::Hyperbolic},
+      {"Relu", plain, Opcode::Relu},
+      {"LeakyRelu", plain, Opcode::LeakyRelu},
+      {"ThresholdedRelu", plain, Opcode::Clip},
+      {"Shrink", plain, Opcode::LeakyRelu},
+      {"PRelu", plain, Opcode::Prelu},
+      {"Elu", plain, Opcode::Elu},
+      {"Selu", plain, Opcode::Elu},
+      {"Celu", plain, Opcode::Elu},
+      {"Softplus", plain, Opcode::Softplus},
+      {"Softsign", plain, Opcode::Softsign},
+      {"Sigmoid", plain, Opcode::Sigmoid},
+      {"HardSigmoid", plain, Opcode::HardSigmoid},
+      {"HardSwish", plain, Opcode::HardSwish},
+      {"Swish", plain, Opcode::Silu},
+      {"Tanh", plain, Opcode::Tanh},
+      {"Mish", plain, Opcode::Mish},
+      {"Gelu", plain, Opcode::Gelu},
+      {"Equal", predicate, Opcode::Compare},
+      {"Less", predicate, Opcode::Compare},
+      {"LessOrEqual", predicate, Opcode::Compare},
+      {"Greater", predicate, Opcode::Compare},
+      {"GreaterOrEqual", predicate, Opcode::Compare},
+      {"IsNaN", classify, Opcode::Compare},
+      {"IsInf", classify, Opcode::Compare},
+      {"Not", plain, Opcode::Not},
+      {"And", plain, Opcode::Logic},
+      {"Or", plain, Opcode::Logic},
+      {"Xor", plain, Opcode::Logic},
+      {"BitwiseNot", plain, Opcode::Not},
+      {"BitwiseAnd", plain, Opcode::Logic},
+      {"BitwiseOr", plain, Opcode::Logic},
+      {"BitwiseXor", plain, Opcode::Logic},
+      {"BitShift", plain, Opcode::Logic},
+      {"Where", where, Opcode::Select},
       {"Trilu", triangle},
-      {"Cast", cast, "convert"},
-      {"CastLike", cast_like, "convert"},
-      {"Dropout", dropout, "dropout"},
-      {"QuantizeLinear", quantize, "quantize"},
-      {"DequantizeLinear", dequantize, "dequantize"},
+      {"Cast", cast, Opcode::Convert},
+      {"CastLike", cast_like, Opcode::Convert},
+      {"Dropout", dropout, Opcode::Dropout},
+      {"QuantizeLinear", quantize, Opcode::Quantize},
+      {"DequantizeLinear", dequantize, Opcode::Dequantize},
   };
 }
 

@@ -53,7 +53,7 @@ Shape table_of_rows(const NodeContext& context) {
 }
 
 TensorId row_numbers(NodeContext& context) {
-  return context.draft.builder.reduce(context.name("rows"), "reduce_sum", context.in(1), {-1});
+  return context.draft.builder.reduce(context.name("rows"), Opcode::ReduceSum, context.in(1), {-1});
 }
 
 Ids gather_nd(NodeContext& context) {
@@ -64,7 +64,7 @@ Ids gather_nd(NodeContext& context) {
 Ids scatter(NodeContext& context, TensorId indices, const Shape& table) {
   const TensorId updates =
       context.draft.builder.scatter(context.name("scatter"), context.in(2), indices, table);
-  return {context.map("add", {context.in(0), context.reshape(updates, context.in_shape(0))})};
+  return {context.map(Opcode::Add, {context.in(0), context.reshape(updates, context.in_shape(0))})};
 }
 
 Ids scatter_elements(NodeContext& context) {
@@ -83,8 +83,8 @@ Ids one_hot(NodeContext& context) {
   classes[axis] = to_integer(context.scalar(1));
   check_shape(classes);
   shape.insert(shape.begin() + axis, 1);
-  const TensorId out = context.map("compare", {context.reshape(context.in(0), shape),
-                                               context.constant(classes, DataType::Int32)});
+  const TensorId out = context.map(Opcode::Compare, {context.reshape(context.in(0), shape),
+                                                     context.constant(classes, DataType::Int32)});
   return {context.retype(out, context.type(context.in(2)))};
 }
 

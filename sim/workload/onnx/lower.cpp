@@ -164,7 +164,7 @@ class Lowering {
     context.layer = (call == nullptr ? "" : call->layer + "/") + layer_name(context);
     Ids outputs;
     if (const Rule* rule = find_rule(node.type)) {
-      context.function = rule->function;
+      context.opcode = rule->opcode;
       outputs = rule->lower(context);
     } else if (node.type == "If") {
       const Body& branch =

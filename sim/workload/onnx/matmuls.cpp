@@ -21,7 +21,7 @@ Ids gemm(NodeContext& context) {
   }
   if (const double beta = context.real("beta", 1); context.has(2) && beta != 0) {
     const TensorId bias = beta == 1 ? context.in(2) : context.scale(context.in(2));
-    out = context.draft.builder.elementwise(context.name("bias"), "add", {out, bias});
+    out = context.draft.builder.elementwise(context.name("bias"), Opcode::Add, {out, bias});
   }
   return {out};
 }
@@ -65,7 +65,7 @@ Term sum_unneeded(NodeContext& context, const Term& term, const std::string& nee
   }
   return {axes.empty()
               ? term.id
-              : context.draft.builder.reduce(context.name("sum"), "reduce_sum", term.id, axes),
+              : context.draft.builder.reduce(context.name("sum"), Opcode::ReduceSum, term.id, axes),
           kept};
 }
 

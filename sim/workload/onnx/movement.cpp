@@ -9,8 +9,6 @@
 namespace tpusim::onnx {
 namespace {
 
-using enum OpKind;
-
 Ids reshape(NodeContext& context) {
   const Shape from = context.in_shape(0);
   static_cast<void>(context.values(1));
@@ -69,7 +67,7 @@ Ids tile(NodeContext& context) {
   require(repeats.size() == shape.size(), "it needs a count for each axis of {}",
           format_shape(shape));
   std::ranges::transform(shape, repeats, shape.begin(), checked_mul);
-  return {context.copy_values(context.emit(Movement, "broadcast", {context.in(0)}, shape),
+  return {context.copy_values(context.emit(Opcode::Broadcast, {context.in(0)}, shape),
                               context.in(0), std::identity{})};
 }
 
@@ -126,7 +124,7 @@ Ids slice(NodeContext& context) {
     if (std::ranges::all_of(steps, [](int64_t step) { return step > 0; })) {
       return {out};
     }
-    out = context.emit(Movement, "copy", {out}, shape);
+    out = context.emit(Opcode::Copy, {out}, shape);
   } else if (element_count(shape) == 0) {
     return {context.constant(shape, context.type(out))};
   } else {
@@ -150,7 +148,7 @@ Ids pad(NodeContext& context) {
     shape[axes[i]] = checked_add(shape[axes[i]], pads[i] + pads[i + axes.size()]);
   }
   const bool is_padded = std::ranges::any_of(pads, [](int64_t size) { return size != 0; });
-  return {is_padded ? context.emit(Movement, "pad", {context.in(0)}, shape) : context.in(0)};
+  return {is_padded ? context.emit(Opcode::Pad, {context.in(0)}, shape) : context.in(0)};
 }
 
 /// Scales that bring an image within or around `sizes` and keep its aspect ratio.
@@ -183,9 +181,9 @@ Ids resize(NodeContext& context) {
     shape[axes[i]] = to_integer(is_even ? std::round(scaled) : (has_sizes ? given[i] : scaled));
   }
   check_shape(shape);
-  return {context.emit(Movement,
-                       context.text("mode", "nearest") == "nearest" ? "resize" : "interpolate",
-                       {context.in(0)}, shape)};
+  return {context.emit(
+      context.text("mode", "nearest") == "nearest" ? Opcode::Resize : Opcode::Interpolate,
+      {context.in(0)}, shape)};
 }
 
 Ids shuffle_pixels(NodeContext& context) {

@@ -153,8 +153,9 @@ int NodeContext::axis(std::optional<double> fallback) const {
   return resolve_axis(integer("axis", fallback), in_shape(0));
 }
 
-std::string NodeContext::name(const std::string& step) {
-  return draft.unique_name(std::exchange(is_named, true) ? layer + "/" + step : layer);
+std::string NodeContext::name(std::string_view step) {
+  return draft.unique_name(std::exchange(is_named, true) ? fmt::format("{}/{}", layer, step)
+                                                         : layer);
 }
 
 TensorId NodeContext::constant(Shape shape, DataType type, std::optional<Values> values) {
@@ -162,23 +163,18 @@ TensorId NodeContext::constant(Shape shape, DataType type, std::optional<Values>
                    std::move(values));
 }
 
-TensorId NodeContext::map(const std::string& what, Ids operands, std::optional<int64_t> axis) {
+TensorId NodeContext::map(Opcode what, Ids operands, std::optional<int64_t> axis) {
   return draft.builder.elementwise(name(what), what, std::move(operands), axis);
 }
 
-TensorId NodeContext::scale(TensorId x) { return map("mul", {x, constant({}, type(x))}); }
+TensorId NodeContext::scale(TensorId x) { return map(Opcode::Mul, {x, constant({}, type(x))}); }
 
-TensorId NodeContext::emit(OpKind kind, const std::string& what, Ids operands, const Shape& shape,
-                           std::vector<int> axes) {
+TensorId NodeContext::emit(Opcode what, Ids operands, const Shape& shape, std::vector<int> axes) {
   if (element_count(shape) == 0) {
     return constant(shape, type(operands[0]));
   }
-  return draft.builder.add_operator({.name = name(what),
-                                     .kind = kind,
-                                     .function = what,
-                                     .inputs = std::move(operands),
-                                     .axes = std::move(axes)},
-                                    [&](Operator&) { return shape; });
+  return draft.builder.add(
+      {name(what), what, axis_attributes(what, std::move(axes)), std::move(operands)}, shape);
 }
 
 TensorId NodeContext::reshape(TensorId x, const Shape& target) {
@@ -186,7 +182,7 @@ TensorId NodeContext::reshape(TensorId x, const Shape& target) {
   if (out == shape(x)) {
     return x;
   }
-  const TensorId result = emit(OpKind::Movement, "reshape", {x}, out);
+  const TensorId result = emit(Opcode::Reshape, {x}, out);
   if (const Values* source = known(x)) {
     draft.known[result] = *source;
   }
@@ -196,9 +192,7 @@ TensorId NodeContext::reshape(TensorId x, const Shape& target) {
 TensorId NodeContext::broadcast(TensorId x, const Shape& target) {
   check_shape(target);
   const Shape out = broadcast_shape(shape(x), target);
-  return out == shape(x)
-             ? x
-             : copy_values(emit(OpKind::Movement, "broadcast", {x}, out), x, std::identity{});
+  return out == shape(x) ? x : copy_values(emit(Opcode::Broadcast, {x}, out), x, std::identity{});
 }
 
 TensorId NodeContext::transpose(TensorId x, const Integers& order) {

@@ -54,7 +54,7 @@ struct NodeContext {
   std::string layer;
   Ids inputs;
   /// From the rule's row.
-  std::string function;
+  Opcode opcode = Opcode::Copy;
 
   [[nodiscard]] bool has(size_t input) const;
   [[nodiscard]] bool wants(size_t output) const;
@@ -79,13 +79,13 @@ struct NodeContext {
   [[nodiscard]] int axis(std::optional<double> fallback) const;
 
   // The first operator of a node takes the layer's name, and later ones LAYER/STEP.
-  std::string name(const std::string& step);
+  std::string name(std::string_view step);
+  std::string name(Opcode step) { return name(info(step).name); }
   TensorId constant(Shape shape, DataType type, std::optional<Values> values = {});
-  TensorId map(const std::string& what, Ids operands, std::optional<int64_t> axis = {});
+  TensorId map(Opcode what, Ids operands, std::optional<int64_t> axis = {});
   /// Multiplies by a scalar.
   TensorId scale(TensorId x);
-  TensorId emit(OpKind kind, const std::string& what, Ids operands, const Shape& shape,
-                std::vector<int> axes = {});
+  TensorId emit(Opcode what, Ids operands, const Shape& shape, std::vector<int> axes = {});
   // These keep known values, and add nothing where nothing changes.
   TensorId reshape(TensorId x, const Shape& target);
   TensorId broadcast(TensorId x, const Shape& target);

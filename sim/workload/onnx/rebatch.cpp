@@ -37,7 +37,7 @@ class Rebatcher {
     for (const Operator& op : old_.operators) {
       if (const auto place = located([&] { return fmt::format("layer '{}'", op.name); },
                                      [&] { return output_place(op); })) {
-        places_[op.output] = *place;
+        places_[op.result()] = *place;
       }
     }
     trace_backwards();
@@ -63,7 +63,7 @@ class Rebatcher {
 
   [[nodiscard]] Place after_reshape(const Operator& op, Place from) const {
     const Shape& in = shape(op.inputs[0]);
-    const Shape& out = shape(op.output);
+    const Shape& out = shape(op.result());
     const int64_t stride = from.step * span_size(in, from.axis + 1, std::ssize(in));
     std::vector<Place> fits;
     for (int axis = 0; axis < std::ssize(out); ++axis) {
@@ -92,32 +92,33 @@ class Rebatcher {
       const auto found = std::ranges::find(list, item);
       return found == list.end() ? -1 : static_cast<int>(found - list.begin());
     };
-    const int gained = rank(op.output) - rank(op.inputs[input]);
-    const bool is_listed = position(op.axes, axis) >= 0;
-    switch (op.kind) {
+    const int gained = rank(op.result()) - rank(op.inputs[input]);
+    const bool is_listed = position(op.axes(), axis) >= 0;
+    switch (op.kind()) {
       case Matmul:
-        return position(op.labels.out, (input == 0 ? op.labels.lhs : op.labels.rhs)[axis]);
+        return position(op.as<MatmulLabels>().out,
+                        (input == 0 ? op.as<MatmulLabels>().lhs : op.as<MatmulLabels>().rhs)[axis]);
       case Convolution:
       case Pooling:
         return input == 0 && axis == 0 ? 0 : -1;
       case Reduction:
-        return is_listed
-                   ? -1
-                   : axis - (gained == 0 ? 0
-                                         : static_cast<int>(std::ranges::count_if(
-                                               op.axes, [&](int other) { return other < axis; })));
+        return is_listed ? -1
+                         : axis - (gained == 0
+                                       ? 0
+                                       : static_cast<int>(std::ranges::count_if(
+                                             op.axes(), [&](int other) { return other < axis; })));
       case Normalization:
-        return input == 0 && (!is_listed || op.function == "batch_norm") ? axis : -1;
+        return input == 0 && (!is_listed || op.opcode == Opcode::BatchNorm) ? axis : -1;
       case Gather:
-        return input == 1 ? op.axes[0] + axis
-                          : (is_listed ? -1 : axis + (axis > op.axes[0] ? gained : 0));
+        return input == 1 ? op.axes()[0] + axis
+                          : (is_listed ? -1 : axis + (axis > op.axes()[0] ? gained : 0));
       case Scatter:
       case Collective:
         return -1;
       case Elementwise:
-        return rank(op.inputs[input]) == 1 && !op.axes.empty() ? op.axes[0] : axis + gained;
+        return rank(op.inputs[input]) == 1 && !op.axes().empty() ? op.axes()[0] : axis + gained;
       case Movement:
-        return op.function == "transpose" ? position(op.axes, axis) : axis + gained;
+        return op.opcode == Opcode::Transpose ? position(op.axes(), axis) : axis + gained;
     }
     return -1;
   }
@@ -140,11 +141,11 @@ class Rebatcher {
       if (from == places_.end()) {
         continue;
       }
-      if (op.function == "reshape") {
+      if (op.opcode == Opcode::Reshape) {
         return after_reshape(op, from->second);
       }
       const Place place{output_axis(op, input, from->second.axis), from->second.step};
-      if (op.kind == Gather && input == 0 && place.axis < 0) {
+      if (op.kind() == Gather && input == 0 && place.axis < 0) {
         if (places_.contains(op.inputs[1])) {
           continue;
         }
@@ -154,7 +155,7 @@ class Rebatcher {
       }
       require(
           place.axis >= 0 &&
-              shape(op.output)[place.axis] == shape(from->first)[from->second.axis] &&
+              shape(op.result())[place.axis] == shape(from->first)[from->second.axis] &&
               result.value_or(place) == place,
           "it works across the inputs' first axis, so that axis does not hold separate examples");
       result = place;
@@ -176,15 +177,13 @@ class Rebatcher {
     const auto [entry, is_new] = repeats_.try_emplace({id, axis});
     if (is_new) {
       const Tensor& tensor = old_.tensor(id);
-      const std::string function = batch_ > old_.batch ? "broadcast" : "slice";
-      entry->second = tensor.kind == TensorKind::Constant
-                          ? builder_.constant(tensor.name, scaled(id, axis), tensor.type)
-                          : builder_.add_operator({.name = tensor.name + "/rebatch",
-                                                   .kind = Movement,
-                                                   .function = function,
-                                                   .inputs = {current(id)},
-                                                   .axes = {axis}},
-                                                  [&](Operator&) { return scaled(id, axis); });
+      const Opcode opcode = batch_ > old_.batch ? Opcode::Broadcast : Opcode::Slice;
+      entry->second =
+          tensor.kind == TensorKind::Constant
+              ? builder_.constant(tensor.name, scaled(id, axis), tensor.type)
+              : builder_.add(
+                    {tensor.name + "/rebatch", opcode, MovementAttrs{{axis}}, {current(id)}},
+                    scaled(id, axis));
     }
     return entry->second;
   }
@@ -192,9 +191,9 @@ class Rebatcher {
   /// The axis on which an input that owes nothing to the examples must match them.
   [[nodiscard]] std::optional<int> axis_to_repeat(const Operator& op, size_t input) const {
     const TensorId id = op.inputs[input];
-    const auto place = places_.find(op.output);
+    const auto place = places_.find(op.result());
     for (int axis = 0; place != places_.end() && !places_.contains(id) && axis < rank(id); ++axis) {
-      const bool broadcasts = op.kind == Elementwise && shape(id)[axis] == 1;
+      const bool broadcasts = op.kind() == Elementwise && shape(id)[axis] == 1;
       if (!broadcasts && output_axis(op, input, axis) == place->second.axis) {
         return axis;
       }
@@ -210,9 +209,9 @@ class Rebatcher {
       for (const TensorId id : op.inputs) {
         ++readers[id];
       }
-      if (op.kind == Matmul || (op.kind == Gather && op.axes[0] == 0) ||
-          (op.kind == Elementwise && computed.contains(op.inputs[0]))) {
-        computed.insert(op.output);
+      if (op.kind() == Matmul || (op.kind() == Gather && op.axes()[0] == 0) ||
+          (op.kind() == Elementwise && computed.contains(op.inputs[0]))) {
+        computed.insert(op.result());
       }
     }
     for (auto op = old_.operators.rbegin(); op != old_.operators.rend(); ++op) {
@@ -220,7 +219,7 @@ class Rebatcher {
         const TensorId id = op->inputs[input];
         if (const auto axis = axis_to_repeat(*op, input);
             axis && readers[id] == 1 && computed.contains(id)) {
-          places_[id] = {*axis, places_.at(op->output).step};
+          places_[id] = {*axis, places_.at(op->result()).step};
         }
       }
     }
@@ -233,11 +232,10 @@ class Rebatcher {
       scaled_op.inputs[input] =
           axis ? repeated(op.inputs[input], *axis) : current(op.inputs[input]);
     }
-    const TensorId out = builder_.add_operator(std::move(scaled_op),
-                                               [&](Operator&) { return new_shape(op.output); });
-    builder_.tensor(out).type = old_.tensor(op.output).type;
-    builder_.tensor(out).is_output = old_.tensor(op.output).is_output;
-    ids_[op.output] = out;
+    const TensorId out = builder_.add(std::move(scaled_op), new_shape(op.result()));
+    builder_.tensor(out).type = old_.tensor(op.result()).type;
+    builder_.tensor(out).is_output = old_.tensor(op.result()).is_output;
+    ids_[op.result()] = out;
   }
 
   const Graph& old_;

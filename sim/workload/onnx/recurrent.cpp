@@ -34,16 +34,16 @@ struct Cell {
     return context.draft.builder.einsum(context.name("matmul"), x, weights, {"tbi", "dgi", "tbg"});
   }
   TensorId gates(TensorId x, int64_t count = 1) { return context.part(x, 2, count * width); }
-  TensorId add(TensorId a, TensorId b) { return context.map("add", {a, b}); }
-  TensorId mul(TensorId a, TensorId b) { return context.map("mul", {a, b}); }
-  TensorId tanh(TensorId x) { return context.map("tanh", {x}); }
-  TensorId sigmoid(TensorId x) { return context.map("sigmoid", {x}); }
+  TensorId add(TensorId a, TensorId b) { return context.map(Opcode::Add, {a, b}); }
+  TensorId mul(TensorId a, TensorId b) { return context.map(Opcode::Mul, {a, b}); }
+  TensorId tanh(TensorId x) { return context.map(Opcode::Tanh, {x}); }
+  TensorId sigmoid(TensorId x) { return context.map(Opcode::Sigmoid, {x}); }
 };
 
 void rnn_step(Cell& cell, TensorId input) {
   const Attribute* names = cell.context.attribute("activations");
   const bool is_relu = names != nullptr && std::ranges::count(names->texts, "Relu") > 0;
-  cell.hidden = cell.context.map(is_relu ? "relu" : "tanh",
+  cell.hidden = cell.context.map(is_relu ? Opcode::Relu : Opcode::Tanh,
                                  {cell.add(input, cell.project(cell.hidden, cell.recurrence))});
 }
 
@@ -70,7 +70,7 @@ void gru_step(Cell& cell, TensorId input) {
                             ? cell.mul(reset, cell.gates(recurrent))
                             : cell.project(cell.mul(reset, cell.hidden), cell.candidate_recurrence);
   const TensorId candidate = cell.tanh(cell.add(cell.gates(input), past));
-  const TensorId change = cell.context.map("sub", {cell.hidden, candidate});
+  const TensorId change = cell.context.map(Opcode::Sub, {cell.hidden, candidate});
   cell.hidden = cell.add(candidate, cell.mul(cell.gates(both), change));
 }
 

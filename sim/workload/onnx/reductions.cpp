@@ -34,10 +34,9 @@ TensorId reduce_listed(NodeContext& context, TensorId x) {
   if (axes.empty() && context.integer("noop_with_empty_axes", 0) == 0) {
     axes = axes_from(context.shape(x), 0);
   }
-  return axes.empty()
-             ? x
-             : context.draft.builder.reduce(context.name(context.function), context.function, x,
-                                            axes, context.integer("keepdims", 1) != 0);
+  return axes.empty() ? x
+                      : context.draft.builder.reduce(context.name(context.opcode), context.opcode,
+                                                     x, axes, context.integer("keepdims", 1) != 0);
 }
 
 Ids reduce(NodeContext& context) {
@@ -46,15 +45,16 @@ Ids reduce(NodeContext& context) {
   return {out};
 }
 
-Ids reduce_l2(NodeContext& context) { return {context.map("sqrt", reduce(context))}; }
-Ids log_sum(NodeContext& context) { return {context.map("log", reduce(context))}; }
+Ids reduce_l2(NodeContext& context) { return {context.map(Opcode::Sqrt, reduce(context))}; }
+Ids log_sum(NodeContext& context) { return {context.map(Opcode::Log, reduce(context))}; }
 Ids log_sum_exp(NodeContext& context) {
-  return {context.map("log", {reduce_listed(context, context.map("exp", {context.in(0)}))})};
+  return {context.map(Opcode::Log,
+                      {reduce_listed(context, context.map(Opcode::Exp, {context.in(0)}))})};
 }
 
 TensorId reduce_over(NodeContext& context, const Integers& axes, bool keeps_axes = true) {
-  return context.draft.builder.reduce(context.name(context.function), context.function,
-                                      context.in(0), axes, keeps_axes);
+  return context.draft.builder.reduce(context.name(context.opcode), context.opcode, context.in(0),
+                                      axes, keeps_axes);
 }
 
 Ids global_pool(NodeContext& context) {
@@ -68,15 +68,15 @@ Ids arg_extreme(NodeContext& context) {
 }
 
 Ids normalize(NodeContext& context, const Ids& operands, const Integers& axes) {
-  return {context.draft.builder.normalize(context.name(context.function), context.function,
-                                          operands, axes)};
+  return {context.draft.builder.normalize(context.name(context.opcode), context.opcode, operands,
+                                          axes)};
 }
 
 Ids top_k(NodeContext& context) {
   const int axis = context.axis(-1);
   const int64_t count = context.has(1) ? to_integer(context.scalar(1)) : context.integer("k");
   const TensorId best = context.part(normalize(context, {context.in(0)}, {axis})[0], axis, count);
-  return {best, context.retype(context.map("convert", {best}), DataType::Int32)};
+  return {best, context.retype(context.map(Opcode::Convert, {best}), DataType::Int32)};
 }
 
 Ids cumulative_sum(NodeContext& context) {
@@ -143,33 +143,33 @@ Ids batch_norm(NodeContext& context) {
 }  // namespace
 
 Rules reduction_rules() {
-  return {{"ReduceSum", reduce, "reduce_sum"},
-          {"ReduceMean", reduce, "reduce_mean"},
-          {"ReduceMax", reduce, "reduce_max"},
-          {"ReduceMin", reduce, "reduce_min"},
-          {"ReduceProd", reduce, "reduce_prod"},
-          {"ReduceL1", reduce, "reduce_norm"},
-          {"ReduceSumSquare", reduce, "reduce_norm"},
-          {"ReduceL2", reduce_l2, "reduce_norm"},
-          {"ReduceLogSum", log_sum, "reduce_sum"},
-          {"ReduceLogSumExp", log_sum_exp, "reduce_sum"},
-          {"GlobalAveragePool", global_pool, "reduce_mean"},
-          {"GlobalMaxPool", global_pool, "reduce_max"},
-          {"GlobalLpPool", global_pool, "reduce_norm"},
-          {"ArgMax", arg_extreme, "argmax"},
-          {"ArgMin", arg_extreme, "argmax"},
-          {"TopK", top_k, "sort"},
-          {"CumSum", cumulative_sum, "cumsum"},
-          {"Softmax", softmax, "softmax"},
-          {"LogSoftmax", softmax, "log_softmax"},
-          {"LayerNormalization", layer_norm, "layer_norm"},
-          {"RMSNormalization", layer_norm, "rms_norm"},
-          {"SimplifiedLayerNormalization", layer_norm, "rms_norm"},
-          {"InstanceNormalization", instance_norm, "group_norm"},
-          {"GroupNormalization", group_norm, "group_norm"},
-          {"LpNormalization", lp_norm, "rms_norm"},
-          {"MeanVarianceNormalization", mean_variance_norm, "layer_norm"},
-          {"BatchNormalization", batch_norm, "batch_norm"}};
+  return {{"ReduceSum", reduce, Opcode::ReduceSum},
+          {"ReduceMean", reduce, Opcode::ReduceMean},
+          {"ReduceMax", reduce, Opcode::ReduceMax},
+          {"ReduceMin", reduce, Opcode::ReduceMin},
+          {"ReduceProd", reduce, Opcode::ReduceProd},
+          {"ReduceL1", reduce, Opcode::ReduceNorm},
+          {"ReduceSumSquare", reduce, Opcode::ReduceNorm},
+          {"ReduceL2", reduce_l2, Opcode::ReduceNorm},
+          {"ReduceLogSum", log_sum, Opcode::ReduceSum},
+          {"ReduceLogSumExp", log_sum_exp, Opcode::ReduceSum},
+          {"GlobalAveragePool", global_pool, Opcode::ReduceMean},
+          {"GlobalMaxPool", global_pool, Opcode::ReduceMax},
+          {"GlobalLpPool", global_pool, Opcode::ReduceNorm},
+          {"ArgMax", arg_extreme, Opcode::Argmax},
+          {"ArgMin", arg_extreme, Opcode::Argmax},
+          {"TopK", top_k, Opcode::Sort},
+          {"CumSum", cumulative_sum, Opcode::Cumsum},
+          {"Softmax", softmax, Opcode::Softmax},
+          {"LogSoftmax", softmax, Opcode::LogSoftmax},
+          {"LayerNormalization", layer_norm, Opcode::LayerNorm},
+          {"RMSNormalization", layer_norm, Opcode::RmsNorm},
+          {"SimplifiedLayerNormalization", layer_norm, Opcode::RmsNorm},
+          {"InstanceNormalization", instance_norm, Opcode::GroupNorm},
+          {"GroupNormalization", group_norm, Opcode::GroupNorm},
+          {"LpNormalization", lp_norm, Opcode::RmsNorm},
+          {"MeanVarianceNormalization", mean_variance_norm, Opcode::LayerNorm},
+          {"BatchNormalization", batch_norm, Opcode::BatchNorm}};
 }
 
 }  // namespace tpusim::onnx

@@ -12,8 +12,8 @@ struct Rule {
   std::string_view type;
   /// Returns the node's outputs.
   Ids (*lower)(NodeContext& context);
-  /// For a rule that serves several operators: the row of functions.h.
-  std::string_view function;
+  /// For a rule that serves several operators: what this one computes.
+  Opcode opcode = Opcode::Copy;
 };
 
 using Rules = std::vector<Rule>;

@@ -18,8 +18,8 @@ void drop_needless(Graph& graph) {
   std::vector<bool> is_read(graph.tensors.size());
   std::vector<Operator> kept;
   for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
-    const Tensor& out = graph.tensor(op->output);
-    if (out.kind == TensorKind::Activation && (out.is_output || is_read[op->output])) {
+    const Tensor& out = graph.tensor(op->result());
+    if (out.kind == TensorKind::Activation && (out.is_output || is_read[op->result()])) {
       for (const TensorId id : op->inputs) {
         is_read[id] = true;
       }
@@ -33,7 +33,7 @@ void drop_needless(Graph& graph) {
 void fold_constants(Graph& graph) {
   for (const Operator& op : graph.operators) {
     if (reads_only(graph, op, TensorKind::Constant)) {
-      graph.tensor(op.output).kind = TensorKind::Constant;
+      graph.tensor(op.result()).kind = TensorKind::Constant;
     }
   }
 }
@@ -42,15 +42,16 @@ void fold_constants(Graph& graph) {
 void absorb_transposes(Graph& graph) {
   std::map<TensorId, const Operator*> transposes;
   for (Operator& op : graph.operators) {
-    if (op.function == "transpose" && reads_only(graph, op, TensorKind::Parameter)) {
-      transposes[op.output] = &op;
+    if (op.opcode == Opcode::Transpose && reads_only(graph, op, TensorKind::Parameter)) {
+      transposes[op.result()] = &op;
     }
-    for (size_t side = 0; op.kind == OpKind::Matmul && side < 2; ++side) {
+    for (size_t side = 0; op.kind() == OpKind::Matmul && side < 2; ++side) {
       if (const auto found = transposes.find(op.inputs[side]); found != transposes.end()) {
-        std::string& letters = side == 0 ? op.labels.lhs : op.labels.rhs;
+        auto& labels = std::get<MatmulLabels>(op.attributes);
+        std::string& letters = side == 0 ? labels.lhs : labels.rhs;
         const std::string transposed = letters;
         for (size_t dim = 0; dim < letters.size(); ++dim) {
-          letters[found->second->axes[dim]] = transposed[dim];
+          letters[found->second->axes()[dim]] = transposed[dim];
         }
         op.inputs[side] = found->second->inputs[0];
       }
@@ -64,11 +65,11 @@ bool fold_weights(Graph& graph) {
   constexpr int64_t kNeededAsStored = -1;
   std::vector<int64_t> taken(graph.tensors.size());
   for (const Operator& op : graph.operators) {
-    const bool rearranges = (op.kind == OpKind::Movement || op.function == "convert") &&
+    const bool rearranges = (op.kind() == OpKind::Movement || op.opcode == Opcode::Convert) &&
                             reads_only(graph, op, TensorKind::Parameter);
     for (const TensorId id : op.inputs) {
       const int64_t count =
-          element_count(graph.tensor(op.function == "concat" ? id : op.output).shape);
+          element_count(graph.tensor(op.opcode == Opcode::Concat ? id : op.result()).shape);
       taken[id] = rearranges && taken[id] != kNeededAsStored ? checked_add(taken[id], count)
                                                              : kNeededAsStored;
     }
@@ -78,7 +79,7 @@ bool fold_weights(Graph& graph) {
     if (std::ranges::all_of(op.inputs, [&](TensorId id) {
           return taken[id] == element_count(graph.tensor(id).shape);
         })) {
-      graph.tensor(op.output).kind = TensorKind::Parameter;
+      graph.tensor(op.result()).kind = TensorKind::Parameter;
       has_folded = true;
     }
   }
@@ -101,7 +102,7 @@ void drop_unused_tensors(Graph& graph) {
               [&] { check_shape(graph.tensor(id).shape); });
       keep(id);
     }
-    keep(op.output);
+    std::ranges::for_each(op.results, keep);
   }
   graph.tensors = std::move(kept);
 }

@@ -97,7 +97,7 @@ Ids convolve(NodeContext& context, std::vector<Window> windows, ConvolutionForm 
   GraphBuilder& builder = context.draft.builder;
   const TensorId out = builder.convolution(context.name("conv"), context.in(0), context.in(1),
                                            std::move(windows), context.integer("group", 1), form);
-  return {context.has(2) ? builder.elementwise(context.name("bias"), "add",
+  return {context.has(2) ? builder.elementwise(context.name("bias"), Opcode::Add,
                                                {out, bias_of(context, context.shape(out)[1])}, 1)
                          : out};
 }
@@ -129,10 +129,10 @@ Ids transposed_convolution(NodeContext& context) {
 Ids pool(NodeContext& context) {
   const auto windows = sliding_windows(context, context.list("kernel_shape"));
   const auto reduce = [&](TensorId x) {
-    return context.draft.builder.pool(context.name(context.function), context.function, x, windows);
+    return context.draft.builder.pool(context.name(context.opcode), context.opcode, x, windows);
   };
   if (context.node.type == "LpPool") {
-    return {context.map("sqrt", {reduce(context.map("square", {context.in(0)}))})};
+    return {context.map(Opcode::Sqrt, {reduce(context.map(Opcode::Square, {context.in(0)}))})};
   }
   const TensorId out = reduce(context.in(0));
   // Finding where each maximum was is a second pass.
@@ -146,21 +146,25 @@ Ids local_response_norm(NodeContext& context) {
   require(shape.size() > 1, "the input is {}; it needs [batch, features, ...]",
           format_shape(shape));
   const TensorId squares =
-      context.reshape(context.map("square", {context.in(0)}), {shape[0], 1, shape[1], -1});
+      context.reshape(context.map(Opcode::Square, {context.in(0)}), {shape[0], 1, shape[1], -1});
   const TensorId sums =
-      context.draft.builder.pool(context.name("avg_pool"), "avg_pool", squares,
+      context.draft.builder.pool(context.name("avg_pool"), Opcode::AvgPool, squares,
                                  {pad_same(shape[1], {.size = context.integer("size")}), Window{}});
   const TensorId scalar = context.constant({}, context.type(sums));
-  const TensorId base = context.map("add", {context.scale(context.reshape(sums, shape)), scalar});
-  return {context.map("mul", {context.in(0), context.map("pow", {base, scalar})})};
+  const TensorId base =
+      context.map(Opcode::Add, {context.scale(context.reshape(sums, shape)), scalar});
+  return {context.map(Opcode::Mul, {context.in(0), context.map(Opcode::Pow, {base, scalar})})};
 }
 
 }  // namespace
 
 Rules window_rules() {
-  return {{"Conv", convolution},         {"ConvTranspose", transposed_convolution},
-          {"MaxPool", pool, "max_pool"}, {"AveragePool", pool, "avg_pool"},
-          {"LpPool", pool, "avg_pool"},  {"LRN", local_response_norm}};
+  return {{"Conv", convolution},
+          {"ConvTranspose", transposed_convolution},
+          {"MaxPool", pool, Opcode::MaxPool},
+          {"AveragePool", pool, Opcode::AvgPool},
+          {"LpPool", pool, Opcode::AvgPool},
+          {"LRN", local_response_norm}};
 }
 
 }  // namespace tpusim::onnx

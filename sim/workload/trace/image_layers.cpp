@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "models/base/integer.h"
-#include "sim/graph/opcodes.h"
 #include "sim/graph/shapes.h"
 #include "sim/workload/trace/keys.h"
 
@@ -114,14 +113,15 @@ TensorId add_conv_transpose(const TraceLayer& layer) {
 }
 
 TensorId add_pool(const TraceLayer& layer) {
-  return builder(layer).pool(layer.name, std::string(layer.kind), input(layer),
+  return builder(layer).pool(layer.name, opcode_named(layer.kind), input(layer),
                              windows(layer, true));
 }
 
 TensorId add_global_avg_pool(const TraceLayer& layer) {
   Shape axes(image_shape(layer).size() - 2);
   std::iota(axes.begin(), axes.end(), 2);
-  return builder(layer).reduce(layer.name, "reduce_mean", input(layer), axes, flag(layer, "keep"));
+  return builder(layer).reduce(layer.name, Opcode::ReduceMean, input(layer), axes,
+                               flag(layer, "keep"));
 }
 
 TensorId add_batch_norm(const TraceLayer& layer) {
@@ -145,10 +145,10 @@ std::vector<LayerKind> image_kinds() {
       {"global_avg_pool", {"keep"}, add_global_avg_pool},
       {"batch_norm", {}, add_batch_norm},
   };
-  for (const Function& function : all_functions()) {
-    if (function.kind == OpKind::Pooling) {
+  for (const OpcodeInfo& row : workload_opcodes()) {
+    if (row.kind == OpKind::Pooling) {
       kinds.push_back(
-          {function.name, {"kernel", "stride", "padding", "dilation", "round_up"}, add_pool});
+          {row.name, {"kernel", "stride", "padding", "dilation", "round_up"}, add_pool});
     }
   }
   return kinds;

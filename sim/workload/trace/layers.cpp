@@ -1,6 +1,5 @@
 #include "sim/workload/trace/layers.h"
 
-#include "sim/graph/opcodes.h"
 #include "sim/graph/shapes.h"
 #include "sim/workload/common/matmul.h"
 #include "sim/workload/trace/keys.h"
@@ -37,12 +36,12 @@ TensorId add_einsum(const TraceLayer& layer) {
 TensorId add_elementwise(const TraceLayer& layer) {
   const bool has_axis = layer.keys.find("axis") != nullptr;
   return builder(layer).elementwise(
-      layer.name, std::string(layer.kind), layer.inputs,
+      layer.name, opcode_named(layer.kind), layer.inputs,
       has_axis ? std::optional(integer(layer, "axis", 0)) : std::nullopt);
 }
 
 TensorId add_reduction(const TraceLayer& layer) {
-  return builder(layer).reduce(layer.name, std::string(layer.kind), input(layer),
+  return builder(layer).reduce(layer.name, opcode_named(layer.kind), input(layer),
                                list(layer, "axes"), flag(layer, "keep"));
 }
 
@@ -61,7 +60,7 @@ TensorId add_normalization(const TraceLayer& layer) {
       operands.push_back(weights(layer, role, learned));
     }
   }
-  return builder(layer).normalize(layer.name, std::string(layer.kind), std::move(operands), axes);
+  return builder(layer).normalize(layer.name, opcode_named(layer.kind), std::move(operands), axes);
 }
 
 TensorId add_reshape(const TraceLayer& layer) {
@@ -122,11 +121,11 @@ std::vector<LayerKind> make_kinds() {
       {"gather", {"with", "axis"}, add_gather},
       {"scatter_add", {"shape", "with", "axis"}, add_scatter},
   };
-  for (const Function& function : all_functions()) {
-    if (function.kind == OpKind::Elementwise) {
-      kinds.push_back({function.name, {"with", "axis"}, add_elementwise});
-    } else if (function.kind == OpKind::Reduction) {
-      kinds.push_back({function.name, {"axes", "keep"}, add_reduction});
+  for (const OpcodeInfo& row : workload_opcodes()) {
+    if (row.kind == OpKind::Elementwise) {
+      kinds.push_back({row.name, {"with", "axis"}, add_elementwise});
+    } else if (row.kind == OpKind::Reduction) {
+      kinds.push_back({row.name, {"axes", "keep"}, add_reduction});
     }
   }
   for (const auto& family : {image_kinds(), transformer_kinds()}) {

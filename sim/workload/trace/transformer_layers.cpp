@@ -1,5 +1,4 @@
 // The layers of a trace that work on [batch, tokens, features].
-#include "sim/graph/opcodes.h"
 #include "sim/workload/trace/keys.h"
 
 namespace tpusim::trace {
@@ -24,14 +23,14 @@ TensorId attention(const TraceLayer& layer) {
                        layer.scope->trace->shared);
 }
 
-std::string activation(const YamlNode& node) {
+Opcode activation(const YamlNode& node) {
   std::vector<std::string_view> names;
-  for (const Function& function : all_functions()) {
-    if (function.kind == OpKind::Elementwise && function.arity == 1) {
-      names.push_back(function.name);
+  for (const OpcodeInfo& row : workload_opcodes()) {
+    if (row.kind == OpKind::Elementwise && row.arity == 1) {
+      names.push_back(row.name);
     }
   }
-  return std::string(names[node.choice(names)]);
+  return opcode_named(names[node.choice(names)]);
 }
 
 TensorId feed_forward(const TraceLayer& layer) {

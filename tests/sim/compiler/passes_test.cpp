@@ -58,8 +58,8 @@ TEST(Fusion, NormalizationActivationAndResidualMergeIntoTheConvolution) {
   GraphBuilder builder("block");
   const TensorId x = builder.input("x", {8, 128, 16, 16});
   TensorId y = builder.convolution("conv", x, builder.parameter("w", {128, 128, 1, 1}), {{}, {}});
-  y = builder.elementwise("add", "add", {builder.batch_norm("norm", y), x});
-  builder.elementwise("relu", "relu", {y});
+  y = builder.elementwise("add", Opcode::Add, {builder.batch_norm("norm", y), x});
+  builder.elementwise("relu", Opcode::Relu, {y});
   const Bytes image(8 * 128 * 16 * 16 * 2);
   const Bytes weights(128 * 128 * 2 + 4 * 128 * 2);
 
@@ -77,23 +77,23 @@ TEST(Fusion, NormalizationActivationAndResidualMergeIntoTheConvolution) {
 }
 
 TEST(Fusion, ACheapProducerIsRepeatedInEachMatmulAndATranscendentalOneIsNot) {
-  const auto layers = [](const char* function) {
+  const auto layers = [](Opcode function) {
     GraphBuilder builder("fork");
     const TensorId x = builder.elementwise("f", function, {builder.input("x", {256, 256})});
     builder.matmul("a", x, builder.parameter("wa", {256, 256}));
     builder.matmul("b", x, builder.parameter("wb", {256, 256}));
     return on_v3(builder).layers;
   };
-  const std::vector<LayerResult> cheap = layers("relu");
+  const std::vector<LayerResult> cheap = layers(Opcode::Relu);
   ASSERT_EQ(cheap.size(), 2);
   EXPECT_THAT(cheap[1].members, ElementsAre("f", "b"));
   EXPECT_GT(cheap[1].cost.busy[Unit::Vector], Cycles(0));
-  EXPECT_EQ(layers("tanh").size(), 3);
+  EXPECT_EQ(layers(Opcode::Tanh).size(), 3);
 }
 
 TEST(Fusion, ASoftmaxTakesOnePassOrThreeAsTheChipSays) {
   GraphBuilder builder("softmax");
-  builder.normalize("softmax", "softmax", {builder.input("x", {1024, 1024})}, {1});
+  builder.normalize("softmax", Opcode::Softmax, {builder.input("x", {1024, 1024})}, {1});
   const double tensor = 2 << 20;
   EXPECT_NEAR(traffic(on_v3(builder)).real() / tensor, 4, 0.05);
   EXPECT_EQ(traffic(on_v3(builder, {"compiler.reduction_ends_fusion=false"})).real() / tensor, 2);
@@ -118,10 +118,10 @@ TEST(Fusion, AGatherReadsOnlyTheRowsThatItTakes) {
 }
 
 TEST(VectorCost, EachResourceCanBeTheLimit) {
-  const auto busy = [](const char* function, const std::string& key) {
+  const auto busy = [](Opcode function, const std::string& key) {
     GraphBuilder builder("vector");
     const TensorId x = builder.input("x", {8192, 128}, DataType::Float32);
-    if (std::string(function).starts_with("reduce")) {
+    if (info(function).kind == OpKind::Reduction) {
       builder.reduce("f", function, x, {1});
     } else {
       builder.elementwise("f", function, {x});
@@ -131,9 +131,9 @@ TEST(VectorCost, EachResourceCanBeTheLimit) {
         .count();
   };
   // Of 1024 registers.
-  EXPECT_EQ(busy("relu", "vector.alus=4"), 256);
-  EXPECT_EQ(busy("exp", "vector.transcendental_cycles=3"), 3072);
-  EXPECT_EQ(busy("reduce_sum", "vector.cross_lane_cycles=5"), 5120);
+  EXPECT_EQ(busy(Opcode::Relu, "vector.alus=4"), 256);
+  EXPECT_EQ(busy(Opcode::Exp, "vector.transcendental_cycles=3"), 3072);
+  EXPECT_EQ(busy(Opcode::ReduceSum, "vector.cross_lane_cycles=5"), 5120);
 }
 
 TEST(VectorCost, ATypeThatTheArraysLackIsConverted) {

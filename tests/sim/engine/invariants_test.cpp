@@ -51,7 +51,7 @@ TEST(Invariants, NoUnitExceedsItsLimits) {
     EXPECT_LE(std::ranges::max(cost.busy.values), cost.cycles);
     const Operator& op = graph.operators[0];
     EXPECT_GE(cost.hbm_read_bytes, tensor_bytes(graph, op.inputs[1]));
-    EXPECT_GE(cost.hbm_write_bytes, tensor_bytes(graph, op.output));
+    EXPECT_GE(cost.hbm_write_bytes, tensor_bytes(graph, op.result()));
   });
 }
 
@@ -59,7 +59,7 @@ TEST(Invariants, WhatFitsOnChipCrossesHbmOnce) {
   for_random_cases(400, 1000, 128, [](const Graph& graph, Keys keys, Random&) {
     const Operator& op = graph.operators[0];
     const Bytes inputs = tensor_bytes(graph, op.inputs[0]) + tensor_bytes(graph, op.inputs[1]);
-    const Bytes output = tensor_bytes(graph, op.output);
+    const Bytes output = tensor_bytes(graph, op.result());
     keys.emplace_back("cores=1");
     // The result is on chip as 32-bit sums.
     keys.push_back(fmt::format("vmem.capacity={} B", (inputs + output * 2).count() + 4096));

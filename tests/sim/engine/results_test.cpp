@@ -147,7 +147,7 @@ TEST(Results, HugeCountsAreExactOrRefused) {
 
 TEST(Results, AVectorLayerWaitsForItsSlowestResource) {
   GraphBuilder builder("relu");
-  builder.elementwise("relu", "relu", {builder.input("x", {4096, 1024})});
+  builder.elementwise("relu", Opcode::Relu, {builder.input("x", {4096, 1024})});
   const Graph graph = builder.finish();
   // 4096 registers of 8 x 128 are unpacked, compared and packed, at two operations a cycle.
   EXPECT_EQ(on_v3(graph, {"hbm.model=ideal", "vector.loop_cycles=30"}).busy[Unit::Vector],

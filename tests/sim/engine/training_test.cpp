@@ -25,7 +25,7 @@ int64_t backward_macs(GraphBuilder& builder) {
 
 /// An input that needs a gradient, as the result of an earlier layer does, at no cost in MACs.
 TensorId activation(GraphBuilder& builder, const Shape& shape) {
-  return builder.elementwise("scale", "mul",
+  return builder.elementwise("scale", Opcode::Mul,
                              {builder.input("x", shape), builder.parameter("s", {1})});
 }
 
@@ -67,7 +67,7 @@ TEST(Backward, AttentionHasTwoGradientsForEachOfItsProducts) {
   GraphBuilder builder("attention");
   const TensorId x = activation(builder, {12, 64, 32});
   const TensorId scores = builder.einsum("scores", x, x, {"hqd", "hkd", "hqk"});
-  builder.matmul("mix", builder.normalize("softmax", "softmax", {scores}, {-1}), x);
+  builder.matmul("mix", builder.normalize("softmax", Opcode::Softmax, {scores}, {-1}), x);
   EXPECT_EQ(backward_macs(builder), 4 * 12 * 64 * 64 * 32);
 }
 

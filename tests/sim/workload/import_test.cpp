@@ -48,15 +48,10 @@ void expect_round_trip(const Graph& graph) {
     return std::tie(a.name, a.shape, a.type, a.kind, a.is_output) ==
            std::tie(b.name, b.shape, b.type, b.kind, b.is_output);
   };
-  const auto fields = [](const Operator& op) {
-    return std::tie(op.name, op.kind, op.function, op.inputs, op.output, op.labels, op.form,
-                    op.windows, op.groups, op.axes);
-  };
   const Graph copy = parse(explicit_trace::format(graph));
   EXPECT_EQ(header(copy), header(graph));
   EXPECT_TRUE(std::ranges::equal(copy.tensors, graph.tensors, same_tensor)) << graph.name;
-  EXPECT_TRUE(std::ranges::equal(copy.operators, graph.operators, {}, fields, fields))
-      << graph.name;
+  EXPECT_TRUE(copy.operators == graph.operators) << graph.name;
 }
 
 TEST(Import, KeepsEveryBundledTrace) {
@@ -92,7 +87,7 @@ TEST(Import, KeepsAnyName) {
   for (const char* name :
        {"x", "x", "x (2)", "X", "", "~", "null", " a ", "a\nb\r\t", "\"q\" 'r'", "a: b, #c",
         "[{*&!", "\\x41\\", "\xff\xc2", "\xc2\xa0\xef\xbb\xbf", "层"}) {
-    x = builder.elementwise(name, "relu", {x});
+    x = builder.elementwise(name, Opcode::Relu, {x});
     builder.warn(name);
   }
   Graph graph = builder.finish();
@@ -111,16 +106,9 @@ TEST(Import, KeepsEveryFormOfConvolution) {
   const TensorId y = builder.convolution("y", x, w, {window}, 2);
   builder.convolution("dx", y, w, {{.size = 3, .input_dilation = 2}}, 2,
                       ConvolutionForm::Transposed);
-  builder.add_operator({.name = "dw",
-                        .kind = OpKind::Convolution,
-                        .function = "conv",
-                        .inputs = {x, y},
-                        .form = ConvolutionForm::FilterGradient,
-                        .windows = {window},
-                        .groups = 2},
-                       [](Operator&) {
-                         return Shape{6, 2, 3};
-                       });
+  builder.add(
+      {"dw", Opcode::Conv, ConvolutionAttrs{ConvolutionForm::FilterGradient, {window}, 2}, {x, y}},
+      {6, 2, 3});
   expect_round_trip(builder.finish());
 }
 

@@ -160,7 +160,7 @@ layers:
                                         "m.1/dense_2", "m.1/add", "side/relu", "concat"));
   EXPECT_THAT(result(graph), ElementsAre(1, 12));
   EXPECT_EQ(parameter_count(graph), 2 * 8 * 4 + 2 * 8 * 8);
-  EXPECT_EQ(graph.operators[5].inputs[1], graph.operators[2].output);
+  EXPECT_EQ(graph.operators[5].inputs[1], graph.operators[2].result());
   EXPECT_EQ(graph.tensor(graph.operators[0].inputs[1]).type, DataType::Float32);
   EXPECT_EQ(graph.tensors.back().type, DataType::Int8);
 }
@@ -204,7 +204,7 @@ TEST(Trace, ExpansionIsBounded) {
 TEST(ScaleSim, OutputSizesRoundUp) {
   const Graph graph = conv_csv("a, 6, 6, 3, 3, 1, 1, 2,");
   EXPECT_THAT(result(graph), ElementsAre(1, 1, 3, 3));
-  EXPECT_EQ(graph.operators[0].windows[0], (Window{.size = 3, .stride = 2, .pad_after = 1}));
+  EXPECT_EQ(graph.operators[0].windows()[0], (Window{.size = 3, .stride = 2, .pad_after = 1}));
 }
 
 TEST(ScaleSim, TheNinthColumnIsAStrideOrTheBatch) {

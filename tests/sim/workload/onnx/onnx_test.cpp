@@ -118,9 +118,9 @@ TEST(Onnx, OperatorsHaveTheSpecificationsShapesAndMacs) {
 
 TEST(Onnx, SoftmaxBeforeOpset13SpansTheTrailingAxes) {
   ModelWriter model = with_input("2,3,4").node("Softmax", "x");
-  EXPECT_EQ(model.read().operators[0].axes, std::vector{2});
+  EXPECT_EQ(model.read().operators[0].as<NormalizationAttrs>().axes, std::vector{2});
   model.opset = 11;
-  EXPECT_EQ(model.read().operators[0].axes, (std::vector{1, 2}));
+  EXPECT_EQ(model.read().operators[0].as<NormalizationAttrs>().axes, (std::vector{1, 2}));
 }
 
 TEST(Onnx, ShapeArithmeticAndDeadNodesLeaveNoOperators) {
@@ -170,7 +170,7 @@ TEST(Onnx, FunctionsAndConstantBranchesAreWrittenOut) {
       "If", "no", "y", branch("then_branch", "Relu") + branch("else_branch", "Mine"));
   model.functions = field(25, field(1, "Mine") + field(4, "a") + field(5, "b") +
                                   field(7, ModelWriter::encode("Tanh", "a", "b")));
-  EXPECT_EQ(model.read().operators.at(0).function, "tanh");
+  EXPECT_EQ(model.read().operators.at(0).opcode, Opcode::Tanh);
 }
 
 TEST(Onnx, ALoopIsUnrolledAndItsIterationsShareTheirWeights) {

@@ -1,10 +1,13 @@
-#include "sim/compiler/partition/all_reduce.h"
+#include "sim/compiler/partition/collectives.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "models/base/integer.h"
+#include "sim/graph/editor.h"
+#include "sim/support/error.h"
 
 namespace tpusim {
 namespace {
@@ -27,6 +30,48 @@ std::vector<int64_t> torus_sides(int64_t chips, int64_t dimensions) {
 }
 
 }  // namespace
+
+void add_exchange(Graph& graph, const std::vector<Learned>& learned, const CompileOptions& options,
+                  const LinkSpec& link) {
+  const int64_t replicas = options.replicas.value_or(1);
+  if (replicas == 1 || !options.train) {
+    return;
+  }
+  if (replicas > link.replicas_per_chip && link.dimensions == 0) {
+    throw InputError("--replicas",
+                     "the chip has no links to exchange gradients over; set link.dimensions, or "
+                     "train on one replica");
+  }
+  std::set<TensorId> pending;
+  for (const Learned& one : learned) {
+    pending.insert(one.gradient);
+  }
+  GraphEditor editor(graph, Phase::Exchange);
+  std::vector<TensorId> bucket;
+  Bytes bytes;
+  int sent = 0;
+  const auto send = [&] {
+    const std::string name =
+        link.overlap ? "gradients/exchange" + std::to_string(sent++) : "gradients/exchange";
+    editor.add(
+        {name, Opcode::AllReduce, CollectiveAttrs{.of_gradients = true}, std::exchange(bucket, {})},
+        {.type = DataType::Float32});
+    bytes = {};
+  };
+  for (Operator& op : std::exchange(graph.operators, {})) {
+    const TensorId made = graph.operators.emplace_back(std::move(op)).result();
+    if (pending.erase(made) > 0) {
+      bucket.push_back(made);
+      bytes += graph.tensor(made).bytes();
+    }
+    if (link.overlap && bytes >= link.bucket && !pending.empty()) {
+      send();
+    }
+  }
+  if (!bucket.empty()) {
+    send();
+  }
+}
 
 std::vector<Send> all_reduce(Bytes bytes, int64_t replicas, const LinkSpec& link) {
   const int64_t on_chip =

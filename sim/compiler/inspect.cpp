@@ -1,0 +1,56 @@
+// Looking at a compilation between two passes.
+#include <fmt/format.h>
+
+#include "sim/compiler/compile.h"
+#include "sim/compiler/tiling/tiling.h"
+#include "sim/graph/verifier.h"
+
+namespace tpusim {
+
+void verify(const Compilation& compilation) {
+  verify(compilation.graph);
+  std::vector<bool> written(compilation.graph.tensors.size());
+  for (const FusedGroup& group : compilation.groups) {
+    for (const TensorRead& read : group.reads) {
+      if (!written[read.tensor] && !compilation.placements[read.tensor].is_given) {
+        throw std::logic_error(fmt::format("layer '{}' reads '{}', which no earlier layer writes",
+                                           layer_name(compilation.graph, group),
+                                           compilation.graph.tensor(read.tensor).name));
+      }
+    }
+    for (const TensorId id : group.writes) {
+      written[id] = true;
+    }
+  }
+}
+
+std::string dump(const Compilation& compilation) {
+  const Graph& graph = compilation.graph;
+  const auto tensors = [&](const std::vector<TensorId>& ids) {
+    std::string text;
+    for (const TensorId id : ids) {
+      const Layout layout =
+          compilation.placements.empty() ? Layout() : compilation.placements[id].layout;
+      text += fmt::format("{}%{} {}", text.empty() ? "" : ", ", id,
+                          format_tensor(graph.tensor(id), layout));
+    }
+    return text;
+  };
+  std::string text;
+  for (size_t index = 0; const Operator& op : graph.operators) {
+    text += fmt::format("{}: {} = {}{}({}){}  # {}, {}\n", index++, tensors(op.results),
+                        info(op.opcode).name, op.is_gradient ? "_grad" : "", tensors(op.inputs),
+                        op.axes().empty() ? "" : fmt::format(" axes={}", fmt::join(op.axes(), ",")),
+                        op.name, kPhaseNames[op.phase]);
+  }
+  for (size_t index = 0; index < compilation.groups.size(); ++index) {
+    const FusedGroup& group = compilation.groups[index];
+    text += fmt::format(
+        "group of {} writes {}  # {}{}\n", fmt::join(group.ops, ","), tensors(group.writes),
+        layer_name(graph, group),
+        compilation.layers.empty() ? "" : ": " + describe_tiling(compilation.layers[index]));
+  }
+  return text;
+}
+
+}  // namespace tpusim
