@@ -6,6 +6,10 @@
 
 namespace tpusim {
 
+constexpr float bfloat16_from_bits(uint16_t bits) {
+  return std::bit_cast<float>(uint32_t{bits} << 16);
+}
+
 /// Rounds to nearest, with ties to even. Subnormals become zeros of the same sign; infinities and
 /// NaN survive.
 constexpr float round_to_bfloat16(float value) {

@@ -1,6 +1,7 @@
 #include "sim/support/files.h"
 
 #include <fmt/format.h>
+#include <iconv.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +10,8 @@
 #include <filesystem>
 #include <memory>
 #include <system_error>
+#include <tuple>
+#include <utility>
 
 #include "sim/support/error.h"
 #include "sim/support/output_file.h"
@@ -25,45 +28,6 @@ struct CloseFile {
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
 std::error_code last_error() { return {errno, std::generic_category()}; }
-
-void append_utf8(std::string& text, char32_t code) {
-  constexpr std::array<char32_t, 4> kLead{0x00, 0xC0, 0xE0, 0xF0};
-  const int tail = int{code >= 0x80} + int{code >= 0x800} + int{code >= 0x10000};
-  text += static_cast<char>(kLead[tail] | code >> (6 * tail));
-  for (int i = tail - 1; i >= 0; --i) {
-    text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
-  }
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian, const std::string& place) {
-  const auto unit = [&](size_t at) -> char32_t {
-    if (at + 2 > bytes.size()) {
-      throw InputError(place, "the UTF-16 text ends inside a character; save it as UTF-8");
-    }
-    return static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]) << 8 |
-           static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
-  };
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if ((code & 0xFC00) == 0xD800) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
-    }
-    append_utf8(text, code);
-  }
-  return text;
-}
-
-/// UTF-16 shows by its byte order mark, or else by the zero bytes of its first two characters.
-std::string to_utf8(std::string_view bytes, const std::string& place) {
-  const auto zeros_at = [&](size_t first) {
-    return bytes.size() >= 4 && bytes[first] == 0 && bytes[first + 2] == 0;
-  };
-  const bool big_endian = bytes.starts_with("\xFE\xFF") || zeros_at(0);
-  const bool little_endian = bytes.starts_with("\xFF\xFE") || zeros_at(1);
-  return big_endian || little_endian ? from_utf16(bytes, big_endian, place) : std::string(bytes);
-}
 
 }  // namespace
 
@@ -93,7 +57,28 @@ std::string read_file(const std::string& path, size_t max_bytes) {
   return bytes;
 }
 
-std::string normalize_text(std::string_view bytes, const std::string& place) {
+std::string TextDecoder::decode(std::string_view bytes, bool is_last) {
+  if (!std::exchange(started_, true) &&
+      (bytes.starts_with("\xFE\xFF") || bytes.starts_with("\xFF\xFE"))) {
+    utf16_ = {iconv_open("UTF-8", "UTF-16"), iconv_close};
+  }
+  if (!utf16_) {
+    return std::string(bytes);
+  }
+  pending_ += bytes;
+  std::string text(2 * pending_.size(), '\0');
+  auto [in, in_left, out, out_left] =
+      std::tuple(pending_.data(), pending_.size(), text.data(), text.size());
+  if (iconv(utf16_.get(), &in, &in_left, &out, &out_left) == SIZE_MAX &&
+      (is_last || errno != EINVAL)) {
+    throw InputError(place_, "the UTF-16 text breaks off inside a character; save it as UTF-8");
+  }
+  pending_.erase(0, pending_.size() - in_left);
+  text.resize(text.size() - out_left);
+  return text;
+}
+
+std::string plain_text(std::string_view utf8) {
   struct Replacement {
     std::string_view from, to;
   };
@@ -104,10 +89,6 @@ std::string normalize_text(std::string_view bytes, const std::string& place) {
       {"\xE2\x80\xAF", " "},  // narrow no-break space
       {"\xEF\xBB\xBF", ""},   // byte order mark
   }};
-  const std::string utf8 = to_utf8(bytes, place);
-  if (utf8.find('\0') != std::string::npos) {
-    throw InputError(place, "this is not a text file; expected UTF-8 or UTF-16");
-  }
   std::string text;
   text.reserve(utf8.size());
   for (std::string_view rest = utf8; !rest.empty();) {
@@ -120,6 +101,15 @@ std::string normalize_text(std::string_view bytes, const std::string& place) {
     }
     text += next.to;
     rest.remove_prefix(next.from.size());
+  }
+  return text;
+}
+
+std::string normalize_text(std::string_view bytes, const std::string& place) {
+  std::string text = plain_text(TextDecoder(place).decode(bytes, true));
+  if (text.find('\0') != std::string::npos) {
+    throw InputError(place,
+                     "this is not a text file; expected UTF-8, or UTF-16 with its byte order mark");
   }
   return text;
 }

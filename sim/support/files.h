@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -12,8 +13,24 @@ inline constexpr size_t kMaxTextFileBytes = size_t{16} << 20;
 /// The bytes of a file or pipe. Throws InputError if it cannot be read or exceeds `max_bytes`.
 std::string read_file(const std::string& path, size_t max_bytes);
 
-/// Text as editors and spreadsheets save it, turned into UTF-8 with no byte order mark, LF line
-/// ends and plain spaces for no-break ones. Throws InputError at `place` if it is not text.
+/// Turns bytes into text, a piece at a time: UTF-16 if its byte order mark says so, else UTF-8.
+class TextDecoder {
+ public:
+  explicit TextDecoder(std::string place) : place_(std::move(place)) {}
+  std::string decode(std::string_view bytes, bool is_last);
+
+ private:
+  std::string place_;
+  bool started_ = false;
+  std::shared_ptr<void> utf16_;
+  /// The start of a character that the next piece completes.
+  std::string pending_;
+};
+
+/// With no byte order mark, LF line ends and plain spaces for no-break ones.
+std::string plain_text(std::string_view utf8);
+
+/// Decoded and made plain. Throws InputError at `place` if it is not text.
 std::string normalize_text(std::string_view bytes, const std::string& place);
 
 /// read_file, then normalize_text.

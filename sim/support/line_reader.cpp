@@ -2,26 +2,21 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
-#include "sim/support/error.h"
-#include "sim/support/files.h"
+#include "sim/support/checks.h"
 
 namespace tpusim {
 
 LineReader::LineReader(const std::string& path)
     : name_(path == "-" ? "standard input" : path),
-      file_(path == "-" ? stdin : std::fopen(path.c_str(), "rbe")) {
+      file_(path == "-" ? stdin : std::fopen(path.c_str(), "rbe")),
+      decoder_(name_) {
   if (file_ == nullptr) {
     fail_to_read();
-  }
-  // Neither byte occurs in UTF-8.
-  const int first = std::getc(file_);
-  if (first == 0xFE || first == 0xFF) {
-    mark_ = {static_cast<char>(first), static_cast<char>(std::getc(file_))};
-  } else {
-    static_cast<void>(std::ungetc(first, file_));
   }
 }
 
@@ -32,56 +27,43 @@ LineReader::~LineReader() {
 }
 
 std::optional<std::string_view> LineReader::next() {
-  line_ = mark_;
   ++number_;
-  bool plain = mark_.empty();
-  int unit = take_unit();
-  if (after_return_ && unit == '\n') {
-    line_ = mark_;
-    unit = take_unit();
+  if (after_return_ && (taken_ < text_.size() || read_more()) && text_[taken_] == '\n') {
+    ++taken_;
   }
-  for (; unit != EOF && unit != '\n' && unit != '\r'; unit = take_unit()) {
-    plain = plain && unit > 0 && unit < 0x80;
-    if (line_.size() > kMaxLineBytes) {
-      throw InputError(place(), fmt::format("the line exceeds the limit of {} bytes; is this a "
-                                            "text file?",
-                                            kMaxLineBytes));
-    }
-  }
-  after_return_ = unit == '\r';
-  if (unit != EOF) {
-    line_.resize(line_.size() - (mark_.empty() ? 1 : 2));
-  } else if (std::ferror(file_) != 0) {
-    fail_to_read();
-  } else if (line_ == mark_) {
+  std::string_view line;
+  do {
+    const auto begin = text_.begin() + static_cast<std::ptrdiff_t>(taken_);
+    line = {begin, std::find_if(begin, text_.end(), [](char c) { return c == '\r' || c == '\n'; })};
+    require(line.size() <= kMaxLineBytes,
+            "{}:{}: the line exceeds the limit of {} bytes; is this a text file?", name_, number_,
+            kMaxLineBytes);
+  } while (taken_ + line.size() == text_.size() && read_more());
+  if (taken_ == text_.size()) {
     return std::nullopt;
   }
-  if (!plain) {
-    line_ = normalize_text(line_, place());
+  taken_ = std::min(taken_ + line.size() + 1, text_.size());
+  after_return_ = text_[taken_ - 1] == '\r';
+  if (std::ranges::all_of(line, [](unsigned char c) { return c > 0 && c < 0x80; })) {
+    return line;
   }
-  return line_;
+  return line_ = normalize_text(line, place());
 }
 
 std::string LineReader::place() const { return fmt::format("{}:{}", name_, number_); }
 
-/// Appends the next byte, or the next two of UTF-16, to the line, and returns their value.
-int LineReader::take_unit() {
-  const auto take_byte = [this] {
-    const int byte = getc_unlocked(file_);
-    if (byte != EOF) {
-      line_ += static_cast<char>(byte);
-    }
-    return byte;
-  };
-  const int first = take_byte();
-  if (mark_.empty() || first == EOF) {
-    return first;
+bool LineReader::read_more() {
+  if (std::feof(file_) != 0) {
+    return false;
   }
-  const int second = take_byte();
-  if (second == EOF) {
-    return EOF;
+  std::string bytes(kMaxLineBytes, '\0');
+  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file_));
+  if (std::ferror(file_) != 0) {
+    fail_to_read();
   }
-  return mark_[0] == '\xFE' ? first << 8 | second : second << 8 | first;
+  text_.erase(0, std::exchange(taken_, 0));
+  text_ += decoder_.decode(bytes, std::feof(file_) != 0);
+  return true;
 }
 
 void LineReader::fail_to_read() const {

@@ -6,10 +6,12 @@
 #include <string>
 #include <string_view>
 
+#include "sim/support/files.h"
+
 namespace tpusim {
 
 /// The lines of a text file or pipe of any length, in constant memory. It takes what
-/// normalize_text takes, except that UTF-16 needs its byte order mark.
+/// normalize_text takes.
 class LineReader {
  public:
   static constexpr size_t kMaxLineBytes = 65536;
@@ -29,13 +31,15 @@ class LineReader {
   [[nodiscard]] std::string place() const;
 
  private:
-  int take_unit();
+  bool read_more();
   [[noreturn]] void fail_to_read() const;
 
   std::string name_;
   std::FILE* file_;
-  /// The byte order mark of UTF-16, or empty.
-  std::string mark_;
+  TextDecoder decoder_;
+  /// Decoded text, of which the lines before `taken_` have been given out.
+  std::string text_;
+  size_t taken_ = 0;
   std::string line_;
   int64_t number_ = 0;
   bool after_return_ = false;

@@ -73,6 +73,10 @@ class YamlNode {
 /// syntax, duplicate keys, tags, further documents and passing a limit throw InputError.
 YamlNode parse_yaml(std::string_view text, const std::string& file);
 
+/// As Python writes JSON, with NaN and Infinity, and as people edit it, with comments and trailing
+/// commas.
+YamlNode parse_json(const std::string& text, const std::string& file);
+
 YamlNode read_yaml_file(const std::string& path);
 
 /// The text as a YAML scalar that reads back the same: in quotes only where it needs them.

@@ -1,15 +1,19 @@
-// Builds the tree from yaml-cpp's events. Its own tree keeps duplicate keys and has no limits.
+// Builds the tree from yaml-cpp's events, or RapidJSON's. Their own trees keep duplicate keys, and
+// have no limits.
 #include <fmt/format.h>
+#include <rapidjson/error/en.h>
+#include <rapidjson/reader.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <optional>
 #include <sstream>
 #include <unordered_map>
 #include <utility>
 
-#include "sim/support/error.h"
+#include "sim/support/checks.h"
 #include "sim/support/files.h"
 #include "sim/support/yaml.h"
 #include "sim/support/yaml_size.h"
@@ -18,7 +22,8 @@ namespace tpusim {
 
 class YamlBuilder final : public YAML::EventHandler {
  public:
-  explicit YamlBuilder(const std::string& file) : file_(std::make_shared<const std::string>(file)) {
+  YamlBuilder(const std::string& file, bool is_json)
+      : is_json_(is_json), file_(std::make_shared<const std::string>(file)) {
     root_.file_ = file_;
   }
 
@@ -145,17 +150,18 @@ class YamlBuilder final : public YAML::EventHandler {
   }
 
   /// Refuses a repeated key, and replaces `<<` with those of its entries that the map lacks.
-  static std::vector<YamlNode> distinct_entries(const std::vector<YamlNode>& written) {
+  [[nodiscard]] std::vector<YamlNode> distinct_entries(const std::vector<YamlNode>& written) const {
     std::unordered_map<std::string, int> lines;
     for (const YamlNode& entry : written) {
-      const auto [first, is_new] = lines.emplace(lower_case(entry.key()), entry.line_);
+      const auto [first, is_new] =
+          lines.emplace(is_json_ ? entry.key() : lower_case(entry.key()), entry.line_);
       if (!is_new) {
         entry.fail(fmt::format("duplicate key, first given on line {}; keep one", first->second));
       }
     }
     std::vector<YamlNode> entries;
     for (const YamlNode& entry : written) {
-      if (entry.key() != "<<") {
+      if (is_json_ || entry.key() != "<<") {
         entries.push_back(entry);
         continue;
       }
@@ -194,6 +200,8 @@ class YamlBuilder final : public YAML::EventHandler {
     }
   }
 
+  /// Its keys differ by their case, and `<<` is one like any other.
+  bool is_json_;
   YamlNode::Text file_;
   YamlNode root_;
   std::vector<Open> open_;
@@ -203,6 +211,30 @@ class YamlBuilder final : public YAML::EventHandler {
 };
 
 namespace {
+
+// NOLINTBEGIN(readability-identifier-naming): RapidJSON names these.
+/// Passes RapidJSON's events on. Keys and numbers arrive as strings.
+struct JsonEvents : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonEvents> {
+  YamlBuilder& builder;
+  const rapidjson::StringStream& stream;
+  YAML::Mark position;
+
+  const YAML::Mark& mark() {
+    position.line += static_cast<int>(std::count(stream.head_ + position.pos, stream.src_, '\n'));
+    position.pos = static_cast<int>(stream.Tell());
+    return position;
+  }
+  bool Null() { return builder.OnNull(mark(), 0), true; }
+  bool Bool(bool value) { return builder.OnScalar(mark(), "", 0, value ? "true" : "false"), true; }
+  bool String(const char* text, size_t size, bool /*copy*/) {
+    return builder.OnScalar(mark(), "", 0, {text, size}), true;
+  }
+  bool StartObject() { return builder.OnMapStart(mark(), "", 0, {}), true; }
+  bool EndObject(size_t /*size*/) { return builder.OnMapEnd(), true; }
+  bool StartArray() { return builder.OnSequenceStart(mark(), "", 0, {}), true; }
+  bool EndArray(size_t /*size*/) { return builder.OnSequenceEnd(), true; }
+};
+// NOLINTEND(readability-identifier-naming)
 
 /// What to do about a syntax error on this line, which counts from 0.
 std::string_view syntax_advice(std::string_view text, size_t number) {
@@ -222,21 +254,40 @@ std::string_view syntax_advice(std::string_view text, size_t number) {
 YamlNode parse_yaml(std::string_view text, const std::string& file) {
   check_yaml_size(text, file);
   std::istringstream stream{std::string(text)};
-  YamlBuilder builder(file);
+  YamlBuilder builder(file, false);
   try {
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
     const auto line = static_cast<size_t>(std::max(error.mark.line, 0));
-    const char* language = lower_case(file).ends_with(".json") ? "JSON" : "YAML";
     throw InputError(
         fmt::format("{}:{}", file, line + 1),
-        fmt::format("not valid {}: {}; {}", language, quote(error.msg), syntax_advice(text, line)));
+        fmt::format("not valid YAML: {}; {}", quote(error.msg), syntax_advice(text, line)));
   }
   return builder.root();
 }
 
-YamlNode read_yaml_file(const std::string& path) { return parse_yaml(read_text_file(path), path); }
+YamlNode parse_json(const std::string& text, const std::string& file) {
+  using namespace rapidjson;
+  YamlBuilder builder(file, true);
+  StringStream stream(text.c_str());
+  JsonEvents events{{}, builder, stream};
+  const ParseResult result =
+      Reader()
+          .Parse<kParseNumbersAsStringsFlag | kParseNanAndInfFlag | kParseTrailingCommasFlag |
+                 kParseCommentsFlag>(stream, events);
+  require(!result.IsError(), "{}:{}: not valid JSON: {}; {}", file, events.mark().line + 1,
+          quote(GetParseError_En(result.Code())),
+          text.starts_with("```") ? "remove the ``` lines around the text"
+                                  : "check the brackets, commas and double quotes");
+  return builder.root();
+}
+
+// Zero bytes are left to yaml-cpp, since YAML's own rules take UTF-16 without a byte order mark.
+YamlNode read_yaml_file(const std::string& path) {
+  return parse_yaml(plain_text(TextDecoder(path).decode(read_file(path, kMaxTextFileBytes), true)),
+                    path);
+}
 
 }  // namespace tpusim

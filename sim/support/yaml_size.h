@@ -1,5 +1,5 @@
-// yaml-cpp reads about a million values a second, and holds all that stands in brackets before it
-// reports any. So a file that is plainly past a limit is refused from its punctuation alone.
+// yaml-cpp holds all that stands in brackets before it reports any: 16 MiB of a list take it 10 s
+// and 2 GiB. So a file that is plainly past a limit is refused from its punctuation alone.
 #pragma once
 
 #include <string>

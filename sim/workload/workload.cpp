@@ -50,7 +50,8 @@ Graph load_workload(const std::string& workload, const WorkloadOptions& options)
   require(options.batch.value_or(1) > 0, "--batch is {}; it must be at least 1",
           options.batch.value_or(1));
   if (const BundledFile* file = find_bundled(kTraceFolder, workload)) {
-    return trace::parse(file->text, std::string(file->path), options);
+    const std::string path(file->path);
+    return trace::parse(parse_yaml(file->text, path), path, options);
   }
   if (std::error_code absent; std::filesystem::is_directory(workload, absent)) {
     const std::filesystem::path config = std::filesystem::path(workload) / "config.json";

@@ -23,7 +23,8 @@ void check_readable(const std::string& trace, const std::string& workload) {
   require(trace.size() <= kMaxTextFileBytes,
           "{}: its trace would exceed the limit of {} bytes; run the workload itself", workload,
           kMaxTextFileBytes);
-  trace::parse(trace, "the trace of " + workload, {});
+  const std::string place = "the trace of " + workload;
+  trace::parse(parse_yaml(trace, place), place, {});
 }
 
 void import_workload(const Arguments& arguments) {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <boost/locale/utf.hpp>
 #include <cstdint>
 
 namespace tpusim {
@@ -15,37 +15,22 @@ struct CodeRange {
   uint32_t last;
 };
 
-constexpr std::array<CodeRange, 6> kUnprintable{{
+constexpr std::array<CodeRange, 5> kUnprintable{{
     {0x00, 0x1f},            // C0 controls
     {0x7f, 0x9f},            // DEL and C1 controls
     {0x2028, 0x202e},        // Line separators and direction overrides
     {0x2066, 0x2069},        // Direction isolates
-    {0xd800, 0xdfff},        // Surrogates
-    {0x110000, UINT32_MAX},  // Past Unicode
+    {0x110000, UINT32_MAX},  // What the decoder gives for bytes that are not UTF-8
 }};
-
-/// By a sequence's length: anything less has a shorter encoding, and is not UTF-8.
-constexpr std::array<uint32_t, 5> kLeastCode{0, 0, 0x80, 0x800, 0x10000};
 
 bool is_continuation(char byte) { return (static_cast<uint8_t>(byte) & 0xc0) == 0x80; }
 
 /// The bytes of the first character, or 0 if it is malformed or not printable.
 size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text.front());
-  const auto ones = static_cast<size_t>(std::countl_one(lead));
-  const size_t length = std::max<size_t>(ones, 1);
-  if (ones == 1 || ones > 4 || length > text.size()) {
-    return 0;
-  }
-  uint32_t code = lead & (0x7fU >> ones);
-  for (const char byte : text.substr(1, length - 1)) {
-    if (!is_continuation(byte)) {
-      return 0;
-    }
-    code = code << 6 | (static_cast<uint8_t>(byte) & 0x3fU);
-  }
+  const char* end = text.begin();
+  const uint32_t code = boost::locale::utf::utf_traits<char>::decode(end, text.end());
   const auto holds = [code](CodeRange range) { return range.first <= code && code <= range.last; };
-  return code < kLeastCode[length] || std::ranges::any_of(kUnprintable, holds) ? 0 : length;
+  return std::ranges::any_of(kUnprintable, holds) ? 0 : static_cast<size_t>(end - text.begin());
 }
 
 std::string spell_out(std::string_view text, bool keep_line_ends) {

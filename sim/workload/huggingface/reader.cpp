@@ -110,17 +110,6 @@ DataType read_type(const ModelConfig& config, DataType otherwise) {
   return otherwise;
 }
 
-/// JSON writes an emoji in a label as two \uD... escapes, which YAML forbids. No label is shown, so
-/// they move to the private-use block, where they stay distinct.
-std::string without_surrogates(std::string text) {
-  for (size_t at = text.find("\\u"); at != std::string::npos; at = text.find("\\u", at + 2)) {
-    if (text[at + 2] == 'd' || text[at + 2] == 'D') {
-      text[at + 2] = 'e';
-    }
-  }
-  return text;
-}
-
 /// A file called config.json goes by its folder's name.
 std::string model_name(const std::string& path) {
   const std::string folder =
@@ -157,8 +146,7 @@ TransformerModel read_transformer_model(const YamlNode& config) {
 }  // namespace
 
 Graph read(const std::string& path, const WorkloadOptions& options) {
-  TransformerModel model =
-      read_transformer_model(parse_yaml(without_surrogates(read_text_file(path)), path));
+  TransformerModel model = read_transformer_model(parse_json(read_text_file(path), path));
   model.name = model_name(path);
   return located([&] { return path; }, [&] { return build_transformer(model, options); });
 }

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstring>
 
+#include "models/numerics/rounding.h"
 #include "sim/support/checks.h"
 #include "sim/workload/onnx/wire.h"
 
@@ -31,17 +31,10 @@ Values numbers(const List& list) {
   return {list.begin(), list.end()};
 }
 
-/// Decodes the bits of finite 16-bit floats.
-Values from_halves(Values values, int fraction_bits) {
-  const int bias = (1 << (14 - fraction_bits)) - 1;
-  for (double& value : values) {
-    const int bits = static_cast<int>(value);
-    const int exponent = (bits & 0x7fff) >> fraction_bits;
-    const int one = 1 << fraction_bits;
-    const int digits = (bits & (one - 1)) + (exponent > 0 ? one : 0);
-    value = std::ldexp((bits & 0x8000) != 0 ? -digits : digits,
-                       std::max(exponent, 1) - bias - fraction_bits);
-  }
+Values from_halves(Values values, float (*from_bits)(uint16_t)) {
+  std::ranges::transform(values, values.begin(), [&](double bits) {
+    return from_bits(static_cast<uint16_t>(static_cast<int32_t>(bits)));
+  });
   return values;
 }
 
@@ -62,9 +55,9 @@ Values typed_values(const Proto& tensor) {
     case Proto::BOOL:
       return either(decode<uint8_t>, tensor.int32_data());
     case Proto::FLOAT16:
-      return from_halves(either(decode<uint16_t>, tensor.int32_data()), 10);
+      return from_halves(either(decode<uint16_t>, tensor.int32_data()), float16_from_bits);
     case Proto::BFLOAT16:
-      return from_halves(either(decode<uint16_t>, tensor.int32_data()), 7);
+      return from_halves(either(decode<uint16_t>, tensor.int32_data()), bfloat16_from_bits);
     default:
       return {};
   }

@@ -1,9 +1,14 @@
 #include "sim/workload/onnx/wire.h"
 
+#include <fcntl.h>
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/wire_format_lite.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <fstream>
 
 #include "sim/support/checks.h"
 #include "sim/workload/onnx/model.h"
@@ -11,12 +16,14 @@
 namespace tpusim::onnx {
 namespace {
 
+namespace io = google::protobuf::io;
+using Wire = google::protobuf::internal::WireFormatLite;
+
 enum class Message : uint8_t { Model, Function, Graph, Node, Attribute, Tensor, Elements };
-enum class WireType : uint8_t { Varint = 0, Fixed64 = 1, Delimited = 2, Fixed32 = 5 };
 
 struct Field {
   Message parent;
-  uint64_t number;
+  int number;
   Message content;
 };
 
@@ -38,95 +45,48 @@ constexpr auto kFields = std::to_array<Field>({
     {Message::Tensor, 11, Message::Elements},
 });
 
-constexpr uint64_t kMaxVarintBytes = 10;
-constexpr uint64_t kSmallBytes = kMaxKnownElements * kMaxVarintBytes;
+constexpr int64_t kMaxVarintBytes = 10;
+constexpr int64_t kSmallBytes = kMaxKnownElements * kMaxVarintBytes;
 constexpr int kMaxDepth = 64;
 /// Of all but the weights, which are skipped.
-constexpr uint64_t kMaxKeptBytes = uint64_t{256} << 20;
+constexpr int64_t kMaxKeptBytes = int64_t{256} << 20;
 
-void put_varint(std::string& out, uint64_t value) {
-  for (; value >= 0x80; value >>= 7) {
-    out += static_cast<char>(value | 0x80);
+void check(bool condition) { require(condition, "{}", kNotOnnx); }
+
+/// Copies the next `length` bytes, which hold one message, without its large tensors' elements.
+std::string filtered(io::CodedInputStream& in, int length, Message kind, int depth, int64_t& kept) {
+  check(depth < kMaxDepth);
+  const auto outer = in.PushLimit(length);
+  std::string message;
+  io::StringOutputStream sink(&message);
+  for (io::CodedOutputStream out(&sink); in.BytesUntilLimit() > 0;) {
+    const uint32_t tag = in.ReadTag();
+    if (Wire::GetTagWireType(tag) != Wire::WIRETYPE_LENGTH_DELIMITED) {
+      check(Wire::SkipField(&in, tag, &out));
+      continue;
+    }
+    int size = 0;
+    check(in.ReadVarintSizeAsInt(&size) && size <= in.BytesUntilLimit());
+    const auto* known = std::ranges::find_if(kFields, [&](const Field& row) {
+      return row.parent == kind && row.number == Wire::GetTagFieldNumber(tag);
+    });
+    std::string content;
+    if (known == kFields.end() || size <= kSmallBytes) {
+      kept += size;
+      require(kept <= kMaxKeptBytes, "without its weights, the model exceeds the limit of {} bytes",
+              kMaxKeptBytes);
+      check(in.ReadString(&content, size));
+    } else if (known->content == Message::Elements) {
+      check(in.Skip(size));
+      continue;
+    } else {
+      content = filtered(in, size, known->content, depth + 1, kept);
+    }
+    Wire::WriteBytes(Wire::GetTagFieldNumber(tag), content, &out);
   }
-  out += static_cast<char>(value);
+  in.PopLimit(outer);
+  return message;
 }
-
-class Filter {
- public:
-  explicit Filter(const std::string& path) : file_(path, std::ios::binary) {
-    require(file_.is_open(), "cannot open the file; check its permissions");
-  }
-
-  std::string message(Message kind, uint64_t end, int depth) {
-    std::string out;
-    while (position_ < end) {
-      field(kind, end, depth, out);
-    }
-    check(position_ == end && depth < kMaxDepth);
-    return out;
-  }
-
- private:
-  static void check(bool condition) { require(condition, "{}", kNotOnnx); }
-
-  uint64_t varint() {
-    uint64_t value = 0;
-    for (uint64_t count = 0;; ++count) {
-      const int byte = file_.get();
-      check(byte >= 0 && count < kMaxVarintBytes);
-      ++position_;
-      value |= static_cast<uint64_t>(byte & 0x7f) << (7 * count);
-      if (byte < 0x80) {
-        return value;
-      }
-    }
-  }
-
-  std::string bytes(uint64_t count) {
-    kept_ += count;
-    require(kept_ <= kMaxKeptBytes, "without its weights, the model exceeds the limit of {} bytes",
-            kMaxKeptBytes);
-    std::string out(count, '\0');
-    check(file_.read(out.data(), static_cast<std::streamsize>(count)).good());
-    position_ += count;
-    return out;
-  }
-
-  void field(Message kind, uint64_t end, int depth, std::string& out) {
-    const uint64_t tag = varint();
-    const auto type = static_cast<WireType>(tag & 7);
-    check(tag >> 3 != 0 && depth < kMaxDepth);
-    if (type != WireType::Delimited) {
-      put_varint(out, tag);
-      if (type == WireType::Varint) {
-        put_varint(out, varint());
-      } else {
-        check(type == WireType::Fixed32 || type == WireType::Fixed64);
-        out += bytes(type == WireType::Fixed32 ? 4 : 8);
-      }
-      return;
-    }
-    const uint64_t length = varint();
-    check(position_ <= end && length <= end - position_);
-    const auto* known = std::ranges::find_if(
-        kFields, [&](const Field& row) { return row.parent == kind && row.number == tag >> 3; });
-    const bool is_kept_whole = known == kFields.end() || length <= kSmallBytes;
-    if (!is_kept_whole && known->content == Message::Elements) {
-      position_ += length;
-      file_.seekg(static_cast<std::streamoff>(position_));
-      return;
-    }
-    const std::string content =
-        is_kept_whole ? bytes(length) : message(known->content, position_ + length, depth + 1);
-    put_varint(out, tag);
-    put_varint(out, content.size());
-    out += content;
-  }
-
-  std::ifstream file_;
-  uint64_t position_ = 0;
-  uint64_t kept_ = 0;
-};
 
 }  // namespace
 
@@ -134,7 +94,15 @@ std::string read_without_weights(const std::string& path) {
   std::error_code error;
   const uint64_t size = std::filesystem::file_size(path, error);
   require(!error, "cannot read the file: {}", error.message());
-  return Filter(path).message(Message::Model, size, 0);
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  require(descriptor >= 0, "cannot open the file; check its permissions");
+  io::FileInputStream file(descriptor);
+  file.SetCloseOnDelete(true);
+  io::CodedInputStream in(&file);
+  int64_t kept = 0;
+  // No protobuf message is longer than an int can count.
+  return filtered(in, static_cast<int>(std::min<uint64_t>(size, INT_MAX - 1)), Message::Model, 0,
+                  kept);
 }
 
 }  // namespace tpusim::onnx

@@ -258,8 +258,7 @@ class TraceReader {
 
 }  // namespace
 
-Graph parse(std::string_view text, const std::string& file, const WorkloadOptions& options) {
-  const YamlNode root = parse_yaml(text, file);
+Graph parse(const YamlNode& root, const std::string& file, const WorkloadOptions& options) {
   if (explicit_trace::recognises(root)) {
     return explicit_trace::read(root, file, options);
   }
@@ -270,7 +269,7 @@ Graph parse(std::string_view text, const std::string& file, const WorkloadOption
 }
 
 Graph read(const std::string& path, const WorkloadOptions& options) {
-  return parse(read_text_file(path), path, options);
+  return parse(read_yaml_file(path), path, options);
 }
 
 }  // namespace tpusim::trace

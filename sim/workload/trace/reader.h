@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sim/support/yaml.h"
 #include "sim/workload/common/options.h"
 
 namespace tpusim::trace {
@@ -7,7 +8,7 @@ namespace tpusim::trace {
 /// Reads a YAML trace, of layers or in the explicit form. Throws InputError.
 Graph read(const std::string& path, const WorkloadOptions& options);
 
-/// `file` names the text in messages, and the graph unless the trace has a name.
-Graph parse(std::string_view text, const std::string& file, const WorkloadOptions& options);
+/// `file` names the trace in messages, and the graph unless the trace has a name.
+Graph parse(const YamlNode& root, const std::string& file, const WorkloadOptions& options);
 
 }  // namespace tpusim::trace

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "sim/workload/trace/reader.h"
 #include "tests/support/cases.h"
+#include "tests/support/parse_trace.h"
 
 namespace tpusim {
 namespace {
@@ -128,7 +128,7 @@ TEST(Invariants, MoreVmemIsNeverSlower) { expect_never_slower("vmem.capacity", 5
 /// The second dense layer's result has the batch on its sublanes, and its input has not. No layer
 /// is a large enough share of the run to be tuned by trials.
 TEST(Invariants, MoreVmemDoesNotTemptTheTilerToSplitALayoutTile) {
-  const Graph graph = trace::parse(R"(
+  const Graph graph = parse_trace(R"(
 type: float32
 inputs: {x: [32, 384, 14, 14]}
 layers:
@@ -142,7 +142,7 @@ layers:
         - transpose: {order: [0, 3, 1, 2]}
         - add: {with: in}
 )",
-                                   "t.yaml", {});
+                                  "t.yaml", {});
   const auto cycles = [&](const char* key) {
     return simulate(graph, load_chip("tpu-v3", {key})).total.cycles.real();
   };

@@ -6,6 +6,7 @@
 
 #include "sim/support/bundled.h"
 #include "sim/support/files.h"
+#include "sim/support/line_reader.h"
 #include "sim/support/text.h"
 #include "sim/support/yaml.h"
 #include "tests/support/input_error.h"
@@ -46,12 +47,46 @@ TEST(Text, QuotedInputCannotDriveOrFloodTheTerminal) {
 TEST(Files, EveryEncodingAndLineEndGivesTheSameText) {
   for (const std::string_view bytes :
        {"x y\nz"sv, "\xEF\xBB\xBFx y\r\nz"sv, "x\xC2\xA0y\rz"sv, "\xFF\xFEx\0 \0y\0\r\0\n\0z\0"sv,
-        "\xFE\xFF\0x\0\xA0\0y\0\n\0z"sv, "x\0 \0y\0\n\0z\0"sv}) {
+        "\xFE\xFF\0x\0\xA0\0y\0\n\0z"sv}) {
     EXPECT_EQ(normalize_text(bytes, "f"), "x y\nz");
   }
   EXPECT_EQ(normalize_text("\xFF\xFE\x3D\xD8\x00\xDE"sv, "f"), "\U0001F600");
   EXPECT_INPUT_ERROR(normalize_text("\xFF\xFEx"sv, "f"), "inside a character");
   EXPECT_INPUT_ERROR(normalize_text("abcd\0"sv, "f"), "not a text file");
+}
+
+TEST(Files, YamlAloneNeedsNoByteOrderMark) {
+  const TempDir dir;
+  const std::string path = dir.write("f", "a\0:\0 \0z\0"sv);
+  EXPECT_EQ(read_yaml_file(path).at("a").text(), "z");
+  EXPECT_INPUT_ERROR(read_text_file(path), "byte order mark");
+}
+
+TEST(Files, LinesAreWholeWhereverAReadEnds) {
+  const TempDir dir;
+  // After the mark, one of these paddings puts each pair of units across the 64 KiB boundary.
+  for (size_t padding = 32'762; padding < 32'768; ++padding) {
+    const std::u16string text = u"\uFEFF" + std::u16string(padding, u'x') + u"\U0001F600\r\nlast";
+    LineReader reader(
+        dir.write("f", {reinterpret_cast<const char*>(text.data()), 2 * text.size()}));
+    EXPECT_EQ(reader.next(), std::string(padding, 'x') + "\U0001F600");
+    EXPECT_EQ(reader.next(), "last");
+    EXPECT_EQ(reader.next(), std::nullopt);
+  }
+}
+
+TEST(Json, TakesWhatPythonWritesAndPeopleEdit) {
+  const YamlNode root = parse_json(R"({"US": NaN, "us": [-Infinity, 1e3,], // why
+                                       "<<": "\ud83d\ude00",
+                                       "none": null,})",
+                                   "f.json");
+  EXPECT_EQ(root.entries()[0].text(), "NaN");
+  EXPECT_EQ(root.entries()[1].items()[1].real(), 1000);
+  EXPECT_EQ(root.at("<<").text(), "\U0001F600");
+  EXPECT_TRUE(root.at("none").is_null());
+  EXPECT_EQ(root.at("none").place(), "f.json:3");
+  EXPECT_INPUT_ERROR(parse_json("{\"a\": 1,\n\"a\": 2}", "f.json"), "f.json:2", "duplicate key");
+  EXPECT_INPUT_ERROR(parse_json("{\n'a': 1}", "f.json"), "f.json:2", "double quotes");
 }
 
 TEST(Files, MissingAndOversizedFilesAndFoldersAreRefused) {

@@ -8,9 +8,9 @@
 #include "sim/support/bundled.h"
 #include "sim/support/files.h"
 #include "sim/workload/explicit/format.h"
-#include "sim/workload/trace/reader.h"
 #include "sim/workload/workload.h"
 #include "tests/support/input_error.h"
+#include "tests/support/parse_trace.h"
 #include "tests/support/shared_data.h"
 
 namespace tpusim {
@@ -32,7 +32,7 @@ operators:
 )";
 
 Graph parse(std::string_view text, const WorkloadOptions& options = {}) {
-  return trace::parse(normalize_text(text, "t.yaml"), "t.yaml", options);
+  return parse_trace(normalize_text(text, "t.yaml"), "t.yaml", options);
 }
 
 Graph edited(std::string_view from, std::string_view to) {

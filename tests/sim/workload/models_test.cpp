@@ -5,10 +5,10 @@
 #include <filesystem>
 
 #include "sim/engine/option_table.h"
-#include "sim/workload/trace/reader.h"
 #include "sim/workload/workload.h"
 #include "tests/support/graph_figures.h"
 #include "tests/support/input_error.h"
+#include "tests/support/parse_trace.h"
 #include "tests/support/temp_dir.h"
 
 namespace tpusim {
@@ -107,8 +107,8 @@ TEST(Prefill, WritesTheWholeCacheAndReadsNone) {
 }
 
 TEST(ShapeOptions, SetATracesVariables) {
-  const Graph graph = trace::parse("vars: {a: 1, b: 2 * a}\nlayers: [matmul: {m: a, n: b, k: 5}]",
-                                   "t.yaml", {.dims = {{"a", 3}}});
+  const Graph graph = parse_trace("vars: {a: 1, b: 2 * a}\nlayers: [matmul: {m: a, n: b, k: 5}]",
+                                  "t.yaml", {.dims = {{"a", 3}}});
   EXPECT_EQ(macs(graph), 3 * 6 * 5);
 }
 
@@ -121,7 +121,7 @@ TEST(ShapeOptions, AreRefusedWhereTheyCannotApply) {
   EXPECT_INPUT_ERROR(load_workload(TempDir().write("t.csv", "a,1,2,3"), {.dims = {{"n", 1}}}),
                      "t.csv", "--dim does not apply");
   EXPECT_INPUT_ERROR(
-      trace::parse("vars: {seq: 1}\nlayers: [matmul: {m: 1, n: 1, k: 1}]", "t.yaml", {.seq = 2}),
+      parse_trace("vars: {seq: 1}\nlayers: [matmul: {m: 1, n: 1, k: 1}]", "t.yaml", {.seq = 2}),
       "--seq would change nothing");
   EXPECT_INPUT_ERROR(config("vit", "", {.seq = 8}), "m.json", "--seq does not", "--image-size");
   EXPECT_INPUT_ERROR(config("bert", "", {.phase = kDecode}), "--phase does not apply");

@@ -4,10 +4,10 @@
 
 #include "sim/support/files.h"
 #include "sim/support/text.h"
-#include "sim/workload/trace/reader.h"
 #include "sim/workload/workload.h"
 #include "tests/support/graph_figures.h"
 #include "tests/support/input_error.h"
+#include "tests/support/parse_trace.h"
 #include "tests/support/shared_data.h"
 #include "tests/support/temp_dir.h"
 
@@ -24,7 +24,7 @@ std::vector<std::string> names(const Graph& graph) {
 }
 
 Graph trace(const std::string& text, const WorkloadOptions& options = {}) {
-  return trace::parse(text, "t.yaml", options);
+  return parse_trace(text, "t.yaml", options);
 }
 
 Graph layers(const std::string& list) { return trace("layers: [" + list + "]"); }
