@@ -5,10 +5,9 @@
 #include <cstdlib>
 
 #include "sim/compiler/kernels/layer_builder.h"
-#include "sim/compiler/memory/remat.h"
 #include "sim/compiler/partition/collectives.h"
 #include "sim/compiler/passes/statistics.h"
-#include "sim/compiler/tiling/core_split.h"
+#include "sim/compiler/tiling/tiling.h"
 #include "sim/compiler/tuning/tuner.h"
 
 namespace tpusim {

@@ -3,7 +3,7 @@
 
 #include "sim/compiler/compile.h"
 #include "sim/compiler/tiling/tiling.h"
-#include "sim/graph/verifier.h"
+#include "sim/graph/graph.h"
 
 namespace tpusim {
 

@@ -3,10 +3,7 @@
 #include <fmt/format.h>
 
 #include "models/array/fold_plan.h"
-#include "sim/config/chip_file.h"
 #include "sim/config/chip_keys.h"
-#include "sim/config/hbm_checks.h"
-#include "sim/config/scalesim_config.h"
 #include "sim/support/error.h"
 
 namespace tpusim {

@@ -79,4 +79,14 @@ std::vector<Setting> chip_settings(const ChipConfig& chip);
 /// The value as `--set` takes it.
 std::string setting_text(const SettingValue& value);
 
+/// Reads a preset, a chip file or the chip of a result.json, after all that it extends. The rules
+/// between keys are left to check_chip, since overrides may follow.
+ChipConfig read_chip(const std::string& name_or_path);
+
+/// By the name's extension.
+bool is_scalesim_config(std::string_view path);
+
+/// The preset `textbook` with the file's array and memories. Throws InputError.
+ChipConfig read_scalesim_config(const std::string& path);
+
 }  // namespace tpusim

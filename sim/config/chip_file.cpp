@@ -1,4 +1,4 @@
-#include "sim/config/chip_file.h"
+#include "sim/config/chip_config.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,6 @@
 #include <map>
 
 #include "sim/config/chip_keys.h"
-#include "sim/config/scalesim_config.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
 #include "sim/support/yaml.h"

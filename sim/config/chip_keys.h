@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "models/memory/dram/hbm_spec.h"
 #include "sim/config/chip_config.h"
 #include "sim/config/value_types.h"
 
@@ -37,5 +38,15 @@ std::span<const ChipKey> chip_keys();
 const ChipKey& find_chip_key(std::string_view name, const std::string& place);
 
 bool is_chip_section(std::string_view name);
+
+/// A chip file that sets every key, each with its description. It loads as the very same chip.
+std::string chip_yaml(const ChipConfig& chip);
+
+/// A Markdown table of every key with its default, its values and its meaning.
+std::string chip_key_reference();
+
+/// Refuses a geometry or timings that no DRAM can have. Each key must be within its own range.
+/// Throws InputError at `place`.
+void check_hbm(const HbmSpec& hbm, const std::string& place);
 
 }  // namespace tpusim

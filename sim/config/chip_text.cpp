@@ -1,4 +1,3 @@
-#include "sim/config/chip_text.h"
 
 #include <fmt/format.h>
 

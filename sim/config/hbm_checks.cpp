@@ -1,4 +1,4 @@
-#include "sim/config/hbm_checks.h"
+#include "sim/config/chip_keys.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,3 @@
-#include "sim/config/scalesim_config.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "sim/config/chip_file.h"
+#include "sim/config/chip_config.h"
 #include "sim/config/ini.h"
 #include "sim/config/quantity.h"
 #include "sim/support/error.h"

@@ -4,8 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "sim/config/scalesim_config.h"
-#include "sim/support/checks.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
 
@@ -14,21 +12,7 @@ namespace {
 
 using Printed = std::optional<SettingValue>;
 
-template <typename Enum, size_t Size>
-using EnumNames = EnumArray<Enum, std::string_view, Size>;
-
-template <typename Enum, size_t Size>
-Enum parse_enum(const std::string& text, const std::string& place, std::string_view what,
-                const EnumNames<Enum, Size>& names) {
-  return static_cast<Enum>(parse_choice(text, names.values, what, place));
-}
-
-template <typename Enum, size_t Size>
-Printed print_enum(std::optional<Enum> value, const EnumNames<Enum, Size>& names) {
-  return value ? Printed(std::string(names[*value])) : std::nullopt;
-}
-
-constexpr EnumNames<DecoderPhase, 2> kDecoderPhaseNames{{"prefill", "decode"}};
+constexpr EnumArray<DecoderPhase, std::string_view, 2> kDecoderPhaseNames{{"prefill", "decode"}};
 
 /// One NAME=N, or several with commas between them, as a Result lists them.
 void parse_dims(const std::string& text, const std::string& place, RunOptions& options) {
@@ -57,111 +41,98 @@ constexpr int64_t kMaxReplicas = 65536;
 /// These two keep every time and cost finite.
 constexpr double kMinInputRate = 1e-6;
 constexpr double kMaxAmount = 1e15;
+constexpr double kMinPrice = 0;
 
-double parse_amount(const std::string& text, const std::string& place, double min) {
-  const double amount = parse_real(text, place);
-  require(amount >= min && amount <= kMaxAmount, "{}: {} is out of range; give {:g} to {:g}", place,
-          quote(text), min, kMaxAmount);
-  return amount;
+// Each of these makes a row for the field `Field` of the group `Group` of RunOptions.
+
+template <auto Group, auto Field, int64_t Max = kMaxInteger>
+constexpr Option count(std::string_view name, std::string_view help) {
+  return {name, "N", help,
+          [](const std::string& text, const std::string& place, RunOptions& options) {
+            options.*Group.*Field = parse_integer(text, place, 1, Max);
+          },
+          [](const RunOptions& options) -> Printed { return options.*Group.*Field; }};
 }
 
-template <bool CompileOptions::*Switch>
-void parse_switch(const std::string& text, const std::string& place, RunOptions& options) {
-  options.compile.*Switch = parse_bool(text, place);
+template <auto Field, const double& Min>
+constexpr Option amount(std::string_view name, std::string_view help) {
+  return {name, "X", help,
+          [](const std::string& text, const std::string& place, RunOptions& options) {
+            const double value = parse_real(text, place);
+            require(value >= Min && value <= kMaxAmount,
+                    "{}: {} is out of range; give {:g} to {:g}", place, quote(text), Min,
+                    kMaxAmount);
+            options.job.*Field = value;
+          },
+          [](const RunOptions& options) -> Printed { return options.job.*Field; }};
 }
 
-template <bool CompileOptions::*Switch>
-Printed print_switch(const RunOptions& options) {
-  return options.compile.*Switch ? Printed(true) : std::nullopt;
+template <auto Group, auto Field, const auto& Choices>
+constexpr Option choice(std::string_view name, std::string_view placeholder,
+                        std::string_view help) {
+  return {name, placeholder, help,
+          [](const std::string& text, const std::string& place, RunOptions& options) {
+            auto& field = options.*Group.*Field;
+            field = static_cast<std::remove_cvref_t<decltype(*field)>>(
+                parse_choice(text, Choices.values, "value", place));
+          },
+          [](const RunOptions& options) {
+            const auto& field = options.*Group.*Field;
+            return field ? Printed(std::string(Choices[*field])) : std::nullopt;
+          }};
 }
+
+template <auto Field>
+constexpr Option flag(std::string_view name, std::string_view help) {
+  return {name, "", help,
+          [](const std::string& text, const std::string& place, RunOptions& options) {
+            options.compile.*Field = parse_bool(text, place);
+          },
+          [](const RunOptions& options) {
+            return options.compile.*Field ? Printed(true) : std::nullopt;
+          }};
+}
+
+constexpr auto kShapes = &RunOptions::shapes;
+constexpr auto kCompile = &RunOptions::compile;
+constexpr auto kJob = &RunOptions::job;
 
 constexpr std::array kOptions{
-    Option{"batch", "N", "examples in one run, on each replica (default: the workload's own)",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.shapes.batch = parse_integer(text, place, 1);
-           },
-           [](const RunOptions& options) -> Printed { return options.shapes.batch; }},
-    Option{"seq", "N", "tokens in each example; when decoding, those in the KV cache",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.shapes.seq = parse_integer(text, place, 1);
-           },
-           [](const RunOptions& options) -> Printed { return options.shapes.seq; }},
-    Option{"image-size", "N", "the height and width of a vision model's input",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.shapes.image_size = parse_integer(text, place, 1);
-           },
-           [](const RunOptions& options) -> Printed { return options.shapes.image_size; }},
-    Option{"phase", "P", "of a decoder: prefill (default), or decode, one new token an example",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.shapes.phase = parse_enum(text, place, "phase", kDecoderPhaseNames);
-           },
-           [](const RunOptions& options) {
-             return print_enum(options.shapes.phase, kDecoderPhaseNames);
-           }},
+    count<kShapes, &WorkloadOptions::batch>(
+        "batch", "examples in one run, on each replica (default: the workload's own)"),
+    count<kShapes, &WorkloadOptions::seq>(
+        "seq", "tokens in each example; when decoding, those in the KV cache"),
+    count<kShapes, &WorkloadOptions::image_size>("image-size",
+                                                 "the height and width of a vision model's input"),
+    choice<kShapes, &WorkloadOptions::phase, kDecoderPhaseNames>(
+        "phase", "P", "of a decoder: prefill (default), or decode, one new token an example"),
     Option{"dim", "NAME=N", "an ONNX file's symbolic dimension, or a trace's variable; repeatable",
            parse_dims, print_dims, true},
-    Option{"precision", "P",
-           "float32, mixed_bfloat16, bfloat16, mixed_float16, float16 or int8 (default: the "
-           "workload's types, else bfloat16)",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.compile.precision = parse_enum(text, place, "precision", kPrecisionNames);
-           },
-           [](const RunOptions& options) {
-             return print_enum(options.compile.precision, kPrecisionNames);
-           }},
-    Option{"matmul-precision", "P",
-           "default, high or highest: 1, 3 or 6 bf16 passes over operands wider than bf16",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.compile.matmul_precision =
-                 parse_enum(text, place, "matmul precision", kMatmulPrecisionNames);
-           },
-           [](const RunOptions& options) {
-             return print_enum(options.compile.matmul_precision, kMatmulPrecisionNames);
-           }},
-    Option{"train", "", "a whole training step: forward, backward and update",
-           parse_switch<&CompileOptions::train>, print_switch<&CompileOptions::train>},
-    Option{"optimizer", "O", "sgd, momentum (default) or adam",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.compile.optimizer = parse_enum(text, place, "optimizer", kOptimizerNames);
-           },
-           [](const RunOptions& options) {
-             return print_enum(options.compile.optimizer, kOptimizerNames);
-           }},
-    Option{"accumulate", "N", "sum the gradients of N batches before each update",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.compile.accumulate = parse_integer(text, place, 1, kMaxAccumulate);
-           },
-           [](const RunOptions& options) -> Printed { return options.compile.accumulate; }},
-    Option{"replicas", "N", "data parallel over N devices, each with a batch of its own",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.compile.replicas = parse_integer(text, place, 1, kMaxReplicas);
-           },
-           [](const RunOptions& options) -> Printed { return options.compile.replicas; }},
-    Option{"remat", "", "recompute as many activations as it takes to fit in HBM",
-           parse_switch<&CompileOptions::remat>, print_switch<&CompileOptions::remat>},
-    Option{"sync-batch-norm", "", "take batch norm's statistics over all replicas",
-           parse_switch<&CompileOptions::sync_batch_norm>,
-           print_switch<&CompileOptions::sync_batch_norm>},
-    Option{"examples", "N", "examples in an epoch; gives the time to finish",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.job.examples = parse_integer(text, place, 1);
-           },
-           [](const RunOptions& options) -> Printed { return options.job.examples; }},
-    Option{"epochs", "N", "passes over the examples (default: 1)",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.job.epochs = parse_integer(text, place, 1);
-           },
-           [](const RunOptions& options) -> Printed { return options.job.epochs; }},
-    Option{"input-rate", "X", "examples/s that the host delivers to all replicas together",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.job.input_rate = parse_amount(text, place, kMinInputRate);
-           },
-           [](const RunOptions& options) -> Printed { return options.job.input_rate; }},
-    Option{"price", "X", "the price of one device (one replica) for an hour, in any currency",
-           [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.job.price = parse_amount(text, place, 0);
-           },
-           [](const RunOptions& options) -> Printed { return options.job.price; }},
+    choice<kCompile, &CompileOptions::precision, kPrecisionNames>(
+        "precision", "P",
+        "float32, mixed_bfloat16, bfloat16, mixed_float16, float16 or int8 (default: the "
+        "workload's types, else bfloat16)"),
+    choice<kCompile, &CompileOptions::matmul_precision, kMatmulPrecisionNames>(
+        "matmul-precision", "P",
+        "default, high or highest: 1, 3 or 6 bf16 passes over operands wider than bf16"),
+    flag<&CompileOptions::train>("train", "a whole training step: forward, backward and update"),
+    choice<kCompile, &CompileOptions::optimizer, kOptimizerNames>(
+        "optimizer", "O", "sgd, momentum (default) or adam"),
+    count<kCompile, &CompileOptions::accumulate, kMaxAccumulate>(
+        "accumulate", "sum the gradients of N batches before each update"),
+    count<kCompile, &CompileOptions::replicas, kMaxReplicas>(
+        "replicas", "data parallel over N devices, each with a batch of its own"),
+    flag<&CompileOptions::remat>("remat",
+                                 "recompute as many activations as it takes to fit in HBM"),
+    flag<&CompileOptions::sync_batch_norm>("sync-batch-norm",
+                                           "take batch norm's statistics over all replicas"),
+    count<kJob, &JobOptions::examples>("examples",
+                                       "examples in an epoch; gives the time to finish"),
+    count<kJob, &JobOptions::epochs>("epochs", "passes over the examples (default: 1)"),
+    amount<&JobOptions::input_rate, kMinInputRate>(
+        "input-rate", "examples/s that the host delivers to all replicas together"),
+    amount<&JobOptions::price, kMinPrice>(
+        "price", "the price of one device (one replica) for an hour, in any currency"),
 };
 
 /// An option that would do nothing without another.

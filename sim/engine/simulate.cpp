@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "models/base/integer.h"
-#include "models/chip/chip.h"
 #include "sim/compiler/compile.h"
 #include "sim/compiler/lowering/program.h"
 #include "sim/compiler/tiling/tiling.h"
@@ -54,10 +53,8 @@ void add_rates(Result& result, const Graph& graph, const CompileOptions& options
   result.replicas = options.replicas.value_or(1);
   result.examples_per_step = checked_mul(graph.batch, options.accumulate.value_or(1));
   if (result.total.seconds > 0) {
-    result.examples_per_second =
-        static_cast<double>(result.examples_per_step) / result.total.seconds;
-    result.tokens_per_second = result.examples_per_second * static_cast<double>(graph.tokens) /
-                               static_cast<double>(graph.batch);
+    result.examples_per_second = real(result.examples_per_step) / result.total.seconds;
+    result.tokens_per_second = result.examples_per_second * real(graph.tokens) / real(graph.batch);
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include "models/base/integer.h"
 #include "sim/graph/shapes.h"
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 
 namespace tpusim {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "models/base/integer.h"
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 
 namespace tpusim {
 

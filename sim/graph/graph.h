@@ -5,14 +5,22 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
+#include "models/base/enum_array.h"
 #include "models/numerics/data_type.h"
 #include "sim/graph/opcodes.h"
-#include "sim/graph/phase.h"
 
 namespace tpusim {
+
+/// The parts of a training step. Inference is all forward.
+enum class Phase : uint8_t { Forward, Backward, Update, Exchange };
+template <typename Value>
+using PerPhase = EnumArray<Phase, Value, 4>;
+inline constexpr PerPhase<std::string_view> kPhaseNames{
+    {"forward", "backward", "update", "exchange"}};
 
 using Shape = std::vector<int64_t>;
 using TensorId = int;
@@ -218,5 +226,9 @@ int64_t parameter_count(const Graph& graph);
 
 /// "8x3x224x224", or "scalar".
 std::string format_shape(const Shape& shape);
+
+/// Checks what every pass relies on and must preserve. Throws std::logic_error, which names the
+/// operator, since only a fault of the simulator's own can break it.
+void verify(const Graph& graph);
 
 }  // namespace tpusim

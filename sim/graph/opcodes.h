@@ -7,21 +7,13 @@
 
 namespace tpusim {
 
+// clang-format off
 /// The shape of an operator's loops, which decides what attributes it has.
 enum class OpKind : uint8_t {
-  Matmul,
-  Convolution,
-  Elementwise,
-  Reduction,
-  Pooling,
-  Normalization,
-  Movement,
-  Gather,
-  Scatter,
+  Matmul, Convolution, Elementwise, Reduction, Pooling, Normalization, Movement, Gather, Scatter,
   Collective,
 };
 
-// clang-format off
 enum class Opcode : uint8_t {
   Matmul, Conv, Add, Sub, Mul, Div, Mod, Max, Min, Pow, Compare, Logic, Select, Neg, Not, Abs, Sign,
   Round, Square, Cube, Clip, Convert, Dropout, Quantize, Dequantize, Exp, Log, Sqrt, Rsqrt,

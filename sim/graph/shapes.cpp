@@ -6,7 +6,6 @@
 #include <map>
 
 #include "models/base/integer.h"
-#include "sim/support/checks.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -193,14 +192,14 @@ Shape movement_shape(const Graph& graph, const Operator& op, const Shape& stated
     require(std::ranges::equal(stated, input, std::less_equal{}),
             "{} is not a part of {}; give each axis a size no larger than it has",
             format_shape(stated), format_shape(input));
-  } else if (op.opcode == Opcode::Broadcast) {
+  } else if (op.opcode == Opcode::Broadcast && op.axes().empty()) {
     const auto divides = [](int64_t part, int64_t whole) { return whole % part == 0; };
     require(input.size() <= stated.size() &&
                 std::equal(input.rbegin(), input.rend(), stated.rbegin(), divides),
             "{} is not whole copies of {}; counted from the end, each size must be a multiple",
             format_shape(stated), format_shape(input));
   } else {
-    // Padding, resizing and copying may give each axis any size.
+    // Padding, resizing, copying and repeating along given axes may give each axis any size.
     require(input.size() == stated.size(),
             "{} keeps the number of axes, so it cannot turn {} into {}", info(op.opcode).name,
             format_shape(input), format_shape(stated));

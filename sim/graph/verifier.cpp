@@ -1,9 +1,9 @@
-#include "sim/graph/verifier.h"
+#include "sim/graph/graph.h"
 
 #include <algorithm>
 
 #include "sim/graph/shapes.h"
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 
 namespace tpusim {
 namespace {
@@ -18,11 +18,10 @@ bool attributes_suit_opcode(const Operator& op) {
   return op.kind() == own || (op.kind() == OpKind::Elementwise && may_be_elementwise);
 }
 
-/// The compiler's own vector work reads whatever it needs, so no shape rule covers it.
+/// The compiler's own operators read whatever they need, so no shape rule covers them.
 bool has_shape_rule(const Operator& op) {
-  return op.kind() == OpKind::Matmul ||
-         (op.phase == Phase::Forward && op.kind() == info(op.opcode).kind &&
-          op.opcode <= workload_opcodes().back().opcode);
+  return op.phase == Phase::Forward && op.kind() == info(op.opcode).kind &&
+         op.opcode <= workload_opcodes().back().opcode;
 }
 
 void verify(const Graph& graph, const Users& users, size_t index) {

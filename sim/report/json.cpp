@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "sim/result/metrics.h"
-#include "sim/result/waterfall.h"
 
 namespace tpusim {
 namespace {

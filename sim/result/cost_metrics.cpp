@@ -1,6 +1,6 @@
 #include <vector>
 
-#include "sim/result/metric_fields.h"
+#include "sim/result/metrics.h"
 
 namespace tpusim {
 namespace {

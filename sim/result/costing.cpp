@@ -9,8 +9,7 @@ namespace tpusim {
 namespace {
 
 double peak_macs_per_cycle(const ChipSpec& chip, DataType type) {
-  return static_cast<double>(chip.cores * chip.mxu.count * chip.mxu.rows * chip.mxu.cols) *
-         chip.mxu.rate[type];
+  return real(chip.cores * chip.mxu.count * chip.mxu.rows * chip.mxu.cols) * chip.mxu.rate[type];
 }
 
 std::string bound_of(const Activity& activity) {
@@ -28,16 +27,16 @@ void Work::add(const Layer& layer, const ChipSpec& chip) {
   const int64_t done = checked_mul(layer.macs, layer.runs);
   macs = checked_add(macs, done);
   if (const MatrixTask* task = layer.matrix()) {
-    const double cycles = static_cast<double>(done) / peak_macs_per_cycle(chip, task->nest.type);
+    const double cycles = real(done) / peak_macs_per_cycle(chip, task->nest.type);
     array_macs += done;
     peak_cycles += cycles;
-    pass_cycles += cycles * static_cast<double>(task->nest.passes);
+    pass_cycles += cycles * real(task->nest.passes);
   }
 }
 
 double Work::peak_flops_per_second(const ChipSpec& chip) const {
   const double macs_per_cycle =
-      peak_cycles > 0 ? static_cast<double>(array_macs) / peak_cycles
+      peak_cycles > 0 ? real(array_macs) / peak_cycles
                       : peak_macs_per_cycle(chip, chip.mxu.multiplied_type(DataType::BFloat16));
   return 2 * macs_per_cycle * chip.clock.real();
 }
@@ -48,7 +47,7 @@ Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chi
   cost.seconds = cost.cycles.real() / chip.hardware.clock.real();
   cost.macs = work.macs;
   if (cost.cycles > Cycles(0)) {
-    cost.flops_per_second = 2 * static_cast<double>(work.macs) / cost.seconds;
+    cost.flops_per_second = 2 * real(work.macs) / cost.seconds;
     cost.hbm_bytes_per_second =
         (activity.accesses.hbm_read_bytes + activity.accesses.hbm_write_bytes).real() /
         cost.seconds;
@@ -65,14 +64,13 @@ Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chi
   cost.busy = activity.busy;
   cost.memory_stalls = activity.memory_stalls;
   if (const DramCounts& dram = activity.dram; dram.bursts > 0) {
-    cost.row_hit_rate =
-        std::max(0.0, 1 - static_cast<double>(dram.activates) / static_cast<double>(dram.bursts));
+    cost.row_hit_rate = std::max(0.0, 1 - real(dram.activates) / real(dram.bursts));
   }
   cost.accesses = activity.accesses;
   cost.energy = estimate_joules(activity.accesses, chip.energy);
   cost.energy_joules = std::accumulate(cost.energy.values.begin(), cost.energy.values.end(), 0.0);
   if (cost.energy_joules > 0) {
-    cost.tflops_per_watt = 2e-12 * static_cast<double>(work.macs) / cost.energy_joules;
+    cost.tflops_per_watt = 2e-12 * real(work.macs) / cost.energy_joules;
   }
   cost.bound = bound_of(activity);
   return cost;

@@ -3,9 +3,6 @@
 #include <limits>
 #include <vector>
 
-#include "sim/result/metric_fields.h"
-#include "sim/result/waterfall.h"
-
 namespace tpusim {
 namespace {
 

@@ -46,4 +46,25 @@ inline constexpr PerCause<std::string_view> kCauseDefinitions{{
 /// The tables in Markdown, as docs/results.md has them.
 std::string format_glossary();
 
+/// The part of `breakdown.matrix` that arrays at their peak would not have needed.
+Cycles padding_cycles(const Cost& cost);
+
+/// The losses in order, then `useful`. They add up to `cycles`.
+Metrics<Cost> waterfall_metrics();
+
+template <typename Value>
+SettingValue plain(const Value& value) {
+  return value;
+}
+
+template <typename Tag>
+SettingValue plain(const Quantity<Tag>& quantity) {
+  return quantity.count();
+}
+
+template <typename Source, typename Value>
+auto field(Value Source::*member) {
+  return [member](const Source& source) { return plain(source.*member); };
+}
+
 }  // namespace tpusim

@@ -9,7 +9,7 @@
 #include "models/chip/activity.h"
 #include "sim/compiler/memory/footprint.h"
 #include "sim/config/chip_config.h"
-#include "sim/graph/phase.h"
+#include "sim/graph/graph.h"
 #include "sim/result/energy.h"
 #include "sim/result/job.h"
 #include "sim/result/timeline.h"

@@ -1,4 +1,4 @@
-#include "sim/result/waterfall.h"
+#include "sim/result/metrics.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/support/text.h"
 
 namespace tpusim {

@@ -1,7 +1,10 @@
+// Refusing input: the code that finds a fault says what it is, and its callers say where.
 #pragma once
 
+#include <fmt/format.h>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace tpusim {
 
@@ -13,5 +16,33 @@ class InputError : public std::runtime_error {
   InputError(const std::string& place, const std::string& problem)
       : std::runtime_error(place + ": " + problem) {}
 };
+
+template <typename... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> problem, Args&&... args) {
+  throw InputError(fmt::format(problem, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+void require(bool condition, fmt::format_string<Args...> problem, Args&&... args) {
+  if (!condition) {
+    refuse(problem, std::forward<Args>(args)...);
+  }
+}
+
+inline std::string too_large(const std::overflow_error& error) {
+  return fmt::format("too large: {}; use smaller sizes", error.what());
+}
+
+/// Runs `work`, and puts `place()` before the message of any bad input or overflow in it.
+template <typename Place, typename Work>
+auto located(const Place& place, const Work& work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    throw InputError(place(), error.what());
+  } catch (const std::overflow_error& error) {
+    throw InputError(place(), too_large(error));
+  }
+}
 
 }  // namespace tpusim

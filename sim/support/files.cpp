@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdio>
+#include <cstring>
+#include <deque>
 #include <filesystem>
 #include <memory>
 #include <system_error>
@@ -22,13 +23,6 @@ namespace {
 /// A pipe or a device has no size to check beforehand, and may never end.
 constexpr size_t kMaxStreamBytes = size_t{128} << 20;
 
-struct CloseFile {
-  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
-};
-using File = std::unique_ptr<std::FILE, CloseFile>;
-
-std::error_code last_error() { return {errno, std::generic_category()}; }
-
 }  // namespace
 
 std::string read_file(const std::string& path, size_t max_bytes) {
@@ -43,17 +37,14 @@ std::string read_file(const std::string& path, size_t max_bytes) {
     }
     return size;
   };
-  const File file(std::fopen(path.c_str(), "rbe"));
+  std::ifstream file(path, std::ios::binary);
   std::string bytes;
   bytes.reserve(check_size(no_size ? 0 : known_size));
   std::array<char, 16384> buffer{};
-  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
-    bytes.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file.get()));
-    check_size(bytes.size());
+  while (file.read(buffer.data(), buffer.size()).gcount() > 0) {
+    check_size(bytes.append(buffer.data(), static_cast<size_t>(file.gcount())).size());
   }
-  if (!file || std::ferror(file.get()) != 0) {
-    throw InputError(path, "cannot read the file: " + last_error().message() + "; check the path");
-  }
+  require(file.eof(), "{}: cannot read the file: {}; check the path", path, std::strerror(errno));
   return bytes;
 }
 
@@ -124,6 +115,16 @@ void write_file(const std::string& path, std::string_view content) {
   OutputFile file(path);
   file.write(content);
   file.commit();
+}
+
+void write_files(const std::string& folder,
+                 std::initializer_list<std::pair<std::string, std::string>> files) {
+  std::deque<OutputFile> outputs;
+  for (const auto& [name, content] : files) {
+    outputs.emplace_back(folder + "/" + name).write(content);
+    outputs.back().close();
+  }
+  std::ranges::for_each(outputs, &OutputFile::commit);
 }
 
 }  // namespace tpusim

@@ -43,4 +43,9 @@ std::string file_stem(const std::string& path);
 /// InputError if the path is unusable, and std::system_error if the device fails or is full.
 void write_file(const std::string& path, std::string_view content);
 
+/// Pairs of a name and a content. All are written before any appears, so that a full disk does not
+/// leave files of two runs.
+void write_files(const std::string& folder,
+                 std::initializer_list<std::pair<std::string, std::string>> files);
+
 }  // namespace tpusim

@@ -7,7 +7,7 @@
 #include <system_error>
 #include <utility>
 
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 
 namespace tpusim {
 

@@ -85,4 +85,12 @@ std::string yaml_scalar(std::string_view text);
 /// Refuses a file whose optional `format` key is above `newest`.
 void check_format(const YamlNode& root, int64_t newest);
 
+/// Throws InputError where the brackets nest too deep or the values become too many. The parser
+/// still counts exactly, with indentation and aliases.
+void check_yaml_size(std::string_view text, const std::string& file);
+
+/// What a refusal says.
+std::string yaml_too_deep();
+std::string yaml_too_many_values();
+
 }  // namespace tpusim

@@ -13,10 +13,9 @@
 #include <unordered_map>
 #include <utility>
 
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/support/yaml.h"
-#include "sim/support/yaml_size.h"
 
 namespace tpusim {
 

@@ -1,5 +1,6 @@
-#include "sim/support/yaml_size.h"
 
+// yaml-cpp holds all that stands in brackets before it reports any: 16 MiB of a list take it 10 s
+// and 2 GiB. So a file that is plainly past a limit is refused from its punctuation alone.
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "sim/support/bundled.h"
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/support/text.h"
 #include "sim/workload/common/matmul.h"
 #include "sim/workload/huggingface/reader.h"
@@ -20,7 +20,7 @@ constexpr std::string_view kTraceFolder = "traces";
 
 struct FileReader {
   std::string_view extension;
-  Graph (*read)(const std::string& path, const WorkloadOptions& options);
+  decltype(&load_workload) read;
 };
 
 constexpr auto kFileReaders = std::to_array<FileReader>({

@@ -6,7 +6,6 @@
 
 #include "sim/studies/compare/saved_result.h"
 #include "sim/studies/sweep/journal.h"
-#include "sim/studies/sweep/outcome.h"
 #include "sim/support/files.h"
 #include "sim/workload/workload.h"
 #include "tests/support/program.h"

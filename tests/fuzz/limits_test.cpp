@@ -5,7 +5,7 @@
 
 #include "sim/engine/simulate.h"
 #include "sim/studies/compare/saved_result.h"
-#include "sim/studies/sweep/sweep_file.h"
+#include "sim/studies/sweep/sweep.h"
 #include "sim/studies/validation/measurements.h"
 #include "sim/studies/values/npy.h"
 #include "sim/support/yaml.h"

@@ -5,11 +5,9 @@
 
 #include "sim/engine/simulate.h"
 #include "sim/studies/compare/comparison.h"
-#include "sim/studies/compare/comparison_report.h"
 #include "sim/studies/dram/request_trace.h"
 #include "sim/studies/sweep/journal.h"
-#include "sim/studies/sweep/outcome.h"
-#include "sim/studies/sweep/sweep_file.h"
+#include "sim/studies/sweep/sweep.h"
 #include "sim/studies/validation/measurements.h"
 #include "sim/studies/values/npy.h"
 #include "sim/support/bundled.h"

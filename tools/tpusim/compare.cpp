@@ -1,4 +1,4 @@
-#include "sim/studies/compare/comparison_report.h"
+#include "sim/studies/compare/comparison.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/subcommand.h"
 

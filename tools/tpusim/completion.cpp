@@ -3,12 +3,12 @@
 #include <array>
 
 #include "sim/config/chip_keys.h"
-#include "sim/studies/sweep/sweep_file.h"
+#include "sim/studies/sweep/sweep.h"
 #include "sim/studies/validation/measurements.h"
 #include "sim/support/bundled.h"
-#include "tools/tpusim/commands.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
+#include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
 namespace {

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "sim/studies/dram/replay_report.h"
+#include "sim/studies/dram/replay.h"
 #include "sim/support/error.h"
 #include "sim/support/output_file.h"
 #include "tools/tpusim/output.h"

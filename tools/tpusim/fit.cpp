@@ -5,7 +5,6 @@
 
 #include "sim/engine/simulate.h"
 #include "sim/report/json.h"
-#include "sim/studies/fit/fit_report.h"
 #include "sim/support/text.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/support/text.h"
 #include "sim/workload/explicit/format.h"

@@ -1,4 +1,4 @@
-#include "sim/studies/sweep/sweep_file.h"
+#include "sim/studies/sweep/sweep.h"
 #include "sim/studies/validation/measurements.h"
 #include "sim/support/bundled.h"
 #include "sim/support/terminal/text_table.h"

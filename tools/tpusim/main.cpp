@@ -7,8 +7,8 @@
 #include "sim/support/error.h"
 #include "sim/support/terminal/text_table.h"
 #include "sim/support/text.h"
-#include "tools/tpusim/commands.h"
 #include "tools/tpusim/output.h"
+#include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
 namespace {

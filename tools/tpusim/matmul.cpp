@@ -7,7 +7,7 @@
 #include "sim/report/html/grid_page.h"
 #include "sim/report/vcd.h"
 #include "sim/studies/values/npy.h"
-#include "sim/studies/values/product_report.h"
+#include "sim/studies/values/product.h"
 #include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/support/terminal/progress_bar.h"
@@ -70,7 +70,7 @@ void check_outputs(const Arguments& arguments) {
       continue;
     }
     if (!fs::path(*path).has_filename() || fs::is_directory(*path, ignored)) {
-      throw InputError(fmt::format("--{}: {} is not the name of a file", flag, quote(*path)));
+      refuse("--{}: {} is not the name of a file", flag, quote(*path));
     }
     if (std::ranges::count(used, resolve(*path), resolve) > 0) {
       throw InputError(*path, fmt::format("the file is named twice; give --{} its own", flag));

@@ -8,8 +8,7 @@
 #include "sim/report/summary.h"
 #include "sim/report/trace_events.h"
 #include "sim/studies/advice/advice.h"
-#include "sim/studies/advice/advice_report.h"
-#include "sim/support/output_file.h"
+#include "sim/support/files.h"
 #include "sim/support/terminal/printable.h"
 #include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"
@@ -54,23 +53,6 @@ Result simulate_and_watch(const Arguments& arguments, const ChipConfig& chip,
   return result;
 }
 
-/// All are written before any appears, so that a full disk does not leave files of two runs.
-void write_reports(const std::string& folder, const Result& result) {
-  OutputFile json(folder + "/result.json");
-  OutputFile csv(folder + "/layers.csv");
-  OutputFile page(folder + "/report.html");
-  json.write(format_json(result));
-  csv.write(format_layers_csv(result));
-  page.write(format_run_page(result));
-  const auto files = {&json, &csv, &page};
-  for (OutputFile* file : files) {
-    file->close();
-  }
-  for (OutputFile* file : files) {
-    file->commit();
-  }
-}
-
 void run(const Arguments& arguments) {
   const ChipConfig chip = read_chip(arguments);
   const RunOptions options = read_run_options(arguments, arguments.operands[0]);
@@ -83,7 +65,9 @@ void run(const Arguments& arguments) {
 
   print_warnings(result.warnings);
   if (folder) {
-    write_reports(*folder, result);
+    write_files(*folder, {{"result.json", format_json(result)},
+                          {"layers.csv", format_layers_csv(result)},
+                          {"report.html", format_run_page(result)}});
   }
   print_output(arguments.has("json") ? format_json(result)
                                      : format_summary(result) + format_advice(result));

@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "models/base/integer.h"
-#include "sim/config/chip_text.h"
-#include "sim/config/scalesim_config.h"
+#include "sim/config/chip_config.h"
+#include "sim/config/chip_keys.h"
 #include "sim/engine/option_table.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"

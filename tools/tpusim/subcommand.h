@@ -67,4 +67,10 @@ Arguments parse_options(const Subcommand& command, const std::string& line);
 /// bad usage.
 void dispatch(const Subcommand& command, const std::vector<std::string>& words);
 
+/// In the order of the help.
+std::vector<Subcommand> all_commands();
+
+/// Describes all the others.
+Subcommand completion_command();
+
 }  // namespace tpusim

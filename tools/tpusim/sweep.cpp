@@ -4,8 +4,8 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "sim/studies/sweep/report/sweep_summary.h"
-#include "sim/studies/sweep/sweep_file.h"
+#include "sim/studies/sweep/report/sweep_result.h"
+#include "sim/studies/sweep/sweep.h"
 #include "sim/studies/sweep/sweep_run.h"
 #include "sim/support/error.h"
 #include "sim/support/terminal/progress_bar.h"

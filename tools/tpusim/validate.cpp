@@ -1,9 +1,9 @@
 #include <limits>
 
-#include "sim/studies/validation/validation_report.h"
+#include "sim/studies/validation/validation.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
-#include "sim/support/output_file.h"
+#include "sim/support/files.h"
 #include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"
 #include "tools/tpusim/output.h"
@@ -63,17 +63,6 @@ Validation validate_and_watch(const Arguments& arguments) {
                   read_jobs(arguments), [&bar](double done) { bar.update(done); });
 }
 
-void write_reports(const std::string& folder, const Validation& validation) {
-  OutputFile csv(folder + "/validation.csv");
-  OutputFile page(folder + "/report.html");
-  csv.write(format_validation_csv(validation));
-  page.write(format_validation_page(validation));
-  csv.close();
-  page.close();
-  csv.commit();
-  page.commit();
-}
-
 void execute(const Arguments& arguments) {
   const std::optional<std::string> folder = arguments.value("output");
   if (folder) {
@@ -82,7 +71,8 @@ void execute(const Arguments& arguments) {
   const Validation validation = validate_and_watch(arguments);
   print_warnings(validation.warnings);
   if (folder) {
-    write_reports(*folder, validation);
+    write_files(*folder, {{"validation.csv", format_validation_csv(validation)},
+                          {"report.html", format_validation_page(validation)}});
   }
   print_output(arguments.has("json") ? format_validation_json(validation)
                                      : format_validation(validation));

@@ -52,7 +52,7 @@ class ConsumerFusion {
     Ready ready = Ready::Element;
   };
 
-  Origin& origin(TensorId id) { return origins_[static_cast<size_t>(placements_[id].storage)]; }
+  Origin& origin(TensorId id) { return origins_[placements_[id].storage]; }
   [[nodiscard]] int64_t elements(TensorId id) const {
     return element_count(graph_.tensor(id).shape);
   }
@@ -143,13 +143,13 @@ void find_traffic(const Graph& graph, const Placements& placements,
   for (FusedGroup& group : groups) {
     group.reads = outside_reads(graph, placements, group.ops);
     for (const TensorRead& read : group.reads) {
-      is_read[static_cast<size_t>(read.tensor)] = true;
+      is_read[read.tensor] = true;
     }
   }
   for (FusedGroup& group : groups) {
     for (const size_t index : group.ops) {
       for (const TensorId id : graph.operators[index].results) {
-        if (is_read[static_cast<size_t>(id)] || placements[id].is_result) {
+        if (is_read[id] || placements[id].is_result) {
           group.writes.push_back(id);
         }
       }

@@ -37,7 +37,7 @@ class ProducerFusion {
  private:
   void note_reads(size_t reader, const OperatorSet& ops) {
     for (const TensorRead& read : outside_reads(graph_, placements_, ops)) {
-      readers_[static_cast<size_t>(read.tensor)].push_back({reader, read.bytes});
+      readers_[read.tensor].push_back({reader, read.bytes});
     }
   }
 
@@ -57,7 +57,7 @@ class ProducerFusion {
       if (!is_elementwise(op) || op.results.size() > 1 || placements_[op.result()].is_result) {
         return false;
       }
-      const std::vector<Reader>& readers = readers_[static_cast<size_t>(op.result())];
+      const std::vector<Reader>& readers = readers_[op.result()];
       apart += readers.empty() ? Bytes(0) : placements_[op.result()].bytes;
       for (const Reader& reader : readers) {
         if (graph_.operators[groups_[reader.group].ops.back()].kind() == OpKind::Collective ||

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "sim/compiler/kernels/vector_cost.h"
 #include "sim/compiler/partition/collectives.h"
 
 namespace tpusim {
@@ -39,7 +38,7 @@ class LayerBuilder {
       if (op.kind() == OpKind::Collective) {
         last_exchange_ = &op;
       } else if (placements.is_view(op)) {
-        views_[static_cast<size_t>(placements[op.result()].storage)].push_back(op.name);
+        views_[placements[op.result()].storage].push_back(op.name);
       }
     }
   }
@@ -102,8 +101,7 @@ class LayerBuilder {
   std::vector<std::string> members(const FusedGroup& group) {
     std::vector<std::string> names;
     const auto add_views = [&](TensorId id) {
-      for (std::string& name :
-           std::exchange(views_[static_cast<size_t>(placements_[id].storage)], {})) {
+      for (std::string& name : std::exchange(views_[placements_[id].storage], {})) {
         names.push_back(std::move(name));
       }
     };

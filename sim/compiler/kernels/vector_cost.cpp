@@ -1,4 +1,4 @@
-#include "sim/compiler/kernels/vector_cost.h"
+#include "sim/compiler/kernels/layer_builder.h"
 
 #include <algorithm>
 
@@ -44,7 +44,7 @@ TensorId looped_over(const Operator& op) {
 
 int64_t lane_size(const Graph& graph, const Placements& placements, TensorId id) {
   const int dim = placements[id].layout.minor();
-  return dim < 0 ? 1 : graph.tensor(id).shape[static_cast<size_t>(dim)];
+  return dim < 0 ? 1 : graph.tensor(id).shape[dim];
 }
 
 /// Elements change lanes when a reduction runs along them, or when the result has another

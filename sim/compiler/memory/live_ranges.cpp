@@ -18,13 +18,13 @@ std::vector<LiveRange> find_live_ranges(const Graph& graph, const Placements& pl
   }
   for (size_t at = 0; at < groups.size(); ++at) {
     for (const TensorRead& read : groups[at].reads) {
-      if (const size_t range = latest[static_cast<size_t>(read.tensor)]; range != kNone) {
+      if (const size_t range = latest[read.tensor]; range != kNone) {
         ranges[range].end = std::max(ranges[range].end, at + 1);
       }
     }
     for (const TensorId id : groups[at].writes) {
       if (graph.tensor(id).replaces < 0) {
-        latest[static_cast<size_t>(id)] = ranges.size();
+        latest[id] = ranges.size();
         ranges.push_back({id, at, placements[id].is_result ? end : at + 1});
       }
     }

@@ -17,4 +17,10 @@ struct MemoryPlan {
 MemoryPlan plan_memory(const Graph& graph, const Placements& placements,
                        const std::vector<FusedGroup>& groups);
 
+/// While the peak is above the usable HBM, drops an activation that only waits across the peak, and
+/// repeats the groups that make it just before its next use. If the step cannot be made to fit, it
+/// is left at the lowest peak that was reached.
+void rematerialize(const Graph& graph, const Placements& placements, const ChipSpec& chip,
+                   std::vector<FusedGroup>& groups);
+
 }  // namespace tpusim

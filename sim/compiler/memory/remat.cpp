@@ -1,4 +1,4 @@
-#include "sim/compiler/memory/remat.h"
+#include "sim/compiler/memory/memory_plan.h"
 
 #include <algorithm>
 #include <functional>
@@ -27,7 +27,7 @@ class Rematerializer {
       for (const TensorId id : group.writes) {
         if (graph.operators[group.ops.back()].phase == Phase::Forward &&
             !placements[id].is_result) {
-          recipes_[static_cast<size_t>(id)] = recipe(group, id);
+          recipes_[id] = recipe(group, id);
         }
       }
     }
@@ -44,7 +44,7 @@ class Rematerializer {
     for (const Chain& chain : chains) {
       std::vector<FusedGroup> repeats;
       for (const TensorId id : chain.tensors) {
-        repeats.push_back(recipes_[static_cast<size_t>(id)]->group);
+        repeats.push_back(recipes_[id]->group);
       }
       groups.insert(groups.begin() + static_cast<std::ptrdiff_t>(chain.at), repeats.begin(),
                     repeats.end());
@@ -104,7 +104,7 @@ class Rematerializer {
     for (Chain& chain : ranked) {
       std::vector<TensorId> tensors = chain.tensors;
       for (const TensorId id : chain.tensors) {
-        for (const TensorRead& read : recipes_[static_cast<size_t>(id)]->group.reads) {
+        for (const TensorRead& read : recipes_[id]->group.reads) {
           if (!placements_[read.tensor].is_given) {
             tensors.push_back(read.tensor);
           }
@@ -138,8 +138,7 @@ class Rematerializer {
     }
     if (group.matrix && std::ranges::count(part.ops, *group.matrix) > 0) {
       part.matrix = group.matrix;
-      cost +=
-          static_cast<double>(useful_macs(graph_, graph_.operators[*part.matrix])) / kMacsPerByte;
+      cost += real(useful_macs(graph_, graph_.operators[*part.matrix])) / kMacsPerByte;
     }
     return {std::move(part), cost};
   }
@@ -158,7 +157,7 @@ class Rematerializer {
     next_use_.assign(graph_.tensors.size(), 0);
     for (size_t at = groups.size(); at-- > peak;) {
       for (const TensorRead& read : groups[at].reads) {
-        next_use_[static_cast<size_t>(read.tensor)] = at;
+        next_use_[read.tensor] = at;
       }
     }
   }
@@ -166,7 +165,7 @@ class Rematerializer {
   /// Adds the tensor, after those of its inputs that are not to be had without being held across
   /// the peak.
   bool extend(Chain& chain, TensorId id) const {
-    const std::optional<Recipe>& how = recipes_[static_cast<size_t>(id)];
+    const std::optional<Recipe>& how = recipes_[id];
     if (!how || ++chain.started > kLongestChain) {
       return false;
     }

@@ -18,7 +18,7 @@ using Order = std::vector<int>;
 /// unlike its neighbours costs a transposition.
 constexpr int64_t kSavingThatCounts = 10;
 
-int64_t size_of(const Shape& shape, int dim) { return shape[static_cast<size_t>(dim)]; }
+int64_t size_of(const Shape& shape, int dim) { return shape[dim]; }
 
 /// The size of the dimension so many places from the minor end; 1 past the rank.
 int64_t minor_size(const Shape& shape, const Order& order, size_t places) {

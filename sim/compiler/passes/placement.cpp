@@ -18,7 +18,7 @@ bool keeps_dimensions(const Operator& op) {
 /// there, or comes from there, with its dimensions kept.
 std::vector<LayoutUse> find_uses(const Graph& graph) {
   std::vector<LayoutUse> uses(graph.tensors.size());
-  const auto use = [&](TensorId id) -> LayoutUse& { return uses[static_cast<size_t>(id)]; };
+  const auto use = [&](TensorId id) -> LayoutUse& { return uses[id]; };
   const auto spread = [&](TensorId from, TensorId to) {
     if (use(to) == LayoutUse::Plain &&
         graph.tensor(from).shape.size() == graph.tensor(to).shape.size()) {

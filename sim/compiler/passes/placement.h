@@ -30,7 +30,7 @@ class Placements {
   Placements(const Graph& graph, const CompilerPolicy& policy);
 
   [[nodiscard]] bool empty() const { return all_.empty(); }
-  const Placement& operator[](TensorId id) const { return all_[static_cast<size_t>(id)]; }
+  const Placement& operator[](TensorId id) const { return all_[id]; }
 
   /// Whether the operator only gives its input another shape.
   [[nodiscard]] bool is_view(const Operator& op) const {
@@ -38,7 +38,7 @@ class Placements {
   }
 
  private:
-  Placement& at(TensorId id) { return all_[static_cast<size_t>(id)]; }
+  Placement& at(TensorId id) { return all_[id]; }
   void lay_out_result(const Graph& graph, const Operator& op, TensorId id, LayoutUse use,
                       const CompilerPolicy& policy);
   void assign_addresses(const Graph& graph);

@@ -1,4 +1,3 @@
-#include "sim/compiler/tiling/core_split.h"
 
 #include <algorithm>
 
@@ -41,21 +40,19 @@ std::optional<Cut> best_cut(const MatrixTask& task, const ChipSpec& chip) {
   const LoopNest& nest = task.nest;
   const PerRole<int64_t> total = block_size(nest, nest.extents()).of;
   const auto cycles = [&](const PerRole<int64_t>& size, std::optional<Role> cut) {
-    double folds = static_cast<double>(size[Role::Group]) / static_cast<double>(chip.mxu.count);
+    double folds = real(size[Role::Group]) / real(chip.mxu.count);
     for (const Role role : {Role::M, Role::N, Role::K}) {
-      folds *= static_cast<double>(ceil_div(size[role], chip.mxu.rows));
+      folds *= real(ceil_div(size[role], chip.mxu.rows));
     }
     double bytes = 0;
     double vector = 0;
     for (const Side side : kSides) {
-      bytes += nest.operands[side].bytes().real() *
-               static_cast<double>(cut && !indexes(*cut, side) ? chip.cores : 1);
-      const double share = cut && indexes(*cut, side)
-                               ? static_cast<double>(size[*cut]) / static_cast<double>(total[*cut])
-                               : 1;
+      bytes +=
+          nest.operands[side].bytes().real() * real(cut && !indexes(*cut, side) ? chip.cores : 1);
+      const double share = cut && indexes(*cut, side) ? real(size[*cut]) / real(total[*cut]) : 1;
       vector += share * vector_cycles(chip, task.stages[side].work);
     }
-    const double arrays = vector + folds * static_cast<double>(chip.mxu.rows);
+    const double arrays = vector + folds * real(chip.mxu.rows);
     const double memory =
         chip.ideal_memory() ? 0 : bytes / chip.hbm.bandwidth.real() * chip.clock.real();
     // Neither hides the other completely.

@@ -50,8 +50,7 @@ TileCandidate make_candidate(const LoopNest& nest, Role role, const AxisValues& 
     candidate.edge_size = ceil_div(iterations - candidate.whole_tiles * candidate.size,
                                    candidate.tiles - candidate.whole_tiles);
   }
-  candidate.fill = static_cast<double>(iterations) / static_cast<double>(candidate.tiles) /
-                   static_cast<double>(candidate.size);
+  candidate.fill = real(iterations) / real(candidate.tiles) / real(candidate.size);
   return candidate;
 }
 

@@ -1,4 +1,4 @@
-#include "sim/compiler/tiling/tiler.h"
+#include "sim/compiler/tiling/tiling.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,3 @@
-#include "sim/compiler/training/backward.h"
 
 #include <algorithm>
 
@@ -11,7 +10,7 @@ namespace {
 std::vector<bool> find_differentiable(const Graph& graph, const std::vector<TensorId>& wanted) {
   std::vector<bool> differentiable(graph.tensors.size());
   for (const TensorId id : wanted) {
-    differentiable[static_cast<size_t>(id)] = true;
+    differentiable[id] = true;
   }
   for (const Operator& op : graph.operators) {
     const bool depends =
@@ -23,28 +22,21 @@ std::vector<bool> find_differentiable(const Graph& graph, const std::vector<Tens
   return differentiable;
 }
 
-/// By tensor: whether it is a parameter, or a cast of one.
-std::vector<bool> find_weights(const Graph& graph) {
-  std::vector<bool> weights;
-  for (const Tensor& tensor : graph.tensors) {
-    weights.push_back(tensor.kind == TensorKind::Parameter);
-  }
-  for (const Operator& op : graph.operators) {
-    weights[op.result()] = op.opcode == Opcode::Convert && weights[op.inputs[0]];
-  }
-  return weights;
-}
-
 }  // namespace
 
 void add_backward(Graph& graph, const std::vector<TensorId>& wanted, bool sync_batch_norm,
                   std::vector<TensorId>& gradients) {
   const std::vector<bool> differentiable = find_differentiable(graph, wanted);
-  const std::vector<bool> weights = find_weights(graph);
+  const auto is_weights = [&graph, users = Users(graph)](TensorId id) {
+    const std::optional<size_t> cast = users.producer(id);
+    const bool is_cast = cast && graph.operators[*cast].opcode == Opcode::Convert;
+    return graph.tensor(is_cast ? graph.operators[*cast].inputs[0] : id).kind ==
+           TensorKind::Parameter;
+  };
   GraphEditor editor(graph, Phase::Backward);
   for (size_t index = graph.operators.size(); index-- > 0;) {
     const Operator op = graph.operators[index];
-    const TensorId from_result = gradients[static_cast<size_t>(op.result())];
+    const TensorId from_result = gradients[op.result()];
     if (from_result == kNoGradient) {
       continue;
     }
@@ -52,7 +44,8 @@ void add_backward(Graph& graph, const std::vector<TensorId>& wanted, bool sync_b
     // Weights first: the gradient that goes on backward is then the last made and the next used.
     for (size_t i = op.inputs.size(); i-- > 0;) {
       const auto input = static_cast<size_t>(op.inputs[i]);
-      const TensorId part = differentiable[input] ? rules.gradient(i, weights[input]) : kNoGradient;
+      const TensorId part =
+          differentiable[input] ? rules.gradient(i, is_weights(op.inputs[i])) : kNoGradient;
       TensorId& sum = gradients[input];
       if (part == kNoGradient || sum == kNoGradient) {
         sum = std::max(sum, part);

@@ -6,13 +6,14 @@
 namespace tpusim {
 namespace {
 
-/// The window that takes each result back to the inputs that it came from.
-Window mirrored(Window window) {
-  const int64_t overhang = (window.size - 1) * window.dilation;
-  std::swap(window.stride, window.input_dilation);
-  window.pad_before = overhang - window.pad_before;
-  window.pad_after = overhang - window.pad_after;
-  return window;
+/// Makes each window take a result back to the inputs that it came from.
+void mirror(std::vector<Window>& windows) {
+  for (Window& window : windows) {
+    const int64_t overhang = (window.size - 1) * window.dilation;
+    std::swap(window.stride, window.input_dilation);
+    window.pad_before = overhang - window.pad_before;
+    window.pad_after = overhang - window.pad_after;
+  }
 }
 
 }  // namespace
@@ -66,13 +67,6 @@ Operator GradientRules::reversed(GradientReads gradient_reads) const {
   if (gradient_reads == GradientReads::Result) {
     op.inputs.push_back(op_.result());
   }
-  std::visit(
-      [](auto& attrs) {
-        if constexpr (requires { attrs.windows; }) {
-          std::ranges::transform(attrs.windows, attrs.windows.begin(), mirrored);
-        }
-      },
-      op.attributes);
   return op;
 }
 
@@ -84,8 +78,7 @@ TensorId GradientRules::summed(Opcode opcode, std::vector<TensorId> inputs) {
   std::vector<int> axes;
   for (int axis = 0; axis < std::ssize(from); ++axis) {
     const int own = axis - offset;
-    if (own < 0 || own >= std::ssize(to) ||
-        to[static_cast<size_t>(own)] != from[static_cast<size_t>(axis)]) {
+    if (own < 0 || own >= std::ssize(to) || to[own] != from[axis]) {
       axes.push_back(axis);
     }
   }
@@ -109,6 +102,7 @@ TensorId GradientRules::of_convolution() {
   Operator op = reversed(GradientReads::Others);
   const auto& original = op_.as<ConvolutionAttrs>();
   auto& conv = std::get<ConvolutionAttrs>(op.attributes);
+  mirror(conv.windows);
   const bool forward = original.form == ConvolutionForm::Forward;
   if (original.form == ConvolutionForm::FilterGradient) {
     // The result is a filter, which takes each of the two images to the other.
@@ -174,6 +168,8 @@ TensorId GradientRules::of_reduction() {
   Operator op = reversed(info(op_.opcode).gradient_reads);
   if (op_.kind() == OpKind::Reduction) {
     op.attributes = ElementwiseAttrs{};
+  } else {
+    mirror(std::get<PoolingAttrs>(op.attributes).windows);
   }
   return editor_.add(std::move(op), input_);
 }
@@ -182,7 +178,7 @@ TensorId GradientRules::of_movement() {
   if (op_.opcode == Opcode::Transpose) {
     std::vector<int> inverse(op_.axes().size());
     for (size_t i = 0; i < inverse.size(); ++i) {
-      inverse[static_cast<size_t>(op_.axes()[i])] = static_cast<int>(i);
+      inverse[op_.axes()[i]] = static_cast<int>(i);
     }
     return editor_.add(name_, Opcode::Transpose, {from_result_}, input_, inverse);
   }

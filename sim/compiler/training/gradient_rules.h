@@ -1,10 +1,20 @@
-// The gradient of each kind of operator.
+// Reverse-mode differentiation, by a rule for each kind of operator.
 #pragma once
 
-#include "sim/compiler/training/backward.h"
+#include <vector>
+
 #include "sim/graph/editor.h"
+#include "sim/graph/graph.h"
 
 namespace tpusim {
+
+inline constexpr TensorId kNoGradient = -1;
+
+/// Appends the backward operators of the forward phase. `gradients` has, by tensor, the gradient
+/// so far: the loss's to begin with, and any sum that a parameter's is to be added to in place. It
+/// ends with the gradient of each of `wanted` that the loss depends on.
+void add_backward(Graph& graph, const std::vector<TensorId>& wanted, bool sync_batch_norm,
+                  std::vector<TensorId>& gradients);
 
 /// The inputs of a batch norm that works from the batch's own statistics.
 enum BatchNormInput : size_t { Values, Scale, Shift, Moments };

@@ -12,16 +12,15 @@ namespace {
 bool seems_folded(const Graph& graph) {
   constexpr std::array kNorms{Opcode::BatchNorm, Opcode::LayerNorm, Opcode::GroupNorm,
                               Opcode::RmsNorm};
-  std::vector<bool> convolved(graph.tensors.size());
+  const Users users(graph);
   int biased = 0;
   for (const Operator& op : graph.operators) {
     if (std::ranges::count(kNorms, op.opcode) > 0) {
       return false;
     }
-    convolved[static_cast<size_t>(op.result())] = op.kind() == OpKind::Convolution;
-    const bool is_bias = op.opcode == Opcode::Add && convolved[static_cast<size_t>(op.inputs[0])] &&
-                         graph.tensor(op.inputs[1]).kind == TensorKind::Parameter;
-    biased += is_bias ? 1 : 0;
+    const std::optional<size_t> from = users.producer(op.inputs[0]);
+    biased += op.opcode == Opcode::Add && from && graph.operators[*from].opcode == Opcode::Conv &&
+              graph.tensor(op.inputs[1]).kind == TensorKind::Parameter;
   }
   return biased > 1;
 }
@@ -163,13 +162,13 @@ Trainables differentiate(Graph& graph, const CompileOptions& options) {
   }
   std::vector<TensorId> gradients(graph.tensors.size(), kNoGradient);
   for (const auto& [tensor, gradient] : seeds) {
-    gradients[static_cast<size_t>(tensor)] = gradient;
+    gradients[tensor] = gradient;
   }
   add_backward(graph, wanted, sync_batch_norm, gradients);
 
   std::vector<Learned> learned;
   for (const TensorId id : parameters) {
-    if (const TensorId gradient = gradients[static_cast<size_t>(id)]; gradient != kNoGradient) {
+    if (const TensorId gradient = gradients[id]; gradient != kNoGradient) {
       graph.tensor(gradient).kind = TensorKind::Gradient;
       learned.push_back({id, gradient});
     }

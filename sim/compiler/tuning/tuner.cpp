@@ -10,8 +10,8 @@
 #include "models/base/clock.h"
 #include "models/chip/chip.h"
 #include "sim/compiler/lowering/program.h"
-#include "sim/compiler/tiling/tiler.h"
-#include "sim/support/checks.h"
+#include "sim/compiler/tiling/tiling.h"
+#include "sim/support/error.h"
 
 namespace tpusim {
 namespace {

@@ -7,7 +7,6 @@
 #include "sim/report/html/page.h"
 #include "sim/report/json.h"
 #include "sim/result/metrics.h"
-#include "sim/result/waterfall.h"
 
 namespace tpusim {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "sim/engine/option_table.h"
-#include "sim/result/waterfall.h"
+#include "sim/result/metrics.h"
 #include "sim/support/error.h"
 
 namespace tpusim {

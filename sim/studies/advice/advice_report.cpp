@@ -1,4 +1,4 @@
-#include "sim/studies/advice/advice_report.h"
+#include "sim/studies/advice/advice.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-// What changed from one result, A, to another, B. No formatting.
+// What changed from one result, A, to another, B.
 #pragma once
 
 #include <optional>
@@ -54,5 +54,11 @@ struct Comparison {
 };
 
 Comparison compare_results(const SavedResult& a, const SavedResult& b);
+
+/// For the terminal. Without `all_layers` it lists the dozen that changed most, and sums the rest.
+std::string format_comparison(const Comparison& comparison, bool all_layers);
+
+/// In ASCII, with every layer and every digit.
+std::string format_comparison_json(const Comparison& comparison);
 
 }  // namespace tpusim

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sim/report/json.h"
-#include "sim/studies/compare/comparison_report.h"
+#include "sim/studies/compare/comparison.h"
 
 namespace tpusim {
 namespace {

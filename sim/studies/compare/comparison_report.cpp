@@ -1,4 +1,4 @@
-#include "sim/studies/compare/comparison_report.h"
+#include "sim/studies/compare/comparison.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "sim/studies/dram/replay_report.h"
+#include "sim/studies/dram/replay.h"
 
 #include <fmt/core.h>
 

@@ -26,4 +26,10 @@ struct Fit {
 /// Plans memory at a few batches and simulates none. Throws InputError.
 Fit find_fit(const ChipConfig& chip, const RunOptions& options);
 
+/// The largest batch, the peak by category and the largest tensors, in 80 columns.
+std::string format_fit(const Fit& fit);
+
+/// The keys that `fit` adds to the JSON of a Result.
+std::vector<Setting> fit_figures(const Fit& fit);
+
 }  // namespace tpusim

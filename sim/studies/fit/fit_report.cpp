@@ -1,4 +1,4 @@
-#include "sim/studies/fit/fit_report.h"
+#include "sim/studies/fit/fit.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "sim/studies/sweep/digest.h"
+#include "sim/studies/sweep/journal.h"
 
 #include <boost/uuid/name_generator_sha1.hpp>
 #include <boost/uuid/uuid_io.hpp>

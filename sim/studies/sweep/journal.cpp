@@ -11,8 +11,6 @@
 #include <system_error>
 #include <vector>
 
-#include "sim/studies/sweep/digest.h"
-#include "sim/studies/sweep/outcome.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
 

@@ -10,9 +10,26 @@
 #include <string>
 #include <string_view>
 
+#include "sim/studies/sweep/report/sweep_result.h"
 #include "sim/support/descriptor.h"
 
 namespace tpusim {
+
+/// 36 characters that stand for the bytes.
+std::string digest(std::string_view bytes);
+
+/// Of a file of any size. Throws InputError if it cannot be read.
+std::string file_digest(const std::string& path);
+
+/// Changes whenever the running program's code or bundled files do.
+std::string program_digest();
+
+/// Numbers keep every bit, and text is made printable. There is no line end.
+std::string encode_outcome(const SweepPoint& point);
+
+/// Whether the line has the fields that decode_outcome needs.
+bool is_outcome(std::string_view line);
+SweepPoint decode_outcome(std::string_view line);
 
 struct Record {
   std::string_view key;

@@ -1,4 +1,4 @@
-#include "sim/studies/sweep/outcome.h"
+#include "sim/studies/sweep/journal.h"
 
 #include <fmt/core.h>
 

@@ -3,10 +3,8 @@
 #include "sim/engine/option_table.h"
 #include "sim/engine/simulate.h"
 #include "sim/result/metrics.h"
-#include "sim/studies/sweep/digest.h"
-#include "sim/studies/sweep/outcome.h"
+#include "sim/studies/sweep/journal.h"
 #include "sim/support/bundled.h"
-#include "sim/support/checks.h"
 #include "sim/support/error.h"
 #include "sim/workload/explicit/format.h"
 

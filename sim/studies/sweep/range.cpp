@@ -1,4 +1,3 @@
-#include "sim/studies/sweep/range.h"
 
 #include <fmt/core.h>
 

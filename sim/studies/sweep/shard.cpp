@@ -8,7 +8,7 @@
 #include <fstream>
 #include <thread>
 
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/support/text.h"
 
 namespace tpusim {

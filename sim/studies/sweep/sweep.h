@@ -7,6 +7,7 @@
 
 #include "sim/config/chip_config.h"
 #include "sim/engine/run_options.h"
+#include "sim/support/yaml.h"
 
 namespace tpusim {
 
@@ -75,5 +76,22 @@ void check_point(const Point& point);
 
 /// Sets a chip key or an option. Throws InputError if the value is bad.
 void assign(const Assignment& assignment, Point& point);
+
+/// The values of `{from, to, step}` or `{from, to, times}`, which may carry units. They rise from
+/// `from`, and include `to` if they land on it. Throws InputError.
+std::vector<std::string> expand_range(const YamlNode& range);
+
+/// Throws InputError if a workload fixes an option that an axis sweeps.
+void check_overrides(Sweep& sweep);
+
+/// Throws the InputError of the workload's first point, unless there is a point at which its
+/// settings agree and it loads.
+void check_workload(Sweep& sweep, size_t workload);
+
+inline constexpr std::string_view kSweepFolder = "configs/sweeps";
+
+/// Reads a bundled sweep by name or a sweep file by path. Throws InputError if a key or a value is
+/// bad on its own, if a workload can run at no point, or if there are too many points.
+Sweep load_sweep(const std::string& name_or_path);
 
 }  // namespace tpusim

@@ -1,4 +1,4 @@
-#include "sim/studies/sweep/sweep_checks.h"
+#include "sim/studies/sweep/sweep.h"
 
 #include <algorithm>
 #include <set>

@@ -1,18 +1,14 @@
-#include "sim/studies/sweep/sweep_file.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
 
-#include "sim/config/chip_file.h"
+#include "sim/config/chip_config.h"
 #include "sim/config/chip_keys.h"
-#include "sim/config/scalesim_config.h"
 #include "sim/engine/option_table.h"
-#include "sim/studies/sweep/range.h"
-#include "sim/studies/sweep/sweep_checks.h"
+#include "sim/studies/sweep/sweep.h"
 #include "sim/support/bundled.h"
-#include "sim/support/checks.h"
 #include "sim/support/error.h"
 #include "sim/support/yaml.h"
 #include "sim/workload/common/matmul.h"

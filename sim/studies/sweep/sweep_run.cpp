@@ -7,9 +7,6 @@
 #include <set>
 
 #include "sim/result/metrics.h"
-#include "sim/studies/sweep/outcome.h"
-#include "sim/studies/sweep/report/results_csv.h"
-#include "sim/studies/sweep/report/sweep_page.h"
 #include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/support/worker_pool.h"

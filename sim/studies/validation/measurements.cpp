@@ -36,8 +36,8 @@ std::string read_text(const std::string& name) {
     return std::string(file->text);
   }
   if (std::error_code error; fs::status(name, error).type() == fs::file_type::not_found) {
-    throw InputError(fmt::format("there is no file {}, and it is an {}", quote(name),
-                                 unknown_name("table", name, bundled_names(kMeasuredFolder))));
+    refuse("there is no file {}, and it is an {}", quote(name),
+           unknown_name("table", name, bundled_names(kMeasuredFolder)));
   }
   return read_text_file(name);
 }

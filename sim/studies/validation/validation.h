@@ -3,6 +3,7 @@
 
 #include <array>
 #include <functional>
+#include <string>
 
 #include "sim/config/chip_config.h"
 #include "sim/engine/run_options.h"
@@ -66,5 +67,17 @@ ErrorSummary summarize(const std::vector<ValidatedRow>& rows);
 Validation validate(const std::vector<MeasurementTable>& tables, RowSet row_set,
                     const RowReader& read_row, size_t jobs,
                     const std::function<void(double)>& progress);
+
+/// For the terminal. Of a long table it lists only the worst rows.
+std::string format_validation(const Validation& validation);
+
+/// In ASCII, with every row and every digit.
+std::string format_validation_json(const Validation& validation);
+
+/// The text of validation.csv.
+std::string format_validation_csv(const Validation& validation);
+
+/// The text of report.html.
+std::string format_validation_page(const Validation& validation);
 
 }  // namespace tpusim

@@ -1,4 +1,4 @@
-#include "sim/studies/validation/validation_report.h"
+#include "sim/studies/validation/validation.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "sim/studies/values/host_memory.h"
+#include "sim/studies/values/matrix.h"
 
 #include <fmt/core.h>
 #include <sys/resource.h>

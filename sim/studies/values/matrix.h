@@ -1,6 +1,7 @@
 // An operand as the user gave it, before any rounding.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -19,5 +20,11 @@ struct Matrix {
   /// Row by row.
   std::vector<double> values;
 };
+
+size_t host_memory_bytes();
+
+/// Throws InputError at `place` unless the host can hold that many operands and results, each in
+/// every form that a product keeps of it.
+void check_host_holds(double elements, const std::string& place);
 
 }  // namespace tpusim

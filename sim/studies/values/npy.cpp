@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "models/numerics/float16.h"
-#include "sim/studies/values/host_memory.h"
 #include "sim/studies/values/npy_header.h"
 #include "sim/support/error.h"
 #include "sim/support/files.h"

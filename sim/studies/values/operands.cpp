@@ -7,7 +7,6 @@
 #include <random>
 
 #include "models/numerics/rounding.h"
-#include "sim/studies/values/host_memory.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -64,10 +63,10 @@ Operands make_operands(const RandomOperands& recipe) {
 void check_shapes(const Operands& operands) {
   const auto& [lhs, rhs] = operands;
   if (lhs.cols != rhs.rows) {
-    throw InputError(
-        fmt::format("the shapes do not match: {} is {}x{} and {} is {}x{}; the second needs {} "
-                    "rows, one for each column of the first",
-                    lhs.name, lhs.rows, lhs.cols, rhs.name, rhs.rows, rhs.cols, lhs.cols));
+    refuse(
+        "the shapes do not match: {} is {}x{} and {} is {}x{}; the second needs {} "
+        "rows, one for each column of the first",
+        lhs.name, lhs.rows, lhs.cols, rhs.name, rhs.rows, rhs.cols, lhs.cols);
   }
   check_host_holds_product(lhs.rows, rhs.cols, lhs.cols);
 }
@@ -75,11 +74,11 @@ void check_shapes(const Operands& operands) {
 Precision own_precision(const Operands& operands) {
   const auto& [lhs, rhs] = operands;
   if (is_floating(lhs.type) != is_floating(rhs.type)) {
-    throw InputError(
-        fmt::format("{} holds {} and {} holds {}; save both alike, or choose one type with "
-                    "--precision",
-                    lhs.name, is_floating(lhs.type) ? "floats" : "int8", rhs.name,
-                    is_floating(rhs.type) ? "floats" : "int8"));
+    refuse(
+        "{} holds {} and {} holds {}; save both alike, or choose one type with "
+        "--precision",
+        lhs.name, is_floating(lhs.type) ? "floats" : "int8", rhs.name,
+        is_floating(rhs.type) ? "floats" : "int8");
   }
   constexpr PerDataType<Precision> kPolicies{{Precision::Float32, Precision::BFloat16,
                                               Precision::Float16, Precision::Int8, Precision::Int8,

@@ -46,4 +46,8 @@ struct RoundingLosses {
 std::vector<float> store(const Matrix& matrix, DataType stored, DataType multiplied,
                          RoundingLosses& losses);
 
+/// The product in fp64, row by row. Each sum runs in ascending k, so every host gives the same
+/// bits.
+std::vector<double> reference_product(const Operands& operands);
+
 }  // namespace tpusim

@@ -5,7 +5,6 @@
 #include <bit>
 #include <cmath>
 
-#include "sim/studies/values/reference.h"
 #include "sim/support/error.h"
 
 namespace tpusim {

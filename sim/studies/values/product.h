@@ -1,6 +1,8 @@
 // Real values through the whole chip.
 #pragma once
 
+#include <string>
+
 #include "sim/engine/simulate.h"
 #include "sim/studies/values/error_figures.h"
 #include "sim/studies/values/operands.h"
@@ -32,5 +34,10 @@ OperandTypes operand_types(const Operands& operands, const ChipConfig& chip,
 /// one that has values. Throws InputError.
 Product multiply(const Operands& operands, const ChipConfig& chip, RunOptions options = {},
                  const RunObservers& observers = {});
+
+std::string format_summary(const Product& product);
+
+/// The Result's keys, and `values`. An infinite error is null.
+std::string format_json(const Product& product);
 
 }  // namespace tpusim

@@ -1,4 +1,4 @@
-#include "sim/studies/values/product_report.h"
+#include "sim/studies/values/product.h"
 
 #include <fmt/core.h>
 

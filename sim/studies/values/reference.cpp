@@ -1,4 +1,4 @@
-#include "sim/studies/values/reference.h"
+#include "sim/studies/values/operands.h"
 
 #include <algorithm>
 #include <array>

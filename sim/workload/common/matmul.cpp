@@ -1,10 +1,8 @@
 #include "sim/workload/common/matmul.h"
 
 #include "models/base/integer.h"
-#include "sim/graph/builder.h"
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/support/text.h"
-#include "sim/workload/common/options.h"
 
 namespace tpusim {
 

@@ -4,7 +4,7 @@
 
 #include "models/base/integer.h"
 #include "sim/graph/shapes.h"
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/support/yaml.h"
 #include "sim/workload/explicit/format.h"
@@ -128,7 +128,7 @@ class ExplicitReader {
     }
     if (const auto unwritten = std::ranges::find(has_value_, false);
         unwritten != has_value_.end()) {
-      tensors[static_cast<size_t>(unwritten - has_value_.begin())].fail(
+      tensors[unwritten - has_value_.begin()].fail(
           "no operator writes this activation; remove it, or give it 'kind: input'");
     }
     return std::move(graph_);
@@ -165,7 +165,7 @@ class ExplicitReader {
     if (found == ids_.end()) {
       node.fail(fmt::format("there is no tensor {}; list it under 'tensors'", quote(id)));
     }
-    if (has_value_[static_cast<size_t>(found->second)] != is_read) {
+    if (has_value_[found->second] != is_read) {
       node.fail(quote(id) + (is_read ? " is read before it is written; put its operator first"
                                      : " has a value already; write an activation of its own"));
     }
@@ -179,7 +179,7 @@ class ExplicitReader {
       op.inputs.push_back(find_tensor(input, true));
     }
     op.results = {find_tensor(node.at("out"), false)};
-    has_value_[static_cast<size_t>(op.result())] = true;
+    has_value_[op.result()] = true;
     const YamlNode* name = node.find("name");
     op.name = name == nullptr ? graph_.tensor(op.result()).name : unescaped(*name);
     located([&] { return node.place(); },

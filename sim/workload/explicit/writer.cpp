@@ -139,19 +139,13 @@ std::string operator_line(const Graph& graph, const Operator& op,
 
 std::vector<std::string> shape_flags(const WorkloadOptions& options) {
   std::vector<std::string> flags;
-  for (const auto& [name, value] : {std::pair{"batch", options.batch},
-                                    {"seq", options.seq},
-                                    {"image-size", options.image_size}}) {
-    if (value) {
-      flags.push_back(fmt::format("--{} {}", name, *value));
-    }
+  if (options.batch) {
+    flags.push_back(fmt::format("--batch {}", *options.batch));
   }
-  if (options.phase) {
-    flags.emplace_back(options.phase == DecoderPhase::Decode ? "--phase decode"
-                                                             : "--phase prefill");
-  }
-  for (const auto& [name, value] : options.dims) {
-    flags.push_back(fmt::format("--dim {}={}", name, value));
+  for (const auto& [flag, variable, value] : given_shape_options(options)) {
+    const std::string text =
+        flag == "--phase" ? (value != 0 ? "decode" : "prefill") : std::to_string(value);
+    flags.push_back(fmt::format("{} {}{}", flag, flag == "--dim" ? variable + "=" : "", text));
   }
   return flags;
 }

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "models/base/integer.h"
-#include "sim/support/checks.h"
-#include "sim/workload/common/options.h"
+#include "sim/support/error.h"
 
 namespace tpusim::huggingface {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <filesystem>
 
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/workload/huggingface/families.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/support/text.h"
 #include "sim/workload/onnx/passes.h"
 

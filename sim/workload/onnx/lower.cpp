@@ -3,7 +3,6 @@
 #include "sim/support/text.h"
 #include "sim/workload/onnx/passes.h"
 #include "sim/workload/onnx/rules.h"
-#include "sim/workload/onnx/survey.h"
 
 namespace tpusim::onnx {
 namespace {

@@ -4,11 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "models/numerics/rounding.h"
-#include "sim/support/checks.h"
-#include "sim/workload/onnx/wire.h"
+#include "sim/support/error.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -17,13 +15,10 @@ using Proto = ::onnx::TensorProto;
 
 template <typename Element>
 Values decode(const std::string& bytes) {
-  Values values(bytes.size() / sizeof(Element));
-  for (size_t i = 0; i < values.size(); ++i) {
-    Element element{};
-    std::memcpy(&element, &bytes[i * sizeof(Element)], sizeof(Element));
-    values[i] = static_cast<double>(element);
-  }
-  return values;
+  std::vector<Element> elements(bytes.size() / sizeof(Element));
+  std::copy_n(bytes.data(), elements.size() * sizeof(Element),
+              reinterpret_cast<char*>(elements.data()));
+  return {elements.begin(), elements.end()};
 }
 
 template <typename List>

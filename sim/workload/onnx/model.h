@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "sim/graph/graph.h"
@@ -76,5 +77,11 @@ Model read_model(const std::string& path);
 
 /// The nearest type that the chip has to one of TensorProto's.
 DataType data_type(int64_t onnx_type);
+
+inline constexpr std::string_view kNotOnnx =
+    "this is not an ONNX model, or it is cut short; export it again, or fetch the whole file";
+
+/// The file's message, less the elements of its large tensors, which are never read.
+std::string read_without_weights(const std::string& path);
 
 }  // namespace tpusim::onnx

@@ -9,7 +9,7 @@
 
 #include "sim/graph/builder.h"
 #include "sim/graph/shapes.h"
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/workload/onnx/model.h"
 
 namespace tpusim::onnx {

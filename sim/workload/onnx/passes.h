@@ -1,10 +1,18 @@
 // The steps from a Model to a Graph, in their order.
 #pragma once
 
+#include <vector>
+
 #include "sim/workload/common/options.h"
 #include "sim/workload/onnx/model.h"
 
 namespace tpusim::onnx {
+
+/// The nodes that the outputs need, in order.
+std::vector<const Node*> live_nodes(const Body& body);
+
+/// Throws one InputError that lists every live operator that is not modelled.
+void check_modelled(const Model& model);
 
 struct BoundInputs {
   std::vector<Tensor> tensors;

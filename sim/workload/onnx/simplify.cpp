@@ -3,7 +3,7 @@
 
 #include "models/base/integer.h"
 #include "sim/graph/shapes.h"
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/workload/onnx/passes.h"
 
 namespace tpusim::onnx {

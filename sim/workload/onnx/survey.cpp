@@ -1,4 +1,4 @@
-#include "sim/workload/onnx/survey.h"
+#include "sim/workload/onnx/passes.h"
 
 #include <algorithm>
 

@@ -1,4 +1,3 @@
-#include "sim/workload/onnx/wire.h"
 
 #include <fcntl.h>
 #include <google/protobuf/io/coded_stream.h>
@@ -10,7 +9,7 @@
 #include <array>
 #include <filesystem>
 
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/workload/onnx/model.h"
 
 namespace tpusim::onnx {

@@ -9,12 +9,11 @@
 #include "models/base/integer.h"
 #include "sim/graph/builder.h"
 #include "sim/graph/shapes.h"
-#include "sim/support/checks.h"
 #include "sim/support/csv.h"
+#include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/support/text.h"
 #include "sim/workload/common/matmul.h"
-#include "sim/workload/common/options.h"
 
 namespace tpusim::scalesim {
 namespace {

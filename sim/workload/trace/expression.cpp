@@ -5,7 +5,7 @@
 #include <cctype>
 
 #include "models/base/integer.h"
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 
 namespace tpusim::trace {
 namespace {

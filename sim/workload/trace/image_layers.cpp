@@ -4,7 +4,7 @@
 
 #include "models/base/integer.h"
 #include "sim/graph/shapes.h"
-#include "sim/workload/trace/keys.h"
+#include "sim/workload/trace/layers.h"
 
 namespace tpusim::trace {
 namespace {

@@ -1,4 +1,4 @@
-#include "sim/workload/trace/keys.h"
+#include "sim/workload/trace/layers.h"
 
 namespace tpusim::trace {
 

@@ -2,7 +2,6 @@
 
 #include "sim/graph/shapes.h"
 #include "sim/workload/common/matmul.h"
-#include "sim/workload/trace/keys.h"
 
 namespace tpusim::trace {
 namespace {

@@ -1,4 +1,4 @@
-#include "sim/workload/trace/options.h"
+#include "sim/workload/trace/scope.h"
 
 #include <algorithm>
 

@@ -7,7 +7,7 @@
 #include "sim/graph/builder.h"
 #include "sim/support/files.h"
 #include "sim/workload/explicit/format.h"
-#include "sim/workload/trace/options.h"
+#include "sim/workload/trace/scope.h"
 #include "sim/workload/trace/steps.h"
 
 namespace tpusim::trace {

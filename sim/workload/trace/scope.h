@@ -9,8 +9,9 @@
 #include <vector>
 
 #include "sim/graph/builder.h"
-#include "sim/support/checks.h"
+#include "sim/support/error.h"
 #include "sim/support/yaml.h"
+#include "sim/workload/common/options.h"
 #include "sim/workload/common/transformer.h"
 
 namespace tpusim::trace {
@@ -75,5 +76,12 @@ std::span<const YamlNode> one_or_many(const YamlNode& node);
 
 /// The type that the node names, or `otherwise` if there is no node.
 DataType data_type(const YamlNode* node, DataType otherwise);
+
+/// Defines the trace's `vars` in `top`. Refuses an option that has no variable.
+void define_top_variables(std::span<const YamlNode> vars, std::span<const ShapeOption> options,
+                          Scope& top);
+
+/// Once the trace is read, refuses an option whose variable it never used.
+void check_options_were_used(const Trace& trace, std::span<const ShapeOption> options);
 
 }  // namespace tpusim::trace

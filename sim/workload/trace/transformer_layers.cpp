@@ -1,5 +1,5 @@
 // The layers of a trace that work on [batch, tokens, features].
-#include "sim/workload/trace/keys.h"
+#include "sim/workload/trace/layers.h"
 
 namespace tpusim::trace {
 namespace {

@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "sim/config/chip_keys.h"
-#include "sim/config/chip_text.h"
 #include "sim/support/bundled.h"
 #include "sim/support/files.h"
 #include "tests/support/input_error.h"

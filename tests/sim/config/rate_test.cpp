@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "sim/config/chip_config.h"
-#include "sim/config/chip_text.h"
+#include "sim/config/chip_keys.h"
 #include "sim/support/error.h"
 #include "tests/support/temp_dir.h"
 

@@ -1,4 +1,4 @@
-#include "sim/studies/sweep/report/results_csv.h"
+#include "sim/studies/sweep/report/sweep_result.h"
 
 #include "sim/report/csv.h"
 

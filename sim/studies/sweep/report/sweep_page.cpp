@@ -1,4 +1,4 @@
-#include "sim/studies/sweep/report/sweep_page.h"
+#include "sim/studies/sweep/report/sweep_result.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

@@ -1,4 +1,4 @@
-// A finished sweep. Reports on sweeps read nothing else.
+// A finished sweep, and the reports on it.
 #pragma once
 
 #include <algorithm>
@@ -59,5 +59,15 @@ struct SweepResult {
     return whole != nullptr ? static_cast<double>(*whole) : std::get<double>(value);
   }
 };
+
+/// A row a point: `workload`, the swept keys, the cost, `memory.fits` and `error`.
+std::string format_results_csv(const SweepResult& result);
+
+/// The text of a sweep's report.html.
+std::string format_sweep_page(const SweepResult& sweep);
+
+/// For the terminal: the best designs and the Pareto fronts, for each workload and across them.
+/// Its length has a limit, however large the sweep.
+std::string format_sweep_summary(const SweepResult& sweep);
 
 }  // namespace tpusim

@@ -1,4 +1,4 @@
-#include "sim/studies/sweep/report/sweep_summary.h"
+#include "sim/studies/sweep/report/sweep_result.h"
 
 #include <fmt/format.h>
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "sim/studies/sweep/report/sweep_analysis.h"
-#include "sim/studies/sweep/report/sweep_summary.h"
+#include "sim/studies/sweep/report/sweep_result.h"
 
 namespace tpusim {
 namespace {

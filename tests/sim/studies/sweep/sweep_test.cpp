@@ -4,8 +4,8 @@
 #include <csignal>
 #include <map>
 
-#include "sim/studies/sweep/outcome.h"
-#include "sim/studies/sweep/sweep_file.h"
+#include "sim/studies/sweep/journal.h"
+#include "sim/studies/sweep/sweep.h"
 #include "sim/studies/sweep/sweep_run.h"
 #include "sim/support/error.h"
 #include "sim/support/worker_pool.h"

@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "sim/studies/values/npy.h"
+#include "sim/studies/values/operands.h"
 #include "sim/studies/values/product.h"
-#include "sim/studies/values/reference.h"
 #include "tests/sim/studies/values/npy_file.h"
 #include "tests/support/input_error.h"
 #include "tests/support/random.h"

@@ -1,0 +1,216 @@
+// Each pass of the compiler's table, on a tiny graph.
+#include <gmock/gmock.h>
+
+#include <deque>
+
+#include "sim/compiler/compile.h"
+#include "sim/graph/builder.h"
+#include "tests/support/input_error.h"
+
+namespace tpusim {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using enum Opcode;
+
+class Passes : public testing::Test {
+ protected:
+  /// Compiles the builder's graph afresh, up to this pass.
+  const Compilation& after(std::string_view pass, const std::vector<std::string>& keys = {}) {
+    Graph& graph = graphs_.emplace_back(GraphBuilder(builder).finish());
+    done_.push_back({graph, chips_.emplace_back(load_chip("tpu-v3", keys)), options});
+    compile(done_.back(), pass);
+    return done_.back();
+  }
+
+  TensorId dense(const std::string& name, TensorId x, int64_t features) {
+    return builder.matmul(name, x,
+                          builder.parameter(name + "/w", {builder.shape(x).back(), features}));
+  }
+
+  GraphBuilder builder;
+  CompileOptions options;
+
+ private:
+  std::deque<Graph> graphs_;
+  std::deque<ChipConfig> chips_;
+  std::deque<Compilation> done_;
+};
+
+std::vector<Opcode> opcodes(const Graph& graph, Phase phase = Phase::Forward) {
+  std::vector<Opcode> found;
+  for (const Operator& op : graph.operators) {
+    if (op.phase == phase) {
+      found.push_back(op.opcode);
+    }
+  }
+  return found;
+}
+
+TEST_F(Passes, PrecisionKeepsVariablesWideUnderAMixedPolicy) {
+  dense("a", builder.input("x", {8, 8}), 8);
+  options.precision = Precision::MixedFloat16;
+  const Graph& graph = after("precision").graph;
+  EXPECT_EQ(graph.tensor(0).type, DataType::Float16);
+  EXPECT_EQ(graph.tensor(1).type, DataType::Float32);
+}
+
+TEST_F(Passes, CastWeightsCastsASharedWeightOnce) {
+  const TensorId w = builder.parameter("w", {8, 8}, DataType::Float32);
+  builder.matmul("b", builder.matmul("a", builder.input("x", {8, 8}), w), w);
+  EXPECT_THAT(opcodes(after("cast-weights").graph), ElementsAre(Convert, Matmul, Matmul));
+}
+
+TEST_F(Passes, BackwardGivesWeightsAndActivationsGradientsButNotTheInput) {
+  dense("b", dense("a", builder.input("x", {8, 4}), 6), 2);
+  options.train = true;
+  const Compilation& done = after("backward");
+  EXPECT_THAT(opcodes(done.graph, Phase::Backward), ElementsAre(Matmul, Matmul, Matmul));
+  ASSERT_EQ(done.trainables.learned.size(), 2);
+  EXPECT_THAT(done.graph.tensor(done.trainables.learned[0].gradient).shape, ElementsAre(4, 6));
+}
+
+TEST_F(Passes, NoNameMakesATensorAWeight) {
+  const TensorId x = dense("a/cast", builder.input("x", {8, 8}), 8);
+  builder.matmul("b", x, x);
+  options.train = true;
+  EXPECT_THAT(dump(after("backward")), testing::Not(HasSubstr("b/weight_grad")));
+}
+
+TEST_F(Passes, ExchangeSendsAllGradientsAtOnceOrInBuckets) {
+  dense("b", dense("a", builder.input("x", {8, 32}), 32), 32);
+  options = {.train = true, .replicas = 4};
+  EXPECT_THAT(opcodes(after("exchange").graph, Phase::Exchange), ElementsAre(AllReduce));
+  EXPECT_THAT(
+      opcodes(after("exchange", {"link.overlap=true", "link.bucket=2KiB"}).graph, Phase::Exchange),
+      ElementsAre(AllReduce, AllReduce));
+}
+
+TEST_F(Passes, UpdateStepsAWeightInPlaceAfterAdamsTwoAverages) {
+  dense("a", builder.input("x", {8, 8}), 8);
+  options = {.train = true, .optimizer = Optimizer::Adam};
+  const Graph& graph = after("update").graph;
+  EXPECT_THAT(opcodes(graph, Phase::Update), ElementsAre(MovingAverage, MovingSquare, AdamStep));
+  EXPECT_EQ(graph.tensor(graph.operators.back().result()).replaces, 1);
+}
+
+TEST_F(Passes, RelayoutCopiesAroundALayerNorm) {
+  builder.normalize("n", LayerNorm, {builder.input("x", {8, 128})}, {1});
+  EXPECT_THAT(opcodes(after("relayout").graph), ElementsAre(Relayout, LayerNorm, Relayout));
+  EXPECT_THAT(opcodes(after("relayout", {"compiler.layer_norm_relayout=false"}).graph),
+              ElementsAre(LayerNorm));
+}
+
+TEST_F(Passes, StatisticsTurnASoftmaxIntoTwoReductionsAndElementwiseWork) {
+  builder.normalize("s", Softmax, {builder.input("x", {8, 128})}, {1});
+  const Graph& graph = after("statistics").graph;
+  ASSERT_EQ(graph.operators.size(), 3);
+  EXPECT_EQ(graph.operators[1].as<ReductionAttrs>().statistic, 1);
+  EXPECT_THAT(graph.tensor(graph.operators[1].result()).shape, ElementsAre(8, 1));
+  EXPECT_EQ(graph.operators[2].kind(), OpKind::Elementwise);
+  EXPECT_EQ(graph.operators[2].inputs.size(), 3);
+}
+
+TEST_F(Passes, LayoutPadsToTilesAndMakesATransposeAView) {
+  const TensorId x = builder.input("x", {15, 250});
+  const TensorId turned = builder.transpose("t", x, {1, 0});
+  const Placements& placements = after("layout").placements;
+  EXPECT_EQ(placements[x].bytes, Bytes(16 * 256 * 2));
+  EXPECT_EQ(placements[turned].storage, x);
+}
+
+TEST_F(Passes, FusionWritesOnlyWhatLeavesAGroup) {
+  const TensorId y = builder.elementwise("f", Tanh, {dense("a", builder.input("x", {8, 8}), 8)});
+  dense("b", y, 8);
+  const std::vector<FusedGroup>& groups = after("fusion").groups;
+  ASSERT_EQ(groups.size(), 2);
+  EXPECT_THAT(groups[0].ops, ElementsAre(0, 1));
+  EXPECT_THAT(groups[0].writes, ElementsAre(y));
+}
+
+TEST_F(Passes, EveryResultOfAnOperatorIsPlacedWrittenAndHeld) {
+  const TensorId values = builder.elementwise("f", Exp, {builder.input("x", {8, 128})});
+  Graph graph = builder.finish();
+  graph.tensors.push_back({"second", {8, 128}, DataType::Int32});
+  graph.operators[0].results.push_back(2);
+  const ChipConfig chip = load_chip("tpu-v3");
+  Compilation done{graph, chip, options};
+  compile(done);
+  EXPECT_THAT(done.groups.at(0).writes, ElementsAre(values, 2));
+  EXPECT_EQ(done.memory.footprint.peak_bytes, Bytes(8 * 128 * (2 + 2 + 4)));
+}
+
+TEST_F(Passes, RematRepeatsGroupsOnlyWhereTheStepWouldNotFit) {
+  TensorId x = builder.input("x", {4096, 128});
+  for (int i = 0; i < 8; ++i) {
+    x = builder.elementwise("f", Tanh, {dense("a", x, 128)});
+  }
+  options = {.train = true, .remat = true};
+  const auto repeats = [](const Compilation& done) {
+    return std::ranges::count(done.groups, true, &FusedGroup::repeated);
+  };
+  EXPECT_EQ(repeats(after("remat")), 0);
+  EXPECT_GT(repeats(after("remat", {"hbm.capacity=8MiB", "hbm.reserved=0B"})), 0);
+}
+
+TEST_F(Passes, MemoryPlanFreesAnActivationAfterItsLastReader) {
+  dense("c", dense("b", dense("a", builder.input("x", {128, 128}), 128), 128), 128);
+  const Bytes one(128 * 128 * 2);
+  EXPECT_THAT(after("memory-plan").memory.held, ElementsAre(one * 5, one * 6, one * 6));
+}
+
+TEST_F(Passes, LayersAreTasksOfTheKindOfTheirMainOperator) {
+  dense("a", builder.reduce("r", ReduceSum, builder.input("x", {8, 16, 32}), {0}), 64);
+  const std::vector<Layer>& layers = after("layers", {"compiler.fusion=false"}).layers;
+  ASSERT_EQ(layers.size(), 2);
+  EXPECT_TRUE(std::holds_alternative<Stage>(layers[0].cores[0].task));
+  EXPECT_EQ(layers[1].matrix()->nest.axes.size(), 3);
+  EXPECT_EQ(layers[1].macs, 16 * 32 * 64);
+}
+
+TEST_F(Passes, CoreSplitCutsTheLongLoopEvenlyAndNeverTheSum) {
+  dense("a", builder.input("x", {8192, 1024}), 256);
+  const std::vector<CoreTask>& cores =
+      after("core-split", {"cores=4", "hbm.model=ideal"}).layers[0].cores;
+  ASSERT_EQ(cores.size(), 4);
+  for (const CoreTask& core : cores) {
+    const AxisValues extents = std::get<MatrixTask>(core.task).nest.extents();
+    EXPECT_THAT(std::vector(extents.begin(), extents.begin() + 3), ElementsAre(2048, 256, 1024));
+  }
+}
+
+TEST_F(Passes, UnitsMoveADepthwiseConvolutionOffTheArraysUnlessTheVectorUnitIsTiny) {
+  const TensorId x = builder.input("x", {8, 256, 28, 28});
+  builder.convolution("dw", x, builder.parameter("w", {256, 1, 3, 3}), {{.size = 3}, {.size = 3}},
+                      256);
+  EXPECT_EQ(after("units").layers[0].matrix(), nullptr);
+  EXPECT_NE(after("units", {"vector.lanes=8", "vector.sublanes=1"}).layers[0].matrix(), nullptr);
+}
+
+TEST_F(Passes, TilingTakesWholeFoldsOrSaysWhatWouldFit) {
+  dense("a", builder.input("x", {512, 512}), 512);
+  const Tiling& tiling = after("tiling", {"vmem.capacity=512KiB"}).layers[0].cores[0].tiling;
+  EXPECT_GT(tiling.steps, 1);
+  EXPECT_EQ(tiling.tile[2] % 128, 0);
+  EXPECT_INPUT_ERROR(after("tiling", {"vmem.capacity=4KiB"}), "layer 'a'", "the least that would");
+}
+
+TEST_F(Passes, AutotuneGivesLayersOfTheSameWorkTheSameTiling) {
+  dense("b", dense("a", builder.input("x", {1024, 1024}), 1024), 1024);
+  const std::vector<Layer>& layers = after("autotune", {"vmem.capacity=1MiB"}).layers;
+  EXPECT_GT(layers[0].cores[0].tiling.steps, 1);
+  EXPECT_EQ(layers[0].cores[0].tiling.tile, layers[1].cores[0].tiling.tile);
+}
+
+TEST_F(Passes, TheDumpShowsOperatorsLayoutsAndGroups) {
+  dense("a", builder.input("x", {8, 128}), 128);
+  EXPECT_EQ(dump(after("precision")),
+            "0: %2 bfloat16[8,128]{} = matmul(%0 bfloat16[8,128]{}, %1 bfloat16[128,128]{})  # a, "
+            "forward\n");
+  EXPECT_THAT(dump(after("fusion")),
+              HasSubstr("group of 0 writes %2 bfloat16[8,128]{1,0:T(8,128)}"));
+}
+
+}  // namespace
+}  // namespace tpusim
