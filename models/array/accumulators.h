@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "models/array/fold_tiles.h"
 #include "models/array/grid_ports.h"
-#include "models/array/wave.h"
 
 namespace tpusim {
 

@@ -15,8 +15,8 @@
 #include <span>
 
 #include "models/array/array_model.h"
+#include "models/array/fold_tiles.h"
 #include "models/array/grid_ports.h"
-#include "models/array/wave.h"
 
 namespace tpusim {
 

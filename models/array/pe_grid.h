@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 
 #include "models/array/grid_ports.h"
 
@@ -33,5 +34,11 @@ std::unique_ptr<PeGrid> make_simd_grid(const MxuSpec& mxu);
 
 /// A grid of one SystemC module a PE, joined by signals, so only during elaboration.
 std::unique_ptr<PeGrid> make_wired_grid(const MxuSpec& mxu);
+
+/// Those that this host can run, the widest first.
+std::vector<std::string_view> simd_targets();
+
+/// Grids made from now on use this one of simd_targets() instead of the widest.
+void use_simd_target(std::string_view name);
 
 }  // namespace tpusim

@@ -5,7 +5,6 @@
 #include "models/array/fold_plan.h"
 #include "models/array/grid_registers.h"
 #include "models/array/pe_grid.h"
-#include "models/array/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "models/array/simd_grid.cpp"

@@ -65,9 +65,9 @@ struct HbmSpec {
   AddressMapping mapping;
   DramTimings timing;
 
-  /// Pseudo-channels in all. Each has its own banks and data bus, and is scheduled on its own.
   /// What a model may use.
   [[nodiscard]] Bytes usable() const { return std::max(Bytes(0), capacity - reserved); }
+  /// Pseudo-channels in all. Each has its own banks and data bus, and is scheduled on its own.
   [[nodiscard]] int64_t buses() const { return stacks * channels * pseudo_channels; }
   [[nodiscard]] Bytes burst_bytes() const { return bus_width * burst_length; }
   [[nodiscard]] int64_t burst_clocks() const { return burst_length / 2; }

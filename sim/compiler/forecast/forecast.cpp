@@ -83,6 +83,12 @@ double CostGuide::latency() const {
   return chip_.transfer_latency().real() * cycles_per_picosecond_;
 }
 
+double CostGuide::untiled(double core_cycles, Bytes traffic) const {
+  const double memory =
+      chip_.ideal_memory() ? 0 : traffic.real() / chip_.hbm.bandwidth.real() * chip_.clock.real();
+  return 2 * latency() + std::max(core_cycles, memory) + std::min(core_cycles, memory) / 2;
+}
+
 double CostGuide::transfer(const AccessPattern& pattern) const {
   if (chip_.ideal_memory()) {
     return 0;

@@ -67,6 +67,9 @@ class CostGuide {
   [[nodiscard]] double transfer(const AccessPattern& pattern) const;
   [[nodiscard]] double loop_cycles() const { return static_cast<double>(chip_.vector.loop_cycles); }
   [[nodiscard]] double vector(const VectorWork& work) const { return vector_cycles(chip_, work); }
+  /// For work that is not yet tiled, and so hides its traffic behind the core's cycles only in
+  /// part.
+  [[nodiscard]] double untiled(double core_cycles, Bytes traffic) const;
 
  private:
   const ChipSpec& chip_;

@@ -4,8 +4,7 @@
 //    elementwise --.                                    .-- elementwise: the same elements
 //    producers,     >--  at most one matmul or  -------<
 //    redone in each-'    convolution, tile by tile      '-- a reduction: its result is whole only
-//    group that reads them                                  when the loop ends, so it ends the
-//    group
+//    group that reads them                                  when the loop ends, so nothing follows
 //
 // Consumers join first, from the start of the graph. Producers then move in, from its end.
 #pragma once

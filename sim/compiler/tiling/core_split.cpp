@@ -1,4 +1,3 @@
-
 #include <algorithm>
 
 #include "models/base/integer.h"
@@ -34,29 +33,25 @@ struct Cut {
   int64_t size = 0;
 };
 
-/// Weighs a core's own time, in which the arrays' falls by whole folds, against HBM's, which the
-/// cores share.
+/// The arrays' time falls by whole folds, and each core reads the operand that the cut leaves
+/// whole.
 std::optional<Cut> best_cut(const MatrixTask& task, const ChipSpec& chip) {
   const LoopNest& nest = task.nest;
   const PerRole<int64_t> total = block_size(nest, nest.extents()).of;
+  const CostGuide guide(chip, 1);
   const auto cycles = [&](const PerRole<int64_t>& size, std::optional<Role> cut) {
     double folds = real(size[Role::Group]) / real(chip.mxu.count);
     for (const Role role : {Role::M, Role::N, Role::K}) {
       folds *= real(ceil_div(size[role], chip.mxu.rows));
     }
-    double bytes = 0;
+    Bytes bytes;
     double vector = 0;
     for (const Side side : kSides) {
-      bytes +=
-          nest.operands[side].bytes().real() * real(cut && !indexes(*cut, side) ? chip.cores : 1);
+      bytes += nest.operands[side].bytes() * (cut && !indexes(*cut, side) ? chip.cores : 1);
       const double share = cut && indexes(*cut, side) ? real(size[*cut]) / real(total[*cut]) : 1;
-      vector += share * vector_cycles(chip, task.stages[side].work);
+      vector += share * guide.vector(task.stages[side].work);
     }
-    const double arrays = vector + folds * real(chip.mxu.rows);
-    const double memory =
-        chip.ideal_memory() ? 0 : bytes / chip.hbm.bandwidth.real() * chip.clock.real();
-    // Neither hides the other completely.
-    return std::max(arrays, memory) + std::min(arrays, memory) / 2;
+    return guide.untiled(vector + folds * real(chip.mxu.rows), bytes);
   };
   std::optional<Cut> best;
   double least = cycles(total, std::nullopt);

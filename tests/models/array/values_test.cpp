@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "models/array/simd_targets.h"
+#include "models/array/pe_grid.h"
 #include "models/numerics/rounding.h"
 #include "tests/models/array/array_driver.h"
 
