@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "sim/compiler/forecast/forecast.h"
 #include "sim/compiler/memory/live_ranges.h"
 
 namespace tpusim {
@@ -10,9 +11,6 @@ namespace {
 
 /// The most groups that are repeated to bring back one tensor.
 constexpr size_t kLongestChain = 12;
-/// A matrix unit does about this many MACs in the time that HBM moves a byte. It only ranks
-/// choices.
-constexpr double kMacsPerByte = 64;
 /// An input this many times smaller than the result, such as a batch's moments, is kept.
 constexpr int64_t kSmallInput = 64;
 /// Each choice takes a pass over the graph, so a large graph makes several at once.
@@ -20,9 +18,13 @@ constexpr size_t kGroupsPerChoice = 1024;
 
 class Rematerializer {
  public:
-  Rematerializer(const Graph& graph, const Placements& placements,
+  Rematerializer(const Graph& graph, const Placements& placements, const ChipSpec& chip,
                  const std::vector<FusedGroup>& groups)
-      : graph_(graph), placements_(placements), recipes_(graph.tensors.size()) {
+      : graph_(graph),
+        placements_(placements),
+        mxu_(chip.mxu),
+        guide_(chip, 1),
+        recipes_(graph.tensors.size()) {
     for (const FusedGroup& group : groups) {
       for (const TensorId id : group.writes) {
         if (graph.operators[group.ops.back()].phase == Phase::Forward &&
@@ -125,22 +127,22 @@ class Rematerializer {
     return chosen;
   }
 
-  /// The part of a group that makes one of its tensors. Its cost includes a launch's worth, so
-  /// that large tensors go before small ones.
+  /// The part of a group that makes one of its tensors.
   [[nodiscard]] Recipe recipe(const FusedGroup& group, TensorId id) const {
-    constexpr double kLaunchBytes = 1 << 20;
     FusedGroup part{
         .ops = ancestors(graph_, placements_, group.ops, {id}), .writes = {id}, .repeated = true};
     part.reads = outside_reads(graph_, placements_, part.ops);
-    double cost = kLaunchBytes + placements_[id].bytes.real();
+    Bytes traffic = placements_[id].bytes;
     for (const TensorRead& read : part.reads) {
-      cost += read.bytes.real();
+      traffic += read.bytes;
     }
+    double cycles = 1;
     if (group.matrix && std::ranges::count(part.ops, *group.matrix) > 0) {
       part.matrix = group.matrix;
-      cost += real(useful_macs(graph_, graph_.operators[*part.matrix])) / kMacsPerByte;
+      cycles += real(useful_macs(graph_, graph_.operators[*part.matrix])) /
+                real(mxu_.count * mxu_.rows * mxu_.cols);
     }
-    return {std::move(part), cost};
+    return {std::move(part), guide_.untiled(cycles, traffic)};
   }
 
   void find_next_uses(const std::vector<FusedGroup>& groups, const std::vector<LiveRange>& ranges,
@@ -185,6 +187,8 @@ class Rematerializer {
 
   const Graph& graph_;
   const Placements& placements_;
+  const MxuSpec& mxu_;
+  CostGuide guide_;
   std::vector<std::optional<Recipe>> recipes_;
   std::vector<std::pair<std::ptrdiff_t, std::ptrdiff_t>> tentative_;
   // By tensor, for the present peak.
@@ -199,7 +203,7 @@ void rematerialize(const Graph& graph, const Placements& placements, const ChipS
                    std::vector<FusedGroup>& groups) {
   // Moving the peak need not lower it at once, so the search goes on for a while without a gain.
   constexpr int kPatience = 32;
-  Rematerializer rematerializer(graph, placements, groups);
+  Rematerializer rematerializer(graph, placements, chip, groups);
   const Bytes capacity = chip.hbm.usable();
   Bytes lowest = kUnlimitedBytes * 4;
   for (int fruitless = 0; fruitless < kPatience; ++fruitless) {
