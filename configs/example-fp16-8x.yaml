@@ -6,3 +6,4 @@ description: An example, not a GPU model; fp16 is 8 times as fast as fp32
 mxu.rate: {bfloat16: 0, float16: 1, float32: 1/8}
 # Unlike a TPU, it has instructions that convert fp16.
 vector: {float16_unpack_ops: 1, float16_pack_ops: 1}
+compiler.mode: best

@@ -17,6 +17,7 @@ vector:                     # assumed: it has no vector unit, and this stands fo
   sublanes: 1
   alus: 8
 vmem: {capacity: 28 MiB}    # published: 24 MiB, and 4 MiB for sums
+hbm: {weights_only: true}   # published: activations move only between the buffer and the host
 dma: {setup: 200 ns}        # assumed, as on v3
 link: {dimensions: 0}       # published
 compiler: {swap_operands: false, depthwise_on_vector: false}  # assumed

@@ -11,3 +11,4 @@ hbm:
 link:
   bandwidth: 62 GB/s        # published
   wraparound_from: 16       # assumed: a whole pod
+compiler: {xla_arrays: 1x128x128 ws}

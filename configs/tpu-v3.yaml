@@ -5,6 +5,7 @@
 #   JAX    jax-ml/jax, jax/_src/pallas/mosaic/tpu_info.py
 #   XLA    openxla/xla, docs/tiled_layout.md
 #   BOOK   Austin et al., "How to scale your model", jax-ml/scaling-book
+#   WIKI   Google's ml-workload-debugging-wiki
 #   RAM    Ramulator 2's HBM2 preset
 # "Published" is from the chip tables of CACM, TEN, DOC and JAX. "Assumed" is a modelling choice
 # that no source confirms. "Calibrated" is from tools/calibrate; docs/accuracy.md has the commands.
@@ -71,13 +72,15 @@ link:
   overlap: false            # assumed
 
 compiler:
+  xla_arrays: 2x128x128 ws
   taps_share_fold: false    # assumed: measured convolutions look like a fold a tap
   swap_operands: true       # assumed
   pack_groups: true         # assumed
   depthwise_on_vector: true # assumed
   narrow_input: 8           # assumed: a training step is too fast for a stem of 49 folds
   serial_steps: true        # assumed: a core has one instruction stream
-  layer_norm_relayout: true # assumed: a measured layer norm takes seven passes over memory
+  layer_norm_relayout: true # assumed: a lone layer norm takes seven passes over memory
+  scoped_vmem: 16 MiB       # WIKI; that a quarter of VMEM is still left for tensors is assumed
   fusion: true              # CACM
   reduction_ends_fusion: true  # assumed: a measured softmax takes four passes over memory
   layout_lanes: 128         # XLA

@@ -2,7 +2,7 @@
 # not given here is assumed to be as on tpu-v3.
 extends: tpu-v3
 name: tpu-v4
-description: A TPU v4, both cores; its 128 MiB of shared on-chip memory is not modelled
+description: A TPU v4, both cores, with 128 MiB of shared on-chip memory
 clock: 1050 MHz             # published
 launch: 100 ns              # calibrated
 cores: 2                    # published; they share HBM and act as one device (BOOK)
@@ -13,6 +13,10 @@ vector:
   loop_cycles: 0            # calibrated
   float16_unpack_ops: 12    # calibrated
   float16_pack_ops: 20      # calibrated
+cmem:
+  capacity: 128 MiB         # published
+  read_bandwidth: 2000 GB/s # TEN, for v4i
+  write_bandwidth: 1000 GB/s  # likewise
 dma: {setup: 200 ns}        # calibrated
 hbm:
   capacity: 32 GiB          # published
@@ -24,4 +28,5 @@ link:
   replicas_per_chip: 1
   wraparound_from: 4        # assumed
 compiler:
+  xla_arrays: 4x128x128 ws
   vmem_percent: 50          # calibrated

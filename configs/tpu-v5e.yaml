@@ -4,10 +4,11 @@ extends: tpu-v3
 name: tpu-v5e
 description: A TPU v5e, which has one core
 clock: 1500 MHz             # published
-launch: 400 ns              # calibrated
+launch: 600 ns              # calibrated
 mxu:
   count: 4                  # published
   rate: {int8: 2}           # published
+  load_rate: 1.75           # NPUsim's traces: 73 cycles for a tile of weights that are on the chip
 vector:
   alus: 4                   # published
   loop_cycles: 150          # calibrated
@@ -22,3 +23,6 @@ link:
   bandwidth: 50 GB/s        # published
   replicas_per_chip: 1
   wraparound_from: 16       # assumed: a whole pod
+compiler:
+  xla_arrays: 4x128x128 ws
+  serial_steps: false       # measured attention on v6e is too fast for the units to take turns

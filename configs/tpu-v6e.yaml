@@ -2,14 +2,21 @@
 # not given here is assumed to be as on tpu-v5e.
 extends: tpu-v5e
 name: tpu-v6e
-description: A TPU v6e, from its data sheet and v5e's calibration
-clock: 1750 MHz             # assumed, with four MXUs: only their product, 918 TFLOP/s, is firm
+description: A TPU v6e, which has one core
+clock: 1750 MHz             # published
+launch: 200 ns              # calibrated
 mxu:
-  count: 4                  # assumed; DOC says two, which would take 3.5 GHz
+  count: 2                  # published
+  rows_per_cycle: 2         # JAX
   rows: 256                 # published
   cols: 256                 # published
+vector:
+  cross_lane_cycles: 2      # calibrated
 hbm:
   capacity: 32 GiB          # published
   bandwidth: 1638 GB/s      # published
   stacks: 4                 # assumed, which keeps v5e's pin rate
 link: {bandwidth: 100 GB/s} # published
+compiler:
+  xla_arrays: 2x256x256 ws
+  scoped_vmem: 32 MiB       # WIKI

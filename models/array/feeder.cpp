@@ -11,7 +11,7 @@ namespace {
 /// Each wire runs a cycle behind the one before it, so an edge carries a diagonal of its tile.
 /// `operand` gives what a wire carries in each of its `cycles`.
 template <typename Operand>
-void drive_diagonal(int64_t wires, int64_t cycles, int64_t diagonal, std::vector<float>& edge,
+void drive_diagonal(int64_t wires, int64_t cycles, int64_t diagonal, std::span<float> edge,
                     Operand operand) {
   const int64_t end = std::min(wires, diagonal + 1);
   for (int64_t wire = std::max<int64_t>(0, diagonal - cycles + 1); wire < end; ++wire) {
@@ -29,7 +29,7 @@ float operand_in_step(const OperandEdge& tile, DataType type, int64_t step, int6
 }
 
 void drive_edge(const OperandEdge& tile, DataType type, int64_t hold, int64_t diagonal,
-                std::vector<float>& edge) {
+                std::span<float> edge) {
   const int64_t cycles = tile.length * tile.passes * hold;
   if (type == DataType::BFloat16 && cycles == tile.length && tile.first_pass == 0) {
     // The usual case needs no division and no choice of type.
@@ -45,12 +45,24 @@ void drive_edge(const OperandEdge& tile, DataType type, int64_t hold, int64_t di
   });
 }
 
+/// Each bus carries the operands of its own rows, as the latch bit passes them.
+void drive_buses(const MxuSpec& mxu, const OperandEdge& tile, DataType type, int64_t diagonal,
+                 std::span<float> buses) {
+  const int64_t rows = mxu.bus_cycles();
+  for (int64_t first = 0; first < tile.length; first += rows) {
+    OperandEdge part = tile;
+    part.values = tile.values.from(first, 0);
+    part.length = std::min(rows, tile.length - first);
+    drive_edge(part, type, 1, diagonal - first, buses.subspan(first / rows * mxu.cols));
+  }
+}
+
 }  // namespace
 
 Feeder::Feeder(const MxuSpec& mxu)
     : mxu_(mxu),
       sums_stay_(loop_mapping(mxu.dataflow).sums_stay()),
-      stream_delay_(sums_stay_ ? 0 : mxu.rows) {}
+      stream_delay_(sums_stay_ ? 0 : mxu.bus_cycles()) {}
 
 void Feeder::enqueue(const MatrixBlock& block, Cycles min_period, Cycles arrival) {
   const FoldPlan plan = plan_folds(mxu_, block);
@@ -65,7 +77,7 @@ const Wave* Feeder::start_wave(Cycles now) {
   QueuedBlock& queued = queue_.front();
   const Wave& wave = entering_.emplace_back(next_wave(queued, now));
   port_free_ = now + std::max(queued.min_period, Cycles(wave.stream_cycles()));
-  buses_free_ = now + until_buses(wave.stream_cycles()) + Cycles(mxu_.rows);
+  buses_free_ = now + until_buses(wave.stream_cycles()) + Cycles(mxu_.bus_cycles());
   ++waves_in_grid_;
   ++queued.next_wave;
   if (wave.closes_block) {
@@ -91,7 +103,11 @@ void Feeder::drive(Cycles now, std::span<GridInputs> grids) {
     for (size_t array = 0; array < wave.folds.size(); ++array) {
       const FoldTiles& fold = wave.folds[array];
       drive_edge(fold.west, wave.type, wave.hold, cycle, grids[array].west);
-      drive_edge(fold.north, wave.type, sums_stay_ ? wave.hold : 1, age, grids[array].north);
+      if (sums_stay_) {
+        drive_edge(fold.north, wave.type, wave.hold, age, grids[array].north);
+      } else {
+        drive_buses(mxu_, fold.north, wave.type, age, grids[array].north);
+      }
     }
   }
   for (GridInputs& grid : grids) {

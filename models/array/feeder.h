@@ -55,7 +55,7 @@ class Feeder {
 
   MxuSpec mxu_;
   bool sums_stay_;
-  /// The operands follow the latch bit by a cycle for each row that it has to fill.
+  /// The operands follow the latch bit by a cycle for each row that a bus has to fill.
   int64_t stream_delay_;
   std::deque<QueuedBlock> queue_;
   std::deque<Wave> entering_;

@@ -23,18 +23,19 @@ FoldPlan plan_folds(const MxuSpec& mxu, const MatrixBlock& block) {
   FoldPlan plan;
   plan.row_folds = ceil_div(extent[mapping.rows], mxu.rows);
   plan.col_folds = ceil_div(extent[mapping.cols], mxu.cols);
-  plan.steps = ceil_div(extent[mapping.time], block.slices);
+  plan.sharers = mapping.sums_stay() ? 1 : mxu.rows_per_cycle;
+  plan.steps = ceil_div(extent[mapping.time], block.slices * plan.sharers);
   (mapping.sums_stay() ? plan.steps : plan.row_folds) *= block.taps;
-  plan.folds = block.groups * block.slices * plan.row_folds * plan.col_folds;
+  plan.folds = block.groups * block.slices * plan.row_folds * plan.col_folds * plan.sharers;
   (mapping.sums_stay() ? plan.steps : plan.folds) *= block.passes;
-  plan.arrays = mxu.count * at_least_one(rate);
+  plan.arrays = mxu.count * mxu.rows_per_cycle * at_least_one(rate);
   plan.hold = rate < 1 ? at_least_one(1 / rate) : 1;
   plan.waves = ceil_div(plan.folds, plan.arrays);
   return plan;
 }
 
 int64_t most_arrays(const MxuSpec& mxu) {
-  return mxu.count * at_least_one(std::ranges::max(mxu.rate.values));
+  return mxu.count * mxu.rows_per_cycle * at_least_one(std::ranges::max(mxu.rate.values));
 }
 
 }  // namespace tpusim

@@ -37,7 +37,10 @@ constexpr LoopMapping loop_mapping(Dataflow dataflow) {
 struct FoldPlan {
   int64_t row_folds = 1;
   int64_t col_folds = 1;
-  int64_t folds = 1;   ///< groups x slices x row_folds x col_folds, x passes unless sums stay
+  /// Neighbouring folds that hold the same operand, and each take a part of the streamed rows.
+  int64_t sharers = 1;
+  /// groups x slices x row_folds x col_folds x sharers, x passes unless sums stay
+  int64_t folds = 1;
   int64_t arrays = 1;  ///< Folds in a full wave: `mxu.count` x the lanes of a PE for the type
   int64_t waves = 1;
   int64_t steps = 1;  ///< Operand vectors that stream through in each wave

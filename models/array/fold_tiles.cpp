@@ -60,12 +60,13 @@ FoldTiles fold_tiles(const MxuSpec& mxu, const MatrixBlock& block, const FoldPla
   const LoopMapping mapping = loop_mapping(mxu.dataflow);
   const int64_t step_passes = mapping.sums_stay() ? block.passes : 1;
   const int64_t fold_passes = block.passes / step_passes;
-  const int64_t pass = fold % fold_passes;
-  const int64_t tile = fold / fold_passes;
+  const int64_t pass = fold / plan.sharers % fold_passes;
+  const int64_t tile = fold / plan.sharers / fold_passes;
+  const int64_t slice = tile / plan.row_folds / plan.col_folds;
   const Range rows = piece(mapping.rows, tile % plan.row_folds, mxu.rows);
   const Range cols = piece(mapping.cols, tile / plan.row_folds % plan.col_folds, mxu.cols);
   const Range time =
-      piece(mapping.time, tile / plan.row_folds / plan.col_folds, plan.steps / step_passes);
+      piece(mapping.time, slice * plan.sharers + fold % plan.sharers, plan.steps / step_passes);
   const Range summed = mapping.sums_stay() ? time : rows;
   const Range kept = mapping.sums_stay() ? rows : time;
 

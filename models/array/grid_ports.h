@@ -7,6 +7,9 @@
 //                [ PE ] -> [ PE ] ->      cycles. Each column also has a bus, which loads one
 //                   |         |           stationary operand, or drains one finished sum, a cycle.
 //                south[c]
+//
+// A column that loads faster has several buses, each for a run of its rows, so that the next tile
+// can enter the upper rows while the last is still reaching the lower.
 #pragma once
 
 #include <cstdint>
@@ -32,11 +35,13 @@ inline constexpr PeControl kPeInteger = 128;  ///< The sum's 32 bits are an int3
 inline constexpr PeControl kPeSteering = kPeLatch | kPeSwap | kPeClear | kPeRetire | kPeDrain;
 
 struct GridInputs {
-  explicit GridInputs(const MxuSpec& mxu) : west(mxu.rows), north(mxu.cols) {}
+  explicit GridInputs(const MxuSpec& mxu)
+      : west(mxu.rows), north(mxu.cols * mxu.buses_per_column()) {}
 
   PeControl control = 0;
   std::vector<float> west;
-  /// The buses; or, where the sums stay, the operands that enter the top row.
+  /// The buses, those of the top rows first; or, where the sums stay, the operands that enter the
+  /// top row.
   std::vector<float> north;
 };
 

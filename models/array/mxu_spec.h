@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <initializer_list>
 
@@ -22,7 +24,21 @@ struct MxuSpec {
   /// Multiply-accumulates of a PE in a cycle, by operand type: 0 if the type is not native, a whole
   /// number, or one over a whole number.
   PerDataType<double> rate{{0, 1}};
+  /// Streamed rows that an array takes in a cycle. A PE has a multiplier for each, and they share
+  /// its stationary operand.
+  int64_t rows_per_cycle = 1;
+  /// Stationary operands that a column takes in a cycle.
+  double load_rate = 1;
   MxuModel model = MxuModel::Timed;
+
+  /// The cycles for which a tile holds the column buses, each of which serves that many rows. Sums
+  /// that stay in the PEs drain by one bus.
+  [[nodiscard]] int64_t bus_cycles() const {
+    return dataflow == Dataflow::OutputStationary
+               ? rows
+               : std::max<int64_t>(1, std::llround(static_cast<double>(rows) / load_rate));
+  }
+  [[nodiscard]] int64_t buses_per_column() const { return (rows - 1) / bus_cycles() + 1; }
 
   /// What the arrays multiply when given operands of a type: that type if it is native, else the
   /// first native one of bf16, fp32, fp16 and int8.

@@ -22,7 +22,8 @@ namespace tpusim::HWY_NAMESPACE {
 template <bool SumsStay>
 class SimdGrid final : public PeGrid {
  public:
-  explicit SimdGrid(const MxuSpec& mxu) : registers_(mxu.rows, mxu.cols) {}
+  explicit SimdGrid(const MxuSpec& mxu)
+      : registers_(mxu.rows, mxu.cols), rows_per_bus_(mxu.bus_cycles()) {}
 
   void step(const GridInputs& in, GridOutputs& out) override {
     shift(in);
@@ -99,13 +100,14 @@ class SimdGrid final : public PeGrid {
     const int64_t end = std::min(registers_.rows(), diagonal + 1);
     size_t next_patch = patches_.size();
     patches_.resize(next_patch + (end - first));
-    for (int64_t row = first; row < end; ++row) {
+    for (int64_t row = first, bus = first / rows_per_bus_; row < end; ++row) {
       const int64_t col = diagonal - row;
+      bus += row == (bus + 1) * rows_per_bus_ ? 1 : 0;
       PeRegisters pe{registers_.eastbound(row) + col,
                      registers_.southbound(row) + col,
                      registers_.held(row) + col,
                      registers_.shadow(row) + col,
-                     &in.north[col],
+                     &in.north[bus * registers_.cols() + col],
                      &out.south[col]};
       float*& sum = SumsStay ? pe.held : pe.southbound;
       Patch& patch = patches_[next_patch++];
@@ -166,6 +168,7 @@ class SimdGrid final : public PeGrid {
   }
 
   GridRegisters registers_;
+  int64_t rows_per_bus_;
   std::vector<Patch> patches_;
   bool upward_ = false;
 };

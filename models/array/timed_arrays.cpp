@@ -25,7 +25,7 @@ void TimedArrays::submit(const MatrixBlock& block, Cycles min_period) {
   const Cycles last_wave = start + Cycles(checked_mul(timing.period.count(), plan.waves - 1));
 
   feeder_free_ = last_wave + (mxu_.overlap ? std::max(min_period, timing.stream) : timing.period);
-  buses_free_ = last_wave + until_buses + Cycles(mxu_.rows);
+  buses_free_ = last_wave + until_buses + Cycles(mxu_.bus_cycles());
   finishes_.push(last_wave + timing.alone(1),
                  {.begin = start + timing.load,
                   .length = timing.stream,

@@ -32,12 +32,13 @@ inline WaveTiming wave_timing(const MxuSpec& mxu, const FoldPlan& plan, Cycles m
   const bool sums_stay = loop_mapping(mxu.dataflow).sums_stay();
   const Cycles skew{mxu.rows + mxu.cols - 2};
   WaveTiming timing;
-  timing.load = Cycles(sums_stay ? 0 : mxu.rows);
+  timing.load = Cycles(sums_stay ? 0 : mxu.bus_cycles());
   timing.stream = Cycles(plan.stream_cycles());
   timing.flush = skew + Cycles(sums_stay ? 1 : 0);
-  // A column takes in one stationary operand, or gives out one finished sum, a cycle.
-  timing.period = std::max(min_period, mxu.overlap ? std::max(timing.stream, Cycles(mxu.rows))
-                                                   : timing.load + timing.stream + skew);
+  // A bus takes in one stationary operand, or gives out one finished sum, a cycle.
+  timing.period =
+      std::max(min_period, mxu.overlap ? std::max(timing.stream, Cycles(mxu.bus_cycles()))
+                                       : timing.load + timing.stream + skew);
   return timing;
 }
 

@@ -37,10 +37,11 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
       : sc_module(name),
         rows_(mxu.rows),
         cols_(mxu.cols),
+        rows_per_bus_(mxu.bus_cycles()),
         sums_stay_(loop_mapping(mxu.dataflow).sums_stay()),
         west_(rows_),
         north_(cols_),
-        buses_(cols_) {
+        buses_(cols_ * mxu.buses_per_column()) {
     for (int64_t row = 0; row < rows_; ++row) {
       for (int64_t col = 0; col < cols_; ++col) {
         add_pe(row, col);
@@ -57,8 +58,8 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
       west_[row].write(to_word(in.west[row]));
     }
     // Where an operand stays it comes by bus, and the sums start from the zeros on the north edge.
-    for (int64_t col = 0; col < cols_; ++col) {
-      (sums_stay_ ? north_ : buses_)[col].write(to_word(in.north[col]));
+    for (size_t wire = 0; wire < in.north.size(); ++wire) {
+      (sums_stay_ ? north_ : buses_)[wire].write(to_word(in.north[wire]));
     }
     out_ = &out;
     clock_.write(true);
@@ -77,7 +78,7 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
     const std::string name = "pe_" + std::to_string(row) + "_" + std::to_string(col);
     WiredPe& pe = cells_.emplace_back(name, sums_stay_).pe;
     pe.clock(clock_);
-    pe.bus(buses_[col]);
+    pe.bus(buses_[row / rows_per_bus_ * cols_ + col]);
     if (col > 0) {
       pe.west(cell(row, col - 1).east);
       pe.control_in(cell(row, col - 1).control);
@@ -117,6 +118,7 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
 
   int64_t rows_;
   int64_t cols_;
+  int64_t rows_per_bus_;
   bool sums_stay_;
   SharedSignal<bool> clock_;
   sc_core::sc_signal<PeControl> corner_;

@@ -31,7 +31,8 @@ class WiredPe : public sc_core::sc_module {
   sc_core::sc_out<PeControl> control_out{"control_out"};
   sc_core::sc_out<Word> east{"east"};
   sc_core::sc_out<Word> south{"south"};
-  /// Shared by a column. A PE reads it to latch an operand, and drives it to drain a sum.
+  /// Shared by a column, or by a run of its rows. A PE reads it to latch an operand, and drives it
+  /// to drain a sum.
   sc_core::sc_inout<Word> bus{"bus"};
 
  private:

@@ -8,9 +8,15 @@ namespace tpusim {
 
 void Accesses::count(const Copy& copy) {
   const Bytes bytes = copy.pattern.bytes();
-  (copy.writes_hbm() ? hbm_write_bytes : hbm_read_bytes) += bytes;
-  (copy.writes_hbm() ? vmem_reads : vmem_writes)[copy.payload] +=
-      elements_in(bytes, element_bits(copy.type));
+  if (copy.outer == Space::Hbm) {
+    (copy.is_store() ? hbm_write_bytes : hbm_read_bytes) += bytes;
+  } else {
+    on_chip_bytes += bytes;
+  }
+  if (copy.inner == Space::Vmem) {
+    (copy.is_store() ? vmem_reads : vmem_writes)[copy.payload] +=
+        elements_in(bytes, element_bits(copy.type));
+  }
 }
 
 void Accesses::count(const Multiply& multiply, const MxuSpec& mxu, const FoldPlan& plan) {
@@ -44,6 +50,7 @@ Accesses& Accesses::operator+=(const Accesses& other) {
   hbm_read_bytes += other.hbm_read_bytes;
   hbm_write_bytes += other.hbm_write_bytes;
   link_bytes += other.link_bytes;
+  on_chip_bytes += other.on_chip_bytes;
   vmem_reads += other.vmem_reads;
   vmem_writes += other.vmem_writes;
   accumulator_reads += other.accumulator_reads;

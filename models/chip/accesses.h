@@ -16,6 +16,8 @@ struct Accesses {
   Bytes hbm_read_bytes;
   Bytes hbm_write_bytes;
   Bytes link_bytes;
+  /// Between VMEM and shared memory.
+  Bytes on_chip_bytes;
   /// Elements, by the DMA engine and the arrays. Results count under Payload::WriteBack.
   PerPayload<int64_t> vmem_reads;
   PerPayload<int64_t> vmem_writes;

@@ -3,8 +3,21 @@
 #include <algorithm>
 
 namespace tpusim {
+
+PerCause<Cycles> by_cause(const PerWait<Cycles>& waits) {
+  using enum Cause;
+  constexpr PerWait<Cause> kCauses{
+      {Matrix, FillDrain, Vector, Memory, Memory, Memory, Interconnect, Launch}};
+  PerCause<Cycles> causes;
+  for (size_t wait = 0; wait < waits.values.size(); ++wait) {
+    causes[kCauses.values[wait]] += waits.values[wait];
+  }
+  return causes;
+}
+
 void Activity::append(const Activity& later) {
   breakdown += later.breakdown;
+  critical_path += later.critical_path;
   busy += later.busy;
   memory_stalls.awaiting += later.memory_stalls.awaiting;
   memory_stalls.latency += later.memory_stalls.latency;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -20,19 +21,23 @@ class Chip : public sc_core::sc_module {
       : sc_module(name),
         hbm_("hbm", spec.hbm),
         ledger_(
-            Clock(spec.clock).cycle_at(spec.transfer_latency()), [this] { return hbm_.counts(); },
-            probes.spans),
+            spec, [this] { return hbm_.counts(); }, probes.spans),
         sequencer_("sequencer", spec, commands, ledger_) {
+    if (spec.has_shared_memory()) {
+      const CmemSpec shared = spec.shared_memory();
+      sequencer_.attach(shared_.emplace("shared", Clock(spec.clock), shared.capacity,
+                                        shared.read_bandwidth, shared.write_bandwidth));
+    }
     for (size_t index = 0; index < static_cast<size_t>(spec.cores); ++index) {
       Core& core =
           cores_.emplace_back(sc_core::sc_module_name(("core" + std::to_string(index)).c_str()),
                               index, spec, sequencer_, ledger_, index == 0 ? probes.grid : nullptr);
       sequencer_.attach(core);
-      core.dma().hbm.bind(hbm_.socket);
+      core.connect(hbm_, shared_ ? &*shared_ : nullptr);
     }
   }
 
-  std::vector<Activity> take_activity() {
+  ChipActivity take_activity() {
     if (!sequencer_.done() || std::ranges::any_of(cores_, [](Core& core) {
           return core.vmem().occupancy() != Bytes(0);
         })) {
@@ -43,6 +48,7 @@ class Chip : public sc_core::sc_module {
 
  private:
   Hbm hbm_;
+  std::optional<Sram> shared_;
   Ledger ledger_;
   Sequencer sequencer_;
   std::deque<Core> cores_;
@@ -50,8 +56,7 @@ class Chip : public sc_core::sc_module {
 
 }  // namespace
 
-std::vector<Activity> run_chip(const ChipSpec& spec, CommandSource& commands,
-                               const Probes& probes) {
+ChipActivity run_chip(const ChipSpec& spec, CommandSource& commands, const Probes& probes) {
   Kernel kernel;
   Chip chip("chip", spec, commands, probes);
   kernel.run();

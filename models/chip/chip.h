@@ -18,9 +18,8 @@ struct Probes {
   std::vector<SpanObserver*> spans;
 };
 
-/// Builds the chip in a fresh SystemC kernel, runs every command, and returns the activity of each
-/// layer. Throws std::overflow_error if the run outlasts SystemC's clock.
-std::vector<Activity> run_chip(const ChipSpec& spec, CommandSource& commands,
-                               const Probes& probes = {});
+/// Builds the chip in a fresh SystemC kernel, runs every command, and returns what it did.
+/// Throws std::overflow_error if the run outlasts SystemC's clock.
+ChipActivity run_chip(const ChipSpec& spec, CommandSource& commands, const Probes& probes = {});
 
 }  // namespace tpusim

@@ -5,6 +5,7 @@
 #include "models/array/mxu_spec.h"
 #include "models/base/units.h"
 #include "models/link/link_spec.h"
+#include "models/memory/copy.h"
 #include "models/memory/dram/hbm_spec.h"
 #include "models/memory/memory_spec.h"
 
@@ -29,22 +30,40 @@ struct VectorSpec {
 
 struct ChipSpec {
   Hertz clock{1'000'000'000};
-  /// What the sequencer spends on starting each layer.
+  /// What it takes to start a program.
   Picoseconds launch;
-  /// Each has the units below, but for HBM and the links, which they share.
+  /// Each has the units below, but for CMEM, HBM and the links, which they share.
   int64_t cores = 1;
   MxuSpec mxu;
   VectorSpec vector;
   VmemSpec vmem;
+  CmemSpec cmem;
   DmaSpec dma;
   HbmSpec hbm;
   LinkSpec link;
 
   [[nodiscard]] bool ideal_memory() const { return hbm.model == HbmModel::Ideal; }
 
+  [[nodiscard]] bool has_cmem() const { return cmem.capacity > Bytes(0); }
+  [[nodiscard]] bool has_shared_memory() const { return has_cmem() || cores > 1; }
+
+  /// Without CMEM, a shared tensor is spread over the VMEMs, and takes its room and ports from
+  /// them.
+  [[nodiscard]] CmemSpec shared_memory() const {
+    const PortBandwidth ports{vmem.bandwidth.bytes * cores, vmem.bandwidth.per_cycle};
+    return has_cmem() ? cmem : CmemSpec{Bytes(0), ports, ports};
+  }
+
   /// From a read's start to its first data, on an idle memory.
-  [[nodiscard]] Picoseconds transfer_latency() const {
-    return ideal_memory() ? Picoseconds(0) : dma.setup + hbm.timing.rcd_read + hbm.timing.cl;
+  [[nodiscard]] Picoseconds transfer_latency(Space from = Space::Hbm) const {
+    const Picoseconds dram = hbm.timing.rcd_read + hbm.timing.cl;
+    return ideal_memory() ? Picoseconds(0) : dma.setup + dram * (from == Space::Hbm ? 1 : 0);
+  }
+
+  /// Of one core's arrays, at their peak.
+  [[nodiscard]] double macs_per_cycle(DataType type) const {
+    return static_cast<double>(mxu.count * mxu.rows_per_cycle * mxu.rows * mxu.cols) *
+           mxu.rate[type];
   }
 
   /// The time that one of VMEM's ports needs for `bytes`.

@@ -12,8 +12,8 @@ Core::Core(const sc_core::sc_module_name& name, size_t index, const ChipSpec& ch
       chip_(chip),
       sink_(sink),
       ledger_(ledger),
-      vmem_("vmem", chip.vmem, Clock(chip.clock)),
-      dma_("dma", chip.dma, chip.ideal_memory(), Clock(chip.clock), sink),
+      vmem_("vmem", Clock(chip.clock), chip.vmem.capacity, chip.vmem.bandwidth),
+      hbm_to_vmem_("hbm_to_vmem", chip.dma, chip.ideal_memory(), Clock(chip.clock), sink),
       vector_("vector", chip, sink),
       link_("link", chip.link, Clock(chip.clock), sink,
             [this](int change) {
@@ -23,25 +23,48 @@ Core::Core(const sc_core::sc_module_name& name, size_t index, const ChipSpec& ch
       arrays_(make_array_model(
           chip.mxu, Clock(chip.clock), [this](const PeriodicInterval& fed) { block_finished(fed); },
           observer)) {
-  dma_.vmem.bind(vmem_.dma_port);
+  if (chip.has_shared_memory()) {
+    hbm_to_shared_.emplace("hbm_to_shared", chip.dma, chip.ideal_memory(), Clock(chip.clock), sink);
+    shared_to_vmem_.emplace("shared_to_vmem", chip.dma, chip.ideal_memory(), Clock(chip.clock),
+                            sink);
+  }
+}
+
+void Core::connect(Hbm& hbm, Sram* shared) {
+  hbm_to_vmem_.outer.bind(hbm.socket);
+  hbm_to_vmem_.inner.bind(vmem_.socket);
+  if (shared != nullptr) {
+    hbm_to_shared_->outer.bind(hbm.socket);
+    hbm_to_shared_->inner.bind(shared->socket);
+    shared_to_vmem_->outer.bind(shared->socket);
+    shared_to_vmem_->inner.bind(vmem_.socket);
+  }
+}
+
+Dma& Core::engine_for(const Copy& copy) {
+  if (copy.outer == Space::Shared) {
+    return shared_to_vmem_.value();
+  }
+  return copy.inner == Space::Shared ? hbm_to_shared_.value() : hbm_to_vmem_;
 }
 
 void Core::issue(const Command& command, Ticket ticket) {
+  Accesses& accesses = ledger_.accesses(command.layer);
   if (const auto* copy = std::get_if<Copy>(&command.work)) {
-    ledger_.accesses().count(*copy);
-    dma_.issue(*copy, ticket);
+    accesses.count(*copy);
+    engine_for(*copy).issue(*copy, ticket);
   } else if (const auto* multiply = std::get_if<Multiply>(&command.work)) {
     const MatrixBlock& block = multiply->block;
     const FoldPlan plan = plan_folds(chip_.mxu, block);
-    ledger_.accesses().count(*multiply, chip_.mxu, plan);
+    accesses.count(*multiply, chip_.mxu, plan);
     blocks_.push_back(ticket);
     arrays_->submit(block, feed_period(chip_, block, plan));
   } else if (const auto* send = std::get_if<Send>(&command.work)) {
-    ledger_.accesses().link_bytes += send->bytes * send->steps;
+    accesses.link_bytes += send->bytes * send->steps;
     link_.issue(*send, ticket);
   } else {
     const auto& work = std::get<VectorWork>(command.work);
-    ledger_.accesses().count(work);
+    accesses.count(work);
     vector_.issue(work, ticket);
   }
 }

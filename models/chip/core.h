@@ -2,13 +2,15 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 
 #include "models/chip/command.h"
 #include "models/chip/ledger.h"
 #include "models/chip/vector_unit.h"
 #include "models/link/link.h"
 #include "models/memory/dma.h"
-#include "models/memory/vmem.h"
+#include "models/memory/hbm.h"
+#include "models/memory/sram.h"
 
 namespace tpusim {
 
@@ -18,21 +20,27 @@ class Core : public sc_core::sc_module {
   Core(const sc_core::sc_module_name& name, size_t index, const ChipSpec& chip,
        CompletionSink& sink, Ledger& ledger, GridObserver* observer);
 
-  Dma& dma() { return dma_; }
-  Vmem& vmem() { return vmem_; }
+  /// `shared` is null on a chip that has no shared memory.
+  void connect(Hbm& hbm, Sram* shared);
+
+  Sram& vmem() { return vmem_; }
 
   /// `command` must live until its ticket completes.
   void issue(const Command& command, Ticket ticket);
 
  private:
+  Dma& engine_for(const Copy& copy);
   void block_finished(const PeriodicInterval& streaming);
 
   size_t index_;
   const ChipSpec& chip_;
   CompletionSink& sink_;
   Ledger& ledger_;
-  Vmem vmem_;
-  Dma dma_;
+  Sram vmem_;
+  /// An engine for each pair of memories.
+  Dma hbm_to_vmem_;
+  std::optional<Dma> hbm_to_shared_;
+  std::optional<Dma> shared_to_vmem_;
   VectorUnit vector_;
   Link link_;
   std::unique_ptr<ArrayModel> arrays_;

@@ -8,8 +8,8 @@ namespace tpusim {
 namespace {
 
 std::optional<Unit> unit_of(const Command& command) {
-  if (std::holds_alternative<Copy>(command.work)) {
-    return Unit::Hbm;
+  if (const auto* copy = std::get_if<Copy>(&command.work)) {
+    return copy->outer == Space::Hbm ? Unit::Hbm : Unit::OnChip;
   }
   if (std::holds_alternative<Multiply>(command.work)) {
     return Unit::Mxu;
@@ -22,20 +22,26 @@ std::optional<Unit> unit_of(const Command& command) {
 
 }  // namespace
 
+Ledger::Ledger(const ChipSpec& chip, std::function<DramCounts()> dram_counts,
+               std::vector<SpanObserver*> observers)
+    : hbm_latency_(Clock(chip.clock).cycle_at(chip.transfer_latency(Space::Hbm))),
+      shared_latency_(Clock(chip.clock).cycle_at(chip.transfer_latency(Space::Shared))),
+      dram_counts_(std::move(dram_counts)),
+      observers_(std::move(observers)),
+      cores_(static_cast<size_t>(chip.cores)),
+      path_(chip) {
+  booked_.cores.resize(cores_.size());
+}
+
 void Ledger::advance(Cycles now) {
-  const Cycles elapsed = now - booked_;
-  if (elapsed == Cycles(0)) {
+  if (now == chip_.booked) {
     return;
   }
-  Activity& activity = current();
-  activity.breakdown[cause()] += elapsed;
-  if (cause() == Cause::Memory) {
-    book_memory_stall(booked_, now);
-  }
-  BusySpan span{std::exchange(booked_, now), now, layer_};
-  for (size_t unit = 0; unit < in_flight_.values.size(); ++unit) {
-    if (in_flight_.values[unit] > 0) {
-      activity.busy.values[unit] += elapsed;
+  BusySpan span{chip_.booked, now, layer_};
+  chip_.book(now, launching_ ? Cause::Launch : Cause::Interconnect);
+  for (size_t unit = 0; unit < span.busy.values.size(); ++unit) {
+    if (chip_.in_flight.values[unit] > 0) {
+      activity(layer_).busy.values[unit] += span.end - span.begin;
       span.busy.values[unit] = true;
     }
   }
@@ -44,74 +50,119 @@ void Ledger::advance(Cycles now) {
   }
 }
 
-// The chip is waiting for the oldest transfer: for its first data, and then for the rest.
-void Ledger::book_memory_stall(Cycles from, Cycles to) {
-  const Transfer& awaited = transfers_.front();
-  MemoryStalls& stalls = current().memory_stalls;
-  const Cycles first_data = std::clamp(awaited.first_data, from, to);
-  stalls.awaiting[std::get<Copy>(awaited.command->work).payload] += to - from;
-  stalls.latency += first_data - from;
-  stalls.bandwidth += to - first_data;
+// A core with nothing in flight is waiting for the others, so their causes are its own.
+Ledger::CoreAccount& Ledger::settled(size_t core) {
+  CoreAccount& account = cores_[core];
+  if (account.booked == chip_.booked) {
+    return account;
+  }
+  if (account.is_idle()) {
+    account.balance.add(chip_.balance);
+    account.balance.add(account.chip_then, -1);
+    account.booked = chip_.booked;
+  } else {
+    account.book(chip_.booked, Cause::Memory);
+  }
+  account.chip_then = chip_.balance;
+  return account;
 }
 
-// Busy arrays count as filling or draining until the layer ends and the cycles in which they were
-// fed are known.
-Cause Ledger::cause() const {
-  if (in_flight_[Unit::Mxu] > 0) {
-    return Cause::FillDrain;
-  }
-  if (in_flight_[Unit::Vector] > 0) {
-    return Cause::Vector;
-  }
-  if (in_flight_[Unit::Hbm] > 0) {
-    return Cause::Memory;
-  }
-  return launching_ ? Cause::Launch : Cause::Interconnect;
+void Ledger::launched() {
+  launching_ = false;
+  path_.launched(chip_.booked);
 }
 
-void Ledger::started(const Command& command) {
+void Ledger::started(const Command& command, Chain& chain) {
+  chain = path_.latest();
   if (const auto unit = unit_of(command)) {
-    ++in_flight_[*unit];
-  }
-  launching_ = std::holds_alternative<Launch>(command.work);
-  if (launching_) {
-    close_layer();
-    feeds_.start(static_cast<size_t>(std::get<Launch>(command.work).cores));
-    layer_ = static_cast<size_t>(command.layer);
-    layers_.resize(std::max(layers_.size(), layer_ + 1));
+    ++settled(command.core).in_flight[*unit];
+    ++chip_.in_flight[*unit];
   }
 }
 
-void Ledger::transfer_started(const Command& command) {
-  transfers_.push_back({&command, booked_ + transfer_latency_});
+void Ledger::transfer_started(const Command& command, Chain& chain) {
+  chain = path_.latest();
+  const Account::Transfer transfer{
+      &command, chip_.booked + (unit_of(command) == Unit::Hbm ? hbm_latency_ : shared_latency_)};
+  settled(command.core).transfers.push_back(transfer);
+  chip_.transfers.push_back(transfer);
 }
 
-void Ledger::finished(const Command& command) {
-  std::erase_if(transfers_, [&](const Transfer& transfer) { return transfer.command == &command; });
+void Ledger::finished(const Command& command, const Chain& chain) {
+  path_.finished(command, chain, streaming_, chip_.booked);
   if (const auto unit = unit_of(command)) {
-    --in_flight_[*unit];
+    for (Account* account : {static_cast<Account*>(&settled(command.core)), &chip_}) {
+      --account->in_flight[*unit];
+      std::erase_if(account->transfers, [&](const Account::Transfer& transfer) {
+        return transfer.command == &command;
+      });
+    }
   }
 }
 
-void Ledger::streamed(size_t core, const PeriodicInterval& interval) { feeds_.add(core, interval); }
+void Ledger::streamed(size_t core, const PeriodicInterval& interval) {
+  streaming_ = interval;
+  PerCause<Cycles>& breakdown = cores_[core].balance.breakdown;
+  breakdown[Cause::Matrix] += interval.length * interval.count;
+  breakdown[Cause::FillDrain] -= interval.length * interval.count;
+}
 
-void Ledger::close_layer() {
-  const Cycles fed = feeds_.finish();
-  current().breakdown[Cause::Matrix] += fed;
-  current().breakdown[Cause::FillDrain] -= fed;
+void Ledger::sends_queued(int change) {
+  if (chip_.in_flight[Unit::Link] == 0) {
+    path_.links_start();
+  }
+  chip_.in_flight[Unit::Link] += change;
+}
+
+void Ledger::begin_turn(int layer, int cores) {
+  end_turn();
+  layer_ = static_cast<size_t>(layer);
+  cores_in_turn_ = static_cast<size_t>(cores);
+  path_.begin_turn(layer_, chip_.booked);
+}
+
+void Ledger::end_turn() {
+  Balance sum;
+  for (size_t core = 0; core < cores_.size(); ++core) {
+    const Balance balance = std::exchange(settled(core).balance, {});
+    if (core < cores_in_turn_) {
+      sum.add(balance);
+      booked_.cores[core] += balance.breakdown;
+    }
+  }
+  Activity& layer = activity(layer_);
+  const PerCause<Cycles> mean{
+      apportion(sum.breakdown.values, chip_.booked - std::exchange(turn_began_, chip_.booked))};
+  layer.breakdown += mean;
+  const MemoryStalls& stalls = sum.memory_stalls;
+  layer.memory_stalls.awaiting += {apportion(stalls.awaiting.values, mean[Cause::Memory])};
+  const auto [latency, bandwidth] =
+      apportion(std::array{stalls.latency, stalls.bandwidth}, mean[Cause::Memory]);
+  layer.memory_stalls.latency += latency;
+  layer.memory_stalls.bandwidth += bandwidth;
+
   const DramCounts counts = dram_counts_();
-  current().dram.bursts += counts.bursts - dram_before_.bursts;
-  current().dram.activates += counts.activates - dram_before_.activates;
+  layer.dram.bursts += counts.bursts - dram_before_.bursts;
+  layer.dram.activates += counts.activates - dram_before_.activates;
   dram_before_ = counts;
 }
 
-std::vector<Activity> Ledger::take() {
-  close_layer();
-  return std::move(layers_);
+Activity& Ledger::activity(size_t layer) {
+  if (layer >= booked_.layers.size()) {
+    booked_.layers.resize(layer + 1);
+  }
+  return booked_.layers[layer];
+}
+
+ChipActivity Ledger::take() {
+  end_turn();
+  path_.book(booked_.layers);
+  return std::move(booked_);
 }
 
 void Ledger::vmem_holds(Bytes occupancy) {
-  current().vmem_peak_bytes = std::max(current().vmem_peak_bytes, occupancy);
+  Bytes& peak = activity(layer_).vmem_peak_bytes;
+  peak = std::max(peak, occupancy);
 }
 
 }  // namespace tpusim

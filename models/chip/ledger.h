@@ -3,64 +3,64 @@
 #include <functional>
 #include <vector>
 
-#include "models/chip/activity.h"
-#include "models/chip/command.h"
-#include "models/chip/feed_union.h"
+#include "models/chip/account.h"
+#include "models/chip/critical_path.h"
 #include "models/chip/span_observer.h"
 
 namespace tpusim {
 
-/// Gives every cycle to one layer and one cause, from the commands in flight during it.
+/// Gives every cycle to one layer, and within it to one cause for each core and one on the critical
+/// path.
 class Ledger {
  public:
-  /// `transfer_latency` runs from a transfer's start to its first data, on an idle memory.
-  Ledger(Cycles transfer_latency, std::function<DramCounts()> dram_counts,
-         std::vector<SpanObserver*> observers)
-      : transfer_latency_(transfer_latency),
-        dram_counts_(std::move(dram_counts)),
-        observers_(std::move(observers)) {}
+  Ledger(const ChipSpec& chip, std::function<DramCounts()> dram_counts,
+         std::vector<SpanObserver*> observers);
 
   /// Books the cycles up to `now`. Call it before any of the changes below.
   void advance(Cycles now);
 
-  void started(const Command& command);
-  void transfer_started(const Command& command);
-  void finished(const Command& command);
-  /// Operands entered the arrays, during a block that has started and not yet finished.
+  void launched();
+  /// From now on cycles are this layer's, in which the first so many cores take part.
+  void begin_turn(int layer, int cores);
+  /// A command's `chain` is the ledger's own note, which the caller keeps until the command ends.
+  void started(const Command& command, Chain& chain);
+  void transfer_started(const Command& command, Chain& chain);
+  void finished(const Command& command, const Chain& chain);
+  /// Operands entered the arrays, during the block that is about to finish.
   void streamed(size_t core, const PeriodicInterval& interval);
   /// The links are busy while they have any, awaited or not.
-  void sends_queued(int change) { in_flight_[Unit::Link] += change; }
+  void sends_queued(int change);
   void vmem_holds(Bytes occupancy);
 
-  /// The counts of the layer that is running.
-  Accesses& accesses() { return current().accesses; }
+  Accesses& accesses(int layer) { return activity(static_cast<size_t>(layer)).accesses; }
 
-  /// By layer.
-  std::vector<Activity> take();
+  ChipActivity take();
 
  private:
-  struct Transfer {
-    const Command* command;
-    Cycles first_data;
+  struct CoreAccount : Account {
+    /// The chip's balance when this account was last booked.
+    Balance chip_then;
   };
 
-  void book_memory_stall(Cycles from, Cycles to);
-  void close_layer();
-  Activity& current() { return layers_[layer_]; }
-  [[nodiscard]] Cause cause() const;
+  Activity& activity(size_t layer);
+  CoreAccount& settled(size_t core);
+  void end_turn();
 
-  Cycles transfer_latency_;
+  Cycles hbm_latency_;
+  Cycles shared_latency_;
   std::function<DramCounts()> dram_counts_;
   std::vector<SpanObserver*> observers_;
   DramCounts dram_before_;
-  FeedUnion feeds_;
-  /// Oldest first.
-  std::vector<Transfer> transfers_;
-  std::vector<Activity> layers_{1};
+  Account chip_;
+  std::vector<CoreAccount> cores_;
+  CriticalPath path_;
+  PeriodicInterval streaming_;
+  ChipActivity booked_;
+  bool launching_ = true;
+  // The turn that is running.
   size_t layer_ = 0;
-  Cycles booked_;
-  bool launching_ = false;
-  PerUnit<int> in_flight_;
+  size_t cores_in_turn_ = 1;
+  Cycles turn_began_;
 };
 
 }  // namespace tpusim

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "models/kernel/kernel.h"
 
@@ -17,25 +18,32 @@ Sequencer::Sequencer(const sc_core::sc_module_name& name, const ChipSpec& chip,
       window_(kWindowPerCore * std::bit_ceil(static_cast<size_t>(chip.cores))) {
   SC_METHOD(step);
   sensitive << changed_;
-  SC_METHOD(end_launch);
-  sensitive << launched_;
-  dont_initialize();
 }
 
-void Sequencer::transfer_started(Ticket ticket) { ledger_.transfer_started(slot(ticket).command); }
+void Sequencer::transfer_started(Ticket ticket) {
+  ledger_.transfer_started(slot(ticket).command, slot(ticket).chain);
+}
 
 void Sequencer::complete(Ticket ticket) {
   Slot& done = slot(ticket);
+  const Queue queue = done.command.queue;
   done.finished = true;
   ledger_.advance(cycle_now(clock_));
-  ledger_.finished(done.command);
+  ledger_.finished(done.command, done.chain);
+  if (queue != Queue::Prefetch) {
+    kernel(done.kernel).computing -= computes(queue) ? 1 : 0;
+    if (--kernel(done.kernel).unfinished == 0) {
+      stir_all();
+    }
+  }
 
   CoreState& state = cores_[static_cast<size_t>(done.command.core)];
   state.core->vmem().release(done.command.releases);
-  std::deque<Ticket>& running = state.queues[done.command.queue].running;
+  state.stirred = true;
+  std::deque<Ticket>& running = state.queues[queue].running;
   while (!running.empty() && slot(running.front()).finished) {
     running.pop_front();
-    ++state.finished[done.command.queue];
+    ++state.finished[queue];
   }
   // A delta later, so that the order of issue does not depend on which unit reported first.
   changed_.notify(sc_core::SC_ZERO_TIME);
@@ -47,60 +55,97 @@ void Sequencer::step() {
       ++oldest_;
     }
     fetch();
-    ledger_.advance(cycle_now(clock_));
-    if (at_launch_ && !launching_ && oldest_ == fetched_ - 1) {
-      launch();
+    const Cycles now = cycle_now(clock_);
+    retire_kernels();
+    if (now < launch_time_ && !done()) {
+      changed_.notify(delay_until(clock_, launch_time_));
+      return;
+    }
+    ledger_.advance(now);
+    if (now == launch_time_) {
+      ledger_.launched();
     }
     for (CoreState& state : cores_) {
-      issue_ready(state);
+      if (std::exchange(state.stirred, false)) {
+        issue_ready(state);
+      }
     }
   });
 }
 
 void Sequencer::fetch() {
-  while (!ended_ && !at_launch_ && fetched_ - oldest_ < std::ssize(window_)) {
+  while (!ended_ && fetched_ - oldest_ < std::ssize(window_)) {
     Slot& next = slot(fetched_);
+    const Command& command = next.command;
     if (!source_.next(next.command)) {
       ended_ = true;
-      return;
+    } else if (const auto* start = std::get_if<KernelStart>(&command.work)) {
+      kernels_.push_back({*start, command.layer});
+    } else {
+      next.finished = false;
+      next.kernel = kernels_fetched() - 1;
+      kernels_.back().unfinished += command.queue == Queue::Prefetch ? 0 : 1;
+      kernels_.back().computing += computes(command.queue) ? 1 : 0;
+      CoreState& state = cores_[static_cast<size_t>(command.core)];
+      state.queues[command.queue].waiting.push_back(fetched_++);
+      state.stirred = true;
     }
-    next.finished = false;
-    at_launch_ = std::holds_alternative<Launch>(next.command.work);
-    if (!at_launch_) {
-      CoreState& state = cores_[static_cast<size_t>(next.command.core)];
-      state.queues[next.command.queue].waiting.push_back(fetched_);
-    }
-    ++fetched_;
   }
 }
 
-void Sequencer::launch() {
-  launching_ = true;
-  ledger_.started(slot(oldest_).command);
-  launched_.notify(delay_until(clock_, cycle_now(clock_) + launch_time_));
+void Sequencer::retire_kernels() {
+  const int64_t whole = kernels_fetched() - (ended_ ? 0 : 1);
+  const int64_t before = kernels_computed_ + kernels_finished_;
+  while (kernels_computed_ < whole && kernel(kernels_computed_).computing == 0) {
+    ++kernels_computed_;
+  }
+  for (; kernels_finished_ < whole && kernels_.front().unfinished == 0; ++kernels_finished_) {
+    const Allocation& releases = kernels_.front().start.releases;
+    for (CoreState& state : cores_) {
+      state.core->vmem().release(releases.vmem);
+    }
+    if (shared_ != nullptr) {
+      shared_->release(releases.cmem);
+    }
+    kernels_.pop_front();
+  }
+  if (kernels_computed_ + kernels_finished_ > before) {
+    stir_all();
+  }
+  if (!kernels_.empty()) {
+    begin_turn(kernels_finished_);
+  }
 }
 
-void Sequencer::end_launch() {
-  slot(oldest_).finished = true;
-  at_launch_ = launching_ = false;
+void Sequencer::stir_all() {
   for (CoreState& state : cores_) {
-    state.finished = {};
+    state.stirred = true;
   }
-  step();
+}
+
+void Sequencer::begin_turn(int64_t index) {
+  if (index > turn_) {
+    turn_ = index;
+    ledger_.begin_turn(kernel(index).layer, kernel(index).start.cores);
+  }
+}
+
+bool Sequencer::is_ready(const CoreState& state, const Slot& waiting) const {
+  const Command& command = waiting.command;
+  return kernels_finished_ >= command.after_kernels && has_finished(command.producer) &&
+         (!computes(command.queue) || kernels_computed_ >= waiting.kernel) &&
+         std::ranges::equal(state.finished.values, command.after.values,
+                            std::ranges::greater_equal());
 }
 
 // Of the queues' heads that are ready, the oldest goes first.
 void Sequencer::issue_ready(CoreState& state) {
-  const auto ready = [&](Ticket ticket) {
-    return std::ranges::equal(state.finished.values, slot(ticket).command.after.values,
-                              std::ranges::greater_equal());
-  };
   while (true) {
     QueueState* first = nullptr;
     for (QueueState& queue : state.queues.values) {
       if (!queue.waiting.empty() &&
           (first == nullptr || queue.waiting.front() < first->waiting.front()) &&
-          ready(queue.waiting.front())) {
+          is_ready(state, slot(queue.waiting.front()))) {
         first = &queue;
       }
     }
@@ -110,11 +155,28 @@ void Sequencer::issue_ready(CoreState& state) {
     const Ticket ticket = first->waiting.front();
     first->waiting.pop_front();
     first->running.push_back(ticket);
-    const Command& command = slot(ticket).command;
-    state.core->vmem().claim(command.claims);
+    Slot& next = slot(ticket);
+    if (computes(next.command.queue)) {
+      begin_turn(next.kernel);
+    }
+    claim_for_kernel(next.kernel);
+    state.core->vmem().claim(next.command.claims);
     ledger_.vmem_holds(state.core->vmem().occupancy());
-    ledger_.started(command);
-    state.core->issue(command, ticket);
+    ledger_.started(next.command, next.chain);
+    state.core->issue(next.command, ticket);
+  }
+}
+
+void Sequencer::claim_for_kernel(int64_t index) {
+  if (index < kernels_finished_ || std::exchange(kernel(index).has_claimed, true)) {
+    return;
+  }
+  const Allocation& claims = kernel(index).start.claims;
+  for (CoreState& state : cores_) {
+    state.core->vmem().claim(claims.vmem);
+  }
+  if (shared_ != nullptr) {
+    shared_->claim(claims.cmem);
   }
 }
 

@@ -16,6 +16,7 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
             Ledger& ledger);
 
   void attach(Core& core) { cores_.push_back({&core}); }
+  void attach(Sram& shared) { shared_ = &shared; }
   void transfer_started(Ticket ticket) override;
   void complete(Ticket ticket) override;
 
@@ -25,12 +26,15 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
  private:
   SC_HAS_PROCESS(Sequencer);
 
-  /// Only the host's memory depends on this: a program's own waits keep a core within a few blocks.
+  /// A program's own waits keep a core within a few blocks, so this bounds only how long before
+  /// its turn a kernel's first loads can start.
   static constexpr size_t kWindowPerCore = 256;
 
   struct Slot {
     Command command;
+    int64_t kernel = 0;
     bool finished = false;
+    Chain chain;
   };
   struct QueueState {
     std::deque<Ticket> waiting;
@@ -40,29 +44,50 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
     Core* core;
     PerQueue<QueueState> queues;
     PerQueue<int64_t> finished;
+    /// Something that its queues may be waiting for has happened.
+    bool stirred = false;
+  };
+  struct KernelState {
+    KernelStart start;
+    int layer = 0;
+    bool has_claimed = false;
+    /// Of its commands that have been fetched: all that have not finished, and those that compute.
+    int64_t unfinished = 0;
+    int64_t computing = 0;
   };
 
   Slot& slot(Ticket ticket) { return window_[static_cast<size_t>(ticket) & (window_.size() - 1)]; }
+  KernelState& kernel(int64_t index) { return kernels_[index - kernels_finished_]; }
+  [[nodiscard]] int64_t kernels_fetched() const { return kernels_finished_ + std::ssize(kernels_); }
+  [[nodiscard]] bool has_finished(int64_t index) const {
+    return index < kernels_finished_ || kernels_[index - kernels_finished_].unfinished == 0;
+  }
+  void stir_all();
   void step();
   void fetch();
-  void launch();
-  void end_launch();
+  void retire_kernels();
+  void begin_turn(int64_t index);
+  [[nodiscard]] bool is_ready(const CoreState& state, const Slot& waiting) const;
   void issue_ready(CoreState& state);
+  void claim_for_kernel(int64_t index);
 
   Clock clock_;
   Cycles launch_time_;
   CommandSource& source_;
   Ledger& ledger_;
   std::vector<CoreState> cores_;
+  Sram* shared_ = nullptr;
   std::vector<Slot> window_;
   Ticket oldest_ = 0;
   Ticket fetched_ = 0;
-  /// The last command fetched is a launch, which has not finished.
-  bool at_launch_ = false;
-  bool launching_ = false;
+  /// Those that have not finished, oldest first.
+  std::deque<KernelState> kernels_;
+  int64_t kernels_finished_ = 0;
+  int64_t kernels_computed_ = 0;
+  /// The kernel that the ledger is booking cycles to.
+  int64_t turn_ = -1;
   bool ended_ = false;
   sc_core::sc_event changed_;
-  sc_core::sc_event launched_;
 };
 
 }  // namespace tpusim

@@ -7,18 +7,25 @@
 
 namespace tpusim {
 
-/// What a transfer carries. Write-back goes to HBM, and the others come from it.
+/// The memories, from the furthest from a core to the nearest. Shared memory is the chip's CMEM or,
+/// on a chip of several cores that has none, their VMEMs taken together.
+enum class Space : uint8_t { Hbm, Shared, Vmem };
+
+/// What a transfer carries. Write-back goes outward, and the others come in.
 enum class Payload : uint8_t { Weights, Activations, WriteBack };
 template <typename Value>
 using PerPayload = EnumArray<Payload, Value, 3>;
 
-/// A transfer between HBM and VMEM.
+/// A transfer between two memories.
 struct Copy {
+  /// In the outer one.
   AccessPattern pattern;
   Payload payload = Payload::Activations;
   DataType type = DataType::BFloat16;
+  Space outer = Space::Hbm;
+  Space inner = Space::Vmem;
 
-  [[nodiscard]] bool writes_hbm() const { return payload == Payload::WriteBack; }
+  [[nodiscard]] bool is_store() const { return payload == Payload::WriteBack; }
 };
 
 }  // namespace tpusim

@@ -13,13 +13,13 @@ struct Dma::Transfer : tlm::tlm_generic_payload {
 
   StridedAccess access;
   Ticket ticket = 0;
-  Picoseconds vmem_done;
+  Picoseconds inner_done;
 };
 
 Dma::Dma(const sc_core::sc_module_name& name, const DmaSpec& spec, bool ideal, Clock clock,
          CompletionSink& sink)
     : sc_module(name), spec_(spec), ideal_(ideal), clock_(clock), sink_(sink) {
-  hbm.register_nb_transport_bw(this, &Dma::respond);
+  outer.register_nb_transport_bw(this, &Dma::respond);
   SC_METHOD(end_due);
   sensitive << endings_.event();
   dont_initialize();
@@ -59,15 +59,15 @@ void Dma::start(const Copy& copy, Transfer& transfer) {
   transfer.set_address(copy.pattern.address);
 
   sc_core::sc_time delay = to_sc_time(spec_.setup);
-  transfer.set_command(copy.writes_hbm() ? tlm::TLM_READ_COMMAND : tlm::TLM_WRITE_COMMAND);
-  vmem->b_transport(transfer, delay);
-  transfer.vmem_done = time_now() + from_sc_time(delay);
+  transfer.set_command(copy.is_store() ? tlm::TLM_READ_COMMAND : tlm::TLM_WRITE_COMMAND);
+  inner->b_transport(transfer, delay);
+  transfer.inner_done = time_now() + from_sc_time(delay);
 
   delay = to_sc_time(spec_.setup);
-  transfer.set_command(copy.writes_hbm() ? tlm::TLM_WRITE_COMMAND : tlm::TLM_READ_COMMAND);
+  transfer.set_command(copy.is_store() ? tlm::TLM_WRITE_COMMAND : tlm::TLM_READ_COMMAND);
   transfer.set_response_status(tlm::TLM_INCOMPLETE_RESPONSE);
   tlm::tlm_phase phase = tlm::BEGIN_REQ;
-  if (hbm->nb_transport_fw(transfer, phase, delay) == tlm::TLM_COMPLETED) {
+  if (outer->nb_transport_fw(transfer, phase, delay) == tlm::TLM_COMPLETED) {
     end_after(transfer, delay);
   }
 }
@@ -81,8 +81,8 @@ tlm::tlm_sync_enum Dma::respond(tlm::tlm_generic_payload& transaction, tlm::tlm_
   return tlm::TLM_COMPLETED;
 }
 
-void Dma::end_after(Transfer& transfer, const sc_core::sc_time& hbm_delay) {
-  const Picoseconds done = std::max(transfer.vmem_done, time_now() + from_sc_time(hbm_delay));
+void Dma::end_after(Transfer& transfer, const sc_core::sc_time& outer_delay) {
+  const Picoseconds done = std::max(transfer.inner_done, time_now() + from_sc_time(outer_delay));
   endings_.add(clock_.edge(clock_.cycle_at(done)), &transfer);
 }
 

@@ -14,12 +14,12 @@
 
 namespace tpusim {
 
-/// A core's DMA engine. Descriptors start in the order of their arrival, each as one TLM
-/// transaction to HBM and one to VMEM; a transfer ends when both have.
+/// A DMA engine between two memories. Descriptors start in the order of their arrival, each as one
+/// TLM transaction to either memory; a transfer ends when both have.
 class Dma : public sc_core::sc_module {
  public:
-  tlm_utils::simple_initiator_socket<Dma> hbm{"hbm"};
-  tlm_utils::simple_initiator_socket<Dma> vmem{"vmem"};
+  tlm_utils::simple_initiator_socket<Dma> outer{"outer"};
+  tlm_utils::simple_initiator_socket<Dma> inner{"inner"};
 
   /// With `ideal`, every transfer ends at once.
   Dma(const sc_core::sc_module_name& name, const DmaSpec& spec, bool ideal, Clock clock,
@@ -37,7 +37,7 @@ class Dma : public sc_core::sc_module {
   void start(const Copy& copy, Transfer& transfer);
   tlm::tlm_sync_enum respond(tlm::tlm_generic_payload& transaction, tlm::tlm_phase& phase,
                              sc_core::sc_time& delay);
-  void end_after(Transfer& transfer, const sc_core::sc_time& hbm_delay);
+  void end_after(Transfer& transfer, const sc_core::sc_time& outer_delay);
   void end_due();
 
   DmaSpec spec_;

@@ -13,6 +13,14 @@ struct VmemSpec {
   PortBandwidth bandwidth{4096};
 };
 
+/// On-chip memory that the cores share. They reach it by DMA, as they do HBM.
+struct CmemSpec {
+  Bytes capacity;
+  /// The two ports work at once.
+  PortBandwidth read_bandwidth{2048};
+  PortBandwidth write_bandwidth{1024};
+};
+
 struct DmaSpec {
   /// From accepting a descriptor to its first request.
   Picoseconds setup;

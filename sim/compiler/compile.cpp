@@ -7,7 +7,7 @@
 #include "sim/compiler/kernels/layer_builder.h"
 #include "sim/compiler/partition/collectives.h"
 #include "sim/compiler/passes/statistics.h"
-#include "sim/compiler/tiling/tiling.h"
+#include "sim/compiler/scheduling/scheduling.h"
 #include "sim/compiler/tuning/tuner.h"
 
 namespace tpusim {
@@ -16,11 +16,12 @@ namespace {
 void make_layers(Compilation& c) {
   c.layers = build_layers(c.graph, c.placements, c.groups, c.chip, c.options);
   if (c.values.present()) {
-    std::get<MatrixTask>(c.layers.front().cores[0].task).values = c.values;
+    std::get<MatrixTask>(c.layers.front().task).values = c.values;
   }
   if (c.options.matmul_precision.value_or(MatmulPrecision::Default) != MatmulPrecision::Default &&
       std::ranges::none_of(c.layers, [](const Layer& layer) {
-        return layer.matrix() && layer.matrix()->nest.passes > 1;
+        const auto* matrix = std::get_if<MatrixTask>(&layer.task);
+        return matrix && matrix->nest.passes > 1;
       })) {
     c.graph.warnings.emplace_back(
         "--matmul-precision has no effect: the arrays multiply no floating-point operand in bf16");
@@ -30,6 +31,24 @@ void make_layers(Compilation& c) {
     c.graph.warnings.emplace_back(
         "the arrays multiply only int8, so other operands are quantized on the vector unit; "
         "--precision int8 avoids that");
+  }
+}
+
+void choose_spaces(Compilation& c) {
+  assign_spaces(find_residents(c.graph, c.placements, c.groups, c.layers, c.chip.hardware),
+                c.layers, c.mapper, c.chip);
+  bool spills = false;
+  for (size_t at = 0; c.chip.hardware.hbm.weights_only && at < c.layers.size(); ++at) {
+    for_each_stream(c.layers[at].task, [&](const Stream& stream) {
+      spills |=
+          stream.tensor >= 0 && stream.payload != Payload::Weights && stream.space == Space::Hbm;
+    });
+  }
+  if (spills) {
+    c.graph.warnings.emplace_back(
+        "hbm.weights_only is set, but some activations do not fit on the chip, so they pass "
+        "through "
+        "the weights' memory; a smaller batch avoids that");
   }
 }
 
@@ -50,10 +69,11 @@ constexpr auto kPasses = std::to_array<Pass>({
     {kLastPlanningPass, [](Compilation& c) {
        c.memory = plan_memory(c.graph, c.placements, c.groups); }},
     {"layers", make_layers},
-    {"core-split", [](Compilation& c) { split_among_cores(c.layers, c.chip.hardware); }},
-    {"units", [](Compilation& c) { choose_units(c.layers, c.chip); }},
-    {"tiling", [](Compilation& c) { choose_tilings(c.layers, c.chip); }},
+    {"spaces", choose_spaces},
+    {"mapping", [](Compilation& c) { map_layers(c.layers, c.mapper, c.chip); }},
     {"autotune", [](Compilation& c) { autotune(c.layers, c.chip); }},
+    {"prefetch", [](Compilation& c) { add_prefetches(c.layers, c.chip); }},
+    {"overlap", [](Compilation& c) { overlap_layers(c.layers, c.chip); }},
 });
 // clang-format on
 

@@ -6,6 +6,7 @@
 
 #include "sim/compiler/kernels/layer.h"
 #include "sim/compiler/memory/memory_plan.h"
+#include "sim/compiler/tiling/mapper.h"
 #include "sim/compiler/training/training.h"
 
 namespace tpusim {
@@ -24,6 +25,7 @@ struct Compilation {
   std::vector<FusedGroup> groups;
   MemoryPlan memory;
   std::vector<Layer> layers;
+  Mapper mapper{chip};
 };
 
 struct Pass {

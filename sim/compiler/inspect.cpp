@@ -45,10 +45,11 @@ std::string dump(const Compilation& compilation) {
   }
   for (size_t index = 0; index < compilation.groups.size(); ++index) {
     const FusedGroup& group = compilation.groups[index];
-    text += fmt::format(
-        "group of {} writes {}  # {}{}\n", fmt::join(group.ops, ","), tensors(group.writes),
-        layer_name(graph, group),
-        compilation.layers.empty() ? "" : ": " + describe_tiling(compilation.layers[index]));
+    text += fmt::format("group of {} writes {}  # {}{}\n", fmt::join(group.ops, ","),
+                        tensors(group.writes), layer_name(graph, group),
+                        compilation.layers.empty() || compilation.layers[index].cores.empty()
+                            ? ""
+                            : ": " + describe_tiling(compilation.layers[index]));
   }
   return text;
 }

@@ -67,10 +67,11 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
   const bool wired = mxu.model == MxuModel::Wired;
   const int64_t most_pes = wired ? kMaxWiredPes : kMaxClockedPes;
   if (mxu.model != MxuModel::Timed && pes > most_pes) {
-    throw InputError(place, fmt::format("cores x mxu.count x mxu.rows x mxu.cols, times any "
-                                        "mxu.rate above 1, is {}, and mxu.model "
-                                        "{} takes at most {}; timed gives the same cycles",
-                                        pes, wired ? "wired" : "clocked", most_pes));
+    throw InputError(place,
+                     fmt::format("cores x mxu.count x mxu.rows x mxu.cols, times any "
+                                 "mxu.rate or mxu.rows_per_cycle above 1, is {}, and mxu.model "
+                                 "{} takes at most {}; timed gives the same cycles",
+                                 pes, wired ? "wired" : "clocked", most_pes));
   }
 }
 

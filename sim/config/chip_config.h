@@ -1,6 +1,7 @@
 // A checked, typed chip description.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -11,13 +12,21 @@
 
 namespace tpusim {
 
+enum class CompilerMode : uint8_t { Xla, Best };
+inline constexpr EnumArray<CompilerMode, std::string_view, 2> kCompilerModeNames{{"xla", "best"}};
+
 /// What the chip's compiler may do.
 struct CompilerPolicy {
+  /// Under Best, the keys that imitate XLA do not bind the compiler.
+  CompilerMode mode = CompilerMode::Xla;
+  /// The arrays on which those keys were found to hold, such as "2x128x128 ws".
+  std::string xla_arrays;
   /// A filter's taps share a fold, as in im2col; otherwise each tap starts a fold of its own.
   bool taps_share_fold = true;
   /// The tiler may compute the transposed product, which makes the other operand stationary.
   bool swap_operands = true;
-  /// Small groups of a grouped convolution share a fold, along the array's diagonal.
+  /// Small groups of a convolution, or of a batched matmul, share a fold, along the array's
+  /// diagonal.
   bool pack_groups = true;
   /// A depthwise convolution may run on the vector unit, where that is faster.
   bool depthwise_on_vector = true;
@@ -26,10 +35,16 @@ struct CompilerPolicy {
   /// A core runs one instruction stream: a block and the vector work around it take turns, and
   /// each block is a loop of its own.
   bool serial_steps = false;
-  /// A layer norm works on a transposed copy of its input, and transposes its result back.
+  /// A layer norm transposes a program's input that it reads, and a program's result that it
+  /// writes.
   bool layer_norm_relayout = false;
   /// The share of VMEM that one layer's tiles may take.
   int64_t vmem_percent = 100;
+  /// Set aside for each layer's own tiles, so that no tensor stays in it.
+  Bytes scoped_vmem;
+  /// The program is timed alone: its first weights are copied whole before it computes, if they
+  /// fit.
+  bool program_prefetch = false;
   bool fusion = true;
   /// What needs a reduction's result starts a new pass over memory.
   bool reduction_ends_fusion = false;
@@ -38,6 +53,10 @@ struct CompilerPolicy {
   int64_t layout_sublanes = 1;
   /// An image whose batch does not fill the sublanes may put its width there instead.
   bool space_to_batch = true;
+
+  /// The same, with every key that imitates XLA at its default.
+  [[nodiscard]] CompilerPolicy without_xla() const;
+  bool operator==(const CompilerPolicy&) const = default;
 };
 
 struct ChipConfig {
@@ -72,6 +91,10 @@ void set_chip_key(ChipConfig& chip, std::string_view key, std::string_view value
 
 /// Checks the range of every key and the rules between keys. Throws InputError at `place`.
 void check_chip(const ChipConfig& chip, const std::string& place);
+
+/// What a user should know of how a run on the chip is compiled and timed, if `--compiler` is
+/// `asked`.
+std::vector<std::string> run_warnings(const ChipConfig& chip, std::optional<CompilerMode> asked);
 
 /// Every key of the chip, by its dotted name. Loading them gives the very same chip.
 std::vector<Setting> chip_settings(const ChipConfig& chip);

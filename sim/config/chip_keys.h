@@ -49,4 +49,7 @@ std::string chip_key_reference();
 /// Throws InputError at `place`.
 void check_hbm(const HbmSpec& hbm, const std::string& place);
 
+/// If the memory is one for which the `transfer` model was found to be coarse.
+std::optional<std::string> transfer_warning(const HbmSpec& hbm);
+
 }  // namespace tpusim

@@ -5,11 +5,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/memory/dram/address_map.h"
 #include "sim/config/quantity.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
 namespace {
+
+/// A shallower queue stalls on single bursts, which the `transfer` model does not follow.
+constexpr int64_t kLeastQueueDepth = 8;
 
 std::string spell(Picoseconds time) { return format_quantity(time.count(), kTimeUnits); }
 std::string spell(Bytes size) { return format_quantity(size.count(), kSizeUnits); }
@@ -101,6 +105,25 @@ void check_hbm(const HbmSpec& hbm, const std::string& place) {
   check_bursts(hbm, place);
   check_order(hbm.timing, place);
   check_refresh(hbm, place);
+}
+
+std::optional<std::string> transfer_warning(const HbmSpec& hbm) {
+  // It agrees with `command` where a run of addresses takes in every channel and bank group before
+  // the next column, and every column before the next bank.
+  const AddressMap map(hbm);
+  const int64_t column = map.digit(AddressField::Column).weight;
+  const auto is_below = [&](AddressField field) {
+    return map.digit(field).count == 1 || map.digit(field).weight < column;
+  };
+  const bool interleaves = is_below(AddressField::Channel) && is_below(AddressField::Group) &&
+                           map.digit(AddressField::Bank).weight > column;
+  if (hbm.model != HbmModel::Transfer || (interleaves && hbm.queue_depth >= kLeastQueueDepth)) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "with this {}, hbm.model transfer cannot stay within 3% of the DRAM's commands; --set "
+      "hbm.model=command is exact, and slower",
+      interleaves ? "hbm.queue_depth" : "hbm.mapping");
 }
 
 }  // namespace tpusim

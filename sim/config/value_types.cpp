@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "models/base/integer.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -50,6 +51,12 @@ Value ValueType<Value>::parse(std::string_view text, const Domain& domain,
     return parse_bool(text, place);
   } else if constexpr (std::is_same_v<Value, int64_t>) {
     return parse_integer(text, place, domain.range.min, domain.range.max);
+  } else if constexpr (std::is_same_v<Value, double>) {
+    const double value = parse_real(text, place);
+    require(value >= real(domain.range.min) && value <= real(domain.range.max),
+            "{}: {} is out of range; give {} to {}", place, quote(text), domain.range.min,
+            domain.range.max);
+    return value;
   } else if constexpr (std::is_same_v<Value, PortBandwidth>) {
     return parse_port(text, domain.range, place);
   } else {
@@ -78,7 +85,7 @@ std::string ValueType<Value>::describe(const Domain& domain) {
     return "text";
   } else if constexpr (std::is_same_v<Value, bool>) {
     return "`true`, `false`";
-  } else if constexpr (std::is_same_v<Value, int64_t>) {
+  } else if constexpr (std::is_arithmetic_v<Value>) {
     return fmt::format("{} to {}", domain.range.min, domain.range.max);
   } else if constexpr (std::is_same_v<Value, PortBandwidth>) {
     return describe_range(domain.range, kPortWidthUnits) + ", or " +
@@ -91,6 +98,7 @@ std::string ValueType<Value>::describe(const Domain& domain) {
 template struct ValueType<std::string>;
 template struct ValueType<bool>;
 template struct ValueType<int64_t>;
+template struct ValueType<double>;
 template struct ValueType<PortBandwidth>;
 template struct ValueType<Hertz>;
 template struct ValueType<Picoseconds>;

@@ -115,6 +115,9 @@ constexpr std::array kOptions{
     choice<kCompile, &CompileOptions::matmul_precision, kMatmulPrecisionNames>(
         "matmul-precision", "P",
         "default, high or highest: 1, 3 or 6 bf16 passes over operands wider than bf16"),
+    choice<kCompile, &CompileOptions::compiler, kCompilerModeNames>(
+        "compiler", "C",
+        "xla, or best, which drops every imitation of XLA (default: as the chip says)"),
     flag<&CompileOptions::train>("train", "a whole training step: forward, backward and update"),
     choice<kCompile, &CompileOptions::optimizer, kOptimizerNames>(
         "optimizer", "O", "sgd, momentum (default) or adam"),

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "models/base/integer.h"
-#include "sim/compiler/compile.h"
+#include "sim/compiler/fastest.h"
 #include "sim/compiler/lowering/program.h"
 #include "sim/compiler/tiling/tiling.h"
 #include "sim/engine/option_table.h"
@@ -27,8 +27,8 @@ struct Tally {
   [[nodiscard]] Cost cost(const ChipConfig& chip) const { return make_cost(activity, work, chip); }
 };
 
-void add_costs(Result& result, Compilation& compiled, const std::vector<Activity>& activities) {
-  const ChipConfig& chip = compiled.chip;
+void add_costs(Result& result, Compilation& compiled, const ChipConfig& chip,
+               const std::vector<Activity>& activities) {
   Tally all;
   PerPhase<Tally> phases;
   for (size_t i = 0; i < compiled.layers.size(); ++i) {
@@ -64,8 +64,9 @@ MemoryResult memory_result(const Graph& graph, const MemoryPlan& plan, const Chi
 }
 
 std::vector<std::string> warnings(const Graph& graph, const ChipConfig& chip,
-                                  const MemoryResult& memory) {
+                                  const CompileOptions& options, const MemoryResult& memory) {
   std::vector<std::string> all = chip.warnings;
+  std::ranges::copy(run_warnings(chip, options.compiler), std::back_inserter(all));
   all.insert(all.end(), graph.warnings.begin(), graph.warnings.end());
   if (!memory.fits) {
     all.push_back(
@@ -80,25 +81,26 @@ RunOutline outline(const std::vector<Layer>& layers) {
   RunOutline outline;
   for (const Layer& layer : layers) {
     outline.layer_names.push_back(layer.name);
-    outline.about_cycles +=
-        Cycles(static_cast<int64_t>(layer.cores[0].tiling.estimated_cycles)) * layer.runs;
   }
+  outline.about_cycles = Cycles(static_cast<int64_t>(estimated_cycles(layers)));
   return outline;
 }
 
-Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
+Result run(const Graph& workload, const BlockValues& values, const ChipConfig& chip,
            const RunOptions& options, const RunObservers& observers) {
   const ChipSpec& hardware = chip.hardware;
-  Compilation compiled{graph, chip, options.compile, values};
-  compile(compiled, {}, observers.after_pass);
-  Program program(compiled.layers, chip, observers.progress);
+  const std::unique_ptr<Candidate> fastest =
+      compile_fastest(workload, chip, options.compile, values, observers.after_pass);
+  Compilation& compiled = fastest->compiled;
+  const Graph& graph = compiled.graph;
+  Program program(compiled.layers, compiled.chip, observers.progress);
   if (observers.starting) {
     observers.starting(outline(compiled.layers));
   }
   TimelineRecorder timeline;
   Probes probes = observers.probes;
   probes.spans.push_back(&timeline);
-  const std::vector<Activity> activities = run_chip(hardware, program, probes);
+  ChipActivity activity = run_chip(hardware, program, probes);
 
   Result result;
   result.chip = chip_settings(chip);
@@ -106,13 +108,14 @@ Result run(Graph& graph, const BlockValues& values, const ChipConfig& chip,
   result.chip_name = chip.name;
   result.workload_name = graph.name;
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
-  add_costs(result, compiled, activities);
+  add_costs(result, compiled, chip, activity.layers);
+  result.cores = std::move(activity.cores);
   add_rates(result, graph, options.compile);
   result.memory = memory_result(graph, compiled.memory, hardware);
   result.job =
       estimate_job({result.total.seconds, result.examples_per_step, result.replicas}, options.job);
   result.timeline = timeline.timeline();
-  result.warnings = warnings(graph, chip, result.memory);
+  result.warnings = warnings(graph, chip, options.compile, result.memory);
   return result;
 }
 
@@ -129,22 +132,23 @@ auto checked(const Graph& graph, const RunOptions& options, Body body) {
 
 }  // namespace
 
-Result simulate_values(Graph graph, const BlockValues& values, const ChipConfig& chip,
+Result simulate_values(const Graph& graph, const BlockValues& values, const ChipConfig& chip,
                        const RunOptions& options, const RunObservers& observers) {
   return checked(graph, options, [&] { return run(graph, values, chip, options, observers); });
 }
 
 MemoryResult plan_only(Graph& graph, const ChipConfig& chip, const RunOptions& options) {
   return checked(graph, options, [&] {
-    Compilation compiled{graph, chip, options.compile};
+    const ChipConfig view = under_own_rules(chip, options.compile);
+    Compilation compiled{graph, view, options.compile};
     compile(compiled, kLastPlanningPass);
     return memory_result(graph, compiled.memory, chip.hardware);
   });
 }
 
-Result simulate(Graph graph, const ChipConfig& chip, const RunOptions& options,
+Result simulate(const Graph& graph, const ChipConfig& chip, const RunOptions& options,
                 const RunObservers& observers) {
-  return simulate_values(std::move(graph), {}, chip, options, observers);
+  return simulate_values(graph, {}, chip, options, observers);
 }
 
 Result simulate(const ChipConfig& chip, const RunOptions& options, const RunObservers& observers) {

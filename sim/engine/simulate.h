@@ -31,12 +31,12 @@ struct RunObservers {
 };
 
 /// Compiles the graph for the chip and runs it. Throws InputError if the chip cannot.
-Result simulate(Graph graph, const ChipConfig& chip, const RunOptions& options = {},
+Result simulate(const Graph& graph, const ChipConfig& chip, const RunOptions& options = {},
                 const RunObservers& observers = {});
 
 /// Runs a graph of one plain matmul, and computes `values.sums` in the PE grids. `mxu.model` must
 /// be one that has values.
-Result simulate_values(Graph graph, const BlockValues& values, const ChipConfig& chip,
+Result simulate_values(const Graph& graph, const BlockValues& values, const ChipConfig& chip,
                        const RunOptions& options, const RunObservers& observers = {});
 
 /// What simulate() would give as `memory`, without tiling or running anything. The graph is left

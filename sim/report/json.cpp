@@ -91,6 +91,12 @@ std::string format_json(const Result& result, const std::vector<Setting>& extra)
     put(root["phases"][std::string(kPhaseNames.values[i])], cost_metrics(),
         result.phases.values[i]);
   }
+  for (const PerCause<Cycles>& breakdown : result.cores) {
+    Json& core = root["cores"].emplace_back();
+    for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
+      core["breakdown"][std::string(kCauseNames.values[i])] = breakdown.values[i].count();
+    }
+  }
   root["memory"] = memory_json(result.memory);
   if (result.job) {
     put(root["schedule"], job_metrics(), *result.job);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "sim/result/limit.h"
 #include "sim/result/metrics.h"
 #include "sim/support/terminal/figures.h"
 #include "sim/support/terminal/printable.h"
@@ -136,26 +137,28 @@ std::string format_phases(const Result& result) {
 }
 
 std::string cause_note(Cause cause, const Cost& total) {
-  const Cycles stalled = total.breakdown[Cause::Memory];
-  if (cause != Cause::Memory || stalled == Cycles(0)) {
+  if (cause != Cause::Memory || total.breakdown[Cause::Memory] == Cycles(0)) {
     return std::string(kCauseDefinitions[cause]);
   }
+  const PerWait<Cycles>& path = total.critical_path;
+  if (path[Wait::OnChipCopy] > path[Wait::HbmLatency] + path[Wait::HbmBandwidth]) {
+    return "mostly copies on the chip";
+  }
   constexpr PerPayload<std::string_view> kAwaited{{"weights", "activations", "write-back"}};
-  const MemoryStalls& stalls = total.memory_stalls;
-  const auto& awaiting = stalls.awaiting.values;
+  const auto& awaiting = total.memory_stalls.awaiting.values;
   const auto most = static_cast<Payload>(std::ranges::max_element(awaiting) - awaiting.begin());
   return fmt::format("mostly {}, by {}", kAwaited[most],
-                     stalls.latency > stalls.bandwidth ? "latency" : "bandwidth");
+                     path[Wait::HbmLatency] > path[Wait::HbmBandwidth] ? "latency" : "bandwidth");
 }
 
 std::string format_causes(const Cost& total) {
   std::vector<TextRow> rows;
   for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
-    const double fraction = share(total.breakdown.values[i], total);
+    const double fraction = share(by_cause(total.critical_path).values[i], total);
     rows.push_back({std::string(kCauseNames.values[i]), format_percent(fraction),
                     format_bar(fraction), cause_note(static_cast<Cause>(i), total)});
   }
-  return "Cycles by cause\n" + format_text_table(std::move(rows), "<><<", "  ");
+  return "Critical path, by cause\n" + format_text_table(std::move(rows), "<><<", "  ");
 }
 
 /// Layers of equal cost keep the workload's order.
@@ -188,13 +191,15 @@ std::string format_layers(const Result& result, size_t count) {
 std::string format_summary(const Result& result) {
   const std::string headline = format_headline(result) + format_misfit(result);
   const std::string causes = format_phases(result) + format_causes(result.total);
-  // When the screen is full, layers give way first, and then the three blank lines. The title and
-  // the layers' heading take a line each.
-  const size_t used = 2 + static_cast<size_t>(std::ranges::count(headline + causes, '\n'));
+  // When the screen is full, layers give way first, and then the three blank lines. The limit, the
+  // title and the layers' heading take a line each.
+  const size_t used = 3 + static_cast<size_t>(std::ranges::count(headline + causes, '\n'));
   const bool spaced = used + 3 + kFewestLayers <= kScreenLines;
   const size_t layers = std::min(kMostLayers, kScreenLines - used - (spaced ? 3 : 0));
-  return fmt::format("{1}{0}{2}{0}{3}{0}{4}", spaced ? "\n" : "", format_title(result), headline,
-                     causes, format_layers(result, layers));
+  return fmt::format(
+      "{1}{0}{2}{0}{3}{0}{4}", spaced ? "\n" : "",
+      find_limit(result.total.critical_path).sentence() + "\n" + format_title(result), headline,
+      causes, format_layers(result, layers));
 }
 
 }  // namespace tpusim

@@ -10,15 +10,16 @@ constexpr PerUnit<std::string_view> kBusyDefinitions{{
     "the vector unit is working",
     "HBM is serving a transfer",
     "a link to another replica is sending",
+    "a copy between VMEM and shared on-chip memory is under way",
 }};
 
-/// A metric for each element of an array.
+/// A metric for each of the first elements of an array.
 template <typename Enum, typename Value, size_t Size>
 void add_group(std::vector<Metric<Cost>>& table, const std::string& prefix, std::string_view unit,
                EnumArray<Enum, Value, Size> Cost::*member,
                const EnumArray<Enum, std::string_view, Size>& names,
-               const EnumArray<Enum, std::string_view, Size>& definitions) {
-  for (size_t i = 0; i < Size; ++i) {
+               const EnumArray<Enum, std::string_view, Size>& definitions, size_t count = Size) {
+  for (size_t i = 0; i < count; ++i) {
     table.push_back({prefix + std::string(names.values[i]), unit, definitions.values[i],
                      [member, i](const Cost& cost) { return plain((cost.*member).values[i]); }});
   }
@@ -31,7 +32,8 @@ void add_memory_system(std::vector<Metric<Cost>>& table) {
   table.insert(table.end(),
                {
                    {"hbm_bytes_per_second", "bytes/s",
-                    "the bandwidth achieved: bytes read and written over `seconds`",
+                    "bytes read and written over `seconds`; above the peak in a layer whose "
+                    "weights came earlier",
                     field(&Cost::hbm_bytes_per_second)},
                    {"row_hit_rate", "0 to 1",
                     "the share of DRAM bursts that found their row open; 0 if memory is ideal",
@@ -81,11 +83,11 @@ void add_accesses(std::vector<Metric<Cost>>& table) {
   for (const Operand& operand :
        {Operand{Payload::Activations, "activations",
                 "from VMEM into the arrays, again for each fold that needs them",
-                "into VMEM from HBM"},
+                "into VMEM by DMA"},
         Operand{Payload::Weights, "weights",
                 "from VMEM into the arrays, again for each fold that needs them",
-                "into VMEM from HBM"},
-        Operand{Payload::WriteBack, "results", "from VMEM to HBM",
+                "into VMEM by DMA"},
+        Operand{Payload::WriteBack, "results", "out of VMEM by DMA",
                 "into VMEM from the accumulators"}}) {
     add("vmem_reads." + operand.name, "elements", operand.reads,
         [payload = operand.payload](const Accesses& all) { return all.vmem_reads[payload]; });
@@ -102,7 +104,7 @@ void add_accesses(std::vector<Metric<Cost>>& table) {
       std::mem_fn(&Accesses::vector_store_bytes));
 }
 
-std::vector<Metric<Cost>> make_cost_metrics() {
+std::vector<Metric<Cost>> make_format_1_metrics() {
   std::vector<Metric<Cost>> table{
       {"cycles", "cycles", "of the core clock; the layers' cycles add up to the total",
        field(&Cost::cycles)},
@@ -123,8 +125,11 @@ std::vector<Metric<Cost>> make_cost_metrics() {
        field(&Cost::vmem_peak_bytes)},
   };
   add_group(table, "breakdown.", "cycles", &Cost::breakdown, kCauseNames, kCauseDefinitions);
-  add_group(table, "busy.", "cycles", &Cost::busy, kUnitNames, kBusyDefinitions);
-  table.push_back({"bound", "", "the busiest unit (`mxu`, `vector`, `hbm` or `link`), or `launch`",
+  add_group(table, "busy.", "cycles", &Cost::busy, kUnitNames, kBusyDefinitions,
+            static_cast<size_t>(Unit::OnChip));
+  table.push_back({"bound", "",
+                   "the unit with the most of `critical_path` (`mxu`, `vector`, `hbm`, `on_chip` "
+                   "or `link`), or `launch`",
                    field(&Cost::bound)});
   table.push_back({"mapping_efficiency", "0 to 1",
                    "the share of PEs that do useful work while operands enter the arrays",
@@ -135,7 +140,24 @@ std::vector<Metric<Cost>> make_cost_metrics() {
   return table;
 }
 
+std::vector<Metric<Cost>> make_cost_metrics() {
+  std::vector<Metric<Cost>> table = make_format_1_metrics();
+  for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
+    table.push_back({"critical_path." + std::string(kCauseNames.values[i]), "cycles",
+                     kCauseDefinitions.values[i], [i](const Cost& cost) {
+                       return plain(by_cause(cost.critical_path).values[i]);
+                     }});
+  }
+  table.push_back({"busy.on_chip", "cycles", kBusyDefinitions[Unit::OnChip],
+                   [](const Cost& cost) { return plain(cost.busy[Unit::OnChip]); }});
+  table.push_back({"on_chip_bytes", "bytes", "copied between VMEM and shared on-chip memory",
+                   [](const Cost& cost) { return plain(cost.accesses.on_chip_bytes); }});
+  return table;
+}
+
 }  // namespace
+
+size_t format_1_cost_metrics() { return make_format_1_metrics().size(); }
 
 Metrics<Cost> cost_metrics() {
   static const std::vector<Metric<Cost>> table = make_cost_metrics();

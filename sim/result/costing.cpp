@@ -4,21 +4,13 @@
 #include <numeric>
 
 #include "models/base/integer.h"
+#include "sim/result/limit.h"
 
 namespace tpusim {
 namespace {
 
 double peak_macs_per_cycle(const ChipSpec& chip, DataType type) {
-  return real(chip.cores * chip.mxu.count * chip.mxu.rows * chip.mxu.cols) * chip.mxu.rate[type];
-}
-
-std::string bound_of(const Activity& activity) {
-  const auto& busy = activity.busy.values;
-  const auto* busiest = std::max_element(busy.begin(), busy.end());
-  if (activity.breakdown[Cause::Launch] > *busiest) {
-    return std::string(kCauseNames[Cause::Launch]);
-  }
-  return std::string(kUnitNames[static_cast<Unit>(busiest - busy.begin())]);
+  return real(chip.cores) * chip.macs_per_cycle(type);
 }
 
 }  // namespace
@@ -61,6 +53,7 @@ Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chi
   cost.link_bytes = activity.accesses.link_bytes;
   cost.vmem_peak_bytes = activity.vmem_peak_bytes;
   cost.breakdown = activity.breakdown;
+  cost.critical_path = activity.critical_path;
   cost.busy = activity.busy;
   cost.memory_stalls = activity.memory_stalls;
   if (const DramCounts& dram = activity.dram; dram.bursts > 0) {
@@ -72,7 +65,7 @@ Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chi
   if (cost.energy_joules > 0) {
     cost.tflops_per_watt = 2e-12 * real(work.macs) / cost.energy_joules;
   }
-  cost.bound = bound_of(activity);
+  cost.bound = find_limit(activity.critical_path).unit;
   return cost;
 }
 

@@ -21,9 +21,9 @@ PerComponent<double> estimate_joules(const Accesses& counts, const EnergyCosts& 
   energy[Component::Accumulators] =
       moved(Bytes(counts.accumulator_reads + counts.accumulator_writes) * kAccumulatorBytes,
             costs.accumulator);
-  energy[Component::Vmem] = moved(
-      hbm + counts.array_read_bytes + sums + counts.vector_load_bytes + counts.vector_store_bytes,
-      costs.vmem);
+  energy[Component::Vmem] = moved(hbm + counts.on_chip_bytes * 2 + counts.array_read_bytes + sums +
+                                      counts.vector_load_bytes + counts.vector_store_bytes,
+                                  costs.vmem);
   energy[Component::Hbm] = moved(hbm, costs.hbm);
   return energy;
 }

@@ -3,6 +3,8 @@
 #include <limits>
 #include <vector>
 
+#include "sim/result/limit.h"
+
 namespace tpusim {
 namespace {
 
@@ -132,6 +134,8 @@ Metrics<Result> run_metrics() {
        field(&Result::peak_flops_per_second)},
       {"peak_hbm_bytes_per_second", "bytes/s", "HBM's peak bandwidth; 0 if memory is ideal",
        field(&Result::peak_hbm_bytes_per_second)},
+      {"limited_by", "", "the sentence that opens the summary, for people to read",
+       [](const Result& result) { return find_limit(result.total.critical_path).sentence(); }},
   };
   return table;
 }

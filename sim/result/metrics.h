@@ -25,6 +25,8 @@ using Metrics = std::span<const Metric<Source>>;
 
 /// Of the total and of each layer.
 Metrics<Cost> cost_metrics();
+/// So many of them stand before a sweep's own columns. Newer ones follow, so that no column moves.
+size_t format_1_cost_metrics();
 /// What a layer is, as against what it costs.
 Metrics<LayerResult> layer_metrics();
 Metrics<MemoryResult> memory_metrics();
@@ -40,16 +42,16 @@ inline constexpr PerCause<std::string_view> kCauseDefinitions{{
     "the vector unit is working",
     "waiting for a transfer",
     "waiting for other replicas",
-    "starting a layer",
+    "starting the program",
 }};
 
 /// The tables in Markdown, as docs/results.md has them.
 std::string format_glossary();
 
-/// The part of `breakdown.matrix` that arrays at their peak would not have needed.
+/// The part of `critical_path.matrix` that arrays at their peak would not have needed.
 Cycles padding_cycles(const Cost& cost);
 
-/// The losses in order, then `useful`. They add up to `cycles`.
+/// The losses on the critical path in order, then `useful`. They add up to `cycles`.
 Metrics<Cost> waterfall_metrics();
 
 template <typename Value>

@@ -30,6 +30,7 @@ struct Cost {
   /// The most that VMEM held at once, partial sums included.
   Bytes vmem_peak_bytes;
   PerCause<Cycles> breakdown;
+  PerWait<Cycles> critical_path;
   PerUnit<Cycles> busy;
   MemoryStalls memory_stalls;
   double hbm_bytes_per_second = 0;
@@ -38,7 +39,7 @@ struct Cost {
   PerComponent<double> energy;
   double energy_joules = 0;
   double tflops_per_watt = 0;
-  /// The name of the busiest unit, or "launch".
+  /// The name of the unit with the most of the critical path, or "launch".
   std::string bound;
 };
 
@@ -100,6 +101,8 @@ struct Result {
   Cost total;
   PerPhase<Cost> phases;
   std::vector<LayerResult> layers;
+  /// Each core's own breakdown, over the layers that it takes part in.
+  std::vector<PerCause<Cycles>> cores;
   MemoryResult memory;
   std::optional<JobEstimate> job;
   std::vector<std::string> warnings;

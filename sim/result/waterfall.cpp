@@ -1,8 +1,13 @@
+// The cycles of a run that arrays at their peak would not have needed, by what the critical path
+// spent them on. Useful work that hides behind another unit is taken off that unit's loss.
 #include "sim/result/metrics.h"
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
+
+#include "models/base/integer.h"
 
 namespace tpusim {
 namespace {
@@ -12,17 +17,28 @@ Cycles useful_cycles(const Cost& cost) {
                   cost.breakdown[Cause::Matrix]);
 }
 
+/// That of Cause::Matrix is padding.
+PerCause<Cycles> losses(const Cost& cost) {
+  PerCause<Cycles> path = by_cause(cost.critical_path);
+  const Cycles padding = padding_cycles(cost);
+  const Cycles launch = std::exchange(path[Cause::Launch], {});
+  path[Cause::Matrix] = {};
+  PerCause<Cycles> lost{
+      apportion(path.values, cost.cycles - useful_cycles(cost) - padding - launch)};
+  lost[Cause::Matrix] = padding;
+  lost[Cause::Launch] = launch;
+  return lost;
+}
+
 std::vector<Metric<Cost>> make_waterfall_metrics() {
-  std::vector<Metric<Cost>> table{
-      {"padding", "cycles",
-       "`breakdown.matrix` less `useful`: PEs multiply padding, lack work or repeat a pass",
-       [](const Cost& cost) { return padding_cycles(cost).count(); }}};
+  std::vector<Metric<Cost>> table;
   for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
-    if (static_cast<Cause>(i) != Cause::Matrix) {
-      table.push_back({std::string(kCauseNames.values[i]), "cycles", kCauseDefinitions.values[i],
-                       [i](const Cost& cost) { return cost.breakdown.values[i].count(); }});
-    }
+    table.push_back({std::string(kCauseNames.values[i]), "cycles", kCauseDefinitions.values[i],
+                     [i](const Cost& cost) { return losses(cost).values[i].count(); }});
   }
+  table.front().key = "padding";
+  table.front().definition =
+      "of `critical_path.matrix`: PEs multiply padding, lack work or repeat a pass";
   table.push_back({"useful", "cycles",
                    "what the MXUs' useful MACs would take at peak, to the nearest cycle",
                    [](const Cost& cost) { return useful_cycles(cost).count(); }});
@@ -32,7 +48,12 @@ std::vector<Metric<Cost>> make_waterfall_metrics() {
 }  // namespace
 
 Cycles padding_cycles(const Cost& cost) {
-  return cost.breakdown[Cause::Matrix] - useful_cycles(cost);
+  const Cycles fed = cost.breakdown[Cause::Matrix];
+  const Cycles on_path = cost.critical_path[Wait::Matrix];
+  const Cycles useful = useful_cycles(cost);
+  // The path may meet more than the mean core's share of the work, or only a part of it.
+  return on_path >= fed ? on_path - useful
+                        : Cycles(mul_div(on_path.count(), (fed - useful).count(), fed.count()));
 }
 
 Metrics<Cost> waterfall_metrics() {

@@ -44,9 +44,10 @@ Graph random_layer(Random& random, int64_t scale) {
   return conv_graph(image, groups * size(features), window, groups);
 }
 
-Graph random_network(Random& random) {
+Graph random_network(Random& random, std::optional<int64_t> batch) {
   GraphBuilder builder("network");
-  const Shape image{random.log_between(1, 20), random.between(1, 40), 12, random.between(9, 20)};
+  const Shape image{batch.value_or(random.log_between(1, 20)), random.between(1, 40), 12,
+                    random.between(9, 20)};
   std::vector<TensorId> made{builder.input("x", image)};
   const auto alike = [&](TensorId x) {
     return *std::ranges::find_if(

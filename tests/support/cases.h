@@ -1,6 +1,7 @@
 // Workloads and chips for the tests of whole runs.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,7 @@ Graph conv_graph(const Shape& image, int64_t filters, Window window, int64_t gro
 Graph random_layer(Random& random, int64_t scale);
 
 /// A small convolutional network with branches, and a head of assorted operators.
-Graph random_network(Random& random);
+Graph random_network(Random& random, std::optional<int64_t> batch = {});
 
 /// `--set` arguments that turn tpu-v3 into a chip with arrays up to `side` a side.
 std::vector<std::string> random_chip(Random& random, int64_t side);

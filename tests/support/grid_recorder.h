@@ -35,7 +35,7 @@ class GridRecorder : public GridObserver {
       words.insert(words.end(), out.valid.begin(), out.valid.end());
       words.insert(words.end(), {in.control, out.control});
       for (int64_t row = 0; row < std::ssize(in.west); ++row) {
-        for (int64_t col = 0; col < std::ssize(in.north); ++col) {
+        for (int64_t col = 0; col < std::ssize(out.south); ++col) {
           const PeState pe = now.pe(array, row, col);
           keep({pe.eastbound, pe.southbound, pe.held, pe.shadow});
           words.push_back(pe.control);

@@ -23,7 +23,7 @@ TEST(Completion, OffersWhatMayStandInEachPlace) {
   EXPECT_EQ(offers("run mlp --ba"), "--batch");
   EXPECT_EQ(offers("run mlp -c tpu-v5"), "tpu-v5e tpu-v5p");
   EXPECT_EQ(offers("run mlp --chip = text"), "textbook");
-  EXPECT_EQ(offers("fit mlp --set mxu.ro"), "mxu.rows=");
+  EXPECT_EQ(offers("fit mlp --set mxu.col"), "mxu.cols=");
   EXPECT_EQ(offers("sweep arr"), "array-size");
   EXPECT_EQ(offers("validate tpu-v5"), "tpu-v5e-matmul");
 }

@@ -39,7 +39,8 @@ void expect_refusal(const Words& arguments, const Words& texts) {
 
 TEST(Run, SummarisesResNet50OnOneScreen) {
   const std::string summary = output({"run", "resnet50"});
-  EXPECT_THAT(summary, AllOf(StartsWith("resnet50 on tpu-v3, batch 1\n"), HasSubstr("4.09 GMAC"),
+  EXPECT_THAT(summary, AllOf(StartsWith("Limited by the MXUs, with "),
+                             HasSubstr("\nresnet50 on tpu-v3, batch 1\n"), HasSubstr("4.09 GMAC"),
                              HasSubstr("25,557,032 parameters")));
   const auto lines = split(summary, '\n');
   EXPECT_LE(lines.size(), 24);

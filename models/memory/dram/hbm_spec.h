@@ -47,6 +47,8 @@ struct HbmSpec {
   Bytes capacity{int64_t{16} << 30};
   /// What the runtime keeps for itself.
   Bytes reserved;
+  /// The host puts inputs straight into on-chip memory, and takes results from there.
+  bool weights_only = false;
   /// The peak of all channels together. The pin rate follows from it.
   BytesPerSecond bandwidth{450'000'000'000};
   int64_t stacks = 2;

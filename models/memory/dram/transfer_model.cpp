@@ -54,17 +54,24 @@ double TransferModel::from_channel_time(double time) const {
   return time + std::max(0.0, refreshes) * refresh_loss_;
 }
 
-/// Bursts follow at tCCD_S only if the queue holds other bank groups to turn to.
+/// Bursts follow at tCCD_S only while the queue holds other bank groups to turn to. Where a channel
+/// gets a run of bursts for one group and then a run for the next, each run shares the queue for
+/// its first `queue_depth` bursts and for its last.
 double TransferModel::burst_pitch(const AccessProfile& profile) const {
+  const auto pitch = [&](double groups) {
+    return std::max(burst_,
+                    real(spec_.timing.ccd_l) * clock_ / std::min(groups, real(profile.groups)));
+  };
   const AddressMap::Digit& group = map_.digit(AddressField::Group);
-  double groups = real(profile.groups);
-  if (group.weight > map_.digit(AddressField::Column).weight) {
-    const double rows_queued = real(spec_.queue_depth) * profile.rows / real(profile.bursts);
-    const AddressMap::Digit& bank = map_.digit(AddressField::Bank);
-    const int64_t rows_a_group = bank.weight < group.weight ? profile.banks / profile.groups : 1;
-    groups = std::clamp(rows_queued / real(rows_a_group), 1.0, groups);
+  if (group.weight < map_.digit(AddressField::Column).weight) {
+    return pitch(real(profile.groups));
   }
-  return std::max(burst_, real(spec_.timing.ccd_l) * clock_ / groups);
+  const AddressMap::Digit& bank = map_.digit(AddressField::Bank);
+  const int64_t rows_a_group = bank.weight < group.weight ? profile.banks / profile.groups : 1;
+  const double run = real(rows_a_group) * real(profile.bursts) / profile.rows;
+  const double runs_queued = real(spec_.queue_depth) / run;
+  const double shared = std::min(1.0, 2 * runs_queued);
+  return shared * pitch(std::max(2.0, runs_queued)) + (1 - shared) * pitch(1);
 }
 
 /// The time for which a transfer holds each of its channels: the longest of what the data bus, the

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "models/base/integer.h"
+
 namespace tpusim {
 namespace {
 
@@ -11,9 +13,18 @@ TileLoad total_load(const Pipeline& pipeline) {
          pipeline.out.mean * pipeline.out.count;
 }
 
-/// The first load and the last store, which nothing hides.
+double latency_of(const Pipeline& pipeline, TileLoad load) {
+  return load.transfers() > 0 ? pipeline.latency : 0;
+}
+
+double end_latencies(const Pipeline& pipeline) {
+  return latency_of(pipeline, pipeline.lhs.first + pipeline.rhs.first) +
+         latency_of(pipeline, pipeline.out.mean);
+}
+
+/// The first load and the last store, which the layer's own work does not hide.
 double exposed_cycles(const Pipeline& pipeline) {
-  return 2 * pipeline.latency + pipeline.lhs.first.serial() + pipeline.rhs.first.serial() +
+  return end_latencies(pipeline) + pipeline.lhs.first.serial() + pipeline.rhs.first.serial() +
          pipeline.out.mean.serial();
 }
 
@@ -21,16 +32,16 @@ double exposed_cycles(const Pipeline& pipeline) {
 /// drain, which a second buffer halves only where the neighbouring steps are alike.
 double step_cycles(const Pipeline& pipeline, TileLoad in, TileLoad out, bool isolated) {
   const TileLoad both = in + out;
-  const double wait = both.memory > 0 ? pipeline.latency + both.memory : 0;
+  const double wait = latency_of(pipeline, both) + both.transfers();
   const double refill = wait + in.vector + pipeline.fill;
   if (pipeline.buffers == 1) {
     return refill + pipeline.block + out.vector;
   }
   if (pipeline.serial) {
-    return std::max({pipeline.block + pipeline.fill + both.vector, both.memory,
+    return std::max({pipeline.block + pipeline.fill + both.vector, both.transfers(),
                      isolated ? wait : (refill + pipeline.block) / 2});
   }
-  return std::max({pipeline.block, both.memory, both.vector,
+  return std::max({pipeline.block, both.transfers(), both.vector,
                    isolated ? refill : (refill + pipeline.block) / 2});
 }
 
@@ -39,9 +50,10 @@ double step_cycles(const Pipeline& pipeline, TileLoad in, TileLoad out, bool iso
 double least_cycles(const Pipeline& pipeline) {
   const TileLoad total = total_load(pipeline);
   const double turns =
-      pipeline.serial ? pipeline.steps * pipeline.block + total.vector + 2 * pipeline.latency : 0;
+      pipeline.serial ? pipeline.steps * pipeline.block + total.vector + end_latencies(pipeline)
+                      : 0;
   return std::max(std::max(turns, exposed_cycles(pipeline) + pipeline.steps * pipeline.block),
-                  2 * pipeline.latency + std::max(total.memory, total.vector));
+                  end_latencies(pipeline) + std::max(total.transfers(), total.vector));
 }
 
 double forecast_cycles(const Pipeline& pipeline) {
@@ -68,9 +80,17 @@ double forecast_cycles(const Pipeline& pipeline) {
   }
   // The sums' buffer goes round a loop too: multiply, drain, finish, store.
   const double sums_loop = pipeline.steps / out.count * pipeline.block + pipeline.fill +
-                           out.mean.serial() + pipeline.latency;
+                           out.mean.serial() + latency_of(pipeline, out.mean);
   cycles += std::max(middle, (out.count - 1) * sums_loop / pipeline.buffers);
   return std::max(cycles, least_cycles(pipeline));
+}
+
+Demand demand_of(const Pipeline& pipeline) {
+  const TileLoad total = total_load(pipeline);
+  const double core = pipeline.serial
+                          ? pipeline.steps * (pipeline.block + pipeline.fill) + total.vector
+                          : std::max(pipeline.steps * pipeline.block, total.vector) + pipeline.fill;
+  return {total.memory, std::max(core, total.shared)};
 }
 
 CostGuide::CostGuide(const ChipSpec& chip, int cores)
@@ -83,21 +103,29 @@ double CostGuide::latency() const {
   return chip_.transfer_latency().real() * cycles_per_picosecond_;
 }
 
-double CostGuide::untiled(double core_cycles, Bytes traffic) const {
-  const double memory =
-      chip_.ideal_memory() ? 0 : traffic.real() / chip_.hbm.bandwidth.real() * chip_.clock.real();
-  return 2 * latency() + std::max(core_cycles, memory) + std::min(core_cycles, memory) / 2;
+double CostGuide::untiled(int64_t macs, Bytes traffic) const {
+  const double arrays =
+      real(macs) / chip_.macs_per_cycle(chip_.mxu.multiplied_type(DataType::BFloat16));
+  const double memory = transfer({{.run = traffic}}).memory;
+  return 2 * latency() + std::max(arrays, memory) + std::min(arrays, memory) / 2;
 }
 
-double CostGuide::transfer(const AccessPattern& pattern) const {
-  if (chip_.ideal_memory()) {
-    return 0;
+TileLoad CostGuide::transfer(const Copy& copy) const {
+  const Bytes bytes = copy.pattern.bytes();
+  if (chip_.ideal_memory() || copy.outer == Space::Vmem || bytes == Bytes(0)) {
+    return {};
   }
-  const double moving =
-      std::max(cores_ * memory_.mean_picoseconds(pattern) * cycles_per_picosecond_,
-               chip_.vmem_port_cycles(pattern.bytes()));
-  // A transfer also holds one of the DMA engine's slots, through its latency.
-  return std::max(moving, (moving + latency()) / static_cast<double>(chip_.dma.outstanding));
+  const auto held_for = [&](double alone) {
+    const double moving = std::max(cores_ * alone, chip_.vmem_port_cycles(bytes));
+    // A transfer also holds one of the DMA engine's slots, through its latency.
+    return std::max(moving, (moving + latency()) / real(chip_.dma.outstanding));
+  };
+  if (copy.outer == Space::Hbm) {
+    return {.memory = held_for(memory_.mean_picoseconds(copy.pattern) * cycles_per_picosecond_)};
+  }
+  const CmemSpec shared = chip_.shared_memory();
+  const PortBandwidth port = copy.is_store() ? shared.write_bandwidth : shared.read_bandwidth;
+  return {.shared = held_for(bytes.real() / port.bytes_per_cycle(chip_.clock))};
 }
 
 }  // namespace tpusim

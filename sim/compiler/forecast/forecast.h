@@ -11,21 +11,27 @@
 // So the forecast is the exposed ends, plus the steps between, by the kinds of tile that they move.
 #pragma once
 
+#include <algorithm>
+
 #include "models/chip/vector_work.h"
 #include "models/memory/dram/transfer_model.h"
 
 namespace tpusim {
 
-/// The cycles for which one tile holds HBM and the vector unit.
+/// The cycles for which one tile holds HBM, shared on-chip memory and the vector unit.
 struct TileLoad {
   double memory = 0;
+  double shared = 0;
   double vector = 0;
 
   friend TileLoad operator+(TileLoad a, TileLoad b) {
-    return {a.memory + b.memory, a.vector + b.vector};
+    return {a.memory + b.memory, a.shared + b.shared, a.vector + b.vector};
   }
-  friend TileLoad operator*(TileLoad a, double n) { return {a.memory * n, a.vector * n}; }
-  [[nodiscard]] double serial() const { return memory + vector; }
+  friend TileLoad operator*(TileLoad a, double n) {
+    return {a.memory * n, a.shared * n, a.vector * n};
+  }
+  [[nodiscard]] double serial() const { return memory + shared + vector; }
+  [[nodiscard]] double transfers() const { return std::max(memory, shared); }
 };
 
 /// One of a layer's tensors, as the steps see it.
@@ -57,6 +63,14 @@ double least_cycles(const Pipeline& pipeline);
 
 double forecast_cycles(const Pipeline& pipeline);
 
+/// The cycles for which all the steps hold HBM, and those that they would take if it were ideal.
+struct Demand {
+  double memory = 0;
+  double core = 0;
+};
+
+Demand demand_of(const Pipeline& pipeline);
+
 /// What transfers and vector work cost on a chip, in core cycles.
 class CostGuide {
  public:
@@ -64,12 +78,12 @@ class CostGuide {
   CostGuide(const ChipSpec& chip, int cores);
 
   [[nodiscard]] double latency() const;
-  [[nodiscard]] double transfer(const AccessPattern& pattern) const;
+  /// Between VMEM and the copy's outer memory, unless that is VMEM too.
+  [[nodiscard]] TileLoad transfer(const Copy& copy) const;
   [[nodiscard]] double loop_cycles() const { return static_cast<double>(chip_.vector.loop_cycles); }
   [[nodiscard]] double vector(const VectorWork& work) const { return vector_cycles(chip_, work); }
-  /// For work that is not yet tiled, and so hides its traffic behind the core's cycles only in
-  /// part.
-  [[nodiscard]] double untiled(double core_cycles, Bytes traffic) const;
+  /// For work that is not yet tiled, and so hides its traffic behind the arrays only in part.
+  [[nodiscard]] double untiled(int64_t macs, Bytes traffic) const;
 
  private:
   const ChipSpec& chip_;

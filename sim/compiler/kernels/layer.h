@@ -27,15 +27,25 @@ struct Tiling {
   /// With 2, a step's transfers overlap the work of its neighbours.
   int64_t buffers = 2;
   int64_t steps = 1;
-  /// The tiler's forecast. It ranks tilings and is never reported.
+  /// The most VMEM that its buffers take.
+  Bytes scratch;
+  /// The tiler's forecast. It guides the compiler and is never reported.
   double estimated_cycles = 0;
+  Demand demand;
 
   [[nodiscard]] Side inner() const { return outer == Side::Lhs ? Side::Rhs : Side::Lhs; }
+};
+
+/// A part of a later layer's input, to be brought into VMEM.
+struct Prefetch {
+  Stream stream;
+  int for_layer = 0;
 };
 
 struct CoreTask {
   Task task;
   Tiling tiling;
+  std::vector<Prefetch> prefetches;
 };
 
 /// A fused group, as the Result names it, and all of its work.
@@ -49,11 +59,31 @@ struct Layer {
   Phase phase = Phase::Forward;
   /// Once for each accumulated batch, or once.
   int64_t runs = 1;
-  /// One for each core that takes part.
+  /// All of its work and, once that is mapped, the share of each core that takes part.
+  Task task;
   std::vector<CoreTask> cores;
+
+  /// Tensors that are first copied whole, from HBM to the space in which they then stay.
+  std::vector<Stream> preloads;
+  /// What stays on the chip while it runs; of that, what comes with it and what goes with it.
+  Allocation kept;
+  Allocation claims;
+  Allocation releases;
+  /// So many layers must have finished before its first transfer can start.
+  size_t after_layers = 0;
 
   /// The first core's work for the arrays, or null.
   [[nodiscard]] const MatrixTask* matrix() const { return std::get_if<MatrixTask>(&cores[0].task); }
 };
+
+/// Holds on-chip memory from the start of one layer to the end of another.
+inline void allocate(std::vector<Layer>& layers, size_t first, size_t last,
+                     const Allocation& room) {
+  layers[first].claims += room;
+  layers[last].releases += room;
+  for (size_t at = first; at <= last; ++at) {
+    layers[at].kept += room;
+  }
+}
 
 }  // namespace tpusim

@@ -33,7 +33,9 @@ class LayerBuilder {
         chip_(chip),
         unit_(chip.hardware.vector),
         options_(options),
-        views_(graph.tensors.size()) {
+        users_(graph),
+        views_(graph.tensors.size()),
+        written_by_(graph.tensors.size(), -1) {
     for (const Operator& op : graph.operators) {
       if (op.kind() == OpKind::Collective) {
         last_exchange_ = &op;
@@ -57,12 +59,16 @@ class LayerBuilder {
         .phase = group.repeated ? Phase::Backward : main.phase,
         .runs = once ? 1 : options_.accumulate.value_or(1)};
     if (collective) {
-      layer.cores.push_back({exchange_task(main)});
+      layer.task = exchange_task(main);
     } else if (group.matrix) {
-      layer.cores.push_back({matrix_task(group, main)});
+      layer.task = matrix_task(group, main);
     } else {
-      layer.cores.push_back({vector_stage(group.ops, group.reads, group.writes)});
+      layer.task = vector_stage(group.ops, group.reads, group.writes);
     }
+    for (const TensorId id : group.writes) {
+      written_by_[id] = built_;
+    }
+    ++built_;
     return layer;
   }
 
@@ -123,19 +129,12 @@ class LayerBuilder {
   }
 
   /// An input with few features would leave most of a fold empty, so the compiler may lay the taps
-  /// of one row of the filter side by side, as it would if they were features. That takes whole
-  /// registers for each pixel, so not where the width is on the sublanes.
+  /// of one row of the filter side by side, as it would if they were features.
   [[nodiscard]] int64_t taps_per_fold(const Operator& op) const {
     const auto* conv = std::get_if<ConvolutionAttrs>(&op.attributes);
     const bool narrow = conv && conv->form == ConvolutionForm::Forward && conv->groups == 1 &&
                         graph_.tensor(op.inputs[0]).shape[1] <= chip_.compiler.narrow_input;
-    if (!narrow) {
-      return 1;
-    }
-    const std::vector<int>& order = placements_[op.result()].layout.order;
-    const bool width_on_sublanes =
-        chip_.compiler.layout_sublanes > 1 && order[order.size() - 2] == std::ssize(order) - 1;
-    return width_on_sublanes ? 1 : conv->windows.back().size;
+    return narrow ? conv->windows.back().size : 1;
   }
 
   /// Operands of two types are multiplied as the narrower floating-point one, if there is one.
@@ -154,8 +153,12 @@ class LayerBuilder {
   [[nodiscard]] Stream read_stream(const TensorRead& read) const {
     const Tensor& tensor = graph_.tensor(read.tensor);
     const bool weights = tensor.kind != TensorKind::Input && tensor.kind != TensorKind::Activation;
-    return {placements_[read.tensor].address, read.bytes,
-            weights ? Payload::Weights : Payload::Activations, tensor.type};
+    return {.address = placements_[read.tensor].address,
+            .bytes = read.bytes,
+            .payload = weights ? Payload::Weights : Payload::Activations,
+            .type = tensor.type,
+            .tensor = read.tensor,
+            .written_by = written_by_[read.tensor]};
   }
 
   [[nodiscard]] Stage vector_stage(const OperatorSet& ops, const std::vector<TensorRead>& reads,
@@ -173,7 +176,7 @@ class LayerBuilder {
     }
     for (const TensorId id : writes) {
       stage.writes.push_back({placements_[id].address, placements_[id].bytes, Payload::WriteBack,
-                              graph_.tensor(id).type});
+                              graph_.tensor(id).type, id});
       stage.work += store_work(placements_[id].bytes, graph_.tensor(id).type, unit_);
     }
     return stage;
@@ -187,12 +190,19 @@ class LayerBuilder {
       return elements_in(stream.bytes, element_bits(stream.type));
     });
     Operand& operand = task.nest.operands[side];
-    operand.in_hbm = found != streams.end();
-    if (operand.in_hbm) {
+    operand.is_stored = found != streams.end();
+    if (operand.is_stored) {
       task.tensors[side] = *found;
       operand.element_bits = element_bits(found->type);
       streams.erase(found);
     }
+  }
+
+  [[nodiscard]] bool has_free_layout(TensorId id) const {
+    const Placement& placement = placements_[id];
+    return graph_.tensor(placement.storage).kind == TensorKind::Parameter &&
+           placement.layout.lanes * placement.layout.sublanes == 1 &&
+           users_.of(placement.storage).size() == 1 && users_.of(id).size() == 1;
   }
 
   void add_input(MatrixTask& task, const FusedGroup& group, Side side, TensorId id) const {
@@ -202,6 +212,7 @@ class LayerBuilder {
     const TensorRead whole{operand.storage, operand.bytes};
     if (before.empty() && !needs_conversion(graph_.tensor(id).type, multiplied)) {
       task.tensors[side] = read_stream(whole);
+      task.nest.operands[side].in_tile_order = side == Side::Rhs && has_free_layout(id);
       return;
     }
     Stage& stage = task.stages[side];
@@ -237,7 +248,10 @@ class LayerBuilder {
   const ChipConfig& chip_;
   const VectorSpec& unit_;
   const CompileOptions& options_;
+  Users users_;
   std::vector<std::vector<std::string>> views_;
+  std::vector<int> written_by_;
+  int built_ = 0;
   const Operator* last_exchange_ = nullptr;
 };
 

@@ -20,7 +20,7 @@ VectorWork operator_work(const Graph& graph, const Placements& placements, const
 VectorWork load_work(Bytes bytes, DataType type, const VectorSpec& unit);
 VectorWork store_work(Bytes bytes, DataType type, const VectorSpec& unit);
 
-/// A layer for each group, on one core and not yet tiled.
+/// A layer for each group, with every tensor in HBM, and not yet mapped.
 std::vector<Layer> build_layers(const Graph& graph, const Placements& placements,
                                 const std::vector<FusedGroup>& groups, const ChipConfig& chip,
                                 const CompileOptions& options);

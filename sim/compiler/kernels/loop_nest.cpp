@@ -110,8 +110,8 @@ LoopNest make_loop_nest(const Graph& graph, const Operator& op, const Placements
   const PerSide<Shape> shapes{{graph.tensor(op.inputs[0]).shape, graph.tensor(op.inputs[1]).shape,
                                graph.tensor(op.result()).shape}};
   LoopNest nest;
-  nest.is_convolution = op.kind() == OpKind::Convolution;
-  const LogicalDims dims = nest.is_convolution
+  const bool is_convolution = op.kind() == OpKind::Convolution;
+  const LogicalDims dims = is_convolution
                                ? convolution_loops(nest, op.as<ConvolutionAttrs>(), shapes)
                                : matmul_loops(nest, op.as<MatmulLabels>(), shapes);
   if (nest.axes.size() > kMaxAxes) {
@@ -130,7 +130,7 @@ LoopNest make_loop_nest(const Graph& graph, const Operator& op, const Placements
       dim.tile = layout.tile_at(position);
     }
   }
-  if (nest.is_convolution) {
+  if (is_convolution) {
     pad_sublanes(nest, op.as<ConvolutionAttrs>().form == ConvolutionForm::FilterGradient
                            ? Side::Rhs
                            : Side::Out);

@@ -66,7 +66,9 @@ struct Operand {
   std::vector<Dimension> dims;
   int64_t element_bits = 16;
   /// Otherwise fused vector work makes it, or uses it up, in VMEM.
-  bool in_hbm = true;
+  bool is_stored = true;
+  /// Weights that no layout binds are stored tile after tile, as they are read.
+  bool in_tile_order = false;
 
   [[nodiscard]] Bytes bytes() const;
   bool operator==(const Operand&) const = default;
@@ -81,7 +83,6 @@ struct LoopNest {
   int64_t passes = 1;
   /// Where taps do not all share a fold, this many still do.
   int64_t taps_per_fold = 1;
-  bool is_convolution = false;
 
   [[nodiscard]] AxisValues extents() const;
   bool operator==(const LoopNest&) const = default;

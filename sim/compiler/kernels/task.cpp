@@ -19,44 +19,79 @@ Bytes offset(const Stream& stream, int64_t progress, int64_t whole) {
   return std::min(stream.bytes, Bytes(granules(stream, progress, whole) * kGranule));
 }
 
-template <typename Size>
-Bytes sum_over_streams(const Stage& stage, Size size) {
-  Bytes total;
-  for (const auto* streams : {&stage.reads, &stage.writes}) {
-    for (const Stream& stream : *streams) {
-      total += size(stream);
-    }
-  }
-  return total;
+void for_each_in(Stage& stage, const std::function<void(Stream&)>& visit) {
+  std::ranges::for_each(stage.reads, std::cref(visit));
+  std::ranges::for_each(stage.writes, std::cref(visit));
+}
+
+bool same_stage(const Stage& a, const Stage& b) {
+  const auto kind = [](const Stream& stream) { return std::pair(stream.bytes, stream.space); };
+  return a.work == b.work && std::ranges::equal(a.reads, b.reads, {}, kind, kind) &&
+         std::ranges::equal(a.writes, b.writes, {}, kind, kind);
+}
+
+bool same_matrix(const MatrixTask& a, const MatrixTask& b) {
+  return std::ranges::all_of(kSides,
+                             [&](Side side) {
+                               return a.tensors[side].space == b.tensors[side].space &&
+                                      same_stage(a.stages[side], b.stages[side]);
+                             }) &&
+         a.nest == b.nest && a.on_vector_unit.has_value() == b.on_vector_unit.has_value();
 }
 
 }  // namespace
 
-Copy Stream::piece(int64_t from, int64_t to, int64_t whole) const {
+AccessPattern Stream::piece(int64_t from, int64_t to, int64_t whole) const {
   const Bytes begin = offset(*this, from, whole);
-  return {{address + static_cast<uint64_t>(begin.count()), offset(*this, to, whole) - begin},
-          payload,
-          type};
-}
-
-Bytes Stage::streamed_bytes() const {
-  return sum_over_streams(*this, [](const Stream& stream) { return stream.bytes; });
+  return {address + static_cast<uint64_t>(begin.count()), offset(*this, to, whole) - begin};
 }
 
 Bytes Stage::buffer_bytes(int64_t part, int64_t whole) const {
-  return sum_over_streams(*this, [=](const Stream& stream) { return offset(stream, part, whole); });
+  Bytes total;
+  for (const auto* streams : {&reads, &writes}) {
+    for (const Stream& stream : *streams) {
+      total += stream.is_copied() ? offset(stream, part, whole) : Bytes(0);
+    }
+  }
+  return total;
 }
 
 TileLoad Stage::load(const CostGuide& guide, int64_t pieces) const {
   TileLoad load{.vector = guide.vector(work)};
   for (const auto* streams : {&reads, &writes}) {
     for (const Stream& stream : *streams) {
-      const AccessPattern piece = stream.piece(0, 1, pieces).pattern;
-      load.memory += guide.transfer(piece) * stream.bytes.real() / piece.bytes().real();
+      const AccessPattern piece = stream.piece(0, 1, pieces);
+      load =
+          load + guide.transfer(stream.copy(piece)) * (stream.bytes.real() / piece.bytes().real());
     }
   }
   return load * (1 / static_cast<double>(pieces)) +
          TileLoad{.vector = work.empty() ? 0 : guide.loop_cycles()};
+}
+
+void for_each_stream(Task& task, const std::function<void(Stream&)>& visit) {
+  if (auto* stage = std::get_if<Stage>(&task)) {
+    for_each_in(*stage, visit);
+  } else if (auto* matrix = std::get_if<MatrixTask>(&task)) {
+    for (const Side side : kSides) {
+      visit(matrix->tensors[side]);
+      for_each_in(matrix->stages[side], visit);
+    }
+    if (matrix->on_vector_unit) {
+      for_each_in(*matrix->on_vector_unit, visit);
+    }
+  }
+}
+
+bool same_work(const Task& a, const Task& b) {
+  if (a.index() != b.index()) {
+    return false;
+  }
+  if (const auto* matrix = std::get_if<MatrixTask>(&a)) {
+    return same_matrix(*matrix, std::get<MatrixTask>(b));
+  }
+  const auto* stage = std::get_if<Stage>(&a);
+  return stage == nullptr || same_stage(*stage, std::get<Stage>(b));
 }
 
 }  // namespace tpusim

@@ -1,6 +1,7 @@
 // One core's share of a layer.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,9 +18,18 @@ struct Stream {
   Bytes bytes;
   Payload payload = Payload::Activations;
   DataType type = DataType::BFloat16;
+  TensorId tensor = -1;
+  Space space = Space::Hbm;
+  /// The layer that must have finished before it is copied in; -1 for none.
+  int written_by = -1;
 
+  /// Otherwise it stays in VMEM, and is used where it lies.
+  [[nodiscard]] bool is_copied() const { return space != Space::Vmem; }
+  [[nodiscard]] Copy copy(const AccessPattern& pattern) const {
+    return {pattern, payload, type, space};
+  }
   /// The piece that goes with progress from `from` to `to` of `whole`. It may be empty.
-  [[nodiscard]] Copy piece(int64_t from, int64_t to, int64_t whole) const;
+  [[nodiscard]] AccessPattern piece(int64_t from, int64_t to, int64_t whole) const;
 };
 
 /// Vector work, and the tensors that it streams.
@@ -28,7 +38,6 @@ struct Stage {
   std::vector<Stream> writes;
   VectorWork work;
 
-  [[nodiscard]] Bytes streamed_bytes() const;
   /// The most VMEM that the streams' pieces take for `part` of `whole`.
   [[nodiscard]] Bytes buffer_bytes(int64_t part, int64_t whole) const;
   /// The forecast for one of `pieces` equal parts.
@@ -46,6 +55,16 @@ struct MatrixTask {
   std::optional<Stage> on_vector_unit;
   /// The real operands and result of a plain matmul, if they are to be computed.
   BlockValues values;
+  /// What earlier layers bring of each input. It is an equal share of every tile.
+  PerSide<Bytes> prefetched;
+
+  [[nodiscard]] bool copies(Side side) const {
+    return nest.operands[side].is_stored && tensors[side].is_copied();
+  }
+  /// The arrays read the input where it lies, so its tiles need no buffer.
+  [[nodiscard]] bool reads_in_place(Side input) const {
+    return !tensors[input].is_copied() && stages[input].work.empty();
+  }
 };
 
 struct ExchangeTask {
@@ -54,5 +73,10 @@ struct ExchangeTask {
 
 /// A lone stage is work for the vector unit.
 using Task = std::variant<MatrixTask, Stage, ExchangeTask>;
+
+void for_each_stream(Task& task, const std::function<void(Stream&)>& visit);
+
+/// Whether two tasks would be mapped alike, wherever their tensors lie within a memory.
+bool same_work(const Task& a, const Task& b);
 
 }  // namespace tpusim

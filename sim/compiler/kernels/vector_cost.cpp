@@ -9,7 +9,13 @@ namespace {
 
 constexpr int kChainRuleOps = 3;
 
-ElementCost element_cost(const Operator& op) {
+ElementCost element_cost(const Graph& graph, const Operator& op) {
+  // A divisor that is broadcast is inverted once, outside the loop.
+  if (op.opcode == Opcode::Div && !op.is_gradient &&
+      element_count(graph.tensor(op.inputs[1]).shape) <
+          element_count(graph.tensor(op.result()).shape)) {
+    return info(Opcode::Mul).cost;
+  }
   if (op.kind() == OpKind::Convolution) {
     return info(op.opcode).cost;
   }
@@ -102,7 +108,7 @@ VectorWork operator_work(const Graph& graph, const Placements& placements, const
                                          ? ceil_div(window.size, window.input_dilation)
                                          : window.size);
   }
-  const ElementCost cost = element_cost(op);
+  const ElementCost cost = element_cost(graph, op);
   work.alu = checked_mul(elements, cost.alu);
   work.transcendental = checked_mul(elements, cost.transcendental);
   return work;

@@ -11,11 +11,21 @@ Semaphores operator|(Semaphores a, const Semaphores& b) {
   return a;
 }
 
-Bytes CommandWriter::copy(const Copy& copy, const Semaphores& after) {
-  const Bytes bytes = copy.pattern.bytes();
-  if (bytes > Bytes(0)) {
-    const bool store = copy.writes_hbm();
-    add(store ? Queue::Store : Queue::Load, copy, after, store ? Bytes(0) : bytes);
+Bytes CommandWriter::copy(const Stream& stream, const AccessPattern& part,
+                          const Semaphores& after) {
+  const Copy copy = stream.copy(part);
+  const Bytes bytes = stream.is_copied() ? part.bytes() : Bytes(0);
+  if (bytes == Bytes(0)) {
+    return bytes;
+  }
+  if (copy.is_store()) {
+    add(Queue::Store, copy, after);
+    return bytes;
+  }
+  Command& load =
+      add(stream.space == Space::Hbm ? Queue::Load : Queue::LoadShared, copy, after, bytes);
+  if (stream.written_by >= 0) {
+    load.producer = kernels_through_[stream.written_by] - 1;
   }
   return bytes;
 }
@@ -24,7 +34,7 @@ Bytes CommandWriter::copy_pieces(const std::vector<Stream>& streams, int64_t ind
                                  const Semaphores& after) {
   Bytes bytes;
   for (const Stream& stream : streams) {
-    bytes += copy(stream.piece(index, index + 1, count), after);
+    bytes += copy(stream, stream.piece(index, index + 1, count), after);
   }
   return bytes;
 }
@@ -35,7 +45,7 @@ Bytes CommandWriter::stage(const Stage& stage, int64_t index, int64_t count, Que
     return {};
   }
   const Bytes read = copy_pieces(stage.reads, index, count, reads_after);
-  const Semaphores inputs = stage.reads.empty() ? Semaphores{} : issued({Queue::Load});
+  const Semaphores inputs = stage.reads.empty() ? Semaphores{} : loads();
   add(queue, stage.work.share(1, count), reads_after | work_after | inputs);
   const size_t work = buffer_.size() - 1;
   buffer_[work].claims = copy_pieces(stage.writes, index, count, issued({queue}));

@@ -16,20 +16,29 @@ using Semaphores = PerQueue<int64_t>;
 /// Both sets of waits.
 Semaphores operator|(Semaphores a, const Semaphores& b);
 
-/// Appends one layer's commands to a buffer, and counts them by queue.
+/// Appends one core's commands to a buffer, and counts them by queue.
 class CommandWriter {
  public:
-  CommandWriter(std::vector<Command>& buffer, int layer, int core)
-      : buffer_(buffer), layer_(layer), core_(core) {}
+  /// `kernels_through` has, for each layer, the number of kernels up to its last.
+  CommandWriter(std::vector<Command>& buffer, const std::vector<int64_t>& kernels_through, int core)
+      : buffer_(buffer), kernels_through_(kernels_through), core_(core) {}
+
+  /// The commands that follow are this layer's, and wait for so many kernels.
+  void begin(int layer, int64_t after_kernels) {
+    layer_ = layer;
+    after_kernels_ = after_kernels;
+  }
 
   template <typename Work>
   Command& add(Queue queue, const Work& work, const Semaphores& after, Bytes claims = {}) {
     ++written_[queue];
-    return buffer_.emplace_back(Command{work, layer_, core_, queue, after, claims});
+    return buffer_.emplace_back(
+        Command{work, layer_, core_, queue, after, after_kernels_, -1, claims});
   }
 
-  /// Loads or stores, unless the copy is empty. Returns its bytes; a load claims them.
-  Bytes copy(const Copy& copy, const Semaphores& after);
+  /// Loads or stores a part of a stream, unless it is empty or in VMEM. Returns the bytes copied; a
+  /// load claims them.
+  Bytes copy(const Stream& stream, const AccessPattern& part, const Semaphores& after);
 
   /// Copies piece `index` of `count` of every stream, and returns their bytes.
   Bytes copy_pieces(const std::vector<Stream>& streams, int64_t index, int64_t count,
@@ -46,11 +55,14 @@ class CommandWriter {
 
   /// Waits for all that these queues have been given so far.
   [[nodiscard]] Semaphores issued(std::initializer_list<Queue> queues) const;
+  [[nodiscard]] Semaphores loads() const { return issued({Queue::Load, Queue::LoadShared}); }
 
  private:
   std::vector<Command>& buffer_;
-  int layer_;
+  const std::vector<int64_t>& kernels_through_;
   int core_;
+  int layer_ = 0;
+  int64_t after_kernels_ = 0;
   Semaphores written_;
 };
 

@@ -14,6 +14,9 @@
 namespace tpusim {
 namespace {
 
+/// What is prefetched of each tile is a multiple of this, so that the rest is whole bursts.
+constexpr int64_t kBurstAlignment = 256;
+
 class StreamSteps : public TaskSteps {
  public:
   StreamSteps(const Stage& stage, const Tiling& tiling)
@@ -24,10 +27,10 @@ class StreamSteps : public TaskSteps {
     const Bytes read = writer.copy_pieces(stage_.reads, step, steps_, inputs_.next_free());
     Bytes written;
     for (const Stream& stream : stage_.writes) {
-      written += stream.piece(step, step + 1, steps_).pattern.bytes();
+      written += stream.is_copied() ? stream.piece(step, step + 1, steps_).bytes() : Bytes(0);
     }
-    writer.add(Queue::Finish, stage_.work.share(1, steps_),
-               writer.issued({Queue::Load}) | outputs_.next_free(), written);
+    writer.add(Queue::Finish, stage_.work.share(1, steps_), writer.loads() | outputs_.next_free(),
+               written);
     writer.release(read);
     inputs_.used_until(writer.issued({Queue::Finish}));
     writer.copy_pieces(stage_.writes, step, steps_, writer.issued({Queue::Finish}));
@@ -49,7 +52,7 @@ class ExchangeStep : public TaskSteps {
 
   void write_next(CommandWriter& writer) override {
     for (const Send& send : sends_) {
-      writer.add(Queue::Store, send, {});
+      writer.add(Queue::Finish, send, {});
     }
   }
 
@@ -76,14 +79,19 @@ class NestSteps : public TaskSteps {
   }
 
   void write_next(CommandWriter& writer) override {
+    if (!std::exchange(started_, true) && task_.prefetched != PerSide<Bytes>{}) {
+      prefetches_ = writer.issued({Queue::Prefetch});
+    }
     const Semaphores prepared = writer.issued({Queue::Prepare});
     Bytes done_with;
-    for (const Side side : kInputSides) {
+    // Loads go in order, so one that waits for an earlier layer's result must not lead.
+    const bool rhs_first =
+        task_.tensors[Side::Lhs].written_by > task_.tensors[Side::Rhs].written_by;
+    for (const Side side : rhs_first ? std::array{Side::Rhs, Side::Lhs} : kInputSides) {
       done_with += load(writer, side);
     }
     if (chip_.compiler.serial_steps && writer.issued({Queue::Prepare}) == prepared) {
-      writer.add(Queue::Prepare, VectorWork{},
-                 writer.issued({Queue::Load}) | previous_step(writer));
+      writer.add(Queue::Prepare, VectorWork{}, writer.loads() | previous_step(writer));
     }
     multiply(writer);
     for (const Side side : kInputSides) {
@@ -109,6 +117,10 @@ class NestSteps : public TaskSteps {
                                        : Semaphores{};
   }
 
+  [[nodiscard]] Semaphores inputs(const CommandWriter& writer) const {
+    return writer.loads() | prefetches_;
+  }
+
   [[nodiscard]] bool is_last(Role role) const { return at_[role] == tiles_[role] - 1; }
 
   [[nodiscard]] bool is_last_use(Side input) const {
@@ -123,31 +135,44 @@ class NestSteps : public TaskSteps {
             tiles_[Role::Group] * tiles_[major] * tiles_[minor]};
   }
 
-  [[nodiscard]] Copy tile_copy(Side side, bool only_new) const {
-    const Stream& tensor = task_.tensors[side];
-    Copy copy{tile_pattern(nest_, side, box_, only_new), tensor.payload, tensor.type};
-    copy.pattern.address += tensor.address;
-    return copy;
+  /// What is left to copy of the current tile.
+  AccessPattern next_tile(Side side, bool only_new) {
+    AccessPattern pattern = tile_pattern(nest_, side, box_, only_new);
+    const Operand& operand = nest_.operands[side];
+    const Bytes prefetched = task_.prefetched[side];
+    if (operand.in_tile_order || prefetched > Bytes(0)) {
+      const int64_t whole = operand.bytes().count();
+      const auto prefetched_of = [&](int64_t bytes) {
+        return std::min(prefetched.count(),
+                        round_up(mul_div(prefetched.count(), bytes, whole), kBurstAlignment));
+      };
+      const int64_t begin = moved_[side];
+      moved_[side] += pattern.bytes().count();
+      const int64_t at_hand = prefetched_of(moved_[side]) - prefetched_of(begin);
+      pattern = {static_cast<uint64_t>((prefetched.count() + begin - prefetched_of(begin)) % whole),
+                 std::max(Bytes(0), pattern.bytes() - Bytes(at_hand))};
+    }
+    pattern.address += task_.tensors[side].address;
+    return pattern;
   }
 
   /// Returns the VMEM that only this step needs.
   Bytes load(CommandWriter& writer, Side side) {
     const Hold hold = tiling_.hold[side];
-    if (hold != Hold::Tile && at_[other_role(side)] > 0) {
+    if (task_.reads_in_place(side) || (hold != Hold::Tile && at_[other_role(side)] > 0)) {
       return {};
     }
     const Semaphores& free = inputs_.next_free();
-    const Copy copy = tile_copy(side, hold == Hold::Whole);
-    const bool in_hbm = nest_.operands[side].in_hbm;
-    if (in_hbm) {
-      writer.copy(copy, free);
+    const AccessPattern tile = next_tile(side, hold == Hold::Whole);
+    if (task_.copies(side)) {
+      writer.copy(task_.tensors[side], tile, free);
     }
-    held_[side] += copy.pattern.bytes();
+    held_[side] += tile.bytes();
     const auto [index, count] = place(own_role(side), Role::K);
     const Bytes staged = writer.stage(task_.stages[side], index, count, Queue::Prepare, free,
-                                      writer.issued({Queue::Load}) | previous_step(writer));
-    if (!in_hbm) {
-      writer.claim(copy.pattern.bytes());
+                                      inputs(writer) | previous_step(writer));
+    if (!task_.copies(side)) {
+      writer.claim(tile.bytes());
     }
     return staged;
   }
@@ -165,7 +190,7 @@ class NestSteps : public TaskSteps {
       block.values = block_values();
     }
     writer.add(Queue::Matrix, work,
-               writer.issued({Queue::Load, Queue::Prepare}) | sums_.next_free(),
+               inputs(writer) | writer.issued({Queue::Prepare}) | sums_.next_free(),
                block.accumulate ? Bytes(0) : sums_bytes_);
   }
 
@@ -186,8 +211,9 @@ class NestSteps : public TaskSteps {
     const Bytes staged =
         writer.stage(task_.stages[Side::Out], index, count, Queue::Finish,
                      inputs_free | sums_.next_free(), writer.issued({Queue::Matrix}));
-    if (nest_.operands[Side::Out].in_hbm) {
-      writer.copy(tile_copy(Side::Out, false), writer.issued({Queue::Matrix, Queue::Finish}));
+    if (task_.copies(Side::Out)) {
+      writer.copy(task_.tensors[Side::Out], next_tile(Side::Out, false),
+                  writer.issued({Queue::Matrix, Queue::Finish}));
     }
     writer.release(sums_bytes_ + staged);
     sums_.used_until(writer.issued({Queue::Matrix, Queue::Finish, Queue::Store}));
@@ -227,6 +253,11 @@ class NestSteps : public TaskSteps {
   PerRole<int64_t> tiles_{{1, 1, 1, 1}};
   PerRole<int64_t> at_;
   Box box_;
+  bool started_ = false;
+  /// Those of the layers before this one.
+  Semaphores prefetches_;
+  /// The bytes of the tiles so far, prefetched or not.
+  PerSide<int64_t> moved_;
   PerSide<Bytes> held_;
   Bytes sums_bytes_;
   BufferRing inputs_;

@@ -7,7 +7,7 @@
 
 namespace tpusim {
 
-/// The commands of tiled layers, produced as the sequencer asks for them.
+/// The commands of mapped layers, produced as the sequencer asks for them.
 class Program : public CommandSource {
  public:
   /// `progress`, if set, hears now and then what fraction of the steps has been fetched.
@@ -16,16 +16,18 @@ class Program : public CommandSource {
 
   bool next(Command& command) override;
 
+  [[nodiscard]] int64_t total_steps() const { return total_steps_; }
+
  private:
   struct Running {
+    const CoreTask* task;
     std::unique_ptr<TaskSteps> steps;
-    CommandWriter writer;
     int64_t written = 0;
-    int64_t count = 0;
   };
 
   bool write_step();
-  bool launch_next_layer();
+  bool start_next_layer();
+  void start(size_t index);
 
   std::span<const Layer> layers_;
   const ChipConfig& chip_;
@@ -36,6 +38,11 @@ class Program : public CommandSource {
   /// The passes through the layers still to come. A layer that runs once is in the last only.
   int64_t rounds_left_ = 1;
   size_t next_layer_ = 0;
+  int64_t kernels_ = 0;
+  int64_t kernels_before_round_ = 0;
+  std::vector<int64_t> kernels_through_;
+  /// For each core.
+  std::vector<CommandWriter> writers_;
   std::vector<Running> running_;
   std::vector<Command> buffer_;
   size_t taken_ = 0;

@@ -22,7 +22,7 @@ class Rematerializer {
                  const std::vector<FusedGroup>& groups)
       : graph_(graph),
         placements_(placements),
-        mxu_(chip.mxu),
+
         guide_(chip, 1),
         recipes_(graph.tensors.size()) {
     for (const FusedGroup& group : groups) {
@@ -136,13 +136,12 @@ class Rematerializer {
     for (const TensorRead& read : part.reads) {
       traffic += read.bytes;
     }
-    double cycles = 1;
+    int64_t macs = 0;
     if (group.matrix && std::ranges::count(part.ops, *group.matrix) > 0) {
       part.matrix = group.matrix;
-      cycles += real(useful_macs(graph_, graph_.operators[*part.matrix])) /
-                real(mxu_.count * mxu_.rows * mxu_.cols);
+      macs = useful_macs(graph_, graph_.operators[*part.matrix]);
     }
-    return {std::move(part), guide_.untiled(cycles, traffic)};
+    return {std::move(part), std::max(1.0, guide_.untiled(macs, traffic))};
   }
 
   void find_next_uses(const std::vector<FusedGroup>& groups, const std::vector<LiveRange>& ranges,
@@ -187,7 +186,6 @@ class Rematerializer {
 
   const Graph& graph_;
   const Placements& placements_;
-  const MxuSpec& mxu_;
   CostGuide guide_;
   std::vector<std::optional<Recipe>> recipes_;
   std::vector<std::pair<std::ptrdiff_t, std::ptrdiff_t>> tentative_;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "sim/compiler/passes/precision.h"
+#include "sim/config/chip_config.h"
 
 namespace tpusim {
 
@@ -16,7 +17,7 @@ struct CompileOptions {
   /// Not set: the workload's own types.
   std::optional<Precision> precision;
   std::optional<MatmulPrecision> matmul_precision;
-  /// A whole training step. The options after `replicas` need it.
+  /// A whole training step. The options from `optimizer` to `sync_batch_norm` need it.
   bool train = false;
   /// Devices that each run the workload on examples of their own.
   std::optional<int64_t> replicas;
@@ -27,6 +28,8 @@ struct CompileOptions {
   /// Recompute as many activations as it takes to fit in HBM.
   bool remat = false;
   bool sync_batch_norm = false;
+  /// Not set: as the chip says.
+  std::optional<CompilerMode> compiler;
 };
 
 }  // namespace tpusim

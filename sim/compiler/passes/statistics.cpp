@@ -9,15 +9,25 @@
 namespace tpusim {
 
 void copy_around_layer_norms(Graph& graph, const CompilerPolicy& policy) {
+  if (!policy.layer_norm_relayout) {
+    return;
+  }
+  const Users users(graph);
   for (Operator& op : std::exchange(graph.operators, {})) {
-    if (!policy.layer_norm_relayout || op.opcode != Opcode::LayerNorm || op.is_gradient) {
+    if (op.opcode != Opcode::LayerNorm || op.is_gradient) {
       graph.operators.push_back(std::move(op));
       continue;
     }
     GraphEditor editor(graph, op.phase);
     const TensorId result = op.result();
-    op.inputs[0] = editor.add(op.name + "/relayout_in", Opcode::Relayout, {op.inputs[0]},
-                              editor.tensor(op.inputs[0]));
+    if (graph.tensor(op.inputs[0]).kind == TensorKind::Input) {
+      op.inputs[0] = editor.add(op.name + "/relayout_in", Opcode::Relayout, {op.inputs[0]},
+                                editor.tensor(op.inputs[0]));
+    }
+    if (!users.of(result).empty()) {
+      graph.operators.push_back(std::move(op));
+      continue;
+    }
     const TensorId normalized = editor.add(op, editor.tensor(result));
     graph.operators.push_back({op.name + "/relayout_out",
                                Opcode::Relayout,

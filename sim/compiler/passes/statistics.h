@@ -5,7 +5,9 @@
 
 namespace tpusim {
 
-/// Puts a transposed copy before each layer norm and after it, if the policy says so.
+/// Inside a program the compiler gives a layer norm the layout that it wants, but a program's
+/// inputs and results have theirs fixed. If the policy says so, this puts a transposed copy between
+/// them.
 void copy_around_layer_norms(Graph& graph, const CompilerPolicy& policy);
 
 /// Splits each normalization into a reduction for each of its statistics, and an elementwise

@@ -1,22 +1,22 @@
+#include "sim/compiler/tiling/core_split.h"
+
 #include <algorithm>
 
 #include "models/base/integer.h"
 #include "sim/compiler/kernels/operand_tile.h"
 #include "sim/compiler/tiling/tile_candidates.h"
-#include "sim/compiler/tiling/tiling.h"
 
 namespace tpusim {
 namespace {
 
-/// Vector work on less than this for each core is over before a second core would help.
-constexpr Bytes kLeastStreamed{64 << 10};
-
-Stage part_of(const Stage& stage, int64_t from, int64_t to, int64_t whole) {
+Stage share_of(const Stage& stage, int64_t from, int64_t to, int64_t whole) {
   Stage part{.work = stage.work.share(to - from, whole)};
   for (const auto member : {&Stage::reads, &Stage::writes}) {
     for (const Stream& stream : stage.*member) {
-      if (const AccessPattern piece = stream.piece(from, to, whole).pattern; piece.run > Bytes(0)) {
-        (part.*member).push_back({piece.address, piece.run, stream.payload, stream.type});
+      if (const AccessPattern piece = stream.piece(from, to, whole); piece.run > Bytes(0)) {
+        Stream& share = (part.*member).emplace_back(stream);
+        share.address = piece.address;
+        share.bytes = piece.run;
       }
     }
   }
@@ -27,49 +27,17 @@ bool indexes(Role role, Side side) {
   return role == Role::Group || side == Side::Out || role == own_role(side);
 }
 
-struct Cut {
-  size_t axis = 0;
-  /// Of the axis, for each core but the last.
-  int64_t size = 0;
-};
-
-/// The arrays' time falls by whole folds, and each core reads the operand that the cut leaves
-/// whole.
-std::optional<Cut> best_cut(const MatrixTask& task, const ChipSpec& chip) {
-  const LoopNest& nest = task.nest;
-  const PerRole<int64_t> total = block_size(nest, nest.extents()).of;
-  const CostGuide guide(chip, 1);
-  const auto cycles = [&](const PerRole<int64_t>& size, std::optional<Role> cut) {
-    double folds = real(size[Role::Group]) / real(chip.mxu.count);
-    for (const Role role : {Role::M, Role::N, Role::K}) {
-      folds *= real(ceil_div(size[role], chip.mxu.rows));
-    }
-    Bytes bytes;
-    double vector = 0;
-    for (const Side side : kSides) {
-      bytes += nest.operands[side].bytes() * (cut && !indexes(*cut, side) ? chip.cores : 1);
-      const double share = cut && indexes(*cut, side) ? real(size[*cut]) / real(total[*cut]) : 1;
-      vector += share * guide.vector(task.stages[side].work);
-    }
-    return guide.untiled(vector + folds * real(chip.mxu.rows), bytes);
-  };
-  std::optional<Cut> best;
-  double least = cycles(total, std::nullopt);
+void add_nest_cuts(const LoopNest& nest, int64_t cores, std::vector<Cut>& cuts) {
   for (size_t i = 0; i < nest.axes.size(); ++i) {
     const Axis& axis = nest.axes[i];
-    const int64_t size = round_up(ceil_div(axis.extent, chip.cores), layout_grain(nest, i));
-    if (axis.role == Role::K || axis.kind == Axis::Kind::Tap || is_group_feature(nest, i) ||
-        size >= axis.extent) {
-      continue;
-    }
-    PerRole<int64_t> part = total;
-    part[axis.role] = total[axis.role] / axis.extent * size;
-    if (const double forecast = cycles(part, axis.role); forecast < least) {
-      least = forecast;
-      best = Cut{i, size};
+    if (axis.role != Role::K && axis.kind != Axis::Kind::Tap && !is_group_feature(nest, i)) {
+      const int64_t size = round_up(ceil_div(axis.extent, cores), layout_grain(nest, i));
+      const Cut cut{ceil_div(axis.extent, size), i, size};
+      if (cut.parts > 1 && std::ranges::count(cuts, cut) == 0) {
+        cuts.push_back(cut);
+      }
     }
   }
-  return best;
 }
 
 MatrixTask cut_nest(const MatrixTask& whole, size_t axis, int64_t from, int64_t to) {
@@ -79,11 +47,8 @@ MatrixTask cut_nest(const MatrixTask& whole, size_t axis, int64_t from, int64_t 
   for (const Side side : kSides) {
     task.tensors[side].address += offsets[side];
     if (indexes(role, side)) {
-      task.stages[side] = part_of(whole.stages[side], from, to, extent);
+      task.stages[side] = share_of(whole.stages[side], from, to, extent);
     }
-  }
-  if (whole.on_vector_unit) {
-    task.on_vector_unit = part_of(*whole.on_vector_unit, from, to, extent);
   }
   if (whole.values.present()) {
     const auto [row, col] = role == Role::M ? std::pair<int64_t, int64_t>(from, 0)
@@ -94,31 +59,32 @@ MatrixTask cut_nest(const MatrixTask& whole, size_t axis, int64_t from, int64_t 
   return task;
 }
 
-void split(Layer& layer, const ChipSpec& chip) {
-  std::vector<CoreTask> parts;
-  if (const MatrixTask* whole = layer.matrix()) {
-    const std::optional<Cut> cut = best_cut(*whole, chip);
-    const int64_t extent = cut ? whole->nest.axes[cut->axis].extent : 0;
-    for (int64_t from = 0; from < extent; from += cut->size) {
-      parts.push_back({cut_nest(*whole, cut->axis, from, std::min(extent, from + cut->size))});
-    }
-  } else if (const auto* stage = std::get_if<Stage>(&layer.cores[0].task);
-             stage && stage->streamed_bytes() >= kLeastStreamed * chip.cores) {
-    for (int64_t core = 0; core < chip.cores; ++core) {
-      parts.push_back({part_of(*stage, core, core + 1, chip.cores)});
-    }
-  }
-  if (!parts.empty()) {
-    layer.cores = std::move(parts);
-  }
-}
-
 }  // namespace
 
-void split_among_cores(std::vector<Layer>& layers, const ChipSpec& chip) {
-  for (size_t i = 0; chip.cores > 1 && i < layers.size(); ++i) {
-    split(layers[i], chip);
+std::vector<Cut> possible_cuts(const Task& task, int64_t cores) {
+  std::vector<Cut> cuts{{}};
+  for (int64_t count = 1; count < cores;) {
+    count = std::min(cores, next_piece_count(count));
+    if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
+      add_nest_cuts(matrix->nest, count, cuts);
+    } else if (std::holds_alternative<Stage>(task)) {
+      cuts.push_back({.parts = count});
+    }
   }
+  std::ranges::reverse(cuts);
+  return cuts;
+}
+
+Task part_of(const Task& task, const Cut& cut, int64_t index) {
+  if (cut.parts == 1) {
+    return task;
+  }
+  if (const auto* stage = std::get_if<Stage>(&task)) {
+    return share_of(*stage, index, index + 1, cut.parts);
+  }
+  const auto& matrix = std::get<MatrixTask>(task);
+  return cut_nest(matrix, cut.axis, index * cut.size,
+                  std::min(matrix.nest.axes[cut.axis].extent, (index + 1) * cut.size));
 }
 
 }  // namespace tpusim

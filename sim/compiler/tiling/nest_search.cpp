@@ -61,9 +61,9 @@ class Search {
     add_candidates(mapping.rows, mxu.rows, [&](int64_t size) { return ceil_div(size, mxu.rows); });
     add_candidates(mapping.cols, mxu.cols, [&](int64_t size) { return ceil_div(size, mxu.cols); });
     add_candidates(mapping.time, 1, [&](int64_t size) {
-      plan.steps = size;
+      plan.steps = ceil_div(size, plan.sharers);
       return mapping.sums_stay() ? plan.stream_cycles()
-                                 : wave_timing(mxu, plan, Cycles(0)).period.count();
+                                 : wave_timing(mxu, plan, Cycles(0)).period.count() * plan.sharers;
     });
     for (const Side side : kSides) {
       const auto [first, second] = kIndexedBy[side];
@@ -146,13 +146,17 @@ class Search {
     result.bursts = splits_layout_tiles(nest_, side, size) ? fresh : 0;
     const Stage& stage = task_.stages[side];
     const TileLoad staged = stage.load(guide_, result.tiles);
-    const TileLoad moved{.memory = operand.in_hbm ? guide_.transfer(pattern) : 0};
+    const Copy copy = task_.tensors[side].copy(
+        operand.in_tile_order ? AccessPattern{.run = pattern.bytes()} : pattern);
+    const TileLoad moved = task_.copies(side) ? guide_.transfer(copy) : TileLoad{};
     result.stage_buffer = stage.buffer_bytes(1, result.tiles);
     result.whole = staged + moved;
     result.fresh = staged + moved * fresh;
     result.mean = result.overlaps ? staged + moved * std::max(fill, fresh) : result.fresh;
     if (side == Side::Out) {
       result.slot = Bytes(elements_in(result.slot, operand.element_bits) * kAccumulatorBytes);
+    } else if (task_.reads_in_place(side)) {
+      result.slot = {};
     }
     return result;
   }
@@ -160,7 +164,7 @@ class Search {
   /// Perfectly shared among the arrays, with groups packed as tightly as a tile allows.
   [[nodiscard]] double least_array_cycles() const {
     const TileCandidate& groups = candidate(Role::Group);
-    const bool packs = chip_.compiler.pack_groups && nest_.is_convolution;
+    const bool packs = chip_.compiler.pack_groups;
     double cycles = real(groups.tiles) * (packs ? 1 : real(groups.size) * groups.fill);
     for (const Role role : {Role::M, Role::N, Role::K}) {
       cycles *= array_factors_[role][at_[role]];
@@ -232,9 +236,8 @@ class Search {
     pipeline.buffers = real(tiling.buffers);
     tiling.estimated_cycles = forecast_cycles(pipeline);
     tiling.estimated_cycles += burst_stalls(pipeline, tiling.estimated_cycles / pipeline.steps);
-    if (tiling.estimated_cycles < shortlist_.bar()) {
-      shortlist_.offer(tiling);
-    }
+    tiling.demand = demand_of(pipeline);
+    shortlist_.offer(tiling);
   }
 
   /// Traffic that falls on one tile in several hides behind that tile's steps alone.
@@ -244,7 +247,7 @@ class Search {
       const TensorTile& tensor = tensor_tile(side);
       const double hidden = step * (side == Side::Out ? real(candidate(Role::K).tiles) : 1);
       stalls += tensor.bursts * (pipeline.*kTraffic[side]).count *
-                std::max(0.0, tensor.whole.memory - hidden);
+                std::max(0.0, tensor.whole.transfers() - hidden);
     }
     return stalls;
   }
@@ -266,6 +269,7 @@ class Search {
                              b->traffic.mean.serial() * b->traffic.count;
         if (!least_moved || moved < *least_moved * (1 - 1e-9)) {
           least_moved = moved;
+          tiling.scratch = sums + a->footprint + b->footprint;
           tiling.hold[tiling.outer] = a->hold;
           tiling.hold[inner] = b->hold;
           pipeline.*kTraffic[tiling.outer] = a->traffic;
@@ -279,7 +283,8 @@ class Search {
   std::optional<Residency> residency(Side side, Hold hold, int64_t buffers) {
     const TensorTile& input = tensor_tile(side);
     const int64_t loads = hold == Hold::Tile ? steps_ : input.tiles;
-    if (move_once_ && (loads > input.tiles || (input.overlaps && hold != Hold::Whole))) {
+    if (move_once_ && task_.copies(side) &&
+        (loads > input.tiles || (input.overlaps && hold != Hold::Whole))) {
       return std::nullopt;
     }
     const int64_t k_tiles = candidate(Role::K).tiles;

@@ -1,14 +1,9 @@
-#include "sim/compiler/tiling/tiling.h"
-
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "models/base/integer.h"
 #include "sim/compiler/forecast/forecast.h"
 #include "sim/compiler/tiling/nest_search.h"
 #include "sim/compiler/tiling/tile_candidates.h"
-#include "sim/support/error.h"
 
 namespace tpusim {
 namespace {
@@ -32,10 +27,13 @@ void search_stream(const Stage& stage, const ChipSpec& chip, const CostGuide& gu
     }
     pipeline.rhs.count = 1;
     for (const int64_t buffers : {2, 1}) {
-      if (shortlist.fits(buffer * std::min(buffers, steps))) {
+      if (const Bytes scratch = buffer * std::min(buffers, steps); shortlist.fits(scratch)) {
         pipeline.buffers = static_cast<double>(buffers);
-        shortlist.offer(
-            {.buffers = buffers, .steps = steps, .estimated_cycles = forecast_cycles(pipeline)});
+        shortlist.offer({.buffers = buffers,
+                         .steps = steps,
+                         .scratch = scratch,
+                         .estimated_cycles = forecast_cycles(pipeline),
+                         .demand = demand_of(pipeline)});
         break;
       }
     }
@@ -45,44 +43,39 @@ void search_stream(const Stage& stage, const ChipSpec& chip, const CostGuide& gu
   }
 }
 
-bool fits_on_chip(const MatrixTask& task, Bytes capacity) {
-  Bytes total;
-  for (const Operand& operand : task.nest.operands.values) {
-    total += operand.bytes();
+void search_matrix(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide,
+                   Shortlist& shortlist) {
+  Bytes copied;
+  TileLoad least;
+  for (const Side side : kSides) {
+    if (task.copies(side)) {
+      const Bytes bytes = task.nest.operands[side].bytes();
+      copied += bytes;
+      least = least + guide.transfer(task.tensors[side].copy({.run = bytes}));
+    }
   }
-  return total <= capacity;
+  if (least.transfers() > shortlist.bar()) {
+    return;
+  }
+  if (copied <= shortlist.capacity()) {
+    search_nest(task, chip, guide, /*move_once=*/true, shortlist);
+  }
+  if (shortlist.least_footprint() > shortlist.capacity()) {
+    search_nest(task, chip, guide, /*move_once=*/false, shortlist);
+  }
 }
 
 }  // namespace
 
-std::vector<Tiling> best_tilings(const Task& task, size_t cores, const ChipConfig& chip,
-                                 size_t count) {
-  if (std::holds_alternative<ExchangeTask>(task)) {
-    return {Tiling{}};
-  }
-  const int64_t percent = chip.compiler.vmem_percent;
-  const Bytes capacity(mul_div(chip.hardware.vmem.capacity.count(), percent, 100));
+void search_tilings(const Task& task, int64_t cores, const ChipConfig& chip, Shortlist& shortlist) {
   const CostGuide guide(chip.hardware, static_cast<int>(cores));
-  Shortlist shortlist(capacity, count);
   if (const auto* stage = std::get_if<Stage>(&task)) {
     search_stream(*stage, chip.hardware, guide, shortlist);
+  } else if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
+    search_matrix(*matrix, chip, guide, shortlist);
   } else {
-    const auto& matrix = std::get<MatrixTask>(task);
-    if (fits_on_chip(matrix, capacity)) {
-      search_nest(matrix, chip, guide, /*move_once=*/true, shortlist);
-    }
-    if (shortlist.tilings().empty()) {
-      search_nest(matrix, chip, guide, /*move_once=*/false, shortlist);
-    }
+    shortlist.offer({});
   }
-  if (shortlist.tilings().empty()) {
-    throw InputError(
-        fmt::format("no tiling fits in a vmem.capacity of {} B; the least that would "
-                    "do is {} B",
-                    chip.hardware.vmem.capacity.count(),
-                    ceil_div(checked_mul(shortlist.least_footprint().count(), 100), percent)));
-  }
-  return shortlist.tilings();
 }
 
 }  // namespace tpusim

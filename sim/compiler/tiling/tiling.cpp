@@ -75,7 +75,7 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
     block.taps = size.taps;
     block.k = ceil_div(block.k, size.taps);
   }
-  if (chip.compiler.pack_groups && nest.is_convolution) {
+  if (chip.compiler.pack_groups) {
     pack_groups(chip.hardware.mxu, block);
   }
   slice_stream(chip.hardware.mxu, block);
@@ -83,8 +83,8 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
 }
 
 std::string describe_tiling(const Layer& layer) {
-  const auto& [task, tiling] = layer.cores[0];
-  if (const auto* exchange = std::get_if<ExchangeTask>(&task)) {
+  const Tiling& tiling = layer.cores[0].tiling;
+  if (const auto* exchange = std::get_if<ExchangeTask>(&layer.task)) {
     return exchange->sends.back().awaited ? "awaited" : "behind later layers";
   }
   std::string text;

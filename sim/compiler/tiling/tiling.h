@@ -1,4 +1,4 @@
-// Cutting layers among cores, and into steps that fit in VMEM.
+// What a tile is to the arrays, and to people.
 #pragma once
 
 #include <string>
@@ -23,17 +23,5 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
 
 /// For people: "m 512, n 256, k 1024, m outer, 16 steps".
 std::string describe_tiling(const Layer& layer);
-
-/// The `count` tilings with the best forecasts, best first; fewer if no more fit. Where the
-/// operands and the result fit in VMEM together, only tilings that move each once are considered.
-/// `cores` share HBM. Throws InputError without a place, with the least VMEM that would do, if none
-/// fits.
-std::vector<Tiling> best_tilings(const Task& task, size_t cores, const ChipConfig& chip,
-                                 size_t count);
-
-/// Gives each layer a task for each of several cores. A matmul or a convolution is cut along the
-/// loop that balances the cores best and has them read least twice; k is never cut, so the sums do
-/// not change. Work too small to gain stays on one core.
-void split_among_cores(std::vector<Layer>& layers, const ChipSpec& chip);
 
 }  // namespace tpusim

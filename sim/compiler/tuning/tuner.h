@@ -1,20 +1,18 @@
-// Settles each task's unit and tiling. Tasks that have the same work share their choices.
+// Choices by trial runs, where the forecast is too close to call.
 #pragma once
+
+#include <span>
 
 #include "sim/compiler/kernels/layer.h"
 
 namespace tpusim {
 
-/// Moves each layer that would be faster on the vector unit off the arrays.
-void choose_units(std::vector<Layer>& layers, const ChipConfig& chip);
+/// Trials use the fast models, so that no choice depends on `mxu.model` or on the detail of
+/// `hbm.model`.
+Cycles trial_cycles(std::span<const Layer> layers, ChipConfig chip);
 
-/// Takes the tiling with the best forecast. Throws InputError if a layer does not fit in VMEM, or
-/// the run would take too many steps.
-void choose_tilings(std::vector<Layer>& layers, const ChipConfig& chip);
-
-/// Where a layer weighs in the whole run and is quick to simulate, tries the tiler's best few and
-/// keeps the fastest. Trials use the fast models, so the choice never depends on `mxu.model` or on
-/// the detail of `hbm.model`.
+/// Where a mapped layer weighs in the whole run and is quick to simulate, tries its best few
+/// mappings and keeps the fastest.
 void autotune(std::vector<Layer>& layers, const ChipConfig& chip);
 
 }  // namespace tpusim

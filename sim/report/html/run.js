@@ -12,6 +12,7 @@ const counted = (count, noun) => `${format.count(count)} ${noun}${count === 1 ? 
 
 function addHeadline() {
   const {chip, memory} = RESULT;
+  add(MAIN, 'p', {id: 'limit'}, el('strong', {}, RESULT.limited_by));
   add(MAIN, 'p', {class: 'note'}, [
     RESULT.training ? 'Training step' : 'Inference', `batch ${format.count(RESULT.batch)}`,
     RESULT.replicas > 1 && `one of ${RESULT.replicas} replicas`, RESULT.options.precision,
@@ -45,7 +46,7 @@ function addWaterfall(parent) {
   const finding = worst ? `The largest loss is ${CAUSES[worst.cause].label.toLowerCase()}, with ` +
     `${format.percent(share(worst.cycles, TOTAL.cycles))} of the ${format.count(TOTAL.cycles)} cycles. ` : '';
   const section = addSection(parent, 'waterfall', 'From peak to achieved throughput',
-                             `${finding}Each cycle has one cause, so the steps add up.`);
+                             `${finding}The losses follow the critical path, and add up.`);
   drawWaterfall(section);
   const elsewhere = TOTAL.flops_per_second - RESULT.peak_flops_per_second * TOTAL.mxu_utilization;
   if (elsewhere > TOTAL.flops_per_second / 1000) {
@@ -57,7 +58,7 @@ function addRoofline(parent) {
   const layers = rooflineLayers();
   const absent = LAYERS.length - layers.length;
   const section = addSection(parent, 'roofline', 'Roofline',
-    'A point is a layer, larger if it takes longer, and marked by its busiest unit.' +
+    'A point is a layer, larger if it takes longer, and marked by the unit that limits it.' +
     (absent > 0 ? ` Left out, having no MACs or no traffic: ${counted(absent, 'layer')}.` : ''));
   if (layers.length > 0) {
     drawRoofline(section, layers);
@@ -75,7 +76,7 @@ function addAdvice() {
 }
 
 function addCauses() {
-  const section = addSection(MAIN, 'causes', 'Cycles by cause',
+  const section = addSection(MAIN, 'causes', 'Critical path by cause',
                              "Layers in the order in which they run: their cycles, then each cause's share.");
   const back = add(section, 'button', {onclick: () => draw(LAYERS)}, 'Show all layers');
   const hint = add(section, 'p', {class: 'note'}, 'Click a bar to see its layers.');

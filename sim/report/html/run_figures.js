@@ -30,6 +30,7 @@ const UNITS = {
   mxu: {label: 'MXU', color: COLORS.blue},
   vector: {label: 'Vector', color: COLORS.green},
   hbm: {label: 'HBM', color: COLORS.orange},
+  on_chip: {label: 'On-chip copy', color: COLORS.purple},
   link: {label: 'Link', color: COLORS.vermilion},
 };
 
@@ -40,10 +41,10 @@ const traffic = cost => Number(cost.hbm_read_bytes) + Number(cost.hbm_write_byte
 const largest = (rows, key, count) =>
   rows.filter(row => row[key] > 0).sort((a, b) => Number(b[key]) - Number(a[key])).slice(0, count);
 
-/** A layer's cycles for a key of CAUSES. */
+/** A layer's cycles on the critical path, for a key of CAUSES. */
 function layerCycles(layer, cause) {
-  return cause === 'useful' ? Number(layer['breakdown.matrix']) - Number(layer.padding) :
-    Number(layer[`breakdown.${cause}`] ?? layer.padding);
+  return cause === 'useful' ? Number(layer['critical_path.matrix']) - Number(layer.padding) :
+    Number(layer[`critical_path.${cause}`] ?? layer.padding);
 }
 
 const UNIT_FORMATS = {

@@ -16,7 +16,7 @@ using Json = nlohmann::ordered_json;
 /// The page shows these for the whole run only.
 bool is_detail(std::string_view key) {
   return key.starts_with("accesses.") || key.starts_with("energy.") ||
-         key.starts_with("memory_stalls.");
+         key.starts_with("memory_stalls.") || key.starts_with("breakdown.");
 }
 
 /// An array for each figure, so that its key is stored once and not once a layer.

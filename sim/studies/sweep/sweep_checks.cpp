@@ -48,6 +48,10 @@ void check_overrides(Sweep& sweep) {
 }
 
 void check_workload(Sweep& sweep, size_t workload) {
+  for (size_t design = 0; workload == 0 && design < sweep.designs(); ++design) {
+    const Point point = make_point(sweep, design);
+    add_warnings(sweep, run_warnings(point.chip, point.options.compile.compiler));
+  }
   std::optional<std::string> first_error;
   std::set<std::vector<std::string>> shapes_tried;
   for (size_t design = 0; design < sweep.designs(); ++design) {

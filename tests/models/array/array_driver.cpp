@@ -98,6 +98,8 @@ MxuSpec random_mxu(std::mt19937& random) {
   for (const DataType type : kOperandTypes) {
     mxu.rate[type] = std::array{1.0, 1.0, 1.0, 2.0, 1.0 / 2, 1.0 / 3}[draw(random, 0, 5)];
   }
+  mxu.rows_per_cycle = std::array{1, 1, 2, 3}[draw(random, 0, 3)];
+  mxu.load_rate = std::array{1.0, 1.0, 1.75, 4.0}[draw(random, 0, 3)];
   return mxu;
 }
 

@@ -66,6 +66,16 @@ TEST_P(ArrayTiming, TheNextBlocksWeightsLoadBehindTheCurrentStream) {
   EXPECT_EQ(run({.rows = 4, .cols = 4}, {matmul(10, 4, 8), matmul(10, 4, 4)}), expected);
 }
 
+TEST_P(ArrayTiming, TwoBusesLoadAColumnInHalfTheTime) {
+  EXPECT_EQ(run({.rows = 8, .cols = 4, .load_rate = 2}, {matmul(1, 4, 24)}).at(0).streaming,
+            (PeriodicInterval{Cycles(4), Cycles(1), Cycles(4), 3}));
+}
+
+TEST_P(ArrayTiming, TwoRowsACycleHalveTheStreamButNotTheLoad) {
+  EXPECT_EQ(run({.rows = 4, .cols = 4, .rows_per_cycle = 2}, {matmul(19, 4, 8)}).at(0).streaming,
+            (PeriodicInterval{Cycles(4), Cycles(10), Cycles(10), 2}));
+}
+
 TEST_P(ArrayTiming, ShortStreamsWaitForTheirWeights) {
   EXPECT_EQ(run({.rows = 8, .cols = 4}, {matmul(1, 4, 24)}).at(0).streaming,
             (PeriodicInterval{Cycles(8), Cycles(1), Cycles(8), 3}));

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "sim/compiler/compile.h"
+#include "sim/compiler/tuning/tuner.h"
 #include "sim/graph/builder.h"
 #include "tests/support/input_error.h"
 
@@ -95,11 +96,17 @@ TEST_F(Passes, UpdateStepsAWeightInPlaceAfterAdamsTwoAverages) {
   EXPECT_EQ(graph.tensor(graph.operators.back().result()).replaces, 1);
 }
 
-TEST_F(Passes, RelayoutCopiesAroundALayerNorm) {
+TEST_F(Passes, RelayoutCopiesAroundALoneLayerNorm) {
   builder.normalize("n", LayerNorm, {builder.input("x", {8, 128})}, {1});
   EXPECT_THAT(opcodes(after("relayout").graph), ElementsAre(Relayout, LayerNorm, Relayout));
   EXPECT_THAT(opcodes(after("relayout", {"compiler.layer_norm_relayout=false"}).graph),
               ElementsAre(LayerNorm));
+}
+
+TEST_F(Passes, RelayoutLeavesALayerNormInsideAProgramAlone) {
+  const TensorId x = dense("a", builder.input("x", {8, 128}), 128);
+  dense("b", builder.normalize("n", LayerNorm, {x}, {1}), 128);
+  EXPECT_THAT(opcodes(after("relayout").graph), ElementsAre(Matmul, LayerNorm, Matmul));
 }
 
 TEST_F(Passes, StatisticsTurnASoftmaxIntoTwoReductionsAndElementwiseWork) {
@@ -164,15 +171,51 @@ TEST_F(Passes, LayersAreTasksOfTheKindOfTheirMainOperator) {
   dense("a", builder.reduce("r", ReduceSum, builder.input("x", {8, 16, 32}), {0}), 64);
   const std::vector<Layer>& layers = after("layers", {"compiler.fusion=false"}).layers;
   ASSERT_EQ(layers.size(), 2);
-  EXPECT_TRUE(std::holds_alternative<Stage>(layers[0].cores[0].task));
-  EXPECT_EQ(layers[1].matrix()->nest.axes.size(), 3);
+  EXPECT_TRUE(std::holds_alternative<Stage>(layers[0].task));
+  EXPECT_EQ(std::get<MatrixTask>(layers[1].task).nest.axes.size(), 3);
   EXPECT_EQ(layers[1].macs, 16 * 32 * 64);
 }
 
-TEST_F(Passes, CoreSplitCutsTheLongLoopEvenlyAndNeverTheSum) {
+TEST_F(Passes, SpacesKeepAnActivationInTheNearestMemoryThatEveryCoreReaches) {
+  dense("b", dense("a", builder.input("x", {128, 128}), 128), 128);
+  const auto spaces = [&](const std::vector<std::string>& keys) {
+    const std::vector<Layer>& layers = after("spaces", keys).layers;
+    const auto& second = std::get<MatrixTask>(layers[1].task);
+    return std::tuple(second.tensors[Side::Lhs].space, second.tensors[Side::Out].space,
+                      layers[1].kept.vmem.count(), layers[1].kept.cmem.count());
+  };
+  EXPECT_EQ(spaces({}), std::tuple(Space::Vmem, Space::Hbm, 32768, 0));
+  EXPECT_EQ(spaces({"cores=2"}), std::tuple(Space::Shared, Space::Hbm, 16384, 0));
+  EXPECT_EQ(spaces({"cores=2", "cmem.capacity=32KiB"}),
+            std::tuple(Space::Shared, Space::Hbm, 0, 32768));
+  EXPECT_EQ(spaces({"cores=2", "cmem.capacity=31KiB"}), std::tuple(Space::Hbm, Space::Hbm, 0, 0));
+}
+
+TEST_F(Passes, PrefetchGivesTheWeightsOfAThinLayerToABusyOneBeforeIt) {
+  dense("busy", builder.input("x", {8192, 1024}), 1024);
+  dense("thin", builder.input("y", {8, 2048}), 2048);
+  const std::vector<Layer>& layers = after("prefetch", {"vmem.capacity=128MiB"}).layers;
+  ASSERT_EQ(layers[0].cores[0].prefetches.size(), 1);
+  const Prefetch& prefetch = layers[0].cores[0].prefetches[0];
+  EXPECT_EQ(prefetch.for_layer, 1);
+  EXPECT_EQ(prefetch.stream.bytes, layers[1].matrix()->prefetched[Side::Rhs]);
+  EXPECT_EQ(prefetch.stream.bytes, layers[0].kept.vmem);
+}
+
+TEST_F(Passes, OverlapMakesALayerWaitOnlyForRoom) {
+  for (const char* name : {"a", "b", "c"}) {
+    dense(name, builder.input(name, {128, 128}), 128);
+  }
+  // Each takes 128 KiB: two operands of 32 and sums of 64.
+  EXPECT_EQ(after("overlap", {"hbm.model=ideal"}).layers[2].after_layers, 0);
+  EXPECT_EQ(after("overlap", {"hbm.model=ideal", "vmem.capacity=256KiB"}).layers[2].after_layers,
+            1);
+}
+
+TEST_F(Passes, MappingCutsTheLongLoopEvenlyAndNeverTheSum) {
   dense("a", builder.input("x", {8192, 1024}), 256);
   const std::vector<CoreTask>& cores =
-      after("core-split", {"cores=4", "hbm.model=ideal"}).layers[0].cores;
+      after("mapping", {"cores=4", "hbm.model=ideal"}).layers[0].cores;
   ASSERT_EQ(cores.size(), 4);
   for (const CoreTask& core : cores) {
     const AxisValues extents = std::get<MatrixTask>(core.task).nest.extents();
@@ -180,27 +223,29 @@ TEST_F(Passes, CoreSplitCutsTheLongLoopEvenlyAndNeverTheSum) {
   }
 }
 
-TEST_F(Passes, UnitsMoveADepthwiseConvolutionOffTheArraysUnlessTheVectorUnitIsTiny) {
+TEST_F(Passes, MappingMovesADepthwiseConvolutionOffTheArraysUnlessTheVectorUnitIsTiny) {
   const TensorId x = builder.input("x", {8, 256, 28, 28});
   builder.convolution("dw", x, builder.parameter("w", {256, 1, 3, 3}), {{.size = 3}, {.size = 3}},
                       256);
-  EXPECT_EQ(after("units").layers[0].matrix(), nullptr);
-  EXPECT_NE(after("units", {"vector.lanes=8", "vector.sublanes=1"}).layers[0].matrix(), nullptr);
+  EXPECT_EQ(after("mapping").layers[0].matrix(), nullptr);
+  EXPECT_NE(after("mapping", {"vector.lanes=8", "vector.sublanes=1"}).layers[0].matrix(), nullptr);
 }
 
-TEST_F(Passes, TilingTakesWholeFoldsOrSaysWhatWouldFit) {
+TEST_F(Passes, MappingTakesWholeFoldsOrSaysWhatWouldFit) {
   dense("a", builder.input("x", {512, 512}), 512);
-  const Tiling& tiling = after("tiling", {"vmem.capacity=512KiB"}).layers[0].cores[0].tiling;
+  const Tiling& tiling = after("mapping", {"vmem.capacity=512KiB"}).layers[0].cores[0].tiling;
   EXPECT_GT(tiling.steps, 1);
   EXPECT_EQ(tiling.tile[2] % 128, 0);
-  EXPECT_INPUT_ERROR(after("tiling", {"vmem.capacity=4KiB"}), "layer 'a'", "the least that would");
+  EXPECT_INPUT_ERROR(after("mapping", {"vmem.capacity=4KiB"}), "layer 'a'", "the least that would");
 }
 
-TEST_F(Passes, AutotuneGivesLayersOfTheSameWorkTheSameTiling) {
-  dense("b", dense("a", builder.input("x", {1024, 1024}), 1024), 1024);
-  const std::vector<Layer>& layers = after("autotune", {"vmem.capacity=1MiB"}).layers;
-  EXPECT_GT(layers[0].cores[0].tiling.steps, 1);
-  EXPECT_EQ(layers[0].cores[0].tiling.tile, layers[1].cores[0].tiling.tile);
+TEST_F(Passes, AutotuneIsNoSlowerThanTheForecastsChoice) {
+  dense("a", builder.input("x", {700, 1024}), 900);
+  const auto cycles = [&](std::string_view pass) {
+    const Compilation& done = after(pass, {"vmem.capacity=2MiB"});
+    return trial_cycles(done.layers, done.chip);
+  };
+  EXPECT_LE(cycles("autotune"), cycles("mapping"));
 }
 
 TEST_F(Passes, TheDumpShowsOperatorsLayoutsAndGroups) {

@@ -69,7 +69,8 @@ TEST(Fusion, NormalizationActivationAndResidualMergeIntoTheConvolution) {
   EXPECT_THAT(fused.layers[0].members, ElementsAre("conv", "norm", "add", "relu"));
   EXPECT_EQ(traffic(fused), image * 3 + weights);
 
-  const Result apart = on_v3(builder, {"compiler.fusion=false"});
+  // With no room to keep an image between layers.
+  const Result apart = on_v3(builder, {"compiler.fusion=false", "vmem.capacity=1 MiB"});
   EXPECT_EQ(apart.layers.size(), 4);
   EXPECT_EQ(traffic(apart), image * 9 + weights);
   EXPECT_EQ(apart.total.macs, fused.total.macs);
@@ -95,8 +96,11 @@ TEST(Fusion, ASoftmaxTakesOnePassOrThreeAsTheChipSays) {
   GraphBuilder builder("softmax");
   builder.normalize("softmax", Opcode::Softmax, {builder.input("x", {1024, 1024})}, {1});
   const double tensor = 2 << 20;
-  EXPECT_NEAR(traffic(on_v3(builder)).real() / tensor, 4, 0.05);
-  EXPECT_EQ(traffic(on_v3(builder, {"compiler.reduction_ends_fusion=false"})).real() / tensor, 2);
+  const std::string no_room = "vmem.capacity=4 MiB";
+  EXPECT_NEAR(traffic(on_v3(builder, {no_room})).real() / tensor, 4, 0.05);
+  EXPECT_EQ(
+      traffic(on_v3(builder, {no_room, "compiler.reduction_ends_fusion=false"})).real() / tensor,
+      2);
 }
 
 TEST(Fusion, AReshapeIsFreeUnlessItMovesData) {

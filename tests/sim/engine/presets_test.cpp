@@ -1,6 +1,6 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
-#include "models/chip/feed_union.h"
+#include "sim/result/metrics.h"
 #include "tests/support/cases.h"
 
 namespace tpusim {
@@ -61,13 +61,30 @@ TEST(Cores, ReadTwiceOnlyTheOperandThatTheyShare) {
   EXPECT_EQ(cost.hbm_write_bytes, Bytes(4096) * 256 * 2);
 }
 
-TEST(Cores, ACycleInWhichSeveralAreFedCountsOnce) {
-  FeedUnion feeds;
-  feeds.start(2);
-  feeds.add(0, {Cycles(0), Cycles(4), Cycles(10), 3});  // 0-4, 10-14, 20-24
-  feeds.add(1, {Cycles(2), Cycles(5), Cycles(5), 2});   // 2-12
-  feeds.add(1, {Cycles(30), Cycles(1), Cycles(1), 1});
-  EXPECT_EQ(feeds.finish(), Cycles(14 + 4 + 1));
+TEST(Cores, EachHasItsOwnLedgerSoThatTakingTurnsIsNotPadding) {
+  const Result result = simulate(matmul_graph(2048, 2048, 2048), load_chip("tpu-v4"),
+                                 {.compile = {Precision::Float16}});
+  const Cycles at_peak(int64_t{2048} * 2048 * 2048 / (2 * 4 * 128 * 128));
+  ASSERT_EQ(result.cores.size(), 2);
+  EXPECT_EQ(result.cores[0][Cause::Matrix], at_peak);
+  EXPECT_EQ(result.cores[1][Cause::Matrix], at_peak);
+  EXPECT_EQ(result.total.breakdown[Cause::Matrix], at_peak);
+  EXPECT_EQ(padding_cycles(result.total), Cycles(0));
+}
+
+TEST(Presets, V5eLoadsATileIn73CyclesAndV6eStreamsTwoRowsACycle) {
+  const auto each_wave = [](const char* chip, int64_t m, int64_t side) {
+    const auto cycles = [&](int64_t folds) {
+      return simulate(matmul_graph(m, side, side * folds),
+                      load_chip(chip,
+                                {"hbm.model=ideal", "mxu.count=1", "compiler.swap_operands=false"}))
+          .total.cycles.count();
+    };
+    return (cycles(20) - cycles(10)) / 10;
+  };
+  EXPECT_EQ(each_wave("tpu-v5e", 32, 128), 73);
+  EXPECT_EQ(each_wave("tpu-v3", 32, 128), 128);
+  EXPECT_EQ(each_wave("tpu-v6e", 1024, 256), 512);
 }
 
 TEST(XlaBehaviour, ANarrowInputTakesAFoldForEachRowOfItsFilter) {
@@ -78,6 +95,32 @@ TEST(XlaBehaviour, ANarrowInputTakesAFoldForEachRowOfItsFilter) {
   };
   EXPECT_EQ(fed("compiler.narrow_input=0"), Cycles(8 * 32 * 32) * 49);
   EXPECT_EQ(fed("compiler.narrow_input=3"), Cycles(8 * 32 * 32) * 7);
+}
+
+TEST(XlaBehaviour, BestDropsItAndOtherArraysAreWarnedOfIt) {
+  using testing::HasSubstr;
+  const Graph graph = conv_graph({8, 16, 34, 34}, 128, {.size = 3});
+  const auto run = [&](const std::vector<std::string>& keys, std::optional<CompilerMode> mode) {
+    return simulate(graph, load_chip("tpu-v3", keys), {.compile = {.compiler = mode}});
+  };
+  // Nine taps of 16 features fill two folds, where XLA takes nine.
+  EXPECT_EQ(run({"mxu.count=1"}, CompilerMode::Best).total.breakdown[Cause::Matrix],
+            Cycles(8 * 32 * 32) * 2);
+  EXPECT_EQ(run({"compiler.mode=best"}, {}).total.cycles, run({}, CompilerMode::Best).total.cycles);
+  EXPECT_EQ(run({"compiler.mode=best"}, CompilerMode::Xla).total.cycles, run({}, {}).total.cycles);
+  EXPECT_THAT(run({"mxu.dataflow=os"}, {}).warnings,
+              testing::ElementsAre(HasSubstr("--compiler best")));
+  EXPECT_THAT(run({"mxu.dataflow=os"}, CompilerMode::Best).warnings, testing::IsEmpty());
+  EXPECT_THAT(
+      simulate(graph, load_chip("textbook"), {.compile = {.compiler = CompilerMode::Xla}}).warnings,
+      testing::ElementsAre(HasSubstr("has no effect")));
+}
+
+TEST(XlaBehaviour, NoPresetIsWarnedOfItsOwnArraysOrMemory) {
+  for (const char* chip :
+       {"tpu-v1", "tpu-v2", "tpu-v3", "tpu-v4", "tpu-v5e", "tpu-v5p", "tpu-v6e"}) {
+    EXPECT_THAT(run_warnings(load_chip(chip), {}), testing::IsEmpty()) << chip;
+  }
 }
 
 TEST(XlaBehaviour, SerialStepsKeepTheArraysAndTheVectorUnitApart) {

@@ -12,9 +12,9 @@ namespace {
 
 using Keys = std::vector<std::string>;
 
-Result train(Graph graph, CompileOptions options = {}, const Keys& keys = {}) {
+Result train(const Graph& graph, CompileOptions options = {}, const Keys& keys = {}) {
   options.train = true;
-  return simulate(std::move(graph), load_chip("tpu-v3", keys), {.compile = options});
+  return simulate(graph, load_chip("tpu-v3", keys), {.compile = options});
 }
 
 Graph resnet50(int64_t batch) { return load_workload("resnet50", {batch}); }
@@ -97,12 +97,16 @@ TEST(Training, MixedPrecisionHalvesTheActivationsAndKeepsTheWeights) {
   EXPECT_LT(mixed.total.cycles, full.total.cycles);
 }
 
+/// Too little to keep these weights or their gradients from one layer to the next.
+constexpr const char* kSmallVmem = "vmem.capacity=512 KiB";
+
 TEST(Training, EachOptimizerKeepsAndMovesItsOwnState) {
   const Bytes weights(256 * 512 * 4);
   int64_t copies = 0;
   for (const Optimizer optimizer : {Optimizer::Sgd, Optimizer::Momentum, Optimizer::Adam}) {
-    const Result result = train(matmul_graph(8, 512, 256),
-                                {.precision = Precision::MixedBFloat16, .optimizer = optimizer});
+    const Result result =
+        train(matmul_graph(8, 512, 256),
+              {.precision = Precision::MixedBFloat16, .optimizer = optimizer}, {kSmallVmem});
     EXPECT_EQ(result.memory.by_category[MemoryCategory::OptimizerState], weights * copies);
     EXPECT_EQ(result.phases[Phase::Update].hbm_read_bytes, weights * (2 + copies));
     EXPECT_EQ(result.phases[Phase::Update].hbm_write_bytes, weights * (1 + copies));
@@ -112,7 +116,9 @@ TEST(Training, EachOptimizerKeepsAndMovesItsOwnState) {
 
 TEST(Training, LossScalingReadsEveryGradientOnceMore) {
   const auto read = [](Precision precision) {
-    return train(matmul_graph(8, 512, 256), {precision}).phases[Phase::Update].hbm_read_bytes;
+    return train(matmul_graph(8, 512, 256), {precision}, {kSmallVmem})
+        .phases[Phase::Update]
+        .hbm_read_bytes;
   };
   EXPECT_EQ(read(Precision::MixedFloat16) - read(Precision::MixedBFloat16), Bytes(256 * 512 * 4));
 }

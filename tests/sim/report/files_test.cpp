@@ -35,7 +35,9 @@ TEST(Json, HasEveryFigureUnderItsPublicKey) {
     "link_bytes": 7, "vmem_peak_bytes": 4096, "bound": "hbm",
     "breakdown": {"matrix": 300000, "fill_drain": 0, "vector": 0, "memory": 700000,
                   "interconnect": 0, "launch": 0},
-    "busy": {"mxu": 400000, "vector": 0, "hbm": 900000, "link": 0}})"_json;
+    "critical_path": {"matrix": 200000, "fill_drain": 0, "vector": 0, "memory": 800000,
+                      "interconnect": 0, "launch": 0},
+    "busy": {"mxu": 400000, "vector": 0, "hbm": 900000, "link": 0, "on_chip": 0}})"_json;
   for (const auto& [key, value] : expected.items()) {
     EXPECT_EQ(root["total"].at(key), value) << key;
   }

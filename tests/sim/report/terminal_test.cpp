@@ -17,7 +17,9 @@ using testing::HasSubstr;
 using testing::Not;
 
 TEST(Summary, ShowsWhereTheTimeWent) {
-  EXPECT_EQ(format_summary(sample_result()), R"(net on chip, batch 8
+  EXPECT_EQ(format_summary(sample_result()),
+            R"(Limited by HBM bandwidth, with 80.0% of the critical path.
+net on chip, batch 8
 
 Time             1.00 ms       1,000,000 cycles; 8,000 examples/s
 Throughput       12.5 TFLOP/s  of 50.0 at peak; 9.01 PMAC; about 20.0 mJ
@@ -26,13 +28,13 @@ MXU busy         40.0%         time with work in an array, useful or not
 HBM bandwidth    200 GB/s      50.0% of 400 GB/s; 150 MB in, 50.0 MB out
 Memory           3.00 MiB      of 16.0 GiB HBM; 1,234,567 parameters
 
-Cycles by cause
-  matrix        30.0%  ######..............  operands are entering an array
+Critical path, by cause
+  matrix        20.0%  ####................  operands are entering an array
   fill_drain     0.0%  ....................  an array loads, fills or drains
   vector         0.0%  ....................  the vector unit is working
-  memory        70.0%  ##############......  mostly weights, by bandwidth
+  memory        80.0%  ################....  mostly weights, by bandwidth
   interconnect   0.0%  ....................  waiting for other replicas
-  launch         0.0%  ....................  starting a layer
+  launch         0.0%  ....................  starting the program
 
 Costliest layers of 2  op      time  share  MXU util  bound by
   large                conv  750 us  75.0%     25.0%  hbm

@@ -1,26 +1,29 @@
 #include "sim/studies/sweep/report/sweep_result.h"
 
 #include "sim/report/csv.h"
+#include "sim/result/metrics.h"
 
 namespace tpusim {
 
 std::string format_results_csv(const SweepResult& result) {
-  std::vector<SettingValue> cells{"workload"};
-  cells.insert(cells.end(), result.keys.begin(), result.keys.end());
-  cells.insert(cells.end(), result.metrics.begin(), result.metrics.end());
-  cells.insert(cells.end(), {"memory.fits", "error"});
-  const size_t columns = cells.size();
-  std::string text = format_csv_row(cells);
+  const auto older =
+      static_cast<std::ptrdiff_t>(std::min(format_1_cost_metrics(), result.metrics.size()));
+  const auto row = [&](const std::string& workload, const std::vector<std::string>& values,
+                       std::vector<SettingValue> cells, const SettingValue& fits,
+                       const std::string& error) {
+    cells.resize(result.metrics.size(), std::string());
+    cells.insert(cells.begin() + older, {fits, error});
+    cells.insert(cells.begin(), values.begin(), values.end());
+    cells.emplace(cells.begin(), workload);
+    return format_csv_row(cells);
+  };
+  std::string text = row("workload", result.keys, {result.metrics.begin(), result.metrics.end()},
+                         "memory.fits", "error");
   for (const SweepPoint& point : result.points) {
-    cells = {result.workloads[point.workload]};
-    cells.insert(cells.end(), point.values.begin(), point.values.end());
-    if (point.error.empty()) {
-      cells.insert(cells.end(), point.figures.begin(), point.figures.end());
-      cells.emplace_back(point.fits);
-    }
-    cells.resize(columns, std::string());
-    cells.back() = point.error;
-    text += format_csv_row(cells);
+    const bool ran = point.error.empty();
+    text += row(result.workloads[point.workload], point.values,
+                ran ? point.figures : std::vector<SettingValue>(),
+                ran ? SettingValue(point.fits) : std::string(), point.error);
   }
   return text;
 }

@@ -60,7 +60,8 @@ struct SweepResult {
   }
 };
 
-/// A row a point: `workload`, the swept keys, the cost, `memory.fits` and `error`.
+/// A row a point: `workload`, the swept keys, the cost, `memory.fits`, `error`, and the figures
+/// of the cost that are newer than those two columns.
 std::string format_results_csv(const SweepResult& result);
 
 /// The text of a sweep's report.html.

@@ -1,0 +1,159 @@
+// Transfers that start before their layer's turn. Layer 1 leaves HBM idle, so it brings a part of
+// layer 3's weights (p), and layer 3's first tiles need not wait for layer 2 to end:
+//
+//   HBM      | 1 | p | 1 | p | 1 | p | 2 | 3 | 3 |   | 3 | 3 |
+//   arrays       |        layer 1        | layer 2 |  layer 3  |
+#include <algorithm>
+
+#include "sim/compiler/scheduling/scheduling.h"
+
+namespace tpusim {
+namespace {
+
+/// Bounds the compiler's time. No network needs its weights earlier than this.
+constexpr size_t kMostLayersAhead = 64;
+/// Prefetches are whole multiples of this, so that they are never tiny DMAs.
+constexpr int64_t kGranule = 4096;
+
+Bytes scratch_of(const Layer& layer) {
+  Bytes most;
+  for (const CoreTask& core : layer.cores) {
+    most = std::max(most, core.tiling.scratch);
+  }
+  return most;
+}
+
+class Prefetcher {
+ public:
+  Prefetcher(std::vector<Layer>& layers, const ChipConfig& chip) : layers_(layers), chip_(chip) {}
+
+  void run() {
+    for (size_t at = 0; at < layers_.size(); ++at) {
+      const Layer& layer = layers_[at];
+      const Tiling& tiling = layer.cores[0].tiling;
+      const CostGuide guide(chip_.hardware, static_cast<int>(layer.cores.size()));
+      double memory = tiling.demand.memory - first_tiles(at, guide);
+      for (const Side side : {Side::Rhs, Side::Lhs}) {
+        // Double buffering hides transfers that take half of each step, latency and all.
+        memory -= bring(at, side, memory - tiling.demand.core / 2, guide);
+      }
+      idle_.push_back(tiling.demand.core - memory);
+    }
+  }
+
+ private:
+  /// What a layer can spare, if it is still to overlap with its neighbours.
+  [[nodiscard]] Bytes spare(size_t at) const {
+    const Bytes neighbour = std::max(scratch_of(layers_[at > 0 ? at - 1 : at]),
+                                     scratch_of(layers_[std::min(at + 1, layers_.size() - 1)]));
+    return std::min(resident_room(chip_),
+                    chip_.hardware.vmem.capacity - scratch_of(layers_[at]) - neighbour) -
+           layers_[at].kept.vmem;
+  }
+
+  /// A layer's first tiles load early in any case, so they have the first claim on the idle time
+  /// before it. Returns the cycles that they find.
+  double first_tiles(size_t reader, const CostGuide& guide) {
+    const Tiling& tiling = layers_[reader].cores[0].tiling;
+    double wanted = 0;
+    for (const Side side : kInputSides) {
+      wanted += guide.transfer({{.run = given_bytes(reader, side)}}).memory *
+                std::min(1.0, real(tiling.buffers) / real(tiling.steps));
+    }
+    double left = wanted;
+    for (size_t host = reader; host-- > 0 && reader - host <= kMostLayersAhead;) {
+      const double taken = std::clamp(idle_[host], 0.0, left);
+      idle_[host] -= taken;
+      left -= taken;
+      // Loads go in order, so they cannot pass a layer whose own are waiting for its buffers.
+      if (const Tiling& own = layers_[host].cores[0].tiling;
+          own.steps > own.buffers && own.demand.memory > 0) {
+        break;
+      }
+    }
+    return wanted - left;
+  }
+
+  /// The first core's part of an input that is in HBM from the start. It has the largest.
+  [[nodiscard]] Bytes given_bytes(size_t reader, Side side) const {
+    const MatrixTask* task = layers_[reader].matrix();
+    const bool is_given = task != nullptr && task->copies(side) &&
+                          task->tensors[side].space == Space::Hbm &&
+                          task->tensors[side].written_by < 0;
+    return is_given ? task->nest.operands[side].bytes() : Bytes(0);
+  }
+
+  /// Moves up to `wanted` cycles of an input's transfers to earlier layers, as late as can be, and
+  /// returns the cycles that it moved.
+  double bring(size_t reader, Side side, double wanted, const CostGuide& guide) {
+    const Layer& layer = layers_[reader];
+    const Bytes whole = given_bytes(reader, side);
+    if (whole == Bytes(0) || wanted <= 0) {
+      return 0;
+    }
+    const double cycles_per_byte = guide.transfer({{.run = whole}}).memory / whole.real();
+    double left = std::min(whole.real(), wanted / cycles_per_byte);
+    Bytes room = spare(reader);
+    for (size_t host = reader; host-- > 0 && reader - host <= kMostLayersAhead;) {
+      room = std::min(room, spare(host));
+      if (std::min(left, room.real()) < kGranule || layers_[host].runs != layer.runs) {
+        break;
+      }
+      const double bytes = std::min({left, room.real(), idle_[host] / cycles_per_byte});
+      if (bytes >= kGranule && layers_[host].cores.size() >= layer.cores.size()) {
+        const Bytes taken(static_cast<int64_t>(bytes) / kGranule * kGranule);
+        add(host, reader, side, taken);
+        idle_[host] -= taken.real() * cycles_per_byte;
+        left -= taken.real();
+        room -= taken;
+      }
+    }
+    return layer.matrix()->prefetched[side].real() * cycles_per_byte;
+  }
+
+  void add(size_t host, size_t reader, Side side, Bytes bytes) {
+    allocate(layers_, host, reader, {.vmem = bytes});
+    for (size_t core = 0; core < layers_[reader].cores.size(); ++core) {
+      auto& task = std::get<MatrixTask>(layers_[reader].cores[core].task);
+      Stream part = task.tensors[side];
+      part.address += static_cast<uint64_t>(task.prefetched[side].count());
+      part.bytes = std::min(bytes, task.nest.operands[side].bytes() - task.prefetched[side]);
+      task.prefetched[side] += part.bytes;
+      layers_[host].cores[core].prefetches.push_back({part, static_cast<int>(reader)});
+    }
+  }
+
+  std::vector<Layer>& layers_;
+  const ChipConfig& chip_;
+  /// For each layer so far, the cycles in which it leaves HBM to others.
+  std::vector<double> idle_;
+};
+
+bool is_exchange(const Layer& layer) { return std::holds_alternative<ExchangeTask>(layer.task); }
+
+}  // namespace
+
+void add_prefetches(std::vector<Layer>& layers, const ChipConfig& chip) {
+  Prefetcher(layers, chip).run();
+}
+
+void overlap_layers(std::vector<Layer>& layers, const ChipConfig& chip) {
+  // What the layers from `first` to the present one would hold, were they all under way at once.
+  size_t first = 0;
+  Allocation held;
+  for (size_t at = 0; at < layers.size(); ++at) {
+    held += layers[at].claims;
+    held.vmem += scratch_of(layers[at]);
+    // What is sent must have reached HBM, and what arrives is read from there.
+    const bool alone = is_exchange(layers[at]) || (at > 0 && is_exchange(layers[at - 1]));
+    for (; first < at && (alone || held.vmem > chip.hardware.vmem.capacity ||
+                          held.cmem > chip.hardware.cmem.capacity);
+         ++first) {
+      held.vmem -= layers[first].releases.vmem + scratch_of(layers[first]);
+      held.cmem -= layers[first].releases.cmem;
+    }
+    layers[at].after_layers = first;
+  }
+}
+
+}  // namespace tpusim

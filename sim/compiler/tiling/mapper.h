@@ -1,0 +1,66 @@
+// A layer's unit, its split among cores and its tiles, chosen together by the forecast.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <vector>
+
+#include "sim/compiler/kernels/layer.h"
+#include "sim/compiler/tiling/core_split.h"
+
+namespace tpusim {
+
+struct Mapping {
+  /// Of a matrix task that has that other way.
+  bool on_vector_unit = false;
+  Cut cut;
+  /// For each part.
+  std::vector<Tiling> tilings;
+  /// The most that any of them has.
+  double estimated_cycles = 0;
+  Bytes scratch;
+
+  [[nodiscard]] std::vector<CoreTask> apply(const Task& task) const;
+};
+
+struct Mappings {
+  /// Best first.
+  std::vector<Mapping> found;
+  /// If none fits: the least room in which one would.
+  Bytes least_room = kUnlimitedBytes;
+};
+
+/// At most `count` that fit in `room` of each core's VMEM, with forecasts below `ceiling`.
+Mappings search_mappings(const Task& task, const ChipConfig& chip, Bytes room, size_t count,
+                         double ceiling);
+
+/// The VMEM that a layer's tiles may take beside what is kept there.
+Bytes scratch_room(const ChipConfig& chip, Bytes kept);
+
+/// Remembers its answers, since a network repeats a few kinds of work.
+class Mapper {
+ public:
+  explicit Mapper(const ChipConfig& chip) : chip_(chip) {}
+
+  /// Null if none fits. It lives as long as the mapper.
+  const Mapping* best(const Task& task, Bytes room);
+
+ private:
+  struct Answer {
+    Task task;
+    Bytes room;
+    std::vector<Mapping> best;
+  };
+
+  const ChipConfig& chip_;
+  std::map<std::pair<AxisValues, int64_t>, std::deque<Answer>> answers_;
+};
+
+/// Gives each layer its best mapping. Throws InputError if a layer does not fit in VMEM, or the run
+/// would take too many steps.
+void map_layers(std::vector<Layer>& layers, Mapper& mapper, const ChipConfig& chip);
+
+/// The forecast for mapped layers, one after another.
+double estimated_cycles(const std::vector<Layer>& layers);
+
+}  // namespace tpusim

@@ -1,0 +1,53 @@
+// Which of the compiler's keys imitate XLA.
+#include <fmt/core.h>
+
+#include "sim/config/chip_config.h"
+#include "sim/config/chip_keys.h"
+
+namespace tpusim {
+namespace {
+
+std::optional<std::string> xla_warning(const ChipConfig& chip, std::optional<CompilerMode> asked) {
+  const CompilerPolicy& policy = chip.compiler;
+  const bool imitates = policy != policy.without_xla();
+  if (asked == CompilerMode::Xla && !imitates) {
+    return "--compiler xla has no effect, since this chip sets no key that imitates XLA; extend a "
+           "TPU preset to have them";
+  }
+  const MxuSpec& mxu = chip.hardware.mxu;
+  const std::string arrays =
+      fmt::format("{}x{}x{} {}", mxu.count, mxu.rows, mxu.cols,
+                  setting_text(find_chip_key("mxu.dataflow", "").value(chip)));
+  if (asked.value_or(policy.mode) == CompilerMode::Best || !imitates || policy.xla_arrays.empty() ||
+      policy.xla_arrays == arrays) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "the compiler imitates XLA, whose rules were made for other arrays ({}); to compare designs, "
+      "give --compiler best",
+      policy.xla_arrays);
+}
+
+}  // namespace
+
+CompilerPolicy CompilerPolicy::without_xla() const {
+  return {.mode = mode,
+          .xla_arrays = xla_arrays,
+          .swap_operands = swap_operands,
+          .pack_groups = pack_groups,
+          .depthwise_on_vector = depthwise_on_vector,
+          .fusion = fusion,
+          .space_to_batch = space_to_batch};
+}
+
+std::vector<std::string> run_warnings(const ChipConfig& chip, std::optional<CompilerMode> asked) {
+  std::vector<std::string> warnings;
+  for (const auto& warning : {xla_warning(chip, asked), transfer_warning(chip.hardware.hbm)}) {
+    if (warning) {
+      warnings.push_back(*warning);
+    }
+  }
+  return warnings;
+}
+
+}  // namespace tpusim
