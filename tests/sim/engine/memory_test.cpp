@@ -29,8 +29,8 @@ TEST(TransferModel, AStrideThatStaysOnOneBankPaysARowCycleForEachRun) {
 }
 
 TEST(MemoryStalls, BothSplitsAddUpAndNameWhatWasAwaited) {
-  const auto stalls_of = [](Graph graph) {
-    const Cost cost = simulate(std::move(graph), load_chip("tpu-v3")).total;
+  const auto stalls_of = [](const Graph& graph) {
+    const Cost cost = simulate(graph, load_chip("tpu-v3")).total;
     const MemoryStalls& stalls = cost.memory_stalls;
     const auto& [weights, activations, write_back] = stalls.awaiting.values;
     EXPECT_EQ(weights + activations + write_back, cost.breakdown[Cause::Memory]);

@@ -11,12 +11,12 @@
 namespace tpusim {
 namespace {
 
-Cost on_v3(Graph graph, const std::vector<std::string>& keys = {}) {
-  return simulate(std::move(graph), unpadded_v3(keys)).total;
+Cost on_v3(const Graph& graph, const std::vector<std::string>& keys = {}) {
+  return simulate(graph, unpadded_v3(keys)).total;
 }
 
-Cost on_textbook(Graph graph, const std::vector<std::string>& keys) {
-  return simulate(std::move(graph), load_chip("textbook", keys)).total;
+Cost on_textbook(const Graph& graph, const std::vector<std::string>& keys) {
+  return simulate(graph, load_chip("textbook", keys)).total;
 }
 
 TEST(Textbook, TakesTheCyclesOfTheLiterature) {
