@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "sim/support/error.h"
+#include "sim/support/file_guard.h"
 #include "sim/support/output_file.h"
 
 namespace tpusim {
@@ -26,6 +27,7 @@ constexpr size_t kMaxStreamBytes = size_t{128} << 20;
 }  // namespace
 
 std::string read_file(const std::string& path, size_t max_bytes) {
+  note_input(path);
   std::error_code no_size;
   const uintmax_t known_size = std::filesystem::file_size(path, no_size);
   const size_t limit = no_size ? std::min(max_bytes, kMaxStreamBytes) : max_bytes;

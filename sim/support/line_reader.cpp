@@ -8,13 +8,20 @@
 #include <utility>
 
 #include "sim/support/error.h"
+#include "sim/support/file_guard.h"
 
 namespace tpusim {
+namespace {
+
+std::FILE* open_input(const std::string& path) {
+  note_input(path == "-" ? "/dev/stdin" : path);
+  return path == "-" ? stdin : std::fopen(path.c_str(), "rbe");
+}
+
+}  // namespace
 
 LineReader::LineReader(const std::string& path)
-    : name_(path == "-" ? "standard input" : path),
-      file_(path == "-" ? stdin : std::fopen(path.c_str(), "rbe")),
-      decoder_(name_) {
+    : name_(path == "-" ? "standard input" : path), file_(open_input(path)), decoder_(name_) {
   if (file_ == nullptr) {
     fail_to_read();
   }

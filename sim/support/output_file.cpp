@@ -15,6 +15,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// The files that have a draft, as a list that is whole at every moment.
+std::atomic<OutputFile*> newest = nullptr;
+
 void check(const std::string& path, std::error_code error) {
   if (error == std::errc::no_space_on_device || error == std::errc::io_error ||
       error == std::errc::file_too_large || error.value() == EDQUOT) {
@@ -41,14 +44,38 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     target_ = target.string();
     draft_ = fmt::format("{}.{}.tmp", target_, getpid());
   }
+  if (!draft_.empty()) {
+    older_ = newest.load();
+    newest = this;
+  }
   stream_.open(draft_.empty() ? path_ : draft_, std::ios::binary);
+  if (!stream_) {
+    forget_draft();
+  }
   check_stream();
 }
 
 OutputFile::~OutputFile() {
   if (!draft_.empty()) {
     static_cast<void>(unlink(draft_.c_str()));
+    forget_draft();
   }
+}
+
+void OutputFile::remove_drafts() {
+  for (const OutputFile* file = newest; file != nullptr; file = file->older_) {
+    static_cast<void>(unlink(file->draft_.c_str()));
+  }
+}
+
+void OutputFile::forget_draft() {
+  for (std::atomic<OutputFile*>* link = &newest; *link != nullptr; link = &link->load()->older_) {
+    if (*link == this) {
+      *link = older_.load();
+      break;
+    }
+  }
+  draft_.clear();
 }
 
 void OutputFile::write(std::string_view bytes) {
@@ -70,7 +97,7 @@ void OutputFile::commit() {
     std::error_code error;
     fs::rename(draft_, target_, error);
     check(path_, error);
-    draft_.clear();
+    forget_draft();
   }
 }
 

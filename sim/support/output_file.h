@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <fstream>
 #include <string>
 #include <string_view>
@@ -21,13 +22,18 @@ class OutputFile {
   void close();
   void commit();
 
+  /// Removes what every unfinished file has written. A signal handler may call it.
+  static void remove_drafts();
+
  private:
   void check_stream() const;
+  void forget_draft();
 
   std::string path_;
   std::string target_;
   std::string draft_;  ///< Empty for a device or a pipe, and once committed
   std::ofstream stream_;
+  std::atomic<OutputFile*> older_ = nullptr;
 };
 
 }  // namespace tpusim

@@ -90,7 +90,7 @@ TEST_F(Matmul, RefusesBadUsageAndLeavesNothing) {
   expect_refusal({"--random", "4x4"}, "MxNxK");
   expect_refusal({"--random", "4x4x4", "--scale", "0"}, "--scale");
   expect_refusal({"a.npy", "b.npy", "--vcd", "w.vcd", "--vcd-rows", "3:1"}, "--vcd-rows");
-  expect_refusal({"a.npy", "b.npy", "-o", "./a.npy"}, "named twice");
+  expect_refusal({"a.npy", "b.npy", "-o", "./a.npy"}, "is an input");
   expect_refusal({"a.npy", "b.npy", "-o", "."}, "not the name of a file");
   expect_refusal({"a.npy", "b.npy", "-o", "a.npy/c", "--vcd", "w.vcd", "--vcd-rows", "0"},
                  "cannot write");

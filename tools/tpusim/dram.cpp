@@ -1,5 +1,3 @@
-#include <filesystem>
-
 #include "sim/studies/dram/replay.h"
 #include "sim/support/error.h"
 #include "sim/support/output_file.h"
@@ -26,19 +24,12 @@ ChipConfig read_memory(const Arguments& arguments) {
   return chip;
 }
 
-void check_log(const Arguments& arguments, const std::string& path, const HbmSpec& hbm) {
+void check_log(const std::string& path, const HbmSpec& hbm) {
   if (hbm.model != HbmModel::Command) {
     throw InputError("--commands", "the transfer model issues none; use hbm.model=command");
   }
-  if (path.empty() || path == "-") {
+  if (path == "-") {
     throw InputError("--commands", "expected the name of a file, such as commands.csv");
-  }
-  const std::string& trace = arguments.operands[0];
-  for (const std::string& input : {trace == "-" ? "/dev/stdin" : trace, chip_name(arguments)}) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(path, input, absent)) {
-      throw InputError(path, "the file is also an input; give --commands its own");
-    }
   }
 }
 
@@ -49,7 +40,7 @@ Replay replay(const Arguments& arguments, const HbmSpec& hbm) {
     return hbm.model == HbmModel::Command ? replay_commands(trace, hbm)
                                           : replay_transfers(trace, hbm);
   }
-  check_log(arguments, *path, hbm);
+  check_log(*path, hbm);
   OutputFile log(*path);
   log.write(kCommandLogHeader);
   const Replay done = replay_commands(
@@ -73,13 +64,15 @@ Subcommand dram_command() {
           .min_operands = 1,
           .max_operands = 1,
           .details =
-              "TRACE is a file, or - for standard input, of lines '0xADDRESS READ|WRITE CYCLE'.\n"
+              "TRACE is a file, or - for standard input, of lines '0xADDRESS READ|WRITE CYCLE',\n"
+              "or of DRAMsim3's or Ramulator's other lines.\n"
               "Each asks for 64 bytes, in order and no earlier than that memory clock.\n"
               "The model is command, or transfer with --set hbm.model=transfer.\n",
           .flags = {{"chip", "NAME|FILE", "a preset or a chip file (default: hbm2-stack)", 'c'},
                     kSetFlag,
                     {"json", "", "print the result as JSON instead of the summary"},
                     {"commands", "FILE", "write every ACT, RD, WR, PRE and REF as CSV"}},
+          .outputs = {{"commands"}},
           .examples = {"requests.trace", "requests.trace -c ddr3-tpu-v1 --commands commands.csv",
                        "- --set hbm.mapping=row-bank-column-group-channel --json"},
           .execute = dram};

@@ -53,6 +53,7 @@ Subcommand import_command() {
           .max_operands = 1,
           .details = kWorkloadHelp,
           .flags = flags,
+          .outputs = {{"output"}},
           .examples = {"resnet50 --batch 8 -o resnet50-b8.yaml", "matmul:128x512x256"},
           .execute = import_workload};
 }

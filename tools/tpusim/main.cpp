@@ -76,6 +76,7 @@ std::vector<Subcommand> all_commands() {
 
 int main(int argc, char** argv) {
   using tpusim::fail;
+  tpusim::handle_signals();
   try {
     tpusim::execute({argv + std::min(argc, 1), argv + argc});
     return 0;

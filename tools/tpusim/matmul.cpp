@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 
 #include "sim/report/html/grid_page.h"
 #include "sim/report/vcd.h"
@@ -18,8 +17,6 @@
 
 namespace tpusim {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// The flags of `run` that apply here. The others choose shapes, which the operands do.
 constexpr std::array<std::string_view, 4> kSharedFlags{"chip", "set", "precision",
@@ -54,29 +51,6 @@ void check_usage(const Arguments& arguments) {
     if (name.starts_with("vcd-") && !arguments.has("vcd")) {
       throw InputError("--" + name, "it applies only with --vcd FILE");
     }
-  }
-}
-
-/// Before the run, so that one output is not written when the other cannot be.
-void check_outputs(const Arguments& arguments) {
-  std::error_code ignored;
-  const auto resolve = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-  };
-  std::vector<std::string> used = arguments.operands;
-  for (const char* flag : {"output", "page", "vcd"}) {
-    const std::optional<std::string> path = arguments.value(flag);
-    if (!path || fs::is_other(*path, ignored)) {
-      continue;
-    }
-    if (!fs::path(*path).has_filename() || fs::is_directory(*path, ignored)) {
-      refuse("--{}: {} is not the name of a file", flag, quote(*path));
-    }
-    if (std::ranges::count(used, resolve(*path), resolve) > 0) {
-      throw InputError(*path, fmt::format("the file is named twice; give --{} its own", flag));
-    }
-    check_output_folder(fs::absolute(*path).parent_path());
-    used.push_back(*path);
   }
 }
 
@@ -182,7 +156,6 @@ Product multiply_and_trace(const Arguments& arguments, const ChipConfig& chip) {
 void matmul(const Arguments& arguments) {
   check_usage(arguments);
   const ChipConfig chip = read_chip_with_values(arguments);
-  check_outputs(arguments);
 
   const Product product = multiply_and_trace(arguments, chip);
 
@@ -203,9 +176,10 @@ Subcommand matmul_command() {
       .min_operands = 0,
       .max_operands = 2,
       .details =
-          "A (MxK) and B (KxN) are NumPy files of float16, float32, float64 or int8.\n"
+          "A (MxK) and B (KxN) are NumPy files of floats, bfloat16 included, or integers.\n"
           "The arrays are clocked, or wired with --set mxu.model=wired.\n",
       .flags = matmul_flags(),
+      .outputs = {{"output"}, {"page"}, {"vcd"}},
       .examples = {"--random 256x256x256", "A.npy B.npy -o C.npy --matmul-precision highest",
                    "--random 4x4x4 -c textbook --set mxu.rows=4 --set mxu.cols=4 --vcd pe.vcd",
                    "--random 4x4x4 -c textbook --set mxu.rows=4 --set mxu.cols=4 --page pe.html"},

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -11,9 +13,45 @@
 #include <system_error>
 
 #include "sim/support/error.h"
+#include "sim/support/file_guard.h"
+#include "sim/support/output_file.h"
 #include "sim/support/terminal/printable.h"
+#include "sim/support/text.h"
 
 namespace tpusim {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::atomic<const char*> last_words = "";
+
+void end_by(int number) {
+  OutputFile::remove_drafts();
+  if (number == SIGINT) {
+    [[maybe_unused]] const ssize_t written =
+        write(STDERR_FILENO, last_words, std::strlen(last_words));
+  }
+  static_cast<void>(std::signal(number, SIG_DFL));
+  static_cast<void>(std::raise(number));
+}
+
+void check_output_folder(const std::string& folder, const std::string& flag) {
+  fs::path existing = fs::absolute(folder);
+  std::error_code ignored;
+  while (fs::symlink_status(existing, ignored).type() == fs::file_type::not_found) {
+    existing = existing.parent_path();
+  }
+  // Permission bits say nothing of read-only mounts or quotas, so only trying tells.
+  std::string probe = existing / ".tpusim-XXXXXX";
+  if (mkdtemp(probe.data()) == nullptr) {
+    throw InputError(folder, fmt::format("cannot write there ({}); give {} a folder that you can "
+                                         "write in",
+                                         std::strerror(errno), flag == "--output" ? "-o" : flag));
+  }
+  rmdir(probe.c_str());
+}
+
+}  // namespace
 
 void print_output(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
@@ -31,21 +69,32 @@ void print_warnings(const std::vector<std::string>& warnings) {
   }
 }
 
-void check_output_folder(const std::string& folder) {
-  std::filesystem::path existing = std::filesystem::absolute(folder);
-  std::error_code ignored;
-  while (std::filesystem::symlink_status(existing, ignored).type() ==
-         std::filesystem::file_type::not_found) {
-    existing = existing.parent_path();
+void guard_output(const std::string& path, const std::string& flag,
+                  const std::vector<std::string_view>& files) {
+  std::error_code absent;
+  if (!files.empty()) {
+    check_output_folder(path, flag);
+    for (const std::string_view name : files) {
+      reserve_output(fs::path(path) / name, flag);
+    }
+  } else if (!fs::is_other(path, absent)) {
+    require(fs::path(path).has_filename() && !fs::is_directory(path, absent),
+            "{}: {} is not the name of a file", flag, quote(path));
+    check_output_folder(fs::absolute(path).parent_path(), flag);
+    reserve_output(path, flag);
   }
-  // Permission bits say nothing of read-only mounts or quotas, so only trying tells.
-  std::string probe = existing / ".tpusim-XXXXXX";
-  if (mkdtemp(probe.data()) == nullptr) {
-    throw InputError(folder, fmt::format("cannot write there ({}); give -o a folder that you can "
-                                         "write in",
-                                         std::strerror(errno)));
+}
+
+void handle_signals(const char* farewell) {
+  last_words = farewell;
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXCPU}) {
+    // What the parent chose to ignore, as nohup does, stays ignored.
+    if (std::signal(number, end_by) == SIG_IGN) {
+      static_cast<void>(std::signal(number, SIG_IGN));
+    }
   }
-  rmdir(probe.c_str());
+  // A limit on file size then fails a write, as a full disk does.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
 }
 
 }  // namespace tpusim

@@ -15,7 +15,13 @@ void print_message(std::string_view kind, std::string_view text);
 
 void print_warnings(const std::vector<std::string>& warnings);
 
-/// Throws InputError unless the folder can be made and written in. Leaves nothing behind.
-void check_output_folder(const std::string& folder);
+/// Throws InputError unless the file, or these files in the folder, can be written without
+/// replacing another output. Leaves nothing behind.
+void guard_output(const std::string& path, const std::string& flag,
+                  const std::vector<std::string_view>& files);
+
+/// From now on a signal that ends the program leaves no temporary file. Ctrl-C prints `farewell`,
+/// which must last.
+void handle_signals(const char* farewell = "");
 
 }  // namespace tpusim

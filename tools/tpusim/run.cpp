@@ -57,9 +57,6 @@ void run(const Arguments& arguments) {
   const ChipConfig chip = read_chip(arguments);
   const RunOptions options = read_run_options(arguments, arguments.operands[0]);
   const std::optional<std::string> folder = arguments.value("output");
-  if (folder) {
-    check_output_folder(*folder);
-  }
 
   const Result result = simulate_and_watch(arguments, chip, options);
 
@@ -88,6 +85,7 @@ Subcommand run_command() {
                {"timeline", "FILE", "write a trace of the units for Perfetto"},
                {"dump-after", "PASS", "for debugging, print the graph after a compiler pass"},
                {"output", "DIR", "write report.html, result.json and layers.csv in DIR", 'o'}}),
+          .outputs = {{"timeline"}, {"output", {"result.json", "layers.csv", "report.html"}}},
           .examples = {"resnet50", "resnet50 --batch 64 --set hbm.bandwidth=900GB/s -o out",
                        "matmul:1024x1024x1024 -c textbook --json"},
           .execute = run};

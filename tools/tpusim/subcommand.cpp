@@ -128,6 +128,11 @@ void dispatch(const Subcommand& command, const std::vector<std::string>& words) 
     return;
   }
   check(command, arguments);
+  for (const Output& output : command.outputs) {
+    if (const std::optional<std::string> path = arguments.value(output.flag)) {
+      guard_output(*path, fmt::format("--{}", output.flag), output.files);
+    }
+  }
   command.execute(arguments);
 }
 

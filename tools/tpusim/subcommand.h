@@ -33,6 +33,13 @@ struct Arguments {
   }
 };
 
+/// A flag that names where to write.
+struct Output {
+  std::string_view flag;
+  /// If it names a folder, the files that go there.
+  std::vector<std::string_view> files;
+};
+
 struct Subcommand {
   std::string_view name;
   std::string_view summary;
@@ -43,6 +50,8 @@ struct Subcommand {
   /// Lines that explain the operands.
   std::string_view details;
   std::vector<Flag> flags;
+  /// They are checked before `execute`, and none may then be read.
+  std::vector<Output> outputs;
   /// Each is what follows "tpusim NAME ".
   std::vector<std::string_view> examples;
   /// Failure is an exception.

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 
 #include "sim/studies/sweep/report/sweep_result.h"
@@ -15,22 +14,6 @@
 
 namespace tpusim {
 namespace {
-
-/// Finished points are already saved, so there is nothing to do but say so.
-void on_interrupt(int number) {
-  constexpr std::string_view kMessage = "\ntpusim: interrupted; the same command resumes\n";
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
-  static_cast<void>(std::signal(number, SIG_DFL));
-  static_cast<void>(std::raise(number));
-}
-
-void handle_signals() {
-  if (std::signal(SIGINT, on_interrupt) == SIG_IGN) {
-    static_cast<void>(std::signal(SIGINT, SIG_IGN));
-  }
-  // A limit on file size then fails a write, as a full disk does.
-  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
-}
 
 std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -70,7 +53,8 @@ void report(const MergedSweep& merged, const std::string& path, bool with_summar
 
 void sweep(const Arguments& arguments) {
   const std::optional<std::string> by_hand = arguments.value("shard");
-  const Shard shard = by_hand ? parse_shard(*by_hand) : detect_shard(std::getenv);
+  const Shard shard = by_hand ? parse_shard(*by_hand)
+                              : detect_shard(std::getenv, {getpid(), isatty(STDIN_FILENO) == 1});
   const size_t jobs = read_jobs(arguments);
   const Sweep sweep = load_sweep(arguments.operands[0]);
   print_warnings(sweep.warnings);
@@ -84,8 +68,8 @@ void sweep(const Arguments& arguments) {
   if (folder.empty()) {
     throw InputError("missing -o DIR, the folder for the results; or give --dry-run");
   }
-  check_output_folder(folder);
-  handle_signals();
+  // Finished points are already saved, so there is nothing to do but say so.
+  handle_signals("\ntpusim: interrupted; the same command resumes\n");
 
   SweepRun run(sweep, folder);
   const std::vector<size_t> pending = run.pending(shard);
@@ -117,6 +101,7 @@ Subcommand sweep_command() {
                 kJobsFlag,
                 {"shard", "I/N", "run only share I of N, counted from 0 or from 1"},
                 {"dry-run", "", "check the file and count the points"}},
+      .outputs = {{"output", {"results.csv", "report.html"}}},
       .examples = {"array-size -o out", "my-sweep.yaml --dry-run",
                    "my-sweep.yaml -o out --shard 1/4 -j 8"},
       .execute = sweep};

@@ -65,9 +65,6 @@ Validation validate_and_watch(const Arguments& arguments) {
 
 void execute(const Arguments& arguments) {
   const std::optional<std::string> folder = arguments.value("output");
-  if (folder) {
-    check_output_folder(*folder);
-  }
   const Validation validation = validate_and_watch(arguments);
   print_warnings(validation.warnings);
   if (folder) {
@@ -94,6 +91,7 @@ Subcommand validate_command() {
                     kJobsFlag,
                     {"json", "", "print every row and the errors as JSON"},
                     {"output", "DIR", "write report.html and validation.csv in DIR", 'o'}},
+          .outputs = {{"output", {"validation.csv", "report.html"}}},
           .examples = {"tpu-v5e-matmul", "-o out", "mine.csv -c my-chip.yaml --rows held-out"},
           .execute = execute};
 }

@@ -32,9 +32,21 @@ constexpr auto kLaunchers = std::to_array<Launcher>({
 
 std::optional<size_t> read_number(const Environment& environment, const char* name, int64_t min) {
   const char* text = environment(name);
-  return text == nullptr
+  return text == nullptr || trim(text).empty()
              ? std::nullopt
              : std::optional(static_cast<size_t>(parse_integer(text, name, min, INT32_MAX)));
+}
+
+/// The shell of `srun --pty` is task 0 of its step, and what is typed there inherits that, though
+/// no other task runs it. An MPI launcher that is typed there says how many ranks it has on the
+/// node.
+bool is_started_by_hand(const Environment& environment, Process process) {
+  const bool in_shell = environment("SLURM_PTY_PORT") != nullptr ||
+                        (process.reads_terminal && environment("SLURM_PROCID") != nullptr);
+  const auto task = read_number(environment, "SLURM_TASK_PID", 0);
+  return in_shell && task != static_cast<size_t>(process.id) &&
+         environment("OMPI_COMM_WORLD_SIZE") == nullptr &&
+         environment("MPI_LOCALNRANKS") == nullptr;
 }
 
 Shard rank_shard(const Environment& environment) {
@@ -57,10 +69,14 @@ Shard array_shard(const Environment& environment) {
     return {};
   }
   const size_t first = read_number(environment, "SLURM_ARRAY_TASK_MIN", 0).value_or(0);
-  const size_t step = read_number(environment, "SLURM_ARRAY_TASK_STEP", 1).value_or(1);
-  const size_t last = first + (*count - 1) * step;
-  require(read_number(environment, "SLURM_ARRAY_TASK_MAX", 0).value_or(last) == last &&
-              *task >= first && *task <= last,
+  const size_t stated = read_number(environment, "SLURM_ARRAY_TASK_STEP", 1).value_or(1);
+  const size_t last =
+      read_number(environment, "SLURM_ARRAY_TASK_MAX", 0).value_or(first + (*count - 1) * stated);
+  // For a list such as 0,2,4 Slurm states a step of 1.
+  const size_t step =
+      *count > 1 && last > first ? std::max<size_t>(1, (last - first) / (*count - 1)) : 1;
+  require(last == first + (*count - 1) * step && *task >= first && *task <= last &&
+              (*task - first) % step == 0,
           "the job array's tasks are not evenly spaced, so none can tell its share; use a range "
           "such as --array=0-{}, or give --shard I/N",
           *count - 1);
@@ -72,7 +88,7 @@ Shard array_shard(const Environment& environment) {
 size_t ranks_on_node(const Environment& environment) {
   const size_t ranks = rank_shard(environment).count;
   for (const Launcher& launcher : kLaunchers) {
-    if (const char* list = environment(launcher.ranks_on_node)) {
+    if (const char* list = environment(launcher.ranks_on_node); list != nullptr && *list != 0) {
       int64_t most = 1;
       for (const std::string_view item : split(list, ',')) {
         most = std::max(most, parse_integer(split(item, '(')[0], launcher.ranks_on_node, 0));
@@ -107,9 +123,9 @@ Shard parse_shard(const std::string& text) {
   return {static_cast<size_t>(index % count), static_cast<size_t>(count)};
 }
 
-Shard detect_shard(const Environment& environment) {
+Shard detect_shard(const Environment& environment, Process process) {
   const Shard task = array_shard(environment);
-  const Shard rank = rank_shard(environment);
+  const Shard rank = is_started_by_hand(environment, process) ? Shard{} : rank_shard(environment);
   return {task.index * rank.count + rank.index, task.count * rank.count};
 }
 

@@ -27,8 +27,13 @@ using Environment = std::function<const char*(const char*)>;
 /// "I/N". Shard N is shard 0, so that counting from 0 and from 1 both cover a sweep.
 Shard parse_shard(const std::string& text);
 
+struct Process {
+  int id = 0;
+  bool reads_terminal = false;
+};
+
 /// The share of this rank of mpirun or srun, within that of this task of a Slurm job array.
-Shard detect_shard(const Environment& environment);
+Shard detect_shard(const Environment& environment, Process process = {});
 
 struct Cores {
   /// Those that this process may run on.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <set>
 
@@ -50,8 +51,11 @@ std::string unused_name(const std::string& folder) {
 }
 
 bool holds(const std::string& path, const std::string& text) {
-  return fs::is_regular_file(path) && fs::file_size(path) == text.size() &&
-         read_file(path, text.size()) == text;
+  if (!fs::is_regular_file(path) || fs::file_size(path) != text.size()) {
+    return false;
+  }
+  std::ifstream file(path, std::ios::binary);
+  return std::equal(text.begin(), text.end(), std::istreambuf_iterator<char>(file));
 }
 
 }  // namespace

@@ -146,6 +146,26 @@ TEST(Shards, EachLauncherGivesAProcessItsPlace) {
   EXPECT_THROW(shard(array), InputError);
 }
 
+TEST(Shards, AListOfTasksNeedsOnlyBeEvenlySpaced) {
+  Variables array{{"SLURM_ARRAY_TASK_ID", "4"},    {"SLURM_ARRAY_TASK_MIN", "0"},
+                  {"SLURM_ARRAY_TASK_MAX", "4"},   {"SLURM_ARRAY_TASK_STEP", "1"},
+                  {"SLURM_ARRAY_TASK_COUNT", "3"}, {"SLURM_CPUS_PER_TASK", ""}};
+  EXPECT_EQ(detect_shard(environment_of(array)), (Shard{2, 3}));
+  EXPECT_EQ(default_jobs(environment_of(array), {8, 8}), 8);
+  array["SLURM_ARRAY_TASK_ID"] = "1";
+  EXPECT_THROW(detect_shard(environment_of(array)), InputError);
+}
+
+TEST(Shards, WhatIsTypedInAnSrunShellRunsWhole) {
+  Variables step{{"SLURM_PROCID", "0"}, {"SLURM_STEP_NUM_TASKS", "4"}, {"SLURM_TASK_PID", "70"}};
+  EXPECT_EQ(detect_shard(environment_of(step), {71}), (Shard{0, 4}));
+  EXPECT_EQ(detect_shard(environment_of(step), {.id = 71, .reads_terminal = true}), (Shard{0, 1}));
+  step["SLURM_PTY_PORT"] = "40000";
+  EXPECT_EQ(detect_shard(environment_of(step), {71}), (Shard{0, 1}));
+  // A task of an srun that is typed there.
+  EXPECT_EQ(detect_shard(environment_of(step), {70}), (Shard{0, 4}));
+}
+
 TEST(Shards, RanksShareTheCoresOfTheirNode) {
   const auto jobs = [](const Variables& set) { return default_jobs(environment_of(set), {8, 16}); };
   EXPECT_EQ(jobs({}), 8);

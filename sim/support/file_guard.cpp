@@ -1,0 +1,57 @@
+#include "sim/support/file_guard.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <vector>
+
+#include "sim/support/error.h"
+
+namespace tpusim {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Reserved {
+  fs::path path;
+  std::string flag;
+};
+
+std::vector<Reserved>& outputs() {
+  static std::vector<Reserved> all;
+  return all;
+}
+
+bool is_within(const fs::path& inner, const fs::path& outer) {
+  return std::ranges::mismatch(outer, inner).in1 == outer.end();
+}
+
+}  // namespace
+
+void reserve_output(const std::string& path, const std::string& flag) {
+  std::error_code absent;
+  // A device or a pipe keeps nothing to lose.
+  if (fs::is_other(path, absent)) {
+    return;
+  }
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path), absent);
+  if (resolved.empty()) {
+    return;
+  }
+  for (const Reserved& other : outputs()) {
+    require(!is_within(resolved, other.path) && !is_within(other.path, resolved) &&
+                !fs::equivalent(resolved, other.path, absent),
+            "{}: the file is named twice, by {} too; give {} its own", path, other.flag, flag);
+  }
+  outputs().push_back({resolved, flag});
+}
+
+void note_input(const std::string& path) {
+  for (const Reserved& output : outputs()) {
+    std::error_code absent;
+    require(!fs::equivalent(path, output.path, absent),
+            "{}: the file is an input, and {} would replace it; give {} another path", path,
+            output.flag, output.flag);
+  }
+}
+
+}  // namespace tpusim

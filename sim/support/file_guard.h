@@ -1,0 +1,15 @@
+// Keeps a program from replacing a file that it reads. It names its outputs before it reads
+// anything, and every reader reports what it opens, so no list of inputs has to be kept complete.
+#pragma once
+
+#include <string>
+
+namespace tpusim {
+
+/// Throws InputError if the file is an earlier output, or if either would be the other's folder.
+void reserve_output(const std::string& path, const std::string& flag);
+
+/// Throws InputError if the file is an output, under any name.
+void note_input(const std::string& path);
+
+}  // namespace tpusim
