@@ -10,7 +10,7 @@
 namespace tpusim {
 
 Hbm::Hbm(const sc_core::sc_module_name& name, const HbmSpec& spec)
-    : sc_module(name), model_(spec.model), transfers_(spec) {
+    : sc_module(name), model_(spec.model), capacity_(spec.capacity), transfers_(spec) {
   socket.register_nb_transport_fw(this, &Hbm::request);
   socket.register_b_transport(this, &Hbm::transport);
   if (model_ == HbmModel::Command) {
@@ -26,6 +26,28 @@ Hbm::~Hbm() = default;
 
 DramCounts Hbm::counts() const { return commands_ ? commands_->counts() : transfers_.counts(); }
 
+bool Hbm::answer_at_once(tlm::tlm_generic_payload& transaction) const {
+  if (is_descriptor(transaction)) {
+    return false;
+  }
+  const auto capacity = static_cast<uint64_t>(capacity_.count());
+  const AccessPattern pattern = pattern_of(transaction);
+  if (transaction.get_command() == tlm::TLM_IGNORE_COMMAND) {
+    transaction.set_response_status(tlm::TLM_OK_RESPONSE);
+  } else if (pattern.run == Bytes(0)) {
+    transaction.set_response_status(tlm::TLM_BURST_ERROR_RESPONSE);
+  } else if (pattern.address >= capacity ||
+             static_cast<uint64_t>(pattern.run.count()) > capacity - pattern.address) {
+    transaction.set_response_status(tlm::TLM_ADDRESS_ERROR_RESPONSE);
+  } else if (transaction.get_byte_enable_ptr() != nullptr &&
+             transaction.get_byte_enable_length() == 0) {
+    transaction.set_response_status(tlm::TLM_BYTE_ENABLE_ERROR_RESPONSE);
+  } else {
+    return false;
+  }
+  return true;
+}
+
 tlm::tlm_sync_enum Hbm::request(int initiator, tlm::tlm_generic_payload& transaction,
                                 tlm::tlm_phase& phase, sc_core::sc_time& delay) {
   if (!commands_) {
@@ -38,6 +60,9 @@ tlm::tlm_sync_enum Hbm::request(int initiator, tlm::tlm_generic_payload& transac
     return tlm::TLM_COMPLETED;
   }
   if (phase == tlm::BEGIN_REQ) {
+    if (answer_at_once(transaction)) {
+      return tlm::TLM_COMPLETED;
+    }
     begin(initiator, transaction, delay);
   }
   return tlm::TLM_ACCEPTED;
@@ -45,6 +70,9 @@ tlm::tlm_sync_enum Hbm::request(int initiator, tlm::tlm_generic_payload& transac
 
 void Hbm::transport(int /*initiator*/, tlm::tlm_generic_payload& transaction,
                     sc_core::sc_time& delay) {
+  if (answer_at_once(transaction)) {
+    return;
+  }
   if (commands_) {
     sc_core::sc_event done;
     commands_->submit({.pattern = pattern_of(transaction),
@@ -54,8 +82,12 @@ void Hbm::transport(int /*initiator*/, tlm::tlm_generic_payload& transaction,
     sc_core::wait(done);
   } else if (model_ != HbmModel::Ideal) {
     const Picoseconds now = time_now();
-    delay = to_sc_time(transfers_.serve(pattern_of(transaction), transaction.is_write(),
-                                        now + from_sc_time(delay)) -
+    const Picoseconds arrival = now + from_sc_time(delay);
+    const AccessPattern pattern = pattern_of(transaction);
+    // Descriptors all have the same set-up, and so arrive in order.
+    delay = to_sc_time((is_descriptor(transaction)
+                            ? transfers_.serve(pattern, transaction.is_write(), arrival)
+                            : decoupled_.serve(pattern, transaction.is_write(), now, arrival)) -
                        now);
   }
   transaction.set_response_status(tlm::TLM_OK_RESPONSE);

@@ -7,8 +7,8 @@
 #include <memory>
 #include <systemc>
 
+#include "models/memory/dram/decoupled_transfers.h"
 #include "models/memory/dram/hbm_spec.h"
-#include "models/memory/dram/transfer_model.h"
 
 namespace tpusim {
 
@@ -36,6 +36,8 @@ class Hbm : public sc_core::sc_module {
     Picoseconds free_at;
   };
 
+  /// Gives its response to a transaction that moves nothing: one to ignore, or one in error.
+  bool answer_at_once(tlm::tlm_generic_payload& transaction) const;
   tlm::tlm_sync_enum request(int initiator, tlm::tlm_generic_payload& transaction,
                              tlm::tlm_phase& phase, sc_core::sc_time& delay);
   void transport(int initiator, tlm::tlm_generic_payload& transaction, sc_core::sc_time& delay);
@@ -44,7 +46,9 @@ class Hbm : public sc_core::sc_module {
   void respond();
 
   HbmModel model_;
+  Bytes capacity_;
   TransferModel transfers_;
+  DecoupledTransfers decoupled_{transfers_};
   /// Only under `command`.
   std::unique_ptr<CommandModel> commands_;
   std::map<int, Responses> responses_;

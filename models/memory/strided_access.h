@@ -2,12 +2,14 @@
 
 #include <tlm_core/tlm_2/tlm_generic_payload/tlm_gp.h>
 
+#include "models/base/integer.h"
 #include "models/memory/dram/access_pattern.h"
 
 namespace tpusim {
 
 /// A TLM extension that gives a transaction a whole descriptor's addresses. Without it, a
-/// transaction is `data_length` contiguous bytes. The memories model time and move no data.
+/// transaction is `data_length` bytes, which start again at each streaming width. The memories
+/// model time and move no data.
 struct StridedAccess : tlm::tlm_extension<StridedAccess> {
   AccessPattern pattern;
 
@@ -17,11 +19,23 @@ struct StridedAccess : tlm::tlm_extension<StridedAccess> {
   }
 };
 
+inline bool is_descriptor(const tlm::tlm_generic_payload& transaction) {
+  return transaction.get_extension<StridedAccess>() != nullptr;
+}
+
 inline AccessPattern pattern_of(const tlm::tlm_generic_payload& transaction) {
   if (const auto* strided = transaction.get_extension<StridedAccess>()) {
     return strided->pattern;
   }
-  return {.address = transaction.get_address(), .run = Bytes(transaction.get_data_length())};
+  const int64_t length = transaction.get_data_length();
+  const int64_t width = transaction.get_streaming_width();
+  AccessPattern pattern{.address = transaction.get_address(), .run = Bytes(length)};
+  // A width of 0 is that of a payload on which none was set.
+  if (width > 0 && width < length) {
+    pattern.run = Bytes(width);
+    pattern.repeat(ceil_div(length, width), 0);
+  }
+  return pattern;
 }
 
 }  // namespace tpusim

@@ -261,10 +261,6 @@ TEST(HbmTarget, AResponseWaitsUntilTheOneBeforeItIsEnded) {
   EXPECT_THAT(serve({{}, {}}, {.hold_ns = 100}).ends, ElementsAre(30, 130));
 }
 
-TEST(HbmTarget, AnEmptyTransactionEndsOnArrival) {
-  EXPECT_THAT(serve({{.pattern = {}, .arrival_ns = 7}}).ends, ElementsAre(7));
-}
-
 TEST(HbmTarget, ALongTransferTakesFewEvents) {
   const Outcome outcome = serve({{.pattern = {.run = Bytes(16 << 20)}}});
   EXPECT_EQ(outcome.counts.bursts, (16 << 20) / 64);
