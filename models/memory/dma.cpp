@@ -1,6 +1,7 @@
 #include "models/memory/dma.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "models/kernel/kernel.h"
 #include "models/memory/strided_access.h"
@@ -62,6 +63,14 @@ void Dma::start(const Copy& copy, Transfer& transfer) {
   transfer.set_command(copy.is_store() ? tlm::TLM_READ_COMMAND : tlm::TLM_WRITE_COMMAND);
   inner->b_transport(transfer, delay);
   transfer.inner_done = time_now() + from_sc_time(delay);
+  if (const PortBandwidth port = spec_.ports[copy.payload];
+      port.bytes > 0 && copy.outer == Space::Hbm) {
+    const double cycles = copy.pattern.bytes().real() / port.bytes_per_cycle(clock_.frequency());
+    Picoseconds& free = port_free_[copy.payload];
+    free = std::max(free, time_now() + spec_.setup) +
+           Picoseconds(std::llround(cycles * kPicosecondsPerSecond / clock_.frequency().real()));
+    transfer.inner_done = std::max(transfer.inner_done, free);
+  }
 
   delay = to_sc_time(spec_.setup);
   transfer.set_command(copy.is_store() ? tlm::TLM_WRITE_COMMAND : tlm::TLM_READ_COMMAND);

@@ -47,6 +47,7 @@ class Dma : public sc_core::sc_module {
   std::deque<std::pair<const Copy*, Ticket>> waiting_;
   std::vector<std::unique_ptr<Transfer>> transfers_;
   std::vector<Transfer*> idle_;
+  PerPayload<Picoseconds> port_free_{};
   AlarmQueue<Transfer*> endings_;
 };
 

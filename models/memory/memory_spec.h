@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "models/base/units.h"
+#include "models/memory/copy.h"
 
 namespace tpusim {
 
@@ -26,6 +27,8 @@ struct DmaSpec {
   Picoseconds setup;
   /// Descriptors in flight.
   int64_t outstanding = 8;
+  /// Of a port to HBM that carries only that payload; 0 for no limit of its own.
+  PerPayload<PortBandwidth> ports{};
 };
 
 }  // namespace tpusim

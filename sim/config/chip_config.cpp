@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "models/array/fold_plan.h"
+#include "models/array/grid_registers.h"
+#include "models/base/integer.h"
 #include "sim/config/chip_keys.h"
 #include "sim/support/error.h"
 
@@ -13,6 +15,15 @@ namespace {
 constexpr int64_t kMaxClockedPes = int64_t{1} << 24;
 /// SystemC takes time that grows with the square of the number of modules to destroy them.
 constexpr int64_t kMaxWiredPes = int64_t{1} << 16;
+
+constexpr int64_t kMaxGridBytes = int64_t{1} << 30;
+
+/// Of the host: five registers a PE in rows of whole vectors, and each array's edges and objects.
+int64_t grid_bytes(const MxuSpec& mxu) {
+  constexpr int64_t kBytesPerPe = 5 * sizeof(float);
+  constexpr int64_t kBytesPerArray = 1024;
+  return kBytesPerArray + kBytesPerPe * mxu.rows * round_up(mxu.cols, GridRegisters::kMaxLanes);
+}
 
 constexpr std::string_view kNoEffect =
     " has no effect while hbm.model is ideal; set hbm.model to transfer";
@@ -73,6 +84,13 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
                                  "{} takes at most {}; timed gives the same cycles",
                                  pes, wired ? "wired" : "clocked", most_pes));
   }
+  const int64_t arrays = chip.hardware.cores * most_arrays(mxu);
+  require(
+      mxu.model == MxuModel::Timed || arrays * grid_bytes(mxu) <= kMaxGridBytes,
+      "{}: {} arrays of {}x{} would take {:.1f} GiB of the host's memory, and mxu.model clocked "
+      "takes at most 1 GiB; timed gives the same cycles",
+      place, arrays, mxu.rows, mxu.cols,
+      real(arrays) * real(grid_bytes(mxu)) / real(kMaxGridBytes));
 }
 
 std::vector<Setting> chip_settings(const ChipConfig& chip) {

@@ -22,16 +22,26 @@ auto& field_of(Chip& chip, Value Owner::*member) {
          member;
 }
 
-template <auto Member>
+/// With an `Index`, the member is an array and the field its element.
+template <auto Member, auto... Index, typename Chip>
+auto& value_of(Chip& chip) {
+  if constexpr (sizeof...(Index) == 0) {
+    return field_of(chip, Member);
+  } else {
+    return field_of(chip, Member)[(Index, ...)];
+  }
+}
+
+template <auto Member, auto... Index>
 constexpr ChipField field() {
-  using Type =
-      ValueType<std::remove_reference_t<decltype(field_of(std::declval<ChipConfig&>(), Member))>>;
+  using Type = ValueType<
+      std::remove_reference_t<decltype(value_of<Member, Index...>(std::declval<ChipConfig&>()))>>;
   return {
       [](ChipConfig& chip, std::string_view text, const Domain& domain, const std::string& place) {
-        field_of(chip, Member) = Type::parse(text, domain, place);
+        value_of<Member, Index...>(chip) = Type::parse(text, domain, place);
       },
       [](const ChipConfig& chip, const Domain& domain) {
-        return Type::print(field_of(chip, Member), domain);
+        return Type::print(value_of<Member, Index...>(chip), domain);
       },
       &Type::describe};
 }
@@ -132,6 +142,12 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "From accepting a descriptor to its first request", kTimesMemory},
     {"dma.outstanding", field<&DmaSpec::outstanding>(), between(1, 1024),
      "Descriptors in flight between two memories, for each core", kTimesMemory},
+    {"dma.bandwidth.activations", field<&DmaSpec::ports, Payload::Activations>(), between(0, kGiga),
+     "Of a core's port that brings only activations from HBM; 0 B/cycle for no such limit", kTimesMemory},
+    {"dma.bandwidth.weights", field<&DmaSpec::ports, Payload::Weights>(), between(0, kGiga),
+     "The same for weights", kTimesMemory},
+    {"dma.bandwidth.results", field<&DmaSpec::ports, Payload::WriteBack>(), between(0, kGiga),
+     "The same for results on their way out", kTimesMemory},
 
     {"hbm.model", field<&HbmSpec::model>(), one_of(kHbmModels),
      "Transfers occupy channels, take no time at all, or run as DRAM commands"},

@@ -1,4 +1,4 @@
-
+// SCALE-Sim's configuration files, as chips.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -16,13 +16,12 @@
 namespace tpusim {
 namespace {
 
-constexpr auto kSections = std::to_array<std::string_view>(
-    {"general", "architecture_presets", "layout", "sparsity", "run_presets", "network_presets"});
-
 struct Key {
   std::string_view name;
   /// What the warning calls the feature, if it is not modelled.
   std::string_view unmodelled;
+  /// What version 1 calls it.
+  std::string_view old_name;
 };
 
 constexpr auto kKeys = std::to_array<Key>({
@@ -30,9 +29,9 @@ constexpr auto kKeys = std::to_array<Key>({
     {"ArrayHeight"},
     {"ArrayWidth"},
     {"Dataflow"},
-    {"IfmapSramSzkB"},
-    {"FilterSramSzkB"},
-    {"OfmapSramSzkB"},
+    {"IfmapSramSzkB", "", "IfmapSramSz"},
+    {"FilterSramSzkB", "", "FilterSramSz"},
+    {"OfmapSramSzkB", "", "OfmapSramSz"},
     {"InterfaceBandwidth"},
     {"Bandwidth"},
     {"IfmapOffset", "address offsets"},
@@ -44,11 +43,11 @@ constexpr auto kKeys = std::to_array<Key>({
     {"OnChipMemoryBanks", "memory banks"},
     {"OnChipMemoryBankPorts", "memory banks"},
     {"IfmapCustomLayout", "SRAM layout"},
-    {"IfmapSRAMBankBandwidth", "SRAM layout"},
+    {"IfmapSRAMBankBandwidth"},
     {"IfmapSRAMBankNum", "SRAM layout"},
     {"IfmapSRAMBankPort", "SRAM layout"},
     {"FilterCustomLayout", "SRAM layout"},
-    {"FilterSRAMBankBandwidth", "SRAM layout"},
+    {"FilterSRAMBankBandwidth"},
     {"FilterSRAMBankNum", "SRAM layout"},
     {"FilterSRAMBankPort", "SRAM layout"},
     {"SparsitySupport", "sparsity"},
@@ -57,6 +56,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"BlockSize", "sparsity"},
     {"RandomNumberGeneratorSeed", "sparsity"},
     {"UseRamulatorTrace", "Ramulator traces"},
+    {"TimeLinearModel", "TimeLinearModel"},
     {"TopologyCsvLoc", "the topology's path (give it as the workload)"},
 });
 
@@ -64,8 +64,8 @@ constexpr auto kSrams =
     std::to_array<std::string_view>({"IfmapSramSzkB", "FilterSramSzkB", "OfmapSramSzkB"});
 constexpr auto kInterfaces = std::to_array<std::string_view>({"CALC", "USER"});
 
-/// SCALE-Sim's interface is a plain pipe. The nearest DRAM is one bus with the shortest bursts,
-/// whose commands and refreshes take no time, behind VMEM ports that never limit it.
+/// SCALE-Sim's interface is a plain pipe for each operand. Behind them is a DRAM that never limits
+/// them: one bus with the shortest bursts, whose commands and refreshes take no time.
 constexpr auto kPipe = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"hbm.model", "transfer"},
     {"hbm.stacks", "1"},
@@ -99,11 +99,21 @@ class ConfigReader {
     std::vector<std::string_view> names(kKeys.size());
     std::ranges::transform(kKeys, names.begin(), &Key::name);
     for (const IniLine& line : read_ini_file(path)) {
-      if (line.key.empty()) {
-        parse_choice(line.section, kSections, "section", line.place);
-      } else if (!line.section.empty() || nearest_name(line.key, names)) {
-        // Anything else above the first section is a title.
-        add(kKeys[parse_choice(line.key, names, "key", line.place)], line);
+      const auto* key = std::ranges::find_if(kKeys, [&](const Key& row) {
+        return equal_ignoring_case(line.key, row.name) ||
+               equal_ignoring_case(line.key, row.old_name);
+      });
+      const std::optional<std::string_view> near = nearest_name(line.key, names);
+      // Anything else above the first section is a title.
+      if (line.key.empty() || (key == kKeys.end() && line.section.empty() && !near)) {
+        continue;
+      }
+      if (key != kKeys.end()) {
+        add(*key, line);
+      } else {
+        unknown_.push_back(quote(line.key) +
+                           (near ? fmt::format(" (did you mean {}?)", *near) : ""));
+        misspelt_.emplace(near.value_or(""), line);
       }
     }
   }
@@ -122,9 +132,15 @@ class ConfigReader {
     }
     chip_.hardware.vmem.capacity = Bytes(kibibytes * kKibi);
     read_interface();
+    std::vector<std::string> parts;
     if (!unmodelled_.empty()) {
-      chip_.warnings.push_back(
-          fmt::format("{}: read but not modelled: {}", path_, fmt::join(unmodelled_, ", ")));
+      parts.push_back(fmt::format("read but not modelled: {}", fmt::join(unmodelled_, ", ")));
+    }
+    if (!unknown_.empty()) {
+      parts.push_back(fmt::format("not known, and left out: {}", fmt::join(unknown_, ", ")));
+    }
+    if (!parts.empty()) {
+      chip_.warnings.push_back(fmt::format("{}: {}", path_, fmt::join(parts, "; ")));
     }
     return chip_;
   }
@@ -142,6 +158,10 @@ class ConfigReader {
   }
 
   [[nodiscard]] const IniLine& at(std::string_view key) const {
+    if (const auto typo = misspelt_.find(key); typo != misspelt_.end() && !lines_.contains(key)) {
+      throw InputError(typo->second.place, fmt::format("unknown key {}; did you mean '{}'?",
+                                                       quote(typo->second.key), key));
+    }
     if (!lines_.contains(key)) {
       throw InputError(
           path_, fmt::format("the key '{}' is missing; add it to [architecture_presets]", key));
@@ -166,19 +186,35 @@ class ConfigReader {
       }
       return;
     }
-    const int64_t words = parse_integer(at("Bandwidth").value, place("Bandwidth"), 1, 100 * kMega);
+    // A list has one for each memory bank, and SCALE-Sim takes the first.
+    const std::vector<std::string_view> banks = split(at("Bandwidth").value, ',');
+    const int64_t words = parse_integer(banks[0], place("Bandwidth"), 1, 100 * kMega);
+    if (banks.size() > 1) {
+      unmodelled_.insert("each Bandwidth after the first");
+    }
+    const auto port = [&](std::string_view key) {
+      return PortBandwidth{
+          lines_.contains(key) ? parse_integer(at(key).value, place(key), 1, 100 * kMega) : words};
+    };
     for (const auto& [key, value] : kPipe) {
       set_chip_key(chip_, key, value, path_);
     }
     ChipSpec& spec = chip_.hardware;
     spec.hbm.timing = kNoDelays;
-    spec.hbm.bandwidth = BytesPerSecond(words * std::ssize(kSrams) * spec.clock.count());
+    spec.dma.ports = {{port("FilterSRAMBankBandwidth"), port("IfmapSRAMBankBandwidth"), {words}}};
+    spec.hbm.bandwidth = {};
+    for (const PortBandwidth each : spec.dma.ports.values) {
+      spec.hbm.bandwidth += BytesPerSecond(each.bytes * spec.clock.count());
+    }
   }
 
   std::string path_;
   ChipConfig chip_ = read_chip("textbook");
   std::map<std::string_view, IniLine> lines_;
   std::set<std::string_view> unmodelled_;
+  std::vector<std::string> unknown_;
+  /// By the key that each is nearest to.
+  std::map<std::string_view, IniLine> misspelt_;
 };
 
 }  // namespace

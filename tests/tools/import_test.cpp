@@ -96,9 +96,26 @@ TEST_F(Files, UserBandwidthIsWordsACycleForEachOperand) {
   const json total =
       on_config(replaced(replaced(text, ": 64", ": 4096"), "Height: 8", "Height: 256"),
                 "matmul:1x4096x4096")["total"];
-  const double bytes = (4096.0 + 2) * 4096;
-  EXPECT_GE(total["cycles"], bytes / 6);
-  EXPECT_LE(total["cycles"], 1.01 * bytes / 6);
+  const double weights = 4096.0 * 4096;
+  EXPECT_GE(total["cycles"], weights / 2);
+  EXPECT_LE(total["cycles"], 1.01 * weights / 2);
+}
+
+TEST_F(Files, ConfigsOfEveryVersionLoad) {
+  const std::string old =
+      "[architecture_presets]\nArrayHeight: 64\nArrayWidth: 64\nIfmapSramSz: 32\nFilterSramSz: "
+      "32\nOfmapSramSz: 32\nDataflow: os\n";
+  EXPECT_EQ(on_config(old, "matmul:8x8x8")["chip"]["vmem"]["capacity"], "96 KiB");
+  const json forked =
+      on_config(old +
+                    "Bandwidth: 1,1,1\nIfmapSRAMBankBandwidth: 64\nFilterSRAMBankBandwidth: "
+                    "64\n[fork]\nInterfaceBandwidth: USER\nVoltage: 3\n",
+                "matmul:64x64x512");
+  // 64 KiB come in at twice 64 B a cycle, and 4 KiB go out at 1. The one fold may lie between.
+  EXPECT_GE(forked["total"]["cycles"], 512 + 4096);
+  EXPECT_LE(forked["total"]["cycles"], 512 + (512 + 3 * 64) + 4096);
+  ASSERT_EQ(forked["warnings"].size(), 1);
+  EXPECT_THAT(forked["warnings"][0], HasSubstr("not known, and left out: 'Voltage'"));
 }
 
 TEST_F(Files, OneWarningListsWhatIsNotModelled) {

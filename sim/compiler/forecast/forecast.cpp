@@ -121,7 +121,10 @@ TileLoad CostGuide::transfer(const Copy& copy) const {
     return std::max(moving, (moving + latency()) / real(chip_.dma.outstanding));
   };
   if (copy.outer == Space::Hbm) {
-    return {.memory = held_for(memory_.mean_picoseconds(copy.pattern) * cycles_per_picosecond_)};
+    const PortBandwidth own = chip_.dma.ports[copy.payload];
+    return {.memory =
+                std::max(held_for(memory_.mean_picoseconds(copy.pattern) * cycles_per_picosecond_),
+                         own.bytes > 0 ? bytes.real() / own.bytes_per_cycle(chip_.clock) : 0)};
   }
   const CmemSpec shared = chip_.shared_memory();
   const PortBandwidth port = copy.is_store() ? shared.write_bandwidth : shared.read_bandwidth;

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "models/base/integer.h"
 #include "sim/graph/builder.h"
@@ -14,40 +15,12 @@
 #include "sim/support/files.h"
 #include "sim/support/text.h"
 #include "sim/workload/common/matmul.h"
+#include "sim/workload/scalesim/columns.h"
 
 namespace tpusim::scalesim {
 namespace {
 
-using Rows = std::vector<CsvRow>;
-
 constexpr auto kTotalNames = std::to_array<std::string_view>({"total", "totals", "grand total"});
-constexpr auto kMatmulColumns = std::to_array<std::string_view>({"M", "N", "K"});
-constexpr auto kConvolutionColumns = std::to_array<std::string_view>(
-    {"height", "width", "filter height", "filter width", "channels", "filters", "stride"});
-
-/// What the columns hold. `name` and `sizes` are column numbers, the latter in the order above.
-struct Layout {
-  bool is_matmul = false;
-  size_t name = 0;
-  std::vector<size_t> sizes;
-  /// The heading of the optional column after the sizes, in lower case.
-  std::string extra_heading;
-
-  [[nodiscard]] Names columns() const {
-    return is_matmul ? Names(kMatmulColumns) : Names(kConvolutionColumns);
-  }
-  [[nodiscard]] size_t extra() const { return sizes.size() + 1; }
-  [[nodiscard]] bool has_batch() const { return extra_heading.find("batch") != std::string::npos; }
-};
-
-bool is_numeric(std::string_view cell) {
-  return cell.find_first_of("0123456789") < cell.find_first_of("eE") &&
-         cell.find_first_not_of("0123456789+-.,eE") == std::string_view::npos;
-}
-
-size_t count_numbers(const CsvRow& row) {
-  return static_cast<size_t>(std::count_if(row.cells.begin() + 1, row.cells.end(), is_numeric));
-}
 
 /// A lone cell names a section, unless it is a layer whose separators differ from the file's.
 bool is_title(const CsvRow& row) {
@@ -58,69 +31,6 @@ bool is_title(const CsvRow& row) {
   std::erase(text, '"');
   const std::vector<CsvRow> alone = parse_csv(text);
   return alone.empty() || count_numbers(alone[0]) < kMatmulColumns.size();
-}
-
-/// The place in the usual order, from 0 for the name, of the column with this heading.
-std::optional<size_t> usual_column(const std::string& heading, bool is_matmul) {
-  const auto has = [&](std::string_view word) { return heading.find(word) != std::string::npos; };
-  if (has("name") || heading == "layer") {
-    return 0;
-  }
-  std::string size = heading;
-  if (!is_matmul && (has("stride") || has("channel"))) {
-    size = has("stride") ? "stride" : "channels";
-  } else if (!is_matmul && (has("height") || has("width"))) {
-    size = std::string(has("filter") ? "filter " : "") + (has("height") ? "height" : "width");
-  } else if (has("filter") && (has("num") || has("filters"))) {
-    size = "filters";
-  }
-  const auto found = find_name(size, Layout{.is_matmul = is_matmul}.columns());
-  return found ? std::optional(*found + 1) : std::nullopt;
-}
-
-/// Of the rows above the first layer, the last that is most like a header; else `end`.
-Rows::const_iterator find_header(Rows::const_iterator begin, Rows::const_iterator end) {
-  const auto is_known = [](const std::string& cell) {
-    return usual_column(lower_case(cell), true) || usual_column(lower_case(cell), false);
-  };
-  auto header = end;
-  std::ptrdiff_t most = 0;
-  for (auto row = begin; row != end; ++row) {
-    const std::ptrdiff_t known = std::ranges::count_if(row->cells, is_known);
-    if (row->cells.size() > 2 && count_numbers(*row) == 0 && known >= most) {
-      header = row;
-      most = known;
-    }
-  }
-  return header;
-}
-
-/// Headings are worded freely, so they decide the order only if they name every column.
-Layout find_layout(const CsvRow& header, const CsvRow& first) {
-  const auto is_heading = [&](std::string_view name) {
-    return std::ranges::any_of(header.cells,
-                               [&](const auto& c) { return equal_ignoring_case(c, name); });
-  };
-  const CsvRow& widest = header.cells.empty() ? first : header;
-  Layout layout;
-  layout.is_matmul = std::ranges::all_of(kMatmulColumns, is_heading)
-                         ? !is_heading("stride") && !is_heading("strides")
-                         : widest.cells.size() <= kMatmulColumns.size() + 2 &&
-                               count_numbers(first) < kConvolutionColumns.size();
-  std::vector<size_t> usual(layout.columns().size() + 1);
-  std::iota(usual.begin(), usual.end(), 0);
-  std::vector<size_t> named(usual.size(), usual.size());
-  for (const size_t column : usual) {
-    const auto place = usual_column(lower_case(header.cell(column)), layout.is_matmul);
-    if (place || column == 0) {
-      named[place.value_or(0)] = column;
-    }
-  }
-  const std::vector<size_t>& order = std::ranges::is_permutation(named, usual) ? named : usual;
-  layout.name = order[0];
-  layout.sizes.assign(order.begin() + 1, order.end());
-  layout.extra_heading = lower_case(header.cell(layout.extra()));
-  return layout;
 }
 
 int64_t parse_size(std::string_view cell, std::string_view column) {
@@ -148,41 +58,62 @@ int64_t parse_size(std::string_view cell, std::string_view column) {
 
 class TopologyReader {
  public:
-  TopologyReader(const std::string& path, Layout layout, const WorkloadOptions& options)
+  TopologyReader(const std::string& path, Columns columns, const WorkloadOptions& options)
       : path_(path),
         builder_(file_stem(path)),
-        layout_(std::move(layout)),
+        columns_(std::move(columns)),
         forced_batch_(options.batch) {}
 
   void add_row(const CsvRow& row) {
-    if (find_name(row.cell(layout_.name), kTotalNames)) {
+    if (find_name(row.cell(columns_.name), kTotalNames)) {
       builder_.warn(fmt::format("{}:{}: skipped as a row of totals; rename it if it is a layer",
                                 path_, row.line));
       return;
     }
     Shape sizes;
-    for (size_t index = 0; index < layout_.sizes.size(); ++index) {
-      const std::string_view cell = row.cell(layout_.sizes[index]);
+    for (size_t index = 0; index < columns_.sizes.size(); ++index) {
+      const std::string_view cell = row.cell(columns_.sizes[index]);
       require(!cell.empty(), "the row has no {}; a layer needs a name, then {}",
-              layout_.columns()[index], fmt::join(layout_.columns(), ", "));
-      sizes.push_back(parse_size(cell, layout_.columns()[index]));
+              columns_.size_names()[index], fmt::join(columns_.size_names(), ", "));
+      sizes.push_back(parse_size(cell, columns_.size_names()[index]));
     }
-    std::string name(row.cell(layout_.name));
+    std::string name(row.cell(columns_.name));
     if (name.empty()) {
       name = fmt::format("line{}", row.line);
     }
-    const std::optional<int64_t> extra = read_extra(row.cell(layout_.extra()));
-    const int64_t batch = forced_batch_.value_or(layout_.has_batch() ? extra.value_or(1) : 1);
+    const int64_t own_batch = optional_size(row, columns_.batch, "batch").value_or(1);
+    const int64_t batch = forced_batch_.value_or(own_batch);
+    const std::string_view unnamed = row.cell(columns_.unnamed);
+    count_sparse(unnamed);
+    count_sparse(row.cell(columns_.sparsity));
+    for (const size_t column : columns_.unknown) {
+      count_sparse(row.cell(column));
+      if (is_numeric(row.cell(column))) {
+        left_out_.insert(column);
+      }
+    }
     batch_ = std::gcd(batch_, batch);
-    if (layout_.is_matmul) {
+    if (columns_.is_matmul) {
       add_standalone_matmul(builder_, name, {checked_mul(sizes[0], batch), sizes[1], sizes[2]});
     } else {
-      sizes.push_back(layout_.has_batch() ? sizes.back() : extra.value_or(sizes.back()));
+      const size_t column = columns_.width_stride == Columns::kNone && is_numeric(unnamed)
+                                ? columns_.unnamed
+                                : columns_.width_stride;
+      sizes.push_back(optional_size(row, column, "stride along the width").value_or(sizes.back()));
       add_convolution(name, batch, sizes);
     }
   }
 
-  Graph finish() {
+  Graph finish(const CsvRow& header) {
+    std::vector<std::string> headings;
+    for (const size_t column : left_out_) {
+      headings.push_back(quote(header.cell(column)));
+    }
+    if (!headings.empty()) {
+      builder_.warn(
+          fmt::format("{}:{}: the numbers under {} are left out, since no size has that heading",
+                      path_, header.line, fmt::join(headings, ", ")));
+    }
     if (sparse_layers_ > 0) {
       builder_.warn(
           fmt::format("{}: weight sparsity is not modelled; {} sparse layer(s) run as dense", path_,
@@ -194,20 +125,17 @@ class TopologyReader {
   }
 
  private:
-  /// The batch or the stride along the width, unless the cell holds sparsity or a note.
-  std::optional<int64_t> read_extra(std::string_view cell) {
+  static std::optional<int64_t> optional_size(const CsvRow& row, size_t column,
+                                              std::string_view name) {
+    return row.cell(column).empty() ? std::nullopt
+                                    : std::optional(parse_size(row.cell(column), name));
+  }
+
+  void count_sparse(std::string_view cell) {
     if (const auto ratio = split(cell, ':'); ratio.size() == 2 && is_numeric(trim(ratio[0]))) {
       const int64_t kept = parse_size(ratio[0], "sparsity");
       sparse_layers_ += kept < parse_integer(ratio[1], "sparsity", kept) ? 1 : 0;
-      return {};
     }
-    const bool is_stride =
-        !layout_.is_matmul &&
-        (is_numeric(cell) || layout_.extra_heading.find("stride") != std::string::npos);
-    if (cell.empty() || !(layout_.has_batch() || is_stride)) {
-      return {};
-    }
-    return parse_size(cell, layout_.has_batch() ? "batch" : "stride along the width");
   }
 
   /// `sizes` has the convolution's columns, then the stride along the width.
@@ -231,11 +159,12 @@ class TopologyReader {
 
   std::string path_;
   GraphBuilder builder_;
-  Layout layout_;
+  Columns columns_;
   std::optional<int64_t> forced_batch_;
   /// The largest batch that divides every row's.
   int64_t batch_ = 0;
   int sparse_layers_ = 0;
+  std::set<size_t> left_out_;
 };
 
 }  // namespace
@@ -255,13 +184,16 @@ Graph read(const std::string& path, const WorkloadOptions& options) {
     refuse("{}: there are no layers; expected a header, then rows of 'name, {}' or 'name, {}'",
            path, fmt::join(kMatmulColumns, ", "), fmt::join(kConvolutionColumns, ", "));
   }
-  TopologyReader reader(path, find_layout(header, *first), options);
+  TopologyReader reader(path,
+                        located([&] { return fmt::format("{}:{}", path, header.line); },
+                                [&] { return find_columns(header, *first); }),
+                        options);
   for (const CsvRow& row : std::span(first, rows.end())) {
     if (!is_title(row) && row.cells != header.cells) {
       located([&] { return fmt::format("{}:{}", path, row.line); }, [&] { reader.add_row(row); });
     }
   }
-  return located([&] { return path; }, [&] { return reader.finish(); });
+  return located([&] { return path; }, [&] { return reader.finish(header); });
 }
 
 }  // namespace tpusim::scalesim

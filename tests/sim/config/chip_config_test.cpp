@@ -246,5 +246,11 @@ TEST(ChipManual, ListsTheKeysOfTheTable) {
   EXPECT_EQ(page.substr(begin, length), table) << "run with TPUSIM_UPDATE_DOCS=1 to rewrite it";
 }
 
+TEST(ChipLimits, ManyTinyClockedArraysAreRefusedByTheirMemory) {
+  EXPECT_INPUT_ERROR(load_chip("tpu-v3", {"mxu.model=clocked", "mxu.rows=1", "mxu.cols=1",
+                                          "mxu.count=65536", "cores=64"}),
+                     "host's memory", "timed");
+}
+
 }  // namespace
 }  // namespace tpusim

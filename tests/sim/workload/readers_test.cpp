@@ -214,6 +214,30 @@ TEST(ScaleSim, TheNinthColumnIsAStrideOrTheBatch) {
   EXPECT_EQ(batched.batch, 2);
 }
 
+TEST(ScaleSim, HeadingsAreFollowed) {
+  EXPECT_EQ(macs(csv("Layer,B,M,N,K\nqk,6,32,16,8\n")), 6 * 32 * 16 * 8);
+  for (const char* text : {"Layer,H,W,C,R,S,K,Stride\nc,10,12,8,3,5,16,1\n",
+                           ",Strides,Num Filter,Channels,Filter Width,Filter Height,IFMAP "
+                           "Width,IFMAP Height,Name\n,1,16,8,5,3,12,10,c\n",
+                           ",name,in_h,in_w,kernel_h,kernel_w,in_channels,out_channels,stride,"
+                           "Unnamed: 8\n0,c,10,12,3,5,8,16,1,\n"}) {
+    const Graph graph = csv(text);
+    EXPECT_THAT(names(graph), ElementsAre("c")) << text;
+    EXPECT_THAT(result(graph), ElementsAre(1, 16, 8, 8)) << text;
+    EXPECT_EQ(macs(graph), 64 * 15 * 8 * 16) << text;
+  }
+  EXPECT_THAT(names(csv(",Layer,M,N,K\n0,a,4,4,4\n1,b,4,4,4\n")), ElementsAre("a", "b"));
+  EXPECT_THAT(result(csv("K,M,N\n2,3,5\n")), ElementsAre(3, 5));
+}
+
+TEST(ScaleSim, AHeadingIsNeverIgnored) {
+  const Graph ranked = conv_csv("c,10,10,3,3,1,1,1,5", "Rank");
+  EXPECT_THAT(result(ranked), ElementsAre(1, 1, 8, 8));
+  EXPECT_THAT(ranked.warnings, ElementsAre(HasSubstr("'Rank'")));
+  EXPECT_INPUT_ERROR(csv("Layer,Channels,Rows,Cols,A,B2,D,E\nc,8,10,10,3,3,4,1\n"), "t.csv:1",
+                     "'Channels'");
+}
+
 TEST(ScaleSim, DpInANameMeansDepthwise) {
   EXPECT_EQ(macs(conv_csv("a_DP, 6, 6, 3, 3, 4, 1, 1")), 576);
   EXPECT_THAT(result(conv_csv("a_DP, 6, 6, 3, 3, 4, 2, 1")), ElementsAre(1, 8, 4, 4));
