@@ -41,20 +41,42 @@ int64_t whole_number(const YamlNode& node, int64_t min, int64_t max) {
   return parse_integer(text, node.place() + ": " + node.key(), min, max);
 }
 
+/// JSON's keys may differ in case alone.
+const YamlNode* entry(const YamlNode& map, std::string_view key) {
+  const auto exact = std::ranges::find(map.entries(), key, &YamlNode::key);
+  return exact != map.entries().end() ? &*exact : map.find(key);
+}
+
+const YamlNode* not_null(const YamlNode& map, std::string_view key) {
+  const YamlNode* node = entry(map, key);
+  if (node != nullptr && node->is_null()) {
+    node->fail("it is null; give a value, or remove the key to take the family's default");
+  }
+  return node;
+}
+
 }  // namespace
 
 const YamlNode* ModelConfig::find(std::string_view key) const {
-  return is_null(key) ? nullptr : root.find(key);
+  return is_null(key) ? nullptr : entry(root, key);
 }
 
 bool ModelConfig::is_null(std::string_view key) const {
-  const YamlNode* node = root.find(key);
+  const YamlNode* node = entry(root, key);
   return node != nullptr && node->is_null();
 }
 
+std::string_view ModelConfig::alias(std::string_view common, std::string_view own) const {
+  return entry(root, common) != nullptr ? common : own;
+}
+
 int64_t ModelConfig::size(std::string_view key, int64_t otherwise) const {
-  const YamlNode* node = find(key);
+  const YamlNode* node = not_null(root, key);
   return node == nullptr ? otherwise : whole_number(*node, 1, kMaxSize);
+}
+
+int64_t ModelConfig::optional_size(std::string_view key, int64_t otherwise) const {
+  return is_null(key) ? otherwise : size(key, otherwise);
 }
 
 int64_t ModelConfig::count(std::string_view key, int64_t otherwise) const {
@@ -63,7 +85,7 @@ int64_t ModelConfig::count(std::string_view key, int64_t otherwise) const {
 }
 
 size_t ModelConfig::depth(std::string_view key, int64_t otherwise) const {
-  const YamlNode* node = find(key);
+  const YamlNode* node = not_null(root, key);
   return static_cast<size_t>(node == nullptr ? otherwise : whole_number(*node, 1, kMaxDepth));
 }
 
@@ -81,7 +103,7 @@ Shape ModelConfig::extent(std::string_view key, int64_t otherwise) const {
 
 bool ModelConfig::flag(std::string_view key, bool otherwise) const {
   const YamlNode* node = find(key);
-  return node == nullptr ? otherwise : node->boolean();
+  return node == nullptr ? otherwise && !is_null(key) : node->boolean();
 }
 
 Opcode ModelConfig::activation(std::string_view key, Opcode otherwise) const {

@@ -50,12 +50,14 @@ TransformerModel roberta(const ModelConfig& config) {
 
 TransformerModel distilbert(const ModelConfig& config) {
   return with_text_input(
-      {.width = config.size("dim", 768),
-       .attention = biased_attention(config.size("n_heads", 12)),
+      {.width = config.size(config.alias("hidden_size", "dim"), 768),
+       .attention =
+           biased_attention(config.size(config.alias("num_attention_heads", "n_heads"), 12)),
        .feed_forward = {.hidden = config.size("hidden_dim", 3072),
                         .activation = config.activation("activation", Opcode::Gelu),
                         .bias = true},
-       .windows = std::vector<int64_t>(config.depth("n_layers", 6))},
+       .windows =
+           std::vector<int64_t>(config.depth(config.alias("num_hidden_layers", "n_layers"), 6))},
       config);
 }
 
@@ -64,23 +66,50 @@ TransformerModel vit(const ModelConfig& config) {
   model.patches = {config.size("num_channels", 3), config.extent("image_size", 224),
                    config.extent("patch_size", 16)};
   model.attention.qkv_bias = config.flag("qkv_bias", true);
+  model.attention.head_dim = config.optional_size("head_dim", 0);
+  model.pooler_width = config.optional_size("pooler_output_size", 0);
   return model;
 }
 
-/// It takes the other families' names for its sizes too.
+/// Gives the window to the layers that `layer_types` names, or without it, that `slides` picks.
+template <typename Slides>
+void set_windows(TransformerModel& model, const ModelConfig& config, const Slides& slides,
+                 int64_t usual = 4096) {
+  constexpr auto kTypes = std::to_array<std::string_view>({"full_attention", "sliding_attention"});
+  const int64_t window =
+      config.is_null("sliding_window") ? 0 : config.size("sliding_window", usual);
+  const YamlNode* types = config.find("layer_types");
+  if (types != nullptr && types->items().size() != model.windows.size()) {
+    types->fail("give one type for each of the " + std::to_string(model.windows.size()) +
+                " layers");
+  }
+  for (size_t layer = 0; layer < model.windows.size(); ++layer) {
+    const bool is_sliding = types == nullptr ? slides(static_cast<int64_t>(layer))
+                                             : types->items()[layer].choice(kTypes) == 1;
+    model.windows[layer] = is_sliding ? window : 0;
+  }
+}
+
+/// For a family that has no window of its own. transformers bounds the cache of any decoder by one.
+void set_stated_windows(TransformerModel& model, const ModelConfig& config) {
+  set_windows(
+      model, config, [](int64_t) { return true; }, config.optional_size("attention_chunk_size", 0));
+}
+
 TransformerModel gpt2(const ModelConfig& config) {
-  const int64_t width = config.size("hidden_size", config.size("n_embd", 768));
+  const int64_t width = config.size(config.alias("hidden_size", "n_embd"), 768);
   TransformerModel model{
       .width = width,
       .vocabulary = config.size("vocab_size", 50257),
-      .positions = config.size("max_position_embeddings", config.size("n_positions", 1024)),
-      .attention = biased_attention(config.size("num_attention_heads", config.size("n_head", 12))),
-      .feed_forward = {.hidden = config.size("n_inner", 4 * width),
+      .positions = config.size(config.alias("max_position_embeddings", "n_positions"), 1024),
+      .attention = biased_attention(config.size(config.alias("num_attention_heads", "n_head"), 12)),
+      .feed_forward = {.hidden = config.optional_size("n_inner", 4 * width),
                        .activation = config.activation("activation_function", Opcode::Gelu),
                        .bias = true},
-      .windows = std::vector<int64_t>(config.depth(
-          config.find("num_hidden_layers") == nullptr ? "n_layer" : "num_hidden_layers", 12))};
+      .windows =
+          std::vector<int64_t>(config.depth(config.alias("num_hidden_layers", "n_layer"), 12))};
   model.attention.causal = true;
+  set_stated_windows(model, config);
   return model;
 }
 
@@ -103,47 +132,37 @@ TransformerModel decoder(const ModelConfig& config, const DecoderDefaults& defau
   const int64_t heads = config.size("num_attention_heads", defaults.heads);
   const bool is_ungrouped = defaults.kv_heads == 0 || config.is_null("num_key_value_heads");
   const bool bias = config.flag("attention_bias", false);
-  return {.width = config.size("hidden_size", defaults.width),
-          .vocabulary = config.size("vocab_size", defaults.vocabulary),
-          .positions = config.size("max_position_embeddings", defaults.positions),
-          .norm = Opcode::RmsNorm,
-          .attention = {.heads = heads,
-                        .kv_heads = config.size("num_key_value_heads",
-                                                is_ungrouped ? heads : defaults.kv_heads),
-                        .head_dim = config.size("head_dim", defaults.head_dim),
-                        .qkv_bias = bias,
-                        .out_bias = bias,
-                        .rotary = true,
-                        .causal = true},
-          .feed_forward = {.hidden = config.size("intermediate_size", defaults.hidden),
-                           .activation = config.activation("hidden_act", Opcode::Silu),
-                           .gated = true,
-                           .bias = config.flag("mlp_bias", false)},
-          .windows = std::vector<int64_t>(config.depth("num_hidden_layers", defaults.depth)),
-          .ties_head = false};
+  return {
+      .width = config.size("hidden_size", defaults.width),
+      .vocabulary = config.size("vocab_size", defaults.vocabulary),
+      .positions = config.size("max_position_embeddings", defaults.positions),
+      .norm = Opcode::RmsNorm,
+      .attention = {.heads = heads,
+                    .kv_heads = config.optional_size("num_key_value_heads",
+                                                     is_ungrouped ? heads : defaults.kv_heads),
+                    .head_dim = defaults.head_dim == 0 ? config.optional_size("head_dim", 0)
+                                                       : config.size("head_dim", defaults.head_dim),
+                    .qkv_bias = bias,
+                    .out_bias = bias,
+                    .rotary = true,
+                    .causal = true},
+      .feed_forward = {.hidden = config.size("intermediate_size", defaults.hidden),
+                       .activation = config.activation("hidden_act", Opcode::Silu),
+                       .gated = true},
+      .windows = std::vector<int64_t>(config.depth("num_hidden_layers", defaults.depth)),
+      .ties_head = false};
 }
 
-/// Gives the window to the layers that `layer_types` names, or without it, that `slides` picks.
-template <typename Slides>
-void set_windows(TransformerModel& model, const ModelConfig& config, const Slides& slides) {
-  constexpr auto kTypes = std::to_array<std::string_view>({"full_attention", "sliding_attention"});
-  const int64_t window = config.is_null("sliding_window") ? 0 : config.size("sliding_window", 4096);
-  const YamlNode* types = config.find("layer_types");
-  if (types != nullptr && types->items().size() != model.windows.size()) {
-    types->fail("give one type for each of the " + std::to_string(model.windows.size()) +
-                " layers");
-  }
-  for (size_t layer = 0; layer < model.windows.size(); ++layer) {
-    const bool is_sliding = types == nullptr ? slides(static_cast<int64_t>(layer))
-                                             : types->items()[layer].choice(kTypes) == 1;
-    model.windows[layer] = is_sliding ? window : 0;
-  }
+TransformerModel llama(const ModelConfig& config) {
+  TransformerModel model = decoder(config, kLlama);
+  model.feed_forward.bias = config.flag("mlp_bias", false);
+  set_stated_windows(model, config);
+  return model;
 }
-
-TransformerModel llama(const ModelConfig& config) { return decoder(config, kLlama); }
 
 TransformerModel mistral(const ModelConfig& config) {
   TransformerModel model = decoder(config, kMistral);
+  model.attention.qkv_bias = model.attention.out_bias = false;
   set_windows(model, config, [](int64_t) { return true; });
   return model;
 }
@@ -179,7 +198,11 @@ TransformerModel any_gemma(const ModelConfig& config, const DecoderDefaults& def
   return model;
 }
 
-TransformerModel gemma(const ModelConfig& config) { return any_gemma(config, kGemma); }
+TransformerModel gemma(const ModelConfig& config) {
+  TransformerModel model = any_gemma(config, kGemma);
+  set_stated_windows(model, config);
+  return model;
+}
 
 TransformerModel gemma2(const ModelConfig& config) {
   TransformerModel model = any_gemma(config, kGemma2);
@@ -214,7 +237,7 @@ constexpr auto kFamilies = std::to_array<ModelFamily>({
     {"qwen3", qwen3},
     {"gemma", gemma},
     {"gemma2", gemma2},
-    {"gemma3", gemma3},
+    {"gemma3", gemma3, true},
     {"gemma3_text", gemma3},
 });
 

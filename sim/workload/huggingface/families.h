@@ -13,6 +13,8 @@ struct ModelFamily {
   std::string_view model_type;
   /// Its `head` is that of the family's bare model.
   TransformerModel (*read)(const ModelConfig& config);
+  /// Its sizes are under `text_config`.
+  bool is_nested = false;
 };
 
 std::span<const ModelFamily> model_families();

@@ -126,13 +126,15 @@ class ModelWriter {
     });
   }
 
-  TensorId dense(const std::string& name, TensorId x, Opcode activation) {
-    return builder_.elementwise(fmt::format("{}/{}", name, info(activation).name), activation,
-                                {add_projection(builder_, name, x, model_.width, true)});
+  TensorId dense(const std::string& name, TensorId x, Opcode activation, int64_t width = 0) {
+    return builder_.elementwise(
+        fmt::format("{}/{}", name, info(activation).name), activation,
+        {add_projection(builder_, name, x, width > 0 ? width : model_.width, true)});
   }
 
   TensorId pooled(TensorId x) {
-    return dense("pooler", add_first_token(builder_, "first_token", x), Opcode::Tanh);
+    return dense("pooler", add_first_token(builder_, "first_token", x), Opcode::Tanh,
+                 model_.pooler_width);
   }
 
   TensorId logits(TensorId x) {
@@ -181,7 +183,7 @@ class ModelWriter {
         classify(x, model_.labels);
         break;
       case ModelHead::AnswerSpan:
-        classify(x, 2);
+        classify(x, is_decoder ? 2 : model_.labels);
         break;
       case ModelHead::ImageClass:
         classify(add_first_token(builder_, "first_token", x), model_.labels);

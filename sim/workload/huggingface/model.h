@@ -61,6 +61,8 @@ struct TransformerModel {
   bool ties_head = true;
   bool caps_logits = false;
   int64_t labels = 2;
+  /// 0 for `width`.
+  int64_t pooler_width = 0;
 
   std::vector<std::string> warnings;
 };

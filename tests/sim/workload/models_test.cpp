@@ -210,6 +210,29 @@ TEST(HuggingFace, ASlidingWindowBoundsTheCache) {
   EXPECT_EQ(cache_elements(config("gemma3_text", "", options)), 2 * 1024 * (22 * 4096 + 4 * 8000));
 }
 
+// The counts are those of transformers 5 on the meta device.
+TEST(HuggingFace, AliasesNestingAndNullsMeanWhatTheyDoToTransformers) {
+  const auto read = [](const char* text, const WorkloadOptions& options = {}) {
+    return load_workload(TempDir().write("config.json", text), options);
+  };
+  EXPECT_EQ(
+      parameter_count(read(
+          R"({"model_type": "distilbert", "hidden_size": 128, "num_hidden_layers": 2, "num_attention_heads": 2, "hidden_dim": 512})")),
+      4'369'152);
+  EXPECT_EQ(
+      parameter_count(read(
+          R"({"model_type": "gemma3", "text_config": {"tie_word_embeddings": false, "num_hidden_layers": 2}})")),
+      759'862'528);
+  EXPECT_INPUT_ERROR(read(R"({"model_type": "llama", "hidden_size": null})"), "hidden_size",
+                     "null");
+  // Keys and values of 4,096 features in each of 2 layers.
+  EXPECT_EQ(
+      cache_elements(read(
+          R"({"model_type": "llama", "sliding_window": 512, "num_hidden_layers": 2, "head_dim": null})",
+          {.seq = 2000, .phase = DecoderPhase::Decode})),
+      2 * 2 * 4096 * 512);
+}
+
 TEST(HuggingFace, ReadsAFolderAndLabelsWithEmoji) {
   const TempDir dir;
   const std::filesystem::path file = dir.write(
