@@ -77,8 +77,16 @@ TEST_F(Dram, ReadsATraceHoweverItWasSaved) {
   }
 }
 
+TEST_F(Dram, TakesTheLinesOfRamulatorAndDramsim3) {
+  const json plain = figures("0x1000 READ 0\n0x1040 WRITE 0\n0x48000 READ 0\n");
+  for (const char* same : {"0x1000 R\n0x1040 W\n0x48000 R\n", "LD 4096\nST 0x1040\nLD 294912\n",
+                           "1000 IFETCH 0\n1040 P_MEM_WR 0\n48000 P_MEM_RD 0\n"}) {
+    EXPECT_EQ(figures(same), plain) << same;
+  }
+}
+
 TEST_F(Dram, BadLinesAreRefusedByNumber) {
-  for (const char* line : {"0x0 READ", "0x0 READ 0 0", "100 READ 0", "0x READ 0", "0xG READ 0",
+  for (const char* line : {"0x0", "0x0 READ 0 0", "3 20734016", "0x READ 0", "0xG READ 0",
                            "0x0 FETCH 0", "0x0 READ -1", "0x0 READ 1.5",
                            "0x0 READ 9223372036854775807", "0x10000000000000000 READ 0"}) {
     expect_refusal(fmt::format("0x0 READ 0\r\n\r\n{}\r\n", line), "t.trace:3: ");
@@ -94,7 +102,7 @@ TEST_F(Dram, RefusesModelsAndTimingsThatCannotAnswer) {
   expect_refusal("0x0 READ 0", "use command or transfer", {"--set", "hbm.model=ideal"});
   expect_refusal("0x0 READ 0", "hbm.timing.tRAS", {"--set", "hbm.timing.tRAS=1ns"});
   expect_refusal("0x0 READ 0", "--commands", {"--set", "hbm.model=transfer", "--commands", "c"});
-  expect_refusal("0x0 READ 0", "also an input", {"--commands", "./t.trace"});
+  expect_refusal("0x0 READ 0", "is an input", {"--commands", "./t.trace"});
 }
 
 TEST_F(Dram, TheCommandLogAppearsWholeOrNotAtAll) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "sim/config/quantity.h"
@@ -13,6 +14,11 @@ namespace tpusim {
 namespace {
 
 constexpr std::string_view kFormat = "0xADDRESS READ|WRITE CYCLE, such as 0x1F40 READ 0";
+/// Ramulator's and DRAMsim3's, which takes every bus cycle but its two writes for a read.
+constexpr auto kWrites = std::to_array<std::string_view>({"WRITE", "W", "ST", "P_MEM_WR", "BOFF"});
+constexpr auto kReads = std::to_array<std::string_view>({"READ", "R", "LD", "IFETCH", "P_MEM_RD",
+                                                         "P_FETCH", "P_LOCK_RD", "P_LOCK_WR",
+                                                         "P_I/O_RD", "P_I/O_WR", "P_INT_ACK"});
 /// Up to here a double holds every whole number, of clocks or of picoseconds.
 constexpr double kLatestTime = 0x1p53;
 
@@ -42,17 +48,24 @@ RequestTrace::RequestTrace(const std::string& path, const HbmSpec& spec)
 std::optional<TraceRequest> RequestTrace::next() {
   while (const std::optional<std::string_view> line = lines_.next()) {
     std::string_view rest = line->substr(0, line->find('#'));
-    const std::string_view address = take_field(rest);
+    std::string_view address = take_field(rest);
     if (address.empty()) {
       continue;
     }
-    const std::string_view kind = take_field(rest);
+    std::string_view kind = take_field(rest);
     const std::string_view clock = take_field(rest);
-    if (clock.empty() || !take_field(rest).empty()) {
+    if (kind.empty() || !take_field(rest).empty()) {
       throw InputError(lines_.place(), fmt::format("expected {}, not {}", kFormat, quote(*line)));
     }
+    // Ramulator 2 puts these first, and its plain numbers are decimal.
+    const bool kind_is_first =
+        equal_ignoring_case(address, "LD") || equal_ignoring_case(address, "ST");
+    if (kind_is_first) {
+      std::swap(address, kind);
+    }
     empty_ = false;
-    return TraceRequest{parse_address(address), parse_write(kind), parse_clock(clock)};
+    return TraceRequest{parse_address(address, kind_is_first ? 10 : 16), parse_write(kind),
+                        clock.empty() ? 0 : parse_clock(clock)};
   }
   if (empty_) {
     throw InputError(lines_.name(),
@@ -61,10 +74,10 @@ std::optional<TraceRequest> RequestTrace::next() {
   return std::nullopt;
 }
 
-uint64_t RequestTrace::parse_address(std::string_view text) const {
-  // Without the prefix, 1000 could be decimal or hexadecimal.
+uint64_t RequestTrace::parse_address(std::string_view text, int base) const {
   const bool prefixed = text.starts_with("0x") || text.starts_with("0X");
-  const std::optional<uint64_t> address = prefixed ? read_digits(text.substr(2), 16) : std::nullopt;
+  const std::optional<uint64_t> address =
+      prefixed ? read_digits(text.substr(2), 16) : read_digits(text, base);
   if (!address) {
     throw InputError(lines_.place(),
                      "expected an address in hexadecimal, such as 0x1F40, not " + quote(text));
@@ -80,8 +93,8 @@ uint64_t RequestTrace::parse_address(std::string_view text) const {
 }
 
 bool RequestTrace::parse_write(std::string_view text) const {
-  const bool write = equal_ignoring_case(text, "write");
-  if (!write && !equal_ignoring_case(text, "read")) {
+  const bool write = find_name(text, kWrites).has_value();
+  if (!write && !find_name(text, kReads)) {
     throw InputError(lines_.place(), "expected READ or WRITE, not " + quote(text));
   }
   return write;

@@ -30,7 +30,7 @@ class RequestTrace {
   std::optional<TraceRequest> next();
 
  private:
-  [[nodiscard]] uint64_t parse_address(std::string_view text) const;
+  [[nodiscard]] uint64_t parse_address(std::string_view text, int base) const;
   [[nodiscard]] bool parse_write(std::string_view text) const;
   [[nodiscard]] int64_t parse_clock(std::string_view text) const;
 

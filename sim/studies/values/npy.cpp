@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "models/numerics/float16.h"
+#include "models/numerics/rounding.h"
 #include "sim/studies/values/npy_header.h"
 #include "sim/support/error.h"
 #include "sim/support/files.h"
@@ -22,14 +23,30 @@ struct ElementFormat {
   double (*decode)(uint64_t bits);
 };
 
-constexpr std::array<ElementFormat, 4> kFormats{{
+template <typename Integer>
+double integer(uint64_t bits) {
+  return static_cast<double>(static_cast<Integer>(bits));
+}
+
+/// NumPy has no bfloat16 of its own, and saves that of ml_dtypes as two raw bytes.
+constexpr auto kFormats = std::to_array<ElementFormat>({
+    {"V2", 2, DataType::BFloat16,
+     [](uint64_t bits) -> double { return bfloat16_from_bits(static_cast<uint16_t>(bits)); }},
     {"f2", 2, DataType::Float16,
      [](uint64_t bits) -> double { return float16_from_bits(static_cast<uint16_t>(bits)); }},
     {"f4", 4, DataType::Float32,
      [](uint64_t bits) -> double { return std::bit_cast<float>(static_cast<uint32_t>(bits)); }},
     {"f8", 8, DataType::Float32, [](uint64_t bits) { return std::bit_cast<double>(bits); }},
-    {"i1", 1, DataType::Int8, [](uint64_t bits) -> double { return static_cast<int8_t>(bits); }},
-}};
+    {"b1", 1, DataType::Int8, integer<uint8_t>},
+    {"i1", 1, DataType::Int8, integer<int8_t>},
+    {"u1", 1, DataType::Float32, integer<uint8_t>},
+    {"i2", 2, DataType::Float32, integer<int16_t>},
+    {"u2", 2, DataType::Float32, integer<uint16_t>},
+    {"i4", 4, DataType::Float32, integer<int32_t>},
+    {"u4", 4, DataType::Float32, integer<uint32_t>},
+    {"i8", 8, DataType::Float32, integer<int64_t>},
+    {"u8", 8, DataType::Float32, integer<uint64_t>},
+});
 
 const ElementFormat& find_format(std::string_view descr, const std::string& place) {
   const bool has_order = descr.find_first_of("<>|=") == 0;
@@ -38,8 +55,8 @@ const ElementFormat& find_format(std::string_view descr, const std::string& plac
       return format;
     }
   }
-  throw InputError(place, fmt::format("the element type {} is not supported; convert to float16, "
-                                      "float32, float64 or int8, as with .astype('float32')",
+  throw InputError(place, fmt::format("the element type {} is not supported; convert to floats "
+                                      "or integers, as with .astype('float32')",
                                       quote(descr)));
 }
 

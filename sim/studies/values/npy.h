@@ -8,7 +8,7 @@
 
 namespace tpusim {
 
-/// A matrix of float16, float32, float64 or int8, in either order and byte order. Throws
+/// A matrix of floats, integers or booleans, in either order and byte order. Throws
 /// InputError at `place`.
 Matrix parse_npy(std::string_view bytes, const std::string& place);
 

@@ -32,6 +32,10 @@ TEST(Npy, ReadsEveryTypeInEveryVersion) {
     EXPECT_THAT(read("<f4", raw_bytes<float>({1.5F, -3})), ElementsAre(1.5, -3));
     EXPECT_THAT(read("<f8", raw_bytes<double>({0.1, 1e300})), ElementsAre(0.1, 1e300));
     EXPECT_THAT(read("|i1", "\x80\x7f"), ElementsAre(-128, 127));
+    EXPECT_THAT(read("<V2", raw_bytes<uint16_t>({0xc020, 0x3f80})), ElementsAre(-2.5, 1));
+    EXPECT_THAT(read("|u1", "\x80\x7f"), ElementsAre(128, 127));
+    EXPECT_THAT(read("<i2", raw_bytes<int16_t>({-300, 7})), ElementsAre(-300, 7));
+    EXPECT_THAT(read("<i8", raw_bytes<int64_t>({-5, 9})), ElementsAre(-5, 9));
     EXPECT_THAT(read(">f2", std::string("\xc1\0\0\1", 4)), ElementsAre(-2.5, 0x1p-24));
   }
 }
@@ -53,7 +57,7 @@ TEST(Npy, RefusesAFileCutAnywhere) {
 TEST(Npy, RefusesWhatIsNotASupportedMatrix) {
   EXPECT_INPUT_ERROR(parsed("1,2\n3,4\n"), "not a .npy file");
   EXPECT_INPUT_ERROR(parsed("PK\3\4"), ".npz");
-  EXPECT_INPUT_ERROR(parsed(npy_file("<i8", "(1, 1)", "12345678")), "'<i8'", "astype");
+  EXPECT_INPUT_ERROR(parsed(npy_file("<c8", "(1, 1)", "12345678")), "'<c8'", "astype");
   EXPECT_INPUT_ERROR(parsed(npy_file("|i1", "(1, 1)", "1", 4)), "version 4.0");
   EXPECT_INPUT_ERROR(parsed(npy_file("|i1", "(2,)", "12")), "(2)", "reshape");
   EXPECT_INPUT_ERROR(parsed(npy_file("|i1", "(0, 2)", "")), "(0, 2)");
