@@ -49,6 +49,14 @@ TensorId GraphBuilder::add_tensor(Tensor tensor) {
                  [&] { return push_tensor(std::move(tensor)); });
 }
 
+TensorId GraphBuilder::add_maybe_empty(Tensor tensor) {
+  Shape shape = tensor.shape;
+  std::ranges::replace(tensor.shape, 0, 1);
+  const TensorId id = add_tensor(std::move(tensor));
+  graph_.tensor(id).shape = std::move(shape);
+  return id;
+}
+
 TensorId GraphBuilder::input(const std::string& name, Shape shape, DataType type) {
   return add_tensor({name, std::move(shape), type, TensorKind::Input});
 }
@@ -68,9 +76,12 @@ DataType GraphBuilder::result_type(const Inputs& inputs) const {
 }
 
 TensorId GraphBuilder::add(Operator op, const Shape& stated) {
+  Shape out = in_layer(op.name, [&] { return result_shape(graph_, op, stated); });
+  if (std::ranges::any_of(op.inputs, [&](TensorId id) { return element_count(shape(id)) == 0; })) {
+    return add_maybe_empty({op.name, std::move(out), result_type(op.inputs), TensorKind::Constant});
+  }
   in_layer(op.name, [&] {
-    Shape shape = result_shape(graph_, op, stated);
-    op.results = {push_tensor({op.name, std::move(shape), result_type(op.inputs)})};
+    op.results = {push_tensor({op.name, std::move(out), result_type(op.inputs)})};
     macs_ = checked_add(macs_, useful_macs(graph_, op));
   });
   return graph_.operators.emplace_back(std::move(op)).result();

@@ -20,6 +20,8 @@ class GraphBuilder {
   explicit GraphBuilder(std::string name = {}, int64_t batch = 1);
 
   TensorId add_tensor(Tensor tensor);
+  /// Only in this way may a size be 0.
+  TensorId add_maybe_empty(Tensor tensor);
   TensorId input(const std::string& name, Shape shape, DataType type = DataType::BFloat16);
   TensorId parameter(const std::string& name, Shape shape, DataType type = DataType::BFloat16);
   TensorId constant(const std::string& name, Shape shape, DataType type = DataType::BFloat16);
@@ -59,6 +61,7 @@ class GraphBuilder {
                    int64_t axis = 0);
 
   /// Any operator, without its result. Where the inputs leave its shape open, `stated` gives it.
+  /// If an input has no elements there is nothing to compute, and the result is a constant.
   TensorId add(Operator op, const Shape& stated = {});
 
   /// References last until the next tensor is added.
@@ -67,6 +70,7 @@ class GraphBuilder {
 
   void warn(std::string warning) { graph_.warnings.push_back(std::move(warning)); }
 
+  [[nodiscard]] bool has_operators() const { return !graph_.operators.empty(); }
   /// Hands over the graph, which must have an operator.
   Graph finish();
 

@@ -196,6 +196,8 @@ struct Graph {
   std::vector<Operator> operators;
   /// What the reader wants the user to know.
   std::vector<std::string> warnings;
+  /// The model had batch norm, which its exporter folded away or wrote out with fixed statistics.
+  bool hides_batch_norm = false;
 
   [[nodiscard]] const Tensor& tensor(TensorId id) const { return tensors[static_cast<size_t>(id)]; }
   Tensor& tensor(TensorId id) { return tensors[static_cast<size_t>(id)]; }

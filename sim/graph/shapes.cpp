@@ -193,7 +193,7 @@ Shape movement_shape(const Graph& graph, const Operator& op, const Shape& stated
             "{} is not a part of {}; give each axis a size no larger than it has",
             format_shape(stated), format_shape(input));
   } else if (op.opcode == Opcode::Broadcast && op.axes().empty()) {
-    const auto divides = [](int64_t part, int64_t whole) { return whole % part == 0; };
+    const auto divides = [](int64_t part, int64_t whole) { return part > 0 && whole % part == 0; };
     require(input.size() <= stated.size() &&
                 std::equal(input.rbegin(), input.rend(), stated.rbegin(), divides),
             "{} is not whole copies of {}; counted from the end, each size must be a multiple",
@@ -217,7 +217,8 @@ void check_inputs(const Graph& graph, const Operator& op) {
   for (const TensorId id : op.inputs) {
     const Shape& whole = graph.tensor(op.inputs[0]).shape;
     const Shape& part = graph.tensor(id).shape;
-    if (op.kind() == OpKind::Normalization && element_count(whole) % element_count(part) != 0) {
+    if (op.kind() == OpKind::Normalization &&
+        element_count(whole) % std::max<int64_t>(element_count(part), 1) != 0) {
       refuse("a scale or shift of {} must span whole axes of {}", format_shape(part),
              format_shape(whole));
     }
@@ -262,7 +263,7 @@ Shape broadcast_shape(const Shape& lhs, const Shape& rhs) {
       refuse("shapes {} and {} do not match; counted from the end, sizes must be equal or 1",
              format_shape(lhs), format_shape(rhs));
     }
-    out[out.size() - back] = std::max(left, right);
+    out[out.size() - back] = left == 1 ? right : left;
   }
   return out;
 }
@@ -277,10 +278,10 @@ MatmulLabels matmul_labels(const Shape& lhs, const Shape& rhs) {
   char letter = 'a';
   for (size_t back = std::max(lhs.size(), rhs.size()); back > 2; --back, ++letter) {
     // A dimension that is broadcast takes a letter of its own, the capital.
-    const int64_t size = std::max(size_from_end(lhs, back), size_from_end(rhs, back));
+    const bool differ = size_from_end(lhs, back) != size_from_end(rhs, back);
     const auto label = [&](const Shape& shape, std::string& term) {
       if (back <= shape.size()) {
-        const bool is_broadcast = size > 1 && size_from_end(shape, back) == 1;
+        const bool is_broadcast = differ && size_from_end(shape, back) == 1;
         term += is_broadcast ? static_cast<char>(letter - 'a' + 'A') : letter;
       }
     };
@@ -365,9 +366,11 @@ Shape reshaped(const Shape& input, Shape target) {
   if (open != target.end()) {
     known.erase(known.begin() + (open - target.begin()));
   }
-  check_shape(known);
+  if (count > 0) {
+    check_shape(known);
+  }
   const int64_t given = element_count(known);
-  if (open == target.end() ? given != count : count % given != 0) {
+  if (open == target.end() ? given != count : given == 0 || count % given != 0) {
     refuse("cannot reshape {} to {}; the new shape must hold the same {} elements",
            format_shape(input), format_shape(target), count);
   }

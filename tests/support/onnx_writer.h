@@ -42,6 +42,7 @@ inline std::string text(const std::string& name, const std::string& value) {
 /// Lists of names are separated by commas. The model's output is "y".
 struct ModelWriter {
   static constexpr int64_t kFloat = 1;
+  static constexpr int64_t kInt8 = 3;
   static constexpr int64_t kInt64 = 7;
 
   int64_t opset = 20;
@@ -52,13 +53,19 @@ struct ModelWriter {
   ModelWriter& input(const std::string& name, std::string_view sizes, int64_t type = kFloat) {
     std::string shape;
     for (const std::string_view size : split(sizes, ',')) {
-      shape += field(1, size[0] <= '9' ? field(1, parse_integer(size, name)) : field(2, size));
+      shape += field(1, size.find_first_not_of("0123456789") == std::string_view::npos
+                            ? field(1, parse_integer(size, name))
+                            : field(2, size));
     }
     graph += field(11, field(1, name) + field(2, field(1, field(1, type) + field(2, shape))));
     return *this;
   }
   ModelWriter& weight(const std::string& name, const Shape& shape, const std::string& bytes = "") {
     graph += field(5, fields(1, shape) + field(2, kFloat) + field(9, bytes) + field(8, name));
+    return *this;
+  }
+  ModelWriter& integers(const std::string& name, const Shape& shape) {
+    graph += field(5, fields(1, shape) + field(2, kInt8) + field(8, name));
     return *this;
   }
   ModelWriter& list(const std::string& name, const Shape& values) {

@@ -8,23 +8,6 @@
 namespace tpusim {
 namespace {
 
-/// Exporters fold inference batch norm into the convolution before it, which leaves a bias.
-bool seems_folded(const Graph& graph) {
-  constexpr std::array kNorms{Opcode::BatchNorm, Opcode::LayerNorm, Opcode::GroupNorm,
-                              Opcode::RmsNorm};
-  const Users users(graph);
-  int biased = 0;
-  for (const Operator& op : graph.operators) {
-    if (std::ranges::count(kNorms, op.opcode) > 0) {
-      return false;
-    }
-    const std::optional<size_t> from = users.producer(op.inputs[0]);
-    biased += op.opcode == Opcode::Add && from && graph.operators[*from].opcode == Opcode::Conv &&
-              graph.tensor(op.inputs[1]).kind == TensorKind::Parameter;
-  }
-  return biased > 1;
-}
-
 /// Makes each batch norm work from the batch's mean and variance, which one pass gives. Returns
 /// the running statistics that are to follow them.
 std::vector<RunningStatistic> use_batch_statistics(Graph& graph, bool exchanged) {
@@ -126,11 +109,12 @@ Trainables differentiate(Graph& graph, const CompileOptions& options) {
   if (!options.train) {
     return {};
   }
-  if (seems_folded(graph)) {
+  if (graph.hides_batch_norm) {
     graph.warnings.emplace_back(
-        "the convolutions have biases and no batch norm, as after an export that folded it away; "
-        "if so, this understates a training step: export in training mode, without constant "
-        "folding");
+        "the exporter folded batch norm away or wrote it out, so this understates a training step; "
+        "from PyTorch, export the model in eval mode with optimize=False, or with dynamo=False, "
+        "training=TrainingMode.PRESERVE, do_constant_folding=False; from Keras, write it as a "
+        "trace");
   }
   const std::vector<TensorId> results = final_results(graph);
   const std::vector<TensorId> wanted = tensors_to_differentiate(graph, results.size());

@@ -113,6 +113,8 @@ class ExplicitReader {
     graph_.name = name == nullptr ? file_stem(file) : unescaped(*name);
     graph_.batch = integer_or(root, "batch", 1);
     graph_.tokens = integer_or(root, "tokens", 0);
+    const YamlNode* hides = root.find("hides_batch_norm");
+    graph_.hides_batch_norm = hides != nullptr && hides->boolean();
     std::ranges::transform(optional_list(root, "warnings"), std::back_inserter(graph_.warnings),
                            unescaped);
     const DataType usual = choice_or(root.find("type"), kDataTypeNames, DataType::BFloat16);
@@ -222,7 +224,7 @@ bool recognises(const YamlNode& root) {
 Graph read(const YamlNode& root, const std::string& file, const WorkloadOptions& options) {
   check_format(root, kFormat);
   root.check_keys({"format", "name", "description", "batch", "tokens", "type", "imported_with",
-                   "warnings", "tensors", "operators"});
+                   "warnings", "hides_batch_norm", "tensors", "operators"});
   Graph graph = ExplicitReader().read(root, file);
   check_options(root, file, graph.batch, options);
   return graph;

@@ -157,6 +157,9 @@ std::string format(const Graph& graph, const WorkloadOptions& options) {
   if (graph.tokens != 0) {
     text += fmt::format("tokens: {}\n", graph.tokens);
   }
+  if (graph.hides_batch_norm) {
+    text += "hides_batch_norm: true\n";
+  }
   for (const auto& [key, texts] :
        {std::pair{"imported_with", shape_flags(options)}, {"warnings", graph.warnings}}) {
     if (!texts.empty()) {

@@ -2,7 +2,7 @@
 
 #include "sim/support/text.h"
 #include "sim/workload/onnx/passes.h"
-#include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -26,6 +26,7 @@ struct Scope {
 constexpr int kMaxNesting = 32;
 constexpr int64_t kMaxNodes = 500'000;
 constexpr int64_t kMaxIterations = 16'384;
+constexpr int64_t kMaxLongValues = int64_t{1} << 23;
 
 const Body& body_of(const NodeContext& context, std::string_view name) {
   const Attribute* attribute = context.attribute(name);
@@ -121,12 +122,7 @@ class Lowering {
       require(i < kMaxIterations, "a loop is unrolled, and may run at most {} times",
               kMaxIterations);
       state[0] = context.constant({}, DataType::Int32, Values{static_cast<double>(i)});
-      const Ids results = body(turn, enter(turn, state, &scope), call, depth + 1);
-      require(std::ranges::count(results, kAbsent) == 0, "an output of its body has no value");
-      std::copy_n(results.begin(), carried + 1, state.begin() + 1);
-      for (size_t k = 0; k < stacks.size(); ++k) {
-        stacks[k].push_back(results[carried + 1 + k]);
-      }
+      std::ranges::copy(iteration(turn, state, scope, call, depth, stacks), state.begin() + 1);
     }
     Ids outputs(state.begin() + 2, state.end());
     for (const Ids& stack : stacks) {
@@ -134,6 +130,53 @@ class Lowering {
                                       : context.stack(stack, 0));
     }
     return outputs;
+  }
+
+  /// The body takes the carried values and a slice of each scanned input. It gives the carried
+  /// values, and then those that are stacked.
+  Ids scan(NodeContext& context, const Scope& scope, const NodeContext* call, int depth) {
+    const Body& turn = body_of(context, "body");
+    const int64_t carried = std::ssize(context.inputs) - context.integer("num_scan_inputs");
+    require(carried >= 0 && carried < std::ssize(context.inputs) &&
+                turn.inputs.size() == context.inputs.size() && std::ssize(turn.outputs) >= carried,
+            "its body must take each of its inputs, and give those that are carried");
+    Integers in_axes = context.list("scan_input_axes");
+    in_axes.resize(context.inputs.size());
+    const int64_t steps =
+        context.in_shape(carried)[resolve_axis(in_axes[0], context.in_shape(carried))];
+    require(steps > 0 && steps <= kMaxIterations, "a scan is unrolled, and must run 1 to {} times",
+            kMaxIterations);
+    Ids state = context.inputs;
+    std::vector<Ids> stacks(turn.outputs.size() - carried);
+    for (int64_t i = 0; i < steps; ++i) {
+      for (size_t input = carried; input < state.size(); ++input) {
+        const TensorId index =
+            context.constant({}, DataType::Int32, Values{static_cast<double>(i)});
+        state[input] = context.apply("Gather", {context.in(input), index},
+                                     {{"axis", static_cast<double>(in_axes[input - carried])}})[0];
+      }
+      const Ids results = iteration(turn, state, scope, call, depth, stacks);
+      std::ranges::copy(results, state.begin());
+    }
+    Integers out_axes = context.list("scan_output_axes");
+    out_axes.resize(stacks.size());
+    state.resize(carried);
+    for (size_t k = 0; k < stacks.size(); ++k) {
+      state.push_back(context.stack(stacks[k], out_axes[k]));
+    }
+    return state;
+  }
+
+  /// Adds the body's last results to the stacks, and returns the others.
+  Ids iteration(const Body& turn, const Ids& arguments, const Scope& scope, const NodeContext* call,
+                int depth, std::vector<Ids>& stacks) {
+    Ids results = body(turn, enter(turn, arguments, &scope), call, depth + 1);
+    require(std::ranges::count(results, kAbsent) == 0, "an output of its body has no value");
+    for (auto stack = stacks.rbegin(); stack != stacks.rend(); ++stack) {
+      stack->push_back(results.back());
+      results.pop_back();
+    }
+    return results;
   }
 
   /// TorchScript names nodes for their modules. Dynamo only numbers them, but names the weights.
@@ -171,9 +214,14 @@ class Lowering {
       outputs = body(branch, {&scope}, call, depth + 1);
     } else if (node.type == "Loop") {
       outputs = unroll(context, scope, call, depth);
+    } else if (node.type == "Scan") {
+      outputs = scan(context, scope, call, depth);
     } else {
       const Body& function = model_.functions.at(node.type);
-      outputs = body(function, enter(function, context.inputs, nullptr), &context, depth + 1);
+      Node whole = node;
+      whole.attributes.insert(function.defaults.begin(), function.defaults.end());
+      const NodeContext caller{draft_, whole, context.layer};
+      outputs = body(function, enter(function, context.inputs, nullptr), &caller, depth + 1);
     }
     for (size_t i = 0; i < std::min(outputs.size(), node.outputs.size()); ++i) {
       scope.tensors[node.outputs[i]] = outputs[i];
@@ -187,22 +235,48 @@ class Lowering {
   int64_t nodes_ = 0;
 };
 
-}  // namespace
-
-Graph lower(const Model& model, const BoundInputs& inputs) {
-  check_modelled(model);
-  Draft draft{GraphBuilder({}, inputs.batch), model.opset};
+Lowered lower_into(Draft& draft, const Model& model, const BoundInputs& inputs) {
   Scope scope;
   for (const Tensor& input : inputs.tensors) {
     scope.tensors[input.name] = draft.add(input);
   }
-  for (const TensorId id : Lowering(model, draft).body(model.main, scope, nullptr, 0)) {
+  const Ids results = Lowering(model, draft).body(model.main, scope, nullptr, 0);
+  const bool computes = draft.builder.has_operators();
+  for (const TensorId id : results) {
     require(id != kAbsent, "an output of the model has no value");
-    for (const TensorId output : draft.sequences.contains(id) ? draft.sequences[id] : Ids{id}) {
+    for (TensorId output : draft.sequences.contains(id) ? draft.sequences[id] : Ids{id}) {
+      // A model that only hands its inputs on still has to copy them.
+      if (const Tensor given = draft.builder.tensor(output);
+          !computes && given.kind == TensorKind::Input) {
+        output = draft.builder.add({given.name + "/copy", Opcode::Copy, MovementAttrs{}, {output}},
+                                   given.shape);
+      }
       draft.builder.tensor(output).is_output = true;
     }
   }
-  return draft.builder.finish();
+  for (const std::string& warning : draft.warnings) {
+    draft.builder.warn(warning);
+  }
+  return {draft.builder.finish(), std::move(draft.hints)};
+}
+
+}  // namespace
+
+Lowered lower(const Model& model, const BoundInputs& inputs) {
+  check_modelled(model);
+  Draft draft{GraphBuilder({}, inputs.batch), model.opset};
+  try {
+    return lower_into(draft, model, inputs);
+  } catch (const InputError&) {
+    if (!draft.lacks_long_values) {
+      throw;
+    }
+  }
+  // Few shapes follow from a long vector, such as a range, so those are worked out only on need.
+  Draft again{.builder = GraphBuilder({}, inputs.batch),
+              .opset = model.opset,
+              .long_values_left = kMaxLongValues};
+  return lower_into(again, model, inputs);
 }
 
 }  // namespace tpusim::onnx

@@ -9,6 +9,9 @@
 namespace tpusim::onnx {
 namespace {
 
+constexpr int64_t kFirstOpset = 11;
+constexpr int64_t kLastOpset = 25;
+
 /// Integers in a matrix or a vector are token ids.
 int64_t count_tokens(const Graph& graph, const std::string& main_input) {
   const auto input = std::ranges::find_if(graph.tensors, [&](const Tensor& tensor) {
@@ -19,15 +22,43 @@ int64_t count_tokens(const Graph& graph, const std::string& main_input) {
   return has_ids ? element_count(input->shape) : 0;
 }
 
+/// Where nothing names the examples, they are on the first axis, unless only the second can hold
+/// them, as in a transformer with its tokens first.
+int settle_batch_axis(Lowered& lowered, const BoundInputs& inputs) {
+  if (inputs.batch_axis || inputs.tensors.empty()) {
+    return inputs.batch_axis.value_or(0);
+  }
+  const Tensor& first = inputs.tensors[0];
+  if (first.shape.size() == (is_floating(first.type) ? 3 : 2) && first.shape[1] > 0 &&
+      !holds_examples(lowered, 0)) {
+    lowered.graph.batch = first.shape[1];
+    if (holds_examples(lowered, 1)) {
+      return 1;
+    }
+    lowered.graph.batch = inputs.batch;
+  }
+  return 0;
+}
+
 Graph import_model(const Model& model, const WorkloadOptions& options) {
   require(model.opset > 0, "the model names no opset of ONNX; export it again");
-  const BoundInputs inputs = bind_inputs(model.main.inputs, options);
-  Graph graph = lower(model, inputs);
-  simplify(graph);
-  if (options.batch && *options.batch != graph.batch) {
-    graph = rebatch(graph, *options.batch);
-  }
+  const BoundInputs inputs = bind_inputs(model.main, options);
+  Lowered lowered = lower(model, inputs);
+  settle_weights(lowered);
+  multiply_in_integers(lowered.graph);
+  simplify(lowered);
+  const int axis = settle_batch_axis(lowered, inputs);
+  Graph graph = options.batch.value_or(lowered.graph.batch) == lowered.graph.batch
+                    ? std::move(lowered.graph)
+                    : rebatch(lowered, axis, *options.batch);
   graph.tokens = inputs.tensors.empty() ? 0 : count_tokens(graph, inputs.tensors[0].name);
+  graph.hides_batch_norm = hides_batch_norm(model.main);
+  if (model.opset < kFirstOpset || model.opset > kLastOpset) {
+    graph.warnings.push_back(fmt::format(
+        "the model has opset {}, and its operators are read as in opsets {} to {}, where some may "
+        "differ; export it at one of those, or use onnx.version_converter",
+        model.opset, kFirstOpset, kLastOpset));
+  }
   return graph;
 }
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "models/base/integer.h"
-#include "sim/workload/onnx/node_context.h"
 #include "sim/workload/onnx/passes.h"
+#include "sim/workload/onnx/rules/node_context.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -22,32 +22,54 @@ struct Place {
 
 class Rebatcher {
  public:
-  Rebatcher(const Graph& graph, int64_t batch)
-      : old_(graph), batch_(batch), builder_(graph.name, batch) {}
+  Rebatcher(const Lowered& lowered, int64_t batch)
+      : old_(lowered.graph), hints_(lowered.hints), batch_(batch), builder_(old_.name, batch) {}
 
-  Graph run() {
-    for (TensorId id = 0; id < std::ssize(old_.tensors); ++id) {
-      const Tensor& tensor = old_.tensor(id);
-      if (tensor.kind == TensorKind::Input && tensor.shape.size() > 1 &&
-          tensor.shape[0] == old_.batch) {
-        places_[id] = {};
-      }
+  /// The later inputs are taken to be like the first, or else to be shared, as a state may seem.
+  void trace(int axis) {
+    try {
+      trace_from(axis, old_.tensors.size());
+    } catch (const InputError&) {
+      trace_from(axis, 1);
     }
-    require(!places_.empty(), "no input has an axis of examples");
-    for (const Operator& op : old_.operators) {
-      if (const auto place = located([&] { return fmt::format("layer '{}'", op.name); },
-                                     [&] { return output_place(op); })) {
-        places_[op.result()] = *place;
-      }
-    }
+  }
+
+  Graph copy_all() {
     trace_backwards();
     for (const Operator& op : old_.operators) {
       copy(op);
     }
-    return builder_.finish();
+    Graph graph = builder_.finish();
+    graph.warnings = old_.warnings;
+    return graph;
   }
 
  private:
+  void trace_from(int axis, size_t most_inputs) {
+    places_.clear();
+    for (TensorId id = 0; id < std::ssize(old_.tensors) && places_.size() < most_inputs; ++id) {
+      if (old_.tensor(id).kind == TensorKind::Input && rank(id) > std::max(axis, 1) &&
+          shape(id)[axis] == old_.batch) {
+        places_[id] = {axis};
+      }
+    }
+    require(!places_.empty(), "no input has an axis of examples");
+    std::optional<Place> in_recurrence;
+    for (const Operator& op : old_.operators) {
+      auto place = located([&] { return fmt::format("layer '{}'", op.name); },
+                           [&] { return output_place(op); });
+      if (hints_.recurrent_inputs.contains(op.result())) {
+        in_recurrence = place;
+      } else if (hints_.recurrent_steps.contains(op.result()) && !place && in_recurrence &&
+                 in_recurrence->axis == 1) {
+        place = in_recurrence;
+      }
+      if (place) {
+        places_[op.result()] = *place;
+      }
+    }
+  }
+
   [[nodiscard]] const Shape& shape(TensorId id) const { return old_.tensor(id).shape; }
   [[nodiscard]] int rank(TensorId id) const { return static_cast<int>(shape(id).size()); }
 
@@ -144,6 +166,10 @@ class Rebatcher {
       if (op.opcode == Opcode::Reshape) {
         return after_reshape(op, from->second);
       }
+      // A loss, or the extremes that set a scale.
+      if (op.kind() == Reduction && shape(op.result()).empty()) {
+        return {};
+      }
       const Place place{output_axis(op, input, from->second.axis), from->second.step};
       if (op.kind() == Gather && input == 0 && place.axis < 0) {
         if (places_.contains(op.inputs[1])) {
@@ -153,11 +179,10 @@ class Rebatcher {
           return own;
         }
       }
-      require(
-          place.axis >= 0 &&
-              shape(op.result())[place.axis] == shape(from->first)[from->second.axis] &&
-              result.value_or(place) == place,
-          "it works across the inputs' first axis, so that axis does not hold separate examples");
+      require(place.axis >= 0 &&
+                  shape(op.result())[place.axis] == shape(from->first)[from->second.axis] &&
+                  result.value_or(place) == place,
+              "it works across the axis that should hold separate examples");
       result = place;
     }
     return result;
@@ -239,6 +264,7 @@ class Rebatcher {
   }
 
   const Graph& old_;
+  const Hints& hints_;
   int64_t batch_;
   GraphBuilder builder_;
   // By the old graph's ids.
@@ -249,14 +275,25 @@ class Rebatcher {
 
 }  // namespace
 
-Graph rebatch(const Graph& graph, int64_t batch) {
+bool holds_examples(const Lowered& lowered, int axis) {
   try {
-    return Rebatcher(graph, batch).run();
+    Rebatcher(lowered, 1).trace(axis);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+Graph rebatch(const Lowered& lowered, int axis, int64_t batch) {
+  try {
+    Rebatcher rebatcher(lowered, batch);
+    rebatcher.trace(axis);
+    return rebatcher.copy_all();
   } catch (const InputError& error) {
     refuse(
         "cannot change the batch from {} to {}: {}; export the model at that batch, or with a "
         "dynamic one",
-        graph.batch, batch, error.what());
+        lowered.graph.batch, batch, error.what());
   }
 }
 

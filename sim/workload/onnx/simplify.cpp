@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "models/base/integer.h"
-#include "sim/graph/shapes.h"
 #include "sim/support/error.h"
 #include "sim/workload/onnx/passes.h"
 
@@ -86,7 +85,8 @@ bool fold_weights(Graph& graph) {
   return has_folded;
 }
 
-void drop_unused_tensors(Graph& graph) {
+/// Returns each tensor's new id, or -1.
+std::vector<TensorId> drop_unused_tensors(Graph& graph) {
   std::vector<TensorId> new_ids(graph.tensors.size(), -1);
   std::vector<Tensor> kept;
   const auto keep = [&](TensorId& id) {
@@ -98,18 +98,18 @@ void drop_unused_tensors(Graph& graph) {
   };
   for (Operator& op : graph.operators) {
     for (TensorId& id : op.inputs) {
-      located([&] { return fmt::format("layer '{}'", op.name); },
-              [&] { check_shape(graph.tensor(id).shape); });
       keep(id);
     }
     std::ranges::for_each(op.results, keep);
   }
   graph.tensors = std::move(kept);
+  return new_ids;
 }
 
 }  // namespace
 
-void simplify(Graph& graph) {
+void simplify(Lowered& lowered) {
+  Graph& graph = lowered.graph;
   fold_constants(graph);
   absorb_transposes(graph);
   do {
@@ -117,7 +117,13 @@ void simplify(Graph& graph) {
   } while (fold_weights(graph));
   require(!graph.operators.empty(),
           "there is nothing to run; every output is a constant or an input");
-  drop_unused_tensors(graph);
+  const std::vector<TensorId> new_ids = drop_unused_tensors(graph);
+  const Hints old = std::exchange(lowered.hints, {});
+  for (const auto set : {&Hints::recurrent_inputs, &Hints::recurrent_steps}) {
+    for (const TensorId id : old.*set) {
+      (lowered.hints.*set).insert(new_ids[id]);
+    }
+  }
 }
 
 }  // namespace tpusim::onnx

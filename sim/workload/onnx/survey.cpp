@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "sim/support/text.h"
-#include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -33,7 +33,7 @@ void find_unmodelled(const Model& model, const Body& body, std::set<std::string>
                      std::vector<std::string>& unmodelled) {
   for (const Node* node : live_nodes(body)) {
     if (seen.insert(node->type).second && node->type != "If" && node->type != "Loop" &&
-        find_rule(node->type) == nullptr) {
+        node->type != "Scan" && find_rule(node->type) == nullptr) {
       if (const auto function = model.functions.find(node->type);
           function != model.functions.end()) {
         find_unmodelled(model, function->second, seen, unmodelled);

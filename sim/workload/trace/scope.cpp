@@ -1,7 +1,7 @@
 #include "sim/workload/trace/scope.h"
 
 #include "sim/graph/shapes.h"
-#include "sim/workload/trace/expression.h"
+#include "sim/workload/common/expression.h"
 
 namespace tpusim::trace {
 

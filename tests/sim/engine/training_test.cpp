@@ -141,8 +141,10 @@ TEST(Training, WarnsOfBatchNormThatWasFoldedAway) {
     x = builder.bias(
         name, builder.convolution(name, x, builder.parameter("w", {8, 8, 1, 1}), {{}, {}}), 1);
   }
-  EXPECT_THAT(train(builder.finish()).warnings,
-              testing::ElementsAre(testing::HasSubstr("batch norm")));
+  Graph graph = builder.finish();
+  EXPECT_THAT(train(graph).warnings, testing::IsEmpty());
+  graph.hides_batch_norm = true;
+  EXPECT_THAT(train(graph).warnings, testing::ElementsAre(testing::HasSubstr("batch norm")));
 }
 
 TEST(Exchange, TakesTheTimeOfTheRingFormula) {

@@ -288,7 +288,7 @@ TEST(Onnx, OneMessageListsEveryUnmodelledOperator) {
 }
 
 TEST(Onnx, BadShapesNameTheFileAndTheLayer) {
-  EXPECT_INPUT_ERROR(with_input("0,3").node("Relu", "x").read(), "model.onnx", "at least 1");
+  EXPECT_INPUT_ERROR(with_input("0,3").node("Relu", "x").read(), "model.onnx", "nothing to run");
   EXPECT_INPUT_ERROR(with_input("2,3").weight("w", {4, 5}).node("MatMul", "x,w").read(), "'y'",
                      "2x3 by 4x5");
   EXPECT_INPUT_ERROR(with_input("1,1,2,2").weight("w", {1, 1, 3, 3}).node("Conv", "x,w").read(),

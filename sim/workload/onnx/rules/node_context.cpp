@@ -1,4 +1,4 @@
-#include "sim/workload/onnx/node_context.h"
+#include "sim/workload/onnx/rules/node_context.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,30 +6,44 @@
 
 #include "models/base/integer.h"
 #include "sim/support/text.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 
 TensorId Draft::add(Tensor tensor, std::optional<Values> values) {
-  const Shape shape = tensor.shape;
-  std::ranges::replace(tensor.shape, 0, 1);
-  const TensorId id = builder.add_tensor(std::move(tensor));
-  builder.tensor(id).shape = shape;
-  if (element_count(shape) == 0) {
-    known[id] = {};
-  } else if (values) {
+  const TensorId id = builder.add_maybe_empty(std::move(tensor));
+  if (values) {
     known[id] = std::move(*values);
   }
   return id;
 }
 
-TensorId Draft::add(const StoredTensor& stored, bool is_initializer) {
-  const DataType type = data_type(stored.type);
-  const bool is_quantized = type == DataType::Int8 && stored.shape.size() > 1;
-  const bool is_learned =
-      is_initializer && !stored.shape.empty() && (is_floating(type) || is_quantized);
-  return add(
-      {stored.name, stored.shape, type, is_learned ? TensorKind::Parameter : TensorKind::Constant},
-      stored.values);
+TensorId Draft::add(const StoredTensor& tensor, bool is_initializer) {
+  const DataType type = data_type(tensor.type);
+  const bool is_quantized = type == DataType::Int8 && tensor.shape.size() > 1;
+  const bool is_learned = !tensor.shape.empty() && (is_floating(type) || is_quantized);
+  const TensorId id = add(
+      {tensor.name, tensor.shape, type, is_learned ? TensorKind::Parameter : TensorKind::Constant},
+      tensor.values);
+  stored.insert(id);
+  if (is_learned && !is_initializer) {
+    hints.doubtful.insert(id);
+  }
+  return id;
+}
+
+bool Draft::may_know(const Shape& shape) {
+  const int64_t count = element_count(shape);
+  if (count <= kMaxKnownElements) {
+    return true;
+  }
+  if (count > std::ranges::max(shape)) {
+    return false;
+  }
+  const bool fits = count <= long_values_left;
+  long_values_left -= fits ? count : 0;
+  lacks_long_values |= !fits;
+  return fits;
 }
 
 std::string Draft::unique_name(const std::string& name) {
@@ -91,6 +105,10 @@ Ids NodeContext::given(size_t count) const {
 }
 
 const Values* NodeContext::known(TensorId id) const {
+  static const Values kNone;
+  if (element_count(draft.builder.shape(id)) == 0) {
+    return &kNone;
+  }
   const auto found = draft.known.find(id);
   return found == draft.known.end() ? nullptr : &found->second;
 }
@@ -167,6 +185,23 @@ TensorId NodeContext::map(Opcode what, Ids operands, std::optional<int64_t> axis
   return draft.builder.elementwise(name(what), what, std::move(operands), axis);
 }
 
+Ids NodeContext::apply(std::string_view type, Ids operands,
+                       const std::map<std::string, double>& numbers) {
+  const Rule* rule = find_rule(type);
+  Node other{node.name,
+             std::string(type),
+             std::vector<std::string>(operands.size()),
+             {layer},
+             node.attributes};
+  for (const auto& [key, number] : numbers) {
+    other.attributes[key] = {.numbers = {number}};
+  }
+  NodeContext context{draft, other, layer, std::move(operands), rule->opcode, is_named};
+  Ids outputs = rule->lower(context);
+  is_named = context.is_named;
+  return outputs;
+}
+
 TensorId NodeContext::scale(TensorId x) { return map(Opcode::Mul, {x, constant({}, type(x))}); }
 
 TensorId NodeContext::emit(Opcode what, Ids operands, const Shape& shape, std::vector<int> axes) {
@@ -183,14 +218,13 @@ TensorId NodeContext::reshape(TensorId x, const Shape& target) {
     return x;
   }
   const TensorId result = emit(Opcode::Reshape, {x}, out);
-  if (const Values* source = known(x)) {
+  if (const Values* source = known(x); source != nullptr && draft.may_know(out)) {
     draft.known[result] = *source;
   }
   return result;
 }
 
 TensorId NodeContext::broadcast(TensorId x, const Shape& target) {
-  check_shape(target);
   const Shape out = broadcast_shape(shape(x), target);
   return out == shape(x) ? x : copy_values(emit(Opcode::Broadcast, {x}, out), x, std::identity{});
 }
@@ -211,14 +245,16 @@ TensorId NodeContext::transpose(TensorId x, const Integers& order) {
 }
 
 TensorId NodeContext::concat(Ids parts, int64_t axis) {
-  const TensorId first = parts[0];
-  std::erase_if(parts, [&](TensorId id) { return element_count(shape(id)) == 0; });
-  if (parts.size() < 2) {
-    return parts.empty() ? first : parts[0];
+  const auto is_empty = [&](TensorId id) { return element_count(shape(id)) == 0; };
+  if (!std::ranges::all_of(parts, is_empty)) {
+    std::erase_if(parts, is_empty);
+  }
+  if (parts.size() == 1) {
+    return parts[0];
   }
   const TensorId out = draft.builder.concat(name("concat"), parts, axis);
-  if (element_count(shape(out)) <= kMaxKnownElements &&
-      std::ranges::all_of(parts, [&](TensorId id) { return known(id) != nullptr; })) {
+  if (std::ranges::all_of(parts, [&](TensorId id) { return known(id) != nullptr; }) &&
+      draft.may_know(shape(out))) {
     Values& joined = draft.known[out];
     const int64_t rows = span_size(shape(out), 0, resolve_axis(axis, shape(out)));
     for (int64_t row = 0; row < rows; ++row) {
@@ -271,10 +307,38 @@ TensorId NodeContext::retype(TensorId id, DataType type) {
   return id;
 }
 
+TensorId NodeContext::fixed(TensorId id) {
+  if (Tensor& tensor = draft.builder.tensor(id); tensor.kind == TensorKind::Parameter) {
+    tensor.kind = TensorKind::Constant;
+  }
+  return id;
+}
+
+TensorId NodeContext::learned(TensorId id) {
+  if (draft.stored.contains(id) && !shape(id).empty()) {
+    draft.builder.tensor(id).kind = TensorKind::Parameter;
+  }
+  return id;
+}
+
+TensorId NodeContext::features_first(TensorId x) {
+  Integers order(std::max<size_t>(shape(x).size(), 2));
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return transpose(x, order);
+}
+
+TensorId NodeContext::features_last(TensorId x) {
+  Integers order(std::max<size_t>(shape(x).size(), 2));
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return transpose(x, order);
+}
+
 TensorId NodeContext::copy_values(TensorId result, TensorId source,
                                   const std::function<Integers(Integers)>& locate) {
   const Values* from = known(source);
-  if (from != nullptr && !from->empty() && element_count(shape(result)) <= kMaxKnownElements) {
+  if (from != nullptr && !from->empty() && draft.may_know(shape(result))) {
     const Shape whole = shape(source);
     Values picked;
     for_each_index(shape(result), [&](const Integers& index) {

@@ -1,11 +1,11 @@
-// The integer arithmetic of traces.
+// The integer arithmetic of traces, and of ONNX's symbolic dimensions.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <string_view>
 
-namespace tpusim::trace {
+namespace tpusim {
 
 /// What an expression's names mean. Both throw InputError for what they do not know.
 struct ExpressionNames {
@@ -21,4 +21,4 @@ int64_t evaluate(std::string_view expression, const ExpressionNames& names);
 /// Whether an expression can refer to this.
 bool is_variable_name(std::string_view name);
 
-}  // namespace tpusim::trace
+}  // namespace tpusim

@@ -1,7 +1,7 @@
 // The transformer operators of opset 23.
 #include <algorithm>
 
-#include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -51,7 +51,14 @@ Ids attention(NodeContext& context) {
   TensorId scores = context.scale(ungrouped(
       builder.einsum(context.name("scores"), grouped_queries, keys, {"bhgsd", "bhtd", "bhgst"})));
   if (context.has(3)) {
-    scores = context.map(Opcode::Add, {scores, context.in(3)});
+    // A mask may leave out the last keys.
+    TensorId mask = context.in(3);
+    if (Shape whole = context.in_shape(3);
+        !whole.empty() && whole.back() > 1 && whole.back() < k[2]) {
+      whole.back() = k[2];
+      mask = context.emit(Opcode::Pad, {mask}, whole);
+    }
+    scores = context.map(Opcode::Add, {scores, mask});
   }
   if (context.integer("is_causal", 0) != 0) {
     scores =
@@ -71,11 +78,7 @@ Ids rotary(NodeContext& context) {
   const TensorId x = by_heads(context, 0, "num_heads");
   const Shape shape = context.shape(x);
   const auto angles = [&](size_t input) {
-    TensorId table = context.in(input);
-    if (Tensor& stored = context.draft.builder.tensor(table);
-        stored.kind == TensorKind::Parameter) {
-      stored.kind = TensorKind::Constant;
-    }
+    TensorId table = context.fixed(context.in(input));
     if (context.has(3)) {
       table = context.draft.builder.gather(context.name("gather"), table, context.in(3));
     }

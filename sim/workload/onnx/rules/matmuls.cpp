@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "sim/support/text.h"
-#include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // Sequences are lists of tensors that exist only at import, so their lengths and the positions in
 // them must follow from shapes and constants.
 #include "models/base/integer.h"
-#include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {

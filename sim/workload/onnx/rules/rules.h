@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sim/workload/onnx/node_context.h"
+#include "sim/workload/onnx/rules/node_context.h"
 
 namespace tpusim::onnx {
 
@@ -27,8 +27,11 @@ Rules elementwise_rules();
 Rules indexing_rules();
 Rules matmul_rules();
 Rules movement_rules();
+Rules quantized_rules();
 Rules recurrent_rules();
 Rules reduction_rules();
+Rules runtime_attention_rules();
+Rules runtime_rules();
 Rules sequence_rules();
 Rules window_rules();
 

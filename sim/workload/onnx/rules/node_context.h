@@ -10,7 +10,7 @@
 #include "sim/graph/builder.h"
 #include "sim/graph/shapes.h"
 #include "sim/support/error.h"
-#include "sim/workload/onnx/model.h"
+#include "sim/workload/onnx/file/model.h"
 
 namespace tpusim::onnx {
 
@@ -18,6 +18,16 @@ using Integers = std::vector<int64_t>;
 using Ids = std::vector<TensorId>;
 
 inline constexpr TensorId kAbsent = -1;
+
+/// What the rules know and the graph cannot say.
+struct Hints {
+  /// Parameters that a node holds, which may turn out to be masks or tables.
+  std::set<TensorId> doubtful;
+  /// A recurrent layer's product with its inputs, and then those with its state. Each example has a
+  /// state of its own, even where no input leads to it.
+  std::set<TensorId> recurrent_inputs;
+  std::set<TensorId> recurrent_steps;
+};
 
 /// The graph so far. It has an operator for every node, even those that `simplify` will fold.
 struct Draft {
@@ -29,11 +39,18 @@ struct Draft {
   int64_t listed = 0;
   /// With the last number that a copy of each was given.
   std::map<std::string, int> names;
-  bool has_mended_bias = false;
+  std::set<std::string> warnings;
+  /// Those whose values are in the file.
+  std::set<TensorId> stored;
+  Hints hints;
+  /// How many more elements of long vectors may be known by value, and whether more were wanted.
+  int64_t long_values_left = 0;
+  bool lacks_long_values = false;
 
-  /// Unlike the builder's, this tensor may have no elements; no operator can then read it.
   TensorId add(Tensor tensor, std::optional<Values> values = {});
-  TensorId add(const StoredTensor& stored, bool is_initializer);
+  TensorId add(const StoredTensor& tensor, bool is_initializer);
+  /// Whether to work out the values of a tensor with this shape.
+  bool may_know(const Shape& shape);
   std::string unique_name(const std::string& name);
 };
 
@@ -83,6 +100,8 @@ struct NodeContext {
   std::string name(Opcode step) { return name(info(step).name); }
   TensorId constant(Shape shape, DataType type, std::optional<Values> values = {});
   TensorId map(Opcode what, Ids operands, std::optional<int64_t> axis = {});
+  /// The rule of another operator, with this node's attributes and then these.
+  Ids apply(std::string_view type, Ids operands, const std::map<std::string, double>& numbers = {});
   /// Multiplies by a scalar.
   TensorId scale(TensorId x);
   TensorId emit(Opcode what, Ids operands, const Shape& shape, std::vector<int> axes = {});
@@ -98,6 +117,12 @@ struct NodeContext {
   /// `size` places along an axis.
   TensorId part(TensorId x, int axis, int64_t size);
   TensorId retype(TensorId id, DataType type);
+  /// Says that a stored tensor is not learned, or is.
+  TensorId fixed(TensorId id);
+  TensorId learned(TensorId id);
+  /// Between [batch, ..., features] and [batch, features, ...].
+  TensorId features_first(TensorId x);
+  TensorId features_last(TensorId x);
   /// If `source` is known, so is `result`: `locate` turns an index of it into one of `source`.
   TensorId copy_values(TensorId result, TensorId source,
                        const std::function<Integers(Integers)>& locate);

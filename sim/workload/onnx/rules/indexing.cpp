@@ -1,7 +1,7 @@
 // Operators that read or write by index. Each becomes a look-up of rows in a table.
 #include <algorithm>
 
-#include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -15,7 +15,7 @@ Ids gather(NodeContext& context) {
   const Shape table = context.in_shape(0);
   const Shape places = context.in_shape(1);
   const Values* indices = context.known(context.in(1));
-  if (indices == nullptr) {
+  if (indices == nullptr || indices->empty()) {
     return {look_up(context, context.in(0), context.in(1), axis)};
   }
   for (const double index : *indices) {
@@ -88,6 +88,24 @@ Ids one_hot(NodeContext& context) {
   return {context.retype(out, context.type(context.in(2)))};
 }
 
+/// Looks up the features of each point's neighbours in the image, and weighs them.
+Ids grid_sample(NodeContext& context) {
+  Shape out = context.in_shape(1);
+  const Shape image = context.in_shape(0);
+  require(image.size() > 2 && out.size() == image.size(),
+          "a grid of {} does not fit an input of {}", format_shape(out), format_shape(image));
+  const std::string mode = context.text("mode", "linear");
+  const int64_t side = mode == "nearest" ? 1 : (mode.ends_with("cubic") ? 4 : 2);
+  const TensorId table = context.reshape(context.features_last(context.in(0)), {-1, image[1]});
+  const TensorId rows = context.retype(row_numbers(context), DataType::Int32);
+  out.back() = 1;
+  const TensorId one = context.reshape(rows, out);
+  out.back() = element_count(Shape(image.size() - 2, side));
+  const TensorId neighbours = context.scale(look_up(context, table, context.broadcast(one, out)));
+  return {context.features_first(
+      context.draft.builder.reduce(context.name("sum"), Opcode::ReduceSum, neighbours, {-2}))};
+}
+
 }  // namespace
 
 Rules indexing_rules() {
@@ -97,6 +115,7 @@ Rules indexing_rules() {
           {"Scatter", scatter_elements},
           {"ScatterElements", scatter_elements},
           {"ScatterND", scatter_nd},
+          {"GridSample", grid_sample},
           {"OneHot", one_hot}};
 }
 

@@ -37,13 +37,15 @@ struct Attribute {
   std::string reference;
 };
 
+using NamedAttributes = std::map<std::string, Attribute, std::less<>>;
+
 struct Node {
   std::string name;
-  /// Preceded by its domain, unless that is ONNX's own.
+  /// Preceded by its domain, unless that is ONNX's own, and followed by any ":OVERLOAD".
   std::string type;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  std::map<std::string, Attribute, std::less<>> attributes;
+  NamedAttributes attributes;
 };
 
 /// Symbolic if it has a name.
@@ -64,6 +66,8 @@ struct Body {
   std::vector<StoredTensor> initializers;
   std::vector<Node> nodes;
   std::vector<std::string> outputs;
+  /// Of a function, for the attributes that a call leaves out.
+  NamedAttributes defaults;
 };
 
 struct Model {
@@ -83,5 +87,8 @@ inline constexpr std::string_view kNotOnnx =
 
 /// The file's message, less the elements of its large tensors, which are never read.
 std::string read_without_weights(const std::string& path);
+
+/// The contents of a field of a serialized message, which the schema need not know.
+std::vector<std::string> later_field(const std::string& message, int number);
 
 }  // namespace tpusim::onnx

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -27,6 +27,8 @@ const std::map<std::string_view, Evaluator>& evaluators() {
       {"Sign", [](Arguments x) { return x[0] == 0 ? 0 : std::copysign(1.0, x[0]); }},
       {"Exp", [](Arguments x) { return std::exp(x[0]); }},
       {"Log", [](Arguments x) { return std::log(x[0]); }},
+      {"Sin", [](Arguments x) { return std::sin(x[0]); }},
+      {"Cos", [](Arguments x) { return std::cos(x[0]); }},
       {"Sqrt", [](Arguments x) { return std::sqrt(x[0]); }},
       {"Reciprocal", [](Arguments x) { return 1 / x[0]; }},
       {"Floor", [](Arguments x) { return std::floor(x[0]); }},
@@ -61,14 +63,12 @@ double in_type(double value, DataType type) {
 }
 
 Ids compute(NodeContext& context, const Ids& operands, std::optional<DataType> type = {}) {
-  if (element_count(context.shape(operands[0])) == 0) {
-    return {context.constant(context.shape(operands[0]), type.value_or(context.type(operands[0])))};
-  }
   const TensorId out = context.map(context.opcode, operands);
   context.retype(out, type.value_or(context.type(out)));
   const auto evaluator = evaluators().find(context.node.type);
-  if (evaluator == evaluators().end() || element_count(context.shape(out)) > kMaxKnownElements ||
-      !std::ranges::all_of(operands, [&](TensorId id) { return context.known(id) != nullptr; })) {
+  if (evaluator == evaluators().end() ||
+      !std::ranges::all_of(operands, [&](TensorId id) { return context.known(id) != nullptr; }) ||
+      !context.draft.may_know(context.shape(out))) {
     return {out};
   }
   Values results;
@@ -157,23 +157,25 @@ Ids triangle(NodeContext& context) {
                      context.type(x))};
 }
 
-Ids requantize(NodeContext& context, DataType type) {
-  const Shape scales = context.in_shape(1);
-  // Scales for blocks do not broadcast, so the operator's shape is given.
-  const bool is_along_axis = scales.size() == 1 && scales[0] > 1;
-  const std::vector<int> axes = is_along_axis ? std::vector{context.axis(1)} : std::vector<int>{};
-  if (Tensor& scale = context.draft.builder.tensor(context.in(1));
-      scale.kind == TensorKind::Parameter) {
-    scale.kind = TensorKind::Constant;
-  }
-  return {context.retype(
-      context.emit(context.opcode, {context.in(0), context.in(1)}, context.in_shape(0), axes),
-      type)};
+/// Drawing bits costs what it does in dropout.
+Ids random(NodeContext& context, const Shape& shape, DataType type) {
+  // A seed comes from the host, so what is drawn from it is no constant.
+  const TensorId seed =
+      context.draft.add({context.layer + "/seed", {}, DataType::Int32, TensorKind::Input});
+  const bool is_typed = context.attribute("dtype") != nullptr;
+  return {context.retype(context.map(Opcode::Dropout, {context.broadcast(seed, shape)}),
+                         is_typed ? data_type(context.integer("dtype")) : type)};
 }
-Ids quantize(NodeContext& context) {
-  return requantize(context, context.has(2) ? context.type(context.in(2)) : DataType::Int8);
+Ids random_of_shape(NodeContext& context) {
+  return random(context, context.list("shape"), DataType::Float32);
 }
-Ids dequantize(NodeContext& context) { return requantize(context, context.type(context.in(1))); }
+Ids random_like(NodeContext& context) {
+  return random(context, context.in_shape(0), context.type(context.in(0)));
+}
+
+Ids gated(NodeContext& context) {
+  return {context.map(Opcode::Mul, {unary(context)[0], context.in(1)})};
+}
 
 }  // namespace
 
@@ -250,8 +252,13 @@ Rules elementwise_rules() {
       {"Cast", cast, Opcode::Convert},
       {"CastLike", cast_like, Opcode::Convert},
       {"Dropout", dropout, Opcode::Dropout},
-      {"QuantizeLinear", quantize, Opcode::Quantize},
-      {"DequantizeLinear", dequantize, Opcode::Dequantize},
+      {"BitCast", cast, Opcode::Convert},
+      {"SwiGLU", gated, Opcode::Silu},
+      {"RandomUniform", random_of_shape},
+      {"RandomNormal", random_of_shape},
+      {"RandomUniformLike", random_like},
+      {"RandomNormalLike", random_like},
+      {"Bernoulli", unary, Opcode::Dropout},
   };
 }
 

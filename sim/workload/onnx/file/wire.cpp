@@ -10,7 +10,8 @@
 #include <filesystem>
 
 #include "sim/support/error.h"
-#include "sim/workload/onnx/model.h"
+#include "sim/support/file_guard.h"
+#include "sim/workload/onnx/file/model.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -18,7 +19,7 @@ namespace {
 namespace io = google::protobuf::io;
 using Wire = google::protobuf::internal::WireFormatLite;
 
-enum class Message : uint8_t { Model, Function, Graph, Node, Attribute, Tensor, Elements };
+enum class Message : uint8_t { Model, Function, Graph, Node, Attribute, Sparse, Tensor, Elements };
 
 struct Field {
   Message parent;
@@ -33,6 +34,9 @@ constexpr auto kFields = std::to_array<Field>({
     {Message::Function, 7, Message::Node},
     {Message::Graph, 1, Message::Node},
     {Message::Graph, 5, Message::Tensor},
+    {Message::Graph, 15, Message::Sparse},
+    {Message::Sparse, 1, Message::Tensor},
+    {Message::Sparse, 2, Message::Tensor},
     {Message::Node, 5, Message::Attribute},
     {Message::Attribute, 5, Message::Tensor},
     {Message::Attribute, 6, Message::Graph},
@@ -93,6 +97,7 @@ std::string read_without_weights(const std::string& path) {
   std::error_code error;
   const uint64_t size = std::filesystem::file_size(path, error);
   require(!error, "cannot read the file: {}", error.message());
+  note_input(path);
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   require(descriptor >= 0, "cannot open the file; check its permissions");
   io::FileInputStream file(descriptor);
@@ -102,6 +107,18 @@ std::string read_without_weights(const std::string& path) {
   // No protobuf message is longer than an int can count.
   return filtered(in, static_cast<int>(std::min<uint64_t>(size, INT_MAX - 1)), Message::Model, 0,
                   kept);
+}
+
+std::vector<std::string> later_field(const std::string& message, int number) {
+  io::ArrayInputStream bytes(message.data(), static_cast<int>(message.size()));
+  io::CodedInputStream in(&bytes);
+  std::vector<std::string> contents;
+  while (const uint32_t tag = in.ReadTag()) {
+    check(tag == Wire::MakeTag(number, Wire::WIRETYPE_LENGTH_DELIMITED)
+              ? Wire::ReadBytes(&in, &contents.emplace_back())
+              : Wire::SkipField(&in, tag));
+  }
+  return contents;
 }
 
 }  // namespace tpusim::onnx

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "models/base/integer.h"
-#include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -25,7 +25,8 @@ Ids flatten(NodeContext& context) {
   const Shape shape = context.in_shape(0);
   const int64_t axis =
       context.integer("axis", 1) == std::ssize(shape) ? std::ssize(shape) : context.axis(1);
-  return {context.reshape(context.in(0), {span_size(shape, 0, axis), -1})};
+  return {context.reshape(context.in(0),
+                          {span_size(shape, 0, axis), span_size(shape, axis, std::ssize(shape))})};
 }
 
 Ids squeeze(NodeContext& context) {
@@ -151,6 +152,21 @@ Ids pad(NodeContext& context) {
   return {is_padded ? context.emit(Opcode::Pad, {context.in(0)}, shape) : context.in(0)};
 }
 
+Ids crop_or_pad(NodeContext& context) {
+  Shape shape = context.in_shape(0);
+  const std::vector<int> axes = listed_axes(context, SIZE_MAX, shape.size());
+  const Integers sizes = context.list("shape", 1);
+  require(sizes.size() == axes.size(), "it needs a size for each of {} axes", axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    shape[axes[i]] = sizes[i];
+  }
+  return {context.emit(Opcode::Pad, {context.in(0)}, shape)};
+}
+
+Ids reverse(NodeContext& context) {
+  return {context.emit(Opcode::Copy, {context.in(0)}, context.in_shape(0))};
+}
+
 /// Scales that bring an image within or around `sizes` and keep its aspect ratio.
 Values even_scales(const NodeContext& context, const std::vector<int>& axes, Values sizes,
                    bool is_within) {
@@ -180,7 +196,6 @@ Ids resize(NodeContext& context) {
     const double scaled = static_cast<float>(static_cast<double>(shape[axes[i]]) * given[i]);
     shape[axes[i]] = to_integer(is_even ? std::round(scaled) : (has_sizes ? given[i] : scaled));
   }
-  check_shape(shape);
   return {context.emit(
       context.text("mode", "nearest") == "nearest" ? Opcode::Resize : Opcode::Interpolate,
       {context.in(0)}, shape)};
@@ -221,6 +236,8 @@ Rules movement_rules() {
           {"Split", split},
           {"Slice", slice},
           {"Pad", pad},
+          {"CenterCropPad", crop_or_pad},
+          {"ReverseSequence", reverse},
           {"Resize", resize},
           {"Upsample", resize},
           {"DepthToSpace", shuffle_pixels},

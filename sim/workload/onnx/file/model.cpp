@@ -1,4 +1,4 @@
-#include "sim/workload/onnx/model.h"
+#include "sim/workload/onnx/file/model.h"
 
 #include <onnx.pb.h>
 
@@ -12,6 +12,11 @@ namespace tpusim::onnx {
 namespace {
 
 using Proto = ::onnx::TensorProto;
+
+// Fields of onnx.proto that the oldest schema with which this builds does not have.
+constexpr int kNodeOverload = 8;
+constexpr int kFunctionDefaults = 11;
+constexpr int kFunctionOverload = 13;
 
 template <typename Element>
 Values decode(const std::string& bytes) {
@@ -47,6 +52,17 @@ Values typed_values(const Proto& tensor) {
       return either(decode<int64_t>, tensor.int64_data());
     case Proto::INT32:
       return either(decode<int32_t>, tensor.int32_data());
+    case Proto::UINT64:
+      return either(decode<uint64_t>, tensor.uint64_data());
+    case Proto::UINT32:
+      return either(decode<uint32_t>, tensor.uint64_data());
+    case Proto::INT16:
+      return either(decode<int16_t>, tensor.int32_data());
+    case Proto::UINT16:
+      return either(decode<uint16_t>, tensor.int32_data());
+    case Proto::INT8:
+      return either(decode<int8_t>, tensor.int32_data());
+    case Proto::UINT8:
     case Proto::BOOL:
       return either(decode<uint8_t>, tensor.int32_data());
     case Proto::FLOAT16:
@@ -95,12 +111,18 @@ std::string qualified(const std::string& domain, const std::string& name) {
   return domain.empty() || domain == "ai.onnx" ? name : domain + "." + name;
 }
 
+std::string overload(const google::protobuf::MessageLite& message, int number) {
+  const std::vector<std::string> names = later_field(message.SerializeAsString(), number);
+  return names.empty() || names.back().empty() ? "" : ":" + names.back();
+}
+
 template <typename List>
 std::vector<Node> convert_nodes(const List& list) {
   std::vector<Node> nodes;
   for (const ::onnx::NodeProto& proto : list) {
     nodes.push_back({proto.name(),
-                     qualified(proto.domain(), proto.op_type()),
+                     qualified(proto.domain(), proto.op_type()) +
+                         (proto.domain().empty() ? "" : overload(proto, kNodeOverload)),
                      {proto.input().begin(), proto.input().end()},
                      {proto.output().begin(), proto.output().end()}});
     for (const auto& attribute : proto.attribute()) {
@@ -131,6 +153,11 @@ Body convert(const ::onnx::GraphProto& proto) {
   for (const Proto& tensor : proto.initializer()) {
     body.initializers.push_back(convert(tensor));
   }
+  for (const auto& sparse : proto.sparse_initializer()) {
+    body.initializers.push_back({sparse.values().name(),
+                                 {sparse.dims().begin(), sparse.dims().end()},
+                                 sparse.values().data_type()});
+  }
   for (const auto& input : proto.input()) {
     // Older files list their weights among the inputs too.
     if (std::ranges::count(body.initializers, input.name(), &StoredTensor::name) == 0) {
@@ -160,17 +187,25 @@ Model read_model(const std::string& path) {
     for (const std::string& name : function.input()) {
       body.inputs.push_back({name});
     }
-    model.functions[qualified(function.domain(), function.name())] = std::move(body);
+    for (const std::string& bytes : later_field(function.SerializeAsString(), kFunctionDefaults)) {
+      ::onnx::AttributeProto attribute;
+      require(attribute.ParseFromString(bytes), "{}", kNotOnnx);
+      body.defaults[attribute.name()] = convert(attribute);
+    }
+    model.functions[qualified(function.domain(), function.name()) +
+                    overload(function, kFunctionOverload)] = std::move(body);
   }
   return model;
 }
 
 DataType data_type(int64_t onnx_type) {
   using enum DataType;
-  // In the order of TensorProto.DataType. Those from 17 on are floats and integers of 8 and 4 bits.
+  // In the order of TensorProto.DataType. Those from 17 on are floats and integers of 8 bits or
+  // fewer.
   constexpr auto kTypes = std::to_array<std::optional<DataType>>(
-      {{},    Float32, Int8, Int8, Int32,    Int32, Int32, Int32, {},   Bool, Float16, Float32,
-       Int32, Int32,   {},   {},   BFloat16, Int8,  Int8,  Int8,  Int8, Int8, Int8,    Int8});
+      {{},   Float32, Int8,    Int8,  Int32, Int32, Int32, Int32,    {},
+       Bool, Float16, Float32, Int32, Int32, {},    {},    BFloat16, Int8,
+       Int8, Int8,    Int8,    Int8,  Int8,  Int8,  Int8,  Int8,     Int8});
   if (onnx_type >= 0 && onnx_type < std::ssize(kTypes)) {
     if (const auto type = kTypes[static_cast<size_t>(onnx_type)]) {
       return *type;

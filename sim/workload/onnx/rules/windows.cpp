@@ -3,7 +3,7 @@
 
 #include "models/base/integer.h"
 #include "sim/support/text.h"
-#include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -83,12 +83,9 @@ TensorId bias_of(NodeContext& context, int64_t features) {
   require(context.node.inputs[2] == context.node.inputs[0] + "_bias",
           "the bias is {}; it needs a number for each of {} features", format_shape(stored),
           features);
-  if (!std::exchange(context.draft.has_mended_bias, true)) {
-    context.draft.builder.warn(
-        fmt::format("the exporter gave layer {} the bias of another convolution; each such layer "
-                    "is costed with a bias of its own",
-                    quote(context.layer)));
-  }
+  context.draft.warnings.insert(
+      "the exporter gave a convolution the bias of another; each such layer is costed with a bias "
+      "of its own");
   return context.draft.builder.parameter(context.layer + ".bias", {features},
                                          context.type(context.in(2)));
 }
@@ -140,19 +137,14 @@ Ids pool(NodeContext& context) {
                           : Ids{out};
 }
 
-/// The window slides over the features, so they become a spatial axis.
+/// A window's sum over the features is the difference of two running sums.
 Ids local_response_norm(NodeContext& context) {
-  const Shape shape = context.in_shape(0);
-  require(shape.size() > 1, "the input is {}; it needs [batch, features, ...]",
-          format_shape(shape));
-  const TensorId squares =
-      context.reshape(context.map(Opcode::Square, {context.in(0)}), {shape[0], 1, shape[1], -1});
-  const TensorId sums =
-      context.draft.builder.pool(context.name("avg_pool"), Opcode::AvgPool, squares,
-                                 {pad_same(shape[1], {.size = context.integer("size")}), Window{}});
+  const TensorId squares = context.map(Opcode::Square, {context.in(0)});
+  const TensorId running =
+      context.draft.builder.normalize(context.name("cumsum"), Opcode::Cumsum, {squares}, {1});
+  const TensorId sums = context.map(Opcode::Sub, {running, running});
   const TensorId scalar = context.constant({}, context.type(sums));
-  const TensorId base =
-      context.map(Opcode::Add, {context.scale(context.reshape(sums, shape)), scalar});
+  const TensorId base = context.map(Opcode::Add, {context.scale(sums), scalar});
   return {context.map(Opcode::Mul, {context.in(0), context.map(Opcode::Pow, {base, scalar})})};
 }
 

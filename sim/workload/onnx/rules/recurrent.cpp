@@ -1,7 +1,7 @@
 // LSTM, GRU and RNN, unrolled over time. A step's tensors are [1, batch, features].
 #include <algorithm>
 
-#include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -31,7 +31,17 @@ struct Cell {
   TensorId memory = kAbsent;
 
   TensorId project(TensorId x, TensorId weights) {
-    return context.draft.builder.einsum(context.name("matmul"), x, weights, {"tbi", "dgi", "tbg"});
+    const bool in_integers = context.type(weights) == DataType::Int8;
+    const Ids operands = in_integers ? context.apply("DynamicQuantizeLinear", {x}) : Ids{x};
+    const TensorId out = context.draft.builder.einsum(context.name("matmul"), operands[0], weights,
+                                                      {"tbi", "dgi", "tbg"});
+    Hints& hints = context.draft.hints;
+    (weights == recurrence || weights == candidate_recurrence ? hints.recurrent_steps
+                                                              : hints.recurrent_inputs)
+        .insert(out);
+    return in_integers ? context.map(Opcode::Dequantize,
+                                     {context.retype(out, DataType::Int32), operands[1]})
+                       : out;
   }
   TensorId gates(TensorId x, int64_t count = 1) { return context.part(x, 2, count * width); }
   TensorId add(TensorId a, TensorId b) { return context.map(Opcode::Add, {a, b}); }
@@ -128,7 +138,8 @@ Ids unroll(NodeContext& context, int64_t gate_count, void (*step)(Cell&, TensorI
           directions, gate_count);
   const TensorId x = swap_layout(context, context.in(StepsInput));
   const Shape shape = context.shape(x);
-  require(shape[0] <= kMaxSteps, "it has {} steps; at most {} are unrolled", shape[0], kMaxSteps);
+  require(shape[0] > 0 && shape[0] <= kMaxSteps, "it has {} steps; 1 to {} are unrolled", shape[0],
+          kMaxSteps);
   const std::string layer = context.layer;
   Ids sequences;
   Ids hiddens;

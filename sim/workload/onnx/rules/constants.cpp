@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "sim/support/text.h"
-#include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -36,7 +36,14 @@ Ids identity(NodeContext& context) {
   }
   copy.name = context.node.outputs[0];
   const Values* values = context.known(context.in(0));
-  return {context.draft.add(copy, values != nullptr ? std::optional(*values) : std::nullopt)};
+  const TensorId out =
+      context.draft.add(copy, values != nullptr ? std::optional(*values) : std::nullopt);
+  for (std::set<TensorId>* set : {&context.draft.stored, &context.draft.hints.doubtful}) {
+    if (set->contains(context.in(0))) {
+      set->insert(out);
+    }
+  }
+  return {out};
 }
 
 Ids shape_of(NodeContext& context) {
@@ -59,8 +66,8 @@ Ids size_of(NodeContext& context) {
 /// Element i is first + i * step.
 Ids sequence(NodeContext& context, const Shape& shape, DataType type, double first, double step) {
   const TensorId out = context.constant(shape, type);
-  if (const int64_t count = element_count(shape); count <= kMaxKnownElements) {
-    for (int64_t i = 0; i < count; ++i) {
+  if (context.draft.may_know(shape)) {
+    for (int64_t i = 0; i < element_count(shape); ++i) {
       context.draft.known[out].push_back(first + static_cast<double>(i) * step);
     }
   }
@@ -70,13 +77,18 @@ Ids sequence(NodeContext& context, const Shape& shape, DataType type, double fir
 Ids filled(NodeContext& context) {
   const Shape shape = context.list("shape", 0);
   const Attribute* value = context.attribute("value");
-  if (value == nullptr || !value->tensor) {
-    return sequence(context, shape, DataType::Float32, 0, 0);
+  const bool is_given = value != nullptr && value->tensor;
+  const DataType type = is_given ? data_type(value->tensor->type) : DataType::Float32;
+  const Values fill = is_given ? value->tensor->values.value_or(Values{}) : Values{0};
+  const TensorId out =
+      fill.empty() ? context.constant(shape, type) : sequence(context, shape, type, fill[0], 0)[0];
+  // Models that are published without their weights have this in place of each.
+  if (context.has(0) && context.draft.stored.contains(context.in(0)) && is_floating(type) &&
+      !shape.empty()) {
+    context.draft.builder.tensor(out).kind = TensorKind::Parameter;
+    context.draft.hints.doubtful.insert(out);
   }
-  const DataType type = data_type(value->tensor->type);
-  const Values fill = value->tensor->values.value_or(Values{});
-  return fill.empty() ? Ids{context.constant(shape, type)}
-                      : sequence(context, shape, type, fill[0], 0);
+  return {out};
 }
 
 Ids range(NodeContext& context) {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "sim/workload/onnx/rules.h"
+#include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {
@@ -92,8 +92,24 @@ Ids softmax(NodeContext& context) {
                        : Integers{context.axis(-1)});
 }
 
+/// Its later results are the mean, unless it is an RMS norm, and the inverse deviation.
 Ids layer_norm(NodeContext& context) {
-  return normalize(context, context.given(), axes_from(context.in_shape(0), context.axis(-1)));
+  const Integers axes = axes_from(context.in_shape(0), context.axis(-1));
+  Ids outputs = normalize(context, context.given(), axes);
+  if (context.wants(1) || context.wants(2)) {
+    const auto statistic = [&](Opcode what) {
+      return context.draft.builder.reduce(context.name(what), what, context.in(0), axes, true);
+    };
+    if (context.opcode == Opcode::LayerNorm) {
+      outputs.push_back(statistic(Opcode::ReduceMean));
+    }
+    outputs.push_back(context.map(Opcode::Rsqrt, {statistic(Opcode::ReduceNorm)}));
+  }
+  return outputs;
+}
+
+Ids hardmax(NodeContext& context) {
+  return {context.map(Opcode::Compare, {context.in(0), reduce_over(context, {context.axis(-1)})})};
 }
 Ids instance_norm(NodeContext& context) {
   return normalize(context, context.given(), axes_from(context.in_shape(0), 2));
@@ -112,12 +128,9 @@ Ids group_norm(NodeContext& context) {
   const int64_t groups = context.integer("num_groups");
   require(shape.size() > 1 && groups > 0 && shape[1] % groups == 0,
           "{} groups do not divide the features of {}", groups, format_shape(shape));
-  Shape grouped = shape;
-  grouped[1] /= groups;
-  grouped.insert(grouped.begin() + 1, groups);
-  Ids operands = context.given();
-  operands[0] = context.reshape(operands[0], grouped);
-  return {context.reshape(normalize(context, operands, axes_from(grouped, 2))[0], shape)};
+  // Statistics for each feature are the same work, but for a last few additions, and need no
+  // reshape.
+  return normalize(context, context.given(), axes_from(shape, shape.size() > 2 ? 2 : 1));
 }
 
 Ids batch_norm(NodeContext& context) {
@@ -137,7 +150,32 @@ Ids batch_norm(NodeContext& context) {
   }
   Integers axes = axes_from(shape, 1);
   axes[0] = 0;
-  return {normalize(context, operands, axes)[0], operands[3], operands[4]};
+  // When training, it also gives the running statistics, and then those of the batch.
+  return {normalize(context, operands, axes)[0], operands[3], operands[4], operands[3],
+          operands[4]};
+}
+
+/// Each example's class is picked from axis 1 by comparing its label with every class.
+Ids likelihood_loss(NodeContext& context) {
+  GraphBuilder& builder = context.draft.builder;
+  Shape labels = context.in_shape(1);
+  require(!labels.empty(), "the labels need an axis of examples");
+  labels.insert(labels.begin() + 1, 1);
+  TensorId picked =
+      context.map(Opcode::Compare, {context.in(0), context.reshape(context.in(1), labels)});
+  if (context.has(2)) {
+    picked = context.map(Opcode::Mul, {picked, context.fixed(context.in(2))}, 1);
+  }
+  const bool is_reduced = context.text("reduction", "mean") != "none";
+  return {builder.reduce(context.name("sum"), Opcode::ReduceSum, picked,
+                         is_reduced ? axes_from(labels, 0) : Integers{1})};
+}
+
+Ids cross_entropy_loss(NodeContext& context) {
+  Ids operands = context.given();
+  operands[0] = context.draft.builder.normalize(context.name("log_softmax"), Opcode::LogSoftmax,
+                                                {operands[0]}, {1});
+  return {context.apply("NegativeLogLikelihoodLoss", operands)[0], operands[0]};
 }
 
 }  // namespace
@@ -160,6 +198,10 @@ Rules reduction_rules() {
           {"ArgMin", arg_extreme, Opcode::Argmax},
           {"TopK", top_k, Opcode::Sort},
           {"CumSum", cumulative_sum, Opcode::Cumsum},
+          {"CumProd", cumulative_sum, Opcode::Cumsum},
+          {"Hardmax", hardmax, Opcode::ReduceMax},
+          {"NegativeLogLikelihoodLoss", likelihood_loss},
+          {"SoftmaxCrossEntropyLoss", cross_entropy_loss},
           {"Softmax", softmax, Opcode::Softmax},
           {"LogSoftmax", softmax, Opcode::LogSoftmax},
           {"LayerNormalization", layer_norm, Opcode::LayerNorm},

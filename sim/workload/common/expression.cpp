@@ -1,4 +1,4 @@
-#include "sim/workload/trace/expression.h"
+#include "sim/workload/common/expression.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include "models/base/integer.h"
 #include "sim/support/error.h"
 
-namespace tpusim::trace {
+namespace tpusim {
 namespace {
 
 constexpr int kMaxDepth = 64;
@@ -198,4 +198,4 @@ bool is_variable_name(std::string_view name) {
          !spells(name, "true") && !spells(name, "false");
 }
 
-}  // namespace tpusim::trace
+}  // namespace tpusim
