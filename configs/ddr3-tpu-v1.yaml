@@ -6,21 +6,13 @@ name: ddr3-tpu-v1
 description: "The memory of a TPU v1: two channels of DDR3-2133, 8 GiB at 34 GB/s"
 
 hbm:
+  standard: ddr3            # published; one rank of x8 devices is assumed
   capacity: 8 GiB           # published
   bandwidth: 34 GB/s        # published; 2,125 MT/s a pin
-  stacks: 1
   channels: 2               # published
-  pseudo_channels: 1        # DDR3 has none
-  bus_width: 8 B            # JEDEC
-  burst_length: 8           # JEDEC
-  bank_groups: 1            # DDR3 has none, so each _S timing equals its _L
-  banks_per_group: 8        # JEDEC; one rank is assumed
-  row_size: 8 KiB           # JEDEC: 1 KiB in each of eight devices
   queue_depth: 32           # assumed
   mapping: row-bank-group-column-channel  # assumed
   timing:                   # JEDEC, assumed for this chip
     {tCL: 13.09 ns, tCWL: 9.35 ns, tRCD_RD: 13.09 ns, tRCD_WR: 13.09 ns, tRP: 13.09 ns,
      tRAS: 33 ns, tCCD_S: 4, tCCD_L: 4, tRRD_S: 5 ns, tRRD_L: 5 ns, tFAW: 25 ns, tWR: 15 ns,
      tWTR_S: 7.5 ns, tWTR_L: 7.5 ns, tRTP: 7.5 ns, tRFC: 260 ns, tREFI: 7.8 us}
-
-energy: {hbm: 1300 pJ}  # DDR3, from Jouppi et al., ISCA 2021, table 2

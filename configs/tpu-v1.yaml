@@ -3,6 +3,7 @@
 extends: ddr3-tpu-v1
 name: tpu-v1
 description: A TPU v1, for inference in int8, with DDR3
+process: 28 nm              # published
 clock: 700 MHz              # published
 launch: 100 ns              # assumed, as on v3
 mxu:

@@ -11,6 +11,7 @@
 # that no source confirms. "Calibrated" is from tools/calibrate; docs/accuracy.md has the commands.
 name: tpu-v3
 description: One core of a TPU v3, with its half of the chip's HBM
+process: 16 nm              # published
 clock: 940 MHz              # published
 launch: 100 ns              # calibrated
 cores: 1                    # JAX counts each of the two as a device
@@ -43,24 +44,15 @@ dma:
   outstanding: 8            # assumed
 
 hbm:
+  standard: hbm2            # published; the geometry and timings are RAM's
+  refresh: all-bank         # assumed: measured streams reach about 90% of the peak
   model: transfer
   capacity: 16 GiB          # published: 32 GiB a chip
   reserved: 530 MiB         # public out-of-memory reports
   bandwidth: 450 GB/s       # published: 900 GB/s a chip
   stacks: 2                 # published: 4 a chip
-  channels: 8               # HBM2
-  pseudo_channels: 2        # HBM2
-  bus_width: 8 B            # HBM2; 1.76 Gb/s a pin
-  burst_length: 4           # HBM2
-  bank_groups: 4            # HBM2
-  banks_per_group: 4        # HBM2
-  row_size: 1 KiB           # HBM2
   queue_depth: 64           # assumed
   mapping: row-bank-column-group-channel  # assumed
-  timing:                   # RAM, with the tRFC of an 8 Gb die
-    {tCL: 14 ns, tCWL: 5 ns, tRCD_RD: 14 ns, tRCD_WR: 12 ns, tRP: 14 ns, tRAS: 34 ns,
-     tCCD_S: 2, tCCD_L: 4, tRRD_S: 4 ns, tRRD_L: 4 ns, tFAW: 15 ns, tWR: 16 ns,
-     tWTR_S: 6 ns, tWTR_L: 8 ns, tRTP: 5 ns, tRFC: 350 ns, tREFI: 3.9 us}
 
 link:
   dimensions: 2             # published
@@ -87,7 +79,7 @@ compiler:
   layout_sublanes: 8        # XLA
   space_to_batch: true      # assumed
 
-energy:                     # TEN gives 45 nm and 7 nm; the chip itself is 16 nm, and takes more
+energy:                     # TEN gives 45 nm and 7 nm; these are scaled to `process`
   process: 7 nm
   source: Jouppi et al., ISCA 2021, table 2
   int8_add: 0.007 pJ

@@ -3,6 +3,7 @@
 extends: tpu-v3
 name: tpu-v4
 description: A TPU v4, both cores, with 128 MiB of shared on-chip memory
+process: 7 nm               # published
 clock: 1050 MHz             # published
 launch: 100 ns              # calibrated
 cores: 2                    # published; they share HBM and act as one device (BOOK)
@@ -30,3 +31,6 @@ link:
 compiler:
   xla_arrays: 4x128x128 ws
   vmem_percent: 50          # calibrated
+energy:
+  float32_add: 0.23 pJ      # TEN: with four-input adders, a MAC takes a quarter less
+  hbm: 250 pJ               # fitted, within TEN's 250 to 450 pJ

@@ -3,6 +3,7 @@
 extends: tpu-v3
 name: tpu-v5e
 description: A TPU v5e, which has one core
+process: 7 nm               # assumed, as on v4
 clock: 1500 MHz             # published
 launch: 600 ns              # calibrated
 mxu:
@@ -26,3 +27,4 @@ link:
 compiler:
   xla_arrays: 4x128x128 ws
   serial_steps: false       # measured attention on v6e is too fast for the units to take turns
+energy: {float32_add: 0.23 pJ, hbm: 250 pJ}  # assumed, as on v4

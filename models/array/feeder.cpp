@@ -67,7 +67,9 @@ Feeder::Feeder(const MxuSpec& mxu)
 void Feeder::enqueue(const MatrixBlock& block, Cycles min_period, Cycles arrival) {
   const FoldPlan plan = plan_folds(mxu_, block);
   check_values(mxu_, block, plan);
-  queue_.push_back({block, plan, min_period, arrival});
+  const bool picks = block.values.present() && block.skipped.is_sparse();
+  queue_.push_back(
+      {block, plan, min_period, arrival, picks ? std::make_shared<OperandPlanes>(block) : nullptr});
 }
 
 const Wave* Feeder::start_wave(Cycles now) {
@@ -100,14 +102,8 @@ void Feeder::drive(Cycles now, std::span<GridInputs> grids) {
       integer_ = !is_floating(wave.type);
       record_streaming(wave, now);
     }
-    for (size_t array = 0; array < wave.folds.size(); ++array) {
-      const FoldTiles& fold = wave.folds[array];
-      drive_edge(fold.west, wave.type, wave.hold, cycle, grids[array].west);
-      if (sums_stay_) {
-        drive_edge(fold.north, wave.type, wave.hold, age, grids[array].north);
-      } else {
-        drive_buses(mxu_, fold.north, wave.type, age, grids[array].north);
-      }
+    for (size_t plane = 0; plane <= wave.later_planes.size(); ++plane) {
+      drive_plane(wave, plane, age, grids);
     }
   }
   for (GridInputs& grid : grids) {
@@ -116,6 +112,23 @@ void Feeder::drive(Cycles now, std::span<GridInputs> grids) {
   // By the time a wave's last step has passed the far corner, only its drain bit can be left.
   while (std::ssize(entering_) > waves_in_grid_) {
     entering_.pop_front();
+  }
+}
+
+void Feeder::drive_plane(const Wave& wave, size_t plane, int64_t age,
+                         std::span<GridInputs> grids) const {
+  const std::vector<FoldTiles>& folds = plane == 0 ? wave.folds : wave.later_planes[plane - 1];
+  const auto own = [&](std::span<float> edge) {
+    return edge.subspan(plane * edge.size() / mxu_.planes);
+  };
+  for (size_t array = 0; array < folds.size(); ++array) {
+    const FoldTiles& fold = folds[array];
+    drive_edge(fold.west, wave.type, wave.hold, age - stream_delay_, own(grids[array].west));
+    if (sums_stay_) {
+      drive_edge(fold.north, wave.type, wave.hold, age, own(grids[array].north));
+    } else {
+      drive_buses(mxu_, fold.north, wave.type, age, own(grids[array].north));
+    }
   }
 }
 
@@ -149,12 +162,21 @@ Wave Feeder::next_wave(const QueuedBlock& queued, Cycles now) const {
             .accumulate = queued.block.accumulate,
             .opens_block = queued.next_wave == 0,
             .closes_block = queued.next_wave + 1 == queued.plan.waves};
-  if (queued.block.values.present()) {
+  const auto folds_of = [&](const MatrixBlock& block) {
+    std::vector<FoldTiles> folds;
     const int64_t first = queued.next_wave * queued.plan.arrays;
     for (int64_t fold = first; fold < std::min(first + queued.plan.arrays, queued.plan.folds);
          ++fold) {
-      wave.folds.push_back(fold_tiles(mxu_, queued.block, queued.plan, fold));
+      folds.push_back(fold_tiles(mxu_, block, queued.plan, fold));
     }
+    return folds;
+  };
+  wave.planes = queued.planes;
+  if (queued.block.values.present()) {
+    wave.folds = folds_of(wave.planes ? wave.planes->plane(0) : queued.block);
+  }
+  for (int64_t plane = 1; wave.planes && plane < mxu_.planes; ++plane) {
+    wave.later_planes.push_back(folds_of(wave.planes->plane(plane)));
   }
   return wave;
 }

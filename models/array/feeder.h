@@ -44,6 +44,7 @@ class Feeder {
     FoldPlan plan;
     Cycles min_period;
     Cycles arrival;
+    std::shared_ptr<const OperandPlanes> planes;
     int64_t next_wave = 0;
   };
 
@@ -51,6 +52,7 @@ class Feeder {
   [[nodiscard]] Cycles until_buses(int64_t stream_cycles) const;
   [[nodiscard]] Wave next_wave(const QueuedBlock& queued, Cycles now) const;
   [[nodiscard]] PeControl control_bits(const Wave& wave, int64_t cycle) const;
+  void drive_plane(const Wave& wave, size_t plane, int64_t age, std::span<GridInputs> grids) const;
   void record_streaming(const Wave& wave, Cycles now);
 
   MxuSpec mxu_;

@@ -19,7 +19,7 @@ FoldPlan plan_folds(const MxuSpec& mxu, const MatrixBlock& block) {
     throw std::invalid_argument("the arrays do not multiply a block's type");
   }
   const LoopMapping mapping = loop_mapping(mxu.dataflow);
-  const EnumArray<Loop, int64_t, 3> extent{{block.m, block.n, block.k}};
+  const EnumArray<Loop, int64_t, 3> extent{{block.m, block.n, block.depth()}};
   FoldPlan plan;
   plan.row_folds = ceil_div(extent[mapping.rows], mxu.rows);
   plan.col_folds = ceil_div(extent[mapping.cols], mxu.cols);

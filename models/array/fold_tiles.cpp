@@ -43,6 +43,9 @@ void check_values(const MxuSpec& mxu, const MatrixBlock& block, const FoldPlan& 
       (block.type != DataType::BFloat16 || (block.passes != 3 && block.passes != 6))) {
     throw std::invalid_argument("a block must take 1 pass, or 3 or 6 of bfloat16");
   }
+  if (block.skipped.is_sparse() && block.skipped.group != mxu.planes) {
+    throw std::invalid_argument("a sparse block needs a plane for each place in a group");
+  }
   const bool sums_carry_over = block.accumulate || !block.last;
   if (loop_mapping(mxu.dataflow).sums_stay() &&
       (block.slices != 1 || (sums_carry_over && plan.waves != 1))) {

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <vector>
 
+#include <memory>
 #include "models/array/fold_plan.h"
+#include "models/array/operand_planes.h"
 #include "models/base/units.h"
 
 namespace tpusim {
@@ -60,6 +62,9 @@ struct Wave {
   bool closes_block = false;
   /// One for each of the first arrays. The others, and all in a block without values, get zeros.
   std::vector<FoldTiles> folds;
+  /// Where zeros are skipped: the same for each plane after the first, and the values of them all.
+  std::vector<std::vector<FoldTiles>> later_planes;
+  std::shared_ptr<const OperandPlanes> planes;
 
   [[nodiscard]] int64_t stream_cycles() const { return steps * hold; }
 };

@@ -34,9 +34,16 @@ inline constexpr PeControl kPeInteger = 128;  ///< The sum's 32 bits are an int3
 /// The bits that change what a PE does with its registers.
 inline constexpr PeControl kPeSteering = kPeLatch | kPeSwap | kPeClear | kPeRetire | kPeDrain;
 
+/// The bits that one plane of a PE obeys. A sum that stays is the planes' together: the first
+/// begins it, and the last ends it.
+constexpr PeControl plane_control(PeControl control, size_t plane, size_t planes) {
+  return control & ~((plane > 0 ? kPeClear | kPeDrain : 0) | (plane + 1 < planes ? kPeRetire : 0));
+}
+
+/// Each edge has the wires of one plane after those of another.
 struct GridInputs {
   explicit GridInputs(const MxuSpec& mxu)
-      : west(mxu.rows), north(mxu.cols * mxu.buses_per_column()) {}
+      : west(mxu.planes * mxu.rows), north(mxu.planes * mxu.cols * mxu.buses_per_column()) {}
 
   PeControl control = 0;
   std::vector<float> west;

@@ -35,7 +35,7 @@ void GridRegisters::shift_control(PeControl corner) {
   control_.front() = corner;
 }
 
-void GridRegisters::shift_east(const std::vector<float>& west) {
+void GridRegisters::shift_east(const float* west) {
   if (east_origin_ == 0) {
     east_origin_ = rows_ * pitch_;
     std::copy_n(eastbound_.get(), east_origin_, eastbound(0));

@@ -20,7 +20,7 @@ class GridRegisters {
   /// Each moves its registers on by one PE. The last returns the new top row, for the caller to
   /// fill.
   void shift_control(PeControl corner);
-  void shift_east(const std::vector<float>& west);
+  void shift_east(const float* west);
   float* shift_south();
 
   [[nodiscard]] int64_t rows() const { return rows_; }

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "models/numerics/data_type.h"
+#include "models/numerics/sparsity.h"
 
 namespace tpusim {
 
@@ -55,6 +56,12 @@ struct MatrixBlock {
   /// so a block that accumulates or is not the last must be a single wave.
   bool last = true;
   BlockValues values;
+  /// The zeros that the arrays skip, which are those of the right operand or else of the left.
+  Sparsity skipped;
+  bool lhs_is_sparse = false;
+
+  /// What is left of k.
+  [[nodiscard]] int64_t depth() const { return skipped.kept_of(k); }
 };
 
 }  // namespace tpusim

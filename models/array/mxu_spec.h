@@ -29,7 +29,12 @@ struct MxuSpec {
   int64_t rows_per_cycle = 1;
   /// Stationary operands that a column takes in a cycle.
   double load_rate = 1;
+  /// A PE holds only the weights that N:M sparsity keeps, and picks the operand for each.
+  bool skips_zeros = false;
   MxuModel model = MxuModel::Timed;
+  /// The operands that a PE picks from: M, where real values are N:M sparse and zeros are skipped.
+  /// See operand_planes.h.
+  int64_t planes = 1;
 
   /// The cycles for which a tile holds the column buses, each of which serves that many rows. Sums
   /// that stay in the PEs drain by one bus.

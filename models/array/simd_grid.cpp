@@ -23,7 +23,7 @@ template <bool SumsStay>
 class SimdGrid final : public PeGrid {
  public:
   explicit SimdGrid(const MxuSpec& mxu)
-      : registers_(mxu.rows, mxu.cols), rows_per_bus_(mxu.bus_cycles()) {}
+      : planes_(make_planes(mxu)), registers_(planes_.front()), rows_per_bus_(mxu.bus_cycles()) {}
 
   void step(const GridInputs& in, GridOutputs& out) override {
     shift(in);
@@ -34,10 +34,12 @@ class SimdGrid final : public PeGrid {
          diagonal = next_steered(diagonal + 1, arithmetic)) {
       step_steered(diagonal, in, out);
     }
-    if (arithmetic == kPeInteger) {
-      step_all<kPeInteger>();
-    } else {
-      step_all<0>();
+    for (GridRegisters& plane : planes_) {
+      if (arithmetic == kPeInteger) {
+        step_all<kPeInteger>(plane);
+      } else {
+        step_all<0>(plane);
+      }
     }
     for (const Patch& patch : patches_) {
       *patch.target = patch.sum;
@@ -67,14 +69,25 @@ class SimdGrid final : public PeGrid {
     float sum;
   };
 
+  static std::vector<GridRegisters> make_planes(const MxuSpec& mxu) {
+    std::vector<GridRegisters> planes;
+    while (std::ssize(planes) < mxu.planes) {
+      planes.emplace_back(mxu.rows, mxu.cols);
+    }
+    return planes;
+  }
+
   void shift(const GridInputs& in) {
     registers_.shift_control(in.control);
-    registers_.shift_east(in.west);
-    float* top = registers_.shift_south();
-    if constexpr (SumsStay) {
-      std::ranges::copy(in.north, top);
-    } else {
-      std::fill_n(top, registers_.cols(), 0.0F);
+    for (int64_t index = 0; GridRegisters & plane : planes_) {
+      plane.shift_east(&in.west[index * plane.rows()]);
+      float* top = plane.shift_south();
+      if constexpr (SumsStay) {
+        std::copy_n(&in.north[index * plane.cols()], plane.cols(), top);
+      } else {
+        std::fill_n(top, plane.cols(), 0.0F);
+      }
+      ++index;
     }
   }
 
@@ -98,22 +111,29 @@ class SimdGrid final : public PeGrid {
     const PeControl control = registers_.control()[diagonal];
     const int64_t first = std::max<int64_t>(0, diagonal - registers_.cols() + 1);
     const int64_t end = std::min(registers_.rows(), diagonal + 1);
-    size_t next_patch = patches_.size();
-    patches_.resize(next_patch + (end - first));
-    for (int64_t row = first, bus = first / rows_per_bus_; row < end; ++row) {
-      const int64_t col = diagonal - row;
-      bus += row == (bus + 1) * rows_per_bus_ ? 1 : 0;
-      PeRegisters pe{registers_.eastbound(row) + col,
-                     registers_.southbound(row) + col,
-                     registers_.held(row) + col,
-                     registers_.shadow(row) + col,
-                     &in.north[bus * registers_.cols() + col],
-                     &out.south[col]};
-      float*& sum = SumsStay ? pe.held : pe.southbound;
-      Patch& patch = patches_[next_patch++];
-      patch = {sum, *sum};
-      sum = &patch.sum;
-      step_pe<SumsStay>(OnePe(), control, pe);
+    const size_t first_patch = patches_.size();
+    patches_.resize(first_patch + (end - first));
+    for (size_t index = 0; index < planes_.size(); ++index) {
+      GridRegisters& plane = planes_[index];
+      const PeControl own = plane_control(control, index, planes_.size());
+      const float* buses = &in.north[index * in.north.size() / planes_.size()];
+      for (int64_t row = first, bus = first / rows_per_bus_; row < end; ++row) {
+        const int64_t col = diagonal - row;
+        bus += row == (bus + 1) * rows_per_bus_ ? 1 : 0;
+        PeRegisters pe{plane.eastbound(row) + col,
+                       plane.southbound(row) + col,
+                       plane.held(row) + col,
+                       (SumsStay ? registers_ : plane).shadow(row) + col,
+                       &buses[bus * plane.cols() + col],
+                       &out.south[col]};
+        float*& sum = SumsStay ? pe.held : pe.southbound;
+        Patch& patch = patches_[first_patch + (row - first)];
+        if (index == 0) {
+          patch = {sum, *sum};
+        }
+        sum = &patch.sum;
+        step_pe<SumsStay>(OnePe(), own, pe);
+      }
     }
     if ((control & kPeDrain) != 0) {
       std::fill_n(&out.valid[diagonal - (end - 1)], end - first, 1);
@@ -122,30 +142,30 @@ class SimdGrid final : public PeGrid {
 
   /// The PEs are independent, and going back and forth finds the last ones still in the cache.
   template <PeControl Control>
-  void step_all() {
+  void step_all(GridRegisters& plane) {
     const int64_t seam = registers_.seam();
     upward_ = !upward_;
     if (upward_) {
-      step_rows<Control, true>(seam, registers_.rows());
-      step_rows<Control, true>(0, seam);
+      step_rows<Control, true>(plane, seam, registers_.rows());
+      step_rows<Control, true>(plane, 0, seam);
     } else {
-      step_rows<Control, false>(0, seam);
-      step_rows<Control, false>(seam, registers_.rows());
+      step_rows<Control, false>(plane, 0, seam);
+      step_rows<Control, false>(plane, seam, registers_.rows());
     }
   }
 
   /// For rows whose registers lie end to end.
   template <PeControl Control, bool Upward>
-  void step_rows(int64_t first, int64_t end) {
+  void step_rows(GridRegisters& plane, int64_t first, int64_t end) {
     if (first == end) {
       return;
     }
     const hn::CappedTag<float, GridRegisters::kMaxLanes> lanes;
     const auto width = static_cast<int64_t>(hn::Lanes(lanes));
     const int64_t count = (end - first) * registers_.pitch();
-    const float* eastbound = registers_.eastbound(first);
-    float* southbound = registers_.southbound(first);
-    float* held = registers_.held(first);
+    const float* eastbound = plane.eastbound(first);
+    float* southbound = (SumsStay ? plane : registers_).southbound(first);
+    float* held = (SumsStay ? registers_ : plane).held(first);
 #pragma GCC unroll 4
     for (int64_t done = 0; done < count; done += width) {
       const int64_t at = Upward ? count - width - done : done;
@@ -167,7 +187,9 @@ class SimdGrid final : public PeGrid {
     }
   }
 
-  GridRegisters registers_;
+  std::vector<GridRegisters> planes_;
+  /// The first plane, which also has the control bits and the sums.
+  GridRegisters& registers_;
   int64_t rows_per_bus_;
   std::vector<Patch> patches_;
   bool upward_ = false;

@@ -19,16 +19,19 @@ using SharedSignal = sc_core::sc_signal<Value, sc_core::SC_MANY_WRITERS>;
 
 /// A PE and the signals that it drives.
 struct Cell {
-  Cell(const std::string& name, bool sums_stay) : pe(name.c_str(), sums_stay) {
+  Cell(const std::string& name, bool sums_stay, int64_t planes)
+      : pe(name.c_str(), sums_stay, planes), east(planes), south(planes) {
     pe.control_out(control);
-    pe.east(east);
-    pe.south(south);
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      pe.planes[plane].east(east[plane]);
+      pe.planes[plane].south(south[plane]);
+    }
   }
 
   WiredPe pe;
   sc_core::sc_signal<PeControl> control;
-  sc_core::sc_signal<Word> east;
-  sc_core::sc_signal<Word> south;
+  std::vector<sc_core::sc_signal<Word>> east;
+  std::vector<sc_core::sc_signal<Word>> south;
 };
 
 class WiredGrid final : public sc_core::sc_module, public PeGrid {
@@ -37,11 +40,12 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
       : sc_module(name),
         rows_(mxu.rows),
         cols_(mxu.cols),
+        planes_(mxu.planes),
         rows_per_bus_(mxu.bus_cycles()),
         sums_stay_(loop_mapping(mxu.dataflow).sums_stay()),
-        west_(rows_),
-        north_(cols_),
-        buses_(cols_ * mxu.buses_per_column()) {
+        west_(planes_ * rows_),
+        north_(planes_ * cols_),
+        buses_(planes_ * cols_ * mxu.buses_per_column()) {
     for (int64_t row = 0; row < rows_; ++row) {
       for (int64_t col = 0; col < cols_; ++col) {
         add_pe(row, col);
@@ -54,8 +58,8 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
 
   void step(const GridInputs& in, GridOutputs& out) override {
     corner_.write(in.control);
-    for (int64_t row = 0; row < rows_; ++row) {
-      west_[row].write(to_word(in.west[row]));
+    for (size_t wire = 0; wire < in.west.size(); ++wire) {
+      west_[wire].write(to_word(in.west[wire]));
     }
     // Where an operand stays it comes by bus, and the sums start from the zeros on the north edge.
     for (size_t wire = 0; wire < in.north.size(); ++wire) {
@@ -76,20 +80,22 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
 
   void add_pe(int64_t row, int64_t col) {
     const std::string name = "pe_" + std::to_string(row) + "_" + std::to_string(col);
-    WiredPe& pe = cells_.emplace_back(name, sums_stay_).pe;
+    WiredPe& pe = cells_.emplace_back(name, sums_stay_, planes_).pe;
     pe.clock(clock_);
-    pe.bus(buses_[row / rows_per_bus_ * cols_ + col]);
     if (col > 0) {
-      pe.west(cell(row, col - 1).east);
       pe.control_in(cell(row, col - 1).control);
     } else {
-      pe.west(west_[row]);
       pe.control_in(row > 0 ? cell(row - 1, 0).control : corner_);
     }
-    if (row > 0) {
-      pe.north(cell(row - 1, col).south);
-    } else {
-      pe.north(north_[col]);
+    for (int64_t index = 0; index < planes_; ++index) {
+      WiredPe::Plane& plane = pe.planes[index];
+      plane.bus(buses_[index * std::ssize(buses_) / planes_ + row / rows_per_bus_ * cols_ + col]);
+      plane.west(col > 0 ? cell(row, col - 1).east[index] : west_[index * rows_ + row]);
+      if (row > 0) {
+        plane.north(cell(row - 1, col).south[index]);
+      } else {
+        plane.north(north_[index * cols_ + col]);
+      }
     }
   }
 
@@ -101,7 +107,7 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
     for (int64_t col = 0; col < cols_; ++col) {
       const Cell& bottom = cell(rows_ - 1, col);
       const bool valid = sums_stay_ ? drains(col) : (bottom.control.read() & kPeValid) != 0;
-      out_->south[col] = from_word(sums_stay_ ? buses_[col].read() : bottom.south.read());
+      out_->south[col] = from_word(sums_stay_ ? buses_[col].read() : bottom.south[0].read());
       out_->valid[col] = valid ? 1 : 0;
     }
     out_->control = cells_.back().control.read();
@@ -118,6 +124,7 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
 
   int64_t rows_;
   int64_t cols_;
+  int64_t planes_;
   int64_t rows_per_bus_;
   bool sums_stay_;
   SharedSignal<bool> clock_;

@@ -4,35 +4,49 @@
 
 namespace tpusim {
 
-WiredPe::WiredPe(const sc_core::sc_module_name& name, bool sums_stay)
-    : sc_module(name), sums_stay_(sums_stay) {
+WiredPe::WiredPe(const sc_core::sc_module_name& name, bool sums_stay, int64_t plane_count)
+    : sc_module(name), planes(plane_count), sums_stay_(sums_stay) {
   SC_METHOD(on_clock);
   sensitive << clock.pos();
   dont_initialize();
 }
 
 PeState WiredPe::state() const {
-  return {control_out.read(), from_word(east.read()), from_word(south.read()), held_, shadow_};
+  const Plane& first = planes.front();
+  return {control_out.read(), from_word(first.east.read()), from_word(first.south.read()),
+          first.held, first.shadow};
 }
 
 void WiredPe::on_clock() {
   namespace scalar = HWY_NAMESPACE;
   const PeControl control = control_in.read();
-  const float eastbound = from_word(west.read());
-  float southbound = from_word(north.read());
-  float on_bus = from_word(bus.read());
-  const scalar::PeRegisters registers{&eastbound, &southbound, &held_, &shadow_, &on_bus, &on_bus};
-  if (sums_stay_) {
-    scalar::step_pe<true>(scalar::OnePe(), control, registers);
-  } else {
-    scalar::step_pe<false>(scalar::OnePe(), control, registers);
+  Plane& first = planes.front();
+  float passing_sum = from_word(first.north.read());
+  for (size_t index = 0; index < planes.size(); ++index) {
+    Plane& plane = planes[index];
+    const PeControl own = plane_control(control, index, planes.size());
+    const float eastbound = from_word(plane.west.read());
+    float southbound = from_word(plane.north.read());
+    float on_bus = from_word(plane.bus.read());
+    if (sums_stay_) {
+      scalar::step_pe<true>(
+          scalar::OnePe(), own,
+          {&eastbound, &southbound, &first.held, &first.shadow, &on_bus, &on_bus});
+      plane.south.write(to_word(southbound));
+    } else {
+      scalar::step_pe<false>(
+          scalar::OnePe(), own,
+          {&eastbound, &passing_sum, &plane.held, &plane.shadow, &on_bus, &on_bus});
+    }
+    plane.east.write(to_word(eastbound));
+    if ((own & kPeDrain) != 0) {
+      plane.bus.write(to_word(on_bus));
+    }
+  }
+  if (!sums_stay_) {
+    first.south.write(to_word(passing_sum));
   }
   control_out.write(control);
-  east.write(to_word(eastbound));
-  south.write(to_word(southbound));
-  if ((control & kPeDrain) != 0) {
-    bus.write(to_word(on_bus));
-  }
 }
 
 }  // namespace tpusim

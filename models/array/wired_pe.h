@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstdint>
 
+#include <vector>
 #include "models/array/pe_grid.h"
 
 namespace tpusim {
@@ -20,20 +21,27 @@ inline float from_word(Word word) { return std::bit_cast<float>(word); }
 /// A PE as a module. On a rising edge it reads what its neighbours wrote on the one before.
 class WiredPe : public sc_core::sc_module {
  public:
-  WiredPe(const sc_core::sc_module_name& name, bool sums_stay);
+  WiredPe(const sc_core::sc_module_name& name, bool sums_stay, int64_t plane_count);
 
   [[nodiscard]] PeState state() const;
 
+  /// The operand ports and registers. The sums pass through the first plane's alone.
+  struct Plane {
+    sc_core::sc_in<Word> west;
+    sc_core::sc_in<Word> north;
+    sc_core::sc_out<Word> east;
+    sc_core::sc_out<Word> south;
+    /// Shared by a column, or by a run of its rows. A PE reads it to latch an operand, and drives
+    /// it to drain a sum.
+    sc_core::sc_inout<Word> bus;
+    float held = 0;
+    float shadow = 0;
+  };
+
   sc_core::sc_in<bool> clock{"clock"};
   sc_core::sc_in<PeControl> control_in{"control_in"};
-  sc_core::sc_in<Word> west{"west"};
-  sc_core::sc_in<Word> north{"north"};
   sc_core::sc_out<PeControl> control_out{"control_out"};
-  sc_core::sc_out<Word> east{"east"};
-  sc_core::sc_out<Word> south{"south"};
-  /// Shared by a column, or by a run of its rows. A PE reads it to latch an operand, and drives it
-  /// to drain a sum.
-  sc_core::sc_inout<Word> bus{"bus"};
+  std::vector<Plane> planes;
 
  private:
   SC_HAS_PROCESS(WiredPe);
@@ -41,8 +49,6 @@ class WiredPe : public sc_core::sc_module {
   void on_clock();
 
   bool sums_stay_;
-  float held_ = 0;
-  float shadow_ = 0;
 };
 
 }  // namespace tpusim

@@ -31,7 +31,7 @@ void Accesses::count(const Multiply& multiply, const MxuSpec& mxu, const FoldPla
   // finished sum on to VMEM. Sums that stay in the PEs are written only when they are finished.
   const int64_t sums = block.groups * block.m * block.n;
   products[block.type] +=
-      static_cast<double>(sums) * static_cast<double>(block.k * block.taps * block.passes);
+      static_cast<double>(sums) * static_cast<double>(block.depth() * block.taps * block.passes);
   const int64_t finished = block.last ? sums : 0;
   const int64_t written =
       loop_mapping(mxu.dataflow).sums_stay() ? finished : sums * plan.row_folds * block.passes;

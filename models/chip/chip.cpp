@@ -25,8 +25,9 @@ class Chip : public sc_core::sc_module {
         sequencer_("sequencer", spec, commands, ledger_) {
     if (spec.has_shared_memory()) {
       const CmemSpec shared = spec.shared_memory();
-      sequencer_.attach(shared_.emplace("shared", Clock(spec.clock), shared.capacity,
-                                        shared.read_bandwidth, shared.write_bandwidth));
+      sequencer_.attach(shared_.emplace("shared", Clock(spec.clock),
+                                        Room::undivided(shared.capacity), shared.read_bandwidth,
+                                        shared.write_bandwidth));
     }
     for (size_t index = 0; index < static_cast<size_t>(spec.cores); ++index) {
       Core& core =

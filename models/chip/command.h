@@ -8,6 +8,7 @@
 #include "models/chip/vector_work.h"
 #include "models/link/link_spec.h"
 #include "models/memory/copy.h"
+#include "models/memory/room.h"
 
 namespace tpusim {
 
@@ -23,7 +24,7 @@ constexpr bool computes(Queue queue) { return queue >= Queue::Prepare && queue <
 /// On-chip memory for tensors that outlive a kernel.
 struct Allocation {
   /// In every core's.
-  Bytes vmem;
+  Room vmem;
   Bytes cmem;
 
   Allocation& operator+=(const Allocation& other) {
@@ -63,8 +64,8 @@ struct Command {
   /// One more that must have, whose result it reads, counted from 0; or -1.
   int64_t producer = -1;
   /// VMEM that the command takes when it issues, and that it gives back when it finishes.
-  Bytes claims;
-  Bytes releases;
+  Room claims;
+  Room releases;
 };
 
 /// Produces commands on demand, so that host memory does not grow with their number.

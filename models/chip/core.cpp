@@ -12,7 +12,7 @@ Core::Core(const sc_core::sc_module_name& name, size_t index, const ChipSpec& ch
       chip_(chip),
       sink_(sink),
       ledger_(ledger),
-      vmem_("vmem", Clock(chip.clock), chip.vmem.capacity, chip.vmem.bandwidth),
+      vmem_("vmem", Clock(chip.clock), chip.vmem.room(), chip.vmem.bandwidth),
       hbm_to_vmem_("hbm_to_vmem", chip.dma, chip.ideal_memory(), Clock(chip.clock), sink),
       vector_("vector", chip, sink),
       link_("link", chip.link, Clock(chip.clock), sink,

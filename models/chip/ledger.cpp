@@ -86,10 +86,18 @@ void Ledger::transfer_started(const Command& command, Chain& chain) {
       &command, chip_.booked + (unit_of(command) == Unit::Hbm ? hbm_latency_ : shared_latency_)};
   settled(command.core).transfers.push_back(transfer);
   chip_.transfers.push_back(transfer);
+  for (SpanObserver* observer : observers_) {
+    observer->transfer_started(std::get<Copy>(command.work), chip_.booked);
+  }
 }
 
 void Ledger::finished(const Command& command, const Chain& chain) {
   path_.finished(command, chain, streaming_, chip_.booked);
+  if (const auto* copy = std::get_if<Copy>(&command.work)) {
+    for (SpanObserver* observer : observers_) {
+      observer->transfer_finished(*copy, chip_.booked);
+    }
+  }
   if (const auto unit = unit_of(command)) {
     for (Account* account : {static_cast<Account*>(&settled(command.core)), &chip_}) {
       --account->in_flight[*unit];

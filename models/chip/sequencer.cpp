@@ -105,7 +105,7 @@ void Sequencer::retire_kernels() {
       state.core->vmem().release(releases.vmem);
     }
     if (shared_ != nullptr) {
-      shared_->release(releases.cmem);
+      shared_->release(Room::undivided(releases.cmem));
     }
     kernels_.pop_front();
   }
@@ -176,7 +176,7 @@ void Sequencer::claim_for_kernel(int64_t index) {
     state.core->vmem().claim(claims.vmem);
   }
   if (shared_ != nullptr) {
-    shared_->claim(claims.cmem);
+    shared_->claim(Room::undivided(claims.cmem));
   }
 }
 

@@ -12,11 +12,13 @@ struct BusySpan {
   PerUnit<bool> busy;
 };
 
-/// Hears of every cycle of a run once, in order.
+/// Hears of every cycle of a run once, and of every transfer, in order.
 class SpanObserver {
  public:
   virtual ~SpanObserver() = default;
-  virtual void on_span(const BusySpan& span) = 0;
+  virtual void on_span(const BusySpan& /*span*/) {}
+  virtual void transfer_started(const Copy& /*copy*/, Cycles /*now*/) {}
+  virtual void transfer_finished(const Copy& /*copy*/, Cycles /*now*/) {}
 };
 
 }  // namespace tpusim

@@ -24,6 +24,8 @@ struct Copy {
   DataType type = DataType::BFloat16;
   Space outer = Space::Hbm;
   Space inner = Space::Vmem;
+  /// The program's number for what it carries, for observers; or -1.
+  int tensor = -1;
 
   [[nodiscard]] bool is_store() const { return payload == Payload::WriteBack; }
 };

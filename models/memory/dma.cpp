@@ -30,6 +30,7 @@ Dma::~Dma() = default;
 
 void Dma::issue(const Copy& copy, Ticket ticket) {
   if (ideal_) {
+    sink_.transfer_started(ticket);
     sink_.complete(ticket);
     return;
   }

@@ -15,8 +15,8 @@ Sram::Port::Port(PortBandwidth bandwidth, Clock clock)
     : picoseconds_per_byte(kPicosecondsPerSecond / clock.frequency().real() /
                            bandwidth.bytes_per_cycle(clock.frequency())) {}
 
-Sram::Sram(const sc_core::sc_module_name& name, Clock clock, Bytes capacity, PortBandwidth reads,
-           std::optional<PortBandwidth> writes)
+Sram::Sram(const sc_core::sc_module_name& name, Clock clock, const Room& capacity,
+           PortBandwidth reads, std::optional<PortBandwidth> writes)
     : sc_module(name), capacity_(capacity), reads_(reads, clock) {
   if (writes) {
     writes_.emplace(*writes, clock);
@@ -25,11 +25,11 @@ Sram::Sram(const sc_core::sc_module_name& name, Clock clock, Bytes capacity, Por
   socket.register_nb_transport_fw(this, &Sram::request);
 }
 
-void Sram::claim(Bytes bytes) {
-  occupancy_ += bytes;
-  if (occupancy_ > capacity_) {
-    throw std::logic_error(fmt::format("the program put {} bytes in {}, which holds {}",
-                                       occupancy_.count(), name(), capacity_.count()));
+void Sram::claim(const Room& room) {
+  occupancy_ += room;
+  if (!occupancy_.fits_in(capacity_)) {
+    throw std::logic_error(fmt::format("the program put {} bytes too many in {}",
+                                       most(occupancy_ - capacity_, {}).total().count(), name()));
   }
 }
 

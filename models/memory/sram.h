@@ -7,6 +7,7 @@
 
 #include "models/base/clock.h"
 #include "models/memory/memory_spec.h"
+#include "models/memory/room.h"
 
 namespace tpusim {
 
@@ -17,14 +18,14 @@ class Sram : public sc_core::sc_module {
   tlm_utils::multi_passthrough_target_socket<Sram> socket{"socket"};
 
   /// Without a port for writes, they share the one for reads.
-  Sram(const sc_core::sc_module_name& name, Clock clock, Bytes capacity, PortBandwidth reads,
+  Sram(const sc_core::sc_module_name& name, Clock clock, const Room& capacity, PortBandwidth reads,
        std::optional<PortBandwidth> writes = {});
 
-  /// Throws std::logic_error past the capacity, which only a wrong program can cause.
-  void claim(Bytes bytes);
-  void release(Bytes bytes) { occupancy_ -= bytes; }
+  /// Throws std::logic_error past the capacity of a buffer, which only a wrong program can cause.
+  void claim(const Room& room);
+  void release(const Room& room) { occupancy_ -= room; }
 
-  [[nodiscard]] Bytes occupancy() const { return occupancy_; }
+  [[nodiscard]] Bytes occupancy() const { return occupancy_.total(); }
 
  private:
   struct Port {
@@ -38,8 +39,8 @@ class Sram : public sc_core::sc_module {
   tlm::tlm_sync_enum request(int initiator, tlm::tlm_generic_payload& transaction,
                              tlm::tlm_phase& phase, sc_core::sc_time& delay);
 
-  Bytes capacity_;
-  Bytes occupancy_;
+  Room capacity_;
+  Room occupancy_;
   Port reads_;
   std::optional<Port> writes_;
 };

@@ -6,8 +6,10 @@
 
 #include "sim/compiler/kernels/layer_builder.h"
 #include "sim/compiler/partition/collectives.h"
+#include "sim/compiler/passes/sparsity.h"
 #include "sim/compiler/passes/statistics.h"
 #include "sim/compiler/scheduling/scheduling.h"
+#include "sim/compiler/tiling/pins.h"
 #include "sim/compiler/tuning/tuner.h"
 
 namespace tpusim {
@@ -15,6 +17,9 @@ namespace {
 
 void make_layers(Compilation& c) {
   c.layers = build_layers(c.graph, c.placements, c.groups, c.chip, c.options);
+  for (const size_t layer : c.crowded) {
+    c.layers[layer].keeps_nothing = true;
+  }
   if (c.values.present()) {
     std::get<MatrixTask>(c.layers.front().task).values = c.values;
   }
@@ -52,10 +57,21 @@ void choose_spaces(Compilation& c) {
   }
 }
 
+void pin_mappings(Compilation& c) {
+  if (c.options.mapping) {
+    const std::vector<size_t> crowded = pin_layers(c.layers, *c.options.mapping, c.chip);
+    c.crowded.insert(crowded.begin(), crowded.end());
+  }
+  if (std::optional<std::string> warning = cut_folds_warning(c.layers, c.chip)) {
+    c.graph.warnings.push_back(std::move(*warning));
+  }
+}
+
 // clang-format off
 constexpr auto kPasses = std::to_array<Pass>({
     {"precision", [](Compilation& c) { apply_precision(c.graph, c.options.precision); }},
     {"cast-weights", [](Compilation& c) { cast_weights(c.graph); }},
+    {"sparsity", [](Compilation& c) { apply_sparsity(c.graph, c.options); }},
     {"backward", [](Compilation& c) { c.trainables = differentiate(c.graph, c.options); }},
     {"exchange", [](Compilation& c) {
        add_exchange(c.graph, c.trainables.learned, c.options, c.chip.hardware.link); }},
@@ -72,6 +88,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"spaces", choose_spaces},
     {"mapping", [](Compilation& c) { map_layers(c.layers, c.mapper, c.chip); }},
     {"autotune", [](Compilation& c) { autotune(c.layers, c.chip); }},
+    {"pins", pin_mappings},
     {"prefetch", [](Compilation& c) { add_prefetches(c.layers, c.chip); }},
     {"overlap", [](Compilation& c) { overlap_layers(c.layers, c.chip); }},
 });

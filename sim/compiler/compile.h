@@ -4,6 +4,7 @@
 #include <functional>
 #include <span>
 
+#include <set>
 #include "sim/compiler/kernels/layer.h"
 #include "sim/compiler/memory/memory_plan.h"
 #include "sim/compiler/tiling/mapper.h"
@@ -26,6 +27,9 @@ struct Compilation {
   MemoryPlan memory;
   std::vector<Layer> layers;
   Mapper mapper{chip};
+
+  /// Layers whose pinned mappings need all of VMEM. If the passes add one, compile again.
+  std::set<size_t> crowded;
 };
 
 struct Pass {

@@ -31,7 +31,7 @@ double peak_cycles(const Candidate& candidate) {
   double cycles = 0;
   for (const Layer& layer : candidate.compiled.layers) {
     if (const MatrixTask* task = layer.matrix()) {
-      cycles += real(layer.macs) * real(layer.runs) /
+      cycles += real(layer.macs) * real(layer.runs) * task->nest.skipped.density() /
                 candidate.chip.hardware.macs_per_cycle(task->nest.type);
     }
   }
@@ -131,7 +131,10 @@ ChipConfig under_own_rules(ChipConfig chip, const CompileOptions& options) {
 std::unique_ptr<Candidate> compile_fastest(const Graph& graph, const ChipConfig& chip,
                                            const CompileOptions& options, const BlockValues& values,
                                            const PassObserver& after_each) {
-  Contest contest(graph, options, values);
+  // Pins change only their own layers, so the program's choices are made without them.
+  CompileOptions unpinned = options;
+  unpinned.mapping.reset();
+  Contest contest(graph, unpinned, values);
   const ChipConfig own = under_own_rules(chip, options);
   contest.enter_layouts(own);
   // A compiler that XLA's rules do not bind may still find that following them is fastest.
@@ -139,9 +142,25 @@ std::unique_ptr<Candidate> compile_fastest(const Graph& graph, const ChipConfig&
     contest.enter_layouts(chip);
   }
   std::unique_ptr<Candidate> winner = contest.take_winner();
+  ChipConfig view = winner->chip;
+  std::set<size_t> crowded;
+  const auto compile_again = [&](const PassObserver& observer) {
+    winner = std::make_unique<Candidate>(graph, view, options, values);
+    winner->compiled.crowded = crowded;
+    compile(winner->compiled, {}, observer);
+  };
+  if (options.mapping) {
+    for (const PinnedLayer& pin : options.mapping->layers) {
+      const int64_t wanted =
+          pin.mapping.cores.value_or(pin.mapping.split.empty() ? 1 : chip.hardware.cores);
+      view.hardware.cores = std::clamp(wanted, view.hardware.cores, chip.hardware.cores);
+    }
+    for (compile_again({}); winner->compiled.crowded != crowded; compile_again({})) {
+      crowded = winner->compiled.crowded;
+    }
+  }
   if (after_each) {
-    winner = std::make_unique<Candidate>(graph, winner->chip, options, values);
-    compile(winner->compiled, {}, after_each);
+    compile_again(after_each);
   }
   return winner;
 }

@@ -11,14 +11,17 @@ namespace tpusim {
 
 /// A Compilation, with the graph and the view of the chip that it works on.
 struct Candidate {
-  Candidate(Graph workload, ChipConfig view, const CompileOptions& options,
-            const BlockValues& values)
-      : graph(std::move(workload)), chip(std::move(view)), compiled{graph, chip, options, values} {}
+  Candidate(Graph workload, ChipConfig view, CompileOptions choices, const BlockValues& values)
+      : graph(std::move(workload)),
+        chip(std::move(view)),
+        options(std::move(choices)),
+        compiled{graph, chip, options, values} {}
   Candidate(const Candidate&) = delete;
   Candidate& operator=(const Candidate&) = delete;
 
   Graph graph;
   ChipConfig chip;
+  CompileOptions options;
   Compilation compiled;
 };
 

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include "models/array/fold_plan.h"
 #include "models/array/grid_registers.h"
 #include "models/base/integer.h"
 #include "sim/config/chip_keys.h"
+#include "sim/config/memory_standards.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -42,7 +44,11 @@ void apply_override(ChipConfig& chip, std::string_view assignment) {
 ChipConfig load_chip(const std::string& name_or_path, const std::vector<std::string>& overrides) {
   ChipConfig chip = is_scalesim_config(name_or_path) ? read_scalesim_config(name_or_path)
                                                      : read_chip(name_or_path);
-  for (const std::string& assignment : overrides) {
+  std::vector<std::string> in_order = overrides;
+  std::ranges::stable_partition(in_order, [](std::string_view assignment) {
+    return goes_first(trim(assignment.substr(0, assignment.find('='))));
+  });
+  for (const std::string& assignment : in_order) {
     apply_override(chip, assignment);
   }
   check_chip(chip, overrides.empty() ? name_or_path : name_or_path + " with --set");
@@ -54,6 +60,9 @@ void set_chip_key(ChipConfig& chip, std::string_view key, std::string_view value
   const ChipKey& found = find_chip_key(key, place);
   const std::string key_place = fmt::format("{}: {}", place, found.name);
   found.field.set(chip, value, found.domain, key_place);
+  if (found.then != nullptr) {
+    found.then(chip);
+  }
   if (chip.hardware.hbm.model != HbmModel::Ideal) {
     std::erase_if(chip.warnings, [](const std::string& text) { return text.ends_with(kNoEffect); });
   } else if (found.times_memory) {
@@ -61,20 +70,31 @@ void set_chip_key(ChipConfig& chip, std::string_view key, std::string_view value
   }
 }
 
+bool goes_first(std::string_view key) { return equal_ignoring_case(key, "hbm.standard"); }
+
 void check_chip(const ChipConfig& chip, const std::string& place) {
   // A chip built in code has not been through the parser, which holds the ranges.
   ChipConfig scratch;
   for (const Setting& setting : chip_settings(chip)) {
     set_chip_key(scratch, setting.key, setting_text(setting.value), place);
   }
+  check_refresh_mode(chip, place);
   check_hbm(chip.hardware.hbm, place);
+  require(chip.process.empty() || nanometres(chip.process),
+          "{}: process is {}; give {} nm to {} nm, such as 16 nm", place, quote(chip.process),
+          kFinestProcess, kCoarsestProcess);
+  const VmemSpec& vmem = chip.hardware.vmem;
+  require(vmem.has_buffers() || vmem.buffers == PerPayload<Bytes>(),
+          "{}: only some of vmem.buffers have a size; give activations, weights and sums one each, "
+          "or set all three to 0 B",
+          place);
   const MxuSpec& mxu = chip.hardware.mxu;
   if (mxu.rate == PerDataType<double>()) {
     throw InputError(place,
                      "every mxu.rate is 0, so the arrays multiply nothing; set one, such as "
                      "mxu.rate.bfloat16, to 1");
   }
-  const int64_t pes = chip.hardware.cores * most_arrays(mxu) * mxu.rows * mxu.cols;
+  const int64_t pes = chip.hardware.cores * most_arrays(mxu) * mxu.planes * mxu.rows * mxu.cols;
   const bool wired = mxu.model == MxuModel::Wired;
   const int64_t most_pes = wired ? kMaxWiredPes : kMaxClockedPes;
   if (mxu.model != MxuModel::Timed && pes > most_pes) {
@@ -84,7 +104,7 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
                                  "{} takes at most {}; timed gives the same cycles",
                                  pes, wired ? "wired" : "clocked", most_pes));
   }
-  const int64_t arrays = chip.hardware.cores * most_arrays(mxu);
+  const int64_t arrays = chip.hardware.cores * most_arrays(mxu) * mxu.planes;
   require(
       mxu.model == MxuModel::Timed || arrays * grid_bytes(mxu) <= kMaxGridBytes,
       "{}: {} arrays of {}x{} would take {:.1f} GiB of the host's memory, and mxu.model clocked "

@@ -59,9 +59,16 @@ struct CompilerPolicy {
   bool operator==(const CompilerPolicy&) const = default;
 };
 
+enum class MemoryStandard : uint8_t { Custom, Ddr3, Ddr4, Lpddr4, Lpddr5, Hbm2, Hbm2e, Hbm3 };
+
 struct ChipConfig {
   std::string name;
   std::string description;
+  /// As in "16 nm"; if empty, that of `energy`.
+  std::string process;
+  MemoryStandard memory_standard = MemoryStandard::Custom;
+  /// Until a bandwidth is given, it is that of the standard's pin rate on the chip's pins.
+  bool keeps_pin_rate = false;
   ChipSpec hardware;
   CompilerPolicy compiler;
   EnergyCosts energy;
@@ -88,6 +95,9 @@ ChipConfig load_chip(const std::string& name_or_path,
 /// one another may disagree for a while: call check_chip after the last.
 void set_chip_key(ChipConfig& chip, std::string_view key, std::string_view value,
                   const std::string& place);
+
+/// Whether the key sets many others, and so must be applied before those that are given with it.
+bool goes_first(std::string_view key);
 
 /// Checks the range of every key and the rules between keys. Throws InputError at `place`.
 void check_chip(const ChipConfig& chip, const std::string& place);

@@ -5,6 +5,8 @@
 #include <tuple>
 #include <vector>
 
+#include <cmath>
+#include "sim/config/memory_standards.h"
 #include "sim/config/rate.h"
 #include "sim/support/error.h"
 
@@ -71,12 +73,38 @@ constexpr auto kDataflows = std::to_array<std::string_view>({"ws", "os", "is"});
 constexpr auto kMxuModels = std::to_array<std::string_view>({"timed", "clocked", "wired"});
 constexpr auto kHbmModels = std::to_array<std::string_view>({"transfer", "ideal", "command"});
 
+constexpr auto kRefreshModes = std::to_array<std::string_view>({"all-bank", "per-bank"});
+constexpr Domain kBuffer = between(0, kUnlimitedBytes.count());
+
+void add_up_buffers(ChipConfig& chip) {
+  if (VmemSpec& vmem = chip.hardware.vmem; vmem.has_buffers()) {
+    vmem.capacity = Bytes(0);
+    for (const Bytes buffer : vmem.buffers.values) {
+      vmem.capacity = std::min(kUnlimitedBytes, vmem.capacity + buffer);
+    }
+  }
+}
+
+void share_out_capacity(ChipConfig& chip) {
+  if (VmemSpec& vmem = chip.hardware.vmem; vmem.has_buffers()) {
+    auto& [first, second, last] = vmem.buffers.values;
+    const double scale = vmem.capacity.real() / (first.real() + second.real() + last.real());
+    first = Bytes(std::llround(first.real() * scale));
+    second = Bytes(std::llround(second.real() * scale));
+    last = std::max(Bytes(0), vmem.capacity - first - second);
+  }
+}
+
+void forget_pin_rate(ChipConfig& chip) { chip.keeps_pin_rate = false; }
+
 // clang-format off
 constexpr auto kKeys = std::to_array<ChipKey>({
     {"name", field<&ChipConfig::name>(), kAny,
      "What reports call the chip"},
     {"description", field<&ChipConfig::description>(), kAny,
      "One line about it"},
+    {"process", field<&ChipConfig::process>(), kAny,
+     "Such as 16 nm, for area and power; if empty, `energy.process`"},
     {"clock", field<&ChipSpec::clock>(), between(kKilo, 100 * kGiga),
      "The core clock, whose cycles every report counts"},
     {"launch", field<&ChipSpec::launch>(), kDelay,
@@ -98,6 +126,8 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "Streamed rows that an array takes in a cycle, all against the same stationary operands"},
     {"mxu.load_rate", field<&MxuSpec::load_rate>(), between(1, 64),
      "Stationary operands that a column takes in a cycle; it need not be whole"},
+    {"mxu.skips_zeros", field<&MxuSpec::skips_zeros>(), kAny,
+     "The arrays take only the weights that N:M sparsity keeps"},
     {"mxu.model", field<&MxuSpec::model>(), one_of(kMxuModels),
      "One event a block; every register on every clock; or one module a PE"},
     {"mxu.rate.bfloat16", rate_field<DataType::BFloat16>(), kAny,
@@ -127,9 +157,15 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "ALU operations that turn a register of fp32 into fp16"},
 
     {"vmem.capacity", field<&VmemSpec::capacity>(), kCapacity,
-     "A core's on-chip memory, for tiles, accumulators and the tensors that stay there"},
+     "A core's on-chip memory, for tiles, accumulators and the tensors that stay there", false, share_out_capacity},
     {"vmem.bandwidth", field<&VmemSpec::bandwidth>(), between(1, kGiga),
      "Of each port: to DMA, the MXUs and the vector unit", kTimesMemory},
+    {"vmem.buffers.activations", field<&VmemSpec::buffers, Payload::Activations>(), kBuffer,
+     "A buffer that holds only activations, with its own port to the MXUs; 0 B for one VMEM", false, add_up_buffers},
+    {"vmem.buffers.weights", field<&VmemSpec::buffers, Payload::Weights>(), kBuffer,
+     "The same for weights", false, add_up_buffers},
+    {"vmem.buffers.sums", field<&VmemSpec::buffers, Payload::WriteBack>(), kBuffer,
+     "And for partial sums; the three make up `vmem.capacity`, and a new capacity scales them", false, add_up_buffers},
 
     {"cmem.capacity", field<&CmemSpec::capacity>(), between(0, kUnlimitedBytes.count()),
      "On-chip memory that the cores share, and reach by DMA; 0 B for none"},
@@ -149,6 +185,8 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"dma.bandwidth.results", field<&DmaSpec::ports, Payload::WriteBack>(), between(0, kGiga),
      "The same for results on their way out", kTimesMemory},
 
+    {"hbm.standard", field<&ChipConfig::memory_standard>(), one_of(kMemoryStandardNames.values),
+     "Sets the geometry, timings, refresh, bandwidth and energy to those of one stack or channel", false, apply_memory_standard},
     {"hbm.model", field<&HbmSpec::model>(), one_of(kHbmModels),
      "Transfers occupy channels, take no time at all, or run as DRAM commands"},
     {"hbm.capacity", field<&HbmSpec::capacity>(), kCapacity,
@@ -158,15 +196,15 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"hbm.weights_only", field<&HbmSpec::weights_only>(), kAny,
      "The host puts inputs straight into on-chip memory, and takes results from there"},
     {"hbm.bandwidth", field<&HbmSpec::bandwidth>(), between(kKilo, kMega * kTera),
-     "The peak of all channels together", kTimesMemory},
+     "The peak of all channels together; until it is given, it follows from the standard and the pins", kTimesMemory, forget_pin_rate},
     {"hbm.stacks", field<&HbmSpec::stacks>(), between(1, 16),
-     "Stacks, or modules", kTimesMemory},
+     "Stacks, or modules", kTimesMemory, keep_pin_rate},
     {"hbm.channels", field<&HbmSpec::channels>(), between(1, 64),
-     "Channels in each stack", kTimesMemory},
+     "Channels in each stack", kTimesMemory, keep_pin_rate},
     {"hbm.pseudo_channels", field<&HbmSpec::pseudo_channels>(), between(1, 4),
-     "Pseudo-channels in each channel, each with its own banks and data bus", kTimesMemory},
+     "Pseudo-channels in each channel, each with its own banks and data bus", kTimesMemory, keep_pin_rate},
     {"hbm.bus_width", field<&HbmSpec::bus_width>(), between(1, 1024),
-     "Of a pseudo-channel", kTimesMemory},
+     "Of a pseudo-channel", kTimesMemory, keep_pin_rate},
     {"hbm.burst_length", field<&HbmSpec::burst_length>(), between(2, 64),
      "Transfers, two a memory clock, that one RD or WR makes", kTimesMemory},
     {"hbm.bank_groups", field<&HbmSpec::bank_groups>(), between(1, 16),
@@ -179,6 +217,8 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "Bursts that a pseudo-channel's controller holds for reading, and as many for writing", kTimesMemory},
     {"hbm.mapping", field<&HbmSpec::mapping>(), kAny,
      "The fields of an address, from the highest", kTimesMemory},
+    {"hbm.refresh", field<&HbmSpec::refresh>(), one_of(kRefreshModes),
+     "A REF stops a whole pseudo-channel, or one bank", kTimesMemory},
 
     {"hbm.timing.tCL", field<&DramTimings::cl>(), kDramDelay,
      "From RD to its first data", kTimesMemory},
@@ -213,7 +253,9 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"hbm.timing.tRFC", field<&DramTimings::rfc>(), kDramDelay,
      "From REF to ACT", kTimesMemory},
     {"hbm.timing.tREFI", field<&DramTimings::refi>(), kDramDelay,
-     "From one REF to the next", kTimesMemory},
+     "From one REF of a bank to its next", kTimesMemory},
+    {"hbm.timing.tRFC_PB", field<&DramTimings::rfc_pb>(), kDramDelay,
+     "From a per-bank REF to the bank's ACT, or to another REF", kTimesMemory},
 
     {"link.dimensions", field<&LinkSpec::dimensions>(), between(0, 6),
      "Of the torus of chips, with two links for each; 0 for no links"},
@@ -268,7 +310,7 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "An image whose batch does not fill the sublanes may put its width there"},
 
     {"energy.process", field<&EnergyCosts::process>(), kAny,
-     "The process that these costs are for"},
+     "The process that these costs are for; they are scaled from it to `process`"},
     {"energy.source", field<&EnergyCosts::source>(), kAny,
      "Where they come from"},
     {"energy.int8_add", field<&EnergyCosts::int8_add>(), kEnergy,
@@ -286,9 +328,11 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"energy.accumulator", field<&EnergyCosts::accumulator>(), kEnergy,
      "Reading or writing 64 bits of partial sums"},
     {"energy.vmem", field<&EnergyCosts::vmem>(), kEnergy,
-     "Reading or writing 64 bits of VMEM"},
+     "Reading or writing 64 bits of a 1 MiB SRAM; it grows with the square root of the size"},
     {"energy.hbm", field<&EnergyCosts::hbm>(), kEnergy,
      "Reading or writing 64 bits of HBM"},
+    {"energy.low_leakage_sram", field<&EnergyCosts::low_leakage_sram>(), kAny,
+     "SRAM has low-standby cells, as in chips for batteries"},
 });
 // clang-format on
 

@@ -25,6 +25,8 @@ struct ChipKey {
   std::string_view description;
   /// Ideal memory bypasses what the key describes.
   bool times_memory = false;
+  /// Brings the keys that follow from this one in line with its new value.
+  void (*then)(ChipConfig&) = nullptr;
 
   [[nodiscard]] SettingValue value(const ChipConfig& chip) const { return field.get(chip, domain); }
   /// "mxu" for mxu.rows, "mxu.rate" for mxu.rate.int8, and empty for a key outside any section.

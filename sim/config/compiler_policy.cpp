@@ -3,6 +3,7 @@
 
 #include "sim/config/chip_config.h"
 #include "sim/config/chip_keys.h"
+#include "sim/config/memory_standards.h"
 
 namespace tpusim {
 namespace {
@@ -42,7 +43,8 @@ CompilerPolicy CompilerPolicy::without_xla() const {
 
 std::vector<std::string> run_warnings(const ChipConfig& chip, std::optional<CompilerMode> asked) {
   std::vector<std::string> warnings;
-  for (const auto& warning : {xla_warning(chip, asked), transfer_warning(chip.hardware.hbm)}) {
+  for (const auto& warning :
+       {xla_warning(chip, asked), transfer_warning(chip.hardware.hbm), pin_rate_warning(chip)}) {
     if (warning) {
       warnings.push_back(*warning);
     }

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include <optional>
+#include <string_view>
 #include "models/base/units.h"
 
 namespace tpusim {
@@ -21,6 +23,13 @@ struct EnergyCosts {
   Femtojoules accumulator{8'500};
   Femtojoules vmem{14'000};
   Femtojoules hbm{350'000};
+  bool low_leakage_sram = false;
 };
+
+inline constexpr double kFinestProcess = 3;
+inline constexpr double kCoarsestProcess = 130;
+
+/// Of "16 nm" or "16", if it is within those bounds.
+std::optional<double> nanometres(std::string_view process);
 
 }  // namespace tpusim

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/base/integer.h"
 #include "models/memory/dram/address_map.h"
 #include "sim/config/quantity.h"
 #include "sim/support/error.h"
@@ -88,6 +89,14 @@ void check_refresh(const HbmSpec& hbm, const std::string& place) {
                            "{}; use a longer tREFI or shorter timings",
                            spell(timing.refi), spell(timing.rfc), spell(least)));
   }
+  require(!hbm.refreshes_per_bank() ||
+              (hbm.banks() > 1 &&
+               real(hbm.banks() * (hbm.clocks(timing.rfc_pb) + 2)) * hbm.clock_picoseconds() <=
+                   timing.refi.real()),
+          "{}: per-bank refresh needs two banks or more, and time to refresh each in turn: there "
+          "are {}, of {} each (hbm.timing.tRFC_PB), in {} (hbm.timing.tREFI); use a shorter "
+          "tRFC_PB, or set hbm.refresh to all-bank",
+          place, hbm.banks(), spell(timing.rfc_pb), spell(timing.refi));
   if (!burst_fits_between_refreshes(hbm)) {
     throw InputError(
         place,

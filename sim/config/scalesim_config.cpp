@@ -50,18 +50,17 @@ constexpr auto kKeys = std::to_array<Key>({
     {"FilterSRAMBankBandwidth"},
     {"FilterSRAMBankNum", "SRAM layout"},
     {"FilterSRAMBankPort", "SRAM layout"},
-    {"SparsitySupport", "sparsity"},
-    {"SparseRep", "sparsity"},
-    {"OptimizedMapping", "sparsity"},
-    {"BlockSize", "sparsity"},
-    {"RandomNumberGeneratorSeed", "sparsity"},
+    {"SparsitySupport"},
+    {"SparseRep", "other sparse formats than N:M by layer"},
+    {"OptimizedMapping", "other sparse formats than N:M by layer"},
+    {"BlockSize", "other sparse formats than N:M by layer"},
+    {"RandomNumberGeneratorSeed", "other sparse formats than N:M by layer"},
     {"UseRamulatorTrace", "Ramulator traces"},
     {"TimeLinearModel", "TimeLinearModel"},
     {"TopologyCsvLoc", "the topology's path (give it as the workload)"},
 });
 
-constexpr auto kSrams =
-    std::to_array<std::string_view>({"IfmapSramSzkB", "FilterSramSzkB", "OfmapSramSzkB"});
+constexpr PerPayload<std::string_view> kSrams{{"FilterSramSzkB", "IfmapSramSzkB", "OfmapSramSzkB"}};
 constexpr auto kInterfaces = std::to_array<std::string_view>({"CALC", "USER"});
 
 /// SCALE-Sim's interface is a plain pipe for each operand. Behind them is a DRAM that never limits
@@ -126,11 +125,15 @@ class ConfigReader {
     set("mxu.rows", "ArrayHeight");
     set("mxu.cols", "ArrayWidth");
     set("mxu.dataflow", "Dataflow");
-    int64_t kibibytes = 0;
-    for (const std::string_view sram : kSrams) {
-      kibibytes += parse_integer(at(sram).value, place(sram), 1, kGiga);
+    VmemSpec& vmem = chip_.hardware.vmem;
+    for (const Payload buffer : {Payload::Activations, Payload::Weights, Payload::WriteBack}) {
+      const std::string_view sram = kSrams[buffer];
+      vmem.buffers[buffer] = Bytes(parse_integer(at(sram).value, place(sram), 1, kGiga) * kKibi);
     }
-    chip_.hardware.vmem.capacity = Bytes(kibibytes * kKibi);
+    vmem.capacity = vmem.room().total();
+    if (lines_.contains("SparsitySupport")) {
+      set("mxu.skips_zeros", "SparsitySupport");
+    }
     read_interface();
     std::vector<std::string> parts;
     if (!unmodelled_.empty()) {

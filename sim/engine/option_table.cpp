@@ -118,6 +118,23 @@ constexpr std::array kOptions{
     choice<kCompile, &CompileOptions::compiler, kCompilerModeNames>(
         "compiler", "C",
         "xla, or best, which drops every imitation of XLA (default: as the chip says)"),
+    Option{"sparsity", "N:M",
+           "the weights keep N of every M; the arrays gain if mxu.skips_zeros is true",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.compile.sparsity = parse_sparsity(text, place);
+           },
+           [](const RunOptions& options) {
+             const std::optional<Sparsity>& sparsity = options.compile.sparsity;
+             return sparsity ? Printed(format_sparsity(*sparsity)) : std::nullopt;
+           }},
+    Option{"mapping", kFilePlaceholder, "pin layers' tilings, from YAML or from a result.json",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.compile.mapping = std::make_shared<MappingFile>(
+                 located([&] { return place; }, [&] { return read_mapping_file(text); }));
+           },
+           [](const RunOptions& options) {
+             return options.compile.mapping ? Printed(options.compile.mapping->path) : std::nullopt;
+           }},
     flag<&CompileOptions::train>("train", "a whole training step: forward, backward and update"),
     choice<kCompile, &CompileOptions::optimizer, kOptimizerNames>(
         "optimizer", "O", "sgd, momentum (default) or adam"),
@@ -171,6 +188,8 @@ void check_options(const RunOptions& options) {
   require(!compile.train || compile.precision != Precision::Int8,
           "--train needs floating-point gradients, and the precision is int8; give another, such "
           "as --precision mixed_bfloat16");
+  require(!compile.train || !compile.sparsity,
+          "--train updates every weight, and --sparsity is for inference; leave one of them out");
   require(!compile.train || options.shapes.phase != DecoderPhase::Decode,
           "--train runs whole sequences and --phase decode one token; leave one of them out");
 }

@@ -12,6 +12,9 @@
 
 namespace tpusim {
 
+/// That of an option whose value is a path.
+inline constexpr std::string_view kFilePlaceholder = "FILE";
+
 struct Option {
   /// As on the command line, without the dashes.
   std::string_view name;

@@ -7,6 +7,7 @@
 #include "models/base/integer.h"
 #include "sim/compiler/fastest.h"
 #include "sim/compiler/lowering/program.h"
+#include "sim/compiler/tiling/pins.h"
 #include "sim/compiler/tiling/tiling.h"
 #include "sim/engine/option_table.h"
 #include "sim/result/costing.h"
@@ -24,11 +25,18 @@ struct Tally {
     activity.append(more);
     work.add(layer, chip.hardware);
   }
-  [[nodiscard]] Cost cost(const ChipConfig& chip) const { return make_cost(activity, work, chip); }
+  [[nodiscard]] Cost cost(const ChipConfig& chip, const Die& die) const {
+    return make_cost(activity, work, chip, die);
+  }
 };
 
 void add_costs(Result& result, Compilation& compiled, const ChipConfig& chip,
                const std::vector<Activity>& activities) {
+  Bytes most_held;
+  for (const Activity& activity : activities) {
+    most_held = std::max(most_held, activity.vmem_peak_bytes);
+  }
+  const Die& die = result.die = estimate_die(chip, most_held);
   Tally all;
   PerPhase<Tally> phases;
   for (size_t i = 0; i < compiled.layers.size(); ++i) {
@@ -38,12 +46,12 @@ void add_costs(Result& result, Compilation& compiled, const ChipConfig& chip,
       tally->add(layer, activities[i], chip);
     }
     result.layers.push_back({layer.name, layer.op, std::move(layer.members), layer.shapes,
-                             describe_tiling(layer), own.cost(chip), layer.phase,
-                             compiled.memory.held[i]});
+                             describe_tiling(layer), own.cost(chip, die), layer.phase,
+                             compiled.memory.held[i], mapping_of(layer)});
   }
   std::ranges::transform(phases.values, result.phases.values.begin(),
-                         [&](const Tally& tally) { return tally.cost(chip); });
-  result.total = all.cost(chip);
+                         [&](const Tally& tally) { return tally.cost(chip, die); });
+  result.total = all.cost(chip, die);
   result.peak_flops_per_second = all.work.peak_flops_per_second(chip.hardware);
 }
 
@@ -77,8 +85,11 @@ std::vector<std::string> warnings(const Graph& graph, const ChipConfig& chip,
   return all;
 }
 
-RunOutline outline(const std::vector<Layer>& layers) {
+RunOutline outline(const Graph& graph, const std::vector<Layer>& layers) {
   RunOutline outline;
+  for (const Tensor& tensor : graph.tensors) {
+    outline.tensor_names.push_back(tensor.name);
+  }
   for (const Layer& layer : layers) {
     outline.layer_names.push_back(layer.name);
   }
@@ -95,7 +106,7 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   const Graph& graph = compiled.graph;
   Program program(compiled.layers, compiled.chip, observers.progress);
   if (observers.starting) {
-    observers.starting(outline(compiled.layers));
+    observers.starting(outline(graph, compiled.layers));
   }
   TimelineRecorder timeline;
   Probes probes = observers.probes;

@@ -18,6 +18,8 @@ struct Pass;
 struct RunOutline {
   std::vector<std::string_view> layer_names;
   Cycles about_cycles;
+  /// By the numbers that transfers carry.
+  std::vector<std::string_view> tensor_names;
 };
 
 /// Ways to watch a run. None of them changes its Result.

@@ -4,10 +4,25 @@
 
 #include "models/base/integer.h"
 #include "sim/support/error.h"
+#include "sim/support/text.h"
 
 namespace tpusim {
 
-Bytes Tensor::bytes() const { return bytes_of(type, element_count(shape)); }
+Bytes Tensor::bytes() const { return bytes_for(element_count(shape)); }
+
+Sparsity parse_sparsity(std::string_view text, const std::string& place) {
+  constexpr int64_t kLargestGroup = 1 << 20;
+  const std::vector<std::string_view> sides = split(text, ':');
+  require(sides.size() == 2,
+          "{}: expected N:M, such as 2:4 for two weights kept of every four, not {}", place,
+          quote(text));
+  const int64_t kept = parse_integer(sides[0], place + ": N", 1, kLargestGroup);
+  return {kept, parse_integer(sides[1], place + ": M", kept, kLargestGroup)};
+}
+
+std::string format_sparsity(Sparsity sparsity) {
+  return fmt::format("{}:{}", sparsity.kept, sparsity.group);
+}
 
 Attributes axis_attributes(Opcode opcode, std::vector<int> axes) {
   const auto only_axis = [&] {

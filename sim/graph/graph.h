@@ -11,6 +11,7 @@
 
 #include "models/base/enum_array.h"
 #include "models/numerics/data_type.h"
+#include "models/numerics/sparsity.h"
 #include "sim/graph/opcodes.h"
 
 namespace tpusim {
@@ -45,10 +46,19 @@ struct Tensor {
   bool is_output = false;
   /// Set by the compiler on the new value of a tensor that is updated in place.
   TensorId replaces = -1;
+  /// Of weights, which are then stored compressed.
+  Sparsity sparsity;
 
   /// Without the padding of any layout.
   [[nodiscard]] Bytes bytes() const;
+  [[nodiscard]] Bytes bytes_for(int64_t elements) const {
+    return sparsity.compress(bytes_of(type, elements), element_bits(type));
+  }
 };
+
+/// "2:4". Throws InputError at `place`.
+Sparsity parse_sparsity(std::string_view text, const std::string& place);
+std::string format_sparsity(Sparsity sparsity);
 
 /// One spatial axis of a convolution or pooling.
 struct Window {

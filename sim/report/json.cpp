@@ -36,10 +36,46 @@ Json settings_json(const std::vector<Setting>& settings) {
   return object;
 }
 
+void put_tiling(Json& object, const CoreMapping& core) {
+  for (const auto& [loop, size] : core.tile) {
+    object["tile"][loop] = size;
+  }
+  if (core.outer) {
+    object["outer"] = kOuterNames[*core.outer];
+  }
+  for (size_t input = 0; input < kInputNames.size(); ++input) {
+    if (const std::optional<Hold>& hold = core.hold[input]) {
+      object["hold"][std::string(kInputNames[input])] = kHoldNames[*hold];
+    }
+  }
+  if (core.swapped) {
+    object["swapped"] = *core.swapped;
+  }
+  if (core.steps) {
+    object["steps"] = *core.steps;
+  }
+  object["buffers"] = core.buffers.value_or(2);
+}
+
+Json mapping_json(const LayerMapping& mapping) {
+  Json object{{"unit", kMappedUnitNames[mapping.unit.value_or(MappedUnit::Mxu)]}};
+  if (mapping.cores) {
+    object["cores"] = *mapping.cores;
+  }
+  if (!mapping.split.empty()) {
+    object["split"] = mapping.split;
+  }
+  for (const CoreMapping& core : mapping.tilings) {
+    put_tiling(mapping.tilings.size() == 1 ? object : object["by_core"].emplace_back(), core);
+  }
+  return object;
+}
+
 Json layer_json(const LayerResult& layer) {
   Json object;
   put(object, layer_metrics(), layer);
   object["members"] = layer.members;
+  object["mapping"] = mapping_json(layer.mapping);
   put(object, cost_metrics(), layer.cost);
   return object;
 }
@@ -98,6 +134,7 @@ std::string format_json(const Result& result, const std::vector<Setting>& extra)
     }
   }
   root["memory"] = memory_json(result.memory);
+  put(root, die_metrics(), result.die);
   if (result.job) {
     put(root["schedule"], job_metrics(), *result.job);
   }

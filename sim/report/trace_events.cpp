@@ -36,6 +36,9 @@ void TraceEventWriter::expect(const RunOutline& outline) {
   for (const std::string_view name : outline.layer_names) {
     layer_names_.push_back(json_string(name.substr(0, kLongestName)));
   }
+  for (const std::string_view name : outline.tensor_names) {
+    tensor_names_.push_back(json_string(name.substr(0, kLongestName)));
+  }
   for (Track& track : units_.values) {
     track.resolution = Cycles(outline.about_cycles.count() / most_events_);
   }
@@ -51,7 +54,7 @@ void TraceEventWriter::on_span(const BusySpan& span) {
 }
 
 void TraceEventWriter::extend(Track& track, const BusySpan& span) {
-  const bool goes_on = span.begin == track.end && span.layer == track.layer;
+  const bool goes_on = span.begin == track.end && span.layer == track.layer && track.moved.empty();
   if (!goes_on && span.begin - track.begin >= track.resolution) {
     close(track);
   }
@@ -61,6 +64,28 @@ void TraceEventWriter::extend(Track& track, const BusySpan& span) {
   }
   track.end = span.end;
   track.busy += span.end - span.begin;
+}
+
+void TraceEventWriter::transfer_finished(const Copy& copy, Cycles /*now*/) {
+  if (Track& track = units_[copy.outer == Space::Hbm ? Unit::Hbm : Unit::OnChip];
+      track.busy > Cycles(0)) {
+    track.moved[copy.tensor] += copy.pattern.bytes();
+  }
+}
+
+std::string TraceEventWriter::transfer_args(const Track& track) const {
+  if (track.moved.empty()) {
+    return "";
+  }
+  Bytes bytes;
+  int tensor = track.moved.begin()->first;
+  for (const auto& [id, own] : track.moved) {
+    bytes += own;
+    tensor = own > track.moved.at(tensor) ? id : tensor;
+  }
+  return fmt::format(R"(,"tensor":{},"tensors":{},"bytes":{})",
+                     tensor < 0 ? "null" : tensor_names_[tensor], track.moved.size(),
+                     bytes.count());
 }
 
 void TraceEventWriter::close(Track& track) {
@@ -75,10 +100,11 @@ void TraceEventWriter::close(Track& track) {
   const int64_t length = nanoseconds(track.end) - begin;
   file_.write(fmt::format(
       ",\n"
-      R"({{"ph":"X","pid":1,"tid":{},"name":{},"ts":{}.{:03},"dur":{}.{:03},"args":{{"busy_cycles":{}}}}})",
+      R"({{"ph":"X","pid":1,"tid":{},"name":{},"ts":{}.{:03},"dur":{}.{:03},"args":{{"busy_cycles":{}{}}}}})",
       track.id, layer_names_[track.layer], begin / 1000, begin % 1000, length / 1000, length % 1000,
-      track.busy.count()));
+      track.busy.count(), transfer_args(track)));
   track.busy = {};
+  track.moved.clear();
   // Past its allowance, a track takes ever coarser slices: a few hundred for each doubling of time.
   if (++track.events >= most_events_) {
     track.resolution = std::max(track.resolution, Cycles(track.end.count() / 256));

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "sim/engine/simulate.h"
 #include "sim/support/output_file.h"
 
@@ -18,6 +19,7 @@ class TraceEventWriter : public SpanObserver {
   /// Before the first span.
   void expect(const RunOutline& outline);
   void on_span(const BusySpan& span) override;
+  void transfer_finished(const Copy& copy, Cycles now) override;
   /// The file appears only now.
   void finish();
 
@@ -32,9 +34,12 @@ class TraceEventWriter : public SpanObserver {
     Cycles end;
     Cycles busy;
     size_t layer = 0;
+    /// The transfers that have ended in it, by tensor. The next cycle begins a new slice.
+    std::map<int, Bytes> moved;
   };
 
   void extend(Track& track, const BusySpan& span);
+  [[nodiscard]] std::string transfer_args(const Track& track) const;
   void close(Track& track);
 
   OutputFile file_;
@@ -42,6 +47,7 @@ class TraceEventWriter : public SpanObserver {
   int64_t most_events_;
   /// As JSON strings.
   std::vector<std::string> layer_names_;
+  std::vector<std::string> tensor_names_;
   Track layers_;
   PerUnit<Track> units_;
 };

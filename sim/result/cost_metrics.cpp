@@ -59,10 +59,8 @@ void add_energy(std::vector<Metric<Cost>>& table) {
   constexpr PerComponent<std::string_view> kDefinitions{
       {"of `energy_joules`: the PEs' products and sums", "the vector unit's arithmetic",
        "partial sums read and written", "VMEM read and written", "HBM read and written"}};
-  table.push_back(
-      {"energy_joules", "J",
-       "an estimate of dynamic energy, which leaves out leakage, clocks, wires and links",
-       field(&Cost::energy_joules)});
+  table.push_back({"energy_joules", "J", "an estimate of the energy that follows activity",
+                   field(&Cost::energy_joules)});
   table.push_back({"tflops_per_watt", "TFLOP/s/W", "2 x `macs` / `energy_joules` / 10^12",
                    field(&Cost::tflops_per_watt)});
   add_group(table, "energy.", "J", &Cost::energy, kComponentNames, kDefinitions);
@@ -152,6 +150,11 @@ std::vector<Metric<Cost>> make_cost_metrics() {
                    [](const Cost& cost) { return plain(cost.busy[Unit::OnChip]); }});
   table.push_back({"on_chip_bytes", "bytes", "copied between VMEM and shared on-chip memory",
                    [](const Cost& cost) { return plain(cost.accesses.on_chip_bytes); }});
+  table.push_back({"static_energy_joules", "J",
+                   "an estimate of the rest: leakage, clocks, idle PEs and interfaces",
+                   field(&Cost::static_energy_joules)});
+  table.push_back({"watts", "W", "`energy_joules` and `static_energy_joules`, over `seconds`",
+                   field(&Cost::watts)});
   return table;
 }
 

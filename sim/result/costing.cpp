@@ -19,7 +19,8 @@ void Work::add(const Layer& layer, const ChipSpec& chip) {
   const int64_t done = checked_mul(layer.macs, layer.runs);
   macs = checked_add(macs, done);
   if (const MatrixTask* task = layer.matrix()) {
-    const double cycles = real(done) / peak_macs_per_cycle(chip, task->nest.type);
+    const double cycles =
+        real(done) * task->nest.skipped.density() / peak_macs_per_cycle(chip, task->nest.type);
     array_macs += done;
     peak_cycles += cycles;
     pass_cycles += cycles * real(task->nest.passes);
@@ -33,7 +34,7 @@ double Work::peak_flops_per_second(const ChipSpec& chip) const {
   return 2 * macs_per_cycle * chip.clock.real();
 }
 
-Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chip) {
+Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chip, const Die& die) {
   Cost cost;
   cost.cycles = activity.cycles();
   cost.seconds = cost.cycles.real() / chip.hardware.clock.real();
@@ -60,10 +61,14 @@ Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chi
     cost.row_hit_rate = std::max(0.0, 1 - real(dram.activates) / real(dram.bursts));
   }
   cost.accesses = activity.accesses;
-  cost.energy = estimate_joules(activity.accesses, chip.energy);
+  cost.energy = estimate_joules(activity.accesses, chip, die);
   cost.energy_joules = std::accumulate(cost.energy.values.begin(), cost.energy.values.end(), 0.0);
   if (cost.energy_joules > 0) {
     cost.tflops_per_watt = 2e-12 * real(work.macs) / cost.energy_joules;
+  }
+  cost.static_energy_joules = die.total_static_watts() * cost.seconds;
+  if (cost.seconds > 0) {
+    cost.watts = (cost.energy_joules + cost.static_energy_joules) / cost.seconds;
   }
   cost.bound = find_limit(activity.critical_path).unit;
   return cost;

@@ -21,6 +21,6 @@ struct Work {
   [[nodiscard]] double peak_flops_per_second(const ChipSpec& chip) const;
 };
 
-Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chip);
+Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chip, const Die& die);
 
 }  // namespace tpusim

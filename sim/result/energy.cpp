@@ -1,10 +1,40 @@
 #include "sim/result/energy.h"
 
-namespace tpusim {
+#include <cmath>
 
-PerComponent<double> estimate_joules(const Accesses& counts, const EnergyCosts& costs) {
+#include "sim/result/process.h"
+
+namespace tpusim {
+namespace {
+
+/// An access, over one to an SRAM of 1 MiB. The square root is from CACTI 7.
+double sram_scale(Bytes capacity) { return std::sqrt(capacity.real() / 0x1p20); }
+
+/// Separate buffers count by their shares of the accesses.
+double vmem_scale(const Accesses& counts, const VmemSpec& vmem, const Die& die) {
+  if (!vmem.has_buffers()) {
+    return sram_scale(die.vmem);
+  }
+  double all = 0;
+  double scaled = 0;
+  for (const Payload payload : {Payload::Weights, Payload::Activations, Payload::WriteBack}) {
+    const double accesses = real(counts.vmem_reads[payload]) + real(counts.vmem_writes[payload]);
+    all += accesses;
+    scaled += accesses * sram_scale(std::min(die.vmem, vmem.buffers[payload]));
+  }
+  return all > 0 ? scaled / all : sram_scale(die.vmem);
+}
+
+}  // namespace
+
+PerComponent<double> estimate_joules(const Accesses& counts, const ChipConfig& chip,
+                                     const Die& die) {
   using enum DataType;
-  const auto joules = [](double count, Femtojoules each) { return count * each.real() * 1e-15; };
+  const EnergyCosts& costs = chip.energy;
+  const Process process = process_of(chip);
+  const double unit =
+      1e-15 * process.energy_over(nanometres(costs.process).value_or(process.nanometres));
+  const auto joules = [&](double count, Femtojoules each) { return count * each.real() * unit; };
   const auto moved = [&](Bytes bytes, Femtojoules word) { return joules(bytes.real() / 8, word); };
   const Bytes hbm = counts.hbm_read_bytes + counts.hbm_write_bytes;
   const Bytes sums = Bytes(counts.vmem_writes[Payload::WriteBack]) * kAccumulatorBytes;
@@ -21,10 +51,16 @@ PerComponent<double> estimate_joules(const Accesses& counts, const EnergyCosts& 
   energy[Component::Accumulators] =
       moved(Bytes(counts.accumulator_reads + counts.accumulator_writes) * kAccumulatorBytes,
             costs.accumulator);
-  energy[Component::Vmem] = moved(hbm + counts.on_chip_bytes * 2 + counts.array_read_bytes + sums +
-                                      counts.vector_load_bytes + counts.vector_store_bytes,
-                                  costs.vmem);
-  energy[Component::Hbm] = moved(hbm, costs.hbm);
+  const Bytes cmem = chip.hardware.cmem.capacity;
+  const bool shares_vmem = cmem == Bytes(0) || cmem == kUnlimitedBytes;
+  energy[Component::Vmem] =
+      moved(hbm + counts.on_chip_bytes + counts.array_read_bytes + sums + counts.vector_load_bytes +
+                counts.vector_store_bytes,
+            costs.vmem) *
+          vmem_scale(counts, chip.hardware.vmem, die) +
+      moved(counts.on_chip_bytes, costs.vmem) * sram_scale(shares_vmem ? die.vmem : cmem);
+  // The DRAM is not made in the chip's process.
+  energy[Component::Hbm] = hbm.real() / 8 * costs.hbm.real() * 1e-15;
   return energy;
 }
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "models/chip/accesses.h"
-#include "sim/config/energy_costs.h"
+#include "sim/result/area.h"
 
 namespace tpusim {
 
@@ -14,6 +14,7 @@ using PerComponent = EnumArray<Component, Value, 5>;
 inline constexpr PerComponent<std::string_view> kComponentNames{
     {"mxu", "vector", "accumulators", "vmem", "hbm"}};
 
-PerComponent<double> estimate_joules(const Accesses& counts, const EnergyCosts& costs);
+PerComponent<double> estimate_joules(const Accesses& counts, const ChipConfig& chip,
+                                     const Die& die);
 
 }  // namespace tpusim

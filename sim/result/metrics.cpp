@@ -25,6 +25,29 @@ std::vector<Metric<MemoryResult>> with_categories(std::vector<Metric<MemoryResul
   return table;
 }
 
+std::vector<Metric<Die>> make_die_metrics() {
+  constexpr PerDiePart<std::string_view> kDefinitions{{
+      "the arrays' multipliers, adders and registers",
+      "the vector unit's lanes",
+      "VMEM and shared on-chip memory",
+      "the PHYs and controllers for off-chip memory",
+      "the device's share of the links to other chips",
+      "control, the host's interface, wires and clocks between the parts",
+  }};
+  std::vector<Metric<Die>> table{
+      {"area.total_mm2", "mm2", "an estimate for one device", field(&Die::total_mm2)},
+      {"static_power.total_watts", "W", "what it draws whatever it does",
+       field(&Die::total_static_watts)}};
+  for (size_t i = 0; i < kDefinitions.values.size(); ++i) {
+    const std::string name(kDiePartNames.values[i]);
+    table.push_back({"area." + name + "_mm2", "mm2", kDefinitions.values[i],
+                     [i](const Die& die) { return plain(die.mm2.values[i]); }});
+    table.push_back({"static_power." + name + "_watts", "W", "of the same part",
+                     [i](const Die& die) { return plain(die.static_watts.values[i]); }});
+  }
+  return table;
+}
+
 /// A figure that has a meaning only if `option` was given.
 template <typename Given, typename Value>
 auto field_if(std::optional<Given> JobOptions::*option, Value JobEstimate::*member) {
@@ -73,6 +96,11 @@ Metrics<MemoryResult> memory_metrics() {
       {"parameters", "elements", "the model's learned values", field(&MemoryResult::parameters)},
       {"peak_layer", "", "the layer that runs at the peak", field(&MemoryResult::peak_layer)},
   });
+  return table;
+}
+
+Metrics<Die> die_metrics() {
+  static const std::vector<Metric<Die>> table = make_die_metrics();
   return table;
 }
 
@@ -147,6 +175,7 @@ std::string format_glossary() {
          format_table("`memory`", memory_metrics()) + "\n" +
          format_table("Each of `memory.largest_tensors`", tensor_metrics()) + "\n" +
          format_table("`waterfall`, which adds up to `total.cycles`", waterfall_metrics()) + "\n" +
+         format_table("Area and static power", die_metrics()) + "\n" +
          format_table("`schedule`", job_metrics());
 }
 

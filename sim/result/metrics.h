@@ -30,6 +30,7 @@ size_t format_1_cost_metrics();
 /// What a layer is, as against what it costs.
 Metrics<LayerResult> layer_metrics();
 Metrics<MemoryResult> memory_metrics();
+Metrics<Die> die_metrics();
 Metrics<LiveTensor> tensor_metrics();
 Metrics<Result> run_metrics();
 /// A figure whose option was not given is NaN, which JSON writes as null.
@@ -66,7 +67,7 @@ SettingValue plain(const Quantity<Tag>& quantity) {
 
 template <typename Source, typename Value>
 auto field(Value Source::*member) {
-  return [member](const Source& source) { return plain(source.*member); };
+  return [member](const Source& source) { return plain(std::invoke(member, source)); };
 }
 
 }  // namespace tpusim

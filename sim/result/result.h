@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "models/chip/activity.h"
+#include "sim/compiler/mapping/layer_mapping.h"
 #include "sim/compiler/memory/footprint.h"
 #include "sim/config/chip_config.h"
 #include "sim/graph/graph.h"
@@ -39,6 +40,8 @@ struct Cost {
   PerComponent<double> energy;
   double energy_joules = 0;
   double tflops_per_watt = 0;
+  double static_energy_joules = 0;
+  double watts = 0;
   /// The name of the unit with the most of the critical path, or "launch".
   std::string bound;
 };
@@ -56,6 +59,7 @@ struct LayerResult {
   Phase phase = Phase::Forward;
   /// What HBM holds while the layer runs.
   Bytes memory_bytes;
+  LayerMapping mapping;
 };
 
 struct MemoryResult : Footprint {
@@ -104,6 +108,7 @@ struct Result {
   /// Each core's own breakdown, over the layers that it takes part in.
   std::vector<PerCause<Cycles>> cores;
   MemoryResult memory;
+  Die die;
   std::optional<JobEstimate> job;
   std::vector<std::string> warnings;
   Timeline timeline;

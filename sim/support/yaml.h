@@ -29,6 +29,7 @@ class YamlNode {
 
   /// The key that holds this node, as written; for an item of a list, the list's key.
   [[nodiscard]] const std::string& key() const;
+  [[nodiscard]] const std::string& file() const { return *file_; }
   /// "file:line". For a value of a map it is the line of its key.
   [[nodiscard]] std::string place() const;
   /// Throws InputError: "file:line: key: problem".

@@ -80,7 +80,7 @@ TEST(Limits, LayersAreCountedWithRepeatsWrittenOut) {
                      "at most 4096");
   ModelWriter lstm = ModelWriter().input("x", "16385,1,3");
   lstm.weight("w", {1, 16, 3}).weight("r", {1, 16, 4}).node("LSTM", "x,w,r");
-  EXPECT_INPUT_ERROR(lstm.read(), "at most 16384");
+  EXPECT_INPUT_ERROR(lstm.read(), "1 to 16384");
 }
 
 TEST(Limits, TensorsAreCountedWithLayersWrittenOut) {

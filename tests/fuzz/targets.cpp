@@ -41,6 +41,12 @@ void read_sweep(const std::string& path) {
   make_point(sweep, sweep.points() - 1);
 }
 
+void pin_matmul(const std::string& path) {
+  static const ChipConfig kChip = load_chip("tpu-v4");
+  simulate(kChip, {.workload = "matmul:16x256x24",
+                   .compile = {.mapping = std::make_shared<MappingFile>(read_mapping_file(path))}});
+}
+
 void read_points(const std::string& path) {
   Journal(std::filesystem::path(path).parent_path().parent_path()).read([](const Record& record) {
     decode_outcome(record.outcome);
@@ -169,6 +175,11 @@ std::vector<FuzzTarget> fuzz_targets() {
        {fixture("sweep.yaml"),
         "workloads: [softmax]\naxes:\n  batch: {from: 1, to: 8, times: 2}\n"
         "  array: [{mxu.rows: 8, mxu.cols: 8}]\n  chip: [textbook, chip.yaml]\n"}},
+      {"mapping",
+       "in.yaml",
+       pin_matmul,
+       {"layers:\n  matmul: {tile: {m: 8, n: 128}, outer: m, hold: {lhs: panel}, buffers: 1}\n",
+        "layers: [{name: matmul, mapping: {split: n, by_core: [{swapped: true}, {}]}}]\n"}},
       {"points", "points/1.log", read_points, {fixture("saved/points/000001.log")}},
       {"dram", "in.trace", read_requests, {"0x1000 READ 0\n0x2040 WRITE 17\n"}},
       {"measurements", "in.csv", [](const std::string& path) { read_measurements(path); },

@@ -121,7 +121,7 @@ TEST_F(Files, ConfigsOfEveryVersionLoad) {
 TEST_F(Files, OneWarningListsWhatIsNotModelled) {
   folder.write("c.cfg", replaced(kConfig, "CALC", "USER"));
   EXPECT_EQ(run({"run", "matmul:4x4x4", "-c", "c.cfg", "--set", "mxu.rows=2"}).err,
-            "tpusim: warning: c.cfg: read but not modelled: address offsets, sparsity\n");
+            "tpusim: warning: c.cfg: read but not modelled: address offsets\n");
 }
 
 TEST_F(Files, TheWayAConfigurationIsSavedChangesNothing) {

@@ -123,7 +123,7 @@ TEST_F(Report, ShowsTheFiguresOfResultJson) {
               1e-5);
   EXPECT_EQ(page["stacked"], total["cycles"]);
   EXPECT_EQ(page["points"], 54);  // 53 convolutions and the classifier.
-  EXPECT_EQ(page["charts"], 8);
+  EXPECT_EQ(page["charts"], 10);
   EXPECT_EQ(page["advice"].at(0), result["advice"][0]["change"]);
 }
 
@@ -138,7 +138,7 @@ TEST_F(Report, OfATrainingStepFitsAPhoneAndShowsPhasesScheduleAndWarnings) {
 
 TEST_F(Report, OfOneLayerOnIdealMemoryDrawsEveryChart) {
   run_into(dir, {"matmul:100x200x300", "-c", "textbook"});
-  EXPECT_EQ(ask("return [all('canvas').length, column(7)];"), R"([8, ["6,000,000"]])"_json);
+  EXPECT_EQ(ask("return [all('canvas').length, column(7)];"), R"([10, ["6,000,000"]])"_json);
 }
 
 TEST_F(Report, TenThousandLayersAreUnder10MbAndSortFilterAndPage) {

@@ -66,7 +66,7 @@ TEST_F(SweepPage, ChartsDrawAndFitANarrowWindow) {
     return [charts('main').length, first, blankCharts(),
             document.documentElement.scrollWidth <= innerWidth];)js",
                   380),
-            "[4,[],[],true]");
+            "[5,[],[],true]");
 }
 
 TEST_F(SweepPage, LinesHeatMapAndFrontEqualTheCsv) {
@@ -77,7 +77,7 @@ TEST_F(SweepPage, LinesHeatMapAndFrontEqualTheCsv) {
     choose('mxu.dataflow', 'os');
     const ran = csv.filter(row => row.workload === 'matmul:64x96x200');
     const slice = ran.filter(row => row['mxu.dataflow'] === 'os').map(row => +row.mxu_utilization);
-    const points = ran.map(row => [+row.seconds, +row.energy_joules]);
+    const points = ran.map(row => [+row.seconds, +row.area_mm2]);
     const front = points.filter(([t, e]) => !points.some(([u, f]) => u <= t && f <= e && (u < t || f < e)));
     const {labels, datasets} = charts('#axes')[0].data;
     return [labels, same(datasets.flatMap(line => line.data), slice),
@@ -115,8 +115,8 @@ axes: {vmem.capacity: [1 KiB, 16 MiB], batch: [1, 2]}
 
 TEST_F(SweepPage, NeedsNeitherAnAxisNorAPointThatRan) {
   const std::string script = "return [charts('main').length, all('#points tbody tr').length];";
-  EXPECT_EQ(visit("workloads: [mlp]\n", script), "[3,1]");
-  EXPECT_EQ(visit("workloads: [mlp]\naxes: {batch: [1, 2]}\n", script), "[4,2]");
+  EXPECT_EQ(visit("workloads: [mlp]\n", script), "[0,1]");
+  EXPECT_EQ(visit("workloads: [mlp]\naxes: {batch: [1, 2]}\n", script), "[3,2]");
   EXPECT_EQ(visit("workloads: [mlp]\naxes: {vmem.capacity: [1 KiB, 2 KiB]}\n", script), "[0,2]");
 }
 

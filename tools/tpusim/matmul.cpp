@@ -19,7 +19,7 @@ namespace tpusim {
 namespace {
 
 /// The flags of `run` that apply here. The others choose shapes, which the operands do.
-constexpr std::array<std::string_view, 4> kSharedFlags{"chip", "set", "precision",
+constexpr std::array<std::string_view, 5> kSharedFlags{"chip", "set", "sparsity", "precision",
                                                        "matmul-precision"};
 
 std::vector<Flag> matmul_flags() {
@@ -81,14 +81,18 @@ Operands read_operands(const Arguments& arguments, const RunOptions& options) {
     throw InputError("--random", "expected MxNxK, such as 128x512x256, not " + quote(*random));
   }
   const std::optional<std::string> scale = arguments.value("scale");
-  return make_operands(
-      {.m = parse_integer(sizes[0], "--random: M", 1),
-       .n = parse_integer(sizes[1], "--random: N", 1),
-       .k = parse_integer(sizes[2], "--random: K", 1),
-       .seed =
-           static_cast<uint64_t>(parse_integer(arguments.value("seed").value_or("0"), "--seed", 0)),
-       .scale = scale ? std::optional(parse_real(*scale, "--scale")) : std::nullopt,
-       .integers = options.compile.precision == Precision::Int8});
+  Operands operands =
+      make_operands({.m = parse_integer(sizes[0], "--random: M", 1),
+                     .n = parse_integer(sizes[1], "--random: N", 1),
+                     .k = parse_integer(sizes[2], "--random: K", 1),
+                     .seed = static_cast<uint64_t>(
+                         parse_integer(arguments.value("seed").value_or("0"), "--seed", 0)),
+                     .scale = scale ? std::optional(parse_real(*scale, "--scale")) : std::nullopt,
+                     .integers = options.compile.precision == Precision::Int8});
+  if (options.compile.sparsity) {
+    prune(operands.rhs, *options.compile.sparsity);
+  }
+  return operands;
 }
 
 /// "A:B", "A:", ":B", or "A" for that one alone.
@@ -124,6 +128,10 @@ Product multiply_and_trace(const Arguments& arguments, const ChipConfig& chip) {
   const RunOptions options = read_run_options(arguments, "");
   const Operands operands = read_operands(arguments, options);
   const DataType type = operand_types(operands, chip, options).multiplied;
+  require(!options.compile.sparsity || !chip.hardware.mxu.skips_zeros ||
+              !(arguments.has("page") || arguments.has("vcd")),
+          "--page and --vcd show one operand a PE, and a PE that skips zeros has several; leave "
+          "them out, or add --set mxu.skips_zeros=false");
   GridObservers observers;
   const std::optional<std::string> page_path = arguments.value("page");
   std::optional<GridPage> page;

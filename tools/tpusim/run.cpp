@@ -8,6 +8,7 @@
 #include "sim/report/summary.h"
 #include "sim/report/trace_events.h"
 #include "sim/studies/advice/advice.h"
+#include "sim/studies/dram/request_writer.h"
 #include "sim/support/files.h"
 #include "sim/support/terminal/printable.h"
 #include "sim/support/terminal/progress_bar.h"
@@ -39,12 +40,19 @@ Result simulate_and_watch(const Arguments& arguments, const ChipConfig& chip,
     observers.probes.spans = {&timeline.emplace(*path, chip.hardware.clock)};
     observers.starting = [&](const RunOutline& outline) { timeline->expect(outline); };
   }
+  std::optional<RequestWriter> requests;
+  if (const std::optional<std::string> path = arguments.value("dram-trace")) {
+    observers.probes.spans.push_back(&requests.emplace(*path, chip.hardware));
+  }
   if (const std::optional<std::string> name = arguments.value("dump-after")) {
     observers.after_pass = dump_after(*name);
   }
   Result result = simulate(chip, options, observers);
   if (timeline) {
     timeline->finish();
+  }
+  if (requests) {
+    requests->finish();
   }
   if (arguments.has("advise")) {
     bar.emplace();
@@ -83,9 +91,12 @@ Subcommand run_command() {
               {{"json", "", "print the result as JSON instead of the summary"},
                {"advise", "", "also simulate a handful of changes, and rank them"},
                {"timeline", "FILE", "write a trace of the units for Perfetto"},
+               {"dram-trace", "FILE", "write the requests to HBM, for 'tpusim dram' or DRAMsim3"},
                {"dump-after", "PASS", "for debugging, print the graph after a compiler pass"},
                {"output", "DIR", "write report.html, result.json and layers.csv in DIR", 'o'}}),
-          .outputs = {{"timeline"}, {"output", {"result.json", "layers.csv", "report.html"}}},
+          .outputs = {{"timeline"},
+                      {"dram-trace"},
+                      {"output", {"result.json", "layers.csv", "report.html"}}},
           .examples = {"resnet50", "resnet50 --batch 64 --set hbm.bandwidth=900GB/s -o out",
                        "matmul:1024x1024x1024 -c textbook --json"},
           .execute = run};

@@ -63,6 +63,7 @@ Subcommand fit_command();
 Subcommand sweep_command();
 Subcommand matmul_command();
 Subcommand dram_command();
+Subcommand scalesim_command();
 Subcommand validate_command();
 Subcommand compare_command();
 Subcommand import_command();

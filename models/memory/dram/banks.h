@@ -67,7 +67,7 @@ class Banks {
     banks_[bank].row = kClosed;
   }
 
-  void refresh(int64_t clock) { hold_back(DramOp::Refresh, 0, clock); }
+  void refresh(size_t bank, int64_t clock) { hold_back(DramOp::Refresh, bank, clock); }
 
  private:
   struct Bank {

@@ -13,7 +13,11 @@ ChannelController::ChannelController(const HbmSpec& spec, int64_t channel, DramL
       reads_(DramOp::Read, banks_.size()),
       writes_(DramOp::Write, banks_.size()),
       batcher_(spec.queue_depth),
-      refresh_(banks_.timing().refi) {}
+      refresh_(banks_.timing().refi) {
+  if (spec.refreshes_per_bank()) {
+    rounds_.emplace(banks_.timing().refi, banks_.size());
+  }
+}
 
 int64_t ChannelController::accept(const DramLocation& at, bool write, int64_t arrival,
                                   BurstTally* tally) {
@@ -58,6 +62,9 @@ bool ChannelController::step(int64_t limit) {
     batcher_.turn(reads_.size(), writes_.size());
     turning = batcher_.wants_turn(reads_.size(), writes_.size());
   }
+  if (rounds_) {
+    return step_among(*rounds_, turning, limit);
+  }
   Choice choice = serving().choose(banks_, issue_from_, turning);
   if (choice.clock >= refresh_.due()) {
     if (refresh_.due() >= limit) {
@@ -80,6 +87,38 @@ bool ChannelController::step(int64_t limit) {
   return true;
 }
 
+bool ChannelController::step_among(BankRounds& rounds, bool turning, int64_t limit) {
+  const auto choose = [&] {
+    return serving().choose(banks_, issue_from_, turning, rounds.resting());
+  };
+  Choice choice = choose();
+  const int64_t from = std::max(issue_from_, rounds.due());
+  if (!rounds.has_chosen() && from <= choice.clock && from < limit) {
+    rounds.choose(banks_, serving(), from);
+    choice = choose();
+  }
+  if (const size_t bank = rounds.resting(); rounds.has_chosen()) {
+    const DramOp op = banks_.open_row(bank) == Banks::kClosed ? DramOp::Refresh : DramOp::Precharge;
+    if (const int64_t clock = std::max(from, banks_.earliest(op, bank)); clock <= choice.clock) {
+      choice = {clock, op, bank};
+    }
+  }
+  if (choice.clock >= limit) {
+    return false;
+  }
+  if (choice.op != DramOp::Refresh) {
+    issue(choice);
+    return true;
+  }
+  banks_.refresh(choice.bank, choice.clock);
+  send(choice.op, choice.bank, choice.clock);
+  const bool on_time = choice.clock == rounds.due();
+  if (rounds.refreshed() && on_time && serving().size() == 0 && !listener_) {
+    rounds.skip_to(limit);
+  }
+  return true;
+}
+
 void ChannelController::issue(const Choice& choice) {
   if (choice.op == DramOp::Activate) {
     banks_.activate(choice.bank, serving().next(choice.bank).row, choice.clock);
@@ -98,6 +137,9 @@ void ChannelController::move_data(const Choice& choice) {
   const Burst burst = serving().take(choice.bank);
   banks_.access(choice.op, choice.bank, choice.clock);
   batcher_.served(writes_.size());
+  if (rounds_) {
+    rounds_->used(choice.bank, choice.clock);
+  }
   send(choice.op, choice.bank, choice.clock, burst.column);
 
   const int64_t end = choice.clock + banks_.timing().data_end(write);
@@ -130,7 +172,7 @@ int64_t ChannelController::refresh() {
     precharge(first.bank, std::max(issue_from_, first.clock));
   }
   const int64_t clock = std::max(issue_from_, banks_.earliest(DramOp::Refresh, 0));
-  banks_.refresh(clock);
+  banks_.refresh(0, clock);
   send(DramOp::Refresh, 0, clock);
   refresh_.advance();
   return clock;

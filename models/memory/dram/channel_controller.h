@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include <optional>
+#include "models/memory/dram/bank_rounds.h"
 #include "models/memory/dram/banks.h"
 #include "models/memory/dram/refresh_timer.h"
 #include "models/memory/dram/scheduler.h"
@@ -39,6 +41,7 @@ class ChannelController {
  private:
   Scheduler& serving() { return batcher_.writing() ? writes_ : reads_; }
   bool step(int64_t limit);
+  bool step_among(BankRounds& rounds, bool turning, int64_t limit);
   void issue(const Choice& choice);
   void move_data(const Choice& choice);
   int64_t refresh();
@@ -54,6 +57,8 @@ class ChannelController {
   Scheduler writes_;
   WriteBatcher batcher_;
   RefreshTimer refresh_;
+  /// In its place, under per-bank refresh.
+  std::optional<BankRounds> rounds_;
   DramStatistics statistics_;
   /// The first clocks at which a burst may be accepted, and a command issued.
   int64_t accept_from_ = 0;

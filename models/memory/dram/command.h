@@ -9,7 +9,7 @@ namespace tpusim {
 
 enum class DramOp : uint8_t { Activate, Read, Write, Precharge, Refresh };
 
-/// A refresh covers every bank of its channel, so only `at.channel` has a meaning for it.
+/// An all-bank refresh covers its whole channel, so only `at.channel` has a meaning for it.
 struct DramCommand {
   DramOp op = DramOp::Activate;
   int64_t clock = 0;

@@ -10,6 +10,8 @@ namespace tpusim {
 
 enum class HbmModel : uint8_t { Transfer, Ideal, Command };
 
+enum class RefreshMode : uint8_t { AllBank, PerBank };
+
 /// The parts of an address between the row, which is highest, and the byte within a burst.
 enum class AddressField : uint8_t { Channel, Group, Bank, Column };
 
@@ -40,6 +42,7 @@ struct DramTimings {
   Picoseconds rtp{5'000};
   Picoseconds rfc{350'000};
   Picoseconds refi{3'900'000};
+  Picoseconds rfc_pb{160'000};
 };
 
 struct HbmSpec {
@@ -65,12 +68,15 @@ struct HbmSpec {
   /// Bursts that the controller holds for reading, and as many for writing.
   int64_t queue_depth = 64;
   AddressMapping mapping;
+  RefreshMode refresh = RefreshMode::AllBank;
   DramTimings timing;
 
   /// What a model may use.
   [[nodiscard]] Bytes usable() const { return std::max(Bytes(0), capacity - reserved); }
   /// Pseudo-channels in all. Each has its own banks and data bus, and is scheduled on its own.
   [[nodiscard]] int64_t buses() const { return stacks * channels * pseudo_channels; }
+  [[nodiscard]] int64_t banks() const { return bank_groups * banks_per_group; }
+  [[nodiscard]] bool refreshes_per_bank() const { return refresh == RefreshMode::PerBank; }
   [[nodiscard]] Bytes burst_bytes() const { return bus_width * burst_length; }
   [[nodiscard]] int64_t burst_clocks() const { return burst_length / 2; }
   [[nodiscard]] double clock_picoseconds() const {

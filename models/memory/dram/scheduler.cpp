@@ -32,11 +32,11 @@ void Scheduler::add(size_t bank, const Burst& burst, int64_t open_row) {
   }
 }
 
-Choice Scheduler::choose(const Banks& banks, int64_t from, bool unused_only) const {
+Choice Scheduler::choose(const Banks& banks, int64_t from, bool unused_only, size_t resting) const {
   Choice best;
   int64_t best_rank = 0;
   for (const size_t bank : busy_banks_) {
-    if (unused_only && !banks.unused(bank)) {
+    if (bank == resting || (unused_only && !banks.unused(bank))) {
       continue;
     }
     const BankQueue& queue = by_bank_[bank];

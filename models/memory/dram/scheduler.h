@@ -44,8 +44,12 @@ class Scheduler {
   void add(size_t bank, const Burst& burst, int64_t open_row);
 
   /// The command that can go first, from clock `from`. A tie goes to a row hit, then to the oldest.
-  /// With `unused_only`, just the rows that were opened and not yet used take part.
-  [[nodiscard]] Choice choose(const Banks& banks, int64_t from, bool unused_only) const;
+  /// With `unused_only`, just the rows that were opened and not yet used take part. The bank
+  /// `resting`, if there is one of that number, takes none.
+  [[nodiscard]] Choice choose(const Banks& banks, int64_t from, bool unused_only,
+                              size_t resting = kNone) const;
+
+  [[nodiscard]] bool waits_for(size_t bank) const { return by_bank_[bank].oldest != kNone; }
 
   /// The burst for which the bank's next command is.
   [[nodiscard]] const Burst& next(size_t bank) const { return entries_[by_bank_[bank].next].burst; }

@@ -29,6 +29,9 @@ TimingTable::TimingTable(const HbmSpec& spec)
   using enum DramOp;
   using enum DramScope;
   const DramTimings& t = spec.timing;
+  const bool per_bank = spec.refreshes_per_bank();
+  const DramScope refreshed = per_bank ? Bank : Channel;
+  const int64_t rfc = spec.clocks(per_bank ? t.rfc_pb : t.rfc);
   const auto rules = std::to_array<Rule>({
       {Activate, Read, Bank, spec.clocks(t.rcd_read)},
       {Activate, Write, Bank, spec.clocks(t.rcd_write)},
@@ -46,9 +49,12 @@ TimingTable::TimingTable(const HbmSpec& spec)
       {Write, Read, Channel, std::max(t.ccd_s, data_end(true) + spec.clocks(t.wtr_s))},
       {Write, Precharge, Bank, data_end(true) + spec.clocks(t.wr)},
       {Precharge, Activate, Bank, spec.clocks(t.rp)},
-      {Precharge, Refresh, Channel, spec.clocks(t.rp)},
-      {Refresh, Activate, Channel, spec.clocks(t.rfc)},
-      {Refresh, Refresh, Channel, spec.clocks(t.rfc)},
+      // A refresh of one bank opens rows in it, as an ACT does.
+      {Activate, Refresh, Channel, per_bank ? spec.clocks(t.rrd_l) : 0},
+      {Refresh, Activate, Channel, per_bank ? spec.clocks(t.rrd_l) : 0},
+      {Precharge, Refresh, refreshed, spec.clocks(t.rp)},
+      {Refresh, Activate, refreshed, rfc},
+      {Refresh, Refresh, Channel, rfc},
   });
   for (const Rule& rule : rules) {
     gaps[rule.first][rule.scope][rule.second] = rule.clocks;

@@ -39,6 +39,10 @@ TransferModel::TransferModel(const HbmSpec& spec)
   // The rows close before a refresh and open again after it.
   refresh_loss_ = std::clamp(read_.precharge + rp_ + time(t.rfc) + read_.activate - burst_, 0.0,
                              std::max(0.0, refresh_interval_ - burst_));
+  if (spec.refreshes_per_bank()) {
+    // Each bank is refreshed while others hold the bus.
+    refresh_loss_ = 0;
+  }
 }
 
 // A refresh starts at each multiple of the interval.
@@ -166,7 +170,8 @@ Picoseconds TransferModel::serve(const AccessPattern& pattern, bool write, Picos
   const double side_by_side = profile.rows_at_once * real(profile.channels.count);
   const double reopened = real(refreshes_by(issued) -
                                refreshes_by(from_channel_time(last_command + burst_ - duration)));
-  const double activates = profile.rows + side_by_side * (reopened - (hit ? 1 : 0));
+  const double activates =
+      profile.rows + side_by_side * ((refresh_loss_ > 0 ? reopened : 0) - (hit ? 1 : 0));
   counts_.bursts += profile.bursts;
   counts_.activates += std::clamp<int64_t>(std::llround(activates), 0, profile.bursts);
   return std::max(arrival, Picoseconds(static_cast<int64_t>(std::ceil(issued + way.data))));

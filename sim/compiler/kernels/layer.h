@@ -5,15 +5,9 @@
 #include <vector>
 
 #include "sim/compiler/kernels/task.h"
+#include "sim/compiler/mapping/layer_mapping.h"
 
 namespace tpusim {
-
-/// How long an input's tiles stay in VMEM.
-enum class Hold : uint8_t {
-  Tile,   ///< For one step
-  Panel,  ///< While the inner loop runs; for the outer input only
-  Whole,  ///< While the group's loops run, so that each byte is loaded once
-};
 
 /// The loops run in the order group, outer, inner, k. With k innermost, partial sums never leave
 /// the chip. A step loads the tiles that it lacks, multiplies one block, and stores finished sums.
@@ -28,7 +22,9 @@ struct Tiling {
   int64_t buffers = 2;
   int64_t steps = 1;
   /// The most VMEM that its buffers take.
-  Bytes scratch;
+  Room scratch;
+  /// A buffer cannot hold even what one fold needs.
+  bool is_below_array = false;
   /// The tiler's forecast. It guides the compiler and is never reported.
   double estimated_cycles = 0;
   Demand demand;
@@ -69,6 +65,8 @@ struct Layer {
   Allocation kept;
   Allocation claims;
   Allocation releases;
+  /// Its pinned mapping needs all of VMEM.
+  bool keeps_nothing = false;
   /// So many layers must have finished before its first transfer can start.
   size_t after_layers = 0;
 

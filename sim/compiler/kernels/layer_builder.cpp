@@ -146,16 +146,20 @@ class LayerBuilder {
                                                graph_.tensor(op.inputs[1]).type, {}, rank);
     const MxuSpec& mxu = chip_.hardware.mxu;
     nest.type = mxu.multiplied_type(operands);
+    for (const Side side : kInputSides) {
+      if (mxu.skips_zeros && nest.operands[side].sparsity.is_sparse()) {
+        nest.skipped = nest.operands[side].sparsity;
+      }
+    }
     nest.passes =
         matmul_passes(mxu, operands, options_.matmul_precision.value_or(MatmulPrecision::Default));
   }
 
   [[nodiscard]] Stream read_stream(const TensorRead& read) const {
     const Tensor& tensor = graph_.tensor(read.tensor);
-    const bool weights = tensor.kind != TensorKind::Input && tensor.kind != TensorKind::Activation;
     return {.address = placements_[read.tensor].address,
             .bytes = read.bytes,
-            .payload = weights ? Payload::Weights : Payload::Activations,
+            .payload = payload_of(tensor),
             .type = tensor.type,
             .tensor = read.tensor,
             .written_by = written_by_[read.tensor]};
@@ -212,7 +216,7 @@ class LayerBuilder {
     const TensorRead whole{operand.storage, operand.bytes};
     if (before.empty() && !needs_conversion(graph_.tensor(id).type, multiplied)) {
       task.tensors[side] = read_stream(whole);
-      task.nest.operands[side].in_tile_order = side == Side::Rhs && has_free_layout(id);
+      task.nest.operands[side].in_tile_order |= side == Side::Rhs && has_free_layout(id);
       return;
     }
     Stage& stage = task.stages[side];
@@ -220,7 +224,12 @@ class LayerBuilder {
         before, before.empty() ? std::vector{whole} : outside_reads(graph_, placements_, before),
         {});
     stage.work += store_work(bytes_of(multiplied, operand.elements), multiplied, unit_);
-    move_as_operand(task, side, stage.reads, operand.elements);
+    if (task.nest.operands[side].sparsity.is_sparse()) {
+      task.nest.operands[side].is_stored = false;
+      task.tensors[side].payload = Payload::Weights;
+    } else {
+      move_as_operand(task, side, stage.reads, operand.elements);
+    }
   }
 
   void add_result(MatrixTask& task, const FusedGroup& group) const {

@@ -93,7 +93,7 @@ Bytes Operand::bytes() const {
   for (const Dimension& dim : dims) {
     total *= round_up(dim.size, dim.tile);
   }
-  return packed_bytes(element_bits, total);
+  return sparsity.compress(packed_bytes(element_bits, total), element_bits);
 }
 
 AxisValues LoopNest::extents() const {
@@ -123,6 +123,8 @@ LoopNest make_loop_nest(const Graph& graph, const Operator& op, const Placements
     const Layout& layout = placements[tensors[side]].layout;
     Operand& operand = nest.operands[side];
     operand.element_bits = element_bits(graph.tensor(tensors[side]).type);
+    operand.sparsity = side == Side::Out ? Sparsity() : graph.tensor(tensors[side]).sparsity;
+    operand.in_tile_order = operand.sparsity.is_sparse();
     for (size_t position = 0; position < layout.order.size(); ++position) {
       const auto logical = static_cast<size_t>(layout.order[position]);
       Dimension& dim = operand.dims.emplace_back(dims[side][logical]);

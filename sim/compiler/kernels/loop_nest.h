@@ -69,6 +69,8 @@ struct Operand {
   bool is_stored = true;
   /// Weights that no layout binds are stored tile after tile, as they are read.
   bool in_tile_order = false;
+  /// Compressed weights always are.
+  Sparsity sparsity;
 
   [[nodiscard]] Bytes bytes() const;
   bool operator==(const Operand&) const = default;
@@ -83,6 +85,8 @@ struct LoopNest {
   int64_t passes = 1;
   /// Where taps do not all share a fold, this many still do.
   int64_t taps_per_fold = 1;
+  /// That of one input, if the arrays skip its zeros.
+  Sparsity skipped;
 
   [[nodiscard]] AxisValues extents() const;
   bool operator==(const LoopNest&) const = default;

@@ -108,6 +108,13 @@ AccessPattern pattern_over(const Operand& operand, SpanOf span_of) {
     pattern.repeat(along.count, stride);
     stride *= ceil_div(dim.stored_size, dim.tile);
   }
+  if (operand.sparsity.is_sparse()) {
+    const auto compress = [&](Bytes dense) {
+      return operand.sparsity.compress(dense, operand.element_bits);
+    };
+    return {static_cast<uint64_t>(compress(Bytes(static_cast<int64_t>(pattern.address))).count()),
+            compress(pattern.bytes())};
+  }
   return pattern;
 }
 

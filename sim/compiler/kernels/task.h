@@ -12,6 +12,13 @@
 
 namespace tpusim {
 
+/// What it is on its way in.
+inline Payload payload_of(const Tensor& tensor) {
+  return tensor.kind == TensorKind::Input || tensor.kind == TensorKind::Activation
+             ? Payload::Activations
+             : Payload::Weights;
+}
+
 /// A tensor that moves once, from start to end, in step with a layer's progress.
 struct Stream {
   uint64_t address = 0;
@@ -26,13 +33,13 @@ struct Stream {
   /// Otherwise it stays in VMEM, and is used where it lies.
   [[nodiscard]] bool is_copied() const { return space != Space::Vmem; }
   [[nodiscard]] Copy copy(const AccessPattern& pattern) const {
-    return {pattern, payload, type, space};
+    return {pattern, payload, type, space, Space::Vmem, tensor};
   }
   /// The piece that goes with progress from `from` to `to` of `whole`. It may be empty.
   [[nodiscard]] AccessPattern piece(int64_t from, int64_t to, int64_t whole) const;
 };
 
-/// Vector work, and the tensors that it streams.
+/// Vector work, and the tensors that it streams. Their pieces lie in the buffer of activations.
 struct Stage {
   std::vector<Stream> reads;
   std::vector<Stream> writes;
@@ -60,6 +67,10 @@ struct MatrixTask {
 
   [[nodiscard]] bool copies(Side side) const {
     return nest.operands[side].is_stored && tensors[side].is_copied();
+  }
+  /// The buffer that holds its tiles, where VMEM is divided.
+  [[nodiscard]] Payload buffer(Side side) const {
+    return side == Side::Out ? Payload::WriteBack : tensors[side].payload;
   }
   /// The arrays read the input where it lies, so its tiles need no buffer.
   [[nodiscard]] bool reads_in_place(Side input) const {

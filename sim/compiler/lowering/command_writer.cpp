@@ -11,8 +11,8 @@ Semaphores operator|(Semaphores a, const Semaphores& b) {
   return a;
 }
 
-Bytes CommandWriter::copy(const Stream& stream, const AccessPattern& part,
-                          const Semaphores& after) {
+Bytes CommandWriter::copy(const Stream& stream, const AccessPattern& part, const Semaphores& after,
+                          Payload buffer) {
   const Copy copy = stream.copy(part);
   const Bytes bytes = stream.is_copied() ? part.bytes() : Bytes(0);
   if (bytes == Bytes(0)) {
@@ -22,8 +22,8 @@ Bytes CommandWriter::copy(const Stream& stream, const AccessPattern& part,
     add(Queue::Store, copy, after);
     return bytes;
   }
-  Command& load =
-      add(stream.space == Space::Hbm ? Queue::Load : Queue::LoadShared, copy, after, bytes);
+  Command& load = add(stream.space == Space::Hbm ? Queue::Load : Queue::LoadShared, copy, after,
+                      room(bytes, buffer));
   if (stream.written_by >= 0) {
     load.producer = kernels_through_[stream.written_by] - 1;
   }
@@ -48,8 +48,9 @@ Bytes CommandWriter::stage(const Stage& stage, int64_t index, int64_t count, Que
   const Semaphores inputs = stage.reads.empty() ? Semaphores{} : loads();
   add(queue, stage.work.share(1, count), reads_after | work_after | inputs);
   const size_t work = buffer_.size() - 1;
-  buffer_[work].claims = copy_pieces(stage.writes, index, count, issued({queue}));
-  return read + buffer_[work].claims;
+  const Bytes written = copy_pieces(stage.writes, index, count, issued({queue}));
+  buffer_[work].claims = room(written);
+  return read + written;
 }
 
 Semaphores CommandWriter::issued(std::initializer_list<Queue> queues) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "models/chip/command.h"
+#include "models/memory/memory_spec.h"
 #include "sim/compiler/kernels/task.h"
 
 namespace tpusim {
@@ -20,8 +21,9 @@ Semaphores operator|(Semaphores a, const Semaphores& b);
 class CommandWriter {
  public:
   /// `kernels_through` has, for each layer, the number of kernels up to its last.
-  CommandWriter(std::vector<Command>& buffer, const std::vector<int64_t>& kernels_through, int core)
-      : buffer_(buffer), kernels_through_(kernels_through), core_(core) {}
+  CommandWriter(std::vector<Command>& buffer, const std::vector<int64_t>& kernels_through,
+                const VmemSpec& vmem, int core)
+      : buffer_(buffer), kernels_through_(kernels_through), vmem_(vmem), core_(core) {}
 
   /// The commands that follow are this layer's, and wait for so many kernels.
   void begin(int layer, int64_t after_kernels) {
@@ -30,15 +32,16 @@ class CommandWriter {
   }
 
   template <typename Work>
-  Command& add(Queue queue, const Work& work, const Semaphores& after, Bytes claims = {}) {
+  Command& add(Queue queue, const Work& work, const Semaphores& after, const Room& claims = {}) {
     ++written_[queue];
     return buffer_.emplace_back(
         Command{work, layer_, core_, queue, after, after_kernels_, -1, claims});
   }
 
   /// Loads or stores a part of a stream, unless it is empty or in VMEM. Returns the bytes copied; a
-  /// load claims them.
-  Bytes copy(const Stream& stream, const AccessPattern& part, const Semaphores& after);
+  /// load claims them in `buffer`.
+  Bytes copy(const Stream& stream, const AccessPattern& part, const Semaphores& after,
+             Payload buffer = Payload::Activations);
 
   /// Copies piece `index` of `count` of every stream, and returns their bytes.
   Bytes copy_pieces(const std::vector<Stream>& streams, int64_t index, int64_t count,
@@ -50,8 +53,11 @@ class CommandWriter {
               const Semaphores& reads_after, const Semaphores& work_after);
 
   /// The last command takes, or gives back, this much more VMEM.
-  void claim(Bytes bytes) { buffer_.back().claims += bytes; }
-  void release(Bytes bytes) { buffer_.back().releases += bytes; }
+  void claim(const Room& room) { buffer_.back().claims += room; }
+  void release(const Room& room) { buffer_.back().releases += room; }
+  [[nodiscard]] Room room(Bytes bytes, Payload buffer = Payload::Activations) const {
+    return vmem_.room_for(buffer, bytes);
+  }
 
   /// Waits for all that these queues have been given so far.
   [[nodiscard]] Semaphores issued(std::initializer_list<Queue> queues) const;
@@ -60,6 +66,7 @@ class CommandWriter {
  private:
   std::vector<Command>& buffer_;
   const std::vector<int64_t>& kernels_through_;
+  const VmemSpec& vmem_;
   int core_;
   int layer_ = 0;
   int64_t after_kernels_ = 0;

@@ -30,11 +30,11 @@ class StreamSteps : public TaskSteps {
       written += stream.is_copied() ? stream.piece(step, step + 1, steps_).bytes() : Bytes(0);
     }
     writer.add(Queue::Finish, stage_.work.share(1, steps_), writer.loads() | outputs_.next_free(),
-               written);
-    writer.release(read);
+               writer.room(written));
+    writer.release(writer.room(read));
     inputs_.used_until(writer.issued({Queue::Finish}));
     writer.copy_pieces(stage_.writes, step, steps_, writer.issued({Queue::Finish}));
-    writer.release(written);
+    writer.release(writer.room(written));
     outputs_.used_until(writer.issued({Queue::Finish, Queue::Store}));
   }
 
@@ -83,12 +83,12 @@ class NestSteps : public TaskSteps {
       prefetches_ = writer.issued({Queue::Prefetch});
     }
     const Semaphores prepared = writer.issued({Queue::Prepare});
-    Bytes done_with;
+    Room done_with;
     // Loads go in order, so one that waits for an earlier layer's result must not lead.
     const bool rhs_first =
         task_.tensors[Side::Lhs].written_by > task_.tensors[Side::Rhs].written_by;
     for (const Side side : rhs_first ? std::array{Side::Rhs, Side::Lhs} : kInputSides) {
-      done_with += load(writer, side);
+      done_with += writer.room(load(writer, side));
     }
     if (chip_.compiler.serial_steps && writer.issued({Queue::Prepare}) == prepared) {
       writer.add(Queue::Prepare, VectorWork{}, writer.loads() | previous_step(writer));
@@ -96,7 +96,7 @@ class NestSteps : public TaskSteps {
     multiply(writer);
     for (const Side side : kInputSides) {
       if (is_last_use(side)) {
-        done_with += std::exchange(held_[side], Bytes(0));
+        done_with += writer.room(std::exchange(held_[side], Bytes(0)), task_.buffer(side));
       }
     }
     writer.release(done_with);
@@ -165,14 +165,14 @@ class NestSteps : public TaskSteps {
     const Semaphores& free = inputs_.next_free();
     const AccessPattern tile = next_tile(side, hold == Hold::Whole);
     if (task_.copies(side)) {
-      writer.copy(task_.tensors[side], tile, free);
+      writer.copy(task_.tensors[side], tile, free, task_.buffer(side));
     }
     held_[side] += tile.bytes();
     const auto [index, count] = place(own_role(side), Role::K);
     const Bytes staged = writer.stage(task_.stages[side], index, count, Queue::Prepare, free,
                                       inputs(writer) | previous_step(writer));
     if (!task_.copies(side)) {
-      writer.claim(tile.bytes());
+      writer.claim(writer.room(tile.bytes(), task_.buffer(side)));
     }
     return staged;
   }
@@ -191,7 +191,7 @@ class NestSteps : public TaskSteps {
     }
     writer.add(Queue::Matrix, work,
                inputs(writer) | writer.issued({Queue::Prepare}) | sums_.next_free(),
-               block.accumulate ? Bytes(0) : sums_bytes_);
+               writer.room(block.accumulate ? Bytes(0) : sums_bytes_, Payload::WriteBack));
   }
 
   [[nodiscard]] BlockValues block_values() const {
@@ -215,7 +215,7 @@ class NestSteps : public TaskSteps {
       writer.copy(task_.tensors[Side::Out], next_tile(Side::Out, false),
                   writer.issued({Queue::Matrix, Queue::Finish}));
     }
-    writer.release(sums_bytes_ + staged);
+    writer.release(writer.room(sums_bytes_, Payload::WriteBack) + writer.room(staged));
     sums_.used_until(writer.issued({Queue::Matrix, Queue::Finish, Queue::Store}));
   }
 

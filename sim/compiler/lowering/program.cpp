@@ -45,7 +45,7 @@ Program::Program(std::span<const Layer> layers, const ChipConfig& chip,
     rounds_left_ = std::max(rounds_left_, layer.runs);
   }
   for (int core = 0; core < chip.hardware.cores; ++core) {
-    writers_.emplace_back(buffer_, kernels_through_, core);
+    writers_.emplace_back(buffer_, kernels_through_, chip.hardware.vmem, core);
   }
 }
 
@@ -113,9 +113,10 @@ void Program::start(size_t index) {
     buffer_.push_back({KernelStart{kernel.cores, std::exchange(kernel.claims, {})}, number});
     writers_[0].begin(number, after);
     for (const Stream& stream : layer.preloads) {
-      writers_[0].add(
-          Queue::Load,
-          Copy{stream.piece(0, 1, 1), stream.payload, stream.type, Space::Hbm, stream.space}, {});
+      writers_[0].add(Queue::Load,
+                      Copy{stream.piece(0, 1, 1), stream.payload, stream.type, Space::Hbm,
+                           stream.space, stream.tensor},
+                      {});
     }
     after = ++kernels_;
   }

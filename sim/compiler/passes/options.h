@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include <memory>
+#include "sim/compiler/mapping/layer_mapping.h"
 #include "sim/compiler/passes/precision.h"
 #include "sim/config/chip_config.h"
 
@@ -30,6 +32,10 @@ struct CompileOptions {
   bool sync_batch_norm = false;
   /// Not set: as the chip says.
   std::optional<CompilerMode> compiler;
+  /// Not set: as the workload says.
+  std::optional<Sparsity> sparsity;
+  /// Null if the user pins no layer.
+  std::shared_ptr<const MappingFile> mapping;
 };
 
 }  // namespace tpusim

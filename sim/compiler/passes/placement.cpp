@@ -112,7 +112,7 @@ void Placements::assign_addresses(const Graph& graph) {
     Placement& placement = all_[id];
     const Tensor& tensor = graph.tensors[id];
     placement.elements = padded_elements(tensor.shape, placement.layout);
-    placement.bytes = bytes_of(tensor.type, placement.elements);
+    placement.bytes = tensor.bytes_for(placement.elements);
     placement.address = static_cast<uint64_t>(next);
     next = checked_add(next, round_up(placement.bytes.count(), kPageBytes));
   }

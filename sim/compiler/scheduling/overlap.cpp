@@ -15,12 +15,12 @@ constexpr size_t kMostLayersAhead = 64;
 /// Prefetches are whole multiples of this, so that they are never tiny DMAs.
 constexpr int64_t kGranule = 4096;
 
-Bytes scratch_of(const Layer& layer) {
-  Bytes most;
+Room scratch_of(const Layer& layer) {
+  Room room;
   for (const CoreTask& core : layer.cores) {
-    most = std::max(most, core.tiling.scratch);
+    room = most(room, core.tiling.scratch);
   }
-  return most;
+  return room;
 }
 
 class Prefetcher {
@@ -43,12 +43,14 @@ class Prefetcher {
 
  private:
   /// What a layer can spare, if it is still to overlap with its neighbours.
-  [[nodiscard]] Bytes spare(size_t at) const {
-    const Bytes neighbour = std::max(scratch_of(layers_[at > 0 ? at - 1 : at]),
-                                     scratch_of(layers_[std::min(at + 1, layers_.size() - 1)]));
-    return std::min(resident_room(chip_),
-                    chip_.hardware.vmem.capacity - scratch_of(layers_[at]) - neighbour) -
-           layers_[at].kept.vmem;
+  [[nodiscard]] Bytes spare(size_t at, Payload payload) const {
+    const VmemSpec& vmem = chip_.hardware.vmem;
+    const Room neighbour = most(scratch_of(layers_[at > 0 ? at - 1 : at]),
+                                scratch_of(layers_[std::min(at + 1, layers_.size() - 1)]));
+    const Room room =
+        least(resident_room(chip_), vmem.room() - scratch_of(layers_[at]) - neighbour) -
+        layers_[at].kept.vmem;
+    return room.of[vmem.buffer_of(payload)];
   }
 
   /// A layer's first tiles load early in any case, so they have the first claim on the idle time
@@ -93,9 +95,10 @@ class Prefetcher {
     }
     const double cycles_per_byte = guide.transfer({{.run = whole}}).memory / whole.real();
     double left = std::min(whole.real(), wanted / cycles_per_byte);
-    Bytes room = spare(reader);
+    const Payload buffer = layer.matrix()->buffer(side);
+    Bytes room = spare(reader, buffer);
     for (size_t host = reader; host-- > 0 && reader - host <= kMostLayersAhead;) {
-      room = std::min(room, spare(host));
+      room = std::min(room, spare(host, buffer));
       if (std::min(left, room.real()) < kGranule || layers_[host].runs != layer.runs) {
         break;
       }
@@ -112,7 +115,8 @@ class Prefetcher {
   }
 
   void add(size_t host, size_t reader, Side side, Bytes bytes) {
-    allocate(layers_, host, reader, {.vmem = bytes});
+    allocate(layers_, host, reader,
+             {.vmem = chip_.hardware.vmem.room_for(layers_[reader].matrix()->buffer(side), bytes)});
     for (size_t core = 0; core < layers_[reader].cores.size(); ++core) {
       auto& task = std::get<MatrixTask>(layers_[reader].cores[core].task);
       Stream part = task.tensors[side];
@@ -146,7 +150,7 @@ void overlap_layers(std::vector<Layer>& layers, const ChipConfig& chip) {
     held.vmem += scratch_of(layers[at]);
     // What is sent must have reached HBM, and what arrives is read from there.
     const bool alone = is_exchange(layers[at]) || (at > 0 && is_exchange(layers[at - 1]));
-    for (; first < at && (alone || held.vmem > chip.hardware.vmem.capacity ||
+    for (; first < at && (alone || !held.vmem.fits_in(chip.hardware.vmem.room()) ||
                           held.cmem > chip.hardware.cmem.capacity);
          ++first) {
       held.vmem -= layers[first].releases.vmem + scratch_of(layers[first]);

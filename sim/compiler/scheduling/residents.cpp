@@ -13,7 +13,12 @@ std::vector<Resident> find_residents(const Graph& graph, const Placements& place
   const auto add = [&](TensorId id, bool is_preloaded) {
     latest[id] = all.size();
     const Bytes bytes = placements[id].bytes;
-    all.push_back({id, bytes, {}, is_preloaded, is_preloaded ? Bytes(0) - bytes : Bytes(0)});
+    all.push_back({id,
+                   bytes,
+                   {},
+                   is_preloaded,
+                   is_preloaded ? Bytes(0) - bytes : Bytes(0),
+                   payload_of(graph.tensor(id))});
   };
   const auto use = [&](TensorId id, size_t layer, Bytes bytes) {
     all[*latest[id]].users.push_back(layer);

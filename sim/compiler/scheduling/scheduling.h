@@ -19,6 +19,7 @@ struct Resident {
   bool is_preloaded = false;
   /// Of HBM's traffic.
   Bytes saves;
+  Payload buffer = Payload::Weights;
 };
 
 /// Those that save most for the room and time that they take come first. There is a layer for each
@@ -40,9 +41,10 @@ void add_prefetches(std::vector<Layer>& layers, const ChipConfig& chip);
 void overlap_layers(std::vector<Layer>& layers, const ChipConfig& chip);
 
 /// The VMEM that tensors may keep from one layer to another.
-inline Bytes resident_room(const ChipConfig& chip) {
-  const Bytes capacity = chip.hardware.vmem.capacity;
-  return std::max(capacity - chip.compiler.scoped_vmem, Bytes(capacity.count() / 4));
+inline Room resident_room(const ChipConfig& chip) {
+  return chip.hardware.vmem.room().each([&](Bytes capacity) {
+    return std::max(capacity - chip.compiler.scoped_vmem, Bytes(capacity.count() / 4));
+  });
 }
 
 }  // namespace tpusim

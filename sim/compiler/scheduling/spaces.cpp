@@ -8,20 +8,22 @@ namespace tpusim {
 namespace {
 
 /// More than the task could use: twice what it takes to hold everything at once.
-Bytes ample_scratch(const Task& task) {
-  Bytes bytes;
+Room ample_scratch(const Task& task, const VmemSpec& vmem) {
+  Room room;
   if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
     for (const Side side : kSides) {
       const Operand& operand = matrix->nest.operands[side];
-      bytes += matrix->stages[side].buffer_bytes(1, 1) +
-               (side == Side::Out
-                    ? Bytes(elements_in(operand.bytes(), operand.element_bits)) * kAccumulatorBytes
-                    : operand.bytes());
+      const Bytes tiles =
+          side == Side::Out
+              ? Bytes(elements_in(operand.bytes(), operand.element_bits)) * kAccumulatorBytes
+              : operand.bytes();
+      room += vmem.room_for(matrix->buffer(side), tiles) +
+              vmem.room_for(Payload::Activations, matrix->stages[side].buffer_bytes(1, 1));
     }
   } else if (const auto* stage = std::get_if<Stage>(&task)) {
-    bytes = stage->buffer_bytes(1, 1);
+    room = vmem.room_for(Payload::Activations, stage->buffer_bytes(1, 1));
   }
-  return bytes * 2;
+  return room * 2;
 }
 
 class SpaceAssigner {
@@ -29,7 +31,7 @@ class SpaceAssigner {
   SpaceAssigner(std::vector<Layer>& layers, Mapper& mapper, const ChipConfig& chip)
       : layers_(layers), mapper_(mapper), chip_(chip), hardware_(chip.hardware) {
     for (const Layer& layer : layers) {
-      scratch_.push_back(ample_scratch(layer.task));
+      scratch_.push_back(ample_scratch(layer.task, hardware_.vmem));
     }
     // One core's VMEM is of no use to the others.
     if (hardware_.cores == 1) {
@@ -67,14 +69,17 @@ class SpaceAssigner {
     if (space == Space::Shared && hardware_.has_cmem()) {
       return {.cmem = resident.bytes};
     }
-    return {.vmem = Bytes(ceil_div(resident.bytes.count(), hardware_.cores))};
+    return {.vmem = hardware_.vmem.room_for(
+                resident.buffer, Bytes(ceil_div(resident.bytes.count(), hardware_.cores)))};
   }
 
   [[nodiscard]] bool has_room(const Resident& resident, Space space) const {
     const Allocation room = room_for(resident, space);
     const Allocation most{resident_room(chip_) - room.vmem, hardware_.cmem.capacity - room.cmem};
     for (size_t at = resident.users.front(); at <= resident.users.back(); ++at) {
-      if (layers_[at].kept.vmem > most.vmem || layers_[at].kept.cmem > most.cmem) {
+      const Layer& layer = layers_[at];
+      if (!layer.kept.vmem.fits_in(most.vmem) || layer.kept.cmem > most.cmem ||
+          (layer.keeps_nothing && room.vmem != Room())) {
         return false;
       }
     }
@@ -97,13 +102,13 @@ class SpaceAssigner {
   }
 
   /// The forecast for these layers with `less` VMEM, which also renews their scratch.
-  double cycles(const std::vector<size_t>& some, Bytes less) {
+  double cycles(const std::vector<size_t>& some, const Room& less) {
     double total = 0;
     for (const size_t at : some) {
       const Layer& layer = layers_[at];
       const Mapping* best = mapper_.best(layer.task, scratch_room(chip_, layer.kept.vmem + less));
       if (best == nullptr) {
-        scratch_[at] = kUnlimitedBytes;
+        scratch_[at] = Room::undivided(kUnlimitedBytes);
         return std::numeric_limits<double>::infinity();
       }
       scratch_[at] = best->scratch;
@@ -113,10 +118,10 @@ class SpaceAssigner {
   }
 
   /// The layers whose mappings would no longer fit.
-  [[nodiscard]] std::vector<size_t> squeezed(const Resident& resident, Bytes less) const {
+  [[nodiscard]] std::vector<size_t> squeezed(const Resident& resident, const Room& less) const {
     std::vector<size_t> found;
-    for (size_t at = resident.users.front(); less > Bytes(0) && at <= resident.users.back(); ++at) {
-      if (scratch_[at] > hardware_.vmem.capacity - layers_[at].kept.vmem - less) {
+    for (size_t at = resident.users.front(); less != Room() && at <= resident.users.back(); ++at) {
+      if (!scratch_[at].fits_in(hardware_.vmem.room() - layers_[at].kept.vmem - less)) {
         found.push_back(at);
       }
     }
@@ -124,8 +129,8 @@ class SpaceAssigner {
   }
 
   bool move_if_it_pays(const Resident& resident, Space space, bool at_any_cost) {
-    const Bytes less = room_for(resident, space).vmem;
-    cycles(squeezed(resident, less), Bytes(0));
+    const Room less = room_for(resident, space).vmem;
+    cycles(squeezed(resident, less), {});
     std::vector<size_t> affected = squeezed(resident, less);
     if (affected.empty() && (!resident.is_preloaded || at_any_cost)) {
       move(resident, space);
@@ -135,7 +140,7 @@ class SpaceAssigner {
     std::ranges::sort(affected);
     affected.erase(std::unique(affected.begin(), affected.end()), affected.end());
 
-    const double before = cycles(affected, Bytes(0));
+    const double before = cycles(affected, {});
     move(resident, space);
     const CostGuide guide(hardware_, 1);
     const double after =
@@ -145,7 +150,7 @@ class SpaceAssigner {
       return true;
     }
     move(resident, Space::Hbm);
-    cycles(affected, Bytes(0));
+    cycles(affected, {});
     return false;
   }
 
@@ -156,7 +161,7 @@ class SpaceAssigner {
   /// From the nearest.
   std::vector<Space> spaces_;
   /// For each layer, enough for a mapping that is as fast as any that it has been given.
-  std::vector<Bytes> scratch_;
+  std::vector<Room> scratch_;
 };
 
 /// Those of the first matmul or convolution that has any, from the start to their last use.

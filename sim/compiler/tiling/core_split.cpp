@@ -29,13 +29,9 @@ bool indexes(Role role, Side side) {
 
 void add_nest_cuts(const LoopNest& nest, int64_t cores, std::vector<Cut>& cuts) {
   for (size_t i = 0; i < nest.axes.size(); ++i) {
-    const Axis& axis = nest.axes[i];
-    if (axis.role != Role::K && axis.kind != Axis::Kind::Tap && !is_group_feature(nest, i)) {
-      const int64_t size = round_up(ceil_div(axis.extent, cores), layout_grain(nest, i));
-      const Cut cut{ceil_div(axis.extent, size), i, size};
-      if (cut.parts > 1 && std::ranges::count(cuts, cut) == 0) {
-        cuts.push_back(cut);
-      }
+    const Cut cut = cut_along(nest, i, cores).value_or(Cut());
+    if (cut.parts > 1 && std::ranges::count(cuts, cut) == 0) {
+      cuts.push_back(cut);
     }
   }
 }
@@ -60,6 +56,15 @@ MatrixTask cut_nest(const MatrixTask& whole, size_t axis, int64_t from, int64_t 
 }
 
 }  // namespace
+
+std::optional<Cut> cut_along(const LoopNest& nest, size_t axis, int64_t cores) {
+  const auto [extent, role, kind] = nest.axes[axis];
+  if (role == Role::K || kind == Axis::Kind::Tap || is_group_feature(nest, axis)) {
+    return std::nullopt;
+  }
+  const int64_t size = round_up(ceil_div(extent, cores), layout_grain(nest, axis));
+  return Cut{ceil_div(extent, size), axis, size};
+}
 
 std::vector<Cut> possible_cuts(const Task& task, int64_t cores) {
   std::vector<Cut> cuts{{}};

@@ -16,6 +16,9 @@ struct Cut {
   bool operator==(const Cut&) const = default;
 };
 
+/// Along one loop, into at most so many parts. Nothing if cores cannot share that loop.
+std::optional<Cut> cut_along(const LoopNest& nest, size_t axis, int64_t cores);
+
 /// From the most parts to one. A nest is cut along any one loop but those of k, so the sums do not
 /// change. More cores only add to the list, so they need never be slower.
 std::vector<Cut> possible_cuts(const Task& task, int64_t cores);

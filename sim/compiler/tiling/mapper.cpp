@@ -19,23 +19,26 @@ constexpr double kGainForMoreCores = 1.001;
 
 class MappingSearch {
  public:
-  MappingSearch(const ChipConfig& chip, Bytes room, size_t count, double ceiling)
+  MappingSearch(const ChipConfig& chip, const Room& room, size_t count, double ceiling)
       : chip_(chip), room_(room), count_(count), ceiling_(ceiling) {}
 
   void add(const Task& task, bool on_vector_unit) {
     for (const Cut& cut : possible_cuts(task, chip_.hardware.cores)) {
-      const std::vector<std::vector<Tiling>> lists = shortlists(task, cut);
-      // A mapping gives each part the tiling of the same rank.
-      for (size_t rank = 0; !lists.empty() && rank < lists.front().size(); ++rank) {
-        Mapping mapping{on_vector_unit, cut};
-        for (const std::vector<Tiling>& list : lists) {
-          const Tiling& tiling =
-              mapping.tilings.emplace_back(list[std::min(rank, list.size() - 1)]);
-          mapping.estimated_cycles = std::max(mapping.estimated_cycles, tiling.estimated_cycles);
-          mapping.scratch = std::max(mapping.scratch, tiling.scratch);
-        }
-        offer(std::move(mapping));
+      add(task, on_vector_unit, cut, {});
+    }
+  }
+
+  void add(const Task& task, bool on_vector_unit, const Cut& cut, std::span<const TilingPin> pins) {
+    const std::vector<std::vector<Tiling>> lists = shortlists(task, cut, pins);
+    // A mapping gives each part the tiling of the same rank.
+    for (size_t rank = 0; !lists.empty() && rank < lists.front().size(); ++rank) {
+      Mapping mapping{on_vector_unit, cut};
+      for (const std::vector<Tiling>& list : lists) {
+        const Tiling& tiling = mapping.tilings.emplace_back(list[std::min(rank, list.size() - 1)]);
+        mapping.estimated_cycles = std::max(mapping.estimated_cycles, tiling.estimated_cycles);
+        mapping.scratch = most(mapping.scratch, tiling.scratch);
       }
+      offer(std::move(mapping));
     }
   }
 
@@ -43,21 +46,25 @@ class MappingSearch {
 
  private:
   /// For each part; none if a part has no tiling that could win.
-  std::vector<std::vector<Tiling>> shortlists(const Task& task, const Cut& cut) {
+  std::vector<std::vector<Tiling>> shortlists(const Task& task, const Cut& cut,
+                                              std::span<const TilingPin> pins) {
     std::vector<std::vector<Tiling>> lists;
     Task previous;
     for (int64_t index = 0; index < cut.parts; ++index) {
       Task part = part_of(task, cut, index);
-      if (index > 0 && same_work(part, previous)) {
+      if (index > 0 && pins.size() < 2 && same_work(part, previous)) {
         lists.push_back(lists.back());
         continue;
       }
       Shortlist shortlist(room_, count_, ceiling_);
-      search_tilings(part, cut.parts, chip_, shortlist);
+      search_tilings(part, cut.parts, chip_, shortlist,
+                     pins.empty() ? TilingPin() : pins[index % std::ssize(pins)]);
       if (shortlist.tilings().empty()) {
-        result_.least_room = cut.parts > 1
-                                 ? result_.least_room
-                                 : std::min(result_.least_room, shortlist.least_footprint());
+        const std::optional<Room>& need = shortlist.nearest();
+        if (need && !shortlist.any_fits() &&
+            (!result_.nearest || need->total() < result_.nearest->total())) {
+          result_.nearest = need;
+        }
         return {};
       }
       lists.push_back(shortlist.tilings());
@@ -80,11 +87,15 @@ class MappingSearch {
   }
 
   const ChipConfig& chip_;
-  Bytes room_;
+  Room room_;
   size_t count_;
   double ceiling_;
   Mappings result_;
 };
+
+Task work_of(const Task& task, bool on_vector_unit) {
+  return on_vector_unit ? std::get<MatrixTask>(task).on_vector_unit.value() : task;
+}
 
 /// Cheap to find, and the same for tasks of the same work.
 std::pair<AxisValues, int64_t> bucket_of(const Task& task) {
@@ -98,16 +109,15 @@ std::pair<AxisValues, int64_t> bucket_of(const Task& task) {
 }  // namespace
 
 std::vector<CoreTask> Mapping::apply(const Task& task) const {
-  const Task on_vector =
-      on_vector_unit ? std::get<MatrixTask>(task).on_vector_unit.value() : Stage();
+  const Task work = work_of(task, on_vector_unit);
   std::vector<CoreTask> cores;
   for (const Tiling& tiling : tilings) {
-    cores.push_back({part_of(on_vector_unit ? on_vector : task, cut, std::ssize(cores)), tiling});
+    cores.push_back({part_of(work, cut, std::ssize(cores)), tiling});
   }
   return cores;
 }
 
-Mappings search_mappings(const Task& task, const ChipConfig& chip, Bytes room, size_t count,
+Mappings search_mappings(const Task& task, const ChipConfig& chip, const Room& room, size_t count,
                          double ceiling) {
   MappingSearch search(chip, room, count, ceiling);
   if (const auto* matrix = std::get_if<MatrixTask>(&task); matrix && matrix->on_vector_unit) {
@@ -117,17 +127,45 @@ Mappings search_mappings(const Task& task, const ChipConfig& chip, Bytes room, s
   return search.take();
 }
 
-Bytes scratch_room(const ChipConfig& chip, Bytes kept) {
-  const Bytes capacity = chip.hardware.vmem.capacity;
-  return std::min(capacity - kept,
-                  Bytes(mul_div(capacity.count(), chip.compiler.vmem_percent, 100)));
+Mappings search_mappings(const Task& task, const ChipConfig& chip, const Room& room,
+                         const std::vector<PinnedCut>& cuts) {
+  MappingSearch search(chip, room, 1, kNoCeiling);
+  for (const auto& [on_vector_unit, cut, pins] : cuts) {
+    search.add(work_of(task, on_vector_unit), on_vector_unit, cut, pins);
+  }
+  return search.take();
+}
+
+Room scratch_room(const ChipConfig& chip, const Room& kept) {
+  const Room capacity = chip.hardware.vmem.room();
+  return least(capacity - kept, capacity.each([&](Bytes buffer) {
+    return Bytes(mul_div(buffer.count(), chip.compiler.vmem_percent, 100));
+  }));
+}
+
+std::string describe_need(const VmemSpec& vmem, const Room& need) {
+  if (!vmem.has_buffers()) {
+    return fmt::format("a vmem.capacity of {} B; the least that would do is {} B",
+                       vmem.capacity.count(), need.total().count());
+  }
+  constexpr PerPayload<std::string_view> kBuffers{{"weights", "activations", "sums"}};
+  std::string text;
+  for (const Payload buffer : {Payload::Activations, Payload::Weights, Payload::WriteBack}) {
+    if (need.of[buffer] > vmem.buffers[buffer]) {
+      text += fmt::format("{}vmem.buffers.{} of {} B, which would have to be {} B",
+                          text.empty() ? "" : ", or in ", kBuffers[buffer],
+                          vmem.buffers[buffer].count(), need.of[buffer].count());
+    }
+  }
+  return text;
 }
 
 // The best mapping for some room is also the best for any less in which it still fits.
-const Mapping* Mapper::best(const Task& task, Bytes room) {
+const Mapping* Mapper::best(const Task& task, const Room& room) {
   std::deque<Answer>& answers = answers_[bucket_of(task)];
   const auto known = std::ranges::find_if(answers, [&](const Answer& answer) {
-    return room <= answer.room && (answer.best.empty() || answer.best[0].scratch <= room) &&
+    return room.fits_in(answer.room) &&
+           (answer.best.empty() || answer.best[0].scratch.fits_in(room)) &&
            same_work(task, answer.task);
   });
   const Answer& answer =
@@ -139,21 +177,29 @@ const Mapping* Mapper::best(const Task& task, Bytes room) {
 }
 
 void map_layers(std::vector<Layer>& layers, Mapper& mapper, const ChipConfig& chip) {
-  double steps = 0;
   for (Layer& layer : layers) {
-    const Bytes room = scratch_room(chip, layer.kept.vmem);
+    const Room room = scratch_room(chip, layer.kept.vmem);
     const Mapping* mapping = mapper.best(layer.task, room);
     if (mapping == nullptr) {
-      const Bytes least = search_mappings(layer.task, chip, room, 1, kNoCeiling).least_room;
-      throw InputError(
-          fmt::format("layer '{}'", layer.name),
-          fmt::format("no tiling fits in a vmem.capacity of {} B; the least that would do is {} B",
-                      chip.hardware.vmem.capacity.count(),
-                      ceil_div(checked_mul(least.count(), 100), chip.compiler.vmem_percent)));
+      const Room need =
+          search_mappings(layer.task, chip, room, 1, kNoCeiling)
+              .nearest.value()
+              .each([&](Bytes bytes) {
+                return Bytes(ceil_div(checked_mul(bytes.count(), 100), chip.compiler.vmem_percent));
+              });
+      refuse("layer '{}': no tiling fits in {}", layer.name,
+             describe_need(chip.hardware.vmem, need));
     }
     layer.cores = mapping->apply(layer.task);
-    for (const Tiling& tiling : mapping->tilings) {
-      steps += real(tiling.steps) * real(layer.runs);
+  }
+  check_length(layers, chip);
+}
+
+void check_length(const std::vector<Layer>& layers, const ChipConfig& chip) {
+  double steps = 0;
+  for (const Layer& layer : layers) {
+    for (const CoreTask& core : layer.cores) {
+      steps += real(core.tiling.steps) * real(layer.runs);
     }
     require(steps <= kMaxSteps,
             "layer '{}': the run would take more than the limit of {:.0f} blocks; make the "

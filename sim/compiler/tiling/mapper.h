@@ -7,6 +7,7 @@
 
 #include "sim/compiler/kernels/layer.h"
 #include "sim/compiler/tiling/core_split.h"
+#include "sim/compiler/tiling/nest_search.h"
 
 namespace tpusim {
 
@@ -18,7 +19,7 @@ struct Mapping {
   std::vector<Tiling> tilings;
   /// The most that any of them has.
   double estimated_cycles = 0;
-  Bytes scratch;
+  Room scratch;
 
   [[nodiscard]] std::vector<CoreTask> apply(const Task& task) const;
 };
@@ -26,16 +27,31 @@ struct Mapping {
 struct Mappings {
   /// Best first.
   std::vector<Mapping> found;
-  /// If none fits: the least room in which one would.
-  Bytes least_room = kUnlimitedBytes;
+  /// If none fits: the room that the nearest would take.
+  std::optional<Room> nearest;
 };
 
 /// At most `count` that fit in `room` of each core's VMEM, with forecasts below `ceiling`.
-Mappings search_mappings(const Task& task, const ChipConfig& chip, Bytes room, size_t count,
+Mappings search_mappings(const Task& task, const ChipConfig& chip, const Room& room, size_t count,
                          double ceiling);
 
+/// One way to share out a task, and what the parts' tilings must have: one pin for all, or one
+/// each.
+struct PinnedCut {
+  bool on_vector_unit = false;
+  Cut cut;
+  std::vector<TilingPin> pins;
+};
+
+/// The best of these.
+Mappings search_mappings(const Task& task, const ChipConfig& chip, const Room& room,
+                         const std::vector<PinnedCut>& cuts);
+
 /// The VMEM that a layer's tiles may take beside what is kept there.
-Bytes scratch_room(const ChipConfig& chip, Bytes kept);
+Room scratch_room(const ChipConfig& chip, const Room& kept);
+
+/// "the least that would do is 4096 B", or the same for each buffer that is too small.
+std::string describe_need(const VmemSpec& vmem, const Room& need);
 
 /// Remembers its answers, since a network repeats a few kinds of work.
 class Mapper {
@@ -43,12 +59,12 @@ class Mapper {
   explicit Mapper(const ChipConfig& chip) : chip_(chip) {}
 
   /// Null if none fits. It lives as long as the mapper.
-  const Mapping* best(const Task& task, Bytes room);
+  const Mapping* best(const Task& task, const Room& room);
 
  private:
   struct Answer {
     Task task;
-    Bytes room;
+    Room room;
     std::vector<Mapping> best;
   };
 
@@ -59,6 +75,9 @@ class Mapper {
 /// Gives each layer its best mapping. Throws InputError if a layer does not fit in VMEM, or the run
 /// would take too many steps.
 void map_layers(std::vector<Layer>& layers, Mapper& mapper, const ChipConfig& chip);
+
+/// Throws InputError if mapped layers would take too many steps, or too long.
+void check_length(const std::vector<Layer>& layers, const ChipConfig& chip);
 
 /// The forecast for mapped layers, one after another.
 double estimated_cycles(const std::vector<Layer>& layers);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <tuple>
 
+#include <numeric>
 #include "models/array/wave_timing.h"
 #include "models/base/integer.h"
 #include "models/chip/matrix_feed.h"
@@ -38,22 +39,23 @@ struct TensorTile {
 /// An input under one way to hold it.
 struct Residency {
   Hold hold = Hold::Tile;
-  Bytes footprint;
+  Room footprint;
   TileTraffic traffic;
 };
 
 class Search {
  public:
   Search(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide, bool swapped,
-         bool move_once, Shortlist& shortlist)
+         Reach reach, const TilingPin& pin, Shortlist& shortlist)
       : task_(task),
         nest_(task.nest),
         chip_(chip),
         guide_(guide),
         swapped_(swapped),
-        move_once_(move_once),
+        reach_(reach),
+        pin_(pin),
         shortlist_(shortlist) {
-    candidates_[Role::Group] = tile_candidates(nest_, Role::Group, 1);
+    candidates_[Role::Group] = tile_candidates(nest_, Role::Group, {.pinned = pin.tile});
     const MxuSpec& mxu = chip.hardware.mxu;
     const LoopMapping mapping = loop_mapping(mxu.dataflow);
     FoldPlan plan = plan_folds(mxu, {.type = nest_.type});
@@ -69,6 +71,7 @@ class Search {
       const auto [first, second] = kIndexedBy[side];
       tiles_[side].resize(candidates_[first].size() * candidates_[second].size());
       tensor_bytes_[side] = nest_.operands[side].bytes();
+      buffers_[side] = chip.hardware.vmem.buffer_of(task.buffer(side));
     }
   }
 
@@ -89,11 +92,18 @@ class Search {
   void add_candidates(Loop loop, int64_t array_side, Cost cost) {
     const Role role =
         loop == Loop::K ? Role::K : ((loop == Loop::M) != swapped_ ? Role::M : Role::N);
-    candidates_[role] = tile_candidates(nest_, role, array_side);
+    // A tile of k has whole groups, whose kept weights fill whole folds.
+    const Sparsity skipped = role == Role::K ? nest_.skipped : Sparsity();
+    candidates_[role] =
+        tile_candidates(nest_, role,
+                        {array_side / std::gcd(array_side, skipped.kept) * skipped.group,
+                         reach_ == Reach::BelowArray ? skipped.group : 0, pin_.tile});
     for (const TileCandidate& candidate : candidates_[role]) {
       const int64_t taps =
           chip_.compiler.taps_share_fold ? 1 : block_size(nest_, candidate.tile).taps;
-      const auto tile_cost = [&](int64_t size) { return real(taps * cost(ceil_div(size, taps))); };
+      const auto tile_cost = [&](int64_t size) {
+        return real(taps * cost(skipped.kept_of(ceil_div(size, taps))));
+      };
       array_factors_[role].push_back(real(candidate.whole_tiles) * tile_cost(candidate.size) +
                                      real(candidate.tiles - candidate.whole_tiles) *
                                          tile_cost(candidate.edge_size));
@@ -191,8 +201,9 @@ class Search {
     pipeline.out = {out.whole, out.fresh, real(out.tiles)};
     // With one tile along m or n, the two orders are the same loop.
     const bool order_matters = candidate(Role::M).tiles > 1 && candidate(Role::N).tiles > 1;
+    const Side only = candidate(Role::M).tiles > 1 ? Side::Lhs : Side::Rhs;
     for (const Side outer : kInputSides) {
-      if (order_matters || (outer == Side::Lhs) == (candidate(Role::M).tiles > 1)) {
+      if (outer == pin_.outer.value_or(order_matters ? outer : only)) {
         pipeline.block = least / pipeline.steps;
         try_order(outer, pipeline);
       }
@@ -210,10 +221,14 @@ class Search {
   }
 
   void try_order(Side outer, Pipeline& pipeline) {
-    Tiling tiling{.outer = outer, .swapped = swapped_, .steps = steps_};
+    Tiling tiling{.outer = outer,
+                  .swapped = swapped_,
+                  .buffers = pin_.buffers.value_or(2),
+                  .steps = steps_,
+                  .is_below_array = reach_ == Reach::BelowArray};
     if (!choose_holds(tiling, pipeline)) {
       tiling.buffers = 1;
-      if (!choose_holds(tiling, pipeline)) {
+      if (pin_.buffers || !choose_holds(tiling, pipeline)) {
         return;
       }
     }
@@ -255,7 +270,8 @@ class Search {
   /// Of the ways to hold the inputs that fit, takes the one that moves least.
   bool choose_holds(Tiling& tiling, Pipeline& pipeline) {
     const TensorTile& out = tensor_tile(Side::Out);
-    const Bytes sums = (out.slot + out.stage_buffer) * std::min(tiling.buffers, out.tiles);
+    const Room sums =
+        room(Side::Out, out.slot, out.stage_buffer) * std::min(tiling.buffers, out.tiles);
     const Side inner = tiling.inner();
     std::optional<double> least_moved;
     for (const Hold outer_hold : {Hold::Panel, Hold::Whole, Hold::Tile}) {
@@ -280,10 +296,20 @@ class Search {
     return least_moved.has_value();
   }
 
+  [[nodiscard]] Room room(Side side, Bytes tiles, Bytes staged) const {
+    Room room;
+    room.of[buffers_[side]] = tiles;
+    room.of[stage_buffer_] += staged;
+    return room;
+  }
+
   std::optional<Residency> residency(Side side, Hold hold, int64_t buffers) {
+    if (pin_.hold[side].value_or(hold) != hold) {
+      return std::nullopt;
+    }
     const TensorTile& input = tensor_tile(side);
     const int64_t loads = hold == Hold::Tile ? steps_ : input.tiles;
-    if (move_once_ && task_.copies(side) &&
+    if (reach_ == Reach::MoveOnce && task_.copies(side) &&
         (loads > input.tiles || (input.overlaps && hold != Hold::Whole))) {
       return std::nullopt;
     }
@@ -293,11 +319,12 @@ class Search {
                            : k_tiles * (hold == Hold::Panel ? 1 : candidate(own_role(side)).tiles);
     // One more slot takes the first tile of the next set while the last of this one is in use.
     Bytes footprint = input.slot * std::min(held + buffers - 1, loads);
-    if (hold == Hold::Whole) {
+    // Compressed tiles are each rounded up to whole bytes.
+    if (hold == Hold::Whole && !nest_.operands[side].sparsity.is_sparse()) {
       footprint = std::min(footprint, tensor_bytes_[side]);
     }
     return Residency{hold,
-                     footprint + input.stage_buffer * std::min(buffers, loads),
+                     room(side, footprint, input.stage_buffer * std::min(buffers, loads)),
                      {input.whole, hold == Hold::Whole ? input.fresh : input.mean, real(loads)}};
   }
 
@@ -332,12 +359,15 @@ class Search {
   const ChipConfig& chip_;
   const CostGuide& guide_;
   bool swapped_;
-  bool move_once_;
+  Reach reach_;
+  const TilingPin& pin_;
   Shortlist& shortlist_;
   int64_t arrays_ = 1;
   PerRole<std::vector<TileCandidate>> candidates_;
   PerRole<std::vector<double>> array_factors_;
   PerSide<Bytes> tensor_bytes_;
+  PerSide<Payload> buffers_;
+  Payload stage_buffer_ = chip_.hardware.vmem.buffer_of(Payload::Activations);
   /// For the current candidate of the groups, by the candidates of the tensor's other two roles.
   PerSide<std::vector<TensorTile>> tiles_;
 
@@ -350,10 +380,11 @@ class Search {
 }  // namespace
 
 void search_nest(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide,
-                 bool move_once, Shortlist& shortlist) {
-  Search(task, chip, guide, /*swapped=*/false, move_once, shortlist).run();
-  if (chip.compiler.swap_operands) {
-    Search(task, chip, guide, /*swapped=*/true, move_once, shortlist).run();
+                 Reach reach, const TilingPin& pin, Shortlist& shortlist) {
+  for (const bool swapped : {false, true}) {
+    if (swapped == pin.swapped.value_or(swapped && chip.compiler.swap_operands)) {
+      Search(task, chip, guide, swapped, reach, pin, shortlist).run();
+    }
   }
 }
 

@@ -6,21 +6,40 @@
 #include <limits>
 #include <vector>
 
+#include <optional>
 #include "sim/compiler/forecast/forecast.h"
 #include "sim/compiler/tiling/tiling.h"
 
 namespace tpusim {
 
+/// What a tiling must have. A size of 0 along an axis leaves it open.
+struct TilingPin {
+  AxisValues tile{};
+  std::optional<Side> outer;
+  PerSide<std::optional<Hold>> hold;
+  std::optional<bool> swapped;
+  std::optional<int64_t> buffers;
+  std::optional<int64_t> steps;
+  /// No tile is smaller than the array, whatever the buffers are.
+  bool whole_folds = false;
+};
+
 /// The best tilings that a search has met so far.
 class Shortlist {
  public:
   /// Of tilings that take at most `capacity`, with forecasts below `ceiling`.
-  Shortlist(Bytes capacity, size_t length, double ceiling = std::numeric_limits<double>::infinity())
+  Shortlist(const Room& capacity, size_t length,
+            double ceiling = std::numeric_limits<double>::infinity())
       : capacity_(capacity), length_(length), ceiling_(ceiling) {}
 
-  bool fits(Bytes footprint) {
-    least_footprint_ = std::min(least_footprint_, footprint);
-    return footprint <= capacity_;
+  bool fits(const Room& footprint) {
+    const bool does = footprint.fits_in(capacity_);
+    any_fits_ |= does;
+    const auto excess = [&](const Room& room) { return most(room - capacity_, {}).total(); };
+    if (!any_fits_ && (!nearest_ || excess(footprint) < excess(*nearest_))) {
+      nearest_ = footprint;
+    }
+    return does;
   }
 
   /// A tiling with a forecast above this would not get on the list.
@@ -39,8 +58,10 @@ class Shortlist {
   }
 
   [[nodiscard]] const std::vector<Tiling>& tilings() const { return tilings_; }
-  [[nodiscard]] Bytes capacity() const { return capacity_; }
-  [[nodiscard]] Bytes least_footprint() const { return least_footprint_; }
+  [[nodiscard]] const Room& capacity() const { return capacity_; }
+  [[nodiscard]] bool any_fits() const { return any_fits_; }
+  /// If none does, the footprint that comes nearest.
+  [[nodiscard]] const std::optional<Room>& nearest() const { return nearest_; }
 
  private:
   /// Twice the steps take twice as long to simulate, so they must gain something.
@@ -51,20 +72,28 @@ class Shortlist {
            (1 + kGainForTwiceTheSteps * std::log2(static_cast<double>(tiling.steps)));
   }
 
-  Bytes capacity_;
+  Room capacity_;
   size_t length_;
   double ceiling_;
   std::vector<Tiling> tilings_;
-  Bytes least_footprint_{std::numeric_limits<int64_t>::max()};
+  bool any_fits_ = false;
+  std::optional<Room> nearest_;
 };
 
-/// Offers the shortlist every tiling that could get on it. With `move_once`, only those that load
-/// no byte twice.
+/// The tilings that a search takes in, from the fewest.
+enum class Reach : uint8_t {
+  MoveOnce,    ///< Those that load no byte twice
+  WholeFolds,  ///< Those whose tiles are multiples of the array
+  BelowArray,
+};
+
+/// Offers the shortlist every tiling that could get on it.
 void search_nest(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide,
-                 bool move_once, Shortlist& shortlist);
+                 Reach reach, const TilingPin& pin, Shortlist& shortlist);
 
 /// The same for any task, on one of `cores` that share HBM. Where all that it copies fits in VMEM
 /// together, only tilings that move each byte once are considered.
-void search_tilings(const Task& task, int64_t cores, const ChipConfig& chip, Shortlist& shortlist);
+void search_tilings(const Task& task, int64_t cores, const ChipConfig& chip, Shortlist& shortlist,
+                    const TilingPin& pin = {});
 
 }  // namespace tpusim

@@ -15,7 +15,8 @@ constexpr int64_t kMostGrainsInCommon = 8;
 
 /// Sizes that cut an axis into near-equal pieces, from large to small. All are multiples of
 /// `array_side`, so that the folds, and with them the sums, do not depend on the tiling.
-std::vector<int64_t> axis_sizes(int64_t extent, int64_t array_side, int64_t layout) {
+std::vector<int64_t> axis_sizes(int64_t extent, int64_t array_side, int64_t layout,
+                                int64_t finest) {
   const int64_t common = std::lcm(array_side, layout);
   const int64_t grain =
       common <= kMostGrainsInCommon * std::max(array_side, layout) ? common : array_side;
@@ -31,6 +32,9 @@ std::vector<int64_t> axis_sizes(int64_t extent, int64_t array_side, int64_t layo
   }
   add(grain);
   add(array_side);
+  for (int64_t size = sizes.back() / 2; finest > 0 && size > 0; size /= 2) {
+    add(round_up(size, finest));
+  }
   return sizes;
 }
 
@@ -101,15 +105,17 @@ bool is_group_feature(const LoopNest& nest, size_t axis) {
   });
 }
 
-std::vector<TileCandidate> tile_candidates(const LoopNest& nest, Role role, int64_t array_side) {
+std::vector<TileCandidate> tile_candidates(const LoopNest& nest, Role role, TileSizes sizes) {
   AxisValues tile;
   tile.fill(1);
   SizesLeft left;
   for (size_t i = nest.axes.size(); i-- > 0;) {
     const Axis& axis = nest.axes[i];
     if (axis.role == role && axis.extent > 1) {
-      const int64_t side = axis.kind == Axis::Kind::Plain ? std::exchange(array_side, 1) : 1;
-      left[i] = axis_sizes(axis.extent, side, layout_grain(nest, i));
+      const int64_t side = axis.kind == Axis::Kind::Plain ? std::exchange(sizes.array_side, 1) : 1;
+      left[i] = sizes.pinned[i] > 0
+                    ? std::vector{std::min(sizes.pinned[i], axis.extent)}
+                    : axis_sizes(axis.extent, side, layout_grain(nest, i), sizes.finest);
       tile[i] = left[i].back();
       left[i].pop_back();
     }

@@ -34,9 +34,18 @@ struct TileCandidate {
   bool cuts_group = false;
 };
 
-/// From the smallest tile to the whole, each containing the one before. `array_side` is the side of
-/// the array that the role is mapped to, or 1. The list does not depend on the memories, so more
-/// VMEM only ever adds to the tilings that fit.
-std::vector<TileCandidate> tile_candidates(const LoopNest& nest, Role role, int64_t array_side);
+/// The sizes that the tiles of a role may have.
+struct TileSizes {
+  /// The side of the array that the role is mapped to, or 1.
+  int64_t array_side = 1;
+  /// Above 0, tiles may also be smaller than the array, in multiples of this.
+  int64_t finest = 0;
+  /// Above 0, the one size along an axis.
+  AxisValues pinned{};
+};
+
+/// From the smallest tile to the whole, each containing the one before. The list does not depend on
+/// the memories, so more VMEM only ever adds to the tilings that fit.
+std::vector<TileCandidate> tile_candidates(const LoopNest& nest, Role role, TileSizes sizes);
 
 }  // namespace tpusim

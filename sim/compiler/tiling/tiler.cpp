@@ -10,12 +10,12 @@ namespace {
 
 /// Vector work alone: each step streams an equal part of every tensor.
 void search_stream(const Stage& stage, const ChipSpec& chip, const CostGuide& guide,
-                   Shortlist& shortlist) {
+                   const TilingPin& pin, Shortlist& shortlist) {
   const Stage input{.reads = stage.reads};
   const Stage output{.writes = stage.writes};
   const double work = vector_cycles(chip, stage.work);
   const Bytes least = stage.buffer_bytes(1, kUnlimitedBytes.count());
-  for (int64_t steps = 1;; steps = next_piece_count(steps)) {
+  for (int64_t steps = pin.steps.value_or(1);; steps = next_piece_count(steps)) {
     const Bytes buffer = stage.buffer_bytes(1, steps);
     const auto count = static_cast<double>(steps);
     Pipeline pipeline{
@@ -27,7 +27,9 @@ void search_stream(const Stage& stage, const ChipSpec& chip, const CostGuide& gu
     }
     pipeline.rhs.count = 1;
     for (const int64_t buffers : {2, 1}) {
-      if (const Bytes scratch = buffer * std::min(buffers, steps); shortlist.fits(scratch)) {
+      const Room scratch =
+          chip.vmem.room_for(Payload::Activations, buffer * std::min(buffers, steps));
+      if (pin.buffers.value_or(buffers) == buffers && shortlist.fits(scratch)) {
         pipeline.buffers = static_cast<double>(buffers);
         shortlist.offer({.buffers = buffers,
                          .steps = steps,
@@ -37,42 +39,48 @@ void search_stream(const Stage& stage, const ChipSpec& chip, const CostGuide& gu
         break;
       }
     }
-    if (buffer == least) {
+    if (buffer == least || pin.steps) {
       return;
     }
   }
 }
 
 void search_matrix(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide,
-                   Shortlist& shortlist) {
-  Bytes copied;
+                   const TilingPin& pin, Shortlist& shortlist) {
+  const VmemSpec& vmem = chip.hardware.vmem;
+  Room copied;
   TileLoad least;
   for (const Side side : kSides) {
     if (task.copies(side)) {
       const Bytes bytes = task.nest.operands[side].bytes();
-      copied += bytes;
+      copied += vmem.room_for(task.buffer(side), bytes);
       least = least + guide.transfer(task.tensors[side].copy({.run = bytes}));
     }
   }
   if (least.transfers() > shortlist.bar()) {
     return;
   }
-  if (copied <= shortlist.capacity()) {
-    search_nest(task, chip, guide, /*move_once=*/true, shortlist);
+  if (copied.fits_in(shortlist.capacity())) {
+    search_nest(task, chip, guide, Reach::MoveOnce, pin, shortlist);
   }
-  if (shortlist.least_footprint() > shortlist.capacity()) {
-    search_nest(task, chip, guide, /*move_once=*/false, shortlist);
+  if (!shortlist.any_fits()) {
+    search_nest(task, chip, guide, Reach::WholeFolds, pin, shortlist);
+  }
+  // One VMEM that cannot feed its arrays is a mistake, but a small buffer may be a design.
+  if (!shortlist.any_fits() && vmem.has_buffers() && !pin.whole_folds) {
+    search_nest(task, chip, guide, Reach::BelowArray, pin, shortlist);
   }
 }
 
 }  // namespace
 
-void search_tilings(const Task& task, int64_t cores, const ChipConfig& chip, Shortlist& shortlist) {
+void search_tilings(const Task& task, int64_t cores, const ChipConfig& chip, Shortlist& shortlist,
+                    const TilingPin& pin) {
   const CostGuide guide(chip.hardware, static_cast<int>(cores));
   if (const auto* stage = std::get_if<Stage>(&task)) {
-    search_stream(*stage, chip.hardware, guide, shortlist);
+    search_stream(*stage, chip.hardware, guide, pin, shortlist);
   } else if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
-    search_matrix(*matrix, chip, guide, shortlist);
+    search_matrix(*matrix, chip, guide, pin, shortlist);
   } else {
     shortlist.offer({});
   }

@@ -70,7 +70,9 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
                     .n = size.of[swapped ? Role::M : Role::N],
                     .k = size.of[Role::K],
                     .type = nest.type,
-                    .passes = nest.passes};
+                    .passes = nest.passes,
+                    .skipped = nest.skipped,
+                    .lhs_is_sparse = nest.operands[Side::Rhs].sparsity.is_sparse() == swapped};
   if (!chip.compiler.taps_share_fold) {
     block.taps = size.taps;
     block.k = ceil_div(block.k, size.taps);

@@ -101,6 +101,8 @@ const format = {
     format.scaled(bytes, 1024, ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB']),
   duration: seconds => seconds >= 60 ? format.scaled(seconds, 60, ['s', 'min', 'h']) :
     format.scaled(seconds * 1e9, 1000, ['ns', '\u00b5s', 'ms', 's']),
+  area: mm2 => `${format.real(mm2)} mm\u00b2`,
+  power: watts => `${format.real(watts)} W`,
   energy: joules => format.scaled(joules * 1e12, 1000, ['pJ', 'nJ', '\u00b5J', 'mJ', 'J', 'kJ', 'MJ']),
   percent: share => share > 0 && share < 0.0005 ? '<0.1%' : `${(100 * share).toFixed(1)}%`,
 };

@@ -35,7 +35,7 @@ function addHeadline() {
          bandwidth > 0 ? `peak ${format.si(bandwidth, 'B/s')}` : 'memory is ideal'),
     {label: 'Peak memory', value: format.size(memory.peak_bytes), help: help('memory', 'peak_bytes'),
      note: `${memory.fits ? 'fits' : 'does not fit'}; HBM ${show(memory.capacity_bytes, 'bytes')}`},
-    card('Energy', 'energy_joules', `${format.real(TOTAL.tflops_per_watt)} TFLOP/s/W`),
+    card('Power', 'watts', `on about ${format.area(RESULT.area.total_mm2)}`),
   ]).id = 'headline';
 }
 
@@ -169,6 +169,18 @@ function addEnergy() {
                      figureColumn('TFLOP/s/W', 'cost', 'tflops_per_watt')], largest(LAYERS, 'energy_joules', 5));
 }
 
+function addDie() {
+  const section = addSection(MAIN, 'die', 'Area and static power',
+    `A first-order estimate. Static power adds ${format.energy(TOTAL.static_energy_joules)} to the energy above.`);
+  const columns = add(section, 'div', {class: 'columns'});
+  for (const [title, figures, key, unit] of [['Share of the area', RESULT.area, '_mm2', 'mm2'],
+                                             ['Share of the static power', RESULT.static_power, '_watts', 'W']]) {
+    const {[`total${key}`]: total, ...parts} = figures;
+    const named = Object.entries(parts).map(([part, value]) => [part.slice(0, -key.length), value]);
+    addParts(columns, title, Object.fromEntries(named), total, value => `${value.toPrecision(3)} ${unit}`);
+  }
+}
+
 const addFold = (parent, heading) => add(parent, 'details', {}, el('summary', {}, heading));
 
 function addDefinitions() {
@@ -176,7 +188,7 @@ function addDefinitions() {
   for (const [heading, group, source] of [
     ['The waterfall', 'waterfall', RESULT.waterfall], ['The run', 'run', RESULT],
     ['Cost, of the whole run', 'cost', TOTAL], ['Memory', 'memory', RESULT.memory],
-    ['A layer', 'layer'], ['A tensor', 'tensor'],
+    ['The die', 'die', RESULT], ['A layer', 'layer'], ['A tensor', 'tensor'],
   ]) {
     addFigures(addFold(section, heading), group, source);
   }
@@ -219,5 +231,6 @@ addPadding();
 addLayers();
 addMemory();
 addEnergy();
+addDie();
 addDefinitions();
 addConfiguration();

@@ -50,6 +50,7 @@ function layerCycles(layer, cause) {
 const UNIT_FORMATS = {
   's': format.duration,
   'J': format.energy,
+  'W': format.power,
   '0 to 1': format.percent,
   'FLOP/s': flops,
   'bytes': bytes => bytes >= 2 ** 60 ? 'unlimited' : format.size(bytes),

@@ -55,6 +55,7 @@ Json glossary() {
           {"waterfall", definitions(waterfall_metrics())},
           {"layer", definitions(layer_metrics())},
           {"memory", definitions(memory_metrics())},
+          {"die", definitions(die_metrics())},
           {"tensor", definitions(tensor_metrics())},
           {"schedule", definitions(job_metrics())}};
 }

@@ -26,11 +26,11 @@ fs::path workload_file(const std::string& source) {
 
 SweepPoint outcome_of(const Result& result, const ChipSpec& chip) {
   SweepPoint outcome{.examples_per_step = result.examples_per_step,
-                     .pes = chip.cores * chip.mxu.count * chip.mxu.rows * chip.mxu.cols,
+                     .pes = result.die.pes,
                      .vmem_bytes = chip.vmem.capacity.count(),
                      .fits = result.memory.fits};
-  for (const Metric<Cost>& metric : cost_metrics()) {
-    outcome.figures.push_back(metric.get(result.total));
+  for (const Metric<Result>& metric : sweep_metrics()) {
+    outcome.figures.push_back(metric.get(result));
   }
   return outcome;
 }
@@ -62,6 +62,9 @@ std::string PointRunner::key(size_t index) const {
   std::string text = program_;
   append_settings(text, chip_settings(point.chip));
   append_settings(text, option_settings(point.options));
+  if (const auto& mapping = point.options.compile.mapping) {
+    text += file_digest(mapping->path);
+  }
   return digest(text);
 }
 

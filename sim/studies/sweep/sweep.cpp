@@ -43,7 +43,10 @@ size_t Sweep::designs() const {
 
 void assign(const Assignment& assignment, Point& point) {
   if (const Option* option = find_option(assignment.key)) {
-    option->parse(assignment.text, assignment.place + ": " + assignment.key, point.options);
+    option->parse(option->placeholder == kFilePlaceholder
+                      ? (assignment.folder / assignment.text).string()
+                      : assignment.text,
+                  assignment.place + ": " + assignment.key, point.options);
   } else if (assignment.key != kChipAxis) {
     set_chip_key(point.chip, assignment.key, assignment.text, assignment.place);
   }
@@ -58,9 +61,13 @@ Point make_point(const Sweep& sweep, size_t index) {
   Point point{.workload = index / sweep.designs(), .chip = chip.config};
   const SweepWorkload& workload = sweep.workloads[point.workload];
   point.options = default_options(workload.source, chip.name);
-  for (const Assignments* list : {&sweep.fixed, &workload.options, &swept}) {
-    for (const Assignment& assignment : *list) {
-      assign(assignment, point);
+  for (const bool first : {true, false}) {
+    for (const Assignments* list : {&sweep.fixed, &workload.options, &swept}) {
+      for (const Assignment& assignment : *list) {
+        if (goes_first(assignment.key) == first) {
+          assign(assignment, point);
+        }
+      }
     }
   }
   for (const std::string& key : sweep.keys) {

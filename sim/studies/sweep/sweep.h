@@ -5,8 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include <filesystem>
 #include "sim/config/chip_config.h"
 #include "sim/engine/run_options.h"
+#include "sim/studies/sweep/report/sweep_columns.h"
 #include "sim/support/yaml.h"
 
 namespace tpusim {
@@ -23,6 +25,8 @@ struct Assignment {
   std::string text;
   /// "file:line"
   std::string place;
+  /// That of the sweep file, from which a path is taken.
+  std::filesystem::path folder;
 };
 using Assignments = std::vector<Assignment>;
 
@@ -52,6 +56,7 @@ struct Sweep {
   std::vector<Axis> axes;
   /// Every key that an axis sets, in the file's order.
   std::vector<std::string> keys;
+  std::vector<SweepLimit> limits;
   std::vector<std::string> warnings;
 
   /// Combinations of the axes' steps.
@@ -80,6 +85,9 @@ void assign(const Assignment& assignment, Point& point);
 /// The values of `{from, to, step}` or `{from, to, times}`, which may carry units. They rise from
 /// `from`, and include `to` if they land on it. Throws InputError.
 std::vector<std::string> expand_range(const YamlNode& range);
+
+/// Of `{column: most}` or `{column: {min, max}}`, once the axes are known. Throws InputError.
+std::vector<SweepLimit> read_limits(const YamlNode& map, const Sweep& sweep);
 
 /// Throws InputError if a workload fixes an option that an axis sweeps.
 void check_overrides(Sweep& sweep);

@@ -46,7 +46,7 @@ std::string canonical_key(const std::string& name, Scope scope, const std::strin
 Assignment make_assignment(const std::string& name, const std::string& text, const YamlNode& node,
                            Scope scope) {
   Assignment assignment{canonical_key(name, scope, node.place()), std::string(trim(text)),
-                        node.place()};
+                        node.place(), fs::path(node.file()).parent_path()};
   Point scratch;
   assign(assignment, scratch);
   return assignment;
@@ -125,7 +125,7 @@ void add_chip(Sweep& sweep, const std::string& name, const std::string& place,
 void add_axis(Sweep& sweep, const YamlNode& node, const fs::path& folder) {
   const auto earlier_keys = std::ssize(sweep.keys);
   for (const Assignments& step : sweep.axes.emplace_back(read_axis(node))) {
-    for (const auto& [key, text, place] : step) {
+    for (const auto& [key, text, place, ignored] : step) {
       const auto known = std::ranges::find(sweep.keys, key);
       if (known == sweep.keys.end()) {
         sweep.keys.push_back(key);
@@ -179,7 +179,8 @@ Sweep load_sweep(const std::string& name_or_path) {
   const YamlNode root = open_sweep(name_or_path);
   const fs::path folder = fs::path(name_or_path).parent_path();
   check_format(root, kSweepFormat);
-  root.check_keys({"format", "description", "chip", "set", "workloads", "options", "axes"});
+  root.check_keys(
+      {"format", "description", "chip", "set", "workloads", "options", "axes", "limits"});
 
   Sweep sweep;
   if (const YamlNode* description = root.find("description")) {
@@ -206,6 +207,9 @@ Sweep load_sweep(const std::string& name_or_path) {
     }
   }
 
+  if (const YamlNode* limits = root.find("limits")) {
+    sweep.limits = read_limits(*limits, sweep);
+  }
   check_overrides(sweep);
   for (size_t i = 0; i < workloads.size(); ++i) {
     located([&] { return workloads[i].place(); }, [&] { check_workload(sweep, i); });

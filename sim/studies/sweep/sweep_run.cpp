@@ -28,14 +28,14 @@ SweepAxis describe_axis(const Sweep& sweep, const Axis& axis) {
 }
 
 SweepResult empty_result(const Sweep& sweep) {
-  SweepResult result{.description = sweep.description, .keys = sweep.keys};
+  SweepResult result{.description = sweep.description, .keys = sweep.keys, .limits = sweep.limits};
   for (const Axis& axis : sweep.axes) {
     result.axes.push_back(describe_axis(sweep, axis));
   }
   for (const SweepWorkload& workload : sweep.workloads) {
     result.workloads.push_back(workload.label);
   }
-  for (const Metric<Cost>& metric : cost_metrics()) {
+  for (const Metric<Result>& metric : sweep_metrics()) {
     result.metrics.push_back(metric.key);
   }
   return result;

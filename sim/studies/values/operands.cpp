@@ -6,7 +6,9 @@
 #include <limits>
 #include <random>
 
+#include <algorithm>
 #include "models/numerics/rounding.h"
+#include "sim/graph/graph.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -58,6 +60,39 @@ Operands make_operands(const RandomOperands& recipe) {
     return matrix;
   };
   return {make("random A", recipe.m, recipe.k), make("random B", recipe.k, recipe.n)};
+}
+
+void prune(Matrix& weights, Sparsity sparsity) {
+  std::vector<double*> group;
+  for (int64_t first = 0; first < weights.rows; first += sparsity.group) {
+    for (int64_t col = 0; col < weights.cols; ++col) {
+      group.clear();
+      for (int64_t row = first; row < std::min(weights.rows, first + sparsity.group); ++row) {
+        group.push_back(&weights.values[row * weights.cols + col]);
+      }
+      std::ranges::stable_sort(group, std::greater(),
+                               [](const double* value) { return std::abs(*value); });
+      for (int64_t rank = sparsity.kept; rank < std::ssize(group); ++rank) {
+        *group[rank] = 0;
+      }
+    }
+  }
+}
+
+void check_sparse(const Matrix& weights, Sparsity sparsity) {
+  for (int64_t first = 0; first < weights.rows; first += sparsity.group) {
+    const int64_t end = std::min(weights.rows, first + sparsity.group);
+    for (int64_t col = 0; col < weights.cols; ++col) {
+      int64_t count = 0;
+      for (int64_t row = first; row < end; ++row) {
+        count += weights.values[row * weights.cols + col] != 0 ? 1 : 0;
+      }
+      require(count <= sparsity.kept,
+              "{}: column {} has {} weights that are not zero in rows {} to {}, and --sparsity {} "
+              "allows {}; prune the matrix, or leave --sparsity out",
+              weights.name, col, count, first, end - 1, format_sparsity(sparsity), sparsity.kept);
+    }
+  }
 }
 
 void check_shapes(const Operands& operands) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "models/numerics/sparsity.h"
 #include "sim/compiler/passes/precision.h"
 #include "sim/studies/values/matrix.h"
 
@@ -27,6 +28,12 @@ struct RandomOperands {
 
 /// Uniform float32 values, or whole numbers, that are the same on every host.
 Operands make_operands(const RandomOperands& recipe);
+
+/// Keeps the largest weights of each group, down each column, and makes the others zero.
+void prune(Matrix& weights, Sparsity sparsity);
+
+/// Throws InputError if a group has too many weights that are not zero.
+void check_sparse(const Matrix& weights, Sparsity sparsity);
 
 /// Throws InputError unless the shapes match and the host can hold the product.
 void check_shapes(const Operands& operands);

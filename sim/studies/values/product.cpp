@@ -45,9 +45,16 @@ OperandTypes operand_types(const Operands& operands, const ChipConfig& chip,
   return {stored, multiplied};
 }
 
-Product multiply(const Operands& operands, const ChipConfig& chip, RunOptions options,
+Product multiply(const Operands& operands, ChipConfig chip, RunOptions options,
                  const RunObservers& observers) {
   check_shapes(operands);
+  if (const Sparsity sparsity = options.compile.sparsity.value_or(Sparsity());
+      sparsity.is_sparse()) {
+    check_sparse(operands.rhs, sparsity);
+    chip.hardware.mxu.planes = chip.hardware.mxu.skips_zeros ? sparsity.group : 1;
+    check_chip(chip, fmt::format("{}, with registers for each of {} places in a group", chip.name,
+                                 sparsity.group));
+  }
   const int64_t m = operands.lhs.rows;
   const int64_t n = operands.rhs.cols;
   const int64_t k = operands.lhs.cols;

@@ -32,7 +32,7 @@ OperandTypes operand_types(const Operands& operands, const ChipConfig& chip,
 
 /// The operands decide `options.workload`, and the precision if none is set. `mxu.model` must be
 /// one that has values. Throws InputError.
-Product multiply(const Operands& operands, const ChipConfig& chip, RunOptions options = {},
+Product multiply(const Operands& operands, ChipConfig chip, RunOptions options = {},
                  const RunObservers& observers = {});
 
 std::string format_summary(const Product& product);

@@ -138,11 +138,17 @@ class ExplicitReader {
 
  private:
   void add_tensor(const YamlNode& node, DataType usual) {
-    node.check_keys({"name", "id", "shape", "type", "kind", "output"});
+    node.check_keys({"name", "id", "shape", "type", "kind", "output", "sparsity"});
     Tensor tensor{.name = unescaped(node.at("name")),
                   .type = choice_or(node.find("type"), kDataTypeNames, usual),
                   .kind = choice_or(node.find("kind"), kTensorKindNames, TensorKind::Activation),
                   .is_output = node.find("output") != nullptr && node.at("output").boolean()};
+    if (const YamlNode* sparsity = node.find("sparsity")) {
+      if (tensor.kind != TensorKind::Parameter) {
+        sparsity->fail("only weights can be sparse; remove it, or add 'kind: parameter'");
+      }
+      tensor.sparsity = parse_sparsity(sparsity->text(), sparsity->place() + ": sparsity");
+    }
     for (const YamlNode& size : node.at("shape").items()) {
       tensor.shape.push_back(size.integer(1));
     }

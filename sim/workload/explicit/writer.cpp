@@ -95,6 +95,7 @@ std::string tensor_line(const Tensor& tensor, const std::string& id, DataType us
   line.add("shape", list(tensor.shape));
   line.add("type", kDataTypeNames[tensor.type], tensor.type != usual);
   line.add("kind", kTensorKindNames[tensor.kind], tensor.kind != TensorKind::Activation);
+  line.add("sparsity", "'" + format_sparsity(tensor.sparsity) + "'", tensor.sparsity.is_sparse());
   line.add("output", "true", tensor.is_output);
   return line.text();
 }

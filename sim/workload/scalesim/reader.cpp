@@ -14,7 +14,6 @@
 #include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/support/text.h"
-#include "sim/workload/common/matmul.h"
 #include "sim/workload/scalesim/columns.h"
 
 namespace tpusim::scalesim {
@@ -84,23 +83,26 @@ class TopologyReader {
     const int64_t own_batch = optional_size(row, columns_.batch, "batch").value_or(1);
     const int64_t batch = forced_batch_.value_or(own_batch);
     const std::string_view unnamed = row.cell(columns_.unnamed);
-    count_sparse(unnamed);
-    count_sparse(row.cell(columns_.sparsity));
+    Sparsity sparsity;
+    read_sparsity(unnamed, sparsity);
+    read_sparsity(row.cell(columns_.sparsity), sparsity);
     for (const size_t column : columns_.unknown) {
-      count_sparse(row.cell(column));
+      read_sparsity(row.cell(column), sparsity);
       if (is_numeric(row.cell(column))) {
         left_out_.insert(column);
       }
     }
     batch_ = std::gcd(batch_, batch);
     if (columns_.is_matmul) {
-      add_standalone_matmul(builder_, name, {checked_mul(sizes[0], batch), sizes[1], sizes[2]});
+      const TensorId input =
+          builder_.input(name + "/input", {checked_mul(sizes[0], batch), sizes[2]});
+      builder_.matmul(name, input, add_weights(name, {sizes[2], sizes[1]}, sparsity));
     } else {
       const size_t column = columns_.width_stride == Columns::kNone && is_numeric(unnamed)
                                 ? columns_.unnamed
                                 : columns_.width_stride;
       sizes.push_back(optional_size(row, column, "stride along the width").value_or(sizes.back()));
-      add_convolution(name, batch, sizes);
+      add_convolution(name, batch, sizes, sparsity);
     }
   }
 
@@ -114,11 +116,6 @@ class TopologyReader {
           fmt::format("{}:{}: the numbers under {} are left out, since no size has that heading",
                       path_, header.line, fmt::join(headings, ", ")));
     }
-    if (sparse_layers_ > 0) {
-      builder_.warn(
-          fmt::format("{}: weight sparsity is not modelled; {} sparse layer(s) run as dense", path_,
-                      sparse_layers_));
-    }
     Graph graph = builder_.finish();
     graph.batch = batch_;
     return graph;
@@ -131,15 +128,21 @@ class TopologyReader {
                                     : std::optional(parse_size(row.cell(column), name));
   }
 
-  void count_sparse(std::string_view cell) {
+  static void read_sparsity(std::string_view cell, Sparsity& sparsity) {
     if (const auto ratio = split(cell, ':'); ratio.size() == 2 && is_numeric(trim(ratio[0]))) {
-      const int64_t kept = parse_size(ratio[0], "sparsity");
-      sparse_layers_ += kept < parse_integer(ratio[1], "sparsity", kept) ? 1 : 0;
+      sparsity = parse_sparsity(cell, "sparsity");
     }
   }
 
+  TensorId add_weights(const std::string& layer, Shape shape, Sparsity sparsity) {
+    const TensorId weights = builder_.parameter(layer + "/weights", std::move(shape));
+    builder_.tensor(weights).sparsity = sparsity;
+    return weights;
+  }
+
   /// `sizes` has the convolution's columns, then the stride along the width.
-  void add_convolution(const std::string& name, int64_t batch, const Shape& sizes) {
+  void add_convolution(const std::string& name, int64_t batch, const Shape& sizes,
+                       Sparsity sparsity) {
     std::vector<Window> windows;
     for (size_t axis = 0; axis < 2; ++axis) {
       require(sizes[2 + axis] <= sizes[axis],
@@ -152,8 +155,8 @@ class TopologyReader {
     const int64_t channels = sizes[4];
     const int64_t groups = name.find("DP") == std::string::npos ? 1 : channels;
     const TensorId image = builder_.input(name + "/input", {batch, channels, sizes[0], sizes[1]});
-    const TensorId filter = builder_.parameter(
-        name + "/weights", {checked_mul(sizes[5], groups), channels / groups, sizes[2], sizes[3]});
+    const TensorId filter = add_weights(
+        name, {checked_mul(sizes[5], groups), channels / groups, sizes[2], sizes[3]}, sparsity);
     builder_.convolution(name, image, filter, std::move(windows), groups);
   }
 
@@ -163,7 +166,6 @@ class TopologyReader {
   std::optional<int64_t> forced_batch_;
   /// The largest batch that divides every row's.
   int64_t batch_ = 0;
-  int sparse_layers_ = 0;
   std::set<size_t> left_out_;
 };
 

@@ -64,13 +64,18 @@ void TimingChecker::hear(const DramCommand& command) {
   const bool column = command.op == DramOp::Read || command.op == DramOp::Write;
   check_command_bus(channel, column);
   check_refresh_debt(channel);
-  require_gap(channel.refresh, timing_.rfc.real(), "tRFC");
-  if (command.op == DramOp::Refresh) {
-    refresh(channel);
-    return;
+  if (spec_.refresh == RefreshMode::AllBank) {
+    require_gap(channel.refresh, timing_.rfc.real(), "tRFC");
+    if (command.op == DramOp::Refresh) {
+      refresh(channel);
+      return;
+    }
   }
   Bank& bank = channel.banks.at(static_cast<size_t>(at.group * spec_.banks_per_group + at.bank));
-  if (column) {
+  require_gap(bank.refresh, timing_.rfc_pb.real(), "tRFC_PB");
+  if (command.op == DramOp::Refresh) {
+    refresh_bank(channel, bank);
+  } else if (column) {
     access(channel, bank, at, command.op == DramOp::Write);
   } else if (command.op == DramOp::Activate) {
     activate(channel, bank, at.row);
@@ -114,6 +119,7 @@ void TimingChecker::activate(Channel& channel, Bank& bank, int64_t row) {
   require(!bank.row, "ACT to an open bank");
   require_gap(bank.precharge, timing_.rp.real(), "tRP");
   for (const Bank& other : channel.banks) {
+    require_gap(other.refresh, timing_.rrd_s.real(), "tRRD_S");
     if (other.group != bank.group) {
       require_gap(other.activate, timing_.rrd_s.real(), "tRRD_S");
     } else if (&other != &bank) {
@@ -180,6 +186,23 @@ void TimingChecker::refresh(Channel& channel) {
   }
   channel.refresh = now_;
   ++channel.refreshes;
+}
+
+/// The channel counts as refreshed each time that all of its banks have been.
+void TimingChecker::refresh_bank(Channel& channel, Bank& bank) {
+  require(!bank.row, "REF with a bank open");
+  require(bank.refreshes == channel.refreshes, "a bank refreshed twice in a round");
+  require_gap(bank.precharge, timing_.rp.real(), "tRP");
+  for (const Bank& other : channel.banks) {
+    require_gap(other.activate, timing_.rrd_s.real(), "tRRD_S");
+    require_gap(other.refresh, timing_.rfc_pb.real(), "tRFC_PB");
+  }
+  bank.refresh = now_;
+  ++bank.refreshes;
+  if (std::ranges::min(channel.banks, {}, &Bank::refreshes).refreshes > channel.refreshes) {
+    channel.refresh = now_;
+    ++channel.refreshes;
+  }
 }
 
 }  // namespace tpusim

@@ -39,6 +39,8 @@ class TimingChecker {
     double precharge = kNever;
     double read = kNever;
     double write = kNever;
+    double refresh = kNever;
+    int64_t refreshes = 0;
   };
   struct Channel {
     std::vector<Bank> banks;
@@ -62,6 +64,7 @@ class TimingChecker {
   void serve(const Burst& burst);
   void precharge(Bank& bank);
   void refresh(Channel& channel);
+  void refresh_bank(Channel& channel, Bank& bank);
 
   HbmSpec spec_;
   DramTimings timing_;

@@ -159,6 +159,27 @@ TEST(Scheduler, BreaksNoRuleOnThePresetsAtAnySpeed) {
   }
 }
 
+TEST(Scheduler, BreaksNoRuleOnAnyStandardUnderEitherRefresh) {
+  for (const std::string name : {"ddr3", "ddr4", "lpddr4", "lpddr5", "hbm2", "hbm2e", "hbm3"}) {
+    HbmSpec spec = load_chip("tpu-v3", {"hbm.standard=" + name}).hardware.hbm;
+    EXPECT_EQ(spec.refreshes_per_bank(), !name.starts_with("ddr")) << name;
+    EXPECT_THAT(faults_of_traffic(spec, spec, 1, 2000), IsEmpty()) << name;
+    spec.refresh = RefreshMode::AllBank;
+    EXPECT_THAT(faults_of_traffic(spec, spec, 2, 1000), IsEmpty()) << name;
+  }
+}
+
+TEST(Scheduler, IsCaughtWhenItSkimpsOnPerBankRefresh) {
+  HbmSpec checked = one_channel();
+  checked.refresh = RefreshMode::PerBank;
+  HbmSpec hasty = checked;
+  hasty.timing.rfc_pb = Picoseconds(100'000);
+  EXPECT_THAT(faults_of_traffic(hasty, checked, 1, 4000), Contains(Key("tRFC_PB")));
+  HbmSpec late = checked;
+  late.timing.refi = Picoseconds(400'000'000);
+  EXPECT_THAT(faults_of_traffic(late, checked, 1, 4000), Contains(Key("tREFI")));
+}
+
 HbmSpec random_memory(Random& random) {
   HbmSpec spec{.stacks = 1,
                .channels = random.between(1, 3),

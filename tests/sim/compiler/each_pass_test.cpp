@@ -182,7 +182,7 @@ TEST_F(Passes, SpacesKeepAnActivationInTheNearestMemoryThatEveryCoreReaches) {
     const std::vector<Layer>& layers = after("spaces", keys).layers;
     const auto& second = std::get<MatrixTask>(layers[1].task);
     return std::tuple(second.tensors[Side::Lhs].space, second.tensors[Side::Out].space,
-                      layers[1].kept.vmem.count(), layers[1].kept.cmem.count());
+                      layers[1].kept.vmem.total().count(), layers[1].kept.cmem.count());
   };
   EXPECT_EQ(spaces({}), std::tuple(Space::Vmem, Space::Hbm, 32768, 0));
   EXPECT_EQ(spaces({"cores=2"}), std::tuple(Space::Shared, Space::Hbm, 16384, 0));
@@ -199,7 +199,7 @@ TEST_F(Passes, PrefetchGivesTheWeightsOfAThinLayerToABusyOneBeforeIt) {
   const Prefetch& prefetch = layers[0].cores[0].prefetches[0];
   EXPECT_EQ(prefetch.for_layer, 1);
   EXPECT_EQ(prefetch.stream.bytes, layers[1].matrix()->prefetched[Side::Rhs]);
-  EXPECT_EQ(prefetch.stream.bytes, layers[0].kept.vmem);
+  EXPECT_EQ(prefetch.stream.bytes, layers[0].kept.vmem.total());
 }
 
 TEST_F(Passes, OverlapMakesALayerWaitOnlyForRoom) {

@@ -156,6 +156,9 @@ TEST(Presets, TheMemoryOfATpuV1RunsAtTheClockOfDdr3At2133) {
 TEST(ChipKeys, EachSetsAFieldOfItsOwn) {
   const ChipConfig defaults;
   for (const ChipKey& key : chip_keys()) {
+    if (key.name == "hbm.standard") {
+      continue;  // It stands for many keys.
+    }
     std::string text = setting_text(key.value(defaults));
     if (!key.domain.names.empty()) {
       text = key.domain.names.back();

@@ -13,8 +13,8 @@ namespace {
 
 /// 10 x 12 times 12 x 6 on a 4x4 array.
 Cost small_matmul(const std::string& dataflow) {
-  const ChipConfig chip =
-      load_chip("textbook", {"mxu.rows=4", "mxu.cols=4", "mxu.dataflow=" + dataflow});
+  const ChipConfig chip = load_chip(
+      "textbook", {"mxu.rows=4", "mxu.cols=4", "vmem.capacity=1 MiB", "mxu.dataflow=" + dataflow});
   return simulate(matmul_graph(10, 6, 12), chip).total;
 }
 

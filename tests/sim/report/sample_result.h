@@ -18,6 +18,7 @@ inline LayerResult sample_layer(const std::string& name, int64_t cycles) {
                 .vmem_peak_bytes = Bytes(4096),
                 .hbm_bytes_per_second = 200e9,
                 .energy_joules = 0.02,
+                .watts = 25,
                 .bound = "hbm"};
   layer.cost.breakdown[Cause::Matrix] = Cycles(cycles * 3 / 10);
   layer.cost.breakdown[Cause::Memory] = Cycles(cycles * 7 / 10);
@@ -41,7 +42,8 @@ inline Result sample_result() {
           .peak_hbm_bytes_per_second = 400e9,
           .total = sample_layer("", 1'000'000).cost,
           .layers = {sample_layer("small", 250'000), sample_layer("large", 750'000)},
-          .memory = {{Bytes(3 << 20), Bytes(2 << 20)}, Bytes(int64_t{16} << 30), true, 1'234'567}};
+          .memory = {{Bytes(3 << 20), Bytes(2 << 20)}, Bytes(int64_t{16} << 30), true, 1'234'567},
+          .die = {.mm2 = {{50, 30}}, .static_watts = {{5}}}};
 }
 
 }  // namespace tpusim

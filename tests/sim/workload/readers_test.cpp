@@ -243,10 +243,11 @@ TEST(ScaleSim, DpInANameMeansDepthwise) {
   EXPECT_THAT(result(conv_csv("a_DP, 6, 6, 3, 3, 4, 2, 1")), ElementsAre(1, 8, 4, 4));
 }
 
-TEST(ScaleSim, SparsityIsWarnedOfOnce) {
+TEST(ScaleSim, SparsityIsThatOfEachRowsWeights) {
   const Graph graph = csv("Layer, M, N, K, Sparsity\na, 2, 3, 4, 1:4\na, 2, 3, 4, 2:4\n");
   EXPECT_EQ(macs(graph), 48);
-  EXPECT_THAT(graph.warnings, ElementsAre(HasSubstr("sparsity")));
+  EXPECT_EQ(graph.tensor(graph.operators[0].inputs[1]).sparsity, (Sparsity{1, 4}));
+  EXPECT_EQ(graph.tensor(graph.operators[1].inputs[1]).sparsity, (Sparsity{2, 4}));
 }
 
 TEST(ScaleSim, ReadsFilesAsPeopleSaveThem) {

@@ -31,16 +31,27 @@ const figureColumn = (figure, value) => ({label: figure.key, help: figure.defini
 const fitsColumns = fits => TOO_LARGE === 0 ? [] :
   [{label: 'fits in HBM', value: row => ({true: 'yes', false: 'no'})[fits(row)]}];
 
+const limitColumns = within => DATA.limits.length === 0 ? [] :
+  [{label: 'within limits', value: row => ({true: 'yes', false: 'no'})[within(row)]}];
+
+/** What describes the hardware is left out where the sweep does not vary it. */
+const shownScores = scope => Object.values(SCORES).filter(
+    ({key}) => !['area', 'PEs', 'VMEM'].includes(key) || key in scope.fronts);
+
 /** For rows that have a `design`. */
 const designColumns = scope => [
   ...keyColumns(row => scope.point(row.design)),
-  ...Object.values(SCORES).map(figure => figureColumn(figure, row => figure.value(scope, row.design))),
+  ...shownScores(scope).map(figure => figureColumn(figure, row => figure.value(scope, row.design))),
   ...fitsColumns(row => scope.scores.get(row.design).fits),
 ];
 
 function addWinners(parent, scope) {
   const section = addSection(parent, 'best', 'Best designs',
-      `Time and energy are for ${PER}; energy is an estimate. Utilization is ${SCORES.utilization.definition}.`);
+      `Time and energy, dynamic and static, are for ${PER}. Utilization is ${SCORES.utilization.definition}.`);
+  if (scope.winners.length === 0) {
+    add(section, 'p', {class: 'warning'}, 'No design is within the limits.');
+    return;
+  }
   const goal = {label: 'best in', value: row => row.goal + (row.best_that_fits ? ', of those that fit' : '')};
   addTable(section, [goal, ...designColumns(scope)], scope.winners);
 }
@@ -71,7 +82,8 @@ function addFront(parent, scope, cost) {
   const datasets = [
     series('front', front, {borderColor: COLORS.blue, showLine: true, stepped: 'after', borderWidth: 2, pointRadius: 5, pointStyle: 'rectRot'}),
     series('does not fit in HBM', scores.filter(score => !score.fits), {borderColor: COLORS.vermilion, pointStyle: 'crossRot', pointRadius: 8}),
-    series('designs', scores.filter(score => score.fits), {borderColor: COLORS.grey, pointRadius: scores.length > 500 ? 1 : 3}),
+    series('outside the limits', scores.filter(score => score.fits && !score.within), {borderColor: COLORS.grey, pointStyle: 'crossRot', pointRadius: 5}),
+    series('designs', scores.filter(score => score.fits && score.within), {borderColor: COLORS.grey, pointRadius: scores.length > 500 ? 1 : 3}),
   ].filter(({data}) => data.length > 0);
   const scale = figure => frontScale(figure, scores.filter(drawable).map(score => score[figure.key]));
   const label = ({raw}) => [`${format.duration(raw.y)}, ${cost.show(raw.x)}`, ...describeDesign(scope, raw.design)];
@@ -96,19 +108,21 @@ function addFronts(parent, scope) {
   const section = addSection(parent, 'fronts', 'Pareto fronts',
       'Lower and further left is better. A design is on the front if no other beats it in one figure without losing in the other.');
   const charts = add(section, 'div', {class: 'columns'});
-  section.append(...[SCORES.energy, SCORES.PEs, SCORES.VMEM].map(cost => addFront(charts, scope, cost)));
+  section.append(...['area', 'power', 'energy', 'PEs', 'VMEM'].filter(key => key in scope.fronts)
+      .map(key => addFront(charts, scope, SCORES[key])));
 }
 
 function addPoints(parent, chosen) {
   const section = addSection(parent, 'points', 'All points',
       'The rows of results.csv, for one step. To add another of its columns, choose that as the figure above.');
-  const figures = new Set([...['cycles', 'seconds', 'mxu_utilization', 'energy_joules'].map(metric), metric(chosen.key)]);
+  const figures = new Set([...['cycles', 'seconds', 'mxu_utilization', 'energy_joules', 'area_mm2', 'watts'].map(metric), metric(chosen.key)]);
   figures.delete(undefined);
   addTable(section, [
     {label: 'workload', value: point => DATA.workloads[point.workload], long: anyLong(DATA.workloads)},
     ...keyColumns(point => point),
     ...[...figures].map(figure => figureColumn(figure, figure.ofPoint)),
     ...fitsColumns(point => point.fits),
+    ...limitColumns(point => point.within),
     ...FAILED > 0 ? [{label: 'error', value: point => point.error, long: true}] : [],
   ], DATA.points);
 }
@@ -119,7 +133,7 @@ const PARTS = [
     add(parent, 'p', {class: 'warning'}, 'No design ran, so there is none to compare.')},
   {reads: ['scope', 'figure', 'across', 'down', 'design'],
    draw: (parent, view) => view.across && view.scope.scores.size > 0 && addAxesSection(parent, view, changeView)},
-  {reads: ['scope'], draw: (parent, {scope}) => scope.scores.size > 0 && addFronts(parent, scope)},
+  {reads: ['scope'], draw: (parent, {scope}) => Object.keys(scope.fronts).length > 0 && addFronts(parent, scope)},
   {reads: ['figure'], draw: (parent, {figure}) => addPoints(parent, figure)},
 ];
 const VIEW = {};
@@ -141,6 +155,7 @@ function changeView(change) {
 add(MAIN, 'p', {}, DATA.description);
 add(MAIN, 'p', {class: 'note'},
     `${counted(DATA.points.length, 'point')}: ${counted(DATA.workloads.length, 'workload')} × ${counted(DESIGNS, 'design')}`);
+DATA.limits.forEach(limit => add(MAIN, 'p', {class: 'note'}, `Limit: ${limit}`));
 if (FAILED + TOO_LARGE > 0) {
   add(MAIN, 'p', {class: 'warning'},
       FAILED > 0 && `${counted(FAILED, 'point')} with an error, which the last table gives. `,

@@ -14,7 +14,7 @@ double penalty(const Score& score, const Objective& objective) {
   return objective.more_is_better ? -(score.*objective.figure) : score.*objective.figure;
 }
 
-/// Of one design's scores. The hardware is the same in each.
+/// Of one design's scores. The hardware is the same in each, unless its VMEM is unlimited.
 Score geometric_mean(const std::vector<Score>& scores) {
   Score mean = scores.front();
   for (const Objective& goal : kSweepGoals) {
@@ -25,6 +25,9 @@ Score geometric_mean(const std::vector<Score>& scores) {
     mean.*goal.figure = std::exp(logs / static_cast<double>(scores.size()));
   }
   mean.fits = std::ranges::all_of(scores, &Score::fits);
+  mean.within_limits = std::ranges::all_of(scores, &Score::within_limits);
+  mean.area = std::ranges::max(scores, {}, &Score::area).area;
+  mean.watts = std::ranges::max(scores, {}, &Score::watts).watts;
   return mean;
 }
 
@@ -55,10 +58,15 @@ std::vector<std::vector<Score>> score_workloads(const SweepResult& sweep) {
         .design = i % sweep.designs(),
         .seconds = sweep.figure(point, "seconds") / examples,
         .utilization = sweep.figure(point, "mxu_utilization"),
-        .joules = sweep.figure(point, "energy_joules") / examples,
+        .joules =
+            (sweep.figure(point, "energy_joules") + sweep.figure(point, "static_energy_joules")) /
+            examples,
+        .area = sweep.figure(point, "area_mm2"),
+        .watts = sweep.figure(point, "watts"),
         .pes = static_cast<double>(point.pes),
         .vmem_bytes = static_cast<double>(point.vmem_bytes),
         .fits = point.fits,
+        .within_limits = sweep.within_limits(point),
     });
   }
   return scores;
@@ -78,6 +86,16 @@ std::vector<Score> score_across(std::span<const std::vector<Score>> workloads) {
     }
   }
   return means;
+}
+
+std::vector<Score> within_limits(std::span<const Score> scores) {
+  std::vector<Score> within;
+  std::ranges::copy_if(scores, std::back_inserter(within), &Score::within_limits);
+  return within;
+}
+
+bool varies(std::span<const Score> scores, double Score::*figure) {
+  return std::ranges::adjacent_find(scores, std::ranges::not_equal_to(), figure) != scores.end();
 }
 
 std::optional<Score> best_score(std::span<const Score> scores, const Objective& goal) {

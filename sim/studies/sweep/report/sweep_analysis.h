@@ -17,11 +17,15 @@ struct Score {
   size_t design = 0;
   double seconds = 0;
   double utilization = 0;
+  /// Dynamic and static.
   double joules = 0;
+  double area = 0;
+  double watts = 0;
   double pes = 0;
   double vmem_bytes = 0;
   /// In HBM.
   bool fits = true;
+  bool within_limits = true;
 };
 
 struct Objective {
@@ -39,8 +43,8 @@ inline constexpr std::array kSweepGoals{
 
 /// What it sets against time.
 inline constexpr std::array kSweepCosts{
-    Objective{"energy", &Score::joules},
-    Objective{"PEs", &Score::pes},
+    Objective{"area", &Score::area},       Objective{"power", &Score::watts},
+    Objective{"energy", &Score::joules},   Objective{"PEs", &Score::pes},
     Objective{"VMEM", &Score::vmem_bytes},
 };
 
@@ -52,8 +56,14 @@ bool compares_per_example(const SweepResult& sweep);
 std::vector<std::vector<Score>> score_workloads(const SweepResult& sweep);
 
 /// The designs at which every workload ran, with geometric means, so that a long workload counts
-/// for no more than a short one. A design fits if every workload does.
+/// for no more than a short one. A design fits, or is within the limits, if it is on every
+/// workload. Its power is the most that any draws.
 std::vector<Score> score_across(std::span<const std::vector<Score>> workloads);
+
+std::vector<Score> within_limits(std::span<const Score> scores);
+
+/// Whether any two of the scores differ in the figure.
+bool varies(std::span<const Score> scores, double Score::*figure);
 
 /// A tie goes to the faster design, then to the earlier. Nothing if there are no scores.
 std::optional<Score> best_score(std::span<const Score> scores, const Objective& goal);

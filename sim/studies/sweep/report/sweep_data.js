@@ -9,8 +9,8 @@ const SCOPES = DATA.scopes.map((scope, workload) => ({
   ...scope,
   isMean: workload === DATA.workloads.length,
   point: design => DATA.points[workload % DATA.workloads.length * DESIGNS + design],
-  scores: new Map(scope.scores.map(([design, time, utilization, energy, PEs, VMEM, fits]) =>
-    [design, {design, time, utilization, energy, PEs, VMEM, fits}])),
+  scores: new Map(scope.scores.map(([design, time, utilization, energy, area, power, PEs, VMEM, fits, within]) =>
+    [design, {design, time, utilization, energy, area, power, PEs, VMEM, fits, within}])),
 }));
 
 const formatVmem = bytes => bytes >= DATA.unlimited_bytes ? 'unlimited' : format.size(bytes);
@@ -19,14 +19,16 @@ const formatVmem = bytes => bytes >= DATA.unlimited_bytes ? 'unlimited' : format
 const SCORES = Object.fromEntries([
   ['time', format.duration, `the time of ${PER}, on one replica`],
   ['utilization', format.percent, 'useful MACs over the most that the arrays could do in that time'],
-  ['energy', format.energy, `an estimate, for ${PER}`],
+  ['energy', format.energy, `an estimate, dynamic and static, for ${PER}`],
+  ['area', format.area, 'an estimate, for one device'],
+  ['power', format.power, 'an estimate: the energy over the time; across workloads, the most'],
   ['PEs', format.count, 'processing elements, over all arrays'],
   ['VMEM', formatVmem, 'the capacity of the on-chip memory'],
 ].map(([key, show, definition]) =>
   [key, {key, show, definition, value: (scope, design) => scope.scores.get(design)?.[key]}]));
 
 const UNIT_FORMATS = {
-  'cycles': format.count, 's': format.duration, 'J': format.energy,
+  'cycles': format.count, 's': format.duration, 'J': format.energy, 'W': format.power, 'mm2': format.area,
   '0 to 1': format.percent, 'bytes': format.size, 'bytes/s': value => format.si(value, 'B/s'),
 };
 

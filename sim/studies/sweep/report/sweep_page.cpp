@@ -16,19 +16,23 @@ using nlohmann::json;
 json describe_scope(const std::string& name, const std::vector<Score>& scores) {
   json rows = json::array();
   for (const Score& score : scores) {
-    rows.push_back({score.design, score.seconds, score.utilization, score.joules, score.pes,
-                    score.vmem_bytes, score.fits});
+    rows.push_back({score.design, score.seconds, score.utilization, score.joules, score.area,
+                    score.watts, score.pes, score.vmem_bytes, score.fits, score.within_limits});
   }
+  const std::vector<Score> within = within_limits(scores);
   json winners = json::array();
-  for (const Winner& winner : find_winners(scores)) {
+  for (const Winner& winner : find_winners(within)) {
     winners.push_back({{"goal", winner.goal},
                        {"design", winner.score.design},
                        {"best_that_fits", winner.best_that_fits}});
   }
-  json fronts;
+  json fronts = json::object();
   for (const Objective& cost : kSweepCosts) {
+    if (!varies(scores, cost.figure)) {
+      continue;
+    }
     json& designs = fronts[std::string(cost.name)] = json::array();
-    for (const Score& score : pareto_front(scores, cost)) {
+    for (const Score& score : pareto_front(within, cost)) {
       designs.push_back(score.design);
     }
   }
@@ -49,21 +53,22 @@ json describe_scopes(const SweepResult& sweep) {
 
 json describe_metrics(const SweepResult& sweep) {
   json metrics = json::array();
-  const Metrics<Cost> table = cost_metrics();
+  const Metrics<Result> table = sweep_metrics();
   for (const std::string& key : sweep.metrics) {
-    const Metric<Cost>& metric = *std::ranges::find(table, key, &Metric<Cost>::key);
+    const Metric<Result>& metric = *std::ranges::find(table, key, &Metric<Result>::key);
     metrics.push_back({{"key", key}, {"unit", metric.unit}, {"definition", metric.definition}});
   }
   return metrics;
 }
 
-json describe_point(const SweepPoint& point) {
+json describe_point(const SweepResult& sweep, const SweepPoint& point) {
   json row{{"workload", point.workload}, {"values", point.values}};
   if (!point.error.empty()) {
     row["error"] = point.error;
     return row;
   }
   row["fits"] = point.fits;
+  row["within"] = sweep.within_limits(point);
   json& figures = row["figures"];
   for (const SettingValue& figure : point.figures) {
     std::visit([&](const auto& value) { figures.emplace_back(value); }, figure);
@@ -77,6 +82,7 @@ std::string format_sweep_page(const SweepResult& sweep) {
   json data{{"description", sweep.description},
             {"keys", sweep.keys},
             {"axes", json::array()},
+            {"limits", json::array()},
             {"workloads", sweep.workloads},
             {"metrics", describe_metrics(sweep)},
             {"per_example", compares_per_example(sweep)},
@@ -85,9 +91,12 @@ std::string format_sweep_page(const SweepResult& sweep) {
   for (const SweepAxis& axis : sweep.axes) {
     data["axes"].push_back({{"keys", axis.keys}, {"steps", axis.steps}});
   }
+  for (const SweepLimit& limit : sweep.limits) {
+    data["limits"].push_back(limit.text);
+  }
   json& points = data["points"];
   for (const SweepPoint& point : sweep.points) {
-    points.push_back(describe_point(point));
+    points.push_back(describe_point(sweep, point));
   }
   return format_page("Sweep report", data.dump(-1, ' ', false, json::error_handler_t::replace),
                      {"sweep.css", "sweep_data.js", "sweep_axes.js", "sweep.js"});

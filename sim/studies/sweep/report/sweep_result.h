@@ -8,7 +8,8 @@
 #include <variant>
 #include <vector>
 
-#include "sim/config/chip_config.h"
+#include "sim/studies/sweep/report/sweep_columns.h"
+#include "sim/support/text.h"
 
 namespace tpusim {
 
@@ -19,7 +20,7 @@ struct SweepPoint {
   std::vector<std::string> values;
   /// Why the point has no figures; empty if it ran. What follows holds only if it did.
   std::string error;
-  /// The total cost: one for each of SweepResult::metrics.
+  /// One for each of SweepResult::metrics.
   std::vector<SettingValue> figures;
   /// On one replica, as the figures are.
   int64_t examples_per_step = 1;
@@ -43,8 +44,9 @@ struct SweepResult {
   std::vector<SweepAxis> axes;
   /// Each one's label, which no other shares.
   std::vector<std::string> workloads;
-  /// The keys of cost_metrics().
+  /// The keys of sweep_metrics().
   std::vector<std::string> metrics;
+  std::vector<SweepLimit> limits;
   /// Workload by workload, each with the same designs in the same order, the last axis moving
   /// fastest: point i has design i % designs().
   std::vector<SweepPoint> points;
@@ -58,10 +60,20 @@ struct SweepResult {
     const auto* whole = std::get_if<int64_t>(&value);
     return whole != nullptr ? static_cast<double>(*whole) : std::get<double>(value);
   }
+
+  /// Of a point that ran.
+  [[nodiscard]] bool within_limits(const SweepPoint& point) const {
+    return std::ranges::all_of(limits, [&](const SweepLimit& limit) {
+      const auto key = static_cast<size_t>(std::ranges::find(keys, limit.column) - keys.begin());
+      const double value =
+          key < keys.size() ? parse_real(point.values[key], "") : figure(point, limit.column);
+      return value >= limit.min && value <= limit.max;
+    });
+  }
 };
 
-/// A row a point: `workload`, the swept keys, the cost, `memory.fits`, `error`, and the figures
-/// of the cost that are newer than those two columns.
+/// A row a point: `workload`, the swept keys, the cost, `memory.fits`, `error`, the figures
+/// that are newer than those two columns, and `within_limits`.
 std::string format_results_csv(const SweepResult& result);
 
 /// The text of a sweep's report.html.

@@ -15,6 +15,8 @@ namespace tpusim {
 namespace {
 
 constexpr size_t kMaxFrontRows = 6;
+/// The page has the others.
+constexpr size_t kFrontsShown = 2;
 constexpr size_t kMaxWorkloads = 8;
 constexpr size_t kMaxValueWidth = 24;
 
@@ -23,28 +25,45 @@ std::string counted(size_t count, std::string_view noun) {
                      count == 1 ? "" : "s");
 }
 
-TextRow header_row(const SweepResult& sweep) {
-  TextRow row{""};
-  row.insert(row.end(), sweep.keys.begin(), sweep.keys.end());
-  row.insert(row.end(), {"time", "utilization", "energy", "PEs", "VMEM", ""});
-  return row;
-}
+struct Column {
+  std::string_view heading;
+  double Score::*figure;
+  std::string (*show)(double);
+  /// It describes the hardware, and is left out where the sweep does not vary it.
+  bool of_hardware = false;
+};
 
-TextRow score_row(const SweepResult& sweep, const std::string& label, const Score& score) {
-  TextRow row{label};
-  for (const std::string& value : sweep.points[score.design].values) {
-    row.push_back(value.empty() ? "-" : elide(value, kMaxValueWidth));
+constexpr auto kColumns = std::to_array<Column>({
+    {"time", &Score::seconds, format_duration},
+    {"utilization", &Score::utilization, format_percent},
+    {"energy", &Score::joules, format_energy},
+    {"power", &Score::watts, [](double watts) { return format_real(watts) + " W"; }},
+    {"area", &Score::area, [](double mm2) { return format_real(mm2) + " mm2"; }, true},
+    {"PEs", &Score::pes, [](double pes) { return format_count(std::llround(pes)); }, true},
+    {"VMEM", &Score::vmem_bytes,
+     [](double bytes) { return format_size(Bytes{std::llround(bytes)}); }, true},
+});
+
+/// The table of one workload, or of the means.
+struct Section {
+  const SweepResult& sweep;
+  std::vector<Column> columns;
+  std::vector<TextRow> rows;
+
+  void add(const std::string& label, const Score& score) {
+    TextRow& row = rows.emplace_back(TextRow{label});
+    for (const std::string& value : sweep.points[score.design].values) {
+      row.push_back(value.empty() ? "-" : elide(value, kMaxValueWidth));
+    }
+    for (const Column& column : columns) {
+      row.push_back(column.show(score.*column.figure));
+    }
+    row.emplace_back(score.fits ? "" : "*");
   }
-  row.insert(row.end(),
-             {format_duration(score.seconds), format_percent(score.utilization),
-              format_energy(score.joules), format_count(std::llround(score.pes)),
-              format_size(Bytes{std::llround(score.vmem_bytes)}), score.fits ? "" : "*"});
-  return row;
-}
+};
 
 /// A long front is sampled evenly, and keeps both its ends.
-void add_front_rows(const SweepResult& sweep, const std::vector<Score>& scores,
-                    const Objective& cost, std::vector<TextRow>& rows) {
+void add_front_rows(const std::vector<Score>& scores, const Objective& cost, Section& section) {
   const std::vector<Score> front = pareto_front(scores, cost);
   const size_t shown = std::min(front.size(), kMaxFrontRows);
   for (size_t i = 0; i < shown; ++i) {
@@ -54,28 +73,42 @@ void add_front_rows(const SweepResult& sweep, const std::vector<Score>& scores,
     } else if (i == 1 && shown < front.size()) {
       label = fmt::format("  ({} of {})", shown, format_count(std::ssize(front)));
     }
-    rows.push_back(
-        score_row(sweep, label, front[i == 0 ? 0 : i * (front.size() - 1) / (shown - 1)]));
+    section.add(label, front[i == 0 ? 0 : i * (front.size() - 1) / (shown - 1)]);
   }
 }
 
 std::string format_section(const SweepResult& sweep, std::string_view title,
-                           const std::vector<Score>& scores) {
-  const std::string heading = fmt::format("\n{}\n", printable(title));
+                           const std::vector<Score>& all) {
+  const std::vector<Score> scores = within_limits(all);
+  std::string heading = fmt::format("\n{}\n", printable(title));
+  if (!sweep.limits.empty()) {
+    heading += fmt::format("  within the limits: {} of {}\n", format_count(std::ssize(scores)),
+                           counted(all.size(), "design"));
+  }
   if (scores.empty()) {
     return heading + "  no design to compare\n";
   }
-  std::vector<TextRow> rows{header_row(sweep)};
+  Section section{sweep, {}, {{""}}};
+  TextRow& header = section.rows.front();
+  header.insert(header.end(), sweep.keys.begin(), sweep.keys.end());
+  for (const Column& column : kColumns) {
+    if (!column.of_hardware || varies(all, column.figure)) {
+      section.columns.push_back(column);
+      header.emplace_back(column.heading);
+    }
+  }
+  header.emplace_back();
+  const std::string alignment = "<" + std::string(header.size() - 1, '>');
   for (const Winner& winner : find_winners(scores)) {
-    const std::string label =
-        winner.best_that_fits ? "  that fits" : fmt::format("best {}", winner.goal);
-    rows.push_back(score_row(sweep, label, winner.score));
+    section.add(winner.best_that_fits ? "  that fits" : fmt::format("best {}", winner.goal),
+                winner.score);
   }
-  for (const Objective& cost : kSweepCosts) {
-    add_front_rows(sweep, scores, cost, rows);
+  for (const Objective& cost : std::span(kSweepCosts).first(kFrontsShown)) {
+    if (varies(scores, cost.figure)) {
+      add_front_rows(scores, cost, section);
+    }
   }
-  const std::string alignment = "<" + std::string(rows.front().size() - 1, '>');
-  return heading + format_text_table(std::move(rows), alignment, "  ");
+  return heading + format_text_table(std::move(section.rows), alignment, "  ");
 }
 
 std::string format_errors(const SweepResult& sweep) {
@@ -97,7 +130,7 @@ std::string format_errors(const SweepResult& sweep) {
 
 std::string format_notes(const SweepResult& sweep) {
   std::string notes = fmt::format(
-      "\nTime and energy are for one {}; energy is an estimate. Utilization is useful MACs over\n"
+      "\nTime and energy, dynamic and static, are for one {}. Utilization is useful MACs over\n"
       "the most that the arrays could do. No design beats one on a front in both of its figures.\n",
       compares_per_example(sweep) ? "example" : "step");
   const auto too_large = static_cast<size_t>(std::ranges::count_if(
@@ -115,6 +148,10 @@ std::string format_sweep_summary(const SweepResult& sweep) {
   text +=
       fmt::format("{}: {} x {}\n", counted(sweep.points.size(), "point"),
                   counted(sweep.workloads.size(), "workload"), counted(sweep.designs(), "design"));
+
+  for (const SweepLimit& limit : sweep.limits) {
+    text += fmt::format("Limit: {}\n", printable(limit.text));
+  }
 
   const std::vector<std::vector<Score>> scores = score_workloads(sweep);
   for (size_t i = 0; i < std::min(scores.size(), kMaxWorkloads); ++i) {

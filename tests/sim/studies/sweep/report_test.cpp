@@ -20,19 +20,23 @@ struct Figures {
   double joules;
   int64_t pes = 1;
   int64_t vmem_bytes = 1;
+  double area = 1;
 };
 
 /// Workloads w0, w1... at designs d0, d1...
 SweepResult sweep_of(const std::vector<std::vector<Figures>>& workloads) {
   SweepResult sweep;
   sweep.keys = {"key"};
-  sweep.metrics = {"seconds", "mxu_utilization", "energy_joules"};
+  sweep.metrics = {
+      "seconds", "mxu_utilization", "energy_joules", "static_energy_joules", "area_mm2", "watts"};
   for (const std::vector<Figures>& designs : workloads) {
     for (size_t i = 0; i < designs.size(); ++i) {
       SweepPoint& point = sweep.points.emplace_back();
       point.workload = sweep.workloads.size();
       point.values = {"d" + std::to_string(i)};
-      point.figures = {designs[i].seconds, designs[i].utilization, designs[i].joules};
+      point.figures = {designs[i].seconds,       designs[i].utilization,
+                       designs[i].joules * 0.75, designs[i].joules * 0.25,
+                       designs[i].area,          designs[i].joules / designs[i].seconds};
       point.pes = designs[i].pes;
       point.vmem_bytes = designs[i].vmem_bytes;
     }
@@ -65,15 +69,15 @@ SweepResult six_designs() {
 
 TEST(SweepAnalysis, FrontsHoldTheUnbeatenDesignsFastestFirst) {
   const std::vector<Score> scores = score_workloads(six_designs())[0];
-  EXPECT_THAT(designs_of(pareto_front(scores, kSweepCosts[0])), ElementsAre(2, 1));
-  EXPECT_THAT(designs_of(pareto_front(scores, kSweepCosts[1])), ElementsAre(2, 3, 0));
-  EXPECT_THAT(designs_of(pareto_front(scores, kSweepCosts[2])), ElementsAre(2, 3, 4));
+  EXPECT_THAT(designs_of(pareto_front(scores, kSweepCosts[2])), ElementsAre(2, 1));
+  EXPECT_THAT(designs_of(pareto_front(scores, kSweepCosts[3])), ElementsAre(2, 3, 0));
+  EXPECT_THAT(designs_of(pareto_front(scores, kSweepCosts[4])), ElementsAre(2, 3, 4));
 }
 
 TEST(SweepSummary, NamesTheBestForEachGoalAndGivesATieToTheFaster) {
   EXPECT_THAT(format_sweep_summary(six_designs()),
               AllOf(ContainsRegex("best time +d2 "), ContainsRegex("best utilization +d0 "),
-                    ContainsRegex("best energy +d1 +2.00 s +50.0% +3.00 J +4 +8 B\n"),
+                    ContainsRegex("best energy +d1 +2.00 s +50.0% +3.00 J +1.50 W +4 +8 B\n"),
                     HasSubstr("for one step"), Not(HasSubstr("Across")), Not(HasSubstr("*"))));
 }
 
@@ -124,7 +128,8 @@ TEST(SweepSummary, CountsErrorsAndShowsTheFirstAsText) {
 TEST(SweepSummary, StaysShortForTenThousandPoints) {
   std::vector<Figures> all_on_the_front;
   for (int64_t i = 1; i <= 10'000; ++i) {
-    all_on_the_front.push_back({static_cast<double>(i), 0.5, 1, 20'000 - i});
+    all_on_the_front.push_back({static_cast<double>(i), 0.5, static_cast<double>(i), 1, 1,
+                                static_cast<double>(20'000 - i)});
   }
   const std::string designs = format_sweep_summary(sweep_of({all_on_the_front}));
   EXPECT_LT(std::ranges::count(designs, '\n'), 24);

@@ -1,0 +1,67 @@
+// A layer's mapping as people read and write it. What is not set is the compiler's to choose.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/base/enum_array.h"
+
+namespace tpusim {
+
+/// How long an input's tiles stay in VMEM.
+enum class Hold : uint8_t {
+  Tile,   ///< For one step
+  Panel,  ///< While the inner loop runs; for the outer input only
+  Whole,  ///< While the group's loops run, so that each byte is loaded once
+};
+inline constexpr EnumArray<Hold, std::string_view, 3> kHoldNames{{"tile", "panel", "whole"}};
+
+enum class MappedUnit : uint8_t { Mxu, Vector, Link };
+inline constexpr EnumArray<MappedUnit, std::string_view, 3> kMappedUnitNames{
+    {"mxu", "vector", "link"}};
+
+/// The left input, whose own loop is m, and the right one, whose own loop is n.
+inline constexpr std::array<std::string_view, 2> kInputNames{"lhs", "rhs"};
+inline constexpr std::array<std::string_view, 2> kOuterNames{"m", "n"};
+
+struct CoreMapping {
+  /// By the names of the loops.
+  std::vector<std::pair<std::string, int64_t>> tile;
+  /// The input whose own loop is the outer one.
+  std::optional<size_t> outer;
+  std::array<std::optional<Hold>, 2> hold;
+  std::optional<bool> swapped;
+  std::optional<int64_t> buffers;
+  /// Of work for the vector unit, which has no tile.
+  std::optional<int64_t> steps;
+
+  bool operator==(const CoreMapping&) const = default;
+};
+
+struct LayerMapping {
+  std::optional<MappedUnit> unit;
+  std::optional<int64_t> cores;
+  /// The loop that the cores share.
+  std::string split;
+  /// One for all the cores, or one for each.
+  std::vector<CoreMapping> tilings;
+};
+
+struct PinnedLayer {
+  std::string name;
+  /// Where the file has it.
+  std::string place;
+  LayerMapping mapping;
+};
+
+struct MappingFile {
+  std::string path;
+  std::vector<PinnedLayer> layers;
+};
+
+/// YAML, a result.json, or a folder that holds one. Throws InputError.
+MappingFile read_mapping_file(const std::string& path);
+
+}  // namespace tpusim

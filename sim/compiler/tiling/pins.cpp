@@ -1,0 +1,255 @@
+#include "sim/compiler/tiling/pins.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "models/array/fold_plan.h"
+#include "sim/compiler/tiling/loop_names.h"
+#include "sim/compiler/tiling/mapper.h"
+#include "sim/compiler/tiling/tile_candidates.h"
+#include "sim/support/error.h"
+#include "sim/support/text.h"
+
+namespace tpusim {
+namespace {
+
+/// A loop that a core has whole is given as the first core's tile, so that alike cores read alike.
+CoreMapping core_mapping(const Layer& layer, const CoreTask& core) {
+  const Tiling& tiling = core.tiling;
+  const auto* part = std::get_if<MatrixTask>(&core.task);
+  if (part == nullptr) {
+    return {.buffers = tiling.buffers, .steps = tiling.steps};
+  }
+  CoreMapping mapping{.outer = static_cast<size_t>(tiling.outer),
+                      .hold = {tiling.hold[Side::Lhs], tiling.hold[Side::Rhs]},
+                      .swapped = tiling.swapped,
+                      .buffers = tiling.buffers};
+  const LoopNest& nest = std::get<MatrixTask>(layer.task).nest;
+  const std::vector<std::string> names = loop_names(nest);
+  for (size_t i = 0; i < names.size(); ++i) {
+    const int64_t size = tiling.tile[i];
+    if (nest.axes[i].extent > 1) {
+      mapping.tile.emplace_back(names[i], size < part->nest.axes[i].extent
+                                              ? size
+                                              : std::max(size, layer.cores[0].tiling.tile[i]));
+    }
+  }
+  return mapping;
+}
+
+size_t find_loop(const LoopNest& nest, const std::string& name) {
+  const std::vector<std::string> names = loop_names(nest);
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end() || name.empty()) {
+    std::vector<std::string> loops;
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (nest.axes[i].extent > 1) {
+        loops.push_back(fmt::format("{} ({})", names[i], nest.axes[i].extent));
+      }
+    }
+    refuse("it has no loop {}; its loops, with their lengths, are {}", quote(name),
+           fmt::join(loops, ", "));
+  }
+  return static_cast<size_t>(found - names.begin());
+}
+
+bool has_tiles(const CoreMapping& core) {
+  return core != CoreMapping{.buffers = core.buffers, .steps = core.steps};
+}
+
+/// `nest` is null for the vector unit.
+TilingPin resolve(const CoreMapping& core, const LoopNest* nest) {
+  TilingPin pin{.hold = {{core.hold[0], core.hold[1]}},
+                .swapped = core.swapped,
+                .buffers = core.buffers,
+                .steps = core.steps};
+  if (nest == nullptr) {
+    require(
+        !has_tiles(core),
+        "work for the vector unit has no tile, outer, hold or swapped; give it steps and buffers");
+    return pin;
+  }
+  require(!core.steps, "on the arrays the steps follow from the tile; give a tile instead");
+  if (core.outer) {
+    pin.outer = static_cast<Side>(*core.outer);
+  }
+  for (const auto& [name, size] : core.tile) {
+    pin.tile[find_loop(*nest, name)] = size;
+  }
+  return pin;
+}
+
+std::vector<Cut> allowed_cuts(const Task& task, const LayerMapping& mapping, int64_t cores) {
+  require(mapping.cores.value_or(1) <= cores, "it takes {} cores, and the chip has {}",
+          mapping.cores.value_or(1), cores);
+  const auto* matrix = std::get_if<MatrixTask>(&task);
+  require(matrix != nullptr || mapping.split.empty(),
+          "work for the vector unit has no loop to split; give only cores");
+  if (!mapping.cores && mapping.split.empty()) {
+    return possible_cuts(task, cores);
+  }
+  const int64_t parts = mapping.cores.value_or(cores);
+  if (matrix == nullptr || parts == 1) {
+    return {{.parts = parts}};
+  }
+  std::vector<Cut> cuts;
+  for (size_t axis = 0; axis < matrix->nest.axes.size(); ++axis) {
+    const Cut cut = cut_along(matrix->nest, axis, parts).value_or(Cut());
+    if ((mapping.split.empty() || axis == find_loop(matrix->nest, mapping.split)) &&
+        cut.parts > 1 && cut.parts == mapping.cores.value_or(cut.parts)) {
+      cuts.push_back(cut);
+    }
+  }
+  require(!cuts.empty(),
+          "{} cannot be split among {} cores: a core takes whole sums, and whole tiles of the "
+          "layout; give fewer cores or another split",
+          mapping.split.empty() ? "its loops" : quote(mapping.split), parts);
+  return cuts;
+}
+
+std::vector<PinnedCut> pinned_cuts(const Layer& layer, const LayerMapping& mapping, int64_t cores) {
+  const auto* matrix = std::get_if<MatrixTask>(&layer.task);
+  const CoreMapping& first = mapping.tilings.front();
+  const bool stays_on_arrays =
+      layer.matrix() != nullptr && !(first.steps && matrix->on_vector_unit);
+  const MappedUnit unit = mapping.unit.value_or(
+      matrix != nullptr && (has_tiles(first) || stays_on_arrays) ? MappedUnit::Mxu
+                                                                 : MappedUnit::Vector);
+  const bool on_arrays = unit == MappedUnit::Mxu;
+  require(unit != MappedUnit::Link &&
+              (on_arrays ? matrix != nullptr : matrix == nullptr || matrix->on_vector_unit),
+          "it cannot run on the {} unit; leave `unit` out", kMappedUnitNames[unit]);
+
+  PinnedCut each{.on_vector_unit = matrix != nullptr && !on_arrays};
+  for (const CoreMapping& core : mapping.tilings) {
+    each.pins.push_back(resolve(core, on_arrays ? &matrix->nest : nullptr));
+  }
+  std::vector<PinnedCut> cuts;
+  for (const Cut& cut : allowed_cuts(on_arrays ? layer.task : Stage(), mapping, cores)) {
+    cuts.emplace_back(each).cut = cut;
+  }
+  return cuts;
+}
+
+/// Returns false if the mapping fits only without what the layer keeps.
+bool pin_layer(Layer& layer, const LayerMapping& mapping, const ChipConfig& chip) {
+  if (std::holds_alternative<ExchangeTask>(layer.task)) {
+    require(mapping.unit == MappedUnit::Link,
+            "an exchange between chips has nothing to pin; leave it out");
+    return true;
+  }
+  const VmemSpec& vmem = chip.hardware.vmem;
+  const Mappings mappings = search_mappings(layer.task, chip, vmem.room() - layer.kept.vmem,
+                                            pinned_cuts(layer, mapping, chip.hardware.cores));
+  if (!mappings.found.empty()) {
+    layer.cores = mappings.found.front().apply(layer.task);
+    return true;
+  }
+  if (!mappings.nearest) {
+    refuse(
+        "the arrays cannot run this tile: sums that stay in the PEs must fit in the arrays if k is "
+        "cut, "
+        "and a tile of several groups must have all of each; take k whole, or a smaller tile");
+  }
+  require(layer.kept.vmem != Room(), "the mapping does not fit in {}",
+          describe_need(vmem, *mappings.nearest));
+  return false;
+}
+
+}  // namespace
+
+LayerMapping mapping_of(const Layer& layer) {
+  if (std::holds_alternative<ExchangeTask>(layer.task)) {
+    return {.unit = MappedUnit::Link};
+  }
+  const MatrixTask* first = layer.matrix();
+  LayerMapping mapping{first != nullptr ? MappedUnit::Mxu : MappedUnit::Vector,
+                       std::ssize(layer.cores)};
+  if (first != nullptr && layer.cores.size() > 1) {
+    const LoopNest& whole = std::get<MatrixTask>(layer.task).nest;
+    mapping.split = loop_names(
+        whole)[std::ranges::mismatch(whole.axes, first->nest.axes).in1 - whole.axes.begin()];
+  }
+  for (const CoreTask& core : layer.cores) {
+    mapping.tilings.push_back(core_mapping(layer, core));
+  }
+  if (std::ranges::count(mapping.tilings, mapping.tilings.front()) == std::ssize(layer.cores)) {
+    mapping.tilings.resize(1);
+  }
+  return mapping;
+}
+
+std::vector<size_t> pin_layers(std::vector<Layer>& layers, const MappingFile& file,
+                               const ChipConfig& chip) {
+  std::map<std::string_view, std::vector<size_t>> named;
+  std::vector<std::string_view> names;
+  for (const Layer& layer : layers) {
+    named[layer.name].push_back(names.size());
+    names.push_back(layer.name);
+  }
+  std::map<std::string_view, std::vector<const PinnedLayer*>> pins;
+  for (const PinnedLayer& pin : file.layers) {
+    if (!named.contains(pin.name)) {
+      const std::optional<std::string_view> near = nearest_name(pin.name, names);
+      refuse(
+          "{}: this run has no layer {}; {}the names are in layers.csv, which 'tpusim run -o DIR' "
+          "writes",
+          pin.place, quote(pin.name), near ? "did you mean " + quote(*near) + "? All " : "");
+    }
+    pins[pin.name].push_back(&pin);
+  }
+
+  std::vector<size_t> crowded;
+  for (const auto& [name, list] : pins) {
+    const std::vector<size_t>& found = named[name];
+    require(
+        list.size() == 1 || list.size() == found.size(),
+        "{}: {} is given {} times, and {} layer(s) have that name; give it once, or once for each",
+        list.back()->place, quote(name), list.size(), found.size());
+    for (size_t i = 0; i < found.size(); ++i) {
+      const PinnedLayer& pin = *list[i % list.size()];
+      if (!located([&] { return fmt::format("{}: layer {}", pin.place, quote(pin.name)); },
+                   [&] { return pin_layer(layers[found[i]], pin.mapping, chip); })) {
+        crowded.push_back(found[i]);
+      }
+    }
+  }
+  check_length(layers, chip);
+  return crowded;
+}
+
+// Folds that overlap lose nothing when their stream is cut.
+std::optional<std::string> cut_folds_warning(const std::vector<Layer>& layers,
+                                             const ChipConfig& chip) {
+  const MxuSpec& mxu = chip.hardware.mxu;
+  const Loop streamed = loop_mapping(mxu.dataflow).time;
+  for (const Layer& layer : layers) {
+    const MatrixTask* task = layer.matrix();
+    const Tiling& tiling = layer.cores[0].tiling;
+    const Role role =
+        streamed == Loop::K
+            ? Role::K
+            : own_role((streamed == Loop::M) != tiling.swapped ? Side::Lhs : Side::Rhs);
+    TilingPin whole{.swapped = tiling.swapped, .whole_folds = true};
+    bool is_cut = tiling.is_below_array;
+    for (size_t i = 0; task != nullptr && !mxu.overlap && i < task->nest.axes.size(); ++i) {
+      whole.tile[i] = task->nest.axes[i].role == role ? task->nest.axes[i].extent : 0;
+      is_cut |= tiling.tile[i] < whole.tile[i];
+    }
+    Shortlist shortlist(chip.hardware.vmem.room(), 1);
+    if (is_cut) {
+      search_tilings(layer.cores[0].task, 1, chip, shortlist, whole);
+    }
+    if (const std::optional<Room>& need = shortlist.nearest(); need && !shortlist.any_fits()) {
+      return fmt::format(
+          "folds are cut short, first in layer {}, and each piece fills and drains the array: a "
+          "whole fold does not fit in {}",
+          quote(layer.name), describe_need(chip.hardware.vmem, *need));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace tpusim

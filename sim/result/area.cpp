@@ -1,0 +1,121 @@
+// docs/energy.md says where each coefficient is from, and to what the fitted ones were fitted.
+#include "sim/result/area.h"
+
+#include <algorithm>
+
+#include "models/base/integer.h"
+#include "sim/config/memory_standards.h"
+#include "sim/result/process.h"
+
+namespace tpusim {
+namespace {
+
+// Cells, in um2 at 45 nm: Dally's figures for Horowitz (ISSCC 2014), and Aladdin's register.
+constexpr PerDataType<double> kMultiplier{{7700, 870, 1640, 3495, 282, 0}};
+constexpr double kFloatAdder = 4184;
+constexpr double kIntegerAdder = 137;
+constexpr double kRegisterBit = 7.57;
+constexpr double kCellProcess = 45;
+
+// Interfaces, in mm2 at 7 nm, from LLMCompass. Only a controller shrinks with the process.
+struct Interface {
+  double phy_per_pin;
+  double controller_per_gbps;
+};
+constexpr Interface kStackedMemory{10.45 / 1024, 5.7 / 410};
+constexpr Interface kBoardMemory{1.45 / 32, 0.94 / 25.6};
+constexpr Interface kSerialLane{0.48, 0.04 / 2};
+constexpr double kLaneGbps = 2;
+constexpr double kLogicAreaAt7 = 0.059;
+
+constexpr double kLogicLeakageWattsPerMm2 = 0.010;     // Aladdin
+constexpr double kLowLeakageWattsPerMebibyte = 25e-5;  // CACTI 7
+constexpr double kMemoryWattsPerGbps = 0.009;          // NeuSim
+constexpr double kLinkWattsPerGbps = 0.024;            // NeuSim
+
+// Fitted.
+constexpr double kWiring = 1.4;
+constexpr double kSramCellShare = 0.3;
+constexpr double kOtherShare = 0.65;
+constexpr double kClockJoulesPerBit = 2.5e-15;
+constexpr double kOtherWattsPerMm2PerGhz = 0.16;
+
+/// Assumed: a PE that skips zeros picks from so many streamed operands, as 2:4 needs.
+constexpr double kOperandsToPickFrom = 2;
+
+struct Logic {
+  double cells = 0;
+  double register_bits = 0;
+};
+
+/// A PE has multipliers for each native type, and a fraction of one where it takes several cycles.
+/// The types share adders and registers.
+Logic processing_element(const MxuSpec& mxu) {
+  Logic pe;
+  double float_lanes = 0;
+  double operand_bits = 0;
+  for (size_t i = 0; i < mxu.rate.values.size(); ++i) {
+    const auto type = static_cast<DataType>(i);
+    const double rate = mxu.rate[type];
+    pe.cells += kMultiplier[type] * rate;
+    float_lanes = std::max(float_lanes, is_floating(type) ? rate : 0);
+    operand_bits =
+        std::max(operand_bits, rate > 0 ? real(element_bits(type)) * std::max(1.0, rate) : 0);
+  }
+  pe.cells += kFloatAdder * float_lanes + kIntegerAdder * mxu.rate[DataType::Int8];
+  const double sum_bits = 32 * std::max(1.0, std::ranges::max(mxu.rate.values));
+  const double streamed_bits = operand_bits * (mxu.skips_zeros ? kOperandsToPickFrom : 1);
+  const double rows = real(mxu.rows_per_cycle);
+  return {pe.cells * rows,
+          operand_bits * (mxu.overlap ? 2 : 1) + (streamed_bits + sum_bits) * rows};
+}
+
+}  // namespace
+
+Die estimate_die(const ChipConfig& chip, Bytes most_held) {
+  using enum DiePart;
+  const ChipSpec& spec = chip.hardware;
+  const Process process = process_of(chip);
+  const auto costed = [&](Bytes capacity) {
+    return capacity == kUnlimitedBytes ? most_held : capacity;
+  };
+  Die die{.pes = spec.cores * spec.mxu.count * spec.mxu.rows * spec.mxu.cols,
+          .vmem = costed(spec.vmem.capacity)};
+
+  const auto add_logic = [&](DiePart part, double count, const Logic& each) {
+    die.mm2[part] = count * (each.cells + each.register_bits * kRegisterBit) * 1e-6 * kWiring *
+                    process.logic_area;
+    die.static_watts[part] = die.mm2[part] * kLogicLeakageWattsPerMm2 +
+                             count * each.register_bits * kClockJoulesPerBit *
+                                 process.energy_over(kCellProcess) * spec.clock.real();
+  };
+  add_logic(Mxu, real(die.pes), processing_element(spec.mxu));
+  add_logic(Vector, real(spec.cores * spec.vector.lanes * spec.vector.sublanes * spec.vector.alus),
+            {kFloatAdder + kMultiplier[DataType::Float32], 3 * 32});
+
+  const double mebibytes =
+      (die.vmem.real() * real(spec.cores) + costed(spec.cmem.capacity).real()) / 0x1p20;
+  die.mm2[Sram] = mebibytes * process.sram_mm2_per_mebibyte / kSramCellShare;
+  die.static_watts[Sram] =
+      mebibytes * (chip.energy.low_leakage_sram ? kLowLeakageWattsPerMebibyte
+                                                : process.sram_watts_per_mebibyte);
+
+  const auto add_interface = [&](DiePart part, const Interface& kind, double pins, double gbps,
+                                 double watts_per_gbps) {
+    die.mm2[part] = kind.phy_per_pin * pins +
+                    kind.controller_per_gbps * gbps * process.logic_area / kLogicAreaAt7;
+    die.static_watts[part] = watts_per_gbps * gbps;
+  };
+  add_interface(MemoryInterface, is_stacked(chip.memory_standard) ? kStackedMemory : kBoardMemory,
+                8 * (spec.hbm.bus_width * spec.hbm.buses()).real(), spec.hbm.bandwidth.real() / 1e9,
+                kMemoryWattsPerGbps);
+  const double link_gbps = 2 * real(spec.link.dimensions) * spec.link.bandwidth.real() / 1e9 /
+                           real(spec.link.replicas_per_chip);
+  add_interface(Links, kSerialLane, link_gbps / kLaneGbps, link_gbps, kLinkWattsPerGbps);
+
+  die.mm2[Other] = die.total_mm2() * kOtherShare;
+  die.static_watts[Other] = die.mm2[Other] * kOtherWattsPerMm2PerGhz * spec.clock.real() / 1e9;
+  return die;
+}
+
+}  // namespace tpusim

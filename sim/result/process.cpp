@@ -1,0 +1,46 @@
+#include "sim/result/process.h"
+
+#include <array>
+#include <cmath>
+
+namespace tpusim {
+namespace {
+
+/// Logic from Stillmaker and Baas (2017), cells from the foundries, and leakage from CACTI 7 at 45
+/// and 28 nm and from NeuSim below.
+constexpr auto kProcesses = std::to_array<Process>({
+    {7, 0.059, 0.23, 0.17},
+    {16, 0.19, 0.62, 0.40},
+    {28, 0.37, 1.07, 0.44},
+    {45, 1, 2.90, 1.1},
+});
+
+/// Fitted to the 45 nm and 7 nm columns of Jouppi et al., ISCA 2021, table 2.
+constexpr double kEnergyExponent = 0.52;
+
+}  // namespace
+
+double Process::energy_over(double other_nanometres) const {
+  return std::pow(nanometres / other_nanometres, kEnergyExponent);
+}
+
+// Each figure is a power of the size between two rows, and past the ends.
+Process process_of(const ChipConfig& chip) {
+  const double size =
+      nanometres(chip.process)
+          .value_or(nanometres(chip.energy.process).value_or(kProcesses.front().nanometres));
+  size_t above = 1;
+  while (above + 1 < kProcesses.size() && kProcesses[above].nanometres < size) {
+    ++above;
+  }
+  const Process& low = kProcesses[above - 1];
+  const Process& high = kProcesses[above];
+  const double way = std::log(size / low.nanometres) / std::log(high.nanometres / low.nanometres);
+  const auto at = [&](double Process::*figure) {
+    return low.*figure * std::pow(high.*figure / low.*figure, way);
+  };
+  return {size, at(&Process::logic_area), at(&Process::sram_mm2_per_mebibyte),
+          at(&Process::sram_watts_per_mebibyte)};
+}
+
+}  // namespace tpusim

@@ -1,0 +1,110 @@
+#include "sim/studies/scalesim/layer_runs.h"
+
+#include <algorithm>
+
+#include "sim/engine/simulate.h"
+
+namespace tpusim {
+namespace {
+
+/// When the arrays, and each operand's transfers, began and ended.
+struct Extents : SpanObserver {
+  struct Extent {
+    Cycles begin{kUnlimitedBytes.count()};
+    Cycles end;
+    Bytes bytes;
+  };
+
+  Extent arrays;
+  PerPayload<Extent> transfers;
+
+  void on_span(const BusySpan& span) override {
+    if (span.busy[Unit::Mxu]) {
+      arrays = {std::min(arrays.begin, span.begin), span.end};
+    }
+  }
+  void transfer_finished(const Copy& copy, Cycles now) override {
+    transfers[copy.payload].end = now;
+  }
+  void transfer_started(const Copy& copy, Cycles now) override {
+    Extent& extent = transfers[copy.payload];
+    extent.begin = std::min(extent.begin, now);
+    extent.bytes += copy.outer == Space::Hbm ? copy.pattern.bytes() : Bytes(0);
+  }
+};
+
+/// One group of a row, as a graph of its own.
+Graph alone(const Graph& topology, Operator op, int64_t groups) {
+  Graph graph{.name = topology.name};
+  graph.tensors = {topology.tensor(op.inputs[0]), topology.tensor(op.inputs[1]),
+                   topology.tensor(op.result())};
+  op.inputs = {0, 1};
+  op.results = {2};
+  if (groups > 1) {
+    std::get<ConvolutionAttrs>(op.attributes).groups = 1;
+    graph.tensors[0].shape[1] /= groups;
+    graph.tensors[1].shape[0] /= groups;
+    graph.tensors[2].shape[1] /= groups;
+  }
+  graph.operators = {std::move(op)};
+  return graph;
+}
+
+ChipConfig without_stalls(ChipConfig chip) {
+  chip.hardware.hbm.model = HbmModel::Ideal;
+  chip.hardware.vmem = {.capacity = kUnlimitedBytes};
+  return chip;
+}
+
+ScaleSimLayer run_layer(const Graph& graph, const ChipConfig& chip,
+                        std::vector<std::string>& warnings) {
+  const RunOptions options{.compile = {.precision = Precision::Int8}};
+  Extents seen;
+  const Result result = simulate(graph, chip, options, {.probes = {.spans = {&seen}}});
+  const Cost free = simulate(graph, without_stalls(chip), options).total;
+  if (warnings.size() <= chip.warnings.size()) {
+    warnings = result.warnings;
+  }
+
+  // SCALE-Sim does not count the cycle in which the last sum leaves a PE that held it.
+  const MxuSpec& mxu = chip.hardware.mxu;
+  const int64_t uncounted = mxu.dataflow == Dataflow::OutputStationary ? 2 : 1;
+  const auto since_start = [&](Cycles at) { return (at - seen.arrays.begin).count(); };
+  ScaleSimLayer layer{.with_prefetch = result.total.cycles.count() - uncounted,
+                      .total = since_start(seen.arrays.end) - uncounted,
+                      .stall_free = free.cycles.count() - uncounted,
+                      .mapping_efficiency = free.mapping_efficiency,
+                      .compute_utilization = free.mxu_utilization};
+  layer.overall_utilization =
+      free.mxu_utilization * free.cycles.real() / real(std::max<int64_t>(1, layer.total));
+  for (const Payload operand : {Payload::Activations, Payload::Weights, Payload::WriteBack}) {
+    layer.sram[operand] = {0, layer.total,
+                           operand == Payload::WriteBack ? free.accesses.accumulator_writes
+                                                         : free.accesses.vmem_reads[operand]};
+    const Extents::Extent& moved = seen.transfers[operand];
+    layer.dram[operand] = chip.hardware.ideal_memory()
+                              ? OperandAccesses{0, layer.total, moved.bytes.count()}
+                              : OperandAccesses{since_start(moved.begin),
+                                                since_start(moved.end) - 1, moved.bytes.count()};
+  }
+  return layer;
+}
+
+}  // namespace
+
+ScaleSimRun run_as_scalesim(const Graph& topology, const ChipConfig& chip,
+                            const std::function<void(double)>& progress) {
+  ScaleSimRun run;
+  for (size_t done = 0; const Operator& op : topology.operators) {
+    const int64_t groups = op.kind() == OpKind::Convolution ? op.as<ConvolutionAttrs>().groups : 1;
+    run.layers.insert(run.layers.end(), groups,
+                      run_layer(alone(topology, op, groups), chip, run.warnings));
+    if (progress) {
+      progress(static_cast<double>(++done) / static_cast<double>(topology.operators.size()));
+    }
+  }
+  run.warnings.insert(run.warnings.end(), topology.warnings.begin(), topology.warnings.end());
+  return run;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,24 @@
+// The figures of a sweep's point, and the limits that a user sets on them.
+#pragma once
+
+#include <limits>
+#include <string>
+
+#include "sim/result/metrics.h"
+
+namespace tpusim {
+
+/// The total's cost, then what describes the device and the run. `watts` stands among the latter.
+Metrics<Result> sweep_metrics();
+
+/// Both ends are allowed.
+struct SweepLimit {
+  /// A numeric column: one of sweep_metrics(), or a swept key.
+  std::string column;
+  double min = -std::numeric_limits<double>::infinity();
+  double max = std::numeric_limits<double>::infinity();
+  /// For people: "watts at most 75".
+  std::string text;
+};
+
+}  // namespace tpusim
