@@ -8,7 +8,8 @@ clock: 1500 MHz             # published
 launch: 600 ns              # calibrated
 mxu:
   count: 4                  # published
-  rate: {int8: 2}           # published
+  rate: {int8: 2, int4: 4, fp8: 1}  # published; that fp8 runs at bf16's rate is published from v5p on
+  widens_operands: true     # NPUsim's traces: int8 weights enter beside bf16 rows
   load_rate: 1.75           # NPUsim's traces: 73 cycles for a tile of weights that are on the chip
 vector:
   alus: 4                   # published
@@ -26,5 +27,6 @@ link:
   wraparound_from: 16       # assumed: a whole pod
 compiler:
   xla_arrays: 4x128x128 ws
-  serial_steps: false       # measured attention on v6e is too fast for the units to take turns
+  expert_tile_rows: 256     # calibrated on v6e; JAX's grouped matmul has such fixed tiles
+  serial_steps: false       # calibrated: large matmuls come too near the peak for the units to take turns
 energy: {float32_add: 0.23 pJ, hbm: 250 pJ}  # assumed, as on v4

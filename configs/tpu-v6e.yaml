@@ -20,3 +20,5 @@ link: {bandwidth: 100 GB/s} # published
 compiler:
   xla_arrays: 2x256x256 ws
   scoped_vmem: 32 MiB       # WIKI
+  vmem_percent: 25          # a kernel's tiles lie in that scoped VMEM
+  serial_steps: true        # calibrated: large matmuls reach only about 80% of the peak

@@ -29,6 +29,8 @@ struct MxuSpec {
   int64_t rows_per_cycle = 1;
   /// Stationary operands that a column takes in a cycle.
   double load_rate = 1;
+  /// The arrays take an operand of a narrower native type as it is, beside a wider one.
+  bool widens_operands = false;
   /// A PE holds only the weights that N:M sparsity keeps, and picks the operand for each.
   bool skips_zeros = false;
   MxuModel model = MxuModel::Timed;
@@ -45,16 +47,25 @@ struct MxuSpec {
   }
   [[nodiscard]] int64_t buses_per_column() const { return (rows - 1) / bus_cycles() + 1; }
 
-  /// What the arrays multiply when given operands of a type: that type if it is native, else the
-  /// first native one of bf16, fp32, fp16 and int8.
+  /// What the arrays multiply when given operands of a type: that type if it is native, int8 for
+  /// int4, and else the first native one of the list below.
   [[nodiscard]] DataType multiplied_type(DataType operands) const {
+    using enum DataType;
     for (const DataType type :
-         {operands, DataType::BFloat16, DataType::Float32, DataType::Float16}) {
+         {operands, operands == Int4 ? Int8 : BFloat16, BFloat16, Float32, Float16, Float8, Int8}) {
       if (rate[type] > 0) {
         return type;
       }
     }
-    return DataType::Int8;
+    return Int4;
+  }
+
+  /// The arrays round fp32 to bf16 on the way in. Any other change of type is vector work.
+  [[nodiscard]] bool takes(DataType stored, DataType multiplied) const {
+    return stored == multiplied ||
+           (stored == DataType::Float32 && multiplied == DataType::BFloat16) ||
+           (widens_operands && rate[stored] > 0 && element_bits(stored) <= 8 &&
+            element_bits(stored) < element_bits(multiplied));
   }
 };
 

@@ -9,16 +9,26 @@
 
 namespace tpusim {
 
-enum class DataType : uint8_t { Float32, BFloat16, Float16, Int32, Int8, Bool };
+enum class DataType : uint8_t {
+  Float32,
+  BFloat16,
+  Float16,
+  Int32,
+  Int8,
+  Bool,
+  Float8,
+  Float8E5M2,
+  Int4
+};
 
 template <typename Value>
-using PerDataType = EnumArray<DataType, Value, 6>;
+using PerDataType = EnumArray<DataType, Value, 9>;
 
 inline constexpr PerDataType<std::string_view> kDataTypeNames{
-    {"float32", "bfloat16", "float16", "int32", "int8", "bool"}};
+    {"float32", "bfloat16", "float16", "int32", "int8", "bool", "fp8", "fp8_e5m2", "int4"}};
 
 constexpr int64_t element_bits(DataType type) {
-  constexpr PerDataType<int64_t> kBits{{32, 16, 16, 32, 8, 8}};
+  constexpr PerDataType<int64_t> kBits{{32, 16, 16, 32, 8, 8, 8, 8, 4}};
   return kBits[type];
 }
 
@@ -33,8 +43,13 @@ inline Bytes bytes_of(DataType type, int64_t elements) {
 
 constexpr int64_t elements_in(Bytes bytes, int64_t bits) { return mul_div(bytes.count(), 8, bits); }
 
+constexpr bool is_fp8(DataType type) {
+  return type == DataType::Float8 || type == DataType::Float8E5M2;
+}
+
 constexpr bool is_floating(DataType type) {
-  return type == DataType::Float32 || type == DataType::BFloat16 || type == DataType::Float16;
+  return type == DataType::Float32 || type == DataType::BFloat16 || type == DataType::Float16 ||
+         is_fp8(type);
 }
 
 /// Partial sums are fp32 or int32.

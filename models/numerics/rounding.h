@@ -7,6 +7,7 @@
 #include "models/numerics/bfloat16.h"
 #include "models/numerics/data_type.h"
 #include "models/numerics/float16.h"
+#include "models/numerics/float8.h"
 
 namespace tpusim {
 
@@ -25,6 +26,12 @@ inline float round_to(DataType type, float value) {
       return round_to_bfloat16(value);
     case DataType::Float16:
       return round_to_float16(value);
+    case DataType::Float8:
+      return round_to_float8(kE4M3, value);
+    case DataType::Float8E5M2:
+      return round_to_float8(kE5M2, value);
+    case DataType::Int4:
+      return std::clamp(round_to_int8(value), -8.0F, 7.0F);
     case DataType::Int8:
       return round_to_int8(value);
     default:

@@ -6,14 +6,23 @@
 
 #include "sim/compiler/kernels/layer_builder.h"
 #include "sim/compiler/partition/collectives.h"
+#include "sim/compiler/passes/attention.h"
 #include "sim/compiler/passes/sparsity.h"
 #include "sim/compiler/passes/statistics.h"
 #include "sim/compiler/scheduling/scheduling.h"
 #include "sim/compiler/tiling/pins.h"
+#include "sim/compiler/training/checkpoint.h"
+#include "sim/compiler/training/fine_tuning.h"
 #include "sim/compiler/tuning/tuner.h"
 
 namespace tpusim {
 namespace {
+
+void choose_types(Compilation& c) {
+  apply_precision(c.graph, c.options.precision);
+  apply_storage(c.graph, c.options.weights, c.options.kv_cache, c.options.train);
+  check_types(c.graph, c.chip.hardware.mxu);
+}
 
 void make_layers(Compilation& c) {
   c.layers = build_layers(c.graph, c.placements, c.groups, c.chip, c.options);
@@ -25,13 +34,13 @@ void make_layers(Compilation& c) {
   }
   if (c.options.matmul_precision.value_or(MatmulPrecision::Default) != MatmulPrecision::Default &&
       std::ranges::none_of(c.layers, [](const Layer& layer) {
-        const auto* matrix = std::get_if<MatrixTask>(&layer.task);
-        return matrix && matrix->nest.passes > 1;
+        const LoopNest* nest = nest_of(layer.task);
+        return nest != nullptr && nest->passes > 1;
       })) {
     c.graph.warnings.emplace_back(
         "--matmul-precision has no effect: the arrays multiply no floating-point operand in bf16");
   }
-  if (c.options.precision != Precision::Int8 &&
+  if (is_floating(compute_type(c.options.precision.value_or(Precision::BFloat16))) &&
       c.chip.hardware.mxu.multiplied_type(DataType::BFloat16) == DataType::Int8) {
     c.graph.warnings.emplace_back(
         "the arrays multiply only int8, so other operands are quantized on the vector unit; "
@@ -69,10 +78,16 @@ void pin_mappings(Compilation& c) {
 
 // clang-format off
 constexpr auto kPasses = std::to_array<Pass>({
-    {"precision", [](Compilation& c) { apply_precision(c.graph, c.options.precision); }},
+    {"scores", [](Compilation& c) { mark_scores(c.graph); }},
+    {"trainables", [](Compilation& c) { choose_trainables(c.graph, c.options); }},
+    {"precision", choose_types},
+    {"attention", [](Compilation& c) {
+       if (c.options.attention == AttentionKernel::Flash) { use_flash_attention(c.graph); } }},
     {"cast-weights", [](Compilation& c) { cast_weights(c.graph); }},
     {"sparsity", [](Compilation& c) { apply_sparsity(c.graph, c.options); }},
     {"backward", [](Compilation& c) { c.trainables = differentiate(c.graph, c.options); }},
+    {"checkpoint", [](Compilation& c) {
+       apply_checkpoint(c.graph, c.options.checkpoint.value_or(Checkpoint::None)); }},
     {"exchange", [](Compilation& c) {
        add_exchange(c.graph, c.trainables.learned, c.options, c.chip.hardware.link); }},
     {"update", [](Compilation& c) { add_update(c.graph, c.trainables, c.options); }},

@@ -30,9 +30,9 @@ bool has_two_image_layouts(const Graph& graph, const CompilerPolicy& policy) {
 double peak_cycles(const Candidate& candidate) {
   double cycles = 0;
   for (const Layer& layer : candidate.compiled.layers) {
-    if (const MatrixTask* task = layer.matrix()) {
-      cycles += real(layer.macs) * real(layer.runs) * task->nest.skipped.density() /
-                candidate.chip.hardware.macs_per_cycle(task->nest.type);
+    if (const LoopNest* nest = layer.nest()) {
+      cycles += real(layer.macs) * real(layer.runs) * nest->skipped.density() /
+                candidate.chip.hardware.macs_per_cycle(nest->type);
     }
   }
   return cycles;

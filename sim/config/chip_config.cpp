@@ -45,7 +45,7 @@ ChipConfig load_chip(const std::string& name_or_path, const std::vector<std::str
   ChipConfig chip = is_scalesim_config(name_or_path) ? read_scalesim_config(name_or_path)
                                                      : read_chip(name_or_path);
   std::vector<std::string> in_order = overrides;
-  std::ranges::stable_partition(in_order, [](std::string_view assignment) {
+  std::stable_partition(in_order.begin(), in_order.end(), [](std::string_view assignment) {
     return goes_first(trim(assignment.substr(0, assignment.find('='))));
   });
   for (const std::string& assignment : in_order) {

@@ -42,6 +42,8 @@ struct CompilerPolicy {
   int64_t vmem_percent = 100;
   /// Set aside for each layer's own tiles, so that no tensor stays in it.
   Bytes scoped_vmem;
+  /// A grouped matmul takes its rows in fixed tiles of so many; 0 for a whole group at a time.
+  int64_t expert_tile_rows = 0;
   /// The program is timed alone: its first weights are copied whole before it computes, if they
   /// fit.
   bool program_prefetch = false;

@@ -95,6 +95,11 @@ void share_out_capacity(ChipConfig& chip) {
   }
 }
 
+void copy_fp8_rate(ChipConfig& chip) {
+  PerDataType<double>& rate = chip.hardware.mxu.rate;
+  rate[DataType::Float8E5M2] = rate[DataType::Float8];
+}
+
 void forget_pin_rate(ChipConfig& chip) { chip.keeps_pin_rate = false; }
 
 // clang-format off
@@ -126,6 +131,8 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "Streamed rows that an array takes in a cycle, all against the same stationary operands"},
     {"mxu.load_rate", field<&MxuSpec::load_rate>(), between(1, 64),
      "Stationary operands that a column takes in a cycle; it need not be whole"},
+    {"mxu.widens_operands", field<&MxuSpec::widens_operands>(), kAny,
+     "The arrays take a native type of 8 bits or fewer beside a wider one, with no vector work"},
     {"mxu.skips_zeros", field<&MxuSpec::skips_zeros>(), kAny,
      "The arrays take only the weights that N:M sparsity keeps"},
     {"mxu.model", field<&MxuSpec::model>(), one_of(kMxuModels),
@@ -138,6 +145,10 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "The same for fp32"},
     {"mxu.rate.int8", rate_field<DataType::Int8>(), kAny,
      "The same for int8, whose sums are int32"},
+    {"mxu.rate.fp8", rate_field<DataType::Float8>(), kAny,
+     "The same for both formats of fp8", false, copy_fp8_rate},
+    {"mxu.rate.int4", rate_field<DataType::Int4>(), kAny,
+     "The same for int4"},
 
     {"vector.lanes", field<&VectorSpec::lanes>(), kCount,
      "Lanes of a vector register"},
@@ -294,6 +305,8 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "A layer norm transposes a program's input that it reads, or result that it writes (XLA)"},
     {"compiler.vmem_percent", field<&CompilerPolicy::vmem_percent>(), between(1, 100),
      "The share of VMEM that one layer's tiles may take (XLA)"},
+    {"compiler.expert_tile_rows", field<&CompilerPolicy::expert_tile_rows>(), between(0, kGiga),
+     "A grouped matmul takes its rows in fixed tiles of so many, and reads an expert again for each; 0 for whole groups"},
     {"compiler.scoped_vmem", field<&CompilerPolicy::scoped_vmem>(), between(0, 1024 * kGibi),
      "Set aside for each layer's own tiles, up to three quarters of VMEM; tensors may stay in the rest (XLA)"},
     {"compiler.program_prefetch", field<&CompilerPolicy::program_prefetch>(), kAny,

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include <fmt/format.h>
 #include "sim/support/error.h"
 #include "sim/support/text.h"
 
@@ -37,6 +38,7 @@ Printed print_dims(const RunOptions& options) {
 }
 
 constexpr int64_t kMaxAccumulate = 4096;
+constexpr int64_t kMaxRank = 65536;
 constexpr int64_t kMaxReplicas = 65536;
 /// These two keep every time and cost finite.
 constexpr double kMinInputRate = 1e-6;
@@ -110,7 +112,8 @@ constexpr std::array kOptions{
            parse_dims, print_dims, true},
     choice<kCompile, &CompileOptions::precision, kPrecisionNames>(
         "precision", "P",
-        "float32, mixed_bfloat16, bfloat16, mixed_float16, float16 or int8 (default: the "
+        "float32, mixed_bfloat16, bfloat16, mixed_float16, float16, fp8, fp8_e5m2, int8 or int4 "
+        "(default: the "
         "workload's types, else bfloat16)"),
     choice<kCompile, &CompileOptions::matmul_precision, kMatmulPrecisionNames>(
         "matmul-precision", "P",
@@ -118,6 +121,14 @@ constexpr std::array kOptions{
     choice<kCompile, &CompileOptions::compiler, kCompilerModeNames>(
         "compiler", "C",
         "xla, or best, which drops every imitation of XLA (default: as the chip says)"),
+    choice<kCompile, &CompileOptions::weights, kStorageNames>(
+        "weights", "T",
+        "store the weights as bfloat16, fp8, int8 or int4, whatever the activations are"),
+    choice<kCompile, &CompileOptions::kv_cache, kStorageNames>("kv-cache", "T",
+                                                               "the same for the KV cache"),
+    choice<kCompile, &CompileOptions::attention, kAttentionNames>(
+        "attention", "A",
+        "eager, which stores its scores, or flash (default: eager; flash when serving)"),
     Option{"sparsity", "N:M",
            "the weights keep N of every M; the arrays gain if mxu.skips_zeros is true",
            [](const std::string& text, const std::string& place, RunOptions& options) {
@@ -144,6 +155,25 @@ constexpr std::array kOptions{
         "replicas", "data parallel over N devices, each with a batch of its own"),
     flag<&CompileOptions::remat>("remat",
                                  "recompute as many activations as it takes to fit in HBM"),
+    choice<kCompile, &CompileOptions::checkpoint, kCheckpointNames>(
+        "checkpoint", "C",
+        "what a repeated block saves: none (all of it, the default), minimal, qkv or full (its "
+        "input)"),
+    Option{"trainable", "GLOB",
+           "train only the layers whose names match, as in 'layer.31*'; repeatable",
+           [](const std::string& text, const std::string& /*place*/, RunOptions& options) {
+             for (const std::string_view pattern : split(text, ',')) {
+               options.compile.trainable.emplace_back(trim(pattern));
+             }
+           },
+           [](const RunOptions& options) {
+             const std::vector<std::string>& patterns = options.compile.trainable;
+             return patterns.empty() ? std::nullopt
+                                     : Printed(fmt::to_string(fmt::join(patterns, ",")));
+           },
+           true},
+    count<kCompile, &CompileOptions::lora, kMaxRank>(
+        "lora", "train only adapters of this rank, on attention's projections"),
     flag<&CompileOptions::sync_batch_norm>("sync-batch-norm",
                                            "take batch norm's statistics over all replicas"),
     count<kJob, &JobOptions::examples>("examples",
@@ -165,6 +195,9 @@ constexpr auto kNeeds = std::to_array<Need>({
     {"optimizer", "train"},
     {"accumulate", "train"},
     {"remat", "train"},
+    {"checkpoint", "train"},
+    {"trainable", "train"},
+    {"lora", "train"},
     {"sync-batch-norm", "train"},
     {"epochs", "examples"},
     {"price", "examples"},
@@ -185,9 +218,12 @@ void check_options(const RunOptions& options) {
   require(
       !compile.sync_batch_norm || compile.replicas.value_or(1) > 1,
       "--sync-batch-norm has no effect on one replica; give --replicas 2 or more, or leave it out");
-  require(!compile.train || compile.precision != Precision::Int8,
-          "--train needs floating-point gradients, and the precision is int8; give another, such "
-          "as --precision mixed_bfloat16");
+  const Precision precision = compile.precision.value_or(Precision::BFloat16);
+  require(!compile.train || element_bits(compute_type(precision)) >= 16,
+          "--train needs floating-point gradients of 16 bits or more, and the precision is {}; "
+          "give another, such as --precision mixed_bfloat16",
+          kPrecisionNames[precision]);
+  require(!compile.train || !compile.kv_cache, "--train keeps no KV cache; leave --kv-cache out");
   require(!compile.train || !compile.sparsity,
           "--train updates every weight, and --sparsity is for inference; leave one of them out");
   require(!compile.train || options.shapes.phase != DecoderPhase::Decode,

@@ -66,9 +66,32 @@ void add_rates(Result& result, const Graph& graph, const CompileOptions& options
   }
 }
 
-MemoryResult memory_result(const Graph& graph, const MemoryPlan& plan, const ChipSpec& chip) {
+MemoryResult memory_result(const Compilation& compiled, const ChipSpec& chip) {
+  const Footprint& footprint = compiled.memory.footprint;
   const Bytes capacity = chip.hbm.usable();
-  return {plan.footprint, capacity, plan.footprint.peak_bytes <= capacity, parameter_count(graph)};
+  MemoryResult memory{footprint, capacity, footprint.peak_bytes <= capacity,
+                      parameter_count(compiled.graph)};
+  memory.active_parameters = memory.parameters - compiled.graph.idle_parameters;
+  for (const Learned& one : compiled.trainables.learned) {
+    memory.trainable_parameters += element_count(compiled.graph.tensor(one.weight).shape);
+  }
+  return memory;
+}
+
+void add_attention(Result& result, const Compilation& compiled) {
+  const Graph& graph = compiled.graph;
+  for (size_t at = 0; at < compiled.groups.size(); ++at) {
+    bool has_scores = false;
+    for (const size_t index : compiled.groups[at].ops) {
+      const Operator& op = graph.operators[index];
+      has_scores |= graph.tensor(op.result()).is_scores || graph.tensor(op.inputs[0]).is_scores;
+      if (op.kind() == OpKind::Attention || has_scores) {
+        result.attention =
+            kAttentionNames[has_scores ? AttentionKernel::Eager : AttentionKernel::Flash];
+      }
+    }
+    result.scores_cycles += has_scores ? result.layers[at].cost.cycles : Cycles(0);
+  }
 }
 
 std::vector<std::string> warnings(const Graph& graph, const ChipConfig& chip,
@@ -122,7 +145,8 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   add_costs(result, compiled, chip, activity.layers);
   result.cores = std::move(activity.cores);
   add_rates(result, graph, options.compile);
-  result.memory = memory_result(graph, compiled.memory, hardware);
+  result.memory = memory_result(compiled, hardware);
+  add_attention(result, compiled);
   result.job =
       estimate_job({result.total.seconds, result.examples_per_step, result.replicas}, options.job);
   result.timeline = timeline.timeline();
@@ -153,7 +177,7 @@ MemoryResult plan_only(Graph& graph, const ChipConfig& chip, const RunOptions& o
     const ChipConfig view = under_own_rules(chip, options.compile);
     Compilation compiled{graph, view, options.compile};
     compile(compiled, kLastPlanningPass);
-    return memory_result(graph, compiled.memory, chip.hardware);
+    return memory_result(compiled, chip.hardware);
   });
 }
 

@@ -84,6 +84,7 @@ TensorId GraphBuilder::add(Operator op, const Shape& stated) {
     op.results = {push_tensor({op.name, std::move(out), result_type(op.inputs)})};
     macs_ = checked_add(macs_, useful_macs(graph_, op));
   });
+  op.block = block_;
   return graph_.operators.emplace_back(std::move(op)).result();
 }
 

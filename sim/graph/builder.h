@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <utility>
 #include "sim/graph/graph.h"
 
 namespace tpusim {
@@ -68,6 +69,18 @@ class GraphBuilder {
   [[nodiscard]] const Shape& shape(TensorId id) const { return graph_.tensor(id).shape; }
   Tensor& tensor(TensorId id) { return graph_.tensor(id); }
 
+  /// The operators that `write` adds are one repeat of a block, unless they are inside another.
+  template <typename Write>
+  auto repeat(const Write& write) {
+    const int outer = std::exchange(block_, block_ < 0 ? blocks_++ : block_);
+    auto result = write();
+    block_ = outer;
+    return result;
+  }
+  void count_idle(int64_t parameters) { graph_.idle_parameters += parameters; }
+  [[nodiscard]] TensorId tensor_count() const {
+    return static_cast<TensorId>(graph_.tensors.size());
+  }
   void warn(std::string warning) { graph_.warnings.push_back(std::move(warning)); }
 
   [[nodiscard]] bool has_operators() const { return !graph_.operators.empty(); }
@@ -79,6 +92,8 @@ class GraphBuilder {
   TensorId push_tensor(Tensor tensor);
 
   Graph graph_;
+  int block_ = -1;
+  int blocks_ = 0;
   /// Kept so that the graph's totals are known not to overflow.
   int64_t macs_ = 0;
   int64_t bytes_ = 0;

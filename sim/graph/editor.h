@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include <algorithm>
 #include "sim/graph/graph.h"
 
 namespace tpusim {
@@ -24,13 +25,21 @@ class GraphEditor {
   /// The result has the shape and type of `like`.
   TensorId add(Operator op, const Tensor& like) {
     op.phase = op.kind() == OpKind::Collective ? Phase::Exchange : phase_;
-    op.results = {add_tensor({op.name, like.shape, like.type})};
+    op.results = {add_tensor(
+        {.name = op.name, .shape = like.shape, .type = like.type, .is_scores = like.is_scores})};
     return graph_.operators.emplace_back(std::move(op)).result();
   }
 
   TensorId add(const std::string& name, Opcode opcode, std::vector<TensorId> inputs,
                const Tensor& like, std::vector<int> axes = {}) {
     return add({name, opcode, axis_attributes(opcode, std::move(axes)), std::move(inputs)}, like);
+  }
+
+  /// One more result of the operator that gives `first`.
+  TensorId add_result(TensorId first, const std::string& name, const Tensor& like) {
+    const auto op = std::find_if(graph_.operators.rbegin(), graph_.operators.rend(),
+                                 [&](const Operator& each) { return each.result() == first; });
+    return op->results.emplace_back(add_tensor({name, like.shape, like.type}));
   }
 
   /// Elementwise work whose result takes the place of its first input.

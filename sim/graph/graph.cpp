@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
 #include "models/base/integer.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
@@ -100,6 +102,9 @@ int64_t element_count(const Shape& shape) {
 }
 
 int64_t useful_macs(const Graph& graph, const Operator& op) {
+  if (const auto* attention = std::get_if<AttentionAttrs>(&op.attributes)) {
+    return attention->useful_macs();
+  }
   if (!op.runs_on_arrays()) {
     return 0;
   }
@@ -110,7 +115,8 @@ int64_t useful_macs(const Graph& graph, const Operator& op) {
     const auto& labels = op.as<MatmulLabels>();
     int64_t macs = element_count(lhs);
     for (size_t dim = 0; dim < rhs.size(); ++dim) {
-      if (labels.lhs.find(labels.rhs[dim]) == std::string::npos) {
+      if (labels.lhs.find(labels.rhs[dim]) == std::string::npos &&
+          !labels.is_experts(labels.rhs[dim])) {
         macs = checked_mul(macs, rhs[dim]);
       }
     }
@@ -132,6 +138,24 @@ int64_t parameter_count(const Graph& graph) {
     }
   }
   return count;
+}
+
+void erase_tensors(Graph& graph, const std::vector<TensorId>& unused) {
+  std::vector<TensorId> numbers(graph.tensors.size());
+  for (const TensorId id : unused) {
+    numbers[id] = -1;
+  }
+  for (size_t id = 0; Tensor & tensor : std::exchange(graph.tensors, {})) {
+    if (TensorId& number = numbers[id++]; number == 0) {
+      number = static_cast<TensorId>(graph.tensors.size());
+      graph.tensors.push_back(std::move(tensor));
+    }
+  }
+  for (Operator& op : graph.operators) {
+    for (std::vector<TensorId>* ids : {&op.inputs, &op.results}) {
+      std::ranges::transform(*ids, ids->begin(), [&](TensorId id) { return numbers[id]; });
+    }
+  }
 }
 
 std::string format_shape(const Shape& shape) {

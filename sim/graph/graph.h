@@ -11,7 +11,8 @@
 
 #include "models/base/enum_array.h"
 #include "models/numerics/data_type.h"
-#include "models/numerics/sparsity.h"
+#include "models/numerics/packing.h"
+#include "sim/graph/attention.h"
 #include "sim/graph/opcodes.h"
 
 namespace tpusim {
@@ -46,13 +47,19 @@ struct Tensor {
   bool is_output = false;
   /// Set by the compiler on the new value of a tensor that is updated in place.
   TensorId replaces = -1;
-  /// Of weights, which are then stored compressed.
-  Sparsity sparsity;
+  Packing packing;
+  /// Keys or values that are kept for later tokens.
+  bool is_cache = false;
+  /// On a constant [queries, keys] that is added to attention's scores: what it holds.
+  std::optional<CausalMask> mask;
+  /// Set by the compiler: on attention's scores, and on parameters that are not to be trained.
+  bool is_scores = false;
+  bool is_frozen = false;
 
   /// Without the padding of any layout.
   [[nodiscard]] Bytes bytes() const;
   [[nodiscard]] Bytes bytes_for(int64_t elements) const {
-    return sparsity.compress(bytes_of(type, elements), element_bits(type));
+    return packing.bytes(elements, element_bits(type));
   }
 };
 
@@ -93,6 +100,15 @@ struct MatmulLabels {
   std::string lhs;
   std::string rhs;
   std::string out;
+  /// In a grouped matmul, how many of the rows go to each expert in turn. The rows' letter is then
+  /// kRowsLetter, and the experts' is kExpertLetter, which only one tensor has.
+  std::vector<int64_t> expert_rows;
+
+  static constexpr char kRowsLetter = 'r';
+  static constexpr char kExpertLetter = 'e';
+  [[nodiscard]] bool is_experts(char letter) const {
+    return letter == kExpertLetter && !expert_rows.empty();
+  }
 
   bool operator==(const MatmulLabels&) const = default;
 };
@@ -155,9 +171,9 @@ struct CollectiveAttrs {
 };
 
 /// In the order of OpKind.
-using Attributes =
-    std::variant<MatmulLabels, ConvolutionAttrs, ElementwiseAttrs, ReductionAttrs, PoolingAttrs,
-                 NormalizationAttrs, MovementAttrs, GatherAttrs, ScatterAttrs, CollectiveAttrs>;
+using Attributes = std::variant<MatmulLabels, ConvolutionAttrs, ElementwiseAttrs, ReductionAttrs,
+                                PoolingAttrs, NormalizationAttrs, MovementAttrs, GatherAttrs,
+                                ScatterAttrs, CollectiveAttrs, AttentionAttrs>;
 
 /// For an opcode whose attributes are axes alone. Throws InputError if it takes another number.
 Attributes axis_attributes(Opcode opcode, std::vector<int> axes);
@@ -175,6 +191,10 @@ struct Operator {
   Phase phase = Phase::Forward;
   /// Computes the gradient of the opcode. The first input is the gradient of its result.
   bool is_gradient = false;
+  /// The number of the repeat of a block that it belongs to, such as a transformer's layer; or -1.
+  int block = -1;
+  /// It does again, for the backward pass, what the forward pass did.
+  bool is_recomputed = false;
 
   [[nodiscard]] OpKind kind() const { return static_cast<OpKind>(attributes.index()); }
   [[nodiscard]] TensorId result() const { return results.front(); }
@@ -202,6 +222,8 @@ struct Graph {
   int64_t batch = 1;
   /// Tokens that one run takes in or generates, over all examples; 0 unless it is a language model.
   int64_t tokens = 0;
+  /// The parameters of the experts that a token does not use.
+  int64_t idle_parameters = 0;
   std::vector<Tensor> tensors;
   std::vector<Operator> operators;
   /// What the reader wants the user to know.
@@ -235,6 +257,9 @@ int64_t element_count(const Shape& shape);
 int64_t useful_macs(const Graph& graph, const Operator& op);
 
 int64_t parameter_count(const Graph& graph);
+
+/// Removes tensors that no operator names any more, and renumbers the others.
+void erase_tensors(Graph& graph, const std::vector<TensorId>& unused);
 
 /// "8x3x224x224", or "scalar".
 std::string format_shape(const Shape& shape);

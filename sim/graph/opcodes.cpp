@@ -112,6 +112,7 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {AdamStep, "adam_step", Kind::Elementwise, 3, {10, 2}},
     {Relayout, "relayout", Kind::Movement, 1, {0}},
     {AllReduce, "all_reduce", Kind::Collective, 0, {0}},
+    {FlashAttention, "flash_attention", Kind::Attention, 0, {0}},
 });
 // clang-format on
 

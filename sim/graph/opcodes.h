@@ -11,7 +11,7 @@ namespace tpusim {
 /// The shape of an operator's loops, which decides what attributes it has.
 enum class OpKind : uint8_t {
   Matmul, Convolution, Elementwise, Reduction, Pooling, Normalization, Movement, Gather, Scatter,
-  Collective,
+  Collective, Attention,
 };
 
 enum class Opcode : uint8_t {
@@ -24,7 +24,7 @@ enum class Opcode : uint8_t {
   Broadcast, Copy, Resize, Interpolate, Gather, ScatterAdd,
   // Only the compiler makes these.
   Moments, ReduceDot, AllFinite, CrossEntropy, Momentum, MovingAverage, MovingSquare, SgdStep,
-  AdamStep, Relayout, AllReduce,
+  AdamStep, Relayout, AllReduce, FlashAttention,
 };
 // clang-format on
 
@@ -34,6 +34,8 @@ enum class Opcode : uint8_t {
 struct ElementCost {
   int alu = 0;
   int transcendental = 0;
+
+  bool operator==(const ElementCost&) const = default;
 };
 
 /// A reduction that a normalization must finish before it can go on.

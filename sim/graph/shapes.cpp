@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include <numeric>
 #include "models/base/integer.h"
 #include "sim/support/error.h"
 
@@ -41,7 +42,7 @@ void check_letters(const MatmulLabels& labels, const std::map<char, int64_t>& si
       require(std::ranges::count(*term, letter) == 1,
               "'{}' stands twice in '{}'; give each dimension its own letter", letter, *term);
       require(std::ranges::count(labels.lhs + labels.rhs + labels.out, letter) > 1 ||
-                  sizes.at(letter) == 1,
+                  sizes.at(letter) == 1 || labels.is_experts(letter),
               "'{}' is in one operand only; keep it in the result, or sum over it first", letter);
     }
   }
@@ -64,6 +65,13 @@ Shape matmul_shape(const Shape& lhs, const Shape& rhs, const MatmulLabels& label
   bind(lhs, labels.lhs);
   bind(rhs, labels.rhs);
   check_letters(labels, sizes);
+  if (const std::vector<int64_t>& rows = labels.expert_rows; !rows.empty()) {
+    require(labels.lhs == "rk" && labels.rhs == "ekn" && labels.out == "rn" &&
+                rhs[0] == std::ssize(rows) &&
+                std::accumulate(rows.begin(), rows.end(), int64_t{0}, checked_add) == lhs[0],
+            "a grouped matmul is 'rk,ekn->rn', with a number of rows for each expert e that add up "
+            "to r");
+  }
   Shape out;
   for (const char letter : labels.out) {
     out.push_back(sizes.at(letter));
@@ -413,6 +421,7 @@ Shape result_shape(const Graph& graph, const Operator& op, const Shape& stated) 
       }
       break;
     case OpKind::Collective:
+    case OpKind::Attention:
       break;
   }
   return stated;

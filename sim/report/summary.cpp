@@ -32,6 +32,9 @@ std::string format_title(const Result& result) {
   if (result.replicas > 1) {
     run += fmt::format(" x {} replicas", format_count(result.replicas));
   }
+  if (!result.attention.empty()) {
+    run += fmt::format(", {} attention", result.attention);
+  }
   return elide(fmt::format("{} on {}, {}", elide(result.workload_name, 32),
                            elide(result.chip_name, 20), run),
                kScreenColumns) +
@@ -50,9 +53,16 @@ TextRow hbm_row(const Result& result) {
 }
 
 TextRow memory_row(const MemoryResult& memory) {
+  const bool has_experts =
+      memory.active_parameters > 0 && memory.active_parameters < memory.parameters;
+  const auto billions = [](int64_t count) {
+    return count < 100'000'000 ? format_count(count) : format_real(real(count) / 1e9) + "B";
+  };
   return {"Memory", format_size(memory.peak_bytes),
-          fmt::format("{} {} HBM; {} parameters", memory.fits ? "of" : "DOES NOT FIT",
-                      format_size(memory.capacity_bytes), format_count(memory.parameters))};
+          fmt::format("{} {} HBM; {} parameters{}", memory.fits ? "of" : "DOES NOT FIT",
+                      format_size(memory.capacity_bytes),
+                      has_experts ? billions(memory.parameters) : format_count(memory.parameters),
+                      has_experts ? ", " + billions(memory.active_parameters) + " active" : "")};
 }
 
 std::string format_rate(const Result& result) {
@@ -92,7 +102,7 @@ std::string format_headline(const Result& result) {
        fmt::format("{} cycles; {}{}", format_count(total.cycles.count()), format_rate(result),
                    result.replicas > 1 ? " each" : "")},
       {"Throughput", format_real(total.flops_per_second / 1e12) + " TFLOP/s",
-       fmt::format("of {} at peak; {}; about {} W, {} mm2",
+       fmt::format("of {} at peak; {}; {} W; {} mm2",
                    format_real(result.peak_flops_per_second / 1e12),
                    format_si(static_cast<double>(total.macs), "MAC"), format_real(total.watts),
                    format_real(result.die.total_mm2()))},
@@ -116,13 +126,24 @@ std::string format_misfit(const Result& result) {
   const std::span largest(result.memory.largest);
   for (const LiveTensor& tensor : largest.first(std::min<size_t>(2, largest.size()))) {
     tensors += fmt::format("{} {} {}", tensors.empty() ? "Largest tensors:" : ",",
-                           elide(tensor.layer, 21), format_size(tensor.bytes));
+                           elide(label_of(tensor), 21), format_size(tensor.bytes));
   }
   const bool may_remat =
       result.training && std::ranges::count(result.options, "remat", &Setting::key) == 0;
   return fmt::format("{}{}'tpusim fit' finds the largest batch{}\n", tensors,
                      tensors.empty() ? "" : "\n",
                      may_remat ? "; --remat trades time for memory" : "");
+}
+
+std::string format_scores(const Result& result) {
+  constexpr double kLargeShare = 1.0 / 3;
+  const double time = share(result.scores_cycles, result.total);
+  const double memory = ratio(result.memory.scores_bytes.real(), result.memory.peak_bytes.real());
+  return std::max(time, memory) < kLargeShare ? ""
+                                              : fmt::format(
+                                                    "Scores take {:.0f}% of the time and {:.0f}% "
+                                                    "of the memory; try --attention flash\n",
+                                                    100 * time, 100 * memory);
 }
 
 std::string format_phases(const Result& result) {
@@ -190,13 +211,15 @@ std::string format_layers(const Result& result, size_t count) {
 }  // namespace
 
 std::string format_summary(const Result& result) {
-  const std::string headline = format_headline(result) + format_misfit(result);
+  const std::string headline =
+      format_headline(result) + format_misfit(result) + format_scores(result);
   const std::string causes = format_phases(result) + format_causes(result.total);
   // When the screen is full, layers give way first, and then the three blank lines. The limit, the
   // title and the layers' heading take a line each.
   const size_t used = 3 + static_cast<size_t>(std::ranges::count(headline + causes, '\n'));
   const bool spaced = used + 3 + kFewestLayers <= kScreenLines;
-  const size_t layers = std::min(kMostLayers, kScreenLines - used - (spaced ? 3 : 0));
+  const size_t layers =
+      std::min(kMostLayers, kScreenLines - std::min(used, kScreenLines) - (spaced ? 3 : 0));
   return fmt::format(
       "{1}{0}{2}{0}{3}{0}{4}", spaced ? "\n" : "",
       find_limit(result.total.critical_path).sentence() + "\n" + format_title(result), headline,

@@ -11,7 +11,7 @@ namespace tpusim {
 namespace {
 
 // Cells, in um2 at 45 nm: Dally's figures for Horowitz (ISSCC 2014), and Aladdin's register.
-constexpr PerDataType<double> kMultiplier{{7700, 870, 1640, 3495, 282, 0}};
+constexpr PerDataType<double> kMultiplier{{7700, 870, 1640, 3495, 282, 0, 217, 0, 70}};
 constexpr double kFloatAdder = 4184;
 constexpr double kIntegerAdder = 137;
 constexpr double kRegisterBit = 7.57;
@@ -62,8 +62,10 @@ Logic processing_element(const MxuSpec& mxu) {
     operand_bits =
         std::max(operand_bits, rate > 0 ? real(element_bits(type)) * std::max(1.0, rate) : 0);
   }
-  pe.cells += kFloatAdder * float_lanes + kIntegerAdder * mxu.rate[DataType::Int8];
-  const double sum_bits = 32 * std::max(1.0, std::ranges::max(mxu.rate.values));
+  pe.cells += kFloatAdder * float_lanes +
+              kIntegerAdder * std::max(mxu.rate[DataType::Int8], mxu.rate[DataType::Int4]);
+  // Integer products are added up before the register.
+  const double sum_bits = 32 * std::max(1.0, float_lanes);
   const double streamed_bits = operand_bits * (mxu.skips_zeros ? kOperandsToPickFrom : 1);
   const double rows = real(mxu.rows_per_cycle);
   return {pe.cells * rows,

@@ -18,12 +18,12 @@ double peak_macs_per_cycle(const ChipSpec& chip, DataType type) {
 void Work::add(const Layer& layer, const ChipSpec& chip) {
   const int64_t done = checked_mul(layer.macs, layer.runs);
   macs = checked_add(macs, done);
-  if (const MatrixTask* task = layer.matrix()) {
+  if (const LoopNest* nest = layer.nest()) {
     const double cycles =
-        real(done) * task->nest.skipped.density() / peak_macs_per_cycle(chip, task->nest.type);
+        real(done) * nest->skipped.density() / peak_macs_per_cycle(chip, nest->type);
     array_macs += done;
     peak_cycles += cycles;
-    pass_cycles += cycles * real(task->nest.passes);
+    pass_cycles += cycles * real(nest->passes);
   }
 }
 

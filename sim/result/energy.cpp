@@ -45,6 +45,11 @@ PerComponent<double> estimate_joules(const Accesses& counts, const ChipConfig& c
       joules(counts.products[Float16], costs.float16_multiply + costs.float32_add) +
       joules(counts.products[Float32], costs.float32_multiply + costs.float32_add) +
       joules(counts.products[Int8], costs.int8_multiply + costs.int8_add);
+  // A multiplier of 4 bits has a quarter of the cells of one of 8.
+  const double fp8 = counts.products[Float8] + counts.products[Float8E5M2];
+  energy[Component::Mxu] += joules((fp8 + counts.products[Int4]) / 4, costs.int8_multiply) +
+                            joules(fp8 + counts.products[Int4], costs.int8_add) +
+                            joules(fp8, costs.float32_add);
   // Half of the operations are taken to be sums, and half products.
   energy[Component::Vector] = joules(static_cast<double>(counts.vector_operations) / 2,
                                      costs.float32_add + costs.float32_multiply);

@@ -16,6 +16,7 @@ std::vector<Metric<MemoryResult>> with_categories(std::vector<Metric<MemoryResul
       "what the host gives for each step",
       "results of the forward pass",
       "results of the backward pass, other than the gradients of parameters",
+      "the keys and values that attention keeps for later tokens",
   }};
   for (size_t i = 0; i < kDefinitions.values.size(); ++i) {
     table.push_back(
@@ -94,6 +95,10 @@ Metrics<MemoryResult> memory_metrics() {
       {"fits", "", "whether the peak is within the capacity; a model is timed either way",
        field(&MemoryResult::fits)},
       {"parameters", "elements", "the model's learned values", field(&MemoryResult::parameters)},
+      {"active_parameters", "elements", "those less the experts that a token does not use",
+       field(&MemoryResult::active_parameters)},
+      {"trainable_parameters", "elements", "those that a training step updates; otherwise 0",
+       field(&MemoryResult::trainable_parameters)},
       {"peak_layer", "", "the layer that runs at the peak", field(&MemoryResult::peak_layer)},
   });
   return table;
@@ -162,6 +167,8 @@ Metrics<Result> run_metrics() {
        field(&Result::peak_flops_per_second)},
       {"peak_hbm_bytes_per_second", "bytes/s", "HBM's peak bandwidth; 0 if memory is ideal",
        field(&Result::peak_hbm_bytes_per_second)},
+      {"attention", "", "`eager` or `flash`; empty if the workload has no attention",
+       field(&Result::attention)},
       {"limited_by", "", "the sentence that opens the summary, for people to read",
        [](const Result& result) { return find_limit(result.total.critical_path).sentence(); }},
   };

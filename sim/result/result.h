@@ -67,6 +67,8 @@ struct MemoryResult : Footprint {
   Bytes capacity_bytes;
   bool fits = true;
   int64_t parameters = 0;
+  int64_t active_parameters = 0;
+  int64_t trainable_parameters = 0;
 };
 
 struct Advice {
@@ -109,6 +111,10 @@ struct Result {
   std::vector<PerCause<Cycles>> cores;
   MemoryResult memory;
   Die die;
+  /// "eager" or "flash"; empty if the workload has no attention.
+  std::string attention;
+  /// Of the layers that read or write attention's scores.
+  Cycles scores_cycles;
   std::optional<JobEstimate> job;
   std::vector<std::string> warnings;
   Timeline timeline;

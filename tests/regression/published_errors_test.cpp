@@ -51,8 +51,9 @@ TEST(PublishedErrors, HoldForEveryBundledTable) {
 }
 
 TEST(PublishedErrors, HoldForTheTablesThatAreNotShipped) {
-  for (const std::string table : {"tpu-v4-matmul", "tpu-v4-models", "tpu-v6e-matmul",
-                                  "tpu-v6e-vector", "tpu-v6e-attention", "tpu-v6e-models"}) {
+  for (const std::string table :
+       {"tpu-v4-matmul", "tpu-v4-models", "tpu-v6e-matmul", "tpu-v6e-vector", "tpu-v6e-attention",
+        "tpu-v6e-models", "tpu-v6e-layers", "tpu-v6e-experts", "tpu-v5e-int8-weights"}) {
     const std::string path = shared_data("silicon/" + table + ".csv");
     if (path.empty()) {
       GTEST_SKIP() << "the reference measurements are absent";

@@ -17,7 +17,7 @@ std::string offers(const std::string& words) {
 }
 
 TEST(Completion, OffersWhatMayStandInEachPlace) {
-  EXPECT_EQ(offers("s"), "sweep scalesim show");
+  EXPECT_EQ(offers("s"), "serving sweep scalesim show");
   EXPECT_EQ(offers("help va"), "validate");
   EXPECT_EQ(offers("run resn"), "resnet50");
   EXPECT_EQ(offers("run mlp --ba"), "--batch");

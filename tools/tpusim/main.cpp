@@ -67,9 +67,10 @@ int fail(int status, std::string_view message) {
 }  // namespace
 
 std::vector<Subcommand> all_commands() {
-  return {run_command(),    fit_command(),      sweep_command(),    matmul_command(),
-          dram_command(),   scalesim_command(), validate_command(), compare_command(),
-          import_command(), list_command(),     show_command(),     completion_command()};
+  return {run_command(),       fit_command(),    serving_command(),  sweep_command(),
+          matmul_command(),    dram_command(),   scalesim_command(), validate_command(),
+          compare_command(),   import_command(), list_command(),     show_command(),
+          completion_command()};
 }
 
 }  // namespace tpusim

@@ -25,18 +25,19 @@ constexpr std::array<std::string_view, 5> kSharedFlags{"chip", "set", "sparsity"
 std::vector<Flag> matmul_flags() {
   std::vector<Flag> flags = run_flags();
   std::erase_if(flags, [](const Flag& flag) { return !find_name(flag.name, kSharedFlags); });
-  flags.insert(flags.end(),
-               {{"json", "", "print the result as JSON instead of the summary"},
-                {"output", "C.npy", "write the product: float32, or int32 for int8", 'o'},
-                {"random", "MxNxK", "make uniform random operands instead of reading files"},
-                {"seed", "N", "the seed of --random (default: 0)"},
-                {"scale", "X", "the largest magnitude of --random (default: 1; 127 for int8)"},
-                {"page", "FILE", "write an HTML page that steps through a small array's cycles"},
-                {"vcd", "FILE", "write PE registers and edge signals as waveforms"},
-                {"vcd-cycles", "A:B", "only cycles A to B, both included; an end may be left out"},
-                {"vcd-arrays", "A:B", "only these arrays"},
-                {"vcd-rows", "A:B", "only these rows of PEs"},
-                {"vcd-cols", "A:B", "only these columns of PEs"}});
+  flags.insert(
+      flags.end(),
+      {{"json", "", "print the result as JSON instead of the summary"},
+       {"output", "C.npy", "write the product: float32, or int32 for int8", 'o'},
+       {"random", "MxNxK", "make uniform random operands instead of reading files"},
+       {"seed", "N", "the seed of --random (default: 0)"},
+       {"scale", "X", "the largest magnitude of --random (default: 1; the most for integers)"},
+       {"page", "FILE", "write an HTML page that steps through a small array's cycles"},
+       {"vcd", "FILE", "write PE registers and edge signals as waveforms"},
+       {"vcd-cycles", "A:B", "only cycles A to B, both included; an end may be left out"},
+       {"vcd-arrays", "A:B", "only these arrays"},
+       {"vcd-rows", "A:B", "only these rows of PEs"},
+       {"vcd-cols", "A:B", "only these columns of PEs"}});
   return flags;
 }
 
@@ -81,6 +82,7 @@ Operands read_operands(const Arguments& arguments, const RunOptions& options) {
     throw InputError("--random", "expected MxNxK, such as 128x512x256, not " + quote(*random));
   }
   const std::optional<std::string> scale = arguments.value("scale");
+  const DataType type = compute_type(options.compile.precision.value_or(Precision::BFloat16));
   Operands operands =
       make_operands({.m = parse_integer(sizes[0], "--random: M", 1),
                      .n = parse_integer(sizes[1], "--random: N", 1),
@@ -88,7 +90,7 @@ Operands read_operands(const Arguments& arguments, const RunOptions& options) {
                      .seed = static_cast<uint64_t>(
                          parse_integer(arguments.value("seed").value_or("0"), "--seed", 0)),
                      .scale = scale ? std::optional(parse_real(*scale, "--scale")) : std::nullopt,
-                     .integers = options.compile.precision == Precision::Int8});
+                     .integers = is_floating(type) ? std::nullopt : std::optional(type)});
   if (options.compile.sparsity) {
     prune(operands.rhs, *options.compile.sparsity);
   }

@@ -60,6 +60,7 @@ struct Subcommand {
 
 Subcommand run_command();
 Subcommand fit_command();
+Subcommand serving_command();
 Subcommand sweep_command();
 Subcommand matmul_command();
 Subcommand dram_command();

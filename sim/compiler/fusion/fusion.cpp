@@ -97,6 +97,9 @@ class ConsumerFusion {
   /// A loop can go on past a reduction only if it keeps the reduced row in VMEM meanwhile. The
   /// tiles of a matmul do not hold whole rows.
   [[nodiscard]] Ready readiness(const Operator& op, const Group& group) const {
+    if (op.kind() == OpKind::Attention) {
+      return Ready::OnlyAtEnd;
+    }
     if (!reduces(op)) {
       return elements(op.result()) == group.elements ? Ready::Element : Ready::Row;
     }
@@ -180,6 +183,9 @@ std::vector<FusedGroup> fuse(const Graph& graph, const Placements& placements,
     fuse_producers(graph, placements, groups);
   }
   find_traffic(graph, placements, groups);
+  for (FusedGroup& group : groups) {
+    group.repeated = main_operator(graph, group).is_recomputed;
+  }
   return groups;
 }
 

@@ -23,8 +23,7 @@ std::vector<TensorRead> outside_reads(const Graph& graph, const Placements& plac
         reads.push_back({input.storage});
       }
       const bool in_part = i == 0 && (op.kind() == OpKind::Gather || op.opcode == Opcode::Slice);
-      const Bytes part =
-          bytes_of(graph.tensor(op.inputs[i]).type, placements[op.result()].elements);
+      const Bytes part = graph.tensor(op.inputs[i]).bytes_for(placements[op.result()].elements);
       reads[place].bytes = in_part ? std::min(input.bytes, reads[place].bytes + part) : input.bytes;
     }
     for (const TensorId id : op.results) {

@@ -60,8 +60,10 @@ class ProducerFusion {
       const std::vector<Reader>& readers = readers_[op.result()];
       apart += readers.empty() ? Bytes(0) : placements_[op.result()].bytes;
       for (const Reader& reader : readers) {
-        if (graph_.operators[groups_[reader.group].ops.back()].kind() == OpKind::Collective ||
-            graph_.operators[groups_[reader.group].ops.front()].opcode == Opcode::Relayout) {
+        const OperatorSet& ops = groups_[reader.group].ops;
+        const OpKind last = graph_.operators[ops.back()].kind();
+        if (last == OpKind::Collective || last == OpKind::Attention ||
+            graph_.operators[ops.front()].opcode == Opcode::Relayout) {
           return false;
         }
         wanted[reader.group].push_back(op.result());

@@ -70,7 +70,9 @@ struct Layer {
   /// So many layers must have finished before its first transfer can start.
   size_t after_layers = 0;
 
-  /// The first core's work for the arrays, or null.
+  /// Null unless it is mapped to the arrays.
+  [[nodiscard]] const LoopNest* nest() const { return nest_of(cores[0].task); }
+  /// The first core's matmul or convolution, or null.
   [[nodiscard]] const MatrixTask* matrix() const { return std::get_if<MatrixTask>(&cores[0].task); }
 };
 

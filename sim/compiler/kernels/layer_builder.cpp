@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/compiler/kernels/grouped.h"
 #include "sim/compiler/partition/collectives.h"
 
 namespace tpusim {
@@ -17,11 +18,6 @@ bool is_depthwise(const Graph& graph, const Operator& op) {
   }
   const TensorId image = conv->form == ConvolutionForm::Transposed ? op.result() : op.inputs[0];
   return graph.tensor(image).shape[1] == conv->groups;
-}
-
-/// The arrays round fp32 to bf16 on the way in. Any other change of type is vector work.
-bool needs_conversion(DataType stored, DataType multiplied) {
-  return stored != multiplied && !(stored == DataType::Float32 && multiplied == DataType::BFloat16);
 }
 
 class LayerBuilder {
@@ -60,6 +56,8 @@ class LayerBuilder {
         .runs = once ? 1 : options_.accumulate.value_or(1)};
     if (collective) {
       layer.task = exchange_task(main);
+    } else if (main.kind() == OpKind::Attention) {
+      layer.task = attention_task(group, main);
     } else if (group.matrix) {
       layer.task = matrix_task(group, main);
     } else {
@@ -75,14 +73,57 @@ class LayerBuilder {
  private:
   [[nodiscard]] MatrixTask matrix_task(const FusedGroup& group, const Operator& op) const {
     MatrixTask task{make_loop_nest(graph_, op, placements_)};
-    choose_arithmetic(task.nest, op);
+    choose_arithmetic(task.nest, op.inputs[0], op.inputs[1]);
     task.nest.taps_per_fold = taps_per_fold(op);
     add_input(task, group, Side::Lhs, op.inputs[0]);
     add_input(task, group, Side::Rhs, op.inputs[1]);
     add_result(task, group);
+    if (const auto* labels = std::get_if<MatmulLabels>(&op.attributes)) {
+      // Where the rows are summed over, an expert's sums wait in VMEM from one tile to the next.
+      const bool is_summed = task.nest.axes[task.nest.row_axis].role == Role::K;
+      task.visits =
+          plan_visits(labels->expert_rows, is_summed ? 0 : chip_.compiler.expert_tile_rows);
+    }
     if (chip_.compiler.depthwise_on_vector && is_depthwise(graph_, op)) {
       task.on_vector_unit = vector_stage(group.ops, group.reads, group.writes);
     }
+    return task;
+  }
+
+  [[nodiscard]] AttentionTask attention_task(const FusedGroup& group, const Operator& op) const {
+    AttentionTask task{.attrs = op.as<AttentionAttrs>()};
+    const AttentionAttrs& attrs = task.attrs;
+    task.nest.axes = {{attrs.groups, Role::Group},
+                      {attrs.heads, Role::M},
+                      {attrs.queries, Role::M},
+                      {attrs.keys, Role::N}};
+    task.nest.unsplit.set(AttentionTask::kHeads, task.keys_are_outer())
+        .set(AttentionTask::kQueries)
+        .set(AttentionTask::kKeys);
+    const std::span<const TensorId> operands = std::span(op.inputs).subspan(
+        op.is_gradient ? 1 : 0, op.inputs.size() - (op.is_gradient ? 3 : 0));
+    choose_arithmetic(task.nest, operands[0], operands[1]);
+
+    const auto among = [&](std::span<const TensorId> ids, TensorId storage) {
+      return std::ranges::any_of(ids,
+                                 [&](TensorId id) { return placements_[id].storage == storage; });
+    };
+    for (const TensorRead& read : group.reads) {
+      const bool is_term = among(operands.subspan(3), read.tensor);
+      Stage& side = among(operands.subspan(1, 2), read.tensor)
+                        ? task.keys
+                        : (is_term ? task.terms : task.queries);
+      const Stream& stream = side.reads.emplace_back(read_stream(read));
+      if (!is_term && !chip_.hardware.mxu.takes(stream.type, task.nest.type)) {
+        side.work += load_work(stream.bytes, stream.type, unit_);
+        side.work += store_work(bytes_of(task.nest.type, placements_[read.tensor].elements),
+                                task.nest.type, unit_);
+      }
+    }
+    const Stage written = vector_stage({}, {}, group.writes);
+    Stage& outer = task.keys_are_outer() ? task.keys : task.queries;
+    outer.writes = written.writes;
+    outer.work += written.work;
     return task;
   }
 
@@ -137,18 +178,19 @@ class LayerBuilder {
     return narrow ? conv->windows.back().size : 1;
   }
 
-  /// Operands of two types are multiplied as the narrower floating-point one, if there is one.
-  void choose_arithmetic(LoopNest& nest, const Operator& op) const {
-    const auto rank = [](DataType type) {
-      return std::pair(!is_floating(type), element_bits(type));
-    };
-    const DataType operands = std::ranges::min(graph_.tensor(op.inputs[0]).type,
-                                               graph_.tensor(op.inputs[1]).type, {}, rank);
+  /// Operands of two types are multiplied as the first of these that either has.
+  void choose_arithmetic(LoopNest& nest, TensorId lhs, TensorId rhs) const {
+    using enum DataType;
+    static constexpr std::array kOrder{BFloat16, Float16, Float32, Float8, Float8E5M2,
+                                       Int8,     Int4,    Bool,    Int32};
+    const DataType operands =
+        std::ranges::min(graph_.tensor(lhs).type, graph_.tensor(rhs).type, {},
+                         [](DataType type) { return std::ranges::find(kOrder, type); });
     const MxuSpec& mxu = chip_.hardware.mxu;
     nest.type = mxu.multiplied_type(operands);
     for (const Side side : kInputSides) {
-      if (mxu.skips_zeros && nest.operands[side].sparsity.is_sparse()) {
-        nest.skipped = nest.operands[side].sparsity;
+      if (mxu.skips_zeros && nest.operands[side].packing.sparsity.is_sparse()) {
+        nest.skipped = nest.operands[side].packing.sparsity;
       }
     }
     nest.passes =
@@ -191,7 +233,8 @@ class LayerBuilder {
   static void move_as_operand(MatrixTask& task, Side side, std::vector<Stream>& streams,
                               int64_t elements) {
     const auto found = std::ranges::find(streams, elements, [](const Stream& stream) {
-      return elements_in(stream.bytes, element_bits(stream.type));
+      return element_bits(stream.type) < 8 ? 0
+                                           : elements_in(stream.bytes, element_bits(stream.type));
     });
     Operand& operand = task.nest.operands[side];
     operand.is_stored = found != streams.end();
@@ -214,7 +257,7 @@ class LayerBuilder {
     const DataType multiplied = task.nest.type;
     const OperatorSet before = ancestors(graph_, placements_, group.ops, {id});
     const TensorRead whole{operand.storage, operand.bytes};
-    if (before.empty() && !needs_conversion(graph_.tensor(id).type, multiplied)) {
+    if (before.empty() && chip_.hardware.mxu.takes(graph_.tensor(id).type, multiplied)) {
       task.tensors[side] = read_stream(whole);
       task.nest.operands[side].in_tile_order |= side == Side::Rhs && has_free_layout(id);
       return;
@@ -224,9 +267,12 @@ class LayerBuilder {
         before, before.empty() ? std::vector{whole} : outside_reads(graph_, placements_, before),
         {});
     stage.work += store_work(bytes_of(multiplied, operand.elements), multiplied, unit_);
-    if (task.nest.operands[side].sparsity.is_sparse()) {
-      task.nest.operands[side].is_stored = false;
-      task.tensors[side].payload = Payload::Weights;
+    if (Operand& tiles = task.nest.operands[side]; tiles.is_packed()) {
+      tiles.is_stored = false;
+      tiles.element_bits = element_bits(multiplied);
+      tiles.packing.scale_block = 0;
+      task.tensors[side].payload =
+          stage.reads.empty() ? Payload::Activations : stage.reads.front().payload;
     } else {
       move_as_operand(task, side, stage.reads, operand.elements);
     }
@@ -247,7 +293,12 @@ class LayerBuilder {
     // The accumulators round their own sums, though to fp16 only in arrays that multiply it.
     const bool to_foreign_type =
         graph_.tensor(sums).type == DataType::Float16 && task.nest.type != DataType::Float16;
-    if (after.empty() && !to_foreign_type) {
+    // Each block of weights that shares a scale gives a sum of its own to be scaled.
+    const Operator& op = graph_.operators[*group.matrix];
+    const int64_t block = graph_.tensor(op.inputs[1]).packing.scale_block;
+    if (block > 0) {
+      stage.work.alu += std::max(placements_[sums].elements, 2 * (useful_macs(graph_, op) / block));
+    } else if (after.empty() && !to_foreign_type && stage.writes.empty()) {
       stage = {};
     }
   }

@@ -26,17 +26,22 @@ LogicalDims matmul_loops(LoopNest& nest, const MatmulLabels& labels, const PerSi
   for (const Side side : {Side::Out, Side::Lhs, Side::Rhs}) {
     for (size_t dim = 0; dim < letters[side].size(); ++dim) {
       // All dimensions of size 1 share one loop.
-      const char letter = shapes[side][dim] == 1 ? '1' : letters[side][dim];
+      const char own = letters[side][dim];
+      const char letter = shapes[side][dim] == 1 && labels.expert_rows.empty() ? '1' : own;
       if (seen.find(letter) == std::string::npos) {
         seen += letter;
         Role role = has(Side::Rhs, letter) ? Role::N : Role::M;
         if (has(Side::Lhs, letter) && has(Side::Rhs, letter)) {
           role = has(Side::Out, letter) ? Role::Group : Role::K;
         }
-        add_axis(nest, shapes[side][dim], role);
+        add_axis(nest, shapes[side][dim], labels.is_experts(letter) ? Role::Group : role);
       }
       dims[side].push_back({.axis = seen.find(letter)});
     }
+  }
+  if (!labels.expert_rows.empty()) {
+    nest.unsplit.set(nest.expert_axis = seen.find(MatmulLabels::kExpertLetter));
+    nest.unsplit.set(nest.row_axis = seen.find(MatmulLabels::kRowsLetter));
   }
   return dims;
 }
@@ -93,7 +98,7 @@ Bytes Operand::bytes() const {
   for (const Dimension& dim : dims) {
     total *= round_up(dim.size, dim.tile);
   }
-  return sparsity.compress(packed_bytes(element_bits, total), element_bits);
+  return packing.bytes(total, element_bits);
 }
 
 AxisValues LoopNest::extents() const {
@@ -123,8 +128,12 @@ LoopNest make_loop_nest(const Graph& graph, const Operator& op, const Placements
     const Layout& layout = placements[tensors[side]].layout;
     Operand& operand = nest.operands[side];
     operand.element_bits = element_bits(graph.tensor(tensors[side]).type);
-    operand.sparsity = side == Side::Out ? Sparsity() : graph.tensor(tensors[side]).sparsity;
-    operand.in_tile_order = operand.sparsity.is_sparse();
+    if (side == Side::Out) {
+      operand.element_bits = std::max<int64_t>(8, operand.element_bits);
+    } else {
+      operand.packing = graph.tensor(tensors[side]).packing;
+      operand.in_tile_order = operand.is_packed();
+    }
     for (size_t position = 0; position < layout.order.size(); ++position) {
       const auto logical = static_cast<size_t>(layout.order[position]);
       Dimension& dim = operand.dims.emplace_back(dims[side][logical]);

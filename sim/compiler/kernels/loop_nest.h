@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include <bitset>
 #include "models/memory/copy.h"
 #include "sim/compiler/passes/placement.h"
 
@@ -69,9 +70,11 @@ struct Operand {
   bool is_stored = true;
   /// Weights that no layout binds are stored tile after tile, as they are read.
   bool in_tile_order = false;
-  /// Compressed weights always are.
-  Sparsity sparsity;
+  /// What is packed always is.
+  Packing packing;
 
+  /// Its elements are not whole bytes that each stand in their place.
+  [[nodiscard]] bool is_packed() const { return !packing.is_plain() || element_bits < 8; }
   [[nodiscard]] Bytes bytes() const;
   bool operator==(const Operand&) const = default;
 };
@@ -87,6 +90,11 @@ struct LoopNest {
   int64_t taps_per_fold = 1;
   /// That of one input, if the arrays skip its zeros.
   Sparsity skipped;
+  /// The axes that cores cannot share, whatever their roles.
+  std::bitset<kMaxAxes> unsplit;
+  /// Of a grouped matmul.
+  size_t expert_axis = 0;
+  size_t row_axis = 0;
 
   [[nodiscard]] AxisValues extents() const;
   bool operator==(const LoopNest&) const = default;

@@ -96,7 +96,8 @@ AccessPattern pattern_over(const Operand& operand, SpanOf span_of) {
   for (const Dimension& dim : operand.dims) {
     tile *= dim.tile;
   }
-  int64_t stride = packed_bytes(operand.element_bits, tile).count();
+  // What is packed is counted in elements first.
+  int64_t stride = operand.is_packed() ? tile : packed_bytes(operand.element_bits, tile).count();
   AccessPattern pattern{.run = Bytes(stride)};
   for (size_t i = operand.dims.size(); i-- > 0;) {
     const Dimension& dim = operand.dims[i];
@@ -108,12 +109,12 @@ AccessPattern pattern_over(const Operand& operand, SpanOf span_of) {
     pattern.repeat(along.count, stride);
     stride *= ceil_div(dim.stored_size, dim.tile);
   }
-  if (operand.sparsity.is_sparse()) {
-    const auto compress = [&](Bytes dense) {
-      return operand.sparsity.compress(dense, operand.element_bits);
+  if (operand.is_packed()) {
+    const auto pack = [&](int64_t elements) {
+      return operand.packing.bytes(elements, operand.element_bits);
     };
-    return {static_cast<uint64_t>(compress(Bytes(static_cast<int64_t>(pattern.address))).count()),
-            compress(pattern.bytes())};
+    return {static_cast<uint64_t>(pack(static_cast<int64_t>(pattern.address)).count()),
+            pack(pattern.bytes().count())};
   }
   return pattern;
 }

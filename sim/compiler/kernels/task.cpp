@@ -36,7 +36,8 @@ bool same_matrix(const MatrixTask& a, const MatrixTask& b) {
                                return a.tensors[side].space == b.tensors[side].space &&
                                       same_stage(a.stages[side], b.stages[side]);
                              }) &&
-         a.nest == b.nest && a.on_vector_unit.has_value() == b.on_vector_unit.has_value();
+         a.nest == b.nest && a.visits == b.visits &&
+         a.on_vector_unit.has_value() == b.on_vector_unit.has_value();
 }
 
 }  // namespace
@@ -44,6 +45,20 @@ bool same_matrix(const MatrixTask& a, const MatrixTask& b) {
 AccessPattern Stream::piece(int64_t from, int64_t to, int64_t whole) const {
   const Bytes begin = offset(*this, from, whole);
   return {address + static_cast<uint64_t>(begin.count()), offset(*this, to, whole) - begin};
+}
+
+Stage Stage::share(int64_t from, int64_t to, int64_t whole) const {
+  Stage part{.work = work.share(to - from, whole)};
+  for (const auto member : {&Stage::reads, &Stage::writes}) {
+    for (const Stream& stream : this->*member) {
+      if (const AccessPattern piece = stream.piece(from, to, whole); piece.run > Bytes(0)) {
+        Stream& own = (part.*member).emplace_back(stream);
+        own.address = piece.address;
+        own.bytes = piece.run;
+      }
+    }
+  }
+  return part;
 }
 
 Bytes Stage::buffer_bytes(int64_t part, int64_t whole) const {
@@ -69,9 +84,21 @@ TileLoad Stage::load(const CostGuide& guide, int64_t pieces) const {
          TileLoad{.vector = work.empty() ? 0 : guide.loop_cycles()};
 }
 
+const LoopNest* nest_of(const Task& task) {
+  if (const auto* attention = std::get_if<AttentionTask>(&task)) {
+    return &attention->nest;
+  }
+  const auto* matrix = std::get_if<MatrixTask>(&task);
+  return matrix == nullptr ? nullptr : &matrix->nest;
+}
+
 void for_each_stream(Task& task, const std::function<void(Stream&)>& visit) {
   if (auto* stage = std::get_if<Stage>(&task)) {
     for_each_in(*stage, visit);
+  } else if (auto* attention = std::get_if<AttentionTask>(&task)) {
+    for (Stage* side : {&attention->queries, &attention->keys, &attention->terms}) {
+      for_each_in(*side, visit);
+    }
   } else if (auto* matrix = std::get_if<MatrixTask>(&task)) {
     for (const Side side : kSides) {
       visit(matrix->tensors[side]);
@@ -89,6 +116,12 @@ bool same_work(const Task& a, const Task& b) {
   }
   if (const auto* matrix = std::get_if<MatrixTask>(&a)) {
     return same_matrix(*matrix, std::get<MatrixTask>(b));
+  }
+  if (const auto* one = std::get_if<AttentionTask>(&a)) {
+    const auto& other = std::get<AttentionTask>(b);
+    return one->nest == other.nest && one->attrs == other.attrs &&
+           same_stage(one->queries, other.queries) && same_stage(one->keys, other.keys) &&
+           same_stage(one->terms, other.terms);
   }
   const auto* stage = std::get_if<Stage>(&a);
   return stage == nullptr || same_stage(*stage, std::get<Stage>(b));

@@ -45,10 +45,21 @@ struct Stage {
   std::vector<Stream> writes;
   VectorWork work;
 
+  /// What goes with progress from `from` to `to` of `whole`.
+  [[nodiscard]] Stage share(int64_t from, int64_t to, int64_t whole) const;
   /// The most VMEM that the streams' pieces take for `part` of `whole`.
   [[nodiscard]] Bytes buffer_bytes(int64_t part, int64_t whole) const;
   /// The forecast for one of `pieces` equal parts.
   [[nodiscard]] TileLoad load(const CostGuide& guide, int64_t pieces) const;
+};
+
+/// Neighbouring rows of a grouped matmul that go to one expert.
+struct Visit {
+  int64_t expert = 0;
+  int64_t first_row = 0;
+  int64_t rows = 0;
+
+  bool operator==(const Visit&) const = default;
 };
 
 /// A matmul or convolution, with the vector work that is fused into it.
@@ -64,6 +75,8 @@ struct MatrixTask {
   BlockValues values;
   /// What earlier layers bring of each input. It is an equal share of every tile.
   PerSide<Bytes> prefetched;
+  /// Of a grouped matmul, which runs as one plain matmul for each.
+  std::vector<Visit> visits;
 
   [[nodiscard]] bool copies(Side side) const {
     return nest.operands[side].is_stored && tensors[side].is_copied();
@@ -78,12 +91,32 @@ struct MatrixTask {
   }
 };
 
+/// Flash attention, or one of its gradients. An outer loop runs over the tiles of the queries, or
+/// of the keys for their gradient, and an inner one over the tiles of the other side that are not
+/// masked.
+struct AttentionTask {
+  /// The axes of the nest, which has no operands.
+  enum Loop : uint8_t { kGroups, kHeads, kQueries, kKeys };
+
+  LoopNest nest;
+  AttentionAttrs attrs;
+  /// What moves, and what the vector unit does, for all the queries, keys and scores.
+  Stage queries;
+  Stage keys;
+  Stage terms;
+
+  [[nodiscard]] bool keys_are_outer() const { return attrs.form == AttentionForm::KeyGradient; }
+};
+
 struct ExchangeTask {
   std::vector<Send> sends;
 };
 
 /// A lone stage is work for the vector unit.
-using Task = std::variant<MatrixTask, Stage, ExchangeTask>;
+using Task = std::variant<MatrixTask, Stage, ExchangeTask, AttentionTask>;
+
+/// Null unless the arrays do it.
+const LoopNest* nest_of(const Task& task);
 
 void for_each_stream(Task& task, const std::function<void(Stream&)>& visit);
 

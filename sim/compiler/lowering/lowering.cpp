@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "models/base/integer.h"
+#include "sim/compiler/kernels/grouped.h"
 #include "sim/compiler/kernels/operand_tile.h"
 
 namespace tpusim {
@@ -76,6 +77,12 @@ class NestSteps : public TaskSteps {
     const Bytes stored = largest_tile_pattern(nest_, Side::Out, tiling.tile).bytes();
     sums_bytes_ =
         Bytes(elements_in(stored, nest_.operands[Side::Out].element_bits) * kAccumulatorBytes);
+  }
+
+  /// Its buffers are those that the other leaves.
+  void follow(const NestSteps& other) {
+    inputs_ = other.inputs_;
+    sums_ = other.sums_;
   }
 
   void write_next(CommandWriter& writer) override {
@@ -264,6 +271,46 @@ class NestSteps : public TaskSteps {
   BufferRing sums_;
 };
 
+class GroupedSteps : public TaskSteps {
+ public:
+  GroupedSteps(const MatrixTask& task, const Tiling& tiling, const ChipConfig& chip)
+      : task_(task), tiling_(tiling), chip_(chip) {}
+
+  void write_next(CommandWriter& writer) override {
+    if (!current_ || current_->steps_left == 0) {
+      const Visit& visit = task_.visits[next_visit_++];
+      auto next = std::make_unique<Current>(visit_task(task_, visit),
+                                            visit_tiling(task_, tiling_, visit), chip_);
+      if (current_) {
+        next->steps.follow(current_->steps);
+      }
+      current_ = std::move(next);
+    }
+    current_->steps.write_next(writer);
+    --current_->steps_left;
+  }
+
+ private:
+  struct Current {
+    Current(MatrixTask own_task, const Tiling& own_tiling, const ChipConfig& chip)
+        : task(std::move(own_task)),
+          tiling(own_tiling),
+          steps(task, tiling, chip),
+          steps_left(tiling.steps) {}
+
+    MatrixTask task;
+    Tiling tiling;
+    NestSteps steps;
+    int64_t steps_left;
+  };
+
+  const MatrixTask& task_;
+  const Tiling& tiling_;
+  const ChipConfig& chip_;
+  size_t next_visit_ = 0;
+  std::unique_ptr<Current> current_;
+};
+
 }  // namespace
 
 std::unique_ptr<TaskSteps> lower(const Task& task, const Tiling& tiling, const ChipConfig& chip) {
@@ -271,7 +318,13 @@ std::unique_ptr<TaskSteps> lower(const Task& task, const Tiling& tiling, const C
     return std::make_unique<ExchangeStep>(exchange->sends);
   }
   if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
+    if (!matrix->visits.empty()) {
+      return std::make_unique<GroupedSteps>(*matrix, tiling, chip);
+    }
     return std::make_unique<NestSteps>(*matrix, tiling, chip);
+  }
+  if (const auto* attention = std::get_if<AttentionTask>(&task)) {
+    return lower_attention(*attention, tiling, chip);
   }
   return std::make_unique<StreamSteps>(std::get<Stage>(task), tiling);
 }

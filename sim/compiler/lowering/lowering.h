@@ -18,4 +18,7 @@ class TaskSteps {
 /// The arguments must outlive the result.
 std::unique_ptr<TaskSteps> lower(const Task& task, const Tiling& tiling, const ChipConfig& chip);
 
+std::unique_ptr<TaskSteps> lower_attention(const AttentionTask& task, const Tiling& tiling,
+                                           const ChipConfig& chip);
+
 }  // namespace tpusim

@@ -16,12 +16,14 @@ enum class MemoryCategory : uint8_t {
   Gradients,
   Inputs,
   Activations,
-  ActivationGradients
+  ActivationGradients,
+  KvCache
 };
 template <typename Value>
-using PerCategory = EnumArray<MemoryCategory, Value, 6>;
-inline constexpr PerCategory<std::string_view> kCategoryNames{
-    {"weights", "optimizer_state", "gradients", "inputs", "activations", "activation_gradients"}};
+using PerCategory = EnumArray<MemoryCategory, Value, 7>;
+inline constexpr PerCategory<std::string_view> kCategoryNames{{"weights", "optimizer_state",
+                                                               "gradients", "inputs", "activations",
+                                                               "activation_gradients", "kv_cache"}};
 
 struct LiveTensor {
   std::string name;
@@ -34,6 +36,11 @@ struct LiveTensor {
   Bytes unpadded_bytes;
 };
 
+/// A cache goes by its own name, and any other tensor by its layer's.
+inline const std::string& label_of(const LiveTensor& tensor) {
+  return tensor.category == MemoryCategory::KvCache ? tensor.name : tensor.layer;
+}
+
 struct Footprint {
   Bytes peak_bytes;
   /// The tensors alive at the peak, without their padding.
@@ -43,6 +50,8 @@ struct Footprint {
   PerCategory<Bytes> by_category;
   /// The ten largest tensors alive at the peak, largest first.
   std::vector<LiveTensor> largest;
+  /// Of `peak_bytes`: attention's scores and causal masks, which flash attention does not store.
+  Bytes scores_bytes;
 };
 
 }  // namespace tpusim

@@ -18,7 +18,8 @@ MemoryCategory category_of(const Graph& graph, const std::vector<FusedGroup>& gr
       {Inputs, Weights, Weights, Activations, Gradients, OptimizerState}};
   const TensorKind kind = graph.tensor(range.tensor).kind;
   const bool backward = kind == TensorKind::Activation && !groups.empty() &&
-                        graph.operators[groups[range.begin].ops.back()].phase != Phase::Forward;
+                        graph.operators[groups[range.begin].ops.back()].phase != Phase::Forward &&
+                        !groups[range.begin].repeated;
   return backward ? ActivationGradients : kByKind[kind];
 }
 
@@ -50,13 +51,16 @@ MemoryPlan plan_memory(const Graph& graph, const Placements& placements,
   for (const LiveRange& range : ranges) {
     const Tensor& tensor = graph.tensor(range.tensor);
     const Placement& placement = placements[range.tensor];
-    const MemoryCategory category = category_of(graph, groups, range);
+    const MemoryCategory category =
+        placement.cache >= 0 ? MemoryCategory::KvCache : category_of(graph, groups, range);
+    footprint.scores_bytes += tensor.is_scores || tensor.mask ? placement.bytes : Bytes(0);
     footprint.unpadded_bytes += tensor.bytes();
     footprint.by_category[category] += placement.bytes;
     if (footprint.largest.size() < kLargestListed) {
-      footprint.largest.push_back({tensor.name, layer_of(graph, placements, groups, range),
-                                   category, format_tensor(tensor, placement.layout),
-                                   placement.bytes, tensor.bytes()});
+      footprint.largest.push_back(
+          {placement.cache >= 0 ? graph.tensor(placement.cache).name : tensor.name,
+           layer_of(graph, placements, groups, range), category,
+           format_tensor(tensor, placement.layout), placement.bytes, tensor.bytes()});
     }
   }
   return plan;

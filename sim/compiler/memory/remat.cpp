@@ -136,10 +136,12 @@ class Rematerializer {
     for (const TensorRead& read : part.reads) {
       traffic += read.bytes;
     }
-    int64_t macs = 0;
     if (group.matrix && std::ranges::count(part.ops, *group.matrix) > 0) {
       part.matrix = group.matrix;
-      macs = useful_macs(graph_, graph_.operators[*part.matrix]);
+    }
+    int64_t macs = 0;
+    for (const size_t index : part.ops) {
+      macs += useful_macs(graph_, graph_.operators[index]);
     }
     return {std::move(part), std::max(1.0, guide_.untiled(macs, traffic))};
   }

@@ -14,6 +14,15 @@ enum class Optimizer : uint8_t { Sgd, Momentum, Adam };
 inline constexpr EnumArray<Optimizer, std::string_view, 3> kOptimizerNames{
     {"sgd", "momentum", "adam"}};
 
+enum class AttentionKernel : uint8_t { Eager, Flash };
+inline constexpr EnumArray<AttentionKernel, std::string_view, 2> kAttentionNames{
+    {"eager", "flash"}};
+
+/// What a repeated block saves for the backward pass, as in MaxText.
+enum class Checkpoint : uint8_t { None, Minimal, Qkv, Full };
+inline constexpr EnumArray<Checkpoint, std::string_view, 4> kCheckpointNames{
+    {"none", "minimal", "qkv", "full"}};
+
 /// The user's choices that the compiler acts on.
 struct CompileOptions {
   /// Not set: the workload's own types.
@@ -36,6 +45,15 @@ struct CompileOptions {
   std::optional<Sparsity> sparsity;
   /// Null if the user pins no layer.
   std::shared_ptr<const MappingFile> mapping;
+  /// Not set: eager.
+  std::optional<AttentionKernel> attention;
+  /// Not set: as `precision` says.
+  std::optional<Storage> weights;
+  std::optional<Storage> kv_cache;
+  /// These three need `train`. With either of the first two, all other parameters are frozen.
+  std::vector<std::string> trainable;
+  std::optional<int64_t> lora;
+  std::optional<Checkpoint> checkpoint;
 };
 
 }  // namespace tpusim

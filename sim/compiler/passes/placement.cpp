@@ -10,8 +10,8 @@ constexpr int64_t kPageBytes = 4096;
 /// Whether an operator's result has the same kinds of dimensions as its inputs of the same rank.
 bool keeps_dimensions(const Operator& op) {
   return !op.runs_on_arrays() && op.kind() != OpKind::Gather && op.kind() != OpKind::Scatter &&
-         op.kind() != OpKind::Collective && op.opcode != Opcode::Reshape &&
-         op.opcode != Opcode::Transpose;
+         op.kind() != OpKind::Collective && op.kind() != OpKind::Attention &&
+         op.opcode != Opcode::Reshape && op.opcode != Opcode::Transpose;
 }
 
 /// What convolutions and poolings read and write is an image or a filter, and so is what leads
@@ -88,7 +88,8 @@ void Placements::lay_out_result(const Graph& graph, const Operator& op, TensorId
   } else if (op.opcode == Opcode::Reshape) {
     view = reshaped_layout(graph.tensor(op.inputs[0]).shape, first.layout, shape, policy);
   }
-  if (view && graph.tensor(id).type == graph.tensor(op.inputs[0]).type) {
+  const Tensor& source = graph.tensor(op.inputs[0]);
+  if (view && graph.tensor(id).type == source.type && graph.tensor(id).packing == source.packing) {
     result.layout = std::move(*view);
     result.storage = first.storage;
     return;
@@ -114,6 +115,9 @@ void Placements::assign_addresses(const Graph& graph) {
     placement.elements = padded_elements(tensor.shape, placement.layout);
     placement.bytes = tensor.bytes_for(placement.elements);
     placement.address = static_cast<uint64_t>(next);
+    if (tensor.is_cache) {
+      at(placement.storage).cache = static_cast<TensorId>(id);
+    }
     next = checked_add(next, round_up(placement.bytes.count(), kPageBytes));
   }
   for (const Operator& op : graph.operators) {

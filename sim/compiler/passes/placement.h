@@ -21,6 +21,8 @@ struct Placement {
   bool is_given = true;
   /// It, or a view of it, is a result of the graph.
   bool is_result = false;
+  /// The part of a KV cache that it holds: itself, a view of it, or -1.
+  TensorId cache = -1;
 };
 
 class Placements {

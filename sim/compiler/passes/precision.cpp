@@ -2,7 +2,9 @@
 
 #include <map>
 
+#include <algorithm>
 #include "sim/graph/editor.h"
+#include "sim/support/error.h"
 
 namespace tpusim {
 
@@ -13,28 +15,78 @@ int64_t matmul_passes(const MxuSpec& mxu, DataType operands, MatmulPrecision pre
              : 1;
 }
 
+DataType compute_type(Precision precision) {
+  using enum DataType;
+  constexpr EnumArray<Precision, DataType, 9> kTypes{
+      {Float32, BFloat16, BFloat16, Float16, Float16, Int8, Float8, Float8E5M2, Int4}};
+  return kTypes[precision];
+}
+
 void apply_precision(Graph& graph, std::optional<Precision> precision) {
   if (!precision) {
     return;
   }
-  using enum DataType;
-  struct Policy {
-    DataType compute;
-    DataType variables;
-  };
-  constexpr EnumArray<Precision, Policy, 6> kPolicies{{{
-      {Float32, Float32},
-      {BFloat16, Float32},
-      {BFloat16, BFloat16},
-      {Float16, Float32},
-      {Float16, Float16},
-      {Int8, Int8},
-  }}};
-  const Policy policy = kPolicies[*precision];
+  const DataType compute = compute_type(*precision);
+  const bool is_mixed =
+      precision == Precision::MixedBFloat16 || precision == Precision::MixedFloat16;
   for (Tensor& tensor : graph.tensors) {
-    if (is_floating(tensor.type)) {
-      tensor.type = tensor.kind == TensorKind::Parameter ? policy.variables : policy.compute;
+    if (tensor.is_scores && element_bits(compute) < 16) {
+      tensor.type = DataType::BFloat16;
+    } else if (is_floating(tensor.type) && tensor.packing.scale_block == 0) {
+      tensor.type = tensor.kind == TensorKind::Parameter && is_mixed ? DataType::Float32 : compute;
     }
+  }
+}
+
+void apply_storage(Graph& graph, std::optional<Storage> weights, std::optional<Storage> kv_cache,
+                   bool train) {
+  if (!weights && !kv_cache) {
+    return;
+  }
+  // As GPTQ and AWQ have it. Types of 8 bits have a scale for each output, or for each head of a
+  // token.
+  constexpr int64_t kInt4Block = 128;
+  constexpr EnumArray<Storage, DataType, 4> kTypes{
+      {DataType::BFloat16, DataType::Float8, DataType::Int8, DataType::Int4}};
+  const auto store = [&](Tensor& tensor, Storage storage, int64_t summed) {
+    tensor.type = kTypes[storage];
+    tensor.packing.scale_block =
+        storage == Storage::BFloat16
+            ? 0
+            : std::min(summed, storage == Storage::Int4 ? kInt4Block : summed);
+  };
+  const bool any_frozen = std::ranges::any_of(graph.tensors, &Tensor::is_frozen);
+  require(!train || any_frozen || weights.value_or(Storage::BFloat16) == Storage::BFloat16,
+          "--weights {} cannot be trained; add --lora RANK to train adapters beside them, or leave "
+          "--weights out",
+          kStorageNames[weights.value_or(Storage())]);
+  const Users users(graph);
+  for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+    Tensor& tensor = graph.tensor(id);
+    if (kv_cache && tensor.is_cache && !tensor.shape.empty()) {
+      store(tensor, *kv_cache, tensor.shape.back());
+    } else if (weights && tensor.kind == TensorKind::Parameter && tensor.shape.size() > 1 &&
+               (tensor.is_frozen || !any_frozen) && tensor.shape.back() > 1) {
+      const Operator* user =
+          users.of(id).empty() ? nullptr : &graph.operators[users.of(id).front()];
+      store(tensor, *weights,
+            user != nullptr && user->runs_on_arrays()
+                ? std::max<int64_t>(1, useful_macs(graph, *user) /
+                                           element_count(graph.tensor(user->result()).shape))
+                : tensor.shape.back());
+    }
+  }
+  if (kv_cache && std::ranges::none_of(graph.tensors, &Tensor::is_cache)) {
+    graph.warnings.emplace_back("--kv-cache has no effect: the workload keeps no KV cache");
+  }
+}
+
+void check_types(const Graph& graph, const MxuSpec& mxu) {
+  for (const Tensor& tensor : graph.tensors) {
+    require(!is_fp8(tensor.type) || is_floating(mxu.multiplied_type(tensor.type)),
+            "'{}' is {}, and this chip has no floating-point arrays to convert it for; use int8 or "
+            "int4, as with --weights int8, or a chip such as tpu-v6e",
+            tensor.name, kDataTypeNames[tensor.type]);
   }
 }
 
@@ -46,7 +98,7 @@ void cast_weights(Graph& graph) {
       const Tensor& weights = graph.tensor(op.inputs[i]);
       const DataType other = graph.tensor(op.inputs[1 - i]).type;
       if (weights.kind == TensorKind::Parameter && is_floating(other) &&
-          element_bits(weights.type) > element_bits(other)) {
+          weights.packing.scale_block == 0 && element_bits(weights.type) > element_bits(other)) {
         const auto [cast, is_new] = casts.try_emplace(op.inputs[i]);
         if (is_new) {
           cast->second = editor.add(weights.name + "/cast", Opcode::Convert, {op.inputs[i]},

@@ -9,10 +9,29 @@
 
 namespace tpusim {
 
-enum class Precision : uint8_t { Float32, MixedBFloat16, BFloat16, MixedFloat16, Float16, Int8 };
+enum class Precision : uint8_t {
+  Float32,
+  MixedBFloat16,
+  BFloat16,
+  MixedFloat16,
+  Float16,
+  Int8,
+  Float8,
+  Float8E5M2,
+  Int4
+};
 
-inline constexpr EnumArray<Precision, std::string_view, 6> kPrecisionNames{
-    {"float32", "mixed_bfloat16", "bfloat16", "mixed_float16", "float16", "int8"}};
+inline constexpr EnumArray<Precision, std::string_view, 9> kPrecisionNames{
+    {"float32", "mixed_bfloat16", "bfloat16", "mixed_float16", "float16", "int8", "fp8", "fp8_e5m2",
+     "int4"}};
+
+/// The type of activations.
+DataType compute_type(Precision precision);
+
+/// How weights, or a KV cache, may be stored.
+enum class Storage : uint8_t { BFloat16, Float8, Int8, Int4 };
+inline constexpr EnumArray<Storage, std::string_view, 4> kStorageNames{
+    {"bfloat16", "fp8", "int8", "int4"}};
 
 /// JAX's names for multiplying fp32 operands in 1, 3 or 6 bf16 passes.
 enum class MatmulPrecision : uint8_t { Default, High, Highest };
@@ -25,7 +44,16 @@ inline constexpr EnumArray<MatmulPrecision, std::string_view, 3> kMatmulPrecisio
 int64_t matmul_passes(const MxuSpec& mxu, DataType operands, MatmulPrecision precision);
 
 /// Gives every floating-point tensor the type that the policy sets for its kind, if there is one.
+/// Quantized weights keep theirs, and attention's scores have at least 16 bits.
 void apply_precision(Graph& graph, std::optional<Precision> precision);
+
+/// Gives their own types, and scales, to the matrices and tables of weights, and to the KV cache.
+/// In training, only frozen weights can be narrow. Throws InputError.
+void apply_storage(Graph& graph, std::optional<Storage> weights, std::optional<Storage> kv_cache,
+                   bool train);
+
+/// Throws InputError if the graph has a type that the chip cannot convert.
+void check_types(const Graph& graph, const MxuSpec& mxu);
 
 /// Where a matmul or convolution has weights wider than its other operand, casts them first.
 void cast_weights(Graph& graph);

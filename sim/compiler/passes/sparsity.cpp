@@ -32,23 +32,24 @@ bool collect(const Graph& graph, const Users& users, TensorId id, Sparsity spars
 
 void apply_sparsity(Graph& graph, const CompileOptions& options) {
   const auto any_sparse = [&] {
-    return std::ranges::any_of(graph.tensors,
-                               [](const Tensor& tensor) { return tensor.sparsity.is_sparse(); });
+    return std::ranges::any_of(
+        graph.tensors, [](const Tensor& tensor) { return tensor.packing.sparsity.is_sparse(); });
   };
   if (options.train && any_sparse()) {
     graph.warnings.emplace_back("sparse weights are trained as dense ones");
-    std::ranges::for_each(graph.tensors, [](Tensor& tensor) { tensor.sparsity = {}; });
+    std::ranges::for_each(graph.tensors, [](Tensor& tensor) { tensor.packing.sparsity = {}; });
   }
   if (!options.sparsity && !any_sparse()) {
     return;
   }
   const Users users(graph);
   for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
-    const Sparsity sparsity = options.sparsity.value_or(graph.tensor(id).sparsity);
+    const Sparsity sparsity = options.sparsity.value_or(graph.tensor(id).packing.sparsity);
     std::vector<TensorId> copies;
     if (graph.tensor(id).kind == TensorKind::Parameter &&
         collect(graph, users, id, sparsity, copies)) {
-      std::ranges::for_each(copies, [&](TensorId copy) { graph.tensor(copy).sparsity = sparsity; });
+      std::ranges::for_each(copies,
+                            [&](TensorId copy) { graph.tensor(copy).packing.sparsity = sparsity; });
     }
   }
   if (options.sparsity && options.sparsity->is_sparse() && !any_sparse()) {

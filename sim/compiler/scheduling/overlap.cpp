@@ -76,10 +76,11 @@ class Prefetcher {
     return wanted - left;
   }
 
-  /// The first core's part of an input that is in HBM from the start. It has the largest.
+  /// The first core's part of an input that is in HBM from the start. It has the largest. Which
+  /// experts are wanted is not known until the router has run.
   [[nodiscard]] Bytes given_bytes(size_t reader, Side side) const {
     const MatrixTask* task = layers_[reader].matrix();
-    const bool is_given = task != nullptr && task->copies(side) &&
+    const bool is_given = task != nullptr && task->visits.empty() && task->copies(side) &&
                           task->tensors[side].space == Space::Hbm &&
                           task->tensors[side].written_by < 0;
     return is_given ? task->nest.operands[side].bytes() : Bytes(0);

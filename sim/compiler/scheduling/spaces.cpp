@@ -10,7 +10,12 @@ namespace {
 /// More than the task could use: twice what it takes to hold everything at once.
 Room ample_scratch(const Task& task, const VmemSpec& vmem) {
   Room room;
-  if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
+  const auto* matrix = std::get_if<MatrixTask>(&task);
+  if (std::holds_alternative<AttentionTask>(task) ||
+      (matrix != nullptr && !matrix->visits.empty())) {
+    return vmem.room();
+  }
+  if (matrix != nullptr) {
     for (const Side side : kSides) {
       const Operand& operand = matrix->nest.operands[side];
       const Bytes tiles =
@@ -170,8 +175,8 @@ std::optional<Resident> first_weights(std::vector<Layer>& layers) {
   for (size_t at = 0; at < layers.size(); ++at) {
     for_each_stream(layers[at].task, [&](const Stream& stream) {
       const auto* matrix = std::get_if<MatrixTask>(&layers[at].task);
-      if (!found && matrix && &stream == &matrix->tensors[Side::Rhs] && stream.tensor >= 0 &&
-          stream.payload == Payload::Weights && stream.written_by < 0 &&
+      if (!found && matrix && matrix->visits.empty() && &stream == &matrix->tensors[Side::Rhs] &&
+          stream.tensor >= 0 && stream.payload == Payload::Weights && stream.written_by < 0 &&
           layers[at].runs == layers[0].runs) {
         found = {stream.tensor, stream.bytes, {0}, /*is_preloaded=*/true};
       }

@@ -2,26 +2,13 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "models/base/integer.h"
 #include "sim/compiler/kernels/operand_tile.h"
 #include "sim/compiler/tiling/tile_candidates.h"
 
 namespace tpusim {
 namespace {
-
-Stage share_of(const Stage& stage, int64_t from, int64_t to, int64_t whole) {
-  Stage part{.work = stage.work.share(to - from, whole)};
-  for (const auto member : {&Stage::reads, &Stage::writes}) {
-    for (const Stream& stream : stage.*member) {
-      if (const AccessPattern piece = stream.piece(from, to, whole); piece.run > Bytes(0)) {
-        Stream& share = (part.*member).emplace_back(stream);
-        share.address = piece.address;
-        share.bytes = piece.run;
-      }
-    }
-  }
-  return part;
-}
 
 bool indexes(Role role, Side side) {
   return role == Role::Group || side == Side::Out || role == own_role(side);
@@ -43,7 +30,7 @@ MatrixTask cut_nest(const MatrixTask& whole, size_t axis, int64_t from, int64_t 
   for (const Side side : kSides) {
     task.tensors[side].address += offsets[side];
     if (indexes(role, side)) {
-      task.stages[side] = share_of(whole.stages[side], from, to, extent);
+      task.stages[side] = whole.stages[side].share(from, to, extent);
     }
   }
   if (whole.values.present()) {
@@ -55,11 +42,23 @@ MatrixTask cut_nest(const MatrixTask& whole, size_t axis, int64_t from, int64_t 
   return task;
 }
 
+/// Cores that share the heads of a group each read all of its keys.
+AttentionTask cut_attention(AttentionTask task, size_t axis, int64_t from, int64_t to) {
+  const bool by_groups = axis == AttentionTask::kGroups;
+  const int64_t whole = std::exchange(task.nest.axes[axis].extent, to - from);
+  (by_groups ? task.attrs.groups : task.attrs.heads) = to - from;
+  task.queries = task.queries.share(from, to, whole);
+  task.terms = task.terms.share(from, to, whole);
+  task.keys = by_groups ? task.keys.share(from, to, whole) : task.keys;
+  return task;
+}
+
 }  // namespace
 
 std::optional<Cut> cut_along(const LoopNest& nest, size_t axis, int64_t cores) {
   const auto [extent, role, kind] = nest.axes[axis];
-  if (role == Role::K || kind == Axis::Kind::Tap || is_group_feature(nest, axis)) {
+  if (role == Role::K || kind == Axis::Kind::Tap || is_group_feature(nest, axis) ||
+      nest.unsplit[axis]) {
     return std::nullopt;
   }
   const int64_t size = round_up(ceil_div(extent, cores), layout_grain(nest, axis));
@@ -70,8 +69,8 @@ std::vector<Cut> possible_cuts(const Task& task, int64_t cores) {
   std::vector<Cut> cuts{{}};
   for (int64_t count = 1; count < cores;) {
     count = std::min(cores, next_piece_count(count));
-    if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
-      add_nest_cuts(matrix->nest, count, cuts);
+    if (const LoopNest* nest = nest_of(task)) {
+      add_nest_cuts(*nest, count, cuts);
     } else if (std::holds_alternative<Stage>(task)) {
       cuts.push_back({.parts = count});
     }
@@ -85,11 +84,14 @@ Task part_of(const Task& task, const Cut& cut, int64_t index) {
     return task;
   }
   if (const auto* stage = std::get_if<Stage>(&task)) {
-    return share_of(*stage, index, index + 1, cut.parts);
+    return stage->share(index, index + 1, cut.parts);
   }
-  const auto& matrix = std::get<MatrixTask>(task);
-  return cut_nest(matrix, cut.axis, index * cut.size,
-                  std::min(matrix.nest.axes[cut.axis].extent, (index + 1) * cut.size));
+  const int64_t from = index * cut.size;
+  const int64_t to = std::min(nest_of(task)->axes[cut.axis].extent, from + cut.size);
+  if (const auto* attention = std::get_if<AttentionTask>(&task)) {
+    return cut_attention(*attention, cut.axis, from, to);
+  }
+  return cut_nest(std::get<MatrixTask>(task), cut.axis, from, to);
 }
 
 }  // namespace tpusim

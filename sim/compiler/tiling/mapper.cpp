@@ -102,6 +102,9 @@ std::pair<AxisValues, int64_t> bucket_of(const Task& task) {
   if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
     return {matrix->nest.extents(), matrix->stages[Side::Out].work.alu};
   }
+  if (const LoopNest* nest = nest_of(task)) {
+    return {nest->extents(), 0};
+  }
   const auto* stage = std::get_if<Stage>(&task);
   return {{}, stage == nullptr ? 0 : (stage->work.loads + stage->work.stores).count()};
 }

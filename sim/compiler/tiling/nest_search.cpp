@@ -320,7 +320,7 @@ class Search {
     // One more slot takes the first tile of the next set while the last of this one is in use.
     Bytes footprint = input.slot * std::min(held + buffers - 1, loads);
     // Compressed tiles are each rounded up to whole bytes.
-    if (hold == Hold::Whole && !nest_.operands[side].sparsity.is_sparse()) {
+    if (hold == Hold::Whole && !nest_.operands[side].is_packed()) {
       footprint = std::min(footprint, tensor_bytes_[side]);
     }
     return Residency{hold,

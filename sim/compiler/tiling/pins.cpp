@@ -18,7 +18,7 @@ namespace {
 /// A loop that a core has whole is given as the first core's tile, so that alike cores read alike.
 CoreMapping core_mapping(const Layer& layer, const CoreTask& core) {
   const Tiling& tiling = core.tiling;
-  const auto* part = std::get_if<MatrixTask>(&core.task);
+  const LoopNest* part = nest_of(core.task);
   if (part == nullptr) {
     return {.buffers = tiling.buffers, .steps = tiling.steps};
   }
@@ -26,12 +26,15 @@ CoreMapping core_mapping(const Layer& layer, const CoreTask& core) {
                       .hold = {tiling.hold[Side::Lhs], tiling.hold[Side::Rhs]},
                       .swapped = tiling.swapped,
                       .buffers = tiling.buffers};
-  const LoopNest& nest = std::get<MatrixTask>(layer.task).nest;
+  if (std::holds_alternative<AttentionTask>(core.task)) {
+    mapping = {.buffers = tiling.buffers};
+  }
+  const LoopNest& nest = *nest_of(layer.task);
   const std::vector<std::string> names = loop_names(nest);
   for (size_t i = 0; i < names.size(); ++i) {
     const int64_t size = tiling.tile[i];
     if (nest.axes[i].extent > 1) {
-      mapping.tile.emplace_back(names[i], size < part->nest.axes[i].extent
+      mapping.tile.emplace_back(names[i], size < part->axes[i].extent
                                               ? size
                                               : std::max(size, layer.cores[0].tiling.tile[i]));
     }
@@ -84,21 +87,21 @@ TilingPin resolve(const CoreMapping& core, const LoopNest* nest) {
 std::vector<Cut> allowed_cuts(const Task& task, const LayerMapping& mapping, int64_t cores) {
   require(mapping.cores.value_or(1) <= cores, "it takes {} cores, and the chip has {}",
           mapping.cores.value_or(1), cores);
-  const auto* matrix = std::get_if<MatrixTask>(&task);
-  require(matrix != nullptr || mapping.split.empty(),
+  const LoopNest* nest = nest_of(task);
+  require(nest != nullptr || mapping.split.empty(),
           "work for the vector unit has no loop to split; give only cores");
   if (!mapping.cores && mapping.split.empty()) {
     return possible_cuts(task, cores);
   }
   const int64_t parts = mapping.cores.value_or(cores);
-  if (matrix == nullptr || parts == 1) {
+  if (nest == nullptr || parts == 1) {
     return {{.parts = parts}};
   }
   std::vector<Cut> cuts;
-  for (size_t axis = 0; axis < matrix->nest.axes.size(); ++axis) {
-    const Cut cut = cut_along(matrix->nest, axis, parts).value_or(Cut());
-    if ((mapping.split.empty() || axis == find_loop(matrix->nest, mapping.split)) &&
-        cut.parts > 1 && cut.parts == mapping.cores.value_or(cut.parts)) {
+  for (size_t axis = 0; axis < nest->axes.size(); ++axis) {
+    const Cut cut = cut_along(*nest, axis, parts).value_or(Cut());
+    if ((mapping.split.empty() || axis == find_loop(*nest, mapping.split)) && cut.parts > 1 &&
+        cut.parts == mapping.cores.value_or(cut.parts)) {
       cuts.push_back(cut);
     }
   }
@@ -112,19 +115,19 @@ std::vector<Cut> allowed_cuts(const Task& task, const LayerMapping& mapping, int
 std::vector<PinnedCut> pinned_cuts(const Layer& layer, const LayerMapping& mapping, int64_t cores) {
   const auto* matrix = std::get_if<MatrixTask>(&layer.task);
   const CoreMapping& first = mapping.tilings.front();
-  const bool stays_on_arrays =
-      layer.matrix() != nullptr && !(first.steps && matrix->on_vector_unit);
+  const LoopNest* nest = nest_of(layer.task);
+  const bool has_choice = matrix != nullptr && matrix->on_vector_unit;
+  const bool stays_on_arrays = layer.nest() != nullptr && !(first.steps && has_choice);
   const MappedUnit unit = mapping.unit.value_or(
-      matrix != nullptr && (has_tiles(first) || stays_on_arrays) ? MappedUnit::Mxu
-                                                                 : MappedUnit::Vector);
+      nest != nullptr && (has_tiles(first) || stays_on_arrays) ? MappedUnit::Mxu
+                                                               : MappedUnit::Vector);
   const bool on_arrays = unit == MappedUnit::Mxu;
-  require(unit != MappedUnit::Link &&
-              (on_arrays ? matrix != nullptr : matrix == nullptr || matrix->on_vector_unit),
+  require(unit != MappedUnit::Link && (has_choice || on_arrays == (nest != nullptr)),
           "it cannot run on the {} unit; leave `unit` out", kMappedUnitNames[unit]);
 
   PinnedCut each{.on_vector_unit = matrix != nullptr && !on_arrays};
   for (const CoreMapping& core : mapping.tilings) {
-    each.pins.push_back(resolve(core, on_arrays ? &matrix->nest : nullptr));
+    each.pins.push_back(resolve(core, on_arrays ? nest : nullptr));
   }
   std::vector<PinnedCut> cuts;
   for (const Cut& cut : allowed_cuts(on_arrays ? layer.task : Stage(), mapping, cores)) {
@@ -164,13 +167,13 @@ LayerMapping mapping_of(const Layer& layer) {
   if (std::holds_alternative<ExchangeTask>(layer.task)) {
     return {.unit = MappedUnit::Link};
   }
-  const MatrixTask* first = layer.matrix();
+  const LoopNest* first = layer.nest();
   LayerMapping mapping{first != nullptr ? MappedUnit::Mxu : MappedUnit::Vector,
                        std::ssize(layer.cores)};
   if (first != nullptr && layer.cores.size() > 1) {
-    const LoopNest& whole = std::get<MatrixTask>(layer.task).nest;
-    mapping.split = loop_names(
-        whole)[std::ranges::mismatch(whole.axes, first->nest.axes).in1 - whole.axes.begin()];
+    const LoopNest& whole = *nest_of(layer.task);
+    mapping.split =
+        loop_names(whole)[std::ranges::mismatch(whole.axes, first->axes).in1 - whole.axes.begin()];
   }
   for (const CoreTask& core : layer.cores) {
     mapping.tilings.push_back(core_mapping(layer, core));
@@ -234,7 +237,9 @@ std::optional<std::string> cut_folds_warning(const std::vector<Layer>& layers,
             : own_role((streamed == Loop::M) != tiling.swapped ? Side::Lhs : Side::Rhs);
     TilingPin whole{.swapped = tiling.swapped, .whole_folds = true};
     bool is_cut = tiling.is_below_array;
-    for (size_t i = 0; task != nullptr && !mxu.overlap && i < task->nest.axes.size(); ++i) {
+    for (size_t i = 0;
+         task != nullptr && task->visits.empty() && !mxu.overlap && i < task->nest.axes.size();
+         ++i) {
       whole.tile[i] = task->nest.axes[i].role == role ? task->nest.axes[i].extent : 0;
       is_cut |= tiling.tile[i] < whole.tile[i];
     }

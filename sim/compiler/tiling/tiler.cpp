@@ -1,7 +1,10 @@
 #include <algorithm>
 
+#include <utility>
 #include "models/base/integer.h"
 #include "sim/compiler/forecast/forecast.h"
+#include "sim/compiler/kernels/grouped.h"
+#include "sim/compiler/tiling/attention_tiles.h"
 #include "sim/compiler/tiling/nest_search.h"
 #include "sim/compiler/tiling/tile_candidates.h"
 
@@ -72,6 +75,31 @@ void search_matrix(const MatrixTask& task, const ChipConfig& chip, const CostGui
   }
 }
 
+/// One visit begins before the last has ended, and the stages of a short one may take more a step.
+void search_grouped(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide,
+                    const TilingPin& pin, Shortlist& shortlist) {
+  constexpr int64_t kVisitsAtOnce = 3;
+  Shortlist longest(
+      shortlist.capacity().each([](Bytes bytes) { return Bytes(bytes.count() / kVisitsAtOnce); }),
+      1);
+  search_matrix(visit_task(task, longest_visit(task)), chip, guide, pin, longest);
+  if (const std::optional<Room>& need = longest.nearest(); need && !longest.any_fits()) {
+    shortlist.fits(*need * kVisitsAtOnce);
+  }
+  for (Tiling tiling : longest.tilings()) {
+    const int64_t own_steps = std::exchange(tiling.steps, 0);
+    for (const Visit& visit : task.visits) {
+      tiling.steps += visit_tiling(task, tiling, visit).steps;
+    }
+    const double scale = real(tiling.steps) / real(own_steps);
+    tiling.estimated_cycles *= scale;
+    tiling.demand = {tiling.demand.memory * scale, tiling.demand.core * scale};
+    tiling.scratch = tiling.scratch * kVisitsAtOnce;
+    shortlist.fits(tiling.scratch);
+    shortlist.offer(tiling);
+  }
+}
+
 }  // namespace
 
 void search_tilings(const Task& task, int64_t cores, const ChipConfig& chip, Shortlist& shortlist,
@@ -80,7 +108,9 @@ void search_tilings(const Task& task, int64_t cores, const ChipConfig& chip, Sho
   if (const auto* stage = std::get_if<Stage>(&task)) {
     search_stream(*stage, chip.hardware, guide, pin, shortlist);
   } else if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
-    search_matrix(*matrix, chip, guide, pin, shortlist);
+    (matrix->visits.empty() ? search_matrix : search_grouped)(*matrix, chip, guide, pin, shortlist);
+  } else if (const auto* attention = std::get_if<AttentionTask>(&task)) {
+    search_attention(*attention, chip, guide, pin, shortlist);
   } else {
     shortlist.offer({});
   }

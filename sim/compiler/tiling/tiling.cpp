@@ -65,14 +65,15 @@ BlockSize block_size(const LoopNest& nest, const AxisValues& tile) {
 
 MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const BlockSize& size,
                        bool swapped) {
-  MatrixBlock block{.groups = size.of[Role::Group],
-                    .m = size.of[swapped ? Role::N : Role::M],
-                    .n = size.of[swapped ? Role::M : Role::N],
-                    .k = size.of[Role::K],
-                    .type = nest.type,
-                    .passes = nest.passes,
-                    .skipped = nest.skipped,
-                    .lhs_is_sparse = nest.operands[Side::Rhs].sparsity.is_sparse() == swapped};
+  MatrixBlock block{
+      .groups = size.of[Role::Group],
+      .m = size.of[swapped ? Role::N : Role::M],
+      .n = size.of[swapped ? Role::M : Role::N],
+      .k = size.of[Role::K],
+      .type = nest.type,
+      .passes = nest.passes,
+      .skipped = nest.skipped,
+      .lhs_is_sparse = nest.operands[Side::Rhs].packing.sparsity.is_sparse() == swapped};
   if (!chip.compiler.taps_share_fold) {
     block.taps = size.taps;
     block.k = ceil_div(block.k, size.taps);
@@ -90,6 +91,10 @@ std::string describe_tiling(const Layer& layer) {
     return exchange->sends.back().awaited ? "awaited" : "behind later layers";
   }
   std::string text;
+  if (std::holds_alternative<AttentionTask>(layer.task)) {
+    text = fmt::format("{} groups, {} queries, {} keys, ", tiling.tile[AttentionTask::kGroups],
+                       tiling.tile[AttentionTask::kQueries], tiling.tile[AttentionTask::kKeys]);
+  }
   if (const MatrixTask* matrix = layer.matrix()) {
     const PerRole<int64_t> size = block_size(matrix->nest, tiling.tile).of;
     if (size[Role::Group] > 1) {

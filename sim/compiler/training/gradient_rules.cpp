@@ -47,6 +47,8 @@ TensorId GradientRules::gradient(size_t input, bool is_weights) {
     case OpKind::Scatter:
       return editor_.add(name_, op_.kind() == OpKind::Gather ? Opcode::ScatterAdd : Opcode::Gather,
                          {from_result_, op_.inputs[1]}, input_, {op_.axes()[0]});
+    case OpKind::Attention:
+      return of_attention();
     case OpKind::Collective:
       break;
   }
@@ -90,10 +92,10 @@ TensorId GradientRules::of_matmul() {
   Operator op = reversed(GradientReads::Others);
   const auto& labels = op_.as<MatmulLabels>();
   if (index_ == 0) {
-    op.attributes = MatmulLabels{labels.out, labels.rhs, labels.lhs};
+    op.attributes = MatmulLabels{labels.out, labels.rhs, labels.lhs, labels.expert_rows};
   } else {
     std::swap(op.inputs[0], op.inputs[1]);
-    op.attributes = MatmulLabels{labels.lhs, labels.out, labels.rhs};
+    op.attributes = MatmulLabels{labels.lhs, labels.out, labels.rhs, labels.expert_rows};
   }
   return editor_.add(std::move(op), input_);
 }
@@ -172,6 +174,27 @@ TensorId GradientRules::of_reduction() {
     mirror(std::get<PoolingAttrs>(op.attributes).windows);
   }
   return editor_.add(std::move(op), input_);
+}
+
+// One kernel runs over the queries, and another over the keys and values. Each finds the scores
+// again.
+TensorId GradientRules::of_attention() {
+  const bool of_keys = index_ == 1 || index_ == 2;
+  TensorId& kernel = kernels_[of_keys ? 1 : 0];
+  if (kernel != kNoGradient) {
+    return editor_.add_result(kernel, name_, input_);
+  }
+  Operator op = reversed(GradientReads::Inputs);
+  auto& attrs = std::get<AttentionAttrs>(op.attributes);
+  if (row_sums_ == kNoGradient) {
+    row_sums_ = editor_.add_result(
+        op_.result(), op_.name + "/log_sum_exp",
+        {.shape = {attrs.groups * attrs.heads * attrs.queries}, .type = DataType::Float32});
+  }
+  attrs.form = of_keys ? AttentionForm::KeyGradient : AttentionForm::QueryGradient;
+  op.name += of_keys ? "_kv" : "_q";
+  op.inputs.insert(op.inputs.end(), {op_.result(), row_sums_});
+  return kernel = editor_.add(std::move(op), input_);
 }
 
 TensorId GradientRules::of_movement() {

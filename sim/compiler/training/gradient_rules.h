@@ -39,6 +39,7 @@ class GradientRules {
   TensorId of_normalization();
   TensorId of_reduction();
   TensorId of_movement();
+  TensorId of_attention();
 
   /// The operator itself run backward, on the result's gradient and what `gradient_reads` names.
   [[nodiscard]] Operator reversed(GradientReads gradient_reads) const;
@@ -50,6 +51,10 @@ class GradientRules {
   TensorId from_result_;
   bool sync_batch_norm_;
   TensorId batch_norm_sums_ = kNoGradient;
+  /// Of attention: each row's log-sum-exp, and the first result of each of its two backward
+  /// kernels.
+  TensorId row_sums_ = kNoGradient;
+  std::array<TensorId, 2> kernels_{kNoGradient, kNoGradient};
 
   // The gradient in the making.
   size_t index_ = 0;

@@ -53,7 +53,9 @@ void write_out_silu(Graph& graph) {
 std::vector<TensorId> floating_tensors(const Graph& graph, TensorKind kind) {
   std::vector<TensorId> found;
   for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
-    if (graph.tensor(id).kind == kind && is_floating(graph.tensor(id).type)) {
+    const Tensor& tensor = graph.tensor(id);
+    if (tensor.kind == kind && is_floating(tensor.type) && !is_fp8(tensor.type) &&
+        !tensor.is_frozen) {
       found.push_back(id);
     }
   }
@@ -97,7 +99,8 @@ std::vector<TensorId> tensors_to_differentiate(Graph& graph, size_t results) {
         "the workload has no parameters, so the step finds the gradients of its inputs");
     return inputs;
   }
-  if (results > 1 && inputs.size() >= results) {
+  if (results > 1 && inputs.size() >= results &&
+      std::ranges::none_of(graph.tensors, &Tensor::is_frozen)) {
     wanted.insert(wanted.end(), inputs.begin() + 1, inputs.end());
   }
   return wanted;
@@ -116,6 +119,13 @@ Trainables differentiate(Graph& graph, const CompileOptions& options) {
         "training=TrainingMode.PRESERVE, do_constant_folding=False; from Keras, write it as a "
         "trace");
   }
+  require(std::ranges::none_of(graph.tensors,
+                               [](const Tensor& tensor) {
+                                 return tensor.packing.scale_block > 0 && !tensor.is_frozen;
+                               }),
+          "--train: {} has quantized weights, which cannot be trained; add --lora RANK to train "
+          "adapters beside them",
+          graph.name);
   const std::vector<TensorId> results = final_results(graph);
   const std::vector<TensorId> wanted = tensors_to_differentiate(graph, results.size());
   if (results.empty() || wanted.empty()) {
@@ -124,7 +134,7 @@ Trainables differentiate(Graph& graph, const CompileOptions& options) {
                                     "give a floating-point --precision");
   }
   for (Tensor& tensor : graph.tensors) {
-    tensor.is_output = false;
+    tensor.is_output = tensor.is_cache = false;
   }
   write_out_silu(graph);
   const bool sync_batch_norm = options.sync_batch_norm && options.replicas.value_or(1) > 1;

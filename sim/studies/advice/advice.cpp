@@ -29,11 +29,15 @@ void add_workload_changes(std::vector<Change>& changes, const Result& result, co
   const Precision narrow = options.train
                                ? (by_bfloat16 ? Precision::MixedBFloat16 : Precision::MixedFloat16)
                                : (by_bfloat16 ? Precision::BFloat16 : Precision::Float16);
-  if (options.precision != narrow && options.precision != Precision::Int8) {
+  const bool is_wide = element_bits(compute_type(options.precision.value_or(narrow))) > 8;
+  if (options.precision != narrow && is_wide) {
     changes.push_back(
         {"16-bit activations", {{"precision", std::string(kPrecisionNames[narrow])}}});
   }
-  if (!options.train && options.precision != Precision::Int8) {
+  if (result.attention == kAttentionNames[AttentionKernel::Eager]) {
+    changes.push_back({"flash attention", {{"attention", "flash"}}});
+  }
+  if (!options.train && is_wide) {
     changes.push_back({"8-bit weights and activations", {{"precision", "int8"}}});
   }
 }

@@ -55,7 +55,7 @@ std::string format_tensors(const MemoryResult& memory) {
   std::vector<TextRow> rows{{"Largest tensors, by layer", "shape", "padded", "unpadded"}};
   for (const LiveTensor& tensor : memory.largest) {
     const std::string_view shape = std::string_view(tensor.shape).substr(0, tensor.shape.find('{'));
-    rows.push_back({"  " + elide(tensor.layer, 29), elide(shape, 27), format_size(tensor.bytes),
+    rows.push_back({"  " + elide(label_of(tensor), 29), elide(shape, 27), format_size(tensor.bytes),
                     format_size(tensor.unpadded_bytes)});
   }
   return format_text_table(std::move(rows), "<<>>");

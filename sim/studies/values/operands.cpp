@@ -14,8 +14,7 @@
 namespace tpusim {
 namespace {
 
-constexpr double kInt8Min = -128;
-constexpr double kInt8Max = 127;
+double largest_integer(DataType type) { return real((int64_t{1} << (element_bits(type) - 1)) - 1); }
 
 void check_host_holds_product(int64_t m, int64_t n, int64_t k) {
   const auto area = [](int64_t rows, int64_t cols) {
@@ -24,14 +23,16 @@ void check_host_holds_product(int64_t m, int64_t n, int64_t k) {
   check_host_holds(area(m, k) + area(k, n) + area(m, n), fmt::format("matmul:{}x{}x{}", m, n, k));
 }
 
-void check_int8(const Matrix& matrix) {
+void check_integers(const Matrix& matrix, DataType type) {
+  const double most = largest_integer(type);
   for (size_t i = 0; i < matrix.values.size(); ++i) {
     const double value = matrix.values[i];
-    if (value != std::trunc(value) || value < kInt8Min || value > kInt8Max) {
+    if (value != std::trunc(value) || value < -most - 1 || value > most) {
       throw InputError(matrix.name,
-                       fmt::format("element [{}, {}] is {}, and int8 holds whole numbers from -128 "
-                                   "to 127; quantize the matrix, or give --precision bfloat16",
-                                   i / matrix.cols, i % matrix.cols, value));
+                       fmt::format("element [{}, {}] is {}, and {} holds whole numbers from {} to "
+                                   "{}; quantize the matrix, or give --precision bfloat16",
+                                   i / matrix.cols, i % matrix.cols, value, kDataTypeNames[type],
+                                   fmt::format("{:g}", -most - 1), fmt::format("{:g}", most)));
     }
   }
 }
@@ -40,9 +41,11 @@ void check_int8(const Matrix& matrix) {
 
 Operands make_operands(const RandomOperands& recipe) {
   check_host_holds_product(recipe.m, recipe.n, recipe.k);
-  const double scale = recipe.scale.value_or(recipe.integers ? kInt8Max : 1);
+  const double scale =
+      recipe.scale.value_or(recipe.integers ? largest_integer(*recipe.integers) : 1);
   const double least = recipe.integers ? 1 : std::numeric_limits<float>::denorm_min();
-  const double most = recipe.integers ? kInt8Max : std::numeric_limits<float>::max();
+  const double most =
+      recipe.integers ? largest_integer(*recipe.integers) : std::numeric_limits<float>::max();
   if (scale < least || scale > most) {
     throw InputError("--scale", fmt::format("{} is out of range; expected {:.3g} to {:.3g}", scale,
                                             least, most));
@@ -50,7 +53,7 @@ Operands make_operands(const RandomOperands& recipe) {
   // The standard fixes this engine's sequence, but not that of its distributions.
   std::mt19937_64 engine(recipe.seed);
   const auto make = [&](const char* name, int64_t rows, int64_t cols) {
-    Matrix matrix{name, rows, cols, recipe.integers ? DataType::Int8 : DataType::BFloat16,
+    Matrix matrix{name, rows, cols, recipe.integers.value_or(DataType::BFloat16),
                   std::vector<double>(rows * cols)};
     for (double& value : matrix.values) {
       const double unit = static_cast<double>(engine() >> 11) * 0x1p-52 - 1;
@@ -117,14 +120,15 @@ Precision own_precision(const Operands& operands) {
   }
   constexpr PerDataType<Precision> kPolicies{{Precision::Float32, Precision::BFloat16,
                                               Precision::Float16, Precision::Int8, Precision::Int8,
-                                              Precision::Int8}};
+                                              Precision::Int8, Precision::Float8,
+                                              Precision::Float8E5M2, Precision::Int4}};
   return lhs.type == rhs.type ? kPolicies[lhs.type] : Precision::Float32;
 }
 
 std::vector<float> store(const Matrix& matrix, DataType stored, DataType multiplied,
                          RoundingLosses& losses) {
-  if (stored == DataType::Int8) {
-    check_int8(matrix);
+  if (!is_floating(stored)) {
+    check_integers(matrix, stored);
     return {matrix.values.begin(), matrix.values.end()};
   }
   std::vector<float> words;
@@ -132,7 +136,7 @@ std::vector<float> store(const Matrix& matrix, DataType stored, DataType multipl
   for (const double value : matrix.values) {
     words.push_back(round_to(stored, static_cast<float>(value)));
     const float fed = round_to(multiplied, words.back());
-    losses.overflowed += std::isinf(fed) && std::isfinite(value) ? 1 : 0;
+    losses.overflowed += !std::isfinite(fed) && std::isfinite(value) ? 1 : 0;
     losses.flushed += fed == 0 && value != 0 ? 1 : 0;
   }
   return words;

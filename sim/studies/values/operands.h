@@ -21,9 +21,10 @@ struct RandomOperands {
   int64_t n = 1;
   int64_t k = 1;
   uint64_t seed = 0;
-  /// The largest magnitude: by default 1, or 127 for integers.
+  /// The largest magnitude: by default 1, or the largest integer.
   std::optional<double> scale;
-  bool integers = false;
+  /// Whole numbers of this type.
+  std::optional<DataType> integers;
 };
 
 /// Uniform float32 values, or whole numbers, that are the same on every host.
@@ -49,7 +50,7 @@ struct RoundingLosses {
 };
 
 /// The values as stored. Adds to `losses` those that storing or the feeder's rounding to
-/// `multiplied` loses. Throws InputError if int8 cannot hold a value exactly.
+/// `multiplied` loses. Throws InputError if an integer type cannot hold a value exactly.
 std::vector<float> store(const Matrix& matrix, DataType stored, DataType multiplied,
                          RoundingLosses& losses);
 

@@ -17,10 +17,10 @@ Precision chosen_precision(const Operands& operands, const RunOptions& options) 
 /// The number that an accumulator's word stands for. Integers wrap at 32 bits, whether the arrays
 /// added them as such or as floats.
 double read_accumulator(float word, OperandTypes types) {
-  if (types.multiplied == DataType::Int8) {
+  if (!is_floating(types.multiplied)) {
     return std::bit_cast<int32_t>(word);
   }
-  if (types.stored == DataType::Int8) {
+  if (!is_floating(types.stored)) {
     return static_cast<int32_t>(std::llround(word));
   }
   return word;
@@ -31,10 +31,7 @@ double read_accumulator(float word, OperandTypes types) {
 OperandTypes operand_types(const Operands& operands, const ChipConfig& chip,
                            const RunOptions& options) {
   // Under a mixed policy the weights, too, are cast to the activations' type before they are used.
-  Graph graph;
-  graph.tensors.emplace_back();
-  apply_precision(graph, chosen_precision(operands, options));
-  const DataType stored = graph.tensors.front().type;
+  const DataType stored = compute_type(chosen_precision(operands, options));
   const DataType multiplied = chip.hardware.mxu.multiplied_type(stored);
   if (is_floating(stored) && !is_floating(multiplied)) {
     throw InputError(chip.name,

@@ -21,6 +21,8 @@ struct WorkloadOptions {
   std::optional<DecoderPhase> phase;
   /// The symbolic dimensions of an ONNX file, or the variables of a trace, by name.
   std::map<std::string, int64_t> dims;
+  /// When serving: how many of `seq` are the prompt, which an encoder reads if the model has one.
+  std::optional<int64_t> prompt;
 };
 
 /// An option other than --batch that the user gave, as the variable of a trace that it sets.

@@ -6,12 +6,6 @@
 #include "sim/support/error.h"
 
 namespace tpusim {
-namespace {
-
-struct Sequence {
-  int64_t batch, tokens, features;
-  DataType type;
-};
 
 Sequence sequence(GraphBuilder& builder, const std::string& layer, TensorId x) {
   const Shape& shape = builder.shape(x);
@@ -29,130 +23,6 @@ TensorId shared_tensor(GraphBuilder& builder, SharedTensors& shared, Tensor tens
   }
   return entry->second;
 }
-
-/// Labels: b examples, q queries, k keys, g heads of keys and values, r the query heads that share
-/// one of them, d features of a head. Only the queries have r, so no key or value is copied.
-class AttentionWriter {
- public:
-  AttentionWriter(GraphBuilder& builder, const std::string& name, TensorId x, const Attention& spec,
-                  SharedTensors& shared)
-      : builder_(builder),
-        shared_(shared),
-        spec_(spec),
-        prefix_(name + "/"),
-        x_(x),
-        in_(sequence(builder, name, x)),
-        head_dim_(spec.head_dim > 0 ? spec.head_dim : in_.features / spec.heads) {
-    require(spec.heads % spec.kv_heads == 0,
-            "layer '{}': {} heads of keys and values must divide the {} query heads", name,
-            spec.kv_heads, spec.heads);
-    require(spec.head_dim > 0 || in_.features % spec.heads == 0,
-            "layer '{}': {} heads must divide the {} features, unless head_dim is given", name,
-            spec.heads, in_.features);
-    require(spec.cache == 0 || spec.cache >= in_.tokens,
-            "layer '{}': the cache has {} tokens; it must hold the {} new ones too", name,
-            spec.cache, in_.tokens);
-    require(spec.cache >= 0 && spec.window >= 0, "layer '{}': cache and window must be from 0 up",
-            name);
-    require(spec.causal || (spec.cache == 0 && spec.window == 0),
-            "layer '{}': a cache or a window needs 'causal: true'", name);
-  }
-
-  TensorId write() {
-    const bool is_grouped = spec_.heads > spec_.kv_heads;
-    const std::string heads = is_grouped ? "gr" : "g";
-    const std::string stored = spec_.cache > 0 ? "bgkd" : "bkgd";
-    const Shape query_heads =
-        is_grouped ? Shape{spec_.kv_heads, spec_.heads / spec_.kv_heads} : Shape{spec_.heads};
-    const TensorId queries = encode("q", project("q", query_heads));
-    const TensorId keys = through_cache("k", encode("k", project("k", {spec_.kv_heads})));
-    const TensorId values = through_cache("v", project("v", {spec_.kv_heads}));
-
-    const std::string per_query = "bq" + heads + "d";
-    const std::string per_pair = "b" + heads + "qk";
-    TensorId y = builder_.einsum(prefix_ + "scores", queries, keys, {per_query, stored, per_pair});
-    y = builder_.normalize(prefix_ + "softmax", Opcode::Softmax, {mask(scale(y))}, {-1});
-    y = builder_.einsum(prefix_ + "mix", y, values, {per_pair, stored, per_query});
-    y = builder_.reshape(prefix_ + "merge", y, {in_.batch, in_.tokens, -1});
-    return add_projection(builder_, prefix_ + "out", y, in_.features, spec_.out_bias);
-  }
-
- private:
-  TensorId table(const std::string& name, Shape shape, TensorKind kind = TensorKind::Constant) {
-    return shared_tensor(builder_, shared_, {name, std::move(shape), in_.type, kind});
-  }
-
-  TensorId project(const std::string& role, Shape heads) {
-    heads.push_back(head_dim_);
-    const TensorId y =
-        add_projection(builder_, prefix_ + role, x_, element_count(heads), spec_.qkv_bias);
-    heads.insert(heads.begin(), {in_.batch, in_.tokens});
-    return builder_.reshape(prefix_ + role + "/heads", y, heads);
-  }
-
-  TensorId encode(const std::string& role, TensorId y) {
-    if (spec_.qk_norm) {
-      y = add_learned_norm(builder_, prefix_ + role + "/norm", Opcode::RmsNorm, y);
-    }
-    if (!spec_.rotary) {
-      return y;
-    }
-    Shape angles(builder_.shape(y).size() - 1, 1);
-    angles.front() = in_.tokens;
-    angles.back() = head_dim_;
-    return builder_.elementwise(prefix_ + role + "/rotary", Opcode::Rotary,
-                                {y, table("rotary_cos", angles), table("rotary_sin", angles)});
-  }
-
-  /// The new entries are written in place, so the cache is read once and never copied.
-  TensorId through_cache(const std::string& role, TensorId fresh) {
-    builder_.tensor(fresh).is_output = spec_.causal;
-    if (spec_.cache == 0) {
-      return fresh;
-    }
-    const int64_t kept = spec_.window > 0
-                             ? std::min(spec_.cache, checked_add(spec_.window, in_.tokens - 1))
-                             : spec_.cache;
-    return builder_.input(prefix_ + role + "/cache", {in_.batch, spec_.kv_heads, kept, head_dim_},
-                          in_.type);
-  }
-
-  TensorId scale(TensorId scores) {
-    scores = add_scaling(builder_, prefix_ + "scale", scores, shared_);
-    if (!spec_.soft_cap) {
-      return scores;
-    }
-    scores = builder_.elementwise(prefix_ + "cap", Opcode::Tanh, {scores});
-    return add_scaling(builder_, prefix_ + "cap/scale", scores, shared_);
-  }
-
-  TensorId mask(TensorId scores) {
-    const int64_t keys = builder_.shape(scores).back();
-    if (spec_.causal) {
-      const TensorId mask =
-          table(spec_.window > 0 ? "window_mask" : "causal_mask", {in_.tokens, keys});
-      scores = builder_.elementwise(prefix_ + "mask", Opcode::Add, {scores, mask});
-    }
-    if (spec_.padding_mask) {
-      Shape shape(builder_.shape(scores).size(), 1);
-      shape.front() = in_.batch;
-      shape.back() = keys;
-      const TensorId mask = table("padding_mask", shape, TensorKind::Input);
-      scores = builder_.elementwise(prefix_ + "padding", Opcode::Add, {scores, mask});
-    }
-    return scores;
-  }
-
-  GraphBuilder& builder_;
-  SharedTensors& shared_;
-  const Attention& spec_;
-  std::string prefix_;
-  TensorId x_;
-  Sequence in_;
-  int64_t head_dim_;
-};
-
-}  // namespace
 
 TensorId add_projection(GraphBuilder& builder, const std::string& name, TensorId x,
                         int64_t features, bool bias) {
@@ -178,11 +48,6 @@ TensorId add_scaling(GraphBuilder& builder, const std::string& name, TensorId x,
   const TensorId factor =
       shared_tensor(builder, shared, {"factor", {}, builder.tensor(x).type, TensorKind::Constant});
   return builder.elementwise(name, Opcode::Mul, {x, factor});
-}
-
-TensorId add_attention(GraphBuilder& builder, const std::string& name, TensorId x,
-                       const Attention& attention, SharedTensors& shared) {
-  return AttentionWriter(builder, name, x, attention, shared).write();
 }
 
 TensorId add_feed_forward(GraphBuilder& builder, const std::string& name, TensorId x,

@@ -12,28 +12,15 @@ namespace tpusim {
 /// Masks, scales and rotary tables by name and shape: a model has one of each for all its layers.
 using SharedTensors = std::map<std::pair<std::string, Shape>, TensorId>;
 
-struct Attention {
-  int64_t heads = 1;
-  /// Each serves `heads / kv_heads` query heads.
-  int64_t kv_heads = 1;
-  /// 0 for the input's features over `heads`.
-  int64_t head_dim = 0;
-  bool qkv_bias = false;
-  bool out_bias = false;
-  /// An RMS norm on each head of the queries and keys.
-  bool qk_norm = false;
-  bool rotary = false;
-  /// Bounds the scores with a tanh.
-  bool soft_cap = false;
-  /// Adds a mask that each example gives for its keys.
-  bool padding_mask = false;
-  /// Masks later tokens, and keeps the new keys and values as outputs, for the cache.
-  bool causal = false;
-  /// While decoding, the tokens in the KV cache, the new ones included; otherwise 0.
-  int64_t cache = 0;
-  /// The most tokens that a query sees, and so that the cache keeps; 0 for no limit.
-  int64_t window = 0;
+struct Sequence {
+  int64_t batch, tokens, features;
+  DataType type;
 };
+
+/// Throws InputError that names the layer unless `x` has those three dimensions.
+Sequence sequence(GraphBuilder& builder, const std::string& layer, TensorId x);
+
+TensorId shared_tensor(GraphBuilder& builder, SharedTensors& shared, Tensor tensor);
 
 struct FeedForward {
   int64_t hidden = 1;
@@ -52,12 +39,11 @@ TensorId add_learned_norm(GraphBuilder& builder, const std::string& name, Opcode
 TensorId add_scaling(GraphBuilder& builder, const std::string& name, TensorId x,
                      SharedTensors& shared);
 
-TensorId add_attention(GraphBuilder& builder, const std::string& name, TensorId x,
-                       const Attention& attention, SharedTensors& shared);
 TensorId add_feed_forward(GraphBuilder& builder, const std::string& name, TensorId x,
                           const FeedForward& feed_forward);
 
-/// Adds a learned vector for each position, from a table of `rows`. `cache` is as in Attention.
+/// Adds a learned vector for each position, from a table of `rows`. While decoding, `cache` is the
+/// tokens so far.
 TensorId add_positions(GraphBuilder& builder, const std::string& name, TensorId x, int64_t rows,
                        int64_t cache = 0);
 /// Puts one learned token before those of each example.

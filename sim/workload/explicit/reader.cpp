@@ -75,7 +75,7 @@ Opcode read_opcode(const YamlNode& node) {
 /// Reads the keys that only some kinds of operator have.
 Attributes read_attributes(const YamlNode& node, Opcode opcode) {
   const OpKind kind = info(opcode).kind;
-  std::vector<std::string_view> keys{"op", "name", "in", "out"};
+  std::vector<std::string_view> keys{"op", "name", "in", "out", "block"};
   if (kind == OpKind::Convolution || kind == OpKind::Pooling) {
     std::ranges::transform(kWindowKeys, std::back_inserter(keys), &WindowKey::name);
   } else {
@@ -83,6 +83,9 @@ Attributes read_attributes(const YamlNode& node, Opcode opcode) {
   }
   if (kind == OpKind::Convolution) {
     keys.insert(keys.end(), {"form", "groups"});
+  }
+  if (kind == OpKind::Matmul) {
+    keys.emplace_back("expert_rows");
   }
   node.check_keys(keys);
 
@@ -97,7 +100,11 @@ Attributes read_attributes(const YamlNode& node, Opcode opcode) {
   const auto place = [&] { return node.place(); };
   if (kind == OpKind::Matmul) {
     const std::string& equation = node.at("equation").text();
-    return located(place, [&] { return parse_equation(equation); });
+    MatmulLabels labels = located(place, [&] { return parse_equation(equation); });
+    for (const YamlNode& rows : optional_list(node, "expert_rows")) {
+      labels.expert_rows.push_back(rows.integer(0));
+    }
+    return labels;
   }
   std::vector<int> axes;
   for (const YamlNode& axis : optional_list(node, "axes")) {
@@ -113,6 +120,7 @@ class ExplicitReader {
     graph_.name = name == nullptr ? file_stem(file) : unescaped(*name);
     graph_.batch = integer_or(root, "batch", 1);
     graph_.tokens = integer_or(root, "tokens", 0);
+    graph_.idle_parameters = integer_or(root, "idle_parameters", 0);
     const YamlNode* hides = root.find("hides_batch_norm");
     graph_.hides_batch_norm = hides != nullptr && hides->boolean();
     std::ranges::transform(optional_list(root, "warnings"), std::back_inserter(graph_.warnings),
@@ -138,16 +146,24 @@ class ExplicitReader {
 
  private:
   void add_tensor(const YamlNode& node, DataType usual) {
-    node.check_keys({"name", "id", "shape", "type", "kind", "output", "sparsity"});
+    node.check_keys({"name", "id", "shape", "type", "kind", "output", "sparsity", "scale_block",
+                     "cache", "causal_window", "causal_chunk"});
     Tensor tensor{.name = unescaped(node.at("name")),
                   .type = choice_or(node.find("type"), kDataTypeNames, usual),
                   .kind = choice_or(node.find("kind"), kTensorKindNames, TensorKind::Activation),
                   .is_output = node.find("output") != nullptr && node.at("output").boolean()};
+    tensor.packing.scale_block = integer_or(node, "scale_block", 0);
+    tensor.is_cache = node.find("cache") != nullptr && node.at("cache").boolean();
+    for (const bool is_chunked : {false, true}) {
+      if (const YamlNode* window = node.find(is_chunked ? "causal_chunk" : "causal_window")) {
+        tensor.mask = {window->integer(is_chunked ? 1 : 0, kMaxWindowField), is_chunked};
+      }
+    }
     if (const YamlNode* sparsity = node.find("sparsity")) {
       if (tensor.kind != TensorKind::Parameter) {
         sparsity->fail("only weights can be sparse; remove it, or add 'kind: parameter'");
       }
-      tensor.sparsity = parse_sparsity(sparsity->text(), sparsity->place() + ": sparsity");
+      tensor.packing.sparsity = parse_sparsity(sparsity->text(), sparsity->place() + ": sparsity");
     }
     for (const YamlNode& size : node.at("shape").items()) {
       tensor.shape.push_back(size.integer(1));
@@ -188,6 +204,9 @@ class ExplicitReader {
     }
     op.results = {find_tensor(node.at("out"), false)};
     has_value_[op.result()] = true;
+    if (const YamlNode* block = node.find("block")) {
+      op.block = static_cast<int>(block->integer(0, kMaxWindowField));
+    }
     const YamlNode* name = node.find("name");
     op.name = name == nullptr ? graph_.tensor(op.result()).name : unescaped(*name);
     located([&] { return node.place(); },
@@ -230,7 +249,7 @@ bool recognises(const YamlNode& root) {
 Graph read(const YamlNode& root, const std::string& file, const WorkloadOptions& options) {
   check_format(root, kFormat);
   root.check_keys({"format", "name", "description", "batch", "tokens", "type", "imported_with",
-                   "warnings", "hides_batch_norm", "tensors", "operators"});
+                   "warnings", "hides_batch_norm", "idle_parameters", "tensors", "operators"});
   Graph graph = ExplicitReader().read(root, file);
   check_options(root, file, graph.batch, options);
   return graph;

@@ -95,7 +95,15 @@ std::string tensor_line(const Tensor& tensor, const std::string& id, DataType us
   line.add("shape", list(tensor.shape));
   line.add("type", kDataTypeNames[tensor.type], tensor.type != usual);
   line.add("kind", kTensorKindNames[tensor.kind], tensor.kind != TensorKind::Activation);
-  line.add("sparsity", "'" + format_sparsity(tensor.sparsity) + "'", tensor.sparsity.is_sparse());
+  line.add("sparsity", "'" + format_sparsity(tensor.packing.sparsity) + "'",
+           tensor.packing.sparsity.is_sparse());
+  line.add("scale_block", std::to_string(tensor.packing.scale_block),
+           tensor.packing.scale_block > 0);
+  line.add("cache", "true", tensor.is_cache);
+  if (tensor.mask) {
+    line.add(tensor.mask->is_chunked ? "causal_chunk" : "causal_window",
+             std::to_string(tensor.mask->window));
+  }
   line.add("output", "true", tensor.is_output);
   return line.text();
 }
@@ -126,6 +134,7 @@ std::string operator_line(const Graph& graph, const Operator& op,
   line.add("out", scalar(ids[static_cast<size_t>(op.result())]));
   if (const auto* labels = std::get_if<MatmulLabels>(&op.attributes)) {
     line.add("equation", fmt::format("'{},{}->{}'", labels->lhs, labels->rhs, labels->out));
+    line.add("expert_rows", list(labels->expert_rows), !labels->expert_rows.empty());
   }
   const ConvolutionAttrs conv =
       op.kind() == OpKind::Convolution ? op.as<ConvolutionAttrs>() : ConvolutionAttrs();
@@ -133,6 +142,7 @@ std::string operator_line(const Graph& graph, const Operator& op,
   add_windows(line, op.windows());
   line.add("groups", std::to_string(conv.groups), conv.groups != 1);
   line.add("axes", list(op.axes()), !op.axes().empty());
+  line.add("block", std::to_string(op.block), op.block >= 0);
   return line.text();
 }
 
@@ -157,6 +167,9 @@ std::string format(const Graph& graph, const WorkloadOptions& options) {
                                  scalar(graph.name), graph.batch, kDataTypeNames[usual]);
   if (graph.tokens != 0) {
     text += fmt::format("tokens: {}\n", graph.tokens);
+  }
+  if (graph.idle_parameters != 0) {
+    text += fmt::format("idle_parameters: {}\n", graph.idle_parameters);
   }
   if (graph.hides_batch_norm) {
     text += "hides_batch_norm: true\n";

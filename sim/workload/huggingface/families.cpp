@@ -16,7 +16,7 @@ TransformerModel encoder(const ModelConfig& config) {
           .feed_forward = {.hidden = config.size("intermediate_size", 3072),
                            .activation = config.activation("hidden_act", Opcode::Gelu),
                            .bias = true},
-          .windows = std::vector<int64_t>(config.depth("num_hidden_layers", 12)),
+          .layers = std::vector<ModelLayer>(config.depth("num_hidden_layers", 12)),
           .head = ModelHead::Pooler};
 }
 
@@ -56,8 +56,8 @@ TransformerModel distilbert(const ModelConfig& config) {
        .feed_forward = {.hidden = config.size("hidden_dim", 3072),
                         .activation = config.activation("activation", Opcode::Gelu),
                         .bias = true},
-       .windows =
-           std::vector<int64_t>(config.depth(config.alias("num_hidden_layers", "n_layers"), 6))},
+       .layers =
+           std::vector<ModelLayer>(config.depth(config.alias("num_hidden_layers", "n_layers"), 6))},
       config);
 }
 
@@ -75,18 +75,18 @@ TransformerModel vit(const ModelConfig& config) {
 template <typename Slides>
 void set_windows(TransformerModel& model, const ModelConfig& config, const Slides& slides,
                  int64_t usual = 4096) {
-  constexpr auto kTypes = std::to_array<std::string_view>({"full_attention", "sliding_attention"});
+  constexpr auto kTypes =
+      std::to_array<std::string_view>({"full_attention", "sliding_attention", "chunked_attention"});
   const int64_t window =
       config.is_null("sliding_window") ? 0 : config.size("sliding_window", usual);
   const YamlNode* types = config.find("layer_types");
-  if (types != nullptr && types->items().size() != model.windows.size()) {
-    types->fail("give one type for each of the " + std::to_string(model.windows.size()) +
-                " layers");
+  if (types != nullptr && types->items().size() != model.layers.size()) {
+    types->fail("give one type for each of the " + std::to_string(model.layers.size()) + " layers");
   }
-  for (size_t layer = 0; layer < model.windows.size(); ++layer) {
+  for (size_t layer = 0; layer < model.layers.size(); ++layer) {
     const bool is_sliding = types == nullptr ? slides(static_cast<int64_t>(layer))
-                                             : types->items()[layer].choice(kTypes) == 1;
-    model.windows[layer] = is_sliding ? window : 0;
+                                             : types->items()[layer].choice(kTypes) > 0;
+    model.layers[layer].window = is_sliding ? window : 0;
   }
 }
 
@@ -106,8 +106,8 @@ TransformerModel gpt2(const ModelConfig& config) {
       .feed_forward = {.hidden = config.optional_size("n_inner", 4 * width),
                        .activation = config.activation("activation_function", Opcode::Gelu),
                        .bias = true},
-      .windows =
-          std::vector<int64_t>(config.depth(config.alias("num_hidden_layers", "n_layer"), 12))};
+      .layers =
+          std::vector<ModelLayer>(config.depth(config.alias("num_hidden_layers", "n_layer"), 12))};
   model.attention.causal = true;
   set_stated_windows(model, config);
   return model;
@@ -126,6 +126,14 @@ constexpr DecoderDefaults kQwen3  {151936, 4096, 22016, 32, 32, 32, 128,  32768}
 constexpr DecoderDefaults kGemma  {256000, 3072, 24576, 28, 16, 16, 256,   8192};
 constexpr DecoderDefaults kGemma2 {256000, 2304,  9216, 26,  8,  4, 256,   8192};
 constexpr DecoderDefaults kGemma3 {262208, 2304,  9216, 26,  8,  4, 256, 131072};
+constexpr DecoderDefaults kPhi3   { 32064, 3072,  8192, 32, 32,  0,   0,   4096};
+constexpr DecoderDefaults kOlmo2  { 50304, 4096, 11008, 32, 32,  0,   0,   2048};
+constexpr DecoderDefaults kNeoX   { 50432, 6144, 24576, 44, 64,  0,   0,   2048};
+constexpr DecoderDefaults kQwen2Moe{151936, 2048,  5632, 24,  16, 16,   0,  32768};
+constexpr DecoderDefaults kQwen3Moe{151936, 2048,  6144, 24,  32,  4,   0,  32768};
+constexpr DecoderDefaults kDeepSeek{129280, 7168, 18432, 61, 128,  0,   0,   4096};
+constexpr DecoderDefaults kGptOss  {201088, 2880,  2880, 36,  64,  8,  64, 131072};
+constexpr DecoderDefaults kLlama4  {202048, 5120,  8192, 48,  40,  8, 128, 131072};
 // clang-format on
 
 TransformerModel decoder(const ModelConfig& config, const DecoderDefaults& defaults) {
@@ -149,7 +157,7 @@ TransformerModel decoder(const ModelConfig& config, const DecoderDefaults& defau
       .feed_forward = {.hidden = config.size("intermediate_size", defaults.hidden),
                        .activation = config.activation("hidden_act", Opcode::Silu),
                        .gated = true},
-      .windows = std::vector<int64_t>(config.depth("num_hidden_layers", defaults.depth)),
+      .layers = std::vector<ModelLayer>(config.depth("num_hidden_layers", defaults.depth)),
       .ties_head = false};
 }
 
@@ -185,7 +193,7 @@ TransformerModel qwen2(const ModelConfig& config) {
 
 TransformerModel qwen3(const ModelConfig& config) {
   TransformerModel model = any_qwen(config, kQwen3);
-  model.attention.qk_norm = true;
+  model.attention.qk_norm = QkNorm::EachHead;
   return model;
 }
 
@@ -216,11 +224,177 @@ TransformerModel gemma2(const ModelConfig& config) {
 TransformerModel gemma3(const ModelConfig& config) {
   TransformerModel model = any_gemma(config, kGemma3);
   model.placement = NormPlacement::Around;
-  model.attention.qk_norm = true;
+  model.attention.qk_norm = QkNorm::EachHead;
   model.attention.soft_cap = config.find("attn_logit_softcapping") != nullptr;
   model.caps_logits = config.find("final_logit_softcapping") != nullptr;
   const int64_t period = config.size("sliding_window_pattern", 6);
   set_windows(model, config, [&](int64_t layer) { return (layer + 1) % period != 0; });
+  return model;
+}
+
+TransformerModel phi3(const ModelConfig& config) {
+  TransformerModel model = decoder(config, kPhi3);
+  model.attention.qkv_bias = model.attention.out_bias = false;
+  set_stated_windows(model, config);
+  return model;
+}
+
+TransformerModel olmo2(const ModelConfig& config) {
+  TransformerModel model = decoder(config, kOlmo2);
+  model.placement = NormPlacement::AfterBranch;
+  model.attention.qk_norm = QkNorm::AllHeads;
+  return model;
+}
+
+TransformerModel gpt_neox(const ModelConfig& config) {
+  TransformerModel model = decoder(config, kNeoX);
+  model.norm = Opcode::LayerNorm;
+  model.placement =
+      config.flag("use_parallel_residual", true) ? NormPlacement::Parallel : NormPlacement::Before;
+  model.attention.kv_heads = model.attention.heads;
+  model.attention.qkv_bias = model.attention.out_bias = config.flag("attention_bias", true);
+  model.feed_forward = {.hidden = model.feed_forward.hidden,
+                        .activation = config.activation("hidden_act", Opcode::Gelu),
+                        .bias = true};
+  return model;
+}
+
+TransformerModel t5(const ModelConfig& config) {
+  constexpr auto kForms = std::to_array<std::string_view>(
+      {"relu", "gated-relu", "gelu", "gated-gelu", "silu", "gated-silu"});
+  constexpr std::array kActivations{Opcode::Relu, Opcode::Gelu, Opcode::Silu};
+  const YamlNode* given = config.find("feed_forward_proj");
+  const size_t form = given == nullptr ? 0 : given->choice(kForms);
+  const int64_t heads = config.size(config.alias("num_attention_heads", "num_heads"), 8);
+  const size_t depth = config.depth(config.alias("num_hidden_layers", "num_layers"), 6);
+  return {.width = config.size(config.alias("hidden_size", "d_model"), 512),
+          .vocabulary = config.size("vocab_size", 32128),
+          .positions = config.optional_size("n_positions", 512),
+          .norm = Opcode::RmsNorm,
+          .attention = {.heads = heads,
+                        .kv_heads = heads,
+                        .head_dim = config.size(config.alias("head_dim", "d_kv"), 64),
+                        .causal = true},
+          .feed_forward = {config.size("d_ff", 2048), kActivations[form / 2], form % 2 == 1},
+          .layers = std::vector<ModelLayer>(config.find("num_decoder_layers") == nullptr
+                                                ? depth
+                                                : config.depth("num_decoder_layers", 1)),
+          .encoder_layers = depth,
+          .position_buckets = config.size("relative_attention_num_buckets", 32)};
+}
+
+/// An expert is as wide as the MLP, unless the family has a default width for it.
+template <typename HasExperts>
+void set_experts(TransformerModel& model, const ModelConfig& config, std::string_view count_key,
+                 Experts defaults, HasExperts has_experts) {
+  model.experts = {config.count(count_key, defaults.count),
+                   config.size("num_experts_per_tok", defaults.chosen), model.feed_forward};
+  if (defaults.feed_forward.hidden > 1) {
+    model.experts.feed_forward.hidden =
+        config.size("moe_intermediate_size", defaults.feed_forward.hidden);
+  }
+  for (int64_t index = 0; ModelLayer & layer : model.layers) {
+    layer.has_experts = model.experts.count > 0 && has_experts(index++);
+  }
+}
+
+bool every_layer(int64_t /*layer*/) { return true; }
+
+bool lists(const YamlNode* list, int64_t layer) {
+  return list != nullptr && std::ranges::count(list->items(), layer, [](const YamlNode& item) {
+                              return item.integer();
+                            }) > 0;
+}
+
+TransformerModel mixtral(const ModelConfig& config) {
+  TransformerModel model = decoder(config, kMistral);
+  model.attention.qkv_bias = model.attention.out_bias = false;
+  set_stated_windows(model, config);
+  set_experts(model, config, config.alias("num_experts", "num_local_experts"), {8, 2}, every_layer);
+  return model;
+}
+
+void set_qwen_experts(TransformerModel& model, const ModelConfig& config, const Experts& defaults) {
+  const int64_t step = config.size("decoder_sparse_step", 1);
+  set_experts(model, config, config.alias("num_experts", "num_local_experts"), defaults,
+              [&](int64_t layer) {
+                return (layer + 1) % step == 0 && !lists(config.find("mlp_only_layers"), layer);
+              });
+}
+
+TransformerModel qwen2_moe(const ModelConfig& config) {
+  TransformerModel model = decoder(config, kQwen2Moe);
+  model.attention.qkv_bias = config.flag("qkv_bias", true);
+  model.attention.out_bias = false;
+  if (config.flag("use_sliding_window", false)) {
+    const int64_t end = config.count("max_window_layers", 28);
+    set_windows(model, config, [&](int64_t layer) { return layer % 2 == 0 && layer < end; });
+  }
+  set_qwen_experts(model, config, {60, 4, {1408}});
+  model.experts.shared_hidden = config.size("shared_expert_intermediate_size", 5632);
+  model.experts.shared_gate = true;
+  return model;
+}
+
+TransformerModel qwen3_moe(const ModelConfig& config) {
+  TransformerModel model = decoder(config, kQwen3Moe);
+  model.attention.qk_norm = QkNorm::EachHead;
+  if (config.flag("use_sliding_window", false)) {
+    set_windows(model, config, every_layer);
+  }
+  set_qwen_experts(model, config, {128, 8, {768}});
+  return model;
+}
+
+TransformerModel deepseek_v3(const ModelConfig& config) {
+  TransformerModel model = decoder(config, kDeepSeek);
+  model.attention.kv_heads = model.attention.heads;
+  model.attention.head_dim = config.size("qk_nope_head_dim", 128);
+  model.attention.latent = {config.size("kv_lora_rank", 512),
+                            config.is_null("q_lora_rank") ? 0 : config.size("q_lora_rank", 1536),
+                            config.size("qk_rope_head_dim", 64), config.size("v_head_dim", 128)};
+  const int64_t first = config.count("first_k_dense_replace", 3);
+  set_experts(model, config, config.alias("num_local_experts", "n_routed_experts"),
+              {256, 8, {2048}}, [&](int64_t layer) { return layer >= first; });
+  model.experts.shared_hidden =
+      checked_mul(model.experts.feed_forward.hidden, config.count("n_shared_experts", 1));
+  return model;
+}
+
+TransformerModel gpt_oss(const ModelConfig& config) {
+  TransformerModel model = decoder(config, kGptOss);
+  model.attention.qkv_bias = model.attention.out_bias = config.flag("attention_bias", true);
+  model.attention.sinks = model.feed_forward.bias = true;
+  set_windows(
+      model, config, [](int64_t layer) { return layer % 2 == 0; }, 128);
+  set_experts(model, config, config.alias("num_experts", "num_local_experts"), {128, 4},
+              every_layer);
+  return model;
+}
+
+TransformerModel llama4(const ModelConfig& config) {
+  TransformerModel model = decoder(config, kLlama4);
+  model.attention.qk_norm = config.flag("use_qk_norm", true) ? QkNorm::WithoutScale : QkNorm::None;
+  model.attention.is_chunked = true;
+  // Despite its name, this list has 1 for a layer with positions.
+  const YamlNode* rotated = config.find("no_rope_layers");
+  const int64_t period = config.size("no_rope_layer_interval", 4);
+  for (int64_t index = 0; ModelLayer & layer : model.layers) {
+    layer.has_no_positions = rotated != nullptr && index < std::ssize(rotated->items())
+                                 ? rotated->items()[index].integer() == 0
+                                 : (index + 1) % period == 0;
+    ++index;
+  }
+  set_windows(
+      model, config, [&](int64_t layer) { return !model.layers[layer].has_no_positions; },
+      config.is_null("attention_chunk_size") ? 0 : config.size("attention_chunk_size", 8192));
+  const YamlNode* listed = config.find("moe_layers");
+  const int64_t step = config.size("interleave_moe_layer_step", 1);
+  set_experts(model, config, "num_local_experts", {16, 1}, [&](int64_t layer) {
+    return listed != nullptr ? lists(listed, layer) : (layer + 1) % step == 0;
+  });
+  model.experts.shared_hidden = model.feed_forward.hidden;
+  model.feed_forward.hidden = config.size("intermediate_size_mlp", 16384);
   return model;
 }
 
@@ -239,6 +413,17 @@ constexpr auto kFamilies = std::to_array<ModelFamily>({
     {"gemma2", gemma2},
     {"gemma3", gemma3, true},
     {"gemma3_text", gemma3},
+    {"phi3", phi3},
+    {"olmo2", olmo2},
+    {"gpt_neox", gpt_neox},
+    {"t5", t5},
+    {"mixtral", mixtral},
+    {"qwen2_moe", qwen2_moe},
+    {"qwen3_moe", qwen3_moe},
+    {"deepseek_v3", deepseek_v3},
+    {"gpt_oss", gpt_oss},
+    {"llama4", llama4, true},
+    {"llama4_text", llama4},
 });
 
 }  // namespace

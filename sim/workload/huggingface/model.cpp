@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <set>
 #include "models/base/integer.h"
 #include "sim/support/error.h"
 
@@ -29,8 +30,10 @@ class ModelWriter {
         batch_(options.batch.value_or(1)),
         seq_(options.seq.value_or(
             std::min(model.positions, model.attention.causal ? kDecoderSeq : kEncoderSeq))),
-        cache_(options.phase == DecoderPhase::Decode ? seq_ : 0),
-        new_tokens_(cache_ > 0 ? 1 : seq_),
+        source_tokens_(model.encoder_layers > 0 ? options.prompt.value_or(seq_) : 0),
+        own_tokens_(source_tokens_ > 0 && options.prompt ? seq_ - source_tokens_ + 1 : seq_),
+        cache_(options.phase == DecoderPhase::Decode ? own_tokens_ : 0),
+        new_tokens_(cache_ > 0 ? 1 : own_tokens_),
         builder_(model.name, batch_) {}
 
   Graph write() {
@@ -40,12 +43,13 @@ class ModelWriter {
     TensorId x = model_.patches ? embed_patches(*model_.patches) : embed_tokens();
     const bool norm_is_first = model_.placement == NormPlacement::AfterSum;
     x = norm_is_first ? norm("norm", x) : x;
-    for (size_t index = 0; index < model_.windows.size(); ++index) {
-      x = layer(fmt::format("layer.{}", index), x, model_.windows[index]);
+    if (model_.encoder_layers > 0 && cache_ == 0) {
+      source_ = encode();
     }
+    x = stack("", x, model_.layers, model_.attention);
     head(norm_is_first ? x : norm("norm", x));
     Graph graph = builder_.finish();
-    graph.tokens = checked_mul(batch_, new_tokens_);
+    graph.tokens = checked_mul(batch_, cache_ > 0 ? 1 : seq_);
     return graph;
   }
 
@@ -58,9 +62,58 @@ class ModelWriter {
     return builder_.parameter(layer + "/weights", {rows, model_.width}, model_.type);
   }
 
-  TensorId look_up(const std::string& layer, TensorId rows) {
-    return builder_.gather(layer, rows,
-                           builder_.input(layer + "/ids", {batch_, new_tokens_}, DataType::Int32));
+  TensorId look_up(const std::string& layer, TensorId rows, int64_t tokens = 0) {
+    return builder_.gather(
+        layer, rows,
+        builder_.input(layer + "/ids", {batch_, tokens > 0 ? tokens : new_tokens_},
+                       DataType::Int32));
+  }
+
+  TensorId encode() {
+    Attention attention = model_.attention;
+    attention.causal = false;
+    const TensorId x = look_up("encoder/words", words_, source_tokens_);
+    return norm("encoder/norm",
+                stack("encoder/", x, std::vector<ModelLayer>(model_.encoder_layers), attention));
+  }
+
+  TensorId stack(const std::string& prefix, TensorId x, const std::vector<ModelLayer>& layers,
+                 Attention attention) {
+    attention.cache = cache_;
+    if (model_.position_buckets > 0) {
+      const int64_t tokens = builder_.shape(x)[1];
+      const std::string name = prefix + "positions";
+      const TensorId terms = builder_.parameter(
+          name + "/weights", {attention.heads, model_.position_buckets}, model_.type);
+      attention.position_bias = builder_.gather(
+          name, terms,
+          builder_.constant(name + "/buckets", {tokens, std::max(tokens, cache_)}, DataType::Int32),
+          1);
+    }
+    for (size_t index = 0; index < layers.size(); ++index) {
+      const TensorId first = builder_.tensor_count();
+      x = builder_.repeat([&] {
+        return layer(fmt::format("{}layer.{}", prefix, index), x, layers[index], attention);
+      });
+      quantize_from(first);
+    }
+    return x;
+  }
+
+  /// Routers keep their type, as checkpoints have them.
+  void quantize_from(TensorId first) {
+    for (TensorId id = first; model_.quantization && id < builder_.tensor_count(); ++id) {
+      const auto [type, scale_block, experts_only] = *model_.quantization;
+      Tensor& tensor = builder_.tensor(id);
+      const auto has = [&](std::string_view part) {
+        return tensor.name.find(part) != std::string::npos;
+      };
+      if (tensor.name.ends_with("/weights") && !has("/router") &&
+          (has("/experts/") || !experts_only)) {
+        tensor.type = type;
+        tensor.packing.scale_block = scale_block > 0 ? scale_block : tensor.shape.end()[-2];
+      }
+    }
   }
 
   TensorId embed_tokens() {
@@ -72,6 +125,9 @@ class ModelWriter {
     if (model_.segments > 0) {
       x = builder_.elementwise("segments/add", Opcode::Add,
                                {look_up("segments", table("segments", model_.segments)), x});
+    }
+    if (model_.position_buckets > 0) {
+      return x;
     }
     if (seq_ > model_.positions) {
       const std::string problem =
@@ -103,27 +159,46 @@ class ModelWriter {
     return add_positions(builder_, "positions", x, builder_.shape(x)[1]);
   }
 
+  /// Adds what `body` makes of `in` to `x`.
   template <typename Body>
-  TensorId residual(const std::string& name, TensorId x, const Body& body) {
+  TensorId residual(const std::string& name, TensorId in, TensorId x, const Body& body) {
+    using enum NormPlacement;
     const NormPlacement placement = model_.placement;
-    TensorId y = body(name, placement == NormPlacement::AfterSum ? x : norm(name + "/norm", x));
-    if (placement == NormPlacement::Around) {
+    TensorId y = body(
+        name, placement == AfterSum || placement == AfterBranch ? in : norm(name + "/norm", in));
+    if (placement == Around || placement == AfterBranch) {
       y = norm(name + "/post_norm", y);
     }
     y = builder_.elementwise(name + "/add", Opcode::Add, {y, x});
-    return placement == NormPlacement::AfterSum ? norm(name + "/norm", y) : y;
+    return placement == AfterSum ? norm(name + "/norm", y) : y;
   }
 
-  TensorId layer(const std::string& prefix, TensorId x, int64_t window) {
-    Attention attention = model_.attention;
-    attention.cache = cache_;
-    attention.window = window;
-    x = residual(prefix + "/attention", x, [&](const std::string& name, TensorId in) {
+  TensorId layer(const std::string& prefix, TensorId input, const ModelLayer& own,
+                 Attention attention) {
+    const auto attend = [&](const std::string& name, TensorId in) {
       return add_attention(builder_, name, in, attention, shared_);
-    });
-    return residual(prefix + "/mlp", x, [&](const std::string& name, TensorId in) {
-      return add_feed_forward(builder_, name, in, model_.feed_forward);
-    });
+    };
+    attention.window = own.window;
+    if (own.has_no_positions) {
+      attention.rotary = false;
+      attention.qk_norm = QkNorm::None;
+    }
+    TensorId x = residual(prefix + "/attention", input, input, attend);
+    if (model_.encoder_layers > 0 && attention.causal) {
+      attention = {.heads = attention.heads,
+                   .kv_heads = attention.kv_heads,
+                   .head_dim = attention.head_dim,
+                   .cache = cache_ > 0 ? source_tokens_ : 0,
+                   .is_cross = true,
+                   .source = source_};
+      x = residual(prefix + "/cross_attention", x, x, attend);
+    }
+    return residual(prefix + "/mlp", model_.placement == NormPlacement::Parallel ? input : x, x,
+                    [&](const std::string& name, TensorId in) {
+                      return own.has_experts
+                                 ? add_experts(builder_, name, in, model_.experts)
+                                 : add_feed_forward(builder_, name, in, model_.feed_forward);
+                    });
   }
 
   TensorId dense(const std::string& name, TensorId x, Opcode activation, int64_t width = 0) {
@@ -195,18 +270,34 @@ class ModelWriter {
   const WorkloadOptions& options_;
   int64_t batch_;
   int64_t seq_;
+  /// Of an encoder, and of the layers after it.
+  int64_t source_tokens_;
+  int64_t own_tokens_;
   int64_t cache_;
   int64_t new_tokens_;
   GraphBuilder builder_;
   SharedTensors shared_;
   TensorId words_ = -1;
+  std::optional<TensorId> source_;
 };
 
 }  // namespace
 
 Graph build_transformer(const TransformerModel& model, const WorkloadOptions& options) {
   check_options(model, options);
-  return ModelWriter(model, options).write();
+  Graph graph = ModelWriter(model, options).write();
+  if (model.encoder_layers > 0 && options.phase == DecoderPhase::Decode) {
+    // Decoding does not run the encoder, but its weights stay in memory.
+    std::set<std::string> names;
+    std::ranges::transform(graph.tensors, std::inserter(names, names.end()), &Tensor::name);
+    const WorkloadOptions prefill{.seq = 1};
+    std::ranges::copy_if(ModelWriter(model, prefill).write().tensors,
+                         std::back_inserter(graph.tensors), [&](const Tensor& tensor) {
+                           return tensor.kind == TensorKind::Parameter &&
+                                  !names.contains(tensor.name);
+                         });
+  }
+  return graph;
 }
 
 }  // namespace tpusim::huggingface

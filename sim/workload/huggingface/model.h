@@ -5,15 +5,19 @@
 #include <string>
 #include <vector>
 
+#include "sim/workload/common/attention.h"
+#include "sim/workload/common/experts.h"
 #include "sim/workload/common/options.h"
 #include "sim/workload/common/transformer.h"
 
 namespace tpusim::huggingface {
 
 enum class NormPlacement : uint8_t {
-  AfterSum,  ///< norm(x + f(x)), and one after the embeddings
-  Before,    ///< x + f(norm(x)), and one after the last layer
-  Around,    ///< x + norm(f(norm(x))), and one after the last layer
+  AfterSum,     ///< norm(x + f(x)), and one after the embeddings
+  Before,       ///< x + f(norm(x)), and one after the last layer
+  Around,       ///< x + norm(f(norm(x))), and one after the last layer
+  AfterBranch,  ///< x + norm(f(x)), and one after the last layer
+  Parallel,     ///< As Before, but attention and the MLP both read the layer's input
 };
 
 enum class ModelHead : uint8_t {
@@ -35,6 +39,23 @@ struct ImagePatches {
   Shape patch;
 };
 
+/// What differs from one layer to another.
+struct ModelLayer {
+  /// Of its attention, or 0.
+  int64_t window = 0;
+  bool has_experts = false;
+  /// Its queries and keys are neither rotated nor normalized.
+  bool has_no_positions = false;
+};
+
+/// Of the matrices in the layers.
+struct Quantization {
+  DataType type = DataType::Int8;
+  /// The weights that share a scale; 0 for those of one output.
+  int64_t scale_block = 0;
+  bool experts_only = false;
+};
+
 struct TransformerModel {
   std::string name;
   DataType type = DataType::BFloat16;
@@ -54,8 +75,13 @@ struct TransformerModel {
   NormPlacement placement = NormPlacement::Before;
   Attention attention;
   FeedForward feed_forward;
-  /// One for each layer: its attention's window, or 0.
-  std::vector<int64_t> windows;
+  std::vector<ModelLayer> layers;
+  Experts experts;
+  /// Of an encoder whose results every one of `layers` attends to.
+  size_t encoder_layers = 0;
+  /// Above 0, positions are a learned term of the scores, for so many distances.
+  int64_t position_buckets = 0;
+  std::optional<Quantization> quantization;
 
   ModelHead head = ModelHead::None;
   bool ties_head = true;

@@ -7,6 +7,7 @@
 #include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/workload/huggingface/families.h"
+#include "sim/workload/huggingface/quantization.h"
 
 namespace tpusim::huggingface {
 namespace {
@@ -39,8 +40,11 @@ constexpr auto kHeads = std::to_array<HeadName>({
 std::string families_read() {
   std::vector<std::string_view> types(model_families().size());
   std::ranges::transform(model_families(), types.begin(), &ModelFamily::model_type);
-  return fmt::format("tpusim reads the dense models {}; export any other to ONNX",
-                     fmt::join(types, ", "));
+  return fmt::format(
+      "tpusim reads {}. If the model is built like one of these, change model_type to that; if "
+      "not, "
+      "write its layers as a trace (docs/traces.md)",
+      fmt::join(types, ", "));
 }
 
 const ModelFamily& find_family(const ModelConfig& config) {
@@ -58,10 +62,12 @@ const ModelFamily& find_family(const ModelConfig& config) {
 }
 
 /// Keys that would change a family's structure.
-void refuse_variants(const ModelConfig& config) {
+void refuse_variants(const ModelConfig& config, const TransformerModel& model) {
   for (const std::string_view key : {"num_local_experts", "num_experts", "n_routed_experts"}) {
-    if (config.count(key, 0) > 1) {
-      config.find(key)->fail("a mixture of experts is not modelled; " + families_read());
+    if (config.count(key, 0) > 1 && model.experts.count == 1) {
+      config.find(key)->fail(
+          "this family has no experts; remove the key, or give a model_type that has, such as "
+          "mixtral");
     }
   }
   if (config.flag("add_cross_attention", false)) {
@@ -86,6 +92,11 @@ ModelHead read_head(const ModelConfig& config, const TransformerModel& model) {
   const std::string name = lower_case(trim(list->items()[0].text()));
   const auto* found = std::ranges::find_if(
       kHeads, [&](const HeadName& head) { return name.ends_with(lower_case(head.suffix)); });
+  if (model.encoder_layers > 0 &&
+      (name.ends_with("encodermodel") || (found != kHeads.end() && found->head > NextToken))) {
+    list->fail(
+        "only the whole of an encoder and a decoder is modelled; give T5ForConditionalGeneration");
+  }
   if (found != kHeads.end() && (found->kinds & kind) != 0) {
     return found->head == None ? model.head : found->head;
   }
@@ -123,11 +134,12 @@ TransformerModel read_transformer_model(const YamlNode& config) {
   const YamlNode* nested = family.is_nested ? whole.find("text_config") : nullptr;
   const YamlNode no_keys = parse_json("{}", "");
   const ModelConfig text{nested != nullptr ? *nested : (family.is_nested ? no_keys : config)};
-  refuse_variants(text);
   TransformerModel model = family.read(text);
+  refuse_variants(text, model);
   model.head = read_head(whole, model);
   model.type = read_type(whole, read_type(text, model.type));
-  model.ties_head = whole.flag("tie_word_embeddings", model.ties_head);
+  // transformers ties T5's head whatever the file says.
+  model.ties_head = model.encoder_layers > 0 || whole.flag("tie_word_embeddings", model.ties_head);
   const YamlNode* labels = whole.find("id2label");
   model.labels = whole.optional_size(
       "num_labels", labels == nullptr ? model.labels : std::ssize(labels->entries()));
@@ -141,9 +153,7 @@ TransformerModel read_transformer_model(const YamlNode& config) {
                              ": the vision tower is left out; this is the language model alone");
   }
   if (const YamlNode* quantization = whole.find("quantization_config")) {
-    model.warnings.push_back(fmt::format(
-        "{}: quantization is not modelled; the weights are {} unless --precision says otherwise",
-        quantization->place(), kDataTypeNames[model.type]));
+    model.quantization = read_quantization({*quantization});
   }
   return model;
 }

@@ -40,6 +40,18 @@ int settle_batch_axis(Lowered& lowered, const BoundInputs& inputs) {
   return 0;
 }
 
+/// Exporters call a decoder's cache "past", and append the new tokens to it.
+void mark_caches(Graph& graph) {
+  for (const Operator& op : graph.operators) {
+    Tensor& first = graph.tensor(op.inputs[0]);
+    if (first.kind == TensorKind::Input && first.name.starts_with("past") &&
+        first.shape.size() >= 4) {
+      first.is_cache = true;
+      graph.tensor(op.result()).is_cache = op.opcode == Opcode::Concat;
+    }
+  }
+}
+
 Graph import_model(const Model& model, const WorkloadOptions& options) {
   require(model.opset > 0, "the model names no opset of ONNX; export it again");
   const BoundInputs inputs = bind_inputs(model.main, options);
@@ -52,6 +64,7 @@ Graph import_model(const Model& model, const WorkloadOptions& options) {
                     ? std::move(lowered.graph)
                     : rebatch(lowered, axis, *options.batch);
   graph.tokens = inputs.tensors.empty() ? 0 : count_tokens(graph, inputs.tensors[0].name);
+  mark_caches(graph);
   graph.hides_batch_norm = hides_batch_norm(model.main);
   if (model.opset < kFirstOpset || model.opset > kLastOpset) {
     graph.warnings.push_back(fmt::format(

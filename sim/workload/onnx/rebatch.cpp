@@ -136,6 +136,7 @@ class Rebatcher {
                           : (is_listed ? -1 : axis + (axis > op.axes()[0] ? gained : 0));
       case Scatter:
       case Collective:
+      case OpKind::Attention:
         return -1;
       case Elementwise:
         return rank(op.inputs[input]) == 1 && !op.axes().empty() ? op.axes()[0] : axis + gained;

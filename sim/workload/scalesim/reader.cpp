@@ -136,7 +136,7 @@ class TopologyReader {
 
   TensorId add_weights(const std::string& layer, Shape shape, Sparsity sparsity) {
     const TensorId weights = builder_.parameter(layer + "/weights", std::move(shape));
-    builder_.tensor(weights).sparsity = sparsity;
+    builder_.tensor(weights).packing.sparsity = sparsity;
     return weights;
   }
 

@@ -160,7 +160,7 @@ class TraceReader {
       count_item(node);
       call.variables["index"] = index;
       const std::string numbered = fmt::format("{}.{}", name, index);
-      scope.current = run_once(step, numbered, inputs, call);
+      scope.current = trace_.builder.repeat([&] { return run_once(step, numbered, inputs, call); });
       name_result(scope, numbered);
     }
     name_result(scope, name);

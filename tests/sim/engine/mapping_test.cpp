@@ -42,6 +42,16 @@ TEST(Mapping, ARunPinnedToItsOwnTakesTheSameCycles) {
   }
 }
 
+TEST(Mapping, AttentionAndExpertsPinnedToTheirOwnTakeTheSameCycles) {
+  const ChipConfig chip = load_chip("tpu-v4");
+  RunOptions options{"mixtral-8x7b",
+                     {.seq = 700, .dims = {{"depth", 1}}},
+                     {.train = true, .attention = AttentionKernel::Flash}};
+  const Result own = simulate(chip, options);
+  options.compile.mapping = pinned_by(format_json(own), "result.json").compile.mapping;
+  EXPECT_EQ(simulate(chip, options).total.cycles, own.total.cycles);
+}
+
 TEST(Mapping, TheUsersTilesDecideTimeAndTraffic) {
   const Result result =
       pinned_matmul("{tile: {m: 256, n: 128, k: 256}, outer: m, hold: {lhs: panel, rhs: tile}}");

@@ -22,7 +22,7 @@ TEST(Summary, ShowsWhereTheTimeWent) {
 net on chip, batch 8
 
 Time             1.00 ms       1,000,000 cycles; 8,000 examples/s
-Throughput       12.5 TFLOP/s  of 50.0 at peak; 9.01 PMAC; about 25.0 W, 80.0 mm2
+Throughput       12.5 TFLOP/s  of 50.0 at peak; 9.01 PMAC; 25.0 W; 80.0 mm2
 MXU utilization  25.0%         useful MACs over the most the MXUs could do
 MXU busy         40.0%         time with work in an array, useful or not
 HBM bandwidth    200 GB/s      50.0% of 400 GB/s; 150 MB in, 50.0 MB out

@@ -244,8 +244,9 @@ TEST(HuggingFace, ReadsAFolderAndLabelsWithEmoji) {
 }
 
 TEST(HuggingFace, RefusesWhatIsNotModelled) {
-  EXPECT_INPUT_ERROR(config("mixtral"), "m.json:1", "'mixtral'", "llama, mistral, qwen2");
-  EXPECT_INPUT_ERROR(config("llama", R"("num_local_experts": 8)"), "m.json:2", "experts", "gemma");
+  EXPECT_INPUT_ERROR(config("mamba"), "m.json:1", "'mamba'", "llama, mistral, qwen2");
+  EXPECT_INPUT_ERROR(config("llama", R"("num_local_experts": 8)"), "m.json:2", "experts",
+                     "mixtral");
   EXPECT_INPUT_ERROR(config("bert", head("BertLMHeadModel")), "architectures", "ForMaskedLM");
   EXPECT_INPUT_ERROR(config("llama", R"("num_key_value_heads": 5)"), "m.json", "must divide");
   EXPECT_INPUT_ERROR(config("llama", R"("hidden_size": 0)"), "m.json:2: hidden_size");

@@ -246,8 +246,8 @@ TEST(ScaleSim, DpInANameMeansDepthwise) {
 TEST(ScaleSim, SparsityIsThatOfEachRowsWeights) {
   const Graph graph = csv("Layer, M, N, K, Sparsity\na, 2, 3, 4, 1:4\na, 2, 3, 4, 2:4\n");
   EXPECT_EQ(macs(graph), 48);
-  EXPECT_EQ(graph.tensor(graph.operators[0].inputs[1]).sparsity, (Sparsity{1, 4}));
-  EXPECT_EQ(graph.tensor(graph.operators[1].inputs[1]).sparsity, (Sparsity{2, 4}));
+  EXPECT_EQ(graph.tensor(graph.operators[0].inputs[1]).packing.sparsity, (Sparsity{1, 4}));
+  EXPECT_EQ(graph.tensor(graph.operators[1].inputs[1]).packing.sparsity, (Sparsity{2, 4}));
 }
 
 TEST(ScaleSim, ReadsFilesAsPeopleSaveThem) {

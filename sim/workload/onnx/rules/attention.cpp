@@ -61,8 +61,9 @@ Ids attention(NodeContext& context) {
     scores = context.map(Opcode::Add, {scores, mask});
   }
   if (context.integer("is_causal", 0) != 0) {
-    scores =
-        context.map(Opcode::Add, {scores, context.constant({q[2], k[2]}, context.type(scores))});
+    const TensorId mask = context.constant({q[2], k[2]}, context.type(scores));
+    builder.tensor(mask).mask = CausalMask();
+    scores = context.map(Opcode::Add, {scores, mask});
   }
   if (context.real("softcap", 0) != 0) {
     scores = context.scale(context.map(Opcode::Tanh, {context.scale(scores)}));

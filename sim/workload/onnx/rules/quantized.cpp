@@ -143,7 +143,8 @@ Ids dynamic_product(NodeContext& context) {
 /// Only the weights are quantized, and the file packs several in a byte.
 Ids packed_weights_product(NodeContext& context) {
   const TensorId weights = context.draft.builder.parameter(
-      context.layer + ".weight", {context.integer("K"), context.integer("N")}, DataType::Int8);
+      context.layer + ".weight", {context.integer("K"), context.integer("N")},
+      context.integer("bits", 4) <= 4 ? DataType::Int4 : DataType::Int8);
   return biased_product(context, context.in(0), as_float(context, weights, context.in(2)), 5);
 }
 

@@ -13,8 +13,12 @@ TEST(SparseValues, AllThreeModelsAgreeAndIntegerProductsAreExact) {
     Random random(seed);
     const Sparsity sparsity = random.pick<Sparsity>({{2, 4}, {1, 4}, {3, 4}, {2, 8}, {1, 3}});
     const bool integers = random.coin();
-    Operands operands = make_operands(
-        {random.between(1, 20), random.between(1, 20), random.between(8, 90), seed, {}, integers});
+    Operands operands = make_operands({random.between(1, 20),
+                                       random.between(1, 20),
+                                       random.between(8, 90),
+                                       seed,
+                                       {},
+                                       integers ? std::optional(DataType::Int8) : std::nullopt});
     prune(operands.rhs, sparsity);
     ChipConfig chip = load_chip(
         "textbook", {"mxu.skips_zeros=true", "mxu.model=clocked", "compiler.swap_operands=true",

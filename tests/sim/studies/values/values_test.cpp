@@ -87,7 +87,8 @@ TEST(Operands, FollowTheSequenceThatTheStandardFixes) {
 }
 
 TEST(Operands, AreWholeNumbersWithinTheScaleForInt8) {
-  const Values values = make_operands({.m = 100, .scale = 1, .integers = true}).lhs.values;
+  const Values values =
+      make_operands({.m = 100, .scale = 1, .integers = DataType::Int8}).lhs.values;
   EXPECT_THAT(values, Each(testing::AnyOf(-1, 0, 1)));
   EXPECT_THAT(values, testing::IsSupersetOf({-1, 0, 1}));
 }
@@ -198,7 +199,7 @@ TEST(Product, HasTheSameBitsWhenTheTilerSwapsTheOperands) {
 }
 
 TEST(Product, IsExactInInt8WhetherOrNotThatIsNative) {
-  const Operands operands = make_operands({.m = 9, .n = 7, .k = 50, .integers = true});
+  const Operands operands = make_operands({.m = 9, .n = 7, .k = 50, .integers = DataType::Int8});
   for (const double rate : {0, 1, 2}) {
     ChipConfig chip = small_chip();
     chip.hardware.mxu.rate[DataType::Int8] = rate;

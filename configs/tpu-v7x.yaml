@@ -1,0 +1,20 @@
+# The sources, and what "published" and "assumed" mean, are in tpu-v3.yaml. What is not given here is
+# assumed to be as on tpu-v6e. Nothing here has been checked against measured times.
+extends: tpu-v6e
+name: tpu-v7x
+description: One of a TPU7x's two chiplets; unchecked against measurements
+clock: 2200 MHz             # derived from the published peak; the default clock is 1900 MHz
+mxu:
+  rate: {fp8: 2, int8: 0, int4: 0}  # published
+vmem: {capacity: 64 MiB}    # published
+hbm:
+  standard: hbm3            # assumed, for HBM3e
+  refresh: all-bank         # assumed, as on the others
+  capacity: 96 GiB          # published
+  bandwidth: 3690 GB/s      # published: 7380 GB/s a chip
+  stacks: 4                 # assumed
+link:
+  dimensions: 3             # published
+  replicas_per_chip: 2      # published
+  wraparound_from: 4        # published
+compiler: {vmem_percent: 50}  # its scoped VMEM is also 32 MiB (WIKI)

@@ -1,0 +1,160 @@
+// The arrays find the next tile's scores while the vector unit turns this one's into weights:
+//
+//   Load     | q k0 v0 | k1 v1 | k2 v2 |         | k3 v3 |
+//   Matrix             | scores 0 | scores 1 | mix 0 | scores 2 | mix 1 |
+//   Prepare                       | softmax 0 | softmax 1 |     | softmax 2 |
+#include <algorithm>
+#include <utility>
+#include "sim/compiler/lowering/lowering.h"
+#include "sim/compiler/tiling/attention_tiles.h"
+
+namespace tpusim {
+
+namespace {
+
+using enum AttentionTask::Loop;
+
+class AttentionSteps : public TaskSteps {
+ public:
+  AttentionSteps(const AttentionTask& task, const Tiling& tiling, const ChipConfig& chip)
+      : task_(task),
+        tiling_(tiling),
+        chip_(chip),
+        outer_(task.keys_are_outer() ? kKeys : kQueries),
+        inner_(task.keys_are_outer() ? kQueries : kKeys),
+        is_pipelined_(tiling.buffers == 2 && !chip.compiler.serial_steps),
+        done_(attention_slots(tiling.buffers)),
+        range_(inner_tiles(task, tiling.tile, 0)) {
+    at_[inner_] = range_.begin;
+  }
+
+  void write_next(CommandWriter& writer) override {
+    Tail tail = write_head(writer);
+    if (waiting_) {
+      write_tail(writer, *std::exchange(waiting_, std::nullopt));
+    }
+    if (++step_ < tiling_.steps && is_pipelined_) {
+      waiting_ = std::move(tail);
+    } else {
+      write_tail(writer, tail);
+    }
+    advance();
+  }
+
+ private:
+  /// Where a tile lies among all the tokens of its side.
+  struct Place {
+    int64_t from, to, whole;
+  };
+
+  /// The second half of a step.
+  struct Tail {
+    int64_t step;
+    std::vector<Multiply> products;
+    Semaphores weights_ready;
+    Room held;
+    /// If it is the last of its outer tile.
+    std::optional<Place> result;
+  };
+
+  [[nodiscard]] int64_t extent(size_t axis) const { return task_.nest.axes[axis].extent; }
+  [[nodiscard]] int64_t first(size_t axis) const { return at_[axis] * tiling_.tile[axis]; }
+  [[nodiscard]] int64_t size(size_t axis) const {
+    return std::min(tiling_.tile[axis], extent(axis) - first(axis));
+  }
+  [[nodiscard]] const Stage& side(size_t axis) const {
+    return axis == kKeys ? task_.keys : task_.queries;
+  }
+  Semaphores& done(int64_t step) { return done_[step % std::ssize(done_)]; }
+
+  [[nodiscard]] Place place(size_t axis) const {
+    const int64_t from = first(kGroups) * extent(axis) + first(axis) * size(kGroups);
+    return {from, from + size(axis) * size(kGroups), extent(kGroups) * extent(axis)};
+  }
+
+  static Room copy(CommandWriter& writer, const std::vector<Stream>& streams, const Place& place,
+                   const Semaphores& after) {
+    Bytes bytes;
+    for (const Stream& stream : streams) {
+      bytes += writer.copy(stream, stream.piece(place.from, place.to, place.whole), after);
+    }
+    return writer.room(bytes);
+  }
+
+  Tail write_head(CommandWriter& writer) {
+    AttentionStep step = attention_step(task_, chip_, size(kGroups), size(kQueries), size(kKeys));
+    const Semaphores free = done(step_);
+    Room claimed = writer.room(step.scores, Payload::WriteBack);
+    Room held = claimed;
+    if (at_[inner_] == range_.begin) {
+      const Room sums = writer.room(step.sums, Payload::WriteBack);
+      outer_held_ = copy(writer, side(outer_).reads, place(outer_), free) + sums;
+      claimed += sums;
+    }
+    held += copy(writer, side(inner_).reads, place(inner_), free);
+    held += copy(writer, task_.terms.reads, {step_, step_ + 1, tiling_.steps}, free);
+
+    const Semaphores turn =
+        is_pipelined_ ? free : writer.issued({Queue::Matrix, Queue::Finish}) | free;
+    for (const Multiply& product : step.before) {
+      writer.add(Queue::Matrix, product, writer.loads() | turn, std::exchange(claimed, {}));
+    }
+    writer.add(Queue::Prepare, step.between, writer.issued({Queue::Matrix}));
+    const bool is_last = at_[inner_] + 1 == range_.end;
+    return {step_, std::move(step.after), writer.issued({Queue::Prepare}),
+            is_last ? held + outer_held_ : held,
+            is_last ? std::optional(place(outer_)) : std::nullopt};
+  }
+
+  void write_tail(CommandWriter& writer, const Tail& tail) {
+    for (const Multiply& product : tail.products) {
+      writer.add(Queue::Matrix, product, tail.weights_ready);
+    }
+    Room written;
+    if (const std::optional<Place>& result = tail.result) {
+      const Stage part = side(outer_).share(result->from, result->to, result->whole);
+      written = writer.room(Stage{.writes = part.writes}.buffer_bytes(1, 1));
+      writer.add(Queue::Finish, part.work, writer.issued({Queue::Matrix}), written);
+      writer.copy_pieces(part.writes, 0, 1, writer.issued({Queue::Finish}));
+    }
+    writer.release(tail.held + written);
+    done(tail.step) = writer.issued({Queue::Matrix, Queue::Finish, Queue::Store});
+  }
+
+  void advance() {
+    if (++at_[inner_] < range_.end) {
+      return;
+    }
+    if (++at_[outer_]; first(outer_) >= extent(outer_)) {
+      at_[outer_] = 0;
+      ++at_[kGroups];
+    }
+    range_ = inner_tiles(task_, tiling_.tile, at_[outer_]);
+    at_[inner_] = range_.begin;
+  }
+
+  const AttentionTask& task_;
+  const Tiling& tiling_;
+  const ChipConfig& chip_;
+  size_t outer_;
+  size_t inner_;
+  bool is_pipelined_;
+  /// For each slot, what frees it.
+  std::vector<Semaphores> done_;
+
+  int64_t step_ = 0;
+  /// In tiles.
+  AxisValues at_{};
+  TokenRange range_;
+  Room outer_held_;
+  std::optional<Tail> waiting_;
+};
+
+}  // namespace
+
+std::unique_ptr<TaskSteps> lower_attention(const AttentionTask& task, const Tiling& tiling,
+                                           const ChipConfig& chip) {
+  return std::make_unique<AttentionSteps>(task, tiling, chip);
+}
+
+}  // namespace tpusim

@@ -1,0 +1,146 @@
+#include "sim/studies/serving/serving.h"
+
+#include <algorithm>
+#include <limits>
+#include "sim/engine/simulate.h"
+#include "sim/graph/editor.h"
+#include "sim/studies/fit/batch_search.h"
+#include "sim/support/error.h"
+
+namespace tpusim {
+
+namespace {
+
+/// Time is nearly linear in the length of the cache, so the steps between these are interpolated.
+constexpr int64_t kStepsSimulated = 7;
+
+class Server {
+ public:
+  Server(const ChipConfig& chip, RunOptions options, const ServingRequest& request)
+      : chip_(chip),
+        options_(std::move(options)),
+        request_(request),
+        steps_(std::max<int64_t>(1, request.generate - 1)) {}
+
+  [[nodiscard]] int64_t steps() const { return steps_; }
+
+  /// Step 0 is the prefill, which gives the first token.
+  [[nodiscard]] Result run(int64_t step) const {
+    const RunOptions options = options_at(step);
+    return simulate(load(options), chip_, options);
+  }
+
+  [[nodiscard]] std::optional<Bytes> peak(int64_t batch) const {
+    Bytes most;
+    for (const int64_t step : {int64_t{0}, steps_}) {
+      RunOptions options = options_at(step);
+      options.shapes.batch = batch;
+      try {
+        Graph graph = load(options);
+        most = std::max(most, plan_only(graph, chip_, options).peak_bytes);
+      } catch (const InputError&) {
+        return std::nullopt;
+      } catch (const std::overflow_error&) {
+        return std::nullopt;
+      }
+    }
+    return most;
+  }
+
+ private:
+  [[nodiscard]] RunOptions options_at(int64_t step) const {
+    RunOptions options = options_;
+    options.shapes.phase = step == 0 ? DecoderPhase::Prefill : DecoderPhase::Decode;
+    options.shapes.prompt = request_.prompt;
+    options.shapes.seq = checked_add(request_.prompt, step);
+    return options;
+  }
+
+  static Graph load(const RunOptions& options) {
+    Graph graph = located(
+        [] {
+          return "serving needs a decoder, as a config.json or as a trace like gpt2's, whose --seq "
+                 "is --prompt and --generate together";
+        },
+        [&] { return load_workload(options.workload, options.shapes); });
+    keep_last_logits(graph);
+    return graph;
+  }
+
+  const ChipConfig& chip_;
+  RunOptions options_;
+  ServingRequest request_;
+  int64_t steps_;
+};
+
+}  // namespace
+
+double Serving::tokens_per_second() const {
+  return real(prefill.batch) * real(prefill.replicas) * real(request.generate) / seconds;
+}
+
+double Serving::cost_per_million_tokens() const {
+  constexpr double kSecondsAnHour = 3600;
+  return request.price.value_or(std::numeric_limits<double>::quiet_NaN()) * real(prefill.replicas) /
+         kSecondsAnHour / tokens_per_second() * 1e6;
+}
+
+void keep_last_logits(Graph& graph) {
+  const Users users(graph);
+  std::vector<size_t> tail{graph.operators.size() - 1};
+  const auto op = [&]() -> Operator& { return graph.operators[tail.back()]; };
+  const auto is_given = [&](TensorId id) { return !users.producer(id); };
+  while (op().kind() == OpKind::Elementwise && !is_given(op().inputs[0]) &&
+         std::all_of(op().inputs.begin() + 1, op().inputs.end(), is_given)) {
+    tail.push_back(users.producer(op().inputs[0]).value_or(0));
+  }
+  Tensor last = graph.tensor(op().inputs[0]);
+  if (op().kind() != OpKind::Matmul || !is_given(op().inputs[1]) || last.shape.size() != 3 ||
+      graph.tensor(op().result()).shape.size() != 3 || last.shape[1] == 1) {
+    return;
+  }
+  for (const size_t index : tail) {
+    graph.tensor(graph.operators[index].result()).shape[1] = 1;
+  }
+  last.shape[1] = 1;
+  const TensorId token = GraphEditor(graph, Phase::Forward)
+                             .add("last_token", Opcode::Slice, {op().inputs[0]}, last, {1});
+  op().inputs[0] = token;
+  std::rotate(graph.operators.begin() + static_cast<std::ptrdiff_t>(tail.back()),
+              graph.operators.end() - 1, graph.operators.end());
+}
+
+Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& request,
+              const std::function<void(double)>& progress) {
+  options.compile.attention = options.compile.attention.value_or(AttentionKernel::Flash);
+  const Server server(chip, std::move(options), request);
+  Serving serving{request, server.run(0), server.run(server.steps())};
+
+  // By trapezoids, from the last step back to the first.
+  const int64_t gaps = std::min(server.steps(), kStepsSimulated) - 1;
+  int64_t step = server.steps();
+  double seconds = serving.last_step.total.seconds;
+  double sum = seconds;
+  for (int64_t gap = gaps; gap-- > 0;) {
+    if (progress) {
+      progress(1 - real(gap + 1) / real(gaps + 2));
+    }
+    const int64_t earlier = 1 + mul_div(server.steps() - 1, gap, gaps);
+    const double own = server.run(earlier).total.seconds;
+    sum += own + (own + seconds) / 2 * real(step - earlier - 1);
+    step = earlier;
+    seconds = own;
+  }
+  serving.seconds_per_token = sum / real(server.steps());
+  serving.seconds =
+      serving.prefill.total.seconds + serving.seconds_per_token * real(request.generate - 1);
+  serving.memory = std::ranges::max(serving.last_step.memory, serving.prefill.memory, {},
+                                    &MemoryResult::peak_bytes);
+  if (chip.hardware.hbm.capacity != kUnlimitedBytes) {
+    serving.max_batch = largest_batch([&](int64_t batch) { return server.peak(batch); },
+                                      serving.memory.capacity_bytes);
+  }
+  return serving;
+}
+
+}  // namespace tpusim

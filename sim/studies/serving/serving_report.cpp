@@ -1,0 +1,59 @@
+#include <fmt/format.h>
+#include <limits>
+#include "sim/report/json.h"
+#include "sim/result/limit.h"
+#include "sim/studies/serving/serving.h"
+#include "sim/support/terminal/figures.h"
+#include "sim/support/terminal/printable.h"
+#include "sim/support/terminal/text_table.h"
+
+namespace tpusim {
+
+std::string format_serving(const Serving& serving) {
+  const Result& prefill = serving.prefill;
+  const MemoryResult& memory = serving.memory;
+  const auto limit = [](const Result& result) {
+    return fmt::format("limited by {}", find_limit(result.total.critical_path).words);
+  };
+  std::vector<TextRow> rows{
+      {"First token", format_duration(prefill.total.seconds), limit(prefill)},
+      {"Each later token", format_duration(serving.seconds_per_token), limit(serving.last_step)},
+      {"Throughput", format_real(serving.tokens_per_second()) + " tokens/s",
+       "generated on all devices, prefill included"},
+      {"A million tokens",
+       serving.request.price ? format_real(serving.cost_per_million_tokens()) : "-",
+       serving.request.price ? "in the currency of --price"
+                             : "give --price, of one device for an hour"},
+      {"Memory", format_size(memory.peak_bytes),
+       fmt::format("{} {} HBM; the cache ends at {}", memory.fits ? "of" : "DOES NOT FIT",
+                   format_size(memory.capacity_bytes),
+                   format_size(serving.last_step.memory.by_category[MemoryCategory::KvCache]))},
+      {"Largest batch", serving.max_batch ? format_count(*serving.max_batch) : "any",
+       serving.max_batch == 0 ? "none fits; try --weights int8 or int4"
+                              : "for both prefill and decoding"}};
+  return fmt::format(
+      "{} on {}, batch {}, {} attention\n{} tokens of prompt, and {} generated\n\n{}",
+      elide(prefill.workload_name, 28), elide(prefill.chip_name, 18), format_count(prefill.batch),
+      prefill.attention.empty() ? "no" : prefill.attention, format_count(serving.request.prompt),
+      format_count(serving.request.generate), format_text_table(std::move(rows), "<<<"));
+}
+
+std::string format_serving_json(const Serving& serving) {
+  Result result = serving.last_step;
+  result.memory = serving.memory;
+  SettingValue max_batch = std::numeric_limits<double>::quiet_NaN();
+  if (serving.max_batch) {
+    max_batch = *serving.max_batch;
+  }
+  return format_json(result,
+                     {{"memory.max_batch", max_batch},
+                      {"serving.prompt", serving.request.prompt},
+                      {"serving.generate", serving.request.generate},
+                      {"serving.first_token_seconds", serving.prefill.total.seconds},
+                      {"serving.seconds_per_token", serving.seconds_per_token},
+                      {"serving.seconds", serving.seconds},
+                      {"serving.tokens_per_second", serving.tokens_per_second()},
+                      {"serving.cost_per_million_tokens", serving.cost_per_million_tokens()}});
+}
+
+}  // namespace tpusim

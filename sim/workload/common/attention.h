@@ -1,0 +1,58 @@
+// An attention layer, written out in operators, projections included.
+#pragma once
+
+#include <optional>
+#include <string>
+#include "sim/workload/common/transformer.h"
+
+namespace tpusim {
+
+/// An RMS norm on the queries and keys.
+enum class QkNorm : uint8_t { None, EachHead, AllHeads, WithoutScale };
+
+/// Keys and values come from one short vector a token, which is all that the cache keeps.
+struct Latent {
+  /// Of that vector; 0 for plain attention.
+  int64_t rank = 0;
+  /// The queries come from such a vector too, unless this is 0.
+  int64_t query_rank = 0;
+  /// The part of a key that is rotated, and that all heads share. It comes on top of `head_dim`.
+  int64_t rotary_dim = 0;
+  int64_t value_dim = 0;
+};
+
+struct Attention {
+  int64_t heads = 1;
+  /// Each serves `heads / kv_heads` query heads.
+  int64_t kv_heads = 1;
+  /// 0 for the input's features over `heads`.
+  int64_t head_dim = 0;
+  bool qkv_bias = false;
+  bool out_bias = false;
+  QkNorm qk_norm = QkNorm::None;
+  bool rotary = false;
+  /// Bounds the scores with a tanh.
+  bool soft_cap = false;
+  /// Adds a mask that each example gives for its keys.
+  bool padding_mask = false;
+  /// Masks later tokens, and keeps the new keys and values as outputs, for the cache.
+  bool causal = false;
+  /// While decoding, the tokens in the KV cache, the new ones included; otherwise 0.
+  int64_t cache = 0;
+  /// The most tokens that a query sees, and so that the cache keeps; 0 for no limit.
+  int64_t window = 0;
+  bool is_chunked = false;
+  /// A learned score for each head, which takes part in its softmax.
+  bool sinks = false;
+  Latent latent;
+  /// [heads, queries, keys], added to the scores.
+  std::optional<TensorId> position_bias;
+  /// The keys and values are another sequence's: those of `source`, or all in the cache already.
+  bool is_cross = false;
+  std::optional<TensorId> source;
+};
+
+TensorId add_attention(GraphBuilder& builder, const std::string& name, TensorId x,
+                       const Attention& attention, SharedTensors& shared);
+
+}  // namespace tpusim

@@ -1,0 +1,153 @@
+#include "sim/workload/common/experts.h"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+#include "sim/support/error.h"
+
+namespace tpusim {
+
+namespace {
+
+constexpr int64_t kMaxExperts = 65536;
+/// Beyond so many choices, the spread of those drawn is scaled up to all the tokens.
+constexpr int64_t kMostDraws = 16384;
+
+class ExpertWriter {
+ public:
+  ExpertWriter(GraphBuilder& builder, const std::string& name, TensorId x, const Experts& spec)
+      : builder_(builder),
+        spec_(spec),
+        prefix_(name + "/"),
+        x_(x),
+        in_(sequence(builder, name, x)),
+        tokens_(checked_mul(in_.batch, in_.tokens)) {
+    require(spec.chosen <= spec.count && spec.count <= kMaxExperts,
+            "layer '{}': a token picks {} of {} experts; there must be that many, and at most {}",
+            name, spec.chosen, spec.count, kMaxExperts);
+    rows_ = route(tokens_, spec.count, spec.chosen, static_cast<uint64_t>(x));
+  }
+
+  TensorId write() {
+    const TensorId flat = builder_.reshape(prefix_ + "tokens", x_, {tokens_, in_.features});
+    const TensorId shares = choose(flat);
+    TensorId y = run_experts(builder_.gather(prefix_ + "dispatch", flat, order_));
+    y = builder_.gather(prefix_ + "collect", y,
+                        builder_.reshape(prefix_ + "places", order_, {spec_.chosen, tokens_}));
+    y = builder_.elementwise(prefix_ + "weigh", Opcode::Mul, {y, shares});
+    y = builder_.reduce(prefix_ + "combine", Opcode::ReduceSum, y, {0});
+    y = builder_.reshape(prefix_ + "sequences", y, {in_.batch, in_.tokens, in_.features});
+    return spec_.shared_hidden > 0
+               ? builder_.elementwise(prefix_ + "shared/add", Opcode::Add, {run_shared(), y})
+               : y;
+  }
+
+ private:
+  /// Sorts the tokens by expert, and returns the weight of each choice: [chosen, tokens, 1].
+  TensorId choose(TensorId flat) {
+    TensorId y =
+        add_projection(builder_, prefix_ + "router", flat, spec_.count, spec_.feed_forward.bias);
+    y = builder_.normalize(prefix_ + "router/softmax", Opcode::Softmax, {y}, {-1});
+    y = builder_.normalize(prefix_ + "router/rank", Opcode::Sort, {y}, {-1});
+    y = builder_.transpose(prefix_ + "router/choices",
+                           builder_.slice(prefix_ + "router/top", y, {tokens_, spec_.chosen}),
+                           {1, 0});
+    order_ = builder_.normalize(prefix_ + "order", Opcode::Sort,
+                                {builder_.reshape(prefix_ + "choices", y, {-1})}, {0});
+    builder_.tensor(order_).type = DataType::Int32;
+    return builder_.reshape(prefix_ + "shares", y, {spec_.chosen, tokens_, 1});
+  }
+
+  TensorId of_each(const std::string& name, Shape shape) {
+    builder_.count_idle(checked_mul(element_count(shape), spec_.count - spec_.chosen));
+    shape.insert(shape.begin(), spec_.count);
+    return builder_.parameter(name, std::move(shape), in_.type);
+  }
+
+  TensorId project(const std::string& role, TensorId x, int64_t features) {
+    const std::string name = prefix_ + "experts/" + role;
+    const TensorId y =
+        builder_.einsum(name, x, of_each(name + "/weights", {builder_.shape(x)[1], features}),
+                        {"rk", "ekn", "rn", rows_});
+    if (!spec_.feed_forward.bias) {
+      return y;
+    }
+    const TensorId biases =
+        builder_.gather(name + "/bias/rows", of_each(name + "/bias/values", {features}), order_);
+    return builder_.elementwise(name + "/bias", Opcode::Add, {y, biases});
+  }
+
+  TensorId run_experts(TensorId x) {
+    const FeedForward& each = spec_.feed_forward;
+    const std::string first = each.gated ? "gate" : "up";
+    TensorId y = builder_.elementwise(
+        fmt::format("{}experts/{}/{}", prefix_, first, info(each.activation).name), each.activation,
+        {project(first, x, each.hidden)});
+    if (each.gated) {
+      y = builder_.elementwise(prefix_ + "experts/up/mul", Opcode::Mul,
+                               {project("up", x, each.hidden), y});
+    }
+    return project("down", y, in_.features);
+  }
+
+  TensorId run_shared() {
+    FeedForward shared = spec_.feed_forward;
+    shared.hidden = spec_.shared_hidden;
+    if (!spec_.shared_gate) {
+      return add_feed_forward(builder_, prefix_ + "shared", x_, shared);
+    }
+    const TensorId gate =
+        builder_.elementwise(prefix_ + "router/shared/sigmoid", Opcode::Sigmoid,
+                             {add_projection(builder_, prefix_ + "router/shared", x_, 1, false)});
+    return builder_.elementwise(prefix_ + "shared/weigh", Opcode::Mul,
+                                {add_feed_forward(builder_, prefix_ + "shared", x_, shared), gate});
+  }
+
+  GraphBuilder& builder_;
+  const Experts& spec_;
+  std::string prefix_;
+  TensorId x_;
+  Sequence in_;
+  int64_t tokens_;
+  std::vector<int64_t> rows_;
+  TensorId order_ = -1;
+};
+
+}  // namespace
+
+std::vector<int64_t> route(int64_t tokens, int64_t count, int64_t chosen, uint64_t seed) {
+  // The standard fixes this engine's sequence, but not that of its distributions.
+  std::mt19937_64 engine(seed);
+  std::vector<int64_t> rows(count);
+  std::vector<size_t> experts(count);
+  std::iota(experts.begin(), experts.end(), 0);
+  const int64_t drawn = std::min(tokens, ceil_div(kMostDraws, chosen));
+  for (int64_t draw = 0; draw < drawn * chosen; ++draw) {
+    const auto pick = static_cast<size_t>(draw % chosen);
+    std::swap(experts[pick], experts[pick + engine() % (experts.size() - pick)]);
+    ++rows[experts[pick]];
+  }
+  if (drawn == tokens) {
+    return rows;
+  }
+  // The mean grows with the tokens, and the spread with their square root.
+  int64_t left = checked_mul(tokens, chosen);
+  for (int64_t expert = 0; expert < count; ++expert) {
+    const double spread = (real(rows[expert]) - real(drawn * chosen) / real(count)) *
+                          std::sqrt(real(tokens) / real(drawn));
+    const int64_t wanted = mul_div(tokens, chosen * (expert + 1), count) -
+                           mul_div(tokens, chosen * expert, count) + std::llround(spread);
+    rows[expert] = expert + 1 == count ? left : std::clamp<int64_t>(wanted, 0, left);
+    left -= rows[expert];
+  }
+  return rows;
+}
+
+TensorId add_experts(GraphBuilder& builder, const std::string& name, TensorId x,
+                     const Experts& experts) {
+  return ExpertWriter(builder, name, x, experts).write();
+}
+
+}  // namespace tpusim
