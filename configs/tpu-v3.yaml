@@ -57,13 +57,15 @@ hbm:
 link:
   dimensions: 2             # published
   bandwidth: 82 GB/s        # published
+  payload_percent: 90       # BOOK, for v4 and later
   latency: 1 us             # BOOK
-  setup: 100 us             # calibrated
+  setup: 2 us               # BOOK: what a small all-gather on v5e takes beyond its hops and copies
   replicas_per_chip: 2      # published
   wraparound_from: 32       # BOOK: small slices lack it; that only a whole pod has it is assumed
   overlap: false            # assumed
 
 compiler:
+  collective_matmul: false  # calibrated on the training steps of v5p pods
   xla_arrays: 2x128x128 ws
   taps_share_fold: false    # assumed: measured convolutions look like a fold a tap
   swap_operands: true       # assumed

@@ -27,7 +27,9 @@ link:
   dimensions: 3             # published
   bandwidth: 50 GB/s        # published
   replicas_per_chip: 1
-  wraparound_from: 4        # assumed
+  wraparound_from: 4        # published
+  wraparound_together: true
+  overlap: true             # assumed
 compiler:
   xla_arrays: 4x128x128 ws
   vmem_percent: 50          # calibrated

@@ -24,9 +24,12 @@ hbm:
 link:
   bandwidth: 50 GB/s        # published
   replicas_per_chip: 1
-  wraparound_from: 16       # assumed: a whole pod
+  wraparound_from: 16       # BOOK
+  overlap: true             # assumed
+  dcn_bandwidth: 3.125 GB/s # BOOK
 compiler:
   xla_arrays: 4x128x128 ws
   expert_tile_rows: 256     # calibrated on v6e; JAX's grouped matmul has such fixed tiles
-  serial_steps: false       # calibrated: large matmuls come too near the peak for the units to take turns
+  epilogue_overlaps: true   # assumed
+  vmem_percent: 12          # a kernel's tiles lie in the 16 MiB of scoped VMEM (WIKI)
 energy: {float32_add: 0.23 pJ, hbm: 250 pJ}  # assumed, as on v4

@@ -10,7 +10,10 @@ hbm:
   capacity: 96 GiB          # published
   bandwidth: 2765 GB/s      # published
   stacks: 6                 # published
+compiler: {vmem_percent: 25}  # its scoped VMEM is also 16 MiB (WIKI)
 link:
   dimensions: 3             # published
   bandwidth: 100 GB/s       # published
-  wraparound_from: 4        # assumed
+  wraparound_from: 4        # published
+  wraparound_together: true
+  dcn_bandwidth: 6.25 GB/s  # BOOK

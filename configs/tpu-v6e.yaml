@@ -16,9 +16,11 @@ hbm:
   capacity: 32 GiB          # published
   bandwidth: 1638 GB/s      # published
   stacks: 4                 # assumed, which keeps v5e's pin rate
-link: {bandwidth: 100 GB/s} # published
+link:
+  bandwidth: 100 GB/s       # published
+  dcn_bandwidth: 12.5 GB/s  # BOOK
 compiler:
   xla_arrays: 2x256x256 ws
   scoped_vmem: 32 MiB       # WIKI
+  epilogue_overlaps: false  # calibrated: large matmuls reach only about 80% of the peak
   vmem_percent: 25          # a kernel's tiles lie in that scoped VMEM
-  serial_steps: true        # calibrated: large matmuls reach only about 80% of the peak

@@ -16,5 +16,7 @@ hbm:
 link:
   dimensions: 3             # published
   replicas_per_chip: 2      # published
+  within_chip: 6            # published
   wraparound_from: 4        # published
+  wraparound_together: true
 compiler: {vmem_percent: 50}  # its scoped VMEM is also 32 MiB (WIKI)

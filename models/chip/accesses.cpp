@@ -46,6 +46,12 @@ void Accesses::count(const VectorWork& work) {
   vector_store_bytes += work.stores;
 }
 
+void Accesses::count(const Collective& collective) {
+  for (Bytes* bytes : {&link_bytes, &hbm_read_bytes, &hbm_write_bytes}) {
+    *bytes += collective.bytes();
+  }
+}
+
 Accesses& Accesses::operator+=(const Accesses& other) {
   hbm_read_bytes += other.hbm_read_bytes;
   hbm_write_bytes += other.hbm_write_bytes;

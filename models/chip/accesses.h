@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "models/link/collective.h"
 #include "models/memory/copy.h"
 
 namespace tpusim {
@@ -34,6 +35,7 @@ struct Accesses {
   void count(const Copy& copy);
   void count(const Multiply& multiply, const MxuSpec& mxu, const FoldPlan& plan);
   void count(const VectorWork& work);
+  void count(const Collective& collective);
   Accesses& operator+=(const Accesses& other);
 };
 

@@ -22,7 +22,10 @@ class Chip : public sc_core::sc_module {
         hbm_("hbm", spec.hbm),
         ledger_(
             spec, [this] { return hbm_.counts(); }, probes.spans),
-        sequencer_("sequencer", spec, commands, ledger_) {
+        sequencer_("sequencer", spec, commands, ledger_),
+        links_("links", spec.link, spec.dma, spec.vmem.bandwidth, spec.ideal_memory(),
+               Clock(spec.clock), sequencer_, ledger_) {
+    links_.hbm_socket().bind(hbm_.socket);
     if (spec.has_shared_memory()) {
       const CmemSpec shared = spec.shared_memory();
       sequencer_.attach(shared_.emplace("shared", Clock(spec.clock),
@@ -34,7 +37,7 @@ class Chip : public sc_core::sc_module {
           cores_.emplace_back(sc_core::sc_module_name(("core" + std::to_string(index)).c_str()),
                               index, spec, sequencer_, ledger_, index == 0 ? probes.grid : nullptr);
       sequencer_.attach(core);
-      core.connect(hbm_, shared_ ? &*shared_ : nullptr);
+      core.connect(hbm_, shared_ ? &*shared_ : nullptr, links_);
     }
   }
 
@@ -52,6 +55,7 @@ class Chip : public sc_core::sc_module {
   std::optional<Sram> shared_;
   Ledger ledger_;
   Sequencer sequencer_;
+  Links links_;
   std::deque<Core> cores_;
 };
 

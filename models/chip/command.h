@@ -6,7 +6,7 @@
 
 #include "models/array/matrix_block.h"
 #include "models/chip/vector_work.h"
-#include "models/link/link_spec.h"
+#include "models/link/collective.h"
 #include "models/memory/copy.h"
 #include "models/memory/room.h"
 
@@ -53,7 +53,7 @@ struct Multiply {
 };
 
 struct Command {
-  std::variant<KernelStart, Copy, Multiply, VectorWork, Send> work;
+  std::variant<KernelStart, Copy, Multiply, VectorWork, StartCollective, AwaitCollective> work;
   int layer = 0;
   int core = 0;
   Queue queue = Queue::Load;

@@ -15,11 +15,6 @@ Core::Core(const sc_core::sc_module_name& name, size_t index, const ChipSpec& ch
       vmem_("vmem", Clock(chip.clock), chip.vmem.room(), chip.vmem.bandwidth),
       hbm_to_vmem_("hbm_to_vmem", chip.dma, chip.ideal_memory(), Clock(chip.clock), sink),
       vector_("vector", chip, sink),
-      link_("link", chip.link, Clock(chip.clock), sink,
-            [this](int change) {
-              ledger_.advance(cycle_now(Clock(chip_.clock)));
-              ledger_.sends_queued(change);
-            }),
       arrays_(make_array_model(
           chip.mxu, Clock(chip.clock), [this](const PeriodicInterval& fed) { block_finished(fed); },
           observer)) {
@@ -30,7 +25,8 @@ Core::Core(const sc_core::sc_module_name& name, size_t index, const ChipSpec& ch
   }
 }
 
-void Core::connect(Hbm& hbm, Sram* shared) {
+void Core::connect(Hbm& hbm, Sram* shared, Links& links) {
+  links_ = &links;
   hbm_to_vmem_.outer.bind(hbm.socket);
   hbm_to_vmem_.inner.bind(vmem_.socket);
   if (shared != nullptr) {
@@ -59,9 +55,12 @@ void Core::issue(const Command& command, Ticket ticket) {
     accesses.count(*multiply, chip_.mxu, plan);
     blocks_.push_back(ticket);
     arrays_->submit(block, feed_period(chip_, block, plan));
-  } else if (const auto* send = std::get_if<Send>(&command.work)) {
-    accesses.link_bytes += send->bytes * send->steps;
-    link_.issue(*send, ticket);
+  } else if (const auto* start = std::get_if<StartCollective>(&command.work)) {
+    accesses.count(*start->collective);
+    links_->start(*start->collective);
+    sink_.complete(ticket);
+  } else if (const auto* await = std::get_if<AwaitCollective>(&command.work)) {
+    links_->await(*await->collective, ticket);
   } else {
     const auto& work = std::get<VectorWork>(command.work);
     accesses.count(work);

@@ -21,7 +21,7 @@ class Core : public sc_core::sc_module {
        CompletionSink& sink, Ledger& ledger, GridObserver* observer);
 
   /// `shared` is null on a chip that has no shared memory.
-  void connect(Hbm& hbm, Sram* shared);
+  void connect(Hbm& hbm, Sram* shared, Links& links);
 
   Sram& vmem() { return vmem_; }
 
@@ -42,7 +42,7 @@ class Core : public sc_core::sc_module {
   std::optional<Dma> hbm_to_shared_;
   std::optional<Dma> shared_to_vmem_;
   VectorUnit vector_;
-  Link link_;
+  Links* links_ = nullptr;
   std::unique_ptr<ArrayModel> arrays_;
   std::deque<Ticket> blocks_;
 };

@@ -31,15 +31,27 @@ void CriticalPath::finished(const Command& command, const Chain& started,
     latest_ = transferred(*copy, started, now);
   } else if (std::holds_alternative<Multiply>(command.work)) {
     latest_ = multiplied(arrays_[core], started, streaming, now);
-  } else if (const auto* send = std::get_if<Send>(&command.work)) {
-    latest_ = send->awaited ? links_ : started;
-    extend(latest_, Wait::Interconnect, now);
+  } else if (const auto* await = std::get_if<AwaitCollective>(&command.work)) {
+    latest_ = now > started.end ? links_[await->collective->channel].first : started;
+  } else if (std::holds_alternative<StartCollective>(command.work)) {
+    latest_ = started;
   } else {
     Chain& vector = vectors_[core];
     vector = vector.end > started.end ? vector : started;
     extend(vector, Wait::Vector, now);
     latest_ = vector;
   }
+}
+
+// A collective was held up if its channel had another.
+void CriticalPath::collective_changed(const Collective& collective, int change, Cycles now) {
+  auto& [chain, queued] = links_[collective.channel];
+  if (queued == 0) {
+    chain = latest_;
+  } else if (change < 0) {
+    extend(chain, Wait::Interconnect, now);
+  }
+  queued += change;
 }
 
 // A transfer was held up if the memory was still serving another when its first data was due.

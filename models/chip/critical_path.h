@@ -12,6 +12,8 @@
 #include <deque>
 #include <vector>
 
+#include <map>
+#include <utility>
 #include "models/array/array_model.h"
 #include "models/chip/activity.h"
 #include "models/chip/command.h"
@@ -38,8 +40,8 @@ class CriticalPath {
   [[nodiscard]] const Chain& latest() const { return latest_; }
 
   void launched(Cycles now) { extend(latest_, Wait::Launch, now); }
-  /// Idle links are given a send.
-  void links_start() { links_ = latest_; }
+  /// As LinkObserver's.
+  void collective_changed(const Collective& collective, int change, Cycles now);
   /// `started` is what latest() was at the command's start. `streaming` is that of a multiply.
   void finished(const Command& command, const Chain& started, const PeriodicInterval& streaming,
                 Cycles now);
@@ -75,7 +77,8 @@ class CriticalPath {
   Chain hbm_;
   Chain shared_reads_;
   Chain shared_writes_;
-  Chain links_;
+  /// By channel, with the collectives that are queued on it.
+  std::map<int, std::pair<Chain, int>> links_;
   std::vector<Chain> arrays_;
   std::vector<Chain> vectors_;
 };

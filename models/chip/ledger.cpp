@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <utility>
+#include "models/kernel/sim_time.h"
 
 namespace tpusim {
 namespace {
@@ -24,7 +25,8 @@ std::optional<Unit> unit_of(const Command& command) {
 
 Ledger::Ledger(const ChipSpec& chip, std::function<DramCounts()> dram_counts,
                std::vector<SpanObserver*> observers)
-    : hbm_latency_(Clock(chip.clock).cycle_at(chip.transfer_latency(Space::Hbm))),
+    : clock_(chip.clock),
+      hbm_latency_(Clock(chip.clock).cycle_at(chip.transfer_latency(Space::Hbm))),
       shared_latency_(Clock(chip.clock).cycle_at(chip.transfer_latency(Space::Shared))),
       dram_counts_(std::move(dram_counts)),
       observers_(std::move(observers)),
@@ -115,11 +117,19 @@ void Ledger::streamed(size_t core, const PeriodicInterval& interval) {
   breakdown[Cause::FillDrain] -= interval.length * interval.count;
 }
 
-void Ledger::sends_queued(int change) {
-  if (chip_.in_flight[Unit::Link] == 0) {
-    path_.links_start();
-  }
+void Ledger::collective_changed(const Collective& collective, int change) {
+  advance(cycle_now(clock_));
+  path_.collective_changed(collective, change, chip_.booked);
   chip_.in_flight[Unit::Link] += change;
+}
+
+void Ledger::chunk_changed(const Copy& copy, int change) {
+  advance(cycle_now(clock_));
+  chip_.in_flight[Unit::Hbm] += change;
+  for (SpanObserver* observer : observers_) {
+    change > 0 ? observer->transfer_started(copy, chip_.booked)
+               : observer->transfer_finished(copy, chip_.booked);
+  }
 }
 
 void Ledger::begin_turn(int layer, int cores) {

@@ -6,12 +6,13 @@
 #include "models/chip/account.h"
 #include "models/chip/critical_path.h"
 #include "models/chip/span_observer.h"
+#include "models/link/link.h"
 
 namespace tpusim {
 
 /// Gives every cycle to one layer, and within it to one cause for each core and one on the critical
 /// path.
-class Ledger {
+class Ledger : public LinkObserver {
  public:
   Ledger(const ChipSpec& chip, std::function<DramCounts()> dram_counts,
          std::vector<SpanObserver*> observers);
@@ -28,8 +29,9 @@ class Ledger {
   void finished(const Command& command, const Chain& chain);
   /// Operands entered the arrays, during the block that is about to finish.
   void streamed(size_t core, const PeriodicInterval& interval);
-  /// The links are busy while they have any, awaited or not.
-  void sends_queued(int change);
+  /// These two advance to the present by themselves.
+  void collective_changed(const Collective& collective, int change) override;
+  void chunk_changed(const Copy& copy, int change) override;
   void vmem_holds(Bytes occupancy);
 
   Accesses& accesses(int layer) { return activity(static_cast<size_t>(layer)).accesses; }
@@ -46,6 +48,7 @@ class Ledger {
   CoreAccount& settled(size_t core);
   void end_turn();
 
+  Clock clock_;
   Cycles hbm_latency_;
   Cycles shared_latency_;
   std::function<DramCounts()> dram_counts_;

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "sim/compiler/kernels/layer_builder.h"
-#include "sim/compiler/partition/collectives.h"
+#include "sim/compiler/partition/partition.h"
 #include "sim/compiler/passes/attention.h"
 #include "sim/compiler/passes/sparsity.h"
 #include "sim/compiler/passes/statistics.h"
@@ -25,7 +25,7 @@ void choose_types(Compilation& c) {
 }
 
 void make_layers(Compilation& c) {
-  c.layers = build_layers(c.graph, c.placements, c.groups, c.chip, c.options);
+  c.layers = build_layers(c.graph, c.placements, c.groups, c.chip, c.options, c.mesh);
   for (const size_t layer : c.crowded) {
     c.layers[layer].keeps_nothing = true;
   }
@@ -78,18 +78,22 @@ void pin_mappings(Compilation& c) {
 
 // clang-format off
 constexpr auto kPasses = std::to_array<Pass>({
+    {"mesh", [](Compilation& c) { c.mesh = choose_mesh(c.graph, c.chip, c.options); }},
     {"scores", [](Compilation& c) { mark_scores(c.graph); }},
     {"trainables", [](Compilation& c) { choose_trainables(c.graph, c.options); }},
     {"precision", choose_types},
+    {"experts", [](Compilation& c) { split_experts(c.graph, c.mesh); }},
+    {"tensors", [](Compilation& c) { split_tensors(c.graph, c.mesh, c.options.train); }},
     {"attention", [](Compilation& c) {
        if (c.options.attention == AttentionKernel::Flash) { use_flash_attention(c.graph); } }},
     {"cast-weights", [](Compilation& c) { cast_weights(c.graph); }},
     {"sparsity", [](Compilation& c) { apply_sparsity(c.graph, c.options); }},
-    {"backward", [](Compilation& c) { c.trainables = differentiate(c.graph, c.options); }},
+    {"backward", [](Compilation& c) { c.trainables = differentiate(c.graph, c.options, c.mesh); }},
     {"checkpoint", [](Compilation& c) {
        apply_checkpoint(c.graph, c.options.checkpoint.value_or(Checkpoint::None)); }},
+    {"fsdp", [](Compilation& c) { shard_weights(c.graph, c.trainables.learned, c.mesh); }},
     {"exchange", [](Compilation& c) {
-       add_exchange(c.graph, c.trainables.learned, c.options, c.chip.hardware.link); }},
+       add_exchange(c.graph, c.trainables.learned, c.mesh, c.chip.hardware.link); }},
     {"update", [](Compilation& c) { add_update(c.graph, c.trainables, c.options); }},
     {"relayout", [](Compilation& c) { copy_around_layer_norms(c.graph, c.chip.compiler); }},
     {"statistics", [](Compilation& c) { split_statistics(c.graph); }},

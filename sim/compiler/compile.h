@@ -21,6 +21,7 @@ struct Compilation {
   /// The real operands and result of a graph of one plain matmul, if they are to be computed.
   BlockValues values;
 
+  Mesh mesh;
   Trainables trainables;
   Placements placements;
   std::vector<FusedGroup> groups;

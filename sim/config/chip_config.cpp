@@ -8,6 +8,7 @@
 #include "models/base/integer.h"
 #include "sim/config/chip_keys.h"
 #include "sim/config/memory_standards.h"
+#include "sim/config/slices.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -83,6 +84,7 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
   require(chip.process.empty() || nanometres(chip.process),
           "{}: process is {}; give {} nm to {} nm, such as 16 nm", place, quote(chip.process),
           kFinestProcess, kCoarsestProcess);
+  slice_sides(chip, place);
   const VmemSpec& vmem = chip.hardware.vmem;
   require(vmem.has_buffers() || vmem.buffers == PerPayload<Bytes>(),
           "{}: only some of vmem.buffers have a size; give activations, weights and sums one each, "

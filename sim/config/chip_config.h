@@ -35,6 +35,8 @@ struct CompilerPolicy {
   /// A core runs one instruction stream: a block and the vector work around it take turns, and
   /// each block is a loop of its own.
   bool serial_steps = false;
+  /// Even so, the vector work on finished sums goes on during the next block.
+  bool epilogue_overlaps = false;
   /// A layer norm transposes a program's input that it reads, and a program's result that it
   /// writes.
   bool layer_norm_relayout = false;
@@ -44,6 +46,8 @@ struct CompilerPolicy {
   Bytes scoped_vmem;
   /// A grouped matmul takes its rows in fixed tiles of so many; 0 for a whole group at a time.
   int64_t expert_tile_rows = 0;
+  /// A gather or scatter of tensor parallelism overlaps the matmul that it belongs to.
+  bool collective_matmul = true;
   /// The program is timed alone: its first weights are copied whole before it computes, if they
   /// fit.
   bool program_prefetch = false;
@@ -68,6 +72,8 @@ struct ChipConfig {
   std::string description;
   /// As in "16 nm"; if empty, that of `energy`.
   std::string process;
+  /// As in "4x4x8"; empty if the chip is no particular slice.
+  std::string slice;
   MemoryStandard memory_standard = MemoryStandard::Custom;
   /// Until a bandwidth is given, it is that of the standard's pin rate on the chip's pins.
   bool keeps_pin_rate = false;

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "sim/config/chip_keys.h"
+#include "sim/config/slices.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
 #include "sim/support/yaml.h"
@@ -45,9 +46,13 @@ Source open_source(const std::string& name, const fs::path& folder, const std::s
   const fs::path path = folder / name;
   std::error_code error;
   if (name.empty() || fs::status(path, error).type() == fs::file_type::not_found) {
-    throw InputError(place,
-                     fmt::format("there is no file '{}', and it is an {}", path.string(),
-                                 unknown_name("preset", name, bundled_names(kPresetFolder))));
+    if (const std::optional<std::string> text = slice_file(name, place)) {
+      return {name, name, parse_yaml(*text, name)};
+    }
+    throw InputError(
+        place,
+        fmt::format("there is no file '{}', and it is an {}; or name a slice, such as v5e-256",
+                    path.string(), unknown_name("preset", name, bundled_names(kPresetFolder))));
   }
   const fs::path canonical = fs::canonical(path, error);
   return {path, error ? path : canonical, chip_map(read_yaml_file(path))};

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include "sim/config/slices.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
 
@@ -39,7 +40,6 @@ Printed print_dims(const RunOptions& options) {
 
 constexpr int64_t kMaxAccumulate = 4096;
 constexpr int64_t kMaxRank = 65536;
-constexpr int64_t kMaxReplicas = 65536;
 /// These two keep every time and cost finite.
 constexpr double kMinInputRate = 1e-6;
 constexpr double kMaxAmount = 1e15;
@@ -151,8 +151,25 @@ constexpr std::array kOptions{
         "optimizer", "O", "sgd, momentum (default) or adam"),
     count<kCompile, &CompileOptions::accumulate, kMaxAccumulate>(
         "accumulate", "sum the gradients of N batches before each update"),
-    count<kCompile, &CompileOptions::replicas, kMaxReplicas>(
+    count<kCompile, &CompileOptions::replicas, kMaxDevices>(
         "replicas", "data parallel over N devices, each with a batch of its own"),
+    Option{"mesh", "AXES",
+           "the devices of a slice along each of dp, fsdp, tp and ep, as in fsdp=16,tp=4; or auto",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             CompileOptions& compile = options.compile;
+             compile.auto_mesh = equal_ignoring_case(trim(text), "auto");
+             compile.mesh = compile.auto_mesh ? std::nullopt
+                                              : std::optional(parse_mesh(text, place, kMaxDevices));
+           },
+           [](const RunOptions& options) -> Printed {
+             const CompileOptions& compile = options.compile;
+             if (compile.auto_mesh) {
+               return std::string("auto");
+             }
+             return compile.mesh ? Printed(format_mesh(*compile.mesh)) : std::nullopt;
+           }},
+    count<kCompile, &CompileOptions::slices, kMaxDevices>(
+        "slices", "data parallel over N such slices, across the data-centre network"),
     flag<&CompileOptions::remat>("remat",
                                  "recompute as many activations as it takes to fit in HBM"),
     choice<kCompile, &CompileOptions::checkpoint, kCheckpointNames>(
@@ -181,8 +198,8 @@ constexpr std::array kOptions{
     count<kJob, &JobOptions::epochs>("epochs", "passes over the examples (default: 1)"),
     amount<&JobOptions::input_rate, kMinInputRate>(
         "input-rate", "examples/s that the host delivers to all replicas together"),
-    amount<&JobOptions::price, kMinPrice>(
-        "price", "the price of one device (one replica) for an hour, in any currency"),
+    amount<&JobOptions::price, kMinPrice>("price",
+                                          "the price of one device for an hour, in any currency"),
 };
 
 /// An option that would do nothing without another.
@@ -215,9 +232,6 @@ void check_options(const RunOptions& options) {
             "--{0} has no effect without --{1}; add --{1}, or leave --{0} out", option, needs);
   }
   const CompileOptions& compile = options.compile;
-  require(
-      !compile.sync_batch_norm || compile.replicas.value_or(1) > 1,
-      "--sync-batch-norm has no effect on one replica; give --replicas 2 or more, or leave it out");
   const Precision precision = compile.precision.value_or(Precision::BFloat16);
   require(!compile.train || element_bits(compute_type(precision)) >= 16,
           "--train needs floating-point gradients of 16 bits or more, and the precision is {}; "

@@ -7,8 +7,10 @@
 #include "models/base/integer.h"
 #include "sim/compiler/fastest.h"
 #include "sim/compiler/lowering/program.h"
+#include "sim/compiler/partition/torus.h"
 #include "sim/compiler/tiling/pins.h"
 #include "sim/compiler/tiling/tiling.h"
+#include "sim/engine/auto_mesh.h"
 #include "sim/engine/option_table.h"
 #include "sim/result/costing.h"
 #include "sim/support/error.h"
@@ -58,7 +60,6 @@ void add_costs(Result& result, Compilation& compiled, const ChipConfig& chip,
 void add_rates(Result& result, const Graph& graph, const CompileOptions& options) {
   result.batch = graph.batch;
   result.training = options.train;
-  result.replicas = options.replicas.value_or(1);
   result.examples_per_step = checked_mul(graph.batch, options.accumulate.value_or(1));
   if (result.total.seconds > 0) {
     result.examples_per_second = real(result.examples_per_step) / result.total.seconds;
@@ -73,7 +74,7 @@ MemoryResult memory_result(const Compilation& compiled, const ChipSpec& chip) {
                       parameter_count(compiled.graph)};
   memory.active_parameters = memory.parameters - compiled.graph.idle_parameters;
   for (const Learned& one : compiled.trainables.learned) {
-    memory.trainable_parameters += element_count(compiled.graph.tensor(one.weight).shape);
+    memory.trainable_parameters += compiled.graph.tensor(one.weight).model_elements();
   }
   return memory;
 }
@@ -144,11 +145,14 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
   add_costs(result, compiled, chip, activity.layers);
   result.cores = std::move(activity.cores);
+  result.mesh = compiled.mesh;
+  result.slice_shape = fmt::to_string(fmt::join(Torus(chip, result.mesh).sides(), "x"));
   add_rates(result, graph, options.compile);
   result.memory = memory_result(compiled, hardware);
   add_attention(result, compiled);
-  result.job =
-      estimate_job({result.total.seconds, result.examples_per_step, result.replicas}, options.job);
+  result.job = estimate_job({result.total.seconds, result.examples_per_step, result.mesh.replicas(),
+                             result.mesh.devices()},
+                            options.job);
   result.timeline = timeline.timeline();
   result.warnings = warnings(graph, chip, options.compile, result.memory);
   return result;
@@ -173,6 +177,9 @@ Result simulate_values(const Graph& graph, const BlockValues& values, const Chip
 }
 
 MemoryResult plan_only(Graph& graph, const ChipConfig& chip, const RunOptions& options) {
+  if (options.compile.auto_mesh) {
+    return plan_only(graph, chip, with_mesh(options, plan_meshes(graph, chip, options).smallest));
+  }
   return checked(graph, options, [&] {
     const ChipConfig view = under_own_rules(chip, options.compile);
     Compilation compiled{graph, view, options.compile};
@@ -183,7 +190,8 @@ MemoryResult plan_only(Graph& graph, const ChipConfig& chip, const RunOptions& o
 
 Result simulate(const Graph& graph, const ChipConfig& chip, const RunOptions& options,
                 const RunObservers& observers) {
-  return simulate_values(graph, {}, chip, options, observers);
+  return options.compile.auto_mesh ? simulate_best_mesh(graph, chip, options, observers)
+                                   : simulate_values(graph, {}, chip, options, observers);
 }
 
 Result simulate(const ChipConfig& chip, const RunOptions& options, const RunObservers& observers) {

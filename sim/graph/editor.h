@@ -24,7 +24,7 @@ class GraphEditor {
 
   /// The result has the shape and type of `like`.
   TensorId add(Operator op, const Tensor& like) {
-    op.phase = op.kind() == OpKind::Collective ? Phase::Exchange : phase_;
+    op.phase = phase_;
     op.results = {add_tensor(
         {.name = op.name, .shape = like.shape, .type = like.type, .is_scores = like.is_scores})};
     return graph_.operators.emplace_back(std::move(op)).result();
@@ -33,6 +33,11 @@ class GraphEditor {
   TensorId add(const std::string& name, Opcode opcode, std::vector<TensorId> inputs,
                const Tensor& like, std::vector<int> axes = {}) {
     return add({name, opcode, axis_attributes(opcode, std::move(axes)), std::move(inputs)}, like);
+  }
+
+  TensorId add_collective(const std::string& name, Opcode opcode, const CollectiveAttrs& attrs,
+                          TensorId input, const Tensor& like) {
+    return add({name, opcode, attrs, {input}}, like);
   }
 
   /// One more result of the operator that gives `first`.

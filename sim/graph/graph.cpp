@@ -12,6 +12,16 @@ namespace tpusim {
 
 Bytes Tensor::bytes() const { return bytes_for(element_count(shape)); }
 
+int64_t Tensor::model_elements() const {
+  return whole_elements > 0 ? whole_elements : element_count(shape);
+}
+
+void Tensor::shard(Shape part, MeshAxis axis, int64_t devices) {
+  whole_elements = model_elements();
+  shape = std::move(part);
+  shards[axis] *= devices;
+}
+
 Sparsity parse_sparsity(std::string_view text, const std::string& place) {
   constexpr int64_t kLargestGroup = 1 << 20;
   const std::vector<std::string_view> sides = split(text, ':');
@@ -45,8 +55,6 @@ Attributes axis_attributes(Opcode opcode, std::vector<int> axes) {
       return GatherAttrs{only_axis()};
     case OpKind::Scatter:
       return ScatterAttrs{only_axis()};
-    case OpKind::Collective:
-      return CollectiveAttrs{};
     default:
       throw std::logic_error("this opcode has other attributes than axes");
   }
@@ -134,7 +142,7 @@ int64_t parameter_count(const Graph& graph) {
   int64_t count = 0;
   for (const Tensor& tensor : graph.tensors) {
     if (tensor.kind == TensorKind::Parameter) {
-      count = checked_add(count, element_count(tensor.shape));
+      count = checked_add(count, tensor.model_elements());
     }
   }
   return count;

@@ -13,6 +13,7 @@
 #include "models/numerics/data_type.h"
 #include "models/numerics/packing.h"
 #include "sim/graph/attention.h"
+#include "sim/graph/mesh.h"
 #include "sim/graph/opcodes.h"
 
 namespace tpusim {
@@ -36,6 +37,16 @@ enum class TensorKind : uint8_t {
   OptimizerState,
 };
 
+/// How tensor parallelism may divide weights.
+struct Divisible {
+  int axis = 0;
+  /// What a device must have whole ones of, and their number.
+  std::string_view units;
+  int64_t count = 1;
+  /// With more devices than units, several may hold the same one.
+  bool may_repeat = false;
+};
+
 /// Shapes are logical. Images are [batch, features, spatial...]; the compiler picks the order
 /// in memory.
 struct Tensor {
@@ -55,6 +66,16 @@ struct Tensor {
   /// Set by the compiler: on attention's scores, and on parameters that are not to be trained.
   bool is_scores = false;
   bool is_frozen = false;
+  std::optional<Divisible> divisible;
+  /// Its first axis is that of a mixture's experts.
+  bool is_by_expert = false;
+  /// On one device's part of a parameter: the devices that have other parts, and all its elements.
+  Mesh shards;
+  int64_t whole_elements = 0;
+
+  [[nodiscard]] int64_t model_elements() const;
+  /// Becomes one of the parts that so many devices along `axis` hold.
+  void shard(Shape part, MeshAxis axis, int64_t devices);
 
   /// Without the padding of any layout.
   [[nodiscard]] Bytes bytes() const;
@@ -163,10 +184,13 @@ struct ScatterAttrs {
   bool operator==(const ScatterAttrs&) const = default;
 };
 
-/// Sums its inputs over the replicas, in place.
 struct CollectiveAttrs {
-  /// Parameters' gradients are exchanged once a step, and only the update waits for them.
+  /// The devices that take part.
+  Mesh among;
+  /// It sums all its inputs in place, once a step, and only the update waits for it.
   bool of_gradients = false;
+  /// If not 0, it is awaited before so many more with its opcode and a limit have started.
+  int64_t most_in_flight = 0;
   bool operator==(const CollectiveAttrs&) const = default;
 };
 
@@ -195,6 +219,8 @@ struct Operator {
   int block = -1;
   /// It does again, for the backward pass, what the forward pass did.
   bool is_recomputed = false;
+  /// The devices that do the very same work, and so share the credit for it.
+  int64_t copies = 1;
 
   [[nodiscard]] OpKind kind() const { return static_cast<OpKind>(attributes.index()); }
   [[nodiscard]] TensorId result() const { return results.front(); }

@@ -112,6 +112,9 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {AdamStep, "adam_step", Kind::Elementwise, 3, {10, 2}},
     {Relayout, "relayout", Kind::Movement, 1, {0}},
     {AllReduce, "all_reduce", Kind::Collective, 0, {0}},
+    {AllGather, "all_gather", Kind::Collective, 1, {0}},
+    {ReduceScatter, "reduce_scatter", Kind::Collective, 1, {0}},
+    {AllToAll, "all_to_all", Kind::Collective, 1, {0}},
     {FlashAttention, "flash_attention", Kind::Attention, 0, {0}},
 });
 // clang-format on

@@ -24,7 +24,7 @@ enum class Opcode : uint8_t {
   Broadcast, Copy, Resize, Interpolate, Gather, ScatterAdd,
   // Only the compiler makes these.
   Moments, ReduceDot, AllFinite, CrossEntropy, Momentum, MovingAverage, MovingSquare, SgdStep,
-  AdamStep, Relayout, AllReduce, FlashAttention,
+  AdamStep, Relayout, AllReduce, AllGather, ReduceScatter, AllToAll, FlashAttention,
 };
 // clang-format on
 

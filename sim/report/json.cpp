@@ -98,6 +98,9 @@ void put_findings(Json& root, const Result& result) {
       shares.push_back(std::round(share * 1000) / 1000);
     }
   }
+  for (const MeshResult& mesh : result.meshes) {
+    put(root["meshes"].emplace_back(), mesh_metrics(), mesh);
+  }
   for (const Advice& advice : result.advice) {
     root["advice"].push_back({{"change", advice.change},
                               {"flags", advice.flags},

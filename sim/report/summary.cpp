@@ -16,6 +16,7 @@ namespace {
 
 constexpr size_t kScreenLines = 23;
 constexpr size_t kScreenColumns = 80;
+constexpr size_t kNoteColumns = 50;
 constexpr size_t kMostLayers = 5;
 constexpr size_t kFewestLayers = 2;
 
@@ -29,8 +30,8 @@ std::string format_title(const Result& result) {
   if (result.examples_per_step > result.batch) {
     run += fmt::format(" x {} accumulated", format_count(result.examples_per_step / result.batch));
   }
-  if (result.replicas > 1) {
-    run += fmt::format(" x {} replicas", format_count(result.replicas));
+  if (result.mesh.replicas() > 1) {
+    run += fmt::format(" x {} replicas", format_count(result.mesh.replicas()));
   }
   if (!result.attention.empty()) {
     run += fmt::format(", {} attention", result.attention);
@@ -65,7 +66,8 @@ TextRow memory_row(const MemoryResult& memory) {
                       has_experts ? ", " + billions(memory.active_parameters) + " active" : "")};
 }
 
-std::string format_rate(const Result& result) {
+template <typename Rates>
+std::string format_rate(const Rates& result) {
   return result.tokens_per_second > 0 ? format_real(result.tokens_per_second) + " tokens/s"
                                       : format_real(result.examples_per_second) + " examples/s";
 }
@@ -100,7 +102,7 @@ std::string format_headline(const Result& result) {
   std::vector<TextRow> rows{
       {"Time", format_duration(total.seconds),
        fmt::format("{} cycles; {}{}", format_count(total.cycles.count()), format_rate(result),
-                   result.replicas > 1 ? " each" : "")},
+                   result.mesh.replicas() > 1 ? " each" : "")},
       {"Throughput", format_real(total.flops_per_second / 1e12) + " TFLOP/s",
        fmt::format("of {} at peak; {}; {} W; {} mm2",
                    format_real(result.peak_flops_per_second / 1e12),
@@ -112,6 +114,15 @@ std::string format_headline(const Result& result) {
        "time with work in an array, useful or not"},
       hbm_row(result),
       memory_row(result.memory)};
+  if (const Mesh& mesh = result.mesh; mesh.devices() > 1) {
+    const int64_t slices = mesh[MeshAxis::Slices];
+    rows.push_back(
+        {"All devices", format_count(mesh.devices()),
+         elide(fmt::format("{}; MFU {}; {}{}", format_rate(result.on_all_devices()),
+                           format_percent(result.mfu()),
+                           slices > 1 ? fmt::format("{} x ", slices) : "", format_mesh(mesh)),
+               kNoteColumns)});
+  }
   if (result.job) {
     add_job(rows, *result.job);
   }
@@ -128,11 +139,9 @@ std::string format_misfit(const Result& result) {
     tensors += fmt::format("{} {} {}", tensors.empty() ? "Largest tensors:" : ",",
                            elide(label_of(tensor), 21), format_size(tensor.bytes));
   }
-  const bool may_remat =
-      result.training && std::ranges::count(result.options, "remat", &Setting::key) == 0;
-  return fmt::format("{}{}'tpusim fit' finds the largest batch{}\n", tensors,
-                     tensors.empty() ? "" : "\n",
-                     may_remat ? "; --remat trades time for memory" : "");
+  return fmt::format("{}{}--advise finds what would fit{}; 'tpusim fit' the largest batch\n",
+                     tensors, tensors.empty() ? "" : "\n",
+                     result.training ? ", as --remat may" : "");
 }
 
 std::string format_scores(const Result& result) {
@@ -209,6 +218,15 @@ std::string format_layers(const Result& result, size_t count) {
 }
 
 }  // namespace
+
+std::string format_meshes(const std::vector<MeshResult>& meshes) {
+  std::vector<TextRow> rows{{"Meshes that fit", "time", "on all devices", "MFU", "memory"}};
+  for (const MeshResult& one : meshes) {
+    rows.push_back({"  " + format_mesh(one.mesh), format_duration(one.seconds), format_rate(one),
+                    format_percent(one.mfu), format_size(one.peak_bytes)});
+  }
+  return meshes.empty() ? "" : "\n" + format_text_table(std::move(rows), "<>>>>");
+}
 
 std::string format_summary(const Result& result) {
   const std::string headline =

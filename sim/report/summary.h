@@ -9,4 +9,7 @@ namespace tpusim {
 /// Where the time went, in 80 columns and 23 lines, which leaves one for the prompt.
 std::string format_summary(const Result& result);
 
+/// The ranking of `--mesh auto`, after a blank line; or nothing.
+std::string format_meshes(const std::vector<MeshResult>& meshes);
+
 }  // namespace tpusim

@@ -9,7 +9,7 @@ constexpr PerUnit<std::string_view> kBusyDefinitions{{
     "an array holds work, useful or padding",
     "the vector unit is working",
     "HBM is serving a transfer",
-    "a link to another replica is sending",
+    "a link to another device is sending",
     "a copy between VMEM and shared on-chip memory is under way",
 }};
 
@@ -118,7 +118,7 @@ std::vector<Metric<Cost>> make_format_1_metrics() {
       {"hbm_read_bytes", "bytes", "read from HBM, padding included", field(&Cost::hbm_read_bytes)},
       {"hbm_write_bytes", "bytes", "written to HBM, padding included",
        field(&Cost::hbm_write_bytes)},
-      {"link_bytes", "bytes", "sent to other replicas", field(&Cost::link_bytes)},
+      {"link_bytes", "bytes", "sent to other devices", field(&Cost::link_bytes)},
       {"vmem_peak_bytes", "bytes", "the most that VMEM held at once, partial sums included",
        field(&Cost::vmem_peak_bytes)},
   };

@@ -22,7 +22,7 @@ std::optional<JobEstimate> estimate_job(const StepTime& step, const JobOptions& 
     job.steps_per_epoch = steps;
     job.epoch_seconds = std::max(device_seconds, input_seconds);
     job.total_seconds = job.epoch_seconds * real(options.epochs.value_or(1));
-    job.device_hours = job.total_seconds / kSecondsAnHour * real(step.replicas);
+    job.device_hours = job.total_seconds / kSecondsAnHour * real(step.devices);
     job.cost = job.device_hours * options.price.value_or(0);
   }
   return job;

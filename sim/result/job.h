@@ -12,7 +12,7 @@ struct JobOptions {
   std::optional<int64_t> epochs;
   /// Examples a second that the host delivers to all replicas together.
   std::optional<double> input_rate;
-  /// Of one replica for an hour.
+  /// Of one device for an hour.
   std::optional<double> price;
 };
 
@@ -21,6 +21,7 @@ struct StepTime {
   /// On one replica.
   int64_t examples = 1;
   int64_t replicas = 1;
+  int64_t devices = replicas;
 };
 
 struct JobEstimate {

@@ -94,7 +94,8 @@ Metrics<MemoryResult> memory_metrics() {
        field(&MemoryResult::capacity_bytes)},
       {"fits", "", "whether the peak is within the capacity; a model is timed either way",
        field(&MemoryResult::fits)},
-      {"parameters", "elements", "the model's learned values", field(&MemoryResult::parameters)},
+      {"parameters", "elements", "the model's learned values, on all devices",
+       field(&MemoryResult::parameters)},
       {"active_parameters", "elements", "those less the experts that a token does not use",
        field(&MemoryResult::active_parameters)},
       {"trainable_parameters", "elements", "those that a training step updates; otherwise 0",
@@ -137,7 +138,7 @@ Metrics<JobEstimate> job_metrics() {
        field_if(kExamples, &JobEstimate::epoch_seconds)},
       {"total_seconds", "s", "`epoch_seconds` x `--epochs`",
        field_if(kExamples, &JobEstimate::total_seconds)},
-      {"device_hours", "h", "the total time x `replicas`",
+      {"device_hours", "h", "the total time x `devices`",
        field_if(kExamples, &JobEstimate::device_hours)},
       {"cost", "", "`device_hours` x `--price`", field_if(&JobOptions::price, &JobEstimate::cost)},
       {"needed_input_rate", "examples/s",
@@ -149,13 +150,45 @@ Metrics<JobEstimate> job_metrics() {
   return table;
 }
 
+Metrics<MeshResult> mesh_metrics() {
+  static const std::vector<Metric<MeshResult>> table{
+      {"mesh", "", "as `--mesh` takes it",
+       [](const MeshResult& one) { return plain(format_mesh(one.mesh)); }},
+      {"seconds", "s", "of one run", field(&MeshResult::seconds)},
+      {"examples_per_second", "1/s", "of all devices together; the list is ranked by it",
+       field(&MeshResult::examples_per_second)},
+      {"tokens_per_second", "1/s", "of all devices together",
+       field(&MeshResult::tokens_per_second)},
+      {"mfu", "", "as that of the run", field(&MeshResult::mfu)},
+      {"peak_bytes", "bytes", "in one device's HBM", field(&MeshResult::peak_bytes)},
+  };
+  return table;
+}
+
 Metrics<Result> run_metrics() {
   static const std::vector<Metric<Result>> table{
       {"workload", "", "the workload's name", field(&Result::workload_name)},
       {"batch", "examples", "in one run of the workload", field(&Result::batch)},
       {"training", "", "whether the run is a training step", field(&Result::training)},
-      {"replicas", "devices", "that run side by side; figures outside `schedule` are for one",
-       field(&Result::replicas)},
+      {"replicas", "",
+       "groups of `tp` devices, each with examples of its own; `batch` and the rates of examples "
+       "and tokens are for one",
+       [](const Result& result) { return plain(result.mesh.replicas()); }},
+      {"devices", "", "in all slices; other figures outside `slice` and `schedule` are for one",
+       [](const Result& result) { return plain(result.mesh.devices()); }},
+      {"mesh", "", "the devices along each axis of one slice, as `--mesh` takes them",
+       [](const Result& result) { return plain(format_mesh(result.mesh)); }},
+      {"mfu", "", "the model's FLOP/s, without recomputation, over the devices' peak",
+       [](const Result& result) { return plain(result.mfu()); }},
+      {"slice.shape", "chips", "along each axis of the torus", field(&Result::slice_shape)},
+      {"slice.examples_per_second", "1/s", "of all `devices` together",
+       [](const Result& result) { return plain(result.on_all_devices().examples_per_second); }},
+      {"slice.tokens_per_second", "1/s", "the same",
+       [](const Result& result) { return plain(result.on_all_devices().tokens_per_second); }},
+      {"slice.flops_per_second", "FLOP/s", "the same",
+       [](const Result& result) {
+         return plain(result.total.flops_per_second * static_cast<double>(result.mesh.devices()));
+       }},
       {"examples_per_step", "examples", "`batch` x `--accumulate`",
        field(&Result::examples_per_step)},
       {"examples_per_second", "1/s", "`examples_per_step` / `total.seconds`",
@@ -183,7 +216,8 @@ std::string format_glossary() {
          format_table("Each of `memory.largest_tensors`", tensor_metrics()) + "\n" +
          format_table("`waterfall`, which adds up to `total.cycles`", waterfall_metrics()) + "\n" +
          format_table("Area and static power", die_metrics()) + "\n" +
-         format_table("`schedule`", job_metrics());
+         format_table("`schedule`", job_metrics()) + "\n" +
+         format_table("Each of `meshes`", mesh_metrics());
 }
 
 }  // namespace tpusim

@@ -32,6 +32,7 @@ Metrics<LayerResult> layer_metrics();
 Metrics<MemoryResult> memory_metrics();
 Metrics<Die> die_metrics();
 Metrics<LiveTensor> tensor_metrics();
+Metrics<MeshResult> mesh_metrics();
 Metrics<Result> run_metrics();
 /// A figure whose option was not given is NaN, which JSON writes as null.
 Metrics<JobEstimate> job_metrics();
@@ -42,7 +43,7 @@ inline constexpr PerCause<std::string_view> kCauseDefinitions{{
     "an array loads, fills or drains",
     "the vector unit is working",
     "waiting for a transfer",
-    "waiting for other replicas",
+    "waiting for other devices",
     "starting the program",
 }};
 

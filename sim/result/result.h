@@ -86,6 +86,16 @@ struct PaddingLoss {
   Cycles cycles;
 };
 
+/// One of the meshes that `--mesh auto` simulated. The rates are those of all devices.
+struct MeshResult {
+  Mesh mesh;
+  double seconds = 0;
+  double examples_per_second = 0;
+  double tokens_per_second = 0;
+  double mfu = 0;
+  Bytes peak_bytes;
+};
+
 struct Result {
   /// Complete enough to repeat the run.
   std::vector<Setting> chip;
@@ -95,7 +105,9 @@ struct Result {
   std::string workload_name;
   int64_t batch = 1;
   bool training = false;
-  int64_t replicas = 1;
+  Mesh mesh;
+  /// The chips along each axis of one slice, as in "4x4x8".
+  std::string slice_shape;
   /// On one replica: `batch` times the batches that are accumulated.
   int64_t examples_per_step = 1;
   double examples_per_second = 0;
@@ -121,6 +133,18 @@ struct Result {
   /// Only from add_advice(). Best first among the changes that fit; the largest loss first.
   std::vector<Advice> advice;
   std::vector<PaddingLoss> padding_losses;
+  /// Only under `--mesh auto`: those that fit, the fastest first.
+  std::vector<MeshResult> meshes;
+
+  [[nodiscard]] double mfu() const {
+    return peak_flops_per_second > 0 ? total.flops_per_second / peak_flops_per_second : 0;
+  }
+
+  [[nodiscard]] MeshResult on_all_devices() const {
+    const auto replicas = static_cast<double>(mesh.replicas());
+    return {mesh,  total.seconds,    examples_per_second * replicas, tokens_per_second * replicas,
+            mfu(), memory.peak_bytes};
+  }
 };
 
 }  // namespace tpusim

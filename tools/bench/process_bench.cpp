@@ -28,6 +28,8 @@ constexpr std::array kCommandLines{
     "fit resnet50 --train",
     "fit efficientnet-b4 --image-size 512 --train --remat",
     "matmul --random 1024x1024x1024 -o /dev/null",  // With values, and their check in fp64.
+    "run llama3-8b -c tpu-v5p --train --attention flash --checkpoint full --mesh fsdp=8",
+    "run llama3-8b -c tpu-v5p --train --attention flash --checkpoint full --mesh fsdp=4096",
     // At the usual size, and at ten times that.
     "run resnet50 --batch 1280 --train",
     "run bert-base --batch 8 --train",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "sim/engine/auto_mesh.h"
 #include "sim/engine/simulate.h"
 #include "sim/report/json.h"
 #include "sim/support/text.h"
@@ -19,7 +20,7 @@ constexpr auto kJobFlags =
 
 /// The largest batch may take long to simulate, so the times are those of the options' own.
 Result result_of(const Fit& fit, const ChipConfig& chip, const RunOptions& options) {
-  Result result = simulate(chip, options);
+  Result result = simulate(chip, fit.mesh ? with_mesh(options, *fit.mesh) : options);
   result.memory = fit.memory;
   for (const std::string& warning : fit.warnings) {
     if (std::ranges::count(result.warnings, warning) == 0) {

@@ -74,8 +74,9 @@ void run(const Arguments& arguments) {
                           {"layers.csv", format_layers_csv(result)},
                           {"report.html", format_run_page(result)}});
   }
-  print_output(arguments.has("json") ? format_json(result)
-                                     : format_summary(result) + format_advice(result));
+  print_output(arguments.has("json")
+                   ? format_json(result)
+                   : format_summary(result) + format_meshes(result.meshes) + format_advice(result));
 }
 
 }  // namespace

@@ -10,7 +10,8 @@ namespace tpusim {
 
 std::vector<Flag> run_flags(std::initializer_list<Flag> own) {
   std::vector<Flag> flags{
-      {"chip", "NAME|FILE", "a preset, a chip file or a SCALE-Sim .cfg (default: tpu-v3)", 'c'},
+      {"chip", "NAME|FILE",
+       "a preset, a slice such as v5e-256, a chip file or a SCALE-Sim .cfg (default: tpu-v3)", 'c'},
       kSetFlag,
   };
   for (const Option& option : all_options()) {

@@ -14,7 +14,7 @@ namespace {
 /// The flags of `run` that apply here.
 constexpr auto kSharedFlags = std::to_array<std::string_view>(
     {"chip", "set", "batch", "dim", "precision", "matmul-precision", "compiler", "weights",
-     "kv-cache", "attention", "sparsity", "replicas", "price"});
+     "kv-cache", "attention", "sparsity", "replicas", "mesh", "slices", "price"});
 
 int64_t tokens(const Arguments& arguments, const std::string& flag) {
   require(arguments.has(flag), "missing --{} N; for example, give --prompt 1024 --generate 256",

@@ -28,6 +28,12 @@ double exposed_cycles(const Pipeline& pipeline) {
          pipeline.out.mean.serial();
 }
 
+/// Of all the vector work, what takes turns with the arrays where the steps are serial.
+double vector_turns(const Pipeline& pipeline, const TileLoad& total) {
+  return total.vector -
+         (pipeline.epilogue_overlaps ? pipeline.out.mean.vector * pipeline.out.count : 0);
+}
+
 /// A step that loads and stores these tiles. Its buffer goes round a loop of load, multiply and
 /// drain, which a second buffer halves only where the neighbouring steps are alike.
 double step_cycles(const Pipeline& pipeline, TileLoad in, TileLoad out, bool isolated) {
@@ -38,7 +44,9 @@ double step_cycles(const Pipeline& pipeline, TileLoad in, TileLoad out, bool iso
     return refill + pipeline.block + out.vector;
   }
   if (pipeline.serial) {
-    return std::max({pipeline.block + pipeline.fill + both.vector, both.transfers(),
+    // A prologue waits for the vector unit, and so for the epilogue before it.
+    const double turn = pipeline.epilogue_overlaps && in.vector == 0 ? 0 : both.vector;
+    return std::max({pipeline.block + pipeline.fill + turn, both.vector, both.transfers(),
                      isolated ? wait : (refill + pipeline.block) / 2});
   }
   return std::max({pipeline.block, both.transfers(), both.vector,
@@ -49,9 +57,9 @@ double step_cycles(const Pipeline& pipeline, TileLoad in, TileLoad out, bool iso
 
 double least_cycles(const Pipeline& pipeline) {
   const TileLoad total = total_load(pipeline);
-  const double turns =
-      pipeline.serial ? pipeline.steps * pipeline.block + total.vector + end_latencies(pipeline)
-                      : 0;
+  const double turns = pipeline.serial ? pipeline.steps * pipeline.block +
+                                             vector_turns(pipeline, total) + end_latencies(pipeline)
+                                       : 0;
   return std::max(std::max(turns, exposed_cycles(pipeline) + pipeline.steps * pipeline.block),
                   end_latencies(pipeline) + std::max(total.transfers(), total.vector));
 }
@@ -88,7 +96,9 @@ double forecast_cycles(const Pipeline& pipeline) {
 Demand demand_of(const Pipeline& pipeline) {
   const TileLoad total = total_load(pipeline);
   const double core = pipeline.serial
-                          ? pipeline.steps * (pipeline.block + pipeline.fill) + total.vector
+                          ? std::max(pipeline.steps * (pipeline.block + pipeline.fill) +
+                                         vector_turns(pipeline, total),
+                                     total.vector)
                           : std::max(pipeline.steps * pipeline.block, total.vector) + pipeline.fill;
   return {total.memory, std::max(core, total.shared)};
 }

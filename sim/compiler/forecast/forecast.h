@@ -53,6 +53,8 @@ struct Pipeline {
   double latency = 0;
   /// Blocks, their fill and drain, and vector work all take turns.
   bool serial = false;
+  /// But for the vector work on the result.
+  bool epilogue_overlaps = false;
   TileTraffic lhs;
   TileTraffic rhs;
   TileTraffic out;

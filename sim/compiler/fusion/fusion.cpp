@@ -97,7 +97,7 @@ class ConsumerFusion {
   /// A loop can go on past a reduction only if it keeps the reduced row in VMEM meanwhile. The
   /// tiles of a matmul do not hold whole rows.
   [[nodiscard]] Ready readiness(const Operator& op, const Group& group) const {
-    if (op.kind() == OpKind::Attention) {
+    if (op.kind() == OpKind::Attention || op.kind() == OpKind::Collective) {
       return Ready::OnlyAtEnd;
     }
     if (!reduces(op)) {

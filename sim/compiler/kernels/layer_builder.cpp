@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "sim/compiler/kernels/grouped.h"
-#include "sim/compiler/partition/collectives.h"
+#include "sim/compiler/memory/live_ranges.h"
+#include "sim/compiler/partition/torus.h"
 
 namespace tpusim {
 namespace {
@@ -22,26 +23,27 @@ bool is_depthwise(const Graph& graph, const Operator& op) {
 
 class LayerBuilder {
  public:
-  LayerBuilder(const Graph& graph, const Placements& placements, const ChipConfig& chip,
-               const CompileOptions& options)
+  LayerBuilder(const Graph& graph, const Placements& placements,
+               const std::vector<FusedGroup>& groups, const ChipConfig& chip,
+               const CompileOptions& options, const Mesh& mesh)
       : graph_(graph),
         placements_(placements),
+        groups_(groups),
         chip_(chip),
         unit_(chip.hardware.vector),
         options_(options),
+        torus_(chip, mesh),
         users_(graph),
         views_(graph.tensors.size()),
         written_by_(graph.tensors.size(), -1) {
     for (const Operator& op : graph.operators) {
-      if (op.kind() == OpKind::Collective) {
-        last_exchange_ = &op;
-      } else if (placements.is_view(op)) {
+      if (placements.is_view(op)) {
         views_[placements[op.result()].storage].push_back(op.name);
       }
     }
   }
 
-  Layer build(const FusedGroup& group) {
+  Layer build(const FusedGroup& group, size_t end) {
     const Operator& main = main_operator(graph_, group);
     const auto* collective = std::get_if<CollectiveAttrs>(&main.attributes);
     const bool once = main.phase == Phase::Update || (collective && collective->of_gradients);
@@ -51,11 +53,11 @@ class LayerBuilder {
               (main.is_gradient && !group.matrix ? "_grad" : ""),
         .members = members(group),
         .shapes = collective ? fmt::format("{} bytes", sent_bytes(main).count()) : shapes(main),
-        .macs = group.repeated ? 0 : useful_macs(graph_, main),
-        .phase = group.repeated ? Phase::Backward : main.phase,
+        .macs = group.repeated ? 0 : useful_macs(graph_, main) / main.copies,
+        .phase = collective ? Phase::Exchange : (group.repeated ? Phase::Backward : main.phase),
         .runs = once ? 1 : options_.accumulate.value_or(1)};
     if (collective) {
-      layer.task = exchange_task(main);
+      layer.task = exchange_task(main, end);
     } else if (main.kind() == OpKind::Attention) {
       layer.task = attention_task(group, main);
     } else if (group.matrix) {
@@ -65,6 +67,9 @@ class LayerBuilder {
     }
     for (const TensorId id : group.writes) {
       written_by_[id] = built_;
+    }
+    for (size_t i = 0; collective && collective->of_gradients && i < main.inputs.size(); ++i) {
+      written_by_[placements_[main.inputs[i]].storage] = built_;
     }
     ++built_;
     return layer;
@@ -97,9 +102,9 @@ class LayerBuilder {
                       {attrs.heads, Role::M},
                       {attrs.queries, Role::M},
                       {attrs.keys, Role::N}};
-    task.nest.unsplit.set(AttentionTask::kHeads, task.keys_are_outer())
-        .set(AttentionTask::kQueries)
-        .set(AttentionTask::kKeys);
+    task.nest.unsplit.set(AttentionTask::Heads, task.keys_are_outer())
+        .set(AttentionTask::Queries)
+        .set(AttentionTask::Keys);
     const std::span<const TensorId> operands = std::span(op.inputs).subspan(
         op.is_gradient ? 1 : 0, op.inputs.size() - (op.is_gradient ? 3 : 0));
     choose_arithmetic(task.nest, operands[0], operands[1]);
@@ -127,20 +132,31 @@ class LayerBuilder {
     return task;
   }
 
-  /// Gradients are sent without their padding.
+  /// The larger of its inputs and its result, which are sent without their padding.
   [[nodiscard]] Bytes sent_bytes(const Operator& op) const {
     Bytes bytes;
     for (const TensorId id : op.inputs) {
       bytes += graph_.tensor(id).bytes();
     }
-    return bytes;
+    return op.opcode == Opcode::AllGather ? graph_.tensor(op.result()).bytes() : bytes;
   }
 
-  [[nodiscard]] ExchangeTask exchange_task(const Operator& op) const {
-    ExchangeTask task{
-        all_reduce(sent_bytes(op), options_.replicas.value_or(1), chip_.hardware.link)};
-    // The links work in order, so waiting for the last of the gradients waits for them all.
-    task.sends.back().awaited = !op.as<CollectiveAttrs>().of_gradients || &op == last_exchange_;
+  [[nodiscard]] ExchangeTask exchange_task(const Operator& op, size_t end) const {
+    const auto& attrs = op.as<CollectiveAttrs>();
+    ExchangeTask task{torus_.route(op.opcode, attrs.among, sent_bytes(op)), -1, end};
+    task.collective.source = placements_[op.inputs[0]].address;
+    task.collective.destination =
+        placements_[attrs.of_gradients ? op.inputs[0] : op.result()].address;
+    for (const TensorId id : op.inputs) {
+      task.after_layer = std::max(task.after_layer, written_by_[placements_[id].storage]);
+    }
+    const auto is_matmul = [&](size_t at) { return at < groups_.size() && groups_[at].matrix; };
+    if (const int64_t parts = attrs.among[MeshAxis::Tensor];
+        parts > 1 && chip_.compiler.collective_matmul) {
+      const bool follows_writer = task.after_layer + 1 == built_ && is_matmul(built_ - 1);
+      task.parts_with_reader = op.opcode == Opcode::AllGather && is_matmul(end) ? parts : 0;
+      task.parts_with_writer = op.opcode == Opcode::ReduceScatter && follows_writer ? parts : 0;
+    }
     return task;
   }
 
@@ -305,26 +321,28 @@ class LayerBuilder {
 
   const Graph& graph_;
   const Placements& placements_;
+  const std::vector<FusedGroup>& groups_;
   const ChipConfig& chip_;
   const VectorSpec& unit_;
   const CompileOptions& options_;
+  Torus torus_;
   Users users_;
   std::vector<std::vector<std::string>> views_;
   std::vector<int> written_by_;
   int built_ = 0;
-  const Operator* last_exchange_ = nullptr;
 };
 
 }  // namespace
 
 std::vector<Layer> build_layers(const Graph& graph, const Placements& placements,
                                 const std::vector<FusedGroup>& groups, const ChipConfig& chip,
-                                const CompileOptions& options) {
-  LayerBuilder builder(graph, placements, chip, options);
+                                const CompileOptions& options, const Mesh& mesh) {
+  LayerBuilder builder(graph, placements, groups, chip, options, mesh);
+  const std::vector<size_t> ends = find_ends(graph, groups);
   std::vector<Layer> layers;
   layers.reserve(groups.size());
   for (const FusedGroup& group : groups) {
-    layers.push_back(builder.build(group));
+    layers.push_back(builder.build(group, ends[layers.size()]));
   }
   return layers;
 }

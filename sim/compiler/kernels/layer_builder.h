@@ -23,6 +23,6 @@ VectorWork store_work(Bytes bytes, DataType type, const VectorSpec& unit);
 /// A layer for each group, with every tensor in HBM, and not yet mapped.
 std::vector<Layer> build_layers(const Graph& graph, const Placements& placements,
                                 const std::vector<FusedGroup>& groups, const ChipConfig& chip,
-                                const CompileOptions& options);
+                                const CompileOptions& options, const Mesh& mesh);
 
 }  // namespace tpusim

@@ -96,7 +96,7 @@ struct MatrixTask {
 /// masked.
 struct AttentionTask {
   /// The axes of the nest, which has no operands.
-  enum Loop : uint8_t { kGroups, kHeads, kQueries, kKeys };
+  enum Loop : uint8_t { Groups, Heads, Queries, Keys };
 
   LoopNest nest;
   AttentionAttrs attrs;
@@ -109,7 +109,16 @@ struct AttentionTask {
 };
 
 struct ExchangeTask {
-  std::vector<Send> sends;
+  Collective collective;
+  /// The last layer that writes what it sends, or -1; and the first that starts only when it has
+  /// ended.
+  int after_layer = -1;
+  size_t until_layer = 0;
+  /// A collective matmul (Wang et al., ASPLOS 2023) works on one device's part while the next is on
+  /// its way. So the layer that reads an all-gather waits for it only before the last of so many
+  /// parts, and a reduce-scatter starts when the layer that writes it has done the first. 0 if not.
+  int64_t parts_with_reader = 0;
+  int64_t parts_with_writer = 0;
 };
 
 /// A lone stage is work for the vector unit.

@@ -20,8 +20,8 @@ class AttentionSteps : public TaskSteps {
       : task_(task),
         tiling_(tiling),
         chip_(chip),
-        outer_(task.keys_are_outer() ? kKeys : kQueries),
-        inner_(task.keys_are_outer() ? kQueries : kKeys),
+        outer_(task.keys_are_outer() ? Keys : Queries),
+        inner_(task.keys_are_outer() ? Queries : Keys),
         is_pipelined_(tiling.buffers == 2 && !chip.compiler.serial_steps),
         done_(attention_slots(tiling.buffers)),
         range_(inner_tiles(task, tiling.tile, 0)) {
@@ -63,13 +63,13 @@ class AttentionSteps : public TaskSteps {
     return std::min(tiling_.tile[axis], extent(axis) - first(axis));
   }
   [[nodiscard]] const Stage& side(size_t axis) const {
-    return axis == kKeys ? task_.keys : task_.queries;
+    return axis == Keys ? task_.keys : task_.queries;
   }
   Semaphores& done(int64_t step) { return done_[step % std::ssize(done_)]; }
 
   [[nodiscard]] Place place(size_t axis) const {
-    const int64_t from = first(kGroups) * extent(axis) + first(axis) * size(kGroups);
-    return {from, from + size(axis) * size(kGroups), extent(kGroups) * extent(axis)};
+    const int64_t from = first(Groups) * extent(axis) + first(axis) * size(Groups);
+    return {from, from + size(axis) * size(Groups), extent(Groups) * extent(axis)};
   }
 
   static Room copy(CommandWriter& writer, const std::vector<Stream>& streams, const Place& place,
@@ -82,7 +82,7 @@ class AttentionSteps : public TaskSteps {
   }
 
   Tail write_head(CommandWriter& writer) {
-    AttentionStep step = attention_step(task_, chip_, size(kGroups), size(kQueries), size(kKeys));
+    AttentionStep step = attention_step(task_, chip_, size(Groups), size(Queries), size(Keys));
     const Semaphores free = done(step_);
     Room claimed = writer.room(step.scores, Payload::WriteBack);
     Room held = claimed;
@@ -127,7 +127,7 @@ class AttentionSteps : public TaskSteps {
     }
     if (++at_[outer_]; first(outer_) >= extent(outer_)) {
       at_[outer_] = 0;
-      ++at_[kGroups];
+      ++at_[Groups];
     }
     range_ = inner_tiles(task_, tiling_.tile, at_[outer_]);
     at_[inner_] = range_.begin;

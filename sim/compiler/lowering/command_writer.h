@@ -20,7 +20,7 @@ Semaphores operator|(Semaphores a, const Semaphores& b);
 /// Appends one core's commands to a buffer, and counts them by queue.
 class CommandWriter {
  public:
-  /// `kernels_through` has, for each layer, the number of kernels up to its last.
+  /// `kernels_through` has, for each layer, the number of kernels up to the one that ends it.
   CommandWriter(std::vector<Command>& buffer, const std::vector<int64_t>& kernels_through,
                 const VmemSpec& vmem, int core)
       : buffer_(buffer), kernels_through_(kernels_through), vmem_(vmem), core_(core) {}
@@ -57,6 +57,11 @@ class CommandWriter {
   void release(const Room& room) { buffer_.back().releases += room; }
   [[nodiscard]] Room room(Bytes bytes, Payload buffer = Payload::Activations) const {
     return vmem_.room_for(buffer, bytes);
+  }
+
+  /// Those that must have finished for a layer's result to exist; 0 for the layer -1.
+  [[nodiscard]] int64_t kernels_through(int layer) const {
+    return layer < 0 ? 0 : kernels_through_[layer];
   }
 
   /// Waits for all that these queues have been given so far.

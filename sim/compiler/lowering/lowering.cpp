@@ -49,16 +49,16 @@ class StreamSteps : public TaskSteps {
 
 class ExchangeStep : public TaskSteps {
  public:
-  explicit ExchangeStep(const std::vector<Send>& sends) : sends_(sends) {}
+  explicit ExchangeStep(const ExchangeTask& task) : task_(task) {}
 
   void write_next(CommandWriter& writer) override {
-    for (const Send& send : sends_) {
-      writer.add(Queue::Finish, send, {});
-    }
+    int64_t& after =
+        writer.add(Queue::Finish, StartCollective{&task_.collective}, {}).after_kernels;
+    after = std::max(after, writer.kernels_through(task_.after_layer));
   }
 
  private:
-  const std::vector<Send>& sends_;
+  const ExchangeTask& task_;
 };
 
 class NestSteps : public TaskSteps {
@@ -97,7 +97,11 @@ class NestSteps : public TaskSteps {
     for (const Side side : rhs_first ? std::array{Side::Rhs, Side::Lhs} : kInputSides) {
       done_with += writer.room(load(writer, side));
     }
-    if (chip_.compiler.serial_steps && writer.issued({Queue::Prepare}) == prepared) {
+    // A loop that is set up on the vector unit would wait behind the epilogue.
+    const bool beside_epilogue = chip_.compiler.epilogue_overlaps && at_[Role::K] == 0 &&
+                                 !task_.stages[Side::Out].work.empty();
+    if (chip_.compiler.serial_steps && writer.issued({Queue::Prepare}) == prepared &&
+        !beside_epilogue) {
       writer.add(Queue::Prepare, VectorWork{}, writer.loads() | previous_step(writer));
     }
     multiply(writer);
@@ -120,8 +124,8 @@ class NestSteps : public TaskSteps {
 
   /// With one instruction stream, a step begins only when all of the one before has been done.
   [[nodiscard]] Semaphores previous_step(const CommandWriter& writer) const {
-    return chip_.compiler.serial_steps ? writer.issued({Queue::Matrix, Queue::Finish})
-                                       : Semaphores{};
+    const Queue last = chip_.compiler.epilogue_overlaps ? Queue::Matrix : Queue::Finish;
+    return chip_.compiler.serial_steps ? writer.issued({Queue::Matrix, last}) : Semaphores{};
   }
 
   [[nodiscard]] Semaphores inputs(const CommandWriter& writer) const {
@@ -197,7 +201,8 @@ class NestSteps : public TaskSteps {
       block.values = block_values();
     }
     writer.add(Queue::Matrix, work,
-               inputs(writer) | writer.issued({Queue::Prepare}) | sums_.next_free(),
+               inputs(writer) | writer.issued({Queue::Prepare}) | sums_.next_free() |
+                   previous_step(writer),
                writer.room(block.accumulate ? Bytes(0) : sums_bytes_, Payload::WriteBack));
   }
 
@@ -315,7 +320,7 @@ class GroupedSteps : public TaskSteps {
 
 std::unique_ptr<TaskSteps> lower(const Task& task, const Tiling& tiling, const ChipConfig& chip) {
   if (const auto* exchange = std::get_if<ExchangeTask>(&task)) {
-    return std::make_unique<ExchangeStep>(exchange->sends);
+    return std::make_unique<ExchangeStep>(*exchange);
   }
   if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
     if (!matrix->visits.empty()) {

@@ -37,7 +37,8 @@ Program::Program(std::span<const Layer> layers, const ChipConfig& chip,
     : layers_(layers),
       chip_(chip),
       progress_(std::move(progress)),
-      kernels_through_(layers.size()) {
+      kernels_through_(layers.size()),
+      kernels_to_result_(layers.size()) {
   for (const Layer& layer : layers) {
     for (const CoreTask& core : layer.cores) {
       total_steps_ += core.tiling.steps * layer.runs;
@@ -45,7 +46,7 @@ Program::Program(std::span<const Layer> layers, const ChipConfig& chip,
     rounds_left_ = std::max(rounds_left_, layer.runs);
   }
   for (int core = 0; core < chip.hardware.cores; ++core) {
-    writers_.emplace_back(buffer_, kernels_through_, chip.hardware.vmem, core);
+    writers_.emplace_back(buffer_, kernels_to_result_, chip.hardware.vmem, core);
   }
 }
 
@@ -71,6 +72,15 @@ bool Program::write_step() {
   }
   CommandWriter& writer = writers_[behind - running_.begin()];
   const Semaphores earlier_work = writer.issued({Queue::Matrix, Queue::Finish});
+  for (auto [due, end] = within_.equal_range(behind->written);
+       behind == running_.begin() && due != end; ++due) {
+    const ExchangeTask& task = *exchange(due->second);
+    Command& command =
+        task.parts_with_reader > 0
+            ? writer.add(Queue::Load, AwaitCollective{&task.collective}, {})
+            : writer.add(Queue::Finish, StartCollective{&task.collective}, earlier_work);
+    command.layer = static_cast<int>(due->second);
+  }
   behind->steps->write_next(writer);
   write_prefetches(*behind->task, behind->written++, earlier_work | writer.loads(), writer);
 
@@ -83,6 +93,10 @@ bool Program::write_step() {
 
 bool Program::start_next_layer() {
   while (true) {
+    await_collectives(next_layer_);
+    if (!buffer_.empty()) {
+      return true;
+    }
     if (next_layer_ == layers_.size()) {
       if (--rounds_left_ == 0) {
         return false;
@@ -95,10 +109,44 @@ bool Program::start_next_layer() {
     if (runs) {
       start(index);
     }
-    kernels_through_[index] = kernels_;
+    kernels_through_[index] = kernels_to_result_[index] = kernels_;
     if (runs) {
       return true;
     }
+  }
+}
+
+const ExchangeTask* Program::exchange(size_t index) const {
+  return index < layers_.size() ? std::get_if<ExchangeTask>(&layers_[index].cores[0].task)
+                                : nullptr;
+}
+
+// Each is a kernel of its own, so that the time that it takes goes to the collective's layer.
+void Program::await_collectives(size_t before) {
+  std::erase_if(under_way_, [&](const auto& entry) {
+    const auto [until, index] = entry;
+    if (until > before || exchange(index)->parts_with_reader > 0) {
+      return false;
+    }
+    buffer_.push_back({KernelStart{}, static_cast<int>(index)});
+    writers_[0].begin(static_cast<int>(index), kernels_before_round_);
+    writers_[0].add(Queue::Load, AwaitCollective{&exchange(index)->collective}, {});
+    kernels_to_result_[index] = ++kernels_;
+    return true;
+  });
+}
+
+void Program::plan_collective_matmul(size_t index) {
+  const int64_t steps = layers_[index].cores[0].tiling.steps;
+  within_.clear();
+  for (auto [gather, end] = under_way_.equal_range(index); gather != end; ++gather) {
+    const int64_t parts = exchange(gather->second)->parts_with_reader;
+    within_.emplace(mul_div(steps, parts - 1, parts), gather->second);
+  }
+  under_way_.erase(index);
+  if (const ExchangeTask* scatter = exchange(index + 1);
+      scatter && scatter->parts_with_writer > 0) {
+    within_.emplace(std::min(steps - 1, ceil_div(steps, scatter->parts_with_writer)), index + 1);
   }
 }
 
@@ -123,6 +171,13 @@ void Program::start(size_t index) {
   buffer_.push_back({kernel, number});
   ++kernels_;
   running_.clear();
+  plan_collective_matmul(index);
+  if (const ExchangeTask* task = exchange(index)) {
+    under_way_.emplace(std::min(task->until_layer, layers_.size()), index);
+    if (task->parts_with_writer > 0) {
+      return;
+    }
+  }
   for (const CoreTask& core : layer.cores) {
     writers_[running_.size()].begin(number, after);
     running_.push_back({&core, lower(core.task, core.tiling, chip_)});

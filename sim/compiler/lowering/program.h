@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include <map>
 #include "sim/compiler/lowering/lowering.h"
 
 namespace tpusim {
@@ -28,6 +29,9 @@ class Program : public CommandSource {
   bool write_step();
   bool start_next_layer();
   void start(size_t index);
+  void await_collectives(size_t before);
+  void plan_collective_matmul(size_t index);
+  [[nodiscard]] const ExchangeTask* exchange(size_t index) const;
 
   std::span<const Layer> layers_;
   const ChipConfig& chip_;
@@ -40,7 +44,14 @@ class Program : public CommandSource {
   size_t next_layer_ = 0;
   int64_t kernels_ = 0;
   int64_t kernels_before_round_ = 0;
+  /// For each layer: up to its own kernel, and up to the one that gives its result.
   std::vector<int64_t> kernels_through_;
+  std::vector<int64_t> kernels_to_result_;
+  /// The layers of collectives that have not been awaited, by the layer that needs them.
+  std::multimap<size_t, size_t> under_way_;
+  /// Those that overlap the present layer, by the step of its first core at which they start or
+  /// end.
+  std::multimap<int64_t, size_t> within_;
   /// For each core.
   std::vector<CommandWriter> writers_;
   std::vector<Running> running_;

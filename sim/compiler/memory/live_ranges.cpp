@@ -5,9 +5,35 @@
 
 namespace tpusim {
 
+std::vector<size_t> find_ends(const Graph& graph, const std::vector<FusedGroup>& groups) {
+  std::vector<size_t> ends(groups.size());
+  std::vector<size_t> next_reader(graph.tensors.size(), groups.size());
+  std::vector<size_t> limited;
+  size_t update = groups.size();
+  for (size_t at = groups.size(); at-- > 0;) {
+    const Operator& op = graph.operators[groups[at].ops.back()];
+    update = op.phase == Phase::Update ? at : update;
+    ends[at] = at + 1;
+    if (const auto* attrs = std::get_if<CollectiveAttrs>(&op.attributes)) {
+      ends[at] = std::min(update, next_reader[op.result()]);
+      if (attrs->most_in_flight > 0) {
+        if (std::ssize(limited) >= attrs->most_in_flight) {
+          ends[at] = std::min(ends[at], limited.end()[-attrs->most_in_flight]);
+        }
+        limited.push_back(at);
+      }
+    }
+    for (const TensorRead& read : groups[at].reads) {
+      next_reader[read.tensor] = at;
+    }
+  }
+  return ends;
+}
+
 std::vector<LiveRange> find_live_ranges(const Graph& graph, const Placements& placements,
                                         const std::vector<FusedGroup>& groups) {
   const size_t end = std::max<size_t>(groups.size(), 1);
+  const std::vector<size_t> ends = find_ends(graph, groups);
   std::vector<LiveRange> ranges;
   constexpr size_t kNone = ~size_t{0};
   std::vector<size_t> latest(graph.tensors.size(), kNone);
@@ -19,13 +45,13 @@ std::vector<LiveRange> find_live_ranges(const Graph& graph, const Placements& pl
   for (size_t at = 0; at < groups.size(); ++at) {
     for (const TensorRead& read : groups[at].reads) {
       if (const size_t range = latest[read.tensor]; range != kNone) {
-        ranges[range].end = std::max(ranges[range].end, at + 1);
+        ranges[range].end = std::max(ranges[range].end, ends[at]);
       }
     }
     for (const TensorId id : groups[at].writes) {
       if (graph.tensor(id).replaces < 0) {
         latest[id] = ranges.size();
-        ranges.push_back({id, at, placements[id].is_result ? end : at + 1});
+        ranges.push_back({id, at, placements[id].is_result ? end : ends[at]});
       }
     }
   }

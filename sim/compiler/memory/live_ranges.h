@@ -17,6 +17,10 @@ struct LiveRange {
   [[nodiscard]] bool covers(size_t group) const { return begin <= group && group < end; }
 };
 
+/// For each group, the first that starts only when it has finished. That is the next one, but a
+/// collective goes on until its result is needed.
+std::vector<size_t> find_ends(const Graph& graph, const std::vector<FusedGroup>& groups);
+
 /// What no operator writes is live throughout. Any other tensor is live from the group that writes
 /// it to the last that reads it, or to the end if it is a result.
 std::vector<LiveRange> find_live_ranges(const Graph& graph, const Placements& placements,

@@ -6,6 +6,7 @@
 #include "sim/compiler/mapping/layer_mapping.h"
 #include "sim/compiler/passes/precision.h"
 #include "sim/config/chip_config.h"
+#include "sim/graph/mesh.h"
 
 namespace tpusim {
 
@@ -54,6 +55,11 @@ struct CompileOptions {
   std::vector<std::string> trainable;
   std::optional<int64_t> lora;
   std::optional<Checkpoint> checkpoint;
+  /// Of one slice. Not set: data parallel over `replicas`, or over the chip's slice.
+  std::optional<Mesh> mesh;
+  /// The engine is to choose it.
+  bool auto_mesh = false;
+  std::optional<int64_t> slices;
 };
 
 }  // namespace tpusim

@@ -134,8 +134,6 @@ class Prefetcher {
   std::vector<double> idle_;
 };
 
-bool is_exchange(const Layer& layer) { return std::holds_alternative<ExchangeTask>(layer.task); }
-
 }  // namespace
 
 void add_prefetches(std::vector<Layer>& layers, const ChipConfig& chip) {
@@ -149,9 +147,7 @@ void overlap_layers(std::vector<Layer>& layers, const ChipConfig& chip) {
   for (size_t at = 0; at < layers.size(); ++at) {
     held += layers[at].claims;
     held.vmem += scratch_of(layers[at]);
-    // What is sent must have reached HBM, and what arrives is read from there.
-    const bool alone = is_exchange(layers[at]) || (at > 0 && is_exchange(layers[at - 1]));
-    for (; first < at && (alone || !held.vmem.fits_in(chip.hardware.vmem.room()) ||
+    for (; first < at && (!held.vmem.fits_in(chip.hardware.vmem.room()) ||
                           held.cmem > chip.hardware.cmem.capacity);
          ++first) {
       held.vmem -= layers[first].releases.vmem + scratch_of(layers[first]);

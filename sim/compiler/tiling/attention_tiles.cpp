@@ -47,22 +47,22 @@ class Search {
         chip_(chip),
         guide_(guide),
         shortlist_(shortlist),
-        outer_(task.keys_are_outer() ? kKeys : kQueries),
-        inner_(task.keys_are_outer() ? kQueries : kKeys) {}
+        outer_(task.keys_are_outer() ? Keys : Queries),
+        inner_(task.keys_are_outer() ? Queries : Keys) {}
 
   void try_tile(const AxisValues& tile, const TilingPin& pin) {
     // Too many to run, and so not worth counting.
     constexpr int64_t kMostOuterTiles = 1 << 20;
     const AttentionStep step =
-        attention_step(task_, chip_, tile[kGroups], tile[kQueries], tile[kKeys]);
+        attention_step(task_, chip_, tile[Groups], tile[Queries], tile[Keys]);
     const VmemSpec& vmem = chip_.hardware.vmem;
     const auto tiles = [&](size_t axis) { return ceil_div(extent(axis), tile[axis]); };
     const auto slot = [&](size_t axis) {
-      return side(axis).buffer_bytes(tile[kGroups] * tile[axis], extent(kGroups) * extent(axis));
+      return side(axis).buffer_bytes(tile[Groups] * tile[axis], extent(Groups) * extent(axis));
     };
     const auto room = [&](int64_t steps, int64_t buffers) {
       return (vmem.room_for(Payload::Activations,
-                            slot(kQueries) + slot(kKeys) + task_.terms.buffer_bytes(1, steps)) +
+                            slot(Queries) + slot(Keys) + task_.terms.buffer_bytes(1, steps)) +
               vmem.room_for(Payload::WriteBack, step.scores + step.sums)) *
              std::min(steps, attention_slots(buffers));
     };
@@ -74,11 +74,11 @@ class Search {
         steps += end - begin;
       }
     }
-    steps *= tiles(kGroups);
+    steps *= tiles(Groups);
     for (const int64_t buffers : {2, 1}) {
       if (pin.buffers.value_or(buffers) == buffers && shortlist_.fits(room(steps, buffers))) {
-        const Pipeline pipeline = pipeline_of(step, steps, buffers, tiles(kGroups) * tiles(outer_),
-                                              tiles(kGroups) * tiles(inner_));
+        const Pipeline pipeline = pipeline_of(step, steps, buffers, tiles(Groups) * tiles(outer_),
+                                              tiles(Groups) * tiles(inner_));
         shortlist_.offer({.tile = tile,
                           .buffers = buffers,
                           .steps = steps,
@@ -93,7 +93,7 @@ class Search {
  private:
   [[nodiscard]] int64_t extent(size_t axis) const { return task_.nest.axes[axis].extent; }
   [[nodiscard]] const Stage& side(size_t axis) const {
-    return axis == kKeys ? task_.keys : task_.queries;
+    return axis == Keys ? task_.keys : task_.queries;
   }
 
   [[nodiscard]] Pipeline pipeline_of(const AttentionStep& step, int64_t steps, int64_t buffers,
@@ -181,11 +181,11 @@ AttentionStep attention_step(const AttentionTask& task, const ChipConfig& chip, 
 
 TokenRange inner_tiles(const AttentionTask& task, const AxisValues& tile, int64_t outer_tile) {
   const bool of_keys = task.keys_are_outer();
-  const int64_t size = tile[of_keys ? kKeys : kQueries];
+  const int64_t size = tile[of_keys ? Keys : Queries];
   const TokenRange own{outer_tile * size, std::min((outer_tile + 1) * size,
                                                    of_keys ? task.attrs.keys : task.attrs.queries)};
   const TokenRange other = of_keys ? task.attrs.queries_of(own) : task.attrs.keys_of(own);
-  const int64_t inner = tile[of_keys ? kQueries : kKeys];
+  const int64_t inner = tile[of_keys ? Queries : Keys];
   return {other.begin / inner, ceil_div(other.end, inner)};
 }
 
@@ -197,9 +197,9 @@ void search_attention(const AttentionTask& task, const ChipConfig& chip, const C
   for (const int64_t least :
        {std::min(chip.hardware.mxu.rows, chip.hardware.vector.lanes), int64_t{1}}) {
     for (const int64_t queries :
-         tile_sizes(attrs.queries, ceil_div(least, attrs.heads), pin.tile[kQueries])) {
-      for (const int64_t keys : tile_sizes(attrs.keys, least, pin.tile[kKeys])) {
-        for (const int64_t groups : tile_sizes(attrs.groups, 1, pin.tile[kGroups])) {
+         tile_sizes(attrs.queries, ceil_div(least, attrs.heads), pin.tile[Queries])) {
+      for (const int64_t keys : tile_sizes(attrs.keys, least, pin.tile[Keys])) {
+        for (const int64_t groups : tile_sizes(attrs.groups, 1, pin.tile[Groups])) {
           search.try_tile({groups, attrs.heads, queries, keys}, pin);
         }
       }

@@ -44,7 +44,7 @@ MatrixTask cut_nest(const MatrixTask& whole, size_t axis, int64_t from, int64_t 
 
 /// Cores that share the heads of a group each read all of its keys.
 AttentionTask cut_attention(AttentionTask task, size_t axis, int64_t from, int64_t to) {
-  const bool by_groups = axis == AttentionTask::kGroups;
+  const bool by_groups = axis == AttentionTask::Groups;
   const int64_t whole = std::exchange(task.nest.axes[axis].extent, to - from);
   (by_groups ? task.attrs.groups : task.attrs.heads) = to - from;
   task.queries = task.queries.share(from, to, whole);

@@ -196,8 +196,10 @@ class Search {
     }
     blocks_.reset();
     const TensorTile& out = tensor_tile(Side::Out);
-    Pipeline pipeline{
-        .steps = real(steps_), .latency = guide_.latency(), .serial = chip_.compiler.serial_steps};
+    Pipeline pipeline{.steps = real(steps_),
+                      .latency = guide_.latency(),
+                      .serial = chip_.compiler.serial_steps,
+                      .epilogue_overlaps = chip_.compiler.epilogue_overlaps};
     pipeline.out = {out.whole, out.fresh, real(out.tiles)};
     // With one tile along m or n, the two orders are the same loop.
     const bool order_matters = candidate(Role::M).tiles > 1 && candidate(Role::N).tiles > 1;

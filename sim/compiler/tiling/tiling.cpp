@@ -88,12 +88,13 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
 std::string describe_tiling(const Layer& layer) {
   const Tiling& tiling = layer.cores[0].tiling;
   if (const auto* exchange = std::get_if<ExchangeTask>(&layer.task)) {
-    return exchange->sends.back().awaited ? "awaited" : "behind later layers";
+    const size_t strands = exchange->collective.strands.size();
+    return fmt::format("on {} link{} at once", strands, strands == 1 ? "" : "s");
   }
   std::string text;
   if (std::holds_alternative<AttentionTask>(layer.task)) {
-    text = fmt::format("{} groups, {} queries, {} keys, ", tiling.tile[AttentionTask::kGroups],
-                       tiling.tile[AttentionTask::kQueries], tiling.tile[AttentionTask::kKeys]);
+    text = fmt::format("{} groups, {} queries, {} keys, ", tiling.tile[AttentionTask::Groups],
+                       tiling.tile[AttentionTask::Queries], tiling.tile[AttentionTask::Keys]);
   }
   if (const MatrixTask* matrix = layer.matrix()) {
     const PerRole<int64_t> size = block_size(matrix->nest, tiling.tile).of;

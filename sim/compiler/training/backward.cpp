@@ -24,7 +24,7 @@ std::vector<bool> find_differentiable(const Graph& graph, const std::vector<Tens
 
 }  // namespace
 
-void add_backward(Graph& graph, const std::vector<TensorId>& wanted, bool sync_batch_norm,
+void add_backward(Graph& graph, const std::vector<TensorId>& wanted, const Mesh& sync_batch_norm,
                   std::vector<TensorId>& gradients) {
   const std::vector<bool> differentiable = find_differentiable(graph, wanted);
   const auto is_weights = [&graph, users = Users(graph)](TensorId id) {

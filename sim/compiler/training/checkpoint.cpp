@@ -57,8 +57,12 @@ class Checkpointer {
   void choose_saved(const Operator& op, Checkpoint policy) {
     const bool has_weights =
         op.runs_on_arrays() && (is_weights(op.inputs[0]) || is_weights(op.inputs[1]));
+    // A product that devices share is not finished until their parts have been summed.
+    const bool ends_product =
+        (op.opcode == Opcode::AllReduce || op.opcode == Opcode::ReduceScatter) &&
+        saved_[op.inputs[0]];
     for (const TensorId id : op.results) {
-      saved_[id] = op.block < 0 || (policy == Checkpoint::Minimal && has_weights);
+      saved_[id] = op.block < 0 || (policy == Checkpoint::Minimal && (has_weights || ends_product));
     }
     const auto is_scores = [&](TensorId id) { return graph_.tensor(id).is_scores; };
     const bool attends = op.kind() == OpKind::Attention ||

@@ -50,7 +50,7 @@ TensorId GradientRules::gradient(size_t input, bool is_weights) {
     case OpKind::Attention:
       return of_attention();
     case OpKind::Collective:
-      break;
+      return of_collective();
   }
   return kNoGradient;
 }
@@ -151,9 +151,10 @@ TensorId GradientRules::of_batch_norm() {
     return editor_.add(name_, Opcode::Slice, {batch_norm_sums_}, input_);
   }
   Operator op = reversed(GradientReads::Inputs);
-  op.inputs.push_back(sync_batch_norm_
-                          ? editor_.add(name_ + "/exchange", Opcode::AllReduce, {batch_norm_sums_},
-                                        editor_.tensor(batch_norm_sums_))
+  op.inputs.push_back(sync_batch_norm_.devices() > 1
+                          ? editor_.add_collective(name_ + "/exchange", Opcode::AllReduce,
+                                                   {sync_batch_norm_}, batch_norm_sums_,
+                                                   editor_.tensor(batch_norm_sums_))
                           : batch_norm_sums_);
   return editor_.add(std::move(op), input_);
 }
@@ -195,6 +196,14 @@ TensorId GradientRules::of_attention() {
   op.name += of_keys ? "_kv" : "_q";
   op.inputs.insert(op.inputs.end(), {op_.result(), row_sums_});
   return kernel = editor_.add(std::move(op), input_);
+}
+
+TensorId GradientRules::of_collective() {
+  Opcode opcode = op_.opcode;
+  if (opcode == Opcode::AllGather || opcode == Opcode::ReduceScatter) {
+    opcode = opcode == Opcode::AllGather ? Opcode::ReduceScatter : Opcode::AllGather;
+  }
+  return editor_.add_collective(name_, opcode, op_.as<CollectiveAttrs>(), from_result_, input_);
 }
 
 TensorId GradientRules::of_movement() {

@@ -12,8 +12,9 @@ inline constexpr TensorId kNoGradient = -1;
 
 /// Appends the backward operators of the forward phase. `gradients` has, by tensor, the gradient
 /// so far: the loss's to begin with, and any sum that a parameter's is to be added to in place. It
-/// ends with the gradient of each of `wanted` that the loss depends on.
-void add_backward(Graph& graph, const std::vector<TensorId>& wanted, bool sync_batch_norm,
+/// ends with the gradient of each of `wanted` that the loss depends on. Batch norm takes its
+/// statistics over the devices of `sync_batch_norm`.
+void add_backward(Graph& graph, const std::vector<TensorId>& wanted, const Mesh& sync_batch_norm,
                   std::vector<TensorId>& gradients);
 
 /// The inputs of a batch norm that works from the batch's own statistics.
@@ -25,7 +26,8 @@ std::vector<int> batch_norm_axes(const Shape& values);
 class GradientRules {
  public:
   /// `from_result` is the gradient of the operator's result.
-  GradientRules(GraphEditor& editor, const Operator& op, TensorId from_result, bool sync_batch_norm)
+  GradientRules(GraphEditor& editor, const Operator& op, TensorId from_result,
+                const Mesh& sync_batch_norm)
       : editor_(editor), op_(op), from_result_(from_result), sync_batch_norm_(sync_batch_norm) {}
 
   /// Appends the operators that give the gradient of an input, in its shape and type.
@@ -40,6 +42,7 @@ class GradientRules {
   TensorId of_reduction();
   TensorId of_movement();
   TensorId of_attention();
+  TensorId of_collective();
 
   /// The operator itself run backward, on the result's gradient and what `gradient_reads` names.
   [[nodiscard]] Operator reversed(GradientReads gradient_reads) const;
@@ -49,7 +52,7 @@ class GradientRules {
   GraphEditor& editor_;
   const Operator& op_;
   TensorId from_result_;
-  bool sync_batch_norm_;
+  const Mesh& sync_batch_norm_;
   TensorId batch_norm_sums_ = kNoGradient;
   /// Of attention: each row's log-sum-exp, and the first result of each of its two backward
   /// kernels.

@@ -10,7 +10,7 @@ namespace {
 
 /// Makes each batch norm work from the batch's mean and variance, which one pass gives. Returns
 /// the running statistics that are to follow them.
-std::vector<RunningStatistic> use_batch_statistics(Graph& graph, bool exchanged) {
+std::vector<RunningStatistic> use_batch_statistics(Graph& graph, const Mesh& among) {
   constexpr size_t kFirstRunning = 3;
   std::vector<RunningStatistic> running;
   GraphEditor editor(graph, Phase::Forward);
@@ -21,8 +21,9 @@ std::vector<RunningStatistic> use_batch_statistics(Graph& graph, bool exchanged)
                         .type = DataType::Float32};
       TensorId moments = editor.add(op.name + "/moments", Opcode::Moments, {op.inputs[Values]},
                                     both, batch_norm_axes(values.shape));
-      if (exchanged) {
-        moments = editor.add(op.name + "/exchange", Opcode::AllReduce, {moments}, both);
+      if (among.devices() > 1) {
+        moments =
+            editor.add_collective(op.name + "/exchange", Opcode::AllReduce, {among}, moments, both);
       }
       for (size_t i = kFirstRunning; i < op.inputs.size(); ++i) {
         running.push_back({op.inputs[i], moments});
@@ -108,7 +109,7 @@ std::vector<TensorId> tensors_to_differentiate(Graph& graph, size_t results) {
 
 }  // namespace
 
-Trainables differentiate(Graph& graph, const CompileOptions& options) {
+Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh& mesh) {
   if (!options.train) {
     return {};
   }
@@ -137,7 +138,7 @@ Trainables differentiate(Graph& graph, const CompileOptions& options) {
     tensor.is_output = tensor.is_cache = false;
   }
   write_out_silu(graph);
-  const bool sync_batch_norm = options.sync_batch_norm && options.replicas.value_or(1) > 1;
+  const Mesh sync_batch_norm = options.sync_batch_norm ? mesh.with(MeshAxis::Tensor, 1) : Mesh();
   const std::vector<RunningStatistic> running = use_batch_statistics(graph, sync_batch_norm);
 
   std::vector<std::pair<TensorId, TensorId>> seeds;

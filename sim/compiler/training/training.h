@@ -25,7 +25,7 @@ struct Trainables {
 /// Adds batch norm's statistics, the loss and the backward pass, if the options say to train. What
 /// the user should know goes to the graph's warnings. Throws InputError if there is nothing to
 /// train.
-Trainables differentiate(Graph& graph, const CompileOptions& options);
+Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh& mesh);
 
 /// Appends the optimizer's step.
 void add_update(Graph& graph, const Trainables& trainables, const CompileOptions& options);

@@ -15,7 +15,8 @@ function addHeadline() {
   add(MAIN, 'p', {id: 'limit'}, el('strong', {}, RESULT.limited_by));
   add(MAIN, 'p', {class: 'note'}, [
     RESULT.training ? 'Training step' : 'Inference', `batch ${format.count(RESULT.batch)}`,
-    RESULT.replicas > 1 && `one of ${RESULT.replicas} replicas`, RESULT.options.precision,
+    RESULT.devices > 1 && `one of ${RESULT.devices} devices, ${RESULT.mesh}`,
+    RESULT.options.precision,
     counted(LAYERS.length, 'layer'),
     `${chip.mxu.count} \u00d7 ${chip.mxu.rows}\u00d7${chip.mxu.cols} MXU at ${chip.clock}`,
   ].filter(Boolean).join(' \u00b7 '));

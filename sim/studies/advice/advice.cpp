@@ -4,20 +4,16 @@
 
 #include <algorithm>
 
+#include "sim/engine/auto_mesh.h"
 #include "sim/engine/option_table.h"
 #include "sim/result/metrics.h"
+#include "sim/studies/advice/change.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
 namespace {
 
 constexpr size_t kLossesListed = 5;
-
-struct Change {
-  std::string name;
-  /// Options, and chip keys, with their values as a user would give them.
-  std::vector<std::pair<std::string, std::string>> settings;
-};
 
 void add_workload_changes(std::vector<Change>& changes, const Result& result, const ChipSpec& chip,
                           const CompileOptions& options) {
@@ -74,30 +70,27 @@ void add_chip_changes(std::vector<Change>& changes, const Result& result,
   } else if (config.compiler.reduction_ends_fusion) {
     changes.push_back({"fusion through reductions", {{"compiler.reduction_ends_fusion", "false"}}});
   }
-  if (result.total.link_bytes > Bytes(0) && !chip.link.overlap) {
+  if (result.total.link_bytes > Bytes(0)) {
+    changes.push_back(
+        {"twice the links' bandwidth",
+         {{"link.bandwidth", fmt::format("{}GB/s", chip.link.bandwidth.real() * 2 / 1e9)}}});
+  }
+  if (result.total.link_bytes > Bytes(0) && result.training && !chip.link.overlap) {
     changes.push_back({"exchange behind the backward pass", {{"link.overlap", "true"}}});
   }
+}
+
+double per_device(const Result& result) {
+  return result.examples_per_second / real(result.mesh[MeshAxis::Tensor]);
 }
 
 /// Nothing if the workload or the chip cannot have the change.
 std::optional<Advice> measure(const Change& change, const Result& before, ChipConfig chip,
                               RunOptions options) {
   try {
-    std::string flags;
-    for (const auto& [key, value] : change.settings) {
-      const Option* option = find_option(key);
-      if (option != nullptr) {
-        option->parse(value, key, options);
-      } else {
-        set_chip_key(chip, key, value, "--advise");
-      }
-      flags += (flags.empty() ? "" : " ") +
-               (option != nullptr ? "--" + key + " " : "--set " + key + "=") + value;
-    }
-    check_chip(chip, "--advise");
+    const std::string flags = change.apply(chip, options);
     const Result after = simulate(chip, options);
-    return Advice{change.name, flags, after.examples_per_second / before.examples_per_second,
-                  after.memory.fits};
+    return Advice{change.name, flags, per_device(after) / per_device(before), after.memory.fits};
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -118,9 +111,27 @@ std::vector<PaddingLoss> padding_losses(const Result& result) {
 
 }  // namespace
 
-void add_advice(Result& result, const ChipConfig& chip, const RunOptions& options,
+std::string Change::apply(ChipConfig& chip, RunOptions& options) const {
+  std::vector<std::string> flags;
+  for (const auto& [key, value] : settings) {
+    if (const Option* option = find_option(key)) {
+      option->parse(value, key, options);
+      flags.push_back(option->placeholder.empty() ? "--" + key
+                                                  : fmt::format("--{} {}", key, value));
+    } else {
+      set_chip_key(chip, key, value, "--advise");
+      flags.push_back(fmt::format("--set {}={}", key, value));
+    }
+  }
+  check_chip(chip, "--advise");
+  return fmt::to_string(fmt::join(flags, " "));
+}
+
+void add_advice(Result& result, const ChipConfig& chip, const RunOptions& given,
                 const std::function<void(double)>& progress) {
-  std::vector<Change> changes;
+  const RunOptions options = given.compile.auto_mesh ? with_mesh(given, result.mesh) : given;
+  std::vector<Change> changes =
+      result.memory.fits ? std::vector<Change>() : find_remedies(result, chip, options);
   if (result.examples_per_second > 0) {
     add_workload_changes(changes, result, chip.hardware, options.compile);
     add_chip_changes(changes, result, chip);
@@ -129,7 +140,10 @@ void add_advice(Result& result, const ChipConfig& chip, const RunOptions& option
   ChipConfig timed = chip;
   timed.hardware.mxu.model = MxuModel::Timed;
   for (size_t i = 0; i < changes.size(); ++i) {
-    if (std::optional<Advice> advice = measure(changes[i], result, timed, options)) {
+    const bool is_new = std::ranges::count(std::span(changes).first(i), changes[i].settings,
+                                           &Change::settings) == 0;
+    if (std::optional<Advice> advice =
+            is_new ? measure(changes[i], result, timed, options) : std::nullopt) {
       result.advice.push_back(std::move(*advice));
     }
     if (progress) {

@@ -17,7 +17,7 @@ std::string format_advice(const Result& result) {
       rows.push_back({fmt::format("{:.2f}x", advice.speedup),
                       advice.change + (advice.fits ? "" : " (does not fit)"), advice.flags});
     }
-    text += "\nSpeed-up per example of each change alone, as simulated\n" +
+    text += "\nSpeed-up per example and device of each change alone, as simulated\n" +
             format_text_table(std::move(rows), "><<", "  ");
   }
   if (!result.padding_losses.empty()) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "sim/engine/auto_mesh.h"
 #include "sim/engine/simulate.h"
 #include "sim/studies/fit/batch_search.h"
 #include "sim/support/error.h"
@@ -74,8 +75,12 @@ void search(Fit& fit, Plans& plans) {
 
 Fit find_fit(const ChipConfig& chip, const RunOptions& options) {
   Graph graph = load_workload(options.workload, options.shapes);
+  if (options.compile.auto_mesh) {
+    return find_fit(chip, with_mesh(options, plan_meshes(graph, chip, options).smallest));
+  }
   Fit fit{.workload_name = graph.name,
           .chip_name = chip.name,
+          .mesh = options.compile.mesh,
           .batch = graph.batch,
           .warnings = chip.warnings};
   Plans plans(chip, options);

@@ -13,6 +13,8 @@ namespace tpusim {
 struct Fit {
   std::string workload_name;
   std::string chip_name;
+  /// Set if `--mesh` is; under `auto`, the one that needs least.
+  std::optional<Mesh> mesh;
   /// 0 if none fits. Not set if memory sets no limit.
   std::optional<int64_t> max_batch;
   /// The workload has only one batch, so `max_batch` is that or 0.

@@ -32,6 +32,9 @@ std::string format_headline(const Fit& fit) {
        fmt::format("{} unpadded; in {}", format_size(memory.unpadded_bytes),
                    elide(memory.peak_layer, 22))},
       {"Capacity", format_size(memory.capacity_bytes), "HBM less the runtime's reserve"}};
+  if (fit.mesh) {
+    rows.push_back({"Mesh", format_mesh(*fit.mesh), "memory is that of one device"});
+  }
   if (!memory.fits) {
     rows.push_back({"Shortfall", format_size(shortfall(memory)), "DOES NOT FIT"});
   }

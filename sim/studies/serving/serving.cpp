@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include "sim/engine/auto_mesh.h"
 #include "sim/engine/simulate.h"
 #include "sim/graph/editor.h"
 #include "sim/studies/fit/batch_search.h"
@@ -47,6 +48,13 @@ class Server {
     return most;
   }
 
+  /// Those that fit the last step, or else the one that comes nearest.
+  [[nodiscard]] std::vector<Mesh> meshes() const {
+    const RunOptions options = options_at(steps_);
+    const MeshPlans plans = plan_meshes(load(options), chip_, options);
+    return plans.fitting.empty() ? std::vector{plans.smallest} : plans.fitting;
+  }
+
  private:
   [[nodiscard]] RunOptions options_at(int64_t step) const {
     RunOptions options = options_;
@@ -73,16 +81,36 @@ class Server {
   int64_t steps_;
 };
 
+Serving serve_on_best_mesh(const ChipConfig& chip, const RunOptions& options,
+                           const ServingRequest& request) {
+  std::vector<Serving> all;
+  for (const Mesh& mesh : Server(chip, options, request).meshes()) {
+    all.push_back(serve(chip, with_mesh(options, mesh), request));
+  }
+  std::ranges::stable_sort(all, std::greater(), [](const Serving& one) {
+    return std::pair(one.memory.fits, one.tokens_per_second());
+  });
+  for (const Serving& one : all) {
+    if (one.memory.fits) {
+      const double rate = one.tokens_per_second();
+      all[0].last_step.meshes.push_back({one.prefill.mesh, one.seconds,
+                                         rate / real(request.generate), rate, one.last_step.mfu(),
+                                         one.memory.peak_bytes});
+    }
+  }
+  return std::move(all[0]);
+}
+
 }  // namespace
 
 double Serving::tokens_per_second() const {
-  return real(prefill.batch) * real(prefill.replicas) * real(request.generate) / seconds;
+  return real(prefill.batch) * real(prefill.mesh.replicas()) * real(request.generate) / seconds;
 }
 
 double Serving::cost_per_million_tokens() const {
   constexpr double kSecondsAnHour = 3600;
-  return request.price.value_or(std::numeric_limits<double>::quiet_NaN()) * real(prefill.replicas) /
-         kSecondsAnHour / tokens_per_second() * 1e6;
+  return request.price.value_or(std::numeric_limits<double>::quiet_NaN()) *
+         real(prefill.mesh.devices()) / kSecondsAnHour / tokens_per_second() * 1e6;
 }
 
 void keep_last_logits(Graph& graph) {
@@ -113,6 +141,9 @@ void keep_last_logits(Graph& graph) {
 Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& request,
               const std::function<void(double)>& progress) {
   options.compile.attention = options.compile.attention.value_or(AttentionKernel::Flash);
+  if (options.compile.auto_mesh) {
+    return serve_on_best_mesh(chip, options, request);
+  }
   const Server server(chip, std::move(options), request);
   Serving serving{request, server.run(0), server.run(server.steps())};
 

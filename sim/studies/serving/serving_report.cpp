@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <limits>
 #include "sim/report/json.h"
+#include "sim/report/summary.h"
 #include "sim/result/limit.h"
 #include "sim/studies/serving/serving.h"
 #include "sim/support/terminal/figures.h"
@@ -29,13 +30,18 @@ std::string format_serving(const Serving& serving) {
                    format_size(memory.capacity_bytes),
                    format_size(serving.last_step.memory.by_category[MemoryCategory::KvCache]))},
       {"Largest batch", serving.max_batch ? format_count(*serving.max_batch) : "any",
-       serving.max_batch == 0 ? "none fits; try --weights int8 or int4"
+       serving.max_batch == 0 ? "none fits; try --weights int8, or --mesh tp=8"
                               : "for both prefill and decoding"}};
+  if (prefill.mesh.devices() > 1) {
+    rows.push_back({"Devices", format_count(prefill.mesh.devices()),
+                    format_mesh(prefill.mesh) + "; memory is that of one"});
+  }
   return fmt::format(
       "{} on {}, batch {}, {} attention\n{} tokens of prompt, and {} generated\n\n{}",
       elide(prefill.workload_name, 28), elide(prefill.chip_name, 18), format_count(prefill.batch),
       prefill.attention.empty() ? "no" : prefill.attention, format_count(serving.request.prompt),
-      format_count(serving.request.generate), format_text_table(std::move(rows), "<<<"));
+      format_count(serving.request.generate),
+      format_text_table(std::move(rows), "<<<") + format_meshes(serving.last_step.meshes));
 }
 
 std::string format_serving_json(const Serving& serving) {

@@ -56,7 +56,7 @@ bool is_outcome(std::string_view line) {
 SweepPoint decode_outcome(std::string_view line) {
   const std::vector<std::string_view> fields = split(line, '\t');
   SweepPoint point{.error = std::string(fields.at(0)),
-                   .examples_per_step = decode_number<int64_t>(fields.at(1)),
+                   .examples_per_step = decode_number<double>(fields.at(1)),
                    .pes = decode_number<int64_t>(fields.at(2)),
                    .vmem_bytes = decode_number<int64_t>(fields.at(3)),
                    .fits = fields.at(4) == "true"};

@@ -25,10 +25,11 @@ fs::path workload_file(const std::string& source) {
 }
 
 SweepPoint outcome_of(const Result& result, const ChipSpec& chip) {
-  SweepPoint outcome{.examples_per_step = result.examples_per_step,
-                     .pes = result.die.pes,
-                     .vmem_bytes = chip.vmem.capacity.count(),
-                     .fits = result.memory.fits};
+  SweepPoint outcome{
+      .examples_per_step = real(result.examples_per_step) / real(result.mesh[MeshAxis::Tensor]),
+      .pes = result.die.pes,
+      .vmem_bytes = chip.vmem.capacity.count(),
+      .fits = result.memory.fits};
   for (const Metric<Result>& metric : sweep_metrics()) {
     outcome.figures.push_back(metric.get(result));
   }

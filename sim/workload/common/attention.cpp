@@ -120,7 +120,13 @@ class AttentionWriter {
   }
 
   TensorId project(const std::string& role, TensorId from, const Shape& heads, bool bias) {
-    return add_projection(builder_, prefix_ + role, from, element_count(heads), bias);
+    const int64_t count = element_count(heads) / heads.back();
+    const bool is_shared = count < spec_.heads;
+    return add_projection(
+        builder_, prefix_ + role, from, element_count(heads), bias,
+        heads.size() > 1
+            ? std::optional(Divisible{1, is_shared ? "heads of keys" : "heads", count, is_shared})
+            : std::nullopt);
   }
 
   TensorId split(const std::string& role, TensorId y, Shape heads) {

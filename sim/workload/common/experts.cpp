@@ -63,14 +63,18 @@ class ExpertWriter {
   TensorId of_each(const std::string& name, Shape shape) {
     builder_.count_idle(checked_mul(element_count(shape), spec_.count - spec_.chosen));
     shape.insert(shape.begin(), spec_.count);
-    return builder_.parameter(name, std::move(shape), in_.type);
+    const TensorId all = builder_.parameter(name, std::move(shape), in_.type);
+    builder_.tensor(all).is_by_expert = true;
+    return all;
   }
 
-  TensorId project(const std::string& role, TensorId x, int64_t features) {
+  TensorId project(const std::string& role, TensorId x, int64_t features, bool widens = true) {
     const std::string name = prefix_ + "experts/" + role;
-    const TensorId y =
-        builder_.einsum(name, x, of_each(name + "/weights", {builder_.shape(x)[1], features}),
-                        {"rk", "ekn", "rn", rows_});
+    const TensorId weights = of_each(name + "/weights", {builder_.shape(x)[1], features});
+    if (widens) {
+      builder_.tensor(weights).divisible = {2, "hidden features", features};
+    }
+    const TensorId y = builder_.einsum(name, x, weights, {"rk", "ekn", "rn", rows_});
     if (!spec_.feed_forward.bias) {
       return y;
     }
@@ -89,7 +93,7 @@ class ExpertWriter {
       y = builder_.elementwise(prefix_ + "experts/up/mul", Opcode::Mul,
                                {project("up", x, each.hidden), y});
     }
-    return project("down", y, in_.features);
+    return project("down", y, in_.features, /*widens=*/false);
   }
 
   TensorId run_shared() {

@@ -25,9 +25,10 @@ TensorId shared_tensor(GraphBuilder& builder, SharedTensors& shared, Tensor tens
 }
 
 TensorId add_projection(GraphBuilder& builder, const std::string& name, TensorId x,
-                        int64_t features, bool bias) {
+                        int64_t features, bool bias, std::optional<Divisible> divisible) {
   const TensorId weights = builder.parameter(name + "/weights", {builder.shape(x).back(), features},
                                              builder.tensor(x).type);
+  builder.tensor(weights).divisible = divisible;
   const TensorId y = builder.matmul(name, x, weights);
   return bias ? builder.bias(name, y, -1) : y;
 }
@@ -54,7 +55,8 @@ TensorId add_feed_forward(GraphBuilder& builder, const std::string& name, Tensor
                           const FeedForward& feed_forward) {
   const int64_t features = sequence(builder, name, x).features;
   const auto widen = [&](const std::string& layer) {
-    return add_projection(builder, layer, x, feed_forward.hidden, feed_forward.bias);
+    return add_projection(builder, layer, x, feed_forward.hidden, feed_forward.bias,
+                          Divisible{1, "hidden features", feed_forward.hidden});
   };
   const std::string first = name + (feed_forward.gated ? "/gate" : "/up");
   TensorId y = builder.elementwise(fmt::format("{}/{}", first, info(feed_forward.activation).name),

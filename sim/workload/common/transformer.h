@@ -31,7 +31,7 @@ struct FeedForward {
 };
 
 TensorId add_projection(GraphBuilder& builder, const std::string& name, TensorId x,
-                        int64_t features, bool bias);
+                        int64_t features, bool bias, std::optional<Divisible> divisible = {});
 /// `opcode` is RmsNorm, with a scale, or LayerNorm, with a shift too. Over the last axis.
 TensorId add_learned_norm(GraphBuilder& builder, const std::string& name, Opcode opcode,
                           TensorId x);

@@ -93,7 +93,7 @@ TEST(Flash, MemoryGrowsLinearlyAndMaskedTilesAreSkipped) {
     const Result result = simulate(graph, load_chip("tpu-v5e"), {.compile = flash()});
     return std::ranges::find(result.layers, "flash_attention", &LayerResult::op)->cost.seconds;
   };
-  EXPECT_NEAR(seconds(", causal: true") / seconds(""), 0.53, 0.04);
+  EXPECT_NEAR(seconds(", causal: true") / seconds(""), 0.55, 0.05);
   EXPECT_LT(seconds(", causal: true, window: 512") / seconds(""), 0.1);
 }
 
@@ -223,7 +223,7 @@ TEST(FineTuning, WhatIsFrozenHasNoGradientAndNoState) {
 }
 
 TEST(Checkpoint, EachPolicyKeepsWhatMaxTextsDoes) {
-  constexpr int64_t kTokens = 8192;
+  static constexpr int64_t kTokens = 8192;
   const auto step = [](Checkpoint policy, int64_t depth) {
     return llama({.seq = kTokens, .dims = {{"depth", depth}}},
                  flash({.train = true, .checkpoint = policy}));

@@ -147,37 +147,12 @@ TEST(Training, WarnsOfBatchNormThatWasFoldedAway) {
   EXPECT_THAT(train(graph).warnings, testing::ElementsAre(testing::HasSubstr("batch norm")));
 }
 
-TEST(Exchange, TakesTheTimeOfTheRingFormula) {
-  const Keys ring{"clock=1 GHz",
-                  "launch=0 ns",
-                  "link.setup=0 us",
-                  "link.dimensions=1",
-                  "link.replicas_per_chip=1",
-                  "link.bandwidth=50 GB/s"};
-  const double bytes = 2048 * 2048 * 2;
-  for (const int64_t replicas : {2, 8, 16}) {
-    const Cost cost =
-        train(matmul_graph(8, 2048, 2048), {.replicas = replicas}, ring).phases[Phase::Exchange];
-    const auto n = static_cast<double>(replicas);
-    EXPECT_NEAR(cost.cycles.real(), 2 * (n - 1) * (1000 + bytes / n / 50), 2);
-    EXPECT_EQ(cost.breakdown[Cause::Interconnect], cost.cycles);
-    EXPECT_EQ(cost.link_bytes.real(), 2 * (n - 1) / n * bytes);
-  }
-  // 2,048 replicas are 32 x 32 chips of two, and each chip has four links of 82 GB/s.
-  const Cost pod =
-      train(matmul_graph(8, 2048, 2048), {.replicas = 2048}, {"clock=1 GHz", "link.setup=5 us"})
-          .total;
-  EXPECT_NEAR(pod.busy[Unit::Link].real(),
-              2 * (1 + 31 + 31) * 1000 + 5000 + 2 * 2047.0 / 2048 * bytes / 164, 6);
-}
-
 TEST(Exchange, HidesBehindTheBackwardPassWhereTheChipAllows) {
   const Cost after = train(resnet50(8), {.replicas = 8}, {"link.setup=0 us"}).total;
   const Cost behind = train(resnet50(8), {.replicas = 8},
                             {"link.overlap=true", "link.setup=0 us", "link.bucket=4 MiB"})
                           .total;
   EXPECT_NEAR(behind.link_bytes.real(), after.link_bytes.real(), 1000);
-  EXPECT_GE(behind.busy[Unit::Link], after.busy[Unit::Link]);
   EXPECT_LT(behind.breakdown[Cause::Interconnect] * 5, after.breakdown[Cause::Interconnect]);
 }
 

@@ -33,7 +33,7 @@ Critical path, by cause
   fill_drain     0.0%  ....................  an array loads, fills or drains
   vector         0.0%  ....................  the vector unit is working
   memory        80.0%  ################....  mostly weights, by bandwidth
-  interconnect   0.0%  ....................  waiting for other replicas
+  interconnect   0.0%  ....................  waiting for other devices
   launch         0.0%  ....................  starting the program
 
 Costliest layers of 2  op      time  share  MXU util  bound by
@@ -60,7 +60,7 @@ TEST(Summary, FitsOneScreenWhateverTheNames) {
 TEST(Summary, ATrainingStepWithAScheduleThatDoesNotFitStillTakesOneScreen) {
   Result result = sample_result();
   result.training = true;
-  result.replicas = 8;
+  result.mesh[MeshAxis::Data] = 8;
   result.phases[Phase::Backward].cycles = Cycles(600'000);
   result.layers.assign(100, sample_layer("layer", 1'000'000));
   result.memory.fits = false;

@@ -34,7 +34,7 @@ Score geometric_mean(const std::vector<Score>& scores) {
 }  // namespace
 
 bool compares_per_example(const SweepResult& sweep) {
-  std::map<size_t, int64_t> first_batch;
+  std::map<size_t, double> first_batch;
   for (const SweepPoint& point : sweep.points) {
     if (point.error.empty() &&
         first_batch.try_emplace(point.workload, point.examples_per_step).first->second !=
@@ -53,7 +53,7 @@ std::vector<std::vector<Score>> score_workloads(const SweepResult& sweep) {
     if (!point.error.empty()) {
       continue;
     }
-    const double examples = per_example ? static_cast<double>(point.examples_per_step) : 1;
+    const double examples = per_example ? point.examples_per_step : 1;
     scores[point.workload].push_back({
         .design = i % sweep.designs(),
         .seconds = sweep.figure(point, "seconds") / examples,

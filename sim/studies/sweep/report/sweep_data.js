@@ -17,7 +17,7 @@ const formatVmem = bytes => bytes >= DATA.unlimited_bytes ? 'unlimited' : format
 
 /** What designs are compared by. A figure's value is undefined where the design did not run. */
 const SCORES = Object.fromEntries([
-  ['time', format.duration, `the time of ${PER}, on one replica`],
+  ['time', format.duration, `the time of ${PER}, on one device`],
   ['utilization', format.percent, 'useful MACs over the most that the arrays could do in that time'],
   ['energy', format.energy, `an estimate, dynamic and static, for ${PER}`],
   ['area', format.area, 'an estimate, for one device'],

@@ -22,8 +22,8 @@ struct SweepPoint {
   std::string error;
   /// One for each of SweepResult::metrics.
   std::vector<SettingValue> figures;
-  /// On one replica, as the figures are.
-  int64_t examples_per_step = 1;
+  /// One device's share of them, since the figures are those of one device.
+  double examples_per_step = 1;
   int64_t pes = 0;
   int64_t vmem_bytes = 0;
   /// In HBM.

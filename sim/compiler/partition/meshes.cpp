@@ -1,0 +1,119 @@
+// Which meshes a graph can run on.
+#include <fmt/format.h>
+#include <algorithm>
+#include <optional>
+#include "sim/compiler/partition/partition.h"
+#include "sim/config/slices.h"
+#include "sim/support/error.h"
+#include "sim/support/text.h"
+
+namespace tpusim {
+
+namespace {
+
+constexpr size_t kMeshesNamed = 8;
+
+std::optional<std::string> tensor_obstacle(const Graph& graph, int64_t devices) {
+  bool any = devices == 1;
+  for (const Tensor& tensor : graph.tensors) {
+    if (const std::optional<Divisible>& by = tensor.divisible) {
+      any = true;
+      if (by->count % devices != 0 && !(by->may_repeat && devices % by->count == 0)) {
+        return fmt::format("tp={} does not divide the {} {} of {}", devices, by->count, by->units,
+                           quote(tensor.name));
+      }
+    }
+  }
+  return any ? std::nullopt
+             : std::optional(fmt::format("tp divides the attention and feed-forward layers of a "
+                                         "trace or a config, and {} has none",
+                                         graph.name));
+}
+
+std::optional<std::string> expert_obstacle(const Graph& graph, int64_t devices) {
+  bool any = devices == 1;
+  for (const Tensor& tensor : graph.tensors) {
+    any |= tensor.is_by_expert;
+    if (tensor.is_by_expert && tensor.shape[0] % devices != 0) {
+      return fmt::format("ep={} does not divide the {} experts of {}", devices, tensor.shape[0],
+                         quote(tensor.name));
+    }
+  }
+  return any ? std::nullopt
+             : std::optional(fmt::format(
+                   "ep divides the experts of a trace or a config, and {} has none", graph.name));
+}
+
+[[noreturn]] void refuse_mesh(const std::string& problem, const Graph& graph, int64_t devices) {
+  std::vector<std::string> names;
+  for (const Mesh& mesh : sensible_meshes(graph, devices)) {
+    if (names.size() < kMeshesNamed) {
+      names.push_back(format_mesh(mesh));
+    }
+  }
+  refuse("{}; for {} device{}, give --mesh {}", problem, devices, devices == 1 ? "" : "s",
+         fmt::join(names, " or "));
+}
+
+}  // namespace
+
+std::vector<Mesh> sensible_meshes(const Graph& graph, int64_t devices) {
+  const bool can_shard = std::ranges::any_of(graph.tensors, is_worth_sharding);
+  std::vector<Mesh> meshes;
+  for (int64_t tensor = 1; tensor <= devices; ++tensor) {
+    if (devices % tensor != 0 || tensor_obstacle(graph, tensor)) {
+      continue;
+    }
+    for (int64_t expert = 1; tensor * expert <= devices; ++expert) {
+      if (devices % (tensor * expert) == 0 && !expert_obstacle(graph, expert)) {
+        const Mesh inner = Mesh().with(MeshAxis::Tensor, tensor).with(MeshAxis::Expert, expert);
+        const int64_t rest = devices / inner.devices();
+        meshes.push_back(inner.with(MeshAxis::Data, rest));
+        if (rest > 1 && can_shard) {
+          meshes.push_back(inner.with(MeshAxis::Fsdp, rest));
+        }
+      }
+    }
+  }
+  std::ranges::stable_sort(
+      meshes, {}, [](const Mesh& mesh) { return mesh[MeshAxis::Tensor] * mesh[MeshAxis::Expert]; });
+  return meshes;
+}
+
+Mesh choose_mesh(const Graph& graph, const ChipConfig& chip, const CompileOptions& options) {
+  const std::optional<int64_t> slice = slice_devices(chip);
+  const Mesh mesh = options.mesh.value_or(
+      Mesh().with(MeshAxis::Data, options.replicas.value_or(slice.value_or(1))));
+  const int64_t devices = mesh.devices();
+  const std::string_view flag = options.mesh ? "--mesh" : "--replicas";
+  if (slice && *slice != devices) {
+    refuse_mesh(fmt::format("{} asks for {} device{}, and {} has {}", flag, devices,
+                            devices == 1 ? "" : "s", chip.name, *slice),
+                graph, *slice);
+  }
+  if (options.replicas && *options.replicas != devices) {
+    refuse_mesh(fmt::format("--mesh asks for {} devices, and --replicas for {}", devices,
+                            *options.replicas),
+                graph, *options.replicas);
+  }
+  if (devices > 1) {
+    for (const std::optional<std::string>& obstacle :
+         {tensor_obstacle(graph, mesh[MeshAxis::Tensor]),
+          expert_obstacle(graph, mesh[MeshAxis::Expert])}) {
+      if (obstacle) {
+        refuse_mesh("--mesh: " + *obstacle, graph, devices);
+      }
+    }
+  }
+  const LinkSpec& link = chip.hardware.link;
+  require(link.dimensions > 0 || devices <= link.replicas_per_chip ||
+              (!options.train && devices == mesh[MeshAxis::Data]),
+          "{}: the chip has no links to other chips; set link.dimensions, or use one device", flag);
+  const Mesh all = mesh.with(MeshAxis::Slices, options.slices.value_or(1));
+  require(
+      !options.sync_batch_norm || all.replicas() > 1,
+      "--sync-batch-norm has no effect on one replica; give --replicas 2 or more, or leave it out");
+  return all;
+}
+
+}  // namespace tpusim

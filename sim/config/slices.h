@@ -1,0 +1,28 @@
+// Slices: the chips that one torus of links joins.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+#include "sim/config/chip_config.h"
+
+namespace tpusim {
+
+inline constexpr int64_t kMaxDevices = 65536;
+
+/// The sides of the most nearly cubic torus of so many chips, from the shortest. Where it can be
+/// built of blocks whose rows all close, it is.
+std::vector<int64_t> torus_sides(int64_t chips, const LinkSpec& link);
+
+/// Those that `link.slice` gives, if any. Throws InputError at `place`.
+std::vector<int64_t> slice_sides(const ChipConfig& chip, const std::string& place = "link.slice");
+
+/// Not set if the chip is no particular slice.
+std::optional<int64_t> slice_devices(const ChipConfig& chip);
+
+/// The text of a chip file for a name such as "v5e-256"; nothing if it is no slice's name. Throws
+/// InputError at `place` if no slice has that size.
+std::optional<std::string> slice_file(const std::string& name, const std::string& place);
+
+}  // namespace tpusim
