@@ -127,11 +127,11 @@ std::string Change::apply(ChipConfig& chip, RunOptions& options) const {
   return fmt::to_string(fmt::join(flags, " "));
 }
 
-void add_advice(Result& result, const ChipConfig& chip, const RunOptions& given,
+void add_advice(Result& result, const ChipConfig& chip, const RunOptions& options,
                 const std::function<void(double)>& progress) {
-  const RunOptions options = given.compile.auto_mesh ? with_mesh(given, result.mesh) : given;
+  const RunOptions chosen = options.compile.auto_mesh ? with_mesh(options, result.mesh) : options;
   std::vector<Change> changes =
-      result.memory.fits ? std::vector<Change>() : find_remedies(result, chip, options);
+      result.memory.fits ? std::vector<Change>() : find_remedies(result, chip, chosen);
   if (result.examples_per_second > 0) {
     add_workload_changes(changes, result, chip.hardware, options.compile);
     add_chip_changes(changes, result, chip);
@@ -143,7 +143,7 @@ void add_advice(Result& result, const ChipConfig& chip, const RunOptions& given,
     const bool is_new = std::ranges::count(std::span(changes).first(i), changes[i].settings,
                                            &Change::settings) == 0;
     if (std::optional<Advice> advice =
-            is_new ? measure(changes[i], result, timed, options) : std::nullopt) {
+            is_new ? measure(changes[i], result, timed, chosen) : std::nullopt) {
       result.advice.push_back(std::move(*advice));
     }
     if (progress) {
