@@ -30,6 +30,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
                     -ffp-contract=off $<$<BOOL:${TPUSIM_WERROR}>:-Werror>)
 
 include(tools/cmake/sanitizers.cmake)
+include(tools/cmake/unity.cmake)
 add_subdirectory(models)
 add_subdirectory(sim)
 if(TPUSIM_PROGRAM)

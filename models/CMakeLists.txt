@@ -1,5 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tpusim_models STATIC ${sources})
+compile_by_folder(tpusim_models)
+# Highway includes the first once for each SIMD target, and the second must not be among those.
+set_source_files_properties(array/simd_grid.cpp array/wired_pe.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(tpusim_models PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 # Debian builds SystemC as C++17, and its headers refuse to link with any other standard.
 target_compile_definitions(tpusim_models PUBLIC SC_CPLUSPLUS=201703L)

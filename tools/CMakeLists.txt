@@ -3,6 +3,7 @@ find_package(Boost REQUIRED COMPONENTS program_options)
 
 file(GLOB sources CONFIGURE_DEPENDS tpusim/*.cpp)
 add_executable(tpusim ${sources})
+compile_by_folder(tpusim)
 target_link_libraries(tpusim PRIVATE tpusim_sim Boost::program_options)
 set_source_files_properties(tpusim/main.cpp PROPERTIES
                             COMPILE_DEFINITIONS TPUSIM_VERSION="${PROJECT_VERSION}")

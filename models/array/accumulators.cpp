@@ -8,13 +8,17 @@
 namespace tpusim {
 namespace {
 
-float add(bool integer, float before, float result) {
-  if (integer) {
-    return std::bit_cast<float>(std::bit_cast<uint32_t>(before) + std::bit_cast<uint32_t>(result));
-  }
+float add_integers(float before, float result) {
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(before) + std::bit_cast<uint32_t>(result));
+}
+
+float add_floats(float before, float result) {
   const float sum = before + result;
   // The sign and payload of a computed NaN depend on the host and on the order of the operands.
-  return std::isnan(sum) ? std::numeric_limits<float>::quiet_NaN() : sum;
+  if (std::isnan(sum)) [[unlikely]] {
+    return std::numeric_limits<float>::quiet_NaN();
+  }
+  return sum;
 }
 
 }  // namespace
@@ -49,11 +53,19 @@ void Accumulators::collect_columns(const Wave& wave, int64_t begin, int64_t end,
     const bool adds = wave.folds[array].adds;
     const float* results = grids[array].south.data();
     tile.prefetch(columns_[begin].sum + begin);
-    for (int64_t col = begin; col < std::min(end, tile.wires); ++col) {
-      if (valid[col] != 0 && columns_[col].sum < tile.length) {
-        float& target = tile.values.at(columns_[col].sum, col);
-        target = add(integer, adds ? target : 0.0F, results[col]);
+    const auto add_all = [&, cursors = columns_.data(),
+                          last = std::min(end, tile.wires)](auto add) {
+      for (int64_t col = begin; col < last; ++col) {
+        if (const int64_t sum = cursors[col].sum; valid[col] != 0 && sum < tile.length) {
+          float& target = tile.values.at(sum, col);
+          target = add(adds ? target : 0.0F, results[col]);
+        }
       }
+    };
+    if (integer) {
+      add_all([](float before, float result) { return add_integers(before, result); });
+    } else {
+      add_all([](float before, float result) { return add_floats(before, result); });
     }
   }
   const int64_t sums = sums_stay_ ? rows_ : wave.steps;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <algorithm>
+#include <array>
 #include "models/kernel/kernel.h"
 #include "models/kernel/sim_time.h"
 
@@ -12,8 +14,9 @@ ClockedArrays::ClockedArrays(const sc_core::sc_module_name& name, const MxuSpec&
     : sc_module(name),
       clock_(clock),
       feeder_(mxu),
-      inputs_(most_arrays(mxu), GridInputs(mxu)),
-      outputs_(most_arrays(mxu), GridOutputs(mxu)),
+      inputs_(observer == nullptr && mxu.model == MxuModel::Clocked ? kMostCyclesAtOnce : 1,
+              std::vector(most_arrays(mxu), GridInputs(mxu))),
+      outputs_(inputs_.size(), std::vector(most_arrays(mxu), GridOutputs(mxu))),
       accumulators_(mxu),
       finishes_("finishes", clock, std::move(finished)),
       observer_(observer) {
@@ -29,45 +32,56 @@ void ClockedArrays::submit(const MatrixBlock& block, Cycles min_period) {
   const Cycles now = cycle_now(clock_);
   feeder_.enqueue(block, min_period, now);
   if (blocks_in_hand_++ == 0) {
-    await_cycle(now);
+    await_cycle(std::max(now, cycle_));
   }
 }
 
 void ClockedArrays::tick() {
   Kernel::guarded([this] {
     if (deltas_waited_ == 0) {
-      begin_cycle();
+      begin_cycles();
     }
     if (deltas_waited_++ < grids_.front()->settling_deltas()) {
       mid_cycle_.notify(sc_core::SC_ZERO_TIME);
       return;
     }
     deltas_waited_ = 0;
-    end_cycle();
+    end_cycles();
     if (blocks_in_hand_ > 0) {
-      await_cycle(cycle_ + Cycles(1));
+      await_cycle(cycle_);
     }
   });
 }
 
-void ClockedArrays::begin_cycle() {
+// Until the next wave can start, the inputs are known, so the grids run ahead of the kernel.
+void ClockedArrays::begin_cycles() {
   if (const Wave* wave = feeder_.start_wave(cycle_)) {
     accumulators_.expect(*wave);
   }
-  feeder_.drive(cycle_, inputs_);
+  cycles_ = std::clamp<int64_t>((feeder_.busy_until() - cycle_).count(), 1, std::ssize(inputs_));
+  for (int64_t at = 0; at < cycles_; ++at) {
+    feeder_.drive(cycle_ + Cycles(at), inputs_[at]);
+  }
+  std::array<GridCycle, kMostCyclesAtOnce> edges{};
   for (size_t array = 0; array < grids_.size(); ++array) {
-    grids_[array]->step(inputs_[array], outputs_[array]);
+    for (int64_t at = 0; at < cycles_; ++at) {
+      edges[at] = {&inputs_[at][array], &outputs_[at][array]};
+    }
+    grids_[array]->step(std::span(edges).first(cycles_));
   }
 }
 
-void ClockedArrays::end_cycle() {
-  if (observer_ != nullptr) {
-    observer_->on_cycle({cycle_, inputs_, outputs_, grids_});
-  }
-  feeder_.observe(outputs_.front().control);
-  if (accumulators_.collect(outputs_)) {
-    finishes_.push(cycle_ + Cycles(1), feeder_.take_streaming());
-    --blocks_in_hand_;
+void ClockedArrays::end_cycles() {
+  for (int64_t at = 0; at < cycles_; ++at) {
+    if (observer_ != nullptr) {
+      observer_->on_cycle({cycle_, inputs_[at], outputs_[at], grids_});
+    }
+    cycle_ += Cycles(1);
+    feeder_.observe(outputs_[at].front().control);
+    if (accumulators_.collect(outputs_[at])) {
+      finishes_.push(cycle_, feeder_.take_streaming());
+      --blocks_in_hand_;
+    }
   }
 }
 

@@ -24,21 +24,24 @@ class ClockedArrays : public sc_core::sc_module, public ArrayModel {
   SC_HAS_PROCESS(ClockedArrays);
 
   void tick();
-  void begin_cycle();
-  void end_cycle();
+  void begin_cycles();
+  void end_cycles();
   void await_cycle(Cycles cycle);
 
   Clock clock_;
   Feeder feeder_;
-  std::vector<GridInputs> inputs_;
   std::vector<std::unique_ptr<PeGrid>> grids_;
-  std::vector<GridOutputs> outputs_;
+  /// By cycle and then by grid, for as many cycles as are stepped at once.
+  std::vector<std::vector<GridInputs>> inputs_;
+  std::vector<std::vector<GridOutputs>> outputs_;
   Accumulators accumulators_;
   FinishQueue finishes_;
   GridObserver* observer_;
   int deltas_waited_ = 0;
   int64_t blocks_in_hand_ = 0;
+  /// The next to be stepped, and how many are stepped with it.
   Cycles cycle_;
+  int64_t cycles_ = 1;
   sc_core::sc_event mid_cycle_;
 };
 

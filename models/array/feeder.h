@@ -14,6 +14,7 @@
 #include <deque>
 #include <span>
 
+#include <algorithm>
 #include "models/array/array_model.h"
 #include "models/array/fold_tiles.h"
 #include "models/array/grid_ports.h"
@@ -28,6 +29,11 @@ class Feeder {
 
   /// Starts the next wave, if there is one and nothing holds it back. Returns it, or null.
   const Wave* start_wave(Cycles now);
+
+  /// No wave can start before this cycle, whatever blocks arrive.
+  [[nodiscard]] Cycles busy_until() const {
+    return sums_stay_ ? port_free_ : std::max(port_free_, buses_free_);
+  }
 
   /// Sets this cycle's inputs of every grid.
   void drive(Cycles now, std::span<GridInputs> grids);

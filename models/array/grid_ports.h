@@ -62,4 +62,12 @@ struct GridOutputs {
   std::vector<uint8_t> valid;
 };
 
+/// The edges of one grid in one cycle.
+struct GridCycle {
+  const GridInputs* in;
+  GridOutputs* out;
+};
+
+inline constexpr int64_t kMostCyclesAtOnce = 32;
+
 }  // namespace tpusim

@@ -8,8 +8,9 @@
 
 namespace tpusim {
 
-/// The registers of a PE grid, an array for each kind. A shift moves the origin of an array and
-/// leaves its contents where they are.
+/// The registers of a PE grid, an array for each kind. What moves from PE to PE stays where it is
+/// in memory, and the array's origin slides the other way. So a band of rows can be stepped through
+/// several cycles before the band below it is.
 class GridRegisters {
  public:
   /// Rows are padded to a multiple of this, so that they are whole vectors.
@@ -17,30 +18,30 @@ class GridRegisters {
 
   GridRegisters(int64_t rows, int64_t cols);
 
-  /// Each moves its registers on by one PE. The last returns the new top row, for the caller to
-  /// fill.
-  void shift_control(PeControl corner);
-  void shift_east(const float* west);
-  float* shift_south();
+  /// Makes room for the next cycles, at most kMostCyclesAtOnce.
+  void begin(int64_t cycles);
+  /// The registers are now those of this one of them, counted from 0. The caller fills in what
+  /// enters: the first control register, the first column and the top row.
+  void seek(int64_t cycle) { origin_ = first_origin_ - cycle; }
 
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] int64_t cols() const { return cols_; }
+  [[nodiscard]] int64_t diagonals() const { return rows_ + cols_ - 1; }
   /// From the start of one row's registers to the next's.
   [[nodiscard]] int64_t pitch() const { return pitch_; }
-  /// The first row whose southbound registers do not follow those of the row above.
-  [[nodiscard]] int64_t seam() const { return rows_ - top_row_; }
-  /// The control register of PE (r, c) is element r + c: those of a diagonal are always equal.
-  [[nodiscard]] const std::vector<PeControl>& control() const { return control_; }
+  [[nodiscard]] int64_t east_pitch() const { return pitch_ + kSlide; }
 
-  float* eastbound(int64_t row) { return &eastbound_[east_origin_ + row * pitch_]; }
-  float* southbound(int64_t row) {
-    const int64_t slot = top_row_ + row;
-    return &southbound_[(slot < rows_ ? slot : slot - rows_) * pitch_];
-  }
+  /// The control register of PE (r, c) is element r + c: those of a diagonal are always equal.
+  PeControl* control() { return &control_[origin_]; }
+  float* eastbound(int64_t row) { return &eastbound_[origin_ + row * east_pitch()]; }
+  float* southbound(int64_t row) { return &southbound_[(origin_ + row) * pitch_]; }
   float* held(int64_t row) { return &held_[row * pitch_]; }
   float* shadow(int64_t row) { return &shadow_[row * pitch_]; }
 
  private:
+  /// The cycles for which the origin can slide before all is copied back.
+  static constexpr int64_t kSlide = 8 * kMostCyclesAtOnce + kMaxLanes;
+
   struct FreeFloats {
     void operator()(float* floats) const;
   };
@@ -52,11 +53,11 @@ class GridRegisters {
   int64_t rows_;
   int64_t cols_;
   int64_t pitch_;
-  int64_t east_origin_ = 0;
-  int64_t top_row_ = 0;
+  int64_t origin_ = kSlide;
+  int64_t first_origin_ = kSlide;
   std::vector<PeControl> control_;
-  Floats eastbound_;   ///< A window that slides down a buffer twice its size
-  Floats southbound_;  ///< A ring of rows
+  Floats eastbound_;
+  Floats southbound_;
   Floats held_;
   Floats shadow_;
 };

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string_view>
 
+#include <span>
 #include "models/array/grid_ports.h"
 
 namespace tpusim {
@@ -21,8 +22,9 @@ class PeGrid {
  public:
   virtual ~PeGrid() = default;
 
-  /// Runs one cycle. `out` and the registers are ready settling_deltas() delta cycles later.
-  virtual void step(const GridInputs& in, GridOutputs& out) = 0;
+  /// The outputs and the registers are ready settling_deltas() delta cycles later. A grid that
+  /// needs any takes one cycle at a time.
+  virtual void step(std::span<const GridCycle> cycles) = 0;
 
   [[nodiscard]] virtual int settling_deltas() const { return 0; }
 

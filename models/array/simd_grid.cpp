@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 #include <vector>
 
@@ -25,30 +26,32 @@ class SimdGrid final : public PeGrid {
   explicit SimdGrid(const MxuSpec& mxu)
       : planes_(make_planes(mxu)), registers_(planes_.front()), rows_per_bus_(mxu.bus_cycles()) {}
 
-  void step(const GridInputs& in, GridOutputs& out) override {
-    shift(in);
-    std::ranges::fill(out.valid, 0);
-    const std::vector<PeControl>& control = registers_.control();
-    const PeControl arithmetic = control[control.size() / 2] & kPeInteger;
-    for (int64_t diagonal = next_steered(0, arithmetic); diagonal < std::ssize(control);
-         diagonal = next_steered(diagonal + 1, arithmetic)) {
-      step_steered(diagonal, in, out);
-    }
+  void step(std::span<const GridCycle> cycles) override {
     for (GridRegisters& plane : planes_) {
-      if (arithmetic == kPeInteger) {
-        step_all<kPeInteger>(plane);
+      plane.begin(std::ssize(cycles));
+    }
+    steered_.clear();
+    for (int64_t at = 0; at < std::ssize(cycles); ++at) {
+      shift(at, *cycles[at].in);
+      steer(at, *cycles[at].out);
+    }
+    // The registers of a band's PEs stay in the host's first-level cache.
+    constexpr int64_t kPesInBand = 2048;
+    const int64_t band = std::max<int64_t>(1, kPesInBand / registers_.pitch());
+    for (int64_t first = 0; first < registers_.rows(); first += band) {
+      const Rows rows{first, std::min(registers_.rows(), first + band)};
+      if (is_quiet(rows, std::ssize(cycles))) {
+        step_quiet(rows, std::ssize(cycles));
       } else {
-        step_all<0>(plane);
+        step_each_cycle(rows, cycles);
       }
     }
-    for (const Patch& patch : patches_) {
-      *patch.target = patch.sum;
+    for (int64_t at = 0; at < std::ssize(cycles); ++at) {
+      seek(at);
+      if constexpr (!SumsStay) {
+        read_bottom_row(*cycles[at].out);
+      }
     }
-    patches_.clear();
-    if constexpr (!SumsStay) {
-      read_bottom_row(out);
-    }
-    out.control = control.back();
   }
 
   PeState pe(int64_t row, int64_t col) override {
@@ -69,6 +72,16 @@ class SimdGrid final : public PeGrid {
     float sum;
   };
 
+  struct Rows {
+    int64_t first;
+    int64_t end;
+  };
+
+  struct Steered {
+    int64_t cycle;
+    int64_t diagonal;
+  };
+
   static std::vector<GridRegisters> make_planes(const MxuSpec& mxu) {
     std::vector<GridRegisters> planes;
     while (std::ssize(planes) < mxu.planes) {
@@ -77,15 +90,38 @@ class SimdGrid final : public PeGrid {
     return planes;
   }
 
-  void shift(const GridInputs& in) {
-    registers_.shift_control(in.control);
+  [[nodiscard]] PeControl usual_arithmetic() const {
+    return registers_.control()[registers_.diagonals() / 2] & kPeInteger;
+  }
+
+  /// Notes the diagonals that the control bits set apart.
+  void steer(int64_t at, GridOutputs& out) {
+    out.control = registers_.control()[registers_.diagonals() - 1];
+    std::ranges::fill(out.valid, 0);
+    const PeControl arithmetic = usual_arithmetic();
+    for (int64_t diagonal = next_steered(0, arithmetic); diagonal < registers_.diagonals();
+         diagonal = next_steered(diagonal + 1, arithmetic)) {
+      steered_.push_back({at, diagonal});
+    }
+  }
+
+  void seek(int64_t at) {
+    for (GridRegisters& plane : planes_) {
+      plane.seek(at);
+    }
+  }
+
+  void shift(int64_t at, const GridInputs& in) {
+    seek(at);
+    registers_.control()[0] = in.control;
     for (int64_t index = 0; GridRegisters & plane : planes_) {
-      plane.shift_east(&in.west[index * plane.rows()]);
-      float* top = plane.shift_south();
+      for (int64_t row = 0; row < plane.rows(); ++row) {
+        *plane.eastbound(row) = in.west[index * plane.rows() + row];
+      }
       if constexpr (SumsStay) {
-        std::copy_n(&in.north[index * plane.cols()], plane.cols(), top);
+        std::copy_n(&in.north[index * plane.cols()], plane.cols(), plane.southbound(0));
       } else {
-        std::fill_n(top, plane.cols(), 0.0F);
+        std::fill_n(plane.southbound(0), plane.cols(), 0.0F);
       }
       ++index;
     }
@@ -94,23 +130,26 @@ class SimdGrid final : public PeGrid {
   /// The first diagonal from this one on that has a steering bit or other arithmetic.
   [[nodiscard]] int64_t next_steered(int64_t diagonal, PeControl arithmetic) const {
     constexpr PeControl kMask = kPeSteering | kPeInteger;
-    const std::vector<PeControl>& control = registers_.control();
+    const PeControl* control = registers_.control();
     const auto width = static_cast<int64_t>(hn::Lanes(Controls()));
-    while (diagonal + width <= std::ssize(control) &&
+    while (diagonal + width <= registers_.diagonals() &&
            hn::AllTrue(Controls(), hn::Eq(masked(&control[diagonal], kMask),
                                           hn::Set(Controls(), arithmetic)))) {
       diagonal += width;
     }
-    while (diagonal < std::ssize(control) && (control[diagonal] & kMask) == arithmetic) {
+    while (diagonal < registers_.diagonals() && (control[diagonal] & kMask) == arithmetic) {
       ++diagonal;
     }
     return diagonal;
   }
 
-  void step_steered(int64_t diagonal, const GridInputs& in, GridOutputs& out) {
+  void step_steered(int64_t diagonal, Rows rows, const GridInputs& in, GridOutputs& out) {
     const PeControl control = registers_.control()[diagonal];
-    const int64_t first = std::max<int64_t>(0, diagonal - registers_.cols() + 1);
-    const int64_t end = std::min(registers_.rows(), diagonal + 1);
+    const int64_t first = std::max(rows.first, diagonal - registers_.cols() + 1);
+    const int64_t end = std::min(rows.end, diagonal + 1);
+    if (first >= end) {
+      return;
+    }
     const size_t first_patch = patches_.size();
     patches_.resize(first_patch + (end - first));
     for (size_t index = 0; index < planes_.size(); ++index) {
@@ -140,36 +179,73 @@ class SimdGrid final : public PeGrid {
     }
   }
 
-  /// The PEs are independent, and going back and forth finds the last ones still in the cache.
-  template <PeControl Control>
-  void step_all(GridRegisters& plane) {
-    const int64_t seam = registers_.seam();
-    upward_ = !upward_;
-    if (upward_) {
-      step_rows<Control, true>(plane, seam, registers_.rows());
-      step_rows<Control, true>(plane, 0, seam);
-    } else {
-      step_rows<Control, false>(plane, 0, seam);
-      step_rows<Control, false>(plane, seam, registers_.rows());
+  void step_each_cycle(Rows rows, std::span<const GridCycle> cycles) {
+    auto steered = steered_.begin();
+    for (int64_t at = 0; at < std::ssize(cycles); ++at) {
+      seek(at);
+      for (; steered != steered_.end() && steered->cycle == at; ++steered) {
+        step_steered(steered->diagonal, rows, *cycles[at].in, *cycles[at].out);
+      }
+      for (GridRegisters& plane : planes_) {
+        for (int64_t row = rows.first; row < rows.end; ++row) {
+          usual_arithmetic() == kPeInteger ? step_sums<kPeInteger>(plane, row, 1)
+                                           : step_sums<0>(plane, row, 1);
+        }
+      }
+      for (const Patch& patch : patches_) {
+        *patch.target = patch.sum;
+      }
+      patches_.clear();
     }
   }
 
-  /// For rows whose registers lie end to end.
-  template <PeControl Control, bool Upward>
-  void step_rows(GridRegisters& plane, int64_t first, int64_t end) {
-    if (first == end) {
-      return;
+  /// In all of these cycles, the band's PEs only add floating-point products.
+  bool is_quiet(Rows rows, int64_t cycles) {
+    for (int64_t at = 0; at < cycles; ++at) {
+      seek(at);
+      if (usual_arithmetic() == kPeInteger) {
+        return false;
+      }
     }
+    return planes_.size() == 1 && std::ranges::none_of(steered_, [&](const Steered& steered) {
+             return steered.diagonal >= rows.first &&
+                    steered.diagonal < rows.end + registers_.cols() - 1;
+           });
+  }
+
+  /// Takes each row of sums through all that it meets in the band.
+  void step_quiet(Rows rows, int64_t cycles) {
+    seek(0);
+    for (int64_t row = rows.first; row < rows.end; ++row) {
+      step_sums<0>(registers_, row, SumsStay ? cycles : std::min(cycles, rows.end - row));
+    }
+    for (int64_t at = 1; !SumsStay && at < cycles; ++at) {
+      seek(at);
+      step_sums<0>(registers_, rows.first, std::min(cycles - at, rows.end - rows.first));
+    }
+  }
+
+  /// Follows the sums that are now in a row for so many cycles, and keeps them in the host's
+  /// registers meanwhile. Unless they stay, they go down a row in each.
+  template <PeControl Control>
+  HWY_INLINE void step_sums(GridRegisters& plane, int64_t row, int64_t cycles) {
     const hn::CappedTag<float, GridRegisters::kMaxLanes> lanes;
-    const auto width = static_cast<int64_t>(hn::Lanes(lanes));
-    const int64_t count = (end - first) * registers_.pitch();
-    const float* eastbound = plane.eastbound(first);
-    float* southbound = (SumsStay ? plane : registers_).southbound(first);
-    float* held = (SumsStay ? registers_ : plane).held(first);
+    const int64_t pitch = plane.pitch();
+    const int64_t east_step = SumsStay ? -1 : plane.east_pitch() - 1;
+    float* sums = SumsStay ? registers_.held(row) : registers_.southbound(row);
+    const float* eastbound = plane.eastbound(row);
+    float* factors = SumsStay ? plane.southbound(row) : plane.held(row);
+    for (int64_t col = 0; col < pitch; col += static_cast<int64_t>(hn::Lanes(lanes))) {
+      std::array<float, GridRegisters::kMaxLanes> sum{};
+      hn::StoreU(hn::LoadU(lanes, sums + col), lanes, sum.data());
 #pragma GCC unroll 4
-    for (int64_t done = 0; done < count; done += width) {
-      const int64_t at = Upward ? count - width - done : done;
-      step_pe<SumsStay>(lanes, Control, {eastbound + at, southbound + at, held + at});
+      for (int64_t at = 0; at < cycles; ++at) {
+        float* factor = factors + col + at * (SumsStay ? -pitch : pitch);
+        step_pe<SumsStay>(lanes, Control,
+                          {eastbound + col + at * east_step, SumsStay ? factor : sum.data(),
+                           SumsStay ? sum.data() : factor});
+      }
+      hn::StoreU(hn::LoadU(lanes, sum.data()), lanes, sums + col);
     }
   }
 
@@ -192,7 +268,7 @@ class SimdGrid final : public PeGrid {
   GridRegisters& registers_;
   int64_t rows_per_bus_;
   std::vector<Patch> patches_;
-  bool upward_ = false;
+  std::vector<Steered> steered_;
 };
 
 std::unique_ptr<PeGrid> make_grid(const MxuSpec& mxu) {

@@ -56,7 +56,9 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
     dont_initialize();
   }
 
-  void step(const GridInputs& in, GridOutputs& out) override {
+  void step(std::span<const GridCycle> cycles) override {
+    const GridInputs& in = *cycles.front().in;
+    GridOutputs& out = *cycles.front().out;
     corner_.write(in.control);
     for (size_t wire = 0; wire < in.west.size(); ++wire) {
       west_[wire].write(to_word(in.west[wire]));

@@ -19,7 +19,10 @@ constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, mul
 
 /// floor(a * b / c), with no overflow in the product.
 constexpr int64_t mul_div(int64_t a, int64_t b, int64_t c) {
-  return static_cast<int64_t>(static_cast<Int128>(a) * b / c);
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product)
+             ? static_cast<int64_t>(static_cast<Int128>(a) * b / c)
+             : product / c;
 }
 
 /// Throws std::overflow_error rather than wrap.

@@ -52,21 +52,27 @@ void Accesses::count(const Collective& collective) {
   }
 }
 
-Accesses& Accesses::operator+=(const Accesses& other) {
-  hbm_read_bytes += other.hbm_read_bytes;
-  hbm_write_bytes += other.hbm_write_bytes;
-  link_bytes += other.link_bytes;
-  on_chip_bytes += other.on_chip_bytes;
-  vmem_reads += other.vmem_reads;
-  vmem_writes += other.vmem_writes;
-  accumulator_reads += other.accumulator_reads;
-  accumulator_writes += other.accumulator_writes;
-  array_read_bytes += other.array_read_bytes;
-  products += other.products;
-  vector_operations += other.vector_operations;
-  vector_load_bytes += other.vector_load_bytes;
-  vector_store_bytes += other.vector_store_bytes;
-  return *this;
+void Accesses::add(const Accesses& other, int64_t times) {
+  const auto more = [times](int64_t own, int64_t each) {
+    return checked_add(own, checked_mul(each, times));
+  };
+  for (const auto bytes :
+       {&Accesses::hbm_read_bytes, &Accesses::hbm_write_bytes, &Accesses::link_bytes,
+        &Accesses::on_chip_bytes, &Accesses::array_read_bytes, &Accesses::vector_load_bytes,
+        &Accesses::vector_store_bytes}) {
+    this->*bytes = Bytes(more((this->*bytes).count(), (other.*bytes).count()));
+  }
+  for (const auto counted : {&Accesses::accumulator_reads, &Accesses::accumulator_writes,
+                             &Accesses::vector_operations}) {
+    this->*counted = more(this->*counted, other.*counted);
+  }
+  for (size_t i = 0; i < vmem_reads.values.size(); ++i) {
+    vmem_reads.values[i] = more(vmem_reads.values[i], other.vmem_reads.values[i]);
+    vmem_writes.values[i] = more(vmem_writes.values[i], other.vmem_writes.values[i]);
+  }
+  for (size_t i = 0; i < products.values.size(); ++i) {
+    products.values[i] += other.products.values[i] * real(times);
+  }
 }
 
 }  // namespace tpusim

@@ -36,7 +36,8 @@ struct Accesses {
   void count(const Multiply& multiply, const MxuSpec& mxu, const FoldPlan& plan);
   void count(const VectorWork& work);
   void count(const Collective& collective);
-  Accesses& operator+=(const Accesses& other);
+  /// Throws std::overflow_error rather than wrap.
+  void add(const Accesses& other, int64_t times = 1);
 };
 
 }  // namespace tpusim

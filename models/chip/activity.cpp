@@ -17,6 +17,10 @@ PerCause<Cycles> by_cause(const PerWait<Cycles>& waits) {
 
 void Activity::append(const Activity& later) {
   breakdown += later.breakdown;
+  cores.resize(std::max(cores.size(), later.cores.size()));
+  for (size_t core = 0; core < later.cores.size(); ++core) {
+    cores[core] += later.cores[core];
+  }
   critical_path += later.critical_path;
   busy += later.busy;
   memory_stalls.awaiting += later.memory_stalls.awaiting;
@@ -24,7 +28,7 @@ void Activity::append(const Activity& later) {
   memory_stalls.bandwidth += later.memory_stalls.bandwidth;
   dram.bursts += later.dram.bursts;
   dram.activates += later.dram.activates;
-  accesses += later.accesses;
+  accesses.add(later.accesses);
   vmem_peak_bytes = std::max(vmem_peak_bytes, later.vmem_peak_bytes);
 }
 

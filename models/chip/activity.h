@@ -69,6 +69,8 @@ struct MemoryStalls {
 struct Activity {
   /// The mean over the cores that take part.
   PerCause<Cycles> breakdown;
+  /// Each of those cores' own.
+  std::vector<PerCause<Cycles>> cores;
   /// The same cycles, on the chain of commands that decided when the run ended.
   PerWait<Cycles> critical_path;
   PerUnit<Cycles> busy;
@@ -83,12 +85,6 @@ struct Activity {
 
   /// Becomes the activity of this layer followed by another.
   void append(const Activity& later);
-};
-
-struct ChipActivity {
-  std::vector<Activity> layers;
-  /// Each core's own breakdown, over the layers that it takes part in.
-  std::vector<PerCause<Cycles>> cores;
 };
 
 }  // namespace tpusim

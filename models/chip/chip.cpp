@@ -9,6 +9,7 @@
 #include "models/chip/core.h"
 #include "models/chip/sequencer.h"
 #include "models/kernel/kernel.h"
+#include "models/kernel/sim_time.h"
 #include "models/memory/hbm.h"
 
 namespace tpusim {
@@ -19,12 +20,18 @@ class Chip : public sc_core::sc_module {
   Chip(const sc_core::sc_module_name& name, const ChipSpec& spec, CommandSource& commands,
        const Probes& probes)
       : sc_module(name),
+        spec_(spec),
+        pulse_(probes.pulse),
         hbm_("hbm", spec.hbm),
         ledger_(
             spec, [this] { return hbm_.counts(); }, probes.spans),
         sequencer_("sequencer", spec, commands, ledger_),
         links_("links", spec.link, spec.dma, spec.vmem.bandwidth, spec.ideal_memory(),
                Clock(spec.clock), sequencer_, ledger_) {
+    if (pulse_) {
+      SC_HAS_PROCESS(Chip);
+      SC_METHOD(beat);
+    }
     links_.hbm_socket().bind(hbm_.socket);
     if (spec.has_shared_memory()) {
       const CmemSpec shared = spec.shared_memory();
@@ -41,7 +48,7 @@ class Chip : public sc_core::sc_module {
     }
   }
 
-  ChipActivity take_activity() {
+  std::vector<Activity> take_activity() {
     if (!sequencer_.done() || std::ranges::any_of(cores_, [](Core& core) {
           return core.vmem().occupancy() != Bytes(0);
         })) {
@@ -51,6 +58,20 @@ class Chip : public sc_core::sc_module {
   }
 
  private:
+  void beat() {
+    const Cycles period(spec_.mxu.model == MxuModel::Wired ? 4 : 512);
+    Kernel::guarded([&] { pulse_(at_work_); });
+    at_work_ += ledger_.is_busy(spec_.mxu.model == MxuModel::Timed ? Unit::Hbm : Unit::Mxu)
+                    ? period
+                    : Cycles(0);
+    if (time_now() == Picoseconds(0) || sc_core::sc_pending_activity()) {
+      next_trigger(to_sc_time(Clock(spec_.clock).edge(period)));
+    }
+  }
+
+  const ChipSpec& spec_;
+  std::function<void(Cycles)> pulse_;
+  Cycles at_work_;
   Hbm hbm_;
   std::optional<Sram> shared_;
   Ledger ledger_;
@@ -61,7 +82,8 @@ class Chip : public sc_core::sc_module {
 
 }  // namespace
 
-ChipActivity run_chip(const ChipSpec& spec, CommandSource& commands, const Probes& probes) {
+std::vector<Activity> run_chip(const ChipSpec& spec, CommandSource& commands,
+                               const Probes& probes) {
   Kernel kernel;
   Chip chip("chip", spec, commands, probes);
   kernel.run();

@@ -44,6 +44,10 @@ struct ChipSpec {
 
   [[nodiscard]] bool ideal_memory() const { return hbm.model == HbmModel::Ideal; }
 
+  /// Some unit is simulated cycle by cycle, or burst by burst.
+  [[nodiscard]] bool is_detailed() const {
+    return mxu.model != MxuModel::Timed || hbm.model == HbmModel::Command;
+  }
   [[nodiscard]] bool has_cmem() const { return cmem.capacity > Bytes(0); }
   [[nodiscard]] bool has_shared_memory() const { return has_cmem() || cores > 1; }
 

@@ -66,7 +66,11 @@ struct Command {
   /// VMEM that the command takes when it issues, and that it gives back when it finishes.
   Room claims;
   Room releases;
+  /// From its end on, the rest of its kernel's cycles are booked as this layer's; or -1.
+  int next_layer = -1;
 };
+
+class Ledger;
 
 /// Produces commands on demand, so that host memory does not grow with their number.
 class CommandSource {
@@ -74,6 +78,8 @@ class CommandSource {
   virtual ~CommandSource() = default;
   /// Fills in the next command, or returns false at the end. The first starts a kernel.
   virtual bool next(Command& command) = 0;
+  /// Called before the first command. What the run has booked so far may decide the later ones.
+  virtual void watch(const Ledger& /*ledger*/) {}
 };
 
 }  // namespace tpusim

@@ -31,9 +31,7 @@ Ledger::Ledger(const ChipSpec& chip, std::function<DramCounts()> dram_counts,
       dram_counts_(std::move(dram_counts)),
       observers_(std::move(observers)),
       cores_(static_cast<size_t>(chip.cores)),
-      path_(chip) {
-  booked_.cores.resize(cores_.size());
-}
+      path_(chip) {}
 
 void Ledger::advance(Cycles now) {
   if (now == chip_.booked) {
@@ -103,9 +101,10 @@ void Ledger::finished(const Command& command, const Chain& chain) {
   if (const auto unit = unit_of(command)) {
     for (Account* account : {static_cast<Account*>(&settled(command.core)), &chip_}) {
       --account->in_flight[*unit];
-      std::erase_if(account->transfers, [&](const Account::Transfer& transfer) {
-        return transfer.command == &command;
-      });
+      if (std::holds_alternative<Copy>(command.work)) {
+        account->transfers.erase(
+            std::ranges::find(account->transfers, &command, &Account::Transfer::command));
+      }
     }
   }
 }
@@ -121,6 +120,12 @@ void Ledger::collective_changed(const Collective& collective, int change) {
   advance(cycle_now(clock_));
   path_.collective_changed(collective, change, chip_.booked);
   chip_.in_flight[Unit::Link] += change;
+  if (change > 0) {
+    collectives_.insert(&collective);
+  } else {
+    collectives_.erase(&collective);
+    ++collectives_ended_;
+  }
 }
 
 void Ledger::chunk_changed(const Copy& copy, int change) {
@@ -140,15 +145,16 @@ void Ledger::begin_turn(int layer, int cores) {
 }
 
 void Ledger::end_turn() {
+  Activity& layer = activity(layer_);
+  layer.cores.resize(std::max(layer.cores.size(), cores_in_turn_));
   Balance sum;
   for (size_t core = 0; core < cores_.size(); ++core) {
     const Balance balance = std::exchange(settled(core).balance, {});
     if (core < cores_in_turn_) {
       sum.add(balance);
-      booked_.cores[core] += balance.breakdown;
+      layer.cores[core] += balance.breakdown;
     }
   }
-  Activity& layer = activity(layer_);
   const PerCause<Cycles> mean{
       apportion(sum.breakdown.values, chip_.booked - std::exchange(turn_began_, chip_.booked))};
   layer.breakdown += mean;
@@ -166,15 +172,15 @@ void Ledger::end_turn() {
 }
 
 Activity& Ledger::activity(size_t layer) {
-  if (layer >= booked_.layers.size()) {
-    booked_.layers.resize(layer + 1);
+  if (layer >= booked_.size()) {
+    booked_.resize(layer + 1);
   }
-  return booked_.layers[layer];
+  return booked_[layer];
 }
 
-ChipActivity Ledger::take() {
+std::vector<Activity> Ledger::take() {
   end_turn();
-  path_.book(booked_.layers);
+  path_.book(booked_);
   return std::move(booked_);
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include <set>
 #include "models/chip/account.h"
 #include "models/chip/critical_path.h"
 #include "models/chip/span_observer.h"
@@ -36,7 +37,16 @@ class Ledger : public LinkObserver {
 
   Accesses& accesses(int layer) { return activity(static_cast<size_t>(layer)).accesses; }
 
-  ChipActivity take();
+  /// The layer whose turn it is. Those whose turns are over have all but their critical path.
+  [[nodiscard]] size_t layer() const { return layer_; }
+  [[nodiscard]] const std::vector<Activity>& booked() const { return booked_; }
+  [[nodiscard]] bool is_busy(Unit unit) const { return chip_.in_flight[unit] > 0; }
+  [[nodiscard]] bool is_under_way(const Collective& collective) const {
+    return collectives_.contains(&collective);
+  }
+  [[nodiscard]] int64_t collectives_ended() const { return collectives_ended_; }
+
+  std::vector<Activity> take();
 
  private:
   struct CoreAccount : Account {
@@ -58,7 +68,9 @@ class Ledger : public LinkObserver {
   std::vector<CoreAccount> cores_;
   CriticalPath path_;
   PeriodicInterval streaming_;
-  ChipActivity booked_;
+  std::vector<Activity> booked_;
+  std::set<const Collective*> collectives_;
+  int64_t collectives_ended_ = 0;
   bool launching_ = true;
   // The turn that is running.
   size_t layer_ = 0;

@@ -16,6 +16,7 @@ Sequencer::Sequencer(const sc_core::sc_module_name& name, const ChipSpec& chip,
       source_(source),
       ledger_(ledger),
       window_(kWindowPerCore * std::bit_ceil(static_cast<size_t>(chip.cores))) {
+  source.watch(ledger);
   SC_METHOD(step);
   sensitive << changed_;
 }
@@ -30,6 +31,9 @@ void Sequencer::complete(Ticket ticket) {
   done.finished = true;
   ledger_.advance(cycle_now(clock_));
   ledger_.finished(done.command, done.chain);
+  if (done.command.next_layer >= 0) {
+    ledger_.begin_turn(done.command.next_layer, kernel(done.kernel).start.cores);
+  }
   if (queue != Queue::Prefetch) {
     kernel(done.kernel).computing -= computes(queue) ? 1 : 0;
     if (--kernel(done.kernel).unfinished == 0) {
@@ -39,7 +43,7 @@ void Sequencer::complete(Ticket ticket) {
 
   CoreState& state = cores_[static_cast<size_t>(done.command.core)];
   state.core->vmem().release(done.command.releases);
-  state.stirred = true;
+  stir(state);
   std::deque<Ticket>& running = state.queues[queue].running;
   while (!running.empty() && slot(running.front()).finished) {
     running.pop_front();
@@ -65,11 +69,13 @@ void Sequencer::step() {
     if (now == launch_time_) {
       ledger_.launched();
     }
-    for (CoreState& state : cores_) {
-      if (std::exchange(state.stirred, false)) {
-        issue_ready(state);
-      }
+    issuing_.swap(stirred_);
+    std::ranges::sort(issuing_);
+    for (CoreState* state : issuing_) {
+      state->stirred = false;
+      issue_ready(*state);
     }
+    issuing_.clear();
   });
 }
 
@@ -87,8 +93,11 @@ void Sequencer::fetch() {
       kernels_.back().unfinished += command.queue == Queue::Prefetch ? 0 : 1;
       kernels_.back().computing += computes(command.queue) ? 1 : 0;
       CoreState& state = cores_[static_cast<size_t>(command.core)];
-      state.queues[command.queue].waiting.push_back(fetched_++);
-      state.stirred = true;
+      std::deque<Ticket>& waiting = state.queues[command.queue].waiting;
+      if (waiting.empty()) {
+        stir(state);
+      }
+      waiting.push_back(fetched_++);
     }
   }
 }
@@ -117,9 +126,15 @@ void Sequencer::retire_kernels() {
   }
 }
 
+void Sequencer::stir(CoreState& state) {
+  if (!std::exchange(state.stirred, true)) {
+    stirred_.push_back(&state);
+  }
+}
+
 void Sequencer::stir_all() {
   for (CoreState& state : cores_) {
-    state.stirred = true;
+    stir(state);
   }
 }
 
@@ -132,10 +147,12 @@ void Sequencer::begin_turn(int64_t index) {
 
 bool Sequencer::is_ready(const CoreState& state, const Slot& waiting) const {
   const Command& command = waiting.command;
-  return kernels_finished_ >= command.after_kernels && has_finished(command.producer) &&
-         (!computes(command.queue) || kernels_computed_ >= waiting.kernel) &&
-         std::ranges::equal(state.finished.values, command.after.values,
-                            std::ranges::greater_equal());
+  int64_t surplus = kernels_finished_ - command.after_kernels;
+  for (size_t queue = 0; queue < kQueues; ++queue) {
+    surplus |= state.finished.values[queue] - command.after.values[queue];
+  }
+  return surplus >= 0 && has_finished(command.producer) &&
+         (!computes(command.queue) || kernels_computed_ >= waiting.kernel);
 }
 
 // Of the queues' heads that are ready, the oldest goes first.

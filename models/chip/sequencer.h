@@ -62,6 +62,7 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   [[nodiscard]] bool has_finished(int64_t index) const {
     return index < kernels_finished_ || kernels_[index - kernels_finished_].unfinished == 0;
   }
+  void stir(CoreState& state);
   void stir_all();
   void step();
   void fetch();
@@ -76,6 +77,8 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   CommandSource& source_;
   Ledger& ledger_;
   std::vector<CoreState> cores_;
+  std::vector<CoreState*> stirred_;
+  std::vector<CoreState*> issuing_;
   Sram* shared_ = nullptr;
   std::vector<Slot> window_;
   Ticket oldest_ = 0;

@@ -1,9 +1,11 @@
 // A collective, as what it asks of one device's links.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
+#include "models/base/integer.h"
 #include "models/base/units.h"
 
 namespace tpusim {
@@ -21,6 +23,15 @@ struct Leg {
   double load = 1;
   /// That the furthest byte makes.
   int64_t hops = 1;
+
+  bool operator==(const Leg&) const = default;
+
+  /// A long leg has longer chunks, which bounds the host's time.
+  [[nodiscard]] int64_t chunks() const {
+    constexpr int64_t kChunkBytes = 512 << 10;
+    constexpr int64_t kMostChunks = 64;
+    return std::min(kMostChunks, ceil_div(bytes.count(), kChunkBytes));
+  }
 };
 
 struct Collective {

@@ -10,9 +10,6 @@ namespace tpusim {
 
 namespace {
 
-/// A longer leg has longer chunks, which bounds the host's time.
-constexpr int64_t kChunkBytes = 512 << 10;
-constexpr int64_t kMostChunks = 64;
 /// One is read while the other is on the link.
 constexpr int kBuffers = 2;
 
@@ -81,8 +78,7 @@ void Links::begin_leg(Strand& strand) {
     }
     return;
   }
-  strand.chunks =
-      std::min(kMostChunks, ceil_div((*strand.legs)[strand.leg].bytes.count(), kChunkBytes));
+  strand.chunks = (*strand.legs)[strand.leg].chunks();
   strand.begun = strand.arrived = 0;
   for (int buffer = 0; buffer < kBuffers; ++buffer) {
     read_next(strand);

@@ -63,9 +63,7 @@ class Contest {
       return candidate->compiled.memory.footprint.peak_bytes <=
              candidate->chip.hardware.hbm.usable();
     }
-    [[nodiscard]] bool is_short() const {
-      return Program(layers(), candidate->chip).total_steps() <= kTrialSteps;
-    }
+    [[nodiscard]] bool is_short() const { return count_steps(layers()) <= kTrialSteps; }
     Cycles trial() {
       tried = tried ? *tried : trial_cycles(layers(), candidate->chip);
       return *tried;

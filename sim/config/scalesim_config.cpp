@@ -24,7 +24,7 @@ struct Key {
   std::string_view old_name;
 };
 
-constexpr auto kKeys = std::to_array<Key>({
+constexpr auto kScaleSimKeys = std::to_array<Key>({
     {"run_name"},
     {"ArrayHeight"},
     {"ArrayWidth"},
@@ -95,19 +95,19 @@ constexpr DramTimings kNoDelays{.cl{},
 class ConfigReader {
  public:
   explicit ConfigReader(const std::string& path) : path_(path) {
-    std::vector<std::string_view> names(kKeys.size());
-    std::ranges::transform(kKeys, names.begin(), &Key::name);
+    std::vector<std::string_view> names(kScaleSimKeys.size());
+    std::ranges::transform(kScaleSimKeys, names.begin(), &Key::name);
     for (const IniLine& line : read_ini_file(path)) {
-      const auto* key = std::ranges::find_if(kKeys, [&](const Key& row) {
+      const auto* key = std::ranges::find_if(kScaleSimKeys, [&](const Key& row) {
         return equal_ignoring_case(line.key, row.name) ||
                equal_ignoring_case(line.key, row.old_name);
       });
       const std::optional<std::string_view> near = nearest_name(line.key, names);
       // Anything else above the first section is a title.
-      if (line.key.empty() || (key == kKeys.end() && line.section.empty() && !near)) {
+      if (line.key.empty() || (key == kScaleSimKeys.end() && line.section.empty() && !near)) {
         continue;
       }
-      if (key != kKeys.end()) {
+      if (key != kScaleSimKeys.end()) {
         add(*key, line);
       } else {
         unknown_.push_back(quote(line.key) +

@@ -44,14 +44,16 @@ Result simulate_best_mesh(const Graph& graph, const ChipConfig& chip, const RunO
   timed.hardware.mxu.model = MxuModel::Timed;
   std::vector<MeshResult> ranking;
   for (const Mesh& mesh : plans.fitting) {
-    if (observers.progress) {
+    if (observers.progress && !chip.hardware.is_detailed()) {
       observers.progress(real(std::ssize(ranking)) / real(std::ssize(plans.fitting) + 1));
     }
     ranking.push_back(simulate(graph, timed, with_mesh(options, mesh)).on_all_devices());
   }
   std::ranges::stable_sort(ranking, std::greater(), &MeshResult::examples_per_second);
   RunObservers of_best = observers;
-  of_best.progress = {};
+  if (!chip.hardware.is_detailed()) {
+    of_best.progress = {};
+  }
   Result result = simulate(
       graph, chip, with_mesh(options, ranking.empty() ? plans.smallest : ranking[0].mesh), of_best);
   if (ranking.empty()) {

@@ -193,6 +193,8 @@ constexpr std::array kOptions{
         "lora", "train only adapters of this rank, on attention's projections"),
     flag<&CompileOptions::sync_batch_norm>("sync-batch-norm",
                                            "take batch norm's statistics over all replicas"),
+    flag<&CompileOptions::exact>("exact",
+                                 "simulate every tile, with no short cut through long runs"),
     count<kJob, &JobOptions::examples>("examples",
                                        "examples in an epoch; gives the time to finish"),
     count<kJob, &JobOptions::epochs>("epochs", "passes over the examples (default: 1)"),

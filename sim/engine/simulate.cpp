@@ -54,6 +54,8 @@ void add_costs(Result& result, Compilation& compiled, const ChipConfig& chip,
   std::ranges::transform(phases.values, result.phases.values.begin(),
                          [&](const Tally& tally) { return tally.cost(chip, die); });
   result.total = all.cost(chip, die);
+  result.cores = all.activity.cores;
+  result.cores.resize(static_cast<size_t>(chip.hardware.cores));
   result.peak_flops_per_second = all.work.peak_flops_per_second(chip.hardware);
 }
 
@@ -121,6 +123,18 @@ RunOutline outline(const Graph& graph, const std::vector<Layer>& layers) {
   return outline;
 }
 
+/// The forecast of the cycles that Probes::pulse counts.
+double detailed_cycles(const std::vector<Layer>& layers, const ChipSpec& chip) {
+  double cycles = 1;
+  for (const Layer& layer : layers) {
+    const Tiling& tiling = layer.cores[0].tiling;
+    const double on_arrays = layer.nest() != nullptr ? tiling.demand.core : 0;
+    cycles +=
+        real(layer.runs) * (chip.mxu.model == MxuModel::Timed ? tiling.demand.memory : on_arrays);
+  }
+  return cycles;
+}
+
 Result run(const Graph& workload, const BlockValues& values, const ChipConfig& chip,
            const RunOptions& options, const RunObservers& observers) {
   const ChipSpec& hardware = chip.hardware;
@@ -128,14 +142,25 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
       compile_fastest(workload, chip, options.compile, values, observers.after_pass);
   Compilation& compiled = fastest->compiled;
   const Graph& graph = compiled.graph;
-  Program program(compiled.layers, compiled.chip, observers.progress);
+  const bool is_watched = observers.probes.grid != nullptr ||
+                          (!observers.probes.spans.empty() && observers.moments.empty());
+  const Pace pace = options.compile.exact || is_watched || hardware.is_detailed()
+                        ? Pace::EveryStep
+                        : pace_for(compiled.layers);
+  Program program(compiled.layers, compiled.chip, pace,
+                  hardware.is_detailed() ? nullptr : observers.progress);
   if (observers.starting) {
     observers.starting(outline(graph, compiled.layers));
   }
   TimelineRecorder timeline;
   Probes probes = observers.probes;
   probes.spans.push_back(&timeline);
-  ChipActivity activity = run_chip(hardware, program, probes);
+  if (observers.progress && hardware.is_detailed()) {
+    probes.pulse = [&, all = detailed_cycles(compiled.layers, hardware)](Cycles done) {
+      observers.progress(std::min(done.real() / all, 0.99));
+    };
+  }
+  const std::vector<Activity> activities = program.run(hardware, probes, observers.moments);
 
   Result result;
   result.chip = chip_settings(chip);
@@ -143,8 +168,8 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   result.chip_name = chip.name;
   result.workload_name = graph.name;
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
-  add_costs(result, compiled, chip, activity.layers);
-  result.cores = std::move(activity.cores);
+  add_costs(result, compiled, chip, activities);
+  result.fast_forwarded = program.has_skipped();
   result.mesh = compiled.mesh;
   result.slice_shape = fmt::to_string(fmt::join(Torus(chip, result.mesh).sides(), "x"));
   add_rates(result, graph, options.compile);
@@ -153,7 +178,7 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   result.job = estimate_job({result.total.seconds, result.examples_per_step, result.mesh.replicas(),
                              result.mesh.devices()},
                             options.job);
-  result.timeline = timeline.timeline();
+  result.timeline = result.fast_forwarded ? timeline_of(activities) : timeline.timeline();
   result.warnings = warnings(graph, chip, options.compile, result.memory);
   return result;
 }
@@ -170,6 +195,14 @@ auto checked(const Graph& graph, const RunOptions& options, Body body) {
 }
 
 }  // namespace
+
+std::function<void(double)> part_of(const std::function<void(double)>& progress, int64_t index,
+                                    int64_t count) {
+  if (!progress) {
+    return {};
+  }
+  return [=](double done) { progress((real(index) + done) / real(count)); };
+}
 
 Result simulate_values(const Graph& graph, const BlockValues& values, const ChipConfig& chip,
                        const RunOptions& options, const RunObservers& observers) {

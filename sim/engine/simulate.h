@@ -22,7 +22,7 @@ struct RunOutline {
   std::vector<std::string_view> tensor_names;
 };
 
-/// Ways to watch a run. None of them changes its Result.
+/// Ways to watch a run. None of them changes its Result, but that probes make it exact.
 struct RunObservers {
   /// Called now and then with the fraction of the work that is done.
   std::function<void(double)> progress;
@@ -30,7 +30,14 @@ struct RunObservers {
   std::function<void(const RunOutline&)> starting;
   /// Sees the compiler's work after each of its passes.
   std::function<void(const Pass&, const Compilation&)> after_pass;
+  /// Probes see every step of a run, unless all that they want is to note these times. The time
+  /// that fast-forward has skipped before each is then added to it.
+  std::vector<Cycles*> moments;
 };
+
+/// For part `index` of `count` equal parts of some work. Empty if `progress` is.
+std::function<void(double)> part_of(const std::function<void(double)>& progress, int64_t index,
+                                    int64_t count);
 
 /// Compiles the graph for the chip and runs it. Throws InputError if the chip cannot.
 Result simulate(const Graph& graph, const ChipConfig& chip, const RunOptions& options = {},

@@ -123,6 +123,9 @@ std::string format_headline(const Result& result) {
                            slices > 1 ? fmt::format("{} x ", slices) : "", format_mesh(mesh)),
                kNoteColumns)});
   }
+  if (result.fast_forwarded) {
+    rows.push_back({"Fast-forward", "used", "steady repeats were skipped; --exact runs them all"});
+  }
   if (result.job) {
     add_job(rows, *result.job);
   }

@@ -202,6 +202,9 @@ Metrics<Result> run_metrics() {
        field(&Result::peak_hbm_bytes_per_second)},
       {"attention", "", "`eager` or `flash`; empty if the workload has no attention",
        field(&Result::attention)},
+      {"fast_forwarded", "",
+       "whether steady repeats were booked without being simulated; see `--exact`",
+       field(&Result::fast_forwarded)},
       {"limited_by", "", "the sentence that opens the summary, for people to read",
        [](const Result& result) { return find_limit(result.total.critical_path).sentence(); }},
   };

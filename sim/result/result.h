@@ -116,6 +116,8 @@ struct Result {
   /// Zero if memory is ideal.
   double peak_hbm_bytes_per_second = 0;
 
+  /// Repeats were booked without being simulated.
+  bool fast_forwarded = false;
   Cost total;
   PerPhase<Cost> phases;
   std::vector<LayerResult> layers;

@@ -6,17 +6,30 @@
 namespace tpusim {
 
 void TimelineRecorder::on_span(const BusySpan& span) {
-  end_ = span.end.count();
+  PerUnit<Cycles> busy;
+  for (size_t unit = 0; unit < busy.values.size(); ++unit) {
+    busy.values[unit] = span.busy.values[unit] ? span.end - span.begin : Cycles(0);
+  }
+  add(span.end - span.begin, busy);
+}
+
+void TimelineRecorder::add(Cycles cycles, const PerUnit<Cycles>& busy) {
+  if (cycles == Cycles(0)) {
+    return;
+  }
+  const int64_t begin = std::exchange(end_, end_ + cycles.count());
   for (; static_cast<size_t>((end_ - 1) >> shift_) >= kBins; ++shift_) {
     for (size_t bin = 1; bin < kBins; ++bin) {
       bins_[bin / 2] += std::exchange(bins_[bin], {});
     }
   }
-  for (int64_t at = span.begin.count(); at < end_;) {
+  for (int64_t at = begin; at < end_;) {
     const int64_t bin = at >> shift_;
     const int64_t until = std::min(end_, (bin + 1) << shift_);
-    for (size_t unit = 0; unit < span.busy.values.size(); ++unit) {
-      bins_[static_cast<size_t>(bin)].values[unit] += span.busy.values[unit] ? until - at : 0;
+    for (size_t unit = 0; unit < busy.values.size(); ++unit) {
+      const int64_t own = busy.values[unit].count();
+      bins_[static_cast<size_t>(bin)].values[unit] +=
+          own == 0 || until - at == cycles.count() ? own : mul_div(own, until - at, cycles.count());
     }
     at = until;
   }
@@ -33,6 +46,14 @@ Timeline TimelineRecorder::timeline() const {
     }
   }
   return timeline;
+}
+
+Timeline timeline_of(const std::vector<Activity>& layers) {
+  TimelineRecorder recorder;
+  for (const Activity& layer : layers) {
+    recorder.add(layer.cycles(), layer.busy);
+  }
+  return recorder.timeline();
 }
 
 }  // namespace tpusim

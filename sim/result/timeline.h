@@ -17,6 +17,8 @@ struct Timeline {
 class TimelineRecorder : public SpanObserver {
  public:
   void on_span(const BusySpan& span) override;
+  /// The next so many cycles, with each unit's busy ones spread evenly over them.
+  void add(Cycles cycles, const PerUnit<Cycles>& busy);
   [[nodiscard]] Timeline timeline() const;
 
  private:
@@ -26,5 +28,8 @@ class TimelineRecorder : public SpanObserver {
   int64_t end_ = 0;
   std::vector<PerUnit<int64_t>> bins_{kBins};
 };
+
+/// For a run of which only the layers' totals are known.
+Timeline timeline_of(const std::vector<Activity>& layers);
 
 }  // namespace tpusim

@@ -5,5 +5,6 @@ find_package(benchmark REQUIRED)
 add_executable(tpusim_bench main.cpp process.cpp process_bench.cpp sweep_bench.cpp grid_bench.cpp
                             dram_bench.cpp agreement_bench.cpp)
 target_link_libraries(tpusim_bench PRIVATE tpusim_sim benchmark::benchmark)
-target_compile_definitions(tpusim_bench PRIVATE TPUSIM_PROGRAM="$<TARGET_FILE:tpusim>")
+target_compile_definitions(tpusim_bench PRIVATE TPUSIM_PROGRAM="$<TARGET_FILE:tpusim>"
+                           TPUSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(tpusim_bench tpusim)

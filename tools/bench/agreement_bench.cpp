@@ -40,25 +40,26 @@ double error_percent(const Graph& graph) {
   return 100 * std::abs(cycles("hbm.model=transfer") / cycles("hbm.model=command") - 1);
 }
 
-void layers(benchmark::State& state) {
-  std::vector<double> errors;
+void agreement(benchmark::State& state) {
+  constexpr uint64_t kLayers = 400;
   for ([[maybe_unused]] auto iteration : state) {
-    errors.push_back(error_percent(seeded_layer(errors.size())));
+    std::vector<double> errors;
+    while (errors.size() < kLayers) {
+      errors.push_back(error_percent(seeded_layer(errors.size())));
+    }
+    std::ranges::sort(errors);
+    state.SetLabel(
+        fmt::format("ResNet-50 differs by {:.2f}%, the median layer by {:.2f}%, and {} by over 3%, "
+                    "at most {:.1f}%",
+                    error_percent(load_workload("resnet50")), errors[kLayers / 2],
+                    errors.end() - std::ranges::upper_bound(errors, 3.0), errors.back()));
   }
-  std::ranges::sort(errors);
-  state.counters["median_percent"] = errors[errors.size() / 2];
-  state.counters["worst_percent"] = errors.back();
-  state.counters["above_3_percent"] =
-      static_cast<double>(errors.end() - std::ranges::upper_bound(errors, 3.0));
 }
-BENCHMARK(layers)->Name("hbm_agreement/layers")->Iterations(400)->Unit(benchmark::kMillisecond);
 
-void resnet50(benchmark::State& state) {
-  for ([[maybe_unused]] auto iteration : state) {
-    state.counters["percent"] = error_percent(load_workload("resnet50"));
-  }
-}
-BENCHMARK(resnet50)->Name("hbm_agreement/resnet50")->Iterations(1)->Unit(benchmark::kMillisecond);
+BENCHMARK(agreement)
+    ->Name("`transfer` against `command` memory, on 400 layers")
+    ->UseRealTime()
+    ->Iterations(1);
 
 }  // namespace
 }  // namespace tpusim

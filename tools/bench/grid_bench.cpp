@@ -7,6 +7,7 @@
 #include <random>
 #include <vector>
 
+#include <fmt/format.h>
 #include "models/array/array_model.h"
 #include "models/kernel/kernel.h"
 #include "models/kernel/sim_time.h"
@@ -22,7 +23,8 @@ std::vector<float> random_matrix(int64_t elements, unsigned seed) {
   return matrix;
 }
 
-Cycles run_block(benchmark::State& state, const MxuSpec& mxu, const MatrixBlock& block) {
+/// Returns its cycles and the host's seconds.
+std::pair<Cycles, double> run_block(const MxuSpec& mxu, const MatrixBlock& block) {
   const Clock clock(Hertz(1'000'000'000));
   Cycles end;
   Kernel kernel;
@@ -31,15 +33,12 @@ Cycles run_block(benchmark::State& state, const MxuSpec& mxu, const MatrixBlock&
   arrays->submit(block, Cycles(0));
   const auto start = std::chrono::steady_clock::now();
   kernel.run();
-  state.SetIterationTime(
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  return end;
+  return {end, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
 }
 
 /// A cubic matmul on one 128x128 array.
-void run_grid(benchmark::State& state, MxuModel model, Dataflow dataflow) {
-  const MxuSpec mxu{.rows = 128, .cols = 128, .dataflow = dataflow, .model = model};
-  const int64_t size = state.range(0);
+void run_grid(benchmark::State& state, MxuModel model, int64_t size) {
+  const MxuSpec mxu{.rows = 128, .cols = 128, .model = model};
   const std::vector<float> lhs = random_matrix(size * size, 1);
   const std::vector<float> rhs = random_matrix(size * size, 2);
   std::vector<float> sums(size * size);
@@ -49,33 +48,25 @@ void run_grid(benchmark::State& state, MxuModel model, Dataflow dataflow) {
       .k = size,
       .values = {{lhs.data(), size, 1}, {rhs.data(), size, 1}, {sums.data(), size, 1}}};
   Cycles cycles;
+  double seconds = 0;
   for ([[maybe_unused]] auto iteration : state) {
-    cycles += run_block(state, mxu, block);
+    const auto [own_cycles, own_seconds] = run_block(mxu, block);
+    state.SetIterationTime(own_seconds);
+    cycles += own_cycles;
+    seconds += own_seconds;
   }
-  state.counters["pe_cycles"] =
-      benchmark::Counter((cycles * mxu.rows * mxu.cols).real(), benchmark::Counter::kIsRate);
+  state.SetLabel(
+      fmt::format("{:.1e} PE-cycles a second", (cycles * mxu.rows * mxu.cols).real() / seconds));
 }
 
-void clocked_grid(benchmark::State& state, Dataflow dataflow) {
-  run_grid(state, MxuModel::Clocked, dataflow);
-}
-
-void wired_grid(benchmark::State& state, Dataflow dataflow) {
-  run_grid(state, MxuModel::Wired, dataflow);
-}
-
-void small(benchmark::internal::Benchmark* bench) {
-  bench->Arg(256)->UseManualTime()->Unit(benchmark::kMillisecond);
-}
-
-void sizes(benchmark::internal::Benchmark* bench) { bench->Apply(small)->Arg(1024); }
-
-BENCHMARK_CAPTURE(clocked_grid, ws, Dataflow::WeightStationary)->Apply(sizes);
-BENCHMARK_CAPTURE(clocked_grid, os, Dataflow::OutputStationary)->Apply(sizes);
-BENCHMARK_CAPTURE(clocked_grid, is, Dataflow::InputStationary)->Apply(sizes);
-BENCHMARK_CAPTURE(wired_grid, ws, Dataflow::WeightStationary)->Apply(small);
-BENCHMARK_CAPTURE(wired_grid, os, Dataflow::OutputStationary)->Apply(small);
-BENCHMARK_CAPTURE(wired_grid, is, Dataflow::InputStationary)->Apply(small);
+BENCHMARK_CAPTURE(run_grid, clocked, MxuModel::Clocked, 1024)
+    ->Name("The `clocked` 128x128 grid, 1024 x 1024 x 1024 with values")
+    ->UseManualTime()
+    ->Iterations(10);
+BENCHMARK_CAPTURE(run_grid, wired, MxuModel::Wired, 256)
+    ->Name("The `wired` 128x128 grid, 256 x 256 x 256 with values")
+    ->UseManualTime()
+    ->Iterations(1);
 
 }  // namespace
 }  // namespace tpusim

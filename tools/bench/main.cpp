@@ -12,24 +12,17 @@ namespace {
 class MarkdownReporter : public benchmark::BenchmarkReporter {
  public:
   bool ReportContext(const Context& /*context*/) override {
-    fmt::print("| Benchmark | Time | Figures |\n|---|---|---|\n");
+    fmt::print("| Run | Time | Peak memory | Notes |\n|---|---|---|---|\n");
     return true;
   }
 
   void ReportRuns(const std::vector<Run>& runs) override {
     for (const Run& run : runs) {
-      std::string figures = run.error_message;
-      for (const auto& [name, counter] : run.counters) {
-        const bool is_rate = (counter.flags & benchmark::Counter::kIsRate) != 0;
-        figures += fmt::format(
-            "{}{} {}", figures.empty() ? "" : ", ", name,
-            is_rate ? fmt::format("{:.2e}/s", counter.value) : format_real(counter.value));
-      }
-      const benchmark::BenchmarkName& name = run.run_name;
-      fmt::print("| `{}{}{}` | {} | {} |\n", name.function_name, name.args.empty() ? "" : "/",
-                 name.args,
+      const auto memory = run.counters.find("peak_MB");
+      fmt::print("| {} | {} | {} | {}{} |\n", run.run_name.function_name,
                  format_duration(run.real_accumulated_time / static_cast<double>(run.iterations)),
-                 figures);
+                 memory == run.counters.end() ? "" : fmt::format("{:.0f} MB", memory->second.value),
+                 run.report_label, run.error_message);
       failed_ = failed_ || run.error_occurred;
     }
     static_cast<void>(std::fflush(stdout));

@@ -1,76 +1,123 @@
 // The cost of the whole tpusim process, from exec to exit, as a user meets it.
 #include <benchmark/benchmark.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
+#include <cmath>
 #include <fstream>
-#include <optional>
-#include <string>
-#include <vector>
 
+#include "sim/support/files.h"
+#include "sim/support/terminal/figures.h"
 #include "sim/support/text.h"
 #include "tools/bench/process.h"
 
 namespace tpusim {
 namespace {
 
-constexpr std::array kCommandLines{
-    "--version",  // Start-up alone.
-    "run resnet50",
-    "run resnet50 --batch 128 --train",
-    "run efficientnet-b4",
-    "run llama3-8b",
-    "run llama3-8b --phase decode",
-    "fit resnet50 --train",
-    "fit efficientnet-b4 --image-size 512 --train --remat",
-    "matmul --random 1024x1024x1024 -o /dev/null",  // With values, and their check in fp64.
-    "run llama3-8b -c tpu-v5p --train --attention flash --checkpoint full --mesh fsdp=8",
-    "run llama3-8b -c tpu-v5p --train --attention flash --checkpoint full --mesh fsdp=4096",
-    // At the usual size, and at ten times that.
-    "run resnet50 --batch 1280 --train",
-    "run bert-base --batch 8 --train",
-    "run bert-base --batch 8 --train --dim depth=120",
-    "run llama3-8b --seq 10240",
-    "run llama3-8b --seq 128 --set mxu.rows=16 --set mxu.cols=16 --set vmem.capacity=256KiB",
-    "run llama3-8b --set mxu.rows=16 --set mxu.cols=16 --set vmem.capacity=256KiB",
+struct Row {
+  const char* title;
+  const char* command_line;
 };
 
-/// Nothing unless the program succeeds.
-std::optional<rusage> run_process(std::string_view command_line) {
-  const std::vector<std::string_view> words = split(command_line, ' ');
-  const std::optional<pid_t> child = start_tpusim({words.begin(), words.end()});
+constexpr auto kRows = std::to_array<Row>({
+    {"Start-up alone", "--version"},
+    {"ResNet-50", "run resnet50"},
+    {"A 4096 x 4096 x 4096 matmul", "run matmul:4096x4096x4096"},
+    {"Llama 3 8B on 16x16 arrays with 256 KiB",
+     "run llama3-8b --set mxu.rows=16 --set mxu.cols=16 --set vmem.capacity=256KiB"},
+    {"Llama 3 8B at 128k tokens on v6e, eager attention", "run llama3-8b -c tpu-v6e --seq 131072"},
+    {"Llama 3 8B at 128k tokens on v6e, flash attention",
+     "run llama3-8b -c tpu-v6e --seq 131072 --attention flash"},
+    {"Llama 3 8B on 64 cores", "run llama3-8b --set cores=64"},
+    {"A training step of Llama 3 405B at 8k tokens on 256 v5p chips",
+     "run llama3-70b --dim depth=126,width=16384,hidden=53248,heads=128 -c v5p-512 --train "
+     "--seq 8192 --attention flash --checkpoint full --mesh fsdp=256"},
+});
 
+/// An exact run is given up after so much CPU time.
+constexpr rlim_t kMostSeconds = 300;
+
+struct Usage {
+  bool succeeded = false;
+  double seconds = 0;
+  double megabytes = 0;
+};
+
+Usage run_process(const std::vector<std::string>& words, const std::string& output = "/dev/null") {
+  const std::optional<pid_t> child = start_process(words, output);
+  const rlimit limit{kMostSeconds, kMostSeconds};
   int status = 0;
   rusage usage{};
-  if (!child || wait4(*child, &status, 0, &usage) != *child || status != 0) {
-    return std::nullopt;
+  if (!child || prlimit(*child, RLIMIT_CPU, &limit, nullptr) != 0 ||
+      wait4(*child, &status, 0, &usage) != *child) {
+    return {};
   }
-  return usage;
+  const auto seconds = [](timeval time) {
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
+  };
+  return {status == 0, seconds(usage.ru_utime) + seconds(usage.ru_stime),
+          static_cast<double>(usage.ru_maxrss) * 1024 / 1e6};
 }
 
-double milliseconds(timeval time) {
-  return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_usec) / 1e3;
+/// From a summary, whose row of the time has them before the word.
+double cycles_in(const std::string& path) {
+  std::ifstream summary(path);
+  std::string count;
+  for (std::string word; summary >> word && word != "cycles;";) {
+    count = word;
+  }
+  std::erase(count, ',');
+  return std::stod(count);
 }
 
-/// The time is the child's wall time.
-void whole_process(benchmark::State& state, const std::string& command_line) {
-  double cpu_ms = 0;
-  int64_t peak_kib = 0;
+void whole_process(benchmark::State& state, std::vector<std::string> words) {
+  words.insert(words.begin(), TPUSIM_PROGRAM);
+  const ScratchFolder folder;
+  double seconds = 0;
   for ([[maybe_unused]] auto iteration : state) {
-    const std::optional<rusage> usage = run_process(command_line);
-    if (!usage) {
+    const Usage usage = run_process(words, folder / "fast");
+    if (!usage.succeeded) {
       state.SkipWithError("tpusim failed");
       return;
     }
-    cpu_ms += milliseconds(usage->ru_utime) + milliseconds(usage->ru_stime);
-    peak_kib = std::max(peak_kib, usage->ru_maxrss);
+    state.SetIterationTime(usage.seconds);
+    seconds += usage.seconds / static_cast<double>(state.max_iterations);
+    state.counters["peak_MB"] = usage.megabytes;
   }
-  state.counters["cpu_ms"] = benchmark::Counter(cpu_ms, benchmark::Counter::kAvgIterations);
-  state.counters["peak_MB"] = static_cast<double>(peak_kib) * 1024 / 1e6;
+  if (read_file(folder / "fast", size_t{1} << 20).find("--exact") == std::string::npos) {
+    return;
+  }
+  words.emplace_back("--exact");
+  const Usage exact = run_process(words, folder / "exact");
+  const std::string ratio = format_count(std::llround(exact.seconds / seconds));
+  state.SetLabel(
+      exact.succeeded
+          ? fmt::format("{} times as fast as `--exact`; {:+.3f}% in cycles", ratio,
+                        100 * (cycles_in(folder / "fast") / cycles_in(folder / "exact") - 1))
+          : fmt::format("over {} times as fast as `--exact`, which was given up", ratio));
+}
+
+/// The shapes of SCALE-Sim's llama3b.csv, on the array and buffers of its eyeriss.cfg.
+void small_buffers(benchmark::State& state) {
+  const ScratchFolder folder;
+  std::ofstream(folder / "chip.cfg")
+      << "[architecture_presets]\nArrayHeight: 12\nArrayWidth: 14\nIfmapSramSzkB: 36\n"
+         "FilterSramSzkB: 36\nOfmapSramSzkB: 36\nDataflow: ws\n[run_presets]\nInterfaceBandwidth: "
+         "CALC\n";
+  std::string rows =
+      "Layer, IFMAP Height, IFMAP Width, Filter Height, Filter Width, Channels, Num Filter, "
+      "Strides\n";
+  for (const auto& [count, channels, filters] : std::to_array<std::array<int, 3>>(
+           {{1, 3, 4096}, {24, 4096, 16}, {24, 4096, 16384}, {2, 4096, 4096}})) {
+    for (int row = 0; row < count; ++row) {
+      rows += fmt::format("layer{}, 512, 512, 1, 1, {}, {}, 1\n", rows.size(), channels, filters);
+    }
+  }
+  std::ofstream(folder / "layers.csv") << rows;
+  whole_process(state, {"run", folder / "layers.csv", "-c", folder / "chip.cfg"});
 }
 
 std::string varint(uint64_t value) {
@@ -102,22 +149,37 @@ void large_onnx_file(benchmark::State& state) {
                             message(5, weights, kBytes);
   const std::string head = number(1, 8) + message(8, number(2, 17)) + message(7, graph, kBytes);
 
-  const std::filesystem::path path = std::filesystem::temp_directory_path() /
-                                     ("tpusim-bench-" + std::to_string(getpid()) + ".onnx");
-  std::ofstream(path, std::ios::binary) << head;
-  std::filesystem::resize_file(path, head.size() + kBytes);
-  whole_process(state, "run " + path.string());
-  std::filesystem::remove(path);
+  const ScratchFolder folder;
+  std::ofstream(folder / "large.onnx", std::ios::binary) << head;
+  std::filesystem::resize_file(folder / "large.onnx", head.size() + kBytes);
+  whole_process(state, {"run", folder / "large.onnx"});
 }
-BENCHMARK(large_onnx_file)->Name("process/run 1-GiB.onnx")->UseRealTime();
+
+void first_build(benchmark::State& state) {
+  for ([[maybe_unused]] auto iteration : state) {
+    const ScratchFolder folder;
+    if (!run_process({"cmake", "-S", TPUSIM_SOURCE_DIR, "-B", folder / "build", "-G", "Ninja"})
+             .succeeded ||
+        !run_process({"ninja", "-C", folder / "build", "-j", "2", "tpusim"}).succeeded) {
+      state.SkipWithError("the build failed");
+    }
+  }
+}
 
 [[maybe_unused]] const bool registered = [] {
-  for (const char* command_line : kCommandLines) {
-    const std::string name = std::string("process/") + command_line;
-    benchmark::RegisterBenchmark(name.c_str(), whole_process, command_line)
-        ->UseRealTime()
-        ->Unit(benchmark::kMillisecond);
+  const auto in_cpu_time = [](benchmark::internal::Benchmark* row) {
+    row->UseManualTime()->Iterations(10);
+  };
+  for (const auto& [title, command_line] : kRows) {
+    const std::vector<std::string_view> words = split(command_line, ' ');
+    in_cpu_time(benchmark::RegisterBenchmark(title, whole_process,
+                                             std::vector<std::string>(words.begin(), words.end())));
   }
+  in_cpu_time(benchmark::RegisterBenchmark("SCALE-Sim's llama3b on its Eyeriss", small_buffers));
+  in_cpu_time(benchmark::RegisterBenchmark("An ONNX file of 1 GiB", large_onnx_file));
+  benchmark::RegisterBenchmark("The first build, on 2 cores", first_build)
+      ->UseRealTime()
+      ->Iterations(1);
   return true;
 }();
 

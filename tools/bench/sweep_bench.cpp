@@ -45,9 +45,10 @@ int64_t worker_peak_kib(pid_t parent) {
 }
 
 /// The workers' peak memory in KiB. Nothing unless the sweep succeeds.
-std::optional<int64_t> watch_sweep(const std::filesystem::path& folder, int64_t jobs) {
-  const std::optional<pid_t> child = start_tpusim(
-      {"sweep", folder / "sweep.yaml", "-o", folder / "out", "-j", std::to_string(jobs)});
+std::optional<int64_t> watch_sweep(const ScratchFolder& folder, int64_t jobs) {
+  const std::optional<pid_t> child =
+      start_process({TPUSIM_PROGRAM, "sweep", folder / "sweep.yaml", "-o", folder / "out", "-j",
+                     std::to_string(jobs)});
   if (!child) {
     return std::nullopt;
   }
@@ -60,35 +61,23 @@ std::optional<int64_t> watch_sweep(const std::filesystem::path& folder, int64_t 
   return status == 0 ? std::optional(peak) : std::nullopt;
 }
 
-void sweep(benchmark::State& state, const char* workload) {
-  const std::filesystem::path folder =
-      std::filesystem::temp_directory_path() / fmt::format("tpusim-bench-{}", getpid());
+void sweep(benchmark::State& state) {
   for ([[maybe_unused]] auto iteration : state) {
-    // A folder that is already there would hold points to resume from.
-    if (!std::filesystem::create_directory(folder)) {
-      state.SkipWithError("the temporary folder exists");
-      return;
-    }
-    std::ofstream(folder / "sweep.yaml") << sweep_text(workload, state.range(0));
-    const std::optional<int64_t> peak_kib = watch_sweep(folder, state.range(1));
-    std::filesystem::remove_all(folder);
+    const ScratchFolder folder;
+    std::ofstream(folder / "sweep.yaml") << sweep_text("resnet50", 1000);
+    const std::optional<int64_t> peak_kib = watch_sweep(folder, 2);
     if (!peak_kib) {
       state.SkipWithError("tpusim failed");
       return;
     }
-    state.counters["worker_peak_MB"] = static_cast<double>(*peak_kib) * 1024 / 1e6;
+    state.counters["peak_MB"] = static_cast<double>(*peak_kib) * 1024 / 1e6;
   }
 }
 
-void once(benchmark::internal::Benchmark* row) {
-  row->ArgNames({"points", "j"})->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
-}
-
-BENCHMARK_CAPTURE(sweep, resnet50, "resnet50")->Apply(once)->Args({1000, 1})->Args({1000, 2});
-BENCHMARK_CAPTURE(sweep, matmul, "matmul:256x256x256")
-    ->Apply(once)
-    ->Args({1000, 2})
-    ->Args({10'000, 2});
+BENCHMARK(sweep)
+    ->Name("A sweep of 1,000 ResNet-50 points, on 2 cores")
+    ->Iterations(3)
+    ->UseRealTime();
 
 }  // namespace
 }  // namespace tpusim

@@ -6,6 +6,7 @@
 #include "sim/engine/auto_mesh.h"
 #include "sim/engine/simulate.h"
 #include "sim/report/json.h"
+#include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
@@ -20,7 +21,9 @@ constexpr auto kJobFlags =
 
 /// The largest batch may take long to simulate, so the times are those of the options' own.
 Result result_of(const Fit& fit, const ChipConfig& chip, const RunOptions& options) {
-  Result result = simulate(chip, fit.mesh ? with_mesh(options, *fit.mesh) : options);
+  ProgressBar bar;
+  Result result = simulate(chip, fit.mesh ? with_mesh(options, *fit.mesh) : options,
+                           {.progress = [&bar](double done) { bar.update(done); }});
   result.memory = fit.memory;
   for (const std::string& warning : fit.warnings) {
     if (std::ranges::count(result.warnings, warning) == 0) {

@@ -12,7 +12,7 @@ namespace tpusim {
 namespace {
 
 /// The flags of `run` that apply here.
-constexpr auto kSharedFlags = std::to_array<std::string_view>(
+constexpr auto kServingFlags = std::to_array<std::string_view>(
     {"chip", "set", "batch", "dim", "precision", "matmul-precision", "compiler", "weights",
      "kv-cache", "attention", "sparsity", "replicas", "mesh", "slices", "price"});
 
@@ -48,7 +48,7 @@ void serve_workload(const Arguments& arguments) {
 
 Subcommand serving_command() {
   std::vector<Flag> flags = run_flags();
-  std::erase_if(flags, [](const Flag& flag) { return !find_name(flag.name, kSharedFlags); });
+  std::erase_if(flags, [](const Flag& flag) { return !find_name(flag.name, kServingFlags); });
   flags.insert(flags.begin(), {{"prompt", "N", "tokens in each example's prompt"},
                                {"generate", "N", "tokens to generate for each"}});
   flags.push_back({"json", "", "print the last step's result, with `serving`"});

@@ -23,7 +23,7 @@ namespace tpusim {
 namespace {
 
 /// A workload is shown as it is read, before the compiler sees it.
-constexpr auto kFlags = std::to_array<std::string_view>(
+constexpr auto kShowFlags = std::to_array<std::string_view>(
     {"chip", "set", "batch", "seq", "image-size", "phase", "dim", "precision"});
 
 /// Chips and traces are both YAML, and only a trace has layers or operators.
@@ -109,7 +109,7 @@ void show(const Arguments& arguments) {
 
 Subcommand show_command() {
   std::vector<Flag> flags = run_flags();
-  std::erase_if(flags, [](const Flag& flag) { return !find_name(flag.name, kFlags); });
+  std::erase_if(flags, [](const Flag& flag) { return !find_name(flag.name, kShowFlags); });
   return {.name = "show",
           .summary = "Print a chip as YAML, or the layers of a workload",
           .operands = "[CHIP|WORKLOAD]",

@@ -13,6 +13,8 @@ struct AccessPattern {
   struct Level {
     int64_t count = 1;
     int64_t stride = 0;
+
+    bool operator==(const Level&) const = default;
   };
   static constexpr int kMaxLevels = 4;
 
@@ -47,6 +49,8 @@ struct AccessPattern {
   }
 
   [[nodiscard]] Bytes bytes() const { return run * runs(); }
+
+  bool operator==(const AccessPattern&) const = default;
 
  private:
   Level& top() { return levels[static_cast<size_t>(depth - 1)]; }

@@ -96,17 +96,12 @@ AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPat
   return profile;
 }
 
-void count_busiest_channel(const AddressMap& map, const AccessPattern& pattern,
-                           AccessProfile& profile) {
-  const AddressMap::Digit& digit = map.digit(AddressField::Channel);
-  if (pattern.depth == 0 || pattern.run.count() % digit.period() == 0) {
-    return;
-  }
+BusiestChannel busiest_channel(const AddressMap::Digit& digit, const AccessPattern& pattern) {
   constexpr int64_t kMostRuns = 512;
   // Each run adds one to a range of channels, kept as the differences between neighbours.
   std::vector<int64_t> steps(static_cast<size_t>(2 * digit.count));
   std::array<int64_t, AccessPattern::kMaxLevels> index{};
-  int64_t address = map.wrap(pattern.address);
+  auto address = static_cast<int64_t>(pattern.address);
   int64_t visits = 0;
   int64_t laps = 0;
   for (int64_t run = 0; run < std::min(kMostRuns, pattern.runs()); ++run) {
@@ -129,7 +124,7 @@ void count_busiest_channel(const AddressMap& map, const AccessPattern& pattern,
   for (size_t channel = 0; channel < steps.size() / 2; ++channel) {
     busiest = std::max(busiest, laps + steps[channel] + steps[channel + steps.size() / 2]);
   }
-  profile.channel_bursts = real(profile.bursts) * real(busiest) / real(visits);
+  return {busiest, visits};
 }
 
 }  // namespace tpusim

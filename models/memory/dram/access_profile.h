@@ -37,7 +37,11 @@ AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPat
 
 /// The profile takes a pattern's channels to be evenly loaded. This counts the bursts of each, over
 /// as many runs as it takes to tell, which is slower.
-void count_busiest_channel(const AddressMap& map, const AccessPattern& pattern,
-                           AccessProfile& profile);
+struct BusiestChannel {
+  int64_t visits = 0;
+  int64_t all_visits = 0;
+};
+
+BusiestChannel busiest_channel(const AddressMap::Digit& digit, const AccessPattern& pattern);
 
 }  // namespace tpusim

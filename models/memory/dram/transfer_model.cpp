@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <limits>
 #include "models/base/integer.h"
 
 namespace tpusim {
@@ -115,13 +116,25 @@ double TransferModel::occupy_channels(const AccessProfile& profile, int64_t addr
                                       double ready, double duration) {
   const FieldReach& reach = profile.channels;
   const double turn = std::max(0.0, (write ? read_ : write_).turn - burst_);
+  const auto occupy = [&](Channel& channel) {
+    channel = {std::max(ready, channel.free + (channel.writing == write ? 0 : turn)) + duration,
+               write};
+    return channel.free;
+  };
+  const bool takes_all = reach.count == std::ssize(channels_);
+  if (in_step_ && takes_all) {
+    return occupy(channels_.front());
+  }
+  if (in_step_) {
+    std::ranges::fill(channels_, channels_.front());
+  }
   auto at = static_cast<size_t>(map_.digit(AddressField::Channel).of(address));
   double end = 0;
+  double first_end = std::numeric_limits<double>::infinity();
   for (int64_t taken = 0, adjacent = 0; taken < reach.count; ++taken) {
-    Channel& channel = channels_[at];
-    channel.free = std::max(ready, channel.free + (channel.writing == write ? 0 : turn)) + duration;
-    channel.writing = write;
-    end = std::max(end, channel.free);
+    const double free = occupy(channels_[at]);
+    end = std::max(end, free);
+    first_end = std::min(first_end, free);
     ++at;
     if (++adjacent == reach.width) {
       adjacent = 0;
@@ -129,12 +142,29 @@ double TransferModel::occupy_channels(const AccessProfile& profile, int64_t addr
     }
     at -= at >= channels_.size() ? channels_.size() : 0;
   }
+  in_step_ = takes_all && first_end == end;
   return end;
+}
+
+// A layer moves a few shapes of tile many times, and which channel is first does not matter.
+void TransferModel::count_busiest_channel(AccessPattern pattern, AccessProfile& profile) {
+  const AddressMap::Digit& digit = map_.digit(AddressField::Channel);
+  if (pattern.depth == 0 || pattern.run.count() % digit.period() == 0) {
+    return;
+  }
+  pattern.address = static_cast<uint64_t>(map_.wrap(pattern.address) % digit.weight);
+  auto* known = std::ranges::find(counted_, pattern, &Counted::first);
+  if (known == counted_.end()) {
+    known = &counted_[countings_++ % counted_.size()];
+    *known = {pattern, busiest_channel(digit, pattern)};
+  }
+  profile.channel_bursts =
+      real(profile.bursts) * real(known->second.visits) / real(known->second.all_visits);
 }
 
 Picoseconds TransferModel::serve(const AccessPattern& pattern, bool write, Picoseconds arrival) {
   AccessProfile profile = profile_access(map_, spec_.burst_bytes(), pattern);
-  count_busiest_channel(map_, pattern, profile);
+  count_busiest_channel(pattern, profile);
   const Direction& way = write ? write_ : read_;
   const int64_t first = map_.wrap(pattern.address);
   const int64_t last = first + last_address(pattern);

@@ -12,6 +12,8 @@
 
 #include <vector>
 
+#include <array>
+#include <utility>
 #include "models/memory/dram/access_profile.h"
 #include "models/memory/dram/dram_counts.h"
 
@@ -52,6 +54,7 @@ class TransferModel {
 
   [[nodiscard]] double burst_pitch(const AccessProfile& profile) const;
   [[nodiscard]] double occupancy(const AccessProfile& profile, const Direction& way) const;
+  void count_busiest_channel(AccessPattern pattern, AccessProfile& profile);
   OpenRow& row_at(int64_t address);
   double occupy_channels(const AccessProfile& profile, int64_t address, bool write, double ready,
                          double duration);
@@ -74,6 +77,11 @@ class TransferModel {
   double refresh_loss_;
 
   std::vector<Channel> channels_;
+  /// All channels are as the first, which alone is kept up to date.
+  bool in_step_ = true;
+  using Counted = std::pair<AccessPattern, BusiestChannel>;
+  std::array<Counted, 8> counted_{};
+  size_t countings_ = 0;
   std::vector<OpenRow> rows_;
   DramCounts counts_;
 };

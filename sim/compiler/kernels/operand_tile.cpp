@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <map>
+#include <utility>
 #include "models/base/integer.h"
 
 namespace tpusim {
@@ -129,6 +131,69 @@ AccessPattern tile_pattern(const LoopNest& nest, Side side, const Box& box, bool
 AccessPattern largest_tile_pattern(const LoopNest& nest, Side side, const AxisValues& size) {
   return pattern_over(nest.operands[side],
                       [&](const Dimension& dim) { return largest_span(nest, dim, size); });
+}
+
+std::vector<EqualTiles> all_tiles(const LoopNest& nest, Side side, const AxisValues& size,
+                                  bool only_new) {
+  const Operand& operand = nest.operands[side];
+  const auto tiles = [&](size_t axis) { return ceil_div(nest.axes[axis].extent, size[axis]); };
+  const auto place = [&](Box& box, size_t axis, int64_t index) {
+    box.start[axis] = index * size[axis];
+    box.size[axis] = std::min(size[axis], nest.axes[axis].extent - box.start[axis]);
+  };
+  // The dimensions are independent, so one box stands for all whose spans are as long.
+  std::vector<std::pair<Box, int64_t>> boxes{{Box{.size = size}, 1}};
+  for (const Dimension& dim : operand.dims) {
+    const bool has_inner = dim.kind != Dimension::Kind::Plain;
+    const int64_t inner_tiles = has_inner ? tiles(dim.inner) : 1;
+    const auto move_to = [&](Box& box, int64_t index) {
+      place(box, dim.axis, index / inner_tiles);
+      if (has_inner) {
+        place(box, dim.inner, index % inner_tiles);
+      }
+    };
+    // By length: the index of one such span, and their number.
+    std::map<int64_t, std::pair<int64_t, int64_t>> spans;
+    Box box{.size = size};
+    for (int64_t index = 0; index < tiles(dim.axis) * inner_tiles; ++index) {
+      move_to(box, index);
+      ++spans.try_emplace(span(nest, dim, box, only_new).count, index, 0).first->second.second;
+    }
+    for (const auto& [earlier, count] : std::exchange(boxes, {})) {
+      for (const auto& [length, alike] : spans) {
+        move_to(boxes.emplace_back(earlier, count * alike.second).first, alike.first);
+      }
+    }
+  }
+  std::vector<EqualTiles> all;
+  all.reserve(boxes.size());
+  for (const auto& [box, count] : boxes) {
+    all.push_back({tile_pattern(nest, side, box, only_new).bytes(), count});
+  }
+  return all;
+}
+
+std::pair<int64_t, int64_t> tiles_clear_of_padding(const LoopNest& nest, size_t axis,
+                                                   int64_t size) {
+  int64_t begin = 0;
+  int64_t end = ceil_div(nest.axes[axis].extent, size);
+  for (const Operand& operand : nest.operands.values) {
+    for (const Dimension& dim : operand.dims) {
+      if (dim.kind == Dimension::Kind::Windowed && (dim.axis == axis || dim.inner == axis)) {
+        const Window& window = dim.window;
+        const int64_t step = dim.axis == axis ? window.stride : window.dilation;
+        const int64_t covered =
+            (nest.axes[dim.axis].extent - 1) * window.stride + (window.size - 1) * window.dilation;
+        const int64_t past_end =
+            covered - window.pad_before - (dim.size - 1) * window.input_dilation;
+        begin = std::max(begin, ceil_div(std::max<int64_t>(0, window.pad_before), step * size));
+        if (past_end > 0) {
+          end = std::min(end, (nest.axes[axis].extent - ceil_div(past_end, step)) / size);
+        }
+      }
+    }
+  }
+  return {begin, end};
 }
 
 bool tiles_overlap(const LoopNest& nest, Side side, const AxisValues& size) {

@@ -1,6 +1,7 @@
 // The part of a tensor that a tile of the loop nest touches.
 #pragma once
 
+#include <vector>
 #include "sim/compiler/kernels/loop_nest.h"
 
 namespace tpusim {
@@ -18,6 +19,19 @@ AccessPattern tile_pattern(const LoopNest& nest, Side side, const Box& box, bool
 
 /// The largest pattern that any tile of this size has.
 AccessPattern largest_tile_pattern(const LoopNest& nest, Side side, const AxisValues& size);
+
+/// From the first tile along an axis whose windows lie within their input, up to the next that do
+/// not.
+std::pair<int64_t, int64_t> tiles_clear_of_padding(const LoopNest& nest, size_t axis, int64_t size);
+
+struct EqualTiles {
+  Bytes bytes;
+  int64_t count = 0;
+};
+
+/// What tile_pattern() moves for each of the tensor's tiles, without visiting them all.
+std::vector<EqualTiles> all_tiles(const LoopNest& nest, Side side, const AxisValues& size,
+                                  bool only_new);
 
 /// Whether tiles of this size share elements, as the windows of neighbouring ones may.
 bool tiles_overlap(const LoopNest& nest, Side side, const AxisValues& size);

@@ -19,11 +19,6 @@ Bytes offset(const Stream& stream, int64_t progress, int64_t whole) {
   return std::min(stream.bytes, Bytes(granules(stream, progress, whole) * kGranule));
 }
 
-void for_each_in(Stage& stage, const std::function<void(Stream&)>& visit) {
-  std::ranges::for_each(stage.reads, std::cref(visit));
-  std::ranges::for_each(stage.writes, std::cref(visit));
-}
-
 bool same_stage(const Stage& a, const Stage& b) {
   const auto kind = [](const Stream& stream) { return std::pair(stream.bytes, stream.space); };
   return a.work == b.work && std::ranges::equal(a.reads, b.reads, {}, kind, kind) &&
@@ -90,24 +85,6 @@ const LoopNest* nest_of(const Task& task) {
   }
   const auto* matrix = std::get_if<MatrixTask>(&task);
   return matrix == nullptr ? nullptr : &matrix->nest;
-}
-
-void for_each_stream(Task& task, const std::function<void(Stream&)>& visit) {
-  if (auto* stage = std::get_if<Stage>(&task)) {
-    for_each_in(*stage, visit);
-  } else if (auto* attention = std::get_if<AttentionTask>(&task)) {
-    for (Stage* side : {&attention->queries, &attention->keys, &attention->terms}) {
-      for_each_in(*side, visit);
-    }
-  } else if (auto* matrix = std::get_if<MatrixTask>(&task)) {
-    for (const Side side : kSides) {
-      visit(matrix->tensors[side]);
-      for_each_in(matrix->stages[side], visit);
-    }
-    if (matrix->on_vector_unit) {
-      for_each_in(*matrix->on_vector_unit, visit);
-    }
-  }
 }
 
 bool same_work(const Task& a, const Task& b) {

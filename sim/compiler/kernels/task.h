@@ -1,7 +1,7 @@
 // One core's share of a layer.
 #pragma once
 
-#include <functional>
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,6 +35,11 @@ struct Stream {
   [[nodiscard]] Copy copy(const AccessPattern& pattern) const {
     return {pattern, payload, type, space, Space::Vmem, tensor};
   }
+  /// All of it, from HBM to the space in which it then stays.
+  [[nodiscard]] Copy preload() const {
+    return {piece(0, 1, 1), payload, type, Space::Hbm, space, tensor};
+  }
+
   /// The piece that goes with progress from `from` to `to` of `whole`. It may be empty.
   [[nodiscard]] AccessPattern piece(int64_t from, int64_t to, int64_t whole) const;
 };
@@ -127,7 +132,29 @@ using Task = std::variant<MatrixTask, Stage, ExchangeTask, AttentionTask>;
 /// Null unless the arrays do it.
 const LoopNest* nest_of(const Task& task);
 
-void for_each_stream(Task& task, const std::function<void(Stream&)>& visit);
+/// `task` is a Task, const or not.
+template <typename AnyTask, typename Visitor>
+void for_each_stream(AnyTask& task, Visitor visit) {
+  const auto visit_stage = [&](auto& stage) {
+    std::ranges::for_each(stage.reads, visit);
+    std::ranges::for_each(stage.writes, visit);
+  };
+  if (auto* stage = std::get_if<Stage>(&task)) {
+    visit_stage(*stage);
+  } else if (auto* attention = std::get_if<AttentionTask>(&task)) {
+    for (auto* side : {&attention->queries, &attention->keys, &attention->terms}) {
+      visit_stage(*side);
+    }
+  } else if (auto* matrix = std::get_if<MatrixTask>(&task)) {
+    for (const Side side : kSides) {
+      visit(matrix->tensors[side]);
+      visit_stage(matrix->stages[side]);
+    }
+    if (matrix->on_vector_unit) {
+      visit_stage(*matrix->on_vector_unit);
+    }
+  }
+}
 
 /// Whether two tasks would be mapped alike, wherever their tensors lie within a memory.
 bool same_work(const Task& a, const Task& b);

@@ -4,7 +4,10 @@
 //   Matrix             | scores 0 | scores 1 | mix 0 | scores 2 | mix 1 |
 //   Prepare                       | softmax 0 | softmax 1 |     | softmax 2 |
 #include <algorithm>
+#include <map>
 #include <utility>
+#include "models/array/fold_plan.h"
+#include "models/base/integer.h"
 #include "sim/compiler/lowering/lowering.h"
 #include "sim/compiler/tiling/attention_tiles.h"
 
@@ -33,12 +36,68 @@ class AttentionSteps : public TaskSteps {
     if (waiting_) {
       write_tail(writer, *std::exchange(waiting_, std::nullopt));
     }
+    ++written_;
     if (++step_ < tiling_.steps && is_pipelined_) {
       waiting_ = std::move(tail);
     } else {
       write_tail(writer, tail);
     }
     advance();
+  }
+
+  [[nodiscard]] std::optional<Iteration> iteration() const override {
+    const auto is_edge = [&](size_t axis) { return size(axis) < tiling_.tile[axis] ? 1U : 0U; };
+    if (at_[inner_] > range_.begin) {
+      return Iteration{0, at_[inner_] - range_.begin, range_.end - 1 - at_[inner_], 1,
+                       2 * is_edge(Groups) + is_edge(outer_)};
+    }
+    // Under a mask, the outer tiles each have their own number of steps.
+    if (at_[outer_] > 0 && !task_.attrs.mask) {
+      return Iteration{1, at_[outer_], tiles(outer_) - 1 - at_[outer_], tiles(inner_),
+                       is_edge(Groups)};
+    }
+    if (at_[outer_] == 0 && at_[Groups] > 0) {
+      return Iteration{2, at_[Groups], tiles(Groups) - 1 - at_[Groups],
+                       tiling_.steps / tiles(Groups)};
+    }
+    return std::nullopt;
+  }
+
+  Bytes skip(int64_t iterations) override {
+    const Iteration next = iteration().value();
+    at_[std::array<size_t, 3>{inner_, outer_, Groups}[next.loop]] += iterations;
+    step_ += iterations * next.steps;
+    return {};
+  }
+
+  void count(Accesses& accesses) const override {
+    count_reads(accesses, task_.terms, {0, 1, 1});
+    // By the sizes of their tiles of groups, queries and keys.
+    std::map<std::array<int64_t, 3>, int64_t> steps;
+    AttentionSteps walk(task_, tiling_, chip_);
+    for (AxisValues& at = walk.at_; at[Groups] < tiles(Groups); walk.advance()) {
+      const auto sizes = [&] {
+        return std::array{walk.size(Groups), walk.size(Queries), walk.size(Keys)};
+      };
+      Place inner = walk.place(inner_);
+      steps[sizes()] += walk.range_.end - 1 - at[inner_];
+      at[inner_] = walk.range_.end - 1;
+      ++steps[sizes()];
+      inner.to = walk.place(inner_).to;
+      count_reads(accesses, side(inner_), inner);
+      const Place outer = walk.place(outer_);
+      count_stage(accesses, side(outer_).share(outer.from, outer.to, outer.whole), 1);
+    }
+    for (const auto& [sizes, times] : steps) {
+      const AttentionStep step = attention_step(task_, chip_, sizes[0], sizes[1], sizes[2]);
+      count_times(accesses, times, step.between);
+      for (const std::vector<Multiply>* products : {&step.before, &step.after}) {
+        for (const Multiply& product : *products) {
+          count_times(accesses, times, product, chip_.hardware.mxu,
+                      plan_folds(chip_.hardware.mxu, product.block));
+        }
+      }
+    }
   }
 
  private:
@@ -58,6 +117,9 @@ class AttentionSteps : public TaskSteps {
   };
 
   [[nodiscard]] int64_t extent(size_t axis) const { return task_.nest.axes[axis].extent; }
+  [[nodiscard]] int64_t tiles(size_t axis) const {
+    return ceil_div(extent(axis), tiling_.tile[axis]);
+  }
   [[nodiscard]] int64_t first(size_t axis) const { return at_[axis] * tiling_.tile[axis]; }
   [[nodiscard]] int64_t size(size_t axis) const {
     return std::min(tiling_.tile[axis], extent(axis) - first(axis));
@@ -81,9 +143,17 @@ class AttentionSteps : public TaskSteps {
     return writer.room(bytes);
   }
 
+  static void count_reads(Accesses& accesses, const Stage& stage, const Place& place) {
+    for (const Stream& stream : stage.reads) {
+      if (stream.is_copied()) {
+        accesses.count(stream.copy(stream.piece(place.from, place.to, place.whole)));
+      }
+    }
+  }
+
   Tail write_head(CommandWriter& writer) {
     AttentionStep step = attention_step(task_, chip_, size(Groups), size(Queries), size(Keys));
-    const Semaphores free = done(step_);
+    const Semaphores free = done(written_);
     Room claimed = writer.room(step.scores, Payload::WriteBack);
     Room held = claimed;
     if (at_[inner_] == range_.begin) {
@@ -101,7 +171,7 @@ class AttentionSteps : public TaskSteps {
     }
     writer.add(Queue::Prepare, step.between, writer.issued({Queue::Matrix}));
     const bool is_last = at_[inner_] + 1 == range_.end;
-    return {step_, std::move(step.after), writer.issued({Queue::Prepare}),
+    return {written_, std::move(step.after), writer.issued({Queue::Prepare}),
             is_last ? held + outer_held_ : held,
             is_last ? std::optional(place(outer_)) : std::nullopt};
   }
@@ -142,7 +212,9 @@ class AttentionSteps : public TaskSteps {
   /// For each slot, what frees it.
   std::vector<Semaphores> done_;
 
+  /// With and without the skipped ones.
   int64_t step_ = 0;
+  int64_t written_ = 0;
   /// In tiles.
   AxisValues at_{};
   TokenRange range_;

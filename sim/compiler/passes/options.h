@@ -60,6 +60,8 @@ struct CompileOptions {
   /// The engine is to choose it.
   bool auto_mesh = false;
   std::optional<int64_t> slices;
+  /// The program leaves out no step, however long it is.
+  bool exact = false;
 };
 
 }  // namespace tpusim

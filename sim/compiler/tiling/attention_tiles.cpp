@@ -39,10 +39,10 @@ std::vector<int64_t> tile_sizes(int64_t extent, int64_t least, int64_t pinned) {
   return sizes;
 }
 
-class Search {
+class AttentionSearch {
  public:
-  Search(const AttentionTask& task, const ChipConfig& chip, const CostGuide& guide,
-         Shortlist& shortlist)
+  AttentionSearch(const AttentionTask& task, const ChipConfig& chip, const CostGuide& guide,
+                  Shortlist& shortlist)
       : task_(task),
         chip_(chip),
         guide_(guide),
@@ -192,7 +192,7 @@ TokenRange inner_tiles(const AttentionTask& task, const AxisValues& tile, int64_
 void search_attention(const AttentionTask& task, const ChipConfig& chip, const CostGuide& guide,
                       const TilingPin& pin, Shortlist& shortlist) {
   const AttentionAttrs& attrs = task.attrs;
-  Search search(task, chip, guide, shortlist);
+  AttentionSearch search(task, chip, guide, shortlist);
   // Tiles that are narrower than the array are a last resort.
   for (const int64_t least :
        {std::min(chip.hardware.mxu.rows, chip.hardware.vector.lanes), int64_t{1}}) {

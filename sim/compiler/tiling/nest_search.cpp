@@ -34,13 +34,19 @@ struct TensorTile {
   bool overlaps = false;
   /// The share of the tiles that move anything, if only some do.
   double bursts = 0;
+
+  [[nodiscard]] const TileLoad& under(Hold hold) const {
+    return hold == Hold::Whole ? fresh : mean;
+  }
 };
 
 /// An input under one way to hold it.
 struct Residency {
   Hold hold = Hold::Tile;
   Room footprint;
-  TileTraffic traffic;
+  /// The tiles that it loads, and their cycles. None if it cannot be held so.
+  int64_t loads = 0;
+  double moved = 0;
 };
 
 class Search {
@@ -195,6 +201,9 @@ class Search {
       return;
     }
     blocks_.reset();
+    if (shortlist_.any_fits() && !could_win()) {
+      return;
+    }
     const TensorTile& out = tensor_tile(Side::Out);
     Pipeline pipeline{.steps = real(steps_),
                       .latency = guide_.latency(),
@@ -210,6 +219,27 @@ class Search {
         try_order(outer, pipeline);
       }
     }
+  }
+
+  /// A quick bound: one buffer of each tile must fit, and an input that cannot be held whole is
+  /// loaded at every step, unless its loop is the outer one and its panel fits.
+  bool could_win() {
+    const Bytes room = shortlist_.capacity().total() - tensor_tile(Side::Out).slot;
+    if (room < Bytes(0) || tensor_tile(Side::Lhs).slot + tensor_tile(Side::Rhs).slot > room) {
+      return false;
+    }
+    const auto memory = [&](Side side, bool is_outer) {
+      const TensorTile& input = tensor_tile(side);
+      const int64_t tiles =
+          candidate(Role::K).tiles * (is_outer ? 1 : candidate(own_role(side)).tiles);
+      const bool is_held = std::min(input.slot * tiles, tensor_bytes_[side]) <= room;
+      return is_held ? input.fresh.memory * real(input.tiles) : input.mean.memory * real(steps_);
+    };
+    const TensorTile& out = tensor_tile(Side::Out);
+    return out.fresh.memory * real(out.tiles) +
+               std::min(memory(Side::Lhs, true) + memory(Side::Rhs, false),
+                        memory(Side::Lhs, false) + memory(Side::Rhs, true)) <=
+           shortlist_.bar();
   }
 
   /// Sums that stay in the PEs can wait there for the next tile of k only if they are one wave.
@@ -275,23 +305,22 @@ class Search {
     const Room sums =
         room(Side::Out, out.slot, out.stage_buffer) * std::min(tiling.buffers, out.tiles);
     const Side inner = tiling.inner();
+    const std::array inner_ways{residency(inner, Hold::Whole, tiling.buffers),
+                                residency(inner, Hold::Tile, tiling.buffers)};
     std::optional<double> least_moved;
     for (const Hold outer_hold : {Hold::Panel, Hold::Whole, Hold::Tile}) {
-      const std::optional<Residency> a = residency(tiling.outer, outer_hold, tiling.buffers);
-      for (const Hold inner_hold : {Hold::Whole, Hold::Tile}) {
-        const std::optional<Residency> b = residency(inner, inner_hold, tiling.buffers);
-        if (!a || !b || !shortlist_.fits(sums + a->footprint + b->footprint)) {
-          continue;
-        }
-        const double moved = a->traffic.mean.serial() * a->traffic.count +
-                             b->traffic.mean.serial() * b->traffic.count;
-        if (!least_moved || moved < *least_moved * (1 - 1e-9)) {
-          least_moved = moved;
-          tiling.scratch = sums + a->footprint + b->footprint;
-          tiling.hold[tiling.outer] = a->hold;
-          tiling.hold[inner] = b->hold;
-          pipeline.*kTraffic[tiling.outer] = a->traffic;
-          pipeline.*kTraffic[inner] = b->traffic;
+      const Residency a = residency(tiling.outer, outer_hold, tiling.buffers);
+      for (const Residency& b : inner_ways) {
+        if (a.loads > 0 && b.loads > 0 &&
+            (!least_moved || a.moved + b.moved < *least_moved * (1 - 1e-9)) &&
+            shortlist_.fits(sums + a.footprint + b.footprint)) {
+          least_moved = a.moved + b.moved;
+          tiling.scratch = sums + a.footprint + b.footprint;
+          for (const auto& [side, way] : {std::pair(tiling.outer, &a), {inner, &b}}) {
+            const TensorTile& input = tensor_tile(side);
+            tiling.hold[side] = way->hold;
+            pipeline.*kTraffic[side] = {input.whole, input.under(way->hold), real(way->loads)};
+          }
         }
       }
     }
@@ -305,15 +334,15 @@ class Search {
     return room;
   }
 
-  std::optional<Residency> residency(Side side, Hold hold, int64_t buffers) {
+  Residency residency(Side side, Hold hold, int64_t buffers) {
     if (pin_.hold[side].value_or(hold) != hold) {
-      return std::nullopt;
+      return {};
     }
     const TensorTile& input = tensor_tile(side);
     const int64_t loads = hold == Hold::Tile ? steps_ : input.tiles;
     if (reach_ == Reach::MoveOnce && task_.copies(side) &&
         (loads > input.tiles || (input.overlaps && hold != Hold::Whole))) {
-      return std::nullopt;
+      return {};
     }
     const int64_t k_tiles = candidate(Role::K).tiles;
     const int64_t held =
@@ -325,9 +354,8 @@ class Search {
     if (hold == Hold::Whole && !nest_.operands[side].is_packed()) {
       footprint = std::min(footprint, tensor_bytes_[side]);
     }
-    return Residency{hold,
-                     room(side, footprint, input.stage_buffer * std::min(buffers, loads)),
-                     {input.whole, hold == Hold::Whole ? input.fresh : input.mean, real(loads)}};
+    return Residency{hold, room(side, footprint, input.stage_buffer * std::min(buffers, loads)),
+                     loads, input.under(hold).serial() * real(loads)};
   }
 
   /// The mean time for which a block holds the arrays, and what one takes beyond that when alone.

@@ -43,9 +43,7 @@ class Shortlist {
   }
 
   /// A tiling with a forecast above this would not get on the list.
-  [[nodiscard]] double bar() const {
-    return tilings_.size() < length_ ? ceiling_ : std::min(ceiling_, score(tilings_.back()));
-  }
+  [[nodiscard]] double bar() const { return ceiling_; }
 
   /// Of two that tie, the one offered first is better.
   void offer(const Tiling& tiling) {
@@ -55,6 +53,9 @@ class Shortlist {
     const auto better = [](const Tiling& a, const Tiling& b) { return score(a) < score(b); };
     tilings_.insert(std::upper_bound(tilings_.begin(), tilings_.end(), tiling, better), tiling);
     tilings_.resize(std::min(tilings_.size(), length_));
+    if (tilings_.size() == length_) {
+      ceiling_ = std::min(ceiling_, score(tilings_.back()));
+    }
   }
 
   [[nodiscard]] const std::vector<Tiling>& tilings() const { return tilings_; }

@@ -18,6 +18,9 @@ constexpr double kTrialSteps = 8192;
 /// A mapping whose forecast is this much worse than the best one's does not win a trial.
 constexpr double kTrialMargin = 1.15;
 
+/// Nor is one tried that could not gain this much even on ideal memory.
+constexpr double kWorthATrial = 1.01;
+
 /// Nothing if no mapping is quick enough to try.
 std::optional<Mapping> fastest_on_trial(const Layer& layer, ChipConfig chip, double share) {
   // Trials start a row cycle late, lest a mapping win by slipping in just before a refresh.
@@ -38,7 +41,10 @@ std::optional<Mapping> fastest_on_trial(const Layer& layer, ChipConfig chip, dou
        search_mappings(alone, chip, scratch_room(chip, layer.kept.vmem),
                        static_cast<size_t>(std::ceil(kTrials * effort)), kTrialMargin * forecast)
            .found) {
-    if (mapping.tilings[0].steps <= budget) {
+    const double least = mapping.tilings[0].demand.core +
+                         Clock(chip.hardware.clock).cycle_at(chip.hardware.launch).real();
+    if (mapping.tilings[0].steps <= budget &&
+        (!best || least * kWorthATrial < best_cycles.real())) {
       budget -= mapping.tilings[0].steps;
       const Layer trial{.cores = mapping.apply(alone)};
       if (const Cycles cycles = trial_cycles({&trial, 1}, chip); !best || cycles < best_cycles) {
@@ -57,9 +63,8 @@ Cycles trial_cycles(std::span<const Layer> layers, ChipConfig chip) {
   if (!chip.hardware.ideal_memory()) {
     chip.hardware.hbm.model = HbmModel::Transfer;
   }
-  Program program(layers, chip);
   Cycles cycles;
-  for (const Activity& layer : run_chip(chip.hardware, program).layers) {
+  for (const Activity& layer : Program(layers, chip, pace_for(layers)).run(chip.hardware)) {
     cycles += layer.cycles();
   }
   return cycles;

@@ -17,7 +17,7 @@
 namespace tpusim {
 namespace {
 
-using Json = nlohmann::json;
+using SavedJson = nlohmann::json;
 
 constexpr size_t kMaxResultBytes = size_t{1} << 30;
 constexpr size_t kMaxDepth = 32;
@@ -26,11 +26,11 @@ constexpr double kMaxFigure = 1e100;
 constexpr std::string_view kExpected = "expected a result.json, as 'tpusim run -o DIR' writes";
 
 /// A first pass, for what the parser would take in silence or refuse without a place.
-class SyntaxCheck final : public Json::json_sax_t {
+class SyntaxCheck final : public SavedJson::json_sax_t {
  public:
   SyntaxCheck(const std::string& text, std::string path) : stream_(text), path_(std::move(path)) {}
 
-  void run() { Json::sax_parse(stream_, this); }
+  void run() { SavedJson::sax_parse(stream_, this); }
 
   bool null() override { return true; }
   bool boolean(bool /*value*/) override { return true; }
@@ -38,7 +38,7 @@ class SyntaxCheck final : public Json::json_sax_t {
   bool number_unsigned(uint64_t /*value*/) override { return true; }
   bool number_float(double /*value*/, const std::string& /*text*/) override { return true; }
   bool string(std::string& /*value*/) override { return true; }
-  bool binary(Json::binary_t& /*value*/) override { return true; }
+  bool binary(SavedJson::binary_t& /*value*/) override { return true; }
   bool start_object(size_t /*size*/) override { return open(); }
   bool start_array(size_t /*size*/) override { return open(); }
   bool end_object() override { return close(); }
@@ -51,7 +51,8 @@ class SyntaxCheck final : public Json::json_sax_t {
     return true;
   }
 
-  bool parse_error(size_t at, const std::string& token, const Json::exception& /*error*/) override {
+  bool parse_error(size_t at, const std::string& token,
+                   const SavedJson::exception& /*error*/) override {
     constexpr size_t kShown = 20;
     if (at > stream_.view().size()) {
       fail(at, "the file ends too early, as if cut short");
@@ -88,7 +89,7 @@ class SyntaxCheck final : public Json::json_sax_t {
 
 /// A value, and where it is.
 struct Node {
-  const Json& json;
+  const SavedJson& json;
   const std::string& path;
   std::string key;
 
@@ -208,7 +209,7 @@ int64_t read_examples(const Node& root) {
 std::vector<SavedLayer> read_layers(const Node& list) {
   list.expect(list.json.is_array(), "an array");
   std::vector<SavedLayer> layers;
-  for (const Json& item : list.json) {
+  for (const SavedJson& item : list.json) {
     const Node layer{item, list.path, fmt::format("{}[{}]", list.key, layers.size())};
     layers.push_back({.name = layer["name"].text(),
                       .op = layer["op"].text(),
@@ -227,7 +228,7 @@ SavedResult read_result(const std::string& path) {
                                  : path};
   const std::string text = read_text_file(result.path, kMaxResultBytes);
   SyntaxCheck(text, result.path).run();
-  const Json json = Json::parse(text);
+  const SavedJson json = SavedJson::parse(text);
   const Node root{json, result.path, ""};
   check_format(root);
   result.figures = read_figures(root);

@@ -12,7 +12,6 @@ struct Extents : SpanObserver {
   struct Extent {
     Cycles begin{kUnlimitedBytes.count()};
     Cycles end;
-    Bytes bytes;
   };
 
   Extent arrays;
@@ -29,7 +28,6 @@ struct Extents : SpanObserver {
   void transfer_started(const Copy& copy, Cycles now) override {
     Extent& extent = transfers[copy.payload];
     extent.begin = std::min(extent.begin, now);
-    extent.bytes += copy.outer == Space::Hbm ? copy.pattern.bytes() : Bytes(0);
   }
 };
 
@@ -57,10 +55,19 @@ ChipConfig without_stalls(ChipConfig chip) {
 }
 
 ScaleSimLayer run_layer(const Graph& graph, const ChipConfig& chip,
-                        std::vector<std::string>& warnings) {
+                        std::vector<std::string>& warnings,
+                        const std::function<void(double)>& progress) {
   const RunOptions options{.compile = {.precision = Precision::Int8}};
   Extents seen;
-  const Result result = simulate(graph, chip, options, {.probes = {.spans = {&seen}}});
+  RunObservers observers{
+      .progress = progress, .probes = {.spans = {&seen}}, .moments = {&seen.arrays.end}};
+  for (Extents::Extent& extent : seen.transfers.values) {
+    observers.moments.push_back(&extent.end);
+  }
+  const Result result = simulate(graph, chip, options, observers);
+  const Bytes weights(result.total.accesses.vmem_writes[Payload::Weights]);
+  const PerPayload<Bytes> bytes{
+      {weights, result.total.hbm_read_bytes - weights, result.total.hbm_write_bytes}};
   const Cost free = simulate(graph, without_stalls(chip), options).total;
   if (warnings.size() <= chip.warnings.size()) {
     warnings = result.warnings;
@@ -83,9 +90,9 @@ ScaleSimLayer run_layer(const Graph& graph, const ChipConfig& chip,
                                                          : free.accesses.vmem_reads[operand]};
     const Extents::Extent& moved = seen.transfers[operand];
     layer.dram[operand] = chip.hardware.ideal_memory()
-                              ? OperandAccesses{0, layer.total, moved.bytes.count()}
+                              ? OperandAccesses{0, layer.total, bytes[operand].count()}
                               : OperandAccesses{since_start(moved.begin),
-                                                since_start(moved.end) - 1, moved.bytes.count()};
+                                                since_start(moved.end) - 1, bytes[operand].count()};
   }
   return layer;
 }
@@ -95,13 +102,11 @@ ScaleSimLayer run_layer(const Graph& graph, const ChipConfig& chip,
 ScaleSimRun run_as_scalesim(const Graph& topology, const ChipConfig& chip,
                             const std::function<void(double)>& progress) {
   ScaleSimRun run;
-  for (size_t done = 0; const Operator& op : topology.operators) {
+  for (int64_t done = 0; const Operator& op : topology.operators) {
     const int64_t groups = op.kind() == OpKind::Convolution ? op.as<ConvolutionAttrs>().groups : 1;
     run.layers.insert(run.layers.end(), groups,
-                      run_layer(alone(topology, op, groups), chip, run.warnings));
-    if (progress) {
-      progress(static_cast<double>(++done) / static_cast<double>(topology.operators.size()));
-    }
+                      run_layer(alone(topology, op, groups), chip, run.warnings,
+                                part_of(progress, done++, std::ssize(topology.operators))));
   }
   run.warnings.insert(run.warnings.end(), topology.warnings.begin(), topology.warnings.end());
   return run;

@@ -26,9 +26,9 @@ class Server {
   [[nodiscard]] int64_t steps() const { return steps_; }
 
   /// Step 0 is the prefill, which gives the first token.
-  [[nodiscard]] Result run(int64_t step) const {
+  [[nodiscard]] Result run(int64_t step, const std::function<void(double)>& progress) const {
     const RunOptions options = options_at(step);
-    return simulate(load(options), chip_, options);
+    return simulate(load(options), chip_, options, {.progress = progress});
   }
 
   [[nodiscard]] std::optional<Bytes> peak(int64_t batch) const {
@@ -145,19 +145,18 @@ Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& 
     return serve_on_best_mesh(chip, options, request);
   }
   const Server server(chip, std::move(options), request);
-  Serving serving{request, server.run(0), server.run(server.steps())};
+  const int64_t gaps = std::min(server.steps(), kStepsSimulated) - 1;
+  Serving serving{request, server.run(0, part_of(progress, 0, gaps + 2)),
+                  server.run(server.steps(), part_of(progress, 1, gaps + 2))};
 
   // By trapezoids, from the last step back to the first.
-  const int64_t gaps = std::min(server.steps(), kStepsSimulated) - 1;
   int64_t step = server.steps();
   double seconds = serving.last_step.total.seconds;
   double sum = seconds;
   for (int64_t gap = gaps; gap-- > 0;) {
-    if (progress) {
-      progress(1 - real(gap + 1) / real(gaps + 2));
-    }
     const int64_t earlier = 1 + mul_div(server.steps() - 1, gap, gaps);
-    const double own = server.run(earlier).total.seconds;
+    const double own =
+        server.run(earlier, part_of(progress, gaps + 1 - gap, gaps + 2)).total.seconds;
     sum += own + (own + seconds) / 2 * real(step - earlier - 1);
     step = earlier;
     seconds = own;

@@ -11,7 +11,7 @@ namespace {
 Assignments swept_assignments(const Sweep& sweep, size_t design) {
   Assignments swept;
   for (size_t i = sweep.axes.size(); i-- > 0;) {
-    const Axis& axis = sweep.axes[i];
+    const AxisChoices& axis = sweep.axes[i];
     const Assignments& step = axis[design % axis.size()];
     swept.insert(swept.begin(), step.begin(), step.end());
     design /= axis.size();
@@ -35,7 +35,7 @@ std::string value_in_effect(const std::string& key, const Point& point, const Sw
 
 size_t Sweep::designs() const {
   size_t count = 1;
-  for (const Axis& axis : axes) {
+  for (const AxisChoices& axis : axes) {
     count *= axis.size();
   }
   return count;

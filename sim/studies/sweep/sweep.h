@@ -31,7 +31,7 @@ struct Assignment {
 using Assignments = std::vector<Assignment>;
 
 /// Each step sets the keys that move together.
-using Axis = std::vector<Assignments>;
+using AxisChoices = std::vector<Assignments>;
 
 struct SweepChip {
   /// As the file has it.
@@ -53,7 +53,7 @@ struct Sweep {
   std::vector<SweepWorkload> workloads;
   /// For every point, unless its workload or an axis says otherwise.
   Assignments fixed;
-  std::vector<Axis> axes;
+  std::vector<AxisChoices> axes;
   /// Every key that an axis sets, in the file's order.
   std::vector<std::string> keys;
   std::vector<SweepLimit> limits;

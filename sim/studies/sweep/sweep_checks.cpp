@@ -17,8 +17,9 @@ bool is_overridden(const Sweep& sweep, const Assignment& assignment) {
     return std::ranges::count(step, assignment.key, &Assignment::key) > 0;
   };
   return (option == nullptr || !option->repeatable) &&
-         std::ranges::any_of(sweep.axes,
-                             [&](const Axis& axis) { return std::ranges::all_of(axis, sets_key); });
+         std::ranges::any_of(sweep.axes, [&](const AxisChoices& axis) {
+           return std::ranges::all_of(axis, sets_key);
+         });
 }
 
 void add_warnings(Sweep& sweep, const std::vector<std::string>& warnings) {

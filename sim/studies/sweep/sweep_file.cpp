@@ -90,8 +90,8 @@ void check_size(size_t points, const YamlNode& node) {
   }
 }
 
-Axis read_axis(const YamlNode& node) {
-  Axis axis;
+AxisChoices read_axis(const YamlNode& node) {
+  AxisChoices axis;
   for (const YamlNode& item : as_list(node)) {
     if (item.is_map() && node.is_list() && item.find("from") == nullptr) {
       add_assignments(item, "", Scope::Axes, axis.emplace_back());

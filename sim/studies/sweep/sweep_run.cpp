@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-SweepAxis describe_axis(const Sweep& sweep, const Axis& axis) {
+SweepAxis describe_axis(const Sweep& sweep, const AxisChoices& axis) {
   std::set<size_t> keys;
   for (const Assignments& step : axis) {
     for (const Assignment& assignment : step) {
@@ -29,7 +29,7 @@ SweepAxis describe_axis(const Sweep& sweep, const Axis& axis) {
 
 SweepResult empty_result(const Sweep& sweep) {
   SweepResult result{.description = sweep.description, .keys = sweep.keys, .limits = sweep.limits};
-  for (const Axis& axis : sweep.axes) {
+  for (const AxisChoices& axis : sweep.axes) {
     result.axes.push_back(describe_axis(sweep, axis));
   }
   for (const SweepWorkload& workload : sweep.workloads) {

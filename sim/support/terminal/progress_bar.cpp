@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::chrono::milliseconds kQuietTime{500};
 constexpr std::chrono::milliseconds kRedrawTime{100};
+/// Work is long from two minutes on, which takes a few seconds to tell.
+constexpr double kLongSeconds = 120;
+constexpr double kSecondsToJudge = 3;
 
 std::string format_time_left(double seconds) {
   if (seconds >= 3600) {
@@ -34,7 +37,7 @@ std::string format_progress(double fraction, double elapsed_seconds) {
 
 ProgressBar::ProgressBar(int descriptor, Time start)
     : descriptor_(descriptor),
-      enabled_(isatty(descriptor) == 1),
+      is_terminal_(isatty(descriptor) == 1),
       start_(start),
       next_draw_(start + kQuietTime) {}
 
@@ -46,9 +49,18 @@ ProgressBar::~ProgressBar() {
 
 void ProgressBar::update(double fraction) {
   const Time now = Time::clock::now();
-  if (enabled_ && now >= next_draw_) {
-    next_draw_ = now + kRedrawTime;
-    draw(format_progress(fraction, std::chrono::duration<double>(now - start_).count()));
+  start_ = fraction > 0 ? start_ : now;
+  if (now < next_draw_) {
+    return;
+  }
+  next_draw_ = now + kRedrawTime;
+  const double elapsed = std::chrono::duration<double>(now - start_).count();
+  if (is_terminal_) {
+    draw(format_progress(fraction, elapsed));
+  } else if (!noted_ && elapsed >= kSecondsToJudge && elapsed >= kLongSeconds * fraction) {
+    const std::string note =
+        fmt::format("tpusim: note: this will take about {}\n", format_duration(elapsed / fraction));
+    noted_ = write(descriptor_, note.data(), note.size()) != 0;
   }
 }
 

@@ -11,7 +11,7 @@ namespace tpusim {
 std::string format_progress(double fraction, double elapsed_seconds);
 
 /// Draws on one line of a terminal once the work has taken a while, and wipes the line when it
-/// goes. It writes nothing to a file or pipe.
+/// goes. To a file or pipe it writes one note, if the work will take minutes.
 class ProgressBar {
  public:
   using Time = std::chrono::steady_clock::time_point;
@@ -21,14 +21,16 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  /// `fraction` of the work is done. Cheap enough to call often.
+  /// `fraction` of the work is done. Cheap enough to call often. While none is, the clock
+  /// does not run, so that setting up does not count towards the pace.
   void update(double fraction);
 
  private:
   void draw(const std::string& line);
 
   int descriptor_;
-  bool enabled_;
+  bool is_terminal_;
+  bool noted_ = false;
   bool drawn_ = false;
   Time start_;
   Time next_draw_;

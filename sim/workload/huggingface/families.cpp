@@ -262,7 +262,7 @@ TransformerModel gpt_neox(const ModelConfig& config) {
 TransformerModel t5(const ModelConfig& config) {
   constexpr auto kForms = std::to_array<std::string_view>(
       {"relu", "gated-relu", "gelu", "gated-gelu", "silu", "gated-silu"});
-  constexpr std::array kActivations{Opcode::Relu, Opcode::Gelu, Opcode::Silu};
+  constexpr std::array kActivationNames{Opcode::Relu, Opcode::Gelu, Opcode::Silu};
   const YamlNode* given = config.find("feed_forward_proj");
   const size_t form = given == nullptr ? 0 : given->choice(kForms);
   const int64_t heads = config.size(config.alias("num_attention_heads", "num_heads"), 8);
@@ -275,7 +275,7 @@ TransformerModel t5(const ModelConfig& config) {
                         .kv_heads = heads,
                         .head_dim = config.size(config.alias("head_dim", "d_kv"), 64),
                         .causal = true},
-          .feed_forward = {config.size("d_ff", 2048), kActivations[form / 2], form % 2 == 1},
+          .feed_forward = {config.size("d_ff", 2048), kActivationNames[form / 2], form % 2 == 1},
           .layers = std::vector<ModelLayer>(config.find("num_decoder_layers") == nullptr
                                                 ? depth
                                                 : config.depth("num_decoder_layers", 1)),

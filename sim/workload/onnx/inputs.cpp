@@ -71,14 +71,14 @@ std::optional<std::vector<std::string>> variables_of(const std::string& name) {
   return has_arithmetic ? std::optional(variables) : std::nullopt;
 }
 
-struct Place {
+struct InputAxis {
   const Input& input;
   size_t axis;
   bool is_first;
   bool is_time_first;
 };
 
-Role role_of(const std::string& symbol, const Place& place) {
+Role role_of(const std::string& symbol, const InputAxis& place) {
   const auto& [input, axis, is_first, time_first] = place;
   const std::vector<Dimension>& shape = shape_of(input);
   const std::string name = lower_case(symbol);

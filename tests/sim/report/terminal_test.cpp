@@ -130,6 +130,9 @@ TEST(Progress, IsDrawnAndWipedOnlyOnATerminalAndOnceARunIsLong) {
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
   EXPECT_EQ(drawn(ends, seconds(10)), "");
+  ASSERT_EQ(pipe(ends.data()), 0);
+  EXPECT_THAT(drawn(ends, seconds(1800)),
+              testing::MatchesRegex("tpusim: note: this will take about 1.0. h\n"));
 
   const auto open_terminal = [&] { return openpty(&ends[0], &ends[1], nullptr, nullptr, nullptr); };
   if (open_terminal() != 0) {

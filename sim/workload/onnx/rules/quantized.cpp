@@ -94,20 +94,22 @@ Ids through_floats(NodeContext& context, Ids operands, size_t result_scale) {
   return {is_last ? context.features_last(out) : out};
 }
 
-Ids unary(NodeContext& context) { return through_floats(context, {as_float(context, 0)}, 3); }
+Ids quantized_unary(NodeContext& context) {
+  return through_floats(context, {as_float(context, 0)}, 3);
+}
 Ids binary(NodeContext& context) {
   return through_floats(context, {as_float(context, 0), as_float(context, 3)}, 6);
 }
-Ids convolution(NodeContext& context) {
+Ids quantized_convolution(NodeContext& context) {
   return through_floats(context, {as_float(context, 0), as_float(context, 3), bias(context, 8)}, 6);
 }
-Ids gemm(NodeContext& context) {
+Ids quantized_gemm(NodeContext& context) {
   return through_floats(context, {as_float(context, 0), as_float(context, 3), bias(context, 6)}, 7);
 }
-Ids where(NodeContext& context) {
+Ids quantized_where(NodeContext& context) {
   return through_floats(context, {context.in(0), as_float(context, 1), as_float(context, 4)}, 7);
 }
-Ids concat(NodeContext& context) {
+Ids quantized_concat(NodeContext& context) {
   Ids parts{as_float(context, 2)};
   for (size_t input = 5; input < context.inputs.size(); input += 3) {
     parts.push_back(as_float(context, input));
@@ -148,7 +150,7 @@ Ids packed_weights_product(NodeContext& context) {
   return biased_product(context, context.in(0), as_float(context, weights, context.in(2)), 5);
 }
 
-Ids attention(NodeContext& context) {
+Ids quantized_attention(NodeContext& context) {
   Ids operands = context.inputs;
   operands.resize(9, kAbsent);
   return context.apply("com.microsoft.Attention", {as_float(context, context.in(0), context.in(3)),
@@ -175,24 +177,24 @@ Rules quantized_rules() {
           {"MatMulInteger", integer_product, Opcode::Matmul},
           {"ConvInteger", integer_product, Opcode::Conv},
           {"QLinearMatMul", binary},
-          {"QLinearConv", convolution},
+          {"QLinearConv", quantized_convolution},
           {"com.microsoft.QuantizeLinear", quantize, Opcode::Quantize},
           {"com.microsoft.DequantizeLinear", dequantize, Opcode::Dequantize},
-          {"com.microsoft.QLinearConv", convolution},
-          {"com.microsoft.QGemm", gemm},
+          {"com.microsoft.QLinearConv", quantized_convolution},
+          {"com.microsoft.QGemm", quantized_gemm},
           {"com.microsoft.QLinearAdd", binary},
           {"com.microsoft.QLinearMul", binary},
-          {"com.microsoft.QLinearSigmoid", unary},
-          {"com.microsoft.QLinearLeakyRelu", unary},
-          {"com.microsoft.QLinearSoftmax", unary},
-          {"com.microsoft.QLinearAveragePool", unary},
-          {"com.microsoft.QLinearGlobalAveragePool", unary},
-          {"com.microsoft.QLinearWhere", where},
-          {"com.microsoft.QLinearConcat", concat},
+          {"com.microsoft.QLinearSigmoid", quantized_unary},
+          {"com.microsoft.QLinearLeakyRelu", quantized_unary},
+          {"com.microsoft.QLinearSoftmax", quantized_unary},
+          {"com.microsoft.QLinearAveragePool", quantized_unary},
+          {"com.microsoft.QLinearGlobalAveragePool", quantized_unary},
+          {"com.microsoft.QLinearWhere", quantized_where},
+          {"com.microsoft.QLinearConcat", quantized_concat},
           {"com.microsoft.MatMulIntegerToFloat", integers_to_float},
           {"com.microsoft.DynamicQuantizeMatMul", dynamic_product},
           {"com.microsoft.MatMulNBits", packed_weights_product},
-          {"com.microsoft.QAttention", attention},
+          {"com.microsoft.QAttention", quantized_attention},
           {"com.microsoft.DynamicQuantizeLSTM", lstm}};
 }
 

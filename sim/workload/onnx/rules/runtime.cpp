@@ -115,7 +115,7 @@ Ids embedding_norm(NodeContext& context) {
           sum};
 }
 
-Ids group_norm(NodeContext& context) {
+Ids runtime_group_norm(NodeContext& context) {
   const bool is_last = context.integer("channels_last", 1) != 0;
   Ids operands = context.given();
   operands[0] = is_last ? context.features_first(operands[0]) : operands[0];
@@ -181,7 +181,7 @@ Rules runtime_rules() {
           {"com.microsoft.SkipLayerNormalization", skip_norm, Opcode::LayerNorm},
           {"com.microsoft.SkipSimplifiedLayerNormalization", skip_norm, Opcode::RmsNorm},
           {"com.microsoft.EmbedLayerNormalization", embedding_norm},
-          {"com.microsoft.GroupNorm", group_norm},
+          {"com.microsoft.GroupNorm", runtime_group_norm},
           {"com.microsoft.NhwcMaxPool", max_pool_features_last},
           {"com.microsoft.nchwc.Conv", blocked_convolution},
           {"com.microsoft.nchwc.MaxPool", blocked},

@@ -105,7 +105,7 @@ Ids grouped(NodeContext& context) {
                 true);
 }
 
-Ids rotary(NodeContext& context) {
+Ids runtime_rotary(NodeContext& context) {
   const Shape shape = context.in_shape(0);
   const auto angles = [&](size_t input) {
     const TensorId rows = context.draft.builder.gather(
@@ -125,7 +125,7 @@ Rules runtime_attention_rules() {
   return {{"com.microsoft.Attention", projecting},
           {"com.microsoft.MultiHeadAttention", multi_head},
           {"com.microsoft.GroupQueryAttention", grouped},
-          {"com.microsoft.RotaryEmbedding", rotary}};
+          {"com.microsoft.RotaryEmbedding", runtime_rotary}};
 }
 
 }  // namespace tpusim::onnx

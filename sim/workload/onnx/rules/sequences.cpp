@@ -60,7 +60,7 @@ Ids length(NodeContext& context) {
       context.constant({}, DataType::Int32, Values{static_cast<double>(members(context).size())})};
 }
 
-Ids split(NodeContext& context) {
+Ids split_to_sequence(NodeContext& context) {
   const int axis = context.axis(0);
   const int64_t whole = context.in_shape(0)[axis];
   Integers sizes = context.list("split", 1);
@@ -81,7 +81,7 @@ Ids split(NodeContext& context) {
   return make(context, std::move(pieces));
 }
 
-Ids concat(NodeContext& context) {
+Ids concat_from_sequence(NodeContext& context) {
   require(!members(context).empty(), "the sequence is empty");
   const int64_t axis = context.integer("axis");
   return {context.integer("new_axis", 0) != 0 ? context.stack(members(context), axis)
@@ -91,10 +91,14 @@ Ids concat(NodeContext& context) {
 }  // namespace
 
 Rules sequence_rules() {
-  return {{"SequenceEmpty", empty},   {"SequenceConstruct", construct},
-          {"SequenceInsert", insert}, {"SequenceErase", erase},
-          {"SequenceAt", at},         {"SequenceLength", length},
-          {"SplitToSequence", split}, {"ConcatFromSequence", concat}};
+  return {{"SequenceEmpty", empty},
+          {"SequenceConstruct", construct},
+          {"SequenceInsert", insert},
+          {"SequenceErase", erase},
+          {"SequenceAt", at},
+          {"SequenceLength", length},
+          {"SplitToSequence", split_to_sequence},
+          {"ConcatFromSequence", concat_from_sequence}};
 }
 
 }  // namespace tpusim::onnx
