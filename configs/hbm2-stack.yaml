@@ -16,8 +16,10 @@ hbm:
   bank_groups: 4
   banks_per_group: 4
   row_size: 2 KiB
-  queue_depth: 48           # 32 transactions, and a command queue of 8 for each of the two banks
-                            # that a stream has in use
+  queue_depth: 32
+  bank_queue_depth: 8
+  row_hit_limit: 4
+  idle_write_batch: 8
   mapping: row-group-bank-channel-column
   timing:                   # tRTP is the one within a group; its tCCD_S of 1 yields to the burst
     {tCL: 14 ns, tCWL: 4 ns, tRCD_RD: 14 ns, tRCD_WR: 14 ns, tRP: 14 ns, tRAS: 34 ns,

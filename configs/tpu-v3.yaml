@@ -75,11 +75,13 @@ compiler:
   serial_steps: true        # assumed: a core has one instruction stream
   layer_norm_relayout: true # assumed: a lone layer norm takes seven passes over memory
   scoped_vmem: 16 MiB       # WIKI; that a quarter of VMEM is still left for tensors is assumed
+  tiles_wait: true          # assumed: every kernel has its tiles in that same scoped VMEM
+  vector_window: 4 MiB      # NPUsim's traces of a v5e, for weights; assumed for vector work
   fusion: true              # CACM
   reduction_ends_fusion: true  # assumed: a measured softmax takes four passes over memory
   layout_lanes: 128         # XLA
   layout_sublanes: 8        # XLA
-  space_to_batch: true      # assumed
+  space_to_batch: false     # assumed: ResNet-50 at batch 1 takes as long as with its batch padded
 
 energy:                     # TEN gives 45 nm and 7 nm; these are scaled to `process`
   process: 7 nm

@@ -48,6 +48,12 @@ struct ChipSpec {
   [[nodiscard]] bool is_detailed() const {
     return mxu.model != MxuModel::Timed || hbm.model == HbmModel::Command;
   }
+  [[nodiscard]] ChipSpec with_fast_models() const {
+    ChipSpec fast = *this;
+    fast.mxu.model = MxuModel::Timed;
+    fast.hbm.model = ideal_memory() ? HbmModel::Ideal : HbmModel::Transfer;
+    return fast;
+  }
   [[nodiscard]] bool has_cmem() const { return cmem.capacity > Bytes(0); }
   [[nodiscard]] bool has_shared_memory() const { return has_cmem() || cores > 1; }
 

@@ -13,6 +13,7 @@
 #include "sim/compiler/tiling/pins.h"
 #include "sim/compiler/training/checkpoint.h"
 #include "sim/compiler/training/fine_tuning.h"
+#include "sim/compiler/training/redo.h"
 #include "sim/compiler/tuning/tuner.h"
 
 namespace tpusim {
@@ -91,6 +92,8 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"backward", [](Compilation& c) { c.trainables = differentiate(c.graph, c.options, c.mesh); }},
     {"checkpoint", [](Compilation& c) {
        apply_checkpoint(c.graph, c.options.checkpoint.value_or(Checkpoint::None)); }},
+    {"redo", [](Compilation& c) {
+       if (c.options.train && c.chip.compiler.fusion) { redo_after_convolutions(c.graph); } }},
     {"fsdp", [](Compilation& c) { shard_weights(c.graph, c.trainables.learned, c.mesh); }},
     {"exchange", [](Compilation& c) {
        add_exchange(c.graph, c.trainables.learned, c.mesh, c.chip.hardware.link); }},

@@ -44,6 +44,10 @@ struct CompilerPolicy {
   int64_t vmem_percent = 100;
   /// Set aside for each layer's own tiles, so that no tensor stays in it.
   Bytes scoped_vmem;
+  /// Layers take turns in that room, so a layer's tiles cannot load while the one before runs.
+  bool tiles_wait = false;
+  /// Vector work is not cut further once a step fits in this; 0 for no such limit.
+  Bytes vector_window;
   /// A grouped matmul takes its rows in fixed tiles of so many; 0 for a whole group at a time.
   int64_t expert_tile_rows = 0;
   /// A gather or scatter of tensor parallelism overlaps the matmul that it belongs to.

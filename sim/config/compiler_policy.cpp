@@ -37,8 +37,7 @@ CompilerPolicy CompilerPolicy::without_xla() const {
           .swap_operands = swap_operands,
           .pack_groups = pack_groups,
           .depthwise_on_vector = depthwise_on_vector,
-          .fusion = fusion,
-          .space_to_batch = space_to_batch};
+          .fusion = fusion};
 }
 
 std::vector<std::string> run_warnings(const ChipConfig& chip, std::optional<CompilerMode> asked) {

@@ -105,8 +105,9 @@ std::vector<std::string> warnings(const Graph& graph, const ChipConfig& chip,
   if (!memory.fits) {
     all.push_back(
         fmt::format("the model needs {:.2f} GiB of HBM and the chip has {:.2f} GiB; it is timed as "
-                    "if it fitted",
-                    memory.peak_bytes.real() / 0x1p30, memory.capacity_bytes.real() / 0x1p30));
+                    "if it fitted{}",
+                    memory.peak_bytes.real() / 0x1p30, memory.capacity_bytes.real() / 0x1p30,
+                    memory.needs_remat ? ". It fits with recomputation, which --remat adds" : ""));
   }
   return all;
 }
@@ -174,6 +175,9 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   result.slice_shape = fmt::to_string(fmt::join(Torus(chip, result.mesh).sides(), "x"));
   add_rates(result, graph, options.compile);
   result.memory = memory_result(compiled, hardware);
+  result.memory.needs_remat =
+      !result.memory.fits && options.compile.train && !options.compile.remat &&
+      fits_with_remat(graph, compiled.placements, hardware, compiled.groups, result.memory);
   add_attention(result, compiled);
   result.job = estimate_job({result.total.seconds, result.examples_per_step, result.mesh.replicas(),
                              result.mesh.devices()},

@@ -59,11 +59,15 @@ TextRow memory_row(const MemoryResult& memory) {
   const auto billions = [](int64_t count) {
     return count < 100'000'000 ? format_count(count) : format_real(real(count) / 1e9) + "B";
   };
-  return {"Memory", format_size(memory.peak_bytes),
-          fmt::format("{} {} HBM; {} parameters{}", memory.fits ? "of" : "DOES NOT FIT",
-                      format_size(memory.capacity_bytes),
-                      has_experts ? billions(memory.parameters) : format_count(memory.parameters),
-                      has_experts ? ", " + billions(memory.active_parameters) + " active" : "")};
+  return {
+      "Memory", format_size(memory.peak_bytes),
+      memory.needs_remat
+          ? fmt::format("fits with recomputation (--remat) in {}",
+                        format_size(memory.capacity_bytes))
+          : fmt::format("{} {} HBM; {} parameters{}", memory.fits ? "fits" : "DOES NOT FIT",
+                        format_size(memory.capacity_bytes),
+                        has_experts ? billions(memory.parameters) : format_count(memory.parameters),
+                        has_experts ? ", " + billions(memory.active_parameters) + " active" : "")};
 }
 
 template <typename Rates>

@@ -94,6 +94,8 @@ Metrics<MemoryResult> memory_metrics() {
        field(&MemoryResult::capacity_bytes)},
       {"fits", "", "whether the peak is within the capacity; a model is timed either way",
        field(&MemoryResult::fits)},
+      {"verdict", "", "`fits`, `fits with recomputation` or `does not fit`",
+       [](const MemoryResult& memory) { return std::string(memory.verdict()); }},
       {"parameters", "elements", "the model's learned values, on all devices",
        field(&MemoryResult::parameters)},
       {"active_parameters", "elements", "those less the experts that a token does not use",

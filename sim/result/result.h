@@ -69,6 +69,12 @@ struct MemoryResult : Footprint {
   int64_t parameters = 0;
   int64_t active_parameters = 0;
   int64_t trainable_parameters = 0;
+  /// It does not fit as it is, and would under `--remat`. Only a whole Result says so.
+  bool needs_remat = false;
+
+  [[nodiscard]] std::string_view verdict() const {
+    return fits ? "fits" : (needs_remat ? "fits with recomputation" : "does not fit");
+  }
 };
 
 struct Advice {

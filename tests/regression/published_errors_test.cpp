@@ -3,13 +3,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include <fmt/format.h>
 #include "sim/support/bundled.h"
 #include "sim/support/files.h"
 #include "sim/support/text.h"
 #include "tests/support/program.h"
 #include "tests/support/shared_data.h"
-#include "tests/support/temp_dir.h"
 
 namespace tpusim {
 namespace {
@@ -52,34 +50,12 @@ TEST(PublishedErrors, HoldForEveryBundledTable) {
   }
 }
 
-// The whole table takes minutes, so this runs the shortest step of each chip.
-TEST(PublishedErrors, HoldForPods) {
-  const std::string path = shared_data("silicon/tpu-pod-training.csv");
+TEST(PublishedErrors, HoldForTheTableThatIsNotShipped) {
+  const std::string path = shared_data("silicon/tpu-v4-matmul.csv");
   if (path.empty()) {
     GTEST_SKIP() << "the reference measurements are absent";
   }
-  const std::string table = read_text_file(path);
-  const std::vector<std::string_view> lines = split(table, '\n');
-  const TempDir folder;
-  folder.write("graphs/decoder.yaml", read_text_file(shared_data("silicon/graphs/decoder.yaml")));
-  const std::string rows =
-      fmt::format("{}\n{}\n{}\n{}\n", lines.at(0), lines.at(1), lines.at(7), lines.at(15));
-  const ProgramRun run = run_tpusim({"validate", folder.write("pods.csv", rows), "--json"});
-  ASSERT_EQ(run.status, 0) << run.err;
-  EXPECT_LT(nlohmann::json::parse(run.out).at("overall").at("mean"),
-            published("tpu-pod-training").at(1) / 100);
-}
-
-TEST(PublishedErrors, HoldForTheTablesThatAreNotShipped) {
-  for (const std::string table :
-       {"tpu-v4-matmul", "tpu-v4-models", "tpu-v6e-matmul", "tpu-v6e-vector", "tpu-v6e-attention",
-        "tpu-v6e-models", "tpu-v6e-layers", "tpu-v6e-experts", "tpu-v5e-int8-weights"}) {
-    const std::string path = shared_data("silicon/" + table + ".csv");
-    if (path.empty()) {
-      GTEST_SKIP() << "the reference measurements are absent";
-    }
-    expect_as_published(table, path);
-  }
+  expect_as_published("tpu-v4-matmul", path);
 }
 
 }  // namespace

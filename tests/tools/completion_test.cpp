@@ -19,13 +19,13 @@ std::string offers(const std::string& words) {
 TEST(Completion, OffersWhatMayStandInEachPlace) {
   EXPECT_EQ(offers("s"), "serving sweep scalesim show");
   EXPECT_EQ(offers("help va"), "validate");
-  EXPECT_EQ(offers("run resn"), "resnet50");
+  EXPECT_EQ(offers("run resnet5"), "resnet50");
   EXPECT_EQ(offers("run mlp --ba"), "--batch");
   EXPECT_EQ(offers("run mlp -c tpu-v5"), "tpu-v5e tpu-v5p");
   EXPECT_EQ(offers("run mlp --chip = text"), "textbook");
   EXPECT_EQ(offers("fit mlp --set mxu.col"), "mxu.cols=");
   EXPECT_EQ(offers("sweep arr"), "array-size");
-  EXPECT_EQ(offers("validate tpu-v5"), "tpu-v5e-matmul");
+  EXPECT_EQ(offers("validate tpu-v3-k"), "tpu-v3-kernels");
 }
 
 TEST(Completion, OffersNoNamesForAValueOrAnotherCommandsFlag) {

@@ -33,6 +33,35 @@ TEST(Fit, ItsBatchFitsInARunAndTheNextDoesNot) {
   }
 }
 
+TEST(Fit, GivesBothAnswersAndRunAgreesWithEach) {
+  const std::string job =
+      "mobilenet-v2 --image-size 64 --train --set hbm.reserved=0B --set hbm.capacity=256MiB";
+  const json memory = result_of("tpusim fit " + job)["memory"];
+  const int64_t plain = memory["max_batch"];
+  const int64_t most = memory["max_batch_with_remat"];
+  const auto run = [&](int64_t batch, const char* flag = "") {
+    return result_of("tpusim run " + job + flag + " --batch " + std::to_string(batch));
+  };
+  EXPECT_EQ(run(plain)["memory"]["verdict"], "fits");
+  EXPECT_EQ(run(most)["memory"]["verdict"], "fits with recomputation");
+  EXPECT_EQ(run(most + 1)["memory"]["verdict"], "does not fit");
+  const json again = run(most, " --remat");
+  EXPECT_NEAR(again["total"]["seconds"].get<double>() / run(most)["total"]["seconds"].get<double>(),
+              1 + memory["remat_time_cost"].get<double>(), 1e-9);
+  EXPECT_THAT(run_script("tpusim fit " + job).out, HasSubstr("With recomputation"));
+}
+
+// Bello et al., "Revisiting ResNets", give 7.3 GB for the first. People have trained the second.
+TEST(Fit, AgreesWithWhatIsKnownOfRealTraining) {
+  EXPECT_NEAR(
+      result_of("tpusim fit resnet-rs --image-size 256 --dim depth1=4,depth2=36,depth3=72,"
+                "depth4=4 --train --precision mixed_bfloat16 --batch 32")["memory"]["peak_bytes"],
+      7.3e9, 0.25 * 7.3e9);
+  EXPECT_GE(result_of("tpusim fit efficientnet-b4 --image-size 512 --train --optimizer adam "
+                      "--precision float32")["memory"]["max_batch"],
+            16);
+}
+
 TEST(Fit, MixedPrecisionRaisesTheLargestBatch) {
   const std::string command = "tpusim fit resnet50 --train --precision ";
   EXPECT_GT(result_of(command + "mixed_bfloat16")["memory"]["max_batch"],

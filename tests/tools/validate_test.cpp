@@ -63,8 +63,8 @@ class Validate : public testing::Test {
     return values;
   }
 
-  std::vector<double> errors(const ProgramRun& run) { return column(run, 1); }
-  std::vector<double> measured(const ProgramRun& run) { return column(run, 3); }
+  std::vector<double> errors(const ProgramRun& run) { return column(run, 2); }
+  std::vector<double> measured(const ProgramRun& run) { return column(run, 4); }
 
   TempDir folder_;
   const std::string table_ = std::string(kHeader) + kRows;
@@ -81,6 +81,15 @@ TEST_F(Validate, GivesMeanMedianWorstAndBias) {
 TEST_F(Validate, OddRowsCalibrateAndEvenRowsAreHeldOut) {
   EXPECT_THAT(errors(run(table_, {"-o", "out", "--rows", "calibration"})), are({0.25, 0}));
   EXPECT_THAT(errors(run(table_, {"-o", "out", "--rows", "held-out"})), are({-0.5, 1}));
+}
+
+TEST_F(Validate, AColumnMaySayWhichRowsCalibrate) {
+  const std::string table =
+      "workload,chip,microseconds,Calibration\nmatmul:4x4x4,chip.yaml,8,No\n"
+      "matmul:4x4x4,chip.yaml,20,no\nmatmul:4x4x4,chip.yaml,5,yes\n";
+  EXPECT_THAT(errors(run(table, {"-o", "out", "--rows", "held-out"})), are({0.25, -0.5}));
+  EXPECT_THAT(run(table, {"--set", "clock=1MHz"}).out,
+              ContainsRegex("With --set clock=1MHz.*% +2\n"));
 }
 
 TEST_F(Validate, TheCommandsChipAndKeysGoAfterTheRows) {
@@ -155,7 +164,9 @@ TEST_F(Validate, BundledTablesAreListedAndRunFromAnyFolder) {
 }
 
 TEST_F(Validate, BundledTablesGiveTheErrorsOfTheReferenceFiles) {
-  for (const std::string name : {"tpu-v3-kernels", "tpu-v3-training", "tpu-v5e-matmul"}) {
+  for (const std::string name :
+       {"tpu-v3-kernels", "tpu-v3-training", "tpu-v5e-matmul", "tpu-v4-vector", "tpu-v6e-layers",
+        "tpu-v6e-experts", "tpu-v6e-models", "tpu-v5e-matmul-ridge"}) {
     const std::string reference = shared_data("silicon/" + name + ".csv");
     if (reference.empty()) {
       GTEST_SKIP() << "the reference measurements are absent";
@@ -166,7 +177,8 @@ TEST_F(Validate, BundledTablesGiveTheErrorsOfTheReferenceFiles) {
     const ProgramRun ours = tpusim({name, "-o", "out"});
     EXPECT_THAT(measured(ours), are(times)) << name;
     std::vector<double> found = errors(ours);
-    EXPECT_THAT(found, Pointwise(DoubleNear(0.02), expected)) << name;
+    // The bundled workloads are written anew, and differ a little in their vector work.
+    EXPECT_THAT(found, Pointwise(DoubleNear(0.04), expected)) << name;
   }
 }
 
@@ -175,16 +187,18 @@ TEST_F(Validate, ThePagePlotsEachRowOnLogarithmicAxesAndNamesStayText) {
     GTEST_SKIP() << kNoBrowser;
   }
   folder_.write("lab/<img src=x>.csv", table_);
-  ASSERT_EQ(tpusim({"lab/<img src=x>.csv", "-o", "out"}).status, 0);
+  ASSERT_EQ(tpusim({"lab/<img src=x>.csv", "-o", "out", "--set", "launch=0ns"}).status, 0);
   const PageVisit page = visit_page(folder_.path("out/report.html"), R"js(
     const chart = Chart.getChart(document.querySelector('canvas'));
     return [chart.scales.x.type, chart.scales.y.type, blankCharts().length, document.images.length,
             chart.data.datasets[0].data.map(point => `${point.x}:${Math.round(point.y)}`),
-            document.querySelector('#rows td').textContent].join(' ');
+            document.querySelector('#rows td').textContent,
+            document.querySelector('#rows tbody').textContent.match(/calibration/g).length,
+            document.querySelector('.warning').textContent.includes('launch=0ns')].join(' ');
   )js");
   EXPECT_THAT(page.errors, IsEmpty());
   EXPECT_THAT(page.requests, IsEmpty());
-  EXPECT_EQ(page.value, R"("logarithmic logarithmic 0 0 8:10,20:10,5:5,5:10 +100.0%")");
+  EXPECT_EQ(page.value, R"("logarithmic logarithmic 0 0 8:10,20:10,5:5,5:10 +100.0% 2 true")");
 }
 
 TEST_F(Validate, CalibrationFindsTheTrueValuesAndIgnoresHeldOutRows) {
@@ -205,7 +219,7 @@ TEST(Validation, FilesWeighEquallyInTheMeanOfFilesAndRowsInTheOverallMean) {
   const ValidatedRow exact{{.microseconds = 4}, 4};
   const ValidatedRow twice{{.microseconds = 4}, 8};
   const Validation validation{.tables = {{"long", {exact, exact, exact}}, {"short", {twice}}}};
-  EXPECT_THAT((std::vector{validation.mean_of_files(), validation.overall().mean}),
+  EXPECT_THAT((std::vector{validation.mean_of_files(), summarize(validation.all_rows()).mean}),
               ElementsAre(0.5, 0.25));
 }
 

@@ -59,8 +59,10 @@ Validation validate_and_watch(const Arguments& arguments) {
   const auto row_set = static_cast<RowSet>(
       parse_choice(arguments.value("rows").value_or("all"), kRowSetNames, "set of rows", "--rows"));
   ProgressBar bar;
-  return validate(read_tables(arguments.operands), row_set, RowFlags(arguments),
-                  read_jobs(arguments), [&bar](double done) { bar.update(done); });
+  Validation validation = validate(read_tables(arguments.operands), row_set, RowFlags(arguments),
+                                   read_jobs(arguments), [&bar](double done) { bar.update(done); });
+  validation.assignments = arguments.values("set");
+  return validation;
 }
 
 void execute(const Arguments& arguments) {
@@ -87,7 +89,7 @@ Subcommand validate_command() {
               "workload,chip,options,microseconds. With none, every bundled table runs.\n",
           .flags = {{"chip", "NAME|FILE", "simulate this chip instead of each row's", 'c'},
                     kSetFlag,
-                    {"rows", "SET", "all (default), calibration (1st, 3rd...) or held-out"},
+                    {"rows", "SET", "all (default), calibration or held-out"},
                     kJobsFlag,
                     {"json", "", "print every row and the errors as JSON"},
                     {"output", "DIR", "write report.html and validation.csv in DIR", 'o'}},

@@ -10,9 +10,9 @@ ChannelController::ChannelController(const HbmSpec& spec, int64_t channel, DramL
       queue_depth_(spec.queue_depth),
       listener_(std::move(listener)),
       banks_(spec),
-      reads_(DramOp::Read, banks_.size()),
-      writes_(DramOp::Write, banks_.size()),
-      batcher_(spec.queue_depth),
+      reads_(DramOp::Read, spec),
+      writes_(DramOp::Write, spec),
+      batcher_(spec),
       refresh_(banks_.timing().refi) {
   if (spec.refreshes_per_bank()) {
     rounds_.emplace(banks_.timing().refi, banks_.size());
@@ -23,7 +23,7 @@ int64_t ChannelController::accept(const DramLocation& at, bool write, int64_t ar
                                   BurstTally* tally) {
   run_until(arrival);
   Scheduler& queue = write ? writes_ : reads_;
-  while (queue.size() == queue_depth_) {
+  while (queue.behind_banks() == queue_depth_) {
     step(Choice::kNever);
     accept_from_ = issue_from_;
   }

@@ -67,6 +67,12 @@ struct HbmSpec {
   Bytes row_size{1024};
   /// Bursts that the controller holds for reading, and as many for writing.
   int64_t queue_depth = 64;
+  /// Behind those, each bank's own queue, the only bursts that it chooses among; 0 for none.
+  int64_t bank_queue_depth = 0;
+  /// After so many hits on its open row, a bank's oldest burst may close it.
+  int64_t row_hit_limit = 4;
+  /// More writes than this do not wait for a full queue if no read is waiting; 0 if they always do.
+  int64_t idle_write_batch = 0;
   AddressMapping mapping;
   RefreshMode refresh = RefreshMode::AllBank;
   DramTimings timing;

@@ -21,14 +21,16 @@ void Scheduler::add(size_t bank, const Burst& burst, int64_t open_row) {
   ++size_;
 
   BankQueue& queue = by_bank_[bank];
+  const int64_t place = queue.size++;
+  behind_banks_ += place >= bank_depth_ ? 1 : 0;
   const size_t before = std::exchange(queue.youngest, entry);
   (before == kNone ? queue.oldest : entries_[before].younger) = entry;
   if (before == kNone) {
     busy_banks_.push_back(bank);
   }
   if (before == kNone ||
-      (queue.op != column_op_ && burst.row == open_row && may_pass(queue, entry))) {
-    aim(queue, before, entry, open_row);
+      (queue.op != column_op_ && burst.row == open_row && may_pass(queue, entry, place))) {
+    aim(queue, before, entry, place, open_row);
   }
 }
 
@@ -45,6 +47,14 @@ Choice Scheduler::choose(const Banks& banks, int64_t from, bool unused_only, siz
       best = {clock, queue.op, bank};
       best_rank = queue.rank;
     }
+    if (queue.place > 0 && queue.hits >= hit_limit_ &&
+        entries_[queue.oldest].burst.tally == nullptr) {
+      if (const int64_t close = std::max(from, banks.earliest(DramOp::Precharge, bank));
+          close <= clock && close <= best.clock) {
+        best = {close, DramOp::Precharge, bank};
+        best_rank = entries_[queue.oldest].order + kMissRank;
+      }
+    }
   }
   return best;
 }
@@ -60,6 +70,8 @@ Burst Scheduler::take(size_t bank) {
   }
   entry.younger = std::exchange(free_, queue.next);
   --size_;
+  ++queue.hits;
+  behind_banks_ -= --queue.size >= bank_depth_ ? 1 : 0;
   if (queue.oldest == kNone) {
     std::erase(busy_banks_, bank);
   } else {
@@ -70,6 +82,7 @@ Burst Scheduler::take(size_t bank) {
 
 void Scheduler::row_changed(size_t bank, int64_t open_row) {
   BankQueue& queue = by_bank_[bank];
+  queue.hits = 0;
   if (queue.oldest != kNone) {
     find_next(queue, kNone, open_row);
   }
@@ -78,17 +91,20 @@ void Scheduler::row_changed(size_t bank, int64_t open_row) {
 /// Looks for a hit among the entries that are younger than `before`.
 void Scheduler::find_next(BankQueue& queue, size_t before, int64_t open_row) {
   size_t entry = before == kNone ? queue.oldest : entries_[before].younger;
-  for (; entry != kNone && may_pass(queue, entry);
-       before = std::exchange(entry, entries_[entry].younger)) {
+  for (int64_t place = before == kNone ? 0 : queue.place;
+       entry != kNone && may_pass(queue, entry, place);
+       before = std::exchange(entry, entries_[entry].younger), ++place) {
     if (entries_[entry].burst.row == open_row) {
-      aim(queue, before, entry, open_row);
+      aim(queue, before, entry, place, open_row);
       return;
     }
   }
-  aim(queue, kNone, queue.oldest, open_row);
+  aim(queue, kNone, queue.oldest, 0, open_row);
 }
 
-void Scheduler::aim(BankQueue& queue, size_t before, size_t entry, int64_t open_row) {
+void Scheduler::aim(BankQueue& queue, size_t before, size_t entry, int64_t place,
+                    int64_t open_row) {
+  queue.place = place;
   queue.before_next = before;
   queue.next = entry;
   queue.rank = entries_[entry].order;

@@ -37,9 +37,16 @@ struct Choice {
 /// which bounds how long any can.
 class Scheduler {
  public:
-  Scheduler(DramOp column_op, size_t banks) : column_op_(column_op), by_bank_(banks) {}
+  Scheduler(DramOp column_op, const HbmSpec& spec)
+      : column_op_(column_op),
+        bank_depth_(spec.bank_queue_depth),
+        hit_limit_(spec.row_hit_limit),
+        by_bank_(static_cast<size_t>(spec.banks())) {}
 
   [[nodiscard]] int64_t size() const { return size_; }
+
+  /// Those that are in no bank's own queue.
+  [[nodiscard]] int64_t behind_banks() const { return behind_banks_; }
 
   void add(size_t bank, const Burst& burst, int64_t open_row);
 
@@ -60,7 +67,6 @@ class Scheduler {
   void row_changed(size_t bank, int64_t open_row);
 
  private:
-  static constexpr int64_t kMostPasses = 4;
   static constexpr size_t kNone = std::numeric_limits<size_t>::max();
 
   /// Entries form a list for each bank, in order of age, and one of those that are free.
@@ -80,16 +86,25 @@ class Scheduler {
     int64_t rank = 0;
     /// Hits served ahead of the oldest burst.
     int64_t passes = 0;
+    /// Hits since the row was opened.
+    int64_t hits = 0;
+    int64_t size = 0;
+    /// Of `next`, from 0 for the oldest.
+    int64_t place = 0;
   };
 
-  [[nodiscard]] bool may_pass(const BankQueue& queue, size_t entry) const {
-    return queue.passes < kMostPasses ||
-           entries_[entry].burst.tally == entries_[queue.oldest].burst.tally;
+  [[nodiscard]] bool may_pass(const BankQueue& queue, size_t entry, int64_t place) const {
+    return (bank_depth_ == 0 || place < bank_depth_) &&
+           (queue.passes < hit_limit_ ||
+            entries_[entry].burst.tally == entries_[queue.oldest].burst.tally);
   }
-  void aim(BankQueue& queue, size_t before, size_t entry, int64_t open_row);
+  void aim(BankQueue& queue, size_t before, size_t entry, int64_t place, int64_t open_row);
   void find_next(BankQueue& queue, size_t before, int64_t open_row);
 
   DramOp column_op_;
+  int64_t bank_depth_;
+  int64_t hit_limit_;
+  int64_t behind_banks_ = 0;
   std::vector<Entry> entries_;
   size_t free_ = kNone;
   std::vector<BankQueue> by_bank_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include "models/memory/dram/hbm_spec.h"
 
 namespace tpusim {
 
@@ -9,7 +10,8 @@ namespace tpusim {
 /// neither side starves.
 class WriteBatcher {
  public:
-  explicit WriteBatcher(int64_t watermark) : watermark_(watermark) {}
+  explicit WriteBatcher(const HbmSpec& spec)
+      : watermark_(spec.queue_depth), idle_batch_(spec.idle_write_batch) {}
 
   [[nodiscard]] bool writing() const { return writing_; }
 
@@ -17,7 +19,9 @@ class WriteBatcher {
     if (owed_ > 0) {
       return false;
     }
-    return writing_ ? reads > 0 || writes == 0 : flushing_ || writes >= watermark_;
+    return writing_ ? reads > 0 || writes == 0
+                    : flushing_ || writes >= watermark_ ||
+                          (idle_batch_ > 0 && writes > idle_batch_ && reads == 0);
   }
 
   void turn(int64_t reads, int64_t writes) {
@@ -37,6 +41,7 @@ class WriteBatcher {
 
  private:
   int64_t watermark_;
+  int64_t idle_batch_;
   int64_t owed_ = 0;
   bool writing_ = false;
   bool flushing_ = false;

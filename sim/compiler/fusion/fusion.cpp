@@ -1,6 +1,7 @@
 #include "sim/compiler/fusion/fusion.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace tpusim {
 namespace {
@@ -83,11 +84,18 @@ class ConsumerFusion {
   }
 
   std::optional<size_t> group_to_join(const Operator& op) {
+    // What is merely made again can move to its reader later, so the reader does not come to it.
+    const auto rank = [&](size_t group) {
+      const Operator& first = graph_.operators[groups_[group].fused.ops[0]];
+      return std::pair(
+          op.is_recomputed || !first.is_recomputed || first.kind() != OpKind::Elementwise,
+          groups_[group].position);
+    };
     std::optional<size_t> latest;
     for (const TensorId input : op.inputs) {
       const std::optional<size_t> group = origin(input).group;
       if (chip_.compiler.fusion && group && may_join(op, *group, input) &&
-          (!latest || groups_[*group].position > groups_[*latest].position)) {
+          (!latest || rank(*group) > rank(*latest))) {
         latest = group;
       }
     }
@@ -165,8 +173,8 @@ void find_traffic(const Graph& graph, const Placements& placements,
 const Operator& main_operator(const Graph& graph, const FusedGroup& group) {
   const auto rank = [&](size_t index) {
     const Operator& op = graph.operators[index];
-    return std::pair(
-        op.phase != graph.operators[group.ops.back()].phase,
+    return std::tuple(
+        op.phase != graph.operators[group.ops.back()].phase, op.is_recomputed,
         op.kind() == OpKind::Movement ? 2 : (op.kind() == OpKind::Elementwise ? 1 : 0));
   };
   return graph.operators[group.matrix.value_or(std::ranges::min(group.ops, {}, rank))];

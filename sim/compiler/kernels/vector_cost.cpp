@@ -102,7 +102,7 @@ VectorWork operator_work(const Graph& graph, const Placements& placements, const
   int64_t elements = placements[looped_over(op)].elements;
   VectorWork work{.cross_lane = cross_lane_elements(graph, placements, op, unit)};
   for (const Window& window : op.windows()) {
-    // A sliding window stays in registers along one axis, and is loaded again along the others.
+    // A pooling's window stays in registers along one axis, and is loaded again along the others.
     work.loads = Bytes(checked_mul(elements, kAccumulatorBytes));
     elements = checked_mul(elements, op.kind() == OpKind::Pooling
                                          ? ceil_div(window.size, window.input_dilation)
@@ -110,6 +110,14 @@ VectorWork operator_work(const Graph& graph, const Placements& placements, const
   }
   const ElementCost cost = element_cost(graph, op);
   work.alu = checked_mul(elements, cost.alu);
+  if (op.kind() == OpKind::Convolution) {
+    // The registers cannot hold a filter beside a window, so each tap loads and unpacks both of
+    // its factors.
+    const int64_t factors = checked_mul(elements, 2);
+    const DataType type = graph.tensor(op.inputs[0]).type;
+    work.loads = bytes_of(type, factors);
+    work.alu = checked_add(work.alu, element_bits(type) < 32 ? factors : 0);
+  }
   work.transcendental = checked_mul(elements, cost.transcendental);
   return work;
 }

@@ -20,11 +20,7 @@ class Rematerializer {
  public:
   Rematerializer(const Graph& graph, const Placements& placements, const ChipSpec& chip,
                  const std::vector<FusedGroup>& groups)
-      : graph_(graph),
-        placements_(placements),
-
-        guide_(chip, 1),
-        recipes_(graph.tensors.size()) {
+      : graph_(graph), placements_(placements), guide_(chip, 1), recipes_(graph.tensors.size()) {
     for (const FusedGroup& group : groups) {
       for (const TensorId id : group.writes) {
         if (graph.operators[group.ops.back()].phase == Phase::Forward &&
@@ -46,7 +42,8 @@ class Rematerializer {
     for (const Chain& chain : chains) {
       std::vector<FusedGroup> repeats;
       for (const TensorId id : chain.tensors) {
-        repeats.push_back(recipes_[id]->group);
+        // No layer is computed more than twice.
+        repeats.push_back(std::exchange(recipes_[id], std::nullopt)->group);
       }
       groups.insert(groups.begin() + static_cast<std::ptrdiff_t>(chain.at), repeats.begin(),
                     repeats.end());
@@ -222,6 +219,16 @@ void rematerialize(const Graph& graph, const Placements& placements, const ChipS
     }
   }
   rematerializer.undo(groups);
+}
+
+bool fits_with_remat(const Graph& graph, const Placements& placements, const ChipSpec& chip,
+                     std::vector<FusedGroup> groups, const Footprint& footprint) {
+  if (footprint.peak_bytes - footprint.by_category[MemoryCategory::Activations] >
+      chip.hbm.usable()) {
+    return false;
+  }
+  rematerialize(graph, placements, chip, groups);
+  return plan_memory(graph, placements, groups).footprint.peak_bytes <= chip.hbm.usable();
 }
 
 }  // namespace tpusim

@@ -32,7 +32,8 @@ class Prefetcher {
       const Layer& layer = layers_[at];
       const Tiling& tiling = layer.cores[0].tiling;
       const CostGuide guide(chip_.hardware, static_cast<int>(layer.cores.size()));
-      double memory = tiling.demand.memory - first_tiles(at, guide);
+      double memory =
+          tiling.demand.memory - (chip_.compiler.tiles_wait ? 0 : first_tiles(at, guide));
       for (const Side side : {Side::Rhs, Side::Lhs}) {
         // Double buffering hides transfers that take half of each step, latency and all.
         memory -= bring(at, side, memory - tiling.demand.core / 2, guide);
@@ -153,7 +154,7 @@ void overlap_layers(std::vector<Layer>& layers, const ChipConfig& chip) {
       held.vmem -= layers[first].releases.vmem + scratch_of(layers[first]);
       held.cmem -= layers[first].releases.cmem;
     }
-    layers[at].after_layers = first;
+    layers[at].after_layers = chip.compiler.tiles_wait ? at : first;
   }
 }
 

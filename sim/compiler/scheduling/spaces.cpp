@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "sim/compiler/scheduling/scheduling.h"
+#include "sim/compiler/tiling/tiling.h"
 
 namespace tpusim {
 namespace {
@@ -169,14 +170,20 @@ class SpaceAssigner {
   std::vector<Room> scratch_;
 };
 
+/// XLA makes such a product a multiplication and a sum, whose operands it does not copy ahead.
+bool is_matrix_vector(const LoopNest& nest) {
+  return block_size(nest, nest.extents()).of[Role::M] == 1;
+}
+
 /// Those of the first matmul or convolution that has any, from the start to their last use.
 std::optional<Resident> first_weights(std::vector<Layer>& layers) {
   std::optional<Resident> found;
   for (size_t at = 0; at < layers.size(); ++at) {
     for_each_stream(layers[at].task, [&](const Stream& stream) {
       const auto* matrix = std::get_if<MatrixTask>(&layers[at].task);
-      if (!found && matrix && matrix->visits.empty() && &stream == &matrix->tensors[Side::Rhs] &&
-          stream.tensor >= 0 && stream.payload == Payload::Weights && stream.written_by < 0 &&
+      if (!found && matrix && matrix->visits.empty() && !is_matrix_vector(matrix->nest) &&
+          &stream == &matrix->tensors[Side::Rhs] && stream.tensor >= 0 &&
+          stream.payload == Payload::Weights && stream.written_by < 0 &&
           layers[at].runs == layers[0].runs) {
         found = {stream.tensor, stream.bytes, {0}, /*is_preloaded=*/true};
       }

@@ -12,8 +12,9 @@ namespace tpusim {
 namespace {
 
 /// Vector work alone: each step streams an equal part of every tensor.
-void search_stream(const Stage& stage, const ChipSpec& chip, const CostGuide& guide,
+void search_stream(const Stage& stage, const ChipConfig& config, const CostGuide& guide,
                    const TilingPin& pin, Shortlist& shortlist) {
+  const ChipSpec& chip = config.hardware;
   const Stage input{.reads = stage.reads};
   const Stage output{.writes = stage.writes};
   const double work = vector_cycles(chip, stage.work);
@@ -42,7 +43,8 @@ void search_stream(const Stage& stage, const ChipSpec& chip, const CostGuide& gu
         break;
       }
     }
-    if (buffer == least || pin.steps) {
+    if (buffer == least || pin.steps ||
+        (buffer <= config.compiler.vector_window && shortlist.any_fits())) {
       return;
     }
   }
@@ -106,7 +108,7 @@ void search_tilings(const Task& task, int64_t cores, const ChipConfig& chip, Sho
                     const TilingPin& pin) {
   const CostGuide guide(chip.hardware, static_cast<int>(cores));
   if (const auto* stage = std::get_if<Stage>(&task)) {
-    search_stream(*stage, chip.hardware, guide, pin, shortlist);
+    search_stream(*stage, chip, guide, pin, shortlist);
   } else if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
     (matrix->visits.empty() ? search_matrix : search_grouped)(*matrix, chip, guide, pin, shortlist);
   } else if (const auto* attention = std::get_if<AttentionTask>(&task)) {

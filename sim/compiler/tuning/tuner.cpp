@@ -59,10 +59,7 @@ std::optional<Mapping> fastest_on_trial(const Layer& layer, ChipConfig chip, dou
 }  // namespace
 
 Cycles trial_cycles(std::span<const Layer> layers, ChipConfig chip) {
-  chip.hardware.mxu.model = MxuModel::Timed;
-  if (!chip.hardware.ideal_memory()) {
-    chip.hardware.hbm.model = HbmModel::Transfer;
-  }
+  chip.hardware = chip.hardware.with_fast_models();
   Cycles cycles;
   for (const Activity& layer : Program(layers, chip, pace_for(layers)).run(chip.hardware)) {
     cycles += layer.cycles();

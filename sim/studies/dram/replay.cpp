@@ -22,7 +22,8 @@ class Queues {
   explicit Queues(const HbmSpec& spec)
       : map_(spec),
         burst_(static_cast<uint64_t>(spec.burst_bytes().count())),
-        depth_(spec.queue_depth),
+        // A stream has two banks in use, and so their queues too.
+        depth_(spec.queue_depth + 2 * spec.bank_queue_depth),
         queues_(static_cast<size_t>(2 * spec.buses())) {}
 
   /// When every queue that the request needs has room.

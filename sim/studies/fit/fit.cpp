@@ -71,6 +71,37 @@ void search(Fit& fit, Plans& plans) {
   }
 }
 
+/// Nothing if a step of that batch is too long to simulate.
+std::optional<double> remat_time_cost(ChipConfig chip, RunOptions options) {
+  chip.hardware = chip.hardware.with_fast_models();
+  try {
+    const Graph largest = load_workload(options.workload, options.shapes);
+    const auto seconds = [&](bool remat) {
+      options.compile.remat = remat;
+      return simulate(largest, chip, options).total.seconds;
+    };
+    return seconds(true) / seconds(false) - 1;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+void search_with_remat(Fit& fit, const ChipConfig& chip, RunOptions options) {
+  fit.max_batch_with_remat = fit.max_batch;
+  if (options.compile.train && fit.max_batch && !std::exchange(options.compile.remat, true)) {
+    Graph graph = load_workload(options.workload, options.shapes);
+    Fit other{.batch = graph.batch};
+    Plans plans(chip, options);
+    other.memory = plans.add(graph);
+    search(other, plans);
+    fit.max_batch_with_remat = std::max(fit.max_batch, other.max_batch);
+  }
+  if (options.compile.train && fit.max_batch_with_remat > 0) {
+    options.shapes.batch = fit.fixed_batch ? options.shapes.batch : fit.max_batch_with_remat;
+    fit.remat_time_cost = remat_time_cost(chip, options);
+  }
+}
+
 }  // namespace
 
 Fit find_fit(const ChipConfig& chip, const RunOptions& options) {
@@ -81,6 +112,7 @@ Fit find_fit(const ChipConfig& chip, const RunOptions& options) {
   Fit fit{.workload_name = graph.name,
           .chip_name = chip.name,
           .mesh = options.compile.mesh,
+          .training = options.compile.train,
           .batch = graph.batch,
           .warnings = chip.warnings};
   Plans plans(chip, options);
@@ -96,6 +128,8 @@ Fit find_fit(const ChipConfig& chip, const RunOptions& options) {
       fit.memory = *plan;
     }
   }
+  search_with_remat(fit, chip, options);
+  fit.memory.needs_remat = !fit.memory.fits && fit.batch <= fit.max_batch_with_remat;
   return fit;
 }
 

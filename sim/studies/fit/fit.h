@@ -17,6 +17,10 @@ struct Fit {
   std::optional<Mesh> mesh;
   /// 0 if none fits. Not set if memory sets no limit.
   std::optional<int64_t> max_batch;
+  /// The same under `--remat`, and the part by which that lengthens a step of that batch.
+  std::optional<int64_t> max_batch_with_remat;
+  std::optional<double> remat_time_cost;
+  bool training = false;
   /// The workload has only one batch, so `max_batch` is that or 0.
   bool fixed_batch = false;
   /// Of `memory`: the options' batch, else the largest, else the least that was tried.
@@ -25,7 +29,7 @@ struct Fit {
   std::vector<std::string> warnings;
 };
 
-/// Plans memory at a few batches and simulates none. Throws InputError.
+/// Plans memory at a few batches, and simulates only what recomputation costs. Throws InputError.
 Fit find_fit(const ChipConfig& chip, const RunOptions& options);
 
 /// The largest batch, the peak by category and the largest tensors, in 80 columns.

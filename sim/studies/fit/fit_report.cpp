@@ -32,11 +32,20 @@ std::string format_headline(const Fit& fit) {
        fmt::format("{} unpadded; in {}", format_size(memory.unpadded_bytes),
                    elide(memory.peak_layer, 22))},
       {"Capacity", format_size(memory.capacity_bytes), "HBM less the runtime's reserve"}};
+  if (fit.training && fit.max_batch_with_remat) {
+    rows.insert(
+        rows.begin() + 1,
+        {"With recomputation", format_count(*fit.max_batch_with_remat),
+         fit.remat_time_cost ? fmt::format("--remat; a step of it takes {} longer",
+                                           format_percent(std::max(0.0, *fit.remat_time_cost)))
+                             : "--remat"});
+  }
   if (fit.mesh) {
     rows.push_back({"Mesh", format_mesh(*fit.mesh), "memory is that of one device"});
   }
   if (!memory.fits) {
-    rows.push_back({"Shortfall", format_size(shortfall(memory)), "DOES NOT FIT"});
+    rows.push_back({"Shortfall", format_size(shortfall(memory)),
+                    memory.needs_remat ? "fits with recomputation" : "DOES NOT FIT"});
   }
   return format_text_table(std::move(rows), "<<<");
 }
@@ -73,11 +82,12 @@ std::string format_fit(const Fit& fit) {
 }
 
 std::vector<Setting> fit_figures(const Fit& fit) {
-  Setting max_batch{"memory.max_batch", std::numeric_limits<double>::quiet_NaN()};
-  if (fit.max_batch) {
-    max_batch.value = *fit.max_batch;
-  }
-  return {max_batch,
+  const auto or_null = [](const auto& figure) {
+    return figure ? SettingValue(*figure) : std::numeric_limits<double>::quiet_NaN();
+  };
+  return {{"memory.max_batch", or_null(fit.max_batch)},
+          {"memory.max_batch_with_remat", or_null(fit.max_batch_with_remat)},
+          {"memory.remat_time_cost", or_null(fit.remat_time_cost)},
           {"memory.batch", fit.batch},
           {"memory.fixed_batch", fit.fixed_batch},
           {"memory.shortfall_bytes", shortfall(fit.memory).count()}};

@@ -28,6 +28,7 @@ struct Columns {
   size_t chip;
   size_t options;
   size_t microseconds;
+  size_t calibration;
   size_t count;
 };
 
@@ -81,10 +82,17 @@ size_t find_column(const CsvRow& header, std::string_view name, const std::strin
   return kAbsent;
 }
 
+/// A table may have a column of this name for remarks of its own, so only yes and no count in it.
+size_t find_calibration(const CsvRow& header) {
+  const std::vector<std::string_view> names(header.cells.begin(), header.cells.end());
+  return find_name("calibration", names).value_or(kAbsent);
+}
+
 Columns find_columns(const CsvRow& header, const std::string& place) {
   const auto find = [&](std::string_view name) { return find_column(header, name, place); };
-  const Columns columns{find("workload"), find("chip"), find("options"), find("microseconds"),
-                        header.cells.size()};
+  const Columns columns{find("workload"),         find("chip"),
+                        find("options"),          find("microseconds"),
+                        find_calibration(header), header.cells.size()};
   if (columns.microseconds == kAbsent) {
     throw InputError(place, fmt::format("no column is 'microseconds'; the header is {}", kHeader));
   }
@@ -161,7 +169,10 @@ MeasurementTable read_measurements(const std::string& name_or_path) {
   const auto place = [&](const CsvRow& row) { return table.place({.line = row.line}); };
   const Columns columns = find_columns(rows.front(), place(rows.front()));
   for (const CsvRow& row : std::span(rows).subspan(1)) {
-    table.rows.push_back(read_row(row, columns, place(row)));
+    const std::string_view mark = row.cell(columns.calibration);
+    const bool is_calibration = equal_ignoring_case(mark, "yes") ||
+                                (!equal_ignoring_case(mark, "no") && table.rows.size() % 2 == 0);
+    table.rows.emplace_back(read_row(row, columns, place(row))).is_calibration = is_calibration;
   }
   if (table.rows.empty()) {
     throw InputError(name_or_path, "there are no measurements; add a row below the header");

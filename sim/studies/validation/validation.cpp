@@ -26,8 +26,8 @@ struct Task {
   RowRun run;
 };
 
-bool is_in(RowSet set, size_t index) {
-  return set == RowSet::All || (index % 2 == 0) == (set == RowSet::Calibration);
+bool is_in(RowSet set, const Measurement& row) {
+  return set == RowSet::All || row.is_calibration == (set == RowSet::Calibration);
 }
 
 RowRun check_row(const MeasurementTable& table, const Measurement& row, const RowReader& read_row) {
@@ -48,10 +48,9 @@ std::vector<Task> plan(const std::vector<MeasurementTable>& tables, const RowRea
   std::vector<Task> tasks;
   for (const MeasurementTable& table : tables) {
     ValidatedTable chosen{table.name};
-    for (size_t i = 0; i < table.rows.size(); ++i) {
-      Measurement row = table.rows[i];
+    for (Measurement row : table.rows) {
       RowRun run = check_row(table, row, read_row);
-      if (is_in(validation.row_set, i)) {
+      if (is_in(validation.row_set, row)) {
         row.chip = run.chip.name;
         tasks.push_back(
             {validation.tables.size(), chosen.rows.size(), table.place(row), std::move(run)});
@@ -59,13 +58,16 @@ std::vector<Task> plan(const std::vector<MeasurementTable>& tables, const RowRea
       }
     }
     if (chosen.rows.empty()) {
-      validation.warnings.push_back(table.name + " has a single row, so none is held out");
+      validation.warnings.push_back(table.name + (validation.row_set == RowSet::HeldOut
+                                                      ? " has no row that is held out"
+                                                      : " has no calibration row"));
     } else {
       validation.tables.push_back(std::move(chosen));
     }
   }
   if (tasks.empty()) {
-    throw InputError("no row is held out; that takes a table of at least two rows");
+    refuse("{}; give --rows all, or mark rows with yes and no in a column 'calibration'",
+           validation.warnings.front());
   }
   return tasks;
 }
@@ -126,12 +128,12 @@ ErrorSummary summarize(const std::vector<ValidatedRow>& rows) {
           .bias = signed_sum / count};
 }
 
-ErrorSummary Validation::overall() const {
+std::vector<ValidatedRow> Validation::all_rows() const {
   std::vector<ValidatedRow> rows;
   for (const ValidatedTable& table : tables) {
     rows.insert(rows.end(), table.rows.begin(), table.rows.end());
   }
-  return summarize(rows);
+  return rows;
 }
 
 double Validation::mean_of_files() const {
@@ -149,6 +151,10 @@ Validation validate(const std::vector<MeasurementTable>& tables, RowSet row_set,
   const std::vector<Task> tasks = plan(tables, read_row, validation);
   std::vector<size_t> order(tasks.size());
   std::iota(order.begin(), order.end(), 0);
+  // A table's rows are alike in cost, so in their own order they would mislead the progress bar.
+  std::ranges::stable_sort(order, {}, [&](size_t i) {
+    return tasks[i].row * 1000 / validation.tables[tasks[i].table].rows.size();
+  });
   std::vector<Reply> replies(tasks.size());
   double done = 0;
   run_in_workers(

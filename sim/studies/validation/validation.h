@@ -11,7 +11,6 @@
 
 namespace tpusim {
 
-/// Calibration takes a table's 1st, 3rd, 5th... rows, and holds out the rest.
 enum class RowSet : uint8_t { All, Calibration, HeldOut };
 inline constexpr auto kRowSetNames =
     std::to_array<std::string_view>({"all", "calibration", "held-out"});
@@ -54,8 +53,10 @@ struct Validation {
   /// Never empty.
   std::vector<ValidatedTable> tables;
   std::vector<std::string> warnings;
+  /// The KEY=VALUE that changed every row's chip.
+  std::vector<std::string> assignments;
 
-  [[nodiscard]] ErrorSummary overall() const;
+  [[nodiscard]] std::vector<ValidatedRow> all_rows() const;
   /// The mean of the tables' mean errors, in which a long table counts no more than a short one.
   [[nodiscard]] double mean_of_files() const;
 };

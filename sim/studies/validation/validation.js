@@ -23,7 +23,8 @@ function addPlot() {
     label: elide(file, 40),
     data: rows.map(row => ({x: row.microseconds, y: row.simulated_microseconds, row})),
     borderColor: PALETTE[i % PALETTE.length],
-    backgroundColor: `${PALETTE[i % PALETTE.length]}99`,
+    backgroundColor: rows.map(row =>
+      row.calibration ? 'transparent' : `${PALETTE[i % PALETTE.length]}99`),
     pointStyle: POINT_STYLES[i % POINT_STYLES.length],
     pointRadius: rows.length > 200 ? 2 : 5,
   }));
@@ -36,7 +37,8 @@ function addPlot() {
     callbacks: {label: ({raw: {row}}) => `${elide(row.workload, 50)}: ${signed(row.error)}`},
   };
   const section = addSection(MAIN, 'plot', 'Times',
-                             'Above the line, the simulation is slower than the chip.');
+                             'Above the line, the simulation is slower than the chip. ' +
+                             'Hollow points are calibration rows.');
   addChart(section, 'Simulated against measured time', {
     type: 'scatter',
     data: {datasets},
@@ -48,6 +50,9 @@ function addPlot() {
 }
 
 add(MAIN, 'p', {class: 'note'}, `On ${DATA.row_set} rows.`);
+if (DATA.set.length > 0) {
+  add(MAIN, 'p', {class: 'warning'}, `Every chip is changed by --set ${DATA.set.join(' --set ')}`);
+}
 addCards(MAIN, FIGURES.map(figure =>
   ({label: figure.label, value: figure.format(DATA.overall[figure.key]), note: figure.help})));
 DATA.warnings.forEach(warning => add(MAIN, 'p', {class: 'warning'}, warning));
@@ -61,6 +66,7 @@ addTable(addSection(MAIN, 'rows', 'Rows'), [
   {label: 'Measured', value: row => row.microseconds, format: time},
   {label: 'Simulated', value: row => row.simulated_microseconds, format: time},
   {label: 'Workload', value: row => row.workload, long: true},
+  {label: 'Use', value: row => row.calibration ? 'calibration' : 'held out'},
   {label: 'Chip', value: row => row.chip},
   {label: 'Options', value: row => row.options, long: true},
   {label: 'Row', value: row => `${row.file}:${row.line}`, long: true},

@@ -41,9 +41,13 @@ std::string format_rows(const ValidatedTable& table) {
   return title + "\n" + format_text_table(std::move(lines), "><<>>>", "  ") + "\n";
 }
 
-TextRow summary_row(std::string_view name, const ErrorSummary& errors) {
+TextRow summary_row(std::string_view name, const std::vector<ValidatedRow>& rows) {
+  const ErrorSummary errors = summarize(rows);
+  const auto held_out = std::ranges::count(
+      rows, false, [](const ValidatedRow& row) { return row.measured.is_calibration; });
   return {elide(name, kTextWidth),       std::to_string(errors.rows),  format_percent(errors.mean),
-          format_percent(errors.median), format_percent(errors.worst), signed_percent(errors.bias)};
+          format_percent(errors.median), format_percent(errors.worst), signed_percent(errors.bias),
+          std::to_string(held_out)};
 }
 
 /// The members of a row in JSON, and its columns in CSV.
@@ -54,7 +58,8 @@ std::vector<Setting> row_fields(const ValidatedRow& row) {
           {"options", row.measured.options},
           {"microseconds", row.measured.microseconds},
           {"simulated_microseconds", row.simulated_microseconds},
-          {"error", row.error()}};
+          {"error", row.error()},
+          {"calibration", row.measured.is_calibration}};
 }
 
 std::string row_json(const ValidatedRow& row) {
@@ -97,32 +102,38 @@ std::string_view row_set_name(const Validation& validation) {
 
 std::string format_validation(const Validation& validation) {
   std::string text;
-  std::vector<TextRow> summary{{"File", "Rows", "Mean", "Median", "Worst", "Bias"}};
+  std::vector<TextRow> summary{{"File", "Rows", "Mean", "Median", "Worst", "Bias", "Held out"}};
   for (const ValidatedTable& table : validation.tables) {
     text += format_rows(table);
-    summary.push_back(summary_row(table.name, summarize(table.rows)));
+    summary.push_back(summary_row(table.name, table.rows));
   }
   if (validation.tables.size() > 1) {
-    summary.push_back(summary_row("Overall", validation.overall()));
+    summary.push_back(summary_row("Overall", validation.all_rows()));
+  }
+  for (const std::string& assignment : validation.assignments) {
+    text += fmt::format("With --set {}\n", printable(assignment));
   }
   return fmt::format(
       "{}Error on {} rows, |simulated / measured - 1|\n{}"
       "The bias is the mean with signs: above 0, the simulation is slower than the chip.\n",
-      text, row_set_name(validation), format_text_table(std::move(summary), "<>>>>>", "  "));
+      text, row_set_name(validation), format_text_table(std::move(summary), "<>>>>>>", "  "));
 }
 
 std::string format_validation_json(const Validation& validation) {
   return fmt::format(R"({{
   "format": {},
   "row_set": "{}",
+  "set": {},
   "overall": {},
   "mean_of_files": {},
   "warnings": {},
   "files": {}
 }}
 )",
-                     kResultFormat, row_set_name(validation), summary_json(validation.overall()),
-                     validation.mean_of_files(), array_json(validation.warnings, "  ", json_string),
+                     kResultFormat, row_set_name(validation),
+                     array_json(validation.assignments, "  ", json_string),
+                     summary_json(summarize(validation.all_rows())), validation.mean_of_files(),
+                     array_json(validation.warnings, "  ", json_string),
                      array_json(validation.tables, "  ", table_json));
 }
 

@@ -64,7 +64,8 @@ TensorId feed_forward(const TraceLayer& layer) {
 TensorId experts(const TraceLayer& layer) {
   return add_experts(builder(layer), layer.name, input(layer),
                      {size(layer, "count"), size(layer, "chosen"), feed_forward_spec(layer),
-                      size(layer, "shared_hidden", 0), flag(layer, "shared_gate")});
+                      integer(layer, "shared_hidden", 0) == 0 ? 0 : size(layer, "shared_hidden"),
+                      flag(layer, "shared_gate")});
 }
 
 TensorId positions(const TraceLayer& layer) {

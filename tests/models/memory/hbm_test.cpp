@@ -35,6 +35,11 @@ DramRequest one_bank(uint64_t j) { return {.address = j * kNextRow}; }
 DramRequest one_bank_a_channel(uint64_t j) {
   return {.address = j / 8 * kNextRow + j % 8 * kNextChannel};
 }
+DramRequest two_streams(uint64_t j) { return {.address = (j % 2 << 30) + 64 * (j / 2)}; }
+DramRequest read_and_write_streams(uint64_t j) {
+  return j % 3 == 2 ? DramRequest{.address = (uint64_t{1} << 32) + 64 * (j / 3), .write = true}
+                    : DramRequest{.address = 64 * (j - j / 3)};
+}
 /// Uniform over 8 GiB, by SplitMix64's hash.
 DramRequest scattered(uint64_t j) {
   j *= 0x9e3779b97f4a7c15;
@@ -71,6 +76,8 @@ TEST(CommandHbm, BandwidthIsWithinATenthOfDramsim3) {
   EXPECT_NEAR(peak_fraction(scattered) / 0.24, 1, 0.1);
   EXPECT_NEAR(peak_fraction(one_bank_a_channel) / 0.0387, 1, 0.1);
   EXPECT_NEAR(peak_fraction(one_bank) / 0.0048, 1, 0.1);
+  EXPECT_NEAR(peak_fraction(two_streams) / 0.119, 1, 0.1);
+  EXPECT_NEAR(peak_fraction(read_and_write_streams) / 0.79, 1, 0.1);
 }
 
 TEST(CommandHbm, LatencyIsWithinATenthOfDramsim3) {
@@ -251,10 +258,10 @@ TEST(HbmTarget, ALaterRowHitDelaysAnEarlierMissOnlyIfItArrivesBeforeThePrecharge
 
 TEST(HbmTarget, AFullChannelDoesNotHoldUpAnother) {
   const Order elsewhere{.pattern = {.address = kNextChannel, .run = Bytes(64)}, .arrival_ns = 5};
-  const Outcome outcome = serve({rows_of_one_bank(50), elsewhere});
-  // The queue holds 48, so the last burst enters just after the second RD.
+  const Outcome outcome = serve({rows_of_one_bank(42), elsewhere});
+  // The queue holds 32 and the bank's own 8, so the last burst enters just after the second RD.
   EXPECT_THAT(outcome.accepted, ElementsAre(63, 5));
-  EXPECT_THAT(outcome.ends, ElementsAre(49 * 48 + 30, 5 + 30));
+  EXPECT_THAT(outcome.ends, ElementsAre(41 * 48 + 30, 5 + 30));
 }
 
 TEST(HbmTarget, AResponseWaitsUntilTheOneBeforeItIsEnded) {

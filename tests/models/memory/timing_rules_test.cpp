@@ -188,7 +188,10 @@ HbmSpec random_memory(Random& random) {
                .burst_length = random.pick({2, 4, 8}),
                .bank_groups = random.between(1, 4),
                .banks_per_group = random.between(1, 5),
-               .queue_depth = random.pick({1, 2, 8, 64})};
+               .queue_depth = random.pick({1, 2, 8, 64}),
+               .bank_queue_depth = random.pick({0, 1, 8}),
+               .row_hit_limit = random.pick({1, 4}),
+               .idle_write_batch = random.pick({0, 2})};
   spec.row_size = spec.burst_bytes() * random.between(1, 32);
   spec.bandwidth = BytesPerSecond(spec.buses() * spec.bus_width.count() *
                                   random.between(200'000'000, 6'400'000'000));

@@ -202,14 +202,17 @@ TEST_F(Passes, PrefetchGivesTheWeightsOfAThinLayerToABusyOneBeforeIt) {
   EXPECT_EQ(prefetch.stream.bytes, layers[0].kept.vmem.total());
 }
 
-TEST_F(Passes, OverlapMakesALayerWaitOnlyForRoom) {
+TEST_F(Passes, OverlapMakesALayerWaitOnlyForRoomUnlessTilesWait) {
   for (const char* name : {"a", "b", "c"}) {
     dense(name, builder.input(name, {128, 128}), 128);
   }
   // Each takes 128 KiB: two operands of 32 and sums of 64.
-  EXPECT_EQ(after("overlap", {"hbm.model=ideal"}).layers[2].after_layers, 0);
-  EXPECT_EQ(after("overlap", {"hbm.model=ideal", "vmem.capacity=256KiB"}).layers[2].after_layers,
-            1);
+  const auto awaited = [&](const char* tiles_wait, const char* capacity) {
+    return after("overlap", {"hbm.model=ideal", tiles_wait, capacity}).layers[2].after_layers;
+  };
+  EXPECT_EQ(awaited("compiler.tiles_wait=false", "vmem.capacity=16MiB"), 0);
+  EXPECT_EQ(awaited("compiler.tiles_wait=false", "vmem.capacity=256KiB"), 1);
+  EXPECT_EQ(awaited("compiler.tiles_wait=true", "vmem.capacity=16MiB"), 2);
 }
 
 TEST_F(Passes, MappingCutsTheLongLoopEvenlyAndNeverTheSum) {

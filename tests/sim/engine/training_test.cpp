@@ -37,6 +37,20 @@ TEST(Backward, ADenseLayerHasTwoGradientsAndTheFirstLayerOne) {
   EXPECT_EQ(backward_macs(builder), 8 * 100 * 50 + 2 * 8 * 50 * 10);
 }
 
+TEST(Backward, OfAConvolutionWithItsNormAndActivationOnlyItsResultIsKept) {
+  const auto peak = [](int layers) {
+    GraphBuilder builder("stack");
+    TensorId x = builder.input("x", {8, 128, 64, 64});
+    for (int i = 0; i < layers; ++i) {
+      x = builder.convolution("conv", x, builder.parameter("w", {128, 128, 1, 1}), {{}, {}});
+      x = builder.elementwise("silu", Opcode::Silu, {builder.batch_norm("norm", x)});
+    }
+    return train(builder.finish()).memory.peak_bytes.real();
+  };
+  constexpr double kImageBytes = 8 * 128 * 64 * 64 * 2;
+  EXPECT_NEAR((peak(12) - peak(4)) / 8 / kImageBytes, 1, 0.05);
+}
+
 TEST(Backward, TheZerosOfAStridedGradientAreNotUseful) {
   GraphBuilder builder("strided");
   const Window window{.size = 3, .stride = 2};

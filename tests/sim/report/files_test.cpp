@@ -43,7 +43,7 @@ TEST(Json, HasEveryFigureUnderItsPublicKey) {
   }
   EXPECT_EQ(root["memory"], R"({"peak_bytes": 3145728, "unpadded_bytes": 2097152,
     "capacity_bytes": 17179869184, "fits": true, "parameters": 1234567, "peak_layer": "",
-    "active_parameters": 0, "trainable_parameters": 0,
+    "verdict": "fits", "active_parameters": 0, "trainable_parameters": 0,
     "by_category": {"weights": 0, "optimizer_state": 0, "gradients": 0, "inputs": 0,
                     "activations": 0, "activation_gradients": 0, "kv_cache": 0},
     "largest_tensors": []})"_json);

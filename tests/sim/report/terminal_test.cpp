@@ -26,7 +26,7 @@ Throughput       12.5 TFLOP/s  of 50.0 at peak; 9.01 PMAC; 25.0 W; 80.0 mm2
 MXU utilization  25.0%         useful MACs over the most the MXUs could do
 MXU busy         40.0%         time with work in an array, useful or not
 HBM bandwidth    200 GB/s      50.0% of 400 GB/s; 150 MB in, 50.0 MB out
-Memory           3.00 MiB      of 16.0 GiB HBM; 1,234,567 parameters
+Memory           3.00 MiB      fits 16.0 GiB HBM; 1,234,567 parameters
 
 Critical path, by cause
   matrix        20.0%  ####................  operands are entering an array
