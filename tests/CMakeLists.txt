@@ -2,6 +2,8 @@ find_package(GTest REQUIRED)
 
 # Optimising the tests themselves takes far longer than it saves.
 add_compile_options(-O0)
+# A library and a program can share a precompiled header only if they are compiled alike.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 # libsystemc wants an sc_main, which only the tests that use the kernel link in.
 add_link_options(LINKER:--as-needed)
 
@@ -26,3 +28,10 @@ foreach(folder IN LISTS folders ITEMS tools formats fuzz regression)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST)
 endforeach()
 target_link_libraries(api_tests PRIVATE tpusim::systemc)
+
+if(TPUSIM_PYTHON)
+  add_test(NAME Python COMMAND ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
+                               ${CMAKE_CURRENT_SOURCE_DIR}/python/test_package.py)
+  set_tests_properties(Python PROPERTIES ENVIRONMENT_MODIFICATION
+                       "PYTHONPATH=set:${PROJECT_BINARY_DIR}/python;PATH=path_list_prepend:${PROJECT_BINARY_DIR}")
+endif()

@@ -28,7 +28,11 @@ build_packages=(
 )
 # Without user namespaces, Chromium starts for a user who is not root only with chromium-sandbox.
 # shellcheck disable=SC2034  # Read by tools/test.
-test_packages=(chromium chromium-sandbox gtkwave jq openmpi-bin)
+test_packages=(chromium chromium-sandbox gtkwave jq openmpi-bin python3-pandas python3-pytest)
+# shellcheck disable=SC2034  # Read by tools/test and tools/lint.
+python_packages=(pybind11-dev python3-dev)
+# shellcheck disable=SC2034  # Likewise.
+python_options=(-DTPUSIM_PYTHON:BOOL=ON -DPython_EXECUTABLE:FILEPATH=/usr/bin/python3)
 # shellcheck disable=SC2034  # Read by tools/lint.
 lint_packages=(clang-format clang-tidy shellcheck)
 
@@ -75,22 +79,26 @@ use_ccache() {
   export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$1
 }
 
-# Every script uses the same settings, so that going from one to another rebuilds nothing.
+# configure [-DNAME:TYPE=VALUE...]: the folder keeps these settings for later scripts.
 configure() {
   # Without apt, a folder that is configured shows that the packages are there.
   if has_apt || [[ ! -f $build/build.ninja ]]; then
     install_packages "${build_packages[@]}"
   fi
-  if [[ ! -f $build/build.ninja ]] || ! grep -qx 'TPUSIM_WERROR:BOOL=ON' "$build/CMakeCache.txt"; then
+  local option is_set=true
+  for option in "$@"; do
+    grep -qsxF -- "${option#-D}" "$build/CMakeCache.txt" || is_set=false
+  done
+  if [[ ! -f $build/build.ninja ]] || ! $is_set; then
     local generator=(-G Ninja)
     if ! grep -qsx 'CMAKE_GENERATOR:INTERNAL=Ninja' "$build/CMakeCache.txt"; then
       generator+=(--fresh)
     fi
-    cmake -S "$root" -B "$build" "${generator[@]}" -DTPUSIM_WERROR=ON --log-level=WARNING
+    cmake -S "$root" -B "$build" "${generator[@]}" "$@" --log-level=WARNING
   fi
 } >&2
 
-# build_target TARGET: installs, configures and builds as needed. Silent if nothing is needed.
+# build_target TARGET [OPTION...]: installs, configures and builds as needed, or is silent.
 build_target() {
   mkdir -p "$build"
   (
@@ -98,7 +106,7 @@ build_target() {
     if command -v flock >/dev/null; then
       flock 9
     fi
-    configure 9>&-
+    configure "${@:2}" 9>&-
     ninja -C "$build" -j "$(nproc)" "$1" 9>&- |
       sed -u -E '/^ninja: (Entering directory|no work to do)|Re-checking globbed directories/d'
   ) 9>"$build/.lock"

@@ -27,7 +27,7 @@ OperandEdge cut_operand(const BlockValues& values, Range along, Range across) {
   const bool is_lhs = along.loop == Loop::M || across.loop == Loop::M;
   return {
       is_lhs ? cut(values.lhs, Loop::M, along, across) : cut(values.rhs, Loop::K, along, across),
-      is_lhs};
+      is_lhs != values.is_swapped};
 }
 
 }  // namespace

@@ -31,6 +31,9 @@ struct BlockValues {
   MatrixView<const float> lhs;  ///< m x k
   MatrixView<const float> rhs;  ///< k x n
   MatrixView<float> sums;       ///< m x n
+  /// The operands have changed sides. Each keeps its parts in the passes, and so the sums their
+  /// bits.
+  bool is_swapped = false;
 
   [[nodiscard]] bool present() const { return sums.data != nullptr; }
 };

@@ -15,6 +15,7 @@
 #include "sim/compiler/training/fine_tuning.h"
 #include "sim/compiler/training/redo.h"
 #include "sim/compiler/tuning/tuner.h"
+#include "sim/support/interrupt.h"
 
 namespace tpusim {
 namespace {
@@ -84,7 +85,8 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"trainables", [](Compilation& c) { choose_trainables(c.graph, c.options); }},
     {"precision", choose_types},
     {"experts", [](Compilation& c) { split_experts(c.graph, c.mesh); }},
-    {"tensors", [](Compilation& c) { split_tensors(c.graph, c.mesh, c.options.train); }},
+    {"tensors", [](Compilation& c) {
+       if (!c.graph.mesh) { split_tensors(c.graph, c.mesh, c.options.train); } }},
     {"attention", [](Compilation& c) {
        if (c.options.attention == AttentionKernel::Flash) { use_flash_attention(c.graph); } }},
     {"cast-weights", [](Compilation& c) { cast_weights(c.graph); }},
@@ -93,7 +95,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"checkpoint", [](Compilation& c) {
        apply_checkpoint(c.graph, c.options.checkpoint.value_or(Checkpoint::None)); }},
     {"redo", [](Compilation& c) {
-       if (c.options.train && c.chip.compiler.fusion) { redo_after_convolutions(c.graph); } }},
+       if (c.chip.compiler.fusion && c.graph.is_training_step()) { redo_after_convolutions(c.graph); } }},
     {"fsdp", [](Compilation& c) { shard_weights(c.graph, c.trainables.learned, c.mesh); }},
     {"exchange", [](Compilation& c) {
        add_exchange(c.graph, c.trainables.learned, c.mesh, c.chip.hardware.link); }},
@@ -123,6 +125,7 @@ std::span<const Pass> all_passes() { return kPasses; }
 void compile(Compilation& compilation, std::string_view last, const PassObserver& after_each) {
   static const bool verifies = std::getenv("TPUSIM_VERIFY") != nullptr;
   for (const Pass& pass : kPasses) {
+    poll_interrupt();
     pass.run(compilation);
     if (after_each) {
       after_each(pass, compilation);

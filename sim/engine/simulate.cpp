@@ -61,7 +61,7 @@ void add_costs(Result& result, Compilation& compiled, const ChipConfig& chip,
 
 void add_rates(Result& result, const Graph& graph, const CompileOptions& options) {
   result.batch = graph.batch;
-  result.training = options.train;
+  result.training = graph.is_training_step();
   result.examples_per_step = checked_mul(graph.batch, options.accumulate.value_or(1));
   if (result.total.seconds > 0) {
     result.examples_per_second = real(result.examples_per_step) / result.total.seconds;

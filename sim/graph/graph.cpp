@@ -89,6 +89,10 @@ std::span<const Statistic> statistics_of(const Operator& op) {
   return op.is_gradient && !forward.empty() ? kGradientSums : forward;
 }
 
+bool Graph::is_training_step() const {
+  return std::ranges::count(operators, Phase::Backward, &Operator::phase) > 0;
+}
+
 Users::Users(const Graph& graph)
     : readers_(graph.tensors.size()), producers_(graph.tensors.size()) {
   for (size_t index = 0; index < graph.operators.size(); ++index) {
@@ -158,6 +162,9 @@ void erase_tensors(Graph& graph, const std::vector<TensorId>& unused) {
       number = static_cast<TensorId>(graph.tensors.size());
       graph.tensors.push_back(std::move(tensor));
     }
+  }
+  for (Tensor& tensor : graph.tensors) {
+    tensor.replaces = tensor.replaces < 0 ? -1 : numbers[tensor.replaces];
   }
   for (Operator& op : graph.operators) {
     for (std::vector<TensorId>* ids : {&op.inputs, &op.results}) {

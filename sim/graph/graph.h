@@ -33,7 +33,7 @@ enum class TensorKind : uint8_t {
   Parameter,  ///< Learned, and counted among the model's parameters
   Constant,   ///< Stored with the model but not learned: running statistics, masks, tables
   Activation,
-  Gradient,  ///< Of a parameter; this and the next are made by the compiler
+  Gradient,  ///< Of a parameter; made by the compiler
   OptimizerState,
 };
 
@@ -47,6 +47,24 @@ struct Divisible {
   bool may_repeat = false;
 };
 
+/// The two most minor dimensions are cut into tiles of `sublanes` x `lanes` elements, each stored
+/// whole, so they are padded to those multiples.
+struct Layout {
+  /// The tensor's dimensions, from major to minor.
+  std::vector<int> order;
+  int64_t sublanes = 1;
+  int64_t lanes = 1;
+
+  /// The multiple that the dimension at `position` in `order` is padded to.
+  [[nodiscard]] int64_t tile_at(size_t position) const {
+    const size_t from_minor = order.size() - 1 - position;
+    return from_minor == 0 ? lanes : (from_minor == 1 ? sublanes : 1);
+  }
+
+  /// The dimension on the lanes; -1 for a scalar.
+  [[nodiscard]] int minor() const { return order.empty() ? -1 : order.back(); }
+};
+
 /// Shapes are logical. Images are [batch, features, spatial...]; the compiler picks the order
 /// in memory.
 struct Tensor {
@@ -56,15 +74,16 @@ struct Tensor {
   TensorKind kind = TensorKind::Activation;
   /// A result of the graph. A tensor that no operator reads is one whether or not this is set.
   bool is_output = false;
-  /// Set by the compiler on the new value of a tensor that is updated in place.
+  /// On the new value of a tensor that is updated in place.
   TensorId replaces = -1;
   Packing packing;
   /// Keys or values that are kept for later tokens.
   bool is_cache = false;
   /// On a constant [queries, keys] that is added to attention's scores: what it holds.
   std::optional<CausalMask> mask;
-  /// Set by the compiler: on attention's scores, and on parameters that are not to be trained.
+  /// Set by the compiler, on attention's scores.
   bool is_scores = false;
+  /// A parameter that is not to be trained.
   bool is_frozen = false;
   std::optional<Divisible> divisible;
   /// Its first axis is that of a mixture's experts.
@@ -72,6 +91,8 @@ struct Tensor {
   /// On one device's part of a parameter: the devices that have other parts, and all its elements.
   Mesh shards;
   int64_t whole_elements = 0;
+  /// The one that XLA has already chosen for it.
+  std::optional<Layout> layout;
 
   [[nodiscard]] int64_t model_elements() const;
   /// Becomes one of the parts that so many devices along `axis` hold.
@@ -256,6 +277,11 @@ struct Graph {
   std::vector<std::string> warnings;
   /// The model had batch norm, which its exporter folded away or wrote out with fixed statistics.
   bool hides_batch_norm = false;
+  /// Set if this is already one device's share of a program, with its collectives.
+  std::optional<Mesh> mesh;
+
+  /// Whether it has a backward pass.
+  [[nodiscard]] bool is_training_step() const;
 
   [[nodiscard]] const Tensor& tensor(TensorId id) const { return tensors[static_cast<size_t>(id)]; }
   Tensor& tensor(TensorId id) { return tensors[static_cast<size_t>(id)]; }

@@ -20,6 +20,7 @@ constexpr std::array kSoftmax{Statistic{"max", {1}}, Statistic{"sum", {3, 1}}};
 // nearest element and `interpolate` weighs four.
 // `arc` is an inverse sine, cosine or tangent; `sort` is a bitonic network over 128 lanes, 28
 // stages of a comparison and two selections. The unit has no fused multiply-add, so a MAC is 2.
+// `gather_windows` and `scatter_windows` are XLA's general forms, whose results may have any shape.
 // clang-format off
 constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {Matmul, "matmul", Kind::Matmul, 2, {2}},
@@ -101,6 +102,13 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {Interpolate, "interpolate", Kind::Movement, 1, {7}},
     {Gather, "gather", Kind::Gather, 2, {0}},
     {ScatterAdd, "scatter_add", Kind::Scatter, 2, {1}},
+    {GatherWindows, "gather_windows", Kind::Gather, 2, {0}},
+    {ScatterWindows, "scatter_windows", Kind::Scatter, 2, {1}},
+    {AllReduce, "all_reduce", Kind::Collective, 0, {0}},
+    {AllGather, "all_gather", Kind::Collective, 1, {0}},
+    {ReduceScatter, "reduce_scatter", Kind::Collective, 1, {0}},
+    {AllToAll, "all_to_all", Kind::Collective, 1, {0}},
+    {Permute, "permute", Kind::Collective, 1, {0}},
     {Moments, "moments", Kind::Reduction, 1, {3}},
     {ReduceDot, "reduce_dot", Kind::Reduction, 0, {4}},
     {AllFinite, "all_finite", Kind::Reduction, 1, {3}},
@@ -111,10 +119,6 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {SgdStep, "sgd_step", Kind::Elementwise, 2, {2}},
     {AdamStep, "adam_step", Kind::Elementwise, 3, {10, 2}},
     {Relayout, "relayout", Kind::Movement, 1, {0}},
-    {AllReduce, "all_reduce", Kind::Collective, 0, {0}},
-    {AllGather, "all_gather", Kind::Collective, 1, {0}},
-    {ReduceScatter, "reduce_scatter", Kind::Collective, 1, {0}},
-    {AllToAll, "all_to_all", Kind::Collective, 1, {0}},
     {FlashAttention, "flash_attention", Kind::Attention, 0, {0}},
 });
 // clang-format on

@@ -21,10 +21,11 @@ enum class Opcode : uint8_t {
   Softsign, HardSigmoid, HardSwish, Sigmoid, Tanh, Silu, Mish, Gelu, Rotary, ReduceSum, ReduceMean,
   ReduceMax, ReduceMin, ReduceProd, ReduceNorm, Argmax, MaxPool, AvgPool, BatchNorm, LayerNorm,
   GroupNorm, RmsNorm, Softmax, LogSoftmax, Cumsum, Sort, Reshape, Transpose, Concat, Slice, Pad,
-  Broadcast, Copy, Resize, Interpolate, Gather, ScatterAdd,
+  Broadcast, Copy, Resize, Interpolate, Gather, ScatterAdd, GatherWindows,
+  ScatterWindows, AllReduce, AllGather, ReduceScatter, AllToAll, Permute,
   // Only the compiler makes these.
   Moments, ReduceDot, AllFinite, CrossEntropy, Momentum, MovingAverage, MovingSquare, SgdStep,
-  AdamStep, Relayout, AllReduce, AllGather, ReduceScatter, AllToAll, FlashAttention,
+  AdamStep, Relayout, FlashAttention,
 };
 // clang-format on
 

@@ -412,8 +412,13 @@ Shape result_shape(const Graph& graph, const Operator& op, const Shape& stated) 
     case OpKind::Movement:
       return movement_shape(graph, op, stated);
     case OpKind::Gather:
-      return gathered_shape(first, last, op.as<GatherAttrs>().axis);
+      return op.opcode == Opcode::GatherWindows
+                 ? stated
+                 : gathered_shape(first, last, op.as<GatherAttrs>().axis);
     case OpKind::Scatter:
+      if (op.opcode == Opcode::ScatterWindows) {
+        break;
+      }
       if (const Shape needed = gathered_shape(stated, last, op.as<ScatterAttrs>().axis);
           first != needed) {
         refuse("the updates are {}; these indices and table need {}", format_shape(first),

@@ -45,6 +45,8 @@ void reserve_output(const std::string& path, const std::string& flag) {
   outputs().push_back({resolved, flag});
 }
 
+void forget_outputs() { outputs().clear(); }
+
 void note_input(const std::string& path) {
   for (const Reserved& output : outputs()) {
     std::error_code absent;

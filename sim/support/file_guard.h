@@ -9,6 +9,9 @@ namespace tpusim {
 /// Throws InputError if the file is an earlier output, or if either would be the other's folder.
 void reserve_output(const std::string& path, const std::string& flag);
 
+/// For a process that runs one command after another.
+void forget_outputs();
+
 /// Throws InputError if the file is an output, under any name.
 void note_input(const std::string& path);
 

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "sim/support/descriptor.h"
+#include "sim/support/interrupt.h"
 
 namespace tpusim {
 namespace {
@@ -48,6 +49,7 @@ std::string attempt(const Work& work, size_t task) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // Ctrl-C reaches the whole group. It is for the parent, which must not take it for a crash.
   static_cast<void>(std::signal(SIGINT, SIG_IGN));
+  set_interrupt_check(nullptr);
   size_t task = 0;
   while (getppid() == parent && recv(socket, &task, sizeof task, 0) > 0) {
     const std::string packet = attempt(work, task);
@@ -134,6 +136,7 @@ void run_in_workers(std::span<const size_t> tasks, size_t jobs, const Work& work
   for (size_t finished = 0; finished < tasks.size();) {
     if (poll(sockets.data(), sockets.size(), -1) < 0) {
       check(errno == EINTR, "cannot wait for the workers");
+      poll_interrupt();
       continue;
     }
     for (size_t slot = 0; slot < workers.size(); ++slot) {

@@ -12,6 +12,7 @@
 #include "sim/workload/onnx/reader.h"
 #include "sim/workload/scalesim/reader.h"
 #include "sim/workload/trace/reader.h"
+#include "sim/workload/xla/reader.h"
 
 namespace tpusim {
 namespace {
@@ -30,6 +31,10 @@ constexpr auto kFileReaders = std::to_array<FileReader>({
     {".tsv", scalesim::read},
     {".json", huggingface::read},
     {".onnx", onnx::read},
+    {".mlir", xla::read},
+    {".stablehlo", xla::read},
+    {".hlo", xla::read},
+    {".txt", xla::read},
 });
 
 [[noreturn]] void refuse_unknown(const std::string& workload) {

@@ -14,6 +14,7 @@
 #include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "tests/sim/studies/values/npy_file.h"
+#include "tests/sim/workload/xla/programs.h"
 #include "tests/support/onnx_writer.h"
 
 namespace tpusim {
@@ -163,6 +164,8 @@ std::vector<FuzzTarget> fuzz_targets() {
       {"explicit", "in.yaml", plan_workload, {fixture("imported.yaml")}},
       {"topology", "in.csv", plan_workload, {kConvolutions, "Layer,M,N,K,\n\"a,b\",4,5,6,\n"}},
       {"onnx", "in.onnx", plan_workload, onnx_seeds()},
+      {"stablehlo", "in.mlir", plan_workload, {kStableHloStep, kStableHloWindows}},
+      {"hlo", "in.hlo", plan_workload, {kHloStep, kOptimizedHlo}},
       {"transformer", "in.json", plan_workload, transformer_seeds()},
       {"npy",
        "in.npy",

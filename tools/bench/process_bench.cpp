@@ -155,6 +155,18 @@ void large_onnx_file(benchmark::State& state) {
   whole_process(state, {"run", folder / "large.onnx"});
 }
 
+void large_xla_file(benchmark::State& state) {
+  constexpr size_t kDigits = size_t{2560} * 2560 * 8;
+  const ScratchFolder folder;
+  std::ofstream(folder / "large.mlir")
+      << "func.func @main(%x: tensor<8x2560xf32>) -> tensor<8x2560xf32> {\n%w = stablehlo.constant "
+         "dense<\"0x"
+      << std::string(kDigits, 'A')
+      << "\"> : tensor<2560x2560xf32>\n%y = stablehlo.dot %x, %w : tensor<8x2560xf32>\nreturn %y : "
+         "tensor<8x2560xf32>\n}\n";
+  whole_process(state, {"run", folder / "large.mlir"});
+}
+
 void first_build(benchmark::State& state) {
   for ([[maybe_unused]] auto iteration : state) {
     const ScratchFolder folder;
@@ -177,6 +189,7 @@ void first_build(benchmark::State& state) {
   }
   in_cpu_time(benchmark::RegisterBenchmark("SCALE-Sim's llama3b on its Eyeriss", small_buffers));
   in_cpu_time(benchmark::RegisterBenchmark("An ONNX file of 1 GiB", large_onnx_file));
+  in_cpu_time(benchmark::RegisterBenchmark("StableHLO with 52 MB of constants", large_xla_file));
   benchmark::RegisterBenchmark("The first build, on 2 cores", first_build)
       ->UseRealTime()
       ->Iterations(1);

@@ -1,16 +1,15 @@
 #include "sim/studies/compare/comparison.h"
-#include "tools/tpusim/output.h"
 #include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
 namespace {
 
-void compare(const Arguments& arguments) {
+Answer compare(const Arguments& arguments) {
   const SavedResult a = read_result(arguments.operands[0]);
   const SavedResult b = read_result(arguments.operands[1]);
   const Comparison comparison = compare_results(a, b);
-  print_output(arguments.has("json") ? format_comparison_json(comparison)
-                                     : format_comparison(comparison, arguments.has("all")));
+  return {.text = [text = format_comparison(comparison, arguments.has("all"))] { return text; },
+          .json = [json = format_comparison_json(comparison)] { return json; }};
 }
 
 }  // namespace
@@ -25,7 +24,7 @@ Subcommand compare_command() {
           .flags = {{"all", "", "list every layer, and not only the dozen that changed most"},
                     {"json", "", "print the comparison as JSON, with every layer"}},
           .examples = {"before after", "v3/result.json v4/result.json --all"},
-          .execute = compare};
+          .answer = compare};
 }
 
 }  // namespace tpusim

@@ -8,7 +8,6 @@
 #include "sim/report/json.h"
 #include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"
-#include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
 #include "tools/tpusim/subcommand.h"
 
@@ -33,18 +32,17 @@ Result result_of(const Fit& fit, const ChipConfig& chip, const RunOptions& optio
   return result;
 }
 
-void fit_workload(const Arguments& arguments) {
+Answer fit_workload(const Arguments& arguments) {
   const ChipConfig chip = read_chip(arguments);
   const RunOptions options = read_run_options(arguments, arguments.operands[0]);
   const Fit fit = find_fit(chip, options);
+  Answer answer{fit.warnings, [fit] { return format_fit(fit); }};
   if (arguments.has("json")) {
     const Result result = result_of(fit, chip, options);
-    print_warnings(result.warnings);
-    print_output(format_json(result, fit_figures(fit)));
-  } else {
-    print_warnings(fit.warnings);
-    print_output(format_fit(fit));
+    answer.warnings = result.warnings;
+    answer.json = [result, fit] { return format_json(result, fit_figures(fit)); };
   }
+  return answer;
 }
 
 }  // namespace
@@ -64,7 +62,7 @@ Subcommand fit_command() {
           .flags = flags,
           .examples = {"resnet50 --train --precision mixed_bfloat16",
                        "efficientnet-b4 --image-size 512 --train --batch 64"},
-          .execute = fit_workload};
+          .answer = fit_workload};
 }
 
 }  // namespace tpusim

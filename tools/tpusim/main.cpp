@@ -6,7 +6,6 @@
 
 #include "sim/support/error.h"
 #include "sim/support/terminal/text_table.h"
-#include "sim/support/text.h"
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/subcommand.h"
 
@@ -29,17 +28,6 @@ std::string format_overview() {
       "Commands:\n{}\nExamples:\n{}\n"
       "See also 'tpusim COMMAND --help' and 'tpusim --version'.",
       format_text_table(commands, "<<", "  "), format_text_table(examples, "<", "  "));
-}
-
-Subcommand find_command(const std::string& name) {
-  std::vector<std::string_view> names;
-  for (const Subcommand& command : all_commands()) {
-    if (command.name == name) {
-      return command;
-    }
-    names.push_back(command.name);
-  }
-  throw InputError(unknown_name("command", name, names));
 }
 
 void execute(const std::vector<std::string>& words) {
@@ -65,13 +53,6 @@ int fail(int status, std::string_view message) {
 }
 
 }  // namespace
-
-std::vector<Subcommand> all_commands() {
-  return {run_command(),       fit_command(),    serving_command(),  sweep_command(),
-          matmul_command(),    dram_command(),   scalesim_command(), validate_command(),
-          compare_command(),   import_command(), list_command(),     show_command(),
-          completion_command()};
-}
 
 }  // namespace tpusim
 

@@ -85,8 +85,9 @@ void guard_output(const std::string& path, const std::string& flag,
   }
 }
 
-void handle_signals(const char* farewell) {
-  last_words = farewell;
+void set_farewell(const char* farewell) { last_words = farewell; }
+
+void handle_signals() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXCPU}) {
     // What the parent chose to ignore, as nohup does, stays ignored.
     if (std::signal(number, end_by) == SIG_IGN) {

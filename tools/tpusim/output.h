@@ -20,8 +20,10 @@ void print_warnings(const std::vector<std::string>& warnings);
 void guard_output(const std::string& path, const std::string& flag,
                   const std::vector<std::string_view>& files);
 
-/// From now on a signal that ends the program leaves no temporary file. Ctrl-C prints `farewell`,
-/// which must last.
-void handle_signals(const char* farewell = "");
+/// From now on a signal that ends the program leaves no temporary file.
+void handle_signals();
+
+/// What Ctrl-C then prints. It must last.
+void set_farewell(const char* farewell);
 
 }  // namespace tpusim

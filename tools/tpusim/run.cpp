@@ -13,7 +13,6 @@
 #include "sim/support/terminal/printable.h"
 #include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"
-#include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
 #include "tools/tpusim/subcommand.h"
 
@@ -61,22 +60,24 @@ Result simulate_and_watch(const Arguments& arguments, const ChipConfig& chip,
   return result;
 }
 
-void run(const Arguments& arguments) {
+Answer run(const Arguments& arguments) {
   const ChipConfig chip = read_chip(arguments);
   const RunOptions options = read_run_options(arguments, arguments.operands[0]);
   const std::optional<std::string> folder = arguments.value("output");
 
-  const Result result = simulate_and_watch(arguments, chip, options);
-
-  print_warnings(result.warnings);
+  const auto result = std::make_shared<const Result>(simulate_and_watch(arguments, chip, options));
+  Answer answer{
+      result->warnings,
+      [result] {
+        return format_summary(*result) + format_meshes(result->meshes) + format_advice(*result);
+      },
+      [result] { return format_json(*result); }, [result] { return format_run_page(*result); }};
   if (folder) {
-    write_files(*folder, {{"result.json", format_json(result)},
-                          {"layers.csv", format_layers_csv(result)},
-                          {"report.html", format_run_page(result)}});
+    write_files(*folder, {{"result.json", answer.json()},
+                          {"layers.csv", format_layers_csv(*result)},
+                          {"report.html", answer.page()}});
   }
-  print_output(arguments.has("json")
-                   ? format_json(result)
-                   : format_summary(result) + format_meshes(result.meshes) + format_advice(result));
+  return answer;
 }
 
 }  // namespace
@@ -100,7 +101,7 @@ Subcommand run_command() {
                       {"output", {"result.json", "layers.csv", "report.html"}}},
           .examples = {"resnet50", "resnet50 --batch 64 --set hbm.bandwidth=900GB/s -o out",
                        "matmul:1024x1024x1024 -c textbook --json"},
-          .execute = run};
+          .answer = run};
 }
 
 }  // namespace tpusim

@@ -14,7 +14,8 @@ namespace tpusim {
 
 inline constexpr std::string_view kWorkloadHelp =
     "WORKLOAD is a bundled name (see 'tpusim list'), matmul:MxNxK (MxK times KxN),\n"
-    "a YAML trace, a SCALE-Sim CSV, an ONNX file or a Hugging Face config.json.\n";
+    "a YAML trace, StableHLO or HLO text, an ONNX file, a Hugging Face config.json\n"
+    "or a SCALE-Sim CSV.\n";
 
 inline constexpr Flag kSetFlag{
     .name = "set",

@@ -4,7 +4,6 @@
 #include "sim/support/error.h"
 #include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"
-#include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
 
 namespace tpusim {
@@ -22,7 +21,7 @@ int64_t tokens(const Arguments& arguments, const std::string& flag) {
   return parse_integer(arguments.values(flag).front(), "--" + flag, 1);
 }
 
-void serve_workload(const Arguments& arguments) {
+Answer serve_workload(const Arguments& arguments) {
   ServingRequest request{tokens(arguments, "prompt"), tokens(arguments, "generate")};
   Arguments of_run = arguments;
   if (of_run.flags.erase("price") > 0) {
@@ -40,8 +39,9 @@ void serve_workload(const Arguments& arguments) {
       warnings.push_back(warning);
     }
   }
-  print_warnings(warnings);
-  print_output(arguments.has("json") ? format_serving_json(serving) : format_serving(serving));
+  const auto shared = std::make_shared<const Serving>(std::move(serving));
+  return {shared->last_step.warnings, [shared] { return format_serving(*shared); },
+          [shared] { return format_serving_json(*shared); }};
 }
 
 }  // namespace
@@ -62,7 +62,7 @@ Subcommand serving_command() {
           .examples = {"llama3-8b -c tpu-v6e --prompt 1024 --generate 256",
                        "llama3-8b -c tpu-v5e --prompt 2048 --generate 512 --batch 16 --weights "
                        "int8 --price 1.2"},
-          .execute = serve_workload};
+          .answer = serve_workload};
 }
 
 }  // namespace tpusim

@@ -107,6 +107,15 @@ void check(const Subcommand& command, const Arguments& arguments) {
   }
 }
 
+void prepare(const Subcommand& command, const Arguments& arguments) {
+  check(command, arguments);
+  for (const Output& output : command.outputs) {
+    if (const std::optional<std::string> path = arguments.value(output.flag)) {
+      guard_output(*path, fmt::format("--{}", output.flag), output.files);
+    }
+  }
+}
+
 }  // namespace
 
 Arguments parse_options(const Subcommand& command, const std::string& line) {
@@ -127,13 +136,39 @@ void dispatch(const Subcommand& command, const std::vector<std::string>& words) 
     print_output(format_help(command));
     return;
   }
-  check(command, arguments);
-  for (const Output& output : command.outputs) {
-    if (const std::optional<std::string> path = arguments.value(output.flag)) {
-      guard_output(*path, fmt::format("--{}", output.flag), output.files);
-    }
+  prepare(command, arguments);
+  if (command.answer == nullptr) {
+    command.execute(arguments);
+    return;
   }
-  command.execute(arguments);
+  const Answer answer = command.answer(arguments);
+  print_warnings(answer.warnings);
+  print_output(arguments.has("json") ? answer.json() : answer.text());
+}
+
+Answer ask(const Subcommand& command, const std::vector<std::string>& words) {
+  const Arguments arguments = parse(command, words);
+  require(command.answer != nullptr, "{} gives no answer; run the program itself", command.name);
+  prepare(command, arguments);
+  return command.answer(arguments);
+}
+
+Subcommand find_command(const std::string& name) {
+  std::vector<std::string_view> names;
+  for (const Subcommand& command : all_commands()) {
+    if (command.name == name) {
+      return command;
+    }
+    names.push_back(command.name);
+  }
+  throw InputError(unknown_name("command", name, names));
+}
+
+std::vector<Subcommand> all_commands() {
+  return {run_command(),       fit_command(),    serving_command(),  sweep_command(),
+          matmul_command(),    dram_command(),   scalesim_command(), validate_command(),
+          compare_command(),   import_command(), list_command(),     show_command(),
+          completion_command()};
 }
 
 }  // namespace tpusim

@@ -1,6 +1,7 @@
-// A subcommand, as data. Each has a file of its own and a row in main.cpp.
+// A subcommand, as data. Each has a file of its own and a row in subcommand.cpp.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -40,6 +41,14 @@ struct Output {
   std::vector<std::string_view> files;
 };
 
+/// What a command found. Each form is written only when it is wanted, and some commands lack some.
+struct Answer {
+  std::vector<std::string> warnings;
+  std::function<std::string()> text;
+  std::function<std::string()> json;
+  std::function<std::string()> page;
+};
+
 struct Subcommand {
   std::string_view name;
   std::string_view summary;
@@ -54,8 +63,10 @@ struct Subcommand {
   std::vector<Output> outputs;
   /// Each is what follows "tpusim NAME ".
   std::vector<std::string_view> examples;
+  /// A command has one of these: it prints for itself, or gives an answer that Python can take too.
   /// Failure is an exception.
   void (*execute)(const Arguments& arguments) = nullptr;
+  Answer (*answer)(const Arguments& arguments) = nullptr;
 };
 
 Subcommand run_command();
@@ -77,6 +88,12 @@ Arguments parse_options(const Subcommand& command, const std::string& line);
 /// Executes the command with the words after its name, or prints its help. Throws InputError on
 /// bad usage.
 void dispatch(const Subcommand& command, const std::vector<std::string>& words);
+
+/// Runs a command that gives an answer, without printing that.
+Answer ask(const Subcommand& command, const std::vector<std::string>& words);
+
+/// Throws InputError.
+Subcommand find_command(const std::string& name);
 
 /// In the order of the help.
 std::vector<Subcommand> all_commands();

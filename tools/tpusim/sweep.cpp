@@ -36,22 +36,20 @@ void run_with_progress(SweepRun& run, const std::vector<size_t>& points, size_t 
   run.run(points, jobs, [&bar](double done) { bar.update(done); });
 }
 
-void report(const MergedSweep& merged, const std::string& path, bool with_summary) {
+std::string report(const MergedSweep& merged, const std::string& path, bool with_summary) {
   if (merged.missing > 0) {
     print_message("note", fmt::format("{} left to other shards; the last to finish writes {}",
                                       counted(merged.missing, "point"), path));
-    return;
+    return "";
   }
   if (!merged.moved_to.empty()) {
     print_message("note", "the earlier results are now in " + merged.moved_to);
   }
   print_message("note", merged.written ? "wrote " + path : path + " is up to date");
-  if (with_summary) {
-    print_output(format_sweep_summary(merged.result));
-  }
+  return with_summary ? format_sweep_summary(merged.result) : "";
 }
 
-void sweep(const Arguments& arguments) {
+std::string run_sweep(const Arguments& arguments) {
   const std::optional<std::string> by_hand = arguments.value("shard");
   const Shard shard = by_hand ? parse_shard(*by_hand)
                               : detect_shard(std::getenv, {getpid(), isatty(STDIN_FILENO) == 1});
@@ -59,17 +57,16 @@ void sweep(const Arguments& arguments) {
   const Sweep sweep = load_sweep(arguments.operands[0]);
   print_warnings(sweep.warnings);
   if (arguments.has("dry-run")) {
-    print_output(fmt::format("{}: {} x {}\n", describe_share(sweep, shard),
-                             counted(sweep.workloads.size(), "workload"),
-                             counted(sweep.designs(), "design")));
-    return;
+    return fmt::format("{}: {} x {}\n", describe_share(sweep, shard),
+                       counted(sweep.workloads.size(), "workload"),
+                       counted(sweep.designs(), "design"));
   }
   const std::string folder = arguments.value("output").value_or("");
   if (folder.empty()) {
     throw InputError("missing -o DIR, the folder for the results; or give --dry-run");
   }
   // Finished points are already saved, so there is nothing to do but say so.
-  handle_signals("\ntpusim: interrupted; the same command resumes\n");
+  set_farewell("\ntpusim: interrupted; the same command resumes\n");
 
   SweepRun run(sweep, folder);
   const std::vector<size_t> pending = run.pending(shard);
@@ -80,8 +77,12 @@ void sweep(const Arguments& arguments) {
 
   // Of many shards one prints the summary: the writer, or the first if there was nothing to do.
   const MergedSweep merged = run.merge();
-  report(merged, run.results_path(),
-         merged.written || shard.count == 1 || (shard.index == 0 && pending.empty()));
+  return report(merged, run.results_path(),
+                merged.written || shard.count == 1 || (shard.index == 0 && pending.empty()));
+}
+
+Answer sweep(const Arguments& arguments) {
+  return {.text = [text = run_sweep(arguments)] { return text; }};
 }
 
 }  // namespace
@@ -104,7 +105,7 @@ Subcommand sweep_command() {
       .outputs = {{"output", {"results.csv", "report.html"}}},
       .examples = {"array-size -o out", "my-sweep.yaml --dry-run",
                    "my-sweep.yaml -o out --shard 1/4 -j 8"},
-      .execute = sweep};
+      .answer = sweep};
 }
 
 }  // namespace tpusim

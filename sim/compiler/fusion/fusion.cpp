@@ -171,11 +171,15 @@ void find_traffic(const Graph& graph, const Placements& placements,
 }  // namespace
 
 const Operator& main_operator(const Graph& graph, const FusedGroup& group) {
+  const auto elements = [&](size_t index) {
+    return element_count(graph.tensor(graph.operators[index].result()).shape);
+  };
   const auto rank = [&](size_t index) {
     const Operator& op = graph.operators[index];
     return std::tuple(
         op.phase != graph.operators[group.ops.back()].phase, op.is_recomputed,
-        op.kind() == OpKind::Movement ? 2 : (op.kind() == OpKind::Elementwise ? 1 : 0));
+        op.kind() == OpKind::Movement ? 2 : (op.kind() == OpKind::Elementwise ? 1 : 0),
+        op.kind() == OpKind::Elementwise && elements(index) < elements(group.ops.back()));
   };
   return graph.operators[group.matrix.value_or(std::ranges::min(group.ops, {}, rank))];
 }

@@ -30,7 +30,7 @@ struct FusedGroup {
 };
 
 /// Of the operators in the group's own phase: the matmul or convolution; else the first that does
-/// more than elementwise work; else the first.
+/// more than elementwise work; else the first that is as large as the last.
 const Operator& main_operator(const Graph& graph, const FusedGroup& group);
 
 std::string layer_name(const Graph& graph, const FusedGroup& group);

@@ -285,8 +285,9 @@ class NestSteps : public TaskSteps {
     const auto lhs = task_.values.lhs.from(start[Role::M], start[Role::K]);
     const auto rhs = task_.values.rhs.from(start[Role::K], start[Role::N]);
     const auto sums = task_.values.sums.from(start[Role::M], start[Role::N]);
-    return tiling_.swapped ? BlockValues{rhs.transposed(), lhs.transposed(), sums.transposed()}
-                           : BlockValues{lhs, rhs, sums};
+    return tiling_.swapped
+               ? BlockValues{rhs.transposed(), lhs.transposed(), sums.transposed(), true}
+               : BlockValues{lhs, rhs, sums};
   }
 
   void store(CommandWriter& writer, const Semaphores& inputs_free) {

@@ -55,6 +55,21 @@ std::optional<std::string> expert_obstacle(const Graph& graph, int64_t devices) 
          fmt::join(names, " or "));
 }
 
+/// That of a program that was partitioned before it was read.
+Mesh own_mesh(const Graph& graph, const Mesh& mesh, const ChipConfig& chip,
+              const CompileOptions& options) {
+  const int64_t devices = mesh.devices();
+  require(!options.mesh && !options.slices && !options.train &&
+              options.replicas.value_or(devices) == devices,
+          "{} is already partitioned over {} devices; leave out --mesh, --replicas, --slices and "
+          "--train",
+          graph.name, devices);
+  require(slice_devices(chip).value_or(devices) == devices && chip.hardware.link.dimensions > 0,
+          "{} is partitioned over {} devices; give a chip with links, or a slice of that many",
+          graph.name, devices);
+  return mesh;
+}
+
 }  // namespace
 
 std::vector<Mesh> sensible_meshes(const Graph& graph, int64_t devices) {
@@ -82,6 +97,9 @@ std::vector<Mesh> sensible_meshes(const Graph& graph, int64_t devices) {
 
 Mesh choose_mesh(const Graph& graph, const ChipConfig& chip, const CompileOptions& options) {
   const std::optional<int64_t> slice = slice_devices(chip);
+  if (graph.mesh) {
+    return own_mesh(graph, *graph.mesh, chip, options);
+  }
   const Mesh mesh = options.mesh.value_or(
       Mesh().with(MeshAxis::Data, options.replicas.value_or(slice.value_or(1))));
   const int64_t devices = mesh.devices();

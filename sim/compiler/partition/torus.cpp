@@ -99,6 +99,15 @@ Collective all_to_all(const std::vector<Ring>& rings, int64_t devices, double by
   return router.take();
 }
 
+/// Every device sends all of its data to its neighbour.
+Collective to_neighbour(Ring ring, double bytes) {
+  Router router;
+  router.begin_strand();
+  ring.size = 2;
+  router.add(ring, 0, bytes);
+  return router.take();
+}
+
 /// Each way of each ring leads a part of the data, in proportion to its bandwidth, so that all
 /// carry their large legs at once. The slow ring between slices is where there is least to send.
 Collective along_rings(Opcode opcode, std::vector<Ring> rings, const std::vector<Ring>& slices,
@@ -161,9 +170,14 @@ Collective Torus::route(Opcode opcode, const Mesh& among, Bytes bytes) const {
       }
     }
   }
-  Collective collective = opcode == Opcode::AllToAll
-                              ? all_to_all(rings, among.devices(), bytes.real())
-                              : along_rings(opcode, rings, slices, bytes.real());
+  Collective collective;
+  if (opcode == Opcode::Permute) {
+    collective = to_neighbour(rings.back(), bytes.real());
+  } else if (opcode == Opcode::AllToAll) {
+    collective = all_to_all(rings, among.devices(), bytes.real());
+  } else {
+    collective = along_rings(opcode, rings, slices, bytes.real());
+  }
   collective.channel = channel;
   return collective;
 }

@@ -9,24 +9,6 @@
 
 namespace tpusim {
 
-/// The two most minor dimensions are cut into tiles of `sublanes` x `lanes` elements, each stored
-/// whole, so they are padded to those multiples.
-struct Layout {
-  /// The tensor's dimensions, from major to minor.
-  std::vector<int> order;
-  int64_t sublanes = 1;
-  int64_t lanes = 1;
-
-  /// The multiple that the dimension at `position` in `order` is padded to.
-  [[nodiscard]] int64_t tile_at(size_t position) const {
-    const size_t from_minor = order.size() - 1 - position;
-    return from_minor == 0 ? lanes : (from_minor == 1 ? sublanes : 1);
-  }
-
-  /// The dimension on the lanes; -1 for a scalar.
-  [[nodiscard]] int minor() const { return order.empty() ? -1 : order.back(); }
-};
-
 /// With the chip's tile. A short dimension on the sublanes gets a tile of 2 or 4.
 Layout tiled_layout(const Shape& shape, std::vector<int> order, const CompilerPolicy& policy);
 

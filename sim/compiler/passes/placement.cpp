@@ -64,7 +64,9 @@ Placements::Placements(const Graph& graph, const CompilerPolicy& policy)
     at(id).storage = id;
     at(id).is_given = !users.producer(id);
     if (at(id).is_given) {
-      at(id).layout = choose_layout(graph.tensor(id).shape, uses[id], {}, policy);
+      const Tensor& tensor = graph.tensor(id);
+      at(id).layout =
+          tensor.layout ? *tensor.layout : choose_layout(tensor.shape, uses[id], {}, policy);
     }
   }
   for (const Operator& op : graph.operators) {
@@ -87,6 +89,11 @@ void Placements::lay_out_result(const Graph& graph, const Operator& op, TensorId
     view = transposed_layout(first.layout, op.as<MovementAttrs>().axes);
   } else if (op.opcode == Opcode::Reshape) {
     view = reshaped_layout(graph.tensor(op.inputs[0]).shape, first.layout, shape, policy);
+  }
+  const std::optional<Layout>& stated = graph.tensor(id).layout;
+  if (stated && (!view || view->order != stated->order)) {
+    result.layout = *stated;
+    return;
   }
   const Tensor& source = graph.tensor(op.inputs[0]);
   if (view && graph.tensor(id).type == source.type && graph.tensor(id).packing == source.packing) {

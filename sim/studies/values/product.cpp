@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "models/array/unclocked.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -26,6 +27,15 @@ double read_accumulator(float word, OperandTypes types) {
   return word;
 }
 
+Matrix read_sums(const std::vector<float>& words, int64_t m, int64_t n, OperandTypes types) {
+  Matrix sums{"C", m, n, is_floating(types.stored) ? DataType::Float32 : DataType::Int32};
+  sums.values.reserve(words.size());
+  for (const float word : words) {
+    sums.values.push_back(read_accumulator(word, types));
+  }
+  return sums;
+}
+
 }  // namespace
 
 OperandTypes operand_types(const Operands& operands, const ChipConfig& chip,
@@ -40,6 +50,28 @@ OperandTypes operand_types(const Operands& operands, const ChipConfig& chip,
                                  kDataTypeNames[stored]));
   }
   return {stored, multiplied};
+}
+
+Matrix multiply_unclocked(const Operands& operands, const ChipConfig& chip,
+                          const RunOptions& options) {
+  check_shapes(operands);
+  const OperandTypes types = operand_types(operands, chip, options);
+  const auto [stored, multiplied] = types;
+  const MxuSpec& mxu = chip.hardware.mxu;
+  MatrixBlock block{
+      .m = operands.lhs.rows,
+      .n = operands.rhs.cols,
+      .k = operands.lhs.cols,
+      .type = multiplied,
+      .passes = matmul_passes(mxu, stored,
+                              options.compile.matmul_precision.value_or(MatmulPrecision::Default))};
+  RoundingLosses losses;
+  const std::vector<float> lhs = store(operands.lhs, stored, multiplied, losses);
+  const std::vector<float> rhs = store(operands.rhs, stored, multiplied, losses);
+  std::vector<float> words(block.m * block.n);
+  block.values = {{lhs.data(), block.k, 1}, {rhs.data(), block.n, 1}, {words.data(), block.n, 1}};
+  sum_unclocked(mxu, block);
+  return read_sums(words, block.m, block.n, types);
 }
 
 Product multiply(const Operands& operands, ChipConfig chip, RunOptions options,
@@ -60,9 +92,7 @@ Product multiply(const Operands& operands, ChipConfig chip, RunOptions options,
 
   const OperandTypes types = operand_types(operands, chip, options);
   const auto [stored, multiplied] = types;
-  Product product{.sums = {"C", m, n, is_floating(stored) ? DataType::Float32 : DataType::Int32},
-                  .types = types,
-                  .operand_count = (m + n) * k};
+  Product product{.types = types, .operand_count = (m + n) * k};
   const std::vector<float> lhs = store(operands.lhs, stored, multiplied, product.losses);
   const std::vector<float> rhs = store(operands.rhs, stored, multiplied, product.losses);
   std::vector<float> words(m * n);
@@ -76,10 +106,7 @@ Product multiply(const Operands& operands, ChipConfig chip, RunOptions options,
         "--precision float32");
   }
 
-  product.sums.values.reserve(words.size());
-  for (const float word : words) {
-    product.sums.values.push_back(read_accumulator(word, types));
-  }
+  product.sums = read_sums(words, m, n, types);
   product.error = measure_error(product.sums.values, reference_product(operands));
   return product;
 }

@@ -35,6 +35,10 @@ OperandTypes operand_types(const Operands& operands, const ChipConfig& chip,
 Product multiply(const Operands& operands, ChipConfig chip, RunOptions options = {},
                  const RunObservers& observers = {});
 
+/// The very bits of `multiply(...).sums`, from adding in the grids' order without clocking them.
+Matrix multiply_unclocked(const Operands& operands, const ChipConfig& chip,
+                          const RunOptions& options);
+
 std::string format_summary(const Product& product);
 
 /// The Result's keys, and `values`. An infinite error is null.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/support/interrupt.h"
 #include "sim/support/terminal/figures.h"
 
 namespace tpusim {
@@ -48,6 +49,7 @@ ProgressBar::~ProgressBar() {
 }
 
 void ProgressBar::update(double fraction) {
+  poll_interrupt();
   const Time now = Time::clock::now();
   start_ = fraction > 0 ? start_ : now;
   if (now < next_draw_) {

@@ -14,8 +14,8 @@ namespace tpusim::explicit_trace {
 
 inline constexpr int64_t kFormat = 1;
 
-inline constexpr EnumArray<TensorKind, std::string_view, 4> kTensorKindNames{
-    {"input", "parameter", "constant", "activation"}};
+inline constexpr EnumArray<TensorKind, std::string_view, 6> kTensorKindNames{
+    {"input", "parameter", "constant", "activation", "gradient", "optimizer_state"}};
 inline constexpr EnumArray<ConvolutionForm, std::string_view, 3> kConvolutionFormNames{
     {"forward", "transposed", "filter_gradient"}};
 

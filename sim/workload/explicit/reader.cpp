@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "models/base/integer.h"
+#include "sim/config/slices.h"
 #include "sim/graph/shapes.h"
 #include "sim/support/error.h"
 #include "sim/support/files.h"
@@ -63,6 +64,21 @@ std::vector<Window> read_windows(const YamlNode& node) {
   return windows;
 }
 
+Mesh read_mesh(const YamlNode& node) { return parse_mesh(node.text(), node.place(), kMaxDevices); }
+
+Layout read_layout(const YamlNode& node, const Shape& shape) {
+  Shape order;
+  for (const YamlNode& dim : node.at("order").items()) {
+    order.push_back(dim.integer(0, kMaxAxis));
+  }
+  const std::span<const YamlNode> tile = node.at("tile").items();
+  if (order.size() != shape.size() || tile.size() != 2) {
+    node.fail("'order' lists every axis from major to minor, and 'tile' is [sublanes, lanes]");
+  }
+  return {located([&] { return node.place(); }, [&] { return resolve_axes(order, shape); }),
+          tile[0].integer(1, kMaxWindowField), tile[1].integer(1, kMaxWindowField)};
+}
+
 Opcode read_opcode(const YamlNode& node) {
   static const std::vector<std::string_view> names = [] {
     std::vector<std::string_view> all;
@@ -75,9 +91,11 @@ Opcode read_opcode(const YamlNode& node) {
 /// Reads the keys that only some kinds of operator have.
 Attributes read_attributes(const YamlNode& node, Opcode opcode) {
   const OpKind kind = info(opcode).kind;
-  std::vector<std::string_view> keys{"op", "name", "in", "out", "block"};
+  std::vector<std::string_view> keys{"op", "name", "in", "out", "block", "phase"};
   if (kind == OpKind::Convolution || kind == OpKind::Pooling) {
     std::ranges::transform(kWindowKeys, std::back_inserter(keys), &WindowKey::name);
+  } else if (kind == OpKind::Collective) {
+    keys.emplace_back("among");
   } else {
     keys.emplace_back(kind == OpKind::Matmul ? "equation" : "axes");
   }
@@ -93,6 +111,9 @@ Attributes read_attributes(const YamlNode& node, Opcode opcode) {
     return ConvolutionAttrs{
         choice_or(node.find("form"), kConvolutionFormNames, ConvolutionForm::Forward),
         read_windows(node), integer_or(node, "groups", 1)};
+  }
+  if (kind == OpKind::Collective) {
+    return CollectiveAttrs{read_mesh(node.at("among"))};
   }
   if (kind == OpKind::Pooling) {
     return PoolingAttrs{read_windows(node)};
@@ -125,6 +146,13 @@ class ExplicitReader {
     graph_.hides_batch_norm = hides != nullptr && hides->boolean();
     std::ranges::transform(optional_list(root, "warnings"), std::back_inserter(graph_.warnings),
                            unescaped);
+    if (const YamlNode* mesh = root.find("mesh")) {
+      graph_.mesh = read_mesh(*mesh);
+      if (graph_.mesh->devices() !=
+          (*graph_.mesh)[MeshAxis::Data] * (*graph_.mesh)[MeshAxis::Tensor]) {
+        mesh->fail("a program that is already partitioned has only the axes dp and tp");
+      }
+    }
     const DataType usual = choice_or(root.find("type"), kDataTypeNames, DataType::BFloat16);
     const std::span<const YamlNode> tensors = root.at("tensors").items();
     for (const YamlNode& node : tensors) {
@@ -147,7 +175,8 @@ class ExplicitReader {
  private:
   void add_tensor(const YamlNode& node, DataType usual) {
     node.check_keys({"name", "id", "shape", "type", "kind", "output", "sparsity", "scale_block",
-                     "cache", "causal_window", "causal_chunk"});
+                     "cache", "causal_window", "causal_chunk", "frozen", "replaces", "order",
+                     "tile"});
     Tensor tensor{.name = unescaped(node.at("name")),
                   .type = choice_or(node.find("type"), kDataTypeNames, usual),
                   .kind = choice_or(node.find("kind"), kTensorKindNames, TensorKind::Activation),
@@ -173,6 +202,16 @@ class ExplicitReader {
               check_shape(tensor.shape);
               bytes_ = checked_add(bytes_, element_count(tensor.shape) * kAccumulatorBytes);
             });
+    tensor.is_frozen = node.find("frozen") != nullptr && node.at("frozen").boolean();
+    if (node.find("order") != nullptr || node.find("tile") != nullptr) {
+      tensor.layout = read_layout(node, tensor.shape);
+    }
+    if (const YamlNode* old = node.find("replaces")) {
+      tensor.replaces = find_tensor(*old, true);
+      if (graph_.tensor(tensor.replaces).bytes() != tensor.bytes()) {
+        old->fail("a tensor replaces only one with as many bytes");
+      }
+    }
     const std::string id = node.find("id") == nullptr ? tensor.name : unescaped(node.at("id"));
     if (!ids_.emplace(id, static_cast<TensorId>(graph_.tensors.size())).second) {
       node.fail(fmt::format("an earlier tensor is called {}; give this one an 'id' of its own",
@@ -204,6 +243,15 @@ class ExplicitReader {
     }
     op.results = {find_tensor(node.at("out"), false)};
     has_value_[op.result()] = true;
+    op.phase = choice_or(node.find("phase"), kPhaseNames, Phase::Forward);
+    if (const auto* collective = std::get_if<CollectiveAttrs>(&op.attributes)) {
+      const auto divides = [](int64_t part, int64_t whole) { return whole % part == 0; };
+      if (collective->among.devices() < 2 ||
+          !std::ranges::equal(collective->among.values, graph_.mesh.value_or(Mesh()).values,
+                              divides)) {
+        node.at("among").fail("give two or more devices, out of those of the trace's 'mesh'");
+      }
+    }
     if (const YamlNode* block = node.find("block")) {
       op.block = static_cast<int>(block->integer(0, kMaxWindowField));
     }
@@ -249,7 +297,8 @@ bool recognises(const YamlNode& root) {
 Graph read(const YamlNode& root, const std::string& file, const WorkloadOptions& options) {
   check_format(root, kFormat);
   root.check_keys({"format", "name", "description", "batch", "tokens", "type", "imported_with",
-                   "warnings", "hides_batch_norm", "idle_parameters", "tensors", "operators"});
+                   "warnings", "hides_batch_norm", "idle_parameters", "mesh", "tensors",
+                   "operators"});
   Graph graph = ExplicitReader().read(root, file);
   check_options(root, file, graph.batch, options);
   return graph;

@@ -88,7 +88,8 @@ DataType commonest_type(const Graph& graph) {
   return static_cast<DataType>(std::ranges::max_element(counts.values) - counts.values.begin());
 }
 
-std::string tensor_line(const Tensor& tensor, const std::string& id, DataType usual) {
+std::string tensor_line(const Tensor& tensor, const std::string& id,
+                        const std::vector<std::string>& ids, DataType usual) {
   Line line;
   line.add("name", scalar(tensor.name));
   line.add("id", scalar(id), id != tensor.name);
@@ -103,6 +104,14 @@ std::string tensor_line(const Tensor& tensor, const std::string& id, DataType us
   if (tensor.mask) {
     line.add(tensor.mask->is_chunked ? "causal_chunk" : "causal_window",
              std::to_string(tensor.mask->window));
+  }
+  line.add("frozen", "true", tensor.is_frozen);
+  if (tensor.replaces >= 0) {
+    line.add("replaces", scalar(ids[tensor.replaces]));
+  }
+  if (tensor.layout) {
+    line.add("order", list(tensor.layout->order));
+    line.add("tile", list(Shape{tensor.layout->sublanes, tensor.layout->lanes}));
   }
   line.add("output", "true", tensor.is_output);
   return line.text();
@@ -142,6 +151,10 @@ std::string operator_line(const Graph& graph, const Operator& op,
   add_windows(line, op.windows());
   line.add("groups", std::to_string(conv.groups), conv.groups != 1);
   line.add("axes", list(op.axes()), !op.axes().empty());
+  if (const auto* collective = std::get_if<CollectiveAttrs>(&op.attributes)) {
+    line.add("among", "'" + format_mesh(collective->among) + "'");
+  }
+  line.add("phase", kPhaseNames[op.phase], op.phase != Phase::Forward);
   line.add("block", std::to_string(op.block), op.block >= 0);
   return line.text();
 }
@@ -171,6 +184,9 @@ std::string format(const Graph& graph, const WorkloadOptions& options) {
   if (graph.idle_parameters != 0) {
     text += fmt::format("idle_parameters: {}\n", graph.idle_parameters);
   }
+  if (graph.mesh) {
+    text += fmt::format("mesh: '{}'\n", format_mesh(*graph.mesh));
+  }
   if (graph.hides_batch_norm) {
     text += "hides_batch_norm: true\n";
   }
@@ -183,7 +199,7 @@ std::string format(const Graph& graph, const WorkloadOptions& options) {
   const std::vector<std::string> ids = tensor_ids(graph);
   text += "tensors:\n";
   for (size_t index = 0; index < ids.size(); ++index) {
-    text += tensor_line(graph.tensors[index], ids[index], usual);
+    text += tensor_line(graph.tensors[index], ids[index], ids, usual);
   }
   text += "operators:\n";
   for (const Operator& op : graph.operators) {

@@ -1,0 +1,205 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "sim/graph/shapes.h"
+#include "sim/support/error.h"
+#include "sim/workload/xla/lowering.h"
+
+namespace tpusim::xla {
+namespace {
+
+// Each gets the opcode whose cost is nearest to its own.
+// clang-format off
+constexpr auto kElementwise = std::to_array<std::pair<std::string_view, Opcode>>({
+    {"abs", Opcode::Abs}, {"acos", Opcode::Arc}, {"acosh", Opcode::Hyperbolic}, {"add", Opcode::Add},
+    {"and", Opcode::Logic}, {"asin", Opcode::Arc}, {"asinh", Opcode::Hyperbolic},
+    {"atan", Opcode::Arc}, {"atan2", Opcode::Arc}, {"atanh", Opcode::Hyperbolic},
+    {"cbrt", Opcode::Hyperbolic}, {"ceil", Opcode::Round}, {"clamp", Opcode::Clip},
+    {"compare", Opcode::Compare}, {"convert", Opcode::Convert}, {"cosh", Opcode::Hyperbolic},
+    {"cosine", Opcode::Cos}, {"count_leading_zeros", Opcode::Not}, {"divide", Opcode::Div},
+    {"erf", Opcode::Erf}, {"erf_inv", Opcode::Erf}, {"erfc", Opcode::Tan},
+    {"exponential", Opcode::Exp}, {"exponential_minus_one", Opcode::Exp}, {"floor", Opcode::Round},
+    {"is_finite", Opcode::Abs}, {"log", Opcode::Log}, {"log_plus_one", Opcode::Log},
+    {"logistic", Opcode::Sigmoid}, {"maximum", Opcode::Max}, {"minimum", Opcode::Min},
+    {"multiply", Opcode::Mul}, {"negate", Opcode::Neg}, {"next_after", Opcode::Logic},
+    {"not", Opcode::Not}, {"or", Opcode::Logic}, {"popcnt", Opcode::Not}, {"power", Opcode::Pow},
+    {"reduce_precision", Opcode::Round}, {"remainder", Opcode::Mod},
+    {"round_nearest_afz", Opcode::Round}, {"round_nearest_even", Opcode::Round},
+    {"rsqrt", Opcode::Rsqrt}, {"select", Opcode::Select}, {"shift_left", Opcode::Logic},
+    {"shift_right_arithmetic", Opcode::Logic}, {"shift_right_logical", Opcode::Logic},
+    {"sign", Opcode::Sign}, {"sine", Opcode::Sin}, {"sinh", Opcode::Hyperbolic},
+    {"sqrt", Opcode::Sqrt}, {"square", Opcode::Square}, {"subtract", Opcode::Sub},
+    {"tan", Opcode::Tan}, {"tanh", Opcode::Tanh}, {"xor", Opcode::Logic},
+});
+// clang-format on
+
+/// XLA expands these into several polynomials, each about as long as its opcode.
+constexpr auto kPolynomials =
+    std::to_array<std::pair<std::string_view, int>>({{"erf_inv", 3}, {"erfc", 3}});
+
+bool compares(std::string_view direction, double a, double b) {
+  if (a == b) {
+    return direction == "EQ" || direction == "LE" || direction == "GE";
+  }
+  return direction == "NE" || direction.starts_with(a < b ? 'L' : 'G');
+}
+
+/// The arithmetic that counts a loop and indexes its slices.
+std::optional<double> work_out(const Call& call, Opcode opcode) {
+  std::vector<double> x;
+  for (const Value& operand : call.operands) {
+    if (!operand.known) {
+      return std::nullopt;
+    }
+    x.push_back(*operand.known);
+  }
+  const double a = x.front();
+  const double b = x.back();
+  const bool is_boolean = call.type().element == DataType::Bool;
+  if (is_floating(call.type().element)) {
+    return opcode == Opcode::Convert ? std::optional(a) : std::nullopt;
+  }
+  switch (opcode) {
+    case Opcode::Add:
+      return a + b;
+    case Opcode::Sub:
+      return a - b;
+    case Opcode::Mul:
+      return a * b;
+    case Opcode::Div:
+      return std::trunc(a / b);
+    case Opcode::Mod:
+      return std::fmod(a, b);
+    case Opcode::Max:
+      return std::max(a, b);
+    case Opcode::Min:
+      return std::min(a, b);
+    case Opcode::Neg:
+      return -a;
+    case Opcode::Sign:
+      return a == 0 ? 0 : std::copysign(1, a);
+    case Opcode::Clip:
+      return std::min(std::max(x[x.size() / 2], a), b);
+    case Opcode::Select:
+      return a != 0 ? x[x.size() / 2] : b;
+    case Opcode::Compare:
+      return compares(call.op.word, a, b) ? 1 : 0;
+    case Opcode::Convert:
+      return is_boolean ? std::min(1.0, std::ceil(std::abs(a))) : std::trunc(a);
+    case Opcode::Not:
+      return is_boolean ? std::optional(1 - a) : std::nullopt;
+    case Opcode::Logic:
+      if (is_boolean) {
+        return call.op.opcode == "and"
+                   ? a * b
+                   : (call.op.opcode == "or" ? std::max(a, b) : std::abs(a - b));
+      }
+      break;
+    default:
+      break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Opcode> elementwise_opcode(std::string_view name) {
+  const auto* row =
+      std::ranges::find(kElementwise, name, &std::pair<std::string_view, Opcode>::first);
+  return row == kElementwise.end() ? std::nullopt : std::optional(row->second);
+}
+
+Value elementwise(Emitter& out, Opcode opcode, const Values& operands, DataType type) {
+  const auto stored = [&](const Value& value) {
+    return element_count(out.tensor(value.tensor).shape);
+  };
+  const Value& largest = *std::ranges::max_element(operands, {}, [&](const Value& value) {
+    return std::tuple(value.shape.size(), stored(value), value.level);
+  });
+  const ArrayType result{largest.shape, type};
+  bool is_computed = false;
+  bool are_alike = true;
+  for (const Value& operand : operands) {
+    require(operand.shape.empty() || operand.shape == result.shape,
+            "its operands are {} and {}, which must be equal", format_shape(operand.shape),
+            format_shape(result.shape));
+    const Tensor& tensor = out.tensor(operand.tensor);
+    is_computed |= stored(operand) > 1 || tensor.kind == TensorKind::Activation;
+    are_alike &= tensor.shape.empty() ||
+                 (tensor.shape == out.tensor(largest.tensor).shape && operand.axes == largest.axes);
+  }
+  // The scalar unit does this beside the real work.
+  if (!is_computed) {
+    return out.uniform(result);
+  }
+  std::vector<TensorId> inputs(operands.size());
+  std::ranges::transform(operands, inputs.begin(), &Value::tensor);
+  if (are_alike) {
+    Value value = largest;
+    value.tensor =
+        out.emit(opcode, ElementwiseAttrs{}, inputs, Shape(out.tensor(largest.tensor).shape), type);
+    value.type = type;
+    value.level = std::ranges::max_element(operands, {}, &Value::level)->level;
+    return value;
+  }
+
+  const Order order = out.order_of(largest);
+  const bool has_rank = out.tensor(largest.tensor).shape.size() == order.size() && order.size() > 1;
+  ElementwiseAttrs attrs;
+  Shape shape;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Value& operand = operands[i];
+    const Shape own = out.tensor(operand.tensor).shape;
+    // A vector, such as a bias, can lie along any one axis as it is.
+    const auto along = static_cast<int>(
+        std::ranges::find_if(
+            order, [&](int axis) { return !operand.axes.empty() && operand.axes[axis] == 0; }) -
+        order.begin());
+    if (has_rank && own.size() == 1 && own[0] > 1 && attrs.axis.value_or(along) == along) {
+      attrs.axis = along;
+      Shape spread(order.size(), 1);
+      spread[along] = own[0];
+      shape = broadcast_shape(shape, spread);
+    } else if (!own.empty()) {
+      inputs[i] =
+          operand.shape.empty() ? out.compact(operand, {}) : out.compact(operand, order, !has_rank);
+      shape = broadcast_shape(shape, out.tensor(inputs[i]).shape);
+    }
+  }
+  return out.wrap(out.emit(opcode, attrs, inputs, shape, type), result, order);
+}
+
+Value lower_elementwise(Call& call, Opcode opcode) {
+  Value first = call.operand(0);
+  const DataType type = call.type().element;
+  if (const std::optional<double> known = work_out(call, opcode); known && std::isfinite(*known)) {
+    return call.out.uniform(
+        {std::ranges::max(call.operands, {}, [](const Value& v) { return v.shape.size(); }).shape,
+         type},
+        known);
+  }
+  if (const DataType stored = call.out.tensor(first.tensor).type;
+      opcode == Opcode::Convert && (stored == type || element_bits(stored) < element_bits(type))) {
+    first.type = type;
+    return first;
+  }
+  Values operands = call.operands;
+  if (opcode == Opcode::Max && operands.size() == 2 && operands[1].known == 0 &&
+      !first.shape.empty()) {
+    return elementwise(call.out, Opcode::Relu, {first}, type);
+  }
+  if (info(opcode).arity == 1 && operands.size() > 1) {
+    operands = {std::ranges::max(operands, {}, [&](const Value& value) {
+      return std::pair(value.shape.size(), element_count(call.out.tensor(value.tensor).shape));
+    })};
+  }
+  for (const auto& [name, count] : kPolynomials) {
+    for (int i = 1; name == call.op.opcode && i < count; ++i) {
+      operands = {elementwise(call.out, opcode, operands, type)};
+    }
+  }
+  return elementwise(call.out, opcode, operands, type);
+}
+
+}  // namespace tpusim::xla

@@ -1,0 +1,240 @@
+#include "sim/workload/xla/emitter.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "sim/support/error.h"
+
+namespace tpusim::xla {
+namespace {
+
+Shape without_units(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+}  // namespace
+
+Order in_turn(size_t rank) {
+  Order order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+Shape permuted(const Shape& shape, const Order& order) {
+  require(shape.size() == order.size(), "{} needs {} axes", format_shape(shape), order.size());
+  Shape out;
+  for (const int axis : order) {
+    out.push_back(shape[axis]);
+  }
+  return out;
+}
+
+void Emitter::begin(std::string name, int level, std::string salt) {
+  name_ = std::move(name);
+  level_ = level;
+  salt_ = std::move(salt);
+}
+
+TensorId Emitter::emit_as(const std::string& salt, Operator op, const Shape& shape, DataType type) {
+  const bool on_arrays = op.runs_on_arrays();
+  std::vector<Earlier>& alike = earlier_[{op.inputs, op.opcode, salt}];
+  for (const auto& [attributes, id] : alike) {
+    if (attributes == op.attributes && tensor(id).shape == shape && tensor(id).type == type) {
+      return id;
+    }
+  }
+  const Attributes attributes = op.attributes;
+  const TensorId id = builder_.add(std::move(op), shape);
+  require(element_count(tensor(id).shape) == element_count(shape),
+          "its operands give {}, but its type says {}", format_shape(tensor(id).shape),
+          format_shape(shape));
+  tensor(id).type = type;
+  level_ += on_arrays ? 1 : 0;
+  emitted_.levels.resize(id + 1);
+  emitted_.levels[id] = level_;
+  if (!on_arrays) {
+    alike.push_back({attributes, id});
+  }
+  return id;
+}
+
+TensorId Emitter::emit(Opcode opcode, Attributes attributes, std::vector<TensorId> inputs,
+                       const Shape& shape, DataType type) {
+  return emit_as(salt_, {name_, opcode, std::move(attributes), std::move(inputs)}, shape, type);
+}
+
+TensorId Emitter::move(Opcode opcode, TensorId id, const Shape& shape, Order axes) {
+  return emit_as("",
+                 {fmt::format("{}/{}", name_, info(opcode).name),
+                  opcode,
+                  MovementAttrs{std::move(axes)},
+                  {id}},
+                 shape, tensor(id).type);
+}
+
+Value Emitter::given(const std::string& name, const ArrayType& type, TensorKind kind) {
+  if (element_count(type.shape) == 0) {
+    return uniform(type);
+  }
+  return wrap(builder_.add_tensor({.name = name,
+                                   .shape = type.shape,
+                                   .type = type.element,
+                                   .kind = kind,
+                                   .layout = type.layout}),
+              type, in_turn(type.shape.size()));
+}
+
+Value Emitter::uniform(const ArrayType& type, std::optional<double> known) {
+  const auto found = known ? scalars_.find({type.element, *known}) : scalars_.end();
+  const TensorId id =
+      found != scalars_.end() ? found->second : builder_.constant("scalar", {}, type.element);
+  if (known) {
+    scalars_[{type.element, *known}] = id;
+  }
+  return {id, type.shape, std::vector<int>(type.shape.size(), -1), type.element, known, level_};
+}
+
+Value Emitter::wrap(TensorId id, const ArrayType& type, const Order& order) {
+  Value value{id, type.shape, std::vector<int>(type.shape.size(), -1), type.element, {}, level_};
+  const Shape& own = tensor(id).shape;
+  for (int axis = 0; axis < std::ssize(own); ++axis) {
+    if (own[axis] > 1) {
+      const int64_t place = axis + std::ssize(order) - std::ssize(own);
+      require(
+          place >= 0 && order.size() == type.shape.size() && type.shape[order[place]] == own[axis],
+          "its operands give {}, but its type says {}", format_shape(own),
+          format_shape(type.shape));
+      value.axes[order[place]] = axis;
+    }
+  }
+  return value;
+}
+
+Order Emitter::order_of(const Value& value) {
+  const Shape& own = tensor(value.tensor).shape;
+  Order stored;
+  Order others;
+  for (const int axis : in_turn(value.shape.size())) {
+    (value.axes[axis] >= 0 ? stored : others).push_back(axis);
+  }
+  std::ranges::sort(stored, {}, [&](int axis) { return value.axes[axis]; });
+  // The others take the places of the tensor's axes of size 1 if they can, and else keep their own.
+  Order order(value.shape.size());
+  for (size_t place = order.size(); place-- > 0;) {
+    Order& from =
+        (own.size() == order.size() ? own[place] > 1 : value.axes[place] >= 0) ? stored : others;
+    order[place] = from.back();
+    from.pop_back();
+  }
+  return order;
+}
+
+TensorId Emitter::compact(const Value& value, const Order& order, bool may_be_short) {
+  TensorId id = value.tensor;
+  const Shape own = tensor(id).shape;
+  Shape wanted = permuted(value.shape, order);
+  Order stored;
+  for (size_t place = 0; place < order.size(); ++place) {
+    if (const int axis = value.axes[order[place]]; axis >= 0) {
+      stored.push_back(axis);
+    } else {
+      wanted[place] = 1;
+    }
+  }
+  const bool has_rank = own.size() == order.size();
+  if (!std::ranges::is_sorted(stored) || (has_rank && own != wanted)) {
+    Order units = in_turn(own.size());
+    std::erase_if(units, [&](int axis) { return own[axis] > 1; });
+    Order permutation;
+    auto next_stored = stored.begin();
+    auto next_unit = units.begin();
+    for (const int64_t size : has_rank ? wanted : own) {
+      permutation.push_back(size > 1 ? *next_stored++ : *next_unit++);
+    }
+    id = move(Opcode::Transpose, id, permuted(own, permutation), permutation);
+  }
+  const Shape& now = tensor(id).shape;
+  const bool will_do = now == wanted || (may_be_short && now.size() < wanted.size() &&
+                                         std::equal(now.rbegin(), now.rend(), wanted.rbegin()));
+  return will_do ? id : move(Opcode::Reshape, id, wanted);
+}
+
+TensorId Emitter::whole(const Value& value, const Order& order) {
+  const Shape shape = permuted(value.shape, order);
+  const bool is_broadcast = element_count(tensor(value.tensor).shape) != element_count(shape);
+  const TensorId id = compact(value, order, is_broadcast);
+  return is_broadcast ? move(Opcode::Broadcast, id, shape) : id;
+}
+
+Value Emitter::plain(const Value& value) {
+  if (!value.stack) {
+    return value;
+  }
+  std::vector<Value> slices;
+  for (const auto& [index, slice] : value.stack->slices) {
+    slices.push_back(slice);
+  }
+  slices.resize(value.shape[value.stack->axis], slices.back());
+  return concatenate(slices, value.stack->axis, {value.shape, value.type});
+}
+
+Value Emitter::concatenate(const std::vector<Value>& parts, int axis, const ArrayType& type) {
+  const Value& largest = *std::ranges::max_element(
+      parts, {}, [&](const Value& part) { return element_count(tensor(part.tensor).shape); });
+  const Order order = order_of(largest);
+  std::vector<TensorId> inputs;
+  DataType stored = tensor(largest.tensor).type;
+  for (const Value& part : parts) {
+    if (element_count(part.shape) > 0) {
+      inputs.push_back(whole(part, order));
+      stored = tensor(part.tensor).type == stored ? stored : type.element;
+    }
+  }
+  const auto place = static_cast<int>(std::ranges::find(order, axis) - order.begin());
+  return wrap(inputs.size() == 1
+                  ? inputs[0]
+                  : emit_as("", {name_, Opcode::Concat, MovementAttrs{{place}}, inputs},
+                            permuted(type.shape, order), stored),
+              type, order);
+}
+
+Value Emitter::reshape(const Value& value, const Shape& shape) {
+  require(element_count(shape) == element_count(value.shape), "cannot reshape {} to {}",
+          format_shape(value.shape), format_shape(shape));
+  Value out = value;
+  out.shape = shape;
+  out.axes.assign(shape.size(), -1);
+  if (without_units(shape) == without_units(value.shape)) {
+    for (size_t from = 0, to = 0; from < value.shape.size(); ++from) {
+      if (value.shape[from] != 1) {
+        for (; shape[to] == 1; ++to) {
+        }
+        out.axes[to++] = value.axes[from];
+      }
+    }
+    return out;
+  }
+  if (element_count(tensor(value.tensor).shape) == 1) {
+    return out;
+  }
+  return wrap(move(Opcode::Reshape, whole(value, in_turn(value.shape.size())), shape),
+              {shape, value.type}, in_turn(shape.size()));
+}
+
+void Emitter::warn(const std::string& warning) {
+  if (std::ranges::count(warnings_, warning) == 0) {
+    warnings_.push_back(warning);
+  }
+}
+
+Emitted Emitter::finish() {
+  require(builder_.has_operators(),
+          "there is nothing to run; every result is a constant or an argument");
+  emitted_.graph = builder_.finish();
+  emitted_.graph.warnings = warnings_;
+  emitted_.levels.resize(emitted_.graph.tensors.size());
+  return std::move(emitted_);
+}
+
+}  // namespace tpusim::xla

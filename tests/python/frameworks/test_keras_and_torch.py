@@ -1,0 +1,90 @@
+import keras
+import pytest
+import torch
+import torchvision
+import tpusim
+from torch import nn
+
+
+@pytest.fixture(scope="module")
+def resnets():
+    with torch.device("meta"):
+        from_torch = tpusim.export(torchvision.models.resnet50(), (2, 3, 224, 224))
+    return tpusim.export(keras.applications.ResNet50(weights=None)), from_torch
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"batch": 8, "precision": "bfloat16"},
+        {"batch": 32, "train": True, "precision": "mixed_bfloat16"},
+    ],
+)
+def test_resnet50_is_the_same_from_keras_pytorch_and_the_trace(resnets, options):
+    trace = tpusim.run("resnet50", **options)
+    for workload in resnets:
+        result = tpusim.run(workload, **options)
+        assert result["total"]["seconds"] == pytest.approx(trace["total"]["seconds"], rel=0.15)
+        norms = result.layers["members"].explode().str.endswith("/moments").sum()
+        assert norms == (53 if "train" in options else 0)
+
+
+def test_frozen_parameters_stay_frozen():
+    layers = [keras.layers.Dense(64, trainable=False), keras.layers.Dense(10)]
+    module = nn.Sequential(nn.Linear(32, 64).requires_grad_(False), nn.Linear(64, 10))
+    for model in (keras.Sequential(layers), module):
+        result = tpusim.run(model, (8, 32), train=True)
+        assert result["memory"]["parameters"] == 33 * 64 + 65 * 10
+        assert result["memory"]["trainable_parameters"] == 65 * 10
+        assert result["phases"]["backward"]["macs"] == 8 * 64 * 10
+    assert module.training
+
+
+def test_a_sweep_and_a_comparison_take_models():
+    small, large = (
+        keras.Sequential([keras.Input((256,)), keras.layers.Dense(n)]) for n in (8, 512)
+    )
+    assert list(tpusim.sweep(small, axes={"batch": [1, 4]}).table["macs"]) == [2048, 8192]
+    assert len(tpusim.compare(small, large, batch=4).layers) > 0
+
+
+@pytest.mark.parametrize(
+    ("module", "shape"),
+    [
+        (nn.Conv1d(4, 6, 3, stride=2, padding=2, dilation=2), (2, 4, 17)),
+        (nn.Conv2d(4, 6, (3, 2), padding=1, groups=2), (2, 4, 7, 5)),
+        (
+            nn.ConvTranspose2d(4, 6, 3, stride=2, padding=1, output_padding=1, groups=2),
+            (2, 4, 5, 3),
+        ),
+        (nn.Conv3d(2, 3, 2, bias=False), (1, 2, 4, 4, 4)),
+        (nn.TransformerEncoderLayer(16, 2, 32, batch_first=True), (2, 5, 16)),
+        (nn.LSTM(8, 8), (3, 2, 8)),
+    ],
+)
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_model_on_the_chip_is_off_by_the_rounding_of_its_type(module, shape, mode):
+    x = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    module.eval()
+
+    def error(**options):
+        with mode(), tpusim.arithmetic(module, chip="tpu-v6e", **options) as errors:
+            y = module(x)[0]
+        exact = module(x)[0].detach()
+        return float((y - exact).norm() / exact.norm()), errors.layers["relative_error"].max()
+
+    # bfloat16 keeps 8 bits and fp8 4, and six passes keep all of a float32.
+    assert max(error(precision="float32", matmul_precision="highest")) < 1e-5
+    assert all(2**-14 < each < 2**-7 for each in error(precision="bfloat16"))
+    assert all(2**-9 < each < 2**-3 for each in error(precision="fp8"))
+
+
+def test_every_product_of_a_model_is_counted_under_its_layer():
+    model = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval()
+    with torch.no_grad(), tpusim.arithmetic(model) as errors:
+        model(torch.randn(2, 5, 16))
+    assert dict(zip(errors.layers["name"], errors.layers["macs"], strict=True)) == {
+        "self_attn": 10 * 16 * 64 + 2 * 2 * 5 * 5 * 16,
+        "linear1": 10 * 16 * 32,
+        "linear2": 10 * 16 * 32,
+    }

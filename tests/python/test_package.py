@@ -1,0 +1,149 @@
+"""The package without any framework. The `tpusim` on the PATH gives the expected results."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tpusim
+
+
+def program(*words):
+    return subprocess.run(["tpusim", *map(str, words)], capture_output=True, text=True)
+
+
+def test_run_takes_the_options_of_the_command_and_gives_its_result():
+    result = tpusim.run(
+        "decoder",
+        chip="v5e-4",
+        set={"mxu.count": 2.0, "mxu.overlap": False},
+        dim={"depth": 2, "width": 512},
+        mesh={"fsdp": 2, "tp": 2},
+        train=True,
+        remat=False,
+        matmul_precision=None,
+    )
+    words = "run decoder -c v5e-4 --set mxu.count=2 --set mxu.overlap=false --train"
+    words = [*words.split(), "--dim=depth=2,width=512", "--mesh=fsdp=2,tp=2"]
+    assert dict(result) == json.loads(program(*words, "--json").stdout)
+    assert str(result) == program(*words).stdout
+    assert result.layers["cycles"].sum() == result["total"]["cycles"]
+    assert "critical_path.memory" in result.layers
+
+
+def test_fit_and_serving_give_the_results_of_their_commands():
+    assert dict(tpusim.fit("mlp")) == json.loads(program("fit", "mlp", "--json").stdout)
+    expected = program("serving", "gpt2", "--prompt=8", "--generate=2", "--json").stdout
+    assert dict(tpusim.serving("gpt2", prompt=8, generate=2)) == json.loads(expected)
+
+
+def test_results_are_compared_whether_saved_or_not(tmp_path):
+    for _ in range(2):
+        tpusim.run("mlp", output=tmp_path)
+    comparison = tpusim.compare(tmp_path, tpusim.run("mlp", chip="tpu-v4"))
+    assert set(comparison.layers["name"]) >= set(tpusim.run("mlp").layers["name"])
+    assert "tpu-v4" in str(comparison)
+
+
+def test_a_sweep_agrees_with_its_runs():
+    swept = tpusim.sweep("mlp", axes={"mxu.count": range(1, 3)}, chip="tpu-v5e", batch=512)
+    runs = [tpusim.run("mlp", chip="tpu-v5e", set={"mxu.count": n}, batch=512) for n in (1, 2)]
+    assert list(swept.table["cycles"]) == [run["total"]["cycles"] for run in runs]
+    assert "iframe" in swept._repr_html_()
+
+
+def test_a_notebook_gets_the_report_inside_a_frame():
+    page = tpusim.run("mlp")._repr_html_()
+    assert page.count("<") == 2
+    assert "mlp on tpu-v3" in page
+
+
+@pytest.mark.parametrize(
+    ("workload", "options"),
+    [("resnet5", {}), ("mlp", {"batch": 0}), ("mlp", {"bach": 2}), ("-x.yaml", {"chip": "a"})],
+)
+def test_bad_input_raises_the_message_of_the_program(workload, options):
+    with pytest.raises(tpusim.Error) as raised:
+        tpusim.run(workload, **options)
+    words = [f"--{name}={value}" for name, value in options.items()]
+    assert program("run", *words, "--", workload).stderr == f"tpusim: error: {raised.value}\n"
+
+
+def test_warnings_are_pythons():
+    with pytest.warns(UserWarning, match="timed as if it fitted"):
+        tpusim.run("matmul:8x131072x131072")
+
+
+def test_threads_get_what_one_thread_gets():
+    def cycles(batch):
+        return tpusim.run("mlp", batch=batch)["total"]["cycles"]
+
+    batches = range(1, 400, 13)
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(cycles, batches)) == [cycles(batch) for batch in batches]
+
+
+def test_ctrl_c_ends_a_run_of_hours_and_the_next_one_works():
+    before = tpusim.run("mlp")["total"]["cycles"]
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        tpusim.run("matmul:65536x65536x16384", set={"mxu.model": "clocked"})
+    signal.signal(signal.SIGINT, handler)
+    assert tpusim.run("mlp")["total"]["cycles"] == before
+
+
+def test_importing_it_imports_no_framework():
+    check = "import sys, tpusim; assert not {'jax', 'torch', 'keras', 'pandas'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize("dataflow", ["ws", "os", "is"])
+@pytest.mark.parametrize(
+    ("chip", "precision", "passes"),
+    [
+        ("tpu-v3", "bfloat16", "default"),
+        ("tpu-v3", "float16", "default"),
+        ("tpu-v3", "float32", "high"),
+        ("tpu-v3", "float32", "highest"),
+        ("tpu-v3", "int8", "default"),
+        ("tpu-v5e", "int8", "default"),
+        ("tpu-v5e", "fp8", "default"),
+        ("tpu-v4", "bfloat16", "default"),
+        ("example-fp16-8x", "float16", "default"),
+    ],
+)
+@pytest.mark.parametrize(("m", "n", "k"), [(37, 50, 1100), (300, 3, 45)])
+def test_matmul_gives_the_bits_of_the_clocked_grids(
+    tmp_path, chip, precision, passes, dataflow, m, n, k
+):
+    random = np.random.default_rng(1)
+    if precision == "int8":
+        a, b = (random.integers(-128, 128, shape, dtype=np.int8) for shape in ((m, k), (k, n)))
+    else:
+        a, b = (random.standard_normal(shape, dtype=np.float32) for shape in ((m, k), (k, n)))
+        a[0, 1], a[1, 2], a[2, 3] = np.inf, np.nan, 1e-40
+    files = [tmp_path / f"{name}.npy" for name in "abc"]
+    np.save(files[0], a)
+    np.save(files[1], b)
+    keys = {"mxu.rows": 20, "mxu.cols": 16, "mxu.dataflow": dataflow, "mxu.load_rate": 1}
+    words = [f"--set={key}={value}" for key, value in keys.items()]
+    words += ["-c", chip, "--precision", precision, "--matmul-precision", passes]
+    clocked = program("matmul", *files[:2], "-o", files[2], *words)
+    assert clocked.returncode == 0, clocked.stderr
+    sums = tpusim.matmul(a, b, chip=chip, set=keys, precision=precision, matmul_precision=passes)
+    assert sums.dtype == np.load(files[2]).dtype
+    assert np.array_equal(sums.view(np.uint32), np.load(files[2]).view(np.uint32))
+
+
+def test_matmul_rounds_to_bfloat16_and_refuses_what_is_no_product():
+    # 257 needs nine bits, and bfloat16 has eight.
+    assert tpusim.matmul([[257.0, 1.0]], [[1.0], [2.0]]).tolist() == [[258.0]]
+    for a, b in (([[1.0, 2.0]], [[1.0]]), ([1.0], [[1.0]]), ([["a"]], [[1.0]]), ([[300]], [[1]])):
+        with pytest.raises(tpusim.Error):
+            tpusim.matmul(a, b)

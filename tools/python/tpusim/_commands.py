@@ -1,0 +1,107 @@
+"""The program's commands. Each raises Error on bad input, with the program's message."""
+
+import json
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from . import _core, _flags
+from ._results import Result, SweepResult
+from ._workload import Workload, as_workload
+
+
+def _ask(command: str, operands: list[str], options: Mapping[str, Any]) -> _core.Answer:
+    answer = _core.ask(command, [*_flags.words(options), "--", *operands])
+    for warning in answer.warnings():
+        warnings.warn(warning, stacklevel=3)
+    return answer
+
+
+def run(model: Any, /, *inputs: Any, **options: Any) -> Result:
+    """Simulates a workload's name or file, or a framework's model on inputs like these."""
+    workload = as_workload(model, inputs, any_batch="batch" in options)
+    return Result(_ask("run", [workload.path], workload.with_options(options)))
+
+
+def fit(model: Any, /, *inputs: Any, **options: Any) -> Result:
+    """Finds the largest batch, which is `["memory"]["max_batch"]`."""
+    workload = as_workload(model, inputs, any_batch=True)
+    return Result(_ask("fit", [workload.path], workload.with_options({**options, "json": True})))
+
+
+def serving(model: Any, /, *, prompt: int, generate: int, **options: Any) -> Result:
+    """Times a decoder's prefill and decoding. A Hugging Face model stands for its config."""
+    config = getattr(model, "config", model)
+    if hasattr(config, "to_json_string"):
+        workload = Workload.of("config.json", config.to_json_string().encode())
+    elif isinstance(model, str | os.PathLike):
+        workload = Workload(os.fspath(model))
+    else:
+        raise _core.Error(
+            "serving varies the length of a KV cache, which a traced model does not have; "
+            "give a Hugging Face model or config, a trace or a bundled name"
+        )
+    options = {**options, "prompt": prompt, "generate": generate}
+    return Result(_ask("serving", [workload.path], options))
+
+
+def sweep(
+    model: Any,
+    /,
+    *inputs: Any,
+    axes: Mapping[str, Any] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    shard: str | None = None,
+    **options: Any,
+) -> SweepResult:
+    """Runs a sweep's name or file or, with `axes`, a model on every combination of their values.
+
+    `chip`, `set` and `limits` are then those of a sweep file, and any other keyword is an option.
+    """
+    with TemporaryDirectory() as scratch:
+        if axes is not None:
+            workload = as_workload(model, inputs, any_batch="batch" in {**options, **axes})
+            own: dict[str, Any] = {
+                key: options.pop(key) for key in ("chip", "set", "limits") if key in options
+            }
+            given = _flags.flags(workload.with_options(options))
+            own["options"] = {name: ",".join(each) or True for name, each in given.items()}
+            own |= {"workloads": [_from_here(workload.path)], "axes": axes}
+            if "chip" in own:
+                own["chip"] = _from_here(own["chip"])
+            model = Path(scratch, "sweep.yaml")
+            model.write_text(json.dumps(own, default=_plain, ensure_ascii=False), encoding="utf-8")
+        elif inputs or options or not isinstance(model, str | os.PathLike):
+            raise _core.Error("give a sweep's name or file alone, or a model with axes={...}")
+        folder = Path(output or Path(scratch, "results"))
+        answer = _ask("sweep", [os.fspath(model)], {"output": folder, "jobs": jobs, "shard": shard})
+        return SweepResult(answer, folder)
+
+
+def _from_here(name: str) -> str:
+    """A sweep file's paths start at its own folder."""
+    return os.path.abspath(name) if os.path.exists(name) else name
+
+
+def _plain(value: Any) -> Any:
+    """A range, a NumPy value or a path, as JSON can hold it."""
+    if isinstance(value, range):
+        return list(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def compare(a: Any, b: Any, /, *inputs: Any, **options: Any) -> Result:
+    """Sets two results side by side. Each is a Result, a saved one, or a model to run."""
+    shown = {"all": options.pop("all", None)}
+    saved = []
+    for side in (a, b):
+        if isinstance(side, str | os.PathLike):
+            saved.append(Workload(os.fspath(side)))
+        else:
+            result = side if isinstance(side, Result) else run(side, *inputs, **options)
+            saved.append(Workload.of("result.json", result.json().encode()))
+    return Result(_ask("compare", [each.path for each in saved], shown))

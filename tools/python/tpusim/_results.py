@@ -1,0 +1,83 @@
+"""What the commands give back."""
+
+from __future__ import annotations
+
+import html
+import json
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ._core import Answer
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def _in_frame(page: str) -> str | None:
+    """Keeps a page's scripts and styles apart from the notebook's."""
+    if not page:
+        return None
+    return (
+        '<iframe sandbox="allow-scripts allow-downloads" width="100%" height="800" '
+        f'style="border: 0" srcdoc="{html.escape(page)}"></iframe>'
+    )
+
+
+class Result(Mapping[str, Any]):
+    """What `--json` prints, as a mapping. It prints as the command's own summary."""
+
+    def __init__(self, answer: Answer) -> None:
+        self._answer = answer
+
+    def __getitem__(self, key: str) -> Any:
+        return self._figures[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._figures)
+
+    def __len__(self) -> int:
+        return len(self._figures)
+
+    def __repr__(self) -> str:
+        return self._answer.text()
+
+    def _repr_html_(self) -> str | None:
+        return _in_frame(self._answer.page())
+
+    def json(self) -> str:
+        """The text of result.json."""
+        return self._answer.json()
+
+    @property
+    def layers(self) -> pandas.DataFrame:
+        """A row for each layer. Nested keys have dots: `critical_path.memory`."""
+        return self._table("layers")
+
+    @cached_property
+    def _figures(self) -> dict[str, Any]:
+        return dict(json.loads(self.json()))
+
+    def _table(self, key: str) -> pandas.DataFrame:
+        import pandas
+
+        return pandas.json_normalize(self[key])
+
+
+class SweepResult:
+    """A sweep's results.csv as `table`, which is empty while other shards have points left."""
+
+    def __init__(self, answer: Answer, folder: Path) -> None:
+        import pandas
+
+        results, page = folder / "results.csv", folder / "report.html"
+        self._text = answer.text()
+        self._page = page.read_text(encoding="utf-8") if page.exists() else ""
+        self.table = pandas.read_csv(results) if results.exists() else pandas.DataFrame()
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str | None:
+        return _in_frame(self._page)
