@@ -8,7 +8,7 @@
 #   WIKI   Google's ml-workload-debugging-wiki
 #   RAM    Ramulator 2's HBM2 preset
 # "Published" is from the chip tables of CACM, TEN, DOC and JAX. "Assumed" is a modelling choice
-# that no source confirms. "Calibrated" is from tools/calibrate; docs/accuracy.md has the commands.
+# that no source confirms. "Calibrated" is from tools/calibrate; docs/trust/accuracy.md has the commands.
 name: tpu-v3
 description: One core of a TPU v3, with its half of the chip's HBM
 process: 16 nm              # published

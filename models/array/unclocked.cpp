@@ -8,6 +8,7 @@
 #include <limits>
 #include <vector>
 
+#include "models/array/fold_plan.h"
 #include "models/base/integer.h"
 #include "models/numerics/passes.h"
 #include "models/numerics/rounding.h"

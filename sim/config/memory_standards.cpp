@@ -1,5 +1,5 @@
 // The figures are those of Ramulator 2's presets for 8 Gb dies, and of DRAMSys's for LPDDR4.
-// docs/memory.md has the sources of the energies.
+// docs/internals/memory.md has the sources of the energies.
 #include "sim/config/memory_standards.h"
 
 #include <fmt/format.h>
@@ -92,6 +92,13 @@ void keep_pin_rate(ChipConfig& chip) {
   if (const Standard* standard = standard_of(chip); standard != nullptr && chip.keeps_pin_rate) {
     chip.hardware.hbm.bandwidth = bandwidth_at(*standard, chip.hardware.hbm);
   }
+}
+
+std::string_view memory_name(const ChipConfig& chip) {
+  return is_stacked(chip.memory_standard) &&
+                 !(chip.memory_standard == MemoryStandard::Custom && chip.hardware.ideal_memory())
+             ? "HBM"
+             : "DRAM";
 }
 
 bool is_stacked(MemoryStandard standard) {

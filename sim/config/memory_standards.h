@@ -22,6 +22,9 @@ void keep_pin_rate(ChipConfig& chip);
 /// Whether the memory is stacked beside the die, and not on a board. A custom one is taken to be.
 bool is_stacked(MemoryStandard standard);
 
+/// What people call the off-chip memory: "HBM", or "DRAM" if it is not stacked or is ideal.
+std::string_view memory_name(const ChipConfig& chip);
+
 /// If `hbm.bandwidth` asks more than twice the standard's rate of each pin.
 std::optional<std::string> pin_rate_warning(const ChipConfig& chip);
 

@@ -16,6 +16,33 @@ using Printed = std::optional<SettingValue>;
 
 constexpr EnumArray<DecoderPhase, std::string_view, 2> kDecoderPhaseNames{{"prefill", "decode"}};
 
+/// What people also write, and the name that it stands for.
+constexpr auto kSpellings =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"bf16", "bfloat16"},
+                                                                  {"fp32", "float32"},
+                                                                  {"f32", "float32"},
+                                                                  {"fp16", "float16"},
+                                                                  {"f16", "float16"},
+                                                                  {"half", "float16"},
+                                                                  {"mixed_bf16", "mixed_bfloat16"},
+                                                                  {"mixed_fp16", "mixed_float16"},
+                                                                  {"float8", "fp8"},
+                                                                  {"fp8_e4m3", "fp8"},
+                                                                  {"e4m3", "fp8"},
+                                                                  {"e5m2", "fp8_e5m2"},
+                                                                  {"adamw", "adam"},
+                                                                  {"nesterov", "momentum"},
+                                                                  {"flash_attention_2", "flash"}});
+
+size_t parse_spelt(const std::string& text, Names names, const std::string& place) {
+  std::string spelt = lower_case(trim(text));
+  std::ranges::replace(spelt, '-', '_');
+  for (const auto& [other, name] : kSpellings) {
+    spelt = spelt == other ? name : spelt;
+  }
+  return parse_choice(find_name(spelt, names) ? spelt : text, names, "value", place);
+}
+
 /// One NAME=N, or several with commas between them, as a Result lists them.
 void parse_dims(const std::string& text, const std::string& place, RunOptions& options) {
   for (const std::string_view item : split(text, ',')) {
@@ -24,7 +51,7 @@ void parse_dims(const std::string& text, const std::string& place, RunOptions& o
       throw InputError(place, "expected NAME=N, such as seq=128, but found " + quote(item));
     }
     const std::string name(trim(sides[0]));
-    if (!options.shapes.dims.emplace(name, parse_integer(sides[1], place, 0)).second) {
+    if (!options.shapes.dims.emplace(name, parse_count(sides[1], place, 0)).second) {
       throw InputError(place, quote(name) + " is given twice; give it once");
     }
   }
@@ -47,11 +74,11 @@ constexpr double kMinPrice = 0;
 
 // Each of these makes a row for the field `Field` of the group `Group` of RunOptions.
 
-template <auto Group, auto Field, int64_t Max = kMaxInteger>
+template <auto Group, auto Field, int64_t Max = kMaxInteger, int64_t Kilo = 1024>
 constexpr Option count(std::string_view name, std::string_view help) {
   return {name, "N", help,
           [](const std::string& text, const std::string& place, RunOptions& options) {
-            options.*Group.*Field = parse_integer(text, place, 1, Max);
+            options.*Group.*Field = parse_count(text, place, 1, Max, Kilo);
           },
           [](const RunOptions& options) -> Printed { return options.*Group.*Field; }};
 }
@@ -76,7 +103,7 @@ constexpr Option choice(std::string_view name, std::string_view placeholder,
           [](const std::string& text, const std::string& place, RunOptions& options) {
             auto& field = options.*Group.*Field;
             field = static_cast<std::remove_cvref_t<decltype(*field)>>(
-                parse_choice(text, Choices.values, "value", place));
+                parse_spelt(text, Choices.values, place));
           },
           [](const RunOptions& options) {
             const auto& field = options.*Group.*Field;
@@ -171,7 +198,7 @@ constexpr std::array kOptions{
     count<kCompile, &CompileOptions::slices, kMaxDevices>(
         "slices", "data parallel over N such slices, across the data-centre network"),
     flag<&CompileOptions::remat>("remat",
-                                 "recompute as many activations as it takes to fit in HBM"),
+                                 "recompute as many activations as it takes to fit in memory"),
     choice<kCompile, &CompileOptions::checkpoint, kCheckpointNames>(
         "checkpoint", "C",
         "what a repeated block saves: none (all of it, the default), minimal, qkv or full (its "
@@ -195,8 +222,8 @@ constexpr std::array kOptions{
                                            "take batch norm's statistics over all replicas"),
     flag<&CompileOptions::exact>("exact",
                                  "simulate every tile, with no short cut through long runs"),
-    count<kJob, &JobOptions::examples>("examples",
-                                       "examples in an epoch; gives the time to finish"),
+    count<kJob, &JobOptions::examples, kMaxInteger, 1000>(
+        "examples", "examples in an epoch; gives the time to finish"),
     count<kJob, &JobOptions::epochs>("epochs", "passes over the examples (default: 1)"),
     amount<&JobOptions::input_rate, kMinInputRate>(
         "input-rate", "examples/s that the host delivers to all replicas together"),
@@ -227,6 +254,19 @@ bool is_set(std::string_view name, const RunOptions& options) {
 }
 
 }  // namespace
+
+int64_t parse_count(std::string_view text, const std::string& place, int64_t min, int64_t max,
+                    int64_t kilo) {
+  const std::string spelt = lower_case(trim(text));
+  if (spelt.size() < 2 || (!spelt.ends_with('k') && !spelt.ends_with('m')) ||
+      spelt.find_first_not_of("0123456789") + 1 != spelt.size()) {
+    return parse_integer(text, place, min, max);
+  }
+  const int64_t unit = spelt.ends_with('k') ? kilo : kilo * kilo;
+  const int64_t count =
+      parse_integer(spelt.substr(0, spelt.size() - 1), place, 0, kMaxInteger / unit);
+  return parse_integer(std::to_string(count * unit), place, min, max);
+}
 
 void check_options(const RunOptions& options) {
   for (const auto& [option, needs] : kNeeds) {

@@ -9,6 +9,7 @@
 
 #include "sim/config/chip_config.h"
 #include "sim/engine/run_options.h"
+#include "sim/support/text.h"
 
 namespace tpusim {
 
@@ -30,6 +31,10 @@ struct Option {
 };
 
 std::span<const Option> all_options();
+
+/// A whole number, which may end in k or M, as in 32k. Throws InputError at `place`.
+int64_t parse_count(std::string_view text, const std::string& place, int64_t min,
+                    int64_t max = kMaxInteger, int64_t kilo = 1024);
 
 /// nullptr if there is no such option.
 const Option* find_option(std::string_view name);

@@ -3,16 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
+#include "models/array/fold_plan.h"
 #include "models/base/integer.h"
 #include "sim/compiler/fastest.h"
 #include "sim/compiler/lowering/program.h"
 #include "sim/compiler/partition/torus.h"
 #include "sim/compiler/tiling/pins.h"
 #include "sim/compiler/tiling/tiling.h"
+#include "sim/config/memory_standards.h"
 #include "sim/engine/auto_mesh.h"
 #include "sim/engine/option_table.h"
+#include "sim/engine/setup.h"
 #include "sim/result/costing.h"
+#include "sim/result/groups.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -32,6 +37,30 @@ struct Tally {
   }
 };
 
+ArrayUse array_use(const Layer& layer, const ChipConfig& chip) {
+  if (layer.matrix() == nullptr) {
+    return {};
+  }
+  const auto [block, groups] = usual_block(chip, layer);
+  const EnumArray<Loop, int64_t, 3> extent{{block.m, block.n, block.depth()}};
+  const LoopMapping mapping = loop_mapping(chip.hardware.mxu.dataflow);
+  return {extent[mapping.rows], extent[mapping.cols], groups};
+}
+
+void add_groups(Result& result, const Compilation& compiled, const ChipConfig& chip,
+                const std::vector<Activity>& activities) {
+  name_groups(result.layers);
+  std::map<std::string_view, Tally> tallies;
+  for (size_t i = 0; i < result.layers.size(); ++i) {
+    tallies[result.layers[i].group].add(compiled.layers[i], activities[i], chip);
+  }
+  for (const auto& [name, tally] : tallies) {
+    result.groups.push_back({std::string(name), tally.cost(chip, result.die)});
+  }
+  std::ranges::stable_sort(result.groups, std::greater(),
+                           [](const GroupResult& group) { return group.cost.cycles; });
+}
+
 void add_costs(Result& result, Compilation& compiled, const ChipConfig& chip,
                const std::vector<Activity>& activities) {
   Bytes most_held;
@@ -49,7 +78,8 @@ void add_costs(Result& result, Compilation& compiled, const ChipConfig& chip,
     }
     result.layers.push_back({layer.name, layer.op, std::move(layer.members), layer.shapes,
                              describe_tiling(layer), own.cost(chip, die), layer.phase,
-                             compiled.memory.held[i], mapping_of(layer)});
+                             compiled.memory.held[i], mapping_of(layer), "",
+                             array_use(layer, compiled.chip)});
   }
   std::ranges::transform(phases.values, result.phases.values.begin(),
                          [&](const Tally& tally) { return tally.cost(chip, die); });
@@ -103,11 +133,11 @@ std::vector<std::string> warnings(const Graph& graph, const ChipConfig& chip,
   std::ranges::copy(run_warnings(chip, options.compiler), std::back_inserter(all));
   all.insert(all.end(), graph.warnings.begin(), graph.warnings.end());
   if (!memory.fits) {
-    all.push_back(
-        fmt::format("the model needs {:.2f} GiB of HBM and the chip has {:.2f} GiB; it is timed as "
-                    "if it fitted{}",
-                    memory.peak_bytes.real() / 0x1p30, memory.capacity_bytes.real() / 0x1p30,
-                    memory.needs_remat ? ". It fits with recomputation, which --remat adds" : ""));
+    all.push_back(fmt::format(
+        "the model needs {:.2f} GiB of {} and the chip has {:.2f} GiB; it is timed as "
+        "if it fitted{}",
+        memory.peak_bytes.real() / 0x1p30, memory_name(chip), memory.capacity_bytes.real() / 0x1p30,
+        memory.needs_remat ? ". It fits with recomputation, which --remat adds" : ""));
   }
   return all;
 }
@@ -170,6 +200,8 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   result.workload_name = graph.name;
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
   add_costs(result, compiled, chip, activities);
+  add_groups(result, compiled, chip, activities);
+  result.setup = describe_setup(compiled, chip, options);
   result.fast_forwarded = program.has_skipped();
   result.mesh = compiled.mesh;
   result.slice_shape = fmt::to_string(fmt::join(Torus(chip, result.mesh).sides(), "x"));

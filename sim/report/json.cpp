@@ -74,6 +74,7 @@ Json mapping_json(const LayerMapping& mapping) {
 Json layer_json(const LayerResult& layer) {
   Json object;
   put(object, layer_metrics(), layer);
+  object["group"] = layer.group;
   object["members"] = layer.members;
   object["mapping"] = mapping_json(layer.mapping);
   put(object, cost_metrics(), layer.cost);
@@ -146,6 +147,11 @@ std::string format_json(const Result& result, const std::vector<Setting>& extra)
   }
   root["warnings"] = result.warnings;
   put_findings(root, result);
+  Json groups = Json::array();
+  for (const GroupResult& group : result.groups) {
+    put(groups.emplace_back(Json{{"name", group.name}}), cost_metrics(), group.cost);
+  }
+  root["groups"] = std::move(groups);
   // Last, since an ordered object copies its members whenever it grows.
   Json& layers = root["layers"] = Json::array();
   for (const LayerResult& layer : result.layers) {

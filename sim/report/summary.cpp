@@ -25,21 +25,16 @@ double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 double share(Cycles part, const Cost& whole) { return ratio(part.real(), whole.cycles.real()); }
 
 std::string format_title(const Result& result) {
-  std::string run =
-      fmt::format("{}batch {}", result.training ? "training, " : "", format_count(result.batch));
-  if (result.examples_per_step > result.batch) {
-    run += fmt::format(" x {} accumulated", format_count(result.examples_per_step / result.batch));
-  }
-  if (result.mesh.replicas() > 1) {
-    run += fmt::format(" x {} replicas", format_count(result.mesh.replicas()));
-  }
-  if (!result.attention.empty()) {
-    run += fmt::format(", {} attention", result.attention);
-  }
-  return elide(fmt::format("{} on {}, {}", elide(result.workload_name, 32),
-                           elide(result.chip_name, 20), run),
-               kScreenColumns) +
-         "\n";
+  const auto [work, hardware] = describe_run(result);
+  // Lines are broken after a comma.
+  std::string text = fmt::format("{} on {}: {}", elide(result.workload_name, 32),
+                                 elide(result.chip_name, 20), work);
+  const size_t end =
+      text.size() > kScreenColumns ? text.rfind(", ", kScreenColumns - 1) : std::string::npos;
+  const std::string rest = end == std::string::npos ? "" : text.substr(end + 2) + "; ";
+  return fmt::format("{}\n{}\n",
+                     elide(text.substr(0, rest.empty() ? text.size() : end + 1), kScreenColumns),
+                     elide(rest + hardware, kScreenColumns));
 }
 
 TextRow hbm_row(const Result& result) {
@@ -49,11 +44,11 @@ TextRow hbm_row(const Result& result) {
   const double peak = result.peak_hbm_bytes_per_second;
   const std::string limit =
       peak > 0 ? format_percent(rate / peak) + " of " + format_si(peak, "B/s") : "ideal memory";
-  return {"HBM bandwidth", format_si(rate, "B/s"),
+  return {result.setup.memory + " bandwidth", format_si(rate, "B/s"),
           fmt::format("{}; {} in, {} out", limit, format_si(read, "B"), format_si(written, "B"))};
 }
 
-TextRow memory_row(const MemoryResult& memory) {
+TextRow memory_row(const MemoryResult& memory, std::string_view name) {
   const bool has_experts =
       memory.active_parameters > 0 && memory.active_parameters < memory.parameters;
   const auto billions = [](int64_t count) {
@@ -64,8 +59,8 @@ TextRow memory_row(const MemoryResult& memory) {
       memory.needs_remat
           ? fmt::format("fits with recomputation (--remat) in {}",
                         format_size(memory.capacity_bytes))
-          : fmt::format("{} {} HBM; {} parameters{}", memory.fits ? "fits" : "DOES NOT FIT",
-                        format_size(memory.capacity_bytes),
+          : fmt::format("{} {} {}; {} parameters{}", memory.fits ? "fits" : "DOES NOT FIT",
+                        format_size(memory.capacity_bytes), name,
                         has_experts ? billions(memory.parameters) : format_count(memory.parameters),
                         has_experts ? ", " + billions(memory.active_parameters) + " active" : "")};
 }
@@ -107,7 +102,8 @@ std::string format_headline(const Result& result) {
       {"Time", format_duration(total.seconds),
        fmt::format("{} cycles; {}{}", format_count(total.cycles.count()), format_rate(result),
                    result.mesh.replicas() > 1 ? " each" : "")},
-      {"Throughput", format_real(total.flops_per_second / 1e12) + " TFLOP/s",
+      {"Throughput",
+       fmt::format("{} T{}", format_real(total.flops_per_second / 1e12), result.setup.operations()),
        fmt::format("of {} at peak; {}; {} W; {} mm2",
                    format_real(result.peak_flops_per_second / 1e12),
                    format_si(static_cast<double>(total.macs), "MAC"), format_real(total.watts),
@@ -117,7 +113,7 @@ std::string format_headline(const Result& result) {
       {"MXU busy", format_percent(share(total.busy[Unit::Mxu], total)),
        "time with work in an array, useful or not"},
       hbm_row(result),
-      memory_row(result.memory)};
+      memory_row(result.memory, result.setup.memory)};
   if (const Mesh& mesh = result.mesh; mesh.devices() > 1) {
     const int64_t slices = mesh[MeshAxis::Slices];
     rows.push_back(
@@ -199,6 +195,23 @@ std::string format_causes(const Cost& total) {
   return "Critical path, by cause\n" + format_text_table(std::move(rows), "<><<", "  ");
 }
 
+/// As many as the line holds.
+std::string format_groups(const Result& result) {
+  if (result.groups.size() < 2 || result.groups.size() == result.layers.size()) {
+    return "";
+  }
+  std::string text = "Costliest groups:";
+  for (const GroupResult& group : result.groups) {
+    const std::string more = fmt::format(" {} {:.0f}%,", elide(group.name, 24),
+                                         100 * share(group.cost.cycles, result.total));
+    if (text.size() + more.size() > kScreenColumns || more.ends_with(" 0%,")) {
+      break;
+    }
+    text += more;
+  }
+  return text.ends_with(',') ? text.substr(0, text.size() - 1) + "\n" : "";
+}
+
 /// Layers of equal cost keep the workload's order.
 std::vector<const LayerResult*> costliest_layers(const Result& result, size_t count) {
   std::vector<const LayerResult*> layers;
@@ -226,6 +239,23 @@ std::string format_layers(const Result& result, size_t count) {
 
 }  // namespace
 
+std::pair<std::string, std::string> describe_run(const Result& result) {
+  const Setup& setup = result.setup;
+  std::string work = fmt::format("{}, {}", setup.phase, setup.precision);
+  work += setup.weights.empty() ? "" : fmt::format(", {} weights", setup.weights);
+  work += ", batch " + format_count(result.batch);
+  if (result.examples_per_step > result.batch) {
+    work += fmt::format(" x {} accumulated", format_count(result.examples_per_step / result.batch));
+  }
+  if (result.mesh.replicas() > 1) {
+    work += fmt::format(" x {} replicas", format_count(result.mesh.replicas()));
+  }
+  work += setup.context > 0 ? ", context " + format_count(setup.context) : "";
+  work += result.attention.empty() ? "" : fmt::format(", {} attention", result.attention);
+  return {work, fmt::format("{} with {}{}, compiler {}", counted(setup.cores, "core"), setup.arrays,
+                            setup.cores > 1 ? " each" : "", setup.compiler)};
+}
+
 std::string format_meshes(const std::vector<MeshResult>& meshes) {
   std::vector<TextRow> rows{{"Meshes that fit", "time", "on all devices", "MFU", "memory"}};
   for (const MeshResult& one : meshes) {
@@ -239,16 +269,17 @@ std::string format_summary(const Result& result) {
   const std::string headline =
       format_headline(result) + format_misfit(result) + format_scores(result);
   const std::string causes = format_phases(result) + format_causes(result.total);
+  const std::string groups = format_groups(result);
   // When the screen is full, layers give way first, and then the three blank lines. The limit, the
-  // title and the layers' heading take a line each.
-  const size_t used = 3 + static_cast<size_t>(std::ranges::count(headline + causes, '\n'));
+  // title and the layers' heading take four lines.
+  const size_t used = 4 + static_cast<size_t>(std::ranges::count(headline + causes + groups, '\n'));
   const bool spaced = used + 3 + kFewestLayers <= kScreenLines;
   const size_t layers =
       std::min(kMostLayers, kScreenLines - std::min(used, kScreenLines) - (spaced ? 3 : 0));
-  return fmt::format(
-      "{1}{0}{2}{0}{3}{0}{4}", spaced ? "\n" : "",
-      find_limit(result.total.critical_path).sentence() + "\n" + format_title(result), headline,
-      causes, format_layers(result, layers));
+  return fmt::format("{1}{0}{2}{0}{3}{0}{4}", spaced ? "\n" : "",
+                     find_limit(result.total.critical_path).sentence(result.setup.memory) + "\n" +
+                         format_title(result),
+                     headline, causes, groups + (layers > 0 ? format_layers(result, layers) : ""));
 }
 
 }  // namespace tpusim

@@ -1,4 +1,5 @@
-// docs/energy.md says where each coefficient is from, and to what the fitted ones were fitted.
+// docs/trust/energy.md says where each coefficient is from, and to what the fitted ones were
+// fitted.
 #include "sim/result/area.h"
 
 #include <algorithm>

@@ -45,8 +45,13 @@ Limit find_limit(const PerWait<Cycles>& critical_path) {
   return {most.unit, most.words, all > Cycles(0) ? parts[most.part].real() / all.real() : 0};
 }
 
-std::string Limit::sentence() const {
-  return share > 0 ? fmt::format("Limited by {}, with {} of the critical path.", words,
+std::string Limit::cause(std::string_view memory) const {
+  return words.starts_with("HBM") ? fmt::format("{}{}", memory, words.substr(3))
+                                  : std::string(words);
+}
+
+std::string Limit::sentence(std::string_view memory) const {
+  return share > 0 ? fmt::format("Limited by {}, with {} of the critical path.", cause(memory),
                                  format_percent(share))
                    : "Limited by nothing, since there is no work to do.";
 }

@@ -15,8 +15,10 @@ struct Limit {
   /// Of the unit, whichever of its waits the words name.
   double share = 0;
 
+  /// What the words call "HBM" becomes `memory`.
+  [[nodiscard]] std::string cause(std::string_view memory) const;
   /// "Limited by HBM bandwidth, with 93% of the critical path."
-  [[nodiscard]] std::string sentence() const;
+  [[nodiscard]] std::string sentence(std::string_view memory) const;
 };
 
 Limit find_limit(const PerWait<Cycles>& critical_path);

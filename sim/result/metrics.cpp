@@ -204,11 +204,21 @@ Metrics<Result> run_metrics() {
        field(&Result::peak_hbm_bytes_per_second)},
       {"attention", "", "`eager` or `flash`; empty if the workload has no attention",
        field(&Result::attention)},
+      {"setup.precision", "", "`--precision`, or else the type of most of the work",
+       [](const Result& result) { return plain(result.setup.precision); }},
+      {"setup.phase", "", "`inference`, `prefill`, `decode` or `training`",
+       [](const Result& result) { return plain(result.setup.phase); }},
+      {"setup.context", "tokens", "that attention looks at; 0 if there is none",
+       [](const Result& result) { return plain(result.setup.context); }},
+      {"setup.compiler", "", "`xla` if the compiler imitated XLA, else `best`",
+       [](const Result& result) { return plain(result.setup.compiler); }},
       {"fast_forwarded", "",
        "whether steady repeats were booked without being simulated; see `--exact`",
        field(&Result::fast_forwarded)},
       {"limited_by", "", "the sentence that opens the summary, for people to read",
-       [](const Result& result) { return find_limit(result.total.critical_path).sentence(); }},
+       [](const Result& result) {
+         return find_limit(result.total.critical_path).sentence(result.setup.memory);
+       }},
   };
   return table;
 }

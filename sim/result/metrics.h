@@ -47,7 +47,7 @@ inline constexpr PerCause<std::string_view> kCauseDefinitions{{
     "starting the program",
 }};
 
-/// The tables in Markdown, as docs/results.md has them.
+/// The tables in Markdown, as docs/reference/results.md has them.
 std::string format_glossary();
 
 /// The part of `critical_path.matrix` that arrays at their peak would not have needed.

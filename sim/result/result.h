@@ -46,6 +46,14 @@ struct Cost {
   std::string bound;
 };
 
+/// How a layer's usual tile lies on an array: its lengths along the rows and the columns, which may
+/// take several folds, and the groups that share a fold along the diagonal.
+struct ArrayUse {
+  int64_t rows = 0;
+  int64_t cols = 0;
+  int64_t groups = 1;
+};
+
 struct LayerResult {
   std::string name;
   std::string op;
@@ -60,6 +68,35 @@ struct LayerResult {
   /// What HBM holds while the layer runs.
   Bytes memory_bytes;
   LayerMapping mapping;
+  std::string group;
+  /// Zero unless it is a matmul or a convolution on the arrays.
+  ArrayUse array_use;
+};
+
+struct GroupResult {
+  std::string name;
+  Cost cost;
+};
+
+/// What ran.
+struct Setup {
+  std::string precision = "bfloat16";
+  /// Empty unless they have a type of their own.
+  std::string weights;
+  /// "inference", "prefill", "decode" or "training".
+  std::string phase = "inference";
+  /// In tokens; 0 without attention.
+  int64_t context = 0;
+  int64_t cores = 1;
+  /// Of each core, in words: their number and size.
+  std::string arrays;
+  std::string compiler = "xla";
+  /// The arrays multiply mostly integers.
+  bool is_integer = false;
+  /// What the off-chip memory is called.
+  std::string memory = "HBM";
+
+  [[nodiscard]] std::string_view operations() const { return is_integer ? "OP/s" : "FLOP/s"; }
 };
 
 struct MemoryResult : Footprint {
@@ -127,6 +164,9 @@ struct Result {
   Cost total;
   PerPhase<Cost> phases;
   std::vector<LayerResult> layers;
+  /// The costliest first.
+  std::vector<GroupResult> groups;
+  Setup setup;
   /// Each core's own breakdown, over the layers that it takes part in.
   std::vector<PerCause<Cycles>> cores;
   MemoryResult memory;

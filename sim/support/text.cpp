@@ -101,7 +101,7 @@ std::optional<std::string_view> nearest_name(std::string_view name, Names names)
   for (const std::string_view candidate : names) {
     const std::string known = lower_case(candidate);
     const size_t distance = edit_distance(typed, known);
-    const bool misspelt = distance <= (std::max(typed.size(), known.size()) + 2) / 3;
+    const bool misspelt = distance <= std::max(typed.size(), known.size()) / 3;
     const bool partial = typed.size() >= 3 && known.find(typed) != std::string::npos;
     if ((misspelt || partial) && distance < least) {
       least = distance;

@@ -1,4 +1,4 @@
-// The limits of docs/limits.md.
+// The limits of docs/reference/limits.md.
 #include <gtest/gtest.h>
 
 #include <filesystem>

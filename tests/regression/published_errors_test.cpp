@@ -1,4 +1,4 @@
-// Holds each error that docs/accuracy.md publishes against the measurements themselves.
+// Holds each error that docs/trust/accuracy.md publishes against the measurements themselves.
 #include <gtest/gtest.h>
 
 #include <nlohmann/json.hpp>
@@ -17,7 +17,7 @@ constexpr double kRounding = 0.00051;
 
 /// The cells after the first, of the page's row for a table: rows, mean, median and worst.
 std::vector<double> published(const std::string& table) {
-  const std::string page = read_text_file(TPUSIM_SOURCE_DIR "/docs/accuracy.md");
+  const std::string page = read_text_file(TPUSIM_SOURCE_DIR "/docs/trust/accuracy.md");
   const size_t row = page.find("\n| `" + table + "` |");
   std::vector<double> figures;
   if (row != std::string::npos) {
@@ -32,7 +32,7 @@ std::vector<double> published(const std::string& table) {
 void expect_as_published(const std::string& table, const std::string& source) {
   SCOPED_TRACE(table);
   const std::vector<double> page = published(table);
-  ASSERT_EQ(page.size(), 4) << "docs/accuracy.md has no row for it";
+  ASSERT_EQ(page.size(), 4) << "docs/trust/accuracy.md has no row for it";
   const ProgramRun run = run_tpusim({"validate", source, "--json"});
   ASSERT_EQ(run.status, 0) << run.err;
   const nlohmann::json errors = nlohmann::json::parse(run.out).at("overall");

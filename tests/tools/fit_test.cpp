@@ -110,6 +110,17 @@ TEST(TimeToFinish, CountsStepsOfTheGlobalBatch) {
   EXPECT_GT(result["phases"]["exchange"]["link_bytes"], 0);
 }
 
+TEST(Options, TakePeoplesSpellingsAndSuggestOnlyPlausibleNames) {
+  EXPECT_EQ(result_of("tpusim run gpt2 --dim depth=1 --seq 1k --precision mixed-BF16 --train "
+                      "--optimizer adamw --examples 60k")["options"],
+            result_of("tpusim run gpt2 --dim depth=1 --seq 1024 --precision mixed_bfloat16 --train "
+                      "--optimizer adam --examples 60000")["options"]);
+  EXPECT_THAT(run_script("tpusim run mlp --set mxu.dataflow=rs").err,
+              HasSubstr("'rs'; choose from: ws"));
+  EXPECT_THAT(run_script("tpusim run --help").out,
+              testing::ContainsRegex("Training:\n +--train.*Many devices:"));
+}
+
 TEST(TrainingOptions, ThoseThatContradictOrWouldBeIgnoredAreRefusedWithTheFix) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"run mlp --optimizer adam", "add --train"},

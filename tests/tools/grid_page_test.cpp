@@ -48,6 +48,28 @@ class GridPageInBrowser : public testing::Test {
   TempDir folder_;
 };
 
+TEST_F(GridPageInBrowser, CFillsInFoldByFoldUntilItIsATimesB) {
+  // K = 10 takes three folds of 4. Each element is empty, then has each partial sum in turn.
+  const std::string script = R"js(
+    const matrix = id => all(`#${id} .matrix span`).map(cell => cell.title);
+    const [a, b] = ['A', 'B'].map(id => matrix(id).map(Number));
+    const seen = eachCycle(() => matrix('C'));
+    return seen[0].every((_, at) => {
+      const upTo = end => a.slice(10 * Math.floor(at / 3)).slice(0, end)
+          .reduce((sum, value, k) => sum + value * b[3 * k + at % 3], 0);
+      return String([...new Set(seen.map(c => c[at]))]) === String(['', ...ENDS.map(upTo)]);
+    }) && seen[0].length;)js";
+  for (const auto& [dataflow, ends] :
+       {std::pair{"ws", "[4, 8, 10]"}, {"is", "[4, 8, 10]"}, {"os", "[10]"}}) {
+    EXPECT_EQ(
+        visit(folder_,
+              std::string("matmul --random 5x3x10 --precision int8 --set mxu.dataflow=") + dataflow,
+              std::string("const ENDS = ") + ends + ";" + script),
+        "15")
+        << dataflow;
+  }
+}
+
 TEST_F(GridPageInBrowser, TheSumsThatLeaveAreTheProduct) {
   const std::string random = " --random 6x7x4 --precision int8 ";
   const ProgramRun product = run_script("tpusim matmul" + random +

@@ -46,9 +46,10 @@ bool runs_here(const std::string& block) {
 
 std::vector<std::string> pages() {
   std::vector<std::string> found{"README.md"};
-  for (const auto& entry : std::filesystem::directory_iterator(TPUSIM_SOURCE_DIR "/docs")) {
+  for (const auto& entry :
+       std::filesystem::recursive_directory_iterator(TPUSIM_SOURCE_DIR "/docs")) {
     if (entry.path().extension() == ".md") {
-      found.push_back("docs/" + entry.path().filename().string());
+      found.push_back(entry.path().lexically_relative(TPUSIM_SOURCE_DIR));
     }
   }
   std::ranges::sort(found);
@@ -75,6 +76,11 @@ void write_readers_files(const TempDir& folder) {
                "[architecture_presets]\nArrayHeight: 32\nArrayWidth: 32\nDataflow: ws\n"
                "IfmapSramSzkB: 64\nFilterSramSzkB: 64\nOfmapSramSzkB: 64\n"
                "[run_presets]\nInterfaceBandwidth: CALC\n");
+}
+
+TEST(Readme, ShowsWhatTheFirstCommandPrints) {
+  EXPECT_THAT(read_text_file(TPUSIM_SOURCE_DIR "/README.md"),
+              testing::HasSubstr("```text\n" + run_tpusim({"run", "resnet50"}).out + "```"));
 }
 
 class Manual : public testing::TestWithParam<std::string> {};

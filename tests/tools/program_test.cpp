@@ -40,8 +40,8 @@ void expect_refusal(const Words& arguments, const Words& texts) {
 TEST(Run, SummarisesResNet50OnOneScreen) {
   const std::string summary = output({"run", "resnet50"});
   EXPECT_THAT(summary, AllOf(StartsWith("Limited by the MXUs, with "),
-                             HasSubstr("\nresnet50 on tpu-v3, batch 1\n"), HasSubstr("4.09 GMAC"),
-                             HasSubstr("25,557,032 parameters")));
+                             HasSubstr("\nresnet50 on tpu-v3: inference, bfloat16, batch 1\n"),
+                             HasSubstr("4.09 GMAC"), HasSubstr("25,557,032 parameters")));
   const auto lines = split(summary, '\n');
   EXPECT_LE(lines.size(), 24);
   EXPECT_THAT(lines, testing::Each(testing::SizeIs(testing::Le(80))));
@@ -133,7 +133,7 @@ TEST(BadInput, UsageErrorsNameTheWordAndTheFix) {
   expect_refusal({"run", "resnet50", "--batch"}, {"--batch", "missing"});
   expect_refusal({"run", "resnet50", "--batch", "1", "--batch", "2"}, {"--batch", "once"});
   expect_refusal({"run", "resnet50", "-o", ""}, {"--output is empty"});
-  expect_refusal({"run", "resnet50", "--precision", "float8"}, {"--precision", "mixed_bfloat16"});
+  expect_refusal({"run", "resnet50", "--precision", "float9"}, {"--precision", "mixed_bfloat16"});
   expect_refusal({"show", "resnet50", "--set", "mxu.rows=8"}, {"--set", "leave it out"});
   expect_refusal({"show", "tpu-v3", "--batch", "2"}, {"--batch", "leave it out"});
   expect_refusal({"show", "tpuv3"}, {"tpu-v3"});

@@ -114,7 +114,7 @@ TEST_F(Report, ShowsTheFiguresOfResultJson) {
     std::ranges::replace(pointer, '.', '/');
     EXPECT_EQ(key == "bound" ? text : json::parse(text.get<std::string>()), figures.at(pointer));
   }
-  for (size_t i = 0; i < 15; ++i) {
+  for (size_t i = 0; i < 10; ++i) {
     EXPECT_EQ(page["names"].at(i), result["layers"][i]["name"]);
     EXPECT_EQ(page["cycles"].at(i), result["layers"][i]["cycles"]);
   }
@@ -134,6 +134,79 @@ TEST_F(Report, OfATrainingStepFitsAPhoneAndShowsPhasesScheduleAndWarnings) {
                            all('.warning').length, chart('timeline').data.datasets.length];)",
                 360),
             R"([["forward", "backward", "update", "exchange"], "25 steps", 1, 4])"_json);
+}
+
+constexpr const char* kPixels = R"(
+  const pixels = node => {
+    const copy = el('canvas', {width: node.naturalWidth ?? node.width, height: node.naturalHeight ?? node.height});
+    copy.getContext('2d').drawImage(node, 0, 0);
+    return copy.getContext('2d').getImageData(0, 0, copy.width, copy.height).data;
+  };
+)";
+
+TEST_F(Report, AGroupListsItsLayersWithTheirTotal) {
+  const json result = run_into(dir, {"llama3-8b", "--dim", "depth=4"});
+  int64_t in_mlps = 0;
+  for (const json& layer : result["layers"]) {
+    in_mlps += layer["name"].get<std::string>().find("/mlp/") != std::string::npos
+                   ? layer["cycles"].get<int64_t>()
+                   : 0;
+  }
+  EXPECT_EQ(result["groups"][0]["name"], "layer/mlp");
+  EXPECT_EQ(result["groups"][0]["cycles"], in_mlps);
+  EXPECT_EQ(ask(R"(
+    all('#groups tbody tr')[0].click();
+    return [texts('#groups td')[0], number(texts('#layers tfoot th')[2]), texts('#layers [role=status]')[0]];)"),
+            json::array({"layer/mlp", in_mlps, "1 to 10 of 12, filtered by \"layer/mlp\""}));
+}
+
+TEST_F(Report, ChoosingARowMarksItOnTheRooflineAndTheTimeline) {
+  run_into(dir, {"resnet50", "--batch", "32"});
+  EXPECT_EQ(ask(std::string(kPixels) + R"(
+    const look = () => ['roofline', 'timeline'].map(id => chart(id).toBase64Image());
+    const before = look();
+    click('#'); click('#');
+    all('#layers tbody tr')[4].click();
+    const {canvas, scales: {x}, chartArea: {top}} = chart('timeline');
+    const at = Math.round(x.getPixelForValue(LAYERS[4].start + LAYERS[4].seconds / 2));
+    const first = 4 * (Math.round(top + 2) * canvas.width + at);
+    return [...look().map((now, i) => now !== before[i]), [...pixels(canvas).slice(first, first + 3)],
+            texts('#array h3')[0] === LAYERS[4].name, all('#layers [aria-selected=true]').length];)"),
+            "[true, true, [213, 94, 0], true, 1]"_json);
+}
+
+// K = 192 fills the 128 rows once and then half of them, and N = 32 a quarter of the columns.
+TEST_F(Report, TheHeatMapShowsWhichPesWorkOnPadding) {
+  run_into(dir, {"matmul:64x32x192", "-c", "textbook"});
+  EXPECT_EQ(ask(std::string(kPixels) + R"(
+    const [image] = all('#array img');
+    await image.decode();
+    const use = (row, col) => Math.round(100 * (238 - pixels(image)[4 * (128 * row + col)]) / 238);
+    return [use(0, 0), use(63, 31), use(64, 31), use(0, 32)];)"),
+            "[100, 100, 50, 0]"_json);
+}
+
+TEST_F(Report, SaysWhatRanInTheChipsOwnWords) {
+  run_into(dir,
+           {"gpt2", "-c", "tpu-v4", "--phase", "decode", "--seq", "1k", "--precision", "fp32"});
+  EXPECT_THAT(ask("return texts('#what-ran')[0];").get<std::string>(),
+              HasSubstr("decode, float32, batch 1, context 1,024, eager attention; 2 cores with 4 "
+                        "MXUs of 128x128 each, compiler xla"));
+  run_into(dir, {"mlp", "-c", "edge-npu", "--precision", "int8"});
+  EXPECT_EQ(ask("return [/HBM|FLOP/.test(texts('#limit, #headline, #layers, #memory, #energy')), "
+                "/OP.s/.test(texts('#headline'))];"),
+            "[false, true]"_json);
+}
+
+TEST_F(Report, OnAPhoneHiddenColumnsHaveACueAndChartsSaveAsImages) {
+  run_into(dir, {"mlp"});
+  EXPECT_EQ(ask(R"(
+    await new Promise(done => setTimeout(done, 200));
+    const [link] = all('#roofline .save');
+    link.onclick();
+    return [all('#layers .cue')[0].hidden, link.href.slice(0, 15), link.download];)",
+                390),
+            R"([false, "data:image/png;", "Roofline.png"])"_json);
 }
 
 TEST_F(Report, OfOneLayerOnIdealMemoryDrawsEveryChart) {
@@ -160,7 +233,7 @@ TEST_F(Report, TenThousandLayersAreUnder10MbAndSortFilterAndPage) {
     chart('causes').options.onClick(null, [{index: 0}]);
     await new Promise(done => setTimeout(done));
     return [...seen, chart('causes').data.labels.slice(0, 2)];)"),
-      R"([true, "777", "25,344", "2,048", "encoder/block16/projection", ["9,999"], [1, 2]])"_json);
+      R"([true, "777", "25,344", "2,048", "encoder/block11/projection", ["9,999"], [1, 2]])"_json);
 }
 
 TEST_F(Report, CountsAbove2To53KeepEveryDigitAndSortByTheLast) {
@@ -190,10 +263,10 @@ layers:
   EXPECT_THAT(run.out, AllOf(HasSubstr("\\x1b[2J"), Not(HasSubstr("\x1b"))));
   EXPECT_THAT(read_text_file(dir.path("layers.csv")),
               AllOf(HasSubstr("\n'=1+1,"), HasSubstr("\n\"a,\"\"b\"\" <"), Not(HasSubstr("\x1b"))));
-  EXPECT_EQ(
-      ask("click('#'); click('#'); return [all('img').length, document.title, ...column(2)];"),
-      json::array({0, "</title><img src=x> on tpu-v3", "</script><img src=x>", "=1+1",
-                   "a,\"b\" <!--<script> &lt; {data}", "\\x1b[2J"}));
+  EXPECT_EQ(ask("click('#'); click('#'); return [all('img:not(.pe-map)').length, document.title, "
+                "...column(2)];"),
+            json::array({0, "</title><img src=x> on tpu-v3", "</script><img src=x>", "=1+1",
+                         "a,\"b\" <!--<script> &lt; {data}", "\\x1b[2J"}));
 }
 
 TEST_F(Report, ItsPolicyRefusesToLoadAnything) {

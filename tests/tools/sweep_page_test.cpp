@@ -58,6 +58,26 @@ class SweepPage : public testing::Test {
   TempDir folder_;
 };
 
+TEST_F(SweepPage, SaysWhatIsFixedFiltersByNumberAndJoinsOnlyOrderedSteps) {
+  EXPECT_EQ(visit(R"(
+workloads: [mlp]
+set: {mxu.count: 4}
+options: {batch: 8}
+axes:
+  hbm.bandwidth: {from: 300 GB/s, to: 1900 GB/s, step: 100 GB/s}
+  mxu.dataflow: [ws, os]
+)",
+                  R"js(
+    const joined = () => charts('#axes')[0].data.datasets[0].showLine;
+    const seen = [texts('#fixed')[0], joined()];
+    choose('Figure', 'peak_bytes');
+    seen.push(charts('#axes')[0].scales.y.ticks.every(tick => tick.value % 2 ** 20 === 0));
+    choose('Across', 'mxu.dataflow');
+    document.querySelector('#points > div').filterBy('900 GB');
+    return [...seen, joined(), all('#points tbody tr').length];)js"),
+            R"(["Held fixed: chip = tpu-v3; mxu.count = 4; batch = 8",true,true,false,2])");
+}
+
 TEST_F(SweepPage, ChartsDrawAndFitANarrowWindow) {
   EXPECT_EQ(visit(kThreeAxes, R"js(
     const first = blankCharts();

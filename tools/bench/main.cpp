@@ -1,4 +1,4 @@
-// Prints the benchmarks as the Markdown table of docs/speed.md.
+// Prints the benchmarks as the Markdown table of docs/trust/speed.md.
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 

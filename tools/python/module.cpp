@@ -96,10 +96,9 @@ void define(py::module_& module) {
   static const py::handle kError =
       py::exception<InputError>(module, "Error", PyExc_ValueError).release();
   kError.attr("__module__") = "tpusim";
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 decides the signature.
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const InputError& error) {
       PyErr_SetString(kError.ptr(), printable_lines(error.what()).c_str());
     } catch (const std::overflow_error& error) {

@@ -153,12 +153,18 @@ Product multiply_and_trace(const Arguments& arguments, const ChipConfig& chip) {
   ProgressBar bar;
   Product product = multiply(operands, chip, options,
                              {.progress = [&bar](double done) { bar.update(done); },
-                              .probes = {.grid = observers.all.empty() ? nullptr : &observers}});
+                              .probes = {.grid = observers.all.empty() ? nullptr : &observers}},
+                             [&](const MatrixBlock& values) {
+                               if (page) {
+                                 page->watch(values);
+                               }
+                             });
   if (vcd) {
     vcd->finish();
   }
   if (page && page_path) {
-    write_file(*page_path, page->format(product.result.workload_name, product.result.chip_name));
+    write_file(*page_path, page->format(product.result.workload_name, product.result.chip_name,
+                                        product.sums.values));
   }
   return product;
 }

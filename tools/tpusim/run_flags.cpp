@@ -1,5 +1,8 @@
 #include "tools/tpusim/run_flags.h"
 
+#include <fmt/core.h>
+
+#include <array>
 #include <cstdlib>
 
 #include "sim/engine/option_table.h"
@@ -7,6 +10,19 @@
 #include "sim/support/text.h"
 
 namespace tpusim {
+namespace {
+
+/// The headings of the help, each with its flags.
+constexpr auto kPurposes = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"The chip and its compiler", " chip set compiler mapping exact "},
+    {"The workload's size", " batch seq image-size phase dim "},
+    {"Types and kernels", " precision matmul-precision weights kv-cache attention sparsity "},
+    {"Training", " train optimizer accumulate remat checkpoint trainable lora sync-batch-norm "},
+    {"Many devices", " replicas mesh slices "},
+    {"Time to finish, and cost", " examples epochs input-rate price "},
+});
+
+}  // namespace
 
 std::vector<Flag> run_flags(std::initializer_list<Flag> own) {
   std::vector<Flag> flags{
@@ -20,7 +36,16 @@ std::vector<Flag> run_flags(std::initializer_list<Flag> own) {
                      .help = option.help,
                      .repeatable = option.repeatable});
   }
-  flags.insert(flags.end(), own);
+  for (Flag& flag : flags) {
+    for (const auto& [purpose, names] : kPurposes) {
+      flag.purpose = names.find(fmt::format(" {} ", flag.name)) != std::string_view::npos
+                         ? purpose
+                         : flag.purpose;
+    }
+  }
+  for (const Flag& flag : own) {
+    flags.emplace_back(flag).purpose = "Output";
+  }
   return flags;
 }
 

@@ -18,7 +18,7 @@ constexpr auto kServingFlags = std::to_array<std::string_view>(
 int64_t tokens(const Arguments& arguments, const std::string& flag) {
   require(arguments.has(flag), "missing --{} N; for example, give --prompt 1024 --generate 256",
           flag);
-  return parse_integer(arguments.values(flag).front(), "--" + flag, 1);
+  return parse_count(arguments.values(flag).front(), "--" + flag, 1);
 }
 
 Answer serve_workload(const Arguments& arguments) {

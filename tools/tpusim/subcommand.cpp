@@ -20,22 +20,39 @@ namespace po = boost::program_options;
 constexpr int kStyle =
     po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
 
-po::options_description describe(const Subcommand& command) {
-  po::options_description description("Options");
-  for (const Flag& flag : command.flags) {
-    const std::string names =
-        std::string(flag.name) + (flag.letter != 0 ? std::string{',', flag.letter} : "");
-    const std::string help(flag.help);
-    if (flag.placeholder.empty()) {
-      description.add_options()(names.c_str(), help.c_str());
-    } else {
-      description.add_options()(names.c_str(),
-                                po::value<std::string>()->value_name(std::string(flag.placeholder)),
-                                help.c_str());
-    }
+void add_flag(po::options_description& group, const Flag& flag) {
+  const std::string names =
+      std::string(flag.name) + (flag.letter != 0 ? std::string{',', flag.letter} : "");
+  const std::string help(flag.help);
+  if (flag.placeholder.empty()) {
+    group.add_options()(names.c_str(), help.c_str());
+  } else {
+    group.add_options()(names.c_str(),
+                        po::value<std::string>()->value_name(std::string(flag.placeholder)),
+                        help.c_str());
   }
-  description.add_options()("help,h", "print this help");
-  return description;
+}
+
+/// A group for each purpose, in the order in which they first appear.
+po::options_description describe(const Subcommand& command) {
+  std::vector<Flag> flags = command.flags;
+  flags.push_back({.name = "help",
+                   .help = "print this help",
+                   .letter = 'h',
+                   .purpose = flags.empty() ? Flag().purpose : flags.back().purpose});
+  po::options_description all;
+  while (!flags.empty()) {
+    const std::string_view purpose = flags.front().purpose;
+    po::options_description group{std::string(purpose)};
+    for (const Flag& flag : flags) {
+      if (flag.purpose == purpose) {
+        add_flag(group, flag);
+      }
+    }
+    all.add(group);
+    std::erase_if(flags, [&](const Flag& flag) { return flag.purpose == purpose; });
+  }
+  return all;
 }
 
 std::string usage(const Subcommand& command) {
@@ -46,7 +63,7 @@ std::string usage(const Subcommand& command) {
 std::string format_help(const Subcommand& command) {
   std::ostringstream help;
   help << "Usage: " << usage(command) << "\n\n" << command.summary << ".\n";
-  help << command.details << "\n" << describe(command) << "\nExamples:\n";
+  help << command.details << describe(command) << "\nExamples:\n";
   for (const std::string_view example : command.examples) {
     help << "  " << trim(fmt::format("tpusim {} {}", command.name, example)) << "\n";
   }

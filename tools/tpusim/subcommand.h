@@ -18,6 +18,8 @@ struct Flag {
   /// The one-letter form, if any.
   char letter = 0;
   bool repeatable = false;
+  /// The heading that the help lists it under.
+  std::string_view purpose = "Options";
 };
 
 struct Arguments {

@@ -85,6 +85,15 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
   return block;
 }
 
+std::pair<MatrixBlock, int64_t> usual_block(const ChipConfig& chip, const Layer& layer) {
+  const Tiling& tiling = layer.cores[0].tiling;
+  const LoopNest& nest = layer.matrix()->nest;
+  const BlockSize size = block_size(nest, tiling.tile);
+  const MatrixBlock block = make_block(chip, nest, size, tiling.swapped);
+  return {block, std::max(block.m / size.of[tiling.swapped ? Role::N : Role::M],
+                          block.n / size.of[tiling.swapped ? Role::M : Role::N])};
+}
+
 std::string describe_tiling(const Layer& layer) {
   const Tiling& tiling = layer.cores[0].tiling;
   if (const auto* exchange = std::get_if<ExchangeTask>(&layer.task)) {

@@ -21,6 +21,9 @@ BlockSize block_size(const LoopNest& nest, const AxisValues& tile);
 MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const BlockSize& size,
                        bool swapped);
 
+/// That of a whole tile on the first core, and the groups that it packs into one fold.
+std::pair<MatrixBlock, int64_t> usual_block(const ChipConfig& chip, const Layer& layer);
+
 /// For people: "m 512, n 256, k 1024, m outer, 16 steps".
 std::string describe_tiling(const Layer& layer);
 

@@ -116,10 +116,40 @@ function describePe(index) {
   return `${subject}: ${earlier} + ${now.eastbound[pe]} × ${now[factor][pe]} → ${now[sum][pe]}`;
 }
 
+function buildMatrix(name) {
+  const {rows, cols, width, values} = DATA[name];
+  const cut = values.length < rows * cols ? `, of which the first ${values.length / width}x${width}` : '';
+  const cells = values.map(() => el('span'));
+  cells.forEach((cell, i) => showValue(cell, values[i]));
+  add(byId('matrices'), 'figure', {id: name}, el('figcaption', {}, `${name === 'C' ? 'C = A B' : name}, ${rows}x${cols}${cut}`),
+      el('div', {class: 'scroll'}, el('div', {class: 'matrix', style: `--cols: ${width}`}, cells)));
+  return cells;
+}
+
+/** For each element of C, the [frame, sum] at which the accumulators change it. */
+const ARRIVALS = DATA.C.values.map(() => []);
+DATA.frames.forEach(({arrived_before: arrived}, frame) =>
+  arrived.forEach(([element, sum]) => ARRIVALS[element].push([frame - 1, sum])));
+ARRIVALS.forEach((arrivals, element) => {
+  if (arrivals.at(-1)?.[1] !== DATA.C.values[element]) {
+    arrivals.push([DATA.frames.length - 1, DATA.C.values[element]]);
+  }
+});
+
+function showProduct() {
+  productCells.forEach((cell, element) => {
+    const arrived = ARRIVALS[element].filter(([frame]) => frame <= view.frame);
+    showValue(cell, arrived.at(-1)?.[1] ?? null);
+    cell.classList.toggle('partial', arrived.length > 0 && arrived.length < ARRIVALS[element].length);
+    cell.classList.toggle('arriving', arrived.at(-1)?.[0] === view.frame);
+  });
+}
+
 function show(frame) {
   const last = DATA.frames.length - 1;
   view.frame = Math.max(0, Math.min(last, frame));
   DATA.frames[view.frame].arrays.forEach((state, array) => showArray(arrayNodes[array], state, array));
+  showProduct();
   byId('slider').value = view.frame;
   byId('position').textContent = `cycle ${DATA.frames[view.frame].cycle} of ${DATA.frames[last].cycle}`;
   byId('sentence').textContent = describeCycle(view.frame);
@@ -178,6 +208,8 @@ function addLegend() {
     ['key wavefront', 'wavefront', 'the PE multiplies and adds in this cycle. Padding, and an array with no fold of its own, multiply zeros'],
     ['key on-bus', 'on the bus', SUMS_STAY ? 'the shadow register drains its sum' : 'the shadow register loads an operand'],
     ['key leaving', 'out', SUMS_STAY ? 'a finished sum leaves for the accumulators' : "a fold's sum leaves for the accumulators, which add up the folds along K"],
+    ['key arriving', 'C', 'a sum arrives in this cycle'],
+    ['key partial', 'C', 'only some of the folds along K have been added so far'],
     ['', 'edges', `operands enter each row from the left, and each ${SUMS_STAY ? 'column' : "column's bus"} from the top`],
     ...REGISTERS.map(([, label, meaning]) => ['', label, meaning]),
   ];
@@ -192,7 +224,8 @@ function addLegend() {
 add(MAIN, 'p', {class: 'note'},
     `Each array has ${DATA.rows}x${DATA.cols} PEs, and is ${DATA.dataflow} stationary. Cycles count from 0, at the start of the run.`);
 addControls();
-add(MAIN, 'div', {id: 'arrays'});
+add(MAIN, 'div', {id: 'stage'}, el('div', {id: 'arrays'}), el('div', {id: 'matrices'}));
+const [, , productCells] = ['A', 'B', 'C'].map(buildMatrix);
 const arrayNodes = DATA.frames[0].arrays.map((_, array) => buildArray(array));
 addLegend();
 show(0);

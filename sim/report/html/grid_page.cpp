@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
+#include <utility>
 
 #include "models/array/fold_plan.h"
 #include "sim/report/html/page.h"
@@ -11,6 +14,11 @@
 
 namespace tpusim {
 namespace {
+
+/// Of each matrix, the page shows so many rows and columns.
+constexpr int64_t kShownSide = 32;
+/// A NaN that no array gives, for a sum that nothing has reached.
+constexpr uint32_t kUntouched = 0x7fc5a5a5;
 
 constexpr EnumArray<Dataflow, std::string_view, 3> kWhatStays{{"weight", "output", "input"}};
 
@@ -35,6 +43,15 @@ std::string format_list(std::string_view name, int64_t size, Element element) {
   return fmt::format(R"("{}":[{}])", name, fmt::join(elements, ","));
 }
 
+/// Its sizes, and the elements of its top left corner.
+template <typename Element>
+std::string format_matrix(int64_t rows, int64_t cols, Element element) {
+  const int64_t width = std::min(cols, kShownSide);
+  return fmt::format(R"({{"rows":{},"cols":{},"width":{},{}}})", rows, cols, width,
+                     format_list("values", std::min(rows, kShownSide) * width,
+                                 [&](int64_t i) { return element(i / width, i % width); }));
+}
+
 }  // namespace
 
 GridPage::GridPage(const MxuSpec& mxu, DataType type)
@@ -48,6 +65,35 @@ GridPage::GridPage(const MxuSpec& mxu, DataType type)
   }
 }
 
+void GridPage::watch(const MatrixBlock& product) {
+  product_ = product;
+  const auto operand = [](MatrixView<const float> values, int64_t rows, int64_t cols) {
+    return format_matrix(rows, cols, [&](int64_t row, int64_t col) {
+      return format_value(values.at(row, col), DataType::Float32);
+    });
+  };
+  operands_ = fmt::format(R"("A":{},"B":{})", operand(product.values.lhs, product.m, product.k),
+                          operand(product.values.rhs, product.k, product.n));
+  // The first fold of each sum overwrites it.
+  const int64_t width = std::min(product.n, kShownSide);
+  seen_.assign(std::min(product.m, kShownSide) * width, kUntouched);
+  for (int64_t i = 0; i < std::ssize(seen_); ++i) {
+    product.values.sums.at(i / width, i % width) = std::bit_cast<float>(kUntouched);
+  }
+}
+
+std::string GridPage::format_arrivals() {
+  const int64_t width = std::min(product_.n, kShownSide);
+  std::vector<std::string> arrivals;
+  for (int64_t i = 0; i < std::ssize(seen_); ++i) {
+    const float sum = product_.values.sums.at(i / width, i % width);
+    if (std::exchange(seen_[i], std::bit_cast<uint32_t>(sum)) != std::bit_cast<uint32_t>(sum)) {
+      arrivals.push_back(fmt::format("[{},{}]", i, format_value(sum, type_, true)));
+    }
+  }
+  return fmt::format("[{}]", fmt::join(arrivals, ","));
+}
+
 void GridPage::on_cycle(const GridSnapshot& snapshot) {
   if (std::ssize(frames_) == kMaxPageCycles) {
     throw InputError("--page",
@@ -56,10 +102,10 @@ void GridPage::on_cycle(const GridSnapshot& snapshot) {
                                  "--vcd",
                                  kMaxPageCycles));
   }
-  frames_.push_back(fmt::format(R"({{"cycle":{},{}}})", snapshot.cycle.count(),
-                                format_list("arrays", arrays_, [&](int64_t array) {
-                                  return format_array(snapshot, array);
-                                })));
+  frames_.push_back(fmt::format(
+      R"({{"cycle":{},"arrived_before":{},{}}})", snapshot.cycle.count(), format_arrivals(),
+      format_list("arrays", arrays_,
+                  [&](int64_t array) { return format_array(snapshot, array); })));
 }
 
 std::string GridPage::format_array(const GridSnapshot& snapshot, int64_t array) const {
@@ -83,7 +129,12 @@ std::string GridPage::format_array(const GridSnapshot& snapshot, int64_t array) 
   return fmt::format("{{{}}}", fmt::join(lists, ","));
 }
 
-std::string GridPage::format(std::string_view workload, std::string_view chip) const {
+std::string GridPage::format(std::string_view workload, std::string_view chip,
+                             std::span<const double> sums) const {
+  const std::string product = format_matrix(product_.m, product_.n, [&](int64_t row, int64_t col) {
+    const double sum = sums[row * product_.n + col];
+    return is_floating(type_) ? format_value(static_cast<float>(sum), type_) : fmt::to_string(sum);
+  });
   std::vector<std::string> bits;
   bits.reserve(kPeControlBits.size());
   for (const auto& [name, bit] : kPeControlBits) {
@@ -91,9 +142,10 @@ std::string GridPage::format(std::string_view workload, std::string_view chip) c
   }
   return format_page(
       fmt::format("{} on {}, cycle by cycle", workload, chip),
-      fmt::format(R"({{"rows":{},"cols":{},"dataflow":"{}","control_bits":{{{}}},"frames":[{}]}})",
-                  mxu_.rows, mxu_.cols, kWhatStays[mxu_.dataflow], fmt::join(bits, ","),
-                  fmt::join(frames_, ",\n")),
+      fmt::format(
+          R"({{"rows":{},"cols":{},"dataflow":"{}","control_bits":{{{}}},{},"C":{},"frames":[{}]}})",
+          mxu_.rows, mxu_.cols, kWhatStays[mxu_.dataflow], fmt::join(bits, ","), operands_, product,
+          fmt::join(frames_, ",\n")),
       {"grid.css", "grid.js"});
 }
 

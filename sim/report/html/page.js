@@ -115,12 +115,26 @@ Chart.defaults.font.family = 'system-ui, sans-serif';
 Chart.defaults.plugins.legend.position = 'bottom';
 Chart.defaults.plugins.legend.labels.boxWidth = 12;
 
+/** Ticks for bytes, which are round in KiB, MiB and GiB. */
+function powersOfTwo(scale) {
+  const {min, max} = scale;
+  const step = 2 ** Math.max(0, Math.ceil(Math.log2((max - min) / 6)));
+  const isLog = scale.type === 'logarithmic';
+  const [first, last] = isLog ? [Math.log2(min), Math.log2(max)] : [min / step, max / step];
+  scale.ticks = [];
+  for (let at = Math.ceil(first); at <= last && scale.ticks.length < 64; ++at) {
+    scale.ticks.push({value: isLog ? 2 ** at : at * step});
+  }
+}
+
 /** A Chart.js scale with a title. `label` formats a tick. A logarithmic one marks few ticks. */
 function axis(title, label, more = {}) {
   const text = value => label(value).replace(/\.0+(?!\d)|(\.\d*[1-9])0+(?!\d)/, '$1');
   const scale = {title: {display: Boolean(title), text: title}, ...more};
   scale.ticks = {maxRotation: 0, autoSkipPadding: 16, ...label && {callback: text}, ...more.ticks};
-  if (more.type === 'logarithmic') {
+  if (label === format.size) {
+    scale.afterBuildTicks = powersOfTwo;
+  } else if (more.type === 'logarithmic') {
     scale.afterBuildTicks = built => {
       const wanted = built.max / built.min > 100 ? /^1\.0/ : /^[125]\.0/;
       const round = built.ticks.filter(tick => wanted.test(tick.value.toExponential(1)));
@@ -133,8 +147,23 @@ function axis(title, label, more = {}) {
 /** Draws a Chart.js configuration, and returns the Chart. `label` is for screen readers. */
 function addChart(parent, label, config, height = 300) {
   const frame = add(parent, 'div', {class: 'chart', style: `height: ${height}px`});
-  return new Chart(add(frame, 'canvas', {role: 'img', 'aria-label': label}), config);
+  const canvas = add(frame, 'canvas', {role: 'img', 'aria-label': label});
+  add(frame, 'a', {class: 'save', href: '#', download: `${label.replace(/\W+/g, '-')}.png`,
+                   title: 'Save as an image', onclick() { this.href = onWhite(canvas).toDataURL(); }}, 'PNG');
+  return new Chart(canvas, config);
 }
+
+function onWhite(canvas) {
+  const copy = el('canvas', {width: canvas.width, height: canvas.height});
+  const context = copy.getContext('2d');
+  context.fillStyle = '#fff';
+  context.fillRect(0, 0, copy.width, copy.height);
+  context.drawImage(canvas, 0, 0);
+  return copy;
+}
+
+/** A name breaks best after a slash, and a shape after an x. */
+const breakable = text => String(text).split(/(?<=[/_:]|\dx)/).map(part => [part, el('wbr')]);
 
 addEventListener('beforeprint', () => {
   document.querySelectorAll('details').forEach(details => { details.open = true; });

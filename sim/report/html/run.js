@@ -1,25 +1,11 @@
 // The sections of a run's report, in order.
 'use strict';
 
-/** A name breaks best after a slash. */
-const breakable = name => name.split(/(?<=\/)/).map(part => [part, el('wbr')]);
-const NAME_COLUMN = figureColumn('Layer', 'layer', 'name', {long: true, format: breakable});
-const SHAPES_COLUMN = figureColumn('Shapes', 'layer', 'shapes', {long: true});
-const timeShareColumn = (label, key) =>
-  ({label, value: row => share(row[key], TOTAL.cycles), format: format.percent,
-    help: 'of the cycles of the whole run'});
-const counted = (count, noun) => `${format.count(count)} ${noun}${count === 1 ? '' : 's'}`;
-
 function addHeadline() {
   const {chip, memory} = RESULT;
   add(MAIN, 'p', {id: 'limit'}, el('strong', {}, RESULT.limited_by));
-  add(MAIN, 'p', {class: 'note'}, [
-    RESULT.training ? 'Training step' : 'Inference', `batch ${format.count(RESULT.batch)}`,
-    RESULT.devices > 1 && `one of ${RESULT.devices} devices, ${RESULT.mesh}`,
-    RESULT.options.precision,
-    counted(LAYERS.length, 'layer'),
-    `${chip.mxu.count} \u00d7 ${chip.mxu.rows}\u00d7${chip.mxu.cols} MXU at ${chip.clock}`,
-  ].filter(Boolean).join(' \u00b7 '));
+  add(MAIN, 'p', {id: 'what-ran', class: 'note'}, DATA.what_ran, `; ${chip.clock}`,
+      RESULT.devices > 1 && `; one of ${format.count(RESULT.devices)} devices, ${RESULT.mesh}`);
   RESULT.warnings.forEach(warning => add(MAIN, 'p', {class: 'warning'}, `Warning: ${warning}`));
 
   const card = (label, key, note) => ({label, note, help: help('cost', key),
@@ -32,10 +18,10 @@ function addHeadline() {
     card('Throughput', 'flops_per_second', `peak ${flops(RESULT.peak_flops_per_second)}`),
     card('MXU utilization', 'mxu_utilization',
          `busy ${format.percent(share(TOTAL.busy.mxu, TOTAL.cycles))} of the time`),
-    card('HBM bandwidth', 'hbm_bytes_per_second',
+    card(`${MEMORY} bandwidth`, 'hbm_bytes_per_second',
          bandwidth > 0 ? `peak ${format.si(bandwidth, 'B/s')}` : 'memory is ideal'),
     {label: 'Peak memory', value: format.size(memory.peak_bytes), help: help('memory', 'peak_bytes'),
-     note: `${memory.fits ? 'fits' : 'does not fit'}; HBM ${show(memory.capacity_bytes, 'bytes')}`},
+     note: `${memory.verdict}; ${MEMORY} ${show(memory.capacity_bytes, 'bytes')}`},
     card('Power', 'watts', `on about ${format.area(RESULT.area.total_mm2)}`),
   ]).id = 'headline';
 }
@@ -71,7 +57,7 @@ function addAdvice() {
                       'Each change was simulated alone. The speed-up is in examples a second.'), [
     {label: 'Change', value: row => row.change, long: true},
     {label: 'Speed-up', value: row => row.speedup, format: value => `${value.toFixed(2)}\u00d7`},
-    {label: 'Fits in HBM', value: row => show(row.fits)},
+    {label: `Fits in ${MEMORY}`, value: row => show(row.fits)},
     {label: 'Flags', value: row => [row.flags].flat().join(' '), format: flags => el('code', {}, flags), long: true},
   ], RESULT.advice);
 }
@@ -108,24 +94,12 @@ function addPadding() {
   }
 }
 
-function addLayers() {
-  addTable(addSection(MAIN, 'layers', 'Layers', 'Click a heading to sort. Hover for definitions and every digit.'), [
-    {label: '#', value: layer => layer.position}, NAME_COLUMN,
-    figureColumn('Cycles', 'cost', 'cycles'), timeShareColumn('Share', 'cycles'),
-    figureColumn('MXU util.', 'cost', 'mxu_utilization'), figureColumn('Bound', 'cost', 'bound'),
-    figureColumn('MACs', 'cost', 'macs'),
-    {label: 'HBM traffic', value: traffic, format: format.size, help: 'bytes read and written'},
-    figureColumn('Op', 'layer', 'op'), ...RESULT.training ? [figureColumn('Phase', 'layer', 'phase')] : [],
-    SHAPES_COLUMN, figureColumn('Tiling', 'layer', 'tiling', {long: true}),
-  ], LAYERS, {sortBy: 2, pageSize: 15});
-}
-
 function addPhases() {
   addTable(addSection(MAIN, 'phases', 'Phases of the training step'), [
     {label: 'Phase', value: row => row.phase}, figureColumn('Time', 'cost', 'seconds'),
     timeShareColumn('Share', 'cycles'), figureColumn('Throughput', 'cost', 'flops_per_second'),
     figureColumn('MXU utilization', 'cost', 'mxu_utilization'),
-    figureColumn('HBM bandwidth', 'cost', 'hbm_bytes_per_second'), figureColumn('Bound', 'cost', 'bound'),
+    figureColumn(`${MEMORY} bandwidth`, 'cost', 'hbm_bytes_per_second'), figureColumn('Bound', 'cost', 'bound'),
   ], Object.entries(RESULT.phases).map(([phase, cost]) => ({phase, ...cost})).filter(row => row.cycles > 0));
 }
 
@@ -147,17 +121,17 @@ function addFigures(parent, group, source) {
 function addMemory() {
   const {memory} = RESULT;
   const section = addSection(MAIN, 'memory', 'Memory',
-    `HBM holds ${format.size(memory.peak_bytes)} at the peak, in ${memory.peak_layer}. ` +
+    `${MEMORY} holds ${format.size(memory.peak_bytes)} at the peak, in ${memory.peak_layer}. ` +
     `Without padding the same tensors would take ${format.size(memory.unpadded_bytes)}.`);
   const columns = add(section, 'div', {class: 'columns'});
   drawMemory(columns);
   addParts(columns, 'Share of the peak', memory.by_category, memory.peak_bytes, format.size);
   add(section, 'h3', {}, 'Largest tensors at the peak');
   addTable(section, [
-    figureColumn('Tensor', 'tensor', 'name', {long: true}), figureColumn('Size', 'tensor', 'bytes'),
+    figureColumn('Tensor', 'tensor', 'name', {long: true, format: breakable}), figureColumn('Size', 'tensor', 'bytes'),
     figureColumn('Unpadded', 'tensor', 'unpadded_bytes'),
     figureColumn('Category', 'tensor', 'category', {format: words}),
-    figureColumn('Layer', 'tensor', 'layer', {long: true}), figureColumn('Shape', 'tensor', 'shape', {long: true}),
+    figureColumn('Layer', 'tensor', 'layer', {long: true, format: breakable}), figureColumn('Shape', 'tensor', 'shape', {long: true}),
   ], memory.largest_tensors);
 }
 
@@ -167,7 +141,7 @@ function addEnergy() {
   const columns = add(section, 'div', {class: 'columns'});
   addParts(columns, 'Share of the energy', TOTAL.energy, TOTAL.energy_joules, format.energy);
   addTable(columns, [NAME_COLUMN, figureColumn('Energy', 'cost', 'energy_joules'),
-                     figureColumn('TFLOP/s/W', 'cost', 'tflops_per_watt')], largest(LAYERS, 'energy_joules', 5));
+                     figureColumn(`T${RATE}/W`, 'cost', 'tflops_per_watt')], largest(LAYERS, 'energy_joules', 5));
 }
 
 function addDie() {
@@ -210,18 +184,24 @@ function addConfiguration() {
 
 addHeadline();
 // Both sections exist before either chart measures its width.
-const overview = add(MAIN, 'div', {class: 'columns'}, el('div'), el('div'));
-addWaterfall(overview.firstChild);
-addRoofline(overview.lastChild);
-if (RESULT.advice?.length > 0) {
-  addAdvice();
-}
-addCauses();
+const addPair = () => add(MAIN, 'div', {class: 'columns'}, el('div'), el('div')).children;
+const [groups, waterfall] = addPair();
+addGroups(groups);
+addWaterfall(waterfall);
+const layerTable = addLayers();
+const [array, roofline] = addPair();
+add(addSection(array, 'array', 'The chosen layer on the array'), 'div');
+addRoofline(roofline);
 if (RESULT.timeline?.busy.mxu.length > 0) {
   drawTimeline(addSection(MAIN, 'timeline', 'Timeline of units',
     `The share of each ${counted(RESULT.timeline.cycles_per_bin, 'cycle')} in which a unit is busy. ` +
     'Units work at the same time.'));
 }
+layerTable.mark(chooseLayers([LAYERS.reduce((a, b) => b.cycles > a.cycles ? b : a)]));
+if (RESULT.advice?.length > 0) {
+  addAdvice();
+}
+addCauses();
 if (RESULT.training) {
   addPhases();
 }
@@ -229,7 +209,6 @@ if (RESULT.schedule) {
   addFigures(addSection(MAIN, 'schedule', 'Time to finish'), 'schedule', RESULT.schedule);
 }
 addPadding();
-addLayers();
 addMemory();
 addEnergy();
 addDie();

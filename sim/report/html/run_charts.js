@@ -58,7 +58,7 @@ function drawWaterfall(parent) {
   Object.assign(bars.at(-1), {label: 'Achieved', text:
     `${flops(peak * TOTAL.mxu_utilization)}, ${format.percent(TOTAL.mxu_utilization)}`});
   addBars(parent, 'Waterfall from peak to achieved throughput', bars,
-          axis('MXU throughput (FLOP/s)', format.si, {min: 0, max: peak, ticks: {includeBounds: false}}), 35);
+          axis(`MXU throughput (${RATE})`, format.si, {min: 0, max: peak, ticks: {includeBounds: false}}), 35);
 }
 
 /** Layers that do MACs and move bytes. No others have a place on logarithmic axes. */
@@ -80,25 +80,34 @@ function drawRoofline(parent, layers) {
             pointRadius: data.map(point => 2.5 + 9 * Math.sqrt(share(point.layer.cycles, TOTAL.cycles)))};
   }).filter(group => group.data.length > 0);
   const describe = ({raw}) => `${raw.layer ? elide(raw.layer.name, 40) : 'Roof'}: ` +
-    `${flops(raw.y)} at ${format.real(raw.x)} FLOP/B`;
-  addChart(parent, 'Roofline', {
+    `${flops(raw.y)} at ${format.real(raw.x)} ${RATE.slice(0, -2)}/B`;
+  const marks = {id: 'chosen', afterDatasetsDraw({ctx, scales}) {
+    const chosen = new Set(CHOSEN.layers);
+    Object.assign(ctx, {strokeStyle: COLORS.vermilion, lineWidth: 2.5});
+    for (const {x, y} of points.filter(point => chosen.has(point.layer))) {
+      ctx.beginPath();
+      ctx.arc(scales.x.getPixelForValue(x), scales.y.getPixelForValue(y), 12, 0, 2 * Math.PI);
+      ctx.stroke();
+    }
+  }};
+  CHOSEN.charts.push(addChart(parent, 'Roofline', {
+    plugins: [marks],
     type: 'scatter',
     data: {datasets: [...groups, {label: 'Roof', data: roof, showLine: true, pointRadius: 0,
                                   pointStyle: 'line', borderColor: COLORS.black, borderWidth: 2}]},
     options: {
-      scales: {x: axis('FLOP per byte of HBM traffic', format.si, {type: 'logarithmic', min: left, max: right}),
-               y: axis('FLOP/s', format.si, {type: 'logarithmic', suggestedMax: peak * 1.3})},
+      scales: {x: axis(`${RATE.slice(0, -2)} per byte of ${MEMORY} traffic`, format.si, {type: 'logarithmic', min: left, max: right}),
+               y: axis(RATE, format.si, {type: 'logarithmic', suggestedMax: peak * 1.3})},
       plugins: {legend: {labels: {usePointStyle: true, boxWidth: 8, boxHeight: 8}},
                 tooltip: {filter: (_, i) => i < 8, callbacks: {label: describe}}},
     },
-  }, 340);
+  }, 340));
 }
 
 /** A bar for each run of `size` layers. Clicking one that stands for several calls `zoom`. */
 function drawCauses(parent, layers, {size, asShares, zoom}) {
   const groups = Array.from({length: Math.ceil(layers.length / size)},
                             (_, i) => layers.slice(i * size, (i + 1) * size));
-  const sum = (group, get) => group.reduce((total, layer) => total + get(layer), 0);
   const wholes = groups.map(group => asShares ? sum(group, layer => Number(layer.cycles)) : 1);
   const datasets = Object.entries(CAUSES).map(([cause, {label, color}]) => ({
     label, backgroundColor: color, categoryPercentage: 1, maxBarThickness: 90,
@@ -126,7 +135,7 @@ function drawCauses(parent, layers, {size, asShares, zoom}) {
 }
 
 const timeAxis = more => axis('Time', format.duration,
-  {type: 'linear', min: 0, max: TOTAL.seconds, ticks: {includeBounds: false}, ...more});
+  {type: 'linear', min: 0, max: TOTAL.seconds, ticks: {includeBounds: false, maxTicksLimit: innerWidth < 600 ? 4 : 11}, ...more});
 
 const layerAt = seconds => LAYERS.findLast(layer => layer.start <= seconds) ?? LAYERS[0];
 
@@ -153,13 +162,24 @@ function drawTimeline(parent) {
     const {label, color} = UNITS[unit];
     scales[unit] = axis(label, format.percent, {
       axis: 'y', type: 'linear', position: 'left', stack: 'units', weight: -i, min: 0, max: 1.25,
-      ticks: {autoSkip: false}, afterBuildTicks: track => { track.ticks = [{value: 0.5}, {value: 1}]; }});
+      ticks: {autoSkip: false}, afterFit: track => { track.width = 68; },
+      afterBuildTicks: track => { track.ticks = [{value: 0.5}, {value: 1}]; }});
     return {label, yAxisID: unit, fill: 'origin', borderColor: color, backgroundColor: color,
             data: untilEnd(busy[unit].map((y, bin) => ({x: bin * binSeconds, y})))};
   });
   const describe = item => `${item.dataset.label}: ${format.percent(item.raw.y)} busy`;
-  addChart(parent, 'Timeline of units', {type: 'line', data: {datasets}, options: overTime(scales, describe)},
-           60 + 70 * units.length);
+  const marks = {id: 'chosen', afterDatasetsDraw({ctx, chartArea, scales: {x}}) {
+    for (const layer of CHOSEN.layers) {
+      const from = x.getPixelForValue(layer.start);
+      const width = Math.max(2, x.getPixelForValue(layer.start + layer.seconds) - from);
+      ctx.fillStyle = `${COLORS.vermilion}55`;
+      ctx.fillRect(from, chartArea.top, width, chartArea.height);
+      ctx.fillStyle = COLORS.vermilion;
+      ctx.fillRect(from, chartArea.top, width, 5);
+    }
+  }};
+  CHOSEN.charts.push(addChart(parent, 'Timeline of units',
+      {type: 'line', data: {datasets}, options: overTime(scales, describe), plugins: [marks]}, 70 + 80 * units.length));
 }
 
 function drawMemory(parent) {
@@ -172,8 +192,7 @@ function drawMemory(parent) {
     datasets.push({label: 'Capacity', borderColor: COLORS.vermilion, borderDash: [6, 4], borderWidth: 2,
                    data: untilEnd([{x: 0, y: capacity}])});
   }
-  const stepSize = 2 ** Math.ceil(Math.log2(peak / 6));
-  const options = overTime({x: timeAxis(), y: axis('HBM held', format.size, {min: 0, ticks: {stepSize}})},
+  const options = overTime({x: timeAxis(), y: axis(`${MEMORY} held`, format.size, {min: 0})},
                            item => `${item.dataset.label}: ${format.size(item.raw.y)}`);
   options.interaction = {mode: 'nearest', axis: 'x', intersect: false};
   options.plugins.legend = {display: datasets.length > 1};

@@ -3,6 +3,9 @@
 
 const RESULT = DATA.result;
 const TOTAL = RESULT.total;
+/** What the off-chip memory is called, and FLOP/s or, for integers, OP/s. */
+const MEMORY = DATA.memory_name;
+const RATE = DATA.operations;
 
 /** Each has its figures under their dotted keys, its position, and the time at which it starts. */
 const LAYERS = (() => {
@@ -29,13 +32,13 @@ const CAUSES = {
 const UNITS = {
   mxu: {label: 'MXU', color: COLORS.blue},
   vector: {label: 'Vector', color: COLORS.green},
-  hbm: {label: 'HBM', color: COLORS.orange},
+  hbm: {label: MEMORY, color: COLORS.orange},
   on_chip: {label: 'On-chip copy', color: COLORS.purple},
   link: {label: 'Link', color: COLORS.vermilion},
 };
 
 const share = (part, whole) => whole > 0 ? Number(part) / Number(whole) : 0;
-const flops = value => format.si(value, 'FLOP/s');
+const flops = value => format.si(value, RATE);
 const words = key => key.replaceAll('_', ' ');
 const traffic = cost => Number(cost.hbm_read_bytes) + Number(cost.hbm_write_bytes);
 const largest = (rows, key, count) =>
@@ -69,7 +72,16 @@ function show(value, unit) {
   return (UNIT_FORMATS[unit] ?? (whole ? format.count : format.real))(value);
 }
 
+for (const entry of Object.values(DATA.glossary).flatMap(Object.values)) {
+  entry.text = entry.text.replaceAll('HBM', MEMORY);
+}
+
 const help = (group, key) => DATA.glossary[group][key].text.replaceAll('`', '');
+const counted = (count, noun) => `${format.count(count)} ${noun}${count === 1 ? '' : 's'}`;
+const sum = (rows, get) => rows.reduce((total, row) => total + Number(get(row)), 0);
+const timeShareColumn = (label, key) =>
+  ({label, value: row => share(row[key], TOTAL.cycles), format: format.percent,
+    help: 'of the cycles of the whole run'});
 
 /** A table's column for a figure in the glossary. Hovering gives every digit. */
 function figureColumn(label, group, key, more = {}) {
@@ -81,3 +93,9 @@ function figureColumn(label, group, key, more = {}) {
 /** A definition, with its `keys` set as code. */
 const definition = text =>
   text.split('`').map((part, i) => i % 2 === 1 ? el('code', {}, part) : part);
+
+const NAME_COLUMN = figureColumn('Layer', 'layer', 'name', {long: true, format: breakable});
+const SHAPES_COLUMN = figureColumn('Shapes', 'layer', 'shapes', {long: true, format: String});
+
+/** The layers that the reader has chosen, which the charts mark. */
+const CHOSEN = {layers: [], charts: []};

@@ -6,6 +6,7 @@
 
 #include "sim/report/html/page.h"
 #include "sim/report/json.h"
+#include "sim/report/summary.h"
 #include "sim/result/metrics.h"
 
 namespace tpusim {
@@ -36,6 +37,10 @@ Json layer_columns(const std::vector<LayerResult>& layers) {
       add(metric.key, [&](const LayerResult& layer) { return metric.get(layer.cost); });
     }
   }
+  add("group", [](const LayerResult& layer) { return layer.group; });
+  add("tile_rows", [](const LayerResult& layer) { return layer.array_use.rows; });
+  add("tile_cols", [](const LayerResult& layer) { return layer.array_use.cols; });
+  add("tile_groups", [](const LayerResult& layer) { return layer.array_use.groups; });
   add("padding", [](const LayerResult& layer) { return padding_cycles(layer.cost).count(); });
   return columns;
 }
@@ -65,12 +70,15 @@ Json glossary() {
 std::string format_run_page(const Result& result) {
   Result totals = result;
   totals.layers.clear();
-  const Json data{{"result", Json::parse(format_json(totals))},
-                  {"layers", layer_columns(result.layers)},
-                  {"glossary", glossary()}};
+  totals.groups.clear();  // The page adds up its layers.
+  const auto [work, hardware] = describe_run(result);
+  const Json data{
+      {"result", Json::parse(format_json(totals))}, {"layers", layer_columns(result.layers)},
+      {"what_ran", work + "; " + hardware},         {"operations", result.setup.operations()},
+      {"memory_name", result.setup.memory},         {"glossary", glossary()}};
   return format_page(fmt::format("{} on {}", result.workload_name, result.chip_name),
                      data.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace),
-                     {"run_figures.js", "run_charts.js", "run.js"});
+                     {"run_figures.js", "run_charts.js", "run_layers.js", "run.js"});
 }
 
 }  // namespace tpusim

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
+#include "sim/config/memory_standards.h"
 #include "sim/engine/auto_mesh.h"
 #include "sim/engine/option_table.h"
 #include "sim/result/metrics.h"
@@ -43,7 +45,7 @@ void add_chip_changes(std::vector<Change>& changes, const Result& result,
   const ChipSpec& chip = config.hardware;
   if (!chip.ideal_memory()) {
     changes.push_back(
-        {"twice the HBM bandwidth",
+        {fmt::format("twice the {} bandwidth", memory_name(config)),
          {{"hbm.bandwidth", fmt::format("{}GB/s", chip.hbm.bandwidth.real() * 2 / 1e9)}}});
   }
   if (chip.vmem.capacity < kUnlimitedBytes) {
@@ -90,6 +92,14 @@ std::optional<Advice> measure(const Change& change, const Result& before, ChipCo
   try {
     const std::string flags = change.apply(chip, options);
     const Result after = simulate(chip, options);
+    if (after.memory.needs_remat) {
+      const Change again{change.name + ", recomputing", {{"remat", "true"}}};
+      std::optional<Advice> advice = measure(again, before, chip, options);
+      if (advice) {
+        advice->flags = flags + " " + advice->flags;
+      }
+      return advice;
+    }
     return Advice{change.name, flags, per_device(after) / per_device(before), after.memory.fits};
   } catch (const InputError&) {
     return std::nullopt;
@@ -150,9 +160,9 @@ void add_advice(Result& result, const ChipConfig& chip, const RunOptions& option
       progress(static_cast<double>(i + 1) / static_cast<double>(changes.size()));
     }
   }
-  // A workload that is in that precision already has not changed.
-  std::erase_if(result.advice, [](const Advice& advice) {
-    return advice.speedup == 1 && advice.flags.starts_with("--precision");
+  // What is printed as 1.00x has changed nothing, unless it makes the model fit.
+  std::erase_if(result.advice, [&](const Advice& advice) {
+    return std::abs(advice.speedup - 1) < 0.005 && (result.memory.fits || !advice.fits);
   });
   std::ranges::stable_sort(result.advice, std::greater(), [](const Advice& advice) {
     return std::pair(advice.fits, advice.speedup);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "sim/config/memory_standards.h"
 #include "sim/engine/auto_mesh.h"
 #include "sim/engine/simulate.h"
 #include "sim/studies/fit/batch_search.h"
@@ -66,7 +67,7 @@ void search(Fit& fit, Plans& plans) {
   fit.fixed_batch = plans.count() == 1 && !plans.refusals().empty();
   const int64_t next = skipped + found + 1;
   if (plans.refusals().contains(next)) {
-    fit.warnings.push_back(fmt::format("the workload, not HBM, rules out batch {}: {}", next,
+    fit.warnings.push_back(fmt::format("the workload, not memory, rules out batch {}: {}", next,
                                        plans.refusals().at(next)));
   }
 }
@@ -111,6 +112,7 @@ Fit find_fit(const ChipConfig& chip, const RunOptions& options) {
   }
   Fit fit{.workload_name = graph.name,
           .chip_name = chip.name,
+          .memory_name = std::string(memory_name(chip)),
           .mesh = options.compile.mesh,
           .training = options.compile.train,
           .batch = graph.batch,

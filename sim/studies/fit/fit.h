@@ -13,6 +13,7 @@ namespace tpusim {
 struct Fit {
   std::string workload_name;
   std::string chip_name;
+  std::string memory_name;
   /// Set if `--mesh` is; under `auto`, the one that needs least.
   std::optional<Mesh> mesh;
   /// 0 if none fits. Not set if memory sets no limit.

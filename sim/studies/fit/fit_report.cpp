@@ -17,7 +17,7 @@ Bytes shortfall(const MemoryResult& memory) {
 
 TextRow batch_row(const Fit& fit) {
   if (!fit.max_batch) {
-    return {"Largest batch", "any", "HBM sets no limit"};
+    return {"Largest batch", "any", "memory sets no limit"};
   }
   const char* note = *fit.max_batch > 0 ? "examples on each replica" : "no batch fits";
   return {"Largest batch", format_count(*fit.max_batch),
@@ -31,7 +31,8 @@ std::string format_headline(const Fit& fit) {
       {"Peak at batch " + format_count(fit.batch), format_size(memory.peak_bytes),
        fmt::format("{} unpadded; in {}", format_size(memory.unpadded_bytes),
                    elide(memory.peak_layer, 22))},
-      {"Capacity", format_size(memory.capacity_bytes), "HBM less the runtime's reserve"}};
+      {"Capacity", format_size(memory.capacity_bytes),
+       fit.memory_name + " less the runtime's reserve"}};
   if (fit.training && fit.max_batch_with_remat) {
     rows.insert(
         rows.begin() + 1,
@@ -76,9 +77,10 @@ std::string format_tensors(const MemoryResult& memory) {
 }  // namespace
 
 std::string format_fit(const Fit& fit) {
-  return fmt::format("{} on {}\n\n{}\n{}\n{}\nOnly HBM is counted: host RAM is not modelled.\n",
-                     elide(fit.workload_name, 40), elide(fit.chip_name, 30), format_headline(fit),
-                     format_categories(fit.memory), format_tensors(fit.memory));
+  return fmt::format(
+      "{} on {}\n\n{}\n{}\n{}\nOnly the device is counted: host RAM is not modelled.\n",
+      elide(fit.workload_name, 40), elide(fit.chip_name, 30), format_headline(fit),
+      format_categories(fit.memory), format_tensors(fit.memory));
 }
 
 std::vector<Setting> fit_figures(const Fit& fit) {

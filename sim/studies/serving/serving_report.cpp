@@ -14,7 +14,8 @@ std::string format_serving(const Serving& serving) {
   const Result& prefill = serving.prefill;
   const MemoryResult& memory = serving.memory;
   const auto limit = [](const Result& result) {
-    return fmt::format("limited by {}", find_limit(result.total.critical_path).words);
+    return fmt::format("limited by {}",
+                       find_limit(result.total.critical_path).cause(result.setup.memory));
   };
   std::vector<TextRow> rows{
       {"First token", format_duration(prefill.total.seconds), limit(prefill)},
@@ -26,8 +27,8 @@ std::string format_serving(const Serving& serving) {
        serving.request.price ? "in the currency of --price"
                              : "give --price, of one device for an hour"},
       {"Memory", format_size(memory.peak_bytes),
-       fmt::format("{} {} HBM; the cache ends at {}", memory.fits ? "of" : "DOES NOT FIT",
-                   format_size(memory.capacity_bytes),
+       fmt::format("{} {} {}; the cache ends at {}", memory.fits ? "fits" : "DOES NOT FIT",
+                   format_size(memory.capacity_bytes), prefill.setup.memory,
                    format_size(serving.last_step.memory.by_category[MemoryCategory::KvCache]))},
       {"Largest batch", serving.max_batch ? format_count(*serving.max_batch) : "any",
        serving.max_batch == 0 ? "none fits; try --weights int8, or --mesh tp=8"
@@ -37,10 +38,12 @@ std::string format_serving(const Serving& serving) {
                     format_mesh(prefill.mesh) + "; memory is that of one"});
   }
   return fmt::format(
-      "{} on {}, batch {}, {} attention\n{} tokens of prompt, and {} generated\n\n{}",
+      "{} on {}, batch {}, {} attention\n{} tokens of prompt, and {} generated; {}{}\n{}\n\n{}",
       elide(prefill.workload_name, 28), elide(prefill.chip_name, 18), format_count(prefill.batch),
       prefill.attention.empty() ? "no" : prefill.attention, format_count(serving.request.prompt),
-      format_count(serving.request.generate),
+      format_count(serving.request.generate), prefill.setup.precision,
+      prefill.setup.weights.empty() ? "" : ", " + prefill.setup.weights + " weights",
+      describe_run(prefill).second,
       format_text_table(std::move(rows), "<<<") + format_meshes(serving.last_step.meshes));
 }
 

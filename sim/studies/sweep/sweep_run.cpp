@@ -58,6 +58,28 @@ bool holds(const std::string& path, const std::string& text) {
   return std::equal(text.begin(), text.end(), std::istreambuf_iterator<char>(file));
 }
 
+std::vector<std::string> held_fixed(const Sweep& sweep) {
+  std::vector<std::string> fixed;
+  const auto add = [&](const std::string& key, const std::string& text,
+                       const std::string& scope = "") {
+    if (std::ranges::count(sweep.keys, key) == 0) {
+      fixed.push_back(fmt::format("{} = {}{}", key, text, scope));
+    }
+  };
+  add(std::string(kChipAxis), sweep.chips.front().name);
+  for (const Assignment& assignment : sweep.fixed) {
+    add(assignment.key, assignment.text);
+  }
+  for (const SweepWorkload& workload : sweep.workloads) {
+    for (const Assignment& assignment : workload.options) {
+      if (workload.label.find(assignment.key + "=") == std::string::npos) {
+        add(assignment.key, assignment.text, " for " + workload.label);
+      }
+    }
+  }
+  return fixed;
+}
+
 }  // namespace
 
 SweepRun::SweepRun(const Sweep& sweep, const std::string& folder)
@@ -113,6 +135,7 @@ MergedSweep SweepRun::merge() const {
   });
 
   MergedSweep merged{.result = empty_result(sweep_)};
+  merged.result.fixed = held_fixed(sweep_);
   for (const std::string& key : keys_) {
     merged.missing += outcomes[key].empty() ? 1 : 0;
   }

@@ -63,11 +63,11 @@ addTable(addSection(MAIN, 'files', 'Files'), [
 ], DATA.files);
 addTable(addSection(MAIN, 'rows', 'Rows'), [
   {label: 'Error', value: row => Math.abs(row.error), format: (_, row) => signed(row.error)},
+  {label: 'Workload', value: row => row.workload, long: true},
   {label: 'Measured', value: row => row.microseconds, format: time},
   {label: 'Simulated', value: row => row.simulated_microseconds, format: time},
-  {label: 'Workload', value: row => row.workload, long: true},
   {label: 'Use', value: row => row.calibration ? 'calibration' : 'held out'},
   {label: 'Chip', value: row => row.chip},
   {label: 'Options', value: row => row.options, long: true},
-  {label: 'Row', value: row => `${row.file}:${row.line}`, long: true},
+  {label: 'Row', value: row => `${row.file}:${row.line}`, long: true, minor: true},
 ], ROWS, {sortBy: 0});

@@ -75,7 +75,7 @@ Matrix multiply_unclocked(const Operands& operands, const ChipConfig& chip,
 }
 
 Product multiply(const Operands& operands, ChipConfig chip, RunOptions options,
-                 const RunObservers& observers) {
+                 const RunObservers& observers, const ValuesObserver& watch) {
   check_shapes(operands);
   if (const Sparsity sparsity = options.compile.sparsity.value_or(Sparsity());
       sparsity.is_sparse()) {
@@ -97,6 +97,9 @@ Product multiply(const Operands& operands, ChipConfig chip, RunOptions options,
   const std::vector<float> rhs = store(operands.rhs, stored, multiplied, product.losses);
   std::vector<float> words(m * n);
   const BlockValues values{{lhs.data(), k, 1}, {rhs.data(), n, 1}, {words.data(), n, 1}};
+  if (watch) {
+    watch({.m = m, .n = n, .k = k, .values = values});
+  }
   product.result =
       simulate_values(load_workload(options.workload), values, chip, options, observers);
   if (stored == DataType::BFloat16 && options.compile.matmul_precision.value_or(

@@ -30,10 +30,13 @@ struct Product {
 OperandTypes operand_types(const Operands& operands, const ChipConfig& chip,
                            const RunOptions& options);
 
+/// Is shown the operands as stored and the accumulators, before the run that fills those in.
+using ValuesObserver = std::function<void(const MatrixBlock&)>;
+
 /// The operands decide `options.workload`, and the precision if none is set. `mxu.model` must be
 /// one that has values. Throws InputError.
 Product multiply(const Operands& operands, ChipConfig chip, RunOptions options = {},
-                 const RunObservers& observers = {});
+                 const RunObservers& observers = {}, const ValuesObserver& watch = {});
 
 /// The very bits of `multiply(...).sums`, from adding in the grids' order without clocking them.
 Matrix multiply_unclocked(const Operands& operands, const ChipConfig& chip,

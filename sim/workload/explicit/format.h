@@ -1,4 +1,5 @@
-// The explicit form of a trace, which lists a graph's tensors and operators. See docs/import.md.
+// The explicit form of a trace, which lists a graph's tensors and operators. See
+// docs/reference/import.md.
 #pragma once
 
 #include <array>

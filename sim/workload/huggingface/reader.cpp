@@ -43,7 +43,7 @@ std::string families_read() {
   return fmt::format(
       "tpusim reads {}. If the model is built like one of these, change model_type to that; if "
       "not, "
-      "write its layers as a trace (docs/traces.md)",
+      "write its layers as a trace (docs/reference/traces.md)",
       fmt::join(types, ", "));
 }
 

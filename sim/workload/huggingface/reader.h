@@ -4,7 +4,7 @@
 
 namespace tpusim::huggingface {
 
-/// Reads a config.json; docs/transformers.md says what is modelled. Throws InputError.
+/// Reads a config.json; docs/guides/transformers.md says what is modelled. Throws InputError.
 Graph read(const std::string& path, const WorkloadOptions& options);
 
 }  // namespace tpusim::huggingface

@@ -1,4 +1,5 @@
-// Walks a trace's layers, expanding blocks and repeats. docs/traces.md describes the format.
+// Walks a trace's layers, expanding blocks and repeats. docs/reference/traces.md describes the
+// format.
 #include "sim/workload/trace/reader.h"
 
 #include <algorithm>

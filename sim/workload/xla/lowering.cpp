@@ -199,7 +199,7 @@ Values Lowering::lower(const Instruction& op) {
           is_custom ? "the target " + quote(name) : "this operator",
           is_custom ? "its cost cannot be known from the program, so lower the model with plain "
                       "operators in its place"
-                    : "docs/xla.md lists those that are");
+                    : "docs/reference/xla.md lists those that are");
   if (op.results.size() == 1 && element_count(call.type().shape) == 0) {
     return {out_.uniform(call.type())};
   }

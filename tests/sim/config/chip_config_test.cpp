@@ -237,7 +237,7 @@ TEST(ChipFiles, CyclesAndEndlessChainsAreRefused) {
 }
 
 TEST(ChipManual, ListsTheKeysOfTheTable) {
-  const std::string path = TPUSIM_SOURCE_DIR "/docs/chips.md";
+  const std::string path = TPUSIM_SOURCE_DIR "/docs/reference/chips.md";
   std::string page = read_text_file(path);
   const size_t begin = page.find('\n', page.find("<!-- From sim/config/chip_keys.cpp")) + 1;
   const size_t length = page.find("<!-- End of the table of keys") - begin;

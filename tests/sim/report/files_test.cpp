@@ -93,7 +93,7 @@ TEST(Csv, TextNeverBecomesAFormulaOrAnEscape) {
 }
 
 TEST(Glossary, ThePageEqualsTheTablesOfMetrics) {
-  const std::string path = TPUSIM_SOURCE_DIR "/docs/results.md";
+  const std::string path = TPUSIM_SOURCE_DIR "/docs/reference/results.md";
   const std::string marker = "TPUSIM_UPDATE_DOCS=1 tools/test -R Glossary -->\n\n";
   const std::string page = read_text_file(path);
   const size_t start = page.find(marker);

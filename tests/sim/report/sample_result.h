@@ -42,6 +42,7 @@ inline Result sample_result() {
           .peak_hbm_bytes_per_second = 400e9,
           .total = sample_layer("", 1'000'000).cost,
           .layers = {sample_layer("small", 250'000), sample_layer("large", 750'000)},
+          .setup = {.arrays = "2 MXUs of 128x128"},
           .memory = {{Bytes(3 << 20), Bytes(2 << 20)}, Bytes(int64_t{16} << 30), true, 1'234'567},
           .die = {.mm2 = {{50, 30}}, .static_watts = {{5}}}};
 }

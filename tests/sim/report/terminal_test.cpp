@@ -19,7 +19,8 @@ using testing::Not;
 TEST(Summary, ShowsWhereTheTimeWent) {
   EXPECT_EQ(format_summary(sample_result()),
             R"(Limited by HBM bandwidth, with 80.0% of the critical path.
-net on chip, batch 8
+net on chip: inference, bfloat16, batch 8
+1 core with 2 MXUs of 128x128, compiler xla
 
 Time             1.00 ms       1,000,000 cycles; 8,000 examples/s
 Throughput       12.5 TFLOP/s  of 50.0 at peak; 9.01 PMAC; 25.0 W; 80.0 mm2
@@ -80,7 +81,7 @@ TEST(Summary, ATrainingStepWithAScheduleThatDoesNotFitStillTakesOneScreen) {
 TEST(Summary, DividesByNoZero) {
   const std::string summary = format_summary({});
   EXPECT_THAT(summary, HasSubstr("ideal memory"));
-  EXPECT_THAT(summary, Not(testing::ContainsRegex("nan|inf")));
+  EXPECT_THAT(summary, Not(testing::ContainsRegex("(nan|inf)[^a-z]")));
 }
 
 TEST(Figures, HaveThreeDigitsAndRoundIntoTheNextUnit) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sim/report/trace_events.h"
+#include "sim/result/groups.h"
 #include "sim/studies/advice/advice.h"
 #include "sim/support/files.h"
 #include "tests/support/cases.h"
@@ -23,6 +24,41 @@ Result advised(const std::string& workload) {
 const Advice& find_advice(const Result& result, const std::string& flags) {
   return result.advice.at(static_cast<size_t>(
       std::ranges::find(result.advice, flags, &Advice::flags) - result.advice.begin()));
+}
+
+TEST(Advice, LeavesOutWhatChangesNothingAndRecomputesWhatWouldNotFit) {
+  const ChipConfig chip = load_chip("tpu-v3", {"hbm.reserved=0B", "hbm.capacity=256MiB"});
+  const RunOptions options{.workload = "mobilenet-v2",
+                           .shapes = {.batch = 128, .image_size = 64},
+                           .compile = {.train = true}};
+  Result result = simulate(chip, options);
+  add_advice(result, chip, options);
+  EXPECT_TRUE(find_advice(result, "--batch 256 --remat").fits);
+  for (const Advice& advice : advised("mlp").advice) {
+    EXPECT_GE(std::abs(advice.speedup - 1), 0.005) << advice.change;
+  }
+}
+
+TEST(Groups, FollowThePathsOfEveryKindOfFile) {
+  const auto groups = [](const std::vector<std::string>& names) {
+    std::vector<LayerResult> layers;
+    for (const std::string& name : names) {
+      layers.push_back({.name = name});
+    }
+    name_groups(layers);
+    std::string all;
+    for (const LayerResult& layer : layers) {
+      all += layer.group + " ";
+    }
+    return all;
+  };
+  EXPECT_EQ(groups({"layer.3/mlp/up/grad", "layer.12/rms_norm_2 (recomputed)", "head/weight_grad",
+                    "conv_2"}),
+            "layer/mlp layer/rms_norm head conv ");
+  EXPECT_EQ(groups({"model.layers.0.mlp.up_proj", "/model/layers.1/self_attn/MatMul", "lm_head"}),
+            "model.layers.mlp /model/layers/self_attn lm_head ");
+  EXPECT_EQ(groups({"Net/Block_1/Mlp_0/Dense_1/dot_general", "Net/head/dot_general"}),
+            "Net/Block/Mlp Net/head ");
 }
 
 TEST(Advice, EachSpeedUpIsThatOfTheRunWithItsFlags) {

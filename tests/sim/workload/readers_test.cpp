@@ -166,7 +166,7 @@ layers:
 }
 
 TEST(Trace, TheManualsExamplesLoad) {
-  const std::string manual = read_text_file(TPUSIM_SOURCE_DIR "/docs/traces.md");
+  const std::string manual = read_text_file(TPUSIM_SOURCE_DIR "/docs/reference/traces.md");
   std::vector<int64_t> counts;
   const std::string fence = "```yaml\n";
   for (size_t at = manual.find(fence); at != std::string::npos; at = manual.find(fence, at)) {

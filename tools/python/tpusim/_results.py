@@ -55,6 +55,11 @@ class Result(Mapping[str, Any]):
         """A row for each layer. Nested keys have dots: `critical_path.memory`."""
         return self._table("layers")
 
+    @property
+    def groups(self) -> pandas.DataFrame:
+        """The layers added up by their place in the model, the costliest first."""
+        return self._table("groups")
+
     @cached_property
     def _figures(self) -> dict[str, Any]:
         return dict(json.loads(self.json()))

@@ -7,15 +7,6 @@ const TOO_LARGE = DATA.points.filter(point => point.fits === false).length;
 const counted = (count, noun) => `${format.count(count)} ${noun}${count === 1 ? '' : 's'}`;
 const metric = key => METRICS.find(candidate => candidate.key === key);
 
-const UNIT_SIZES = {k: 1e3, K: 1e3, M: 1e6, G: 1e9, T: 1e12, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40,
-                    m: 1e-3, u: 1e-6, n: 1e-9, p: 1e-12};
-
-/** "512 KiB" sorts before "4 MiB". NaN for text that is no quantity. */
-function quantity(text) {
-  const [, number, prefix] = /^([\d.]+(?:e[+-]?\d+)?) *(?:([KMGT]i|[kKMGTmunp])?(?:B|B\/s|Hz|s|J))?$/.exec(text) ?? [];
-  return text === 'unlimited' ? Infinity : number * (UNIT_SIZES[prefix] ?? 1);
-}
-
 const anyLong = texts => texts.some(text => text.length > 24);
 
 /** A column for each swept key. `point` gives that of a row. */
@@ -29,7 +20,7 @@ const keyColumns = point => DATA.keys.map((label, i) => {
 
 const figureColumn = (figure, value) => ({label: figure.key, help: figure.definition, format: figure.show, value});
 const fitsColumns = fits => TOO_LARGE === 0 ? [] :
-  [{label: 'fits in HBM', value: row => ({true: 'yes', false: 'no'})[fits(row)]}];
+  [{label: 'fits in memory', value: row => ({true: 'yes', false: 'no'})[fits(row)]}];
 
 const limitColumns = within => DATA.limits.length === 0 ? [] :
   [{label: 'within limits', value: row => ({true: 'yes', false: 'no'})[within(row)]}];
@@ -64,11 +55,7 @@ function frontScale(figure, values) {
                 logarithmic ? {type: 'logarithmic'} : {suggestedMin: 0.97 * least, suggestedMax: 1.03 * most});
   }
   const [low, high] = [Math.ceil(Math.log2(least)) - 1, Math.floor(Math.log2(most)) + 1];
-  const scale = axis(figure.key, figure.show, {type: 'logarithmic', min: 2 ** low, max: 2 ** high});
-  scale.afterBuildTicks = built => {
-    built.ticks = Array.from({length: high - low + 1}, (_, i) => ({value: 2 ** (low + i)}));
-  };
-  return scale;
+  return axis(figure.key, format.size, {type: 'logarithmic', min: 2 ** low, max: 2 ** high});
 }
 
 function addFront(parent, scope, cost) {
@@ -81,7 +68,7 @@ function addFront(parent, scope, cost) {
   });
   const datasets = [
     series('front', front, {borderColor: COLORS.blue, showLine: true, stepped: 'after', borderWidth: 2, pointRadius: 5, pointStyle: 'rectRot'}),
-    series('does not fit in HBM', scores.filter(score => !score.fits), {borderColor: COLORS.vermilion, pointStyle: 'crossRot', pointRadius: 8}),
+    series('does not fit in memory', scores.filter(score => !score.fits), {borderColor: COLORS.vermilion, pointStyle: 'crossRot', pointRadius: 8}),
     series('outside the limits', scores.filter(score => score.fits && !score.within), {borderColor: COLORS.grey, pointStyle: 'crossRot', pointRadius: 5}),
     series('designs', scores.filter(score => score.fits && score.within), {borderColor: COLORS.grey, pointRadius: scores.length > 500 ? 1 : 3}),
   ].filter(({data}) => data.length > 0);
@@ -155,11 +142,14 @@ function changeView(change) {
 add(MAIN, 'p', {}, DATA.description);
 add(MAIN, 'p', {class: 'note'},
     `${counted(DATA.points.length, 'point')}: ${counted(DATA.workloads.length, 'workload')} × ${counted(DESIGNS, 'design')}`);
+if (DATA.fixed.length > 0) {
+  add(MAIN, 'p', {id: 'fixed', class: 'note'}, `Held fixed: ${DATA.fixed.join('; ')}`);
+}
 DATA.limits.forEach(limit => add(MAIN, 'p', {class: 'note'}, `Limit: ${limit}`));
 if (FAILED + TOO_LARGE > 0) {
   add(MAIN, 'p', {class: 'warning'},
       FAILED > 0 && `${counted(FAILED, 'point')} with an error, which the last table gives. `,
-      TOO_LARGE > 0 && `${counted(TOO_LARGE, 'point')} too large for HBM (*), timed as if there were room.`);
+      TOO_LARGE > 0 && `${counted(TOO_LARGE, 'point')} too large for memory (*), timed as if there were room.`);
 }
 add(MAIN, 'div', {class: 'controls'}, selector('Workload', SCOPES, SCOPES[0], scope => scope.name, scope =>
   changeView(scope.isMean && METRICS.includes(VIEW.figure) ? {scope, figure: SCORES.time} : {scope})));

@@ -48,6 +48,7 @@ function addLines(parent, {figure, across, down}, labels, rows) {
       datasets: shown.map((row, i) => ({
         label: elide(row.label ?? figure.key, 32), data: row.values.map(value => value ?? null),
         borderColor: PALETTE[i], backgroundColor: PALETTE[i], borderWidth: 2, clip: 8,
+        showLine: across.isOrdered,
         pointStyle: POINT_STYLES[i], pointRadius: labels.length > 40 ? 1 : 5,
       })),
     },
@@ -55,7 +56,7 @@ function addLines(parent, {figure, across, down}, labels, rows) {
       interaction: {mode: 'index', intersect: false},
       scales: {
         x: axis(across.name, null, {offset: true}),
-        y: axis(figure.key, figure.show, logarithmic ? {type: 'logarithmic'} : {beginAtZero: true}),
+        y: axis(figure.key, figure === SCORES.VMEM ? format.size : figure.show, logarithmic ? {type: 'logarithmic'} : {beginAtZero: true}),
       },
       plugins: {
         legend: {display: Boolean(down), position: 'top', title: {display: true, text: legendTitle}, labels: {usePointStyle: true}},

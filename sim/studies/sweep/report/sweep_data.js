@@ -40,12 +40,30 @@ const METRICS = DATA.metrics.map(({key, unit, definition}, i) => ({
   value: (scope, design) => scope.scores.has(design) ? Number(scope.point(design).figures[i]) : undefined,
 })).filter(metric => metric.unit);
 
+const UNIT_SIZES = {k: 1e3, K: 1e3, M: 1e6, G: 1e9, T: 1e12, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40,
+                    m: 1e-3, u: 1e-6, n: 1e-9, p: 1e-12};
+
+/** "512 KiB" sorts before "4 MiB". NaN for text that is no quantity. */
+function quantity(text) {
+  const [, number, prefix] = /^([\d.]+(?:e[+-]?\d+)?) *(?:([KMGT]i|[kKMGTmunp])?(?:B|B\/s|Hz|s|J))?$/.exec(text) ?? [];
+  return text === 'unlimited' ? Infinity : number * (UNIT_SIZES[prefix] ?? 1);
+}
+
+/** Whether the steps have an order: each key is a quantity that only rises, or only falls. */
+function isOrdered(keys, steps, stride) {
+  return keys.every(key => {
+    const sizes = Array.from({length: steps}, (_, step) => quantity(DATA.points[step * stride].values[key]));
+    return [1, -1].some(sign => sizes.every((size, i) => sign * size >= sign * (sizes[i - 1] ?? size)));
+  });
+}
+
 /** The last axis moves fastest. One of a single step is nothing to draw or to choose. */
 const AXES = DATA.axes.map(({keys, steps}, i) => {
   const stride = DATA.axes.slice(i + 1).reduce((product, later) => product * later.steps, 1);
   return {
     name: printable(keys.map(key => DATA.keys[key]).join(', ')),
     steps: Array.from({length: steps}, (_, step) => step),
+    isOrdered: isOrdered(keys, steps, stride),
     stepOf: design => Math.floor(design / stride) % steps,
     /** The design that differs from this one only in being at `step`. */
     move(design, step) { return design + (step - this.stepOf(design)) * stride; },

@@ -81,6 +81,7 @@ json describe_point(const SweepResult& sweep, const SweepPoint& point) {
 std::string format_sweep_page(const SweepResult& sweep) {
   json data{{"description", sweep.description},
             {"keys", sweep.keys},
+            {"fixed", sweep.fixed},
             {"axes", json::array()},
             {"limits", json::array()},
             {"workloads", sweep.workloads},

@@ -50,6 +50,8 @@ struct SweepResult {
   /// Workload by workload, each with the same designs in the same order, the last axis moving
   /// fastest: point i has design i % designs().
   std::vector<SweepPoint> points;
+  /// What no axis varies, as "key = value".
+  std::vector<std::string> fixed;
 
   [[nodiscard]] size_t designs() const { return points.size() / workloads.size(); }
 

@@ -136,7 +136,7 @@ std::string format_notes(const SweepResult& sweep) {
   const auto too_large = static_cast<size_t>(std::ranges::count_if(
       sweep.points, [](const SweepPoint& point) { return point.error.empty() && !point.fits; }));
   if (too_large > 0) {
-    notes += fmt::format("* does not fit in HBM: {} in all.\n", counted(too_large, "point"));
+    notes += fmt::format("* does not fit in memory: {} in all.\n", counted(too_large, "point"));
   }
   return notes;
 }

@@ -113,7 +113,7 @@ TEST(SweepSummary, MarksAWinnerThatDoesNotFitAndNamesTheBestThatDoes) {
   sweep.points[2].fits = false;
   EXPECT_THAT(format_sweep_summary(sweep),
               AllOf(ContainsRegex("best time +d2 [^\n]*\\*\n +that fits +d1 "),
-                    HasSubstr("* does not fit in HBM: 1 point ")));
+                    HasSubstr("* does not fit in memory: 1 point ")));
 }
 
 TEST(SweepSummary, CountsErrorsAndShowsTheFirstAsText) {

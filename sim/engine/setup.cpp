@@ -1,0 +1,66 @@
+#include "sim/engine/setup.h"
+
+#include <algorithm>
+
+#include "sim/config/memory_standards.h"
+
+namespace tpusim {
+namespace {
+
+/// That of the operands of most of the MACs or, without any, of the largest tensor.
+DataType main_type(const Graph& graph) {
+  PerDataType<double> weights;
+  for (const Operator& op : graph.operators) {
+    const Tensor& operand = graph.tensor(op.inputs[0]);
+    weights[operand.type] +=
+        real(useful_macs(graph, op)) + real(element_count(operand.shape)) / 1e6;
+  }
+  return static_cast<DataType>(std::ranges::max_element(weights.values) - weights.values.begin());
+}
+
+/// The most keys that any attention looks at.
+int64_t longest_context(const Graph& graph) {
+  int64_t keys = 0;
+  for (const Operator& op : graph.operators) {
+    const auto* attention = std::get_if<AttentionAttrs>(&op.attributes);
+    const Tensor& result = graph.tensor(op.result());
+    const bool is_softmax =
+        op.opcode == Opcode::Softmax && result.is_scores && !result.shape.empty();
+    keys = std::max(
+        keys, attention != nullptr ? attention->keys : (is_softmax ? result.shape.back() : 0));
+  }
+  return keys;
+}
+
+}  // namespace
+
+Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
+                     const RunOptions& options) {
+  const Graph& graph = compiled.graph;
+  const CompileOptions& chosen = options.compile;
+  const MxuSpec& mxu = chip.hardware.mxu;
+  const DataType type = main_type(graph);
+  std::string phase = "inference";
+  if (graph.is_training_step()) {
+    phase = "training";
+  } else if (graph.tokens > 0 && std::ranges::any_of(graph.tensors, &Tensor::is_cache)) {
+    phase = options.shapes.phase == DecoderPhase::Decode || graph.tokens == graph.batch ? "decode"
+                                                                                        : "prefill";
+  }
+  const CompilerPolicy& policy = chip.compiler;
+  const bool imitates_xla =
+      chosen.compiler.value_or(policy.mode) == CompilerMode::Xla && policy != policy.without_xla();
+  return {.precision = std::string(chosen.precision ? kPrecisionNames[*chosen.precision]
+                                                    : kDataTypeNames[type]),
+          .weights = std::string(chosen.weights ? kStorageNames[*chosen.weights] : ""),
+          .phase = phase,
+          .context = options.shapes.seq.value_or(longest_context(graph)),
+          .cores = chip.hardware.cores,
+          .arrays = fmt::format("{} MXU{} of {}x{}", mxu.count, mxu.count > 1 ? "s" : "", mxu.rows,
+                                mxu.cols),
+          .compiler = imitates_xla ? "xla" : "best",
+          .is_integer = !is_floating(mxu.multiplied_type(type)),
+          .memory = std::string(memory_name(chip))};
+}
+
+}  // namespace tpusim

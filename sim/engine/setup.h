@@ -1,0 +1,13 @@
+#pragma once
+
+#include "sim/compiler/compile.h"
+#include "sim/engine/run_options.h"
+#include "sim/result/result.h"
+
+namespace tpusim {
+
+/// What ran, whether the user chose it or left it to the workload and the chip.
+Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
+                     const RunOptions& options);
+
+}  // namespace tpusim
