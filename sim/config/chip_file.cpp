@@ -96,11 +96,12 @@ void add_values(const std::string& name, const YamlNode& node, KeyValues& values
     }
     return;
   }
-  const ChipKey& key = find_chip_key(name, node.place());
+  const std::string place = node.place();
+  const ChipKey& key = find_chip_key(name, place);
   const auto [first, is_new] = values.emplace(&key, node);
   if (!is_new) {
-    throw InputError(node.place(), fmt::format("{} is already set at {}; keep one", key.name,
-                                               first->second.place()));
+    throw InputError(
+        place, fmt::format("{} is already set at {}; keep one", key.name, first->second.place()));
   }
 }
 

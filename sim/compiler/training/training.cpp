@@ -83,11 +83,11 @@ TensorId add_loss(Graph& graph, TensorId result) {
   Shape labels = logits.shape;
   std::vector<int> axes;
   if (!labels.empty()) {
-    axes = {labels.size() >= 4 ? 1 : static_cast<int>(labels.size()) - 1};
+    axes.push_back(labels.size() >= 4 ? 1 : static_cast<int>(labels.size()) - 1);
     labels.erase(labels.begin() + axes[0]);
   }
   const TensorId label = editor.add_tensor({"labels", labels, DataType::Int32, TensorKind::Input});
-  return editor.add("loss", Opcode::CrossEntropy, {result, label}, logits, axes);
+  return editor.add("loss", Opcode::CrossEntropy, {result, label}, logits, std::move(axes));
 }
 
 /// A network's input needs no gradient. In a plain list of layers, the inputs of all but the first
@@ -102,7 +102,7 @@ std::vector<TensorId> tensors_to_differentiate(Graph& graph, size_t results) {
   }
   if (results > 1 && inputs.size() >= results &&
       std::ranges::none_of(graph.tensors, &Tensor::is_frozen)) {
-    wanted.insert(wanted.end(), inputs.begin() + 1, inputs.end());
+    std::copy(inputs.begin() + 1, inputs.end(), std::back_inserter(wanted));
   }
   return wanted;
 }
