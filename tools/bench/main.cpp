@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <cstdio>
+#include <exception>
+#include <iostream>
 
 #include "sim/support/terminal/figures.h"
 
@@ -19,19 +21,13 @@ class MarkdownReporter : public benchmark::BenchmarkReporter {
   void ReportRuns(const std::vector<Run>& runs) override {
     for (const Run& run : runs) {
       const auto memory = run.counters.find("peak_MB");
-      fmt::print("| {} | {} | {} | {}{} |\n", run.run_name.function_name,
+      fmt::print("| {} | {} | {} | {} |\n", run.run_name.function_name,
                  format_duration(run.real_accumulated_time / static_cast<double>(run.iterations)),
                  memory == run.counters.end() ? "" : fmt::format("{:.0f} MB", memory->second.value),
-                 run.report_label, run.error_message);
-      failed_ = failed_ || run.error_occurred;
+                 run.report_label);
     }
     static_cast<void>(std::fflush(stdout));
   }
-
-  [[nodiscard]] bool failed() const { return failed_; }
-
- private:
-  bool failed_ = false;
 };
 
 }  // namespace
@@ -43,6 +39,11 @@ int main(int argc, char** argv) {
     return 2;
   }
   tpusim::MarkdownReporter reporter;
-  benchmark::RunSpecifiedBenchmarks(&reporter);
-  return reporter.failed() ? 1 : 0;
+  try {
+    benchmark::RunSpecifiedBenchmarks(&reporter);
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+  return 0;
 }

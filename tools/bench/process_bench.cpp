@@ -8,6 +8,7 @@
 #include <array>
 #include <cmath>
 #include <fstream>
+#include <stdexcept>
 
 #include "sim/support/files.h"
 #include "sim/support/terminal/figures.h"
@@ -80,8 +81,7 @@ void whole_process(benchmark::State& state, std::vector<std::string> words) {
   for ([[maybe_unused]] auto iteration : state) {
     const Usage usage = run_process(words, folder / "fast");
     if (!usage.succeeded) {
-      state.SkipWithError("tpusim failed");
-      return;
+      throw std::runtime_error("tpusim failed");
     }
     state.SetIterationTime(usage.seconds);
     seconds += usage.seconds / static_cast<double>(state.max_iterations);
@@ -173,7 +173,7 @@ void first_build(benchmark::State& state) {
     if (!run_process({"cmake", "-S", TPUSIM_SOURCE_DIR, "-B", folder / "build", "-G", "Ninja"})
              .succeeded ||
         !run_process({"ninja", "-C", folder / "build", "-j", "2", "tpusim"}).succeeded) {
-      state.SkipWithError("the build failed");
+      throw std::runtime_error("the build failed");
     }
   }
 }

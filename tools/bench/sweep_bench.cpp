@@ -8,6 +8,7 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <stdexcept>
 #include <thread>
 
 #include "tools/bench/process.h"
@@ -67,8 +68,7 @@ void sweep(benchmark::State& state) {
     std::ofstream(folder / "sweep.yaml") << sweep_text("resnet50", 1000);
     const std::optional<int64_t> peak_kib = watch_sweep(folder, 2);
     if (!peak_kib) {
-      state.SkipWithError("tpusim failed");
-      return;
+      throw std::runtime_error("tpusim failed");
     }
     state.counters["peak_MB"] = static_cast<double>(*peak_kib) * 1024 / 1e6;
   }
