@@ -46,7 +46,7 @@ TEST_F(Cluster, OpenMpiGivesTheResultsOfOneMachine) {
 private=(unshare --net --map-root-user sh -c 'ip link set lo up && exec "$@"' sh)
 "${private[@]}" true 2>/dev/null || private=()
 "${private[@]}" mpirun --allow-run-as-root --oversubscribe --bind-to none --timeout 120 \
-  --mca plm isolated --mca oob_tcp_if_include lo --mca btl self,vader \
+  --mca plm_rsh_agent false --mca btl self,vader \
   -n 3 "$0" sweep sweep.yaml -o many -j 1
 )");
 }

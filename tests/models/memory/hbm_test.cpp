@@ -193,7 +193,8 @@ class Initiator : public sc_core::sc_module {
         EXPECT_EQ(socket->nb_transport_fw(payload, phase, delay), tlm::TLM_ACCEPTED);
       }
     }
-    while (manner_.hold_ns) {
+    // The thread must end: SystemC 3.0 crashes when it destroys one that still waits.
+    for (size_t ended = 0; manner_.hold_ns && ended < orders_.size(); ++ended) {
       wait(responded_);
       wait(ns(*manner_.hold_ns));
       tlm::tlm_phase phase = tlm::END_RESP;
