@@ -1,5 +1,7 @@
 #include "sim/engine/setup.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "sim/config/memory_standards.h"

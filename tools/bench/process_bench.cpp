@@ -39,7 +39,7 @@ constexpr auto kRows = std::to_array<Row>({
 });
 
 /// An exact run is given up after so much CPU time.
-constexpr rlim_t kMostSeconds = 300;
+constexpr rlim_t kMostSeconds = 60;
 
 struct Usage {
   bool succeeded = false;

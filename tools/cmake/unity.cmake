@@ -1,6 +1,6 @@
 # compile_by_folder(TARGET): the sources of each folder become one translation unit, which halves
 # the build, since they share their headers and their templates. So the names in a folder's
-# anonymous namespaces must differ. -DTPUSIM_UNITY=OFF compiles each file alone, as the lint does.
+# anonymous namespaces must differ. -DTPUSIM_UNITY=OFF compiles each file alone, as `tools/lint FILE` does.
 option(TPUSIM_UNITY "Compile each folder as one translation unit" ON)
 
 function(compile_by_folder target)
