@@ -1,4 +1,4 @@
-find_package(Boost REQUIRED)
+find_package(Boost REQUIRED CONFIG)
 find_static_library(PROGRAM_OPTIONS boost_program_options)
 
 file(GLOB sources CONFIGURE_DEPENDS tpusim/*.cpp)

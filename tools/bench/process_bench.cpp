@@ -92,7 +92,9 @@ void whole_process(benchmark::State& state, std::vector<std::string> words) {
   }
   words.emplace_back("--exact");
   const Usage exact = run_process(words, folder / "exact");
-  const std::string ratio = format_count(std::llround(exact.seconds / seconds));
+  const double gain = exact.seconds / seconds;
+  const std::string ratio =
+      gain < 10 ? fmt::format("{:.1f}", gain) : format_count(std::llround(gain));
   state.SetLabel(
       exact.succeeded
           ? fmt::format("{} times as fast as `--exact`; {:+.3f}% in cycles", ratio,
