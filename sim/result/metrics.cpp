@@ -212,6 +212,8 @@ Metrics<Result> run_metrics() {
        [](const Result& result) { return plain(result.setup.context); }},
       {"setup.compiler", "", "`xla` if the compiler imitated XLA, else `best`",
        [](const Result& result) { return plain(result.setup.compiler); }},
+      {"setup.integer", "", "whether the arrays multiply mostly integers, so that FLOP/s are OP/s",
+       [](const Result& result) { return plain(result.setup.is_integer); }},
       {"fast_forwarded", "",
        "whether steady repeats were booked without being simulated; see `--exact`",
        field(&Result::fast_forwarded)},

@@ -56,6 +56,26 @@ TEST_F(Compare, CausesAreInSecondsSoThatClocksMayDiffer) {
   EXPECT_THAT(run(b.dump()).out, ContainsRegex("Time +8.00 s +4.00 s +0.500x"));
 }
 
+TEST_F(Compare, ShowsTheCriticalPathWhereBothHaveOne) {
+  a["total"]["critical_path"] = {{"matrix", 1000}, {"memory", 7000}};
+  EXPECT_THAT(run(b.dump()).out, testing::AllOf(ContainsRegex("Time in memory +2.00 s +2.00 s"),
+                                                Not(HasSubstr("Critical path"))));
+  b["total"]["critical_path"] = {{"matrix", 4500}, {"memory", 3500}};
+  EXPECT_THAT(run(b.dump()).out,
+              testing::AllOf(ContainsRegex("Critical path: memory +7.00 s +3.50 s +0.500x"),
+                             Not(HasSubstr("Time in"))));
+  EXPECT_EQ(figures()["total"]["critical_memory_seconds"]["b"], 3.5);
+  EXPECT_EQ(figures()["total"]["memory_seconds"]["b"], 2);
+}
+
+TEST_F(Compare, IntegerWorkIsInOperations) {
+  const ProgramRun both = run_script(
+      "tpusim run matmul:8x8x8 -c tpu-v1 --precision int8 -o integer >/dev/null\n"
+      "tpusim run matmul:8x8x8 -o floating >/dev/null\n"
+      "tpusim compare integer integer; tpusim compare floating floating");
+  EXPECT_THAT(both.out, ContainsRegex("Throughput[^\n]* .?OP/s.*Throughput[^\n]*FLOP/s"));
+}
+
 TEST_F(Compare, UnequalBatchesCompareByTheExample) {
   EXPECT_FALSE(figures()["total"].contains("seconds_per_example"));
   a["layers"] = b["layers"] = json::array({layer("x", 8)});

@@ -11,6 +11,7 @@ namespace tpusim {
 namespace {
 
 constexpr std::string_view kBreakdown = "total.breakdown.";
+constexpr std::string_view kCriticalPath = "total.critical_path.";
 
 struct Total {
   std::string_view section;
@@ -92,12 +93,17 @@ std::vector<std::string> causes_of(const SavedResult& a, const SavedResult& b) {
   return causes;
 }
 
+bool has_critical_path(const SavedResult& result) {
+  return std::ranges::any_of(
+      result.figures, [](const auto& figure) { return figure.first.starts_with(kCriticalPath); });
+}
+
 std::vector<FigureChange> compare_totals(const SavedResult& a, const SavedResult& b,
                                          bool per_example) {
   std::vector<FigureChange> totals;
   const auto add = [&](const auto& get, const std::string& source, const std::string& key,
-                       const std::string& label, Measure measure) {
-    const FigureChange change{{get(a, source), get(b, source)}, key, label, measure};
+                       const std::string& label, Measure measure, bool only_in_json = false) {
+    const FigureChange change{{get(a, source), get(b, source)}, key, label, measure, only_in_json};
     if (change.a || change.b) {
       totals.push_back(change);
     }
@@ -112,14 +118,19 @@ std::vector<FigureChange> compare_totals(const SavedResult& a, const SavedResult
     const std::string key(total.key);
     const std::string label(total.label);
     const std::string source = std::string(total.section) + key;
-    add(as_saved, source, key, label, total.measure);
+    const bool is_integer = total.measure == Measure::Flops && (a.is_integer || b.is_integer);
+    add(as_saved, source, key, label, is_integer ? Measure::Operations : total.measure);
     if (per_example && total.also_per_example) {
       add(per_example_of, source, key + "_per_example", label + " per example", total.measure);
     }
   }
+  // The first release wrote no critical path.
+  const bool has_paths = has_critical_path(a) && has_critical_path(b);
   for (const std::string& cause : causes_of(a, b)) {
     add(seconds_of, std::string(kBreakdown) + cause, cause + "_seconds", "Time in " + cause,
-        Measure::Seconds);
+        Measure::Seconds, /*only_in_json=*/has_paths);
+    add(seconds_of, std::string(kCriticalPath) + cause, "critical_" + cause + "_seconds",
+        "Critical path: " + cause, Measure::Seconds, /*only_in_json=*/!has_paths);
   }
   return totals;
 }

@@ -20,12 +20,13 @@ struct SettingChange : Sides<SettingValue> {
   std::string key;
 };
 
-enum class Measure : uint8_t { Seconds, Fraction, Count, Flops, Size, Joules };
+enum class Measure : uint8_t { Seconds, Fraction, Count, Flops, Operations, Size, Joules };
 
 struct FigureChange : Sides<Number> {
   std::string key;
   std::string label;
   Measure measure = Measure::Count;
+  bool only_in_json = false;
 
   /// B over A, where both are there and it is finite.
   [[nodiscard]] std::optional<double> ratio() const;

@@ -39,6 +39,8 @@ std::string format_figure(const std::optional<Number>& number, Measure measure) 
       return format_percent(value);
     case Measure::Flops:
       return format_si(value, "FLOP/s");
+    case Measure::Operations:
+      return format_si(value, "OP/s");
     case Measure::Joules:
       return format_energy(value);
     case Measure::Size:
@@ -68,8 +70,10 @@ std::string format_settings(const std::vector<SettingChange>& settings) {
 std::string format_totals(const std::vector<FigureChange>& totals) {
   std::vector<TextRow> rows{{"Total", "A", "B", "B/A"}};
   for (const FigureChange& total : totals) {
-    rows.push_back({total.label, format_figure(total.a, total.measure),
-                    format_figure(total.b, total.measure), format_ratio(total.ratio())});
+    if (!total.only_in_json) {
+      rows.push_back({total.label, format_figure(total.a, total.measure),
+                      format_figure(total.b, total.measure), format_ratio(total.ratio())});
+    }
   }
   return format_text_table(rows, "<>>>");
 }

@@ -187,9 +187,9 @@ std::map<std::string, Number> read_figures(const Node& root) {
     for_each_leaf(root[section], [&](const Node& leaf) {
       // Later versions may add text and lists, but by convention these keys hold figures.
       if (leaf.json.is_number() || leaf.key.starts_with("total.breakdown.") ||
-          leaf.key.ends_with("_bytes") || leaf.key.ends_with("_joules") ||
-          leaf.key.ends_with("_utilization") || leaf.key.ends_with("_per_second") ||
-          leaf.key.ends_with(".macs")) {
+          leaf.key.starts_with("total.critical_path.") || leaf.key.ends_with("_bytes") ||
+          leaf.key.ends_with("_joules") || leaf.key.ends_with("_utilization") ||
+          leaf.key.ends_with("_per_second") || leaf.key.ends_with(".macs")) {
         figures[leaf.key] = leaf.number();
       }
     });
@@ -237,6 +237,8 @@ SavedResult read_result(const std::string& path) {
                   [&](const Node& leaf) { result.settings[leaf.key] = leaf.setting(); });
   }
   result.examples = read_examples(root);
+  result.is_integer =
+      root.has("setup") && root["setup"].has("integer") && root["setup"]["integer"].json == true;
   result.layers = read_layers(root["layers"]);
   return result;
 }

@@ -35,6 +35,7 @@ struct SavedResult {
   std::map<std::string, Number> figures;
   /// In one step; 0 if the file does not say.
   int64_t examples = 0;
+  bool is_integer = false;
   std::vector<SavedLayer> layers;
 };
 
