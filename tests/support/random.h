@@ -8,7 +8,8 @@
 namespace tpusim {
 
 /// Seeded draws for property tests. The standard fixes the engine's sequence but not that of its
-/// distributions, so none is used and a seed means the same everywhere.
+/// distributions, so none is used and a seed means the same everywhere. Draw in only one argument
+/// of a call, since compilers evaluate arguments in different orders.
 class Random {
  public:
   explicit Random(uint64_t seed) : engine_(seed) {}

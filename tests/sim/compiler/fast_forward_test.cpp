@@ -62,8 +62,8 @@ SeededRun draw_run(uint64_t seed) {
   if (kind == 0) {
     run.graph = random_layer(random, random.pick({2000, 6000, 20000}));
   } else if (kind == 1) {
-    run.graph = load_workload(random.pick({"resnet50", "mobilenet-v2", "bert-base"}),
-                              {.batch = random.log_between(1, 128)});
+    const WorkloadOptions shapes{.batch = random.log_between(1, 128)};
+    run.graph = load_workload(random.pick({"resnet50", "mobilenet-v2", "bert-base"}), shapes);
   } else {
     draw_language_model(random, run);
   }

@@ -81,8 +81,8 @@ TEST(Invariants, FusionLosesNoOperatorAndNoMac) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Graph graph = random_network(random);
-    const Keys keys = with(with(random_chip(random, 128), "vmem.capacity=4 MiB"),
-                           fmt::format("compiler.reduction_ends_fusion={}", random.coin()));
+    const std::string fusion = fmt::format("compiler.reduction_ends_fusion={}", random.coin());
+    const Keys keys = with(with(random_chip(random, 128), "vmem.capacity=4 MiB"), fusion);
     const RunOptions options{.compile = {random.pick({Precision::BFloat16, Precision::MixedFloat16,
                                                       Precision::Float32})}};
     const Result fused = simulate(graph, load_chip("tpu-v3", keys), options);

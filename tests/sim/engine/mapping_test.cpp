@@ -27,8 +27,8 @@ Result pinned_matmul(const std::string& mapping, const std::vector<std::string>&
 TEST(Mapping, ARunPinnedToItsOwnTakesTheSameCycles) {
   for (uint64_t seed = 0; seed < 80; ++seed) {
     Random random(seed);
-    const ChipConfig chip =
-        load_chip(random.coin() ? "tpu-v3" : "tpu-v4", random_chip(random, 128));
+    const std::vector<std::string> keys = random_chip(random, 128);
+    const ChipConfig chip = load_chip(random.coin() ? "tpu-v3" : "tpu-v4", keys);
     const Graph graph = random.coin() ? random_network(random) : random_layer(random, 700);
     const bool train = graph.name == "network" && parameter_count(graph) > 0 && random.coin();
     const std::string own =

@@ -82,8 +82,8 @@ TEST_P(MoreOf, OnSeededNetworks) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Graph graph = random_network(random);
-    expect_never_slower(graph, random.pick({"tpu-v3", "tpu-v4", "tpu-v5e"}),
-                        {fmt::format("compiler.mode={}", random.pick({"xla", "best"}))});
+    const Keys keys{fmt::format("compiler.mode={}", random.pick({"xla", "best"}))};
+    expect_never_slower(graph, random.pick({"tpu-v3", "tpu-v4", "tpu-v5e"}), keys);
   }
 }
 

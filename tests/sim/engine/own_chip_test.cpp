@@ -118,9 +118,9 @@ TEST(Buffers, NoneOverflows) {
   for (uint64_t seed = 0; seed < 60; ++seed) {
     Random random(seed);
     Keys keys = random_chip(random, 32);
-    std::ranges::copy(buffers(random.log_between(24, 2048), random.log_between(1, 512),
-                              random.log_between(1, 512)),
-                      std::back_inserter(keys));
+    const std::array sizes{random.log_between(24, 2048), random.log_between(1, 512),
+                           random.log_between(1, 512)};
+    std::ranges::copy(std::apply(buffers, sizes), std::back_inserter(keys));
     const ChipConfig chip = unpadded_v3(keys);
     const Graph graph = random.coin() ? random_network(random) : random_layer(random, 200);
     const Result result =

@@ -210,6 +210,9 @@ TEST(Training, AnyNetworkTrainsAtNoMoreThanThreeTimesItsMacs) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Graph graph = random_network(random);
+    const std::vector<std::string> keys{
+        fmt::format("hbm.capacity={}", random.pick({"1 MiB", "16 GiB"})),
+        fmt::format("link.overlap={}", random.coin()), "link.bucket=1 KiB"};
     const Result result = train(
         graph,
         {.precision =
@@ -218,8 +221,7 @@ TEST(Training, AnyNetworkTrainsAtNoMoreThanThreeTimesItsMacs) {
          .accumulate = random.pick({1, 2}),
          .remat = true,
          .sync_batch_norm = random.coin()},
-        {fmt::format("hbm.capacity={}", random.pick({"1 MiB", "16 GiB"})),
-         fmt::format("link.overlap={}", random.coin()), "link.bucket=1 KiB"});
+        keys);
     const int64_t forward = result.phases[Phase::Forward].macs;
     EXPECT_GE(result.total.macs, 2 * forward);
     EXPECT_LE(result.total.macs, 3 * forward);
