@@ -1,13 +1,17 @@
-# TPUSIM_SANITIZE builds everything under AddressSanitizer and UBSan, and stops at the first fault.
-# With Clang it also adds the coverage counters that steer the fuzzer of tests/fuzz.
-option(TPUSIM_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(TPUSIM_SANITIZE "Build with AddressSanitizer and UBSan, which stop at the first fault" OFF)
+include(CMakeDependentOption)
+cmake_dependent_option(TPUSIM_FUZZER "Build the fuzzer of tests/fuzz" ON
+                       "TPUSIM_SANITIZE;CMAKE_CXX_COMPILER_ID STREQUAL Clang" OFF)
+
 if(TPUSIM_SANITIZE)
-  add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all
-                      $<$<CXX_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>)
+  add_compile_options(-g1 -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+                      $<$<CXX_COMPILER_ID:Clang>:-fsanitize-ignorelist=${CMAKE_CURRENT_LIST_DIR}/sanitizers.ignore>)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-if(TPUSIM_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+if(TPUSIM_FUZZER)
+  # These coverage counters steer the fuzzer. They slow everything else.
+  add_compile_options(-fsanitize=fuzzer-no-link)
   add_executable(tpusim_fuzz tests/fuzz/entry.cpp tests/fuzz/targets.cpp tests/support/temp_dir.cpp)
   target_compile_definitions(tpusim_fuzz PRIVATE TPUSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(tpusim_fuzz PRIVATE tpusim_sim)
