@@ -1,6 +1,9 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <array>
+#include <tuple>
+
 #include "models/chip/matrix_feed.h"
 #include "sim/engine/simulate.h"
 #include "tests/support/cases.h"
