@@ -36,6 +36,10 @@ constexpr auto kRows = std::to_array<Row>({
     {"A training step of Llama 3 405B at 8k tokens on 256 v5p chips",
      "run llama3-70b --dim depth=126,width=16384,hidden=53248,heads=128 -c v5p-512 --train "
      "--seq 8192 --attention flash --checkpoint full --mesh fsdp=256"},
+    {"A training step of Llama 3 8B on 8 v5p chips",
+     "run llama3-8b -c v5p-16 --train --seq 2048 --mesh fsdp=8"},
+    {"A training step of Llama 3 8B on 4,096 v5p chips",
+     "run llama3-8b -c v5p-8192 --train --seq 2048 --mesh fsdp=4096"},
 });
 
 /// An exact run is given up after so much CPU time.
