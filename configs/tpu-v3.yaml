@@ -81,7 +81,6 @@ compiler:
   reduction_ends_fusion: true  # assumed: a measured softmax takes four passes over memory
   layout_lanes: 128         # XLA
   layout_sublanes: 8        # XLA
-  space_to_batch: false     # assumed: ResNet-50 at batch 1 takes as long as with its batch padded
 
 energy:                     # TEN gives 45 nm and 7 nm; these are scaled to `process`
   process: 7 nm

@@ -45,16 +45,7 @@ class Contest {
       : graph_(graph), options_(options), values_(values) {}
 
   void enter_layouts(ChipConfig chip) {
-    try {
-      enter_cores(chip);
-    } catch (const InputError&) {
-      // An image whose batch is padded may not fit in a small VMEM.
-      if (std::exchange(chip.compiler.space_to_batch, true)) {
-        throw;
-      }
-      enter_cores(chip);
-      return;
-    }
+    enter_cores(chip);
     if (has_two_image_layouts(graph_, chip.compiler)) {
       chip.compiler.space_to_batch = false;
       enter_cores(chip);

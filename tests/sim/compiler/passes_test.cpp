@@ -36,9 +36,7 @@ TEST(Layout, PadsAsXlaReports) {
 
 TEST(Layout, AnImagePutsOnTheLanesWhicheverOfBatchAndFeaturesPadsLess) {
   const auto order = [](const Shape& shape) {
-    return choose_layout(shape, LayoutUse::Image, {},
-                         load_chip("tpu-v3", {"compiler.space_to_batch=true"}).compiler)
-        .order;
+    return choose_layout(shape, LayoutUse::Image, {}, load_chip("tpu-v3").compiler).order;
   };
   EXPECT_THAT(order({32, 256, 14, 14}), ElementsAre(2, 3, 0, 1));
   EXPECT_THAT(order({128, 18, 256, 896}), ElementsAre(2, 3, 1, 0));

@@ -72,8 +72,7 @@ TEST_P(MoreOf, OnSeededLayers) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Graph graph = random_layer(random, 2000);
-    expect_never_slower(graph, "tpu-v3",
-                        with(random_chip(random, 128), "compiler.space_to_batch=true"));
+    expect_never_slower(graph, "tpu-v3", random_chip(random, 128));
   }
 }
 
