@@ -74,7 +74,7 @@ compiler:
   narrow_input: 8           # assumed: a training step is too fast for a stem of 49 folds
   serial_steps: true        # assumed: a core has one instruction stream
   layer_norm_relayout: true # assumed: a lone layer norm takes seven passes over memory
-  scoped_vmem: 16 MiB       # WIKI; that a quarter of VMEM is still left for tensors is assumed
+  scoped_vmem: 14 MiB       # calibrated; WIKI gives no figure for v2 and v3
   tiles_wait: true          # assumed: every kernel has its tiles in that same scoped VMEM
   vector_window: 4 MiB      # NPUsim's traces of a v5e, for weights; assumed for vector work
   fusion: true              # CACM

@@ -33,6 +33,7 @@ link:
 compiler:
   xla_arrays: 4x128x128 ws
   layer_norm_relayout: false  # calibrated: a large layer norm takes four passes over memory
+  scoped_vmem: 16 MiB       # WIKI: all of it, so tensors stay only in shared memory
   vmem_percent: 50          # calibrated
 energy:
   float32_add: 0.23 pJ      # TEN: with four-input adders, a MAC takes a quarter less

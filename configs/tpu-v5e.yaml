@@ -31,5 +31,6 @@ compiler:
   xla_arrays: 4x128x128 ws
   expert_tile_rows: 256     # calibrated on v6e; JAX's grouped matmul has such fixed tiles
   epilogue_overlaps: true   # assumed
-  vmem_percent: 12          # a kernel's tiles lie in the 16 MiB of scoped VMEM (WIKI)
+  scoped_vmem: 16 MiB       # WIKI
+  vmem_percent: 12          # a kernel's tiles lie in that scoped VMEM
 energy: {float32_add: 0.23 pJ, hbm: 250 pJ}  # assumed, as on v4

@@ -330,7 +330,7 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"compiler.expert_tile_rows", field<&CompilerPolicy::expert_tile_rows>(), between(0, kGiga),
      "A grouped matmul takes its rows in fixed tiles of so many, and reads an expert again for each; 0 for whole groups"},
     {"compiler.scoped_vmem", field<&CompilerPolicy::scoped_vmem>(), between(0, 1024 * kGibi),
-     "Set aside for each layer's own tiles, up to three quarters of VMEM; tensors may stay in the rest (XLA)"},
+     "Set aside for each layer's own tiles; tensors may stay only in the rest of VMEM (XLA)"},
     {"compiler.tiles_wait", field<&CompilerPolicy::tiles_wait>(), kAny,
      "A layer's tiles load only once the layer before has ended; only prefetches start earlier (XLA)"},
     {"compiler.vector_window", field<&CompilerPolicy::vector_window>(), between(0, 1024 * kGibi),

@@ -125,6 +125,8 @@ std::vector<std::string> random_chip(Random& random, int64_t side) {
       fmt::format("compiler.swap_operands={}", flag()),
       fmt::format("hbm.bandwidth={} GB/s", random.pick({25, 100, 450, 900})),
       fmt::format("vmem.capacity={} B", 4096 + side * side * random.pick({32, 64, 256, 1024})),
+      // The preset's would leave no room for tensors in so small a VMEM.
+      fmt::format("compiler.scoped_vmem={} B", side * side * 24),
   };
 }
 

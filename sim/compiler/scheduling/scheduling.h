@@ -42,9 +42,8 @@ void overlap_layers(std::vector<Layer>& layers, const ChipConfig& chip);
 
 /// The VMEM that tensors may keep from one layer to another.
 inline Room resident_room(const ChipConfig& chip) {
-  return chip.hardware.vmem.room().each([&](Bytes capacity) {
-    return std::max(capacity - chip.compiler.scoped_vmem, Bytes(capacity.count() / 4));
-  });
+  return chip.hardware.vmem.room().each(
+      [&](Bytes capacity) { return std::max(capacity - chip.compiler.scoped_vmem, Bytes(0)); });
 }
 
 }  // namespace tpusim

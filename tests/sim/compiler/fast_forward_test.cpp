@@ -52,7 +52,8 @@ SeededRun draw_run(uint64_t seed) {
     run.keys = random_chip(random, random.pick({16, 32, 128}));
   } else {
     run.chip = random.pick({"tpu-v3", "tpu-v4", "tpu-v5e", "tpu-v6e"});
-    run.keys = {fmt::format("vmem.capacity={} KiB", random.log_between(1500, 8192))};
+    run.keys = {fmt::format("vmem.capacity={} KiB", random.log_between(1500, 8192)),
+                "compiler.scoped_vmem=1 MiB"};
   }
   const int64_t kind = random.between(0, 3);
   run.options.train = kind > 0 && random.coin();

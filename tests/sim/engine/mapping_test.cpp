@@ -89,7 +89,8 @@ TEST(Mapping, TensorsLeaveTheChipToMakeRoomForIt) {
   product("second", 1024);
   builder.matmul("third", first, builder.parameter("v", {512, 8}));
   const Graph graph = builder.finish();
-  const ChipConfig chip = load_chip("tpu-v3", {"vmem.capacity=3584 KiB"});
+  const ChipConfig chip =
+      load_chip("tpu-v3", {"vmem.capacity=3584 KiB", "compiler.scoped_vmem=0 B"});
   const Result result =
       simulate(graph, chip, pinned_by("layers: {second: {tile: {m: 1024, n: 512, k: 512}}}"));
   EXPECT_EQ(simulate(graph, chip).layers[0].cost.hbm_write_bytes.count(), 0);

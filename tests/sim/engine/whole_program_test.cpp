@@ -39,6 +39,16 @@ TEST(WholeProgram, AnActivationStaysInVmemOrInSharedMemory) {
   EXPECT_EQ(cost_of(large, "tpu-v4", {"cmem.capacity=0 B"}).hbm_write_bytes, Bytes(64 << 20));
 }
 
+TEST(WholeProgram, AnActivationStaysOnlyInWhatTheScopedVmemLeaves) {
+  const auto written = [](Bytes left) {
+    const std::string scoped = fmt::format("compiler.scoped_vmem={} B", (16 << 20) - left.count());
+    return cost_of(trace(kTwoLayers), "tpu-v3", {scoped}).hbm_write_bytes;
+  };
+  EXPECT_EQ(written(kActivation), kActivation);
+  EXPECT_EQ(written(kActivation - Bytes(1)), kActivation * 2);
+  EXPECT_EQ(written(Bytes(0)), kActivation * 2);
+}
+
 TEST(WholeProgram, MobileNetWithEnoughVmemMovesOnlyItsWeightsInputAndResult) {
   const Graph graph = load_workload("mobilenet-v2");
   Bytes given;
@@ -57,9 +67,9 @@ layers:
   - dense: {name: first, features: 1024}
   - matmul: {with: first/weights, repeat: 9}
 )");
-  for (const char* chip : {"tpu-v5e", "tpu-v4"}) {
-    EXPECT_EQ(cost_of(graph, chip).hbm_read_bytes, Bytes(1024 + 8) * 1024 * 2) << chip;
-  }
+  EXPECT_EQ(cost_of(graph, "tpu-v5e").hbm_read_bytes, Bytes(1024 + 8) * 1024 * 2);
+  // Each of its two cores reads the input.
+  EXPECT_EQ(cost_of(graph, "tpu-v4").hbm_read_bytes, Bytes(1024 + 2 * 8) * 1024 * 2);
 }
 
 TEST(WholeProgram, WeightsArriveWhileAnEarlierLayerComputes) {
@@ -143,7 +153,7 @@ TEST(WholeProgram, NoOnChipMemoryIsEverOverfilled) {
     Keys keys = random_chip(random, 128);
     keys.push_back(fmt::format("vmem.capacity={} KiB", random.log_between(512, 8192)));
     keys.push_back(fmt::format("cmem.capacity={} KiB", random.pick({0, 0, 64, 1024})));
-    keys.push_back(fmt::format("compiler.scoped_vmem={} MiB", random.pick({0, 16})));
+    keys.push_back(fmt::format("compiler.scoped_vmem={} KiB", random.pick({0, 384})));
     keys.push_back(fmt::format("compiler.program_prefetch={}", random.coin()));
     keys.push_back(fmt::format("hbm.weights_only={}", random.coin()));
     const ChipConfig chip = load_chip("tpu-v3", keys);
