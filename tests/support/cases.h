@@ -10,6 +10,14 @@
 
 namespace tpusim {
 
+/// `--set` arguments, or other words of a command line.
+using Keys = std::vector<std::string>;
+
+inline Keys with(Keys keys, const std::string& key) {
+  keys.push_back(key);
+  return keys;
+}
+
 Graph matmul_graph(int64_t m, int64_t n, int64_t k);
 
 /// `window` serves both axes.

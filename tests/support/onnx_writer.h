@@ -110,4 +110,8 @@ inline std::string loop_body(ModelWriter body, std::string_view outputs) {
   return field(5, field(1, "body") + field(6, body.graph));
 }
 
+inline ModelWriter with_input(std::string_view sizes, int64_t type = ModelWriter::kFloat) {
+  return ModelWriter().input("x", sizes, type);
+}
+
 }  // namespace tpusim

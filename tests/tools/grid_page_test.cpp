@@ -12,7 +12,7 @@ namespace {
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr const char* kHelpers = R"js(
+constexpr const char* kGridHelpers = R"js(
   const all = query => [...document.querySelectorAll(query)];
   const node = id => document.getElementById(id);
   const press = key => document.dispatchEvent(new KeyboardEvent('keydown', {key}));
@@ -31,7 +31,7 @@ std::string visit(const TempDir& folder, const std::string& commands, const std:
           commands,
       {.folder = folder.path()});
   EXPECT_EQ(run.status, 0) << run.err;
-  const PageVisit page = visit_page(folder.path() + "/p.html", kHelpers + script, 380);
+  const PageVisit page = visit_page(folder.path() + "/p.html", kGridHelpers + script, 380);
   EXPECT_THAT(page.errors, IsEmpty());
   EXPECT_THAT(page.requests, IsEmpty());
   return page.value;

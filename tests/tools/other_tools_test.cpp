@@ -16,7 +16,7 @@ namespace {
 using nlohmann::json;
 using testing::HasSubstr;
 
-constexpr const char* kConfig =
+constexpr const char* kSmallArray =
     "[general]\nrun_name = small\n[architecture_presets]\nArrayHeight: 4\nArrayWidth: 2\nDataflow: "
     "ws\nIfmapSramSzkB: 64\nFilterSramSzkB: 64\nOfmapSramSzkB: 64\n";
 
@@ -33,8 +33,8 @@ std::vector<double> column(const std::string& path, const std::string& heading) 
 
 TEST(ScaleSimCommand, WritesTheThreeReports) {
   const TempDir folder;
-  folder.write("a.cfg", kConfig);
-  folder.write("user.cfg", std::string(kConfig) +
+  folder.write("a.cfg", kSmallArray);
+  folder.write("user.cfg", std::string(kSmallArray) +
                                "InterfaceBandwidth: USER\nBandwidth: 1\nSparsitySupport: true\n");
   folder.write("net.csv", "Layer,M,N,K,Sparsity\nfirst,10,4,8,1:1\nsecond,10,4,8,2:4\n");
   const ProgramRun run = run_script(

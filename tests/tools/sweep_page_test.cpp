@@ -11,7 +11,7 @@ namespace {
 using testing::IsEmpty;
 
 /// `csv` is results.csv as an object a row; only `error`, which is last, may hold a comma.
-constexpr const char* kHelpers = R"js(
+constexpr const char* kSweepHelpers = R"js(
   const [header, ...lines] = CSV.trim().split('\n').map(line => line.split(','));
   const csv = lines.map(cells => Object.fromEntries(header.map((key, i) => [key, cells[i]])));
   const all = query => [...document.querySelectorAll(query)];
@@ -49,7 +49,7 @@ class SweepPage : public testing::Test {
     const std::string csv = read_text_file(folder_.path() + "/results.csv");
     const PageVisit page =
         visit_page(folder_.path() + "/report.html",
-                   "const CSV = String.raw`" + csv + "`;" + kHelpers + script, width);
+                   "const CSV = String.raw`" + csv + "`;" + kSweepHelpers + script, width);
     EXPECT_THAT(page.errors, IsEmpty());
     EXPECT_THAT(page.requests, IsEmpty());
     return page.value;

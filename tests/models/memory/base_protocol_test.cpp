@@ -26,13 +26,13 @@ struct Answer {
   double end_ns;
 };
 
-class Initiator : public sc_core::sc_module {
+class Requester : public sc_core::sc_module {
  public:
-  tlm_utils::simple_initiator_socket<Initiator> socket{"socket"};
+  tlm_utils::simple_initiator_socket<Requester> socket{"socket"};
   std::vector<Answer> answers;
 
-  SC_HAS_PROCESS(Initiator);
-  Initiator(const sc_core::sc_module_name& name, std::vector<Request> requests)
+  SC_HAS_PROCESS(Requester);
+  Requester(const sc_core::sc_module_name& name, std::vector<Request> requests)
       : sc_module(name), requests_(std::move(requests)) {
     SC_THREAD(send);
   }
@@ -64,8 +64,8 @@ class BaseProtocol : public testing::TestWithParam<const char*> {
                                  const std::vector<Request>& theirs = {}) {
     Kernel kernel;
     Hbm hbm("hbm", load_chip("hbm2-stack", {std::string("hbm.model=") + GetParam()}).hardware.hbm);
-    Initiator other("other", theirs);
-    Initiator initiator("initiator", ours);
+    Requester other("other", theirs);
+    Requester initiator("initiator", ours);
     other.socket.bind(hbm.socket);
     initiator.socket.bind(hbm.socket);
     kernel.run();

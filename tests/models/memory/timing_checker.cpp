@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/base/integer.h"
+
 namespace tpusim {
 namespace {
 
@@ -10,8 +12,6 @@ namespace {
 constexpr double kSlack = 1e-4;
 /// JEDEC lets a controller fall this many refreshes behind.
 constexpr double kRefreshLeeway = 8;
-
-double real(int64_t count) { return static_cast<double>(count); }
 
 /// CL and CWL are programmed as whole clocks.
 double on_edge(Picoseconds latency, double period) {

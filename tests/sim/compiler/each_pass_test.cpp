@@ -13,7 +13,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using enum Opcode;
 
 class Passes : public testing::Test {
  protected:
@@ -60,14 +59,16 @@ TEST_F(Passes, PrecisionKeepsVariablesWideUnderAMixedPolicy) {
 TEST_F(Passes, CastWeightsCastsASharedWeightOnce) {
   const TensorId w = builder.parameter("w", {8, 8}, DataType::Float32);
   builder.matmul("b", builder.matmul("a", builder.input("x", {8, 8}), w), w);
-  EXPECT_THAT(opcodes(after("cast-weights").graph), ElementsAre(Convert, Matmul, Matmul));
+  EXPECT_THAT(opcodes(after("cast-weights").graph),
+              ElementsAre(Opcode::Convert, Opcode::Matmul, Opcode::Matmul));
 }
 
 TEST_F(Passes, BackwardGivesWeightsAndActivationsGradientsButNotTheInput) {
   dense("b", dense("a", builder.input("x", {8, 4}), 6), 2);
   options.train = true;
   const Compilation& done = after("backward");
-  EXPECT_THAT(opcodes(done.graph, Phase::Backward), ElementsAre(Matmul, Matmul, Matmul));
+  EXPECT_THAT(opcodes(done.graph, Phase::Backward),
+              ElementsAre(Opcode::Matmul, Opcode::Matmul, Opcode::Matmul));
   ASSERT_EQ(done.trainables.learned.size(), 2);
   EXPECT_THAT(done.graph.tensor(done.trainables.learned[0].gradient).shape, ElementsAre(4, 6));
 }
@@ -82,35 +83,38 @@ TEST_F(Passes, NoNameMakesATensorAWeight) {
 TEST_F(Passes, ExchangeSendsAllGradientsAtOnceOrInBuckets) {
   dense("b", dense("a", builder.input("x", {8, 32}), 32), 32);
   options = {.train = true, .replicas = 4};
-  EXPECT_THAT(opcodes(after("exchange").graph, Phase::Exchange), ElementsAre(AllReduce));
+  EXPECT_THAT(opcodes(after("exchange").graph, Phase::Exchange), ElementsAre(Opcode::AllReduce));
   EXPECT_THAT(
       opcodes(after("exchange", {"link.overlap=true", "link.bucket=2KiB"}).graph, Phase::Exchange),
-      ElementsAre(AllReduce, AllReduce));
+      ElementsAre(Opcode::AllReduce, Opcode::AllReduce));
 }
 
 TEST_F(Passes, UpdateStepsAWeightInPlaceAfterAdamsTwoAverages) {
   dense("a", builder.input("x", {8, 8}), 8);
   options = {.train = true, .optimizer = Optimizer::Adam};
   const Graph& graph = after("update").graph;
-  EXPECT_THAT(opcodes(graph, Phase::Update), ElementsAre(MovingAverage, MovingSquare, AdamStep));
+  EXPECT_THAT(opcodes(graph, Phase::Update),
+              ElementsAre(Opcode::MovingAverage, Opcode::MovingSquare, Opcode::AdamStep));
   EXPECT_EQ(graph.tensor(graph.operators.back().result()).replaces, 1);
 }
 
 TEST_F(Passes, RelayoutCopiesAroundALoneLayerNorm) {
-  builder.normalize("n", LayerNorm, {builder.input("x", {8, 128})}, {1});
-  EXPECT_THAT(opcodes(after("relayout").graph), ElementsAre(Relayout, LayerNorm, Relayout));
+  builder.normalize("n", Opcode::LayerNorm, {builder.input("x", {8, 128})}, {1});
+  EXPECT_THAT(opcodes(after("relayout").graph),
+              ElementsAre(Opcode::Relayout, Opcode::LayerNorm, Opcode::Relayout));
   EXPECT_THAT(opcodes(after("relayout", {"compiler.layer_norm_relayout=false"}).graph),
-              ElementsAre(LayerNorm));
+              ElementsAre(Opcode::LayerNorm));
 }
 
 TEST_F(Passes, RelayoutLeavesALayerNormInsideAProgramAlone) {
   const TensorId x = dense("a", builder.input("x", {8, 128}), 128);
-  dense("b", builder.normalize("n", LayerNorm, {x}, {1}), 128);
-  EXPECT_THAT(opcodes(after("relayout").graph), ElementsAre(Matmul, LayerNorm, Matmul));
+  dense("b", builder.normalize("n", Opcode::LayerNorm, {x}, {1}), 128);
+  EXPECT_THAT(opcodes(after("relayout").graph),
+              ElementsAre(Opcode::Matmul, Opcode::LayerNorm, Opcode::Matmul));
 }
 
 TEST_F(Passes, StatisticsTurnASoftmaxIntoTwoReductionsAndElementwiseWork) {
-  builder.normalize("s", Softmax, {builder.input("x", {8, 128})}, {1});
+  builder.normalize("s", Opcode::Softmax, {builder.input("x", {8, 128})}, {1});
   const Graph& graph = after("statistics").graph;
   ASSERT_EQ(graph.operators.size(), 3);
   EXPECT_EQ(graph.operators[1].as<ReductionAttrs>().statistic, 1);
@@ -128,7 +132,8 @@ TEST_F(Passes, LayoutPadsToTilesAndMakesATransposeAView) {
 }
 
 TEST_F(Passes, FusionWritesOnlyWhatLeavesAGroup) {
-  const TensorId y = builder.elementwise("f", Tanh, {dense("a", builder.input("x", {8, 8}), 8)});
+  const TensorId y =
+      builder.elementwise("f", Opcode::Tanh, {dense("a", builder.input("x", {8, 8}), 8)});
   dense("b", y, 8);
   const std::vector<FusedGroup>& groups = after("fusion").groups;
   ASSERT_EQ(groups.size(), 2);
@@ -137,7 +142,7 @@ TEST_F(Passes, FusionWritesOnlyWhatLeavesAGroup) {
 }
 
 TEST_F(Passes, EveryResultOfAnOperatorIsPlacedWrittenAndHeld) {
-  const TensorId values = builder.elementwise("f", Exp, {builder.input("x", {8, 128})});
+  const TensorId values = builder.elementwise("f", Opcode::Exp, {builder.input("x", {8, 128})});
   Graph graph = builder.finish();
   graph.tensors.push_back({"second", {8, 128}, DataType::Int32});
   graph.operators[0].results.push_back(2);
@@ -151,7 +156,7 @@ TEST_F(Passes, EveryResultOfAnOperatorIsPlacedWrittenAndHeld) {
 TEST_F(Passes, RematRepeatsGroupsOnlyWhereTheStepWouldNotFit) {
   TensorId x = builder.input("x", {4096, 128});
   for (int i = 0; i < 8; ++i) {
-    x = builder.elementwise("f", Tanh, {dense("a", x, 128)});
+    x = builder.elementwise("f", Opcode::Tanh, {dense("a", x, 128)});
   }
   options = {.train = true, .remat = true};
   const auto repeats = [](const Compilation& done) {
@@ -168,7 +173,7 @@ TEST_F(Passes, MemoryPlanFreesAnActivationAfterItsLastReader) {
 }
 
 TEST_F(Passes, LayersAreTasksOfTheKindOfTheirMainOperator) {
-  dense("a", builder.reduce("r", ReduceSum, builder.input("x", {8, 16, 32}), {0}), 64);
+  dense("a", builder.reduce("r", Opcode::ReduceSum, builder.input("x", {8, 16, 32}), {0}), 64);
   const std::vector<Layer>& layers = after("layers", {"compiler.fusion=false"}).layers;
   ASSERT_EQ(layers.size(), 2);
   EXPECT_TRUE(std::holds_alternative<Stage>(layers[0].task));

@@ -11,8 +11,6 @@
 namespace tpusim {
 namespace {
 
-using Keys = std::vector<std::string>;
-
 /// Calls `check(graph, keys, random)` for seeded layers and chips.
 template <typename Check>
 void for_random_cases(int cases, int64_t scale, int64_t side, Check check) {
@@ -22,11 +20,6 @@ void for_random_cases(int cases, int64_t scale, int64_t side, Check check) {
     const Graph graph = random_layer(random, scale);
     check(graph, random_chip(random, side), random);
   }
-}
-
-Keys with(Keys keys, const std::string& key) {
-  keys.push_back(key);
-  return keys;
 }
 
 Bytes tensor_bytes(const Graph& graph, TensorId id) {

@@ -10,13 +10,12 @@
 #include "sim/studies/advice/advice.h"
 #include "sim/studies/serving/serving.h"
 #include "sim/support/text.h"
+#include "tests/support/cases.h"
 #include "tests/support/input_error.h"
 
 namespace tpusim {
 
 namespace {
-
-using Keys = std::vector<std::string>;
 
 /// `flags` are "NAME VALUE", or a switch's name.
 RunOptions options_for(const std::string& workload, const Keys& flags) {
@@ -28,8 +27,8 @@ RunOptions options_for(const std::string& workload, const Keys& flags) {
   return options;
 }
 
-Result run(const std::string& workload, const std::string& chip, const Keys& flags,
-           const Keys& keys = {}) {
+Result run_flags(const std::string& workload, const std::string& chip, const Keys& flags,
+                 const Keys& keys = {}) {
   return simulate(load_chip(chip, keys), options_for(workload, flags));
 }
 
@@ -53,7 +52,7 @@ double link_bytes(const Result& result, std::string_view op) {
 /// Of the one collective that a lone matmul with so many weights has.
 double microseconds(int64_t bytes, const std::string& chip, const Keys& flags,
                     const Keys& keys = {}) {
-  const Result result = run(fmt::format("matmul:8x{}x256", bytes / 512), chip, flags, keys);
+  const Result result = run_flags(fmt::format("matmul:8x{}x256", bytes / 512), chip, flags, keys);
   return result.total.busy[Unit::Link].real() / result.total.cycles.real() * result.total.seconds *
          1e6;
 }
@@ -80,10 +79,10 @@ TEST(Slices, HaveTheirRealShapes) {
 }
 
 TEST(Slices, AreDataParallelUnlessAMeshIsGiven) {
-  const Cycles cycles = run("mlp", "tpu-v3", {"train", "replicas 8"}).total.cycles;
-  EXPECT_EQ(run("mlp", "v3-8", {"train"}).total.cycles, cycles);
-  EXPECT_EQ(run("mlp", "tpu-v3", {"train", "mesh dp=8"}).total.cycles, cycles);
-  EXPECT_EQ(run("mlp", "v3-8", {"train", "slices 3"}).mesh.devices(), 24);
+  const Cycles cycles = run_flags("mlp", "tpu-v3", {"train", "replicas 8"}).total.cycles;
+  EXPECT_EQ(run_flags("mlp", "v3-8", {"train"}).total.cycles, cycles);
+  EXPECT_EQ(run_flags("mlp", "tpu-v3", {"train", "mesh dp=8"}).total.cycles, cycles);
+  EXPECT_EQ(run_flags("mlp", "v3-8", {"train", "slices 3"}).mesh.devices(), 24);
 }
 
 // The measurements and the formulas are from Austin et al., "How to scale your model".
@@ -118,8 +117,8 @@ TEST(Collectives, SendTheBytesOfTheirAlgebra) {
   for (const int devices : {2, 6, 16, 64, 256}) {
     const double share = (devices - 1.0) / devices;
     const auto step = [&](const std::string& axis) {
-      return run("matmul:8x1024x768", "tpu-v5e",
-                 {"train", fmt::format("mesh {}={}", axis, devices)});
+      return run_flags("matmul:8x1024x768", "tpu-v5e",
+                       {"train", fmt::format("mesh {}={}", axis, devices)});
     };
     EXPECT_NEAR(step("dp").total.link_bytes.real(), 2 * share * kWeights, 1);
     EXPECT_NEAR(link_bytes(step("fsdp"), "all_gather"), share * kWeights, 1);
@@ -127,16 +126,18 @@ TEST(Collectives, SendTheBytesOfTheirAlgebra) {
   }
   // One sum after the embedding, and two in each layer.
   constexpr double kActivations = 2.0 * 64 * 512;
-  EXPECT_EQ(run("llama3-8b", "v5e-4", small_llama() + Keys{"mesh tp=4"}).total.link_bytes.real(),
-            5 * 2 * 0.75 * kActivations);
+  EXPECT_EQ(
+      run_flags("llama3-8b", "v5e-4", small_llama() + Keys{"mesh tp=4"}).total.link_bytes.real(),
+      5 * 2 * 0.75 * kActivations);
   // Each token goes to two experts, and comes back.
-  EXPECT_EQ(run("mixtral-8x7b", "v5e-4", small_llama() + Keys{"mesh ep=4"}).total.link_bytes.real(),
-            2 * 2 * 0.75 * 2 * kActivations);
+  EXPECT_EQ(
+      run_flags("mixtral-8x7b", "v5e-4", small_llama() + Keys{"mesh ep=4"}).total.link_bytes.real(),
+      2 * 2 * 0.75 * 2 * kActivations);
 }
 
 TEST(Collectives, PassThroughHbm) {
-  const Cost alone = run("matmul:8x1024x768", "tpu-v5e", {"train"}).total;
-  const Cost joined = run("matmul:8x1024x768", "v5e-16", {"train"}).total;
+  const Cost alone = run_flags("matmul:8x1024x768", "tpu-v5e", {"train"}).total;
+  const Cost joined = run_flags("matmul:8x1024x768", "v5e-16", {"train"}).total;
   EXPECT_GE(joined.hbm_read_bytes, alone.hbm_read_bytes + joined.link_bytes);
   EXPECT_GT(microseconds(8 << 20, "v5e-16", {"train"}, {"hbm.bandwidth=50GB/s"}),
             2 * microseconds(8 << 20, "v5e-16", {"train"}));
@@ -150,10 +151,11 @@ TEST(Mesh, TheDevicesMacsAddUpToTheModels) {
                              {"train", "batch 3", "lora 8"},
                              {"train", "attention flash", "checkpoint minimal",
                               "precision mixed_bfloat16", "accumulate 2"}}) {
-      const Result whole = run(model, "tpu-v5p", small_llama() + mode);
+      const Result whole = run_flags(model, "tpu-v5p", small_llama() + mode);
       for (std::string mesh : {"fsdp=4", "tp=2", "tp=8", "dp=2,fsdp=2,tp=4"}) {
         mesh += model == "mixtral-8x7b" ? ",ep=2" : "";
-        const Result part = run(model, "tpu-v5p", small_llama() + mode + Keys{"mesh " + mesh});
+        const Result part =
+            run_flags(model, "tpu-v5p", small_llama() + mode + Keys{"mesh " + mesh});
         EXPECT_EQ(part.total.macs * part.mesh[MeshAxis::Tensor], whole.total.macs) << model << mesh;
         EXPECT_EQ(part.memory.parameters, whole.memory.parameters);
         EXPECT_EQ(part.memory.trainable_parameters, whole.memory.trainable_parameters);
@@ -164,9 +166,9 @@ TEST(Mesh, TheDevicesMacsAddUpToTheModels) {
 
 TEST(Mesh, OfOneDeviceChangesNothing) {
   for (const Keys& mode : {Keys{}, {"train"}}) {
-    const Result plain = run("mixtral-8x7b", "tpu-v5e", small_llama() + mode);
-    Result one = run("mixtral-8x7b", "tpu-v5e",
-                     small_llama() + mode + Keys{"mesh dp=1,fsdp=1,tp=1,ep=1", "slices 1"});
+    const Result plain = run_flags("mixtral-8x7b", "tpu-v5e", small_llama() + mode);
+    Result one = run_flags("mixtral-8x7b", "tpu-v5e",
+                           small_llama() + mode + Keys{"mesh dp=1,fsdp=1,tp=1,ep=1", "slices 1"});
     one.options = plain.options;
     EXPECT_EQ(format_json(one), format_json(plain));
   }
@@ -176,19 +178,21 @@ TEST(Mesh, FsdpShardsTheStateAndGathersBehindTheCompute) {
   const Keys step{
       "dim depth=8,vocabulary=4096", "seq 2048",        "batch 2",        "train", "optimizer adam",
       "precision mixed_bfloat16",    "attention flash", "checkpoint full"};
-  const Result result = run("llama3-8b", "v6e-256", step + Keys{"mesh fsdp=256"});
+  const Result result = run_flags("llama3-8b", "v6e-256", step + Keys{"mesh fsdp=256"});
   EXPECT_NEAR(result.memory.by_category[MemoryCategory::OptimizerState].real(),
               8.0 * real(result.memory.parameters) / 256,
               0.02 * 8.0 * real(result.memory.parameters) / 256);
   EXPECT_LT(result.total.breakdown[Cause::Interconnect] * 4, result.total.busy[Unit::Link]);
-  EXPECT_GT(run("resnet50", "v3-8", {"train", "mesh fsdp=8", "sync-batch-norm"}).total.link_bytes,
-            Bytes(0));
+  EXPECT_GT(
+      run_flags("resnet50", "v3-8", {"train", "mesh fsdp=8", "sync-batch-norm"}).total.link_bytes,
+      Bytes(0));
 }
 
 TEST(Mesh, TensorParallelismShardsTheCacheAndWhatIsSaved) {
   const auto cache = [](const std::string& mesh) {
-    return run("llama3-8b", "tpu-v5e", {"dim depth=2", "phase decode", "seq 65536", "mesh " + mesh},
-               {"compiler.mode=best"})
+    return run_flags("llama3-8b", "tpu-v5e",
+                     {"dim depth=2", "phase decode", "seq 65536", "mesh " + mesh},
+                     {"compiler.mode=best"})
         .memory.by_category[MemoryCategory::KvCache]
         .real();
   };
@@ -197,8 +201,8 @@ TEST(Mesh, TensorParallelismShardsTheCacheAndWhatIsSaved) {
   EXPECT_EQ(cache("tp=16"), cache("tp=8"));
   const auto saved = [](int depth) {
     const Result result =
-        run("llama3-8b", "v6e-8",
-            {fmt::format("dim depth={}", depth), "train", "checkpoint full", "mesh tp=8"});
+        run_flags("llama3-8b", "v6e-8",
+                  {fmt::format("dim depth={}", depth), "train", "checkpoint full", "mesh tp=8"});
     return std::ranges::find(result.layers, "head", &LayerResult::name)->memory_bytes -
            result.memory.by_category[MemoryCategory::Weights] -
            result.memory.by_category[MemoryCategory::OptimizerState];
@@ -208,9 +212,9 @@ TEST(Mesh, TensorParallelismShardsTheCacheAndWhatIsSaved) {
 
 TEST(Mesh, ACollectiveMatmulHidesTheLinks) {
   const auto step = [](const std::string& value) {
-    return run("llama3-8b", "v5p-128",
-               {"dim depth=2", "seq 8192", "attention flash", "train", "mesh dp=16,tp=4"},
-               {"compiler.collective_matmul=" + value})
+    return run_flags("llama3-8b", "v5p-128",
+                     {"dim depth=2", "seq 8192", "attention flash", "train", "mesh dp=16,tp=4"},
+                     {"compiler.collective_matmul=" + value})
         .total;
   };
   const Cost apart = step("false");
@@ -220,28 +224,29 @@ TEST(Mesh, ACollectiveMatmulHidesTheLinks) {
 }
 
 TEST(Mesh, ThatCannotBeIsRefusedWithThoseThatCan) {
-  EXPECT_INPUT_ERROR(run("gpt2", "v3-8", {"mesh tp=8"}), "12 heads", "dp=2,tp=4");
-  EXPECT_INPUT_ERROR(run("gpt2", "v5e-16", {"mesh fsdp=8"}), "v5e-16 has 16", "fsdp=16");
-  EXPECT_INPUT_ERROR(run("gpt2", "v5e-16", {"replicas 8"}), "--replicas", "dp=16");
-  EXPECT_INPUT_ERROR(run("gpt2", "tpu-v5e", {"mesh ep=2"}), "experts", "tp=2");
-  EXPECT_INPUT_ERROR(run("mixtral-8x7b", "v5e-16", {"mesh ep=16"}), "8 experts", "dp=8,ep=2");
-  EXPECT_INPUT_ERROR(run("resnet50", "tpu-v5e", {"mesh tp=2"}), "has none", "fsdp=2");
-  EXPECT_INPUT_ERROR(run("mlp", "tpu-v5e", {"mesh auto"}), "-c v5e-16");
-  EXPECT_INPUT_ERROR(run("mlp", "tpu-v5e", {"mesh pp=2"}), "pp", "fsdp");
-  EXPECT_INPUT_ERROR(run("mlp", "tpu-v5e", {"mesh tp=2,tp=2"}), "twice");
+  EXPECT_INPUT_ERROR(run_flags("gpt2", "v3-8", {"mesh tp=8"}), "12 heads", "dp=2,tp=4");
+  EXPECT_INPUT_ERROR(run_flags("gpt2", "v5e-16", {"mesh fsdp=8"}), "v5e-16 has 16", "fsdp=16");
+  EXPECT_INPUT_ERROR(run_flags("gpt2", "v5e-16", {"replicas 8"}), "--replicas", "dp=16");
+  EXPECT_INPUT_ERROR(run_flags("gpt2", "tpu-v5e", {"mesh ep=2"}), "experts", "tp=2");
+  EXPECT_INPUT_ERROR(run_flags("mixtral-8x7b", "v5e-16", {"mesh ep=16"}), "8 experts", "dp=8,ep=2");
+  EXPECT_INPUT_ERROR(run_flags("resnet50", "tpu-v5e", {"mesh tp=2"}), "has none", "fsdp=2");
+  EXPECT_INPUT_ERROR(run_flags("mlp", "tpu-v5e", {"mesh auto"}), "-c v5e-16");
+  EXPECT_INPUT_ERROR(run_flags("mlp", "tpu-v5e", {"mesh pp=2"}), "pp", "fsdp");
+  EXPECT_INPUT_ERROR(run_flags("mlp", "tpu-v5e", {"mesh tp=2,tp=2"}), "twice");
 }
 
 TEST(Mesh, AutoGivesTheFastestThatFits) {
   const Keys step{"dim depth=4", "seq 256", "train", "optimizer adam", "precision float32"};
-  const Result best = run("llama3-8b", "v5e-4", step + Keys{"mesh auto"});
+  const Result best = run_flags("llama3-8b", "v5e-4", step + Keys{"mesh auto"});
   ASSERT_GT(best.meshes.size(), 1);
   for (const MeshResult& one : best.meshes) {
     // A whole copy of 1.9 billion parameters takes 29 GiB.
     EXPECT_LT(one.mesh[MeshAxis::Data], 4);
     EXPECT_LE(one.examples_per_second, best.on_all_devices().examples_per_second);
   }
-  EXPECT_EQ(run("llama3-8b", "v5e-4", step + Keys{"mesh " + format_mesh(best.mesh)}).total.cycles,
-            best.total.cycles);
+  EXPECT_EQ(
+      run_flags("llama3-8b", "v5e-4", step + Keys{"mesh " + format_mesh(best.mesh)}).total.cycles,
+      best.total.cycles);
 }
 
 TEST(Mesh, ServingIsPricedByTheWholeSlice) {

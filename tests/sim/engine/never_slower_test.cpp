@@ -9,13 +9,6 @@
 namespace tpusim {
 namespace {
 
-using Keys = std::vector<std::string>;
-
-Keys with(Keys keys, const std::string& key) {
-  keys.push_back(key);
-  return keys;
-}
-
 /// Each run is held to the fastest of those before it.
 class Series {
  public:

@@ -15,8 +15,6 @@ namespace {
 using testing::Contains;
 using testing::HasSubstr;
 using testing::IsEmpty;
-using Keys = std::vector<std::string>;
-
 Result run(const std::string& workload, const std::string& chip, const Keys& keys = {},
            CompileOptions options = {}) {
   return simulate(load_chip(chip, keys), {.workload = workload, .compile = std::move(options)});

@@ -10,8 +10,6 @@
 namespace tpusim {
 namespace {
 
-using Keys = std::vector<std::string>;
-
 Result train(const Graph& graph, CompileOptions options = {}, const Keys& keys = {}) {
   options.train = true;
   return simulate(graph, load_chip("tpu-v3", keys), {.compile = options});

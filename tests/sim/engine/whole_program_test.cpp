@@ -10,8 +10,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using Keys = std::vector<std::string>;
-
 Graph trace(std::string_view text, int64_t batch = 1) {
   return parse_trace(text, "t.yaml", {.batch = batch});
 }

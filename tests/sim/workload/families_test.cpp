@@ -14,7 +14,7 @@
 namespace tpusim {
 namespace {
 
-Graph config(std::string_view text, const WorkloadOptions& options = {.batch = 2, .seq = 10}) {
+Graph from_json(std::string_view text, const WorkloadOptions& options = {.batch = 2, .seq = 10}) {
   return load_workload(TempDir().write("model.json", text), options);
 }
 
@@ -28,9 +28,9 @@ TEST(Families, HaveTheParametersAndMacsOfTransformersAndSurviveAnImport) {
     }
     ++rows;
     const std::vector<std::string_view> cells = split(line, '|');
-    const Graph graph = config(cells[2]);
+    const Graph graph = from_json(cells[2]);
     EXPECT_EQ(parameter_count(graph), parse_integer(cells[0], "")) << line;
-    EXPECT_EQ(parameter_count(config(cells[2], {.phase = DecoderPhase::Decode})),
+    EXPECT_EQ(parameter_count(from_json(cells[2], {.phase = DecoderPhase::Decode})),
               parse_integer(cells[0], ""))
         << line;
     if (cells[1] != "0") {
@@ -52,18 +52,18 @@ TEST(Families, TheBundledModelsHaveTheirPublishedSizes) {
 }
 
 TEST(Families, AnUnknownOneGetsAdviceThatWorks) {
-  EXPECT_INPUT_ERROR(config(R"({"model_type": "granite"})"), "mixtral", "change model_type",
+  EXPECT_INPUT_ERROR(from_json(R"({"model_type": "granite"})"), "mixtral", "change model_type",
                      "trace");
-  EXPECT_INPUT_ERROR(config(R"({"model_type": "llama", "num_experts": 4})"), "has no experts");
-  EXPECT_INPUT_ERROR(config(R"({"model_type": "mixtral", "num_experts_per_tok": 9})"),
+  EXPECT_INPUT_ERROR(from_json(R"({"model_type": "llama", "num_experts": 4})"), "has no experts");
+  EXPECT_INPUT_ERROR(from_json(R"({"model_type": "mixtral", "num_experts_per_tok": 9})"),
                      "9 of 8 experts");
 }
 
 TEST(Quantization, SetsTheLayersMatricesAndCountsTheirScales) {
   const auto bytes = [](const std::string& quantization, const std::string& name) {
     const Graph graph =
-        config(R"({"model_type": "mixtral", "num_hidden_layers": 1, "quantization_config": )" +
-               quantization + "}");
+        from_json(R"({"model_type": "mixtral", "num_hidden_layers": 1, "quantization_config": )" +
+                  quantization + "}");
     return std::ranges::find(graph.tensors, name, &Tensor::name)->bytes().count();
   };
   constexpr int64_t kSquare = int64_t{4096} * 4096;

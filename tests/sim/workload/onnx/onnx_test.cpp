@@ -9,8 +9,6 @@
 namespace tpusim {
 namespace {
 
-ModelWriter with_input(std::string_view sizes) { return ModelWriter().input("x", sizes); }
-
 TEST(Onnx, ExportsMatchPyTorchsCountsAndScaleWithTheBatch) {
   const std::string table = shared_data("onnx/expected.csv");
   if (table.empty()) {
@@ -30,7 +28,7 @@ TEST(Onnx, ExportsMatchPyTorchsCountsAndScaleWithTheBatch) {
   }
 }
 
-struct Case {
+struct OperatorCase {
   std::string type;
   std::string input;
   /// The inputs after the first are weights, then lists of integers.
@@ -44,7 +42,7 @@ struct Case {
 TEST(Onnx, OperatorsHaveTheSpecificationsShapesAndMacs) {
   const std::string halving = ints("strides", {2, 2});
   const std::string ceiling = ints("kernel_shape", {2, 2}) + halving + number("ceil_mode", 1);
-  const std::vector<Case> cases{
+  const std::vector<OperatorCase> cases{
       {"Conv", "1,4,6,6", {{8, 4, 3, 3}}, {}, "", {1, 8, 4, 4}, 4608},
       {"Conv",
        "1,4,7,7",
@@ -95,7 +93,7 @@ TEST(Onnx, OperatorsHaveTheSpecificationsShapesAndMacs) {
       {"Attention", "1,4,3,8", {{1, 2, 5, 8}, {1, 2, 5, 8}}, {}, "", {1, 4, 3, 8}, 960},
       {"RotaryEmbedding", "1,3,16", {{1, 3, 4}, {1, 3, 4}}, {}, number("num_heads", 2), {1, 3, 16}},
   };
-  for (const Case& row : cases) {
+  for (const OperatorCase& row : cases) {
     SCOPED_TRACE(row.type + " of " + row.input);
     ModelWriter model = with_input(row.input);
     std::string inputs = "x";

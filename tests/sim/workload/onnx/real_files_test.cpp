@@ -14,10 +14,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-ModelWriter with_input(std::string_view sizes, int64_t type = ModelWriter::kFloat) {
-  return ModelWriter().input("x", sizes, type);
-}
-
 std::string from_runtime() { return field(7, "com.microsoft"); }
 
 std::string constant_value(const Shape& shape) {
