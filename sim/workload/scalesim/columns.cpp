@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <set>
 
 #include "sim/support/error.h"
 
@@ -117,11 +118,23 @@ void place_as_usual(Columns& columns, const CsvRow& header, const CsvRow& first)
                           is_numeric(first.cell(0)) && !first.cell(1).empty() &&
                           !is_numeric(first.cell(1));
   columns.name = is_indexed ? 1 : 0;
-  for (const std::string_view size : columns.size_names()) {
+  const Names sizes = columns.size_names();
+  const auto meaning_at = [&](size_t index) {
+    return meaning(header.cell(columns.name + 1 + index), columns.is_matmul);
+  };
+  // A heading that stands in its usual place says nothing where it is repeated. Many of SCALE-Sim's
+  // own files have "IFMAP Width" above both the height and the width.
+  std::set<std::string_view> in_place;
+  for (size_t index = 0; index < sizes.size(); ++index) {
+    if (meaning_at(index) == sizes[index]) {
+      in_place.insert(sizes[index]);
+    }
+  }
+  for (const std::string_view size : sizes) {
     const size_t column = columns.name + 1 + columns.sizes.size();
-    const std::string_view meant = meaning(header.cell(column), columns.is_matmul);
+    const std::string_view meant = meaning_at(columns.sizes.size());
     require(
-        meant.empty() || meant == kBlank || meant == size,
+        meant.empty() || meant == kBlank || in_place.contains(meant),
         "the heading {} stands where the {} should be, and the others do not say where each size "
         "is; head the columns {}, in any order",
         quote(header.cell(column)), size, fmt::join(columns.size_names(), ", "));

@@ -230,6 +230,21 @@ TEST(ScaleSim, HeadingsAreFollowed) {
   EXPECT_THAT(result(csv("K,M,N\n2,3,5\n")), ElementsAre(3, 5));
 }
 
+TEST(ScaleSim, ARepeatedHeadingLeavesTheUsualOrder) {
+  for (const std::string sizes :
+       {"IFMAP Width, IFMAP Width, Filter Height, Filter Width",
+        "IFMAP Height, IFMAP Height, Filter Height, Filter Width",
+        "IFMAP Height, IFMAP Width, Filter Width, Filter Width", "Height, Width, Height, Width"}) {
+    const Graph graph =
+        csv("Layer, " + sizes + ", Channels, Num Filter, Strides,\nc,30,20,5,3,2,16,1,\n");
+    EXPECT_THAT(result(graph), ElementsAre(1, 16, 26, 18)) << sizes;
+    EXPECT_EQ(macs(graph), 26 * 18 * 5 * 3 * 2 * 16) << sizes;
+    EXPECT_THAT(graph.warnings, ElementsAre()) << sizes;
+  }
+  // Neither 'W' stands in the width's usual place, so the order is not known.
+  EXPECT_INPUT_ERROR(csv("Layer,R,S,W,W,C,K,Stride\nc,3,3,30,20,2,16,1\n"), "t.csv:1", "'R'");
+}
+
 TEST(ScaleSim, AHeadingIsNeverIgnored) {
   const Graph ranked = conv_csv("c,10,10,3,3,1,1,1,5", "Rank");
   EXPECT_THAT(result(ranked), ElementsAre(1, 1, 8, 8));
