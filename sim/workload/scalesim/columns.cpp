@@ -13,6 +13,10 @@ namespace {
 constexpr std::string_view kName = "name";
 constexpr std::string_view kBatch = "batch";
 constexpr std::string_view kWidthStride = "stride along the width";
+constexpr std::string_view kGroups = "groups";
+constexpr std::string_view kDilation = "dilation";
+constexpr std::string_view kWidthDilation = "dilation along the width";
+constexpr std::string_view kPadding = "padding";
 constexpr std::string_view kSparsity = "sparsity";
 /// What pandas writes above an index or an empty column.
 constexpr std::string_view kBlank = "nothing";
@@ -65,14 +69,22 @@ std::string_view meaning(std::string_view heading, bool is_matmul) {
   if (has("stride")) {
     return is_wide ? kWidthStride : "stride";
   }
+  if (has(kDilation)) {
+    return is_wide ? kWidthDilation : kDilation;
+  }
+  if (text.ends_with(kGroups)) {
+    return kGroups;
+  }
+  if (has("pad")) {
+    return has("padded") ? "" : kPadding;
+  }
   if (has("channel")) {
     return of_result ? "filters" : "channels";
   }
   if (of_filter && (has("num") || has("count") || text == "filters" || text == "kernels")) {
     return "filters";
   }
-  if (of_result || has("pad") || has("dilation") ||
-      !(of_filter || has("height") || has("width") || has("ifmap") || has("input"))) {
+  if (of_result || !(of_filter || has("height") || has("width") || has("ifmap") || has("input"))) {
     return "";
   }
   if (has("height") || (!is_wide && text.ends_with('h'))) {
@@ -191,16 +203,21 @@ Columns find_columns(const CsvRow& header, const CsvRow& first) {
   }
   columns.batch = column_of(kBatch);
   columns.width_stride = column_of(kWidthStride);
+  columns.dilation = column_of(kDilation);
+  columns.width_dilation = column_of(kWidthDilation);
+  columns.groups = column_of(kGroups);
   columns.sparsity = column_of(kSparsity);
   if (const size_t next = std::ranges::max(columns.sizes) + 1;
       meaning(header.cell(next), columns.is_matmul) == kBlank) {
     columns.unnamed = next;
   }
   for (size_t column = 0; column < header.cells.size(); ++column) {
-    const std::array used{columns.name, columns.batch, columns.width_stride, columns.sparsity};
-    if (!is_size(column) && std::ranges::count(used, column) == 0 &&
-        meaning(header.cells[column], columns.is_matmul) != kBlank) {
-      columns.unknown.push_back(column);
+    const std::array used{columns.name,     columns.batch,          columns.width_stride,
+                          columns.dilation, columns.width_dilation, columns.groups,
+                          columns.sparsity};
+    const std::string_view meant = meaning(header.cells[column], columns.is_matmul);
+    if (!is_size(column) && std::ranges::count(used, column) == 0 && meant != kBlank) {
+      (meant == kPadding ? columns.padding : columns.unknown).push_back(column);
     }
   }
   return columns;

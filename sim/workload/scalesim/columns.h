@@ -27,6 +27,10 @@ struct Columns {
   std::vector<size_t> sizes;
   size_t batch = kNone;
   size_t width_stride = kNone;
+  size_t dilation = kNone;
+  size_t width_dilation = kNone;
+  size_t groups = kNone;
+  std::vector<size_t> padding;
   /// The one after the sizes, if it has no heading. It may hold that stride, sparsity or a note.
   size_t unnamed = kNone;
   size_t sparsity = kNone;

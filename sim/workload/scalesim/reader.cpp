@@ -102,7 +102,7 @@ class TopologyReader {
                                 ? columns_.unnamed
                                 : columns_.width_stride;
       sizes.push_back(optional_size(row, column, "stride along the width").value_or(sizes.back()));
-      add_convolution(name, batch, sizes, sparsity);
+      add_convolution(row, name, batch, sizes, sparsity);
     }
   }
 
@@ -140,23 +140,50 @@ class TopologyReader {
     return weights;
   }
 
+  /// SCALE-Sim's sizes include the padding, and those that a framework lists beside a padding do
+  /// not.
+  void check_no_padding(const CsvRow& row) const {
+    for (const size_t column : columns_.padding) {
+      const std::string_view cell = row.cell(column);
+      require(cell.find_first_of("123456789") == std::string_view::npos &&
+                  !equal_ignoring_case(cell, "same"),
+              "the padding {} is ambiguous, since the height and width may or may not include it; "
+              "make them include it, and remove the column",
+              quote(cell));
+    }
+  }
+
   /// `sizes` has the convolution's columns, then the stride along the width.
-  void add_convolution(const std::string& name, int64_t batch, const Shape& sizes,
-                       Sparsity sparsity) {
+  void add_convolution(const CsvRow& row, const std::string& name, int64_t batch,
+                       const Shape& sizes, Sparsity sparsity) {
+    check_no_padding(row);
+    const int64_t dilation = optional_size(row, columns_.dilation, "dilation").value_or(1);
+    const Shape dilations{
+        dilation,
+        optional_size(row, columns_.width_dilation, "dilation along the width").value_or(dilation)};
     std::vector<Window> windows;
     for (size_t axis = 0; axis < 2; ++axis) {
-      require(sizes[2 + axis] <= sizes[axis],
+      const int64_t span = checked_add(checked_mul(sizes[2 + axis] - 1, dilations[axis]), 1);
+      require(span <= sizes[axis],
               "layer {}: the filter's {} of {} is larger than the input's {}, which must include "
               "any padding",
-              quote(name), kConvolutionColumns[axis], sizes[2 + axis], sizes[axis]);
-      windows.push_back(
-          pad_to_round_up(sizes[axis], {.size = sizes[2 + axis], .stride = sizes[6 + axis]}));
+              quote(name), kConvolutionColumns[axis], span, sizes[axis]);
+      windows.push_back(pad_to_round_up(
+          sizes[axis],
+          {.size = sizes[2 + axis], .stride = sizes[6 + axis], .dilation = dilations[axis]}));
     }
     const int64_t channels = sizes[4];
-    const int64_t groups = name.find("DP") == std::string::npos ? 1 : channels;
+    const bool is_depthwise = name.find("DP") != std::string::npos;
+    const int64_t groups =
+        is_depthwise ? channels : optional_size(row, columns_.groups, "groups").value_or(1);
+    const int64_t filters = is_depthwise ? checked_mul(sizes[5], groups) : sizes[5];
+    require(channels % groups == 0 && filters % groups == 0,
+            "layer {}: {} groups do not divide its {} channels and {} filters; give the totals of "
+            "all groups",
+            quote(name), groups, channels, filters);
     const TensorId image = builder_.input(name + "/input", {batch, channels, sizes[0], sizes[1]});
-    const TensorId filter = add_weights(
-        name, {checked_mul(sizes[5], groups), channels / groups, sizes[2], sizes[3]}, sparsity);
+    const TensorId filter =
+        add_weights(name, {filters, channels / groups, sizes[2], sizes[3]}, sparsity);
     builder_.convolution(name, image, filter, std::move(windows), groups);
   }
 

@@ -253,6 +253,21 @@ TEST(ScaleSim, AHeadingIsNeverIgnored) {
                      "'Channels'");
 }
 
+TEST(ScaleSim, GroupsAndDilationAreReadAsInPyTorch) {
+  // Conv2d(8, 16, 3, groups=4) on 10x10.
+  EXPECT_EQ(macs(conv_csv("c,10,10,3,3,8,16,1,4", "Groups")), 8 * 8 * 16 * 3 * 3 * 2);
+  EXPECT_INPUT_ERROR(conv_csv("c,10,10,3,3,2,16,1,4", "Groups"), "t.csv:2", "totals");
+  EXPECT_THAT(result(conv_csv("c,10,10,3,3,1,1,1,2", "Dilation")), ElementsAre(1, 1, 6, 6));
+  EXPECT_THAT(result(conv_csv("c,10,10,3,3,1,1,1,2,3", "dilation_h,dilation_w")),
+              ElementsAre(1, 1, 6, 4));
+}
+
+TEST(ScaleSim, APaddingThatTheSizesMayIncludeIsRefused) {
+  EXPECT_INPUT_ERROR(conv_csv("c,10,10,3,3,1,1,1,0,1", "pad_h,pad_w"), "t.csv:2", "'1'",
+                     "remove the column");
+  EXPECT_THAT(result(conv_csv("c,10,10,3,3,1,1,1,0", "Padding")), ElementsAre(1, 1, 8, 8));
+}
+
 TEST(ScaleSim, DpInANameMeansDepthwise) {
   EXPECT_EQ(macs(conv_csv("a_DP, 6, 6, 3, 3, 4, 1, 1")), 576);
   EXPECT_THAT(result(conv_csv("a_DP, 6, 6, 3, 3, 4, 2, 1")), ElementsAre(1, 8, 4, 4));
