@@ -13,9 +13,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kQuietTime{500};
 constexpr std::chrono::milliseconds kRedrawTime{100};
-/// Work is long from two minutes on, which takes a few seconds to tell.
 constexpr double kLongSeconds = 120;
-constexpr double kSecondsToJudge = 3;
 
 std::string format_time_left(double seconds) {
   if (seconds >= 3600) {
@@ -27,11 +25,11 @@ std::string format_time_left(double seconds) {
 
 }  // namespace
 
-std::string format_progress(double fraction, double elapsed_seconds) {
+std::string format_progress(double fraction, std::optional<double> seconds_left) {
   const double done = std::clamp(fraction, 0.0, 1.0);
   std::string line = fmt::format("[{}] {:3.0f}%", format_bar(done), 100 * done);
-  if (done > 0) {
-    line += "  " + format_time_left(elapsed_seconds * (1 - done) / done) + " left";
+  if (seconds_left) {
+    line += "  " + format_time_left(*seconds_left) + " left";
   }
   return line;
 }
@@ -48,22 +46,32 @@ ProgressBar::~ProgressBar() {
   }
 }
 
-void ProgressBar::update(double fraction) {
+void ProgressBar::update(double fraction, Time now) {
   poll_interrupt();
-  const Time now = Time::clock::now();
-  start_ = fraction > 0 ? start_ : now;
   if (now < next_draw_) {
     return;
   }
   next_draw_ = now + kRedrawTime;
   const double elapsed = std::chrono::duration<double>(now - start_).count();
+  const std::optional<double> left = wait_.update(elapsed, fraction);
   if (is_terminal_) {
-    draw(format_progress(fraction, elapsed));
-  } else if (!noted_ && elapsed >= kSecondsToJudge && elapsed >= kLongSeconds * fraction) {
-    const std::string note =
-        fmt::format("tpusim: note: this will take about {}\n", format_duration(elapsed / fraction));
-    noted_ = write(descriptor_, note.data(), note.size()) != 0;
+    draw(format_progress(fraction, left));
+    return;
   }
+  if (noted_estimate_ || fraction >= 1 || elapsed + left.value_or(0) < kLongSeconds) {
+    return;
+  }
+  if (left) {
+    noted_estimate_ = note("this will take about " + format_duration(elapsed + *left));
+  } else if (!noted_fraction_) {
+    noted_fraction_ = note(
+        fmt::format("{} is done after {}", format_percent(fraction), format_duration(elapsed)));
+  }
+}
+
+bool ProgressBar::note(const std::string& text) const {
+  const std::string line = fmt::format("tpusim: note: {}\n", text);
+  return write(descriptor_, line.data(), line.size()) != 0;
 }
 
 void ProgressBar::draw(const std::string& line) {

@@ -3,15 +3,19 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <optional>
 #include <string>
+
+#include "sim/support/terminal/wait_estimate.h"
 
 namespace tpusim {
 
 /// "[########............]  40%  1:30 left".
-std::string format_progress(double fraction, double elapsed_seconds);
+std::string format_progress(double fraction, std::optional<double> seconds_left);
 
 /// Draws on one line of a terminal once the work has taken a while, and wipes the line when it
-/// goes. To a file or pipe it writes one note, if the work will take minutes.
+/// goes. To a file or pipe it writes one estimate, if the work will take minutes. If minutes pass
+/// without an estimate, it first notes how much is done.
 class ProgressBar {
  public:
   using Time = std::chrono::steady_clock::time_point;
@@ -21,19 +25,22 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  /// `fraction` of the work is done. Cheap enough to call often. While none is, the clock
-  /// does not run, so that setting up does not count towards the pace.
-  void update(double fraction);
+  /// `fraction` of the work is done. Cheap enough to call often.
+  void update(double fraction, Time now = Time::clock::now());
 
  private:
   void draw(const std::string& line);
+  /// Returns whether the note was written.
+  [[nodiscard]] bool note(const std::string& text) const;
 
   int descriptor_;
   bool is_terminal_;
-  bool noted_ = false;
+  bool noted_estimate_ = false;
+  bool noted_fraction_ = false;
   bool drawn_ = false;
   Time start_;
   Time next_draw_;
+  WaitEstimate wait_;
 };
 
 }  // namespace tpusim

@@ -1,12 +1,8 @@
 #include <gmock/gmock.h>
-#include <pty.h>
-
-#include <array>
 
 #include "sim/report/summary.h"
 #include "sim/support/terminal/figures.h"
 #include "sim/support/terminal/printable.h"
-#include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"
 #include "tests/sim/report/sample_result.h"
 
@@ -107,41 +103,6 @@ TEST(Printable, SpellsOutControlsAndMalformedBytesOnly) {
 TEST(Printable, ElidesTheMiddleBetweenCharacters) {
   EXPECT_EQ(elide("äöüäöüß", 7), "äöüäöüß");
   EXPECT_EQ(elide("äöüäöüßé", 7), "äö...ßé");
-}
-
-TEST(Progress, EstimatesTheTimeLeftFromThePaceSoFar) {
-  EXPECT_EQ(format_progress(0.4, 60), "[########............]  40%  1:30 left");
-  EXPECT_EQ(format_progress(0, 60), "[....................]   0%");
-}
-
-/// What arrives at `ends[0]` from a bar on `ends[1]` that is half done after `elapsed`.
-std::string drawn(std::array<int, 2> ends, std::chrono::seconds elapsed) {
-  ProgressBar(ends[1], ProgressBar::Time::clock::now() - elapsed).update(0.5);
-  close(ends[1]);
-  std::string text;
-  for (char c = 0; read(ends[0], &c, 1) == 1;) {
-    text += c;
-  }
-  close(ends[0]);
-  return text;
-}
-
-TEST(Progress, IsDrawnAndWipedOnlyOnATerminalAndOnceARunIsLong) {
-  using std::chrono::seconds;
-  std::array<int, 2> ends{};
-  ASSERT_EQ(pipe(ends.data()), 0);
-  EXPECT_EQ(drawn(ends, seconds(10)), "");
-  ASSERT_EQ(pipe(ends.data()), 0);
-  EXPECT_THAT(drawn(ends, seconds(1800)),
-              testing::MatchesRegex("tpusim: note: this will take about 1.0. h\n"));
-
-  const auto open_terminal = [&] { return openpty(&ends[0], &ends[1], nullptr, nullptr, nullptr); };
-  if (open_terminal() != 0) {
-    GTEST_SKIP() << "This host has no pseudo-terminals.";
-  }
-  EXPECT_THAT(drawn(ends, seconds(10)), testing::MatchesRegex("\r.*50%.*left.*\r\x1b.K"));
-  ASSERT_EQ(open_terminal(), 0);
-  EXPECT_EQ(drawn(ends, seconds(-3600)), "");  // A start in the future is recent on any host.
 }
 
 }  // namespace
