@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sim/support/error.h"
+#include "sim/support/output_file.h"
 
 namespace tpusim {
 namespace {
@@ -33,10 +34,7 @@ void reserve_output(const std::string& path, const std::string& flag) {
   if (fs::is_other(path, absent)) {
     return;
   }
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(path), absent);
-  if (resolved.empty()) {
-    return;
-  }
+  const fs::path resolved = output_target(path);
   for (const Reserved& other : outputs()) {
     require(!is_within(resolved, other.path) && !is_within(other.path, resolved) &&
                 !fs::equivalent(resolved, other.path, absent),

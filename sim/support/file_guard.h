@@ -6,7 +6,8 @@
 
 namespace tpusim {
 
-/// Throws InputError if the file is an earlier output, or if either would be the other's folder.
+/// Throws InputError if the file may not be replaced, if it is an earlier output, or if either
+/// would be the other's folder.
 void reserve_output(const std::string& path, const std::string& flag);
 
 /// For a process that runs one command after another.

@@ -1,11 +1,13 @@
 #include "sim/support/output_file.h"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 #include "sim/support/error.h"
@@ -28,23 +30,51 @@ void check(const std::string& path, std::error_code error) {
   }
 }
 
+/// Neither call is checked: only root may give a file away, and some file systems have no modes.
+void pass_on_access(const std::string& old_file, const std::string& new_file) {
+  if (struct stat old{}; stat(old_file.c_str(), &old) == 0) {
+    const uid_t owner = geteuid() == 0 ? old.st_uid : geteuid();
+    std::ignore = chown(new_file.c_str(), owner, old.st_gid);
+    std::ignore = chmod(new_file.c_str(), old.st_mode & ACCESSPERMS);
+  }
+}
+
 }  // namespace
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
-  // A device or a pipe takes the bytes itself, since a rename would put a file in its place. A
-  // folder fails to open, which is better learnt now than at the end.
+std::string output_target(const std::string& path) {
+  std::error_code error;
   std::error_code absent;
-  if (!fs::is_other(path_, absent) && !fs::is_directory(path_, absent)) {
-    std::error_code error;
-    const fs::path target = fs::weakly_canonical(path_, error);
-    if (!error && target.has_parent_path()) {
-      fs::create_directories(target.parent_path(), error);
-    }
-    check(path_, error);
-    target_ = target.string();
-    draft_ = fmt::format("{}.{}.tmp", target_, getpid());
+  fs::path target = fs::weakly_canonical(fs::absolute(path, absent), error);
+  // weakly_canonical stops at a link whose target does not exist yet.
+  constexpr int kMostLinks = 40;
+  for (int links = 0; !error && fs::is_symlink(target, absent); ++links) {
+    require(links < kMostLinks, "{}: its symbolic links form a cycle; choose another path", path);
+    target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target), error);
   }
-  if (!draft_.empty()) {
+  check(path, error);
+  if (const fs::file_status old = fs::status(target, absent); fs::exists(old)) {
+    require(!fs::is_directory(old),
+            "{}: cannot write the file: it is a folder; choose another path", path);
+    // A rename needs no permission on the file, and access() lets root write to any file.
+    require((old.permissions() & fs::perms::owner_write) != fs::perms::none,
+            "{}: the file is read-only; choose another path, or make it writable with chmod u+w",
+            path);
+    if (access(target.c_str(), W_OK) != 0) {
+      check(path, {errno, std::generic_category()});
+    }
+  }
+  return target;
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  // A device or a pipe takes the bytes itself, since a rename would put a file in its place.
+  std::error_code absent;
+  if (!fs::is_other(path_, absent)) {
+    target_ = output_target(path_);
+    std::error_code error;
+    fs::create_directories(fs::path(target_).parent_path(), error);
+    check(path_, error);
+    draft_ = fmt::format("{}.{}.tmp", target_, getpid());
     older_ = newest.load();
     newest = this;
   }
@@ -53,6 +83,10 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     forget_draft();
   }
   check_stream();
+  // The draft of a private file is private before it holds anything.
+  if (!draft_.empty()) {
+    pass_on_access(target_, draft_);
+  }
 }
 
 OutputFile::~OutputFile() {

@@ -7,9 +7,13 @@
 
 namespace tpusim {
 
+/// The absolute path of the file that a write to `path` makes or replaces, through any symbolic
+/// links. Throws InputError if that file is read-only or a folder, or if the path is unusable.
+std::string output_target(const std::string& path);
+
 /// A file that is written piece by piece, and appears whole on commit() or not at all. Its folder
-/// is created if need be. Throws InputError if the path is unusable, and std::system_error if the
-/// device fails or is full.
+/// is created if need be, and a file that it replaces passes on its mode and owner. Throws
+/// InputError if the path is unusable, and std::system_error if the device fails or is full.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);

@@ -42,6 +42,19 @@ TEST(FilesKept, AnOutputIsNeverAnInputOrAnotherOutput) {
   }
 }
 
+TEST(FilesKept, AReadOnlyFileIsRefusedBeforeAnyInputIsRead) {
+  for (const std::string command :
+       {"import absent.yaml -o n.yaml", "run absent.yaml --timeline soft.yaml",
+        "run absent.yaml --dram-trace n.yaml", "run absent.yaml -o e", "sweep absent.yaml -o d",
+        "validate absent.csv -o d", "dram absent.trace --commands n.yaml",
+        "matmul absent.npy absent.npy -o n.yaml"}) {
+    EXPECT_THAT(
+        leaving_all("chmod a-w n.yaml d/*; tpusim " + command + " && exit 1 || test $? = 2"),
+        testing::ContainsRegex("(yaml|csv): the file is read-only.*chmod u.w"))
+        << command;
+  }
+}
+
 TEST(FilesKept, ASignalLeavesNoDraft) {
   for (const std::string signal : {"INT", "TERM", "HUP"}) {
     // With job control, a command in the background does not ignore Ctrl-C.

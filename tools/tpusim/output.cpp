@@ -51,6 +51,16 @@ void check_output_folder(const std::string& folder, const std::string& flag) {
   rmdir(probe.c_str());
 }
 
+/// A file's draft lies beside the target of any symbolic link, so that folder must be writable.
+void guard_file(const fs::path& path, const std::string& flag) {
+  std::error_code absent;
+  if (!fs::is_other(path, absent)) {
+    const fs::path file = fs::is_symlink(path, absent) ? fs::path(output_target(path)) : path;
+    check_output_folder(fs::absolute(file).parent_path(), flag);
+    reserve_output(path, flag);
+  }
+}
+
 }  // namespace
 
 void print_output(std::string_view text) {
@@ -75,13 +85,12 @@ void guard_output(const std::string& path, const std::string& flag,
   if (!files.empty()) {
     check_output_folder(path, flag);
     for (const std::string_view name : files) {
-      reserve_output(fs::path(path) / name, flag);
+      guard_file(fs::path(path) / name, flag);
     }
-  } else if (!fs::is_other(path, absent)) {
+  } else {
     require(fs::path(path).has_filename() && !fs::is_directory(path, absent),
             "{}: {} is not the name of a file", flag, quote(path));
-    check_output_folder(fs::absolute(path).parent_path(), flag);
-    reserve_output(path, flag);
+    guard_file(path, flag);
   }
 }
 

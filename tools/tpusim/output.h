@@ -16,7 +16,7 @@ void print_message(std::string_view kind, std::string_view text);
 void print_warnings(const std::vector<std::string>& warnings);
 
 /// Throws InputError unless the file, or these files in the folder, can be written without
-/// replacing another output. Leaves nothing behind.
+/// replacing another output or a read-only file. Leaves nothing behind.
 void guard_output(const std::string& path, const std::string& flag,
                   const std::vector<std::string_view>& files);
 

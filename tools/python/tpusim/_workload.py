@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import stat
 import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
@@ -53,6 +54,12 @@ class Workload:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the file for the `tpusim` command: .onnx from PyTorch, and otherwise .mlir."""
+        # Opening the file is no check, since root may write to any file.
+        if os.path.isfile(path) and not os.stat(path).st_mode & stat.S_IWUSR:
+            raise Error(
+                f"{os.fspath(path)}: the file is read-only; "
+                "choose another path, or make it writable with chmod u+w"
+            )
         shutil.copyfile(self.path, path)
 
     def with_options(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
