@@ -1,6 +1,7 @@
 // The limits of docs/reference/limits.md.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <filesystem>
 
 #include "sim/engine/simulate.h"
@@ -47,6 +48,134 @@ TEST(Limits, NestingEndsAtTheStatedDepth) {
   EXPECT_INPUT_ERROR(parse_yaml(repeated("- ", 65), "f"), "64 levels");
   EXPECT_INPUT_ERROR(load("c.json", repeated("{\"a\":", 100'000)), "64 levels");
   EXPECT_INPUT_ERROR(read_result(TempDir().write("r.json", repeated("[", 33))), "32 levels");
+}
+
+/// `read` takes a depth. It must accept the limit, and refuse one level more by the limit's number.
+template <typename Read>
+void expect_depth_limit(int limit, const Read& read) {
+  EXPECT_NO_THROW(read(limit));
+  EXPECT_INPUT_ERROR(read(limit + 1), fmt::format(" {} ", limit));
+}
+
+TEST(Limits, YamlAndJsonNest64Deep) {
+  expect_depth_limit(64, [](int n) { parse_yaml(repeated("[", n) + repeated("]", n), "f"); });
+  expect_depth_limit(64, [](int n) { parse_yaml(repeated("- ", n) + "a", "f"); });
+  expect_depth_limit(64, [](int n) {
+    load("c.json",
+         R"({"model_type": "vit", "a": )" + repeated("[", n - 1) + repeated("]", n - 1) + "}");
+  });
+}
+
+TEST(Limits, ExpressionsNest64Deep) {
+  for (const char* open : {"(", "max(1, "}) {
+    expect_depth_limit(64, [&](int n) {
+      load("t.yaml", fmt::format("inputs: {{x: ['{}8{}']}}\nlayers: [relu]", repeated(open, n),
+                                 repeated(")", n)));
+    });
+  }
+}
+
+TEST(Limits, BlocksOfATraceNest32Deep) {
+  expect_depth_limit(32, [](int n) {
+    std::string text = "inputs: {x: [8]}\nlayers: [b1]\nblocks:\n";
+    for (int i = 1; i <= n; ++i) {
+      text +=
+          fmt::format("  b{}: {{layers: [{}]}}\n", i, i < n ? fmt::format("b{}", i + 1) : "relu");
+    }
+    load("t.yaml", text);
+  });
+}
+
+TEST(Limits, XlaRegionsNest64Deep) {
+  expect_depth_limit(64, [](int n) {
+    load("p.mlir", "module {\nfunc.func @main(%i: tensor<i32>, %x: tensor<8xf32>) {\n" +
+                       repeated("%y = \"stablehlo.case\"(%i) ({\n", n) +
+                       "%y = stablehlo.tanh %x : tensor<8xf32>\n" +
+                       repeated("stablehlo.return %y\n}) : (tensor<i32>) -> tensor<8xf32>\n", n) +
+                       "return %y\n}\n}");
+  });
+}
+
+TEST(Limits, XlaCallsNest64Deep) {
+  expect_depth_limit(64, [](int n) {
+    std::string text = "HloModule m\nf0 {\nx = f32[8] parameter(0)\ny = f32[8] tanh(x)\n}\n";
+    for (int i = 1; i <= n; ++i) {
+      text += fmt::format("f{} {{\nx = f32[8] parameter(0)\ny = f32[8] call(x), to_apply=f{}\n}}\n",
+                          i, i - 1);
+    }
+    load("p.hlo", text);
+  });
+}
+
+TEST(Limits, OnnxFunctionsNest32Deep) {
+  expect_depth_limit(32, [](int n) {
+    ModelWriter model = with_input("8").node("f1", "x");
+    for (int i = 1; i <= n; ++i) {
+      const std::string callee = i < n ? fmt::format("f{}", i + 1) : "Relu";
+      model.functions += field(25, field(1, fmt::format("f{}", i)) + field(4, "x") + field(5, "y") +
+                                       field(7, ModelWriter::encode(callee, "x", "y")));
+    }
+    return model.read();
+  });
+}
+
+TEST(Limits, OnnxBranchesAndLoopsNest32DeepWhateverTheirSize) {
+  for (const size_t bytes : {0, 100'000}) {
+    ModelWriter innermost =
+        ModelWriter().input("typed", "8").weight("w", {8}, std::string(bytes, 0));
+    innermost.node("Add", "x,w");
+    expect_depth_limit(32, [&](int n) {
+      ModelWriter model = innermost;
+      for (int i = 0; i < n; ++i) {
+        model = ModelWriter().node("If", "one", "y",
+                                   field(5, field(1, "then_branch") + field(6, model.graph)));
+      }
+      return model.input("x", "8").list("one", {1}).read();
+    });
+  }
+  expect_depth_limit(32, [](int n) {
+    ModelWriter model = ModelWriter().node("Relu", "x", "z");
+    for (int i = 0; i < n; ++i) {
+      model =
+          ModelWriter().node("Loop", "one,,x", "z", loop_body(model.node("Identity", "go"), "z"));
+    }
+    return model.node("Relu", "z").input("x", "8").list("one", {1}).read();
+  });
+}
+
+TEST(Limits, OnnxMessagesNest128Deep) {
+  expect_depth_limit(128, [](int n) {
+    // The model's graph is at depth 1. It holds a node, which holds an attribute, which holds a
+    // graph, and so on. No output needs that node.
+    constexpr std::array<uint64_t, 3> kFieldByDepth{5, 6, 1};
+    std::string message;
+    for (int depth = n; depth > 1; --depth) {
+      message = field(kFieldByDepth[depth % 3], message);
+    }
+    ModelWriter model = with_input("8").node("Relu", "x");
+    model.graph += message;
+    return model.read();
+  });
+}
+
+TEST(Limits, AResultNests32Deep) {
+  const auto read = [](int n) {
+    return read_result(TempDir().write("r.json", repeated("[", n) + repeated("]", n)));
+  };
+  EXPECT_INPUT_ERROR(read(32), "an array");
+  EXPECT_INPUT_ERROR(read(33), "32 levels");
+}
+
+TEST(Limits, AChainHas32Extends) {
+  expect_depth_limit(32, [](int n) {
+    const TempDir folder;
+    std::string base = "tpu-v3";
+    // The preset extends nothing.
+    for (int i = 0; i < n; ++i) {
+      base = folder.write(fmt::format("{}.yaml", i), "extends: " + base);
+    }
+    return load_chip(base);
+  });
 }
 
 TEST(Limits, BracketsInTextAreNotNesting) {

@@ -114,7 +114,8 @@ class Parser {
   }
 
   int64_t conditional() {
-    require(++depth_ <= kMaxDepth, "an expression nests more than {} deep; use variables",
+    // The whole expression is at depth 0.
+    require(depth_++ <= kMaxDepth, "an expression nests more than {} deep; use variables",
             kMaxDepth);
     int64_t value = infix(1);
     if (accept("if")) {

@@ -70,7 +70,7 @@ class Lowering {
   Lowering(const Model& model, Draft& draft) : model_(model), draft_(draft) {}
 
   Ids body(const Body& body, Scope scope, const NodeContext* call, int depth) {
-    require(depth < kMaxNesting,
+    require(depth <= kMaxNesting,
             "functions, branches and loops nest more than {} deep; none may call itself",
             kMaxNesting);
     count_nodes(1 + body.initializers.size() + body.nodes.size());

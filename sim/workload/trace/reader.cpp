@@ -110,7 +110,8 @@ class TraceReader {
   }
 
   void run_layers(const YamlNode& layers, Scope& scope) {
-    if (++nesting_ > kMaxNesting) {
+    // The trace's own layers are at depth 0.
+    if (nesting_++ > kMaxNesting) {
       layers.fail(fmt::format("blocks nest more than {} deep; does one use itself?", kMaxNesting));
     }
     for (const YamlNode& item : one_or_many(layers)) {

@@ -134,7 +134,8 @@ Values Lowering::run(const Computation& body, const Values& arguments) {
   require(arguments.size() == body.parameters.size(),
           "its computation takes {} arrays, and is given {}", body.parameters.size(),
           arguments.size());
-  require(++context.depth <= kDeepestCall, "calls and loops are nested more than {} deep",
+  // The entry function is at depth 0.
+  require(context.depth++ <= kDeepestCall, "calls and loops are nested more than {} deep",
           kDeepestCall);
   for (size_t i = 0; i < arguments.size(); ++i) {
     values_[body.parameters[i].array] = arguments[i];

@@ -1,5 +1,6 @@
 #include "sim/workload/onnx/file/model.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <onnx.pb.h>
 
 #include <algorithm>
@@ -174,7 +175,11 @@ Body convert(const ::onnx::GraphProto& proto) {
 
 Model read_model(const std::string& path) {
   ::onnx::ModelProto proto;
-  require(proto.ParseFromString(read_without_weights(path)) && proto.has_graph(), "{}", kNotOnnx);
+  const std::string message = read_without_weights(path);
+  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(message.data()),
+                                            static_cast<int>(message.size()));
+  in.SetRecursionLimit(kMaxMessageDepth);
+  require(proto.ParseFromCodedStream(&in) && proto.has_graph(), "{}", kNotOnnx);
   Model model{.main = convert(proto.graph())};
   for (const auto& opset : proto.opset_import()) {
     if (qualified(opset.domain(), "").empty()) {

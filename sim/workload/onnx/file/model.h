@@ -85,6 +85,10 @@ DataType data_type(int64_t onnx_type);
 inline constexpr std::string_view kNotOnnx =
     "this is not an ONNX model, or it is cut short; export it again, or fetch the whole file";
 
+/// Messages inside the model's own. A branch or loop takes three levels: a node, an attribute and a
+/// graph. This leaves room for 32 of them, with the types of their outputs.
+inline constexpr int kMaxMessageDepth = 128;
+
 /// The file's message, less the elements of its large tensors, which are never read.
 std::string read_without_weights(const std::string& path);
 

@@ -19,6 +19,7 @@ namespace {
 namespace io = google::protobuf::io;
 using Wire = google::protobuf::internal::WireFormatLite;
 
+/// The messages before `Sparse` may hold a graph.
 enum class Message : uint8_t { Model, Function, Graph, Node, Attribute, Sparse, Tensor, Elements };
 
 struct Field {
@@ -50,19 +51,28 @@ constexpr auto kFields = std::to_array<Field>({
 
 constexpr int64_t kMaxVarintBytes = 10;
 constexpr int64_t kSmallBytes = kMaxKnownElements * kMaxVarintBytes;
-constexpr int kMaxDepth = 64;
 /// Of all but the weights, which are skipped.
 constexpr int64_t kMaxKeptBytes = int64_t{256} << 20;
 
 void check(bool condition) { require(condition, "{}", kNotOnnx); }
 
+void check_kept(int64_t bytes) {
+  require(bytes <= kMaxKeptBytes, "without its weights, the model exceeds the limit of {} bytes",
+          kMaxKeptBytes);
+}
+
 /// Copies the next `length` bytes, which hold one message, without its large tensors' elements.
-std::string filtered(io::CodedInputStream& in, int length, Message kind, int depth, int64_t& kept) {
-  check(depth < kMaxDepth);
+std::string filtered(io::CodedInputStream& in, int length, Message kind, int depth,
+                     int64_t& skipped) {
+  require(depth <= kMaxMessageDepth,
+          "the model's messages nest more than {} deep; export it with fewer branches and loops "
+          "inside one another",
+          kMaxMessageDepth);
   const auto outer = in.PushLimit(length);
   std::string message;
   io::StringOutputStream sink(&message);
   for (io::CodedOutputStream out(&sink); in.BytesUntilLimit() > 0;) {
+    check_kept(in.CurrentPosition() - skipped);
     const uint32_t tag = in.ReadTag();
     if (Wire::GetTagWireType(tag) != Wire::WIRETYPE_LENGTH_DELIMITED) {
       check(Wire::SkipField(&in, tag, &out));
@@ -73,17 +83,17 @@ std::string filtered(io::CodedInputStream& in, int length, Message kind, int dep
     const auto* known = std::ranges::find_if(kFields, [&](const Field& row) {
       return row.parent == kind && row.number == Wire::GetTagFieldNumber(tag);
     });
+    const bool may_nest = known != kFields.end() && known->content < Message::Sparse;
     std::string content;
-    if (known == kFields.end() || size <= kSmallBytes) {
-      kept += size;
-      require(kept <= kMaxKeptBytes, "without its weights, the model exceeds the limit of {} bytes",
-              kMaxKeptBytes);
+    if (known == kFields.end() || (size <= kSmallBytes && !may_nest)) {
+      check_kept(in.CurrentPosition() - skipped + size);
       check(in.ReadString(&content, size));
     } else if (known->content == Message::Elements) {
       check(in.Skip(size));
+      skipped += size;
       continue;
     } else {
-      content = filtered(in, size, known->content, depth + 1, kept);
+      content = filtered(in, size, known->content, depth + 1, skipped);
     }
     Wire::WriteBytes(Wire::GetTagFieldNumber(tag), content, &out);
   }
@@ -103,10 +113,10 @@ std::string read_without_weights(const std::string& path) {
   io::FileInputStream file(descriptor);
   file.SetCloseOnDelete(true);
   io::CodedInputStream in(&file);
-  int64_t kept = 0;
+  int64_t skipped = 0;
   // No protobuf message is longer than an int can count.
   return filtered(in, static_cast<int>(std::min<uint64_t>(size, INT_MAX - 1)), Message::Model, 0,
-                  kept);
+                  skipped);
 }
 
 std::vector<std::string> later_field(const std::string& message, int number) {

@@ -268,7 +268,8 @@ class MlirParser {
   }
 
   void region(Statement& s, int depth) {
-    if (depth > kMaxNesting) {
+    // The module's body is at depth 0 and a function's at 1. Neither counts towards the limit.
+    if (depth > kMaxNesting + 1) {
       in_.fail(fmt::format("regions are nested more than {} deep", kMaxNesting));
     }
     Computation body{.is_defined = true, .parameters = s.parameters};
