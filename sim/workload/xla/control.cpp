@@ -87,18 +87,6 @@ Values loop(Call& call) {
   return carried;
 }
 
-/// Instructions, with those on the arrays counting for many.
-int64_t weight_of(const Module& module, const Computation& body, int depth) {
-  int64_t weight = 0;
-  for (const Instruction& op : body.instructions) {
-    weight += op.opcode == "dot" || op.opcode == "convolution" ? 1000 : 1;
-    weight += depth > 0 && !op.regions.empty()
-                  ? weight_of(module, module.computations[op.regions.back()], depth - 1)
-                  : 0;
-  }
-  return weight;
-}
-
 Values conditional(Call& call) {
   const Value& choice = call.operand(0);
   const size_t last = std::max<size_t>(call.op.regions.size(), 1) - 1;
@@ -109,12 +97,10 @@ Values conditional(Call& call) {
         index >= 0 && index < real(static_cast<int64_t>(last)) ? static_cast<size_t>(index) : last;
   } else {
     call.out.warn("a branch depends on the data, so its longest alternative is simulated");
-    const auto weight = [&](size_t index) {
-      return weight_of(call.lowering.module, call.region(index), 2);
-    };
-    for (size_t other = 1; other <= last; ++other) {
-      branch = weight(other) > weight(branch) ? other : branch;
-    }
+    const auto longest = std::ranges::max_element(call.op.regions, {}, [&](size_t region) {
+      return call.lowering.work.of_computation(region);
+    });
+    branch = static_cast<size_t>(longest - call.op.regions.begin());
   }
   Values arguments;
   for (size_t index = 0, next = 1; index <= branch; ++index) {

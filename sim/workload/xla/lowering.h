@@ -4,6 +4,7 @@
 #include <span>
 
 #include "sim/workload/xla/emitter.h"
+#include "sim/workload/xla/work.h"
 
 namespace tpusim::xla {
 
@@ -55,13 +56,14 @@ Window fitted(Window window, int64_t input, int64_t positions);
 class Lowering {
  public:
   Lowering(const Module& program, Emitter& out, const Mesh& devices)
-      : module(program), mesh(devices), out_(out), values_(program.types.size()) {}
+      : module(program), mesh(devices), work(program), out_(out), values_(program.types.size()) {}
 
   /// A reduction's body may be given whole arrays for its scalars. Throws TextError.
   Values run(const Computation& body, const Values& arguments);
 
   const Module& module;
   const Mesh mesh;
+  WorkCounter work;
 
   /// What the instructions that are being run inherit from their callers.
   struct Context {

@@ -6,6 +6,7 @@
 #include "sim/workload/explicit/format.h"
 #include "sim/workload/workload.h"
 #include "tests/sim/workload/xla/programs.h"
+#include "tests/support/graph_figures.h"
 #include "tests/support/input_error.h"
 #include "tests/support/shared_data.h"
 #include "tests/support/temp_dir.h"
@@ -103,6 +104,38 @@ TEST(Xla, TheBatchVariesOnlyWhereTheProgramSaysHow) {
       "%0 = stablehlo.dot %x, %w : tensor<606x7xf32>\nreturn %0\n}\n}",
       {.batch = 9});
   EXPECT_EQ(useful_macs(graph, graph.operators[0]), 9 * 3 * 5 * 7);
+}
+
+/// The MACs of a branch on the data between two bodies, each of which returns `%y`.
+int64_t branch_macs(const std::string& first, const std::string& second) {
+  return macs(read_program(
+      "func.func @main(%p: tensor<i32>, %x: tensor<8x128xf32>, %w: tensor<128x128xf32>,\n"
+      "%a: tensor<8x4096xf32>, %b: tensor<4096x128xf32>) {\n%r = \"stablehlo.case\"(%p) ({\n" +
+      first + "\nstablehlo.return %y\n}, {\n" + second +
+      "\nstablehlo.return %y\n}) : (tensor<i32>) -> tensor<8x128xf32>\nreturn %r\n}"));
+}
+
+TEST(Xla, ABranchOnTheDataTakesTheAlternativeWithTheMostWork) {
+  const std::string two_small =
+      "%t = stablehlo.dot %x, %w : tensor<8x128xf32>\n%y = stablehlo.dot %t, %w : "
+      "tensor<8x128xf32>";
+  const std::string one_large = "%y = stablehlo.dot %a, %b : tensor<8x128xf32>";
+  const std::string hundred_small = R"(
+      %zero = stablehlo.constant dense<0> : tensor<i32>
+      %one = stablehlo.constant dense<1> : tensor<i32>
+      %count = stablehlo.constant dense<100> : tensor<i32>
+      %n, %y = stablehlo.while(%i = %zero, %h = %x) : tensor<i32>, tensor<8x128xf32>
+      cond {
+        %more = stablehlo.compare LT, %i, %count : tensor<i1>
+        stablehlo.return %more
+      } do {
+        %j = stablehlo.add %i, %one : tensor<i32>
+        %g = stablehlo.dot %h, %w : tensor<8x128xf32>
+        stablehlo.return %j, %g
+      })";
+  EXPECT_EQ(branch_macs(two_small, one_large), 8 * 4096 * 128);
+  EXPECT_EQ(branch_macs(one_large, two_small), 8 * 4096 * 128);
+  EXPECT_EQ(branch_macs(one_large, hundred_small), 100 * 8 * 128 * 128);
 }
 
 TEST(Xla, WhatCannotBeSimulatedIsRefusedByNameAndLine) {
