@@ -54,7 +54,18 @@ void set_batch(Module& module, int64_t batch) {
   }
 }
 
-/// Not set if the program has no collectives. The largest groups of neighbours are its `tp`.
+/// Whether the program has a `shard_map`, inside which the shapes are those of one device.
+bool has_manual_part(const Module& module) {
+  return std::ranges::any_of(module.computations, [](const Computation& body) {
+    return std::ranges::any_of(body.instructions, [](const Instruction& op) {
+      return op.opcode == "manual_computation" || op.word == "xla.sdy.GlobalToLocalShape" ||
+             op.word == "SPMDFullToShardShape";
+    });
+  });
+}
+
+/// Not set if the program has neither collectives nor partitions. The largest groups of neighbours
+/// are its `tp`.
 std::optional<Mesh> find_mesh(const Module& module) {
   int64_t devices =
       checked_mul(module.attribute("num_partitions"), module.attribute("num_replicas"));
@@ -69,6 +80,11 @@ std::optional<Mesh> find_mesh(const Module& module) {
   }
   require(devices >= 1 && devices <= kMaxDevices, "the program has {} devices; the most is {}",
           devices, kMaxDevices);
+  const bool has_partitions = module.attribute("num_partitions") > 1;
+  require(!(has_partitions || module.splits_arrays) || !all.empty() || module.is_compiled ||
+              has_manual_part(module),
+          "the program is sharded, but XLA has not yet cut it into each device's share; save "
+          "lowered.compile().as_text(), or lower it without shardings to simulate one device");
   int64_t neighbours = 1;
   for (const ReplicaGroups& groups : all) {
     require(groups.size == 0 || (groups.size > 0 && devices % groups.size == 0),
@@ -76,7 +92,7 @@ std::optional<Mesh> find_mesh(const Module& module) {
     neighbours = groups.are_neighbours && groups.size < devices ? std::max(neighbours, groups.size)
                                                                 : neighbours;
   }
-  return all.empty() || devices == 1
+  return (all.empty() && !has_partitions) || devices == 1
              ? std::nullopt
              : std::optional(Mesh()
                                  .with(MeshAxis::Tensor, neighbours)
@@ -121,11 +137,6 @@ Graph lower_module(const Module& module) {
     out.warn(
         "some products ask for a high precision, which is ignored; --matmul-precision sets it for "
         "all");
-  }
-  if (!mesh && module.attribute("num_partitions") > 1) {
-    out.warn(
-        "the program is sharded but has no collectives yet, so it is simulated as it stands on one "
-        "device; give the text of lower(...).compile()");
   }
 
   Emitted program = out.finish();

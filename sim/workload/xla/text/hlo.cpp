@@ -92,6 +92,7 @@ class HloParser {
     if (!module_.entry && !module_.computations.empty()) {
       module_.entry = module_.computations.size() - 1;
     }
+    module_.is_compiled = header["is_scheduled"] == "true";
     for (const char* key : {"num_partitions", "replica_count"}) {
       for (const int64_t count : integers_in(header[key])) {
         module_.attributes[key[0] == 'n' ? key : "num_replicas"] = count;
@@ -321,6 +322,11 @@ class HloParser {
       op.name = split(all["metadata"].substr(at), '"')[1];
       std::erase(op.name, '\\');
     }
+    // Shardy names the mesh's axes, as in xla.sdy.sharding="#sdy.sharding<@mesh, [{\"x\"}, {}]>".
+    const std::string_view frontend = all["frontend_attributes"];
+    module_.splits_arrays |=
+        all["sharding"].find("devices=") != std::string_view::npos ||
+        frontend.find("{\\\"", frontend.find("xla.sdy.sharding=")) != std::string_view::npos;
     if (all.contains("replica_groups")) {
       op.groups = hlo_groups(all.at("replica_groups"));
     }

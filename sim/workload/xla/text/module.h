@@ -96,6 +96,10 @@ struct Module {
   std::optional<size_t> entry;
   /// The integers among the module's attributes, by the last part of their names.
   std::map<std::string, int64_t, std::less<>> attributes;
+  /// XLA has scheduled the program, which it does after cutting it into each device's share.
+  bool is_compiled = false;
+  /// An HLO instruction's sharding divides its array among devices.
+  bool splits_arrays = false;
   /// Some product asks for more than one pass of bf16.
   bool asks_for_precision = false;
 

@@ -106,6 +106,39 @@ TEST(Xla, TheBatchVariesOnlyWhereTheProgramSaysHow) {
   EXPECT_EQ(useful_macs(graph, graph.operators[0]), 9 * 3 * 5 * 7);
 }
 
+TEST(Xla, AShardedProgramIsOneDevicesShareOrIsRefused) {
+  const auto hlo = [](std::string_view header, std::string_view sharding) {
+    return read_program(fmt::format(
+        "HloModule m{}\nENTRY e {{\nx = f32[16,32] parameter(0), {}\ny = f32[16,32] tanh(x)\n}}",
+        header, sharding));
+  };
+  const auto mlir = [](const std::string& body) {
+    return read_program(
+        "module attributes {mhlo.num_partitions = 4 : i32} {\n"
+        "func.func @main(%x: tensor<64x32xf32>) {\n" +
+        body + "\nreturn %y\n}\n}");
+  };
+  constexpr std::string_view kSplit = "sharding={devices=[4,1]<=[4]}";
+  constexpr std::string_view kFix = "lowered.compile().as_text()";
+  EXPECT_INPUT_ERROR(hlo("", kSplit), "p.txt", kFix);
+  EXPECT_INPUT_ERROR(hlo(", num_partitions=4", kSplit), kFix);
+  EXPECT_INPUT_ERROR(
+      hlo("", R"(frontend_attributes={xla.sdy.sharding="#sdy.sharding<@mesh, [{\"x\"}, {}]>"})"),
+      kFix);
+  EXPECT_INPUT_ERROR(mlir("%y = stablehlo.tanh %x : tensor<64x32xf32>"), kFix);
+  EXPECT_FALSE(hlo("", "sharding={replicated}").mesh);
+
+  for (const Graph& share : {hlo(", is_scheduled=true, num_partitions=4", kSplit), mlir(R"(
+           %y = sdy.manual_computation(%x) manual_axes={"d"} (%part: tensor<16x32xf32>) {
+             %t = stablehlo.tanh %part : tensor<16x32xf32>
+             sdy.return %t : tensor<16x32xf32>
+           } : (tensor<64x32xf32>) -> tensor<64x32xf32>)")}) {
+    EXPECT_EQ(format_mesh(share.mesh.value_or(Mesh())), "dp=4");
+    EXPECT_THAT(result(share), testing::ElementsAre(16, 32));
+    EXPECT_THAT(share.warnings, testing::IsEmpty());
+  }
+}
+
 /// The MACs of a branch on the data between two bodies, each of which returns `%y`.
 int64_t branch_macs(const std::string& first, const std::string& second) {
   return macs(read_program(
