@@ -36,9 +36,9 @@ Lowered lower(const Model& model, const BoundInputs& inputs);
 /// Decides which of the tensors that nodes hold are weights.
 void settle_weights(Lowered& lowered);
 
-/// Where both operands of a product are dequantized, multiplies the integers and dequantizes the
-/// sums.
-void multiply_in_integers(Graph& graph);
+/// Where both operands of a product are dequantized, multiplies the quantized tensors and
+/// dequantizes the sums. An integer operand with an fp8 one is left to multiply as floats.
+void multiply_quantized(Graph& graph);
 
 /// Drops what no output needs, and folds what a compiler would do once, before the first run.
 void simplify(Lowered& lowered);

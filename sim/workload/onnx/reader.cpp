@@ -57,7 +57,7 @@ Graph import_model(const Model& model, const WorkloadOptions& options) {
   const BoundInputs inputs = bind_inputs(model.main, options);
   Lowered lowered = lower(model, inputs);
   settle_weights(lowered);
-  multiply_in_integers(lowered.graph);
+  multiply_quantized(lowered.graph);
   simplify(lowered);
   const int axis = settle_batch_axis(lowered, inputs);
   Graph graph = options.batch.value_or(lowered.graph.batch) == lowered.graph.batch

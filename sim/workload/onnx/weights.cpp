@@ -11,6 +11,11 @@ bool only_rearranges(const Operator& op) {
          op.opcode == Opcode::Slice;
 }
 
+bool is_narrow(DataType type) {
+  using enum DataType;
+  return type == Int8 || type == Int4 || type == Float8 || type == Float8E5M2;
+}
+
 std::vector<bool> follows_from_inputs(const Graph& graph) {
   std::vector<bool> follows;
   for (const Tensor& tensor : graph.tensors) {
@@ -57,27 +62,33 @@ void settle_weights(Lowered& lowered) {
   }
 }
 
-void multiply_in_integers(Graph& graph) {
+void multiply_quantized(Graph& graph) {
   std::vector<Operator> operators;
   const auto add_tensor = [&](Tensor tensor) {
     graph.tensors.push_back(std::move(tensor));
     return static_cast<TensorId>(graph.tensors.size() - 1);
   };
-  // A copy of an operator that reads and gives integers. What then has no reader is dropped later.
+  // A copy of an operator that works on quantized tensors. What then has no reader is dropped
+  // later.
   const auto add_twin = [&](Operator op, Ids inputs, DataType type) {
     op.inputs = std::move(inputs);
     op.results = {add_tensor({op.name, graph.tensor(op.result()).shape, type})};
     return operators.emplace_back(std::move(op)).result();
   };
-  std::map<TensorId, TensorId> integers;
+  const auto is_float = [&](TensorId id) { return is_floating(graph.tensor(id).type); };
+  // For each dequantized tensor, the tensor that it came from.
+  std::map<TensorId, TensorId> quantized;
   for (const Operator& op : graph.operators) {
-    const auto first = integers.find(op.inputs[0]);
-    if (op.opcode == Opcode::Dequantize && graph.tensor(op.inputs[0]).type == DataType::Int8) {
-      integers[op.result()] = op.inputs[0];
-    } else if (only_rearranges(op) && first != integers.end()) {
-      integers[op.result()] = add_twin(op, {first->second}, DataType::Int8);
-    } else if (op.runs_on_arrays() && first != integers.end() && integers.contains(op.inputs[1])) {
-      const TensorId sums = add_twin(op, {first->second, integers[op.inputs[1]]}, DataType::Int32);
+    const auto first = quantized.find(op.inputs[0]);
+    if (op.opcode == Opcode::Dequantize && is_narrow(graph.tensor(op.inputs[0]).type)) {
+      quantized[op.result()] = op.inputs[0];
+    } else if (only_rearranges(op) && first != quantized.end()) {
+      quantized[op.result()] = add_twin(op, {first->second}, graph.tensor(first->second).type);
+    } else if (op.runs_on_arrays() && first != quantized.end() &&
+               quantized.contains(op.inputs[1]) &&
+               is_float(first->second) == is_float(quantized[op.inputs[1]])) {
+      const TensorId sums = add_twin(op, {first->second, quantized[op.inputs[1]]},
+                                     is_float(first->second) ? DataType::Float32 : DataType::Int32);
       const TensorId scale = add_tensor(
           {op.name + "/scale", {}, graph.tensor(op.result()).type, TensorKind::Constant});
       operators.push_back({op.name + "/dequantize",

@@ -205,12 +205,14 @@ Model read_model(const std::string& path) {
 
 DataType data_type(int64_t onnx_type) {
   using enum DataType;
-  // In the order of TensorProto.DataType. Those from 17 on are floats and integers of 8 bits or
-  // fewer.
-  constexpr auto kTypes = std::to_array<std::optional<DataType>>(
-      {{},   Float32, Int8,    Int8,  Int32, Int32, Int32, Int32,    {},
-       Bool, Float16, Float32, Int32, Int32, {},    {},    BFloat16, Int8,
-       Int8, Int8,    Int8,    Int8,  Int8,  Int8,  Int8,  Int8,     Int8});
+  // In the order of TensorProto.DataType. Every type of 4 bits or fewer is costed as int4.
+  // clang-format off
+  constexpr auto kTypes = std::to_array<std::optional<DataType>>({
+      {}, Float32, Int8, Int8, Int32, Int32, Int32, Int32,  // UNDEFINED to INT64
+      {}, Bool, Float16, Float32, Int32, Int32, {}, {},     // STRING to COMPLEX128
+      BFloat16, Float8, Float8, Float8E5M2, Float8E5M2,     // BFLOAT16 to FLOAT8E5M2FNUZ
+      Int4, Int4, Int4, Int8, Int4, Int4});                 // UINT4 to INT2
+  // clang-format on
   if (onnx_type >= 0 && onnx_type < std::ssize(kTypes)) {
     if (const auto type = kTypes[static_cast<size_t>(onnx_type)]) {
       return *type;

@@ -62,7 +62,9 @@ Ids attention(NodeContext& context) {
   }
   if (context.integer("is_causal", 0) != 0) {
     const TensorId mask = context.constant({q[2], k[2]}, context.type(scores));
-    builder.tensor(mask).mask = CausalMask();
+    // ONNX Runtime's GroupQueryAttention may have a window, and writes -1 for none.
+    builder.tensor(mask).mask =
+        CausalMask{.window = std::max<int64_t>(0, context.integer("local_window_size", 0))};
     scores = context.map(Opcode::Add, {scores, mask});
   }
   if (context.real("softcap", 0) != 0) {

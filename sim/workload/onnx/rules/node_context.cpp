@@ -20,7 +20,8 @@ TensorId Draft::add(Tensor tensor, std::optional<Values> values) {
 
 TensorId Draft::add(const StoredTensor& tensor, bool is_initializer) {
   const DataType type = data_type(tensor.type);
-  const bool is_quantized = type == DataType::Int8 && tensor.shape.size() > 1;
+  const bool is_quantized =
+      (type == DataType::Int8 || type == DataType::Int4) && tensor.shape.size() > 1;
   const bool is_learned = !tensor.shape.empty() && (is_floating(type) || is_quantized);
   const TensorId id = add(
       {tensor.name, tensor.shape, type, is_learned ? TensorKind::Parameter : TensorKind::Constant},

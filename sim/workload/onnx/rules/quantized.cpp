@@ -1,5 +1,5 @@
 // Quantization. An operator on quantized tensors is read as its float form between Dequantize and
-// Quantize, so that one rewrite, multiply_in_integers, serves it and the QDQ form alike.
+// Quantize, so that one rewrite, multiply_quantized, serves it and the QDQ form alike.
 #include <utility>
 
 #include "sim/workload/onnx/rules/rules.h"

@@ -29,6 +29,7 @@ struct Cell {
   Ids peepholes;
   TensorId hidden = kAbsent;
   TensorId memory = kAbsent;
+  std::vector<Opcode> activations;
 
   TensorId project(TensorId x, TensorId weights) {
     const bool in_integers = context.type(weights) == DataType::Int8;
@@ -46,40 +47,38 @@ struct Cell {
   TensorId gates(TensorId x, int64_t count = 1) { return context.part(x, 2, count * width); }
   TensorId add(TensorId a, TensorId b) { return context.map(Opcode::Add, {a, b}); }
   TensorId mul(TensorId a, TensorId b) { return context.map(Opcode::Mul, {a, b}); }
-  TensorId tanh(TensorId x) { return context.map(Opcode::Tanh, {x}); }
-  TensorId sigmoid(TensorId x) { return context.map(Opcode::Sigmoid, {x}); }
+  /// The specification calls the activations f, g and h, and lists them in that order.
+  TensorId activate(size_t index, TensorId x) { return context.map(activations[index], {x}); }
 };
 
 void rnn_step(Cell& cell, TensorId input) {
-  const Attribute* names = cell.context.attribute("activations");
-  const bool is_relu = names != nullptr && std::ranges::count(names->texts, "Relu") > 0;
-  cell.hidden = cell.context.map(is_relu ? Opcode::Relu : Opcode::Tanh,
-                                 {cell.add(input, cell.project(cell.hidden, cell.recurrence))});
+  cell.hidden = cell.activate(0, cell.add(input, cell.project(cell.hidden, cell.recurrence)));
 }
 
 void lstm_step(Cell& cell, TensorId input) {
   const TensorId sums = cell.add(input, cell.project(cell.hidden, cell.recurrence));
   const auto gate = [&](size_t which) {
     const TensorId sum = cell.gates(sums);
-    return cell.sigmoid(
-        cell.peepholes.empty() ? sum : cell.add(sum, cell.mul(cell.memory, cell.peepholes[which])));
+    return cell.activate(0, cell.peepholes.empty()
+                                ? sum
+                                : cell.add(sum, cell.mul(cell.memory, cell.peepholes[which])));
   };
   const TensorId kept = cell.mul(gate(0), cell.memory);
-  const TensorId candidate = cell.tanh(cell.gates(sums));
+  const TensorId candidate = cell.activate(1, cell.gates(sums));
   cell.memory = cell.add(kept, cell.mul(gate(1), candidate));
-  const TensorId squashed = cell.tanh(cell.memory);
+  const TensorId squashed = cell.activate(2, cell.memory);
   cell.hidden = cell.mul(gate(2), squashed);
 }
 
 void gru_step(Cell& cell, TensorId input) {
   const TensorId recurrent = cell.project(cell.hidden, cell.recurrence);
   const TensorId from_input = cell.gates(input, 2);
-  const TensorId both = cell.sigmoid(cell.add(from_input, cell.gates(recurrent, 2)));
+  const TensorId both = cell.activate(0, cell.add(from_input, cell.gates(recurrent, 2)));
   const TensorId reset = cell.gates(both);
   const TensorId past = cell.candidate_recurrence == kAbsent
                             ? cell.mul(reset, cell.gates(recurrent))
                             : cell.project(cell.mul(reset, cell.hidden), cell.candidate_recurrence);
-  const TensorId candidate = cell.tanh(cell.add(cell.gates(input), past));
+  const TensorId candidate = cell.activate(1, cell.add(cell.gates(input), past));
   const TensorId change = cell.context.map(Opcode::Sub, {cell.hidden, candidate});
   cell.hidden = cell.add(candidate, cell.mul(cell.gates(both), change));
 }
@@ -126,7 +125,24 @@ Cell start_cell(NodeContext& context, int64_t batch) {
   return cell;
 }
 
-Ids unroll(NodeContext& context, int64_t gate_count, void (*step)(Cell&, TensorId)) {
+/// One direction's activations. One that is no operator of its own, such as Affine, is costed as
+/// the usual one in its place.
+std::vector<Opcode> activations_of(const NodeContext& context, std::vector<Opcode> usual,
+                                   size_t direction) {
+  const Attribute* names = context.attribute("activations");
+  for (size_t index = direction * usual.size(); Opcode & opcode : usual) {
+    const Rule* rule = names != nullptr && index < names->texts.size()
+                           ? find_rule(names->texts[index++])
+                           : nullptr;
+    if (rule != nullptr && info(rule->opcode).kind == OpKind::Elementwise) {
+      opcode = rule->opcode;
+    }
+  }
+  return usual;
+}
+
+Ids unroll(NodeContext& context, int64_t gate_count, const std::vector<Opcode>& activations,
+           void (*step)(Cell&, TensorId)) {
   const int64_t directions = context.text("direction", "forward") == "bidirectional" ? 2 : 1;
   const Shape recurrence = context.in_shape(RecurrenceInput);
   require(context.in_shape(StepsInput).size() == 3 && context.in_shape(WeightsInput).size() == 3 &&
@@ -147,6 +163,7 @@ Ids unroll(NodeContext& context, int64_t gate_count, void (*step)(Cell&, TensorI
   for (int64_t direction = 0; direction < directions; ++direction) {
     const std::string prefix = context.layer = direction == 0 ? layer : layer + "/reverse";
     Cell cell = start_cell(context, shape[1]);
+    cell.activations = activations_of(context, activations, static_cast<size_t>(direction));
     // No step depends on another's input, so all are projected at once.
     TensorId inputs = cell.project(x, context.part(context.in(WeightsInput), 0, 1));
     for (const TensorId bias : shares(context, BiasesInput, 2, recurrence[1])) {
@@ -175,9 +192,15 @@ Ids unroll(NodeContext& context, int64_t gate_count, void (*step)(Cell&, TensorI
 }  // namespace
 
 Rules recurrent_rules() {
-  return {{"RNN", [](NodeContext& context) { return unroll(context, 1, rnn_step); }},
-          {"GRU", [](NodeContext& context) { return unroll(context, 3, gru_step); }},
-          {"LSTM", [](NodeContext& context) { return unroll(context, 4, lstm_step); }}};
+  using enum Opcode;
+  return {{"RNN", [](NodeContext& context) { return unroll(context, 1, {Tanh}, rnn_step); }},
+          {"GRU",
+           [](NodeContext& context) {
+             return unroll(context, 3, {Sigmoid, Tanh}, gru_step);
+           }},
+          {"LSTM", [](NodeContext& context) {
+             return unroll(context, 4, {Sigmoid, Tanh, Tanh}, lstm_step);
+           }}};
 }
 
 }  // namespace tpusim::onnx

@@ -138,6 +138,60 @@ TEST(OnnxFiles, EveryFormOfQuantizationMultipliesIntegers) {
   }
 }
 
+TEST(OnnxFiles, NarrowTypesKeepTheirWidthAndKind) {
+  struct Case {
+    int64_t input;
+    int64_t weights;
+    DataType multiplied;
+    int64_t weight_bytes;
+  };
+  // In onnx.proto, 3 is INT8, 17 is FLOAT8E4M3FN, 19 is FLOAT8E5M2 and 22 is INT4.
+  for (const Case& each : {Case{3, 22, DataType::Int4, 256 * 256 / 2},
+                           {17, 17, DataType::Float8, int64_t{256} * 256},
+                           {19, 19, DataType::Float8E5M2, int64_t{256} * 256},
+                           {17, 22, DataType::Float32, 256 * 256 / 2}}) {
+    ModelWriter model = with_input("8,256", each.input).weight("s", {});
+    model.graph += field(5, fields(1, {256, 256}) + field(2, each.weights) + field(8, "w"));
+    model.node("DequantizeLinear", "x,s", "a").node("DequantizeLinear", "w,s", "b");
+    const Graph graph = model.node("MatMul", "a,b").read();
+    const auto product = std::ranges::find(graph.operators, Opcode::Matmul, &Operator::opcode);
+    EXPECT_EQ(graph.tensor(product->inputs[1]).type, each.multiplied);
+    EXPECT_EQ(std::ranges::find(graph.tensors, "w", &Tensor::name)->bytes().count(),
+              each.weight_bytes);
+    EXPECT_EQ(parameter_count(graph), 256 * 256);
+    EXPECT_EQ(run(graph).total.macs, 8 * 256 * 256);
+  }
+}
+
+TEST(OnnxFiles, GroupQueryAttentionHasItsWindow) {
+  const auto flash_macs = [](int64_t window) {
+    ModelWriter model = with_input("1,100,128").input("k", "1,100,64").input("v", "1,100,64");
+    model.node("GroupQueryAttention", "x,k,v", "y",
+               field(7, "com.microsoft") + number("num_heads", 4) + number("kv_num_heads", 2) +
+                   number("local_window_size", window));
+    return simulate(model.read(), load_chip("tpu-v3"),
+                    {.compile = {.attention = AttentionKernel::Flash}})
+        .total.macs;
+  };
+  // Each of 4 heads takes 2 x 32 MACs for a pair of a query and a key that it sees.
+  EXPECT_EQ(flash_macs(-1), 4 * 64 * (100 * 101 / 2));
+  EXPECT_EQ(flash_macs(10), 4 * 64 * (10 * 11 / 2 + 90 * 10));
+}
+
+TEST(OnnxFiles, ARecurrentLayerHasItsOwnActivations) {
+  ModelWriter model = with_input("1,1,3").weight("w", {1, 16, 3}).weight("r", {1, 16, 4});
+  model.node("LSTM", "x,w,r", "y",
+             field(5, field(1, "activations") + field(9, "Sigmoid") + field(9, "Relu") +
+                          field(9, "Relu")));
+  const Graph graph = model.read();
+  const auto count = [&](Opcode opcode) {
+    return std::ranges::count(graph.operators, opcode, &Operator::opcode);
+  };
+  EXPECT_EQ(count(Opcode::Sigmoid), 3);
+  EXPECT_EQ(count(Opcode::Relu), 2);
+  EXPECT_EQ(count(Opcode::Tanh), 0);
+}
+
 TEST(OnnxFiles, RewritingAddsNoPadding) {
   for (const ModelWriter& model :
        {with_input("1,128,56,56").node("LRN", "x", "y", number("size", 5)),
