@@ -132,22 +132,15 @@ TransformerModel read_transformer_model(const YamlNode& config) {
   const ModelConfig whole{config};
   const ModelFamily& family = find_family(whole);
   const YamlNode* nested = family.is_nested ? whole.find("text_config") : nullptr;
-  const YamlNode no_keys = parse_json("{}", "");
-  const ModelConfig text{nested != nullptr ? *nested : (family.is_nested ? no_keys : config)};
+  const ModelConfig text{nested != nullptr ? *nested : config};
   TransformerModel model = family.read(text);
   refuse_variants(text, model);
   model.head = read_head(whole, model);
   model.type = read_type(whole, read_type(text, model.type));
-  // transformers ties T5's head whatever the file says.
-  model.ties_head = model.encoder_layers > 0 || whole.flag("tie_word_embeddings", model.ties_head);
+  model.ties_head = whole.flag("tie_word_embeddings", model.ties_head);
   const YamlNode* labels = whole.find("id2label");
   model.labels = whole.optional_size(
       "num_labels", labels == nullptr ? model.labels : std::ssize(labels->entries()));
-  if (family.is_nested && nested == nullptr) {
-    model.warnings.push_back(config.place() +
-                             ": there is no text_config, so every size is the family's default, as "
-                             "in transformers; for sizes at the top, add _text to model_type");
-  }
   if (const YamlNode* vision = whole.find("vision_config")) {
     model.warnings.push_back(vision->place() +
                              ": the vision tower is left out; this is the language model alone");

@@ -51,6 +51,24 @@ TEST(Families, TheBundledModelsHaveTheirPublishedSizes) {
   EXPECT_EQ(parameter_count(mixtral) - mixtral.idle_parameters, 12'879'925'248);
 }
 
+TEST(Families, AnUntiedT5HasTheParametersOfItsCheckpoint) {
+  constexpr std::string_view kFlanT5Small =
+      R"({"model_type": "t5", "d_ff": 1024, "num_heads": 6, "num_layers": 8,
+          "feed_forward_proj": "gated-gelu", "tie_word_embeddings": false})";
+  EXPECT_EQ(parameter_count(from_json(kFlanT5Small)), 76'961'152);
+  EXPECT_EQ(parameter_count(from_json(kFlanT5Small, {.phase = DecoderPhase::Decode})), 76'961'152);
+}
+
+TEST(Families, WithoutATextConfigTheSizesAreThoseAtTheTop) {
+  // The sizes of Gemma 3 1B.
+  const Graph graph = from_json(
+      R"({"model_type": "gemma3", "hidden_size": 1152, "intermediate_size": 6912,
+          "num_hidden_layers": 26, "num_attention_heads": 4, "num_key_value_heads": 1,
+          "vocab_size": 262144})");
+  EXPECT_EQ(parameter_count(graph), 999'885'952);
+  EXPECT_THAT(graph.warnings, testing::IsEmpty());
+}
+
 TEST(Families, AnUnknownOneGetsAdviceThatWorks) {
   EXPECT_INPUT_ERROR(from_json(R"({"model_type": "granite"})"), "mixtral", "change model_type",
                      "trace");
