@@ -131,8 +131,11 @@ class ConfigReader {
       vmem.buffers[buffer] = Bytes(parse_integer(at(sram).value, place(sram), 1, kGiga) * kKibi);
     }
     vmem.capacity = vmem.room().total();
-    if (lines_.contains("SparsitySupport")) {
+    if (has("SparsitySupport")) {
       set("mxu.skips_zeros", "SparsitySupport");
+    }
+    if (chip_.hardware.mxu.skips_zeros) {
+      require_off("OptimizedMapping", "a random sparsity for each row of the weights");
     }
     read_interface();
     std::vector<std::string> parts;
@@ -160,6 +163,22 @@ class ConfigReader {
     }
   }
 
+  /// A misspelt key counts, so that `at` refuses it and its default is not taken in its place.
+  [[nodiscard]] bool has(std::string_view key) const {
+    return lines_.contains(key) || misspelt_.contains(key);
+  }
+
+  /// Refuses a switch that asks for a feature without which the cycles would be wrong.
+  void require_off(std::string_view key, std::string_view feature) const {
+    constexpr auto kOn = std::to_array<std::string_view>({"true", "yes", "on", "1"});
+    if (lines_.contains(key) && find_name(at(key).value, kOn)) {
+      throw InputError(place(key),
+                       fmt::format("{} is not modelled; set the key to False to simulate "
+                                   "the chip without it",
+                                   feature));
+    }
+  }
+
   [[nodiscard]] const IniLine& at(std::string_view key) const {
     if (const auto typo = misspelt_.find(key); typo != misspelt_.end() && !lines_.contains(key)) {
       throw InputError(typo->second.place, fmt::format("unknown key {}; did you mean '{}'?",
@@ -182,13 +201,17 @@ class ConfigReader {
 
   void read_interface() {
     constexpr std::string_view kKey = "InterfaceBandwidth";
-    if (!lines_.contains(kKey) ||
+    if (!has(kKey) ||
         kInterfaces[parse_choice(at(kKey).value, kInterfaces, "value", place(kKey))] == "CALC") {
       if (lines_.contains("Bandwidth")) {
         unmodelled_.insert("Bandwidth (it needs InterfaceBandwidth: USER)");
       }
       return;
     }
+    // These switches change SCALE-Sim's stalls, of which there are none under CALC.
+    require_off("IfmapCustomLayout", "a custom SRAM layout");
+    require_off("FilterCustomLayout", "a custom SRAM layout");
+    require_off("UseRamulatorTrace", "a DRAM latency from a Ramulator trace");
     // A list has one for each memory bank, and SCALE-Sim takes the first.
     const std::vector<std::string_view> banks = split(at("Bandwidth").value, ',');
     const int64_t words = parse_integer(banks[0], place("Bandwidth"), 1, 100 * kMega);
@@ -196,8 +219,8 @@ class ConfigReader {
       unmodelled_.insert("each Bandwidth after the first");
     }
     const auto port = [&](std::string_view key) {
-      return PortBandwidth{
-          lines_.contains(key) ? parse_integer(at(key).value, place(key), 1, 100 * kMega) : words};
+      return PortBandwidth{has(key) ? parse_integer(at(key).value, place(key), 1, 100 * kMega)
+                                    : words};
     };
     for (const auto& [key, value] : kPipe) {
       set_chip_key(chip_, key, value, path_);

@@ -88,6 +88,30 @@ TEST(ScaleSimCommand, AgreesWithScaleSimsOwnReports) {
   }
 }
 
+TEST(ScaleSimCommand, AKeyThatWouldChangeTheCyclesIsNeverLeftOut) {
+  const auto with_keys = [](const std::string& keys) {
+    const TempDir folder;
+    return run_tpusim({"show", folder.write("a.cfg", std::string(kSmallArray) + keys)});
+  };
+  const std::string user = "\nInterfaceBandwidth: USER\nBandwidth: 1\n";
+  for (const auto& [keys, fix] : std::vector<std::pair<std::string, std::string>>{
+           {"InterfaceBandwith: USER\nBandwidth: 1", "did you mean 'InterfaceBandwidth'"},
+           {"SparsitySuport: true", "did you mean 'SparsitySupport'"},
+           {"IfmapCustomLayout: True" + user, "set the key to False"},
+           {"FilterCustomLayout: True" + user, "set the key to False"},
+           {"UseRamulatorTrace: True" + user, "set the key to False"},
+           {"OptimizedMapping: true\nSparsitySupport: true", "set the key to False"}}) {
+    const ProgramRun run = with_keys(keys);
+    EXPECT_EQ(run.status, 2) << keys;
+    EXPECT_THAT(run.err, testing::AllOf(HasSubstr("a.cfg:10"), HasSubstr(fix)));
+  }
+  for (const std::string& keys :
+       {"UseRamulatorTrace: False" + user, "OptimizedMapping: true" + user,
+        std::string("IfmapCustomLayout: True")}) {
+    EXPECT_EQ(with_keys(keys).status, 0) << keys;
+  }
+}
+
 TEST(DramTrace, HoldsEveryByteOfARunInOrderAndReplays) {
   const TempDir folder;
   const ProgramRun run = run_script(
