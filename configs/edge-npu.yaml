@@ -14,4 +14,4 @@ dma: {setup: 50 ns}
 hbm: {standard: lpddr4, channels: 2, capacity: 2 GiB}
 link: {dimensions: 0}
 energy: {low_leakage_sram: true}
-compiler: {taps_share_fold: true}
+compiler: {taps_share_fold: true, swap_operands: true}

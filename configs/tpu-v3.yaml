@@ -34,6 +34,8 @@ vector:
   float16_pack_ops: 20      # likewise
   transcendental_cycles: 1  # assumed
   cross_lane_cycles: 8      # assumed: the one transpose and reduce unit (CACM) takes a row a cycle
+  gather_cycles: 10         # as measured on v7x and v6e; see docs/trust/accuracy.md
+  scatter_cycles: 100       # assumed: users report scatters some ten times slower than gathers
 
 vmem:
   capacity: 16 MiB          # published
@@ -48,7 +50,7 @@ hbm:
   refresh: all-bank         # assumed: measured streams reach about 90% of the peak
   model: transfer
   capacity: 16 GiB          # published: 32 GiB a chip
-  reserved: 530 MiB         # public out-of-memory reports
+  reserved: 530 MiB         # public out-of-memory reports: a program may use 15.48 GiB
   bandwidth: 450 GB/s       # published: 900 GB/s a chip
   stacks: 2                 # published: 4 a chip
   queue_depth: 64           # assumed

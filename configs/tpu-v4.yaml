@@ -21,6 +21,7 @@ cmem:
 dma: {setup: 200 ns}        # calibrated
 hbm:
   capacity: 32 GiB          # published
+  reserved: 1280 MiB        # public out-of-memory reports: a program may use 30.75 GiB
   bandwidth: 1200 GB/s      # published
   stacks: 4                 # published
 link:

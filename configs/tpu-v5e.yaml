@@ -18,6 +18,7 @@ vmem: {capacity: 128 MiB}   # published
 dma: {setup: 400 ns}        # calibrated
 hbm:
   capacity: 16 GiB          # published
+  reserved: 256 MiB         # public out-of-memory reports: a program may use 15.75 GiB
   bandwidth: 819 GB/s       # published
   stacks: 2                 # assumed
   timing: {tRFC: 260 ns}    # RAM, for a 4 Gb die; calibrated, against 350 ns for 8 Gb

@@ -8,6 +8,7 @@ cores: 2                    # published; they share HBM and act as one device (B
 vmem: {capacity: 64 MiB}    # published
 hbm:
   capacity: 96 GiB          # published
+  reserved: 1 GiB           # DOC: a program may use 95 GiB
   bandwidth: 2765 GB/s      # published
   stacks: 6                 # published
 compiler: {vmem_percent: 25}  # its scoped VMEM is also 16 MiB (WIKI)

@@ -16,6 +16,7 @@ vector:
   cross_lane_cycles: 1      # calibrated
 hbm:
   capacity: 32 GiB          # published
+  reserved: 768 MiB         # public out-of-memory reports: a program may use 31.25 GiB
   bandwidth: 1638 GB/s      # published
   stacks: 4                 # assumed, which keeps v5e's pin rate
   timing: {tRFC: 350 ns}    # calibrated; RAM, for an 8 Gb die

@@ -11,6 +11,7 @@ hbm:
   standard: hbm3            # assumed, for HBM3e
   refresh: all-bank         # assumed, as on the others
   capacity: 96 GiB          # published
+  reserved: 1 GiB           # assumed, as on v5p, which has as much
   bandwidth: 3690 GB/s      # published: 7380 GB/s a chip
   stacks: 4                 # assumed
 link:

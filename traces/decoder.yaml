@@ -4,8 +4,8 @@ name: decoder
 description: A Llama-like language model of any size, set by --dim
 vars: {seq: 1024, decode: false, depth: 32, width: 4096, hidden: 11008, vocabulary: 32000, head: 1,
        heads: 32, kv_heads: heads, head_dim: width // heads, qkv_bias: false, qk_norm: false,
-       gated: true, experts: 0, chosen: 2, shared_hidden: 0, window: 0, extra_norms: false,
-       new: 1 if decode else seq, cached: seq if decode else 0}
+       gated: true, gelu: false, experts: 0, chosen: 2, shared_hidden: 0, window: 0,
+       extra_norms: false, new: 1 if decode else seq, cached: seq if decode else 0}
 tokens: batch * new
 inputs:
   ids: {shape: [batch, new], type: int32}
@@ -20,8 +20,10 @@ blocks:
       - rms_norm: {if: extra_norms}
       - add: {name: attended, with: in}
       - rms_norm
-      - feed_forward: {name: mlp, if: experts == 0 and gated, hidden: hidden, activation: silu,
-                       gated: true}
+      - feed_forward: {name: mlp, if: experts == 0 and gated and gelu == 0, hidden: hidden,
+                       activation: silu, gated: true}
+      - feed_forward: {name: gelu_mlp, if: experts == 0 and gated and gelu, hidden: hidden,
+                       activation: gelu, gated: true}
       - feed_forward: {name: plain_mlp, if: experts == 0 and gated == 0, hidden: hidden,
                        activation: relu}
       - experts: {name: mixture, if: experts, count: experts, chosen: chosen, hidden: hidden,

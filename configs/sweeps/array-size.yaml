@@ -1,7 +1,7 @@
 description: Two arrays of each size from 32x32 to 512x512, on TPU v3's memory
 chip: tpu-v3
 workloads: [resnet50, bert-base]
-options: {batch: 8, compiler: best}
+options: {batch: 8}
 axes:
   array:
     - {mxu.rows: 32, mxu.cols: 32}

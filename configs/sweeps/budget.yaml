@@ -4,7 +4,7 @@ set:
   link.dimensions: 0
   vmem.capacity: 16 MiB
   hbm.standard: hbm2e
-options: {compiler: best}
+  hbm.stacks: 1
 workloads:
   - {workload: resnet50, options: {batch: 8}}
   - {workload: gpt2, options: {seq: 512}}

@@ -1,7 +1,7 @@
 description: One large array against many small, with 65,536 PEs in all
 chip: tpu-v3
 workloads: [resnet50, bert-base]
-options: {batch: 8, compiler: best}
+options: {batch: 8}
 axes:
   arrays:
     - {mxu.count: 1, mxu.rows: 256, mxu.cols: 256}

@@ -60,6 +60,10 @@ struct MxuSpec {
     return Int4;
   }
 
+  [[nodiscard]] bool multiplies_only_integers() const {
+    return !is_floating(multiplied_type(DataType::BFloat16));
+  }
+
   /// The arrays round fp32 to bf16 on the way in. Any other change of type is vector work.
   [[nodiscard]] bool takes(DataType stored, DataType multiplied) const {
     return stored == multiplied ||

@@ -23,6 +23,10 @@ struct VectorSpec {
   int64_t cross_lane_cycles = 8;
   /// What a loop takes beyond its steady state, to set up and to fill and drain its pipeline.
   int64_t loop_cycles = 0;
+  /// Cycles for each index of a gather, and of a scatter. An address that depends on data goes
+  /// through the scalar unit, one at a time, and a scatter's rows may depend on each other.
+  int64_t gather_cycles = 10;
+  int64_t scatter_cycles = 100;
   /// ALU operations that turn a register of fp16 into fp32, and back.
   int64_t float16_unpack_ops = 1;
   int64_t float16_pack_ops = 1;

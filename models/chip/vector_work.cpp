@@ -13,7 +13,9 @@ VectorWork combined(const VectorWork& a, const VectorWork& b, Combine combine) {
           .transcendental = combine(a.transcendental, b.transcendental),
           .cross_lane = combine(a.cross_lane, b.cross_lane),
           .loads = Bytes(combine(a.loads.count(), b.loads.count())),
-          .stores = Bytes(combine(a.stores.count(), b.stores.count()))};
+          .stores = Bytes(combine(a.stores.count(), b.stores.count())),
+          .gathers = combine(a.gathers, b.gathers),
+          .scatters = combine(a.scatters, b.scatters)};
 }
 
 }  // namespace
@@ -36,7 +38,9 @@ double vector_cycles(const ChipSpec& chip, const VectorWork& work) {
   return std::max({registers(work.alu) / static_cast<double>(unit.alus),
                    registers(work.transcendental) * static_cast<double>(unit.transcendental_cycles),
                    registers(work.cross_lane) * static_cast<double>(unit.cross_lane_cycles),
-                   chip.vmem_port_cycles(std::max(work.loads, work.stores))});
+                   chip.vmem_port_cycles(std::max(work.loads, work.stores)),
+                   real(work.gathers) * real(unit.gather_cycles) +
+                       real(work.scatters) * real(unit.scatter_cycles)});
 }
 
 }  // namespace tpusim

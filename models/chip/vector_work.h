@@ -15,6 +15,9 @@ struct VectorWork {
   /// Between VMEM and the vector registers.
   Bytes loads;
   Bytes stores;
+  /// Accesses at addresses that depend on data.
+  int64_t gathers = 0;
+  int64_t scatters = 0;
 
   [[nodiscard]] bool empty() const { return *this == VectorWork{}; }
   /// `part` in `whole` of this work.

@@ -11,6 +11,7 @@
 #include "sim/compiler/passes/statistics.h"
 #include "sim/compiler/scheduling/scheduling.h"
 #include "sim/compiler/tiling/pins.h"
+#include "sim/compiler/training/batch_norm.h"
 #include "sim/compiler/training/checkpoint.h"
 #include "sim/compiler/training/fine_tuning.h"
 #include "sim/compiler/training/redo.h"
@@ -24,6 +25,14 @@ void choose_types(Compilation& c) {
   apply_precision(c.graph, c.options.precision);
   apply_storage(c.graph, c.options.weights, c.options.kv_cache, c.options.train);
   check_types(c.graph, c.chip.hardware.mxu);
+}
+
+void exchange_gradients(Compilation& c) {
+  if (c.options.train) {
+    add_exchange(c.graph, c.trainables.learned, c.mesh, c.chip.hardware.link);
+  } else if (c.graph.is_training_step() && !c.graph.mesh) {
+    add_exchange_to_own_step(c.graph, c.mesh, c.chip.hardware.link);
+  }
 }
 
 void make_layers(Compilation& c) {
@@ -43,10 +52,10 @@ void make_layers(Compilation& c) {
         "--matmul-precision has no effect: the arrays multiply no floating-point operand in bf16");
   }
   if (is_floating(compute_type(c.options.precision.value_or(Precision::BFloat16))) &&
-      c.chip.hardware.mxu.multiplied_type(DataType::BFloat16) == DataType::Int8) {
+      c.chip.hardware.mxu.multiplies_only_integers()) {
     c.graph.warnings.emplace_back(
-        "the arrays multiply only int8, so other operands are quantized on the vector unit; "
-        "--precision int8 avoids that");
+        "the arrays multiply only integers, so the vector unit quantizes the floating-point "
+        "operands, and the time includes that");
   }
 }
 
@@ -82,6 +91,7 @@ void pin_mappings(Compilation& c) {
 constexpr auto kPasses = std::to_array<Pass>({
     {"mesh", [](Compilation& c) { c.mesh = choose_mesh(c.graph, c.chip, c.options); }},
     {"scores", [](Compilation& c) { mark_scores(c.graph); }},
+    {"batch-norm", [](Compilation& c) { if (c.options.train) { restore_batch_norm(c.graph); } }},
     {"trainables", [](Compilation& c) { choose_trainables(c.graph, c.options); }},
     {"precision", choose_types},
     {"experts", [](Compilation& c) { split_experts(c.graph, c.mesh); }},
@@ -97,15 +107,14 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"redo", [](Compilation& c) {
        if (c.chip.compiler.fusion && c.graph.is_training_step()) { redo_after_convolutions(c.graph); } }},
     {"fsdp", [](Compilation& c) { shard_weights(c.graph, c.trainables.learned, c.mesh); }},
-    {"exchange", [](Compilation& c) {
-       add_exchange(c.graph, c.trainables.learned, c.mesh, c.chip.hardware.link); }},
+    {"exchange", exchange_gradients},
     {"update", [](Compilation& c) { add_update(c.graph, c.trainables, c.options); }},
     {"relayout", [](Compilation& c) { copy_around_layer_norms(c.graph, c.chip.compiler); }},
     {"statistics", [](Compilation& c) { split_statistics(c.graph); }},
     {"layout", [](Compilation& c) { c.placements = Placements(c.graph, c.chip.compiler); }},
     {"fusion", [](Compilation& c) { c.groups = fuse(c.graph, c.placements, c.chip); }},
     {"remat", [](Compilation& c) {
-       if (c.options.remat) { rematerialize(c.graph, c.placements, c.chip.hardware, c.groups); } }},
+       if (c.options.remat == true) { rematerialize(c.graph, c.placements, c.chip.hardware, c.groups); } }},
     {kLastPlanningPass, [](Compilation& c) {
        c.memory = plan_memory(c.graph, c.placements, c.groups); }},
     {"layers", make_layers},
@@ -124,9 +133,10 @@ std::span<const Pass> all_passes() { return kPasses; }
 
 void compile(Compilation& compilation, std::string_view last, const PassObserver& after_each) {
   static const bool verifies = std::getenv("TPUSIM_VERIFY") != nullptr;
-  for (const Pass& pass : kPasses) {
+  for (const Pass& pass : std::span(kPasses).subspan(compilation.passes_run)) {
     poll_interrupt();
     pass.run(compilation);
+    ++compilation.passes_run;
     if (after_each) {
       after_each(pass, compilation);
     }

@@ -21,6 +21,7 @@ struct Compilation {
   /// The real operands and result of a graph of one plain matmul, if they are to be computed.
   BlockValues values;
 
+  size_t passes_run = 0;
   Mesh mesh;
   Trainables trainables;
   Placements placements;
@@ -44,8 +45,8 @@ inline constexpr std::string_view kLastPlanningPass = "memory-plan";
 
 using PassObserver = std::function<void(const Pass&, const Compilation&)>;
 
-/// Runs the passes up to `last`, or all. With TPUSIM_VERIFY in the environment, as in the tests,
-/// the verifier runs after each. Throws InputError.
+/// Runs the passes that have not yet run, up to `last` or to the end. With TPUSIM_VERIFY in the
+/// environment, as in the tests, the verifier runs after each. Throws InputError.
 void compile(Compilation& compilation, std::string_view last = {},
              const PassObserver& after_each = {});
 

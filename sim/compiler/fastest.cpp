@@ -41,8 +41,11 @@ double peak_cycles(const Candidate& candidate) {
 
 class Contest {
  public:
-  Contest(const Graph& graph, const CompileOptions& options, const BlockValues& values)
-      : graph_(graph), options_(options), values_(values) {}
+  Contest(const Graph& graph, std::unique_ptr<Candidate> first)
+      : graph_(graph),
+        options_(first->options),
+        values_(first->compiled.values),
+        first_(std::move(first)) {}
 
   void enter_layouts(ChipConfig chip) {
     enter_cores(chip);
@@ -84,7 +87,8 @@ class Contest {
 
   /// Returns whether it wins, or loses by little.
   bool enter(const ChipConfig& chip) {
-    Entry entry{std::make_unique<Candidate>(graph_, chip, options_, values_)};
+    Entry entry{first_ ? std::move(first_)
+                       : std::make_unique<Candidate>(graph_, chip, options_, values_)};
     try {
       compile(entry.candidate->compiled);
     } catch (const InputError&) {
@@ -113,8 +117,9 @@ class Contest {
   }
 
   const Graph& graph_;
-  const CompileOptions& options_;
-  const BlockValues& values_;
+  CompileOptions options_;
+  BlockValues values_;
+  std::unique_ptr<Candidate> first_;
   Entry winner_;
 };
 
@@ -128,13 +133,14 @@ ChipConfig under_own_rules(ChipConfig chip, const CompileOptions& options) {
 }
 
 std::unique_ptr<Candidate> compile_fastest(const Graph& graph, const ChipConfig& chip,
-                                           const CompileOptions& options, const BlockValues& values,
+                                           std::unique_ptr<Candidate> planned,
                                            const PassObserver& after_each) {
+  const CompileOptions options = planned->options;
+  const BlockValues values = planned->compiled.values;
+  const ChipConfig own = planned->chip;
   // Pins change only their own layers, so the program's choices are made without them.
-  CompileOptions unpinned = options;
-  unpinned.mapping.reset();
-  Contest contest(graph, unpinned, values);
-  const ChipConfig own = under_own_rules(chip, options);
+  planned->options.mapping.reset();
+  Contest contest(graph, std::move(planned));
   contest.enter_layouts(own);
   // A compiler that XLA's rules do not bind may still find that following them is fastest.
   if (own.compiler != chip.compiler) {

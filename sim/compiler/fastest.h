@@ -28,9 +28,10 @@ struct Candidate {
 /// The chip as the first candidate sees it, which is also the one that memory is planned for.
 ChipConfig under_own_rules(ChipConfig chip, const CompileOptions& options);
 
-/// `after_each` sees the passes of the winner alone. Throws InputError.
+/// `planned` is the first candidate: the graph under the chip's own rules, compiled as far as its
+/// memory plan. `after_each` sees the passes of the winner alone. Throws InputError.
 std::unique_ptr<Candidate> compile_fastest(const Graph& graph, const ChipConfig& chip,
-                                           const CompileOptions& options, const BlockValues& values,
+                                           std::unique_ptr<Candidate> planned,
                                            const PassObserver& after_each = {});
 
 }  // namespace tpusim

@@ -28,16 +28,13 @@ int64_t grid_bytes(const MxuSpec& mxu) {
   return kBytesPerArray + kBytesPerPe * mxu.rows * round_up(mxu.cols, GridRegisters::kMaxLanes);
 }
 
-constexpr std::string_view kNoEffect =
-    " has no effect while hbm.model is ideal; set hbm.model to transfer";
-
-void apply_override(ChipConfig& chip, std::string_view assignment) {
+GivenKey parse_override(std::string_view assignment) {
   const size_t equals = assignment.find('=');
   if (equals == std::string_view::npos) {
     throw InputError("--set", "expected KEY=VALUE, such as mxu.rows=64, not " + quote(assignment));
   }
-  set_chip_key(chip, trim(assignment.substr(0, equals)), trim(assignment.substr(equals + 1)),
-               "--set");
+  return {std::string(trim(assignment.substr(0, equals))),
+          std::string(trim(assignment.substr(equals + 1))), "--set"};
 }
 
 }  // namespace
@@ -45,39 +42,18 @@ void apply_override(ChipConfig& chip, std::string_view assignment) {
 ChipConfig load_chip(const std::string& name_or_path, const std::vector<std::string>& overrides) {
   ChipConfig chip = is_scalesim_config(name_or_path) ? read_scalesim_config(name_or_path)
                                                      : read_chip(name_or_path);
-  std::vector<std::string> in_order = overrides;
-  std::stable_partition(in_order.begin(), in_order.end(), [](std::string_view assignment) {
-    return goes_first(trim(assignment.substr(0, assignment.find('='))));
-  });
-  for (const std::string& assignment : in_order) {
-    apply_override(chip, assignment);
-  }
+  std::vector<GivenKey> keys(overrides.size());
+  std::ranges::transform(overrides, keys.begin(), parse_override);
+  change_chip(chip, keys);
   check_chip(chip, overrides.empty() ? name_or_path : name_or_path + " with --set");
   return chip;
 }
 
-void set_chip_key(ChipConfig& chip, std::string_view key, std::string_view value,
-                  const std::string& place) {
-  const ChipKey& found = find_chip_key(key, place);
-  const std::string key_place = fmt::format("{}: {}", place, found.name);
-  found.field.set(chip, value, found.domain, key_place);
-  if (found.then != nullptr) {
-    found.then(chip);
-  }
-  if (chip.hardware.hbm.model != HbmModel::Ideal) {
-    std::erase_if(chip.warnings, [](const std::string& text) { return text.ends_with(kNoEffect); });
-  } else if (found.times_memory) {
-    chip.warnings.push_back(key_place + std::string(kNoEffect));
-  }
-}
-
-bool goes_first(std::string_view key) { return equal_ignoring_case(key, "hbm.standard"); }
-
 void check_chip(const ChipConfig& chip, const std::string& place) {
   // A chip built in code has not been through the parser, which holds the ranges.
   ChipConfig scratch;
-  for (const Setting& setting : chip_settings(chip)) {
-    set_chip_key(scratch, setting.key, setting_text(setting.value), place);
+  for (const ChipKey& key : chip_keys()) {
+    key.set(scratch, setting_text(key.value(chip)), place);
   }
   check_refresh_mode(chip, place);
   check_hbm(chip.hardware.hbm, place);

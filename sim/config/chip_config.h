@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -23,7 +24,8 @@ struct CompilerPolicy {
   std::string xla_arrays;
   /// A filter's taps share a fold, as in im2col; otherwise each tap starts a fold of its own.
   bool taps_share_fold = true;
-  /// The tiler may compute the transposed product, which makes the other operand stationary.
+  /// The tiler may compute the transposed product, which makes the other operand stationary. Under
+  /// the input-stationary dataflow it never does, since that is the weight-stationary one.
   bool swap_operands = true;
   /// Small groups of a convolution, or of a batched matmul, share a fold, along the array's
   /// diagonal.
@@ -71,6 +73,13 @@ struct CompilerPolicy {
 
 enum class MemoryStandard : uint8_t { Custom, Ddr3, Ddr4, Lpddr4, Lpddr5, Hbm2, Hbm2e, Hbm3 };
 
+/// A chip key with its value as text, and where the user wrote it.
+struct GivenKey {
+  std::string key;
+  std::string value;
+  std::string place;
+};
+
 struct ChipConfig {
   std::string name;
   std::string description;
@@ -79,12 +88,15 @@ struct ChipConfig {
   /// As in "4x4x8"; empty if the chip is no particular slice.
   std::string slice;
   MemoryStandard memory_standard = MemoryStandard::Custom;
-  /// Until a bandwidth is given, it is that of the standard's pin rate on the chip's pins.
-  bool keeps_pin_rate = false;
+  /// The number of stacks or channels is the chip's own and not a default, so a new `hbm.standard`
+  /// keeps it.
+  bool has_own_pins = false;
   ChipSpec hardware;
   CompilerPolicy compiler;
   EnergyCosts energy;
-  /// Messages for the user about keys that were set but have no effect on this chip.
+  /// The keys that the user changed in a whole chip: by `--set`, a sweep, or a file that extends.
+  std::vector<GivenKey> changes;
+  /// What the reader of the chip's file wants the user to know.
   std::vector<std::string> warnings;
 };
 
@@ -103,13 +115,16 @@ struct Setting {
 ChipConfig load_chip(const std::string& name_or_path,
                      const std::vector<std::string>& overrides = {});
 
-/// Sets one key from text as `--set` takes it. Throws InputError at `place`. Keys that depend on
-/// one another may disagree for a while: call check_chip after the last.
+/// Sets the keys of one file, command or sweep point, and then the keys that follow from them and
+/// are not among them. Throws InputError. The rules between keys are left to check_chip.
+void set_chip_keys(ChipConfig& chip, std::span<const GivenKey> keys);
+
+/// The same for one key alone.
 void set_chip_key(ChipConfig& chip, std::string_view key, std::string_view value,
                   const std::string& place);
 
-/// Whether the key sets many others, and so must be applied before those that are given with it.
-bool goes_first(std::string_view key);
+/// Sets the keys, and notes them in `chip.changes`.
+void change_chip(ChipConfig& chip, std::span<const GivenKey> keys);
 
 /// Checks the range of every key and the rules between keys. Throws InputError at `place`.
 void check_chip(const ChipConfig& chip, const std::string& place);

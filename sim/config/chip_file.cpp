@@ -10,6 +10,7 @@
 #include "sim/config/slices.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
+#include "sim/support/result_format.h"
 #include "sim/support/yaml.h"
 
 namespace tpusim {
@@ -28,13 +29,14 @@ struct Source {
   /// The same for every spelling of the path.
   std::string identity;
   YamlNode root;
+  bool is_preset = true;
 };
 
 /// A result holds its chip under "chip".
 YamlNode chip_map(const YamlNode& root) {
-  check_format(root, kChipFormat);
-  const YamlNode* chip = root.find("chip");
-  return chip != nullptr && root.find("total") != nullptr ? *chip : root;
+  const bool is_result = root.find("chip") != nullptr && root.find("total") != nullptr;
+  check_format(root, is_result ? kResultFormat : kChipFormat);
+  return is_result ? root.at("chip") : root;
 }
 
 /// A preset goes before a file of the same name, so that the working folder changes no result.
@@ -55,7 +57,7 @@ Source open_source(const std::string& name, const fs::path& folder, const std::s
                     path.string(), unknown_name("preset", name, bundled_names(kPresetFolder))));
   }
   const fs::path canonical = fs::canonical(path, error);
-  return {path, error ? path : canonical, chip_map(read_yaml_file(path))};
+  return {path, error ? path : canonical, chip_map(read_yaml_file(path)), /*is_preset=*/false};
 }
 
 /// The chip's own file first, then each one that the last extends.
@@ -76,7 +78,7 @@ std::vector<Source> open_chain(const std::string& name_or_path) {
       extends->fail("the files form a cycle, " + trail + "; extend a preset or another file");
     }
     if (chain.size() > kMaxExtends) {
-      extends->fail(fmt::format("the chain exceeds the limit of {} files", kMaxExtends));
+      extends->fail(fmt::format("the chain has more than {} 'extends'", kMaxExtends));
     }
     chain.push_back(std::move(base));
   }
@@ -123,14 +125,13 @@ void apply(ChipConfig& chip, const Source& source) {
   // A changed chip must not pass for the one that it extends.
   chip.description = chip.name.empty() ? "" : "Based on " + chip.name;
   chip.name = fs::path(source.path).stem();
-  const bool was_ideal = chip.hardware.hbm.model == HbmModel::Ideal;
+  std::vector<GivenKey> keys;
   for (const auto& [key, node] : values_in(source.root)) {
-    set_chip_key(chip, key->name, node.text(), node.place());
+    keys.push_back({std::string(key->name), node.text(), node.place()});
   }
-  // A file that itself chooses ideal memory may list every key, as a printed chip does.
-  if (!was_ideal) {
-    chip.warnings.clear();
-  }
+  // A file that extends nothing describes a whole chip, of which no run uses every part.
+  const bool is_change = !source.is_preset && source.root.find("extends") != nullptr;
+  (is_change ? change_chip : set_chip_keys)(chip, keys);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include <fmt/core.h>
 #include <cmath>
 #include "sim/config/memory_standards.h"
 #include "sim/config/rate.h"
@@ -100,8 +101,6 @@ void copy_fp8_rate(ChipConfig& chip) {
   rate[DataType::Float8E5M2] = rate[DataType::Float8];
 }
 
-void forget_pin_rate(ChipConfig& chip) { chip.keeps_pin_rate = false; }
-
 // clang-format off
 constexpr auto kKeys = std::to_array<ChipKey>({
     {"name", field<&ChipConfig::name>(), kAny,
@@ -124,7 +123,7 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"mxu.cols", field<&MxuSpec::cols>(), kCount,
      "Columns of processing elements in each"},
     {"mxu.dataflow", field<&MxuSpec::dataflow>(), one_of(kDataflows),
-     "What stays in the array: weights, outputs or inputs"},
+     "What stays in the array: weights, outputs or inputs. Giving `ws` or `is` turns `compiler.swap_operands` off"},
     {"mxu.overlap", field<&MxuSpec::overlap>(), kAny,
      "The next fold loads and enters behind the current one"},
     {"mxu.rows_per_cycle", field<&MxuSpec::rows_per_cycle>(), between(1, 64),
@@ -162,6 +161,10 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "To transpose one register, or reduce it across its lanes"},
     {"vector.loop_cycles", field<&VectorSpec::loop_cycles>(), between(0, kMega),
      "What each loop takes to set up, and to fill and drain its pipeline"},
+    {"vector.gather_cycles", field<&VectorSpec::gather_cycles>(), between(0, kMega),
+     "To fetch one row of a gather by its index; a single element takes twice as long, since it must also change lanes"},
+    {"vector.scatter_cycles", field<&VectorSpec::scatter_cycles>(), between(0, kMega),
+     "To read, update and write one row of a scatter; a single element takes twice as long"},
     {"vector.float16_unpack_ops", field<&VectorSpec::float16_unpack_ops>(), between(1, 1024),
      "ALU operations that turn a register of fp16 into fp32"},
     {"vector.float16_pack_ops", field<&VectorSpec::float16_pack_ops>(), between(1, 1024),
@@ -197,25 +200,25 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "The same for results on their way out", kTimesMemory},
 
     {"hbm.standard", field<&ChipConfig::memory_standard>(), one_of(kMemoryStandardNames.values),
-     "Sets the geometry, timings, refresh, bandwidth and energy to those of one stack or channel", false, apply_memory_standard},
+     "Sets the geometry, timings, refresh, pin rate and energy; the number of stacks, or of channels on a board, stays"},
     {"hbm.model", field<&HbmSpec::model>(), one_of(kHbmModels),
      "Transfers occupy channels, take no time at all, or run as DRAM commands"},
     {"hbm.capacity", field<&HbmSpec::capacity>(), kCapacity,
-     "Off-chip memory"},
+     "Off-chip memory; unless it is given, it follows `hbm.stacks`"},
     {"hbm.reserved", field<&HbmSpec::reserved>(), between(0, 1024 * kGibi),
      "What the runtime keeps of it for itself"},
     {"hbm.weights_only", field<&HbmSpec::weights_only>(), kAny,
      "The host puts inputs straight into on-chip memory, and takes results from there"},
     {"hbm.bandwidth", field<&HbmSpec::bandwidth>(), between(kKilo, kMega * kTera),
-     "The peak of all channels together; until it is given, it follows from the standard and the pins", kTimesMemory, forget_pin_rate},
+     "The peak of all channels together; unless it is given, it follows the standard and the number of pins", kTimesMemory},
     {"hbm.stacks", field<&HbmSpec::stacks>(), between(1, 16),
-     "Stacks, or modules", kTimesMemory, keep_pin_rate},
+     "Stacks, or modules", kTimesMemory},
     {"hbm.channels", field<&HbmSpec::channels>(), between(1, 64),
-     "Channels in each stack", kTimesMemory, keep_pin_rate},
+     "Channels in each stack", kTimesMemory},
     {"hbm.pseudo_channels", field<&HbmSpec::pseudo_channels>(), between(1, 4),
-     "Pseudo-channels in each channel, each with its own banks and data bus", kTimesMemory, keep_pin_rate},
+     "Pseudo-channels in each channel, each with its own banks and data bus", kTimesMemory},
     {"hbm.bus_width", field<&HbmSpec::bus_width>(), between(1, 1024),
-     "Of a pseudo-channel", kTimesMemory, keep_pin_rate},
+     "Of a pseudo-channel", kTimesMemory},
     {"hbm.burst_length", field<&HbmSpec::burst_length>(), between(2, 64),
      "Transfers, two a memory clock, that one RD or WR makes", kTimesMemory},
     {"hbm.bank_groups", field<&HbmSpec::bank_groups>(), between(1, 16),
@@ -312,7 +315,7 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"compiler.taps_share_fold", field<&CompilerPolicy::taps_share_fold>(), kAny,
      "A filter's taps share a fold, as in im2col (XLA: false)"},
     {"compiler.swap_operands", field<&CompilerPolicy::swap_operands>(), kAny,
-     "The tiler may hold either operand in the array"},
+     "The tiler may compute the transposed product, so that `ws` runs some layers as `is`; always false under `is`"},
     {"compiler.pack_groups", field<&CompilerPolicy::pack_groups>(), kAny,
      "Small groups of a convolution or a batched matmul share a fold"},
     {"compiler.depthwise_on_vector", field<&CompilerPolicy::depthwise_on_vector>(), kAny,
@@ -391,6 +394,13 @@ std::vector<std::string_view> candidates_for(std::string_view name) {
 }
 
 }  // namespace
+
+void ChipKey::set(ChipConfig& chip, std::string_view text, const std::string& place) const {
+  field.set(chip, text, domain, fmt::format("{}: {}", place, name));
+  if (then != nullptr) {
+    then(chip);
+  }
+}
 
 std::string_view ChipKey::section() const {
   const size_t dot = name.rfind('.');

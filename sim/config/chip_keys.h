@@ -29,6 +29,8 @@ struct ChipKey {
   void (*then)(ChipConfig&) = nullptr;
 
   [[nodiscard]] SettingValue value(const ChipConfig& chip) const { return field.get(chip, domain); }
+  /// Throws InputError at `place`.
+  void set(ChipConfig& chip, std::string_view text, const std::string& place) const;
   /// "mxu" for mxu.rows, "mxu.rate" for mxu.rate.int8, and empty for a key outside any section.
   [[nodiscard]] std::string_view section() const;
 };

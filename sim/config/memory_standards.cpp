@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <utility>
 
+#include "sim/config/chip_keys.h"
 #include "sim/config/quantity.h"
 #include "sim/support/error.h"
 
@@ -60,19 +62,27 @@ BytesPerSecond bandwidth_at(const Standard& standard, const HbmSpec& hbm) {
                         hbm.bus_width.count());
 }
 
+/// The faster grades of a standard come close to twice its usual pin rate, as on TPU v5p.
+bool overdrives_pins(const ChipConfig& chip) {
+  const Standard* standard = standard_of(chip);
+  const HbmSpec& hbm = chip.hardware.hbm;
+  return standard != nullptr && hbm.bandwidth > bandwidth_at(*standard, hbm) * 2;
+}
+
 }  // namespace
 
-void apply_memory_standard(ChipConfig& chip) {
+void apply_memory_standard(ChipConfig& chip, MemoryStandard earlier) {
   const Standard* standard = standard_of(chip);
-  chip.keeps_pin_rate = standard != nullptr;
   if (standard == nullptr) {
     return;
   }
   const auto& [geometry, t] = *standard;
   const auto ns = [](double time) { return Picoseconds(std::llround(time * kKilo)); };
   HbmSpec& hbm = chip.hardware.hbm;
-  hbm.stacks = 1;
-  hbm.channels = geometry.channels;
+  const bool stacked = is_stacked(chip.memory_standard);
+  const bool keeps_count = std::exchange(chip.has_own_pins, true) && is_stacked(earlier) == stacked;
+  hbm.stacks = keeps_count ? hbm.stacks : 1;
+  hbm.channels = keeps_count && !stacked ? hbm.channels : geometry.channels;
   hbm.pseudo_channels = geometry.pseudo_channels;
   hbm.bus_width = Bytes(geometry.bus_bytes);
   hbm.burst_length = geometry.burst_length;
@@ -85,12 +95,15 @@ void apply_memory_standard(ChipConfig& chip) {
                 ns(t.faw), ns(t.wr),   ns(t.wtr_s),    ns(t.wtr_l),     ns(t.rtp),
                 ns(t.rfc), ns(t.refi), ns(t.rfc_pb)};
   chip.energy.hbm = Femtojoules(std::llround(geometry.picojoules_per_bit * 64 * kKilo));
-  keep_pin_rate(chip);
+  hbm.bandwidth = bandwidth_at(*standard, hbm);
 }
 
-void keep_pin_rate(ChipConfig& chip) {
-  if (const Standard* standard = standard_of(chip); standard != nullptr && chip.keeps_pin_rate) {
-    chip.hardware.hbm.bandwidth = bandwidth_at(*standard, chip.hardware.hbm);
+void add_pins_for_bandwidth(ChipConfig& chip) {
+  const bool stacked = is_stacked(chip.memory_standard);
+  int64_t& count = stacked ? chip.hardware.hbm.stacks : chip.hardware.hbm.channels;
+  const int64_t most = find_chip_key(stacked ? "hbm.stacks" : "hbm.channels", "").domain.range.max;
+  while (overdrives_pins(chip) && count < most) {
+    ++count;
   }
 }
 
@@ -108,8 +121,7 @@ bool is_stacked(MemoryStandard standard) {
 std::optional<std::string> pin_rate_warning(const ChipConfig& chip) {
   const Standard* standard = standard_of(chip);
   const HbmSpec& hbm = chip.hardware.hbm;
-  if (standard == nullptr || chip.hardware.ideal_memory() ||
-      hbm.bandwidth <= bandwidth_at(*standard, hbm) * 2) {
+  if (chip.hardware.ideal_memory() || !overdrives_pins(chip)) {
     return std::nullopt;
   }
   return fmt::format(

@@ -12,12 +12,14 @@ namespace tpusim {
 inline constexpr EnumArray<MemoryStandard, std::string_view, 8> kMemoryStandardNames{
     {"custom", "ddr3", "ddr4", "lpddr4", "lpddr5", "hbm2", "hbm2e", "hbm3"}};
 
-/// Gives the chip one stack, or one channel, of its standard: the geometry, the timings, the way
-/// to refresh, the bandwidth and the energy.
-void apply_memory_standard(ChipConfig& chip);
+/// Gives the chip the geometry, timings, way to refresh, pin rate and energy of its standard. If
+/// the `earlier` standard was of the same kind, stacked or on a board, the chip keeps its number of
+/// stacks or channels. Otherwise it gets one.
+void apply_memory_standard(ChipConfig& chip, MemoryStandard earlier);
 
-/// Brings the bandwidth in line with the number of pins, if `keeps_pin_rate`.
-void keep_pin_rate(ChipConfig& chip);
+/// Adds stacks, or channels on a board, until `hbm.bandwidth` asks no more of a pin than it can
+/// give.
+void add_pins_for_bandwidth(ChipConfig& chip);
 
 /// Whether the memory is stacked beside the die, and not on a board. A custom one is taken to be.
 bool is_stacked(MemoryStandard standard);

@@ -23,13 +23,12 @@ MeshPlans plan_meshes(const Graph& graph, const ChipConfig& chip, const RunOptio
   MeshPlans plans;
   std::optional<Bytes> least;
   for (const Mesh& mesh : sensible_meshes(graph, devices)) {
-    Graph copy = graph;
-    const MemoryResult memory = plan_only(copy, chip, with_mesh(options, mesh));
+    const MemoryResult memory = plan_only(graph, chip, with_mesh(options, mesh));
     if (memory.fits) {
       plans.fitting.push_back(mesh);
     }
-    if (!least || memory.peak_bytes < *least) {
-      least = memory.peak_bytes;
+    if (!least || memory.least_bytes < *least) {
+      least = memory.least_bytes;
       plans.smallest = mesh;
     }
   }
@@ -56,9 +55,6 @@ Result simulate_best_mesh(const Graph& graph, const ChipConfig& chip, const RunO
   }
   Result result = simulate(
       graph, chip, with_mesh(options, ranking.empty() ? plans.smallest : ranking[0].mesh), of_best);
-  if (ranking.empty()) {
-    result.warnings.emplace_back("no mesh fits in HBM, so this is the one that needs least");
-  }
   result.meshes = std::move(ranking);
   return result;
 }

@@ -140,8 +140,9 @@ constexpr std::array kOptions{
     choice<kCompile, &CompileOptions::precision, kPrecisionNames>(
         "precision", "P",
         "float32, mixed_bfloat16, bfloat16, mixed_float16, float16, fp8, fp8_e5m2, int8 or int4 "
-        "(default: the "
-        "workload's types, else bfloat16)"),
+        "(default: the workload's types, else bfloat16; mixed when a trace or a config trains; "
+        "int8 "
+        "on arrays that multiply only integers)"),
     choice<kCompile, &CompileOptions::matmul_precision, kMatmulPrecisionNames>(
         "matmul-precision", "P",
         "default, high or highest: 1, 3 or 6 bf16 passes over operands wider than bf16"),
@@ -155,7 +156,8 @@ constexpr std::array kOptions{
                                                                "the same for the KV cache"),
     choice<kCompile, &CompileOptions::attention, kAttentionNames>(
         "attention", "A",
-        "eager, which stores its scores, or flash (default: eager; flash when serving)"),
+        "eager, which stores its scores, or flash (default: eager, but flash when serving or if "
+        "eager does not fit)"),
     Option{"sparsity", "N:M",
            "the weights keep N of every M; the arrays gain if mxu.skips_zeros is true",
            [](const std::string& text, const std::string& place, RunOptions& options) {
@@ -175,13 +177,14 @@ constexpr std::array kOptions{
            }},
     flag<&CompileOptions::train>("train", "a whole training step: forward, backward and update"),
     choice<kCompile, &CompileOptions::optimizer, kOptimizerNames>(
-        "optimizer", "O", "sgd, momentum (default) or adam"),
+        "optimizer", "O", "sgd, momentum or adam (default: adam for a transformer, else momentum)"),
     count<kCompile, &CompileOptions::accumulate, kMaxAccumulate>(
         "accumulate", "sum the gradients of N batches before each update"),
     count<kCompile, &CompileOptions::replicas, kMaxDevices>(
         "replicas", "data parallel over N devices, each with a batch of its own"),
     Option{"mesh", "AXES",
-           "the devices of a slice along each of dp, fsdp, tp and ep, as in fsdp=16,tp=4; or auto",
+           "the devices of a slice along each of dp, fsdp, tp and ep, as in fsdp=16,tp=4; or auto "
+           "(default: the least sharding that fits)",
            [](const std::string& text, const std::string& place, RunOptions& options) {
              CompileOptions& compile = options.compile;
              compile.auto_mesh = equal_ignoring_case(trim(text), "auto");
@@ -197,12 +200,32 @@ constexpr std::array kOptions{
            }},
     count<kCompile, &CompileOptions::slices, kMaxDevices>(
         "slices", "data parallel over N such slices, across the data-centre network"),
-    flag<&CompileOptions::remat>("remat",
-                                 "recompute as many activations as it takes to fit in memory"),
+    Option{"remat", "",
+           "recompute as many activations as it takes to fit, even beside --checkpoint",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.compile.remat = parse_bool(text, place);
+           },
+           [](const RunOptions& options) {
+             return options.compile.remat == true ? Printed(true) : std::nullopt;
+           }},
+    Option{"no-remat", "", "do not recompute activations, even if the step then does not fit",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             std::optional<bool>& remat = options.compile.remat;
+             if (parse_bool(text, place)) {
+               require(remat != true, "{}: it contradicts remat; give only one of the two", place);
+               remat = false;
+             } else if (remat == false) {
+               remat.reset();
+             }
+           },
+           [](const RunOptions& options) {
+             return options.compile.remat == false ? Printed(true) : std::nullopt;
+           }},
     choice<kCompile, &CompileOptions::checkpoint, kCheckpointNames>(
         "checkpoint", "C",
-        "what a repeated block saves: none (all of it, the default), minimal, qkv or full (its "
-        "input)"),
+        "what a repeated block saves: none (all of it), minimal, qkv or full (its input); by "
+        "default "
+        "as much as fits"),
     Option{"trainable", "GLOB",
            "train only the layers whose names match, as in 'layer.31*'; repeatable",
            [](const std::string& text, const std::string& /*place*/, RunOptions& options) {
@@ -240,7 +263,6 @@ struct Need {
 constexpr auto kNeeds = std::to_array<Need>({
     {"optimizer", "train"},
     {"accumulate", "train"},
-    {"remat", "train"},
     {"checkpoint", "train"},
     {"trainable", "train"},
     {"lora", "train"},
@@ -310,6 +332,16 @@ std::vector<Setting> option_settings(const RunOptions& options) {
     }
   }
   return settings;
+}
+
+std::vector<Setting> added_settings(const CompileOptions& given, const CompileOptions& chosen) {
+  RunOptions options;
+  options.compile = given;
+  const std::vector<Setting> before = option_settings(options);
+  options.compile = chosen;
+  std::vector<Setting> added = option_settings(options);
+  std::erase_if(added, [&](const Setting& one) { return std::ranges::count(before, one) > 0; });
+  return added;
 }
 
 }  // namespace tpusim

@@ -48,4 +48,7 @@ void check_options(const RunOptions& options);
 /// The workload and every option that is set. Parsing them gives the very same options.
 std::vector<Setting> option_settings(const RunOptions& options);
 
+/// Those options of `chosen` that `given` leaves open.
+std::vector<Setting> added_settings(const CompileOptions& given, const CompileOptions& chosen);
+
 }  // namespace tpusim

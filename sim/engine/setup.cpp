@@ -37,17 +37,17 @@ int64_t longest_context(const Graph& graph) {
 }  // namespace
 
 Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
-                     const RunOptions& options) {
+                     const WorkloadOptions& shapes) {
   const Graph& graph = compiled.graph;
-  const CompileOptions& chosen = options.compile;
+  const CompileOptions& chosen = compiled.options;
   const MxuSpec& mxu = chip.hardware.mxu;
   const DataType type = main_type(graph);
   std::string phase = "inference";
   if (graph.is_training_step()) {
     phase = "training";
   } else if (graph.tokens > 0 && std::ranges::any_of(graph.tensors, &Tensor::is_cache)) {
-    phase = options.shapes.phase == DecoderPhase::Decode || graph.tokens == graph.batch ? "decode"
-                                                                                        : "prefill";
+    phase =
+        shapes.phase == DecoderPhase::Decode || graph.tokens == graph.batch ? "decode" : "prefill";
   }
   const CompilerPolicy& policy = chip.compiler;
   const bool imitates_xla =
@@ -55,14 +55,16 @@ Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
   return {.precision = std::string(chosen.precision ? kPrecisionNames[*chosen.precision]
                                                     : kDataTypeNames[type]),
           .weights = std::string(chosen.weights ? kStorageNames[*chosen.weights] : ""),
+          .optimizer = std::string(chosen.optimizer ? kOptimizerNames[*chosen.optimizer] : ""),
           .phase = phase,
-          .context = options.shapes.seq.value_or(longest_context(graph)),
+          .context = shapes.seq.value_or(longest_context(graph)),
           .cores = chip.hardware.cores,
           .arrays = fmt::format("{} MXU{} of {}x{}", mxu.count, mxu.count > 1 ? "s" : "", mxu.rows,
                                 mxu.cols),
           .compiler = imitates_xla ? "xla" : "best",
           .is_integer = !is_floating(mxu.multiplied_type(type)),
-          .memory = std::string(memory_name(chip))};
+          .memory = std::string(memory_name(chip)),
+          .has_dram_commands = chip.hardware.hbm.model == HbmModel::Command};
 }
 
 }  // namespace tpusim

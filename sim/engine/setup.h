@@ -8,6 +8,6 @@ namespace tpusim {
 
 /// What ran, whether the user chose it or left it to the workload and the chip.
 Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
-                     const RunOptions& options);
+                     const WorkloadOptions& shapes);
 
 }  // namespace tpusim

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 #include <map>
 
 #include "models/array/fold_plan.h"
@@ -15,6 +16,8 @@
 #include "sim/config/memory_standards.h"
 #include "sim/engine/auto_mesh.h"
 #include "sim/engine/option_table.h"
+#include "sim/engine/planning.h"
+#include "sim/engine/run_uses.h"
 #include "sim/engine/setup.h"
 #include "sim/result/costing.h"
 #include "sim/result/groups.h"
@@ -99,18 +102,6 @@ void add_rates(Result& result, const Graph& graph, const CompileOptions& options
   }
 }
 
-MemoryResult memory_result(const Compilation& compiled, const ChipSpec& chip) {
-  const Footprint& footprint = compiled.memory.footprint;
-  const Bytes capacity = chip.hbm.usable();
-  MemoryResult memory{footprint, capacity, footprint.peak_bytes <= capacity,
-                      parameter_count(compiled.graph)};
-  memory.active_parameters = memory.parameters - compiled.graph.idle_parameters;
-  for (const Learned& one : compiled.trainables.learned) {
-    memory.trainable_parameters += compiled.graph.tensor(one.weight).model_elements();
-  }
-  return memory;
-}
-
 void add_attention(Result& result, const Compilation& compiled) {
   const Graph& graph = compiled.graph;
   for (size_t at = 0; at < compiled.groups.size(); ++at) {
@@ -127,19 +118,43 @@ void add_attention(Result& result, const Compilation& compiled) {
   }
 }
 
-std::vector<std::string> warnings(const Graph& graph, const ChipConfig& chip,
-                                  const CompileOptions& options, const MemoryResult& memory) {
+std::vector<std::string> warnings(const Compilation& compiled, const ChipConfig& chip,
+                                  const MemoryResult& memory) {
   std::vector<std::string> all = chip.warnings;
-  std::ranges::copy(run_warnings(chip, options.compiler), std::back_inserter(all));
-  all.insert(all.end(), graph.warnings.begin(), graph.warnings.end());
+  const auto add = [&](const std::vector<std::string>& more) {
+    all.insert(all.end(), more.begin(), more.end());
+  };
+  if (!chip.changes.empty()) {
+    add(unused_key_warnings(chip, lacking_uses(compiled, chip)));
+  }
+  add(run_warnings(chip, compiled.options.compiler));
+  add(compiled.graph.warnings);
   if (!memory.fits) {
     all.push_back(fmt::format(
-        "the model needs {:.2f} GiB of {} and the chip has {:.2f} GiB; it is timed as "
-        "if it fitted{}",
-        memory.peak_bytes.real() / 0x1p30, memory_name(chip), memory.capacity_bytes.real() / 0x1p30,
-        memory.needs_remat ? ". It fits with recomputation, which --remat adds" : ""));
+        "the model needs {:.2f} GiB of {} and the chip has {:.2f} GiB; it is timed as if it fitted",
+        memory.peak_bytes.real() / 0x1p30, memory_name(chip),
+        memory.capacity_bytes.real() / 0x1p30));
   }
   return all;
+}
+
+/// The footprint of the program that runs, with what planning found of the other choices.
+MemoryResult memory_of_run(const Compilation& compiled, const MemoryResult& planned) {
+  MemoryResult memory = memory_result(compiled);
+  memory.needs_remat = planned.needs_remat;
+  if (!memory.fits && planned.least_bytes < memory.peak_bytes) {
+    memory.least_bytes = planned.least_bytes;
+    memory.least_with = planned.least_with;
+  }
+  return memory;
+}
+
+/// Whether a step for which the options rule out recomputation would fit under `--remat`.
+bool would_fit_with_remat(const Graph& workload, const ChipConfig& chip, RunOptions options) {
+  CompileOptions& compile = options.compile;
+  const bool is_ruled_out = !compile.remat.value_or(!compile.checkpoint);
+  compile.remat = true;
+  return is_ruled_out && plan_run(workload, chip, options).memory.fits;
 }
 
 RunOutline outline(const Graph& graph, const std::vector<Layer>& layers) {
@@ -169,8 +184,9 @@ double detailed_cycles(const std::vector<Layer>& layers, const ChipSpec& chip) {
 Result run(const Graph& workload, const BlockValues& values, const ChipConfig& chip,
            const RunOptions& options, const RunObservers& observers) {
   const ChipSpec& hardware = chip.hardware;
+  Plan plan = plan_run(workload, chip, options, values);
   const std::unique_ptr<Candidate> fastest =
-      compile_fastest(workload, chip, options.compile, values, observers.after_pass);
+      compile_fastest(workload, chip, std::move(plan.candidate), observers.after_pass);
   Compilation& compiled = fastest->compiled;
   const Graph& graph = compiled.graph;
   const bool is_watched = observers.probes.grid != nullptr ||
@@ -196,38 +212,29 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   Result result;
   result.chip = chip_settings(chip);
   result.options = option_settings(options);
+  result.chosen = added_settings(options.compile, compiled.options);
   result.chip_name = chip.name;
   result.workload_name = graph.name;
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
   add_costs(result, compiled, chip, activities);
   add_groups(result, compiled, chip, activities);
-  result.setup = describe_setup(compiled, chip, options);
+  result.setup = describe_setup(compiled, chip, options.shapes);
   result.fast_forwarded = program.has_skipped();
   result.mesh = compiled.mesh;
   result.slice_shape = fmt::to_string(fmt::join(Torus(chip, result.mesh).sides(), "x"));
   add_rates(result, graph, options.compile);
-  result.memory = memory_result(compiled, hardware);
-  result.memory.needs_remat =
-      !result.memory.fits && options.compile.train && !options.compile.remat &&
-      fits_with_remat(graph, compiled.placements, hardware, compiled.groups, result.memory);
+  result.memory = memory_of_run(compiled, plan.memory);
+  result.memory.needs_remat |= !result.memory.fits && would_fit_with_remat(workload, chip, options);
   add_attention(result, compiled);
   result.job = estimate_job({result.total.seconds, result.examples_per_step, result.mesh.replicas(),
                              result.mesh.devices()},
                             options.job);
-  result.timeline = result.fast_forwarded ? timeline_of(activities) : timeline.timeline();
-  result.warnings = warnings(graph, chip, options.compile, result.memory);
-  return result;
-}
-
-/// Checks the options first, and blames the workload for any count that overflows.
-template <typename Body>
-auto checked(const Graph& graph, const RunOptions& options, Body body) {
-  check_options(options);
-  try {
-    return body();
-  } catch (const std::overflow_error& error) {
-    throw InputError(graph.name, fmt::format("{}; make the workload smaller", error.what()));
+  if (result.job && !result.memory.fits) {
+    result.job->cost = std::numeric_limits<double>::quiet_NaN();
   }
+  result.timeline = result.fast_forwarded ? timeline_of(activities) : timeline.timeline();
+  result.warnings = warnings(compiled, chip, result.memory);
+  return result;
 }
 
 }  // namespace
@@ -242,19 +249,14 @@ std::function<void(double)> part_of(const std::function<void(double)>& progress,
 
 Result simulate_values(const Graph& graph, const BlockValues& values, const ChipConfig& chip,
                        const RunOptions& options, const RunObservers& observers) {
-  return checked(graph, options, [&] { return run(graph, values, chip, options, observers); });
+  return blaming_overflow(graph, [&] { return run(graph, values, chip, options, observers); });
 }
 
-MemoryResult plan_only(Graph& graph, const ChipConfig& chip, const RunOptions& options) {
-  if (options.compile.auto_mesh) {
-    return plan_only(graph, chip, with_mesh(options, plan_meshes(graph, chip, options).smallest));
-  }
-  return checked(graph, options, [&] {
-    const ChipConfig view = under_own_rules(chip, options.compile);
-    Compilation compiled{graph, view, options.compile};
-    compile(compiled, kLastPlanningPass);
-    return memory_result(compiled, chip.hardware);
-  });
+MemoryResult plan_only(const Graph& graph, const ChipConfig& chip, const RunOptions& options) {
+  const RunOptions one = options.compile.auto_mesh
+                             ? with_mesh(options, plan_meshes(graph, chip, options).smallest)
+                             : options;
+  return plan_run(graph, chip, one).memory;
 }
 
 Result simulate(const Graph& graph, const ChipConfig& chip, const RunOptions& options,

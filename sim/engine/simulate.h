@@ -48,9 +48,8 @@ Result simulate(const Graph& graph, const ChipConfig& chip, const RunOptions& op
 Result simulate_values(const Graph& graph, const BlockValues& values, const ChipConfig& chip,
                        const RunOptions& options, const RunObservers& observers = {});
 
-/// What simulate() would give as `memory`, without tiling or running anything. The graph is left
-/// as the compiler made it, with its warnings.
-MemoryResult plan_only(Graph& graph, const ChipConfig& chip, const RunOptions& options);
+/// What simulate() would give as `memory`, without tiling or running anything.
+MemoryResult plan_only(const Graph& graph, const ChipConfig& chip, const RunOptions& options);
 
 /// Loads `options.workload` first.
 Result simulate(const ChipConfig& chip, const RunOptions& options,

@@ -242,6 +242,8 @@ struct Operator {
   bool is_recomputed = false;
   /// The devices that do the very same work, and so share the credit for it.
   int64_t copies = 1;
+  /// The bf16 passes that a product asks for, if its operands are fp32.
+  int64_t passes = 1;
 
   [[nodiscard]] OpKind kind() const { return static_cast<OpKind>(attributes.index()); }
   [[nodiscard]] TensorId result() const { return results.front(); }
@@ -277,6 +279,9 @@ struct Graph {
   std::vector<std::string> warnings;
   /// The model had batch norm, which its exporter folded away or wrote out with fixed statistics.
   bool hides_batch_norm = false;
+  /// The types are only the reader's defaults, or those in which a checkpoint is stored, so a
+  /// training step chooses its own.
+  bool has_open_types = false;
   /// Set if this is already one device's share of a program, with its collectives.
   std::optional<Mesh> mesh;
 

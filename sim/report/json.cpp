@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sim/result/metrics.h"
+#include "sim/support/result_format.h"
 
 namespace tpusim {
 namespace {
@@ -124,6 +125,7 @@ std::string format_json(const Result& result, const std::vector<Setting>& extra)
   root["format"] = kResultFormat;
   root["chip"] = settings_json(result.chip);
   root["options"] = settings_json(result.options);
+  root["chosen"] = settings_json(result.chosen);
   put(root, run_metrics(), result);
   put(root["total"], cost_metrics(), result.total);
   put(root["waterfall"], waterfall_metrics(), result.total);

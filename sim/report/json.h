@@ -6,9 +6,6 @@
 
 namespace tpusim {
 
-/// Rises only when a key changes its meaning or goes away.
-inline constexpr int kResultFormat = 1;
-
 /// The text of result.json. It is ASCII, so it is safe on a terminal; bytes of a name that are not
 /// UTF-8 become U+FFFD. `extra` has the dotted keys that a subcommand adds.
 std::string format_json(const Result& result, const std::vector<Setting>& extra = {});

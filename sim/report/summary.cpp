@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <span>
 
-#include "sim/result/limit.h"
 #include "sim/result/metrics.h"
+#include "sim/result/verdict.h"
 #include "sim/support/terminal/figures.h"
 #include "sim/support/terminal/printable.h"
 #include "sim/support/terminal/text_table.h"
@@ -26,15 +26,18 @@ double share(Cycles part, const Cost& whole) { return ratio(part.real(), whole.c
 
 std::string format_title(const Result& result) {
   const auto [work, hardware] = describe_run(result);
-  // Lines are broken after a comma.
-  std::string text = fmt::format("{} on {}: {}", elide(result.workload_name, 32),
-                                 elide(result.chip_name, 20), work);
+  const std::string text = fmt::format("{} on {}: {}", elide(result.workload_name, 32),
+                                       elide(result.chip_name, 20), work);
+  // A long line is broken after a comma, and the hardware joins its end if there is room.
   const size_t end =
       text.size() > kScreenColumns ? text.rfind(", ", kScreenColumns - 1) : std::string::npos;
-  const std::string rest = end == std::string::npos ? "" : text.substr(end + 2) + "; ";
-  return fmt::format("{}\n{}\n",
-                     elide(text.substr(0, rest.empty() ? text.size() : end + 1), kScreenColumns),
-                     elide(rest + hardware, kScreenColumns));
+  if (end == std::string::npos) {
+    return fmt::format("{}\n{}\n", elide(text, kScreenColumns), elide(hardware, kScreenColumns));
+  }
+  const std::string rest = elide(text.substr(end + 2), kScreenColumns);
+  return fmt::format("{}\n{}{}{}\n", text.substr(0, end + 1), rest,
+                     rest.size() + 2 + hardware.size() <= kScreenColumns ? "; " : "\n",
+                     elide(hardware, kScreenColumns));
 }
 
 TextRow hbm_row(const Result& result) {
@@ -54,15 +57,11 @@ TextRow memory_row(const MemoryResult& memory, std::string_view name) {
   const auto billions = [](int64_t count) {
     return count < 100'000'000 ? format_count(count) : format_real(real(count) / 1e9) + "B";
   };
-  return {
-      "Memory", format_size(memory.peak_bytes),
-      memory.needs_remat
-          ? fmt::format("fits with recomputation (--remat) in {}",
-                        format_size(memory.capacity_bytes))
-          : fmt::format("{} {} {}; {} parameters{}", memory.fits ? "fits" : "DOES NOT FIT",
-                        format_size(memory.capacity_bytes), name,
-                        has_experts ? billions(memory.parameters) : format_count(memory.parameters),
-                        has_experts ? ", " + billions(memory.active_parameters) + " active" : "")};
+  return {"Memory", format_size(memory.peak_bytes),
+          fmt::format("{} {} {}; {} parameters{}", memory.fits ? "fits" : "exceeds",
+                      format_size(memory.capacity_bytes), name,
+                      has_experts ? billions(memory.parameters) : format_count(memory.parameters),
+                      has_experts ? ", " + billions(memory.active_parameters) + " active" : "")};
 }
 
 template <typename Rates>
@@ -132,19 +131,43 @@ std::string format_headline(const Result& result) {
   return format_text_table(std::move(rows), "<<<");
 }
 
-std::string format_misfit(const Result& result) {
-  if (result.memory.fits) {
-    return "";
+/// A sentence as one line or, if it is too long, two; nothing if it is empty.
+std::string as_lines(const std::string& sentence) {
+  const size_t end = sentence.size() > kScreenColumns ? sentence.rfind(", ", kScreenColumns - 1)
+                                                      : std::string::npos;
+  if (end != std::string::npos) {
+    return fmt::format("{}\n  {}\n", sentence.substr(0, end + 1), sentence.substr(end + 2));
   }
+  return sentence.empty() ? "" : sentence + "\n";
+}
+
+/// In place of the headline. A run that does not fit has no throughput, utilization or price.
+std::string format_misfit(const Result& result) {
+  const MemoryResult& memory = result.memory;
+  std::vector<TextRow> rows{memory_row(memory, result.setup.memory)};
+  for (size_t i = 0; i < kCategoryNames.values.size(); ++i) {
+    constexpr double kLeastShare = 0.05;
+    const Bytes bytes = memory.by_category.values[i];
+    if (const double part = ratio(bytes.real(), memory.peak_bytes.real()); part >= kLeastShare) {
+      rows.push_back({fmt::format("  {}", kCategoryNames.values[i]), format_size(bytes),
+                      format_percent(part) + " of the peak"});
+    }
+  }
+  if (result.mesh.devices() > 1) {
+    rows.push_back({"All devices", format_count(result.mesh.devices()),
+                    format_mesh(result.mesh) + "; memory is that of one"});
+  }
+  rows.push_back({"If it fitted", format_duration(result.total.seconds),
+                  "the time that the causes and layers below share"});
   std::string tensors;
-  const std::span largest(result.memory.largest);
+  const std::span largest(memory.largest);
   for (const LiveTensor& tensor : largest.first(std::min<size_t>(2, largest.size()))) {
     tensors += fmt::format("{} {} {}", tensors.empty() ? "Largest tensors:" : ",",
                            elide(label_of(tensor), 21), format_size(tensor.bytes));
   }
-  return fmt::format("{}{}--advise finds what would fit{}; 'tpusim fit' the largest batch\n",
-                     tensors, tensors.empty() ? "" : "\n",
-                     result.training ? ", as --remat may" : "");
+  return format_text_table(std::move(rows), "<<<") + as_lines(tensors) +
+         as_lines(nearest_sentence(memory)) +
+         "--advise finds what would fit; 'tpusim fit' the largest batch\n";
 }
 
 std::string format_scores(const Result& result) {
@@ -232,7 +255,7 @@ std::string format_layers(const Result& result, size_t count) {
     const Cost& cost = layer->cost;
     rows.push_back({"  " + elide(layer->name, 26), elide(layer->op, 12),
                     format_duration(cost.seconds), format_percent(share(cost.cycles, result.total)),
-                    format_percent(cost.mxu_utilization), cost.bound});
+                    result.memory.fits ? format_percent(cost.mxu_utilization) : "-", cost.bound});
   }
   return format_text_table(std::move(rows), "<<>>><");
 }
@@ -243,6 +266,7 @@ std::pair<std::string, std::string> describe_run(const Result& result) {
   const Setup& setup = result.setup;
   std::string work = fmt::format("{}, {}", setup.phase, setup.precision);
   work += setup.weights.empty() ? "" : fmt::format(", {} weights", setup.weights);
+  work += setup.optimizer.empty() ? "" : ", " + setup.optimizer;
   work += ", batch " + format_count(result.batch);
   if (result.examples_per_step > result.batch) {
     work += fmt::format(" x {} accumulated", format_count(result.examples_per_step / result.batch));
@@ -252,8 +276,9 @@ std::pair<std::string, std::string> describe_run(const Result& result) {
   }
   work += setup.context > 0 ? ", context " + format_count(setup.context) : "";
   work += result.attention.empty() ? "" : fmt::format(", {} attention", result.attention);
-  return {work, fmt::format("{} with {}{}, compiler {}", counted(setup.cores, "core"), setup.arrays,
-                            setup.cores > 1 ? " each" : "", setup.compiler)};
+  return {work, fmt::format("{} with {}{}, compiler {}{}", counted(setup.cores, "core"),
+                            setup.arrays, setup.cores > 1 ? " each" : "", setup.compiler,
+                            setup.has_dram_commands ? ", DRAM commands" : "")};
 }
 
 std::string format_meshes(const std::vector<MeshResult>& meshes) {
@@ -267,19 +292,21 @@ std::string format_meshes(const std::vector<MeshResult>& meshes) {
 
 std::string format_summary(const Result& result) {
   const std::string headline =
-      format_headline(result) + format_misfit(result) + format_scores(result);
+      (result.memory.fits ? format_headline(result) : format_misfit(result)) +
+      format_scores(result);
+  const std::string title = opening_sentence(result) + "\n" + format_title(result) +
+                            as_lines(choices_sentence(result.chosen, result.setup.memory));
   const std::string causes = format_phases(result) + format_causes(result.total);
   const std::string groups = format_groups(result);
-  // When the screen is full, layers give way first, and then the three blank lines. The limit, the
-  // title and the layers' heading take four lines.
-  const size_t used = 4 + static_cast<size_t>(std::ranges::count(headline + causes + groups, '\n'));
+  // When the screen is full, layers give way first, and then the three blank lines. The layers'
+  // heading takes a line too.
+  const size_t used =
+      1 + static_cast<size_t>(std::ranges::count(title + headline + causes + groups, '\n'));
   const bool spaced = used + 3 + kFewestLayers <= kScreenLines;
   const size_t layers =
       std::min(kMostLayers, kScreenLines - std::min(used, kScreenLines) - (spaced ? 3 : 0));
-  return fmt::format("{1}{0}{2}{0}{3}{0}{4}", spaced ? "\n" : "",
-                     find_limit(result.total.critical_path).sentence(result.setup.memory) + "\n" +
-                         format_title(result),
-                     headline, causes, groups + (layers > 0 ? format_layers(result, layers) : ""));
+  return fmt::format("{1}{0}{2}{0}{3}{0}{4}", spaced ? "\n" : "", title, headline, causes,
+                     groups + (layers > 0 ? format_layers(result, layers) : ""));
 }
 
 }  // namespace tpusim

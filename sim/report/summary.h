@@ -6,10 +6,10 @@
 
 namespace tpusim {
 
-/// Where the time went, in 80 columns and 23 lines, which leaves one for the prompt.
 /// What ran, in two lines: the work, and then the hardware and the compiler.
 std::pair<std::string, std::string> describe_run(const Result& result);
 
+/// Where the time went, in 80 columns and 23 lines, which leaves one for the prompt.
 std::string format_summary(const Result& result);
 
 /// The ranking of `--mesh auto`, after a blank line; or nothing.

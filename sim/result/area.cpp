@@ -110,8 +110,7 @@ Die estimate_die(const ChipConfig& chip, Bytes most_held) {
     die.static_watts[part] = watts_per_gbps * gbps;
   };
   add_interface(MemoryInterface, is_stacked(chip.memory_standard) ? kStackedMemory : kBoardMemory,
-                8 * (spec.hbm.bus_width * spec.hbm.buses()).real(), spec.hbm.bandwidth.real() / 1e9,
-                kMemoryWattsPerGbps);
+                real(spec.hbm.pins()), spec.hbm.bandwidth.real() / 1e9, kMemoryWattsPerGbps);
   const double link_gbps = 2 * real(spec.link.dimensions) * spec.link.bandwidth.real() / 1e9 /
                            real(spec.link.replicas_per_chip);
   add_interface(Links, kSerialLane, link_gbps / kLaneGbps, link_gbps, kLinkWattsPerGbps);

@@ -61,7 +61,7 @@ void add_energy(std::vector<Metric<Cost>>& table) {
        "partial sums read and written", "VMEM read and written", "HBM read and written"}};
   table.push_back({"energy_joules", "J", "an estimate of the energy that follows activity",
                    field(&Cost::energy_joules)});
-  table.push_back({"tflops_per_watt", "TFLOP/s/W", "2 x `macs` / `energy_joules` / 10^12",
+  table.push_back({"tflops_per_watt", "TFLOP/s/W", "`flops_per_second` / `watts` / 10^12",
                    field(&Cost::tflops_per_watt)});
   add_group(table, "energy.", "J", &Cost::energy, kComponentNames, kDefinitions);
 }

@@ -63,12 +63,10 @@ Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chi
   cost.accesses = activity.accesses;
   cost.energy = estimate_joules(activity.accesses, chip, die);
   cost.energy_joules = std::accumulate(cost.energy.values.begin(), cost.energy.values.end(), 0.0);
-  if (cost.energy_joules > 0) {
-    cost.tflops_per_watt = 2e-12 * real(work.macs) / cost.energy_joules;
-  }
   cost.static_energy_joules = die.total_static_watts() * cost.seconds;
   if (cost.seconds > 0) {
     cost.watts = (cost.energy_joules + cost.static_energy_joules) / cost.seconds;
+    cost.tflops_per_watt = cost.flops_per_second / 1e12 / cost.watts;
   }
   cost.bound = find_limit(activity.critical_path).unit;
   return cost;

@@ -3,7 +3,7 @@
 #include <limits>
 #include <vector>
 
-#include "sim/result/limit.h"
+#include "sim/result/verdict.h"
 
 namespace tpusim {
 namespace {
@@ -92,10 +92,15 @@ Metrics<MemoryResult> memory_metrics() {
        field(&MemoryResult::unpadded_bytes)},
       {"capacity_bytes", "bytes", "the HBM that a model may use",
        field(&MemoryResult::capacity_bytes)},
-      {"fits", "", "whether the peak is within the capacity; a model is timed either way",
+      {"fits", "",
+       "whether the peak is within the capacity; a run that does not fit is timed as if it did",
        field(&MemoryResult::fits)},
-      {"verdict", "", "`fits`, `fits with recomputation` or `does not fit`",
+      {"verdict", "",
+       "`fits` as it is, `fits with recomputation` only, or `does not fit` either way",
        [](const MemoryResult& memory) { return std::string(memory.verdict()); }},
+      {"least_bytes", "bytes",
+       "`peak_bytes` or, if the run does not fit, the least among the open choices that were tried",
+       field(&MemoryResult::least_bytes)},
       {"parameters", "elements", "the model's learned values, on all devices",
        field(&MemoryResult::parameters)},
       {"active_parameters", "elements", "those less the experts that a token does not use",
@@ -142,7 +147,8 @@ Metrics<JobEstimate> job_metrics() {
        field_if(kExamples, &JobEstimate::total_seconds)},
       {"device_hours", "h", "the total time x `devices`",
        field_if(kExamples, &JobEstimate::device_hours)},
-      {"cost", "", "`device_hours` x `--price`", field_if(&JobOptions::price, &JobEstimate::cost)},
+      {"cost", "", "`device_hours` x `--price`; `null` if the run does not fit",
+       field_if(&JobOptions::price, &JobEstimate::cost)},
       {"needed_input_rate", "examples/s",
        "the least `--input-rate` at which the devices never wait",
        field(&JobEstimate::needed_input_rate)},
@@ -180,7 +186,9 @@ Metrics<Result> run_metrics() {
        [](const Result& result) { return plain(result.mesh.devices()); }},
       {"mesh", "", "the devices along each axis of one slice, as `--mesh` takes them",
        [](const Result& result) { return plain(format_mesh(result.mesh)); }},
-      {"mfu", "", "the model's FLOP/s, without recomputation, over the devices' peak",
+      {"mfu", "",
+       "the model's FLOP/s, without recomputation, over the devices' peak; `null` if the run does "
+       "not fit",
        [](const Result& result) { return plain(result.mfu()); }},
       {"slice.shape", "chips", "along each axis of the torus", field(&Result::slice_shape)},
       {"slice.examples_per_second", "1/s", "of all `devices` together",
@@ -204,8 +212,11 @@ Metrics<Result> run_metrics() {
        field(&Result::peak_hbm_bytes_per_second)},
       {"attention", "", "`eager` or `flash`; empty if the workload has no attention",
        field(&Result::attention)},
-      {"setup.precision", "", "`--precision`, or else the type of most of the work",
+      {"setup.precision", "",
+       "`--precision` as given or chosen, or else the type of most of the work",
        [](const Result& result) { return plain(result.setup.precision); }},
+      {"setup.optimizer", "", "`--optimizer` as given or chosen; empty without `--train`",
+       [](const Result& result) { return plain(result.setup.optimizer); }},
       {"setup.phase", "", "`inference`, `prefill`, `decode` or `training`",
        [](const Result& result) { return plain(result.setup.phase); }},
       {"setup.context", "tokens", "that attention looks at; 0 if there is none",
@@ -218,9 +229,7 @@ Metrics<Result> run_metrics() {
        "whether steady repeats were booked without being simulated; see `--exact`",
        field(&Result::fast_forwarded)},
       {"limited_by", "", "the sentence that opens the summary, for people to read",
-       [](const Result& result) {
-         return find_limit(result.total.critical_path).sentence(result.setup.memory);
-       }},
+       opening_sentence},
   };
   return table;
 }

@@ -1,6 +1,7 @@
 // All that a simulation found. Reports read nothing else.
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -83,6 +84,8 @@ struct Setup {
   std::string precision = "bfloat16";
   /// Empty unless they have a type of their own.
   std::string weights;
+  /// Empty unless the compiler made the training step.
+  std::string optimizer;
   /// "inference", "prefill", "decode" or "training".
   std::string phase = "inference";
   /// In tokens; 0 without attention.
@@ -95,6 +98,8 @@ struct Setup {
   bool is_integer = false;
   /// What the off-chip memory is called.
   std::string memory = "HBM";
+  /// That memory was simulated command by command.
+  bool has_dram_commands = false;
 
   [[nodiscard]] std::string_view operations() const { return is_integer ? "OP/s" : "FLOP/s"; }
 };
@@ -106,11 +111,16 @@ struct MemoryResult : Footprint {
   int64_t parameters = 0;
   int64_t active_parameters = 0;
   int64_t trainable_parameters = 0;
-  /// It does not fit as it is, and would under `--remat`. Only a whole Result says so.
+  /// The step fits only with recomputation. It has that if it `fits`, and otherwise the options
+  /// rule it out.
   bool needs_remat = false;
+  /// If it does not fit: the lowest peak that any choice which was left open gave, and the options
+  /// that gave it. Otherwise `peak_bytes`.
+  Bytes least_bytes;
+  std::vector<Setting> least_with;
 
   [[nodiscard]] std::string_view verdict() const {
-    return fits ? "fits" : (needs_remat ? "fits with recomputation" : "does not fit");
+    return needs_remat ? "fits with recomputation" : (fits ? "fits" : "does not fit");
   }
 };
 
@@ -143,6 +153,8 @@ struct Result {
   /// Complete enough to repeat the run.
   std::vector<Setting> chip;
   std::vector<Setting> options;
+  /// The options that the user left open, and that were chosen for this run.
+  std::vector<Setting> chosen;
 
   std::string chip_name;
   std::string workload_name;
@@ -184,7 +196,11 @@ struct Result {
   /// Only under `--mesh auto`: those that fit, the fastest first.
   std::vector<MeshResult> meshes;
 
+  /// NaN for a run that does not fit, and so would not run.
   [[nodiscard]] double mfu() const {
+    if (!memory.fits) {
+      return std::numeric_limits<double>::quiet_NaN();
+    }
     return peak_flops_per_second > 0 ? total.flops_per_second / peak_flops_per_second : 0;
   }
 

@@ -82,6 +82,15 @@ TEST_F(Format1, AResultComparesWithANewRunThatKeepsItsKeys) {
   }
 }
 
+// Format 1 left static power out of tflops_per_watt.
+TEST_F(Format1, EfficiencyIsMigratedOrDroppedAndNeverMixed) {
+  EXPECT_FALSE(read_result(folder.path("result.json")).figures.contains("total.tflops_per_watt"));
+  folder.write("later.json", R"({"format": 1, "chip": {}, "options": {}, "memory": {}, "layers": [],
+      "total": {"cycles": 1000, "seconds": 1e-6, "flops_per_second": 2e13, "energy_joules": 1e-5,
+                "static_energy_joules": 3e-5, "watts": 40, "tflops_per_watt": 2}})");
+  EXPECT_EQ(real(read_result(folder.path("later.json")).figures.at("total.tflops_per_watt")), 0.5);
+}
+
 TEST_F(Format1, ASweepRunsInItsSavedFolderAndLosesNothing) {
   std::vector<int64_t> pes;
   Journal(folder.path("saved")).read([&](const Record& record) {

@@ -32,8 +32,7 @@ void read_chip_file(const std::string& path) { chip_settings(load_chip(path)); }
 void plan_workload(const std::string& path) {
   const Graph loaded = load_workload(path);
   const auto plan = [&](bool train) {
-    Graph graph = loaded;
-    plan_only(graph, usual_chip(), {.compile = {.train = train}});
+    plan_only(loaded, usual_chip(), {.compile = {.train = train}});
   };
   plan(false);
   if (!loaded.is_training_step() && !loaded.mesh) {

@@ -28,7 +28,7 @@ def test_run_takes_the_options_of_the_command_and_gives_its_result():
         remat=False,
         matmul_precision=None,
     )
-    words = "run decoder -c v5e-4 --set mxu.count=2 --set mxu.overlap=false --train"
+    words = "run decoder -c v5e-4 --set mxu.count=2 --set mxu.overlap=false --train --no-remat"
     words = [*words.split(), "--dim=depth=2,width=512", "--mesh=fsdp=2,tp=2"]
     assert dict(result) == json.loads(program(*words, "--json").stdout)
     assert str(result) == program(*words).stdout
@@ -52,7 +52,10 @@ def test_results_are_compared_whether_saved_or_not(tmp_path):
 
 def test_a_sweep_agrees_with_its_runs():
     swept = tpusim.sweep("mlp", axes={"mxu.count": range(1, 3)}, chip="tpu-v5e", batch=512)
-    runs = [tpusim.run("mlp", chip="tpu-v5e", set={"mxu.count": n}, batch=512) for n in (1, 2)]
+    runs = [
+        tpusim.run("mlp", chip="tpu-v5e", set={"mxu.count": n}, batch=512, compiler="best")
+        for n in (1, 2)
+    ]
     assert list(swept.table["cycles"]) == [run["total"]["cycles"] for run in runs]
     assert "iframe" in swept._repr_html_()
 
@@ -147,3 +150,18 @@ def test_matmul_rounds_to_bfloat16_and_refuses_what_is_no_product():
     for a, b in (([[1.0, 2.0]], [[1.0]]), ([1.0], [[1.0]]), ([["a"]], [[1.0]]), ([[300]], [[1]])):
         with pytest.raises(tpusim.Error):
             tpusim.matmul(a, b)
+
+
+def test_save_leaves_a_read_only_file(tmp_path):
+    path = tmp_path / "m.mlir"
+    path.touch(0o444)
+    with pytest.raises(tpusim.Error, match="read-only"):
+        tpusim.Workload.of("m.mlir", b"new").save(path)
+
+
+def test_remat_false_forbids_recomputation():
+    job = {"train": True, "batch": 64, "set": {"hbm.capacity": "2GiB"}}
+    assert tpusim.run("resnet50", **job)["memory"]["fits"]
+    with pytest.warns(UserWarning, match="as if it fitted"):
+        assert not tpusim.run("resnet50", remat=False, **job)["memory"]["fits"]
+    assert tpusim.run("mlp", remat=False)["memory"]["fits"]

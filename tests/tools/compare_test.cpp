@@ -131,7 +131,7 @@ TEST_F(Compare, RefusesWhatIsNotAResultWithThePlace) {
   expect_refusal("{\"a\": 1,\n\"a\": 2}", "b.json:2: the key 'a' is given twice");
   expect_refusal("[]", "b.json: expected a result");
   expect_refusal(R"({"format": 1})", "b.json: the key 'total' is missing");
-  expect_refusal(R"({"format": 2})", "b.json: the result has format 2");
+  expect_refusal(R"({"format": 3})", "b.json: the result has format 3");
   b["layers"] = {layer("x", 1), layer("y", -1)};
   expect_refusal(b.dump(), "b.json: layers[1].seconds: expected a number");
   b["memory"]["peak_bytes"] = "2 KiB";

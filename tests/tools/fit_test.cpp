@@ -2,19 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "tests/support/program.h"
+#include "tests/support/result_of.h"
 
 namespace tpusim {
 namespace {
 
 using nlohmann::json;
 using testing::HasSubstr;
-
-json result_of(const std::string& command) {
-  const ProgramRun run = run_script(command + " --json");
-  EXPECT_EQ(run.status, 0) << command << "\n" << run.err;
-  return json::parse(run.out);
-}
 
 TEST(Fit, ItsBatchFitsInARunAndTheNextDoesNot) {
   for (const std::string options :
@@ -29,7 +23,7 @@ TEST(Fit, ItsBatchFitsInARunAndTheNextDoesNot) {
     const json at_most = run(batch);
     EXPECT_EQ(at_most["fits"], true) << options;
     EXPECT_EQ(at_most["peak_bytes"], memory["peak_bytes"]) << options;
-    EXPECT_EQ(run(batch + 1)["fits"], false) << options;
+    EXPECT_NE(run(batch + 1)["verdict"], at_most["verdict"]) << options;
   }
 }
 
@@ -45,10 +39,27 @@ TEST(Fit, GivesBothAnswersAndRunAgreesWithEach) {
   EXPECT_EQ(run(plain)["memory"]["verdict"], "fits");
   EXPECT_EQ(run(most)["memory"]["verdict"], "fits with recomputation");
   EXPECT_EQ(run(most + 1)["memory"]["verdict"], "does not fit");
-  const json again = run(most, " --remat");
-  EXPECT_NEAR(again["total"]["seconds"].get<double>() / run(most)["total"]["seconds"].get<double>(),
+  const json without = run(most, " --no-remat");
+  EXPECT_NEAR(run(most)["total"]["seconds"].get<double>() / without["total"]["seconds"].get<double>(),
               1 + memory["remat_time_cost"].get<double>(), 1e-9);
   EXPECT_THAT(run_script("tpusim fit " + job).out, HasSubstr("With recomputation"));
+}
+
+TEST(Fit, AgreesWithRunWhereAttentionIsOpen) {
+  const std::string job = "bert-block --seq 2048 --set hbm.reserved=0B --set hbm.capacity=1GiB";
+  const auto verdict = [&](const std::string& options, int64_t batch) {
+    return result_of("tpusim run " + job + options + " --batch " +
+                     std::to_string(batch))["memory"]["verdict"];
+  };
+  const int64_t inference = result_of("tpusim fit " + job)["memory"]["max_batch"];
+  EXPECT_EQ(verdict("", inference), "fits");
+  EXPECT_EQ(verdict("", inference + 1), "does not fit");
+  EXPECT_EQ(verdict(" --attention eager", inference), "does not fit");
+
+  const json training = result_of("tpusim fit " + job + " --train")["memory"];
+  EXPECT_EQ(verdict(" --train", training["max_batch"]), "fits");
+  EXPECT_NE(verdict(" --train", training["max_batch_with_remat"]), "does not fit");
+  EXPECT_EQ(verdict(" --train", training["max_batch_with_remat"].get<int64_t>() + 1), "does not fit");
 }
 
 // Bello et al., "Revisiting ResNets", give 7.3 GB for the first. People have trained the second.

@@ -129,7 +129,7 @@ TEST_F(Report, ShowsTheFiguresOfResultJson) {
 
 TEST_F(Report, OfATrainingStepFitsAPhoneAndShowsPhasesScheduleAndWarnings) {
   run_into(dir, {"efficientnet-b4", "--train", "--replicas", "8", "--examples", "800", "--set",
-                 "hbm.capacity=1GiB", "--batch", "4"});
+                 "vector.scatter_cycles=7", "--batch", "4"});
   EXPECT_EQ(ask(R"(return [texts('#phases td:first-child'), texts('#schedule td:nth-child(2)')[1],
                            all('.warning').length, chart('timeline').data.datasets.length];)",
                 360),

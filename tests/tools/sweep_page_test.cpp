@@ -75,7 +75,8 @@ axes:
     choose('Across', 'mxu.dataflow');
     document.querySelector('#points > div').filterBy('900 GB');
     return [...seen, joined(), all('#points tbody tr').length];)js"),
-            R"(["Held fixed: chip = tpu-v3; mxu.count = 4; batch = 8",true,true,false,2])");
+            R"(["Held fixed: chip = tpu-v3; mxu.count = 4; batch = 8; )"
+            R"(compiler = best, unless a point names another",true,true,false,2])");
 }
 
 TEST_F(SweepPage, ChartsDrawAndFitANarrowWindow) {

@@ -32,11 +32,11 @@ TEST_F(SweepCommand, EachRowEqualsTheSingleRun) {
     test "$(wc -l < out/results.csv)" = 13
     grep ^matmul out/results.csv | while IFS=, read -r workload batch rows figures; do
       # The only layer of a matmul costs what the whole run does.
-      tpusim run "$workload" --batch "$batch" --set mxu.rows="$rows" -o one
+      tpusim run "$workload" --batch "$batch" --set mxu.rows="$rows" --compiler best -o one
       [[ "${figures/,true,,/,}" == "$(tail -1 one/layers.csv | cut -d, -f3- | sed 's/,[^,]*$//')",* ]]
     done
     grep ^mlp out/results.csv | while IFS=, read -r _ batch rows cycles _; do
-      tpusim run mlp --batch "$batch" --set mxu.rows="$rows" --json > one.json
+      tpusim run mlp --batch "$batch" --set mxu.rows="$rows" --compiler best --json > one.json
       grep -q "\"cycles\": $cycles," one.json
     done)sh");
 }
@@ -101,7 +101,7 @@ TEST_F(SweepCommand, AnImpossiblePointIsARowAndALabelStaysText) {
 
 TEST_F(SweepCommand, BadInputAndDryRunsRunNothing) {
   folder_.write("bad.yaml", "workloads: [mlp, resnet5]\n");
-  folder_.write("newer/points/000001.log", "tpusim sweep format 2\n");
+  folder_.write("newer/points/000001.log", "tpusim sweep format 3\n");
   script(R"sh(test "$(tpusim sweep s.yaml -o out --dry-run)" = '12 points: 2 workloads x 6 designs'
     for words in 'bad.yaml -o out' 's.yaml -o out --shard 3/2' 's.yaml -o newer' s.yaml; do
       status=0; tpusim sweep $words || status=$?

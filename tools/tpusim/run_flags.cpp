@@ -17,7 +17,8 @@ constexpr auto kPurposes = std::to_array<std::pair<std::string_view, std::string
     {"The chip and its compiler", " chip set compiler mapping exact "},
     {"The workload's size", " batch seq image-size phase dim "},
     {"Types and kernels", " precision matmul-precision weights kv-cache attention sparsity "},
-    {"Training", " train optimizer accumulate remat checkpoint trainable lora sync-batch-norm "},
+    {"Training",
+     " train optimizer accumulate remat no-remat checkpoint trainable lora sync-batch-norm "},
     {"Many devices", " replicas mesh slices "},
     {"Time to finish, and cost", " examples epochs input-rate price "},
 });

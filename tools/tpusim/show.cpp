@@ -6,6 +6,7 @@
 #include "models/base/integer.h"
 #include "sim/config/chip_config.h"
 #include "sim/config/chip_keys.h"
+#include "sim/config/unused_keys.h"
 #include "sim/engine/option_table.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
@@ -57,6 +58,7 @@ void show_chip(Arguments arguments) {
   }
   const ChipConfig chip = read_chip(arguments);
   print_warnings(chip.warnings);
+  print_warnings(unused_key_warnings(chip));
   print_output(printable_lines(chip_yaml(chip)));
 }
 

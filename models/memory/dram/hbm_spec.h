@@ -81,6 +81,8 @@ struct HbmSpec {
   [[nodiscard]] Bytes usable() const { return std::max(Bytes(0), capacity - reserved); }
   /// Pseudo-channels in all. Each has its own banks and data bus, and is scheduled on its own.
   [[nodiscard]] int64_t buses() const { return stacks * channels * pseudo_channels; }
+  /// Data pins in all.
+  [[nodiscard]] int64_t pins() const { return 8 * (bus_width * buses()).count(); }
   [[nodiscard]] int64_t banks() const { return bank_groups * banks_per_group; }
   [[nodiscard]] bool refreshes_per_bank() const { return refresh == RefreshMode::PerBank; }
   [[nodiscard]] Bytes burst_bytes() const { return bus_width * burst_length; }

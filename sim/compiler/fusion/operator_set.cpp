@@ -22,15 +22,34 @@ std::vector<TensorRead> outside_reads(const Graph& graph, const Placements& plac
       if (place == reads.size()) {
         reads.push_back({input.storage});
       }
-      const bool in_part = i == 0 && (op.kind() == OpKind::Gather || op.opcode == Opcode::Slice);
+      Bytes& bytes = reads[place].bytes;
       const Bytes part = graph.tensor(op.inputs[i]).bytes_for(placements[op.result()].elements);
-      reads[place].bytes = in_part ? std::min(input.bytes, reads[place].bytes + part) : input.bytes;
+      if (i == 0 && op.kind() == OpKind::Gather) {
+        bytes += part;
+      } else {
+        const bool is_sliced = i == 0 && op.opcode == Opcode::Slice;
+        bytes = std::max(bytes, is_sliced ? std::min(input.bytes, bytes + part) : input.bytes);
+      }
     }
     for (const TensorId id : op.results) {
       places[id] = kInside;
     }
   }
   return reads;
+}
+
+int64_t indexed_rows(const Graph& graph, const Operator& op) {
+  Shape indices = graph.tensor(op.inputs[1]).shape;
+  const bool is_gather = op.kind() == OpKind::Gather;
+  const Shape& table = graph.tensor(is_gather ? op.inputs[0] : op.result()).shape;
+  const int64_t moved = element_count(graph.tensor(is_gather ? op.result() : op.inputs[0]).shape);
+  // The last axis of XLA's indices holds the coordinates of one window.
+  const bool has_windows =
+      op.opcode == Opcode::GatherWindows || op.opcode == Opcode::ScatterWindows;
+  if (has_windows && indices.size() > 1 && indices.back() <= std::ssize(table)) {
+    indices.pop_back();
+  }
+  return std::clamp<int64_t>(element_count(indices), 1, std::max<int64_t>(moved, 1));
 }
 
 OperatorSet ancestors(const Graph& graph, const Placements& placements, const OperatorSet& ops,

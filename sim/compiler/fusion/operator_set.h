@@ -10,8 +10,8 @@ namespace tpusim {
 /// Indices into the graph's operators, ascending.
 using OperatorSet = std::vector<size_t>;
 
-/// A tensor in HBM, by its storage, and how much of it is wanted: less than all where it is only
-/// sliced or gathered from.
+/// A tensor in HBM, by its storage, and how much of it is read. A slice reads only its part, and a
+/// gather reads a row for each index, so it may read more than the whole.
 struct TensorRead {
   TensorId tensor = -1;
   Bytes bytes;
@@ -20,6 +20,9 @@ struct TensorRead {
 /// What these operators read and none of them writes, in the order of first use.
 std::vector<TensorRead> outside_reads(const Graph& graph, const Placements& placements,
                                       const OperatorSet& ops);
+
+/// The rows that a gather reads, or a scatter writes, each at an index of its own.
+int64_t indexed_rows(const Graph& graph, const Operator& op);
 
 /// Those of `ops` that the tensors depend on, through `ops` alone.
 OperatorSet ancestors(const Graph& graph, const Placements& placements, const OperatorSet& ops,

@@ -62,7 +62,10 @@ class ProducerFusion {
       for (const Reader& reader : readers) {
         const OperatorSet& ops = groups_[reader.group].ops;
         const OpKind last = graph_.operators[ops.back()].kind();
-        if (last == OpKind::Collective || last == OpKind::Attention ||
+        // A matmul of a slice has too few steps to stream all that the slice is cut from.
+        const bool is_sliced_for_matmul =
+            groups_[reader.group].matrix && reader.bytes < placements_[op.result()].bytes;
+        if (last == OpKind::Collective || last == OpKind::Attention || is_sliced_for_matmul ||
             graph_.operators[ops.front()].opcode == Opcode::Relayout) {
           return false;
         }

@@ -78,7 +78,7 @@ class LayerBuilder {
  private:
   [[nodiscard]] MatrixTask matrix_task(const FusedGroup& group, const Operator& op) const {
     MatrixTask task{make_loop_nest(graph_, op, placements_)};
-    choose_arithmetic(task.nest, op.inputs[0], op.inputs[1]);
+    choose_arithmetic(task.nest, op, op.inputs[0], op.inputs[1]);
     task.nest.taps_per_fold = taps_per_fold(op);
     add_input(task, group, Side::Lhs, op.inputs[0]);
     add_input(task, group, Side::Rhs, op.inputs[1]);
@@ -107,7 +107,7 @@ class LayerBuilder {
         .set(AttentionTask::Keys);
     const std::span<const TensorId> operands = std::span(op.inputs).subspan(
         op.is_gradient ? 1 : 0, op.inputs.size() - (op.is_gradient ? 3 : 0));
-    choose_arithmetic(task.nest, operands[0], operands[1]);
+    choose_arithmetic(task.nest, op, operands[0], operands[1]);
 
     const auto among = [&](std::span<const TensorId> ids, TensorId storage) {
       return std::ranges::any_of(ids,
@@ -195,7 +195,7 @@ class LayerBuilder {
   }
 
   /// Operands of two types are multiplied as the first of these that either has.
-  void choose_arithmetic(LoopNest& nest, TensorId lhs, TensorId rhs) const {
+  void choose_arithmetic(LoopNest& nest, const Operator& op, TensorId lhs, TensorId rhs) const {
     using enum DataType;
     static constexpr std::array kOrder{BFloat16, Float16, Float32, Float8, Float8E5M2,
                                        Int8,     Int4,    Bool,    Int32};
@@ -209,8 +209,11 @@ class LayerBuilder {
         nest.skipped = nest.operands[side].packing.sparsity;
       }
     }
-    nest.passes =
-        matmul_passes(mxu, operands, options_.matmul_precision.value_or(MatmulPrecision::Default));
+    if (options_.matmul_precision) {
+      nest.passes = matmul_passes(mxu, operands, *options_.matmul_precision);
+    } else if (operands == Float32 && nest.type == BFloat16) {
+      nest.passes = op.passes;
+    }
   }
 
   [[nodiscard]] Stream read_stream(const TensorRead& read) const {
@@ -223,14 +226,28 @@ class LayerBuilder {
             .written_by = written_by_[read.tensor]};
   }
 
+  /// HBM gives at least a whole burst for each row that is gathered from the table.
+  [[nodiscard]] Bytes gathered_bursts(const OperatorSet& ops, TensorId table) const {
+    Bytes bytes;
+    for (const size_t index : ops) {
+      const Operator& op = graph_.operators[index];
+      if (op.kind() == OpKind::Gather && placements_[op.inputs[0]].storage == table &&
+          !chip_.hardware.ideal_memory()) {
+        bytes += chip_.hardware.hbm.burst_bytes() * indexed_rows(graph_, op);
+      }
+    }
+    return bytes;
+  }
+
   [[nodiscard]] Stage vector_stage(const OperatorSet& ops, const std::vector<TensorRead>& reads,
                                    const std::vector<TensorId>& writes) const {
     Stage stage;
     for (const TensorRead& read : reads) {
       // A scalar is part of the instruction.
       if (!graph_.tensor(read.tensor).shape.empty()) {
-        const Stream& stream = stage.reads.emplace_back(read_stream(read));
+        Stream& stream = stage.reads.emplace_back(read_stream(read));
         stage.work += load_work(stream.bytes, stream.type, unit_);
+        stream.bytes = std::max(stream.bytes, gathered_bursts(ops, read.tensor));
       }
     }
     for (const size_t index : ops) {

@@ -119,6 +119,13 @@ VectorWork operator_work(const Graph& graph, const Placements& placements, const
     work.alu = checked_add(work.alu, element_bits(type) < 32 ? factors : 0);
   }
   work.transcendental = checked_mul(elements, cost.transcendental);
+  if (op.kind() == OpKind::Gather || op.kind() == OpKind::Scatter) {
+    // An index that picks a single element takes a second access, to move it to another lane.
+    const int64_t rows = indexed_rows(graph, op);
+    const bool of_elements = rows == element_count(graph.tensor(looped_over(op)).shape);
+    (op.kind() == OpKind::Gather ? work.gathers : work.scatters) =
+        checked_mul(rows, of_elements ? 2 : 1);
+  }
   return work;
 }
 

@@ -2,6 +2,7 @@
 
 #include "sim/compiler/mapping/layer_mapping.h"
 #include "sim/support/files.h"
+#include "sim/support/result_format.h"
 #include "sim/support/yaml.h"
 
 namespace tpusim {
@@ -89,7 +90,7 @@ MappingFile read_mapping_file(const std::string& path) {
   const YamlNode root = lower_case(file.path).ends_with(".json")
                             ? parse_json(read_text_file(file.path, kMaxResultBytes), file.path)
                             : read_yaml_file(file.path);
-  check_format(root, kMappingFormat);
+  check_format(root, root.find("total") != nullptr ? kResultFormat : kMappingFormat);
   const YamlNode& layers = root.at("layers");
   for (const YamlNode& layer : layers.is_map() ? layers.entries() : layers.items()) {
     if (!layers.is_map() && layer.find("mapping") == nullptr) {

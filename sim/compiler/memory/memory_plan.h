@@ -23,8 +23,4 @@ MemoryPlan plan_memory(const Graph& graph, const Placements& placements,
 void rematerialize(const Graph& graph, const Placements& placements, const ChipSpec& chip,
                    std::vector<FusedGroup>& groups);
 
-/// Whether that would make a step fit whose footprint is this without it.
-bool fits_with_remat(const Graph& graph, const Placements& placements, const ChipSpec& chip,
-                     std::vector<FusedGroup> groups, const Footprint& footprint);
-
 }  // namespace tpusim

@@ -221,14 +221,4 @@ void rematerialize(const Graph& graph, const Placements& placements, const ChipS
   rematerializer.undo(groups);
 }
 
-bool fits_with_remat(const Graph& graph, const Placements& placements, const ChipSpec& chip,
-                     std::vector<FusedGroup> groups, const Footprint& footprint) {
-  if (footprint.peak_bytes - footprint.by_category[MemoryCategory::Activations] >
-      chip.hbm.usable()) {
-    return false;
-  }
-  rematerialize(graph, placements, chip, groups);
-  return plan_memory(graph, placements, groups).footprint.peak_bytes <= chip.hbm.usable();
-}
-
 }  // namespace tpusim

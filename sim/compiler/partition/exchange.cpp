@@ -15,7 +15,58 @@ struct Bucket {
   Bytes bytes;
 };
 
+bool could_be_in_optimizer(const Graph& graph, const Operator& op) {
+  return (op.kind() == OpKind::Elementwise || op.kind() == OpKind::Movement) ||
+         // A norm of the gradients, as in clipping.
+         (op.kind() == OpKind::Reduction && element_count(graph.tensor(op.result()).shape) == 1);
+}
+
+/// A gradient is a result of the backward pass's products, scatters or sums that from then on goes
+/// only through the optimizer's elementwise work.
+std::vector<Learned> find_gradients(const Graph& graph) {
+  std::vector<Learned> gradients;
+  std::vector<bool> feeds_more_work(graph.tensors.size());
+  for (size_t index = graph.operators.size(); index-- > 0;) {
+    const Operator& op = graph.operators[index];
+    const TensorId id = op.result();
+    const bool is_update = could_be_in_optimizer(graph, op) && !feeds_more_work[id];
+    for (const TensorId input : op.inputs) {
+      feeds_more_work[input] = feeds_more_work[input] || !is_update;
+    }
+    if (!is_update && !feeds_more_work[id] && op.phase != Phase::Forward &&
+        element_count(graph.tensor(id).shape) > 1) {
+      gradients.push_back({id, id});
+    }
+  }
+  return gradients;
+}
+
 }  // namespace
+
+void add_exchange_to_own_step(Graph& graph, const Mesh& mesh, const LinkSpec& link) {
+  if (mesh.devices() == 1) {
+    return;
+  }
+  const std::vector<Learned> gradients = find_gradients(graph);
+  // All that depends on a gradient moves behind the exchange.
+  std::vector<bool> follows(graph.tensors.size());
+  for (const Learned& one : gradients) {
+    follows[one.gradient] = true;
+  }
+  std::vector<Operator> update;
+  for (Operator& op : std::exchange(graph.operators, {})) {
+    if (std::ranges::any_of(op.inputs, [&](TensorId id) { return follows[id]; })) {
+      std::ranges::for_each(op.results, [&](TensorId id) { follows[id] = true; });
+      update.emplace_back(std::move(op)).phase = Phase::Update;
+    } else {
+      // A collective must end before the update begins, so nothing before it is of that phase.
+      op.phase = std::min(op.phase, Phase::Backward);
+      graph.operators.push_back(std::move(op));
+    }
+  }
+  add_exchange(graph, gradients, mesh, link);
+  graph.operators.insert(graph.operators.end(), update.begin(), update.end());
+}
 
 void add_exchange(Graph& graph, const std::vector<Learned>& learned, const Mesh& mesh,
                   const LinkSpec& link) {

@@ -1,6 +1,7 @@
 // Which meshes a graph can run on.
 #include <fmt/format.h>
 #include <algorithm>
+#include <array>
 #include <optional>
 #include "sim/compiler/partition/partition.h"
 #include "sim/config/slices.h"
@@ -93,6 +94,44 @@ std::vector<Mesh> sensible_meshes(const Graph& graph, int64_t devices) {
   std::ranges::stable_sort(
       meshes, {}, [](const Mesh& mesh) { return mesh[MeshAxis::Tensor] * mesh[MeshAxis::Expert]; });
   return meshes;
+}
+
+std::vector<std::vector<Mesh>> sharding_steps(const Graph& graph, int64_t devices, bool train) {
+  using enum MeshAxis;
+  const bool can_shard = std::ranges::any_of(graph.tensors, is_worth_sharding);
+  // The numbers above 1 that divide `among` and that the graph allows along the axis.
+  const auto sizes = [&](MeshAxis axis, int64_t among) {
+    std::vector<int64_t> found;
+    for (int64_t size = 2; size <= among; ++size) {
+      if (among % size == 0 &&
+          (axis == Fsdp ? can_shard
+                        : !(axis == Tensor ? tensor_obstacle : expert_obstacle)(graph, size))) {
+        found.push_back(size);
+      }
+    }
+    return found;
+  };
+  const auto fill = [&](Mesh mesh, MeshAxis axis) {
+    const std::vector<int64_t> all = sizes(axis, devices / mesh.devices());
+    return all.empty() ? mesh : mesh.with(axis, all.back());
+  };
+  std::vector<std::vector<Mesh>> steps;
+  // In inference, the axes that were raised earlier keep their devices.
+  Mesh kept;
+  for (const MeshAxis axis :
+       train ? std::array{Fsdp, Expert, Tensor} : std::array{Tensor, Expert, Fsdp}) {
+    steps.emplace_back();
+    for (const int64_t size : sizes(axis, devices / kept.devices())) {
+      Mesh mesh = kept.with(axis, size);
+      if (train && axis != Fsdp) {
+        mesh = fill(axis == Tensor ? fill(mesh, Expert) : mesh, Fsdp);
+      }
+      steps.back().push_back(mesh.with(Data, devices / mesh.devices()));
+    }
+    kept = train ? kept : fill(kept, axis);
+  }
+  std::erase_if(steps, [](const std::vector<Mesh>& meshes) { return meshes.empty(); });
+  return steps;
 }
 
 Mesh choose_mesh(const Graph& graph, const ChipConfig& chip, const CompileOptions& options) {

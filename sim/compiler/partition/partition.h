@@ -18,6 +18,11 @@ Mesh choose_mesh(const Graph& graph, const ChipConfig& chip, const CompileOption
 /// are all dp or all fsdp. The least divided come first.
 std::vector<Mesh> sensible_meshes(const Graph& graph, int64_t devices);
 
+/// Meshes of one slice that need less and less of a device's HBM, in the order in which they are
+/// tried in practice. Each list raises one axis: in training fsdp, ep and then tp, and in inference
+/// tp, ep and then fsdp.
+std::vector<std::vector<Mesh>> sharding_steps(const Graph& graph, int64_t devices, bool train);
+
 /// Leaves a device its own experts, with an all-to-all before and after them.
 void split_experts(Graph& graph, const Mesh& mesh);
 
@@ -33,6 +38,9 @@ void shard_weights(Graph& graph, std::vector<Learned>& learned, const Mesh& mesh
 /// overlap the backward pass, a bucket at a time.
 void add_exchange(Graph& graph, const std::vector<Learned>& learned, const Mesh& mesh,
                   const LinkSpec& link);
+
+/// The same for a training step that came with its own backward pass and optimizer.
+void add_exchange_to_own_step(Graph& graph, const Mesh& mesh, const LinkSpec& link);
 
 /// Whether FSDP shards it. Vectors are too small to be worth a collective each.
 inline bool is_worth_sharding(const Tensor& tensor) {

@@ -24,7 +24,8 @@ enum class Checkpoint : uint8_t { None, Minimal, Qkv, Full };
 inline constexpr EnumArray<Checkpoint, std::string_view, 4> kCheckpointNames{
     {"none", "minimal", "qkv", "full"}};
 
-/// The user's choices that the compiler acts on.
+/// The choices that the compiler acts on. Those that the user leaves open are first filled in by
+/// sim/engine/defaults.h and sim/engine/planning.h.
 struct CompileOptions {
   /// Not set: the workload's own types.
   std::optional<Precision> precision;
@@ -37,8 +38,8 @@ struct CompileOptions {
   std::optional<Optimizer> optimizer;
   /// Batches whose gradients are summed before one update.
   std::optional<int64_t> accumulate;
-  /// Recompute as many activations as it takes to fit in HBM.
-  bool remat = false;
+  /// Whether to recompute as many activations as it takes to fit in HBM.
+  std::optional<bool> remat;
   bool sync_batch_norm = false;
   /// Not set: as the chip says.
   std::optional<CompilerMode> compiler;

@@ -33,7 +33,9 @@ void apply_precision(Graph& graph, std::optional<Precision> precision) {
     if (tensor.is_scores && element_bits(compute) < 16) {
       tensor.type = DataType::BFloat16;
     } else if (is_floating(tensor.type) && tensor.packing.scale_block == 0) {
-      tensor.type = tensor.kind == TensorKind::Parameter && is_mixed ? DataType::Float32 : compute;
+      // Only a weight that is updated needs a master copy.
+      const bool is_master = is_mixed && tensor.kind == TensorKind::Parameter && !tensor.is_frozen;
+      tensor.type = is_master ? DataType::Float32 : compute;
     }
   }
 }

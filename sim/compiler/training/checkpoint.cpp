@@ -113,13 +113,17 @@ class Checkpointer {
 
 }  // namespace
 
+bool has_repeated_blocks(const Graph& graph) {
+  return std::ranges::any_of(graph.operators, [](const Operator& op) { return op.block >= 0; });
+}
+
 void apply_checkpoint(Graph& graph, Checkpoint policy) {
   if (policy == Checkpoint::None) {
     return;
   }
-  require(std::ranges::any_of(graph.operators, [](const Operator& op) { return op.block >= 0; }),
-          "--checkpoint: {} does not say which layers repeat, as traces and configs do; use "
-          "--remat instead",
+  require(has_repeated_blocks(graph),
+          "--checkpoint: {} does not say which layers repeat, as traces and configs do; leave "
+          "it out, and activations are recomputed as needed",
           graph.name);
   extend_blocks(graph);
   Checkpointer(graph, policy).run();

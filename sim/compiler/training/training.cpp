@@ -110,26 +110,13 @@ std::vector<TensorId> tensors_to_differentiate(Graph& graph, size_t results) {
 }  // namespace
 
 Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh& mesh) {
-  if (graph.is_training_step()) {
-    require(!options.train,
-            "--train: {} is a training step already, and is simulated as it stands; leave --train "
-            "and its options out",
-            graph.name);
-    if (mesh.devices() > 1 && !graph.mesh) {
-      graph.warnings.emplace_back(
-          "the step has no collectives, so the devices' exchange of gradients is not counted");
-    }
-  }
   if (!options.train) {
     return {};
   }
-  if (graph.hides_batch_norm) {
-    graph.warnings.emplace_back(
-        "the exporter folded batch norm away or wrote it out, so this understates a training step; "
-        "from PyTorch, export the model in eval mode with optimize=False, or with dynamo=False, "
-        "training=TrainingMode.PRESERVE, do_constant_folding=False; or give the model itself to "
-        "tpusim.run in Python");
-  }
+  require(!graph.is_training_step(),
+          "--train: {} is a training step already, and is simulated as it stands; leave --train "
+          "and its options out",
+          graph.name);
   require(std::ranges::none_of(graph.tensors,
                                [](const Tensor& tensor) {
                                  return tensor.packing.scale_block > 0 && !tensor.is_frozen;

@@ -6,6 +6,9 @@ function addHeadline() {
   add(MAIN, 'p', {id: 'limit'}, el('strong', {}, RESULT.limited_by));
   add(MAIN, 'p', {id: 'what-ran', class: 'note'}, DATA.what_ran, `; ${chip.clock}`,
       RESULT.devices > 1 && `; one of ${format.count(RESULT.devices)} devices, ${RESULT.mesh}`);
+  if (DATA.to_fit) {
+    add(MAIN, 'p', {id: 'to-fit', class: 'note'}, DATA.to_fit);
+  }
   RESULT.warnings.forEach(warning => add(MAIN, 'p', {class: 'warning'}, `Warning: ${warning}`));
 
   const card = (label, key, note) => ({label, note, help: help('cost', key),
@@ -13,6 +16,12 @@ function addHeadline() {
   const bandwidth = RESULT.peak_hbm_bytes_per_second;
   const rate = RESULT.tokens_per_second > 0 ? `${format.real(RESULT.tokens_per_second)} tokens/s` :
     `${format.real(RESULT.examples_per_second)} examples/s`;
+  const peak = {label: 'Peak memory', value: format.size(memory.peak_bytes), help: help('memory', 'peak_bytes'),
+                note: `${memory.verdict}; ${MEMORY} ${show(memory.capacity_bytes, 'bytes')}`};
+  if (!memory.fits) {
+    addCards(MAIN, [peak, card('Time, if it fitted', 'seconds', 'every figure below is as if it did')]).id = 'headline';
+    return;
+  }
   addCards(MAIN, [
     card('Time', 'seconds', rate),
     card('Throughput', 'flops_per_second', `peak ${flops(RESULT.peak_flops_per_second)}`),
@@ -20,8 +29,7 @@ function addHeadline() {
          `busy ${format.percent(share(TOTAL.busy.mxu, TOTAL.cycles))} of the time`),
     card(`${MEMORY} bandwidth`, 'hbm_bytes_per_second',
          bandwidth > 0 ? `peak ${format.si(bandwidth, 'B/s')}` : 'memory is ideal'),
-    {label: 'Peak memory', value: format.size(memory.peak_bytes), help: help('memory', 'peak_bytes'),
-     note: `${memory.verdict}; ${MEMORY} ${show(memory.capacity_bytes, 'bytes')}`},
+    peak,
     card('Power', 'watts', `on about ${format.area(RESULT.area.total_mm2)}`),
   ]).id = 'headline';
 }
@@ -172,7 +180,7 @@ function addDefinitions() {
 
 function addConfiguration() {
   const section = addSection(MAIN, 'configuration', 'Configuration', 'Enough to repeat the run.');
-  for (const [heading, settings] of [['Options', RESULT.options], ['Chip', RESULT.chip]]) {
+  for (const [heading, settings] of [['Options', {...RESULT.options, ...RESULT.chosen}], ['Chip', RESULT.chip]]) {
     const rows = flatten(settings);
     addTable(addFold(section, heading), [
       {label: 'Key', value: ([key]) => key, format: key => el('code', {}, key), long: true},
@@ -205,7 +213,7 @@ addCauses();
 if (RESULT.training) {
   addPhases();
 }
-if (RESULT.schedule) {
+if (RESULT.schedule && RESULT.memory.fits) {
   addFigures(addSection(MAIN, 'schedule', 'Time to finish'), 'schedule', RESULT.schedule);
 }
 addPadding();

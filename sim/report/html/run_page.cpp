@@ -8,6 +8,7 @@
 #include "sim/report/json.h"
 #include "sim/report/summary.h"
 #include "sim/result/metrics.h"
+#include "sim/result/verdict.h"
 
 namespace tpusim {
 namespace {
@@ -73,9 +74,14 @@ std::string format_run_page(const Result& result) {
   totals.groups.clear();  // The page adds up its layers.
   const auto [work, hardware] = describe_run(result);
   const Json data{
-      {"result", Json::parse(format_json(totals))}, {"layers", layer_columns(result.layers)},
-      {"what_ran", work + "; " + hardware},         {"operations", result.setup.operations()},
-      {"memory_name", result.setup.memory},         {"glossary", glossary()}};
+      {"result", Json::parse(format_json(totals))},
+      {"layers", layer_columns(result.layers)},
+      {"to_fit", result.memory.fits ? choices_sentence(result.chosen, result.setup.memory)
+                                    : nearest_sentence(result.memory)},
+      {"what_ran", work + "; " + hardware},
+      {"operations", result.setup.operations()},
+      {"memory_name", result.setup.memory},
+      {"glossary", glossary()}};
   return format_page(fmt::format("{} on {}", result.workload_name, result.chip_name),
                      data.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace),
                      {"run_figures.js", "run_charts.js", "run_layers.js", "run.js"});

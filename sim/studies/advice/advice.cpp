@@ -9,6 +9,7 @@
 #include "sim/engine/auto_mesh.h"
 #include "sim/engine/option_table.h"
 #include "sim/result/metrics.h"
+#include "sim/result/verdict.h"
 #include "sim/studies/advice/change.h"
 #include "sim/support/error.h"
 
@@ -27,7 +28,8 @@ void add_workload_changes(std::vector<Change>& changes, const Result& result, co
   const Precision narrow = options.train
                                ? (by_bfloat16 ? Precision::MixedBFloat16 : Precision::MixedFloat16)
                                : (by_bfloat16 ? Precision::BFloat16 : Precision::Float16);
-  const bool is_wide = element_bits(compute_type(options.precision.value_or(narrow))) > 8;
+  const bool is_wide = options.precision ? element_bits(compute_type(*options.precision)) > 8
+                                         : options.train || !chip.mxu.multiplies_only_integers();
   if (options.precision != narrow && is_wide) {
     changes.push_back(
         {"16-bit activations", {{"precision", std::string(kPrecisionNames[narrow])}}});
@@ -92,15 +94,10 @@ std::optional<Advice> measure(const Change& change, const Result& before, ChipCo
   try {
     const std::string flags = change.apply(chip, options);
     const Result after = simulate(chip, options);
-    if (after.memory.needs_remat) {
-      const Change again{change.name + ", recomputing", {{"remat", "true"}}};
-      std::optional<Advice> advice = measure(again, before, chip, options);
-      if (advice) {
-        advice->flags = flags + " " + advice->flags;
-      }
-      return advice;
-    }
-    return Advice{change.name, flags, per_device(after) / per_device(before), after.memory.fits};
+    const std::string choices = describe_choices(after.chosen);
+    const bool needs_others = !choices.empty() && choices != describe_choices(before.chosen);
+    return Advice{change.name + (needs_others ? ", with " + choices : ""), flags,
+                  per_device(after) / per_device(before), after.memory.fits};
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -123,16 +120,18 @@ std::vector<PaddingLoss> padding_losses(const Result& result) {
 
 std::string Change::apply(ChipConfig& chip, RunOptions& options) const {
   std::vector<std::string> flags;
+  std::vector<GivenKey> keys;
   for (const auto& [key, value] : settings) {
     if (const Option* option = find_option(key)) {
       option->parse(value, key, options);
       flags.push_back(option->placeholder.empty() ? "--" + key
                                                   : fmt::format("--{} {}", key, value));
     } else {
-      set_chip_key(chip, key, value, "--advise");
+      keys.push_back({key, value, "--advise"});
       flags.push_back(fmt::format("--set {}={}", key, value));
     }
   }
+  set_chip_keys(chip, keys);
   check_chip(chip, "--advise");
   return fmt::to_string(fmt::join(flags, " "));
 }

@@ -14,13 +14,14 @@ namespace {
 /// Changes of one kind, from the least.
 using Ladder = std::vector<Change>;
 
+/// A run that leaves recomputation open has tried it already.
 Ladder recomputation(const CompileOptions& options) {
   Ladder ladder;
-  if (options.train && !options.remat) {
+  if (!options.remat.value_or(!options.checkpoint)) {
     ladder.push_back({"recomputation", {{"remat", "true"}}});
   }
   for (const Checkpoint policy : {Checkpoint::Minimal, Checkpoint::Full}) {
-    if (options.train && options.checkpoint.value_or(Checkpoint::None) < policy) {
+    if (options.checkpoint && *options.checkpoint < policy) {
       ladder.push_back({"recomputation", {{"checkpoint", std::string(kCheckpointNames[policy])}}});
     }
   }
@@ -79,8 +80,7 @@ Ladder more_chips(const Result& result, const ChipConfig& chip) {
 std::optional<bool> fits(const Change& change, ChipConfig chip, RunOptions options) {
   try {
     change.apply(chip, options);
-    Graph graph = load_workload(options.workload, options.shapes);
-    return plan_only(graph, chip, options).fits;
+    return plan_only(load_workload(options.workload, options.shapes), chip, options).fits;
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -96,7 +96,7 @@ Change both(Change first, const Change& second) {
 
 std::vector<Change> find_remedies(const Result& result, const ChipConfig& chip,
                                   const RunOptions& options) {
-  const Ladder flash = result.attention == kAttentionNames[AttentionKernel::Eager]
+  const Ladder flash = options.compile.attention == AttentionKernel::Eager
                            ? Ladder{{"flash attention", {{"attention", "flash"}}}}
                            : Ladder();
   const std::vector<Ladder> ladders{flash, recomputation(options.compile),

@@ -33,6 +33,7 @@ constexpr auto kTotals = std::to_array<Total>({
     {"memory.", "peak_bytes", "Peak memory", Measure::Size},
     {"memory.", "capacity_bytes", "Memory capacity", Measure::Size},
     {"total.", "energy_joules", "Energy", Measure::Joules, true},
+    {"total.", "tflops_per_watt", "TFLOP/s per watt", Measure::Count},
 });
 
 std::optional<double> finite_ratio(double a, double b) {

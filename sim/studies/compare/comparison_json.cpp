@@ -1,10 +1,11 @@
 #include <nlohmann/json.hpp>
 
-#include "sim/report/json.h"
 #include "sim/studies/compare/comparison.h"
 
 namespace tpusim {
 namespace {
+
+constexpr int kComparisonFormat = 1;
 
 using Json = nlohmann::ordered_json;
 
@@ -27,9 +28,9 @@ Json or_null(const std::optional<Value>& value) {
 }  // namespace
 
 std::string format_comparison_json(const Comparison& comparison) {
-  Json root{{"format", kResultFormat},    {"a", comparison.path_a},
-            {"b", comparison.path_b},     {"per_example", comparison.per_example},
-            {"settings", Json::object()}, {"total", Json::object()},
+  Json root{{"format", kComparisonFormat}, {"a", comparison.path_a},
+            {"b", comparison.path_b},      {"per_example", comparison.per_example},
+            {"settings", Json::object()},  {"total", Json::object()},
             {"layers", Json::array()}};
   for (const SettingChange& setting : comparison.settings) {
     root["settings"][setting.key] = {{"a", or_null(setting.a)}, {"b", or_null(setting.b)}};

@@ -9,9 +9,10 @@
 #include <set>
 #include <sstream>
 
-#include "sim/report/json.h"
+#include "sim/studies/compare/migration.h"
 #include "sim/support/error.h"
 #include "sim/support/files.h"
+#include "sim/support/result_format.h"
 #include "sim/support/text.h"
 
 namespace tpusim {
@@ -169,13 +170,14 @@ void for_each_leaf(const Node& node, const Visit& visit) {
   }
 }
 
-void check_format(const Node& root) {
+int64_t read_format(const Node& root) {
   const int64_t format = root["format"].count();
   if (format > kResultFormat) {
     throw InputError(root.path, fmt::format("the result has format {}, and this tpusim reads up to "
                                             "format {}; use a newer tpusim",
                                             format, kResultFormat));
   }
+  return format;
 }
 
 std::map<std::string, Number> read_figures(const Node& root) {
@@ -230,16 +232,19 @@ SavedResult read_result(const std::string& path) {
   SyntaxCheck(text, result.path).run();
   const SavedJson json = SavedJson::parse(text);
   const Node root{json, result.path, ""};
-  check_format(root);
+  const int64_t format = read_format(root);
   result.figures = read_figures(root);
-  for (const char* section : {"chip", "options"}) {
-    for_each_leaf(root[section],
-                  [&](const Node& leaf) { result.settings[leaf.key] = leaf.setting(); });
+  const auto add_setting = [&](const Node& leaf) { result.settings[leaf.key] = leaf.setting(); };
+  for_each_leaf(root["chip"], add_setting);
+  for_each_leaf(root["options"], add_setting);
+  if (root.has("chosen")) {
+    for_each_leaf(root["chosen"], add_setting);
   }
   result.examples = read_examples(root);
   result.is_integer =
       root.has("setup") && root["setup"].has("integer") && root["setup"]["integer"].json == true;
   result.layers = read_layers(root["layers"]);
+  migrate(result, format);
   return result;
 }
 

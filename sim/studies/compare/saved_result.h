@@ -28,7 +28,7 @@ struct SavedLayer {
 
 struct SavedResult {
   std::string path;
-  /// By dotted key: "chip.mxu.rows", "options.batch".
+  /// By dotted key: "chip.mxu.rows", "options.batch", "chosen.attention".
   std::map<std::string, SettingValue> settings;
   /// Every number of `total` and `memory`, by dotted key. "total.cycles" and "total.seconds" are
   /// always there.
@@ -39,8 +39,8 @@ struct SavedResult {
   std::vector<SavedLayer> layers;
 };
 
-/// `path` is a file, or a folder with a result.json. Throws InputError, with the line or the key,
-/// if it is not a result or has a newer format.
+/// `path` is a file, or a folder with a result.json. An older format is migrated. Throws
+/// InputError, with the line or the key, if it is not a result or has a newer format.
 SavedResult read_result(const std::string& path);
 
 }  // namespace tpusim

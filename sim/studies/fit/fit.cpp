@@ -6,7 +6,10 @@
 #include <map>
 
 #include "sim/config/memory_standards.h"
+#include "sim/config/slices.h"
+#include "sim/config/unused_keys.h"
 #include "sim/engine/auto_mesh.h"
+#include "sim/engine/planning.h"
 #include "sim/engine/simulate.h"
 #include "sim/studies/fit/batch_search.h"
 #include "sim/support/error.h"
@@ -14,14 +17,13 @@
 namespace tpusim {
 namespace {
 
-/// The memory plans of one workload, each made once.
+/// The memory plans of one workload under one set of options, each made once.
 class Plans {
  public:
-  Plans(const ChipConfig& chip, RunOptions options) : chip_(chip), options_(std::move(options)) {}
-
-  const MemoryResult& add(Graph& graph) {
-    const int64_t batch = graph.batch;
-    return plans_[batch] = plan_only(graph, chip_, options_);
+  /// The graph is the workload at the options' own batch.
+  Plans(const Graph& graph, const ChipConfig& chip, RunOptions options)
+      : chip_(chip), options_(std::move(options)), own_batch_(graph.batch) {
+    plans_[own_batch_] = plan_only(graph, chip_, options_);
   }
 
   /// Null if the workload cannot have that batch.
@@ -29,8 +31,8 @@ class Plans {
     if (!plans_.contains(batch) && !refusals_.contains(batch)) {
       options_.shapes.batch = batch;
       try {
-        Graph graph = load_workload(options_.workload, options_.shapes);
-        plans_[batch] = plan_only(graph, chip_, options_);
+        plans_[batch] =
+            plan_only(load_workload(options_.workload, options_.shapes), chip_, options_);
       } catch (const InputError& error) {
         refusals_[batch] = error.what();
       } catch (const std::overflow_error& error) {
@@ -40,98 +42,156 @@ class Plans {
     return plans_.contains(batch) ? &plans_.at(batch) : nullptr;
   }
 
-  [[nodiscard]] size_t count() const { return plans_.size(); }
+  /// 0 if none fits. Not set if memory sets no limit.
+  std::optional<int64_t> largest() {
+    if (chip_.hardware.hbm.capacity == kUnlimitedBytes) {
+      return std::nullopt;
+    }
+    // A workload that refuses small batches is searched from the one that it has.
+    const int64_t skipped = find(1) != nullptr ? 0 : own_batch_ - 1;
+    const int64_t found = largest_batch(
+        [&](int64_t batch) {
+          const MemoryResult* plan = find(skipped + batch);
+          return plan != nullptr ? std::optional(plan->least_bytes) : std::nullopt;
+        },
+        chip_.hardware.hbm.usable());
+    if (found == kMaxSearchedBatch) {
+      return std::nullopt;
+    }
+    return found > 0 ? skipped + found : 0;
+  }
+
+  [[nodiscard]] bool has_one_batch() const { return plans_.size() == 1 && !refusals_.empty(); }
   [[nodiscard]] const std::map<int64_t, std::string>& refusals() const { return refusals_; }
 
  private:
   const ChipConfig& chip_;
   RunOptions options_;
+  int64_t own_batch_;
   std::map<int64_t, MemoryResult> plans_;
   std::map<int64_t, std::string> refusals_;
 };
 
-/// `fit` comes with the plan of a batch that the workload is known to have.
-void search(Fit& fit, Plans& plans) {
-  // A workload that refuses small batches is searched from the one that it has.
-  const int64_t skipped = plans.find(1) != nullptr ? 0 : fit.batch - 1;
-  const int64_t found = largest_batch(
-      [&](int64_t batch) {
-        const MemoryResult* plan = plans.find(skipped + batch);
-        return plan != nullptr ? std::optional(plan->peak_bytes) : std::nullopt;
-      },
-      fit.memory.capacity_bytes);
-  if (found == kMaxSearchedBatch) {
-    return;
-  }
-  fit.max_batch = found > 0 ? skipped + found : 0;
-  fit.fixed_batch = plans.count() == 1 && !plans.refusals().empty();
-  const int64_t next = skipped + found + 1;
-  if (plans.refusals().contains(next)) {
-    fit.warnings.push_back(fmt::format("the workload, not memory, rules out batch {}: {}", next,
-                                       plans.refusals().at(next)));
-  }
-}
+class Fitter {
+ public:
+  Fitter(const Graph& graph, const ChipConfig& chip, const RunOptions& options)
+      : graph_(graph), chip_(chip), options_(options) {}
 
-/// Nothing if a step of that batch is too long to simulate.
-std::optional<double> remat_time_cost(ChipConfig chip, RunOptions options) {
-  chip.hardware = chip.hardware.with_fast_models();
-  try {
-    const Graph largest = load_workload(options.workload, options.shapes);
-    const auto seconds = [&](bool remat) {
-      options.compile.remat = remat;
-      return simulate(largest, chip, options).total.seconds;
-    };
-    return seconds(true) / seconds(false) - 1;
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
-}
+  void find_batches(Fit& fit) const {
+    // Under --remat, both answers have recomputation.
+    RunOptions plain = options_;
+    if (fit.training) {
+      plain.compile.remat = plain.compile.remat.value_or(false);
+    }
+    std::optional<Plans> plans(std::in_place, graph_, chip_, plain);
+    fit.max_batch = plans->largest();
+    // A run recomputes before it turns to flash attention. If it does so at this batch, the largest
+    // that runs without recomputation is one with eager attention.
+    if (fit.training && !options_.compile.remat && !options_.compile.attention &&
+        fit.max_batch > 0 && !plans->has_one_batch() &&
+        plan_at(*fit.max_batch, options_).memory.needs_remat) {
+      plain.compile.attention = AttentionKernel::Eager;
+      fit.max_batch = plans.emplace(graph_, chip_, plain).largest();
+    }
+    fit.fixed_batch = fit.max_batch && plans->has_one_batch();
+    if (fit.max_batch && plans->refusals().contains(*fit.max_batch + 1)) {
+      fit.warnings.push_back(fmt::format("the workload, not memory, rules out batch {}: {}",
+                                         *fit.max_batch + 1,
+                                         plans->refusals().at(*fit.max_batch + 1)));
+    }
+    const int64_t largest = std::max<int64_t>(fit.max_batch.value_or(graph_.batch), 1);
+    fit.batch = options_.shapes.batch || plans->find(largest) == nullptr ? graph_.batch : largest;
+    fit.memory = *plans->find(fit.batch);
+    fit.flash = fit.max_batch > 0 && turns_to_flash(*fit.max_batch, plain);
 
-void search_with_remat(Fit& fit, const ChipConfig& chip, RunOptions options) {
-  fit.max_batch_with_remat = fit.max_batch;
-  if (options.compile.train && fit.max_batch && !std::exchange(options.compile.remat, true)) {
-    Graph graph = load_workload(options.workload, options.shapes);
-    Fit other{.batch = graph.batch};
-    Plans plans(chip, options);
-    other.memory = plans.add(graph);
-    search(other, plans);
-    fit.max_batch_with_remat = std::max(fit.max_batch, other.max_batch);
+    fit.max_batch_with_remat = fit.max_batch;
+    if (fit.training && fit.max_batch) {
+      add_recomputation(fit);
+    }
+    fit.memory.needs_remat |=
+        !fit.memory.fits && fit.training && fit.batch <= fit.max_batch_with_remat;
   }
-  if (options.compile.train && fit.max_batch_with_remat > 0) {
-    options.shapes.batch = fit.fixed_batch ? options.shapes.batch : fit.max_batch_with_remat;
-    fit.remat_time_cost = remat_time_cost(chip, options);
+
+ private:
+  [[nodiscard]] Plan plan_at(int64_t batch, RunOptions options) const {
+    if (batch == graph_.batch) {
+      return plan_run(graph_, chip_, options);
+    }
+    options.shapes.batch = batch;
+    return plan_run(load_workload(options.workload, options.shapes), chip_, options);
   }
-}
+
+  [[nodiscard]] bool turns_to_flash(int64_t batch, const RunOptions& options) const {
+    return !options.compile.attention && plan_at(batch, options).options().attention;
+  }
+
+  void add_recomputation(Fit& fit) const {
+    RunOptions options = options_;
+    if (std::exchange(options.compile.remat, true) != true) {
+      fit.max_batch_with_remat = std::max(fit.max_batch, Plans(graph_, chip_, options).largest());
+    }
+    if (const int64_t batch = fit.max_batch_with_remat.value_or(0); batch > 0) {
+      fit.flash_with_remat = turns_to_flash(batch, options);
+      options.compile.attention = fit.flash_with_remat
+                                      ? AttentionKernel::Flash
+                                      : options.compile.attention.value_or(AttentionKernel::Eager);
+      options.shapes.batch = fit.fixed_batch ? options.shapes.batch : batch;
+      fit.remat_time_cost = remat_time_cost(options);
+    }
+  }
+
+  /// Nothing if a step of the options' batch is too long to simulate.
+  [[nodiscard]] std::optional<double> remat_time_cost(RunOptions options) const {
+    ChipConfig chip = chip_;
+    chip.hardware = chip.hardware.with_fast_models();
+    try {
+      const Graph largest = load_workload(options.workload, options.shapes);
+      const double with_remat = simulate(largest, chip, options).total.seconds;
+      options.compile.remat.reset();
+      chip.hardware.hbm.capacity = kUnlimitedBytes;
+      return with_remat / simulate(largest, chip, options).total.seconds - 1;
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
+  }
+
+  const Graph& graph_;
+  const ChipConfig& chip_;
+  const RunOptions& options_;
+};
 
 }  // namespace
 
-Fit find_fit(const ChipConfig& chip, const RunOptions& options) {
-  Graph graph = load_workload(options.workload, options.shapes);
+Fit find_fit(const ChipConfig& chip, RunOptions options) {
+  const Graph graph = load_workload(options.workload, options.shapes);
   if (options.compile.auto_mesh) {
-    return find_fit(chip, with_mesh(options, plan_meshes(graph, chip, options).smallest));
+    options = with_mesh(options, plan_meshes(graph, chip, options).smallest);
+  }
+  const Plan plan = plan_run(graph, chip, options);
+  const CompileOptions& chosen = plan.options();
+  // A batch is that of one replica, so all batches are tried on one mesh.
+  if (slice_devices(chip) > 1 && !graph.mesh) {
+    options = with_mesh(options, plan.candidate->compiled.mesh);
   }
   Fit fit{.workload_name = graph.name,
           .chip_name = chip.name,
           .memory_name = std::string(memory_name(chip)),
           .mesh = options.compile.mesh,
-          .training = options.compile.train,
-          .batch = graph.batch,
+          .training = plan.candidate->graph.is_training_step(),
           .warnings = chip.warnings};
-  Plans plans(chip, options);
-  fit.memory = plans.add(graph);
-  fit.warnings.insert(fit.warnings.end(), graph.warnings.begin(), graph.warnings.end());
-  if (chip.hardware.hbm.capacity != kUnlimitedBytes) {
-    search(fit, plans);
+  if (chosen.optimizer) {
+    fit.recipe =
+        fmt::format("training, {}{}",
+                    chosen.precision ? fmt::format("{}, ", kPrecisionNames[*chosen.precision]) : "",
+                    kOptimizerNames[*chosen.optimizer]);
+  } else if (chosen.precision) {
+    fit.recipe = kPrecisionNames[*chosen.precision];
   }
-  if (fit.max_batch && !options.shapes.batch) {
-    const int64_t batch = std::max<int64_t>(*fit.max_batch, 1);
-    if (const MemoryResult* plan = plans.find(batch)) {
-      fit.batch = batch;
-      fit.memory = *plan;
-    }
+  for (const std::vector<std::string>& more :
+       {unused_key_warnings(chip), plan.candidate->graph.warnings}) {
+    fit.warnings.insert(fit.warnings.end(), more.begin(), more.end());
   }
-  search_with_remat(fit, chip, options);
-  fit.memory.needs_remat = !fit.memory.fits && fit.batch <= fit.max_batch_with_remat;
+  Fitter(graph, chip, options).find_batches(fit);
   return fit;
 }
 

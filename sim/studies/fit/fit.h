@@ -14,13 +14,18 @@ struct Fit {
   std::string workload_name;
   std::string chip_name;
   std::string memory_name;
-  /// Set if `--mesh` is; under `auto`, the one that needs least.
+  /// The precision and the optimizer, where they were given or chosen.
+  std::string recipe;
+  /// Set on a slice, or if `--mesh` is. Under `auto` it is the one that needs least.
   std::optional<Mesh> mesh;
   /// 0 if none fits. Not set if memory sets no limit.
   std::optional<int64_t> max_batch;
   /// The same under `--remat`, and the part by which that lengthens a step of that batch.
   std::optional<int64_t> max_batch_with_remat;
   std::optional<double> remat_time_cost;
+  /// Attention was left open, and that batch fits only with flash attention.
+  bool flash = false;
+  bool flash_with_remat = false;
   bool training = false;
   /// The workload has only one batch, so `max_batch` is that or 0.
   bool fixed_batch = false;
@@ -31,7 +36,7 @@ struct Fit {
 };
 
 /// Plans memory at a few batches, and simulates only what recomputation costs. Throws InputError.
-Fit find_fit(const ChipConfig& chip, const RunOptions& options);
+Fit find_fit(const ChipConfig& chip, RunOptions options);
 
 /// The largest batch, the peak by category and the largest tensors, in 80 columns.
 std::string format_fit(const Fit& fit);

@@ -19,7 +19,10 @@ TextRow batch_row(const Fit& fit) {
   if (!fit.max_batch) {
     return {"Largest batch", "any", "memory sets no limit"};
   }
-  const char* note = *fit.max_batch > 0 ? "examples on each replica" : "no batch fits";
+  const std::string note =
+      *fit.max_batch > 0
+          ? fmt::format("examples on each replica{}", fit.flash ? ", with flash attention" : "")
+          : (fit.max_batch_with_remat > 0 ? "none fits without recomputation" : "no batch fits");
   return {"Largest batch", format_count(*fit.max_batch),
           fit.fixed_batch ? "the workload's batch is fixed" : note};
 }
@@ -37,9 +40,10 @@ std::string format_headline(const Fit& fit) {
     rows.insert(
         rows.begin() + 1,
         {"With recomputation", format_count(*fit.max_batch_with_remat),
-         fit.remat_time_cost ? fmt::format("--remat; a step of it takes {} longer",
-                                           format_percent(std::max(0.0, *fit.remat_time_cost)))
-                             : "--remat"});
+         (fit.flash_with_remat ? "with flash attention; " : "") +
+             (fit.remat_time_cost ? fmt::format("a step takes {} longer",
+                                                format_percent(std::max(0.0, *fit.remat_time_cost)))
+                                  : "")});
   }
   if (fit.mesh) {
     rows.push_back({"Mesh", format_mesh(*fit.mesh), "memory is that of one device"});
@@ -78,8 +82,9 @@ std::string format_tensors(const MemoryResult& memory) {
 
 std::string format_fit(const Fit& fit) {
   return fmt::format(
-      "{} on {}\n\n{}\n{}\n{}\nOnly the device is counted: host RAM is not modelled.\n",
-      elide(fit.workload_name, 40), elide(fit.chip_name, 30), format_headline(fit),
+      "{} on {}{}\n\n{}\n{}\n{}\nOnly the device is counted: host RAM is not modelled.\n",
+      elide(fit.workload_name, 26), elide(fit.chip_name, 14),
+      fit.recipe.empty() ? "" : ": " + fit.recipe, format_headline(fit),
       format_categories(fit.memory), format_tensors(fit.memory));
 }
 

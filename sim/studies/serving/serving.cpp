@@ -1,8 +1,11 @@
 #include "sim/studies/serving/serving.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+#include "sim/config/slices.h"
 #include "sim/engine/auto_mesh.h"
+#include "sim/engine/planning.h"
 #include "sim/engine/simulate.h"
 #include "sim/graph/editor.h"
 #include "sim/studies/fit/batch_search.h"
@@ -37,8 +40,7 @@ class Server {
       RunOptions options = options_at(step);
       options.shapes.batch = batch;
       try {
-        Graph graph = load(options);
-        most = std::max(most, plan_only(graph, chip_, options).peak_bytes);
+        most = std::max(most, plan_only(load(options), chip_, options).peak_bytes);
       } catch (const InputError&) {
         return std::nullopt;
       } catch (const std::overflow_error&) {
@@ -46,6 +48,20 @@ class Server {
       }
     }
     return most;
+  }
+
+  /// The mesh that a run of the last step would choose or, if the prefill does not fit on that,
+  /// the one that the prefill would.
+  [[nodiscard]] Mesh least_sharded_mesh() const {
+    const auto plan = [&](const RunOptions& options) {
+      return plan_run(load(options), chip_, options);
+    };
+    const Mesh mesh = plan(options_at(steps_)).candidate->compiled.mesh;
+    if (plan(with_mesh(options_at(0), mesh)).memory.fits) {
+      return mesh;
+    }
+    const Plan prefill = plan(options_at(0));
+    return prefill.memory.fits ? prefill.candidate->compiled.mesh : mesh;
   }
 
   /// Those that fit the last step, or else the one that comes nearest.
@@ -101,6 +117,20 @@ Serving serve_on_best_mesh(const ChipConfig& chip, const RunOptions& options,
   return std::move(all[0]);
 }
 
+/// The prefill and every step of decoding run on one mesh.
+Serving serve_on_open_mesh(const ChipConfig& chip, const RunOptions& options,
+                           const ServingRequest& request,
+                           const std::function<void(double)>& progress) {
+  const Mesh mesh = Server(chip, options, request).least_sharded_mesh();
+  Serving serving = serve(chip, with_mesh(options, mesh), request, progress);
+  Result& result = serving.last_step;
+  std::erase_if(result.options, [](const Setting& option) { return option.key == "mesh"; });
+  if (mesh[MeshAxis::Data] < mesh.slice_devices()) {
+    result.chosen.push_back({"mesh", format_mesh(mesh)});
+  }
+  return serving;
+}
+
 }  // namespace
 
 double Serving::tokens_per_second() const {
@@ -109,8 +139,10 @@ double Serving::tokens_per_second() const {
 
 double Serving::cost_per_million_tokens() const {
   constexpr double kSecondsAnHour = 3600;
-  return request.price.value_or(std::numeric_limits<double>::quiet_NaN()) *
-         real(prefill.mesh.devices()) / kSecondsAnHour / tokens_per_second() * 1e6;
+  if (!request.price || !memory.fits) {
+    return std::numeric_limits<double>::quiet_NaN();
+  }
+  return *request.price * real(prefill.mesh.devices()) / kSecondsAnHour / tokens_per_second() * 1e6;
 }
 
 void keep_last_logits(Graph& graph) {
@@ -126,6 +158,14 @@ void keep_last_logits(Graph& graph) {
   if (op().kind() != OpKind::Matmul || !is_given(op().inputs[1]) || last.shape.size() != 3 ||
       graph.tensor(op().result()).shape.size() != 3 || last.shape[1] == 1) {
     return;
+  }
+  // The final norm works on each token alone, so it too needs only the last.
+  if (const std::optional<size_t> norm = users.producer(op().inputs[0]);
+      norm && graph.operators[*norm].kind() == OpKind::Normalization &&
+      std::ranges::equal(graph.operators[*norm].axes(), std::array{2}) &&
+      users.of(op().inputs[0]).size() == 1) {
+    tail.push_back(*norm);
+    last = graph.tensor(op().inputs[0]);
   }
   for (const size_t index : tail) {
     graph.tensor(graph.operators[index].result()).shape[1] = 1;
@@ -143,6 +183,9 @@ Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& 
   options.compile.attention = options.compile.attention.value_or(AttentionKernel::Flash);
   if (options.compile.auto_mesh) {
     return serve_on_best_mesh(chip, options, request);
+  }
+  if (slice_devices(chip) > 1 && !options.compile.mesh) {
+    return serve_on_open_mesh(chip, options, request, progress);
   }
   const Server server(chip, std::move(options), request);
   const int64_t gaps = std::min(server.steps(), kStepsSimulated) - 1;

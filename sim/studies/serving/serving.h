@@ -34,7 +34,7 @@ struct Serving {
 
   /// Generated on all devices, over the time of prefill and decoding together.
   [[nodiscard]] double tokens_per_second() const;
-  /// NaN without a price.
+  /// NaN without a price, or if the model does not fit.
   [[nodiscard]] double cost_per_million_tokens() const;
 };
 

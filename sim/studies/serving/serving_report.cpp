@@ -1,8 +1,10 @@
 #include <fmt/format.h>
+#include <algorithm>
 #include <limits>
 #include "sim/report/json.h"
 #include "sim/report/summary.h"
 #include "sim/result/limit.h"
+#include "sim/result/verdict.h"
 #include "sim/studies/serving/serving.h"
 #include "sim/support/terminal/figures.h"
 #include "sim/support/terminal/printable.h"
@@ -27,23 +29,30 @@ std::string format_serving(const Serving& serving) {
        serving.request.price ? "in the currency of --price"
                              : "give --price, of one device for an hour"},
       {"Memory", format_size(memory.peak_bytes),
-       fmt::format("{} {} {}; the cache ends at {}", memory.fits ? "fits" : "DOES NOT FIT",
+       fmt::format("{} {} {}; the cache ends at {}", memory.fits ? "fits" : "exceeds",
                    format_size(memory.capacity_bytes), prefill.setup.memory,
                    format_size(serving.last_step.memory.by_category[MemoryCategory::KvCache]))},
       {"Largest batch", serving.max_batch ? format_count(*serving.max_batch) : "any",
        serving.max_batch == 0 ? "none fits; try --weights int8, or --mesh tp=8"
                               : "for both prefill and decoding"}};
+  if (!memory.fits) {
+    // A server that cannot start has no latency, throughput or price.
+    rows.erase(rows.begin(),
+               std::ranges::find(rows, "Memory", [](const TextRow& row) { return row[0]; }));
+  }
   if (prefill.mesh.devices() > 1) {
     rows.push_back({"Devices", format_count(prefill.mesh.devices()),
                     format_mesh(prefill.mesh) + "; memory is that of one"});
   }
+  const std::string choices = choices_sentence(serving.last_step.chosen, prefill.setup.memory);
   return fmt::format(
-      "{} on {}, batch {}, {} attention\n{} tokens of prompt, and {} generated; {}{}\n{}\n\n{}",
+      "{}{} on {}, batch {}, {} attention\n{} tokens of prompt, and {} generated; {}{}\n{}\n\n{}",
+      memory.fits ? "" : misfit_sentence(memory, prefill.setup.memory) + "\n",
       elide(prefill.workload_name, 28), elide(prefill.chip_name, 18), format_count(prefill.batch),
       prefill.attention.empty() ? "no" : prefill.attention, format_count(serving.request.prompt),
       format_count(serving.request.generate), prefill.setup.precision,
       prefill.setup.weights.empty() ? "" : ", " + prefill.setup.weights + " weights",
-      describe_run(prefill).second,
+      describe_run(prefill).second + (choices.empty() ? "" : "\n" + choices),
       format_text_table(std::move(rows), "<<<") + format_meshes(serving.last_step.meshes));
 }
 

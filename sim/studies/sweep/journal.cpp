@@ -6,12 +6,14 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <charconv>
 #include <filesystem>
 #include <fstream>
 #include <system_error>
 #include <vector>
 
 #include "sim/support/error.h"
+#include "sim/support/result_format.h"
 #include "sim/support/text.h"
 
 namespace tpusim {
@@ -20,7 +22,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kHeader = "tpusim sweep format ";
-constexpr int64_t kFormat = 1;
 constexpr std::string_view kExtension = ".log";
 constexpr size_t kChecksumSize = 8;
 constexpr mode_t kFileMode = 0666;
@@ -35,6 +36,14 @@ std::string_view take_field(std::string_view& line) {
   return field;
 }
 
+/// Points hold a result's figures, and so have its format. Those of an older format are never mixed
+/// with new ones, since a point's key covers the program that ran it.
+bool is_known_format(std::string_view text) {
+  int format = 0;
+  const char* end = std::from_chars(text.begin(), text.end(), format).ptr;
+  return end == text.end() && format >= 1 && format <= kResultFormat;
+}
+
 void read_records(const fs::path& path, const std::function<void(const Record&)>& visit) {
   std::ifstream file(path, std::ios::binary);
   if (!file) {
@@ -42,10 +51,11 @@ void read_records(const fs::path& path, const std::function<void(const Record&)>
   }
   for (std::string line; std::getline(file, line) && !file.eof();) {
     std::string_view rest = line;
-    if (rest.starts_with(kHeader) && rest.substr(kHeader.size()) != std::to_string(kFormat)) {
-      throw InputError(path, fmt::format("the points were saved in format {}, and this tpusim "
-                                         "reads format {}; update it, or give -o another folder",
-                                         quote(rest.substr(kHeader.size())), kFormat));
+    if (rest.starts_with(kHeader) && !is_known_format(rest.substr(kHeader.size()))) {
+      throw InputError(path,
+                       fmt::format("the points were saved in format {}, and this tpusim "
+                                   "reads up to format {}; update it, or give -o another folder",
+                                   quote(rest.substr(kHeader.size())), kResultFormat));
     }
     const std::string_view sum = take_field(rest);
     if (sum == checksum(rest)) {
@@ -115,7 +125,7 @@ void Journal::open_file() {
     }
     file_ = Descriptor(opened);
   }
-  write_all(fmt::format("{}{}\n", kHeader, kFormat));
+  write_all(fmt::format("{}{}\n", kHeader, kResultFormat));
 }
 
 void Journal::write_all(std::string_view bytes) {

@@ -1,7 +1,7 @@
 // The saved points of a sweep, in DIR/points. Every process appends to a new file of its own, so
 // that writers need no lock, even on a network file system, and nothing follows a torn record.
 //
-//   tpusim sweep format 1
+//   tpusim sweep format 2
 //   CHECKSUM <tab> KEY <tab> done|retry <tab> OUTCOME
 #pragma once
 

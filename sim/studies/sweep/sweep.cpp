@@ -41,15 +41,19 @@ size_t Sweep::designs() const {
   return count;
 }
 
-void assign(const Assignment& assignment, Point& point) {
-  if (const Option* option = find_option(assignment.key)) {
-    option->parse(option->placeholder == kFilePlaceholder
-                      ? (assignment.folder / assignment.text).string()
-                      : assignment.text,
-                  assignment.place + ": " + assignment.key, point.options);
-  } else if (assignment.key != kChipAxis) {
-    set_chip_key(point.chip, assignment.key, assignment.text, assignment.place);
+void assign(const Assignments& assignments, Point& point) {
+  std::vector<GivenKey> keys;
+  for (const Assignment& assignment : assignments) {
+    if (const Option* option = find_option(assignment.key)) {
+      option->parse(option->placeholder == kFilePlaceholder
+                        ? (assignment.folder / assignment.text).string()
+                        : assignment.text,
+                    assignment.place + ": " + assignment.key, point.options);
+    } else if (assignment.key != kChipAxis) {
+      keys.push_back({assignment.key, assignment.text, assignment.place});
+    }
   }
+  change_chip(point.chip, keys);
 }
 
 Point make_point(const Sweep& sweep, size_t index) {
@@ -61,14 +65,13 @@ Point make_point(const Sweep& sweep, size_t index) {
   Point point{.workload = index / sweep.designs(), .chip = chip.config};
   const SweepWorkload& workload = sweep.workloads[point.workload];
   point.options = default_options(workload.source, chip.name);
-  for (const bool first : {true, false}) {
-    for (const Assignments* list : {&sweep.fixed, &workload.options, &swept}) {
-      for (const Assignment& assignment : *list) {
-        if (goes_first(assignment.key) == first) {
-          assign(assignment, point);
-        }
-      }
-    }
+  Assignments all = sweep.fixed;
+  all.insert(all.end(), workload.options.begin(), workload.options.end());
+  all.insert(all.end(), swept.begin(), swept.end());
+  assign(all, point);
+  if (sweep.compiles_with_best && !point.options.compile.compiler &&
+      std::ranges::count(all, "compiler.mode", &Assignment::key) == 0) {
+    point.options.compile.compiler = CompilerMode::Best;
   }
   for (const std::string& key : sweep.keys) {
     const auto given = std::ranges::find(swept, key, &Assignment::key);

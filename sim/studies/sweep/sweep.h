@@ -57,6 +57,9 @@ struct Sweep {
   /// Every key that an axis sets, in the file's order.
   std::vector<std::string> keys;
   std::vector<SweepLimit> limits;
+  /// The axes vary the arrays or the on-chip memories. XLA's rules were made for one design of
+  /// those, so a point that names no compiler has `best`.
+  bool compiles_with_best = false;
   std::vector<std::string> warnings;
 
   /// Combinations of the axes' steps.
@@ -79,8 +82,9 @@ Point make_point(const Sweep& sweep, size_t index);
 /// Throws InputError if the point's settings are impossible together.
 void check_point(const Point& point);
 
-/// Sets a chip key or an option. Throws InputError if the value is bad.
-void assign(const Assignment& assignment, Point& point);
+/// Sets chip keys and options, of which a later replaces an earlier. Throws InputError if a value
+/// is bad.
+void assign(const Assignments& assignments, Point& point);
 
 /// The values of `{from, to, step}` or `{from, to, times}`, which may carry units. They rise from
 /// `from`, and include `to` if they land on it. Throws InputError.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "sim/config/unused_keys.h"
+#include "sim/engine/defaults.h"
 #include "sim/engine/option_table.h"
 #include "sim/support/error.h"
 #include "sim/workload/explicit/format.h"
@@ -30,6 +32,22 @@ void add_warnings(Sweep& sweep, const std::vector<std::string>& warnings) {
   }
 }
 
+/// A key is said to have no effect only if it has none on any design.
+void check_chips(Sweep& sweep) {
+  std::vector<std::string> unused;
+  for (size_t design = 0; design < sweep.designs(); ++design) {
+    const Point point = make_point(sweep, design);
+    add_warnings(sweep, run_warnings(point.chip, point.options.compile.compiler));
+    const std::vector<std::string> own = unused_key_warnings(point.chip);
+    if (design == 0) {
+      unused = own;
+    }
+    std::erase_if(unused,
+                  [&](const std::string& one) { return std::ranges::count(own, one) == 0; });
+  }
+  add_warnings(sweep, unused);
+}
+
 }  // namespace
 
 void check_overrides(Sweep& sweep) {
@@ -49,9 +67,8 @@ void check_overrides(Sweep& sweep) {
 }
 
 void check_workload(Sweep& sweep, size_t workload) {
-  for (size_t design = 0; workload == 0 && design < sweep.designs(); ++design) {
-    const Point point = make_point(sweep, design);
-    add_warnings(sweep, run_warnings(point.chip, point.options.compile.compiler));
+  if (workload == 0) {
+    check_chips(sweep);
   }
   std::optional<std::string> first_error;
   std::set<std::vector<std::string>> shapes_tried;
@@ -60,7 +77,9 @@ void check_workload(Sweep& sweep, size_t workload) {
       const Point point = make_point(sweep, workload * sweep.designs() + design);
       check_point(point);
       if (shapes_tried.insert(explicit_trace::shape_flags(point.options.shapes)).second) {
-        add_warnings(sweep, load_workload(point.options.workload, point.options.shapes).warnings);
+        const Graph graph = load_workload(point.options.workload, point.options.shapes);
+        with_defaults(point.options.compile, graph, point.chip.hardware.mxu);
+        add_warnings(sweep, graph.warnings);
         add_warnings(sweep, point.chip.warnings);
         return;
       }

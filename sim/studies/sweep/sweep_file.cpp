@@ -48,7 +48,7 @@ Assignment make_assignment(const std::string& name, const std::string& text, con
   Assignment assignment{canonical_key(name, scope, node.place()), std::string(trim(text)),
                         node.place(), fs::path(node.file()).parent_path()};
   Point scratch;
-  assign(assignment, scratch);
+  assign({assignment}, scratch);
   return assignment;
 }
 
@@ -163,6 +163,11 @@ SweepWorkload read_workload(const YamlNode& node, const fs::path& folder) {
   return workload;
 }
 
+bool describes_core(const std::string& key) {
+  return key == "cores" || (key.starts_with("mxu.") && key != "mxu.model") ||
+         key.starts_with("vmem.") || key.starts_with("cmem.");
+}
+
 YamlNode open_sweep(const std::string& name_or_path) {
   if (const BundledFile* file = find_bundled(kSweepFolder, name_or_path)) {
     return parse_yaml(file->text, std::string(file->path));
@@ -206,6 +211,11 @@ Sweep load_sweep(const std::string& name_or_path) {
       add_axis(sweep, node, folder);
     }
   }
+  const auto names_compiler = [](const Assignment& fixed) {
+    return fixed.key == "compiler" || fixed.key == "compiler.mode";
+  };
+  sweep.compiles_with_best = std::ranges::any_of(sweep.keys, describes_core) &&
+                             std::ranges::none_of(sweep.fixed, names_compiler);
 
   if (const YamlNode* limits = root.find("limits")) {
     sweep.limits = read_limits(*limits, sweep);

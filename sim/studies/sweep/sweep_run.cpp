@@ -28,7 +28,13 @@ SweepAxis describe_axis(const Sweep& sweep, const AxisChoices& axis) {
 }
 
 SweepResult empty_result(const Sweep& sweep) {
-  SweepResult result{.description = sweep.description, .keys = sweep.keys, .limits = sweep.limits};
+  const bool names_compiler =
+      std::ranges::count(sweep.keys, "compiler") + std::ranges::count(sweep.keys, "compiler.mode") >
+      0;
+  SweepResult result{.description = sweep.description,
+                     .keys = sweep.keys,
+                     .limits = sweep.limits,
+                     .compiles_with_best = sweep.compiles_with_best && !names_compiler};
   for (const AxisChoices& axis : sweep.axes) {
     result.axes.push_back(describe_axis(sweep, axis));
   }
@@ -69,6 +75,9 @@ std::vector<std::string> held_fixed(const Sweep& sweep) {
   add(std::string(kChipAxis), sweep.chips.front().name);
   for (const Assignment& assignment : sweep.fixed) {
     add(assignment.key, assignment.text);
+  }
+  if (sweep.compiles_with_best) {
+    add("compiler", "best", ", unless a point names another");
   }
   for (const SweepWorkload& workload : sweep.workloads) {
     for (const Assignment& assignment : workload.options) {
@@ -168,7 +177,7 @@ void SweepRun::publish(MergedSweep& merged) const {
   }
   if (fs::is_regular_file(path)) {
     merged.moved_to = unused_name(folder_);
-    fs::rename(path, merged.moved_to);
+    fs::copy_file(path, merged.moved_to);
   }
   write_file(path, text);
   merged.written = true;

@@ -15,6 +15,8 @@
 namespace tpusim {
 namespace {
 
+constexpr int kValidationFormat = 1;
+
 constexpr size_t kMostRows = 30;
 constexpr size_t kWorstRows = 15;
 constexpr size_t kTextWidth = 40;
@@ -130,7 +132,7 @@ std::string format_validation_json(const Validation& validation) {
   "files": {}
 }}
 )",
-                     kResultFormat, row_set_name(validation),
+                     kValidationFormat, row_set_name(validation),
                      array_json(validation.assignments, "  ", json_string),
                      summary_json(summarize(validation.all_rows())), validation.mean_of_files(),
                      array_json(validation.warnings, "  ", json_string),

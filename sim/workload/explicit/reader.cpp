@@ -92,6 +92,9 @@ Opcode read_opcode(const YamlNode& node) {
 Attributes read_attributes(const YamlNode& node, Opcode opcode) {
   const OpKind kind = info(opcode).kind;
   std::vector<std::string_view> keys{"op", "name", "in", "out", "block", "phase"};
+  if (kind == OpKind::Matmul || kind == OpKind::Convolution) {
+    keys.emplace_back("passes");
+  }
   if (kind == OpKind::Convolution || kind == OpKind::Pooling) {
     std::ranges::transform(kWindowKeys, std::back_inserter(keys), &WindowKey::name);
   } else if (kind == OpKind::Collective) {
@@ -144,6 +147,8 @@ class ExplicitReader {
     graph_.idle_parameters = integer_or(root, "idle_parameters", 0);
     const YamlNode* hides = root.find("hides_batch_norm");
     graph_.hides_batch_norm = hides != nullptr && hides->boolean();
+    const YamlNode* open = root.find("open_types");
+    graph_.has_open_types = open != nullptr && open->boolean();
     std::ranges::transform(optional_list(root, "warnings"), std::back_inserter(graph_.warnings),
                            unescaped);
     if (const YamlNode* mesh = root.find("mesh")) {
@@ -252,6 +257,12 @@ class ExplicitReader {
         node.at("among").fail("give two or more devices, out of those of the trace's 'mesh'");
       }
     }
+    if (const YamlNode* passes = node.find("passes")) {
+      op.passes = passes->integer(1, 6);
+      if (op.passes % 3 != 0 && op.passes != 1) {
+        passes->fail("a product takes 1, 3 or 6 passes");
+      }
+    }
     if (const YamlNode* block = node.find("block")) {
       op.block = static_cast<int>(block->integer(0, kMaxWindowField));
     }
@@ -297,8 +308,8 @@ bool recognises(const YamlNode& root) {
 Graph read(const YamlNode& root, const std::string& file, const WorkloadOptions& options) {
   check_format(root, kFormat);
   root.check_keys({"format", "name", "description", "batch", "tokens", "type", "imported_with",
-                   "warnings", "hides_batch_norm", "idle_parameters", "mesh", "tensors",
-                   "operators"});
+                   "warnings", "hides_batch_norm", "open_types", "idle_parameters", "mesh",
+                   "tensors", "operators"});
   Graph graph = ExplicitReader().read(root, file);
   check_options(root, file, graph.batch, options);
   return graph;

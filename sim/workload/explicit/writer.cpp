@@ -156,6 +156,7 @@ std::string operator_line(const Graph& graph, const Operator& op,
   }
   line.add("phase", kPhaseNames[op.phase], op.phase != Phase::Forward);
   line.add("block", std::to_string(op.block), op.block >= 0);
+  line.add("passes", std::to_string(op.passes), op.passes > 1);
   return line.text();
 }
 
@@ -186,6 +187,9 @@ std::string format(const Graph& graph, const WorkloadOptions& options) {
   }
   if (graph.mesh) {
     text += fmt::format("mesh: '{}'\n", format_mesh(*graph.mesh));
+  }
+  if (graph.has_open_types) {
+    text += "open_types: true\n";
   }
   if (graph.hides_batch_norm) {
     text += "hides_batch_norm: true\n";

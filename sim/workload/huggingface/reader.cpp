@@ -156,7 +156,9 @@ TransformerModel read_transformer_model(const YamlNode& config) {
 Graph read(const std::string& path, const WorkloadOptions& options) {
   TransformerModel model = read_transformer_model(parse_json(read_text_file(path), path));
   model.name = model_name(path);
-  return located([&] { return path; }, [&] { return build_transformer(model, options); });
+  Graph graph = located([&] { return path; }, [&] { return build_transformer(model, options); });
+  graph.has_open_types = true;
+  return graph;
 }
 
 }  // namespace tpusim::huggingface

@@ -50,6 +50,10 @@ class TraceReader {
     const int64_t tokens = count_tokens();
     Graph graph = trace_.at(root_, [&] { return trace_.builder.finish(); });
     graph.tokens = tokens;
+    graph.has_open_types = root_.find("type") == nullptr &&
+                           std::ranges::all_of(graph.tensors, [](const Tensor& tensor) {
+                             return tensor.type == DataType::BFloat16 || !is_floating(tensor.type);
+                           });
     return graph;
   }
 

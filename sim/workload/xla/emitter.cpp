@@ -30,10 +30,11 @@ Shape permuted(const Shape& shape, const Order& order) {
   return out;
 }
 
-void Emitter::begin(std::string name, int level, std::string salt) {
+void Emitter::begin(std::string name, int level, std::string salt, int64_t passes) {
   name_ = std::move(name);
   level_ = level;
   salt_ = std::move(salt);
+  passes_ = passes;
 }
 
 TensorId Emitter::emit_as(const std::string& salt, Operator op, const Shape& shape, DataType type) {
@@ -45,6 +46,7 @@ TensorId Emitter::emit_as(const std::string& salt, Operator op, const Shape& sha
     }
   }
   const Attributes attributes = op.attributes;
+  op.passes = on_arrays ? passes_ : 1;
   const TensorId id = builder_.add(std::move(op), shape);
   require(element_count(tensor(id).shape) == element_count(shape),
           "its operands give {}, but its type says {}", format_shape(tensor(id).shape),

@@ -58,7 +58,7 @@ class Emitter {
  public:
   /// The operators that follow get this name and level. `salt` tells apart those that the graph
   /// does not, such as two slices of one size.
-  void begin(std::string name, int level, std::string salt = {});
+  void begin(std::string name, int level, std::string salt = {}, int64_t passes = 1);
 
   /// An operator that repeats an earlier one is not added again, unless it runs on the arrays.
   TensorId emit(Opcode opcode, Attributes attributes, std::vector<TensorId> inputs,
@@ -105,6 +105,7 @@ class Emitter {
   Emitted emitted_;
   std::string name_;
   std::string salt_;
+  int64_t passes_ = 1;
   int level_ = 0;
   std::map<std::tuple<std::vector<TensorId>, Opcode, std::string>, std::vector<Earlier>> earlier_;
   std::map<std::pair<DataType, double>, TensorId> scalars_;

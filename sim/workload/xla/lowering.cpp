@@ -190,7 +190,7 @@ Values Lowering::lower(const Instruction& op) {
   const std::string path = inside(op).path;
   out_.begin(
       op.name.empty() || path.empty() ? context.path + op.opcode : path.substr(0, path.size() - 1),
-      level, salt_of(op, call.operands));
+      level, salt_of(op, call.operands), op.passes);
 
   const bool is_custom = op.opcode == "custom_call";
   const std::string_view name = is_custom ? op.word : op.opcode;

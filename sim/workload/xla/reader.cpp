@@ -133,11 +133,6 @@ Graph lower_module(const Module& module) {
     out.begin("result", result.level);
     results.push_back(as_result(out, result));
   }
-  if (module.asks_for_precision) {
-    out.warn(
-        "some products ask for a high precision, which is ignored; --matmul-precision sets it for "
-        "all");
-  }
 
   Emitted program = out.finish();
   Graph& graph = program.graph;

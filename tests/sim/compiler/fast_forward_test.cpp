@@ -8,6 +8,7 @@
 
 #include "sim/compiler/fastest.h"
 #include "sim/compiler/lowering/program.h"
+#include "sim/engine/planning.h"
 #include "sim/support/error.h"
 #include "sim/workload/workload.h"
 #include "tests/support/cases.h"
@@ -135,7 +136,8 @@ TEST(FastForward, CountsExactlyAndKeepsToTheExactCycles) {
     const ChipConfig chip = load_chip(run.chip, run.keys);
     std::unique_ptr<Candidate> compiled;
     try {
-      compiled = compile_fastest(run.graph, chip, run.options, {});
+      compiled = compile_fastest(run.graph, chip,
+                                 plan_run(run.graph, chip, {.compile = run.options}).candidate);
     } catch (const InputError&) {
       continue;  // The seed's VMEM is too small for its workload.
     }

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "sim/config/chip_keys.h"
+#include "sim/config/unused_keys.h"
 #include "sim/support/bundled.h"
 #include "sim/support/files.h"
 #include "tests/support/input_error.h"
@@ -115,13 +116,14 @@ TEST(Overrides, ApplyInOrderAndAreCheckedTogether) {
 }
 
 TEST(Overrides, WarnOfKeysThatIdealMemoryBypasses) {
-  EXPECT_THAT(load_chip("textbook", {"hbm.bandwidth=1GB/s"}).warnings,
+  EXPECT_THAT(unused_key_warnings(load_chip("textbook", {"hbm.bandwidth=1GB/s"})),
               ElementsAre(HasSubstr("hbm.bandwidth has no effect")));
-  EXPECT_THAT(from_text("extends: textbook\ndma.setup: 1 ns").warnings,
+  EXPECT_THAT(unused_key_warnings(from_text("extends: textbook\ndma.setup: 1 ns")),
               ElementsAre(HasSubstr("chip.yaml:2")));
-  EXPECT_THAT(load_chip("textbook", {"hbm.bandwidth=1GB/s", "hbm.model=transfer"}).warnings,
-              IsEmpty());
-  EXPECT_THAT(with("hbm.model=ideal").warnings, IsEmpty());
+  EXPECT_THAT(
+      unused_key_warnings(load_chip("textbook", {"hbm.bandwidth=1GB/s", "hbm.model=transfer"})),
+      IsEmpty());
+  EXPECT_THAT(unused_key_warnings(with("hbm.model=ideal")), IsEmpty());
 }
 
 TEST(HbmChecks, ImpossibleGeometryAndTimingsNameTheKeysAndTheFix) {
@@ -170,7 +172,7 @@ TEST(ChipKeys, EachSetsAFieldOfItsOwn) {
       text.replace(0, text.find(' '), "3");
     }
     ChipConfig chip;
-    set_chip_key(chip, key.name, text, "test");
+    key.set(chip, text, "test");
     for (const ChipKey& other : chip_keys()) {
       EXPECT_EQ(other.value(chip) != other.value(defaults), &other == &key) << key.name;
     }
@@ -233,7 +235,7 @@ TEST(ChipFiles, CyclesAndEndlessChainsAreRefused) {
   for (int i = 0; i < 40; ++i) {
     dir.write(std::to_string(i), fmt::format("extends: {}", i + 1));
   }
-  EXPECT_INPUT_ERROR(load_chip(dir.path("0")), "limit of 32");
+  EXPECT_INPUT_ERROR(load_chip(dir.path("0")), "more than 32 'extends'");
 }
 
 TEST(ChipManual, ListsTheKeysOfTheTable) {

@@ -48,7 +48,9 @@ TEST(Energy, IsEachCountTimesItsPublishedCost) {
   EXPECT_NEAR(picojoules(Component::Accumulators), 360 * 0.5 * 8.5, 1e-6);
   EXPECT_NEAR(picojoules(Component::Vmem), (kTraffic + 2 * (240 + 72) + 4 * 60) / 8 * 14, 1e-6);
   EXPECT_NEAR(picojoules(Component::Hbm), kTraffic / 8 * 350, 1e-6);
-  EXPECT_NEAR(cost.tflops_per_watt, 1440 / (424.8 + 1530 + 2394 + 22050), 1e-9);
+  const double idle = cost.static_energy_joules * 1e12;
+  EXPECT_GT(idle, 0);
+  EXPECT_NEAR(cost.tflops_per_watt, 1440 / (424.8 + 1530 + 2394 + 22050 + idle), 1e-9);
 }
 
 TEST(Arithmetic, EachPassAndEachRateScalesTheTimeInTheArrays) {

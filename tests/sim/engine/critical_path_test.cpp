@@ -5,6 +5,7 @@
 
 #include "sim/compiler/fastest.h"
 #include "sim/compiler/tuning/tuner.h"
+#include "sim/engine/planning.h"
 #include "sim/report/summary.h"
 #include "sim/result/metrics.h"
 #include "sim/workload/workload.h"
@@ -99,8 +100,9 @@ std::vector<SpeedUp> speed_ups() {
 /// For each unit, how far its share is from the share of the time that speeding it up shortens.
 std::vector<double> disagreements(const ChipConfig& chip, const RunOptions& options,
                                   bool compiles_again) {
+  const Graph graph = load_workload(options.workload, options.shapes);
   const std::unique_ptr<Candidate> program =
-      compile_fastest(load_workload(options.workload, options.shapes), chip, options.compile, {});
+      compile_fastest(graph, chip, plan_run(graph, chip, options).candidate);
   const Cost cost = simulate(chip, options).total;
   std::vector<double> gaps;
   for (const SpeedUp& unit : speed_ups()) {

@@ -207,7 +207,7 @@ TEST(FineTuning, WhatIsFrozenHasNoGradientAndNoState) {
   const Result head = llama({}, options);
   constexpr int64_t kHead = int64_t{4096} * 128256;
   EXPECT_EQ(head.memory.trainable_parameters, kHead);
-  EXPECT_EQ(head.memory.by_category[OptimizerState].count(), 2 * 2 * kHead);
+  EXPECT_EQ(head.memory.by_category[OptimizerState].count(), 2 * 4 * kHead);  // Two fp32 moments.
   EXPECT_EQ(head.total.macs, forward + 1024 * kHead);
   options.trainable = {"heads*"};
   EXPECT_INPUT_ERROR(llama({}, options), "matches no layer", "'head'");
@@ -248,7 +248,7 @@ TEST(Checkpoint, EachPolicyKeepsWhatMaxTextsDoes) {
   }
   EXPECT_INPUT_ERROR(simulate(matmul_graph(8, 8, 8), load_chip("tpu-v3"),
                               {.compile = {.train = true, .checkpoint = Checkpoint::Full}}),
-                     "--remat");
+                     "recomputed as needed");
 }
 
 TEST(Serving, IsThePrefillAndEveryStepOfDecoding) {

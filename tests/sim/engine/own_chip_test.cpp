@@ -73,8 +73,9 @@ TEST(MemoryStandard, OneLineGivesItsPeakAndBothModelsAgree) {
                                         {"hbm2e", 410},
                                         {"hbm3", 819}}) {
     const std::string standard = fmt::format("hbm.standard={}", name);
-    const Result transfer = run("matmul:8x2048x2048", "tpu-v3", {standard});
-    const Result command = run("matmul:8x2048x2048", "tpu-v3", {standard, "hbm.model=command"});
+    const Result transfer = run("matmul:8x2048x2048", "tpu-v3", {standard, "hbm.stacks=1"});
+    const Result command =
+        run("matmul:8x2048x2048", "tpu-v3", {standard, "hbm.stacks=1", "hbm.model=command"});
     EXPECT_NEAR(transfer.peak_hbm_bytes_per_second / gigabytes / 1e9, 1, 0.005) << name;
     EXPECT_NEAR(transfer.total.seconds / command.total.seconds, 1, 0.03) << name;
     EXPECT_THAT(transfer.warnings, IsEmpty()) << name;
@@ -82,8 +83,9 @@ TEST(MemoryStandard, OneLineGivesItsPeakAndBothModelsAgree) {
 }
 
 TEST(MemoryStandard, WarnsOfAPinRateFarPastItsOwn) {
-  EXPECT_THAT(run("matmul:8x8x8", "edge-npu", {"hbm.bandwidth=100 GB/s"}).warnings,
-              Contains(HasSubstr("raise hbm.channels")));
+  EXPECT_THAT(
+      run("matmul:8x8x8", "edge-npu", {"hbm.bandwidth=100 GB/s", "hbm.channels=2"}).warnings,
+      Contains(HasSubstr("raise hbm.channels")));
   EXPECT_EQ(load_chip("edge-npu", {"hbm.channels=16"}).hardware.hbm.bandwidth.count(),
             102'400'000'000);
   EXPECT_INPUT_ERROR(load_chip("gemmini", {"hbm.refresh=per-bank"}), "no per-bank refresh");

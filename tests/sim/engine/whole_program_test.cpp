@@ -184,10 +184,11 @@ TEST(WholeProgram, WarnsWhereItsRulesOrItsFastMemoryDoNotApply) {
   const auto warnings = [](const Keys& keys) {
     return simulate(matmul_graph(8, 8, 8), load_chip("tpu-v3", keys)).warnings;
   };
-  EXPECT_THAT(warnings({"hbm.queue_depth=2"}), ElementsAre(HasSubstr("this hbm.queue_depth")));
-  EXPECT_THAT(warnings({"hbm.mapping=row-group-channel-column-bank"}),
+  EXPECT_THAT(warnings({"hbm.queue_depth=2", "hbm.model=transfer"}),
+              ElementsAre(HasSubstr("this hbm.queue_depth")));
+  EXPECT_THAT(warnings({"hbm.mapping=row-group-channel-column-bank", "hbm.model=transfer"}),
               ElementsAre(HasSubstr("this hbm.mapping")));
-  EXPECT_THAT(warnings({"hbm.queue_depth=2", "hbm.model=command"}), ElementsAre());
+  EXPECT_THAT(warnings({"hbm.queue_depth=2"}), ElementsAre());
   EXPECT_THAT(warnings({"mxu.dataflow=os"}), ElementsAre(HasSubstr("--compiler best")));
   EXPECT_THAT(warnings({"mxu.dataflow=os", "compiler.mode=best"}), ElementsAre());
 }

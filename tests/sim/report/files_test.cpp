@@ -22,7 +22,7 @@ std::string csv_cell(const SettingValue& value) { return format_csv_row({&value,
 
 TEST(Json, NestsSettingsByTheirDotsAndKeepsTheirTypes) {
   const json root = parsed(sample_result());
-  EXPECT_EQ(root["format"], 1);
+  EXPECT_EQ(root["format"], 2);
   EXPECT_EQ(root["chip"], R"({"clock": "1 GHz", "mxu": {"rows": 128, "overlap": true}})"_json);
   EXPECT_EQ(root["options"], R"({"workload": "net.yaml", "batch": 8})"_json);
 }
@@ -43,7 +43,7 @@ TEST(Json, HasEveryFigureUnderItsPublicKey) {
   }
   EXPECT_EQ(root["memory"], R"({"peak_bytes": 3145728, "unpadded_bytes": 2097152,
     "capacity_bytes": 17179869184, "fits": true, "parameters": 1234567, "peak_layer": "",
-    "verdict": "fits", "active_parameters": 0, "trainable_parameters": 0,
+    "verdict": "fits", "active_parameters": 0, "trainable_parameters": 0, "least_bytes": 0,
     "by_category": {"weights": 0, "optimizer_state": 0, "gradients": 0, "inputs": 0,
                     "activations": 0, "activation_gradients": 0, "kv_cache": 0},
     "largest_tensors": []})"_json);

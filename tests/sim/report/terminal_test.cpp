@@ -54,24 +54,30 @@ TEST(Summary, FitsOneScreenWhateverTheNames) {
   EXPECT_THAT(summary, HasSubstr("DOES NOT FIT"));
 }
 
-TEST(Summary, ATrainingStepWithAScheduleThatDoesNotFitStillTakesOneScreen) {
+TEST(Summary, ATrainingStepWithAScheduleTakesOneScreenAndHasAPriceOnlyIfItFits) {
   Result result = sample_result();
   result.training = true;
   result.mesh[MeshAxis::Data] = 8;
   result.phases[Phase::Backward].cycles = Cycles(600'000);
   result.layers.assign(100, sample_layer("layer", 1'000'000));
-  result.memory.fits = false;
   result.memory.largest.assign(10, {.layer = std::string(99, 'x'), .bytes = Bytes(1 << 30)});
   result.job =
       estimate_job({1, 8, 8}, {.examples = 3600, .epochs = 10, .input_rate = 1, .price = 2});
-  const std::string summary = format_summary(result);
-  const auto lines = split(summary, '\n');
-  EXPECT_LE(lines.size(), 24);
-  EXPECT_THAT(lines, testing::Each(testing::SizeIs(testing::Le(80))));
-  for (const char* text : {"backward 60.0%", "57 steps of 64 examples", "10.0 h", "cost 160",
-                           "IS THE LIMIT", "xxx 1.00 GiB", "tpusim fit", "--remat"}) {
-    EXPECT_THAT(summary, HasSubstr(text));
+  const auto summary_if = [&](bool fits) {
+    result.memory.fits = fits;
+    std::string summary = format_summary(result);
+    const auto lines = split(summary, '\n');
+    EXPECT_LE(lines.size(), 24);
+    EXPECT_THAT(lines, testing::Each(testing::SizeIs(testing::Le(80))));
+    EXPECT_THAT(summary, HasSubstr("backward 60.0%"));
+    return summary;
+  };
+  for (const char* text : {"57 steps of 64 examples", "10.0 h", "cost 160", "IS THE LIMIT"}) {
+    EXPECT_THAT(summary_if(true), HasSubstr(text));
+    EXPECT_THAT(summary_if(false), Not(HasSubstr(text)));
   }
+  EXPECT_THAT(summary_if(false),
+              testing::AllOf(HasSubstr("xxx 1.00 GiB"), HasSubstr("tpusim fit")));
 }
 
 TEST(Summary, DividesByNoZero) {

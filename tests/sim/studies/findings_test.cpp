@@ -33,7 +33,9 @@ TEST(Advice, LeavesOutWhatChangesNothingAndRecomputesWhatWouldNotFit) {
                            .compile = {.train = true}};
   Result result = simulate(chip, options);
   add_advice(result, chip, options);
-  EXPECT_TRUE(find_advice(result, "--batch 256 --remat").fits);
+  const Advice& doubled = find_advice(result, "--batch 256");
+  EXPECT_TRUE(doubled.fits);
+  EXPECT_THAT(doubled.change, testing::EndsWith("with recomputation"));
   for (const Advice& advice : advised("mlp").advice) {
     EXPECT_GE(std::abs(advice.speedup - 1), 0.005) << advice.change;
   }

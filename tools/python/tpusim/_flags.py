@@ -20,7 +20,9 @@ def values(name: str, value: Any) -> list[str]:
 
 
 def flags(options: Mapping[str, Any]) -> dict[str, list[str]]:
-    """An option that is None or False is left out."""
+    """An option that is None or False is left out, but `remat=False` forbids recomputation."""
+    if options.get("remat") is False and options.get("train"):
+        options = {**options, "no_remat": True}
     return {
         name.replace("_", "-"): [] if value is True else values(name, value)
         for name, value in options.items()

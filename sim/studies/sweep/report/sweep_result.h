@@ -47,6 +47,8 @@ struct SweepResult {
   /// The keys of sweep_metrics().
   std::vector<std::string> metrics;
   std::vector<SweepLimit> limits;
+  /// The file names no compiler, and `best` was chosen.
+  bool compiles_with_best = false;
   /// Workload by workload, each with the same designs in the same order, the last axis moving
   /// fastest: point i has design i % designs().
   std::vector<SweepPoint> points;

@@ -128,6 +128,23 @@ std::string format_errors(const SweepResult& sweep) {
                      printable(where), printable(first->error));
 }
 
+/// Whether the axis has several steps, and every point has the outcome of that axis's first step.
+bool changes_nothing(const SweepResult& sweep, size_t axis) {
+  size_t stride = 1;
+  for (size_t later = axis + 1; later < sweep.axes.size(); ++later) {
+    stride *= sweep.axes[later].steps;
+  }
+  const size_t steps = sweep.axes[axis].steps;
+  for (size_t index = 0; index < sweep.points.size(); ++index) {
+    const SweepPoint& point = sweep.points[index];
+    const SweepPoint& first = sweep.points[index - index / stride % steps * stride];
+    if (point.figures != first.figures || point.fits != first.fits || !point.error.empty()) {
+      return false;
+    }
+  }
+  return steps > 1;
+}
+
 std::string format_notes(const SweepResult& sweep) {
   std::string notes = fmt::format(
       "\nTime and energy, dynamic and static, are for one {}. Utilization is useful MACs over\n"
@@ -137,6 +154,13 @@ std::string format_notes(const SweepResult& sweep) {
       sweep.points, [](const SweepPoint& point) { return point.error.empty() && !point.fits; }));
   if (too_large > 0) {
     notes += fmt::format("* does not fit in memory: {} in all.\n", counted(too_large, "point"));
+  }
+  for (size_t axis = 0; axis < sweep.axes.size(); ++axis) {
+    if (changes_nothing(sweep, axis)) {
+      for (const size_t key : sweep.axes[axis].keys) {
+        notes += fmt::format("{} has no effect on any point.\n", sweep.keys[key]);
+      }
+    }
   }
   return notes;
 }
@@ -148,7 +172,9 @@ std::string format_sweep_summary(const SweepResult& sweep) {
   text +=
       fmt::format("{}: {} x {}\n", counted(sweep.points.size(), "point"),
                   counted(sweep.workloads.size(), "workload"), counted(sweep.designs(), "design"));
-
+  if (sweep.compiles_with_best) {
+    text += "Compiler: best, since the arrays or the on-chip memories vary\n";
+  }
   for (const SweepLimit& limit : sweep.limits) {
     text += fmt::format("Limit: {}\n", printable(limit.text));
   }

@@ -330,7 +330,14 @@ class HloParser {
     if (all.contains("replica_groups")) {
       op.groups = hlo_groups(all.at("replica_groups"));
     }
-    module_.asks_for_precision |= all["operand_precision"].find("high") != std::string_view::npos;
+    const auto has = [&](const char* key, const char* text) {
+      return all[key].find(text) != std::string_view::npos;
+    };
+    if (has("operand_precision", "highest") || has("algorithm", "_x6") || has("algorithm", "_x9")) {
+      op.passes = 6;
+    } else if (has("operand_precision", "high") || has("algorithm", "_x3")) {
+      op.passes = 3;
+    }
   }
 
   Scanner in_;

@@ -69,6 +69,8 @@ struct Instruction {
   /// Of a constant whose elements are all the same.
   std::optional<double> literal;
   std::optional<ReplicaGroups> groups;
+  /// The bf16 passes that a product's precision or algorithm asks for.
+  int64_t passes = 1;
 
   /// Empty if it is absent.
   [[nodiscard]] Shape list(Key key) const {
@@ -100,8 +102,6 @@ struct Module {
   bool is_compiled = false;
   /// An HLO instruction's sharding divides its array among devices.
   bool splits_arrays = false;
-  /// Some product asks for more than one pass of bf16.
-  bool asks_for_precision = false;
 
   ArrayId add_array(ArrayType type) {
     types.push_back(std::move(type));

@@ -203,6 +203,10 @@ class MlirParser {
       s.op.word.resize(s.op.word.rfind(']') + 1);
       std::erase_if(s.op.word, [](char c) { return c == '[' || c == ']' || c == ',' || c == ' '; });
       std::ranges::replace(s.op.word, 'x', '_');
+    } else if (key == "num_primitive_operations") {
+      for (const int64_t products : integers_in(in_.word())) {
+        s.op.passes = products > 3 ? 6 : (products > 1 ? 3 : 1);
+      }
     } else if (key == "sym_name" || key == "call_target_name") {
       s.symbol = in_.quoted();
     } else if ((key == "tf.aliasing_output" || key == "jax.buffer_donor") &&
@@ -250,7 +254,7 @@ class MlirParser {
     } else if (s.op.opcode == "compare" && find_name(word, kDirections)) {
       s.op.word = word;
     } else if (word == "HIGH" || word == "HIGHEST") {
-      module_.asks_for_precision = true;
+      s.op.passes = std::max<int64_t>(s.op.passes, word == "HIGH" ? 3 : 6);
     } else if (scalar_literal(word) && s.op.opcode != "constant") {
       for (const int64_t number : integers_in(word)) {
         s.op.numbers[Key::Other].push_back(number);

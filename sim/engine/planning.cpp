@@ -1,0 +1,180 @@
+#include "sim/engine/planning.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sim/compiler/partition/partition.h"
+#include "sim/compiler/passes/attention.h"
+#include "sim/compiler/training/checkpoint.h"
+#include "sim/config/slices.h"
+#include "sim/engine/defaults.h"
+#include "sim/engine/option_table.h"
+
+namespace tpusim {
+namespace {
+
+/// Only sharding helps a device that cannot even hold its weights and the optimizer's state.
+bool state_overflows(const MemoryResult& memory) {
+  return memory.by_category[MemoryCategory::Weights] +
+             memory.by_category[MemoryCategory::OptimizerState] >
+         memory.capacity_bytes;
+}
+
+/// Each function gives a plan that fits, or nothing.
+class Planner {
+ public:
+  Planner(const Graph& graph, const ChipConfig& chip, const CompileOptions& given,
+          const BlockValues& values)
+      : graph_(graph),
+        chip_(under_own_rules(chip, given)),
+        values_(values),
+        usual_(given),
+        may_recompute_((given.train || graph.is_training_step()) &&
+                       given.remat.value_or(!given.checkpoint)) {
+    if (usual_.remat == true) {
+      usual_.remat.reset();
+    }
+  }
+
+  Plan run() {
+    Plan plain = plan(usual_);
+    if (plain.memory.fits) {
+      return plain;
+    }
+    CompileOptions options = usual_;
+    std::optional<Plan> found = recomputing(plain);
+    if (!found && !options.attention && !find_attention(graph_).empty()) {
+      options.attention = AttentionKernel::Flash;
+      found = state_overflows(plain.memory) ? std::nullopt : fitting(options);
+    }
+    if (!found) {
+      found = least_sharded(options);
+    }
+    if (found) {
+      return std::move(*found);
+    }
+    plain.memory.least_bytes = least_bytes_;
+    plain.memory.least_with = added_settings(usual_, least_options_);
+    return plain;
+  }
+
+ private:
+  Plan plan(const CompileOptions& options) {
+    auto candidate = std::make_unique<Candidate>(graph_, chip_, options, values_);
+    compile(candidate->compiled, kLastPlanningPass);
+    MemoryResult memory = memory_result(candidate->compiled);
+    if (least_bytes_ == Bytes(0) || memory.peak_bytes < least_bytes_) {
+      least_bytes_ = memory.peak_bytes;
+      least_options_ = options;
+    }
+    return {std::move(candidate), std::move(memory)};
+  }
+
+  std::optional<Plan> fitting(const CompileOptions& options) {
+    Plan plain = plan(options);
+    return plain.memory.fits ? std::optional(std::move(plain)) : recomputing(plain);
+  }
+
+  /// Single activations first, as XLA does, and then whole blocks, from the policy that recomputes
+  /// least.
+  std::optional<Plan> recomputing(const Plan& plain) {
+    const auto attempt = [&](std::optional<Checkpoint> policy, bool remat) {
+      CompileOptions options = plain.options();
+      options.checkpoint = policy;
+      options.remat = remat ? std::optional(true) : std::nullopt;
+      Plan made = plan(options);
+      made.memory.needs_remat = true;
+      return made.memory.fits ? std::optional(std::move(made)) : std::nullopt;
+    };
+    if (!may_recompute_ || state_overflows(plain.memory)) {
+      return std::nullopt;
+    }
+    const MemoryResult& memory = plain.memory;
+    const bool could_fit = memory.peak_bytes - memory.by_category[MemoryCategory::Activations] <=
+                           memory.capacity_bytes;
+    std::optional<Plan> found = could_fit ? attempt(usual_.checkpoint, true) : std::nullopt;
+    if (found || usual_.checkpoint || !usual_.train || !has_repeated_blocks(graph_)) {
+      return found;
+    }
+    // If the policy that saves least does not fit, no other does.
+    std::optional<Plan> full = attempt(Checkpoint::Full, false);
+    if (!full) {
+      return could_fit ? attempt(Checkpoint::Full, true) : std::nullopt;
+    }
+    for (const Checkpoint policy : {Checkpoint::Minimal, Checkpoint::Qkv}) {
+      found = attempt(policy, false);
+      if (found && found->memory.peak_bytes > full->memory.peak_bytes) {
+        return found;
+      }
+    }
+    return full;
+  }
+
+  /// The mesh is open on a slice, unless the program or the options divide it already.
+  std::optional<Plan> least_sharded(CompileOptions options) {
+    const std::optional<int64_t> devices = slice_devices(chip_);
+    if (!devices || options.mesh || options.replicas || graph_.mesh || graph_.is_training_step()) {
+      return std::nullopt;
+    }
+    std::optional<Plan> found;
+    const auto is_too_large = [&](const Mesh& mesh) {
+      options.mesh = mesh;
+      try {
+        if (std::optional<Plan> made = fitting(options)) {
+          found = std::move(made);
+          return false;
+        }
+      } catch (const InputError&) {
+        // Another option rules this mesh out, as --sync-batch-norm does one of a single replica.
+      }
+      return true;
+    };
+    for (const std::vector<Mesh>& meshes : sharding_steps(graph_, *devices, options.train)) {
+      if (!is_too_large(meshes.back())) {
+        // The last mesh that a bisection finds to fit is the first in the list that does.
+        std::ignore = std::partition_point(meshes.begin(), meshes.end() - 1, is_too_large);
+        break;
+      }
+    }
+    return found;
+  }
+
+  const Graph& graph_;
+  ChipConfig chip_;
+  const BlockValues& values_;
+  /// With nothing yet that only serves to fit.
+  CompileOptions usual_;
+  bool may_recompute_;
+  /// Of all the plans so far.
+  Bytes least_bytes_;
+  CompileOptions least_options_;
+};
+
+}  // namespace
+
+MemoryResult memory_result(const Compilation& compiled) {
+  const Footprint& footprint = compiled.memory.footprint;
+  const Bytes capacity = compiled.chip.hardware.hbm.usable();
+  MemoryResult memory{footprint, capacity, footprint.peak_bytes <= capacity,
+                      parameter_count(compiled.graph)};
+  memory.active_parameters = memory.parameters - compiled.graph.idle_parameters;
+  for (const Learned& one : compiled.trainables.learned) {
+    memory.trainable_parameters += compiled.graph.tensor(one.weight).model_elements();
+  }
+  memory.least_bytes = footprint.peak_bytes;
+  return memory;
+}
+
+Plan plan_run(const Graph& graph, const ChipConfig& chip, const RunOptions& options,
+              const BlockValues& values) {
+  check_options(options);
+  return blaming_overflow(graph, [&] {
+    // Real values keep their own type.
+    const CompileOptions usual = values.present()
+                                     ? options.compile
+                                     : with_defaults(options.compile, graph, chip.hardware.mxu);
+    return Planner(graph, chip, usual, values).run();
+  });
+}
+
+}  // namespace tpusim

@@ -1,0 +1,40 @@
+// Makes a run fit in HBM by the choices that the user left open, in the order of practice:
+// recomputation, then flash attention, then sharding.
+#pragma once
+
+#include <memory>
+
+#include "sim/compiler/fastest.h"
+#include "sim/engine/run_options.h"
+#include "sim/result/result.h"
+#include "sim/support/error.h"
+
+namespace tpusim {
+
+struct Plan {
+  /// Compiled as far as its memory plan, with the options that were chosen. If no choice fits, it
+  /// has none of those that only serve to fit.
+  std::unique_ptr<Candidate> candidate;
+  MemoryResult memory;
+
+  [[nodiscard]] const CompileOptions& options() const { return candidate->options; }
+};
+
+/// `options` must not ask for `--mesh auto`. Throws InputError.
+Plan plan_run(const Graph& graph, const ChipConfig& chip, const RunOptions& options,
+              const BlockValues& values = {});
+
+/// The footprint of a compilation, beside the capacity of the chip.
+MemoryResult memory_result(const Compilation& compiled);
+
+/// Runs `body`, and blames the workload for any count that overflows.
+template <typename Body>
+auto blaming_overflow(const Graph& graph, Body body) {
+  try {
+    return body();
+  } catch (const std::overflow_error& error) {
+    throw InputError(graph.name, std::string(error.what()) + "; make the workload smaller");
+  }
+}
+
+}  // namespace tpusim

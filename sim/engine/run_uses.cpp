@@ -1,0 +1,108 @@
+#include "sim/engine/run_uses.h"
+
+#include <algorithm>
+
+namespace tpusim {
+namespace {
+
+class UseFinder {
+ public:
+  UseFinder(const Compilation& compiled, const ChipConfig& chip)
+      : graph_(compiled.graph), mxu_(chip.hardware.mxu) {
+    for (const Operator& op : graph_.operators) {
+      add_operator(op);
+    }
+    for (const Tensor& tensor : graph_.tensors) {
+      note(Use::Float16Tensors, tensor.type == DataType::Float16);
+      note(Use::SparseWeights, tensor.packing.sparsity.is_sparse());
+    }
+    for (const Layer& layer : compiled.layers) {
+      add_task(layer.task);
+    }
+    note(Use::TensorParallelism, compiled.mesh[MeshAxis::Tensor] > 1);
+    note(Use::Slices, compiled.mesh[MeshAxis::Slices] > 1);
+    note(Use::OwnCompilerMode, !compiled.options.compiler);
+    const CompilerPolicy& policy = compiled.chip.compiler;
+    note(Use::XlaRules, compiled.options.compiler.value_or(policy.mode) == CompilerMode::Xla ||
+                            policy != policy.without_xla() || chip.compiler == policy);
+  }
+
+  [[nodiscard]] std::set<Use> lacking() const {
+    std::set<Use> lacking;
+    for (auto use = static_cast<size_t>(kFirstUseOfRun); use < kUses; ++use) {
+      if (!found_.values[use]) {
+        lacking.insert(static_cast<Use>(use));
+      }
+    }
+    return lacking;
+  }
+
+ private:
+  void note(Use use, bool is_used) { found_[use] = found_[use] || is_used; }
+
+  void add_operator(const Operator& op) {
+    note(Use::Convolutions, op.kind() == OpKind::Convolution);
+    note(Use::Gathers, op.kind() == OpKind::Gather);
+    note(Use::Scatters, op.kind() == OpKind::Scatter);
+    note(Use::LayerNorms, op.opcode == Opcode::LayerNorm);
+    if (const auto* convolution = std::get_if<ConvolutionAttrs>(&op.attributes)) {
+      note(Use::DepthwiseConvolutions, convolution->groups > 1);
+    } else if (const auto* collective = std::get_if<CollectiveAttrs>(&op.attributes)) {
+      note(Use::Collectives, true);
+      note(Use::GradientExchange, collective->of_gradients);
+    }
+    if (op.runs_on_arrays() || op.kind() == OpKind::Attention) {
+      const DataType lhs = graph_.tensor(op.inputs[0]).type;
+      for (const TensorId id : op.inputs) {
+        const DataType type = graph_.tensor(id).type;
+        add_multiplied(type);
+        add_multiplied(mxu_.multiplied_type(type));
+        note(Use::MixedWidths, element_bits(type) <= 8 && (type != lhs || mxu_.rate[type] == 0));
+        note(Use::MixedWidths, element_bits(lhs) <= 8 && type != lhs);
+      }
+    }
+  }
+
+  void add_multiplied(DataType type) {
+    note(Use::Products, true);
+    note(Use::BFloat16Products, type == DataType::BFloat16);
+    note(Use::Float16Products, type == DataType::Float16);
+    note(Use::Float32Products, type == DataType::Float32);
+    note(Use::Int8Products, type == DataType::Int8);
+    note(Use::Float8Products, is_fp8(type));
+    note(Use::Int4Products, type == DataType::Int4);
+    note(Use::NarrowProducts, element_bits(type) <= 8);
+  }
+
+  void add_task(const Task& task) {
+    const auto add_stage = [&](const Stage& stage) {
+      note(Use::Transcendentals, stage.work.transcendental > 0);
+      note(Use::CrossLaneWork, stage.work.cross_lane > 0);
+    };
+    if (const auto* stage = std::get_if<Stage>(&task)) {
+      add_stage(*stage);
+    } else if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
+      std::ranges::for_each(matrix->stages.values, add_stage);
+      note(Use::Experts, !matrix->visits.empty());
+    } else if (std::holds_alternative<AttentionTask>(task)) {
+      add_stage({.work = {.transcendental = 1, .cross_lane = 1}});
+    }
+    if (const LoopNest* nest = nest_of(task)) {
+      note(Use::GroupsOfProducts, std::ranges::any_of(nest->axes, [](const Axis& axis) {
+             return axis.role == Role::Group && axis.extent > 1;
+           }));
+    }
+  }
+
+  const Graph& graph_;
+  const MxuSpec& mxu_;
+  EnumArray<Use, bool, kUses> found_{};
+};
+
+}  // namespace
+
+std::set<Use> lacking_uses(const Compilation& compiled, const ChipConfig& chip) {
+  return UseFinder(compiled, chip).lacking();
+}
+
+}  // namespace tpusim

@@ -1,0 +1,34 @@
+#include "sim/studies/compare/migration.h"
+
+#include <array>
+#include <span>
+
+#include "sim/support/result_format.h"
+
+namespace tpusim {
+namespace {
+
+/// In format 1, `tflops_per_watt` left out static power. The earliest files have no `watts` from
+/// which to find it again, and so lose the figure.
+void count_static_power(SavedResult& result) {
+  auto& figures = result.figures;
+  figures.erase("total.tflops_per_watt");
+  const auto watts = figures.find("total.watts");
+  const auto flops = figures.find("total.flops_per_second");
+  if (watts != figures.end() && flops != figures.end() && real(watts->second) > 0) {
+    figures["total.tflops_per_watt"] = real(flops->second) / 1e12 / real(watts->second);
+  }
+}
+
+/// From format 1 to 2, and so on.
+constexpr std::array<void (*)(SavedResult&), kResultFormat - 1> kMigrations{count_static_power};
+
+}  // namespace
+
+void migrate(SavedResult& result, int64_t format) {
+  for (const auto step : std::span(kMigrations).subspan(static_cast<size_t>(format - 1))) {
+    step(result);
+  }
+}
+
+}  // namespace tpusim
