@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "sim/api/public_errors.h"
-#include "sim/engine/option_table.h"
-#include "sim/engine/simulate.h"
+#include "sim/driver/option_table.h"
+#include "sim/driver/simulate.h"
 #include "sim/report/json.h"
 #include "sim/support/text.h"
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "sim/engine/option_table.h"
+#include "sim/driver/option_table.h"
 #include "sim/result/result.h"
 
 namespace tpusim {

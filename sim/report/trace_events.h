@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <map>
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "sim/support/output_file.h"
 
 namespace tpusim {

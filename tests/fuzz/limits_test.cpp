@@ -4,7 +4,7 @@
 #include <array>
 #include <filesystem>
 
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "sim/studies/compare/saved_result.h"
 #include "sim/studies/sweep/sweep.h"
 #include "sim/studies/validation/measurements.h"

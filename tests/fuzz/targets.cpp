@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "sim/studies/compare/comparison.h"
 #include "sim/studies/dram/request_trace.h"
 #include "sim/studies/sweep/journal.h"

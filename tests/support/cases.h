@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "tests/support/random.h"
 
 namespace tpusim {

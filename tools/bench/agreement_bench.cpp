@@ -6,7 +6,7 @@
 #include <cmath>
 #include <random>
 
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "sim/graph/builder.h"
 
 namespace tpusim {

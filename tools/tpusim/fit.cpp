@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "sim/engine/auto_mesh.h"
-#include "sim/engine/simulate.h"
+#include "sim/driver/auto_mesh.h"
+#include "sim/driver/simulate.h"
 #include "sim/report/json.h"
 #include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "sim/engine/option_table.h"
+#include "sim/driver/option_table.h"
 #include "sim/studies/sweep/shard.h"
 #include "sim/support/text.h"
 

@@ -1,6 +1,6 @@
 #include "sim/studies/serving/serving.h"
 #include <algorithm>
-#include "sim/engine/option_table.h"
+#include "sim/driver/option_table.h"
 #include "sim/support/error.h"
 #include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"

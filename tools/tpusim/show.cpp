@@ -7,7 +7,7 @@
 #include "sim/config/chip_config.h"
 #include "sim/config/chip_keys.h"
 #include "sim/config/unused_keys.h"
-#include "sim/engine/option_table.h"
+#include "sim/driver/option_table.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
 #include "sim/support/terminal/figures.h"

@@ -25,7 +25,7 @@ inline constexpr EnumArray<Checkpoint, std::string_view, 4> kCheckpointNames{
     {"none", "minimal", "qkv", "full"}};
 
 /// The choices that the compiler acts on. Those that the user leaves open are first filled in by
-/// sim/engine/defaults.h and sim/engine/planning.h.
+/// sim/driver/defaults.h and sim/driver/planning.h.
 struct CompileOptions {
   /// Not set: the workload's own types.
   std::optional<Precision> precision;

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "sim/config/memory_standards.h"
-#include "sim/engine/auto_mesh.h"
-#include "sim/engine/option_table.h"
+#include "sim/driver/auto_mesh.h"
+#include "sim/driver/option_table.h"
 #include "sim/result/metrics.h"
 #include "sim/result/verdict.h"
 #include "sim/studies/advice/change.h"

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "sim/result/result.h"
 
 namespace tpusim {

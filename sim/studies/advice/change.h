@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 #include <vector>
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 
 namespace tpusim {
 

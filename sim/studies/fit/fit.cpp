@@ -8,9 +8,9 @@
 #include "sim/config/memory_standards.h"
 #include "sim/config/slices.h"
 #include "sim/config/unused_keys.h"
-#include "sim/engine/auto_mesh.h"
-#include "sim/engine/planning.h"
-#include "sim/engine/simulate.h"
+#include "sim/driver/auto_mesh.h"
+#include "sim/driver/planning.h"
+#include "sim/driver/simulate.h"
 #include "sim/studies/fit/batch_search.h"
 #include "sim/support/error.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sim/engine/run_options.h"
+#include "sim/driver/run_options.h"
 #include "sim/result/result.h"
 
 namespace tpusim {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 
 namespace tpusim {
 namespace {

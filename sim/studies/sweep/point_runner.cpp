@@ -1,7 +1,7 @@
 #include "sim/studies/sweep/point_runner.h"
 
-#include "sim/engine/option_table.h"
-#include "sim/engine/simulate.h"
+#include "sim/driver/option_table.h"
+#include "sim/driver/simulate.h"
 #include "sim/result/metrics.h"
 #include "sim/studies/sweep/journal.h"
 #include "sim/support/bundled.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "sim/config/chip_keys.h"
-#include "sim/engine/option_table.h"
+#include "sim/driver/option_table.h"
 
 namespace tpusim {
 namespace {

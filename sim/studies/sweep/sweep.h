@@ -7,7 +7,7 @@
 
 #include <filesystem>
 #include "sim/config/chip_config.h"
-#include "sim/engine/run_options.h"
+#include "sim/driver/run_options.h"
 #include "sim/studies/sweep/report/sweep_columns.h"
 #include "sim/support/yaml.h"
 

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "sim/config/unused_keys.h"
-#include "sim/engine/defaults.h"
-#include "sim/engine/option_table.h"
+#include "sim/driver/defaults.h"
+#include "sim/driver/option_table.h"
 #include "sim/support/error.h"
 #include "sim/workload/explicit/format.h"
 

@@ -6,7 +6,7 @@
 
 #include "sim/config/chip_config.h"
 #include "sim/config/chip_keys.h"
-#include "sim/engine/option_table.h"
+#include "sim/driver/option_table.h"
 #include "sim/studies/sweep/sweep.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"

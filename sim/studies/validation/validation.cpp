@@ -7,7 +7,7 @@
 #include <numeric>
 #include <set>
 
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
 #include "sim/support/worker_pool.h"

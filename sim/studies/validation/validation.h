@@ -6,7 +6,7 @@
 #include <string>
 
 #include "sim/config/chip_config.h"
-#include "sim/engine/run_options.h"
+#include "sim/driver/run_options.h"
 #include "sim/studies/validation/measurements.h"
 
 namespace tpusim {

@@ -8,7 +8,7 @@
 
 #include "sim/compiler/fastest.h"
 #include "sim/compiler/lowering/program.h"
-#include "sim/engine/planning.h"
+#include "sim/driver/planning.h"
 #include "sim/support/error.h"
 #include "sim/workload/workload.h"
 #include "tests/support/cases.h"

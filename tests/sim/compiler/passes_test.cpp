@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "sim/compiler/passes/layout.h"
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "sim/graph/builder.h"
 
 namespace tpusim {

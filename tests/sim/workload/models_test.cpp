@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "sim/engine/option_table.h"
+#include "sim/driver/option_table.h"
 #include "sim/workload/workload.h"
 #include "tests/support/graph_figures.h"
 #include "tests/support/input_error.h"

@@ -1,7 +1,7 @@
 // What real exporters, quantizers and optimizers write.
 #include <gmock/gmock.h>
 
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "sim/workload/explicit/format.h"
 #include "tests/support/graph_figures.h"
 #include "tests/support/input_error.h"

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "sim/support/csv.h"
 #include "sim/support/files.h"
 #include "sim/workload/explicit/format.h"

@@ -1,4 +1,4 @@
-#include "sim/engine/auto_mesh.h"
+#include "sim/driver/auto_mesh.h"
 
 #include <algorithm>
 #include <optional>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <vector>
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 
 namespace tpusim {
 

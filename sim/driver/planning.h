@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "sim/compiler/fastest.h"
-#include "sim/engine/run_options.h"
+#include "sim/driver/run_options.h"
 #include "sim/result/result.h"
 #include "sim/support/error.h"
 

@@ -1,4 +1,4 @@
-#include "sim/engine/planning.h"
+#include "sim/driver/planning.h"
 
 #include <algorithm>
 #include <utility>
@@ -7,8 +7,8 @@
 #include "sim/compiler/passes/attention.h"
 #include "sim/compiler/training/checkpoint.h"
 #include "sim/config/slices.h"
-#include "sim/engine/defaults.h"
-#include "sim/engine/option_table.h"
+#include "sim/driver/defaults.h"
+#include "sim/driver/option_table.h"
 
 namespace tpusim {
 namespace {

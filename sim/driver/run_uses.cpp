@@ -1,4 +1,4 @@
-#include "sim/engine/run_uses.h"
+#include "sim/driver/run_uses.h"
 
 #include <algorithm>
 

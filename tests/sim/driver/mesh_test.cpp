@@ -4,8 +4,8 @@
 #include <gtest/gtest.h>
 #include <algorithm>
 #include "sim/config/slices.h"
-#include "sim/engine/option_table.h"
-#include "sim/engine/simulate.h"
+#include "sim/driver/option_table.h"
+#include "sim/driver/simulate.h"
 #include "sim/report/json.h"
 #include "sim/studies/advice/advice.h"
 #include "sim/studies/serving/serving.h"

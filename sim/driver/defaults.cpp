@@ -1,4 +1,4 @@
-#include "sim/engine/defaults.h"
+#include "sim/driver/defaults.h"
 
 #include "sim/compiler/passes/attention.h"
 #include "sim/support/error.h"

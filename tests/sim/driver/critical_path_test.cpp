@@ -5,7 +5,7 @@
 
 #include "sim/compiler/fastest.h"
 #include "sim/compiler/tuning/tuner.h"
-#include "sim/engine/planning.h"
+#include "sim/driver/planning.h"
 #include "sim/report/summary.h"
 #include "sim/result/metrics.h"
 #include "sim/workload/workload.h"

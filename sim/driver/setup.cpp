@@ -1,4 +1,4 @@
-#include "sim/engine/setup.h"
+#include "sim/driver/setup.h"
 
 #include <fmt/core.h>
 

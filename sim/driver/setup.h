@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sim/compiler/compile.h"
-#include "sim/engine/run_options.h"
+#include "sim/driver/run_options.h"
 #include "sim/result/result.h"
 
 namespace tpusim {

@@ -5,7 +5,7 @@
 
 #include "models/chip/chip.h"
 #include "sim/config/chip_config.h"
-#include "sim/engine/run_options.h"
+#include "sim/driver/run_options.h"
 #include "sim/graph/graph.h"
 #include "sim/result/result.h"
 

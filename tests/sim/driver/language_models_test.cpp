@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "sim/report/summary.h"
 #include "sim/studies/serving/serving.h"
 #include "tests/support/cases.h"

@@ -1,4 +1,4 @@
-#include "sim/engine/option_table.h"
+#include "sim/driver/option_table.h"
 
 #include <algorithm>
 #include <array>

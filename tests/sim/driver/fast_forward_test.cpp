@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "sim/report/json.h"
 #include "sim/report/summary.h"
 #include "sim/workload/workload.h"

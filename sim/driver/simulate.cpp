@@ -1,4 +1,4 @@
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 
 #include <fmt/core.h>
 
@@ -14,11 +14,11 @@
 #include "sim/compiler/tiling/pins.h"
 #include "sim/compiler/tiling/tiling.h"
 #include "sim/config/memory_standards.h"
-#include "sim/engine/auto_mesh.h"
-#include "sim/engine/option_table.h"
-#include "sim/engine/planning.h"
-#include "sim/engine/run_uses.h"
-#include "sim/engine/setup.h"
+#include "sim/driver/auto_mesh.h"
+#include "sim/driver/option_table.h"
+#include "sim/driver/planning.h"
+#include "sim/driver/run_uses.h"
+#include "sim/driver/setup.h"
 #include "sim/result/costing.h"
 #include "sim/result/groups.h"
 #include "sim/support/error.h"

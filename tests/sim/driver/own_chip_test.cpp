@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "models/chip/matrix_feed.h"
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "tests/support/cases.h"
 #include "tests/support/input_error.h"
 

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
-#include "sim/engine/simulate.h"
+#include "sim/driver/simulate.h"
 #include "sim/graph/builder.h"
 #include "sim/report/json.h"
 #include "tests/support/cases.h"

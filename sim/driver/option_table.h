@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "sim/config/chip_config.h"
-#include "sim/engine/run_options.h"
+#include "sim/driver/run_options.h"
 #include "sim/support/text.h"
 
 namespace tpusim {
