@@ -4,7 +4,7 @@ add_library(tpusim_sim STATIC ${sources})
 compile_by_folder(tpusim_sim)
 # GCC would take it for a header, whose classes must not hold its private types.
 set_source_files_properties(report/vcd.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(tpusim_sim PUBLIC tpusim_models PRIVATE yaml-cpp
+target_link_libraries(tpusim_sim PUBLIC tpusim_models PRIVATE yaml-cpp ${CMAKE_DL_LIBS}
                       $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 include(${PROJECT_SOURCE_DIR}/tools/cmake/bundle_files.cmake)

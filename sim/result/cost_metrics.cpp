@@ -13,13 +13,13 @@ constexpr PerUnit<std::string_view> kBusyDefinitions{{
     "a copy between VMEM and shared on-chip memory is under way",
 }};
 
-/// A metric for each of the first elements of an array.
+/// Adds a metric for each element of an array.
 template <typename Enum, typename Value, size_t Size>
 void add_group(std::vector<Metric<Cost>>& table, const std::string& prefix, std::string_view unit,
                EnumArray<Enum, Value, Size> Cost::*member,
                const EnumArray<Enum, std::string_view, Size>& names,
-               const EnumArray<Enum, std::string_view, Size>& definitions, size_t count = Size) {
-  for (size_t i = 0; i < count; ++i) {
+               const EnumArray<Enum, std::string_view, Size>& definitions) {
+  for (size_t i = 0; i < Size; ++i) {
     table.push_back({prefix + std::string(names.values[i]), unit, definitions.values[i],
                      [member, i](const Cost& cost) { return plain((cost.*member).values[i]); }});
   }
@@ -61,6 +61,11 @@ void add_energy(std::vector<Metric<Cost>>& table) {
        "partial sums read and written", "VMEM read and written", "HBM read and written"}};
   table.push_back({"energy_joules", "J", "an estimate of the energy that follows activity",
                    field(&Cost::energy_joules)});
+  table.push_back({"static_energy_joules", "J",
+                   "an estimate of the rest: leakage, clocks, idle PEs and interfaces",
+                   field(&Cost::static_energy_joules)});
+  table.push_back({"watts", "W", "`energy_joules` and `static_energy_joules`, over `seconds`",
+                   field(&Cost::watts)});
   table.push_back({"tflops_per_watt", "TFLOP/s/W", "`flops_per_second` / `watts` / 10^12",
                    field(&Cost::tflops_per_watt)});
   add_group(table, "energy.", "J", &Cost::energy, kComponentNames, kDefinitions);
@@ -102,7 +107,7 @@ void add_accesses(std::vector<Metric<Cost>>& table) {
       std::mem_fn(&Accesses::vector_store_bytes));
 }
 
-std::vector<Metric<Cost>> make_format_1_metrics() {
+std::vector<Metric<Cost>> make_cost_metrics() {
   std::vector<Metric<Cost>> table{
       {"cycles", "cycles", "of the core clock; the layers' cycles add up to the total",
        field(&Cost::cycles)},
@@ -119,12 +124,19 @@ std::vector<Metric<Cost>> make_format_1_metrics() {
       {"hbm_write_bytes", "bytes", "written to HBM, padding included",
        field(&Cost::hbm_write_bytes)},
       {"link_bytes", "bytes", "sent to other devices", field(&Cost::link_bytes)},
+      {"on_chip_bytes", "bytes", "copied between VMEM and shared on-chip memory",
+       [](const Cost& cost) { return plain(cost.accesses.on_chip_bytes); }},
       {"vmem_peak_bytes", "bytes", "the most that VMEM held at once, partial sums included",
        field(&Cost::vmem_peak_bytes)},
   };
   add_group(table, "breakdown.", "cycles", &Cost::breakdown, kCauseNames, kCauseDefinitions);
-  add_group(table, "busy.", "cycles", &Cost::busy, kUnitNames, kBusyDefinitions,
-            static_cast<size_t>(Unit::OnChip));
+  for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
+    table.push_back({"critical_path." + std::string(kCauseNames.values[i]), "cycles",
+                     kCauseDefinitions.values[i], [i](const Cost& cost) {
+                       return plain(by_cause(cost.critical_path).values[i]);
+                     }});
+  }
+  add_group(table, "busy.", "cycles", &Cost::busy, kUnitNames, kBusyDefinitions);
   table.push_back({"bound", "",
                    "the unit with the most of `critical_path` (`mxu`, `vector`, `hbm`, `on_chip` "
                    "or `link`), or `launch`",
@@ -138,29 +150,7 @@ std::vector<Metric<Cost>> make_format_1_metrics() {
   return table;
 }
 
-std::vector<Metric<Cost>> make_cost_metrics() {
-  std::vector<Metric<Cost>> table = make_format_1_metrics();
-  for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
-    table.push_back({"critical_path." + std::string(kCauseNames.values[i]), "cycles",
-                     kCauseDefinitions.values[i], [i](const Cost& cost) {
-                       return plain(by_cause(cost.critical_path).values[i]);
-                     }});
-  }
-  table.push_back({"busy.on_chip", "cycles", kBusyDefinitions[Unit::OnChip],
-                   [](const Cost& cost) { return plain(cost.busy[Unit::OnChip]); }});
-  table.push_back({"on_chip_bytes", "bytes", "copied between VMEM and shared on-chip memory",
-                   [](const Cost& cost) { return plain(cost.accesses.on_chip_bytes); }});
-  table.push_back({"static_energy_joules", "J",
-                   "an estimate of the rest: leakage, clocks, idle PEs and interfaces",
-                   field(&Cost::static_energy_joules)});
-  table.push_back({"watts", "W", "`energy_joules` and `static_energy_joules`, over `seconds`",
-                   field(&Cost::watts)});
-  return table;
-}
-
 }  // namespace
-
-size_t format_1_cost_metrics() { return make_format_1_metrics().size(); }
 
 Metrics<Cost> cost_metrics() {
   static const std::vector<Metric<Cost>> table = make_cost_metrics();

@@ -25,8 +25,6 @@ using Metrics = std::span<const Metric<Source>>;
 
 /// Of the total and of each layer.
 Metrics<Cost> cost_metrics();
-/// So many of them stand before a sweep's own columns. Newer ones follow, so that no column moves.
-size_t format_1_cost_metrics();
 /// What a layer is, as against what it costs.
 Metrics<LayerResult> layer_metrics();
 Metrics<MemoryResult> memory_metrics();

@@ -148,7 +148,8 @@ TEST(SweepLimits, TheGuidesWinnerIsWithinThemAndIsNotTheLargest) {
   const std::string results = folder.path("results.csv");
   const std::vector<CsvRow> rows = parse_csv(read_text_file(results));
   EXPECT_THAT(fmt::to_string(fmt::join(rows[0].cells, ",")),
-              testing::EndsWith(",pes,area_mm2,watts,tokens_per_second,peak_bytes,within_limits"));
+              testing::EndsWith(
+                  ",pes,area_mm2,tokens_per_second,peak_bytes,memory.fits,error,within_limits"));
   const std::vector<double> area = column(results, "area_mm2");
   const std::vector<double> watts = column(results, "watts");
   for (size_t i = 0; i < area.size(); ++i) {

@@ -10,7 +10,8 @@ namespace {
 
 using testing::IsEmpty;
 
-/// `csv` is results.csv as an object a row; only `error`, which is last, may hold a comma.
+/// `csv` is results.csv as an object a row; only `error`, which follows the figures, may hold a
+/// comma.
 constexpr const char* kSweepHelpers = R"js(
   const [header, ...lines] = CSV.trim().split('\n').map(line => line.split(','));
   const csv = lines.map(cells => Object.fromEntries(header.map((key, i) => [key, cells[i]])));

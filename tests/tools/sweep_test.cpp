@@ -33,7 +33,7 @@ TEST_F(SweepCommand, EachRowEqualsTheSingleRun) {
     grep ^matmul out/results.csv | while IFS=, read -r workload batch rows figures; do
       # The only layer of a matmul costs what the whole run does.
       tpusim run "$workload" --batch "$batch" --set mxu.rows="$rows" --compiler best -o one
-      [[ "${figures/,true,,/,}" == "$(tail -1 one/layers.csv | cut -d, -f3- | sed 's/,[^,]*$//')",* ]]
+      [[ "$figures" == "$(tail -1 one/layers.csv | cut -d, -f3-)",*,true,,true ]]
     done
     grep ^mlp out/results.csv | while IFS=, read -r _ batch rows cycles _; do
       tpusim run mlp --batch "$batch" --set mxu.rows="$rows" --compiler best --json > one.json
@@ -96,7 +96,7 @@ TEST_F(SweepCommand, AnImpossiblePointIsARowAndALabelStaysText) {
   script("tpusim sweep s.yaml -o out");
   const std::string csv = read_text_file(folder_.path("out/results.csv"));
   EXPECT_THAT(csv, testing::ContainsRegex("\n\"'=a,b\",true,+\"'--train needs floating-point"));
-  EXPECT_THAT(csv, testing::ContainsRegex("\n\"'=a,b\",false,[1-9].*,true,,[0-9,.e-]*,true\n$"));
+  EXPECT_THAT(csv, testing::ContainsRegex("\n\"'=a,b\",false,[1-9].*,true,,true\n$"));
 }
 
 TEST_F(SweepCommand, BadInputAndDryRunsRunNothing) {

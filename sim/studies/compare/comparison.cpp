@@ -125,7 +125,7 @@ std::vector<FigureChange> compare_totals(const SavedResult& a, const SavedResult
       add(per_example_of, source, key + "_per_example", label + " per example", total.measure);
     }
   }
-  // The first release wrote no critical path.
+  // The table shows the critical path if both files have one, and otherwise the breakdown.
   const bool has_paths = has_critical_path(a) && has_critical_path(b);
   for (const std::string& cause : causes_of(a, b)) {
     add(seconds_of, std::string(kBreakdown) + cause, cause + "_seconds", "Time in " + cause,

@@ -66,14 +66,18 @@ TEST(Json, EscapesControlsAndReplacesWhatIsNotUtf8) {
 
 TEST(Csv, HasAHeaderAndARowALayer) {
   const std::string csv = format_layers_csv(sample_result());
-  EXPECT_THAT(csv, StartsWith("name,op,cycles,seconds,macs,flops_per_second,mxu_utilization,"
-                              "hbm_read_bytes,hbm_write_bytes,link_bytes,vmem_peak_bytes,"
-                              "breakdown.matrix,breakdown.fill_drain,breakdown.vector,"
-                              "breakdown.memory,breakdown.interconnect,breakdown.launch,"
-                              "busy.mxu,busy.vector,busy.hbm,busy.link,bound,"));
   EXPECT_THAT(csv,
-              HasSubstr("\nsmall,conv,250000,0.00025,9007199254740993,12500000000000,0.25,"
-                        "150000000,50000000,7,4096,75000,0,0,175000,0,0,100000,0,225000,0,hbm,"));
+              StartsWith("name,op,cycles,seconds,macs,flops_per_second,mxu_utilization,"
+                         "hbm_read_bytes,hbm_write_bytes,link_bytes,on_chip_bytes,"
+                         "vmem_peak_bytes,"
+                         "breakdown.matrix,breakdown.fill_drain,breakdown.vector,"
+                         "breakdown.memory,breakdown.interconnect,breakdown.launch,"
+                         "critical_path.matrix,critical_path.fill_drain,critical_path.vector,"
+                         "critical_path.memory,critical_path.interconnect,critical_path.launch,"
+                         "busy.mxu,busy.vector,busy.hbm,busy.link,busy.on_chip,bound,"));
+  EXPECT_THAT(csv, HasSubstr("\nsmall,conv,250000,0.00025,9007199254740993,12500000000000,0.25,"
+                             "150000000,50000000,7,0,4096,75000,0,0,175000,0,0,"
+                             "50000,0,0,200000,0,0,100000,0,225000,0,0,hbm,"));
   EXPECT_THAT(csv, HasSubstr("\nlarge,conv,750000,"));
 }
 

@@ -1,31 +1,26 @@
 #include "sim/studies/sweep/report/sweep_result.h"
 
 #include "sim/report/csv.h"
-#include "sim/result/metrics.h"
 
 namespace tpusim {
 
 std::string format_results_csv(const SweepResult& result) {
-  const auto older =
-      static_cast<std::ptrdiff_t>(std::min(format_1_cost_metrics(), result.metrics.size()));
-  const auto row = [&](const std::string& workload, const std::vector<std::string>& values,
-                       std::vector<SettingValue> cells, const SettingValue& fits,
-                       const std::string& error, const SettingValue& within) {
-    cells.resize(result.metrics.size(), std::string());
-    cells.push_back(within);
-    cells.insert(cells.begin() + older, {fits, error});
-    cells.insert(cells.begin(), values.begin(), values.end());
-    cells.emplace(cells.begin(), workload);
-    return format_csv_row(cells);
-  };
-  std::string text = row("workload", result.keys, {result.metrics.begin(), result.metrics.end()},
-                         "memory.fits", "error", "within_limits");
+  std::vector<SettingValue> headings{"workload"};
+  headings.insert(headings.end(), result.keys.begin(), result.keys.end());
+  headings.insert(headings.end(), result.metrics.begin(), result.metrics.end());
+  headings.insert(headings.end(), {"memory.fits", "error", "within_limits"});
+  std::string text = format_csv_row(headings);
   for (const SweepPoint& point : result.points) {
-    const bool ran = point.error.empty();
-    text += row(result.workloads[point.workload], point.values,
-                ran ? point.figures : std::vector<SettingValue>(),
-                ran ? SettingValue(point.fits) : std::string(), point.error,
-                ran ? SettingValue(result.within_limits(point)) : std::string());
+    std::vector<SettingValue> cells{result.workloads[point.workload]};
+    cells.insert(cells.end(), point.values.begin(), point.values.end());
+    if (point.error.empty()) {
+      cells.insert(cells.end(), point.figures.begin(), point.figures.end());
+      cells.insert(cells.end(), {point.fits, "", result.within_limits(point)});
+    } else {
+      cells.insert(cells.end(), result.metrics.size(), "");
+      cells.insert(cells.end(), {"", point.error, ""});
+    }
+    text += format_csv_row(cells);
   }
   return text;
 }

@@ -12,15 +12,11 @@ std::vector<Metric<Result>> make_sweep_metrics() {
     table.push_back({metric.key, metric.unit, metric.definition,
                      [&metric](const Result& result) { return metric.get(result.total); }});
   }
-  const auto found = std::ranges::find(table, "watts", &Metric<Result>::key);
-  const Metric<Result> watts = *found;
-  table.erase(found);
   table.insert(table.end(),
                {{"pes", "PEs", "processing elements, over all arrays",
                  [](const Result& result) { return plain(result.die.pes); }},
                 {"area_mm2", "mm2", "an estimate for one device",
                  [](const Result& result) { return plain(result.die.total_mm2()); }},
-                watts,
                 *std::ranges::find(run_metrics(), "tokens_per_second", &Metric<Result>::key),
                 {"peak_bytes", "bytes", "the most that HBM holds at once",
                  [](const Result& result) { return plain(result.memory.peak_bytes); }}});

@@ -8,7 +8,7 @@
 
 namespace tpusim {
 
-/// The total's cost, then what describes the device and the run. `watts` stands among the latter.
+/// The cost of the whole run, then the figures that describe the device and the workload.
 Metrics<Result> sweep_metrics();
 
 /// Both ends are allowed.

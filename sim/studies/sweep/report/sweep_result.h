@@ -76,8 +76,8 @@ struct SweepResult {
   }
 };
 
-/// A row a point: `workload`, the swept keys, the cost, `memory.fits`, `error`, the figures
-/// that are newer than those two columns, and `within_limits`.
+/// One row for each point: `workload`, the swept keys, the metrics, `memory.fits`, `error` and
+/// `within_limits`.
 std::string format_results_csv(const SweepResult& result);
 
 /// The text of a sweep's report.html.
