@@ -24,7 +24,6 @@ build_packages=(
   nlohmann-json3-dev
   pkgconf
   protobuf-compiler
-  rapidjson-dev
 )
 # Without user namespaces, Chromium starts for a user who is not root only with chromium-sandbox.
 # shellcheck disable=SC2034  # Read by tools/test.

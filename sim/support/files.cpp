@@ -84,8 +84,11 @@ std::string plain_text(std::string_view utf8) {
   }};
   std::string text;
   text.reserve(utf8.size());
+  const auto may_change = [](unsigned char byte) { return byte == '\r' || byte >= 0x80; };
   for (std::string_view rest = utf8; !rest.empty();) {
-    Replacement next{rest.substr(0, 1), rest.substr(0, 1)};
+    const std::string_view run(rest.begin(),
+                               std::find_if(rest.begin() + 1, rest.end(), may_change));
+    Replacement next{run, run};
     for (const Replacement& replacement : kReplacements) {
       if (rest[0] == replacement.from[0] && rest.starts_with(replacement.from)) {
         next = replacement;

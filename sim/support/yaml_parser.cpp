@@ -1,13 +1,13 @@
-// Builds the tree from yaml-cpp's events, or RapidJSON's. Their own trees keep duplicate keys, and
-// have no limits.
+// Builds a YamlNode tree from the events of the YAML or JSON parser. The libraries' own trees do
+// not refuse duplicate keys, and have no limits on size or depth.
 #include <fmt/format.h>
-#include <rapidjson/error/en.h>
-#include <rapidjson/reader.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <sstream>
 #include <unordered_map>
@@ -144,12 +144,12 @@ class YamlBuilder final : public YAML::EventHandler {
     Open done = std::move(open_.back());
     open_.pop_back();
     done.node.children_ = std::make_shared<const std::vector<YamlNode>>(
-        done.node.is_map() ? distinct_entries(done.children) : std::move(done.children));
+        done.node.is_map() ? distinct_entries(std::move(done.children)) : std::move(done.children));
     finish(std::move(done.node), done.anchor, nodes_ - done.nodes_before, done.height + 1);
   }
 
   /// Refuses a repeated key, and replaces `<<` with those of its entries that the map lacks.
-  [[nodiscard]] std::vector<YamlNode> distinct_entries(const std::vector<YamlNode>& written) const {
+  [[nodiscard]] std::vector<YamlNode> distinct_entries(std::vector<YamlNode> written) const {
     std::unordered_map<std::string, int> lines;
     for (const YamlNode& entry : written) {
       const auto [first, is_new] =
@@ -158,9 +158,12 @@ class YamlBuilder final : public YAML::EventHandler {
         entry.fail(fmt::format("duplicate key, first given on line {}; keep one", first->second));
       }
     }
+    if (is_json_) {
+      return written;
+    }
     std::vector<YamlNode> entries;
     for (const YamlNode& entry : written) {
-      if (is_json_ || entry.key() != "<<") {
+      if (entry.key() != "<<") {
         entries.push_back(entry);
         continue;
       }
@@ -211,29 +214,143 @@ class YamlBuilder final : public YAML::EventHandler {
 
 namespace {
 
-// NOLINTBEGIN(readability-identifier-naming): RapidJSON names these.
-/// Passes RapidJSON's events on. Keys and numbers arrive as strings.
-struct JsonEvents : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonEvents> {
-  YamlBuilder& builder;
-  const rapidjson::StringStream& stream;
-  YAML::Mark position;
+/// The length of the string literal that starts `text`, with its quotes.
+size_t string_length(std::string_view text) {
+  size_t end = 1;
+  while (end < text.size() && text[end] != '"') {
+    end += text[end] == '\\' ? 2 : 1;
+  }
+  return std::min(end + 1, text.size());
+}
 
+/// The length of the comment that starts `text`, or 0 if no complete comment does.
+size_t comment_length(std::string_view text) {
+  if (text.starts_with("//")) {
+    return std::min(text.find('\n'), text.size());
+  }
+  const size_t end = text.starts_with("/*") ? text.find("*/", 2) : std::string_view::npos;
+  return end == std::string_view::npos ? 0 : end + 2;
+}
+
+/// The length of the NaN or infinity that starts `text`, or 0 if neither does.
+size_t non_finite_length(std::string_view text) {
+  static constexpr std::array<std::string_view, 3> kWords{"NaN", "Infinity", "-Infinity"};
+  for (const std::string_view word : kWords) {
+    if (text.front() == word.front() && text.starts_with(word)) {
+      return word.size();
+    }
+  }
+  return 0;
+}
+
+/// Appends a string literal, with U+FFFD for each byte that is not UTF-8.
+void append_utf8(std::string& json, std::string_view literal) {
+  const auto is_ascii = [](char byte) { return static_cast<unsigned char>(byte) < 0x80; };
+  for (const char* at = literal.begin(); at != literal.end();) {
+    const char* other = std::find_if_not(at, literal.end(), is_ascii);
+    json.append(at, other);
+    at = std::find_if(other, literal.end(), is_ascii);
+    if (at != other) {
+      const std::string quoted =
+          nlohmann::json(std::string(other, at))
+              .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+      json.append(quoted, 1, quoted.size() - 2);
+    }
+  }
+}
+
+/// Rewrites what people and Python add to JSON, and keeps every token on its line. Comments and
+/// trailing commas go, and NaN and Infinity become strings. Indentation goes too, for speed.
+std::string standard_json(std::string_view text) {
+  std::string json;
+  json.reserve(text.size());
+  while (!text.empty()) {
+    const char first = text.front();
+    size_t length = 1;
+    if (first == '"') {
+      length = string_length(text);
+      append_utf8(json, text.substr(0, length));
+    } else if (first == ' ') {
+      length = std::min(text.find_first_not_of(' '), text.size());
+      json += ' ';
+    } else if (const size_t comment = first == '/' ? comment_length(text) : 0) {
+      length = comment;
+      json += ' ';
+      json.append(static_cast<size_t>(std::ranges::count(text.substr(0, length), '\n')), '\n');
+    } else if (const size_t word = non_finite_length(text)) {
+      length = word;
+      json += fmt::format("\"{}\"", text.substr(0, length));
+    } else {
+      if (first == ']' || first == '}') {
+        const size_t last = json.find_last_not_of(" \t\r\n");
+        if (last != std::string::npos && json[last] == ',') {
+          json[last] = ' ';
+        }
+      }
+      json += first;
+    }
+    text.remove_prefix(length);
+  }
+  return json;
+}
+
+/// Passes the JSON parser's events to a YamlBuilder. It is also the parser's input buffer, which is
+/// how it knows the line of each event.
+class JsonEvents : private std::streambuf {
+ public:
+  JsonEvents(std::string json, const std::string& file)
+      : json_(std::move(json)), builder_(file, true) {
+    setg(json_.data(), json_.data(), json_.data() + json_.size());
+  }
+
+  YamlNode parse() {
+    std::istream stream(this);
+    nlohmann::json::sax_parse(stream, this);
+    return builder_.root();
+  }
+
+  bool null() { return builder_.OnNull(mark(), 0), true; }
+  bool boolean(bool value) { return string(value ? "true" : "false"); }
+  bool number_integer(int64_t value) { return string(std::to_string(value)); }
+  bool number_unsigned(uint64_t value) { return string(std::to_string(value)); }
+  bool number_float(double /*value*/, std::string text) {
+    // The parser writes the decimal point of the process's locale.
+    std::ranges::replace(text, ',', '.');
+    return string(text);
+  }
+  bool string(const std::string& text) { return builder_.OnScalar(mark(), "", 0, text), true; }
+  bool key(const std::string& text) { return string(text); }
+  static bool binary(const nlohmann::json::binary_t& /*bytes*/) { return false; }
+  bool start_object(size_t /*size*/) { return builder_.OnMapStart(mark(), "", 0, {}), true; }
+  bool end_object() { return builder_.OnMapEnd(), true; }
+  bool start_array(size_t /*size*/) { return builder_.OnSequenceStart(mark(), "", 0, {}), true; }
+  bool end_array() { return builder_.OnSequenceEnd(), true; }
+
+  bool parse_error(size_t /*position*/, const std::string& /*token*/, const std::exception& error) {
+    // "[id] place and context - reason; last read: token" or "[id] reason"
+    std::string_view reason = error.what();
+    reason = reason.substr(0, reason.find("; last read"));
+    const size_t dash = reason.find(" - ");
+    reason.remove_prefix(dash != std::string_view::npos ? dash + 3 : reason.find(' ') + 1);
+    refuse("{}:{}: not valid JSON: {}; {}", builder_.root().file(), mark().line + 1, quote(reason),
+           json_.starts_with("```") ? "remove the ``` lines around the text"
+                                    : "check the brackets, commas and double quotes");
+  }
+
+ private:
+  /// The last character read is left out, since the parser reads one past the end of a number.
   const YAML::Mark& mark() {
-    position.line += static_cast<int>(std::count(stream.head_ + position.pos, stream.src_, '\n'));
-    position.pos = static_cast<int>(stream.Tell());
-    return position;
+    const char* counted = eback() + mark_.pos;
+    const char* end = gptr() > counted ? gptr() - 1 : counted;
+    mark_.line += static_cast<int>(std::count(counted, end, '\n'));
+    mark_.pos = static_cast<int>(end - eback());
+    return mark_;
   }
-  bool Null() { return builder.OnNull(mark(), 0), true; }
-  bool Bool(bool value) { return builder.OnScalar(mark(), "", 0, value ? "true" : "false"), true; }
-  bool String(const char* text, size_t size, bool /*copy*/) {
-    return builder.OnScalar(mark(), "", 0, {text, size}), true;
-  }
-  bool StartObject() { return builder.OnMapStart(mark(), "", 0, {}), true; }
-  bool EndObject(size_t /*size*/) { return builder.OnMapEnd(), true; }
-  bool StartArray() { return builder.OnSequenceStart(mark(), "", 0, {}), true; }
-  bool EndArray(size_t /*size*/) { return builder.OnSequenceEnd(), true; }
+
+  std::string json_;
+  YamlBuilder builder_;
+  YAML::Mark mark_;
 };
-// NOLINTEND(readability-identifier-naming)
 
 /// What to do about a syntax error on this line, which counts from 0.
 std::string_view syntax_advice(std::string_view text, size_t number) {
@@ -268,19 +385,7 @@ YamlNode parse_yaml(std::string_view text, const std::string& file) {
 }
 
 YamlNode parse_json(const std::string& text, const std::string& file) {
-  using namespace rapidjson;
-  YamlBuilder builder(file, true);
-  StringStream stream(text.c_str());
-  JsonEvents events{{}, builder, stream};
-  const ParseResult result =
-      Reader()
-          .Parse<kParseNumbersAsStringsFlag | kParseNanAndInfFlag | kParseTrailingCommasFlag |
-                 kParseCommentsFlag>(stream, events);
-  require(!result.IsError(), "{}:{}: not valid JSON: {}; {}", file, events.mark().line + 1,
-          quote(GetParseError_En(result.Code())),
-          text.starts_with("```") ? "remove the ``` lines around the text"
-                                  : "check the brackets, commas and double quotes");
-  return builder.root();
+  return JsonEvents(standard_json(text), file).parse();
 }
 
 // Zero bytes are left to yaml-cpp, since YAML's own rules take UTF-16 without a byte order mark.

@@ -4,8 +4,7 @@ cmake_dependent_option(TPUSIM_FUZZER "Build the fuzzer of tests/fuzz" ON
                        "TPUSIM_SANITIZE;CMAKE_CXX_COMPILER_ID STREQUAL Clang" OFF)
 
 if(TPUSIM_SANITIZE)
-  add_compile_options(-g1 -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
-                      $<$<CXX_COMPILER_ID:Clang>:-fsanitize-ignorelist=${CMAKE_CURRENT_LIST_DIR}/sanitizers.ignore>)
+  add_compile_options(-g1 -O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

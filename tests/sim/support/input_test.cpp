@@ -89,6 +89,21 @@ TEST(Json, TakesWhatPythonWritesAndPeopleEdit) {
   EXPECT_INPUT_ERROR(parse_json("{\n'a': 1}", "f.json"), "f.json:2", "double quotes");
 }
 
+TEST(Json, LeavesStringsAloneAndKeepsLinesAcrossComments) {
+  const YamlNode root = parse_json(
+      "/* a\n\"b */ [\"//x,]\\\" NaN\", 1\n, \"caf\xe9 \xc3\xa9\", 2.50, /* ] */\n]", "f.json");
+  ASSERT_EQ(root.items().size(), 4);
+  EXPECT_EQ(root.items()[0].text(), "//x,]\" NaN");
+  EXPECT_EQ(root.items()[1].place(), "f.json:2");
+  EXPECT_EQ(root.items()[2].text(), "caf\uFFFD \u00e9");
+  EXPECT_EQ(root.items()[3].text(), "2.50");
+  EXPECT_EQ(root.items()[3].place(), "f.json:3");
+  for (const char* bad : {"", "[1 2]", "[1/**/2]", "[1,,]", "[1] /* x", "[\"a\\", "[1e999]"}) {
+    EXPECT_INPUT_ERROR(parse_json(bad, "f.json"), "f.json:1", "not valid JSON");
+  }
+  EXPECT_INPUT_ERROR(parse_json(std::string(100000, '['), "f.json"), "f.json:1", "64");
+}
+
 TEST(Files, MissingAndOversizedFilesAndFoldersAreRefused) {
   const TempDir dir;
   EXPECT_EQ(read_text_file(dir.write("f", "12345"), 5), "12345");
