@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
+#include <map>
 #include <utility>
 
 #include <fmt/format.h>
@@ -321,6 +323,27 @@ RunOptions default_options(const std::string& workload, std::string_view chip) {
   if (!workload.empty() && is_scalesim_config(chip)) {
     options.compile.precision = Precision::Int8;
   }
+  return options;
+}
+
+ChipConfig requested_chip(const RunRequest& request) {
+  return load_chip(request.chip, request.overrides);
+}
+
+RunOptions requested_options(const RunRequest& request) {
+  std::vector<std::string_view> names;
+  std::ranges::transform(kOptions, std::back_inserter(names), &Option::name);
+  // In the table's order, so that neither the options nor the first error depend on the caller's.
+  std::multimap<size_t, const Setting*> by_row;
+  for (const Setting& given : request.options) {
+    by_row.emplace(parse_choice(given.key, names, "option", "options"), &given);
+  }
+  RunOptions options = default_options(request.workload, request.chip);
+  for (const auto& [row, given] : by_row) {
+    kOptions[row].parse(setting_text(given->value), std::string(request.option_prefix) + given->key,
+                        options);
+  }
+  check_options(options);
   return options;
 }
 

@@ -1,4 +1,5 @@
-// Every option of a run, declared once. The command line and a Result's `options` come from here.
+// Every option of a run, declared once. The command line, sweeps, the C++ library, Python and a
+// Result's `options` all use this table.
 #pragma once
 
 #include <optional>
@@ -13,7 +14,7 @@
 
 namespace tpusim {
 
-/// That of an option whose value is a path.
+/// The placeholder of an option whose value is a path.
 inline constexpr std::string_view kFilePlaceholder = "FILE";
 
 struct Option {
@@ -42,13 +43,33 @@ const Option* find_option(std::string_view name);
 /// The options before any is given. `chip` is a name or a path, as --chip takes it.
 RunOptions default_options(const std::string& workload, std::string_view chip);
 
+/// A run as a caller names it, before anything is loaded or checked.
+struct RunRequest {
+  std::string workload;
+  /// A preset, a slice or a file.
+  std::string chip = "tpu-v3";
+  /// Each is KEY=VALUE, for a key of the chip.
+  std::vector<std::string> overrides;
+  /// By the names of all_options(). A value has the option's own type, or is text as on the command
+  /// line. A repeatable option may appear several times.
+  std::vector<Setting> options;
+  /// What error messages put before an option's name.
+  std::string_view option_prefix = "--";
+};
+
+/// Throws InputError.
+ChipConfig requested_chip(const RunRequest& request);
+
+/// Throws InputError for an unknown name, a bad value, or options that check_options() refuses.
+RunOptions requested_options(const RunRequest& request);
+
 /// Throws InputError if options contradict each other, or if one would have no effect.
 void check_options(const RunOptions& options);
 
 /// The workload and every option that is set. Parsing them gives the very same options.
 std::vector<Setting> option_settings(const RunOptions& options);
 
-/// Those options of `chosen` that `given` leaves open.
+/// The options that are set in `chosen` but not in `given`.
 std::vector<Setting> added_settings(const CompileOptions& given, const CompileOptions& chosen);
 
 }  // namespace tpusim

@@ -1,24 +1,27 @@
 #include "sim/report/json.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
+#include "sim/report/document.h"
 #include "sim/result/metrics.h"
 #include "sim/support/result_format.h"
 
 namespace tpusim {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = Document;
 
 /// Sets `object["a"]["b"]` for the key "a.b".
 void put(Json& object, std::string_view key, const SettingValue& value) {
   const size_t dot = key.find('.');
   Json& member = object[std::string(key.substr(0, dot))];
-  if (dot == std::string_view::npos) {
-    std::visit([&](const auto& plain) { member = plain; }, value);
-  } else {
+  const auto* number = std::get_if<double>(&value);
+  if (dot != std::string_view::npos) {
     put(member, key.substr(dot + 1), value);
+  } else if (number != nullptr && !std::isfinite(*number)) {
+    member = nullptr;
+  } else {
+    std::visit([&](const auto& plain) { member = plain; }, value);
   }
 }
 
@@ -114,13 +117,9 @@ void put_findings(Json& root, const Result& result) {
   }
 }
 
-std::string dump(const Json& root) {
-  return root.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
-}
-
 }  // namespace
 
-std::string format_json(const Result& result, const std::vector<Setting>& extra) {
+Document result_document(const Result& result, const std::vector<Setting>& extra) {
   Json root;
   root["format"] = kResultFormat;
   root["chip"] = settings_json(result.chip);
@@ -159,18 +158,26 @@ std::string format_json(const Result& result, const std::vector<Setting>& extra)
   for (const LayerResult& layer : result.layers) {
     layers.push_back(layer_json(layer));
   }
-  return dump(root);
+  return root;
+}
+
+std::string format_document(const Document& document) {
+  return document.dump(2, ' ', /*ensure_ascii=*/true, Document::error_handler_t::replace) + "\n";
+}
+
+std::string format_json(const Result& result, const std::vector<Setting>& extra) {
+  return format_document(result_document(result, extra));
 }
 
 std::string format_json(const std::vector<Setting>& chip, const std::vector<Setting>& figures) {
   Json root{{"format", kResultFormat}};
   root.update(settings_json(figures));
   root["chip"] = settings_json(chip);
-  return dump(root);
+  return format_document(root);
 }
 
 std::string json_string(std::string_view text) {
-  std::string quoted = dump(text);
+  std::string quoted = format_document(text);
   quoted.pop_back();
   return quoted;
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -36,6 +37,25 @@ def test_run_takes_the_options_of_the_command_and_gives_its_result():
     assert "critical_path.memory" in result.layers
 
 
+def test_run_writes_the_files_and_gives_the_advice_of_the_command(tmp_path):
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    result = tpusim.run(
+        "mlp", advise=True, output=ours, timeline=ours / "units", dram_trace=ours / "requests"
+    )
+    traces = ["--timeline", theirs / "units", "--dram-trace", theirs / "requests"]
+    assert str(result) == program("run", "mlp", "--advise", "-o", theirs, *traces).stdout
+    for name in ("result.json", "layers.csv", "report.html", "units", "requests"):
+        assert (ours / name).read_bytes() == (theirs / name).read_bytes()
+
+
+def test_numbers_of_any_python_type_are_options():
+    for batch in (24, 24.0, np.int32(24), "24"):
+        assert tpusim.run("mlp", batch=batch)["batch"] == 24
+    for batch, message in ((2.5, "'2.5'"), (2**64, str(2**64))):
+        with pytest.raises(tpusim.Error, match=f"--batch.*{message}"):
+            tpusim.run("mlp", batch=batch)
+
+
 def test_fit_and_serving_give_the_results_of_their_commands():
     assert dict(tpusim.fit("mlp")) == json.loads(program("fit", "mlp", "--json").stdout)
     expected = program("serving", "gpt2", "--prompt=8", "--generate=2", "--json").stdout
@@ -58,6 +78,21 @@ def test_a_sweep_agrees_with_its_runs():
     ]
     assert list(swept.table["cycles"]) == [run["total"]["cycles"] for run in runs]
     assert "iframe" in swept._repr_html_()
+
+
+def test_a_sweep_reuses_its_points_only_with_the_same_simulator(tmp_path):
+    package = shutil.copytree(os.path.dirname(tpusim.__file__), tmp_path / "tpusim")
+    script = "import tpusim; tpusim.sweep('mlp', axes={'batch': [1, 2]}, output='out', jobs=1)"
+
+    def notes():
+        command = [sys.executable, "-c", script]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+
+    assert "2 to run" in notes()
+    assert "0 to run" in notes()
+    with next(package.glob("_core*.so")).open("ab") as module:
+        module.write(b"another build")
+    assert "2 to run" in notes()
 
 
 def test_a_notebook_gets_the_report_inside_a_frame():

@@ -2,7 +2,7 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
 pybind11_add_module(_core NO_EXTRAS module.cpp)
-target_link_libraries(_core PRIVATE tpusim_commands)
+target_link_libraries(_core PRIVATE tpusim_commands nlohmann_json::nlohmann_json)
 target_compile_definitions(_core PRIVATE TPUSIM_VERSION="${PROJECT_VERSION}")
 target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 

@@ -1,10 +1,7 @@
 #include "sim/studies/fit/fit.h"
 
-#include <algorithm>
 #include <array>
 
-#include "sim/driver/auto_mesh.h"
-#include "sim/driver/simulate.h"
 #include "sim/report/json.h"
 #include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"
@@ -18,27 +15,15 @@ namespace {
 constexpr auto kJobFlags =
     std::to_array<std::string_view>({"examples", "epochs", "input-rate", "price"});
 
-/// The largest batch may take long to simulate, so the times are those of the options' own.
-Result result_of(const Fit& fit, const ChipConfig& chip, const RunOptions& options) {
-  ProgressBar bar;
-  Result result = simulate(chip, fit.mesh ? with_mesh(options, *fit.mesh) : options,
-                           {.progress = [&bar](double done) { bar.update(done); }});
-  result.memory = fit.memory;
-  for (const std::string& warning : fit.warnings) {
-    if (std::ranges::count(result.warnings, warning) == 0) {
-      result.warnings.push_back(warning);
-    }
-  }
-  return result;
-}
-
 Answer fit_workload(const Arguments& arguments) {
   const ChipConfig chip = read_chip(arguments);
   const RunOptions options = read_run_options(arguments, arguments.operands[0]);
   const Fit fit = find_fit(chip, options);
   Answer answer{fit.warnings, [fit] { return format_fit(fit); }};
   if (arguments.has("json")) {
-    const Result result = result_of(fit, chip, options);
+    ProgressBar bar;
+    const Result result =
+        simulate_fit(fit, chip, options, [&bar](double done) { bar.update(done); });
     answer.warnings = result.warnings;
     answer.json = [result, fit] { return format_json(result, fit_figures(fit)); };
   }

@@ -3,11 +3,6 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <cstdlib>
-
-#include "sim/driver/option_table.h"
-#include "sim/studies/sweep/shard.h"
-#include "sim/support/text.h"
 
 namespace tpusim {
 namespace {
@@ -50,25 +45,23 @@ std::vector<Flag> run_flags(std::initializer_list<Flag> own) {
   return flags;
 }
 
+RunRequest read_request(const Arguments& arguments, const std::string& workload) {
+  RunRequest request{.workload = workload, .overrides = arguments.values("set")};
+  request.chip = arguments.value("chip").value_or(request.chip);
+  for (const Option& option : all_options()) {
+    for (const std::string& text : arguments.values(option.name)) {
+      request.options.push_back({std::string(option.name), text});
+    }
+  }
+  return request;
+}
+
 ChipConfig read_chip(const Arguments& arguments) {
-  return load_chip(arguments.value("chip").value_or("tpu-v3"), arguments.values("set"));
+  return requested_chip(read_request(arguments, ""));
 }
 
 RunOptions read_run_options(const Arguments& arguments, const std::string& workload) {
-  RunOptions options = default_options(workload, arguments.value("chip").value_or(""));
-  for (const Option& option : all_options()) {
-    for (const std::string& text : arguments.values(option.name)) {
-      option.parse(text, std::string("--").append(option.name), options);
-    }
-  }
-  check_options(options);
-  return options;
-}
-
-size_t read_jobs(const Arguments& arguments) {
-  const std::optional<std::string> jobs = arguments.value("jobs");
-  return jobs ? static_cast<size_t>(parse_integer(*jobs, "--jobs", 1, kMaxJobs))
-              : default_jobs(std::getenv, usable_cores());
+  return requested_options(read_request(arguments, workload));
 }
 
 }  // namespace tpusim

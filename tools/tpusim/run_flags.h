@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "sim/config/chip_config.h"
-#include "sim/driver/run_options.h"
+#include "sim/driver/option_table.h"
 #include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
@@ -29,10 +29,10 @@ inline constexpr Flag kJobsFlag{"jobs", "N", "worker processes (default: one for
 /// --chip, --set and the table of run options, and then the subcommand's own.
 std::vector<Flag> run_flags(std::initializer_list<Flag> own = {});
 
+RunRequest read_request(const Arguments& arguments, const std::string& workload);
+
 ChipConfig read_chip(const Arguments& arguments);
 
 RunOptions read_run_options(const Arguments& arguments, const std::string& workload);
-
-size_t read_jobs(const Arguments& arguments);
 
 }  // namespace tpusim

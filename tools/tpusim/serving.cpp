@@ -1,7 +1,6 @@
 #include "sim/studies/serving/serving.h"
-#include <algorithm>
-#include "sim/driver/option_table.h"
-#include "sim/support/error.h"
+
+#include "sim/report/json.h"
 #include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"
 #include "tools/tpusim/run_flags.h"
@@ -15,33 +14,18 @@ constexpr auto kServingFlags = std::to_array<std::string_view>(
     {"chip", "set", "batch", "dim", "precision", "matmul-precision", "compiler", "weights",
      "kv-cache", "attention", "sparsity", "replicas", "mesh", "slices", "price"});
 
-int64_t tokens(const Arguments& arguments, const std::string& flag) {
-  require(arguments.has(flag), "missing --{} N; for example, give --prompt 1024 --generate 256",
-          flag);
-  return parse_count(arguments.values(flag).front(), "--" + flag, 1);
-}
-
 Answer serve_workload(const Arguments& arguments) {
-  ServingRequest request{tokens(arguments, "prompt"), tokens(arguments, "generate")};
-  Arguments of_run = arguments;
-  if (of_run.flags.erase("price") > 0) {
-    RunOptions priced;
-    find_option("price")->parse(arguments.values("price").front(), "--price", priced);
-    request.price = priced.job.price;
-  }
-  std::optional<ProgressBar> bar(std::in_place);
-  Serving serving = serve(read_chip(arguments), read_run_options(of_run, arguments.operands[0]),
-                          request, [&](double done) { bar->update(done); });
-  bar.reset();
-  std::vector<std::string>& warnings = serving.last_step.warnings;
-  for (const std::string& warning : serving.prefill.warnings) {
-    if (std::ranges::count(warnings, warning) == 0) {
-      warnings.push_back(warning);
+  RunRequest request = read_request(arguments, arguments.operands[0]);
+  for (const char* name : {"prompt", "generate"}) {
+    if (const std::optional<std::string> tokens = arguments.value(name)) {
+      request.options.push_back({name, *tokens});
     }
   }
-  const auto shared = std::make_shared<const Serving>(std::move(serving));
-  return {shared->last_step.warnings, [shared] { return format_serving(*shared); },
-          [shared] { return format_serving_json(*shared); }};
+  ProgressBar bar;
+  const auto serving =
+      std::make_shared<const Serving>(serve(request, [&bar](double done) { bar.update(done); }));
+  return {serving->last_step.warnings, [serving] { return format_serving(*serving); },
+          [serving] { return format_json(serving_result(*serving), serving_figures(*serving)); }};
 }
 
 }  // namespace

@@ -163,11 +163,15 @@ void dispatch(const Subcommand& command, const std::vector<std::string>& words) 
   print_output(arguments.has("json") ? answer.json() : answer.text());
 }
 
-Answer ask(const Subcommand& command, const std::vector<std::string>& words) {
-  const Arguments arguments = parse(command, words);
-  require(command.answer != nullptr, "{} gives no answer; run the program itself", command.name);
+void check_flags(const Subcommand& command, const std::vector<Setting>& flags) {
+  Arguments arguments{.operands = std::vector<std::string>(command.min_operands)};
+  for (const auto& [name, value] : flags) {
+    if (std::ranges::count(command.flags, name, &Flag::name) == 0) {
+      refuse(command, unknown_flag(command, "--" + name));
+    }
+    arguments.flags[name].push_back(setting_text(value));
+  }
   prepare(command, arguments);
-  return command.answer(arguments);
 }
 
 Subcommand find_command(const std::string& name) {

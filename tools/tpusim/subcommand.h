@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "sim/config/chip_config.h"
+
 namespace tpusim {
 
 struct Flag {
@@ -65,7 +67,7 @@ struct Subcommand {
   std::vector<Output> outputs;
   /// Each is what follows "tpusim NAME ".
   std::vector<std::string_view> examples;
-  /// A command has one of these: it prints for itself, or gives an answer that Python can take too.
+  /// A command has one of these: it prints for itself, or gives an answer for dispatch() to print.
   /// Failure is an exception.
   void (*execute)(const Arguments& arguments) = nullptr;
   Answer (*answer)(const Arguments& arguments) = nullptr;
@@ -91,8 +93,9 @@ Arguments parse_options(const Subcommand& command, const std::string& line);
 /// bad usage.
 void dispatch(const Subcommand& command, const std::vector<std::string>& words);
 
-/// Runs a command that gives an answer, without printing that.
-Answer ask(const Subcommand& command, const std::vector<std::string>& words);
+/// For a caller that has named values in place of a command line. Refuses what dispatch() would:
+/// an unknown, repeated or empty flag, or an output that cannot be written.
+void check_flags(const Subcommand& command, const std::vector<Setting>& flags);
 
 /// Throws InputError.
 Subcommand find_command(const std::string& name);

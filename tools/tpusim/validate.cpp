@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "sim/studies/sweep/shard.h"
 #include "sim/studies/validation/validation.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
@@ -59,8 +60,9 @@ Validation validate_and_watch(const Arguments& arguments) {
   const auto row_set = static_cast<RowSet>(
       parse_choice(arguments.value("rows").value_or("all"), kRowSetNames, "set of rows", "--rows"));
   ProgressBar bar;
-  Validation validation = validate(read_tables(arguments.operands), row_set, RowFlags(arguments),
-                                   read_jobs(arguments), [&bar](double done) { bar.update(done); });
+  Validation validation =
+      validate(read_tables(arguments.operands), row_set, RowFlags(arguments),
+               choose_jobs(arguments.value("jobs")), [&bar](double done) { bar.update(done); });
   validation.assignments = arguments.values("set");
   return validation;
 }

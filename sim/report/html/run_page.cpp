@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
+#include "sim/report/document.h"
 #include "sim/report/html/page.h"
-#include "sim/report/json.h"
 #include "sim/report/summary.h"
 #include "sim/result/metrics.h"
 #include "sim/result/verdict.h"
@@ -13,7 +11,7 @@
 namespace tpusim {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Json = Document;
 
 /// The page shows these for the whole run only.
 bool is_detail(std::string_view key) {
@@ -74,7 +72,7 @@ std::string format_run_page(const Result& result) {
   totals.groups.clear();  // The page adds up its layers.
   const auto [work, hardware] = describe_run(result);
   const Json data{
-      {"result", Json::parse(format_json(totals))},
+      {"result", result_document(totals)},
       {"layers", layer_columns(result.layers)},
       {"to_fit", result.memory.fits ? choices_sentence(result.chosen, result.setup.memory)
                                     : nearest_sentence(result.memory)},

@@ -1,6 +1,7 @@
 // What changed from one result, A, to another, B.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -59,7 +60,8 @@ Comparison compare_results(const SavedResult& a, const SavedResult& b);
 /// For the terminal. Without `all_layers` it lists the dozen that changed most, and sums the rest.
 std::string format_comparison(const Comparison& comparison, bool all_layers);
 
-/// In ASCII, with every layer and every digit.
+/// The whole comparison, with every layer and every digit, as a Document and as its text.
+nlohmann::ordered_json comparison_document(const Comparison& comparison);
 std::string format_comparison_json(const Comparison& comparison);
 
 }  // namespace tpusim

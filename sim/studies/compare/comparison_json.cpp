@@ -1,13 +1,13 @@
-#include <nlohmann/json.hpp>
-
 #include "sim/studies/compare/comparison.h"
+
+#include "sim/report/document.h"
 
 namespace tpusim {
 namespace {
 
 constexpr int kComparisonFormat = 1;
 
-using Json = nlohmann::ordered_json;
+using Json = Document;
 
 Json to_value(double number) { return number; }
 
@@ -27,7 +27,7 @@ Json or_null(const std::optional<Value>& value) {
 
 }  // namespace
 
-std::string format_comparison_json(const Comparison& comparison) {
+Document comparison_document(const Comparison& comparison) {
   Json root{{"format", kComparisonFormat}, {"a", comparison.path_a},
             {"b", comparison.path_b},      {"per_example", comparison.per_example},
             {"settings", Json::object()},  {"total", Json::object()},
@@ -47,7 +47,11 @@ std::string format_comparison_json(const Comparison& comparison) {
                               {"change_seconds", layer.change()},
                               {"ratio", or_null(layer.ratio())}});
   }
-  return root.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+  return root;
+}
+
+std::string format_comparison_json(const Comparison& comparison) {
+  return format_document(comparison_document(comparison));
 }
 
 }  // namespace tpusim

@@ -195,4 +195,17 @@ Fit find_fit(const ChipConfig& chip, RunOptions options) {
   return fit;
 }
 
+Result simulate_fit(const Fit& fit, const ChipConfig& chip, const RunOptions& options,
+                    const std::function<void(double)>& progress) {
+  Result result =
+      simulate(chip, fit.mesh ? with_mesh(options, *fit.mesh) : options, {.progress = progress});
+  result.memory = fit.memory;
+  for (const std::string& warning : fit.warnings) {
+    if (std::ranges::count(result.warnings, warning) == 0) {
+      result.warnings.push_back(warning);
+    }
+  }
+  return result;
+}
+
 }  // namespace tpusim

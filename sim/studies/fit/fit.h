@@ -1,6 +1,7 @@
 // The largest batch that fits in HBM, and what fills it.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,6 +38,11 @@ struct Fit {
 
 /// Plans memory at a few batches, and simulates only what recomputation costs. Throws InputError.
 Fit find_fit(const ChipConfig& chip, RunOptions options);
+
+/// Simulates the options' own batch, since the largest may take long, and gives the Result the
+/// fit's memory and warnings.
+Result simulate_fit(const Fit& fit, const ChipConfig& chip, const RunOptions& options,
+                    const std::function<void(double)>& progress = {});
 
 /// The largest batch, the peak by category and the largest tensors, in 80 columns.
 std::string format_fit(const Fit& fit);

@@ -5,7 +5,8 @@
 #include <optional>
 #include <string>
 #include <vector>
-#include "sim/driver/run_options.h"
+
+#include "sim/driver/option_table.h"
 #include "sim/result/result.h"
 
 namespace tpusim {
@@ -45,8 +46,16 @@ void keep_last_logits(Graph& graph);
 Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& request,
               const std::function<void(double)>& progress = {});
 
+/// The same for a request whose options include `prompt`, `generate` and perhaps `price`. The last
+/// step carries the warnings of the prefill too.
+Serving serve(RunRequest run, const std::function<void(double)>& progress = {});
+
 std::string format_serving(const Serving& serving);
-/// The last step's Result, with the memory of the whole and `serving`.
-std::string format_serving_json(const Serving& serving);
+
+/// The last step's Result, with the memory of the whole request.
+Result serving_result(const Serving& serving);
+
+/// The keys that `serving` adds to the JSON of that Result.
+std::vector<Setting> serving_figures(const Serving& serving);
 
 }  // namespace tpusim

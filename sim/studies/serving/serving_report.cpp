@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <limits>
-#include "sim/report/json.h"
 #include "sim/report/summary.h"
 #include "sim/result/limit.h"
 #include "sim/result/verdict.h"
@@ -56,22 +55,25 @@ std::string format_serving(const Serving& serving) {
       format_text_table(std::move(rows), "<<<") + format_meshes(serving.last_step.meshes));
 }
 
-std::string format_serving_json(const Serving& serving) {
+Result serving_result(const Serving& serving) {
   Result result = serving.last_step;
   result.memory = serving.memory;
+  return result;
+}
+
+std::vector<Setting> serving_figures(const Serving& serving) {
   SettingValue max_batch = std::numeric_limits<double>::quiet_NaN();
   if (serving.max_batch) {
     max_batch = *serving.max_batch;
   }
-  return format_json(result,
-                     {{"memory.max_batch", max_batch},
-                      {"serving.prompt", serving.request.prompt},
-                      {"serving.generate", serving.request.generate},
-                      {"serving.first_token_seconds", serving.prefill.total.seconds},
-                      {"serving.seconds_per_token", serving.seconds_per_token},
-                      {"serving.seconds", serving.seconds},
-                      {"serving.tokens_per_second", serving.tokens_per_second()},
-                      {"serving.cost_per_million_tokens", serving.cost_per_million_tokens()}});
+  return {{"memory.max_batch", max_batch},
+          {"serving.prompt", serving.request.prompt},
+          {"serving.generate", serving.request.generate},
+          {"serving.first_token_seconds", serving.prefill.total.seconds},
+          {"serving.seconds_per_token", serving.seconds_per_token},
+          {"serving.seconds", serving.seconds},
+          {"serving.tokens_per_second", serving.tokens_per_second()},
+          {"serving.cost_per_million_tokens", serving.cost_per_million_tokens()}};
 }
 
 }  // namespace tpusim

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <fstream>
 #include <thread>
 
@@ -141,6 +142,16 @@ size_t default_jobs(const Environment& environment, Cores cores) {
       std::min(cores.node, read_number(environment, "SLURM_CPUS_ON_NODE", 1).value_or(kMaxJobs));
   const size_t granted = read_number(environment, "SLURM_CPUS_PER_TASK", 1).value_or(kMaxJobs);
   return std::max<size_t>(1, std::min({cores.own, granted, node / ranks_on_node(environment)}));
+}
+
+Shard choose_shard(const std::optional<std::string>& given) {
+  return given ? parse_shard(*given)
+               : detect_shard(std::getenv, {getpid(), isatty(STDIN_FILENO) == 1});
+}
+
+size_t choose_jobs(const std::optional<std::string>& given) {
+  return given ? static_cast<size_t>(parse_integer(*given, "--jobs", 1, kMaxJobs))
+               : default_jobs(std::getenv, usable_cores());
 }
 
 }  // namespace tpusim

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string>
 
 namespace tpusim {
@@ -47,5 +48,11 @@ Cores usable_cores();
 
 /// As many workers as leave a core for each worker of each rank on this machine.
 size_t default_jobs(const Environment& environment, Cores cores);
+
+/// The shard that `--shard` names if it is given, and otherwise the one that the launcher assigns.
+Shard choose_shard(const std::optional<std::string>& given);
+
+/// The number that `--jobs` names if it is given, and otherwise default_jobs() on this machine.
+size_t choose_jobs(const std::optional<std::string>& given);
 
 }  // namespace tpusim

@@ -42,6 +42,17 @@ TEST(Library, BadInputIsItsOwnErrorType) {
   EXPECT_ERROR(run("resnet5", "tpu-v3"), "resnet50");
 }
 
+TEST(Library, RefusesOptionsThatContradictEachOther) {
+  EXPECT_ERROR(
+      run("mlp", "tpu-v3", {}, {{"train", "true"}, {"remat", "true"}, {"no-remat", "true"}}),
+      "no-remat: it contradicts remat");
+}
+
+TEST(Library, AFigureThatHasNoValueIsNotANumber) {
+  EXPECT_ERROR(run("mlp", "tpu-v3", {}, {{"input-rate", "10"}}).number("schedule.cost"),
+               "expected a number, but found null");
+}
+
 TEST(MatrixUnit, StartsAProductOnTheNextClockEdge) {
   Kernel kernel;
   MatrixUnit mxu("mxu", "textbook", kSmall);

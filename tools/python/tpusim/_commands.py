@@ -8,28 +8,28 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from . import _core, _flags
+from . import _core
+from ._options import for_sweep_file, keywords
 from ._results import Result, SweepResult
 from ._workload import Workload, as_workload
 
 
-def _ask(command: str, operands: list[str], options: Mapping[str, Any]) -> _core.Answer:
-    answer = _core.ask(command, [*_flags.words(options), "--", *operands])
-    for warning in answer.warnings():
+def _warn(findings: _core.Findings) -> _core.Findings:
+    for warning in findings.warnings():
         warnings.warn(warning, stacklevel=3)
-    return answer
+    return findings
 
 
 def run(model: Any, /, *inputs: Any, **options: Any) -> Result:
     """Simulates a workload's name or file, or a framework's model on inputs like these."""
     workload = as_workload(model, inputs, any_batch="batch" in options)
-    return Result(_ask("run", [workload.path], workload.with_options(options)))
+    return Result(_warn(_core.run(workload.path, keywords(workload.with_options(options)))))
 
 
 def fit(model: Any, /, *inputs: Any, **options: Any) -> Result:
     """Finds the largest batch, which is `["memory"]["max_batch"]`."""
     workload = as_workload(model, inputs, any_batch=True)
-    return Result(_ask("fit", [workload.path], workload.with_options({**options, "json": True})))
+    return Result(_warn(_core.fit(workload.path, keywords(workload.with_options(options)))))
 
 
 def serving(model: Any, /, *, prompt: int, generate: int, **options: Any) -> Result:
@@ -45,7 +45,7 @@ def serving(model: Any, /, *, prompt: int, generate: int, **options: Any) -> Res
             "give a Hugging Face model or config, a trace or a bundled name"
         )
     options = {**options, "prompt": prompt, "generate": generate}
-    return Result(_ask("serving", [workload.path], options))
+    return Result(_warn(_core.serving(workload.path, keywords(options))))
 
 
 def sweep(
@@ -68,8 +68,7 @@ def sweep(
             own: dict[str, Any] = {
                 key: options.pop(key) for key in ("chip", "set", "limits") if key in options
             }
-            given = _flags.flags(workload.with_options(options))
-            own["options"] = {name: ",".join(each) or True for name, each in given.items()}
+            own["options"] = for_sweep_file(workload.with_options(options))
             own |= {"workloads": [_from_here(workload.path)], "axes": axes}
             if "chip" in own:
                 own["chip"] = _from_here(own["chip"])
@@ -78,8 +77,8 @@ def sweep(
         elif inputs or options or not isinstance(model, str | os.PathLike):
             raise _core.Error("give a sweep's name or file alone, or a model with axes={...}")
         folder = Path(output or Path(scratch, "results"))
-        answer = _ask("sweep", [os.fspath(model)], {"output": folder, "jobs": jobs, "shard": shard})
-        return SweepResult(answer, folder)
+        job = keywords({"output": folder, "jobs": jobs, "shard": shard})
+        return SweepResult(_warn(_core.sweep(os.fspath(model), job)), folder)
 
 
 def _from_here(name: str) -> str:
@@ -96,7 +95,7 @@ def _plain(value: Any) -> Any:
 
 def compare(a: Any, b: Any, /, *inputs: Any, **options: Any) -> Result:
     """Sets two results side by side. Each is a Result, a saved one, or a model to run."""
-    shown = {"all": options.pop("all", None)}
+    all_layers = bool(options.pop("all", False))
     saved = []
     for side in (a, b):
         if isinstance(side, str | os.PathLike):
@@ -104,4 +103,4 @@ def compare(a: Any, b: Any, /, *inputs: Any, **options: Any) -> Result:
         else:
             result = side if isinstance(side, Result) else run(side, *inputs, **options)
             saved.append(Workload.of("result.json", result.json().encode()))
-    return Result(_ask("compare", [each.path for each in saved], shown))
+    return Result(_core.compare(saved[0].path, saved[1].path, all_layers))

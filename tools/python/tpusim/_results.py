@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import html
-import json
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ._core import Answer
+from ._core import Findings
 
 if TYPE_CHECKING:
     import pandas
@@ -28,8 +27,8 @@ def _in_frame(page: str) -> str | None:
 class Result(Mapping[str, Any]):
     """What `--json` prints, as a mapping. It prints as the command's own summary."""
 
-    def __init__(self, answer: Answer) -> None:
-        self._answer = answer
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
 
     def __getitem__(self, key: str) -> Any:
         return self._figures[key]
@@ -41,14 +40,14 @@ class Result(Mapping[str, Any]):
         return len(self._figures)
 
     def __repr__(self) -> str:
-        return self._answer.text()
+        return self._findings.text()
 
     def _repr_html_(self) -> str | None:
-        return _in_frame(self._answer.page())
+        return _in_frame(self._findings.page())
 
     def json(self) -> str:
         """The text of result.json."""
-        return self._answer.json()
+        return self._findings.json()
 
     @property
     def layers(self) -> pandas.DataFrame:
@@ -62,7 +61,7 @@ class Result(Mapping[str, Any]):
 
     @cached_property
     def _figures(self) -> dict[str, Any]:
-        return dict(json.loads(self.json()))
+        return self._findings.figures()
 
     def _table(self, key: str) -> pandas.DataFrame:
         import pandas
@@ -73,11 +72,11 @@ class Result(Mapping[str, Any]):
 class SweepResult:
     """A sweep's results.csv as `table`, which is empty while other shards have points left."""
 
-    def __init__(self, answer: Answer, folder: Path) -> None:
+    def __init__(self, findings: Findings, folder: Path) -> None:
         import pandas
 
         results, page = folder / "results.csv", folder / "report.html"
-        self._text = answer.text()
+        self._text = findings.text()
         self._page = page.read_text(encoding="utf-8") if page.exists() else ""
         self.table = pandas.read_csv(results) if results.exists() else pandas.DataFrame()
 

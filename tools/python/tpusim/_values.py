@@ -7,7 +7,8 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import _core, _flags
+from . import _core
+from ._options import keywords
 
 if TYPE_CHECKING:
     import pandas
@@ -28,7 +29,7 @@ def _stored_as(array: NDArray[Any]) -> str:
 
 
 def _arrays(**options: Any) -> _core.Arrays:
-    return _core.Arrays(_flags.flags(options))
+    return _core.Arrays(keywords(options))
 
 
 def matmul(

@@ -1,0 +1,31 @@
+// One run, with the traces, the advice and the files that may be asked of it.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sim/driver/run_options.h"
+#include "sim/result/result.h"
+
+namespace tpusim {
+
+struct RunOutputs {
+  /// The path of a trace of the units, for Perfetto.
+  std::optional<std::string> timeline;
+  /// The path of a trace of the requests to HBM.
+  std::optional<std::string> dram_trace;
+  /// The compiler pass after which the graph is printed to standard error.
+  std::optional<std::string> dump_after;
+  /// The folder for result.json, layers.csv and report.html.
+  std::optional<std::string> folder;
+  /// Whether to simulate a handful of changes too, and rank them.
+  bool advise = false;
+};
+
+/// Simulates behind a progress bar, and writes the outputs. Throws InputError.
+Result run_workload(const ChipConfig& chip, const RunOptions& options, const RunOutputs& outputs);
+
+/// For the terminal: the summary, the meshes that were tried and the advice.
+std::string format_run(const Result& result);
+
+}  // namespace tpusim
