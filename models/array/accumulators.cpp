@@ -30,7 +30,8 @@ void Accumulators::expect(const Wave& wave) { waves_.push_back(wave); }
 
 bool Accumulators::collect(std::span<const GridOutputs> grids) {
   const int64_t cols = std::ssize(columns_);
-  // A wave leaves from west to east, so the columns that are on the same wave are neighbours.
+  // A wave's sums leave the columns from west to east, so the columns that are on the same wave are
+  // adjacent.
   for (int64_t begin = 0, end = 0; begin < cols; begin = end) {
     const int64_t wave = columns_[begin].wave;
     while (end < cols && columns_[end].wave == wave) {
@@ -76,7 +77,7 @@ void Accumulators::collect_columns(const Wave& wave, int64_t begin, int64_t end,
   }
 }
 
-/// Forgets the oldest wave, and returns whether it was the last of its block.
+/// Removes the oldest wave, and returns whether it was the last wave of its block.
 bool Accumulators::retire_wave() {
   const bool closes_block = waves_.front().closes_block;
   waves_.pop_front();

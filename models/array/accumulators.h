@@ -9,8 +9,8 @@
 
 namespace tpusim {
 
-/// The fp32 or int32 accumulators below a core's PE grids. They know nothing of time: each column
-/// counts the sums that come out marked valid, and so knows where the next one belongs.
+/// The fp32 or int32 accumulators below a core's PE grids. They do not track time: each column
+/// counts the valid sums that leave it, and that count says where the next sum belongs.
 class Accumulators {
  public:
   explicit Accumulators(const MxuSpec& mxu);

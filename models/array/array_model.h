@@ -1,4 +1,4 @@
-// A core's arrays at one level of detail.
+// The interface to a core's systolic arrays, which each level of detail implements.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,7 @@
 namespace tpusim {
 
 /// The cycles in which a block's operands enter the arrays: `count` runs of `length` cycles, one
-/// every `period`. The period of a single run is its length.
+/// every `period`. If there is only one run, `period` equals `length`.
 struct PeriodicInterval {
   Cycles begin;
   Cycles length;
@@ -31,13 +31,14 @@ class ArrayModel {
 
   virtual ~ArrayModel() = default;
 
-  /// Queues a block, on a clock edge. Idle arrays start on it in the cycle that begins there. Its
-  /// waves are at least `min_period` apart, as are its last wave and the next block's first.
+  /// Queues a block. Call it on a clock edge; idle arrays start the block in the cycle that begins
+  /// at that edge. Consecutive waves start at least `min_period` apart, including this block's last
+  /// wave and the next block's first.
   virtual void submit(const MatrixBlock& block, Cycles min_period) = 0;
 };
 
-/// Builds the model that `mxu.model` names, as a SystemC module, so only during elaboration.
-/// `timed` has no registers, and never calls the observer.
+/// Builds the model that `mxu.model` names. The model is a SystemC module, so call this only during
+/// elaboration. The `timed` model has no registers, and never calls the observer.
 std::unique_ptr<ArrayModel> make_array_model(const MxuSpec& mxu, Clock clock,
                                              ArrayModel::Finished finished,
                                              GridObserver* observer = nullptr);

@@ -14,7 +14,7 @@ ClockedArrays::ClockedArrays(const sc_core::sc_module_name& name, const MxuSpec&
     : sc_module(name),
       clock_(clock),
       feeder_(mxu),
-      inputs_(observer == nullptr && mxu.model == MxuModel::Clocked ? kMostCyclesAtOnce : 1,
+      inputs_(observer == nullptr && mxu.model == MxuModel::Clocked ? kMaxCyclesPerStep : 1,
               std::vector(most_arrays(mxu), GridInputs(mxu))),
       outputs_(inputs_.size(), std::vector(most_arrays(mxu), GridOutputs(mxu))),
       accumulators_(mxu),
@@ -31,7 +31,7 @@ ClockedArrays::ClockedArrays(const sc_core::sc_module_name& name, const MxuSpec&
 void ClockedArrays::submit(const MatrixBlock& block, Cycles min_period) {
   const Cycles now = cycle_now(clock_);
   feeder_.enqueue(block, min_period, now);
-  if (blocks_in_hand_++ == 0) {
+  if (blocks_in_flight_++ == 0) {
     await_cycle(std::max(now, cycle_));
   }
 }
@@ -47,13 +47,14 @@ void ClockedArrays::tick() {
     }
     deltas_waited_ = 0;
     end_cycles();
-    if (blocks_in_hand_ > 0) {
+    if (blocks_in_flight_ > 0) {
       await_cycle(cycle_);
     }
   });
 }
 
-// Until the next wave can start, the inputs are known, so the grids run ahead of the kernel.
+// The grids' inputs are known up to the earliest start of the next wave, so the grids are stepped
+// that far ahead of SystemC's time.
 void ClockedArrays::begin_cycles() {
   if (const Wave* wave = feeder_.start_wave(cycle_)) {
     accumulators_.expect(*wave);
@@ -62,7 +63,7 @@ void ClockedArrays::begin_cycles() {
   for (int64_t at = 0; at < cycles_; ++at) {
     feeder_.drive(cycle_ + Cycles(at), inputs_[at]);
   }
-  std::array<GridCycle, kMostCyclesAtOnce> edges{};
+  std::array<GridCycle, kMaxCyclesPerStep> edges{};
   for (size_t array = 0; array < grids_.size(); ++array) {
     for (int64_t at = 0; at < cycles_; ++at) {
       edges[at] = {&inputs_[at][array], &outputs_[at][array]};
@@ -80,12 +81,13 @@ void ClockedArrays::end_cycles() {
     feeder_.observe(outputs_[at].front().control);
     if (accumulators_.collect(outputs_[at])) {
       finishes_.push(cycle_, feeder_.take_streaming());
-      --blocks_in_hand_;
+      --blocks_in_flight_;
     }
   }
 }
 
-/// A cycle runs at its middle, and so sees every block submitted on its edge, in whichever delta.
+/// A cycle is simulated halfway between its clock edges, so that it sees every block submitted on
+/// its first edge, in any delta cycle.
 void ClockedArrays::await_cycle(Cycles cycle) {
   cycle_ = cycle;
   const Picoseconds edge = clock_.edge(cycle);

@@ -11,8 +11,8 @@
 
 namespace tpusim {
 
-/// The `clocked` and `wired` models, which differ only in their PE grids: feeder, grids and
-/// accumulators, stepped in every cycle that has a block in hand.
+/// The `clocked` and `wired` models, which differ only in their PE grids. The feeder, the grids and
+/// the accumulators are stepped in every cycle in which a block is in flight.
 class ClockedArrays : public sc_core::sc_module, public ArrayModel {
  public:
   ClockedArrays(const sc_core::sc_module_name& name, const MxuSpec& mxu, Clock clock,
@@ -31,15 +31,15 @@ class ClockedArrays : public sc_core::sc_module, public ArrayModel {
   Clock clock_;
   Feeder feeder_;
   std::vector<std::unique_ptr<PeGrid>> grids_;
-  /// By cycle and then by grid, for as many cycles as are stepped at once.
+  /// Indexed by cycle and then by grid, for the cycles that are stepped in one call.
   std::vector<std::vector<GridInputs>> inputs_;
   std::vector<std::vector<GridOutputs>> outputs_;
   Accumulators accumulators_;
   FinishQueue finishes_;
   GridObserver* observer_;
   int deltas_waited_ = 0;
-  int64_t blocks_in_hand_ = 0;
-  /// The next to be stepped, and how many are stepped with it.
+  int64_t blocks_in_flight_ = 0;
+  /// The next cycle to step, and the number of cycles that are stepped in the same call.
   Cycles cycle_;
   int64_t cycles_ = 1;
   sc_core::sc_event mid_cycle_;

@@ -8,8 +8,9 @@
 namespace tpusim {
 namespace {
 
-/// Each wire runs a cycle behind the one before it, so an edge carries a diagonal of its tile.
-/// `operand` gives what a wire carries in each of its `cycles`.
+/// Each wire runs one cycle behind the previous wire, so in any cycle an edge of the grid carries
+/// one diagonal of its tile. `operand` returns the value that a wire carries in each of its
+/// `cycles`.
 template <typename Operand>
 void drive_diagonal(int64_t wires, int64_t cycles, int64_t diagonal, std::span<float> edge,
                     Operand operand) {
@@ -45,7 +46,8 @@ void drive_edge(const OperandEdge& tile, DataType type, int64_t hold, int64_t di
   });
 }
 
-/// Each bus carries the operands of its own rows, as the latch bit passes them.
+/// Drives the column buses. Each bus carries the stationary operand of each of its rows in the
+/// cycle in which the latch bit reaches that row.
 void drive_buses(const MxuSpec& mxu, const OperandEdge& tile, DataType type, int64_t diagonal,
                  std::span<float> buses) {
   const int64_t rows = mxu.bus_cycles();
@@ -109,7 +111,8 @@ void Feeder::drive(Cycles now, std::span<GridInputs> grids) {
   for (GridInputs& grid : grids) {
     grid.control = integer_ ? control | kPeInteger : control;
   }
-  // By the time a wave's last step has passed the far corner, only its drain bit can be left.
+  // Once a wave's last step has passed the south-east PE, only its drain bit can still be in the
+  // grid.
   while (std::ssize(entering_) > waves_in_grid_) {
     entering_.pop_front();
   }

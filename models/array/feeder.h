@@ -7,8 +7,8 @@
 //   the sums stay       clear           retire  drain
 //                       valid   valid   valid, last
 //
-// At a rate of 1/n a step takes n cycles. Its product is ready in the last, so that is when the
-// operands reach the multipliers, marked valid; the other cycles are bubbles.
+// At a rate of 1/n, a step takes n cycles. The product is ready in the last of them, so the
+// operands reach the multipliers in that cycle, marked valid. The other cycles are bubbles.
 #pragma once
 
 #include <deque>
@@ -27,7 +27,7 @@ class Feeder {
 
   void enqueue(const MatrixBlock& block, Cycles min_period, Cycles arrival);
 
-  /// Starts the next wave, if there is one and nothing holds it back. Returns it, or null.
+  /// Starts and returns the next wave, or returns null if no wave is queued or it cannot start yet.
   const Wave* start_wave(Cycles now);
 
   /// No wave can start before this cycle, whatever blocks arrive.
@@ -41,7 +41,7 @@ class Feeder {
   /// Takes the control bits that reached the south-east PE in this cycle.
   void observe(PeControl far_corner);
 
-  /// Gives up the record of when the oldest block's operands entered.
+  /// Removes and returns the cycles in which the oldest block's operands entered the arrays.
   PeriodicInterval take_streaming();
 
  private:
@@ -63,7 +63,7 @@ class Feeder {
 
   MxuSpec mxu_;
   bool sums_stay_;
-  /// The operands follow the latch bit by a cycle for each row that a bus has to fill.
+  /// Cycles from the latch bit to the first streamed operands: one for each row that a bus fills.
   int64_t stream_delay_;
   std::deque<QueuedBlock> queue_;
   std::deque<Wave> entering_;
@@ -71,7 +71,8 @@ class Feeder {
   Cycles port_free_;
   Cycles buses_free_;
   int64_t waves_in_grid_ = 0;
-  /// The bubbles behind a wave keep its arithmetic, since integer sums may be waiting in the PEs.
+  /// Whether the last wave was an integer one. The bubbles behind a wave keep its arithmetic mode,
+  /// since integer sums may still be waiting in the PEs.
   bool integer_ = false;
 };
 

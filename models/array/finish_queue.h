@@ -14,7 +14,8 @@ class FinishQueue : public sc_core::sc_module {
  public:
   FinishQueue(const sc_core::sc_module_name& name, Clock clock, ArrayModel::Finished finished);
 
-  /// Reports a block on the edge that begins cycle `end`, which is later than any before it.
+  /// Reports a block on the edge that begins cycle `end`. Each `end` must be later than the
+  /// previous one.
   void push(Cycles end, const PeriodicInterval& streaming);
 
  private:

@@ -31,20 +31,21 @@ constexpr LoopMapping loop_mapping(Dataflow dataflow) {
 }
 
 /// Folds go to the arrays in order, with k innermost and ascending. The accumulators add the
-/// results of one wave in the order of the arrays, so sums do not depend on `mxu.count`.
-/// The passes of a k-fold are folds that follow each other; where the sums stay, the passes of
-/// one k are steps that do.
+/// results of one wave in the order of the arrays, so sums do not depend on `mxu.count`. The bf16
+/// passes of an fp32 product are consecutive folds; under output-stationary they are consecutive
+/// steps for each k.
 struct FoldPlan {
   int64_t row_folds = 1;
   int64_t col_folds = 1;
-  /// Neighbouring folds that hold the same operand, and each take a part of the streamed rows.
+  /// The number of adjacent folds that hold the same stationary operand and divide the streamed
+  /// rows among them.
   int64_t sharers = 1;
   /// groups x slices x row_folds x col_folds x sharers, x passes unless sums stay
   int64_t folds = 1;
   int64_t arrays = 1;  ///< Folds in a full wave: `mxu.count` x the lanes of a PE for the type
   int64_t waves = 1;
   int64_t steps = 1;  ///< Operand vectors that stream through in each wave
-  int64_t hold = 1;   ///< Cycles that a multiplier takes over each
+  int64_t hold = 1;   ///< Cycles that a multiplier spends on each step
 
   [[nodiscard]] int64_t stream_cycles() const { return steps * hold; }
 };
@@ -52,8 +53,8 @@ struct FoldPlan {
 /// Throws std::invalid_argument if the block's type is not native.
 FoldPlan plan_folds(const MxuSpec& mxu, const MatrixBlock& block);
 
-/// The multiplier lanes of a PE work in lockstep, so each acts as an array of its own. This is the
-/// most that any type uses.
+/// The largest number of arrays that any data type uses. The multiplier lanes of a PE work in
+/// lockstep, so each lane is modelled as an array of its own.
 int64_t most_arrays(const MxuSpec& mxu);
 
 }  // namespace tpusim

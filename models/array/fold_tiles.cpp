@@ -13,7 +13,8 @@ struct Range {
   int64_t size;
 };
 
-/// `matrix` has a row for each iteration of `row_loop`, which is the loop of either range.
+/// Cuts an edge's tile out of `matrix`, whose rows are the iterations of `row_loop`. `row_loop` is
+/// the loop of either `along` or `across`.
 template <typename Element>
 EdgeTile<Element> cut(MatrixView<Element> matrix, Loop row_loop, Range along, Range across) {
   if (along.size <= 0 || across.size <= 0) {

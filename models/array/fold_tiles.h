@@ -12,23 +12,25 @@
 
 namespace tpusim {
 
-/// What crosses one edge of a grid. Column j of `values` belongs to the edge's wire j, which
-/// carries that column an element a cycle. Everything beyond `length` and `wires` is padding.
+/// The part of a matrix that crosses one edge of a grid. Wire j of the edge carries column j of
+/// `values`, one element a cycle. Everything beyond `length` and `wires` is padding.
 template <typename Element>
 struct EdgeTile {
   MatrixView<Element> values;
   int64_t length = 0;
   int64_t wires = 0;
 
-  /// An edge carries a diagonal, which the host's prefetcher cannot follow. This asks for the cache
-  /// lines that are needed a little after the one that starts with element `first` of wire 0.
-  /// Unless it is inlined first, GCC takes it for a function without effects and drops the call.
+  /// An edge reads its tile along a diagonal, which the host's hardware prefetcher cannot follow.
+  /// This prefetches the cache lines that are needed shortly after the diagonal that starts at
+  /// element `first` of wire 0. It must be inlined, or GCC finds it free of side effects and drops
+  /// the call.
   [[gnu::always_inline]] void prefetch(int64_t first) const {
     constexpr int64_t kLine = 16;
     const int64_t ahead = first + kLine;
-    // A line holds neighbouring wires, or else the next elements of one, and then they take turns.
-    const int64_t turn = values.col_stride == 1 ? kLine - 1 : ahead & (kLine - 1);
-    for (int64_t wire = turn; wire < std::min(wires, ahead + 1); wire += kLine) {
+    // A cache line holds either adjacent wires, or consecutive elements of one wire. In the second
+    // case each call prefetches for a different set of wires.
+    const int64_t first_wire = values.col_stride == 1 ? kLine - 1 : ahead & (kLine - 1);
+    for (int64_t wire = first_wire; wire < std::min(wires, ahead + 1); wire += kLine) {
       if (ahead - wire < length) {
         __builtin_prefetch(&values.at(ahead - wire, wire));
       }
@@ -55,14 +57,16 @@ struct FoldTiles {
 struct Wave {
   Cycles start;
   int64_t steps = 0;
-  int64_t hold = 1;  ///< Cycles a step
+  int64_t hold = 1;  ///< Cycles that each step takes
   DataType type = DataType::BFloat16;
   bool accumulate = false;
   bool opens_block = false;
   bool closes_block = false;
-  /// One for each of the first arrays. The others, and all in a block without values, get zeros.
+  /// The tiles of each array that has a fold, from array 0. The remaining arrays are fed zeros, as
+  /// are all arrays if the block has no values.
   std::vector<FoldTiles> folds;
-  /// Where zeros are skipped: the same for each plane after the first, and the values of them all.
+  /// Only where zeros are skipped: the tiles of each operand plane after the first, and the values
+  /// of all planes.
   std::vector<std::vector<FoldTiles>> later_planes;
   std::shared_ptr<const OperandPlanes> planes;
 
@@ -72,7 +76,7 @@ struct Wave {
 /// Throws std::invalid_argument if the block has values that the arrays cannot multiply as asked.
 void check_values(const MxuSpec& mxu, const MatrixBlock& block, const FoldPlan& plan);
 
-/// For a block with values.
+/// The tiles of one fold. The block must have values.
 FoldTiles fold_tiles(const MxuSpec& mxu, const MatrixBlock& block, const FoldPlan& plan,
                      int64_t fold);
 

@@ -26,8 +26,9 @@ class GridObserver {
  public:
   virtual ~GridObserver() = default;
 
-  /// Called after each cycle in which the arrays have a block in hand. In other cycles their clock
-  /// is stopped and nothing changes. The snapshot lasts for the call. An exception ends the run.
+  /// Called after each cycle in which a block is in flight. In other cycles the arrays' clock is
+  /// stopped and nothing changes. The snapshot is valid only during the call. An exception ends the
+  /// run.
   virtual void on_cycle(const GridSnapshot& snapshot) = 0;
 };
 

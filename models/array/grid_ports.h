@@ -8,8 +8,9 @@
 //                   |         |           stationary operand, or drains one finished sum, a cycle.
 //                south[c]
 //
-// A column that loads faster has several buses, each for a run of its rows, so that the next tile
-// can enter the upper rows while the last is still reaching the lower.
+// A column that loads more than one operand a cycle has several buses, each serving a range of its
+// rows. The next tile can then enter the upper rows while the previous tile is still reaching the
+// lower ones.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +24,7 @@ namespace tpusim {
 using PeControl = uint8_t;
 
 inline constexpr PeControl kPeValid = 1;      ///< The operands are a step of a fold, not a bubble
-inline constexpr PeControl kPeLast = 2;       ///< They are its last step
+inline constexpr PeControl kPeLast = 2;       ///< The operands are the fold's last step
 inline constexpr PeControl kPeLatch = 4;      ///< The shadow register takes an operand from the bus
 inline constexpr PeControl kPeSwap = 8;       ///< The operand in the shadow register goes into use
 inline constexpr PeControl kPeClear = 16;     ///< The stationary sum starts from zero
@@ -34,21 +35,21 @@ inline constexpr PeControl kPeInteger = 128;  ///< The sum's 32 bits are an int3
 /// The bits that change what a PE does with its registers.
 inline constexpr PeControl kPeSteering = kPeLatch | kPeSwap | kPeClear | kPeRetire | kPeDrain;
 
-/// The bits that one plane of a PE obeys. A sum that stays is the planes' together: the first
-/// begins it, and the last ends it.
+/// The control bits that one operand plane of a PE obeys. Under output-stationary the planes add to
+/// one shared sum, so only the first plane clears and drains it, and only the last retires it.
 constexpr PeControl plane_control(PeControl control, size_t plane, size_t planes) {
   return control & ~((plane > 0 ? kPeClear | kPeDrain : 0) | (plane + 1 < planes ? kPeRetire : 0));
 }
 
-/// Each edge has the wires of one plane after those of another.
+/// On each edge, all wires of plane 0 come first, then those of plane 1, and so on.
 struct GridInputs {
   explicit GridInputs(const MxuSpec& mxu)
       : west(mxu.planes * mxu.rows), north(mxu.planes * mxu.cols * mxu.buses_per_column()) {}
 
   PeControl control = 0;
   std::vector<float> west;
-  /// The buses, those of the top rows first; or, where the sums stay, the operands that enter the
-  /// top row.
+  /// The column buses, starting with those of the top rows. Under output-stationary, the operands
+  /// that enter the top row.
   std::vector<float> north;
 };
 
@@ -57,7 +58,7 @@ struct GridOutputs {
 
   /// The bits that the south-east PE saw in this cycle.
   PeControl control = 0;
-  /// The sums that leave the bottom row; or, where the sums stay, the buses.
+  /// The sums that leave the bottom row. Under output-stationary, the sums on the column buses.
   std::vector<float> south;
   std::vector<uint8_t> valid;
 };
@@ -68,6 +69,6 @@ struct GridCycle {
   GridOutputs* out;
 };
 
-inline constexpr int64_t kMostCyclesAtOnce = 32;
+inline constexpr int64_t kMaxCyclesPerStep = 32;
 
 }  // namespace tpusim

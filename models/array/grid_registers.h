@@ -8,9 +8,9 @@
 
 namespace tpusim {
 
-/// The registers of a PE grid, an array for each kind. What moves from PE to PE stays where it is
-/// in memory, and the array's origin slides the other way. So a band of rows can be stepped through
-/// several cycles before the band below it is.
+/// The registers of a PE grid, with one array for each kind of register. A value that moves from PE
+/// to PE is not copied: the array's origin slides in the opposite direction instead. This lets a
+/// band of rows be stepped through several cycles before the band below it.
 class GridRegisters {
  public:
   /// Rows are padded to a multiple of this, so that they are whole vectors.
@@ -18,20 +18,21 @@ class GridRegisters {
 
   GridRegisters(int64_t rows, int64_t cols);
 
-  /// Makes room for the next cycles, at most kMostCyclesAtOnce.
+  /// Makes room for the origin to slide for `cycles` cycles, at most kMaxCyclesPerStep.
   void begin(int64_t cycles);
-  /// The registers are now those of this one of them, counted from 0. The caller fills in what
-  /// enters: the first control register, the first column and the top row.
+  /// Selects the registers of one of the cycles reserved by begin(), counted from 0. The caller
+  /// fills in the inputs: the first control register, the first column and the top row.
   void seek(int64_t cycle) { origin_ = first_origin_ - cycle; }
 
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] int64_t cols() const { return cols_; }
   [[nodiscard]] int64_t diagonals() const { return rows_ + cols_ - 1; }
-  /// From the start of one row's registers to the next's.
+  /// The distance, in floats, between the registers of consecutive rows.
   [[nodiscard]] int64_t pitch() const { return pitch_; }
   [[nodiscard]] int64_t east_pitch() const { return pitch_ + kSlide; }
 
-  /// The control register of PE (r, c) is element r + c: those of a diagonal are always equal.
+  /// The control register of PE (r, c) is element r + c, since all PEs on a diagonal hold the same
+  /// bits.
   PeControl* control() { return &control_[origin_]; }
   float* eastbound(int64_t row) { return &eastbound_[origin_ + row * east_pitch()]; }
   float* southbound(int64_t row) { return &southbound_[(origin_ + row) * pitch_]; }
@@ -39,15 +40,15 @@ class GridRegisters {
   float* shadow(int64_t row) { return &shadow_[row * pitch_]; }
 
  private:
-  /// The cycles for which the origin can slide before all is copied back.
-  static constexpr int64_t kSlide = 8 * kMostCyclesAtOnce + kMaxLanes;
+  /// The number of cycles for which the origin can slide before the registers must be copied back.
+  static constexpr int64_t kSlide = 8 * kMaxCyclesPerStep + kMaxLanes;
 
   struct FreeFloats {
     void operator()(float* floats) const;
   };
   using Floats = std::unique_ptr<float[], FreeFloats>;
 
-  /// Aligned to the widest vector.
+  /// Allocates zeros, aligned to the widest SIMD vector.
   static Floats zeros(int64_t count);
 
   int64_t rows_;

@@ -31,8 +31,8 @@ struct BlockValues {
   MatrixView<const float> lhs;  ///< m x k
   MatrixView<const float> rhs;  ///< k x n
   MatrixView<float> sums;       ///< m x n
-  /// The operands have changed sides. Each keeps its parts in the passes, and so the sums their
-  /// bits.
+  /// The compiler has exchanged the left and right operands. Each operand keeps the bf16 parts that
+  /// it had in each pass, so that the sums keep their exact bits.
   bool is_swapped = false;
 
   [[nodiscard]] bool present() const { return sums.data != nullptr; }
@@ -44,12 +44,13 @@ struct MatrixBlock {
   int64_t m = 1;
   int64_t n = 1;
   int64_t k = 1;
-  /// Runs of k that may not share a fold. An output-stationary fold takes them end to end.
+  /// The number of runs of k, such as a convolution's filter taps. Two runs never share a fold,
+  /// except under output-stationary, where a fold streams them end to end.
   int64_t taps = 1;
   /// Pieces that the streamed loop is cut into, each a fold of its own, to occupy more arrays.
   /// Always 1 under output-stationary, whose streamed loop is k.
   int64_t slices = 1;
-  /// What the array multiplies.
+  /// The type in which the arrays multiply.
   DataType type = DataType::BFloat16;
   /// 1, or 3 or 6 to multiply fp32 operands as sums of bf16 parts.
   int64_t passes = 1;
@@ -59,11 +60,12 @@ struct MatrixBlock {
   /// so a block that accumulates or is not the last must be a single wave.
   bool last = true;
   BlockValues values;
-  /// The zeros that the arrays skip, which are those of the right operand or else of the left.
+  /// The N:M sparsity whose zeros the arrays skip. The zeros are in the left operand if
+  /// `lhs_is_sparse`, and otherwise in the right.
   Sparsity skipped;
   bool lhs_is_sparse = false;
 
-  /// What is left of k.
+  /// The length of k once the skipped zeros are removed.
   [[nodiscard]] int64_t depth() const { return skipped.kept_of(k); }
 };
 

@@ -24,22 +24,24 @@ struct MxuSpec {
   /// Multiply-accumulates of a PE in a cycle, by operand type: 0 if the type is not native, a whole
   /// number, or one over a whole number.
   PerDataType<double> rate{{0, 1}};
-  /// Streamed rows that an array takes in a cycle. A PE has a multiplier for each, and they share
-  /// its stationary operand.
+  /// Streamed rows that an array takes in a cycle. A PE has a multiplier for each such row, and the
+  /// multipliers share the PE's stationary operand.
   int64_t rows_per_cycle = 1;
   /// Stationary operands that a column takes in a cycle.
   double load_rate = 1;
-  /// The arrays take an operand of a narrower native type as it is, beside a wider one.
+  /// An operand of a narrower native type can be multiplied with a wider one without being
+  /// converted first.
   bool widens_operands = false;
-  /// A PE holds only the weights that N:M sparsity keeps, and picks the operand for each.
+  /// A PE holds only the weights that N:M sparsity keeps, and selects the streamed operand that
+  /// matches each weight.
   bool skips_zeros = false;
   MxuModel model = MxuModel::Timed;
-  /// The operands that a PE picks from: M, where real values are N:M sparse and zeros are skipped.
-  /// See operand_planes.h.
+  /// The number of streamed operands that a PE selects from. It is M when the run computes real
+  /// values with N:M sparsity and skips zeros, and otherwise 1. See operand_planes.h.
   int64_t planes = 1;
 
-  /// The cycles for which a tile holds the column buses, each of which serves that many rows. Sums
-  /// that stay in the PEs drain by one bus.
+  /// The cycles for which a tile occupies the column buses, which is also the number of rows that
+  /// one bus serves. Under output-stationary, each column drains its sums through a single bus.
   [[nodiscard]] int64_t bus_cycles() const {
     return dataflow == Dataflow::OutputStationary
                ? rows
@@ -47,8 +49,8 @@ struct MxuSpec {
   }
   [[nodiscard]] int64_t buses_per_column() const { return (rows - 1) / bus_cycles() + 1; }
 
-  /// What the arrays multiply when given operands of a type: that type if it is native, int8 for
-  /// int4, and else the first native one of the list below.
+  /// The type in which the arrays multiply operands of a given type: the type itself if it is
+  /// native, int8 for int4, and otherwise the first native type in the list below.
   [[nodiscard]] DataType multiplied_type(DataType operands) const {
     using enum DataType;
     for (const DataType type :

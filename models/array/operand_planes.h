@@ -1,9 +1,9 @@
 // The operands of a block whose zeros are skipped, as they travel through a PE grid.
 //
-// A PE takes one kept weight and the M operands of its group, and multiplies the one that the
-// weight's index picks. The index travels decoded: there is a plane of operand registers for each
-// place in the group, and the weight lies in the plane of its own place, with zeros in the others.
-// The planes of a PE share one sum.
+// A PE takes one kept weight and the M streamed operands of that weight's group, and multiplies the
+// operand that the weight's index selects. The index is modelled in one-hot form: each position in
+// the group has a plane of operand registers, and the weight lies in the plane of its position,
+// with zeros in the other planes. The planes of a PE share one sum.
 #pragma once
 
 #include <vector>
@@ -14,7 +14,8 @@ namespace tpusim {
 
 class OperandPlanes {
  public:
-  /// For a block with values. Throws std::invalid_argument if a group has too many weights.
+  /// The block must have values. Throws std::invalid_argument if a group has too many non-zero
+  /// weights.
   explicit OperandPlanes(const MatrixBlock& block);
 
   /// A dense block of the same depth, with the operands of one plane.
@@ -22,7 +23,7 @@ class OperandPlanes {
 
  private:
   MatrixBlock block_;
-  /// By plane, then by depth, then by row or column.
+  /// Indexed by plane, then by depth, then by row or column.
   std::vector<float> weights_;
   std::vector<float> picked_;
 };

@@ -27,11 +27,11 @@ struct PeRegisters {
 
 using OnePe = hn::CappedTag<float, 1>;
 
-/// One cycle of as many PEs as `lanes` has, all under the same control bits. `southbound` comes in
-/// as what the PE above gave out in the cycle before.
+/// Steps as many adjacent PEs as `lanes` has through one cycle, all under the same control bits. On
+/// entry, `southbound` holds the output of the PE above from the previous cycle.
 ///
-/// Bubbles and padding need no gating: both factors are then zero, or else the result is never
-/// collected, and adding +0 changes no sum that started from +0.
+/// Bubbles and padding need no gating. Either both factors are zero, and adding +0 changes no sum
+/// that started from +0, or the result is never collected.
 template <bool SumsStay, typename Lanes>
 HWY_INLINE void step_pe(Lanes lanes, PeControl control, const PeRegisters& pe) {
   const auto load = [lanes](const float* from) HWY_ATTR { return hn::LoadU(lanes, from); };

@@ -22,8 +22,8 @@ class PeGrid {
  public:
   virtual ~PeGrid() = default;
 
-  /// The outputs and the registers are ready settling_deltas() delta cycles later. A grid that
-  /// needs any takes one cycle at a time.
+  /// Steps the grid through `cycles`. The outputs and registers are valid settling_deltas() delta
+  /// cycles later. A grid that needs delta cycles accepts only one cycle in each call.
   virtual void step(std::span<const GridCycle> cycles) = 0;
 
   [[nodiscard]] virtual int settling_deltas() const { return 0; }
@@ -34,13 +34,13 @@ class PeGrid {
 /// A grid whose registers are held as arrays and stepped with the host's widest SIMD.
 std::unique_ptr<PeGrid> make_simd_grid(const MxuSpec& mxu);
 
-/// A grid of one SystemC module a PE, joined by signals, so only during elaboration.
+/// A grid with one SystemC module for each PE, joined by signals. Call it only during elaboration.
 std::unique_ptr<PeGrid> make_wired_grid(const MxuSpec& mxu);
 
-/// Those that this host can run, the widest first.
+/// The SIMD targets that this host can run, widest first.
 std::vector<std::string_view> simd_targets();
 
-/// Grids made from now on use this one of simd_targets() instead of the widest.
+/// Makes later grids use the named target, one of simd_targets(), instead of the widest.
 void use_simd_target(std::string_view name);
 
 }  // namespace tpusim

@@ -16,10 +16,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace tpusim::HWY_NAMESPACE {
 
-/// Steering bits lie on a few diagonals, which cross every vector but fill none. So all PEs are
-/// stepped in vectors as if they had no such bits, and the few that do are stepped one by one, on
-/// copies of their registers that then replace the vectors' results. So are the PEs whose
-/// arithmetic differs from the middle diagonal's, while one type follows another through the grid.
+/// The steering bits (kPeSteering) lie on a few diagonals, which cross every SIMD vector but fill
+/// none. So all PEs are first stepped in vectors as if they had no steering bits. The few PEs that
+/// have some are stepped one by one on copies of their registers, and the copies then replace the
+/// vector results. While one data type follows another through the grid, PEs whose arithmetic
+/// differs from the middle diagonal's are patched in the same way.
 template <bool SumsStay>
 class SimdGrid final : public PeGrid {
  public:
@@ -94,7 +95,7 @@ class SimdGrid final : public PeGrid {
     return registers_.control()[registers_.diagonals() / 2] & kPeInteger;
   }
 
-  /// Notes the diagonals that the control bits set apart.
+  /// Records which diagonals have control bits that require their PEs to be stepped one by one.
   void steer(int64_t at, GridOutputs& out) {
     out.control = registers_.control()[registers_.diagonals() - 1];
     std::ranges::fill(out.valid, 0);
@@ -127,7 +128,8 @@ class SimdGrid final : public PeGrid {
     }
   }
 
-  /// The first diagonal from this one on that has a steering bit or other arithmetic.
+  /// The first diagonal, from `diagonal` on, that has a steering bit or whose arithmetic mode
+  /// differs from `arithmetic`.
   [[nodiscard]] int64_t next_steered(int64_t diagonal, PeControl arithmetic) const {
     constexpr PeControl kMask = kPeSteering | kPeInteger;
     const PeControl* control = registers_.control();
@@ -199,7 +201,7 @@ class SimdGrid final : public PeGrid {
     }
   }
 
-  /// In all of these cycles, the band's PEs only add floating-point products.
+  /// Whether the band's PEs do nothing but add floating-point products in all of these cycles.
   bool is_quiet(Rows rows, int64_t cycles) {
     for (int64_t at = 0; at < cycles; ++at) {
       seek(at);
@@ -213,7 +215,8 @@ class SimdGrid final : public PeGrid {
            });
   }
 
-  /// Takes each row of sums through all that it meets in the band.
+  /// Steps a band for which is_quiet() holds, following each row of sums through all of its cycles
+  /// in the band.
   void step_quiet(Rows rows, int64_t cycles) {
     seek(0);
     for (int64_t row = rows.first; row < rows.end; ++row) {
@@ -225,8 +228,8 @@ class SimdGrid final : public PeGrid {
     }
   }
 
-  /// Follows the sums that are now in a row for so many cycles, and keeps them in the host's
-  /// registers meanwhile. Unless they stay, they go down a row in each.
+  /// Steps the sums that are now in `row` through `cycles` cycles, keeping them in the host's
+  /// registers. They move down one row a cycle, except under output-stationary.
   template <PeControl Control>
   HWY_INLINE void step_sums(GridRegisters& plane, int64_t row, int64_t cycles) {
     const hn::CappedTag<float, GridRegisters::kMaxLanes> lanes;
@@ -290,7 +293,8 @@ struct Target {
   std::unique_ptr<PeGrid> (*make)(const MxuSpec&);
 };
 
-/// Highway's own dispatch lives in a library that spends 10 ms on calibrating a timer as it loads.
+/// The SIMD targets that the host supports. Highway's own dispatch is avoided, because its library
+/// spends 10 ms calibrating a timer when it loads.
 std::vector<Target> host_targets() {
   std::vector<Target> targets;
 #if HWY_ARCH_X86

@@ -18,8 +18,9 @@ TimedArrays::TimedArrays(const sc_core::sc_module_name& name, const MxuSpec& mxu
 void TimedArrays::submit(const MatrixBlock& block, Cycles min_period) {
   const FoldPlan plan = plan_folds(mxu_, block);
   const WaveTiming timing = wave_timing(mxu_, plan, min_period);
-  // The column buses load operands before the stream or drain sums after it, so a short
-  // output-stationary wave waits longer behind a long one than behind its like.
+  // The column buses are busy before the stream, loading operands, or under output-stationary after
+  // it, draining sums. So a short output-stationary wave waits longer behind a long wave than
+  // behind another short one.
   const Cycles until_buses = loop_mapping(mxu_.dataflow).sums_stay() ? timing.stream : Cycles(0);
   const Cycles start = std::max({cycle_now(clock_), feeder_free_, buses_free_ - until_buses});
   const Cycles last_wave = start + Cycles(checked_mul(timing.period.count(), plan.waves - 1));

@@ -5,7 +5,8 @@
 
 namespace tpusim {
 
-/// The `timed` model: one event a block, from the closed form of a wave, and no values.
+/// The `timed` model. It schedules one event for each block, from the closed form in wave_timing.h,
+/// and computes no values.
 class TimedArrays : public sc_core::sc_module, public ArrayModel {
  public:
   TimedArrays(const sc_core::sc_module_name& name, const MxuSpec& mxu, Clock clock,

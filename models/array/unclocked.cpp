@@ -20,16 +20,17 @@ namespace {
 constexpr int64_t kPatchRows = 6;
 constexpr int64_t kPatchCols = 16;
 using PatchSums = std::array<float, kPatchRows * kPatchCols>;
-/// An fp32 holds the sum of so many products of 8-bit integers exactly.
+/// The number of products of 8-bit integers whose sum an fp32 holds exactly.
 constexpr int64_t kExactIntegerTerms = 1024;
 
-/// One product in each sum.
+/// One term of a dot product: its index along k, and its bf16 pass.
 struct Term {
   int64_t k;
   int64_t pass;
 };
 
-/// In the order in which they are added, and cut into folds, each of which starts from zero.
+/// The terms of a sum in the order in which the arrays add them, divided into folds. Each fold's
+/// partial sum starts from zero.
 struct SumOrder {
   std::vector<Term> terms;
   std::vector<int64_t> fold_ends;
@@ -53,7 +54,8 @@ SumOrder sum_order(const MxuSpec& mxu, const MatrixBlock& block) {
   return order;
 }
 
-/// What enters the array, in strips of `width` rows of `operand`, each laid out term by term.
+/// The operand's values as they enter the array, in strips of `width` rows, each laid out term by
+/// term.
 std::vector<float> fed_strips(MatrixView<const float> operand, int64_t rows, int64_t width,
                               const std::vector<Term>& terms, DataType type, int PassParts::*part) {
   std::vector<float> strips(round_up(rows, width) * terms.size());
@@ -129,7 +131,8 @@ void sum_unclocked(const MxuSpec& mxu, const MatrixBlock& block) {
       fed_strips(values.lhs, block.m, kPatchRows, order.terms, block.type, &PassParts::lhs);
   const std::vector<float> right = fed_strips(values.rhs.transposed(), block.n, kPatchCols,
                                               order.terms, block.type, &PassParts::rhs);
-  // A band of the left operand stays in the host's cache while all of the right passes it.
+  // A band of the left operand stays in the host's cache while it is multiplied with the whole
+  // right operand.
   constexpr int64_t kBand = 16 * kPatchRows;
   for (int64_t band = 0; band < block.m; band += kBand) {
     for (int64_t col = 0; col < block.n; col += kPatchCols) {

@@ -1,4 +1,4 @@
-// The values of the PE grids, without their cycles.
+// Computes the same values as the PE grids, without simulating their cycles.
 #pragma once
 
 #include "models/array/matrix_block.h"
@@ -6,8 +6,8 @@
 
 namespace tpusim {
 
-/// Writes the sums of a dense block with values, one group and one tap. It adds in the grids'
-/// order, so it gives their bits.
+/// Writes the sums of a dense block that has values, one group and one tap. The terms are added in
+/// the same order as in the grids, so the results are bit-identical.
 void sum_unclocked(const MxuSpec& mxu, const MatrixBlock& block);
 
 }  // namespace tpusim

@@ -18,10 +18,10 @@ namespace tpusim {
 struct WaveTiming {
   Cycles load;    ///< From the start of a wave until its first operands enter
   Cycles stream;  ///< Operands are entering
-  Cycles flush;   ///< From then until the last sum has left
+  Cycles flush;   ///< From the last operands until the last sum has left
   Cycles period;  ///< From one wave's first operands to the next's
 
-  /// A block of `waves` on idle arrays.
+  /// The time of a block of `waves` waves on idle arrays.
   [[nodiscard]] Cycles alone(int64_t waves) const {
     return load + period * (waves - 1) + stream + flush;
   }
@@ -35,7 +35,7 @@ inline WaveTiming wave_timing(const MxuSpec& mxu, const FoldPlan& plan, Cycles m
   timing.load = Cycles(sums_stay ? 0 : mxu.bus_cycles());
   timing.stream = Cycles(plan.stream_cycles());
   timing.flush = skew + Cycles(sums_stay ? 1 : 0);
-  // A bus takes in one stationary operand, or gives out one finished sum, a cycle.
+  // A column bus loads one stationary operand, or drains one finished sum, in each cycle.
   timing.period =
       std::max(min_period, mxu.overlap ? std::max(timing.stream, Cycles(mxu.bus_cycles()))
                                        : timing.load + timing.stream + skew);

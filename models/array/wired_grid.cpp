@@ -13,7 +13,8 @@
 namespace tpusim {
 namespace {
 
-/// A signal that takes turns between drivers. SystemC reports two in the same delta cycle.
+/// A signal with several drivers, of which one writes at a time. SystemC reports an error if two
+/// write in the same delta cycle.
 template <typename Value>
 using SharedSignal = sc_core::sc_signal<Value, sc_core::SC_MANY_WRITERS>;
 
@@ -63,7 +64,8 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
     for (size_t wire = 0; wire < in.west.size(); ++wire) {
       west_[wire].write(to_word(in.west[wire]));
     }
-    // Where an operand stays it comes by bus, and the sums start from the zeros on the north edge.
+    // A stationary operand arrives on the column bus, and the sums start from zeros on the north
+    // edge. Under output-stationary, the north edge carries an operand instead.
     for (size_t wire = 0; wire < in.north.size(); ++wire) {
       (sums_stay_ ? north_ : buses_)[wire].write(to_word(in.north[wire]));
     }

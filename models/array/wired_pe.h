@@ -12,27 +12,28 @@
 
 namespace tpusim {
 
-/// Signals carry bits: a signal of floats would take a write of -0 over +0 for no change.
+/// Signals carry bit patterns, because a signal of floats would ignore a write of -0 over +0.
 using Word = uint32_t;
 
 inline Word to_word(float value) { return std::bit_cast<Word>(value); }
 inline float from_word(Word word) { return std::bit_cast<float>(word); }
 
-/// A PE as a module. On a rising edge it reads what its neighbours wrote on the one before.
+/// A PE as a SystemC module. On a rising edge it reads what its neighbours wrote on the previous
+/// edge.
 class WiredPe : public sc_core::sc_module {
  public:
   WiredPe(const sc_core::sc_module_name& name, bool sums_stay, int64_t plane_count);
 
   [[nodiscard]] PeState state() const;
 
-  /// The operand ports and registers. The sums pass through the first plane's alone.
+  /// The ports and registers of one operand plane. Sums pass only through the first plane.
   struct Plane {
     sc_core::sc_in<Word> west;
     sc_core::sc_in<Word> north;
     sc_core::sc_out<Word> east;
     sc_core::sc_out<Word> south;
-    /// Shared by a column, or by a run of its rows. A PE reads it to latch an operand, and drives
-    /// it to drain a sum.
+    /// The bus that a column, or a range of its rows, shares. A PE reads the bus to latch an
+    /// operand, and drives it to drain a sum.
     sc_core::sc_inout<Word> bus;
     float held = 0;
     float shadow = 0;

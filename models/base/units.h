@@ -38,7 +38,7 @@ using BytesPerSecond = Quantity<struct BytesPerSecondUnit>;
 
 inline constexpr int64_t kPicosecondsPerSecond = 1'000'000'000'000;
 
-/// A capacity that nothing fills. Sums of a few of them still fit in 64 bits.
+/// Stands for an unlimited capacity. The sum of a few such values still fits in 64 bits.
 inline constexpr Bytes kUnlimitedBytes{int64_t{1} << 60};
 
 /// The width of an on-chip port. It follows the core clock unless it is given in bytes a second.

@@ -27,8 +27,8 @@ void Accesses::count(const Multiply& multiply, const MxuSpec& mxu, const FoldPla
 
   array_read_bytes += bytes_of(block.type, reads.lhs + reads.rhs);
 
-  // Each fold of k writes the sums, and each write is read once: by the next fold, or to pass the
-  // finished sum on to VMEM. Sums that stay in the PEs are written only when they are finished.
+  // Each fold of k writes the sums, and each write is read once: by the next fold, or to move the
+  // finished sum to VMEM. Under output-stationary, sums are written only when they are finished.
   const int64_t sums = block.groups * block.m * block.n;
   products[block.type] +=
       static_cast<double>(sums) * static_cast<double>(block.depth() * block.taps * block.passes);

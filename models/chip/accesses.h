@@ -17,17 +17,18 @@ struct Accesses {
   Bytes hbm_read_bytes;
   Bytes hbm_write_bytes;
   Bytes link_bytes;
-  /// Between VMEM and shared memory.
+  /// Bytes copied between VMEM and shared memory.
   Bytes on_chip_bytes;
-  /// Elements, by the DMA engine and the arrays. Results count under Payload::WriteBack.
+  /// Elements that the DMA engines and the arrays read and write in VMEM. Results count under
+  /// Payload::WriteBack.
   PerPayload<int64_t> vmem_reads;
   PerPayload<int64_t> vmem_writes;
   int64_t accumulator_reads = 0;
   int64_t accumulator_writes = 0;
   Bytes array_read_bytes;
-  /// Products that PEs formed, useful or not. They may pass 2^63.
+  /// Products that the PEs computed, including padding. A double, since the count may exceed 2^63.
   PerDataType<double> products;
-  /// By the vector unit.
+  /// The vector unit's operations, and its traffic with VMEM.
   int64_t vector_operations = 0;
   Bytes vector_load_bytes;
   Bytes vector_store_bytes;

@@ -5,7 +5,7 @@
 
 namespace tpusim {
 
-void Balance::add(const Balance& other, int64_t times) {
+void CycleTotals::add(const CycleTotals& other, int64_t times) {
   const auto add_all = [times](auto& to, const auto& from) {
     for (size_t i = 0; i < to.values.size(); ++i) {
       to.values[i] += from.values[i] * times;
@@ -19,22 +19,25 @@ void Balance::add(const Balance& other, int64_t times) {
 
 void Account::book(Cycles now, Cause otherwise) {
   const Cycles from = std::exchange(booked, now);
+  for (size_t unit = 0; unit < kUnits.size(); ++unit) {
+    if (kUnits[unit].booked_as && in_flight.values[unit] > 0) {
+      totals.breakdown[cause_of(*kUnits[unit].booked_as)] += now - from;
+      return;
+    }
+  }
   Cause cause = otherwise;
-  if (in_flight[Unit::Mxu] > 0) {
-    cause = Cause::FillDrain;
-  } else if (in_flight[Unit::Vector] > 0) {
-    cause = Cause::Vector;
-  } else if (!transfers.empty()) {
-    // The wait is for the oldest transfer: for its first data, and then for the rest.
+  if (!transfers.empty()) {
+    // The stall is attributed to the oldest transfer: to latency until its first data is due, and
+    // to bandwidth afterwards.
     cause = Cause::Memory;
     const Transfer& awaited = transfers.front();
     const Cycles first_data = std::clamp(awaited.first_data, from, now);
-    MemoryStalls& stalls = balance.memory_stalls;
+    MemoryStalls& stalls = totals.memory_stalls;
     stalls.awaiting[std::get<Copy>(awaited.command->work).payload] += now - from;
     stalls.latency += first_data - from;
     stalls.bandwidth += now - first_data;
   }
-  balance.breakdown[cause] += now - from;
+  totals.breakdown[cause] += now - from;
 }
 
 }  // namespace tpusim

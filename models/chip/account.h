@@ -8,15 +8,14 @@
 namespace tpusim {
 
 /// Cycles by their cause.
-struct Balance {
+struct CycleTotals {
   PerCause<Cycles> breakdown;
   MemoryStalls memory_stalls;
 
-  void add(const Balance& other, int64_t times = 1);
+  void add(const CycleTotals& other, int64_t times = 1);
 };
 
-/// Gives each cycle of one core, or of all together, to the first cause that holds. Busy arrays
-/// count as filling or draining, since only a finished block tells in which cycles they were fed.
+/// Books each cycle of one core, or of the whole chip, to the first Cause that applies.
 struct Account {
   struct Transfer {
     const Command* command;
@@ -24,13 +23,14 @@ struct Account {
   };
 
   PerUnit<int> in_flight;
-  /// Those that have a DMA slot, oldest first.
+  /// The transfers that hold a DMA slot, oldest first.
   std::vector<Transfer> transfers;
   Cycles booked;
-  Balance balance;
+  CycleTotals totals;
 
   [[nodiscard]] bool is_idle() const { return in_flight == PerUnit<int>{}; }
-  /// Books the cycles up to `now`; to `otherwise`, if nothing on the chip is at work.
+  /// Books the cycles up to `now`. They go to `otherwise` if no unit is computing and no transfer
+  /// is in flight.
   void book(Cycles now, Cause otherwise);
 };
 

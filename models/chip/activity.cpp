@@ -5,12 +5,9 @@
 namespace tpusim {
 
 PerCause<Cycles> by_cause(const PerWait<Cycles>& waits) {
-  using enum Cause;
-  constexpr PerWait<Cause> kCauses{
-      {Matrix, FillDrain, Vector, Memory, Memory, Memory, Interconnect, Launch}};
   PerCause<Cycles> causes;
   for (size_t wait = 0; wait < waits.values.size(); ++wait) {
-    causes[kCauses.values[wait]] += waits.values[wait];
+    causes[cause_of(static_cast<Wait>(wait))] += waits.values[wait];
   }
   return causes;
 }

@@ -30,7 +30,7 @@ class Chip : public sc_core::sc_module {
                Clock(spec.clock), sequencer_, ledger_) {
     if (pulse_) {
       SC_HAS_PROCESS(Chip);
-      SC_METHOD(beat);
+      SC_METHOD(report_progress);
     }
     links_.hbm_socket().bind(hbm_.socket);
     if (spec.has_shared_memory()) {
@@ -39,12 +39,11 @@ class Chip : public sc_core::sc_module {
                                         Room::undivided(shared.capacity), shared.read_bandwidth,
                                         shared.write_bandwidth));
     }
+    const SharedParts parts{spec, sequencer_, ledger_, hbm_, shared_ ? &*shared_ : nullptr, links_};
     for (size_t index = 0; index < static_cast<size_t>(spec.cores); ++index) {
-      Core& core =
-          cores_.emplace_back(sc_core::sc_module_name(("core" + std::to_string(index)).c_str()),
-                              index, spec, sequencer_, ledger_, index == 0 ? probes.grid : nullptr);
-      sequencer_.attach(core);
-      core.connect(hbm_, shared_ ? &*shared_ : nullptr, links_);
+      const std::string core_name = "core" + std::to_string(index);
+      sequencer_.attach(
+          cores_.emplace_back(core_name.c_str(), index, parts, index == 0 ? probes.grid : nullptr));
     }
   }
 
@@ -58,12 +57,12 @@ class Chip : public sc_core::sc_module {
   }
 
  private:
-  void beat() {
+  void report_progress() {
     const Cycles period(spec_.mxu.model == MxuModel::Wired ? 4 : 512);
-    Kernel::guarded([&] { pulse_(at_work_); });
-    at_work_ += ledger_.is_busy(spec_.mxu.model == MxuModel::Timed ? Unit::Hbm : Unit::Mxu)
-                    ? period
-                    : Cycles(0);
+    Kernel::guarded([&] { pulse_(busy_cycles_); });
+    busy_cycles_ += ledger_.is_busy(spec_.mxu.model == MxuModel::Timed ? Unit::Hbm : Unit::Mxu)
+                        ? period
+                        : Cycles(0);
     if (time_now() == Picoseconds(0) || sc_core::sc_pending_activity()) {
       next_trigger(to_sc_time(Clock(spec_.clock).edge(period)));
     }
@@ -71,7 +70,7 @@ class Chip : public sc_core::sc_module {
 
   const ChipSpec& spec_;
   std::function<void(Cycles)> pulse_;
-  Cycles at_work_;
+  Cycles busy_cycles_;
   Hbm hbm_;
   std::optional<Sram> shared_;
   Ledger ledger_;

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
-#include <functional>
 #include "models/chip/activity.h"
 #include "models/chip/chip_spec.h"
 #include "models/chip/command.h"
@@ -14,17 +14,19 @@ class SpanObserver;
 
 /// Ways to watch the chip, none of which changes what it does.
 struct Probes {
-  /// Sees the registers of the first core's PE grids, under the array models that have them.
+  /// Observes the registers of the first core's PE grids, under the array models that have
+  /// registers.
   GridObserver* grid = nullptr;
   std::vector<SpanObserver*> spans;
-  /// Hears, many times a second on any host, for how many cycles the slowest model has been at
-  /// work: the arrays, or HBM if they are `timed`.
+  /// A progress callback, called many times a second on any host. Its argument is the number of
+  /// cycles for which the slowest model to simulate has been busy: the arrays, or HBM if the arrays
+  /// are `timed`.
   std::function<void(Cycles)> pulse;
 };
 
-/// Builds the chip in a fresh SystemC kernel, runs every command, and returns what it did for
-/// each layer.
-/// Throws std::overflow_error if the run outlasts SystemC's clock.
+/// Builds the chip in a fresh SystemC kernel, runs every command, and returns each layer's
+/// activity. Throws std::overflow_error if the run outlasts SystemC's clock, and std::logic_error
+/// if a command waits for something that never happens.
 std::vector<Activity> run_chip(const ChipSpec& spec, CommandSource& commands,
                                const Probes& probes = {});
 

@@ -17,14 +17,15 @@ struct VectorSpec {
   int64_t sublanes = 8;
   /// Operations on whole registers that issue each cycle.
   int64_t alus = 2;
-  /// Cycles for one register, in the unit that looks up exp, log and the like, and in the unit
-  /// that transposes and reduces across lanes.
+  /// Cycles for each register in the transcendental unit (exp, log and the like), and in the
+  /// cross-lane unit (transposes and reductions across lanes).
   int64_t transcendental_cycles = 1;
   int64_t cross_lane_cycles = 8;
-  /// What a loop takes beyond its steady state, to set up and to fill and drain its pipeline.
+  /// The cycles that each loop takes beyond its steady state, to set up and to fill and drain its
+  /// pipeline.
   int64_t loop_cycles = 0;
-  /// Cycles for each index of a gather, and of a scatter. An address that depends on data goes
-  /// through the scalar unit, one at a time, and a scatter's rows may depend on each other.
+  /// Cycles for each index of a gather and of a scatter. Data-dependent addresses go through the
+  /// scalar unit one at a time, and the rows of a scatter may also depend on each other.
   int64_t gather_cycles = 10;
   int64_t scatter_cycles = 100;
   /// ALU operations that turn a register of fp16 into fp32, and back.
@@ -34,9 +35,10 @@ struct VectorSpec {
 
 struct ChipSpec {
   Hertz clock{1'000'000'000};
-  /// What it takes to start a program.
+  /// The time that it takes to start a program.
   Picoseconds launch;
-  /// Each has the units below, but for CMEM, HBM and the links, which they share.
+  /// Each core has its own MXUs, vector unit, VMEM and DMA engines. All cores share CMEM, HBM and
+  /// the links.
   int64_t cores = 1;
   MxuSpec mxu;
   VectorSpec vector;
@@ -48,7 +50,7 @@ struct ChipSpec {
 
   [[nodiscard]] bool ideal_memory() const { return hbm.model == HbmModel::Ideal; }
 
-  /// Some unit is simulated cycle by cycle, or burst by burst.
+  /// Whether any unit is simulated cycle by cycle, or burst by burst.
   [[nodiscard]] bool is_detailed() const {
     return mxu.model != MxuModel::Timed || hbm.model == HbmModel::Command;
   }
@@ -61,20 +63,20 @@ struct ChipSpec {
   [[nodiscard]] bool has_cmem() const { return cmem.capacity > Bytes(0); }
   [[nodiscard]] bool has_shared_memory() const { return has_cmem() || cores > 1; }
 
-  /// Without CMEM, a shared tensor is spread over the VMEMs, and takes its room and ports from
-  /// them.
+  /// The memory that the cores share. Without CMEM, a shared tensor is spread over the cores'
+  /// VMEMs, and uses their capacity and their ports.
   [[nodiscard]] CmemSpec shared_memory() const {
     const PortBandwidth ports{vmem.bandwidth.bytes * cores, vmem.bandwidth.per_cycle};
     return has_cmem() ? cmem : CmemSpec{Bytes(0), ports, ports};
   }
 
-  /// From a read's start to its first data, on an idle memory.
+  /// The time from the start of a read to its first data, on an idle memory.
   [[nodiscard]] Picoseconds transfer_latency(Space from = Space::Hbm) const {
     const Picoseconds dram = hbm.timing.rcd_read + hbm.timing.cl;
     return ideal_memory() ? Picoseconds(0) : dma.setup + dram * (from == Space::Hbm ? 1 : 0);
   }
 
-  /// Of one core's arrays, at their peak.
+  /// The peak rate of one core's arrays.
   [[nodiscard]] double macs_per_cycle(DataType type) const {
     return static_cast<double>(mxu.count * mxu.rows_per_cycle * mxu.rows * mxu.cols) *
            mxu.rate[type];

@@ -12,8 +12,9 @@
 
 namespace tpusim {
 
-/// Each queue issues its commands in order, and counts them as they finish, in order. Commands
-/// wait on those counts, as a TPU's instructions wait on its synchronisation flags.
+/// Each queue issues its commands in order, and keeps a count of finished commands, which also
+/// advances in order. Commands wait on these counts, as a TPU's instructions wait on its
+/// synchronisation flags.
 enum class Queue : uint8_t { Load, LoadShared, Prefetch, Prepare, Matrix, Finish, Store };
 inline constexpr size_t kQueues = 7;
 template <typename Value>
@@ -23,7 +24,7 @@ constexpr bool computes(Queue queue) { return queue >= Queue::Prepare && queue <
 
 /// On-chip memory for tensors that outlive a kernel.
 struct Allocation {
-  /// In every core's.
+  /// The same amount in every core's VMEM.
   Room vmem;
   Bytes cmem;
 
@@ -34,13 +35,14 @@ struct Allocation {
   }
 };
 
-/// Says that the commands up to the next such are one kernel, but for prefetches, which no kernel
-/// waits to finish. It takes no time and is no barrier: kernels compute one after another, and
-/// their transfers overlap.
+/// Starts a kernel, which consists of the commands up to the next KernelStart. A kernel finishes
+/// when all of its commands have, except its prefetches. A KernelStart takes no time and is not a
+/// barrier: kernels compute one after another, but their transfers overlap.
 struct KernelStart {
-  /// The first so many cores take part.
+  /// The kernel runs on cores 0 to `cores` - 1.
   int cores = 1;
-  /// Taken when the first of its commands issues, and given back when the last has finished.
+  /// `claims` is allocated when the kernel's first command issues, and `releases` is freed when its
+  /// last command has finished.
   Allocation claims;
   Allocation releases;
 };
@@ -57,16 +59,18 @@ struct Command {
   int layer = 0;
   int core = 0;
   Queue queue = Queue::Load;
-  /// How many commands of each of the core's queues must have finished.
+  /// The command waits until this many commands of each of its core's queues have finished.
   PerQueue<int64_t> after;
-  /// How many kernels must have, on all cores.
+  /// The command waits until this many kernels have finished, on all cores.
   int64_t after_kernels = 0;
-  /// One more that must have, whose result it reads, counted from 0; or -1.
+  /// The command also waits for this kernel, whose result it reads. Kernels are counted from 0, and
+  /// -1 means none.
   int64_t producer = -1;
-  /// VMEM that the command takes when it issues, and that it gives back when it finishes.
+  /// VMEM that the command allocates when it issues, and VMEM that it frees when it finishes.
   Room claims;
   Room releases;
-  /// From its end on, the rest of its kernel's cycles are booked as this layer's; or -1.
+  /// When this command finishes, the rest of its kernel's cycles are booked to this layer. -1 means
+  /// no change.
   int next_layer = -1;
 };
 
@@ -76,9 +80,11 @@ class Ledger;
 class CommandSource {
  public:
   virtual ~CommandSource() = default;
-  /// Fills in the next command, or returns false at the end. The first starts a kernel.
+  /// Fills in the next command, or returns false at the end. The first command must be a
+  /// KernelStart.
   virtual bool next(Command& command) = 0;
-  /// Called before the first command. What the run has booked so far may decide the later ones.
+  /// Called before the first command. The source may use what the ledger has booked so far to
+  /// choose later commands.
   virtual void watch(const Ledger& /*ledger*/) {}
 };
 

@@ -1,77 +1,66 @@
 #include "models/chip/core.h"
 
-#include "models/chip/matrix_feed.h"
-#include "models/kernel/sim_time.h"
+#include "models/chip/array_unit.h"
+#include "models/chip/collective_unit.h"
+#include "models/chip/dma_unit.h"
+#include "models/chip/vector_unit.h"
 
 namespace tpusim {
+namespace {
 
-Core::Core(const sc_core::sc_module_name& name, size_t index, const ChipSpec& chip,
-           CompletionSink& sink, Ledger& ledger, GridObserver* observer)
+using AnyWork = decltype(Command::work);
+
+struct CoreUnitRow {
+  const char* name;
+  /// Bit i is set if the unit runs alternative i of Command::work.
+  unsigned works;
+  std::unique_ptr<CoreUnit> (*make)(const char* name, const UnitContext& context);
+};
+
+template <typename Implementation, typename... Works>
+constexpr CoreUnitRow unit_row(const char* name) {
+  return {name, ((1U << AnyWork(Works()).index()) | ...),
+          [](const char* module, const UnitContext& context) -> std::unique_ptr<CoreUnit> {
+            return std::make_unique<Implementation>(module, context);
+          }};
+}
+
+/// Each unit of a core, and the kinds of work that it runs.
+constexpr std::array kCoreUnits{
+    unit_row<DmaUnit, Copy>("dma"),
+    unit_row<VectorUnit, VectorWork>("vector"),
+    unit_row<ArrayUnit, Multiply>("mxu"),
+    unit_row<CollectiveUnit, StartCollective, AwaitCollective>("collectives"),
+};
+
+constexpr bool all_work_has_one_unit() {
+  // The sequencer handles KernelStart itself.
+  unsigned covered = 1U << AnyWork(KernelStart()).index();
+  for (const CoreUnitRow& row : kCoreUnits) {
+    if ((covered & row.works) != 0) {
+      return false;
+    }
+    covered |= row.works;
+  }
+  return covered + 1 == 1U << std::variant_size_v<AnyWork>;
+}
+static_assert(all_work_has_one_unit(), "list each kind of Command::work once in kCoreUnits");
+
+}  // namespace
+
+Core::Core(const sc_core::sc_module_name& name, size_t index, const SharedParts& chip,
+           GridObserver* observer)
     : sc_module(name),
-      index_(index),
-      chip_(chip),
-      sink_(sink),
-      ledger_(ledger),
-      vmem_("vmem", Clock(chip.clock), chip.vmem.room(), chip.vmem.bandwidth),
-      hbm_to_vmem_("hbm_to_vmem", chip.dma, chip.ideal_memory(), Clock(chip.clock), sink),
-      vector_("vector", chip, sink),
-      arrays_(make_array_model(
-          chip.mxu, Clock(chip.clock), [this](const PeriodicInterval& fed) { block_finished(fed); },
-          observer)) {
-  if (chip.has_shared_memory()) {
-    hbm_to_shared_.emplace("hbm_to_shared", chip.dma, chip.ideal_memory(), Clock(chip.clock), sink);
-    shared_to_vmem_.emplace("shared_to_vmem", chip.dma, chip.ideal_memory(), Clock(chip.clock),
-                            sink);
+      vmem_("vmem", Clock(chip.spec.clock), chip.spec.vmem.room(), chip.spec.vmem.bandwidth) {
+  const UnitContext context{chip, index, vmem_, observer};
+  for (const CoreUnitRow& row : kCoreUnits) {
+    units_.push_back(row.make(row.name, context));
+    for (size_t work = 0; work < by_work_.size(); ++work) {
+      if ((row.works >> work & 1U) != 0) {
+        by_work_[work] = units_.back().get();
+      }
+    }
   }
-}
-
-void Core::connect(Hbm& hbm, Sram* shared, Links& links) {
-  links_ = &links;
-  hbm_to_vmem_.outer.bind(hbm.socket);
-  hbm_to_vmem_.inner.bind(vmem_.socket);
-  if (shared != nullptr) {
-    hbm_to_shared_->outer.bind(hbm.socket);
-    hbm_to_shared_->inner.bind(shared->socket);
-    shared_to_vmem_->outer.bind(shared->socket);
-    shared_to_vmem_->inner.bind(vmem_.socket);
-  }
-}
-
-Dma& Core::engine_for(const Copy& copy) {
-  if (copy.outer == Space::Shared) {
-    return shared_to_vmem_.value();
-  }
-  return copy.inner == Space::Shared ? hbm_to_shared_.value() : hbm_to_vmem_;
-}
-
-void Core::issue(const Command& command, Ticket ticket) {
-  Accesses& accesses = ledger_.accesses(command.layer);
-  if (const auto* copy = std::get_if<Copy>(&command.work)) {
-    accesses.count(*copy);
-    engine_for(*copy).issue(*copy, ticket);
-  } else if (const auto* multiply = std::get_if<Multiply>(&command.work)) {
-    const MatrixBlock& block = multiply->block;
-    const FoldPlan plan = plan_folds(chip_.mxu, block);
-    accesses.count(*multiply, chip_.mxu, plan);
-    blocks_.push_back(ticket);
-    arrays_->submit(block, feed_period(chip_, block, plan));
-  } else if (const auto* start = std::get_if<StartCollective>(&command.work)) {
-    accesses.count(*start->collective);
-    links_->start(*start->collective);
-    sink_.complete(ticket);
-  } else if (const auto* await = std::get_if<AwaitCollective>(&command.work)) {
-    links_->await(*await->collective, ticket);
-  } else {
-    const auto& work = std::get<VectorWork>(command.work);
-    accesses.count(work);
-    vector_.issue(work, ticket);
-  }
-}
-
-void Core::block_finished(const PeriodicInterval& streaming) {
-  ledger_.streamed(index_, streaming);
-  sink_.complete(blocks_.front());
-  blocks_.pop_front();
 }
 
 }  // namespace tpusim

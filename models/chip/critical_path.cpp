@@ -11,39 +11,39 @@ CriticalPath::CriticalPath(const ChipSpec& chip)
     : hbm_latency_(Clock(chip.clock).cycle_at(chip.transfer_latency(Space::Hbm))),
       shared_latency_(Clock(chip.clock).cycle_at(chip.transfer_latency(Space::Shared))),
       array_load_(wave_timing(chip.mxu, {}, Cycles(0)).load),
-      arrays_(static_cast<size_t>(chip.cores)),
-      vectors_(static_cast<size_t>(chip.cores)) {}
+      compute_units_(static_cast<size_t>(chip.cores)) {}
 
 void CriticalPath::extend(Chain& chain, Wait wait, Cycles until) {
-  for (; chain.turn + 1 < turns_.size() && turns_[chain.turn + 1].begin < until; ++chain.turn) {
-    const Cycles boundary = turns_[chain.turn + 1].begin;
+  for (; chain.span + 1 < spans_.size() && spans_[chain.span + 1].begin < until; ++chain.span) {
+    const Cycles boundary = spans_[chain.span + 1].begin;
     chain.cycles[wait] += boundary - std::exchange(chain.end, boundary);
-    closed_.push_back({chain.turn, std::exchange(chain.cycles, {}), chain.earlier});
-    chain.earlier = std::ssize(closed_) - 1;
+    segments_.push_back({chain.span, std::exchange(chain.cycles, {}), chain.earlier});
+    chain.earlier = std::ssize(segments_) - 1;
   }
   chain.cycles[wait] += until - std::exchange(chain.end, until);
 }
 
-void CriticalPath::finished(const Command& command, const Chain& started,
+void CriticalPath::finished(const Command& command, std::optional<Unit> unit, const Chain& started,
                             const PeriodicInterval& streaming, Cycles now) {
   const auto core = static_cast<size_t>(command.core);
   if (const auto* copy = std::get_if<Copy>(&command.work)) {
     latest_ = transferred(*copy, started, now);
   } else if (std::holds_alternative<Multiply>(command.work)) {
-    latest_ = multiplied(arrays_[core], started, streaming, now);
+    latest_ = multiplied(compute_units_[core][Unit::Mxu], started, streaming, now);
   } else if (const auto* await = std::get_if<AwaitCollective>(&command.work)) {
     latest_ = now > started.end ? links_[await->collective->channel].first : started;
-  } else if (std::holds_alternative<StartCollective>(command.work)) {
-    latest_ = started;
+  } else if (unit) {
+    // Any other unit runs its commands in order, so a command may have waited for the previous one.
+    Chain& chain = compute_units_[core][*unit];
+    chain = chain.end > started.end ? chain : started;
+    extend(chain, kUnits[static_cast<size_t>(*unit)].booked_as.value(), now);
+    latest_ = chain;
   } else {
-    Chain& vector = vectors_[core];
-    vector = vector.end > started.end ? vector : started;
-    extend(vector, Wait::Vector, now);
-    latest_ = vector;
+    latest_ = started;
   }
 }
 
-// A collective was held up if its channel had another.
+// A collective was delayed if its channel was still running an earlier collective.
 void CriticalPath::collective_changed(const Collective& collective, int change, Cycles now) {
   auto& [chain, queued] = links_[collective.channel];
   if (queued == 0) {
@@ -54,7 +54,8 @@ void CriticalPath::collective_changed(const Collective& collective, int change, 
   queued += change;
 }
 
-// A transfer was held up if the memory was still serving another when its first data was due.
+// A transfer was delayed if the memory was still serving another transfer when its first data was
+// due.
 const Chain& CriticalPath::transferred(const Copy& copy, const Chain& started, Cycles now) {
   const bool on_chip = copy.outer == Space::Shared;
   Chain& shared = copy.is_store() ? shared_writes_ : shared_reads_;
@@ -68,7 +69,7 @@ const Chain& CriticalPath::transferred(const Copy& copy, const Chain& started, C
   return memory;
 }
 
-// A block was held up if its operands entered later than they would have on idle arrays.
+// A block was delayed if its operands entered later than they would have on idle arrays.
 const Chain& CriticalPath::multiplied(Chain& arrays, const Chain& started,
                                       const PeriodicInterval& streaming, Cycles now) {
   if (streaming.begin <= started.end + array_load_) {
@@ -80,9 +81,9 @@ const Chain& CriticalPath::multiplied(Chain& arrays, const Chain& started,
 }
 
 void CriticalPath::book(std::vector<Activity>& layers) const {
-  layers[turns_[latest_.turn].layer].critical_path += latest_.cycles;
-  for (int64_t at = latest_.earlier; at >= 0; at = closed_[at].earlier) {
-    layers[turns_[closed_[at].turn].layer].critical_path += closed_[at].cycles;
+  layers[spans_[latest_.span].layer].critical_path += latest_.cycles;
+  for (int64_t at = latest_.earlier; at >= 0; at = segments_[at].earlier) {
+    layers[spans_[segments_[at].span].layer].critical_path += segments_[at].cycles;
   }
 }
 

@@ -6,22 +6,6 @@
 #include "models/kernel/sim_time.h"
 
 namespace tpusim {
-namespace {
-
-std::optional<Unit> unit_of(const Command& command) {
-  if (const auto* copy = std::get_if<Copy>(&command.work)) {
-    return copy->outer == Space::Hbm ? Unit::Hbm : Unit::OnChip;
-  }
-  if (std::holds_alternative<Multiply>(command.work)) {
-    return Unit::Mxu;
-  }
-  if (std::holds_alternative<VectorWork>(command.work)) {
-    return Unit::Vector;
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 Ledger::Ledger(const ChipSpec& chip, std::function<DramCounts()> dram_counts,
                std::vector<SpanObserver*> observers)
@@ -50,20 +34,21 @@ void Ledger::advance(Cycles now) {
   }
 }
 
-// A core with nothing in flight is waiting for the others, so their causes are its own.
-Ledger::CoreAccount& Ledger::settled(size_t core) {
+// Brings a core's account up to the chip's cycle. An idle core is waiting for the other cores, so
+// its cycles are booked to the same causes as the whole chip's.
+Ledger::CoreAccount& Ledger::updated_account(size_t core) {
   CoreAccount& account = cores_[core];
   if (account.booked == chip_.booked) {
     return account;
   }
   if (account.is_idle()) {
-    account.balance.add(chip_.balance);
-    account.balance.add(account.chip_then, -1);
+    account.totals.add(chip_.totals);
+    account.totals.add(account.chip_at_last_update, -1);
     account.booked = chip_.booked;
   } else {
     account.book(chip_.booked, Cause::Memory);
   }
-  account.chip_then = chip_.balance;
+  account.chip_at_last_update = chip_.totals;
   return account;
 }
 
@@ -72,35 +57,36 @@ void Ledger::launched() {
   path_.launched(chip_.booked);
 }
 
-void Ledger::started(const Command& command, Chain& chain) {
-  chain = path_.latest();
-  if (const auto unit = unit_of(command)) {
-    ++settled(command.core).in_flight[*unit];
+void Ledger::started(const Command& command, std::optional<Unit> unit, Entry& entry) {
+  entry.unit = unit;
+  entry.chain = path_.latest();
+  if (unit) {
+    ++updated_account(command.core).in_flight[*unit];
     ++chip_.in_flight[*unit];
   }
 }
 
-void Ledger::transfer_started(const Command& command, Chain& chain) {
-  chain = path_.latest();
+void Ledger::transfer_started(const Command& command, Entry& entry) {
+  entry.chain = path_.latest();
   const Account::Transfer transfer{
-      &command, chip_.booked + (unit_of(command) == Unit::Hbm ? hbm_latency_ : shared_latency_)};
-  settled(command.core).transfers.push_back(transfer);
+      &command, chip_.booked + (entry.unit == Unit::Hbm ? hbm_latency_ : shared_latency_)};
+  updated_account(command.core).transfers.push_back(transfer);
   chip_.transfers.push_back(transfer);
   for (SpanObserver* observer : observers_) {
     observer->transfer_started(std::get<Copy>(command.work), chip_.booked);
   }
 }
 
-void Ledger::finished(const Command& command, const Chain& chain) {
-  path_.finished(command, chain, streaming_, chip_.booked);
+void Ledger::finished(const Command& command, const Entry& entry) {
+  path_.finished(command, entry.unit, entry.chain, streaming_, chip_.booked);
   if (const auto* copy = std::get_if<Copy>(&command.work)) {
     for (SpanObserver* observer : observers_) {
       observer->transfer_finished(*copy, chip_.booked);
     }
   }
-  if (const auto unit = unit_of(command)) {
-    for (Account* account : {static_cast<Account*>(&settled(command.core)), &chip_}) {
-      --account->in_flight[*unit];
+  if (entry.unit) {
+    for (Account* account : {static_cast<Account*>(&updated_account(command.core)), &chip_}) {
+      --account->in_flight[*entry.unit];
       if (std::holds_alternative<Copy>(command.work)) {
         account->transfers.erase(
             std::ranges::find(account->transfers, &command, &Account::Transfer::command));
@@ -111,7 +97,7 @@ void Ledger::finished(const Command& command, const Chain& chain) {
 
 void Ledger::streamed(size_t core, const PeriodicInterval& interval) {
   streaming_ = interval;
-  PerCause<Cycles>& breakdown = cores_[core].balance.breakdown;
+  PerCause<Cycles>& breakdown = cores_[core].totals.breakdown;
   breakdown[Cause::Matrix] += interval.length * interval.count;
   breakdown[Cause::FillDrain] -= interval.length * interval.count;
 }
@@ -137,26 +123,26 @@ void Ledger::chunk_changed(const Copy& copy, int change) {
   }
 }
 
-void Ledger::begin_turn(int layer, int cores) {
-  end_turn();
+void Ledger::begin_layer(int layer, int cores) {
+  end_layer();
   layer_ = static_cast<size_t>(layer);
-  cores_in_turn_ = static_cast<size_t>(cores);
-  path_.begin_turn(layer_, chip_.booked);
+  active_cores_ = static_cast<size_t>(cores);
+  path_.begin_layer(layer_, chip_.booked);
 }
 
-void Ledger::end_turn() {
+void Ledger::end_layer() {
   Activity& layer = activity(layer_);
-  layer.cores.resize(std::max(layer.cores.size(), cores_in_turn_));
-  Balance sum;
+  layer.cores.resize(std::max(layer.cores.size(), active_cores_));
+  CycleTotals sum;
   for (size_t core = 0; core < cores_.size(); ++core) {
-    const Balance balance = std::exchange(settled(core).balance, {});
-    if (core < cores_in_turn_) {
-      sum.add(balance);
-      layer.cores[core] += balance.breakdown;
+    const CycleTotals totals = std::exchange(updated_account(core).totals, {});
+    if (core < active_cores_) {
+      sum.add(totals);
+      layer.cores[core] += totals.breakdown;
     }
   }
   const PerCause<Cycles> mean{
-      apportion(sum.breakdown.values, chip_.booked - std::exchange(turn_began_, chip_.booked))};
+      apportion(sum.breakdown.values, chip_.booked - std::exchange(layer_began_, chip_.booked))};
   layer.breakdown += mean;
   const MemoryStalls& stalls = sum.memory_stalls;
   layer.memory_stalls.awaiting += {apportion(stalls.awaiting.values, mean[Cause::Memory])};
@@ -179,7 +165,7 @@ Activity& Ledger::activity(size_t layer) {
 }
 
 std::vector<Activity> Ledger::take() {
-  end_turn();
+  end_layer();
   path_.book(booked_);
   return std::move(booked_);
 }

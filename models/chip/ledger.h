@@ -1,9 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <set>
 #include <vector>
 
-#include <set>
 #include "models/chip/account.h"
 #include "models/chip/critical_path.h"
 #include "models/chip/span_observer.h"
@@ -11,33 +12,41 @@
 
 namespace tpusim {
 
-/// Gives every cycle to one layer, and within it to one cause for each core and one on the critical
-/// path.
+/// Books every cycle to one layer. Within the layer, the cycle gets one cause for each core, and
+/// one on the critical path.
 class Ledger : public LinkObserver {
  public:
+  /// The ledger's record of a command in flight, which the caller stores until the command ends.
+  struct Entry {
+    std::optional<Unit> unit;
+    Chain chain;
+  };
+
   Ledger(const ChipSpec& chip, std::function<DramCounts()> dram_counts,
          std::vector<SpanObserver*> observers);
 
-  /// Books the cycles up to `now`. Call it before any of the changes below.
+  /// Books the cycles up to `now`. Call it before reporting any of the events below.
   void advance(Cycles now);
 
   void launched();
-  /// From now on cycles are this layer's, in which the first so many cores take part.
-  void begin_turn(int layer, int cores);
-  /// A command's `chain` is the ledger's own note, which the caller keeps until the command ends.
-  void started(const Command& command, Chain& chain);
-  void transfer_started(const Command& command, Chain& chain);
-  void finished(const Command& command, const Chain& chain);
-  /// Operands entered the arrays, during the block that is about to finish.
+  /// Books cycles from now on to `layer`, which runs on cores 0 to `cores` - 1.
+  void begin_layer(int layer, int cores);
+  /// A command has been issued, and keeps `unit` busy until it finishes.
+  void started(const Command& command, std::optional<Unit> unit, Entry& entry);
+  void transfer_started(const Command& command, Entry& entry);
+  void finished(const Command& command, const Entry& entry);
+  /// Reports the cycles in which the operands of the block that is about to finish entered the
+  /// arrays.
   void streamed(size_t core, const PeriodicInterval& interval);
-  /// These two advance to the present by themselves.
+  /// The links' two callbacks call advance() themselves.
   void collective_changed(const Collective& collective, int change) override;
   void chunk_changed(const Copy& copy, int change) override;
   void vmem_holds(Bytes occupancy);
 
   Accesses& accesses(int layer) { return activity(static_cast<size_t>(layer)).accesses; }
 
-  /// The layer whose turn it is. Those whose turns are over have all but their critical path.
+  /// The layer to which cycles are being booked. In booked(), layers that have ended are complete
+  /// except for their critical path.
   [[nodiscard]] size_t layer() const { return layer_; }
   [[nodiscard]] const std::vector<Activity>& booked() const { return booked_; }
   [[nodiscard]] bool is_busy(Unit unit) const { return chip_.in_flight[unit] > 0; }
@@ -50,13 +59,13 @@ class Ledger : public LinkObserver {
 
  private:
   struct CoreAccount : Account {
-    /// The chip's balance when this account was last booked.
-    Balance chip_then;
+    /// The whole chip's totals when this account was last brought up to date.
+    CycleTotals chip_at_last_update;
   };
 
   Activity& activity(size_t layer);
-  CoreAccount& settled(size_t core);
-  void end_turn();
+  CoreAccount& updated_account(size_t core);
+  void end_layer();
 
   Clock clock_;
   Cycles hbm_latency_;
@@ -72,10 +81,10 @@ class Ledger : public LinkObserver {
   std::set<const Collective*> collectives_;
   int64_t collectives_ended_ = 0;
   bool launching_ = true;
-  // The turn that is running.
+  // The layer to which cycles are being booked.
   size_t layer_ = 0;
-  size_t cores_in_turn_ = 1;
-  Cycles turn_began_;
+  size_t active_cores_ = 1;
+  Cycles layer_began_;
 };
 
 }  // namespace tpusim

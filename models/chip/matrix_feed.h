@@ -1,4 +1,4 @@
-// What a block asks of VMEM's matrix port.
+// The traffic that a block puts on VMEM's matrix port.
 #pragma once
 
 #include <algorithm>

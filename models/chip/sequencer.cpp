@@ -22,7 +22,7 @@ Sequencer::Sequencer(const sc_core::sc_module_name& name, const ChipSpec& chip,
 }
 
 void Sequencer::transfer_started(Ticket ticket) {
-  ledger_.transfer_started(slot(ticket).command, slot(ticket).chain);
+  ledger_.transfer_started(slot(ticket).command, slot(ticket).entry);
 }
 
 void Sequencer::complete(Ticket ticket) {
@@ -30,26 +30,27 @@ void Sequencer::complete(Ticket ticket) {
   const Queue queue = done.command.queue;
   done.finished = true;
   ledger_.advance(cycle_now(clock_));
-  ledger_.finished(done.command, done.chain);
+  ledger_.finished(done.command, done.entry);
   if (done.command.next_layer >= 0) {
-    ledger_.begin_turn(done.command.next_layer, kernel(done.kernel).start.cores);
+    ledger_.begin_layer(done.command.next_layer, kernel(done.kernel).start.cores);
   }
   if (queue != Queue::Prefetch) {
     kernel(done.kernel).computing -= computes(queue) ? 1 : 0;
     if (--kernel(done.kernel).unfinished == 0) {
-      stir_all();
+      wake_all();
     }
   }
 
   CoreState& state = cores_[static_cast<size_t>(done.command.core)];
   state.core->vmem().release(done.command.releases);
-  stir(state);
+  wake(state);
   std::deque<Ticket>& running = state.queues[queue].running;
   while (!running.empty() && slot(running.front()).finished) {
     running.pop_front();
     ++state.finished[queue];
   }
-  // A delta later, so that the order of issue does not depend on which unit reported first.
+  // Issue waits for one delta cycle, so that its order does not depend on which unit reported
+  // first.
   changed_.notify(sc_core::SC_ZERO_TIME);
 }
 
@@ -69,10 +70,10 @@ void Sequencer::step() {
     if (now == launch_time_) {
       ledger_.launched();
     }
-    issuing_.swap(stirred_);
+    issuing_.swap(awake_);
     std::ranges::sort(issuing_);
     for (CoreState* state : issuing_) {
-      state->stirred = false;
+      state->is_awake = false;
       issue_ready(*state);
     }
     issuing_.clear();
@@ -95,7 +96,7 @@ void Sequencer::fetch() {
       CoreState& state = cores_[static_cast<size_t>(command.core)];
       std::deque<Ticket>& waiting = state.queues[command.queue].waiting;
       if (waiting.empty()) {
-        stir(state);
+        wake(state);
       }
       waiting.push_back(fetched_++);
     }
@@ -103,12 +104,13 @@ void Sequencer::fetch() {
 }
 
 void Sequencer::retire_kernels() {
-  const int64_t whole = kernels_fetched() - (ended_ ? 0 : 1);
+  const int64_t fully_fetched = kernels_fetched() - (ended_ ? 0 : 1);
   const int64_t before = kernels_computed_ + kernels_finished_;
-  while (kernels_computed_ < whole && kernel(kernels_computed_).computing == 0) {
+  while (kernels_computed_ < fully_fetched && kernel(kernels_computed_).computing == 0) {
     ++kernels_computed_;
   }
-  for (; kernels_finished_ < whole && kernels_.front().unfinished == 0; ++kernels_finished_) {
+  for (; kernels_finished_ < fully_fetched && kernels_.front().unfinished == 0;
+       ++kernels_finished_) {
     const Allocation& releases = kernels_.front().start.releases;
     for (CoreState& state : cores_) {
       state.core->vmem().release(releases.vmem);
@@ -119,29 +121,29 @@ void Sequencer::retire_kernels() {
     kernels_.pop_front();
   }
   if (kernels_computed_ + kernels_finished_ > before) {
-    stir_all();
+    wake_all();
   }
   if (!kernels_.empty()) {
-    begin_turn(kernels_finished_);
+    book_cycles_to(kernels_finished_);
   }
 }
 
-void Sequencer::stir(CoreState& state) {
-  if (!std::exchange(state.stirred, true)) {
-    stirred_.push_back(&state);
+void Sequencer::wake(CoreState& state) {
+  if (!std::exchange(state.is_awake, true)) {
+    awake_.push_back(&state);
   }
 }
 
-void Sequencer::stir_all() {
+void Sequencer::wake_all() {
   for (CoreState& state : cores_) {
-    stir(state);
+    wake(state);
   }
 }
 
-void Sequencer::begin_turn(int64_t index) {
-  if (index > turn_) {
-    turn_ = index;
-    ledger_.begin_turn(kernel(index).layer, kernel(index).start.cores);
+void Sequencer::book_cycles_to(int64_t index) {
+  if (index > booked_kernel_) {
+    booked_kernel_ = index;
+    ledger_.begin_layer(kernel(index).layer, kernel(index).start.cores);
   }
 }
 
@@ -155,7 +157,7 @@ bool Sequencer::is_ready(const CoreState& state, const Slot& waiting) const {
          (!computes(command.queue) || kernels_computed_ >= waiting.kernel);
 }
 
-// Of the queues' heads that are ready, the oldest goes first.
+// Issues every ready command at the head of one of the core's queues, oldest first.
 void Sequencer::issue_ready(CoreState& state) {
   while (true) {
     QueueState* first = nullptr;
@@ -174,13 +176,14 @@ void Sequencer::issue_ready(CoreState& state) {
     first->running.push_back(ticket);
     Slot& next = slot(ticket);
     if (computes(next.command.queue)) {
-      begin_turn(next.kernel);
+      book_cycles_to(next.kernel);
     }
     claim_for_kernel(next.kernel);
     state.core->vmem().claim(next.command.claims);
     ledger_.vmem_holds(state.core->vmem().occupancy());
-    ledger_.started(next.command, next.chain);
-    state.core->issue(next.command, ticket);
+    CoreUnit& unit = state.core->unit_for(next.command);
+    ledger_.started(next.command, unit.busy_unit(next.command), next.entry);
+    unit.issue(next.command, ticket);
   }
 }
 

@@ -9,7 +9,7 @@
 
 namespace tpusim {
 
-/// Fetches commands into a window, and issues each to its unit once what it waits for is done.
+/// Fetches commands into a window, and issues each to its unit once its dependencies have finished.
 class Sequencer : public sc_core::sc_module, public CompletionSink {
  public:
   Sequencer(const sc_core::sc_module_name& name, const ChipSpec& chip, CommandSource& source,
@@ -26,15 +26,16 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
  private:
   SC_HAS_PROCESS(Sequencer);
 
-  /// A program's own waits keep a core within a few blocks, so this bounds only how long before
-  /// its turn a kernel's first loads can start.
+  /// The commands fetched ahead for each core. A program's own waits keep a core within a few
+  /// blocks of the oldest command, so the window limits only how early a kernel's first loads can
+  /// start.
   static constexpr size_t kWindowPerCore = 256;
 
   struct Slot {
     Command command;
     int64_t kernel = 0;
     bool finished = false;
-    Chain chain;
+    Ledger::Entry entry;
   };
   struct QueueState {
     std::deque<Ticket> waiting;
@@ -44,14 +45,16 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
     Core* core;
     PerQueue<QueueState> queues;
     PerQueue<int64_t> finished;
-    /// Something that its queues may be waiting for has happened.
-    bool stirred = false;
+    /// An event that the core's queues may be waiting for has happened, so the next step must check
+    /// them.
+    bool is_awake = false;
   };
   struct KernelState {
     KernelStart start;
     int layer = 0;
     bool has_claimed = false;
-    /// Of its commands that have been fetched: all that have not finished, and those that compute.
+    /// The kernel's fetched commands that have not finished: all but prefetches, and those in
+    /// compute queues.
     int64_t unfinished = 0;
     int64_t computing = 0;
   };
@@ -62,12 +65,12 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   [[nodiscard]] bool has_finished(int64_t index) const {
     return index < kernels_finished_ || kernels_[index - kernels_finished_].unfinished == 0;
   }
-  void stir(CoreState& state);
-  void stir_all();
+  void wake(CoreState& state);
+  void wake_all();
   void step();
   void fetch();
   void retire_kernels();
-  void begin_turn(int64_t index);
+  void book_cycles_to(int64_t index);
   [[nodiscard]] bool is_ready(const CoreState& state, const Slot& waiting) const;
   void issue_ready(CoreState& state);
   void claim_for_kernel(int64_t index);
@@ -77,18 +80,18 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   CommandSource& source_;
   Ledger& ledger_;
   std::vector<CoreState> cores_;
-  std::vector<CoreState*> stirred_;
+  std::vector<CoreState*> awake_;
   std::vector<CoreState*> issuing_;
   Sram* shared_ = nullptr;
   std::vector<Slot> window_;
   Ticket oldest_ = 0;
   Ticket fetched_ = 0;
-  /// Those that have not finished, oldest first.
+  /// The kernels that have not finished, oldest first.
   std::deque<KernelState> kernels_;
   int64_t kernels_finished_ = 0;
   int64_t kernels_computed_ = 0;
   /// The kernel that the ledger is booking cycles to.
-  int64_t turn_ = -1;
+  int64_t booked_kernel_ = -1;
   bool ended_ = false;
   sc_core::sc_event changed_;
 };

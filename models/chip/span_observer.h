@@ -12,7 +12,7 @@ struct BusySpan {
   PerUnit<bool> busy;
 };
 
-/// Hears of every cycle of a run once, and of every transfer, in order.
+/// Is told of every cycle of a run exactly once, and of every transfer, in time order.
 class SpanObserver {
  public:
   virtual ~SpanObserver() = default;

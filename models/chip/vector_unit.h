@@ -1,26 +1,47 @@
 #pragma once
 
-#include <sysc/kernel/sc_module.h>
+#include <algorithm>
+#include <cmath>
 
-#include "models/chip/vector_work.h"
+#include "models/chip/core_unit.h"
 #include "models/kernel/alarm_queue.h"
-#include "models/kernel/completion.h"
+#include "models/kernel/kernel.h"
 
 namespace tpusim {
 
-/// Runs one loop at a time, in the order of their arrival.
-class VectorUnit : public sc_core::sc_module {
+/// A core's vector unit. It runs one loop at a time, in the order of issue.
+class VectorUnit : public CoreUnit {
  public:
-  VectorUnit(const sc_core::sc_module_name& name, const ChipSpec& chip, CompletionSink& sink);
+  VectorUnit(const sc_core::sc_module_name& name, const UnitContext& context)
+      : CoreUnit(name, context) {
+    SC_METHOD(end_due);
+    sensitive << endings_.event();
+    dont_initialize();
+  }
 
-  void issue(const VectorWork& work, Ticket ticket);
+  [[nodiscard]] std::optional<Unit> busy_unit(const Command& /*command*/) const override {
+    return Unit::Vector;
+  }
+
+  void issue(const Command& command, Ticket ticket) override {
+    const ChipSpec& chip = context().spec;
+    const auto& work = std::get<VectorWork>(command.work);
+    accesses(command).count(work);
+    const Clock clock(chip.clock);
+    const Cycles duration(static_cast<int64_t>(std::ceil(vector_cycles(chip, work))) +
+                          chip.vector.loop_cycles);
+    free_ = std::max(free_, cycle_now(clock)) + duration;
+    endings_.add(clock.edge(free_), ticket);
+  }
 
  private:
   SC_HAS_PROCESS(VectorUnit);
-  void end_due();
 
-  const ChipSpec& chip_;
-  CompletionSink& sink_;
+  void end_due() {
+    Kernel::guarded(
+        [this] { endings_.take_due([this](Ticket ticket) { context().sink.complete(ticket); }); });
+  }
+
   Cycles free_;
   AlarmQueue<Ticket> endings_;
 };

@@ -23,7 +23,8 @@ class AlarmQueue {
     event_.notify(to_sc_time(due - time_now()));
   }
 
-  /// Hands over every item that is due. For the process that is sensitive to event().
+  /// Calls `take` for every item that is due. Call it from the process that is sensitive to
+  /// event().
   template <typename Take>
   void take_due(Take&& take) {
     const Picoseconds now = time_now();

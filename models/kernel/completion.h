@@ -4,7 +4,7 @@
 
 namespace tpusim {
 
-/// Names a command while a unit runs it.
+/// Identifies a command while a unit runs it.
 using Ticket = int64_t;
 
 /// Where a unit reports the commands that it has finished, always on a clock edge.

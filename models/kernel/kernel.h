@@ -20,8 +20,8 @@ class Kernel {
   /// Runs until no event is left. An exception thrown inside guarded() comes out here unchanged.
   void run();
 
-  /// Runs the body of a SystemC process. The kernel would turn an exception into a report of its
-  /// own, which loses its type.
+  /// Runs the body of a SystemC process, and keeps any exception for run() to rethrow. SystemC
+  /// would otherwise turn the exception into a report of its own, which loses its type.
   template <typename Body>
   static void guarded(Body&& body) {
     try {

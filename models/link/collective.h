@@ -1,4 +1,4 @@
-// A collective, as what it asks of one device's links.
+// A collective, described by the traffic that it puts on one device's links.
 #pragma once
 
 #include <algorithm>
@@ -10,56 +10,63 @@
 
 namespace tpusim {
 
-/// The links are numbered: two for each axis of the torus, one each way, and then these.
-inline constexpr size_t kMostAxes = 6;
-inline constexpr size_t kLinkWithinChip = 2 * kMostAxes;
+/// Links are numbered from 0, with two for each axis of the torus, one in each direction. The link
+/// between the devices of one chip and the data-centre network follow those.
+inline constexpr size_t kMaxTorusAxes = 6;
+inline constexpr size_t kLinkWithinChip = 2 * kMaxTorusAxes;
 inline constexpr size_t kDcnLink = kLinkWithinChip + 1;
 
-/// What a device sends along one ring, and as much as it receives.
-struct Leg {
+/// The data that a device sends along one ring in one phase of a collective. The device receives
+/// the same amount.
+struct RingStep {
   size_t link = 0;
   Bytes bytes;
-  /// The bytes that the busiest link carries for each of them: other devices' pass through it too.
+  /// The bytes that the busiest link carries for each byte that this device sends, since other
+  /// devices' traffic passes through that link too.
   double load = 1;
-  /// That the furthest byte makes.
+  /// The number of hops that the furthest-travelling byte makes.
   int64_t hops = 1;
 
-  bool operator==(const Leg&) const = default;
+  bool operator==(const RingStep&) const = default;
 
-  /// A long leg has longer chunks, which bounds the host's time.
+  /// The number of chunks in which the step is sent. A very large step uses larger chunks, which
+  /// bounds the time to simulate it.
   [[nodiscard]] int64_t chunks() const {
     constexpr int64_t kChunkBytes = 512 << 10;
-    constexpr int64_t kMostChunks = 64;
-    return std::min(kMostChunks, ceil_div(bytes.count(), kChunkBytes));
+    constexpr int64_t kMaxChunks = 64;
+    return std::min(kMaxChunks, ceil_div(bytes.count(), kChunkBytes));
   }
 };
 
 struct Collective {
-  /// Each is a part of the data, which takes its legs in turn. They run side by side.
-  std::vector<std::vector<Leg>> strands;
-  /// Collectives of one channel run in order. Those of different channels share the links.
+  /// Each ring carries a part of the data, and takes its steps in order. The rings run
+  /// concurrently.
+  std::vector<std::vector<RingStep>> rings;
+  /// Collectives of one channel run in order. Collectives of different channels run concurrently,
+  /// and share the links.
   int channel = 0;
-  /// In HBM: what is sent, and where what arrives goes.
+  /// The HBM addresses from which data is sent, and at which arriving data is written.
   uint64_t source = 0;
   uint64_t destination = 0;
 
   [[nodiscard]] Bytes bytes() const {
     Bytes all;
-    for (const std::vector<Leg>& strand : strands) {
-      for (const Leg& leg : strand) {
-        all += leg.bytes;
+    for (const std::vector<RingStep>& ring : rings) {
+      for (const RingStep& step : ring) {
+        all += step.bytes;
       }
     }
     return all;
   }
 };
 
-/// Finishes at once, and the collective goes on behind the program, as XLA's all-gather-start does.
+/// Starts a collective. The command finishes at once and the collective runs in the background,
+/// like XLA's all-gather-start.
 struct StartCollective {
   const Collective* collective = nullptr;
 };
 
-/// Finishes when that collective has.
+/// Finishes when the collective has ended.
 struct AwaitCollective {
   const Collective* collective = nullptr;
 };

@@ -10,7 +10,7 @@ namespace tpusim {
 
 namespace {
 
-/// One is read while the other is on the link.
+/// Each ring is double-buffered: one chunk is read from HBM while the other is on the link.
 constexpr int kBuffers = 2;
 
 }  // namespace
@@ -26,7 +26,7 @@ Links::Links(const sc_core::sc_module_name& name, const LinkSpec& spec, const Dm
       buffers_("buffers", clock, Room(), buffers),
       dma_("dma", dma, ideal_memory, clock, *this) {
   dma_.inner.bind(buffers_.socket);
-  SC_METHOD(step_due);
+  SC_METHOD(take_due_actions);
   sensitive << alarms_.event();
   dont_initialize();
 }
@@ -50,11 +50,11 @@ void Links::await(const Collective& collective, Ticket ticket) {
 
 void Links::begin(Channel& channel) {
   const Collective& collective = *channel.queue.front();
-  channel.strands.clear();
-  channel.unfinished = collective.strands.size();
-  for (const std::vector<Leg>& legs : collective.strands) {
-    later(spec_.setup, new_chunk(channel.strands.emplace_back(Strand{&collective, &legs})),
-          Step::BeginLeg);
+  channel.rings.clear();
+  channel.unfinished = collective.rings.size();
+  for (const std::vector<RingStep>& steps : collective.rings) {
+    schedule(spec_.setup, new_chunk(channel.rings.emplace_back(RingState{&collective, &steps})),
+             Action::BeginStep);
   }
 }
 
@@ -71,64 +71,65 @@ void Links::end(Channel& channel) {
   }
 }
 
-void Links::begin_leg(Strand& strand) {
-  if (strand.leg == strand.legs->size()) {
-    if (Channel& channel = channels_[strand.collective->channel]; --channel.unfinished == 0) {
+void Links::begin_step(RingState& ring) {
+  if (ring.step == ring.steps->size()) {
+    if (Channel& channel = channels_[ring.collective->channel]; --channel.unfinished == 0) {
       end(channel);
     }
     return;
   }
-  strand.chunks = (*strand.legs)[strand.leg].chunks();
-  strand.begun = strand.arrived = 0;
+  ring.chunks = (*ring.steps)[ring.step].chunks();
+  ring.begun = ring.arrived = 0;
   for (int buffer = 0; buffer < kBuffers; ++buffer) {
-    read_next(strand);
+    read_next(ring);
   }
 }
 
-void Links::read_next(Strand& strand) {
-  if (strand.begun == strand.chunks) {
+void Links::read_next(RingState& ring) {
+  if (ring.begun == ring.chunks) {
     return;
   }
-  const int64_t bytes = (*strand.legs)[strand.leg].bytes.count();
-  const int64_t from = mul_div(bytes, strand.begun++, strand.chunks);
-  const Ticket ticket = new_chunk(strand);
+  const int64_t bytes = (*ring.steps)[ring.step].bytes.count();
+  const int64_t from = mul_div(bytes, ring.begun++, ring.chunks);
+  const Ticket ticket = new_chunk(ring);
   Chunk& chunk = chunks_[ticket];
-  chunk.step = Step::Send;
-  chunk.copy.pattern = {strand.collective->source + static_cast<uint64_t>(from),
-                        Bytes(mul_div(bytes, strand.begun, strand.chunks) - from)};
+  chunk.action = Action::Send;
+  chunk.copy.pattern = {ring.collective->source + static_cast<uint64_t>(from),
+                        Bytes(mul_div(bytes, ring.begun, ring.chunks) - from)};
   dma_.issue(chunk.copy, ticket);
 }
 
-void Links::take_step(Ticket ticket) {
+void Links::take_action(Ticket ticket) {
   Chunk& chunk = chunks_.at(ticket);
-  Strand& strand = *chunk.strand;
-  if (chunk.step == Step::BeginLeg) {
+  RingState& ring = *chunk.ring;
+  if (chunk.action == Action::BeginStep) {
     chunks_.erase(ticket);
-    begin_leg(strand);
+    begin_step(ring);
     return;
   }
-  const Leg& leg = (*strand.legs)[strand.leg];
-  const bool is_dcn = leg.link == kDcnLink;
-  if (chunk.step == Step::Send) {
+  const RingStep& step = (*ring.steps)[ring.step];
+  const bool is_dcn = step.link == kDcnLink;
+  if (chunk.action == Action::Send) {
     const double rate = is_dcn ? spec_.dcn_bandwidth.real()
                                : spec_.bandwidth.real() * real(spec_.payload_percent) / 100;
-    const double time = chunk.copy.pattern.bytes().real() * leg.load / rate * kPicosecondsPerSecond;
-    Picoseconds& free = free_[leg.link];
+    const double time =
+        chunk.copy.pattern.bytes().real() * step.load / rate * kPicosecondsPerSecond;
+    Picoseconds& free = free_[step.link];
     free = std::max(free, time_now()) + Picoseconds(std::llround(std::min(time, 0x1p62)));
-    later(free - time_now(), ticket, Step::Release);
-  } else if (chunk.step == Step::Release) {
-    later((is_dcn ? spec_.dcn_latency : spec_.latency) * leg.hops, ticket, Step::Write);
-    read_next(strand);
-  } else if (chunk.step == Step::Write) {
-    chunk.step = Step::Arrive;
+    schedule(free - time_now(), ticket, Action::Release);
+  } else if (chunk.action == Action::Release) {
+    schedule((is_dcn ? spec_.dcn_latency : spec_.latency) * step.hops, ticket, Action::Write);
+    read_next(ring);
+  } else if (chunk.action == Action::Write) {
+    chunk.action = Action::Arrive;
     chunk.copy.payload = Payload::WriteBack;
-    chunk.copy.pattern.address += strand.collective->destination - strand.collective->source;
+    chunk.copy.pattern.address += ring.collective->destination - ring.collective->source;
     dma_.issue(chunk.copy, ticket);
   } else {
     chunks_.erase(ticket);
-    if (++strand.arrived == strand.chunks) {
-      ++strand.leg;
-      begin_leg(strand);
+    if (++ring.arrived == ring.chunks) {
+      ++ring.step;
+      begin_step(ring);
     }
   }
 }
@@ -142,17 +143,17 @@ void Links::complete(Ticket ticket) {
   alarms_.add(time_now(), ticket);
 }
 
-void Links::step_due() {
-  Kernel::guarded([this] { alarms_.take_due([this](Ticket ticket) { take_step(ticket); }); });
+void Links::take_due_actions() {
+  Kernel::guarded([this] { alarms_.take_due([this](Ticket ticket) { take_action(ticket); }); });
 }
 
-void Links::later(Picoseconds delay, Ticket ticket, Step step) {
-  chunks_.at(ticket).step = step;
+void Links::schedule(Picoseconds delay, Ticket ticket, Action action) {
+  chunks_.at(ticket).action = action;
   alarms_.add(clock_.edge(clock_.cycle_at(time_now() + delay)), ticket);
 }
 
-Ticket Links::new_chunk(Strand& strand) {
-  chunks_[next_chunk_] = {&strand};
+Ticket Links::new_chunk(RingState& ring) {
+  chunks_[next_chunk_] = {&ring};
   return next_chunk_++;
 }
 

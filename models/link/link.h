@@ -1,10 +1,12 @@
 #pragma once
 
 #include <sysc/kernel/sc_module.h>
+
 #include <array>
 #include <deque>
 #include <map>
 #include <optional>
+
 #include "models/base/clock.h"
 #include "models/kernel/alarm_queue.h"
 #include "models/kernel/completion.h"
@@ -15,17 +17,18 @@
 
 namespace tpusim {
 
-/// Hears what the links do behind the program.
+/// Is told of the links' background activity.
 class LinkObserver {
  public:
   virtual ~LinkObserver() = default;
-  /// The change is +1 when it is queued or starts, and -1 when it ends.
+  /// `change` is +1 when a collective is queued or a chunk's copy starts, and -1 when either ends.
   virtual void collective_changed(const Collective& collective, int change) = 0;
   virtual void chunk_changed(const Copy& copy, int change) = 0;
 };
 
 /// One device's links, with a DMA engine of their own. Every device runs the same program at the
-/// same time, so a chunk from a neighbour arrives just as this device's own does next door:
+/// same time, so a neighbour's chunk arrives here just as this device's chunk arrives at its
+/// neighbour:
 ///
 ///   HBM    | read 0 | read 1 |          | write 0 | read 2 |     | write 1 |
 ///   link            |      chunk 0      |      chunk 1           |      chunk 2      |
@@ -44,29 +47,32 @@ class Links : public sc_core::sc_module, private CompletionSink {
  private:
   SC_HAS_PROCESS(Links);
 
-  struct Strand {
+  /// The progress of one of a collective's rings.
+  struct RingState {
     const Collective* collective = nullptr;
-    const std::vector<Leg>* legs = nullptr;
-    size_t leg = 0;
-    /// Of that leg's chunks.
+    const std::vector<RingStep>* steps = nullptr;
+    size_t step = 0;
+    /// The current step's chunks: how many there are, how many reads have begun, and how many
+    /// chunks have arrived.
     int64_t chunks = 0;
     int64_t begun = 0;
     int64_t arrived = 0;
   };
 
-  /// What a chunk, or a strand, does next.
-  enum class Step : uint8_t { BeginLeg, Send, Release, Write, Arrive };
+  /// What a chunk does next. BeginStep instead starts a ring, once the collective's setup is over.
+  enum class Action : uint8_t { BeginStep, Send, Release, Write, Arrive };
 
   struct Chunk {
-    Strand* strand = nullptr;
-    Step step = Step::BeginLeg;
+    RingState* ring = nullptr;
+    Action action = Action::BeginStep;
     Copy copy;
   };
 
   struct Channel {
     std::deque<const Collective*> queue;
-    /// Of the first in the queue.
-    std::deque<Strand> strands;
+    /// The rings of the collective at the front of the queue, and how many of them have not
+    /// finished.
+    std::deque<RingState> rings;
     size_t unfinished = 0;
   };
 
@@ -75,12 +81,12 @@ class Links : public sc_core::sc_module, private CompletionSink {
 
   void begin(Channel& channel);
   void end(Channel& channel);
-  void begin_leg(Strand& strand);
-  void read_next(Strand& strand);
-  void take_step(Ticket ticket);
-  void step_due();
-  void later(Picoseconds delay, Ticket ticket, Step step);
-  Ticket new_chunk(Strand& strand);
+  void begin_step(RingState& ring);
+  void read_next(RingState& ring);
+  void take_action(Ticket ticket);
+  void take_due_actions();
+  void schedule(Picoseconds delay, Ticket ticket, Action action);
+  Ticket new_chunk(RingState& ring);
 
   LinkSpec spec_;
   Clock clock_;
@@ -92,7 +98,8 @@ class Links : public sc_core::sc_module, private CompletionSink {
   std::map<int, Channel> channels_;
   std::map<Ticket, Chunk> chunks_;
   Ticket next_chunk_ = 0;
-  /// Collectives that are awaited and have not ended, with the ticket; or the reverse, without.
+  /// Collectives that are awaited but have not ended, each with the waiting command's ticket; and
+  /// collectives that have ended but are not yet awaited, with no ticket.
   std::map<const Collective*, std::optional<Ticket>> unmatched_;
   AlarmQueue<Ticket> alarms_;
 };

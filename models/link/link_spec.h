@@ -7,26 +7,28 @@ namespace tpusim {
 
 /// The links that join chips into a torus, two for each of its dimensions.
 struct LinkSpec {
-  /// 0 if the chip has no links.
+  /// The dimensions of the torus, or 0 if the chip has no links.
   int64_t dimensions = 2;
-  /// Of one link, each way, and the part of it that carries data.
+  /// The bandwidth of one link in each direction, and the share of it that carries data.
   BytesPerSecond bandwidth{82'000'000'000};
   int64_t payload_percent = 100;
-  /// Of one hop.
+  /// The latency of one hop.
   Picoseconds latency{1'000'000};
-  /// For the devices to meet and start a collective.
+  /// The time that the devices take to synchronise and start a collective.
   Picoseconds setup;
-  /// The devices that share a chip's links, and the bandwidth between them, in links.
+  /// The number of devices that share a chip's links, and the bandwidth between those devices as a
+  /// multiple of one link's.
   int64_t replicas_per_chip = 1;
   int64_t within_chip = 1;
-  /// A row of fewer chips than this lacks the link that closes it into a ring.
+  /// A row of fewer chips than this lacks the wraparound link that closes it into a ring.
   int64_t wraparound_from = 1;
-  /// No row closes unless those of all dimensions do.
+  /// No dimension has wraparound links unless all dimensions are long enough to have them.
   bool wraparound_together = false;
-  /// Gradients are exchanged while the backward pass goes on, this many bytes at a time.
+  /// With `overlap`, gradients are exchanged during the backward pass, in buckets of `bucket`
+  /// bytes.
   bool overlap = false;
   Bytes bucket{32 << 20};
-  /// A chip's share of the data-centre network, which joins slices.
+  /// One chip's share of the data-centre network (DCN), which joins slices.
   BytesPerSecond dcn_bandwidth{6'250'000'000};
   Picoseconds dcn_latency{10'000'000};
   bool dcn_overlap = false;

@@ -11,20 +11,21 @@ namespace tpusim {
 /// on a chip of several cores that has none, their VMEMs taken together.
 enum class Space : uint8_t { Hbm, Shared, Vmem };
 
-/// What a transfer carries. Write-back goes outward, and the others come in.
+/// What a transfer carries. Write-back moves away from the core, and the other payloads move
+/// towards it.
 enum class Payload : uint8_t { Weights, Activations, WriteBack };
 template <typename Value>
 using PerPayload = EnumArray<Payload, Value, 3>;
 
 /// A transfer between two memories.
 struct Copy {
-  /// In the outer one.
+  /// The addresses in the outer memory.
   AccessPattern pattern;
   Payload payload = Payload::Activations;
   DataType type = DataType::BFloat16;
   Space outer = Space::Hbm;
   Space inner = Space::Vmem;
-  /// The program's number for what it carries, for observers; or -1.
+  /// The program's number for the tensor being copied, or -1. Only observers use it.
   int tensor = -1;
 
   [[nodiscard]] bool is_store() const { return payload == Payload::WriteBack; }

@@ -14,8 +14,8 @@
 
 namespace tpusim {
 
-/// A DMA engine between two memories. Descriptors start in the order of their arrival, each as one
-/// TLM transaction to either memory; a transfer ends when both have.
+/// A DMA engine between two memories. Descriptors start in the order of their arrival. Each becomes
+/// one TLM transaction to each memory, and the transfer ends when both transactions have ended.
 class Dma : public sc_core::sc_module {
  public:
   tlm_utils::simple_initiator_socket<Dma> outer{"outer"};

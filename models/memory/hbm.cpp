@@ -84,7 +84,7 @@ void Hbm::transport(int /*initiator*/, tlm::tlm_generic_payload& transaction,
     const Picoseconds now = time_now();
     const Picoseconds arrival = now + from_sc_time(delay);
     const AccessPattern pattern = pattern_of(transaction);
-    // Descriptors all have the same set-up, and so arrive in order.
+    // All DMA descriptors have the same setup time, so they arrive in the order of these calls.
     delay = to_sc_time((is_descriptor(transaction)
                             ? transfers_.serve(pattern, transaction.is_write(), arrival)
                             : decoupled_.serve(pattern, transaction.is_write(), now, arrival)) -

@@ -36,7 +36,8 @@ class Hbm : public sc_core::sc_module {
     Picoseconds free_at;
   };
 
-  /// Gives its response to a transaction that moves nothing: one to ignore, or one in error.
+  /// Sets the response of a transaction that moves no data, either TLM_IGNORE_COMMAND or one in
+  /// error, and returns true. Returns false for any other transaction.
   bool answer_at_once(tlm::tlm_generic_payload& transaction) const;
   tlm::tlm_sync_enum request(int initiator, tlm::tlm_generic_payload& transaction,
                              tlm::tlm_phase& phase, sc_core::sc_time& delay);
@@ -49,7 +50,7 @@ class Hbm : public sc_core::sc_module {
   Bytes capacity_;
   TransferModel transfers_;
   DecoupledTransfers decoupled_{transfers_};
-  /// Only under `command`.
+  /// Null unless the model is `command`.
   std::unique_ptr<CommandModel> commands_;
   std::map<int, Responses> responses_;
   sc_core::sc_event may_respond_;

@@ -12,10 +12,11 @@ namespace tpusim {
 /// The on-chip memory of one core. It holds operand tiles and the accumulators.
 struct VmemSpec {
   Bytes capacity{16 << 20};
-  /// Of each of its three ports: to the DMA engine, the matrix units and the vector unit.
+  /// The bandwidth of each of VMEM's three ports: to the DMA engine, the matrix units and the
+  /// vector unit.
   PortBandwidth bandwidth{4096};
-  /// All zero, or the parts of `capacity` that hold only weights, only activations and only sums.
-  /// Each operand of the matrix units then has a port of its own.
+  /// All zero for a unified VMEM. Otherwise, the parts of `capacity` that hold only weights, only
+  /// activations and only sums; each operand of the matrix units then has a port of its own.
   PerPayload<Bytes> buffers{};
 
   [[nodiscard]] bool has_buffers() const { return std::ranges::min(buffers.values) > Bytes(0); }
@@ -35,17 +36,17 @@ struct VmemSpec {
 /// On-chip memory that the cores share. They reach it by DMA, as they do HBM.
 struct CmemSpec {
   Bytes capacity;
-  /// The two ports work at once.
+  /// The read port and the write port work at the same time.
   PortBandwidth read_bandwidth{2048};
   PortBandwidth write_bandwidth{1024};
 };
 
 struct DmaSpec {
-  /// From accepting a descriptor to its first request.
+  /// The time from accepting a descriptor to making its first request.
   Picoseconds setup;
-  /// Descriptors in flight.
+  /// The most descriptors that one engine has in flight.
   int64_t outstanding = 8;
-  /// Of a port to HBM that carries only that payload; 0 for no limit of its own.
+  /// The bandwidth of a port to HBM that carries only the given payload, or 0 for no such limit.
   PerPayload<PortBandwidth> ports{};
 };
 

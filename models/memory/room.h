@@ -8,7 +8,8 @@
 
 namespace tpusim {
 
-/// Bytes in each buffer of an on-chip memory. An undivided memory has only the first.
+/// A number of bytes for each buffer of an on-chip memory. A unified memory uses only the first
+/// entry.
 struct Room {
   PerPayload<Bytes> of{};
 

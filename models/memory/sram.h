@@ -17,11 +17,12 @@ class Sram : public sc_core::sc_module {
  public:
   tlm_utils::multi_passthrough_target_socket<Sram> socket{"socket"};
 
-  /// Without a port for writes, they share the one for reads.
+  /// If `writes` is not given, reads and writes share one port.
   Sram(const sc_core::sc_module_name& name, Clock clock, const Room& capacity, PortBandwidth reads,
        std::optional<PortBandwidth> writes = {});
 
-  /// Throws std::logic_error past the capacity of a buffer, which only a wrong program can cause.
+  /// Throws std::logic_error if a buffer's capacity is exceeded, which only a wrong program can
+  /// cause.
   void claim(const Room& room);
   void release(const Room& room) { occupancy_ -= room; }
 

@@ -7,9 +7,9 @@
 
 namespace tpusim {
 
-/// A TLM extension that gives a transaction a whole descriptor's addresses. Without it, a
-/// transaction is `data_length` bytes, which start again at each streaming width. The memories
-/// model time and move no data.
+/// A TLM extension that gives a transaction all the addresses of a DMA descriptor. A transaction
+/// without it covers `data_length` bytes, and its address wraps at each streaming width. The
+/// memories model time and move no data.
 struct StridedAccess : tlm::tlm_extension<StridedAccess> {
   AccessPattern pattern;
 
@@ -30,7 +30,7 @@ inline AccessPattern pattern_of(const tlm::tlm_generic_payload& transaction) {
   const int64_t length = transaction.get_data_length();
   const int64_t width = transaction.get_streaming_width();
   AccessPattern pattern{.address = transaction.get_address(), .run = Bytes(length)};
-  // A width of 0 is that of a payload on which none was set.
+  // The streaming width is 0 if the initiator never set it.
   if (width > 0 && width < length) {
     pattern.run = Bytes(width);
     pattern.repeat(ceil_div(length, width), 0);

@@ -32,7 +32,8 @@ constexpr int64_t element_bits(DataType type) {
   return kBits[type];
 }
 
-/// Of elements that lie end to end. Throws std::overflow_error rather than wrap.
+/// The size of `elements` elements of `bits` bits each, packed without gaps. Throws
+/// std::overflow_error rather than wrap.
 inline Bytes packed_bytes(int64_t bits, int64_t elements) {
   return Bytes(checked_add(checked_mul(elements / 8, bits), ceil_div(elements % 8 * bits, 8)));
 }

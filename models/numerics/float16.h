@@ -19,8 +19,8 @@ constexpr float float16_from_bits(uint16_t bits) {
   return std::bit_cast<float>(sign | rebiased << 23 | fraction << 13);
 }
 
-/// Rounds to nearest, with ties to even. Subnormals are kept, so only magnitudes up to 2^-25
-/// become zero. Those from 65520 become infinite, and NaN survives.
+/// Rounds to nearest, with ties to even. Subnormals are kept, so only magnitudes up to 2^-25 become
+/// zero. Magnitudes of 65520 and above become infinite, and NaN stays NaN.
 constexpr float round_to_float16(float value) {
   constexpr uint32_t kSign = 0x8000'0000;
   constexpr uint32_t kInfinity = 0x7f80'0000;
@@ -36,7 +36,8 @@ constexpr float round_to_float16(float value) {
     return std::bit_cast<float>(sign | kInfinity);
   }
   if (magnitude < 0x1p-14F) {
-    // Floats just above a half are 2^-24 apart, as fp16's subnormals are, so the sum rounds.
+    // Floats just above 0.5 are 2^-24 apart, as fp16's subnormals are, so adding 0.5 does the
+    // rounding.
     return std::bit_cast<float>(sign | std::bit_cast<uint32_t>((magnitude + 0.5F) - 0.5F));
   }
   const uint32_t odd = (bits >> 13) & 1;

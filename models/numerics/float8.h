@@ -10,10 +10,10 @@ namespace tpusim {
 
 struct Float8Format {
   int fraction_bits;
-  /// Of the smallest normal number.
+  /// The exponent of the smallest normal number.
   int least_exponent;
   float largest;
-  /// Without infinities, what overflows becomes NaN.
+  /// In a format without infinities, a value that overflows becomes NaN.
   bool has_infinity;
 };
 

@@ -13,8 +13,8 @@ namespace tpusim::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// The product is rounded to fp32 before it is added. A fused operation would differ where the
-/// product overflows or underflows, and only on the hosts that have one.
+/// The product is rounded to fp32 before it is added. A fused multiply-add would give another
+/// result where the product overflows or underflows, and only some hosts have one.
 template <typename Vector>
 HWY_INLINE Vector multiply_accumulate(Vector sum, Vector a, Vector b) {
   return hn::Add(sum, hn::Mul(a, b));
@@ -25,7 +25,7 @@ HWY_INLINE Vector multiply_accumulate(Vector sum, Vector a, Vector b) {
 template <typename Lanes, typename Vector>
 HWY_INLINE Vector multiply_accumulate_integers(Lanes lanes, Vector sum, Vector a, Vector b) {
   const hn::RebindToUnsigned<Lanes> words;
-  // A lane whose result is not used may still hold a NaN, which has no integer.
+  // A lane whose result is not used may still hold a NaN, which cannot be converted to an integer.
   const Vector whole = hn::Mul(a, b);
   const auto product =
       hn::ConvertTo(hn::RebindToSigned<Lanes>(), hn::IfThenElseZero(hn::Eq(whole, whole), whole));

@@ -6,17 +6,19 @@
 
 namespace tpusim {
 
-/// What a tensor stores besides its elements, or instead of some.
+/// How a tensor is stored beyond a dense array of elements: with N:M sparsity, or with quantization
+/// scales.
 struct Packing {
   static constexpr int64_t kScaleBytes = 2;
 
   Sparsity sparsity;
-  /// So many quantized elements share a scale; 0 for no scales.
+  /// The number of quantized elements that share one scale, or 0 if there are no scales.
   int64_t scale_block = 0;
 
   [[nodiscard]] bool is_plain() const { return !sparsity.is_sparse() && scale_block == 0; }
 
-  /// A kept element is stored with its place in the group, unless that would save nothing.
+  /// The stored size. A sparse tensor stores each kept element with its index in the group, unless
+  /// that would be no smaller than the dense form.
   [[nodiscard]] Bytes bytes(int64_t elements, int64_t element_bits) const {
     const Bytes dense = packed_bytes(element_bits, elements);
     if (is_plain()) {

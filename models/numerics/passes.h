@@ -16,12 +16,13 @@ struct PassParts {
   int rhs;
 };
 
-/// A product of 1, 3 or 6 passes runs that many from the start. The order is assumed.
+/// A product of 1, 3 or 6 passes uses that many entries from the start of this table. The order of
+/// the passes is an assumption.
 inline constexpr std::array<PassParts, 6> kPasses{{{0, 0}, {0, 1}, {1, 0}, {1, 1}, {0, 2}, {2, 0}}};
 
-/// What one of the passes after the first takes of an operand. An infinity counts in the first
-/// alone: times the other operand's lower parts, which may be zero or of either sign, it would
-/// turn the sum into NaN.
+/// The bf16 part of an operand that a pass after the first multiplies. An infinite operand takes
+/// part only in the first pass: multiplied by the other operand's lower parts, which may be zero or
+/// of either sign, it would turn the sum into NaN.
 inline float correction_part(float value, int part) {
   float rounded = round_to_bfloat16(value);
   if (!std::isfinite(rounded)) {

@@ -25,8 +25,9 @@ struct AccessPattern {
   std::array<Level, kMaxLevels> levels{};
   int depth = 0;
 
-  /// Repeats all of the pattern so far, as part of its outermost level where that is the same
-  /// thing. Past kMaxLevels the extra repeats continue at the outermost stride.
+  /// Repeats the whole pattern `count` times at `stride`. The repeat is merged into the run or the
+  /// outermost level if it continues that exactly. Past kMaxLevels, extra repeats continue at the
+  /// outermost stride.
   void repeat(int64_t count, int64_t stride) {
     if (count == 1) {
       return;

@@ -10,7 +10,8 @@
 namespace tpusim {
 namespace {
 
-/// Within a field's period the runs start only at multiples of the strides' common divisor.
+/// The values of an address field that the pattern visits. Within the field's period, runs start
+/// only at multiples of the greatest common divisor of the strides.
 FieldReach reach(const AddressMap::Digit& digit, const AccessPattern& pattern, int64_t address) {
   const int64_t period = digit.period();
   int64_t length = pattern.run.count();
@@ -34,7 +35,8 @@ FieldReach reach(const AddressMap::Digit& digit, const AccessPattern& pattern, i
   return {std::min(digit.count / values, copies) * width, values, width};
 }
 
-/// The aligned blocks of `size` bytes that the pattern enters, counting each return to one.
+/// The number of aligned blocks of `size` bytes that the pattern enters. A block counts again each
+/// time the pattern returns to it.
 double blocks_entered(const AccessPattern& pattern, int64_t address, int64_t size) {
   int64_t length = pattern.run.count();
   int64_t copies = 1;
@@ -48,7 +50,8 @@ double blocks_entered(const AccessPattern& pattern, int64_t address, int64_t siz
       pitch = std::gcd(pitch, stride);
     }
   }
-  // The copies start at every multiple of `pitch` past the first one's place, equally often.
+  // The copies are taken to start equally often at every multiple of `pitch` from the first copy's
+  // offset.
   const int64_t last = address % pitch + length - 1;
   return real(copies) * (1 + real(last / pitch) * real(pitch) / real(size));
 }
@@ -56,7 +59,8 @@ double blocks_entered(const AccessPattern& pattern, int64_t address, int64_t siz
 double bank_conflicts(const AddressMap& map, const AccessPattern& pattern) {
   const int64_t stripe = map.digit(AddressField::Column).period();
   const int64_t gap = pattern.levels[0].stride - pattern.run.count();
-  // The gap spans one of two whole numbers of stripes, by where the run ends.
+  // The gap between runs crosses either n or n + 1 stripe boundaries, depending on where the run
+  // ends.
   const double longer = real(gap % stripe) / real(stripe);
   const auto conflicts = [&](int64_t stripes) {
     return stripes > 0 && stripes * stripe % map.row_weight() == 0 ? 1.0 : 0.0;
@@ -83,7 +87,8 @@ AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPat
   const int64_t banks = reach(map.digit(Bank), pattern, address).count;
   profile.banks = profile.groups * banks;
 
-  // The fields below the column pick among rows that are open side by side.
+  // Address fields less significant than the column select among rows that are open at the same
+  // time.
   const AddressMap::Digit& column = map.digit(Column);
   const auto below_column = [&](AddressField field, int64_t values) {
     return real(map.digit(field).weight < column.weight ? values : 1);
@@ -97,14 +102,15 @@ AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPat
 }
 
 BusiestChannel busiest_channel(const AddressMap::Digit& digit, const AccessPattern& pattern) {
-  constexpr int64_t kMostRuns = 512;
-  // Each run adds one to a range of channels, kept as the differences between neighbours.
+  constexpr int64_t kMaxRuns = 512;
+  // Each run adds one to a range of channels. The counts are stored as differences between adjacent
+  // channels.
   std::vector<int64_t> steps(static_cast<size_t>(2 * digit.count));
   std::array<int64_t, AccessPattern::kMaxLevels> index{};
   auto address = static_cast<int64_t>(pattern.address);
   int64_t visits = 0;
   int64_t laps = 0;
-  for (int64_t run = 0; run < std::min(kMostRuns, pattern.runs()); ++run) {
+  for (int64_t run = 0; run < std::min(kMaxRuns, pattern.runs()); ++run) {
     const int64_t first = address / digit.weight;
     const int64_t length = (address + pattern.run.count() - 1) / digit.weight - first + 1;
     visits += length;

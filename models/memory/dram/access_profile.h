@@ -7,8 +7,8 @@
 
 namespace tpusim {
 
-/// The values of an address field that a pattern visits: of every `period` values, counted from
-/// that of its first byte, the first `width`.
+/// The values of an address field that a pattern visits: the first `width` of every `period`
+/// values, counted from the field's value at the pattern's first byte.
 struct FieldReach {
   int64_t count = 1;
   int64_t period = 1;
@@ -17,26 +17,26 @@ struct FieldReach {
 
 struct AccessProfile {
   int64_t runs = 1;
-  /// Whole bursts move, however little of one is wanted.
+  /// A whole burst is moved even if only a part of it is wanted.
   int64_t bursts = 0;
   FieldReach channels;
   /// The bursts of the busiest channel.
   double channel_bursts = 0;
-  /// Of one channel.
+  /// The bank groups and the banks that the pattern visits in one channel.
   int64_t groups = 1;
   int64_t banks = 1;
-  /// Rows that are opened, on all channels together.
+  /// The rows that the pattern opens, on all channels together.
   double rows = 0;
-  /// The banks of one channel that take turns within a run of addresses.
+  /// The number of banks of one channel that a run of addresses interleaves.
   double rows_at_once = 1;
-  /// The runs that start in another row of the banks in which the run before them ended.
+  /// The number of runs that start in the banks where the previous run ended, but in another row.
   double conflicts = 0;
 };
 
 AccessProfile profile_access(const AddressMap& map, Bytes burst, const AccessPattern& pattern);
 
-/// The profile takes a pattern's channels to be evenly loaded. This counts the bursts of each, over
-/// as many runs as it takes to tell, which is slower.
+/// AccessProfile assumes that a pattern loads its channels evenly. This slower count finds the
+/// busiest channel's share, by walking as many runs as are needed to tell.
 struct BusiestChannel {
   int64_t visits = 0;
   int64_t all_visits = 0;

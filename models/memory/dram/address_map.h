@@ -19,13 +19,13 @@ struct DramLocation {
 /// An address as a number in mixed radix, so that no count need be a power of two.
 class AddressMap {
  public:
-  /// A field takes `count` values, and steps once in `weight` bytes.
+  /// An address field, which takes `count` values and advances once every `weight` bytes.
   struct Digit {
     int64_t weight = 1;
     int64_t count = 1;
 
     [[nodiscard]] int64_t of(int64_t address) const { return address / weight % count; }
-    /// The bytes after which it starts again.
+    /// The number of bytes after which the field's values repeat.
     [[nodiscard]] int64_t period() const { return weight * count; }
   };
 

@@ -18,28 +18,29 @@ class BankRounds {
         due_(interval_) {}
 
   [[nodiscard]] int64_t due() const { return due_; }
-  /// The bank that is about to be refreshed, or a number past the last.
-  [[nodiscard]] size_t resting() const { return resting_; }
-  [[nodiscard]] bool has_chosen() const { return resting_ < banks_.size(); }
+  /// The bank that has been chosen for the next refresh, or the number of banks if none has.
+  [[nodiscard]] size_t refreshing() const { return refreshing_; }
+  [[nodiscard]] bool has_chosen() const { return refreshing_ < banks_.size(); }
 
   void used(size_t bank, int64_t clock) { banks_[bank].used = clock; }
 
-  /// Of the banks for which nothing waits, the last used is the one that a stream needs latest. If
-  /// there is none, the refresh is put off, as far as it may be.
+  /// Chooses the next bank to refresh: of the banks with no queued burst, the most recently used,
+  /// because a sequential stream returns to that bank last. If every bank has queued bursts, the
+  /// refresh is postponed, by at most kMaxPostponed intervals.
   void choose(const Banks& state, const Scheduler& queue, int64_t clock) {
-    const bool overdue = clock >= due_ + kMostPostponed * interval_;
+    const bool overdue = clock >= due_ + kMaxPostponed * interval_;
     for (size_t bank = 0; bank < banks_.size(); ++bank) {
       if (!banks_[bank].refreshed && !state.unused(bank) && (overdue || !queue.waits_for(bank)) &&
-          (!has_chosen() || banks_[bank].used > banks_[resting_].used)) {
-        resting_ = bank;
+          (!has_chosen() || banks_[bank].used > banks_[refreshing_].used)) {
+        refreshing_ = bank;
       }
     }
   }
 
-  /// Returns whether the round has ended.
+  /// Records that the chosen bank has been refreshed, and returns whether that ended the round.
   bool refreshed() {
-    banks_[resting_].refreshed = true;
-    resting_ = banks_.size();
+    banks_[refreshing_].refreshed = true;
+    refreshing_ = banks_.size();
     due_ += interval_;
     if (!std::ranges::all_of(banks_, &Bank::refreshed)) {
       return false;
@@ -50,14 +51,14 @@ class BankRounds {
     return true;
   }
 
-  /// Passes over all but the last two of the whole rounds before `clock`.
+  /// Skips all but the last two whole rounds before `clock`.
   void skip_to(int64_t clock) {
     const int64_t round = interval_ * std::ssize(banks_);
     due_ += std::max<int64_t>(0, (clock - due_) / round - 2) * round;
   }
 
  private:
-  static constexpr int64_t kMostPostponed = 8;
+  static constexpr int64_t kMaxPostponed = 8;
 
   struct Bank {
     int64_t used = 0;
@@ -67,7 +68,7 @@ class BankRounds {
   std::vector<Bank> banks_;
   int64_t interval_;
   int64_t due_;
-  size_t resting_ = banks_.size();
+  size_t refreshing_ = banks_.size();
 };
 
 }  // namespace tpusim

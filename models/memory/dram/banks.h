@@ -11,7 +11,7 @@
 
 namespace tpusim {
 
-/// Banks are numbered through all groups.
+/// Banks are numbered consecutively across all bank groups.
 class Banks {
  public:
   static constexpr int64_t kClosed = -1;

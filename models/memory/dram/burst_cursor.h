@@ -8,17 +8,17 @@
 
 namespace tpusim {
 
-/// Splits runs of bytes into bursts. It steps from one burst to the next like an odometer, since
-/// decoding an address costs more than scheduling it.
+/// Splits runs of bytes into bursts. It increments the address fields from one burst to the next,
+/// with carries, since decoding an address costs more than scheduling its burst.
 class BurstCursor {
  public:
   explicit BurstCursor(const HbmSpec& spec)
       : map_(spec), burst_bytes_(spec.burst_bytes().count()), capacity_(spec.capacity.count()) {
     constexpr EnumArray<AddressField, int64_t DramLocation::*, 4> kMembers{
         {&DramLocation::channel, &DramLocation::group, &DramLocation::bank, &DramLocation::column}};
-    size_t place = wheels_.size();
+    size_t place = counters_.size();
     for (const AddressField field : spec.mapping.fields) {
-      wheels_[--place] = {kMembers[field], map_.digit(field).count};
+      counters_[--place] = {kMembers[field], map_.digit(field).count};
     }
   }
 
@@ -40,7 +40,7 @@ class BurstCursor {
   }
 
  private:
-  struct Wheel {
+  struct FieldCounter {
     int64_t DramLocation::*member = nullptr;
     int64_t count = 1;
   };
@@ -52,11 +52,11 @@ class BurstCursor {
       at_ = {};
       return;
     }
-    for (const Wheel& wheel : wheels_) {
-      if (++(at_.*wheel.member) < wheel.count) {
+    for (const FieldCounter& counter : counters_) {
+      if (++(at_.*counter.member) < counter.count) {
         return;
       }
-      at_.*wheel.member = 0;
+      at_.*counter.member = 0;
     }
     ++at_.row;
   }
@@ -64,8 +64,8 @@ class BurstCursor {
   AddressMap map_;
   int64_t burst_bytes_;
   int64_t capacity_;
-  /// The fastest first.
-  std::array<Wheel, 4> wheels_;
+  /// The address fields, least significant first.
+  std::array<FieldCounter, 4> counters_;
   int64_t address_ = 0;
   DramLocation at_;
 };

@@ -23,7 +23,7 @@ int64_t ChannelController::accept(const DramLocation& at, bool write, int64_t ar
                                   BurstTally* tally) {
   run_until(arrival);
   Scheduler& queue = write ? writes_ : reads_;
-  while (queue.behind_banks() == queue_depth_) {
+  while (queue.outside_bank_queues() == queue_depth_) {
     step(Choice::kNever);
     accept_from_ = issue_from_;
   }
@@ -54,8 +54,8 @@ int64_t ChannelController::soonest_end(int64_t bursts, bool write) const {
   return issue_from_ + (bursts - 1) * timing.burst + timing.data_end(write);
 }
 
-/// Takes the next action if it begins before `limit`. A row that was opened is used before a turn
-/// of the bus or a refresh can close it, so every activate makes progress.
+/// Takes the controller's next action if it begins before `limit`. A newly opened row is always
+/// used before a bus turnaround or a refresh can close it, so every activate makes progress.
 bool ChannelController::step(int64_t limit) {
   bool turning = batcher_.wants_turn(reads_.size(), writes_.size());
   while (turning && !banks_.any_unused()) {
@@ -72,7 +72,8 @@ bool ChannelController::step(int64_t limit) {
     }
     if (!banks_.any_unused()) {
       const int64_t due = refresh_.due();
-      // One refresh on time in an idle channel leaves the same state as any number of them.
+      // In an idle channel, one refresh that is on time leaves the same state as any number of
+      // them, so the others are skipped.
       if (refresh() == due && choice.clock == Choice::kNever && !listener_) {
         refresh_.skip_to(limit);
       }
@@ -89,7 +90,7 @@ bool ChannelController::step(int64_t limit) {
 
 bool ChannelController::step_among(BankRounds& rounds, bool turning, int64_t limit) {
   const auto choose = [&] {
-    return serving().choose(banks_, issue_from_, turning, rounds.resting());
+    return serving().choose(banks_, issue_from_, turning, rounds.refreshing());
   };
   Choice choice = choose();
   const int64_t from = std::max(issue_from_, rounds.due());
@@ -97,7 +98,7 @@ bool ChannelController::step_among(BankRounds& rounds, bool turning, int64_t lim
     rounds.choose(banks_, serving(), from);
     choice = choose();
   }
-  if (const size_t bank = rounds.resting(); rounds.has_chosen()) {
+  if (const size_t bank = rounds.refreshing(); rounds.has_chosen()) {
     const DramOp op = banks_.open_row(bank) == Banks::kClosed ? DramOp::Refresh : DramOp::Precharge;
     if (const int64_t clock = std::max(from, banks_.earliest(op, bank)); clock <= choice.clock) {
       choice = {clock, op, bank};
@@ -155,7 +156,8 @@ void ChannelController::move_data(const Choice& choice) {
   }
 }
 
-/// Closes the open rows as they allow it, refreshes, and returns the clock of the REF.
+/// Closes each open row as soon as its timing allows, refreshes all banks, and returns the clock of
+/// the REF.
 int64_t ChannelController::refresh() {
   issue_from_ = std::max(issue_from_, refresh_.due());
   while (true) {

@@ -18,22 +18,23 @@ class ChannelController {
  public:
   ChannelController(const HbmSpec& spec, int64_t channel, DramListener listener);
 
-  /// Queues a burst behind those accepted before, at `arrival` or as soon after as there is room.
-  /// Returns that clock.
+  /// Queues a burst behind those already accepted, at `arrival` or as soon afterwards as the queue
+  /// has room. Returns the clock at which the burst was queued.
   int64_t accept(const DramLocation& at, bool write, int64_t arrival, BurstTally* tally);
 
-  /// Keeps later bursts in the other direction from overtaking those that are being served.
+  /// Keeps later bursts in the other direction from overtaking the queued bursts of the current
+  /// direction.
   void fence() { batcher_.fence(reads_.size(), writes_.size()); }
 
   /// Lets the queued writes go without waiting for more.
   void flush_writes() { batcher_.flush(writes_.size()); }
 
-  /// Issues the commands before `clock`. Nothing may arrive before it afterwards.
+  /// Issues all commands that come before `clock`. No burst may later arrive before `clock`.
   void run_until(int64_t clock);
 
   void drain();
 
-  /// No more than the clock at which the data of `bursts` of the queued bursts can have ended.
+  /// A lower bound on the clock at which `bursts` of the queued bursts have moved all their data.
   [[nodiscard]] int64_t soonest_end(int64_t bursts, bool write) const;
 
   [[nodiscard]] const DramStatistics& statistics() const { return statistics_; }
@@ -57,7 +58,7 @@ class ChannelController {
   Scheduler writes_;
   WriteBatcher batcher_;
   RefreshTimer refresh_;
-  /// In its place, under per-bank refresh.
+  /// Replaces `refresh_` under per-bank refresh.
   std::optional<BankRounds> rounds_;
   DramStatistics statistics_;
   /// The first clocks at which a burst may be accepted, and a command issued.

@@ -16,7 +16,8 @@ struct DramCommand {
   DramLocation at;
 };
 
-/// Hears each channel's commands in the order of their clocks. Channels interleave in any order.
+/// Called with each channel's commands in the order of their clocks. Channels interleave in any
+/// order.
 using DramListener = std::function<void(const DramCommand&)>;
 
 }  // namespace tpusim

@@ -1,4 +1,4 @@
-// The command-level memory in SystemC's time.
+// The command-level DRAM model as a SystemC module.
 #pragma once
 
 #include <functional>

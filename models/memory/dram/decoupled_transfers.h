@@ -1,7 +1,7 @@
-// The transfer model for initiators that run ahead of simulated time, and so do not ask in the
-// order in which their requests arrive. A request waits only for those that arrive no later than it
-// does. An answer is final: an earlier request that is made afterwards delays only what is asked
-// from then on.
+// The transfer model for temporally decoupled initiators. They run ahead of simulated time, so
+// their calls do not come in the order in which their requests arrive. A request waits only for
+// requests that arrive no later than itself. A returned time is final: a later call with an earlier
+// arrival delays only the requests that are made after that call.
 #pragma once
 
 #include <map>
@@ -13,7 +13,7 @@ namespace tpusim {
 
 class DecoupledTransfers {
  public:
-  explicit DecoupledTransfers(TransferModel& settled) : settled_(settled) {}
+  explicit DecoupledTransfers(TransferModel& committed) : committed_(committed) {}
 
   /// Returns the time of the last data.
   Picoseconds serve(const AccessPattern& pattern, bool write, Picoseconds now, Picoseconds arrival);
@@ -24,12 +24,12 @@ class DecoupledTransfers {
     bool write;
   };
 
-  /// It has served all that has arrived.
-  TransferModel& settled_;
+  /// The model that has served every request whose arrival time has passed.
+  TransferModel& committed_;
   std::multimap<Picoseconds, Request> early_;
-  /// What `settled_` will be once it has served the early requests up to `foreseen_until_`.
-  std::optional<TransferModel> foreseen_;
-  Picoseconds foreseen_until_;
+  /// A copy of `committed_` that has also served the early requests up to `speculative_until_`.
+  std::optional<TransferModel> speculative_;
+  Picoseconds speculative_until_;
 };
 
 }  // namespace tpusim

@@ -67,7 +67,8 @@ std::optional<int64_t> DescriptorPort::run_until(int64_t clock) {
   return next;
 }
 
-/// Exact once every burst is served.
+/// A lower bound on the clock of the descriptor's last data. It is exact once every burst has been
+/// served.
 int64_t DescriptorPort::soonest_end(const Descriptor& descriptor) const {
   int64_t end = descriptor.arrival;
   for (size_t channel = 0; channel < channels_.size(); ++channel) {

@@ -1,8 +1,9 @@
-// The command-level memory behind whole descriptors, without SystemC. Times are in memory clocks.
+// The command-level DRAM model, driven by whole DMA descriptors, without SystemC. Times are in
+// memory clocks.
 //
-// Each channel takes its bursts in order of arrival, as its own queue has room. So no later arrival
-// can affect a channel until it has taken all of an earlier descriptor, and submit() simulates that
-// far into the future at once. Only what is left in the queues must wait for time to pass.
+// Each channel accepts bursts in order of arrival, as its queue has room. So no later descriptor
+// can affect a channel until the channel has accepted all of an earlier one, and submit() simulates
+// that far into the future at once. Only the bursts left in the queues must wait for time to pass.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,7 @@ namespace tpusim {
 
 class DescriptorPort {
  public:
-  /// Takes the clock of a descriptor's last data, which may lie ahead.
+  /// Called with the clock of a descriptor's last data, which may be in the future.
   using Done = std::function<void(int64_t clock)>;
 
   explicit DescriptorPort(const HbmSpec& spec);
@@ -27,9 +28,9 @@ class DescriptorPort {
   /// Returns the clock at which the last burst enters its queue.
   int64_t submit(const AccessPattern& pattern, bool write, int64_t arrival, Done done);
 
-  /// Runs to `clock`, before which nothing more may arrive, and reports the descriptors whose ends
-  /// are now certain. Returns a later clock before which none of the others can end, if any is
-  /// left.
+  /// Runs to `clock`, and reports the descriptors whose end times are now certain. No descriptor
+  /// may later arrive before `clock`. If descriptors remain, returns a later clock before which
+  /// none of them can end.
   std::optional<int64_t> run_until(int64_t clock);
 
   [[nodiscard]] DramStatistics statistics() const { return statistics_of(channels_); }
@@ -39,7 +40,7 @@ class DescriptorPort {
     bool write;
     int64_t arrival;
     Done done;
-    /// By channel.
+    /// Indexed by channel.
     std::vector<BurstTally> tallies;
   };
 

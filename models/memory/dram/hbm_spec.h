@@ -15,7 +15,7 @@ enum class RefreshMode : uint8_t { AllBank, PerBank };
 /// The parts of an address between the row, which is highest, and the byte within a burst.
 enum class AddressField : uint8_t { Channel, Group, Bank, Column };
 
-/// From the most significant to the least.
+/// The order of the address fields, from the most significant to the least.
 struct AddressMapping {
   std::array<AddressField, 4> fields{AddressField::Bank, AddressField::Column, AddressField::Group,
                                      AddressField::Channel};
@@ -30,7 +30,7 @@ struct DramTimings {
   Picoseconds rcd_write{12'000};
   Picoseconds rp{14'000};
   Picoseconds ras{34'000};
-  /// In memory clocks, so these two follow the pin rate.
+  /// tCCD_S and tCCD_L are in memory clocks, so they scale with the pin rate.
   int64_t ccd_s = 2;
   int64_t ccd_l = 4;
   Picoseconds rrd_s{4'000};
@@ -48,40 +48,44 @@ struct DramTimings {
 struct HbmSpec {
   HbmModel model = HbmModel::Transfer;
   Bytes capacity{int64_t{16} << 30};
-  /// What the runtime keeps for itself.
+  /// The part of the capacity that the runtime keeps for itself.
   Bytes reserved;
-  /// The host puts inputs straight into on-chip memory, and takes results from there.
+  /// Only weights are in this memory. The host puts inputs straight into on-chip memory, and takes
+  /// results from there.
   bool weights_only = false;
-  /// The peak of all channels together. The pin rate follows from it.
+  /// The peak bandwidth of all channels together. The pin rate is derived from it.
   BytesPerSecond bandwidth{450'000'000'000};
   int64_t stacks = 2;
-  /// In each stack, and in each channel.
+  /// Channels in each stack, and pseudo-channels in each channel.
   int64_t channels = 8;
   int64_t pseudo_channels = 2;
-  /// The rest describes one pseudo-channel.
+  /// The remaining fields describe one pseudo-channel.
   Bytes bus_width{8};
-  /// Transfers on the bus, two a memory clock, that one RD or WR makes.
+  /// The number of bus transfers that one RD or WR makes. The bus makes two in each memory clock.
   int64_t burst_length = 4;
   int64_t bank_groups = 4;
   int64_t banks_per_group = 4;
   Bytes row_size{1024};
-  /// Bursts that the controller holds for reading, and as many for writing.
+  /// The depth, in bursts, of the controller's read queue and of its write queue.
   int64_t queue_depth = 64;
-  /// Behind those, each bank's own queue, the only bursts that it chooses among; 0 for none.
+  /// The depth of each bank's own queue, which the read and write queues feed. The scheduler
+  /// chooses only among bursts in these per-bank queues. 0 if there are none.
   int64_t bank_queue_depth = 0;
-  /// After so many hits on its open row, a bank's oldest burst may close it.
+  /// The number of hits on a bank's open row after which the bank's oldest burst may close the row.
   int64_t row_hit_limit = 4;
-  /// More writes than this do not wait for a full queue if no read is waiting; 0 if they always do.
+  /// If no read is waiting and more than this many writes are, the writes start without waiting for
+  /// their queue to fill. With 0, writes always wait for a full queue.
   int64_t idle_write_batch = 0;
   AddressMapping mapping;
   RefreshMode refresh = RefreshMode::AllBank;
   DramTimings timing;
 
-  /// What a model may use.
+  /// The capacity that is left for the workload.
   [[nodiscard]] Bytes usable() const { return std::max(Bytes(0), capacity - reserved); }
-  /// Pseudo-channels in all. Each has its own banks and data bus, and is scheduled on its own.
+  /// The total number of pseudo-channels. Each has its own banks and data bus, and is scheduled
+  /// independently.
   [[nodiscard]] int64_t buses() const { return stacks * channels * pseudo_channels; }
-  /// Data pins in all.
+  /// The total number of data pins.
   [[nodiscard]] int64_t pins() const { return 8 * (bus_width * buses()).count(); }
   [[nodiscard]] int64_t banks() const { return bank_groups * banks_per_group; }
   [[nodiscard]] bool refreshes_per_bank() const { return refresh == RefreshMode::PerBank; }

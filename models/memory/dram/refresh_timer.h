@@ -13,7 +13,7 @@ class RefreshTimer {
   [[nodiscard]] int64_t due() const { return due_; }
   void advance() { due_ += interval_; }
 
-  /// Passes over all but the last of the refreshes that fall due before `clock`.
+  /// Skips all but the last of the refreshes that fall due before `clock`.
   void skip_to(int64_t clock) { due_ = std::max(due_, (clock - 1) / interval_ * interval_); }
 
  private:

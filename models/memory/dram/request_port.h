@@ -1,4 +1,4 @@
-// The command-level memory behind one in-order stream of requests, without SystemC.
+// The command-level DRAM model, driven by one in-order stream of requests, without SystemC.
 #pragma once
 
 #include <cstdint>
@@ -22,18 +22,19 @@ struct DramRequest {
 
 class RequestPort {
  public:
-  /// A listener hears every refresh, so with one an idle span takes time in proportion to it.
+  /// A listener is told of every refresh, so with a listener the host's time for an idle span grows
+  /// with the span's length.
   explicit RequestPort(const HbmSpec& spec, const DramListener& listener = {});
   ~RequestPort();
 
-  /// Queues every burst that the request touches, no earlier than the request before it, and waits
-  /// wherever a queue is full.
+  /// Queues every burst that the request touches, no earlier than the previous request, and waits
+  /// whenever a queue is full.
   void offer(const DramRequest& request);
 
-  /// Serves all that is queued. Later requests come after its last data.
+  /// Serves all queued bursts. Later requests start after the last data of those bursts.
   void drain();
 
-  /// Complete after drain().
+  /// The statistics are complete only after drain().
   [[nodiscard]] DramStatistics statistics() const;
 
  private:

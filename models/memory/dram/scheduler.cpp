@@ -6,7 +6,7 @@
 namespace tpusim {
 namespace {
 
-/// Puts every row command behind every row hit.
+/// Added to the rank of a row command (ACT or PRE), so that every row hit goes first.
 constexpr int64_t kMissRank = int64_t{1} << 62;
 
 }  // namespace
@@ -22,7 +22,7 @@ void Scheduler::add(size_t bank, const Burst& burst, int64_t open_row) {
 
   BankQueue& queue = by_bank_[bank];
   const int64_t place = queue.size++;
-  behind_banks_ += place >= bank_depth_ ? 1 : 0;
+  outside_bank_queues_ += place >= bank_depth_ ? 1 : 0;
   const size_t before = std::exchange(queue.youngest, entry);
   (before == kNone ? queue.oldest : entries_[before].younger) = entry;
   if (before == kNone) {
@@ -30,15 +30,16 @@ void Scheduler::add(size_t bank, const Burst& burst, int64_t open_row) {
   }
   if (before == kNone ||
       (queue.op != column_op_ && burst.row == open_row && may_pass(queue, entry, place))) {
-    aim(queue, before, entry, place, open_row);
+    set_next(queue, before, entry, place, open_row);
   }
 }
 
-Choice Scheduler::choose(const Banks& banks, int64_t from, bool unused_only, size_t resting) const {
+Choice Scheduler::choose(const Banks& banks, int64_t from, bool unused_only,
+                         size_t refreshing) const {
   Choice best;
   int64_t best_rank = 0;
   for (const size_t bank : busy_banks_) {
-    if (bank == resting || (unused_only && !banks.unused(bank))) {
+    if (bank == refreshing || (unused_only && !banks.unused(bank))) {
       continue;
     }
     const BankQueue& queue = by_bank_[bank];
@@ -71,7 +72,7 @@ Burst Scheduler::take(size_t bank) {
   entry.younger = std::exchange(free_, queue.next);
   --size_;
   ++queue.hits;
-  behind_banks_ -= --queue.size >= bank_depth_ ? 1 : 0;
+  outside_bank_queues_ -= --queue.size >= bank_depth_ ? 1 : 0;
   if (queue.oldest == kNone) {
     std::erase(busy_banks_, bank);
   } else {
@@ -95,15 +96,15 @@ void Scheduler::find_next(BankQueue& queue, size_t before, int64_t open_row) {
        entry != kNone && may_pass(queue, entry, place);
        before = std::exchange(entry, entries_[entry].younger), ++place) {
     if (entries_[entry].burst.row == open_row) {
-      aim(queue, before, entry, place, open_row);
+      set_next(queue, before, entry, place, open_row);
       return;
     }
   }
-  aim(queue, kNone, queue.oldest, 0, open_row);
+  set_next(queue, kNone, queue.oldest, 0, open_row);
 }
 
-void Scheduler::aim(BankQueue& queue, size_t before, size_t entry, int64_t place,
-                    int64_t open_row) {
+void Scheduler::set_next(BankQueue& queue, size_t before, size_t entry, int64_t place,
+                         int64_t open_row) {
   queue.place = place;
   queue.before_next = before;
   queue.next = entry;

@@ -10,7 +10,7 @@
 
 namespace tpusim {
 
-/// How far one channel is with its share of a transaction.
+/// One channel's progress with its share of a transaction.
 struct BurstTally {
   int64_t queued = 0;
   int64_t data_end = 0;
@@ -32,9 +32,9 @@ struct Choice {
   size_t bank = 0;
 };
 
-/// Pages stay open: a bank serves its oldest row hit, and turns to its oldest burst when it has
-/// none. Only a few hits may pass the miss of an earlier descriptor. Refresh closes every row,
-/// which bounds how long any can.
+/// An open-page policy: a bank serves its oldest row hit, or its oldest burst if it has no hit.
+/// Only `row_hit_limit` hits may overtake a miss of an earlier descriptor. Refresh closes every
+/// row, which bounds how long hits of any descriptor can delay a miss.
 class Scheduler {
  public:
   Scheduler(DramOp column_op, const HbmSpec& spec)
@@ -45,23 +45,23 @@ class Scheduler {
 
   [[nodiscard]] int64_t size() const { return size_; }
 
-  /// Those that are in no bank's own queue.
-  [[nodiscard]] int64_t behind_banks() const { return behind_banks_; }
+  /// The number of queued bursts that have not yet entered their bank's own queue.
+  [[nodiscard]] int64_t outside_bank_queues() const { return outside_bank_queues_; }
 
   void add(size_t bank, const Burst& burst, int64_t open_row);
 
-  /// The command that can go first, from clock `from`. A tie goes to a row hit, then to the oldest.
-  /// With `unused_only`, just the rows that were opened and not yet used take part. The bank
-  /// `resting`, if there is one of that number, takes none.
+  /// The command that can issue soonest, at or after clock `from`. A tie goes to a row hit, and
+  /// then to the oldest burst. With `unused_only`, only rows that have been opened and not yet used
+  /// are considered. The bank `refreshing`, if there is such a bank, is left out.
   [[nodiscard]] Choice choose(const Banks& banks, int64_t from, bool unused_only,
-                              size_t resting = kNone) const;
+                              size_t refreshing = kNone) const;
 
   [[nodiscard]] bool waits_for(size_t bank) const { return by_bank_[bank].oldest != kNone; }
 
-  /// The burst for which the bank's next command is.
+  /// The burst that the bank's next command serves.
   [[nodiscard]] const Burst& next(size_t bank) const { return entries_[by_bank_[bank].next].burst; }
 
-  /// Removes next(bank), a hit on the open row.
+  /// Removes and returns next(bank), which must be a hit on the open row.
   Burst take(size_t bank);
 
   void row_changed(size_t bank, int64_t open_row);
@@ -69,7 +69,7 @@ class Scheduler {
  private:
   static constexpr size_t kNone = std::numeric_limits<size_t>::max();
 
-  /// Entries form a list for each bank, in order of age, and one of those that are free.
+  /// Entries are linked into one list for each bank, oldest first, and into a free list.
   struct Entry {
     Burst burst;
     int64_t order = 0;
@@ -82,14 +82,14 @@ class Scheduler {
     size_t next = kNone;
     size_t before_next = kNone;
     DramOp op = DramOp::Activate;
-    /// The lower goes first among commands that are ready together.
+    /// Among commands that are ready in the same clock, the lowest rank goes first.
     int64_t rank = 0;
     /// Hits served ahead of the oldest burst.
     int64_t passes = 0;
     /// Hits since the row was opened.
     int64_t hits = 0;
     int64_t size = 0;
-    /// Of `next`, from 0 for the oldest.
+    /// The position of `next` in the bank's list, where the oldest is 0.
     int64_t place = 0;
   };
 
@@ -98,13 +98,13 @@ class Scheduler {
            (queue.passes < hit_limit_ ||
             entries_[entry].burst.tally == entries_[queue.oldest].burst.tally);
   }
-  void aim(BankQueue& queue, size_t before, size_t entry, int64_t place, int64_t open_row);
+  void set_next(BankQueue& queue, size_t before, size_t entry, int64_t place, int64_t open_row);
   void find_next(BankQueue& queue, size_t before, int64_t open_row);
 
   DramOp column_op_;
   int64_t bank_depth_;
   int64_t hit_limit_;
-  int64_t behind_banks_ = 0;
+  int64_t outside_bank_queues_ = 0;
   std::vector<Entry> entries_;
   size_t free_ = kNone;
   std::vector<BankQueue> by_bank_;

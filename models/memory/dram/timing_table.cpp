@@ -23,7 +23,8 @@ TimingTable::TimingTable(const HbmSpec& spec)
       cwl(spec.clocks(spec.timing.cwl)),
       burst(spec.burst_clocks()),
       faw(spec.clocks(spec.timing.faw)),
-      // tREFI alone is a maximum, so it rounds down, though never so far that no time is free.
+      // Unlike the other timings, tREFI is a maximum, so it rounds down. It stays longer than tRFC,
+      // so that some time is left between refreshes.
       refi(std::max(static_cast<int64_t>(spec.timing.refi.real() / spec.clock_picoseconds()),
                     std::max<int64_t>(spec.clocks(spec.timing.rfc), 1) + 1)) {
   using enum DramOp;

@@ -9,7 +9,7 @@
 
 namespace tpusim {
 
-/// What two commands share for a rule to hold between them.
+/// The part of the DRAM that two commands must share for a timing rule to apply between them.
 enum class DramScope : uint8_t { Bank, Group, Channel };
 
 using ClocksByOp = EnumArray<DramOp, int64_t, 5>;
@@ -20,7 +20,8 @@ struct TimingTable {
   /// From a RD or WR to the end of its data.
   [[nodiscard]] int64_t data_end(bool write) const { return (write ? cwl : cl) + burst; }
 
-  /// The least distance, by first command, scope and second command.
+  /// The minimum number of clocks between two commands, indexed by first command, scope and second
+  /// command.
   EnumArray<DramOp, EnumArray<DramScope, ClocksByOp, 3>, 5> gaps{};
   int64_t cl;
   int64_t cwl;

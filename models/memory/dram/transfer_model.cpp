@@ -59,9 +59,10 @@ double TransferModel::from_channel_time(double time) const {
   return time + std::max(0.0, refreshes) * refresh_loss_;
 }
 
-/// Bursts follow at tCCD_S only while the queue holds other bank groups to turn to. Where a channel
-/// gets a run of bursts for one group and then a run for the next, each run shares the queue for
-/// its first `queue_depth` bursts and for its last.
+/// The mean time between two bursts of a channel. Bursts follow each other at tCCD_S only while the
+/// queue holds bursts for another bank group. If a channel gets a run of bursts for one group and
+/// then a run for the next, a run shares the queue with its neighbours only during its first and
+/// last `queue_depth` bursts.
 double TransferModel::burst_pitch(const AccessProfile& profile) const {
   const auto pitch = [&](double groups) {
     return std::max(burst_,
@@ -87,13 +88,14 @@ double TransferModel::occupancy(const AccessProfile& profile, const Direction& w
   const double pitch = burst_pitch(profile);
   const double later_rows = std::max(0.0, rows - profile.rows_at_once);
 
-  // The next rows open behind the bursts that are still queued, as far as those last.
+  // Opening the next rows is hidden behind the bursts that are still queued, for as long as those
+  // bursts last.
   const double queued = real(spec_.queue_depth);
   const double exposed = std::max(0.0, rp_ + way.activate - queued * pitch);
   double bus =
       bursts * pitch + exposed * std::min(later_rows / profile.rows_at_once, bursts / queued);
 
-  // A conflict stops the bus only where the queue holds no other run to go on with.
+  // A row conflict stalls the bus only if the queue holds no other run to serve meanwhile.
   const double stalls = profile.conflicts * std::min(1.0, bursts / real(profile.runs) / queued);
   bus += stalls * std::max(0.0, way.precharge + rp_ + way.activate - pitch);
 
@@ -146,7 +148,8 @@ double TransferModel::occupy_channels(const AccessProfile& profile, int64_t addr
   return end;
 }
 
-// A layer moves a few shapes of tile many times, and which channel is first does not matter.
+// The counts are cached by pattern: a program copies a few shapes of tile many times, and the count
+// does not depend on which channel comes first.
 void TransferModel::count_busiest_channel(AccessPattern pattern, AccessProfile& profile) {
   const AddressMap::Digit& digit = map_.digit(AddressField::Channel);
   if (pattern.depth == 0 || pattern.run.count() % digit.period() == 0) {
@@ -155,7 +158,7 @@ void TransferModel::count_busiest_channel(AccessPattern pattern, AccessProfile& 
   pattern.address = static_cast<uint64_t>(map_.wrap(pattern.address) % digit.weight);
   auto* known = std::ranges::find(counted_, pattern, &Counted::first);
   if (known == counted_.end()) {
-    known = &counted_[countings_++ % counted_.size()];
+    known = &counted_[cache_misses_++ % counted_.size()];
     *known = {pattern, busiest_channel(digit, pattern)};
   }
   profile.channel_bursts =
@@ -175,7 +178,8 @@ Picoseconds TransferModel::serve(const AccessPattern& pattern, bool write, Picos
   const OpenRow& found = row_at(first);
   const bool open = found.row >= 0 && found.refreshes >= refreshes_by(arrival.real());
   const bool hit = open && found.row == first / map_.row_weight();
-  // The banks that are to take turns open one after another, and the first bursts wait for them.
+  // Interleaved banks are activated one after another, and the first bursts wait for those
+  // activates.
   const double activate =
       way.activate + (profile.rows_at_once > 1 ? std::max(0.0, activate_pitch_ - burst_) : 0);
   const double start = std::ceil(arrival.real() / clock_) * clock_;

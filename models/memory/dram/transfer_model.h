@@ -7,7 +7,8 @@
 //   channel 1  busy  | bursts ...... |refresh| ..... |   of ACTs and the banks' row cycles
 //                                                    | CL | last data
 //
-// A transfer waits for its first row and for each of its channels, and then holds them all equally.
+// A transfer waits for its first row and for each of its channels, and then occupies each channel
+// for the same time.
 #pragma once
 
 #include <vector>
@@ -28,7 +29,8 @@ class TransferModel {
 
   [[nodiscard]] DramCounts counts() const { return counts_; }
 
-  /// The mean time for which a transfer holds the memory, refresh included: a guide for planning.
+  /// The mean time for which a transfer occupies the memory, including refresh. It is an estimate
+  /// for planning, and changes no state.
   [[nodiscard]] double mean_picoseconds(const AccessPattern& pattern) const;
 
  private:
@@ -48,7 +50,7 @@ class TransferModel {
     double may_precharge = 0;
   };
 
-  /// Refresh is taken out of the channels' time: it stands still while one lasts.
+  /// Convert between real time and channel time, which stands still during each refresh.
   [[nodiscard]] double to_channel_time(double time) const;
   [[nodiscard]] double from_channel_time(double time) const;
 
@@ -77,11 +79,11 @@ class TransferModel {
   double refresh_loss_;
 
   std::vector<Channel> channels_;
-  /// All channels are as the first, which alone is kept up to date.
+  /// All channels are in the same state, and only the first is kept up to date.
   bool in_step_ = true;
   using Counted = std::pair<AccessPattern, BusiestChannel>;
   std::array<Counted, 8> counted_{};
-  size_t countings_ = 0;
+  size_t cache_misses_ = 0;
   std::vector<OpenRow> rows_;
   DramCounts counts_;
 };

@@ -5,9 +5,9 @@
 
 namespace tpusim {
 
-/// Decides which way the data bus points. Turning it is slow, so writes wait until their queue is
-/// full or flushed. Each turn lasts for at least as many bursts as were waiting when it began, so
-/// neither side starves.
+/// Decides whether the data bus reads or writes. A bus turnaround is slow, so writes wait until
+/// their queue is full or flushed. After a turnaround the bus serves at least as many bursts as
+/// were then waiting in the new direction, so neither direction starves.
 class WriteBatcher {
  public:
   explicit WriteBatcher(const HbmSpec& spec)
@@ -16,7 +16,7 @@ class WriteBatcher {
   [[nodiscard]] bool writing() const { return writing_; }
 
   [[nodiscard]] bool wants_turn(int64_t reads, int64_t writes) const {
-    if (owed_ > 0) {
+    if (left_in_batch_ > 0) {
       return false;
     }
     return writing_ ? reads > 0 || writes == 0
@@ -26,23 +26,23 @@ class WriteBatcher {
 
   void turn(int64_t reads, int64_t writes) {
     writing_ = !writing_;
-    owed_ = writing_ ? writes : reads;
+    left_in_batch_ = writing_ ? writes : reads;
   }
 
   void served(int64_t writes_left) {
-    --owed_;
+    --left_in_batch_;
     flushing_ = flushing_ && writes_left > 0;
   }
 
-  /// The present turn lasts until all that is waiting for it has been served.
-  void fence(int64_t reads, int64_t writes) { owed_ = writing_ ? writes : reads; }
+  /// Keeps the current direction until all bursts now waiting in that direction have been served.
+  void fence(int64_t reads, int64_t writes) { left_in_batch_ = writing_ ? writes : reads; }
 
   void flush(int64_t writes) { flushing_ = writes > 0; }
 
  private:
   int64_t watermark_;
   int64_t idle_batch_;
-  int64_t owed_ = 0;
+  int64_t left_in_batch_ = 0;
   bool writing_ = false;
   bool flushing_ = false;
 };

@@ -40,9 +40,9 @@ int64_t count_steps(std::span<const Layer> layers) {
       steps += core.tiling.steps * layer.runs;
     }
     if (const auto* exchange = std::get_if<ExchangeTask>(&layer.cores[0].task)) {
-      for (const std::vector<Leg>& strand : exchange->collective.strands) {
-        for (const Leg& leg : strand) {
-          steps += leg.chunks() * layer.runs;
+      for (const std::vector<RingStep>& ring : exchange->collective.rings) {
+        for (const RingStep& step : ring) {
+          steps += step.chunks() * layer.runs;
         }
       }
     }

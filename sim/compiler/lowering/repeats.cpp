@@ -23,7 +23,7 @@ bool same_commands(const CoreTask& a, const CoreTask& b) {
   }
   if (const auto* exchange = std::get_if<ExchangeTask>(&a.task)) {
     const Collective& other = std::get<ExchangeTask>(b.task).collective;
-    return exchange->collective.strands == other.strands &&
+    return exchange->collective.rings == other.rings &&
            exchange->collective.channel == other.channel;
   }
   const auto* matrix = std::get_if<MatrixTask>(&a.task);

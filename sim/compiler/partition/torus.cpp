@@ -50,13 +50,13 @@ std::vector<Ring> take(std::vector<Ring>& free, int64_t devices, unsigned allowe
 /// Writes legs, and rounds their bytes so that they add up.
 class Router {
  public:
-  void begin_strand() { collective_.strands.emplace_back(); }
+  void begin_strand() { collective_.rings.emplace_back(); }
 
   void add(const Ring& ring, size_t way, double bytes, double load = 1) {
     const Bytes own(std::llround(sent_ + bytes) - std::llround(sent_));
     sent_ += bytes;
     if (own > Bytes(0)) {
-      collective_.strands.back().push_back(
+      collective_.rings.back().push_back(
           {ring.link + (ring.closes ? way : 0), own, load * ring.sharers,
            (ring.closes ? ring.size / 2 : ring.size - 1) * ring.stride});
     }

@@ -97,8 +97,8 @@ std::pair<MatrixBlock, int64_t> usual_block(const ChipConfig& chip, const Layer&
 std::string describe_tiling(const Layer& layer) {
   const Tiling& tiling = layer.cores[0].tiling;
   if (const auto* exchange = std::get_if<ExchangeTask>(&layer.task)) {
-    const size_t strands = exchange->collective.strands.size();
-    return fmt::format("on {} link{} at once", strands, strands == 1 ? "" : "s");
+    const size_t rings = exchange->collective.rings.size();
+    return fmt::format("on {} link{} at once", rings, rings == 1 ? "" : "s");
   }
   std::string text;
   if (std::holds_alternative<AttentionTask>(layer.task)) {

@@ -18,17 +18,17 @@ ChipSpec links_only() {
   return chip;
 }
 
-Leg step(int64_t bytes, size_t link = 0) { return {.link = link, .bytes = Bytes(bytes)}; }
+RingStep step(int64_t bytes, size_t link = 0) { return {.link = link, .bytes = Bytes(bytes)}; }
 
-Collective one_step(const Leg& only, int channel = 0) {
-  return {.strands = {{only}}, .channel = channel};
+Collective one_step(const RingStep& only, int channel = 0) {
+  return {.rings = {{only}}, .channel = channel};
 }
 
 Outcome run_alone(const ChipSpec& chip, const Collective& collective) {
   return run_kernel(chip, {start(collective), await(collective)});
 }
 
-int64_t time_of(const Leg& only, const ChipSpec& chip = links_only()) {
+int64_t time_of(const RingStep& only, const ChipSpec& chip = links_only()) {
   return run_alone(chip, one_step(only)).cycles;
 }
 
@@ -113,14 +113,14 @@ TEST(Chunks, GrowSoThatAStepHasAtMost64AndStillCarryEveryByte) {
 TEST(Rings, TakeTheirStepsInOrderAfterOneSetup) {
   ChipSpec chip = links_only();
   chip.link.setup = cycles(30);
-  EXPECT_EQ(run_alone(chip, {.strands = {{step(1000, 0), step(2000, 2)}}}).cycles,
+  EXPECT_EQ(run_alone(chip, {.rings = {{step(1000, 0), step(2000, 2)}}}).cycles,
             30 + (100 + 50) + (200 + 50));
 }
 
 TEST(Rings, RunSideBySideUnlessTheyShareALink) {
-  EXPECT_EQ(run_alone(links_only(), {.strands = {{step(1000, 0)}, {step(2000, 1)}}}).cycles,
+  EXPECT_EQ(run_alone(links_only(), {.rings = {{step(1000, 0)}, {step(2000, 1)}}}).cycles,
             200 + 50);
-  EXPECT_EQ(run_alone(links_only(), {.strands = {{step(1000, 0)}, {step(2000, 0)}}}).cycles,
+  EXPECT_EQ(run_alone(links_only(), {.rings = {{step(1000, 0)}, {step(2000, 0)}}}).cycles,
             100 + 200 + 50);
 }
 
