@@ -11,10 +11,11 @@
 // for the same time.
 #pragma once
 
+#include <array>
+#include <limits>
+#include <utility>
 #include <vector>
 
-#include <array>
-#include <utility>
 #include "models/memory/dram/access_profile.h"
 #include "models/memory/dram/dram_counts.h"
 
@@ -62,7 +63,8 @@ class TransferModel {
                          double duration);
 
   struct Channel {
-    double free = 0;
+    /// A channel that has never been used owes no bus turnaround.
+    double free = -std::numeric_limits<double>::infinity();
     bool writing = false;
   };
 

@@ -10,8 +10,7 @@ using testing::ElementsAre;
 
 TEST(Copies, TakeTheirBytesOverHbmBandwidth) {
   EXPECT_EQ(run_kernel(small_chip(), {load(1600)}).cycles, 100);
-  EXPECT_EQ(run_kernel(small_chip(), {vector_for(10), store(800).after(Queue::Finish, 1)}).cycles,
-            10 + 50);
+  EXPECT_EQ(run_kernel(small_chip(), {store(800)}).cycles, 50);
 }
 
 TEST(Copies, PayTheSetupAndTheDramLatencyBeforeTheirData) {
