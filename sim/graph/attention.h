@@ -7,17 +7,19 @@
 
 namespace tpusim {
 
-/// A query sees no later key. The last query stands at the last key.
+/// A query attends to no key at a later position. The last query is at the position of the last
+/// key.
 struct CausalMask {
-  /// The most keys that a query sees; 0 for no limit.
+  /// The most keys that a query attends to, or 0 for no limit.
   int64_t window = 0;
-  /// Windows lie end to end instead of sliding, and a query sees only its own.
+  /// The windows are fixed, consecutive chunks instead of sliding, and a query attends only to keys
+  /// in its own chunk.
   bool is_chunked = false;
 
   bool operator==(const CausalMask&) const = default;
 };
 
-/// From `begin` up to `end`.
+/// The tokens from `begin` up to, but not including, `end`.
 struct TokenRange {
   int64_t begin = 0;
   int64_t end = 0;
@@ -25,26 +27,29 @@ struct TokenRange {
 
 enum class AttentionForm : uint8_t { Forward, QueryGradient, KeyGradient };
 
-/// The inputs are queries, keys, values and any terms of the scores. A gradient has the gradient of
-/// the result before them, and the result and each row's log-sum-exp after them.
+/// The inputs are the queries, the keys, the values and any terms that are added to the scores. In
+/// a gradient form, the gradient of the result comes before these inputs, and the forward result
+/// and each row's log-sum-exp come after them.
 struct AttentionAttrs {
   AttentionForm form = AttentionForm::Forward;
-  /// Examples times heads of keys, and the heads of queries that share each.
+  /// `groups` is the number of examples times the number of KV heads, and `heads` is the number of
+  /// query heads that share each KV head.
   int64_t groups = 1;
   int64_t heads = 1;
   int64_t queries = 1;
   int64_t keys = 1;
-  /// The features of a key, and of a value.
+  /// The number of features in a key, and in a value.
   int64_t depth = 1;
   int64_t value_depth = 1;
   std::optional<CausalMask> mask;
-  /// What scales, caps and masks a score.
+  /// The cost of scaling, capping and masking one score.
   ElementCost on_scores;
 
-  /// Those that any of the others can see, or be seen by.
+  /// The keys that any of the given queries attends to, and the queries that attend to any of the
+  /// given keys.
   [[nodiscard]] TokenRange keys_of(TokenRange some_queries) const;
   [[nodiscard]] TokenRange queries_of(TokenRange some_keys) const;
-  /// Without masked scores, and without those that a gradient finds again.
+  /// The MACs, leaving out masked scores and the scores that a gradient recomputes.
   [[nodiscard]] int64_t useful_macs() const;
 
   bool operator==(const AttentionAttrs&) const = default;

@@ -33,7 +33,7 @@ GraphBuilder::GraphBuilder(std::string name, int64_t batch)
 }
 
 TensorId GraphBuilder::push_tensor(Tensor tensor) {
-  // One layer of a file may stand for thousands of operators, so a reader's own limits are not
+  // One layer of a file may expand to thousands of operators, so a reader's own limits are not
   // enough.
   constexpr size_t kMaxTensors = 400'000;
   require(graph_.tensors.size() < kMaxTensors,

@@ -9,12 +9,13 @@
 
 namespace tpusim {
 
-/// Appends operators to a graph for a pass that knows their shapes, all in one phase.
+/// Appends operators to a graph, all in one phase. It infers no shapes: the calling pass gives
+/// them.
 class GraphEditor {
  public:
   GraphEditor(Graph& graph, Phase phase) : graph_(graph), phase_(phase) {}
 
-  /// A copy, since adding a tensor moves the others.
+  /// Returns a copy, since adding a tensor invalidates references to the others.
   [[nodiscard]] Tensor tensor(TensorId id) const { return graph_.tensor(id); }
 
   TensorId add_tensor(Tensor tensor) {
@@ -40,14 +41,14 @@ class GraphEditor {
     return add({name, opcode, attrs, {input}}, like);
   }
 
-  /// One more result of the operator that gives `first`.
+  /// Adds another result to the operator whose first result is `first`.
   TensorId add_result(TensorId first, const std::string& name, const Tensor& like) {
     const auto op = std::find_if(graph_.operators.rbegin(), graph_.operators.rend(),
                                  [&](const Operator& each) { return each.result() == first; });
     return op->results.emplace_back(add_tensor({name, like.shape, like.type}));
   }
 
-  /// Elementwise work whose result takes the place of its first input.
+  /// Adds an elementwise operator that updates its first input in place.
   TensorId update(const std::string& name, Opcode opcode, const std::vector<TensorId>& inputs) {
     const TensorId result = add(name, opcode, inputs, tensor(inputs[0]));
     graph_.tensor(result).replaces = inputs[0];

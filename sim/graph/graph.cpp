@@ -83,7 +83,7 @@ std::span<const Window> Operator::windows() const {
 }
 
 std::span<const Statistic> statistics_of(const Operator& op) {
-  // Going back, one pass gives all the sums that the gradient needs.
+  // In the backward pass, one pass over the data gives all the sums that the gradient needs.
   static constexpr std::array kGradientSums{Statistic{"sums", {4}}};
   const std::span<const Statistic> forward = info(op.opcode).statistics;
   return op.is_gradient && !forward.empty() ? kGradientSums : forward;
@@ -134,7 +134,7 @@ int64_t useful_macs(const Graph& graph, const Operator& op) {
     }
     return macs;
   }
-  // Each element of one image meets one of the filter's leading slices.
+  // Each element of `image` is multiplied with one slice of the filter along its first axis.
   const ConvolutionForm form = op.as<ConvolutionAttrs>().form;
   const bool of_filter = form == ConvolutionForm::FilterGradient;
   const Shape& filter = of_filter ? out : rhs;

@@ -33,22 +33,24 @@ enum class TensorKind : uint8_t {
   Parameter,  ///< Learned, and counted among the model's parameters
   Constant,   ///< Stored with the model but not learned: running statistics, masks, tables
   Activation,
-  Gradient,  ///< Of a parameter; made by the compiler
+  Gradient,  ///< The gradient of a parameter, made by the compiler
   OptimizerState,
 };
 
 /// How tensor parallelism may divide weights.
 struct Divisible {
   int axis = 0;
-  /// What a device must have whole ones of, and their number.
+  /// The name of the units that a device must hold whole, such as heads, and how many the weights
+  /// have.
   std::string_view units;
   int64_t count = 1;
-  /// With more devices than units, several may hold the same one.
+  /// If there are more devices than units, several devices may hold copies of the same unit.
   bool may_repeat = false;
 };
 
-/// The two most minor dimensions are cut into tiles of `sublanes` x `lanes` elements, each stored
-/// whole, so they are padded to those multiples.
+/// A tensor's order in memory. The two most minor dimensions are cut into tiles of `sublanes` x
+/// `lanes` elements. Tiles are stored whole, so those dimensions are padded to multiples of the
+/// tile's sides.
 struct Layout {
   /// The tensor's dimensions, from major to minor.
   std::vector<int> order;
@@ -72,40 +74,44 @@ struct Tensor {
   Shape shape;
   DataType type = DataType::BFloat16;
   TensorKind kind = TensorKind::Activation;
-  /// A result of the graph. A tensor that no operator reads is one whether or not this is set.
+  /// The tensor is a result of the graph. A tensor that no operator reads is a result even if this
+  /// is not set.
   bool is_output = false;
-  /// On the new value of a tensor that is updated in place.
+  /// If this is the new value of a tensor that is updated in place, that tensor; otherwise -1.
   TensorId replaces = -1;
   Packing packing;
-  /// Keys or values that are kept for later tokens.
+  /// The tensor is part of the KV cache: keys or values that are kept for later tokens.
   bool is_cache = false;
-  /// On a constant [queries, keys] that is added to attention's scores: what it holds.
+  /// If the tensor is a constant [queries, keys] that is added to attention's scores, the mask that
+  /// it holds.
   std::optional<CausalMask> mask;
-  /// Set by the compiler, on attention's scores.
+  /// The tensor holds attention's scores. The compiler sets this.
   bool is_scores = false;
   /// A parameter that is not to be trained.
   bool is_frozen = false;
   std::optional<Divisible> divisible;
-  /// Its first axis is that of a mixture's experts.
+  /// The tensor's first axis indexes the experts of a mixture of experts.
   bool is_by_expert = false;
-  /// On one device's part of a parameter: the devices that have other parts, and all its elements.
+  /// If the tensor is one device's shard of a parameter: the devices over which the parameter is
+  /// sharded, and the number of elements in the whole parameter.
   Mesh shards;
   int64_t whole_elements = 0;
-  /// The one that XLA has already chosen for it.
+  /// The layout that XLA has already chosen for the tensor, if any.
   std::optional<Layout> layout;
 
   [[nodiscard]] int64_t model_elements() const;
-  /// Becomes one of the parts that so many devices along `axis` hold.
+  /// Turns the tensor into one shard, of shape `part`, out of `devices` shards along the mesh's
+  /// `axis`.
   void shard(Shape part, MeshAxis axis, int64_t devices);
 
-  /// Without the padding of any layout.
+  /// The tensor's size, without the padding of any layout.
   [[nodiscard]] Bytes bytes() const;
   [[nodiscard]] Bytes bytes_for(int64_t elements) const {
     return packing.bytes(elements, element_bits(type));
   }
 };
 
-/// "2:4". Throws InputError at `place`.
+/// Parses text such as "2:4". Throws InputError at `place`.
 Sparsity parse_sparsity(std::string_view text, const std::string& place);
 std::string format_sparsity(Sparsity sparsity);
 
@@ -116,7 +122,7 @@ struct Window {
   int64_t dilation = 1;
   /// The distance between input elements once zeros are put between them.
   int64_t input_dilation = 1;
-  /// Of the dilated input. Negative padding crops.
+  /// The padding is applied to the dilated input. Negative padding crops.
   int64_t pad_before = 0;
   int64_t pad_after = 0;
 
@@ -136,14 +142,14 @@ enum class ConvolutionForm : uint8_t {
 };
 
 /// A letter for each dimension of a matmul's tensors, as in einsum: "bmk", "kn", "bmn". A letter
-/// has one size wherever it stands, at most once in a tensor, and in at least two tensors unless
-/// its size is 1.
+/// has the same size wherever it appears. It appears at most once in a tensor, and in at least two
+/// tensors unless its size is 1.
 struct MatmulLabels {
   std::string lhs;
   std::string rhs;
   std::string out;
-  /// In a grouped matmul, how many of the rows go to each expert in turn. The rows' letter is then
-  /// kRowsLetter, and the experts' is kExpertLetter, which only one tensor has.
+  /// In a grouped matmul, the number of rows that go to each expert. The rows are then labelled
+  /// kRowsLetter, and the experts kExpertLetter, which appears in only one tensor.
   std::vector<int64_t> expert_rows;
 
   static constexpr char kRowsLetter = 'r';
@@ -162,16 +168,18 @@ struct ConvolutionAttrs {
   bool operator==(const ConvolutionAttrs&) const = default;
 };
 
-/// Inputs broadcast as in NumPy, but with an `axis`, those of rank 1 lie along it.
+/// Inputs broadcast as in NumPy, except that if `axis` is set, inputs of rank 1 run along that
+/// axis.
 struct ElementwiseAttrs {
   std::optional<int> axis;
   bool operator==(const ElementwiseAttrs&) const = default;
 };
 
-/// The result keeps the axes with size 1, or drops them.
+/// The result either keeps the reduced axes with size 1, or drops them.
 struct ReductionAttrs {
   std::vector<int> axes;
-  /// On a reduction that the compiler split off a normalization: which of its statistics this is.
+  /// If the compiler split this reduction off a normalization, the index of the statistic that it
+  /// computes.
   std::optional<size_t> statistic;
   bool operator==(const ReductionAttrs&) const = default;
 };
@@ -181,13 +189,14 @@ struct PoolingAttrs {
   bool operator==(const PoolingAttrs&) const = default;
 };
 
-/// The statistics are over the axes. Inputs after the first are scales, shifts and the like.
+/// The statistics are taken over `axes`. Inputs after the first are scales, shifts and the like.
 struct NormalizationAttrs {
   std::vector<int> axes;
   bool operator==(const NormalizationAttrs&) const = default;
 };
 
-/// Rearranges without arithmetic. The axes are a transpose's permutation, or those that change.
+/// Rearranges data without arithmetic. `axes` is a transpose's permutation, or otherwise the axes
+/// whose sizes change.
 struct MovementAttrs {
   std::vector<int> axes;
   bool operator==(const MovementAttrs&) const = default;
@@ -208,9 +217,11 @@ struct ScatterAttrs {
 struct CollectiveAttrs {
   /// The devices that take part.
   Mesh among;
-  /// It sums all its inputs in place, once a step, and only the update waits for it.
+  /// The collective is an all-reduce of gradients: it sums all its inputs in place, once a step,
+  /// and only the weight update waits for it.
   bool of_gradients = false;
-  /// If not 0, it is awaited before so many more with its opcode and a limit have started.
+  /// If not 0, the collective is awaited before this many more collectives have started that have
+  /// the same opcode and also set this limit.
   int64_t most_in_flight = 0;
   bool operator==(const CollectiveAttrs&) const = default;
 };
@@ -220,29 +231,31 @@ using Attributes = std::variant<MatmulLabels, ConvolutionAttrs, ElementwiseAttrs
                                 PoolingAttrs, NormalizationAttrs, MovementAttrs, GatherAttrs,
                                 ScatterAttrs, CollectiveAttrs, AttentionAttrs>;
 
-/// For an opcode whose attributes are axes alone. Throws InputError if it takes another number.
+/// The attributes of an opcode that has no attributes but axes. Throws InputError if the opcode
+/// takes a different number of axes.
 Attributes axis_attributes(Opcode opcode, std::vector<int> axes);
 
 struct Operator {
-  /// For people. No pass reads it.
+  /// Used in reports and messages. No pass depends on it.
   std::string name;
   Opcode opcode = Opcode::Copy;
-  /// Those of the opcode's kind, except that the compiler splits a normalization into reductions
-  /// and elementwise work, and that a reduction's gradient is elementwise.
+  /// The attributes of the opcode's OpKind, with two exceptions: the compiler splits a
+  /// normalization into reductions and elementwise work, and a reduction's gradient is elementwise.
   Attributes attributes;
   std::vector<TensorId> inputs;
-  /// The operator's loop runs over the first.
+  /// The operator's loop runs over the elements of the first result.
   std::vector<TensorId> results;
   Phase phase = Phase::Forward;
-  /// Computes the gradient of the opcode. The first input is the gradient of its result.
+  /// The operator computes the gradient of its opcode. Its first input is the gradient of the
+  /// forward result.
   bool is_gradient = false;
-  /// The number of the repeat of a block that it belongs to, such as a transformer's layer; or -1.
+  /// The repeat of a block, such as a transformer layer, to which the operator belongs; or -1.
   int block = -1;
-  /// It does again, for the backward pass, what the forward pass did.
+  /// The operator repeats forward work for the backward pass.
   bool is_recomputed = false;
-  /// The devices that do the very same work, and so share the credit for it.
+  /// The number of devices that do exactly this work. Its useful MACs are divided among them.
   int64_t copies = 1;
-  /// The bf16 passes that a product asks for, if its operands are fp32.
+  /// The number of bf16 passes that a matmul or convolution asks for, if its operands are fp32.
   int64_t passes = 1;
 
   [[nodiscard]] OpKind kind() const { return static_cast<OpKind>(attributes.index()); }
@@ -254,50 +267,53 @@ struct Operator {
   [[nodiscard]] const Attrs& as() const {
     return std::get<Attrs>(attributes);
   }
-  // Empty for a kind that has none.
+  // These two return an empty span for a kind of operator that has no axes, or no windows.
   [[nodiscard]] std::span<const int> axes() const;
   [[nodiscard]] std::span<const Window> windows() const;
 
   bool operator==(const Operator&) const = default;
 };
 
-/// The reductions that a normalization, or its gradient, begins with.
+/// The reductions with which a normalization, or its gradient, begins.
 std::span<const Statistic> statistics_of(const Operator& op);
 
-/// Operators stand in an order in which they can run.
+/// The operators are in an order in which they can run.
 struct Graph {
   std::string name;
   /// Examples in one run of the graph.
   int64_t batch = 1;
-  /// Tokens that one run takes in or generates, over all examples; 0 unless it is a language model.
+  /// Tokens that one run takes in or generates, over all examples; 0 unless the graph is a language
+  /// model.
   int64_t tokens = 0;
   /// The parameters of the experts that a token does not use.
   int64_t idle_parameters = 0;
   std::vector<Tensor> tensors;
   std::vector<Operator> operators;
-  /// What the reader wants the user to know.
+  /// The reader's warnings for the user.
   std::vector<std::string> warnings;
   /// The model had batch norm, which its exporter folded away or wrote out with fixed statistics.
   bool hides_batch_norm = false;
-  /// The types are only the reader's defaults, or those in which a checkpoint is stored, so a
-  /// training step chooses its own.
+  /// The tensors' types are only the reader's defaults, or the types in which a checkpoint is
+  /// stored, so a training step may choose its own.
   bool has_open_types = false;
-  /// Set if this is already one device's share of a program, with its collectives.
+  /// Set if the graph is already one device's share of a partitioned program, with its collectives.
   std::optional<Mesh> mesh;
 
-  /// Whether it has a backward pass.
+  /// Whether the graph has a backward pass.
   [[nodiscard]] bool is_training_step() const;
 
   [[nodiscard]] const Tensor& tensor(TensorId id) const { return tensors[static_cast<size_t>(id)]; }
   Tensor& tensor(TensorId id) { return tensors[static_cast<size_t>(id)]; }
 };
 
-/// The operators that write and read each tensor, by their places in the graph as it is now.
+/// The operators that write and read each tensor, as indices into the graph's operators at the time
+/// of construction.
 class Users {
  public:
   explicit Users(const Graph& graph);
 
-  /// In order, and once for each input that is the tensor.
+  /// The operators that read the tensor, in order. An operator appears once for each of its inputs
+  /// that is the tensor.
   [[nodiscard]] std::span<const size_t> of(TensorId id) const { return readers_[id]; }
   [[nodiscard]] std::optional<size_t> producer(TensorId id) const { return producers_[id]; }
 
@@ -315,14 +331,14 @@ int64_t useful_macs(const Graph& graph, const Operator& op);
 
 int64_t parameter_count(const Graph& graph);
 
-/// Removes tensors that no operator names any more, and renumbers the others.
+/// Removes tensors that no operator refers to any more, and renumbers the others.
 void erase_tensors(Graph& graph, const std::vector<TensorId>& unused);
 
 /// "8x3x224x224", or "scalar".
 std::string format_shape(const Shape& shape);
 
-/// Checks what every pass relies on and must preserve. Throws std::logic_error, which names the
-/// operator, since only a fault of the simulator's own can break it.
+/// Checks the invariants that every pass relies on and must preserve. Only a fault in the simulator
+/// can break them, so it throws std::logic_error, which names the operator.
 void verify(const Graph& graph);
 
 }  // namespace tpusim

@@ -1,4 +1,4 @@
-// How devices share a model and its examples.
+// The device mesh: how a model and its examples are divided among devices.
 #pragma once
 
 #include <cstdint>
@@ -15,16 +15,16 @@ using PerMeshAxis = EnumArray<MeshAxis, Value, 5>;
 
 inline constexpr PerMeshAxis<std::string_view> kMeshAxisNames{{"dp", "fsdp", "tp", "ep", "slices"}};
 
-/// The devices along each axis.
+/// The number of devices along each axis.
 struct Mesh : PerMeshAxis<int64_t> {
   Mesh() { values.fill(1); }
 
   [[nodiscard]] int64_t devices() const;
   [[nodiscard]] int64_t slice_devices() const { return devices() / (*this)[MeshAxis::Slices]; }
-  /// The groups of devices that have examples of their own.
+  /// The number of groups of devices that each work on different examples.
   [[nodiscard]] int64_t replicas() const { return devices() / (*this)[MeshAxis::Tensor]; }
 
-  /// The devices that differ from one only along this axis.
+  /// The sub-mesh of the devices that differ from a given device only along `axis`.
   [[nodiscard]] Mesh along(MeshAxis axis) const { return Mesh().with(axis, (*this)[axis]); }
 
   [[nodiscard]] Mesh with(MeshAxis axis, int64_t devices) const {
@@ -34,7 +34,7 @@ struct Mesh : PerMeshAxis<int64_t> {
   }
 };
 
-/// Of one slice: "fsdp=16,tp=4", or "dp=1".
+/// The mesh of one slice, as text: "fsdp=16,tp=4", or "dp=1".
 std::string format_mesh(const Mesh& mesh);
 
 /// Throws InputError at `place`.

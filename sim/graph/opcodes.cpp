@@ -14,7 +14,7 @@ constexpr std::array kMoments{Statistic{"mean", {1}}, Statistic{"variance", {3}}
 constexpr std::array kMeanSquare{Statistic{"mean_square", {2}}};
 constexpr std::array kSoftmax{Statistic{"max", {1}}, Statistic{"sum", {3, 1}}};
 
-// The counts are those of each opcode written out in the unit's operations: a division is a
+// The counts come from writing each opcode in the vector unit's operations: a division is a
 // reciprocal, a Newton step and a product; sin and erf are polynomials; gelu is its tanh form;
 // dropout draws its own random bits; cumsum is a scan in log2(128) + 1 steps; `resize` takes the
 // nearest element and `interpolate` weighs four.

@@ -29,9 +29,9 @@ enum class Opcode : uint8_t {
 };
 // clang-format on
 
-/// Operations for each element: of the input for a reduction, of each window for a pooling, and
-/// otherwise of the result. A transcendental is one step of the unit that looks up exp, log, tanh,
-/// a reciprocal or a reciprocal square root.
+/// The operations for each element. The elements counted are the input's for a reduction, each
+/// window's for a pooling, and otherwise the result's. A transcendental is one step of the unit
+/// that looks up exp, log, tanh, a reciprocal or a reciprocal square root.
 struct ElementCost {
   int alu = 0;
   int transcendental = 0;
@@ -39,7 +39,7 @@ struct ElementCost {
   bool operator==(const ElementCost&) const = default;
 };
 
-/// A reduction that a normalization must finish before it can go on.
+/// A reduction, such as a mean, that a normalization must finish before it can continue.
 struct Statistic {
   std::string_view name;
   ElementCost cost;
@@ -48,7 +48,7 @@ struct Statistic {
 /// What an operator's gradient reads besides the gradient of its result.
 enum class GradientReads : uint8_t {
   Inputs,
-  Others,  ///< The inputs but the one whose gradient it is
+  Others,  ///< Every input except the one whose gradient is computed
   Result,
   Nothing,
   NoWork,  ///< The gradient passes through unchanged
@@ -56,10 +56,10 @@ enum class GradientReads : uint8_t {
 
 struct OpcodeInfo {
   Opcode opcode;
-  /// As traces and results spell it.
+  /// The name in traces and results.
   std::string_view name;
   OpKind kind;
-  /// The number of inputs, or 0 for any number. An elementwise opcode then takes two or more.
+  /// The number of inputs, or 0 for any number, which for an elementwise opcode means two or more.
   int arity;
   ElementCost cost;
   GradientReads gradient_reads = GradientReads::Inputs;
@@ -68,10 +68,10 @@ struct OpcodeInfo {
 
 const OpcodeInfo& info(Opcode opcode);
 
-/// Those that a workload may use.
+/// The opcodes that a workload may use, which leaves out those that only the compiler makes.
 std::span<const OpcodeInfo> workload_opcodes();
 
-/// The name must be one of theirs.
+/// `name` must be the name of one of workload_opcodes().
 Opcode opcode_named(std::string_view name);
 
 }  // namespace tpusim

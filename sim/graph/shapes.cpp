@@ -15,7 +15,8 @@ namespace {
 constexpr size_t kMaxRank = 12;
 constexpr size_t kMaxSpatialAxes = 3;
 
-/// The size of the dimension that stands `back` places from the end; 1 past the front.
+/// The size of the dimension that is `back` places from the end, or 1 if the shape has too few
+/// dimensions.
 int64_t size_from_end(const Shape& shape, size_t back) {
   return back <= shape.size() ? shape[shape.size() - back] : 1;
 }
@@ -134,7 +135,8 @@ Shape filter_gradient_shape(const Shape& image, const Shape& gradient, Convoluti
 }
 
 Shape elementwise_shape(const Graph& graph, const Operator& op, const Shape& stated) {
-  // Angles and scales may each serve a block of elements, which is no broadcast.
+  // A rotary angle or a quantization scale may serve a block of elements, which the rules of
+  // broadcasting would refuse.
   const bool by_blocks = op.opcode == Opcode::Rotary || op.opcode == Opcode::Quantize ||
                          op.opcode == Opcode::Dequantize;
   if (by_blocks && !stated.empty() && stated == graph.tensor(op.inputs[0]).shape) {
@@ -157,7 +159,7 @@ Shape elementwise_shape(const Graph& graph, const Operator& op, const Shape& sta
   return out;
 }
 
-/// The operator's axes, each of which the shape must have, once.
+/// The operator's axes, checked to exist in `shape` and to be distinct.
 std::vector<int> axes_in(const Operator& op, const Shape& shape) {
   return resolve_axes(Shape(op.axes().begin(), op.axes().end()), shape);
 }
@@ -285,7 +287,7 @@ MatmulLabels matmul_labels(const Shape& lhs, const Shape& rhs) {
   MatmulLabels labels;
   char letter = 'a';
   for (size_t back = std::max(lhs.size(), rhs.size()); back > 2; --back, ++letter) {
-    // A dimension that is broadcast takes a letter of its own, the capital.
+    // A dimension that is broadcast gets a label of its own: the letter in upper case.
     const bool differ = size_from_end(lhs, back) != size_from_end(rhs, back);
     const auto label = [&](const Shape& shape, std::string& term) {
       if (back <= shape.size()) {

@@ -1,5 +1,5 @@
-// The shape rules of each kind of operator. They throw InputError without a place, which the caller
-// adds.
+// The shape rules of each kind of operator. They throw InputError without a location, which the
+// caller adds.
 #pragma once
 
 #include <span>
@@ -10,7 +10,7 @@
 
 namespace tpusim {
 
-/// Refuses a size below 1, and a tensor whose bytes cannot be counted.
+/// Refuses a size below 1, and a tensor whose size in bytes would overflow.
 void check_shape(const Shape& shape);
 
 /// Negative axes count from the end.
@@ -24,13 +24,14 @@ MatmulLabels matmul_labels(const Shape& lhs, const Shape& rhs);
 /// Reads "bmk,kn->bmn".
 MatmulLabels parse_equation(std::string_view equation);
 
-/// The places that a window takes along an axis, rounded down as in the frameworks.
+/// The number of positions that a window takes along an axis, rounded down as in the frameworks.
 int64_t window_positions(int64_t input, const Window& window);
-/// Pads so that the output is ceil(input / stride), with the odd element after, as TensorFlow does.
+/// Pads so that the output is ceil(input / stride). If the padding is odd, the extra element goes
+/// after the input, as in TensorFlow.
 Window pad_same(int64_t input, Window window);
 /// Adds the padding after the input that makes the output size round up.
 Window pad_to_round_up(int64_t input, Window window);
-/// The sliding window of a transposed convolution, from that of the convolution it undoes.
+/// The sliding window of a transposed convolution, given the window of the forward convolution.
 Window transposed_window(const Window& forward, int64_t output_padding);
 
 Shape reduction_shape(const Shape& input, std::span<const int> axes, bool keep_axes);
@@ -38,10 +39,11 @@ Shape reduction_shape(const Shape& input, std::span<const int> axes, bool keep_a
 Shape reshaped(const Shape& input, Shape target);
 
 /// The shape of an operator's first result, for any operator that a workload may have. Where the
-/// inputs and attributes leave it open, as a reshape's do, it is `stated` if that is possible.
+/// inputs and attributes do not determine the shape, as for a reshape, it is `stated`, provided
+/// that the operator can produce that shape.
 Shape result_shape(const Graph& graph, const Operator& op, const Shape& stated);
 
-/// Refuses an operator whose first result does not have that shape.
+/// Refuses an operator whose first result does not have the shape that result_shape() gives.
 void check_operator(const Graph& graph, const Operator& op);
 
 }  // namespace tpusim

@@ -18,7 +18,7 @@ bool attributes_suit_opcode(const Operator& op) {
   return op.kind() == own || (op.kind() == OpKind::Elementwise && may_be_elementwise);
 }
 
-/// The compiler's own operators read whatever they need, so no shape rule covers them.
+/// Operators that the compiler makes read whatever inputs they need, so no shape rule covers them.
 bool has_shape_rule(const Operator& op) {
   return op.phase == Phase::Forward && op.kind() == info(op.opcode).kind &&
          op.opcode <= workload_opcodes().back().opcode;
