@@ -21,8 +21,9 @@ bool could_be_in_optimizer(const Graph& graph, const Operator& op) {
          (op.kind() == OpKind::Reduction && element_count(graph.tensor(op.result()).shape) == 1);
 }
 
-/// A gradient is a result of the backward pass's products, scatters or sums that from then on goes
-/// only through the optimizer's elementwise work.
+/// Finds the gradients in a training step that came with its own backward pass. A gradient is a
+/// result of a backward matmul, scatter or sum whose only later uses are the optimizer's
+/// elementwise operators.
 std::vector<Learned> find_gradients(const Graph& graph) {
   std::vector<Learned> gradients;
   std::vector<bool> feeds_more_work(graph.tensors.size());
@@ -48,18 +49,19 @@ void add_exchange_to_own_step(Graph& graph, const Mesh& mesh, const LinkSpec& li
     return;
   }
   const std::vector<Learned> gradients = find_gradients(graph);
-  // All that depends on a gradient moves behind the exchange.
-  std::vector<bool> follows(graph.tensors.size());
+  // Every operator that depends on a gradient is moved after the all-reduce.
+  std::vector<bool> depends_on_gradient(graph.tensors.size());
   for (const Learned& one : gradients) {
-    follows[one.gradient] = true;
+    depends_on_gradient[one.gradient] = true;
   }
   std::vector<Operator> update;
   for (Operator& op : std::exchange(graph.operators, {})) {
-    if (std::ranges::any_of(op.inputs, [&](TensorId id) { return follows[id]; })) {
-      std::ranges::for_each(op.results, [&](TensorId id) { follows[id] = true; });
+    if (std::ranges::any_of(op.inputs, [&](TensorId id) { return depends_on_gradient[id]; })) {
+      std::ranges::for_each(op.results, [&](TensorId id) { depends_on_gradient[id] = true; });
       update.emplace_back(std::move(op)).phase = Phase::Update;
     } else {
-      // A collective must end before the update begins, so nothing before it is of that phase.
+      // Collectives must end before the update phase begins, so no earlier operator may be in that
+      // phase.
       op.phase = std::min(op.phase, Phase::Backward);
       graph.operators.push_back(std::move(op));
     }

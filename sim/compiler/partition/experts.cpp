@@ -10,9 +10,10 @@ namespace tpusim {
 
 namespace {
 
-/// Every device sends as many rows as this one, so it gets as many: for each of its experts, what
-/// it has itself for the experts in the same place on all devices.
-std::vector<int64_t> own_rows(const std::vector<int64_t>& rows, int64_t devices) {
+/// The rows that each of this device's experts receives. Every device is taken to route its rows as
+/// this one does. So local expert i receives the sum of the rows that this device sends to local
+/// expert i of every device.
+std::vector<int64_t> local_expert_rows(const std::vector<int64_t>& rows, int64_t devices) {
   std::vector<int64_t> own(rows.size() / static_cast<size_t>(devices));
   for (size_t expert = 0; expert < rows.size(); ++expert) {
     own[expert % own.size()] += rows[expert];
@@ -35,11 +36,12 @@ void split_experts(Graph& graph, const Mesh& mesh) {
     }
   }
   GraphEditor editor(graph, Phase::Forward);
-  // Rows that lie with their experts, and what each tensor is on the other side.
-  std::set<TensorId> away;
-  std::map<TensorId, TensorId> moved;
-  const auto move = [&](TensorId id, const Operator& reader) {
-    const auto [entry, is_new] = moved.try_emplace(id);
+  // `dispatched` holds the tensors whose rows are on their experts' devices. `exchanged` maps a
+  // tensor to the result of its all-to-all.
+  std::set<TensorId> dispatched;
+  std::map<TensorId, TensorId> exchanged;
+  const auto all_to_all = [&](TensorId id, const Operator& reader) {
+    const auto [entry, is_new] = exchanged.try_emplace(id);
     if (is_new) {
       const Tensor rows = editor.tensor(id);
       entry->second = editor.add_collective(rows.name + "/all_to_all", Opcode::AllToAll,
@@ -51,13 +53,14 @@ void split_experts(Graph& graph, const Mesh& mesh) {
   for (Operator& op : std::exchange(graph.operators, {})) {
     auto* labels = std::get_if<MatmulLabels>(&op.attributes);
     if (labels != nullptr && !labels->expert_rows.empty()) {
-      labels->expert_rows = own_rows(labels->expert_rows, devices);
-      op.inputs[0] = away.contains(op.inputs[0]) ? op.inputs[0] : move(op.inputs[0], op);
-      away.insert(op.result());
-    } else if (away.contains(op.inputs[0]) && op.kind() == OpKind::Elementwise) {
-      away.insert(op.result());
-    } else if (away.contains(op.inputs[0])) {
-      op.inputs[0] = move(op.inputs[0], op);
+      labels->expert_rows = local_expert_rows(labels->expert_rows, devices);
+      op.inputs[0] =
+          dispatched.contains(op.inputs[0]) ? op.inputs[0] : all_to_all(op.inputs[0], op);
+      dispatched.insert(op.result());
+    } else if (dispatched.contains(op.inputs[0]) && op.kind() == OpKind::Elementwise) {
+      dispatched.insert(op.result());
+    } else if (dispatched.contains(op.inputs[0])) {
+      op.inputs[0] = all_to_all(op.inputs[0], op);
     }
     graph.operators.push_back(std::move(op));
   }

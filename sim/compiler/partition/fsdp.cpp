@@ -21,12 +21,12 @@ class WeightSharder {
       : graph_(graph),
         users_(graph),
         among_(mesh.along(MeshAxis::Fsdp)),
-        all_(std::exchange(graph.operators, {})) {}
+        original_(std::exchange(graph.operators, {})) {}
 
   void run(std::vector<Learned>& learned) {
     find_shards();
     for (Learned& one : learned) {
-      if (wholes_.contains(one.weight)) {
+      if (full_shapes_.contains(one.weight)) {
         one.gradient = scattered(one.gradient);
         graph_.tensor(one.gradient).kind = TensorKind::Gradient;
       }
@@ -45,11 +45,12 @@ class WeightSharder {
     return {ceil_div(element_count(tensor.shape), among_.devices())};
   }
 
-  /// The weights, and their casts, which are made before they are gathered.
+  /// Shards the weight matrices. A cast of a weight is done before the all-gather, so its result is
+  /// sharded too.
   void find_shards() {
     const auto shard = [&](TensorId id) {
       Tensor& tensor = graph_.tensor(id);
-      wholes_[id] = tensor.shape;
+      full_shapes_[id] = tensor.shape;
       tensor.shard(shard_of(tensor), MeshAxis::Fsdp, among_.devices());
     };
     for (TensorId id = 0; id < std::ssize(graph_.tensors); ++id) {
@@ -58,35 +59,36 @@ class WeightSharder {
       }
     }
     std::map<int, std::set<TensorId>> by_block;
-    for (size_t index = 0; index < all_.size(); ++index) {
-      const Operator& op = all_[index];
-      if (op.opcode == Opcode::Convert && wholes_.contains(op.inputs[0])) {
+    for (size_t index = 0; index < original_.size(); ++index) {
+      const Operator& op = original_[index];
+      if (op.opcode == Opcode::Convert && full_shapes_.contains(op.inputs[0])) {
         shard(op.result());
         casts_[op.result()] = index;
         continue;
       }
       for (const TensorId id : op.inputs) {
-        if (op.phase == Phase::Forward && op.block >= 0 && wholes_.contains(id)) {
+        if (op.phase == Phase::Forward && op.block >= 0 && full_shapes_.contains(id)) {
           by_block[op.block].insert(id);
-          ahead_ = std::max(ahead_, by_block[op.block].size());
+          lookahead_ = std::max(lookahead_, by_block[op.block].size());
         }
       }
     }
   }
 
-  /// Casts and sums of gradients come after the scatter, and so work on shards.
+  /// Adds the reduce-scatter of a gradient, and returns the gradient's shard. Casts and sums of
+  /// gradients are moved after the reduce-scatter, so they work on shards.
   TensorId scattered(TensorId id) {
     const std::optional<size_t> index = users_.producer(id);
     const Tensor whole = graph_.tensor(id);
-    if (index && (users_.of(id).size() > 1 ||
-                  (all_[*index].opcode != Opcode::Convert && all_[*index].opcode != Opcode::Add))) {
+    if (index && (users_.of(id).size() > 1 || (original_[*index].opcode != Opcode::Convert &&
+                                               original_[*index].opcode != Opcode::Add))) {
       const TensorId part =
           GraphEditor(graph_, Phase::Backward)
               .add_tensor({whole.name, shard_of(whole), whole.type, TensorKind::Gradient});
       scatters_.emplace(*index,
                         Operator{whole.name + "/reduce_scatter",
                                  Opcode::ReduceScatter,
-                                 CollectiveAttrs{among_, false, static_cast<int64_t>(ahead_)},
+                                 CollectiveAttrs{among_, false, static_cast<int64_t>(lookahead_)},
                                  {id},
                                  {part},
                                  Phase::Backward});
@@ -95,20 +97,20 @@ class WeightSharder {
     graph_.tensor(id).shape = shard_of(whole);
     if (index) {
       on_shards_.insert(*index);
-      for (TensorId& input : all_[*index].inputs) {
+      for (TensorId& input : original_[*index].inputs) {
         input = scattered(input);
       }
     }
     return id;
   }
 
-  /// Each pass gathers a matrix once.
+  /// Plans the all-gathers. A matrix is gathered once in each phase that reads it.
   void find_gathers() {
     std::map<std::pair<TensorId, Phase>, TensorId> gathered;
-    for (size_t index = 0; index < all_.size(); ++index) {
-      Operator& op = all_[index];
+    for (size_t index = 0; index < original_.size(); ++index) {
+      Operator& op = original_[index];
       for (TensorId& id : op.inputs) {
-        if (!wholes_.contains(id) || casts_.contains(op.result())) {
+        if (!full_shapes_.contains(id) || casts_.contains(op.result())) {
           continue;
         }
         const auto [entry, is_new] = gathered.try_emplace({id, op.phase});
@@ -116,7 +118,7 @@ class WeightSharder {
           const Tensor shard = graph_.tensor(id);
           entry->second = GraphEditor(graph_, op.phase)
                               .add_tensor({.name = shard.name,
-                                           .shape = wholes_.at(id),
+                                           .shape = full_shapes_.at(id),
                                            .type = shard.type,
                                            .kind = TensorKind::Constant,
                                            .packing = shard.packing});
@@ -136,56 +138,59 @@ class WeightSharder {
   void emit_gather(Operator gather) {
     if (const auto cast = casts_.find(gather.inputs[0]);
         cast != casts_.end() && is_cast_.insert(cast->first).second) {
-      graph_.operators.push_back(all_[cast->second]);
+      graph_.operators.push_back(original_[cast->second]);
     }
     graph_.operators.push_back(std::move(gather));
   }
 
-  /// Gathers go early, and what reads a scatter goes late.
+  /// Writes the operators back in their new order. Each all-gather starts `lookahead_` matrices
+  /// before its first reader, and an operator that reads a reduce-scatter is deferred by as many
+  /// reduce-scatters.
   void emit() {
     size_t needed = 0;
     size_t started = 0;
-    std::deque<std::vector<size_t>> put_off(1);
-    const auto catch_up = [&](size_t leaving) {
-      for (; put_off.size() > leaving; put_off.pop_front()) {
-        for (const size_t index : put_off.front()) {
-          graph_.operators.push_back(all_[index]);
+    std::deque<std::vector<size_t>> deferred(1);
+    const auto emit_deferred = [&](size_t keep) {
+      for (; deferred.size() > keep; deferred.pop_front()) {
+        for (const size_t index : deferred.front()) {
+          graph_.operators.push_back(original_[index]);
         }
       }
     };
-    for (size_t index = 0; index < all_.size(); ++index) {
+    for (size_t index = 0; index < original_.size(); ++index) {
       while (needed < gathers_.size() && gathers_[needed].first_reader <= index) {
         ++needed;
       }
-      for (; started < std::min(gathers_.size(), needed + ahead_); ++started) {
+      for (; started < std::min(gathers_.size(), needed + lookahead_); ++started) {
         emit_gather(std::move(gathers_[started].op));
       }
       if (on_shards_.contains(index)) {
-        put_off.back().push_back(index);
-      } else if (!casts_.contains(all_[index].result())) {
-        graph_.operators.push_back(all_[index]);
+        deferred.back().push_back(index);
+      } else if (!casts_.contains(original_[index].result())) {
+        graph_.operators.push_back(original_[index]);
       }
       for (auto [scatter, end] = scatters_.equal_range(index); scatter != end; ++scatter) {
         graph_.operators.push_back(std::move(scatter->second));
-        put_off.emplace_back();
-        catch_up(ahead_);
+        deferred.emplace_back();
+        emit_deferred(lookahead_);
       }
     }
-    catch_up(0);
+    emit_deferred(0);
   }
 
   Graph& graph_;
   Users users_;
   Mesh among_;
-  std::vector<Operator> all_;
-  /// The matrices of a block, or a few where there are no blocks.
-  size_t ahead_ = 4;
-  /// The shape that each shard is a part of.
-  std::map<TensorId, Shape> wholes_;
+  std::vector<Operator> original_;
+  /// How many matrices are gathered ahead of their use: at least 4, and at least those of one
+  /// block.
+  size_t lookahead_ = 4;
+  /// The shape of the whole tensor, for each shard.
+  std::map<TensorId, Shape> full_shapes_;
   std::map<TensorId, size_t> casts_;
   std::set<TensorId> is_cast_;
   std::vector<Gather> gathers_;
-  // By their places in `all_`.
+  // Keyed by the operator's index in `original_`.
   std::multimap<size_t, Operator> scatters_;
   std::set<size_t> on_shards_;
 };

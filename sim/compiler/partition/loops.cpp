@@ -7,17 +7,17 @@ namespace tpusim {
 
 namespace {
 
-std::vector<int> lettered(const std::string& term, const MatmulLabels& labels) {
+std::vector<int> loops_of_labels(const std::string& term, const MatmulLabels& labels) {
   std::vector<int> loops;
   for (const char letter : term) {
     const bool is_ragged = !labels.expert_rows.empty() &&
                            (letter == MatmulLabels::kRowsLetter || labels.is_experts(letter));
-    loops.push_back(is_ragged ? kWhole : static_cast<unsigned char>(letter));
+    loops.push_back(is_ragged ? kIndivisible : static_cast<unsigned char>(letter));
   }
   return loops;
 }
 
-/// The result's axis that an input's runs along, if their sizes agree.
+/// The axis of the result that corresponds to `axis` of an input, provided that their sizes agree.
 int result_axis(const Operator& op, size_t input, int axis, int rank, int result_rank) {
   const std::span<const int> axes = op.axes();
   const bool is_listed = std::ranges::count(axes, axis) > 0;
@@ -26,24 +26,25 @@ int result_axis(const Operator& op, size_t input, int axis, int rank, int result
     case OpKind::Elementwise:
       return rank == 1 && !axes.empty() ? axes[0] : axis + gained;
     case OpKind::Normalization:
-      // Devices that share a norm's features exchange one number a row, which is left out.
-      return input == 0 && is_listed && op.opcode != Opcode::RmsNorm ? kWhole : axis + gained;
+      // Devices that share an RMS norm's features exchange one number for each row, which is not
+      // modelled.
+      return input == 0 && is_listed && op.opcode != Opcode::RmsNorm ? kIndivisible : axis + gained;
     case OpKind::Reduction: {
       const auto dropped = std::ranges::count_if(axes, [&](int other) { return other < axis; });
-      return is_listed ? kWhole : axis - (gained == 0 ? 0 : static_cast<int>(dropped));
+      return is_listed ? kIndivisible : axis - (gained == 0 ? 0 : static_cast<int>(dropped));
     }
     case OpKind::Gather:
       return input == 1 ? axes[0] + axis
-                        : (is_listed ? kWhole : axis + (axis > axes[0] ? gained : 0));
+                        : (is_listed ? kIndivisible : axis + (axis > axes[0] ? gained : 0));
     case OpKind::Movement:
       if (op.opcode == Opcode::Transpose) {
         return static_cast<int>(std::ranges::find(axes, axis) - axes.begin());
       }
-      return op.opcode == Opcode::Reshape ? kWhole : axis + gained;
+      return op.opcode == Opcode::Reshape ? kIndivisible : axis + gained;
     case OpKind::Collective:
       return axis;
     default:
-      return kWhole;
+      return kIndivisible;
   }
 }
 
@@ -51,8 +52,8 @@ int result_axis(const Operator& op, size_t input, int axis, int rank, int result
 
 OperatorLoops find_loops(const Operator& op, const std::vector<Shape>& shapes) {
   if (const auto* labels = std::get_if<MatmulLabels>(&op.attributes)) {
-    return {{lettered(labels->lhs, *labels), lettered(labels->rhs, *labels)},
-            lettered(labels->out, *labels)};
+    return {{loops_of_labels(labels->lhs, *labels), loops_of_labels(labels->rhs, *labels)},
+            loops_of_labels(labels->out, *labels)};
   }
   const Shape& result = shapes[op.result()];
   OperatorLoops loops{.result = std::vector<int>(result.size())};
@@ -63,7 +64,7 @@ OperatorLoops find_loops(const Operator& op, const std::vector<Shape>& shapes) {
     for (const int64_t size : shape) {
       const int axis = result_axis(op, input, static_cast<int>(own.size()),
                                    static_cast<int>(shape.size()), static_cast<int>(result.size()));
-      own.push_back(axis >= 0 && result[axis] == size ? axis : kWhole);
+      own.push_back(axis >= 0 && result[axis] == size ? axis : kIndivisible);
     }
   }
   return loops;

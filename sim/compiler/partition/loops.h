@@ -1,4 +1,5 @@
-// Which axes of an operator's tensors run together, so that to divide one is to divide all.
+// Which axes of an operator's tensors belong to the same loop. Sharding one axis of a loop shards
+// all of them.
 #pragma once
 
 #include <vector>
@@ -6,16 +7,17 @@
 
 namespace tpusim {
 
-/// An axis that cannot be divided.
-inline constexpr int kWhole = -1;
+/// The loop number of an axis that cannot be sharded.
+inline constexpr int kIndivisible = -1;
 
-/// The number of a loop for each axis. A loop that the result lacks is summed over.
+/// The loop number of each axis of each tensor. A loop that the result lacks is summed over.
 struct OperatorLoops {
   std::vector<std::vector<int>> inputs;
   std::vector<int> result;
 };
 
-/// `shapes` has those of the undivided graph, by tensor. A reshape's axes are all kWhole.
+/// `shapes` holds the shapes of the unsharded graph, indexed by tensor. All axes of a reshape are
+/// kIndivisible.
 OperatorLoops find_loops(const Operator& op, const std::vector<Shape>& shapes);
 
 }  // namespace tpusim

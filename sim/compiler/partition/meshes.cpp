@@ -12,9 +12,9 @@ namespace tpusim {
 
 namespace {
 
-constexpr size_t kMeshesNamed = 8;
+constexpr size_t kMaxMeshesSuggested = 8;
 
-std::optional<std::string> tensor_obstacle(const Graph& graph, int64_t devices) {
+std::optional<std::string> tensor_split_error(const Graph& graph, int64_t devices) {
   bool any = devices == 1;
   for (const Tensor& tensor : graph.tensors) {
     if (const std::optional<Divisible>& by = tensor.divisible) {
@@ -31,7 +31,7 @@ std::optional<std::string> tensor_obstacle(const Graph& graph, int64_t devices) 
                                          graph.name));
 }
 
-std::optional<std::string> expert_obstacle(const Graph& graph, int64_t devices) {
+std::optional<std::string> expert_split_error(const Graph& graph, int64_t devices) {
   bool any = devices == 1;
   for (const Tensor& tensor : graph.tensors) {
     any |= tensor.is_by_expert;
@@ -48,7 +48,7 @@ std::optional<std::string> expert_obstacle(const Graph& graph, int64_t devices) 
 [[noreturn]] void refuse_mesh(const std::string& problem, const Graph& graph, int64_t devices) {
   std::vector<std::string> names;
   for (const Mesh& mesh : sensible_meshes(graph, devices)) {
-    if (names.size() < kMeshesNamed) {
+    if (names.size() < kMaxMeshesSuggested) {
       names.push_back(format_mesh(mesh));
     }
   }
@@ -56,9 +56,10 @@ std::optional<std::string> expert_obstacle(const Graph& graph, int64_t devices) 
          fmt::join(names, " or "));
 }
 
-/// That of a program that was partitioned before it was read.
-Mesh own_mesh(const Graph& graph, const Mesh& mesh, const ChipConfig& chip,
-              const CompileOptions& options) {
+/// Checks the mesh of a program that was partitioned before it was read against the options and the
+/// chip, and returns it.
+Mesh prepartitioned_mesh(const Graph& graph, const Mesh& mesh, const ChipConfig& chip,
+                         const CompileOptions& options) {
   const int64_t devices = mesh.devices();
   require(!options.mesh && !options.slices && !options.train &&
               options.replicas.value_or(devices) == devices,
@@ -77,11 +78,11 @@ std::vector<Mesh> sensible_meshes(const Graph& graph, int64_t devices) {
   const bool can_shard = std::ranges::any_of(graph.tensors, is_worth_sharding);
   std::vector<Mesh> meshes;
   for (int64_t tensor = 1; tensor <= devices; ++tensor) {
-    if (devices % tensor != 0 || tensor_obstacle(graph, tensor)) {
+    if (devices % tensor != 0 || tensor_split_error(graph, tensor)) {
       continue;
     }
     for (int64_t expert = 1; tensor * expert <= devices; ++expert) {
-      if (devices % (tensor * expert) == 0 && !expert_obstacle(graph, expert)) {
+      if (devices % (tensor * expert) == 0 && !expert_split_error(graph, expert)) {
         const Mesh inner = Mesh().with(MeshAxis::Tensor, tensor).with(MeshAxis::Expert, expert);
         const int64_t rest = devices / inner.devices();
         meshes.push_back(inner.with(MeshAxis::Data, rest));
@@ -99,13 +100,14 @@ std::vector<Mesh> sensible_meshes(const Graph& graph, int64_t devices) {
 std::vector<std::vector<Mesh>> sharding_steps(const Graph& graph, int64_t devices, bool train) {
   using enum MeshAxis;
   const bool can_shard = std::ranges::any_of(graph.tensors, is_worth_sharding);
-  // The numbers above 1 that divide `among` and that the graph allows along the axis.
+  // The divisors of `among`, above 1, by which the graph can be sharded along `axis`.
   const auto sizes = [&](MeshAxis axis, int64_t among) {
     std::vector<int64_t> found;
     for (int64_t size = 2; size <= among; ++size) {
       if (among % size == 0 &&
-          (axis == Fsdp ? can_shard
-                        : !(axis == Tensor ? tensor_obstacle : expert_obstacle)(graph, size))) {
+          (axis == Fsdp
+               ? can_shard
+               : !(axis == Tensor ? tensor_split_error : expert_split_error)(graph, size))) {
         found.push_back(size);
       }
     }
@@ -116,7 +118,7 @@ std::vector<std::vector<Mesh>> sharding_steps(const Graph& graph, int64_t device
     return all.empty() ? mesh : mesh.with(axis, all.back());
   };
   std::vector<std::vector<Mesh>> steps;
-  // In inference, the axes that were raised earlier keep their devices.
+  // In inference, each earlier axis keeps its largest size while the later axes grow.
   Mesh kept;
   for (const MeshAxis axis :
        train ? std::array{Fsdp, Expert, Tensor} : std::array{Tensor, Expert, Fsdp}) {
@@ -137,7 +139,7 @@ std::vector<std::vector<Mesh>> sharding_steps(const Graph& graph, int64_t device
 Mesh choose_mesh(const Graph& graph, const ChipConfig& chip, const CompileOptions& options) {
   const std::optional<int64_t> slice = slice_devices(chip);
   if (graph.mesh) {
-    return own_mesh(graph, *graph.mesh, chip, options);
+    return prepartitioned_mesh(graph, *graph.mesh, chip, options);
   }
   const Mesh mesh = options.mesh.value_or(
       Mesh().with(MeshAxis::Data, options.replicas.value_or(slice.value_or(1))));
@@ -154,11 +156,11 @@ Mesh choose_mesh(const Graph& graph, const ChipConfig& chip, const CompileOption
                 graph, *options.replicas);
   }
   if (devices > 1) {
-    for (const std::optional<std::string>& obstacle :
-         {tensor_obstacle(graph, mesh[MeshAxis::Tensor]),
-          expert_obstacle(graph, mesh[MeshAxis::Expert])}) {
-      if (obstacle) {
-        refuse_mesh("--mesh: " + *obstacle, graph, devices);
+    for (const std::optional<std::string>& error :
+         {tensor_split_error(graph, mesh[MeshAxis::Tensor]),
+          expert_split_error(graph, mesh[MeshAxis::Expert])}) {
+      if (error) {
+        refuse_mesh("--mesh: " + *error, graph, devices);
       }
     }
   }

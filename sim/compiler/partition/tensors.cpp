@@ -1,5 +1,5 @@
 // Tensor parallelism, as in Megatron-LM (Shoeybi et al. 2019, Korthikanti et al. 2022). The readers
-// say which weights can be divided, and the rest follows forward through the operators:
+// say which weights can be sharded, and the sharding propagates forward through the operators:
 //
 //    x  --all-gather-->  x W1  -->  activation  -->  y W2  --reduce-scatter-->  + x
 //  by tokens           by columns   by columns    partial sums               by tokens
@@ -16,19 +16,21 @@ namespace tpusim {
 
 namespace {
 
-/// How the devices hold a tensor.
+/// How a tensor is sharded over the devices.
 struct Split {
-  /// The parts that each axis is in.
+  /// The number of shards along each axis.
   Shape parts;
-  /// It is divided only to save work and room, and is gathered where divided weights meet it.
+  /// The tensor is sharded by tokens, only to save work and memory. It is gathered before an
+  /// operator that also reads sharded weights.
   bool is_by_tokens = false;
-  /// Each device has a term of it.
+  /// Each device holds a partial sum of the tensor.
   bool is_partial = false;
 
   [[nodiscard]] int64_t count() const { return element_count(parts); }
 };
 
-/// The parts after a reshape; empty if the new axes cannot be divided alike.
+/// The number of shards along each axis after a reshape, or empty if the new axes cannot be sharded
+/// in the same way.
 Shape reshaped_parts(const Shape& from, const Shape& parts, const Shape& to) {
   int64_t before = 1;
   for (size_t axis = 0; axis < from.size() && parts[axis] == 1; ++axis) {
@@ -54,9 +56,9 @@ class TensorSplitter {
         devices_(mesh[MeshAxis::Tensor]),
         by_tokens_(by_tokens) {
     for (const Tensor& tensor : graph.tensors) {
-      wholes_.push_back(tensor.shape);
+      full_shapes_.push_back(tensor.shape);
       splits_.push_back({Shape(tensor.shape.size(), 1)});
-      is_free_.push_back(!users_.producer(last()) && users_.of(last()).size() == 1);
+      may_store_sharded_.push_back(!users_.producer(last()) && users_.of(last()).size() == 1);
       if (tensor.divisible) {
         divide(last(), tensor.divisible->axis, std::min(devices_, tensor.divisible->count));
       }
@@ -70,7 +72,7 @@ class TensorSplitter {
       for (TensorId& id : op.inputs) {
         id = sums_.contains(id) ? sums_.at(id) : id;
       }
-      const bool stays_partial = passes_terms(op);
+      const bool stays_partial = keeps_partial_sums(op);
       for (TensorId& id : op.inputs) {
         id = stays_partial ? id : summed(id);
       }
@@ -90,9 +92,9 @@ class TensorSplitter {
  private:
   [[nodiscard]] TensorId last() const { return static_cast<TensorId>(splits_.size()) - 1; }
 
-  /// A size that does not divide is padded.
+  /// The shape of one shard. A size that does not divide evenly is padded.
   [[nodiscard]] Shape part_shape(TensorId id, const Shape& parts) const {
-    Shape shape = wholes_[id];
+    Shape shape = full_shapes_[id];
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       shape[axis] = ceil_div(shape[axis], parts[axis]);
     }
@@ -102,14 +104,14 @@ class TensorSplitter {
   void divide(TensorId id, size_t axis, int64_t parts) {
     splits_[id].parts[axis] = parts;
     graph_.tensor(id).shard(part_shape(id, splits_[id].parts), MeshAxis::Tensor, parts);
-    is_free_[id] = false;
+    may_store_sharded_[id] = false;
   }
 
-  /// Tables that are looked up, and the last product's weights, where they have more entries than
-  /// features.
+  /// Shards the embedding tables and the last matmul's weights by vocabulary, if they have more
+  /// entries than features.
   void divide_vocabulary() {
     const auto divide_entries = [&](TensorId id, size_t axis) {
-      const Shape& shape = wholes_[id];
+      const Shape& shape = full_shapes_[id];
       if (graph_.tensor(id).kind == TensorKind::Parameter && shape.size() == 2 &&
           splits_[id].count() == 1 && shape[axis] > shape[1 - axis] &&
           !graph_.tensor(id).is_by_expert) {
@@ -129,9 +131,9 @@ class TensorSplitter {
     }
   }
 
-  /// Whether the operator is linear in what is partial, so that the sum can wait until it is
-  /// smaller or has met another.
-  [[nodiscard]] bool passes_terms(const Operator& op) const {
+  /// Whether the operator is linear in its partial-sum inputs. If so, the all-reduce can wait until
+  /// the tensor is smaller or has been added to another partial sum.
+  [[nodiscard]] bool keeps_partial_sums(const Operator& op) const {
     const auto is_partial = [&](TensorId id) { return splits_[id].is_partial; };
     const auto terms = std::ranges::count_if(op.inputs, is_partial);
     switch (op.opcode) {
@@ -148,9 +150,10 @@ class TensorSplitter {
     }
   }
 
-  /// The same tensor as `to` says, by an operator that is added only once.
-  TensorId convert(TensorId id, Opcode opcode, const Split& to) {
-    const auto [entry, is_new] = converted_.try_emplace({id, to.parts});
+  /// Returns the tensor resharded as `to`. The operator that reshards it is added only once,
+  /// however many readers ask.
+  TensorId reshard(TensorId id, Opcode opcode, const Split& to) {
+    const auto [entry, is_new] = resharded_.try_emplace({id, to.parts});
     if (is_new) {
       Tensor like = editor_.tensor(id);
       like.shape = part_shape(id, to.parts);
@@ -161,9 +164,9 @@ class TensorSplitter {
                           : editor_.add_collective(
                                 name, opcode, {Mesh().with(MeshAxis::Tensor, among)}, id, like);
       graph_.operators.back().block = block_;
-      wholes_.push_back(wholes_[id]);
+      full_shapes_.push_back(full_shapes_[id]);
       splits_.push_back(to);
-      is_free_.push_back(false);
+      may_store_sharded_.push_back(false);
     }
     return entry->second;
   }
@@ -175,28 +178,29 @@ class TensorSplitter {
     Split split{splits_[id].parts};
     for (size_t axis = 0; by_tokens_ && split.count() == 1 && axis + 1 < split.parts.size();
          ++axis) {
-      if (wholes_[id][axis] % devices_ == 0) {
+      if (full_shapes_[id][axis] % devices_ == 0) {
         split.parts[axis] = devices_;
         split.is_by_tokens = true;
       }
     }
-    return convert(id, split.is_by_tokens ? Opcode::ReduceScatter : Opcode::AllReduce, split);
+    return reshard(id, split.is_by_tokens ? Opcode::ReduceScatter : Opcode::AllReduce, split);
   }
 
   TensorId gathered(TensorId id) {
     return splits_[id].count() == 1
                ? id
-               : convert(id, Opcode::AllGather,
-                         {Shape(wholes_[id].size(), 1), false, splits_[id].is_partial});
+               : reshard(id, Opcode::AllGather,
+                         {Shape(full_shapes_[id].size(), 1), false, splits_[id].is_partial});
   }
 
-  /// A tensor that is given, and has no other reader, is stored in parts to begin with.
+  /// Returns the tensor sharded as `wanted`. A graph input or constant with a single reader is
+  /// stored in shards from the start, and any other tensor is sliced.
   TensorId divided(TensorId id, const Split& wanted) {
     if (splits_[id].parts == wanted.parts) {
       return id;
     }
-    if (!is_free_[id]) {
-      return convert(id, Opcode::Slice,
+    if (!may_store_sharded_[id]) {
+      return reshard(id, Opcode::Slice,
                      {wanted.parts, wanted.is_by_tokens, splits_[id].is_partial});
     }
     for (size_t axis = 0; axis < wanted.parts.size(); ++axis) {
@@ -207,8 +211,9 @@ class TensorSplitter {
 
   Split reshape(Operator& op) {
     TensorId& input = op.inputs[0];
-    const Shape& to = wholes_[op.result()];
-    if (Shape parts = reshaped_parts(wholes_[input], splits_[input].parts, to); !parts.empty()) {
+    const Shape& to = full_shapes_[op.result()];
+    if (Shape parts = reshaped_parts(full_shapes_[input], splits_[input].parts, to);
+        !parts.empty()) {
       return {std::move(parts), splits_[input].is_by_tokens};
     }
     const size_t rank = to.size();
@@ -216,8 +221,9 @@ class TensorSplitter {
     return {Shape(rank, 1)};
   }
 
-  /// Gives each loop the most parts that an input has along it. An input that would take the whole
-  /// past the devices, or that has parts along no loop, is gathered instead.
+  /// Gives each loop the largest number of shards that any input has along it. An input is gathered
+  /// instead if it would take the total past the number of devices, or if it is sharded along an
+  /// indivisible axis.
   Split choose_parts(Operator& op, const OperatorLoops& loops, std::map<int, int64_t>& parts) {
     const bool any_by_weights = std::ranges::any_of(op.inputs, [&](TensorId id) {
       return splits_[id].is_partial || (splits_[id].count() > 1 && !splits_[id].is_by_tokens);
@@ -235,7 +241,7 @@ class TensorSplitter {
       for (const auto& [loop, count] : joined) {
         all *= count;
       }
-      if (all > devices_ || joined.contains(kWhole) || (own.is_by_tokens && any_by_weights)) {
+      if (all > devices_ || joined.contains(kIndivisible) || (own.is_by_tokens && any_by_weights)) {
         op.inputs[input] = gathered(op.inputs[input]);
       } else {
         parts = std::move(joined);
@@ -245,9 +251,9 @@ class TensorSplitter {
   }
 
   Split follow_loops(Operator& op) {
-    OperatorLoops loops = find_loops(op, wholes_);
+    OperatorLoops loops = find_loops(op, full_shapes_);
     if (op.kind() == OpKind::Gather && graph_.tensor(op.inputs[0]).kind == TensorKind::Parameter) {
-      // A device gives zeros for the entries that it lacks.
+      // A device returns zeros for the table entries that it lacks, so the result is a partial sum.
       loops.inputs[0][op.axes()[0]] = static_cast<int>(loops.result.size());
     }
     std::map<int, int64_t> parts;
@@ -275,12 +281,13 @@ class TensorSplitter {
   int64_t devices_;
   bool by_tokens_;
   int block_ = -1;
-  // By tensor.
-  std::vector<Shape> wholes_;
+  // Indexed by tensor.
+  std::vector<Shape> full_shapes_;
   std::vector<Split> splits_;
-  std::vector<bool> is_free_;
-  std::map<std::pair<TensorId, Shape>, TensorId> converted_;
-  /// What has several readers is summed at once.
+  std::vector<bool> may_store_sharded_;
+  std::map<std::pair<TensorId, Shape>, TensorId> resharded_;
+  /// The all-reduced form of each result with several readers. Such a result is summed as soon as
+  /// it is made.
   std::map<TensorId, TensorId> sums_;
 };
 

@@ -11,7 +11,8 @@ namespace tpusim {
 
 namespace {
 
-/// The first `size` devices of a ring, which keeps every `size`th.
+/// Splits off and returns a ring of the first `size` devices. `ring` is left with one device in
+/// every `size`.
 Ring take(Ring& ring, int64_t size) {
   Ring part = ring;
   part.size = size;
@@ -22,7 +23,8 @@ Ring take(Ring& ring, int64_t size) {
   return part;
 }
 
-/// As bits: the most rings whose sizes multiply to `devices`; or all, if there are none such.
+/// A bit mask of the largest set of rings whose sizes multiply to `devices`. If there is no such
+/// set, all bits are set.
 unsigned whole_rings(const std::vector<Ring>& free, int64_t devices) {
   unsigned best = 0;
   for (unsigned some = 1; some < 1U << free.size(); ++some) {
@@ -47,33 +49,34 @@ std::vector<Ring> take(std::vector<Ring>& free, int64_t devices, unsigned allowe
   return rings;
 }
 
-/// Writes legs, and rounds their bytes so that they add up.
+/// Builds a collective's ring steps, and rounds their bytes so that the total is preserved.
 class Router {
  public:
-  void begin_strand() { collective_.rings.emplace_back(); }
+  void begin_ring() { collective_.rings.emplace_back(); }
 
-  void add(const Ring& ring, size_t way, double bytes, double load = 1) {
+  void add(const Ring& ring, size_t direction, double bytes, double load = 1) {
     const Bytes own(std::llround(sent_ + bytes) - std::llround(sent_));
     sent_ += bytes;
     if (own > Bytes(0)) {
       collective_.rings.back().push_back(
-          {ring.link + (ring.closes ? way : 0), own, load * ring.sharers,
+          {ring.link + (ring.closes ? direction : 0), own, load * ring.sharers,
            (ring.closes ? ring.size / 2 : ring.size - 1) * ring.stride});
     }
   }
 
-  /// A reduce-scatter goes along the rings in turn, with less each time, and an all-gather back.
-  void add_rings(Opcode opcode, const std::vector<Ring>& rings, size_t way, double bytes) {
+  /// A reduce-scatter runs along each ring in order, with less data each time. An all-gather runs
+  /// along the rings in reverse order, and an all-reduce does both.
+  void add_rings(Opcode opcode, const std::vector<Ring>& rings, size_t direction, double bytes) {
     std::vector<double> sends;
     for (const Ring& ring : rings) {
       bytes /= real(ring.size);
       sends.push_back(bytes * real(ring.size - 1));
     }
     for (size_t i = 0; opcode != Opcode::AllGather && i < rings.size(); ++i) {
-      add(rings[i], way, sends[i]);
+      add(rings[i], direction, sends[i]);
     }
     for (size_t i = rings.size(); opcode != Opcode::ReduceScatter && i-- > 0;) {
-      add(rings[i], way, sends[i]);
+      add(rings[i], direction, sends[i]);
     }
   }
 
@@ -84,16 +87,17 @@ class Router {
   double sent_ = 0;
 };
 
-size_t ways(const Ring& ring) { return ring.closes ? 2 : 1; }
+size_t directions(const Ring& ring) { return ring.closes ? 2 : 1; }
 
-/// Every ring is crossed at once. A quarter of all the devices' data passes its middle each way.
+/// An all-to-all uses every ring at once. A quarter of the data of all of a ring's devices crosses
+/// the ring's bisection in each direction.
 Collective all_to_all(const std::vector<Ring>& rings, int64_t devices, double bytes) {
   Router router;
   const double each = bytes * real(devices - 1) / real(devices) / real(std::ssize(rings));
   for (const Ring& ring : rings) {
-    for (size_t way = 0; way < ways(ring); ++way) {
-      router.begin_strand();
-      router.add(ring, way, each / (ring.closes ? 2 : 1), bytes * real(ring.size) / 4 / each);
+    for (size_t direction = 0; direction < directions(ring); ++direction) {
+      router.begin_ring();
+      router.add(ring, direction, each / (ring.closes ? 2 : 1), bytes * real(ring.size) / 4 / each);
     }
   }
   return router.take();
@@ -102,14 +106,15 @@ Collective all_to_all(const std::vector<Ring>& rings, int64_t devices, double by
 /// Every device sends all of its data to its neighbour.
 Collective to_neighbour(Ring ring, double bytes) {
   Router router;
-  router.begin_strand();
+  router.begin_ring();
   ring.size = 2;
   router.add(ring, 0, bytes);
   return router.take();
 }
 
-/// Each way of each ring leads a part of the data, in proportion to its bandwidth, so that all
-/// carry their large legs at once. The slow ring between slices is where there is least to send.
+/// Divides the data among the rings and their directions, in proportion to their bandwidth. Each
+/// part starts on a different ring, so that all links carry their largest steps at the same time.
+/// The slow ring between slices comes last, where there is least to send.
 Collective along_rings(Opcode opcode, std::vector<Ring> rings, const std::vector<Ring>& slices,
                        double bytes) {
   Router router;
@@ -117,12 +122,12 @@ Collective along_rings(Opcode opcode, std::vector<Ring> rings, const std::vector
   for (const Ring& ring : rings) {
     all += (ring.closes ? 2 : 1) / ring.sharers;
   }
-  for (size_t turn = 0; turn < rings.size(); ++turn) {
+  for (size_t rotation = 0; rotation < rings.size(); ++rotation) {
     std::vector<Ring> order = rings;
     order.insert(order.end(), slices.begin(), slices.end());
-    for (size_t way = 0; way < ways(rings[0]); ++way) {
-      router.begin_strand();
-      router.add_rings(opcode, order, way, bytes / rings[0].sharers / all);
+    for (size_t direction = 0; direction < directions(rings[0]); ++direction) {
+      router.begin_ring();
+      router.add_rings(opcode, order, direction, bytes / rings[0].sharers / all);
     }
     std::rotate(rings.begin(), rings.begin() + 1, rings.end());
   }
@@ -160,7 +165,7 @@ Collective Torus::route(Opcode opcode, const Mesh& among, Bytes bytes) const {
     channel = 2 * channel + (among.values[axis] > 1 ? 1 : 0);
     std::vector<Ring> free = rings_.values[axis];
     for (const Ring& ring : take(free, among.values[axis], ~0U)) {
-      // Two parts of one axis of the torus are one ring.
+      // Two rings on the same axis of the torus merge into one ring.
       const auto other = std::ranges::find(rings, ring.link, &Ring::link);
       if (other != rings.end()) {
         *other = {ring.link, ring.size * other->size, (ring.closes || other->closes),

@@ -1,4 +1,4 @@
-// Where a mesh lies on the torus, and the way that a collective takes through it.
+// How a mesh is placed on the torus, and how a collective is routed through it.
 #pragma once
 
 #include <cstdint>
@@ -10,27 +10,28 @@
 
 namespace tpusim {
 
-/// Devices along one axis of the torus, within a chip, or in different slices.
+/// A group of devices that exchange data: along one axis of the torus, within a chip, or across
+/// slices.
 struct Ring {
-  /// Its link, and if it closes, the next one too, which goes the other way.
+  /// The link that the ring uses. A ring that closes also uses link + 1, in the opposite direction.
   size_t link = 0;
   int64_t size = 1;
   bool closes = false;
-  /// The hops between neighbours, and the rings that share each link.
+  /// The number of hops between neighbouring devices, and the number of rings that share each link.
   int64_t stride = 1;
   double sharers = 1;
 };
 
 class Torus {
  public:
-  /// The axes that exchange most take their places first: tp, ep, fsdp and then dp. Each has whole
-  /// axes of the torus if it can.
+  /// Places the mesh's axes in order of their traffic: tp, ep, fsdp and then dp. Each mesh axis
+  /// gets whole axes of the torus if it can.
   Torus(const ChipConfig& chip, const Mesh& mesh);
 
-  /// The chips along each axis.
+  /// The number of chips along each axis of the torus.
   [[nodiscard]] const std::vector<int64_t>& sides() const { return sides_; }
 
-  /// `bytes` are those of the larger of a device's input and result.
+  /// `bytes` is the size of one device's input or of its result, whichever is larger.
   [[nodiscard]] Collective route(Opcode opcode, const Mesh& among, Bytes bytes) const;
 
  private:
