@@ -8,8 +8,9 @@ namespace tpusim {
 
 namespace {
 
-/// Labels: b examples, q queries, k keys, g heads of keys and values, r the query heads that share
-/// one of them, d features of a head. Only the queries have r, so no key or value is copied.
+/// The einsum labels are: b examples, q queries, k keys, g KV heads, r the query heads that share
+/// one KV head, and d the features of a head. Only the queries have r, so no key or value is
+/// copied.
 class AttentionWriter {
  public:
   AttentionWriter(GraphBuilder& builder, const std::string& name, TensorId x, const Attention& spec,
@@ -59,8 +60,9 @@ class AttentionWriter {
     return attend(queries, keys, through_cache("v", split("v", values, heads)));
   }
 
-  /// Prefill makes every head's keys and values. Decoding moves those two products to the query and
-  /// to the result instead, so that all heads read the cache as it is.
+  /// Multi-head latent attention. Prefill expands the latent vector into every head's keys and
+  /// values. Decoding absorbs those two projections into the query and the result instead, so that
+  /// all heads read the latent cache directly.
   TensorId latent() {
     const auto [rank, query_rank, rotary_dim, value_dim] = spec_.latent;
     const int64_t heads = spec_.heads;
@@ -72,19 +74,19 @@ class AttentionWriter {
     };
     const TensorId source = query_rank > 0 ? compress("q_down", query_rank) : x_;
     const TensorId query = part("q", source, {heads, head_dim_});
-    const TensorId query_turned = rotate("q", part("q_rope", source, {heads, rotary_dim}));
+    const TensorId query_rotated = rotate("q", part("q_rope", source, {heads, rotary_dim}));
     const TensorId vector = compress("kv_down", rank);
-    const TensorId key_turned = rotate("k", project("k_rope", x_, {rotary_dim}, spec_.qkv_bias));
-    const TensorId entry = builder_.concat(prefix_ + "kv", {vector, key_turned}, -1);
+    const TensorId key_rotated = rotate("k", project("k_rope", x_, {rotary_dim}, spec_.qkv_bias));
+    const TensorId entry = builder_.concat(prefix_ + "kv", {vector, key_rotated}, -1);
     const TensorId kept = through_cache("kv", split("kv", entry, {1, rank + rotary_dim}));
 
     if (spec_.cache == 0) {
       const TensorId shared_part = builder_.add({prefix_ + "k/broadcast",
                                                  Opcode::Broadcast,
                                                  MovementAttrs{},
-                                                 {split("k_rope", key_turned, {1, rotary_dim})}},
+                                                 {split("k_rope", key_rotated, {1, rotary_dim})}},
                                                 {in_.batch, in_.tokens, heads, rotary_dim});
-      const TensorId queries = builder_.concat(prefix_ + "q/whole", {query, query_turned}, -1);
+      const TensorId queries = builder_.concat(prefix_ + "q/whole", {query, query_rotated}, -1);
       const TensorId keys = builder_.concat(
           prefix_ + "k/whole", {part("k", vector, {heads, head_dim_}), shared_part}, -1);
       return attend(queries, keys, part("v", vector, {heads, value_dim}));
@@ -94,7 +96,7 @@ class AttentionWriter {
         builder_.parameter(prefix_ + "k/weights", {heads, head_dim_, rank}, in_.type),
         {"bqhd", "hdc", "bqhc"});
     const TensorId queries =
-        split("q/whole", builder_.concat(prefix_ + "q/whole", {absorbed, query_turned}, -1),
+        split("q/whole", builder_.concat(prefix_ + "q/whole", {absorbed, query_rotated}, -1),
               {1, heads, rank + rotary_dim});
     const TensorId values =
         builder_.slice(prefix_ + "v/cache", kept, {in_.batch, 1, builder_.shape(kept)[2], rank});
@@ -168,7 +170,8 @@ class AttentionWriter {
                                 .is_cache = true});
   }
 
-  /// The new entries are written in place, so the cache is read once and never copied.
+  /// Adds the new keys or values to the KV cache, and returns the tensor that attention reads. The
+  /// new entries are written in place, so the cache is read once and never copied.
   TensorId through_cache(const std::string& role, TensorId fresh) {
     Tensor& entries = builder_.tensor(fresh);
     if (spec_.causal || spec_.is_cross) {

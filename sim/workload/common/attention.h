@@ -10,22 +10,24 @@ namespace tpusim {
 /// An RMS norm on the queries and keys.
 enum class QkNorm : uint8_t { None, EachHead, AllHeads, WithoutScale };
 
-/// Keys and values come from one short vector a token, which is all that the cache keeps.
+/// Latent attention: the keys and values are computed from one short latent vector for each token,
+/// and the cache keeps only that vector.
 struct Latent {
-  /// Of that vector; 0 for plain attention.
+  /// The length of the latent vector, or 0 for plain attention.
   int64_t rank = 0;
-  /// The queries come from such a vector too, unless this is 0.
+  /// The length of the queries' own latent vector, or 0 if they have none.
   int64_t query_rank = 0;
-  /// The part of a key that is rotated, and that all heads share. It comes on top of `head_dim`.
+  /// The number of a key's features that get rotary embeddings, and that all heads share. They are
+  /// in addition to `head_dim`.
   int64_t rotary_dim = 0;
   int64_t value_dim = 0;
 };
 
 struct Attention {
   int64_t heads = 1;
-  /// Each serves `heads / kv_heads` query heads.
+  /// Each KV head serves `heads / kv_heads` query heads.
   int64_t kv_heads = 1;
-  /// 0 for the input's features over `heads`.
+  /// If 0, it is the input's features divided by `heads`.
   int64_t head_dim = 0;
   bool qkv_bias = false;
   bool out_bias = false;
@@ -39,15 +41,15 @@ struct Attention {
   bool causal = false;
   /// While decoding, the tokens in the KV cache, the new ones included; otherwise 0.
   int64_t cache = 0;
-  /// The most tokens that a query sees, and so that the cache keeps; 0 for no limit.
+  /// The most tokens that a query attends to, which also bounds the cache; 0 for no limit.
   int64_t window = 0;
   bool is_chunked = false;
-  /// A learned score for each head, which takes part in its softmax.
+  /// Attention sinks: each head has a learned score that takes part in its softmax.
   bool sinks = false;
   Latent latent;
   /// [heads, queries, keys], added to the scores.
   std::optional<TensorId> position_bias;
-  /// The keys and values are another sequence's: those of `source`, or all in the cache already.
+  /// Cross-attention: the keys and values come from `source`, or are all in the cache already.
   bool is_cross = false;
   std::optional<TensorId> source;
 };

@@ -12,8 +12,9 @@ namespace tpusim {
 namespace {
 
 constexpr int64_t kMaxExperts = 65536;
-/// Beyond so many choices, the spread of those drawn is scaled up to all the tokens.
-constexpr int64_t kMostDraws = 16384;
+/// The most routing choices that are drawn at random. With more tokens, the sample's imbalance is
+/// scaled up to all of them.
+constexpr int64_t kMaxDraws = 16384;
 
 class ExpertWriter {
  public:
@@ -60,7 +61,7 @@ class ExpertWriter {
     return builder_.reshape(prefix_ + "shares", y, {spec_.chosen, tokens_, 1});
   }
 
-  TensorId of_each(const std::string& name, Shape shape) {
+  TensorId per_expert_parameter(const std::string& name, Shape shape) {
     builder_.count_idle(checked_mul(element_count(shape), spec_.count - spec_.chosen));
     shape.insert(shape.begin(), spec_.count);
     const TensorId all = builder_.parameter(name, std::move(shape), in_.type);
@@ -70,7 +71,8 @@ class ExpertWriter {
 
   TensorId project(const std::string& role, TensorId x, int64_t features, bool widens = true) {
     const std::string name = prefix_ + "experts/" + role;
-    const TensorId weights = of_each(name + "/weights", {builder_.shape(x)[1], features});
+    const TensorId weights =
+        per_expert_parameter(name + "/weights", {builder_.shape(x)[1], features});
     if (widens) {
       builder_.tensor(weights).divisible = {2, "hidden features", features};
     }
@@ -78,8 +80,8 @@ class ExpertWriter {
     if (!spec_.feed_forward.bias) {
       return y;
     }
-    const TensorId biases =
-        builder_.gather(name + "/bias/rows", of_each(name + "/bias/values", {features}), order_);
+    const TensorId biases = builder_.gather(
+        name + "/bias/rows", per_expert_parameter(name + "/bias/values", {features}), order_);
     return builder_.elementwise(name + "/bias", Opcode::Add, {y, biases});
   }
 
@@ -122,12 +124,13 @@ class ExpertWriter {
 }  // namespace
 
 std::vector<int64_t> route(int64_t tokens, int64_t count, int64_t chosen, uint64_t seed) {
-  // The standard fixes this engine's sequence, but not that of its distributions.
+  // The C++ standard fixes this engine's sequence but not the output of its distributions, so none
+  // is used.
   std::mt19937_64 engine(seed);
   std::vector<int64_t> rows(count);
   std::vector<size_t> experts(count);
   std::iota(experts.begin(), experts.end(), 0);
-  const int64_t drawn = std::min(tokens, ceil_div(kMostDraws, chosen));
+  const int64_t drawn = std::min(tokens, ceil_div(kMaxDraws, chosen));
   for (int64_t draw = 0; draw < drawn * chosen; ++draw) {
     const auto pick = static_cast<size_t>(draw % chosen);
     std::swap(experts[pick], experts[pick + engine() % (experts.size() - pick)]);
@@ -136,7 +139,8 @@ std::vector<int64_t> route(int64_t tokens, int64_t count, int64_t chosen, uint64
   if (drawn == tokens) {
     return rows;
   }
-  // The mean grows with the tokens, and the spread with their square root.
+  // An expert's mean load grows with the number of tokens, and its deviation with their square
+  // root.
   int64_t left = checked_mul(tokens, chosen);
   for (int64_t expert = 0; expert < count; ++expert) {
     const double spread = (real(rows[expert]) - real(drawn * chosen) / real(count)) *

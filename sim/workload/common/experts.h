@@ -9,17 +9,19 @@ namespace tpusim {
 
 struct Experts {
   int64_t count = 1;
-  /// Those that each token goes to.
+  /// The number of experts to which each token goes.
   int64_t chosen = 1;
-  /// Of each. With a bias, the router has one too.
+  /// The feed-forward network of each expert. If it has a bias, the router has one too.
   FeedForward feed_forward;
-  /// Of the experts that every token goes to, together; 0 for none.
+  /// The total hidden features of the shared experts, to which every token goes; 0 if there are
+  /// none.
   int64_t shared_hidden = 0;
-  /// A learned gate weighs their result.
+  /// A learned gate scales the shared experts' result.
   bool shared_gate = false;
 };
 
-/// The tokens that each expert gets, when each token picks `chosen` of them at random.
+/// The number of tokens that each of `count` experts gets, when each token picks `chosen` experts
+/// at random.
 std::vector<int64_t> route(int64_t tokens, int64_t count, int64_t chosen, uint64_t seed);
 
 TensorId add_experts(GraphBuilder& builder, const std::string& name, TensorId x,

@@ -39,7 +39,7 @@ struct Infix {
   int64_t (*apply)(int64_t, int64_t);
 };
 
-/// A symbol stands before any that it starts with.
+/// A symbol is listed before any symbol that is a prefix of it, so that the longest one matches.
 constexpr auto kInfixes = std::to_array<Infix>({
     {"or", 1, truth<std::logical_or<>>},
     {"and", 2, truth<std::logical_and<>>},

@@ -7,7 +7,8 @@
 
 namespace tpusim {
 
-/// What an expression's names mean. Both throw InputError for what they do not know.
+/// Callbacks that resolve an expression's names. Both throw InputError for a name or an axis that
+/// they do not know.
 struct ExpressionNames {
   std::function<int64_t(std::string_view)> variable;
   /// `dim(AXIS)`
@@ -15,10 +16,10 @@ struct ExpressionNames {
 };
 
 /// Evaluates a subset of Python's integer expressions, in which `/` must divide exactly. Throws
-/// InputError without a place, or std::overflow_error.
+/// InputError without a location, or std::overflow_error.
 int64_t evaluate(std::string_view expression, const ExpressionNames& names);
 
-/// Whether an expression can refer to this.
+/// Whether `name` is valid as a variable in an expression.
 bool is_variable_name(std::string_view name);
 
 }  // namespace tpusim

@@ -1,4 +1,4 @@
-// What every reader is given besides its file.
+// The options that every reader is given besides its file.
 #pragma once
 
 #include <initializer_list>
@@ -15,19 +15,20 @@ enum class DecoderPhase : uint8_t { Prefill, Decode };
 /// The options that decide a graph's shapes. One that is not set keeps the workload's own value.
 struct WorkloadOptions {
   std::optional<int64_t> batch;
-  /// Tokens in each example; while decoding, those in the KV cache, the new one included.
+  /// The tokens in each example. While decoding, the tokens in the KV cache, including the new one.
   std::optional<int64_t> seq;
   std::optional<int64_t> image_size;
   std::optional<DecoderPhase> phase;
   /// The symbolic dimensions of an ONNX file, or the variables of a trace, by name.
   std::map<std::string, int64_t> dims;
-  /// When serving: how many of `seq` are the prompt, which an encoder reads if the model has one.
+  /// When serving, the number of `seq`'s tokens that are the prompt. If the model has an encoder,
+  /// the encoder reads the prompt.
   std::optional<int64_t> prompt;
 };
 
-/// An option other than --batch that the user gave, as the variable of a trace that it sets.
+/// A shape option other than --batch that the user gave, with the trace variable that it sets.
 struct ShapeOption {
-  /// "--seq"
+  /// The option's flag, such as "--seq".
   std::string_view flag;
   std::string variable;
   int64_t value;
@@ -35,8 +36,8 @@ struct ShapeOption {
 
 std::vector<ShapeOption> given_shape_options(const WorkloadOptions& options);
 
-/// Throws InputError, without a place, if one is given whose flag is not among `usable`. `workload`
-/// is what the message calls it: "a matmul".
+/// Throws InputError, without a location, if the user gave a shape option whose flag is not in
+/// `usable`. `workload` describes the workload in the message, such as "a matmul".
 void check_shape_options(const WorkloadOptions& options, std::string_view workload,
                          std::initializer_list<std::string_view> usable = {});
 

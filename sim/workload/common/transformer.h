@@ -1,5 +1,5 @@
-// The pieces of a transformer, written out in operators. Traces and config.json files share them.
-// Each takes and returns [batch, tokens, features], and names its operators `NAME/...`.
+// The pieces of a transformer, written out in operators, for both traces and config.json files.
+// Each function takes and returns [batch, tokens, features], and names its operators `NAME/...`.
 #pragma once
 
 #include <map>
@@ -9,7 +9,8 @@
 
 namespace tpusim {
 
-/// Masks, scales and rotary tables by name and shape: a model has one of each for all its layers.
+/// Masks, scales and rotary tables, by name and shape. All layers of a model share one copy of
+/// each.
 using SharedTensors = std::map<std::pair<std::string, Shape>, TensorId>;
 
 struct Sequence {
@@ -17,7 +18,7 @@ struct Sequence {
   DataType type;
 };
 
-/// Throws InputError that names the layer unless `x` has those three dimensions.
+/// Throws an InputError that names the layer unless `x` is [batch, tokens, features].
 Sequence sequence(GraphBuilder& builder, const std::string& layer, TensorId x);
 
 TensorId shared_tensor(GraphBuilder& builder, SharedTensors& shared, Tensor tensor);
@@ -32,7 +33,8 @@ struct FeedForward {
 
 TensorId add_projection(GraphBuilder& builder, const std::string& name, TensorId x,
                         int64_t features, bool bias, std::optional<Divisible> divisible = {});
-/// `opcode` is RmsNorm, with a scale, or LayerNorm, with a shift too. Over the last axis.
+/// Normalizes over the last axis. `opcode` is RmsNorm, which learns a scale, or LayerNorm, which
+/// learns a scale and a shift.
 TensorId add_learned_norm(GraphBuilder& builder, const std::string& name, Opcode opcode,
                           TensorId x);
 /// Multiplies by a constant.
@@ -42,13 +44,13 @@ TensorId add_scaling(GraphBuilder& builder, const std::string& name, TensorId x,
 TensorId add_feed_forward(GraphBuilder& builder, const std::string& name, TensorId x,
                           const FeedForward& feed_forward);
 
-/// Adds a learned vector for each position, from a table of `rows`. While decoding, `cache` is the
-/// tokens so far.
+/// Adds a learned vector for each position, from a table of `rows` rows. While decoding, `cache` is
+/// the number of tokens so far.
 TensorId add_positions(GraphBuilder& builder, const std::string& name, TensorId x, int64_t rows,
                        int64_t cache = 0);
-/// Puts one learned token before those of each example.
+/// Prepends one learned token to each example's tokens.
 TensorId add_class_token(GraphBuilder& builder, const std::string& name, TensorId x);
-/// Returns [batch, features].
+/// Takes each example's first token, and returns [batch, features].
 TensorId add_first_token(GraphBuilder& builder, const std::string& name, TensorId x);
 
 }  // namespace tpusim

@@ -38,12 +38,14 @@ inline constexpr auto kWindowKeys = std::to_array<WindowKey>({
 /// The options that are set, as on a command line: "--batch 8".
 std::vector<std::string> shape_flags(const WorkloadOptions& options);
 
-/// `options` are those that the graph was loaded with.
+/// Writes the graph as an explicit trace. `options` are the options with which the graph was
+/// loaded.
 std::string format(const Graph& graph, const WorkloadOptions& options = {});
 
 bool recognises(const YamlNode& root);
 
-/// Throws InputError unless the compiler can take the graph and `options` leave its shapes alone.
+/// Throws InputError if the graph is not valid for the compiler, or if `options` would change its
+/// shapes.
 Graph read(const YamlNode& root, const std::string& file, const WorkloadOptions& options);
 
 }  // namespace tpusim::explicit_trace

@@ -13,7 +13,7 @@
 namespace tpusim::explicit_trace {
 namespace {
 
-/// Keeps the compiler's products of a window's fields far from overflow.
+/// Bounds a window's fields, so that the compiler can multiply them without overflow.
 constexpr int64_t kMaxWindowField = int64_t{1} << 30;
 constexpr int64_t kMaxAxis = 63;
 
@@ -226,7 +226,8 @@ class ExplicitReader {
     graph_.tensors.push_back(std::move(tensor));
   }
 
-  /// The tensor that the node names, which must have a value by now if it is read and none if not.
+  /// The tensor that the node names. A tensor that is read must already have a value, and a tensor
+  /// that is written must not.
   [[nodiscard]] TensorId find_tensor(const YamlNode& node, bool is_read) const {
     const std::string id = unescaped(node);
     const auto found = ids_.find(id);
@@ -279,12 +280,12 @@ class ExplicitReader {
   Graph graph_;
   std::unordered_map<std::string, TensorId> ids_;
   std::vector<bool> has_value_;
-  /// Kept so that the graph's totals are known not to overflow.
+  /// Running totals, kept only to detect a graph whose MACs or bytes would overflow.
   int64_t macs_ = 0;
   int64_t bytes_ = 0;
 };
 
-/// An option may only repeat what the shapes were made with.
+/// Refuses a shape option unless it repeats the value with which the trace was imported.
 void check_options(const YamlNode& root, const std::string& file, int64_t batch,
                    const WorkloadOptions& options) {
   std::vector<std::string> fixed = shape_flags({.batch = batch});

@@ -11,21 +11,22 @@
 namespace tpusim::explicit_trace {
 namespace {
 
-/// The backslash, and the spaces and marks that reading a text file would replace.
-constexpr auto kFragile =
+/// Sequences that must be escaped: the backslash, and the no-break spaces and byte-order mark that
+/// reading a text file would replace.
+constexpr auto kEscaped =
     std::to_array<std::string_view>({"\\", "\xC2\xA0", "\xE2\x80\xAF", "\xEF\xBB\xBF"});
 
-/// YAML's own escapes stand for characters, and cannot spell a byte that is not UTF-8. So the
-/// trace has its own, `\xNN`, which single quotes leave alone.
+/// YAML's escapes stand for characters, so they cannot spell a byte that is not valid UTF-8. The
+/// trace therefore has its own escape, `\xNN`, which YAML leaves alone inside single quotes.
 std::string scalar(std::string_view text) {
   std::string spelt;
   while (!text.empty()) {
-    const auto* fragile =
-        std::ranges::find_if(kFragile, [&](std::string_view f) { return text.starts_with(f); });
-    const bool is_fragile = fragile != kFragile.end();
-    const std::string_view part = text.substr(0, is_fragile ? fragile->size() : 1);
+    const auto* escaped =
+        std::ranges::find_if(kEscaped, [&](std::string_view f) { return text.starts_with(f); });
+    const bool needs_escape = escaped != kEscaped.end();
+    const std::string_view part = text.substr(0, needs_escape ? escaped->size() : 1);
     for (const char c : part) {
-      spelt += is_fragile ? fmt::format("\\x{:02x}", static_cast<uint8_t>(c)) : std::string(1, c);
+      spelt += needs_escape ? fmt::format("\\x{:02x}", static_cast<uint8_t>(c)) : std::string(1, c);
     }
     text.remove_prefix(part.size());
   }
@@ -44,7 +45,7 @@ std::string text_list(std::vector<std::string> texts) {
   return list(texts);
 }
 
-/// A map on one line.
+/// A YAML map written on one line.
 class Line {
  public:
   void add(std::string_view key, std::string_view value, bool is_needed = true) {
@@ -60,7 +61,8 @@ class Line {
   std::vector<std::string> entries_;
 };
 
-/// What operators call each tensor: its name, with a number if an earlier tensor has that name.
+/// The unique id by which operators refer to each tensor: its name, followed by a number if an
+/// earlier tensor has the same name.
 std::vector<std::string> tensor_ids(const Graph& graph) {
   std::set<std::string> taken;
   for (const Tensor& tensor : graph.tensors) {

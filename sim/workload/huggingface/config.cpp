@@ -41,7 +41,7 @@ int64_t whole_number(const YamlNode& node, int64_t min, int64_t max) {
   return parse_integer(text, node.place() + ": " + node.key(), min, max);
 }
 
-/// JSON's keys may differ in case alone.
+/// Looks a key up, preferring an exact match, since two JSON keys may differ only in case.
 const YamlNode* entry(const YamlNode& map, std::string_view key) {
   const auto exact = std::ranges::find(map.entries(), key, &YamlNode::key);
   return exact != map.entries().end() ? &*exact : map.find(key);

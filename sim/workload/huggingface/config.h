@@ -1,4 +1,5 @@
-// The keys of a config.json, which leaves out those that have their family's default.
+// Reads the keys of a config.json. Such a file omits the keys that have their family's default
+// value.
 #pragma once
 
 #include <string>
@@ -9,23 +10,24 @@
 
 namespace tpusim::huggingface {
 
-/// A key that is absent takes the default. A flag that is null is false, and a size that is null is
-/// refused, as transformers cannot build such a model.
+/// An absent key takes its default. A null flag is false, and a null size is refused, since
+/// transformers cannot build such a model.
 struct ModelConfig {
   const YamlNode& root;
 
-  /// Nothing if it is absent or null.
+  /// The key's value, or null if the key is absent or null.
   [[nodiscard]] const YamlNode* find(std::string_view key) const;
-  /// Whether the file says null, which for some keys differs from saying nothing.
+  /// Whether the key is explicitly null, which for some keys differs from being absent.
   [[nodiscard]] bool is_null(std::string_view key) const;
 
-  /// The name that all families share if the file has it, since that overrides the family's own.
+  /// Returns `common`, the key's name in all families, if the file has that key, since it overrides
+  /// the family's own name. Otherwise returns `own`.
   [[nodiscard]] std::string_view alias(std::string_view common, std::string_view own) const;
 
   [[nodiscard]] int64_t size(std::string_view key, int64_t otherwise) const;
-  /// For a key that may be null.
+  /// Like size(), for a key that may be null.
   [[nodiscard]] int64_t optional_size(std::string_view key, int64_t otherwise) const;
-  /// From 0 up, and may be null.
+  /// Like optional_size(), but the value may be 0.
   [[nodiscard]] int64_t count(std::string_view key, int64_t otherwise) const;
   [[nodiscard]] size_t depth(std::string_view key, int64_t otherwise) const;
   /// A height and a width, or one number for both.

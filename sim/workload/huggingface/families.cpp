@@ -9,7 +9,7 @@ Attention biased_attention(int64_t heads) {
   return {.heads = heads, .kv_heads = heads, .qkv_bias = true, .out_bias = true};
 }
 
-/// What BERT and ViT share.
+/// The structure that BERT and ViT share.
 TransformerModel encoder(const ModelConfig& config) {
   return {.width = config.size("hidden_size", 768),
           .attention = biased_attention(config.size("num_attention_heads", 12)),
@@ -34,7 +34,8 @@ TransformerModel bert(const ModelConfig& config) {
   return model;
 }
 
-/// Its positions count from the padding token's number.
+/// XLM-RoBERTa numbers its positions from the padding token's id, so the table's first rows are
+/// unused.
 TransformerModel xlm_roberta(const ModelConfig& config) {
   TransformerModel model = bert(config);
   model.reserved_positions = std::min(config.count("pad_token_id", 1) + 1, model.positions - 1);
@@ -71,7 +72,8 @@ TransformerModel vit(const ModelConfig& config) {
   return model;
 }
 
-/// Gives the window to the layers that `layer_types` names, or without it, that `slides` picks.
+/// Gives the sliding window to the layers that `layer_types` marks as windowed or, if that key is
+/// absent, to the layers for which `slides` is true.
 template <typename Slides>
 void set_windows(TransformerModel& model, const ModelConfig& config, const Slides& slides,
                  int64_t usual = 4096) {
@@ -90,7 +92,8 @@ void set_windows(TransformerModel& model, const ModelConfig& config, const Slide
   }
 }
 
-/// For a family that has no window of its own. transformers bounds the cache of any decoder by one.
+/// Sets the windows of a family that has none by default. The transformers library bounds any
+/// decoder's cache by a window that the config states.
 void set_stated_windows(TransformerModel& model, const ModelConfig& config) {
   set_windows(
       model, config, [](int64_t) { return true; }, config.optional_size("attention_chunk_size", 0));
@@ -113,7 +116,8 @@ TransformerModel gpt2(const ModelConfig& config) {
   return model;
 }
 
-/// Of Llama and its descendants. A `kv_heads` or `head_dim` of 0 follows from the other sizes.
+/// The default sizes of Llama and its descendants. A `kv_heads` or `head_dim` of 0 is derived from
+/// the other sizes.
 struct DecoderDefaults {
   int64_t vocabulary, width, hidden, depth, heads, kv_heads, head_dim, positions;
 };
@@ -376,7 +380,7 @@ TransformerModel llama4(const ModelConfig& config) {
   TransformerModel model = decoder(config, kLlama4);
   model.attention.qk_norm = config.flag("use_qk_norm", true) ? QkNorm::WithoutScale : QkNorm::None;
   model.attention.is_chunked = true;
-  // Despite its name, this list has 1 for a layer with positions.
+  // Despite its name, this list has a 1 for each layer that does use rotary embeddings.
   const YamlNode* rotated = config.find("no_rope_layers");
   const int64_t period = config.size("no_rope_layer_interval", 4);
   for (int64_t index = 0; ModelLayer & layer : model.layers) {

@@ -1,4 +1,5 @@
-// What each `model_type` calls its sizes, and their defaults in the transformers library.
+// The keys in which each `model_type` gives its sizes, and their defaults in the transformers
+// library.
 #pragma once
 
 #include <span>
@@ -11,9 +12,9 @@ namespace tpusim::huggingface {
 
 struct ModelFamily {
   std::string_view model_type;
-  /// Its `head` is that of the family's bare model.
+  /// The model that this returns has the `head` of the family's base model.
   TransformerModel (*read)(const ModelConfig& config);
-  /// Its sizes are under `text_config`.
+  /// The family's sizes are nested under `text_config`.
   bool is_nested = false;
 };
 

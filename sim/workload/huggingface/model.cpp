@@ -100,7 +100,8 @@ class ModelWriter {
     return x;
   }
 
-  /// Routers keep their type, as checkpoints have them.
+  /// Quantizes the weight matrices from tensor `first` on. Routers keep their type, as they do in
+  /// quantized checkpoints.
   void quantize_from(TensorId first) {
     for (TensorId id = first; model_.quantization && id < builder_.tensor_count(); ++id) {
       const auto [type, scale_block, experts_only] = *model_.quantization;
@@ -159,7 +160,7 @@ class ModelWriter {
     return add_positions(builder_, "positions", x, builder_.shape(x)[1]);
   }
 
-  /// Adds what `body` makes of `in` to `x`.
+  /// A residual connection: returns `x + body(in)`, with norms where the model places them.
   template <typename Body>
   TensorId residual(const std::string& name, TensorId in, TensorId x, const Body& body) {
     using enum NormPlacement;
@@ -270,7 +271,7 @@ class ModelWriter {
   const WorkloadOptions& options_;
   int64_t batch_;
   int64_t seq_;
-  /// Of an encoder, and of the layers after it.
+  /// The number of tokens that the encoder reads, and the number that the layers after it work on.
   int64_t source_tokens_;
   int64_t own_tokens_;
   int64_t cache_;

@@ -1,4 +1,5 @@
-// A transformer as a Hugging Face config.json describes it, whatever its family calls things.
+// A transformer as a Hugging Face config.json describes it, independent of each family's names for
+// the keys.
 #pragma once
 
 #include <optional>
@@ -13,10 +14,10 @@
 namespace tpusim::huggingface {
 
 enum class NormPlacement : uint8_t {
-  AfterSum,     ///< norm(x + f(x)), and one after the embeddings
-  Before,       ///< x + f(norm(x)), and one after the last layer
-  Around,       ///< x + norm(f(norm(x))), and one after the last layer
-  AfterBranch,  ///< x + norm(f(x)), and one after the last layer
+  AfterSum,     ///< norm(x + f(x)), plus a norm after the embeddings
+  Before,       ///< x + f(norm(x)), plus a norm after the last layer
+  Around,       ///< x + norm(f(norm(x))), plus a norm after the last layer
+  AfterBranch,  ///< x + norm(f(x)), plus a norm after the last layer
   Parallel,     ///< As Before, but attention and the MLP both read the layer's input
 };
 
@@ -25,7 +26,7 @@ enum class ModelHead : uint8_t {
   Pooler,
   NextToken,
   MaskedToken,
-  Pretraining,  ///< MaskedToken, and two classes from the pooler
+  Pretraining,  ///< MaskedToken, plus a two-class head on the pooler
   SequenceClass,
   TokenClass,
   AnswerSpan,
@@ -39,19 +40,19 @@ struct ImagePatches {
   Shape patch;
 };
 
-/// What differs from one layer to another.
+/// The settings that can differ from one layer to another.
 struct ModelLayer {
-  /// Of its attention, or 0.
+  /// The window of the layer's attention, or 0 for none.
   int64_t window = 0;
   bool has_experts = false;
-  /// Its queries and keys are neither rotated nor normalized.
+  /// The layer's queries and keys get neither rotary embeddings nor a norm.
   bool has_no_positions = false;
 };
 
-/// Of the matrices in the layers.
+/// How the weight matrices in the layers are quantized.
 struct Quantization {
   DataType type = DataType::Int8;
-  /// The weights that share a scale; 0 for those of one output.
+  /// The number of weights that share a scale, or 0 for one scale for each output feature.
   int64_t scale_block = 0;
   bool experts_only = false;
 };
@@ -61,14 +62,14 @@ struct TransformerModel {
   DataType type = DataType::BFloat16;
   int64_t width = 0;
 
-  /// A vision model has these instead of a vocabulary.
+  /// A vision model has patches instead of a vocabulary.
   std::optional<ImagePatches> patches;
   int64_t vocabulary = 0;
   int64_t segments = 0;
   bool scales_embeddings = false;
   /// The longest sequence. Without rotary embeddings, a table has a row for each position.
   int64_t positions = 0;
-  /// Further rows of that table, which no token uses.
+  /// Extra rows of the position table, which no token uses.
   int64_t reserved_positions = 0;
 
   Opcode norm = Opcode::LayerNorm;
@@ -77,9 +78,11 @@ struct TransformerModel {
   FeedForward feed_forward;
   std::vector<ModelLayer> layers;
   Experts experts;
-  /// Of an encoder whose results every one of `layers` attends to.
+  /// The number of layers in the encoder, to whose results each of `layers` attends; 0 if there is
+  /// none.
   size_t encoder_layers = 0;
-  /// Above 0, positions are a learned term of the scores, for so many distances.
+  /// If above 0, the scores get a learned relative position bias, with this many buckets of
+  /// distance.
   int64_t position_buckets = 0;
   std::optional<Quantization> quantization;
 
@@ -87,13 +90,13 @@ struct TransformerModel {
   bool ties_head = true;
   bool caps_logits = false;
   int64_t labels = 2;
-  /// 0 for `width`.
+  /// The pooler's output features, or 0 to use `width`.
   int64_t pooler_width = 0;
 
   std::vector<std::string> warnings;
 };
 
-/// Throws InputError without the file's name.
+/// Throws an InputError that does not name the file; the caller adds the name.
 Graph build_transformer(const TransformerModel& model, const WorkloadOptions& options);
 
 }  // namespace tpusim::huggingface

@@ -17,7 +17,7 @@ DataType of_width(const ModelConfig& config, std::string_view key, bool is_float
   return bits == 4 ? DataType::Int4 : (is_float ? DataType::Float8 : DataType::Int8);
 }
 
-/// -1 and null stand for a scale for each output.
+/// A group size of -1 or null means one scale for each output feature.
 int64_t group_size(const ModelConfig& config, int64_t otherwise) {
   const YamlNode* size = config.find("group_size");
   return size == nullptr ? otherwise : std::max<int64_t>(0, size->integer(-1));
@@ -33,7 +33,8 @@ Quantization fp8(const ModelConfig& config) {
                                 : element_count(config.extent("weight_block_size", 1))};
 }
 
-/// Its scale of 32 bits for 64 weights takes the room of two of 16, unless it is quantized in turn.
+/// bitsandbytes stores a 32-bit scale for every 64 weights, which is modelled as a 16-bit scale for
+/// every 32. With double quantization the scales are a quarter of that size.
 Quantization bitsandbytes(const ModelConfig& config) {
   if (!config.flag("load_in_4bit", false)) {
     return {DataType::Int8};
@@ -41,7 +42,8 @@ Quantization bitsandbytes(const ModelConfig& config) {
   return {DataType::Int4, config.flag("bnb_4bit_use_double_quant", false) ? 128 : 32};
 }
 
-/// Floats of 4 bits, with a scale of 8 bits for 32 of them.
+/// MXFP4 has 4-bit floats with an 8-bit scale for every 32, which is modelled as a 16-bit scale for
+/// every 64.
 Quantization mxfp4(const ModelConfig& /*config*/) { return {DataType::Int4, 64, true}; }
 
 Quantization compressed_tensors(const ModelConfig& config) {

@@ -16,7 +16,7 @@ using enum ModelHead;
 
 enum ModelKind : uint8_t { Encoder = 1, Decoder = 2, Vision = 4 };
 
-/// By the end of a class's name in `architectures`. The first that matches counts.
+/// Maps the suffix of a class name in `architectures` to a head. The first matching row is used.
 struct HeadName {
   std::string_view suffix;
   ModelHead head;
@@ -61,7 +61,7 @@ const ModelFamily& find_family(const ModelConfig& config) {
   type->fail(fmt::format("{} is not modelled; {}", quote(type->text()), families_read()));
 }
 
-/// Keys that would change a family's structure.
+/// Refuses keys that would change a family's structure in a way that is not modelled.
 void refuse_variants(const ModelConfig& config, const TransformerModel& model) {
   for (const std::string_view key : {"num_local_experts", "num_experts", "n_routed_experts"}) {
     if (config.count(key, 0) > 1 && model.experts.count == 1) {
@@ -121,7 +121,7 @@ DataType read_type(const ModelConfig& config, DataType otherwise) {
   return otherwise;
 }
 
-/// A file called config.json goes by its folder's name.
+/// The model's name is the file's, or its folder's if the file is called config.json.
 std::string model_name(const std::string& path) {
   const std::string folder =
       std::filesystem::absolute(path).lexically_normal().parent_path().filename();

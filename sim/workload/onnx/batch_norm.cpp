@@ -1,5 +1,5 @@
-// A folded batch norm leaves a convolution with a bias, just like a model that never had one. Only
-// the names that exporters give tell the two apart.
+// Detects a batch norm that an exporter has removed. A folded batch norm leaves a convolution with
+// a bias, just as in a model that never had one, so only the exporter's names tell the two apart.
 #include <algorithm>
 #include <array>
 
@@ -9,7 +9,7 @@
 namespace tpusim::onnx {
 namespace {
 
-/// In the names of folded weights, from TensorFlow, tf2onnx, ONNX Runtime and Paddle.
+/// Substrings that TensorFlow, tf2onnx, ONNX Runtime and Paddle put in the names of folded weights.
 constexpr auto kMarks = std::to_array<std::string_view>(
     {"batchnorm", "batch_norm", "merged_input", "fused_bn", "bnfusion"});
 
@@ -18,7 +18,8 @@ bool is_product(const Node& node) {
          node.type == "MatMul";
 }
 
-/// TorchScript numbers the tensors that it computes, and has to compute the bias too.
+/// TorchScript gives numbers as names to the tensors that it computes, and folding makes it compute
+/// both the weights and the bias.
 bool is_numbered(const std::string& name) {
   return name.starts_with("onnx::Conv") ||
          (!name.empty() && name.find_first_not_of("0123456789") == std::string::npos);
@@ -33,7 +34,8 @@ bool is_folded(const Node& node) {
       return lower_case(name).find(mark) != std::string::npos;
     });
   };
-  // Dynamo leaves the name of the norm's result, which it took out of a tuple.
+  // Dynamo keeps the name of the norm's result, which starts with "getitem" because it came out of
+  // a tuple.
   return node.outputs[0].starts_with("getitem") ||
          (node.type != "MatMul" &&
           std::any_of(node.inputs.begin() + 1, node.inputs.end(), is_marked)) ||
@@ -41,7 +43,8 @@ bool is_folded(const Node& node) {
           is_numbered(node.inputs[2]));
 }
 
-/// A product, then a stored factor for each feature, then a stored term for each.
+/// Whether a batch norm is written out as arithmetic: a matmul or convolution, then a stored factor
+/// for each feature, then a stored term for each feature.
 bool is_written_out(const Body& main) {
   std::set<std::string> vectors;
   const auto note = [&](const std::string& name, const Shape& shape) {
@@ -52,7 +55,8 @@ bool is_written_out(const Body& main) {
   for (const StoredTensor& tensor : main.initializers) {
     note(tensor.name, tensor.shape);
   }
-  // For what follows from a product in those ways alone: whether it has had its factor.
+  // Holds each tensor that derives from a product only through such factors, terms and transposes,
+  // and whether a factor has been applied to it.
   std::map<std::string, bool> scaled;
   for (const Node* node : live_nodes(main)) {
     const std::string& out = node->outputs[0];

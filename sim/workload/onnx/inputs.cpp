@@ -20,7 +20,8 @@ const std::vector<Dimension>& shape_of(const Input& input) {
   return *input.shape;
 }
 
-/// Exporters write dimensions as SymPy does. A division that has no remainder needs no floor.
+/// Exporters write dimensions in SymPy's syntax. `floor` is dropped, since the division must be
+/// exact anyway.
 int64_t evaluate_dimension(std::string text, std::function<int64_t(std::string_view)> variable) {
   constexpr std::string_view kFloor = "floor(";
   for (size_t at = text.find(kFloor); at != std::string::npos; at = text.find(kFloor)) {
@@ -30,8 +31,8 @@ int64_t evaluate_dimension(std::string text, std::function<int64_t(std::string_v
                   {std::move(variable), [](int64_t) -> int64_t { refuse("there is no dim"); }});
 }
 
-/// A recurrent layer takes time first unless it says otherwise, so an input that reaches one with
-/// its axes unmoved has its examples second.
+/// Whether the first input has time on its first axis and examples on its second. Recurrent layers
+/// default to that layout, so this holds if the input reaches one with its axes unmoved.
 bool is_time_first(const Body& main) {
   constexpr auto kKeepAxes = std::to_array<std::string_view>(
       {"Gather", "MatMul", "Add", "Sub", "Mul", "Div", "Cast", "Identity", "Dropout", "Relu",
@@ -53,9 +54,10 @@ bool is_time_first(const Body& main) {
   return false;
 }
 
-/// The variables of a dimension such as "2*seq". Nothing for a plain name, even one with hyphens.
+/// The variables in a dimension such as "2*seq". Returns nothing for a plain name, even one with
+/// hyphens.
 std::optional<std::vector<std::string>> variables_of(const std::string& name) {
-  // Many small numbers divide it, so that only the syntax can fail.
+  // The probe value has many small divisors, so that the evaluation can fail only on syntax.
   constexpr int64_t kProbe = 720'720 * 64;
   std::vector<std::string> variables;
   try {
@@ -111,7 +113,7 @@ Role role_of(const std::string& symbol, const InputAxis& place) {
 
 struct Symbols {
   std::map<std::string, Role> roles;
-  /// Those that follow from the others, and that the user has not set.
+  /// The dimensions that are expressions of other symbols, and that the user has not set.
   std::set<std::string> derived;
 };
 

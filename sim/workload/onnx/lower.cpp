@@ -7,7 +7,7 @@
 namespace tpusim::onnx {
 namespace {
 
-/// A branch or a loop's body also sees the names around it.
+/// The tensors by name. A branch or a loop's body also sees the names of the enclosing scopes.
 struct Scope {
   const Scope* outer = nullptr;
   std::map<std::string, TensorId> tensors;
@@ -52,7 +52,8 @@ Scope enter(const Body& body, const Ids& arguments, const Scope* outer) {
   return scope;
 }
 
-/// The node, with the attributes that it takes from the call of its function.
+/// Returns the node with its attribute references replaced by the attributes of `call`, the call of
+/// its function.
 Node with_arguments(Node node, const Node& call) {
   std::erase_if(node.attributes, [&](const auto& entry) {
     return !entry.second.reference.empty() && !call.attributes.contains(entry.second.reference);
@@ -106,23 +107,24 @@ class Lowering {
     require(nodes_ <= kMaxNodes, "the model has more than {} nodes", kMaxNodes);
   }
 
-  /// The body takes the iteration's number, the condition and the carried values. It gives the
-  /// condition, the carried values, and then those that are stacked over all iterations.
+  /// Unrolls a Loop. The body takes the iteration's number, the condition and the carried values.
+  /// It returns the condition, the carried values, and then the values that are stacked over all
+  /// iterations.
   Ids unroll(NodeContext& context, const Scope& scope, const NodeContext* call, int depth) {
-    const Body& turn = body_of(context, "body");
+    const Body& loop_body = body_of(context, "body");
     const size_t carried = std::max<size_t>(context.inputs.size(), 2) - 2;
-    require(turn.inputs.size() == carried + 2 && turn.outputs.size() > carried,
+    require(loop_body.inputs.size() == carried + 2 && loop_body.outputs.size() > carried,
             "its body must take and give the condition and {} carried values", carried);
     const int64_t most = context.has(0) ? to_integer(context.scalar(0)) : INT64_MAX;
     Ids state = context.inputs;
     state.resize(carried + 2);
     state[1] = context.has(1) ? context.in(1) : context.constant({}, DataType::Bool, Values{1});
-    std::vector<Ids> stacks(turn.outputs.size() - carried - 1);
+    std::vector<Ids> stacks(loop_body.outputs.size() - carried - 1);
     for (int64_t i = 0; i < most && (!context.has(1) || holds(context, state[1])); ++i) {
       require(i < kMaxIterations, "a loop is unrolled, and may run at most {} times",
               kMaxIterations);
       state[0] = context.constant({}, DataType::Int32, Values{static_cast<double>(i)});
-      std::ranges::copy(iteration(turn, state, scope, call, depth, stacks), state.begin() + 1);
+      std::ranges::copy(iteration(loop_body, state, scope, call, depth, stacks), state.begin() + 1);
     }
     Ids outputs(state.begin() + 2, state.end());
     for (const Ids& stack : stacks) {
@@ -132,13 +134,14 @@ class Lowering {
     return outputs;
   }
 
-  /// The body takes the carried values and a slice of each scanned input. It gives the carried
-  /// values, and then those that are stacked.
+  /// Unrolls a Scan. The body takes the carried values and a slice of each scanned input. It
+  /// returns the carried values, and then the values that are stacked.
   Ids scan(NodeContext& context, const Scope& scope, const NodeContext* call, int depth) {
-    const Body& turn = body_of(context, "body");
+    const Body& loop_body = body_of(context, "body");
     const int64_t carried = std::ssize(context.inputs) - context.integer("num_scan_inputs");
     require(carried >= 0 && carried < std::ssize(context.inputs) &&
-                turn.inputs.size() == context.inputs.size() && std::ssize(turn.outputs) >= carried,
+                loop_body.inputs.size() == context.inputs.size() &&
+                std::ssize(loop_body.outputs) >= carried,
             "its body must take each of its inputs, and give those that are carried");
     Integers in_axes = context.list("scan_input_axes");
     in_axes.resize(context.inputs.size());
@@ -147,7 +150,7 @@ class Lowering {
     require(steps > 0 && steps <= kMaxIterations, "a scan is unrolled, and must run 1 to {} times",
             kMaxIterations);
     Ids state = context.inputs;
-    std::vector<Ids> stacks(turn.outputs.size() - carried);
+    std::vector<Ids> stacks(loop_body.outputs.size() - carried);
     for (int64_t i = 0; i < steps; ++i) {
       for (size_t input = carried; input < state.size(); ++input) {
         const TensorId index =
@@ -155,7 +158,7 @@ class Lowering {
         state[input] = context.apply("Gather", {context.in(input), index},
                                      {{"axis", static_cast<double>(in_axes[input - carried])}})[0];
       }
-      const Ids results = iteration(turn, state, scope, call, depth, stacks);
+      const Ids results = iteration(loop_body, state, scope, call, depth, stacks);
       std::ranges::copy(results, state.begin());
     }
     Integers out_axes = context.list("scan_output_axes");
@@ -167,10 +170,11 @@ class Lowering {
     return state;
   }
 
-  /// Adds the body's last results to the stacks, and returns the others.
-  Ids iteration(const Body& turn, const Ids& arguments, const Scope& scope, const NodeContext* call,
-                int depth, std::vector<Ids>& stacks) {
-    Ids results = body(turn, enter(turn, arguments, &scope), call, depth + 1);
+  /// Lowers one iteration. Appends the body's trailing results to `stacks`, and returns the other
+  /// results.
+  Ids iteration(const Body& loop_body, const Ids& arguments, const Scope& scope,
+                const NodeContext* call, int depth, std::vector<Ids>& stacks) {
+    Ids results = body(loop_body, enter(loop_body, arguments, &scope), call, depth + 1);
     require(std::ranges::count(results, kAbsent) == 0, "an output of its body has no value");
     for (auto stack = stacks.rbegin(); stack != stacks.rend(); ++stack) {
       stack->push_back(results.back());
@@ -179,7 +183,8 @@ class Lowering {
     return results;
   }
 
-  /// TorchScript names nodes for their modules. Dynamo only numbers them, but names the weights.
+  /// TorchScript names nodes after their modules. Dynamo only numbers its nodes, so the name is
+  /// taken from a node's weights.
   std::string layer_name(const NodeContext& context) {
     std::string_view name = context.node.name;
     if (name.starts_with('/')) {
@@ -230,7 +235,7 @@ class Lowering {
 
   const Model& model_;
   Draft& draft_;
-  /// The iterations of a loop share its weights.
+  /// Each initializer is added once, so that the iterations of a loop share their weights.
   std::map<const StoredTensor*, TensorId> stored_;
   int64_t nodes_ = 0;
 };
@@ -245,7 +250,7 @@ Lowered lower_into(Draft& draft, const Model& model, const BoundInputs& inputs) 
   for (const TensorId id : results) {
     require(id != kAbsent, "an output of the model has no value");
     for (TensorId output : draft.sequences.contains(id) ? draft.sequences[id] : Ids{id}) {
-      // A model that only hands its inputs on still has to copy them.
+      // A model that only passes its inputs through still has to copy them.
       if (const Tensor given = draft.builder.tensor(output);
           !computes && given.kind == TensorKind::Input) {
         output = draft.builder.add({given.name + "/copy", Opcode::Copy, MovementAttrs{}, {output}},
@@ -272,7 +277,8 @@ Lowered lower(const Model& model, const BoundInputs& inputs) {
       throw;
     }
   }
-  // Few shapes follow from a long vector, such as a range, so those are worked out only on need.
+  // Shapes seldom depend on a long vector, such as a range, so long vectors are evaluated only in
+  // this second attempt.
   Draft again{.builder = GraphBuilder({}, inputs.batch),
               .opset = model.opset,
               .long_values_left = kMaxLongValues};

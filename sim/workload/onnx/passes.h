@@ -1,4 +1,4 @@
-// The steps from a Model to a Graph, in their order.
+// The steps that turn a Model into a Graph, in the order in which they run.
 #pragma once
 
 #include <vector>
@@ -16,9 +16,9 @@ void check_modelled(const Model& model);
 
 struct BoundInputs {
   std::vector<Tensor> tensors;
-  /// The examples in `tensors`. They differ from --batch if the file fixes its batch.
+  /// The number of examples in `tensors`. It differs from --batch if the file fixes its batch.
   int64_t batch = 1;
-  /// Of the first input: the axis that holds the examples, if a name or a recurrent layer says.
+  /// The first input's batch axis, if a dimension's name or a recurrent layer identifies it.
   std::optional<int> batch_axis;
 };
 
@@ -30,24 +30,24 @@ struct Lowered {
   Hints hints;
 };
 
-/// Applies each node's rule, with branches, loops and functions written out in place.
+/// Applies each node's rule, inlining branches and functions and unrolling loops.
 Lowered lower(const Model& model, const BoundInputs& inputs);
 
-/// Decides which of the tensors that nodes hold are weights.
-void settle_weights(Lowered& lowered);
+/// Decides which of the model's stored tensors are learned weights.
+void classify_weights(Lowered& lowered);
 
-/// Where both operands of a product are dequantized, multiplies the quantized tensors and
-/// dequantizes the sums. An integer operand with an fp8 one is left to multiply as floats.
+/// Where both operands of a matmul or convolution are dequantized, multiplies the quantized tensors
+/// and dequantizes the sums. An integer operand and an fp8 operand are still multiplied as floats.
 void multiply_quantized(Graph& graph);
 
 /// Drops what no output needs, and folds what a compiler would do once, before the first run.
 void simplify(Lowered& lowered);
 
-/// Whether every layer keeps the places along this axis of the first input apart, as it does
-/// examples.
+/// Whether `axis` of the first input can be the batch axis, which is so if no layer mixes its
+/// elements.
 bool holds_examples(const Lowered& lowered, int axis);
 
-/// Follows that axis through the graph, and gives it another size.
+/// Traces the batch axis through the graph, and rebuilds the graph with `batch` examples.
 Graph rebatch(const Lowered& lowered, int axis, int64_t batch);
 
 /// Whether an exporter has folded batch norm into other layers, or written it out as arithmetic.

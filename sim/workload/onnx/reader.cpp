@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kFirstOpset = 11;
 constexpr int64_t kLastOpset = 25;
 
-/// Integers in a matrix or a vector are token ids.
+/// The number of tokens in the main input. An integer vector or matrix is taken to hold token ids.
 int64_t count_tokens(const Graph& graph, const std::string& main_input) {
   const auto input = std::ranges::find_if(graph.tensors, [&](const Tensor& tensor) {
     return tensor.kind == TensorKind::Input && tensor.name == main_input;
@@ -22,9 +22,9 @@ int64_t count_tokens(const Graph& graph, const std::string& main_input) {
   return has_ids ? element_count(input->shape) : 0;
 }
 
-/// Where nothing names the examples, they are on the first axis, unless only the second can hold
-/// them, as in a transformer with its tokens first.
-int settle_batch_axis(Lowered& lowered, const BoundInputs& inputs) {
+/// Chooses the batch axis. If no name identifies it, it is the first axis, unless only the second
+/// can hold the examples, as in a transformer whose tokens come first.
+int choose_batch_axis(Lowered& lowered, const BoundInputs& inputs) {
   if (inputs.batch_axis || inputs.tensors.empty()) {
     return inputs.batch_axis.value_or(0);
   }
@@ -40,7 +40,8 @@ int settle_batch_axis(Lowered& lowered, const BoundInputs& inputs) {
   return 0;
 }
 
-/// Exporters call a decoder's cache "past", and append the new tokens to it.
+/// Marks the KV cache. Exporters give a decoder's cache a name that starts with "past", and append
+/// the new tokens to it.
 void mark_caches(Graph& graph) {
   for (const Operator& op : graph.operators) {
     Tensor& first = graph.tensor(op.inputs[0]);
@@ -56,10 +57,10 @@ Graph import_model(const Model& model, const WorkloadOptions& options) {
   require(model.opset > 0, "the model names no opset of ONNX; export it again");
   const BoundInputs inputs = bind_inputs(model.main, options);
   Lowered lowered = lower(model, inputs);
-  settle_weights(lowered);
+  classify_weights(lowered);
   multiply_quantized(lowered.graph);
   simplify(lowered);
-  const int axis = settle_batch_axis(lowered, inputs);
+  const int axis = choose_batch_axis(lowered, inputs);
   Graph graph = options.batch.value_or(lowered.graph.batch) == lowered.graph.batch
                     ? std::move(lowered.graph)
                     : rebatch(lowered, axis, *options.batch);

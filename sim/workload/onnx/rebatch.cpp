@@ -1,6 +1,6 @@
-// An export at a fixed batch has that batch in its Reshape targets and masks, where nothing tells
-// it from any other size. So the graph is built as exported, and the batch is then traced through
-// it.
+// Changes the batch of a model that was exported at a fixed batch. That batch appears in Reshape
+// targets and masks, where it cannot be told from any other size. So the graph is first built as
+// exported, and the batch axis is then traced through it.
 #include <algorithm>
 
 #include "models/base/integer.h"
@@ -12,12 +12,13 @@ namespace {
 
 using enum OpKind;
 
-/// The examples lie along `axis`, `step` places apart; it may hold more, such as heads or tokens.
-struct Place {
+/// Where the examples lie in a tensor: along `axis`, `step` elements apart. The axis may also hold
+/// other things, such as heads or tokens.
+struct BatchAxis {
   int axis = 0;
   int64_t step = 1;
 
-  bool operator==(const Place&) const = default;
+  bool operator==(const BatchAxis&) const = default;
 };
 
 class Rebatcher {
@@ -25,7 +26,9 @@ class Rebatcher {
   Rebatcher(const Lowered& lowered, int64_t batch)
       : old_(lowered.graph), hints_(lowered.hints), batch_(batch), builder_(old_.name, batch) {}
 
-  /// The later inputs are taken to be like the first, or else to be shared, as a state may seem.
+  /// Traces the batch from the inputs. The later inputs are first taken to be batched like the
+  /// first input. If that fails they are taken to be shared by all examples, as a state may appear
+  /// to be.
   void trace(int axis) {
     try {
       trace_from(axis, old_.tensors.size());
@@ -46,18 +49,18 @@ class Rebatcher {
 
  private:
   void trace_from(int axis, size_t most_inputs) {
-    places_.clear();
-    for (TensorId id = 0; id < std::ssize(old_.tensors) && places_.size() < most_inputs; ++id) {
+    batch_axes_.clear();
+    for (TensorId id = 0; id < std::ssize(old_.tensors) && batch_axes_.size() < most_inputs; ++id) {
       if (old_.tensor(id).kind == TensorKind::Input && rank(id) > std::max(axis, 1) &&
           shape(id)[axis] == old_.batch) {
-        places_[id] = {axis};
+        batch_axes_[id] = {axis};
       }
     }
-    require(!places_.empty(), "no input has an axis of examples");
-    std::optional<Place> in_recurrence;
+    require(!batch_axes_.empty(), "no input has an axis of examples");
+    std::optional<BatchAxis> in_recurrence;
     for (const Operator& op : old_.operators) {
       auto place = located([&] { return fmt::format("layer '{}'", op.name); },
-                           [&] { return output_place(op); });
+                           [&] { return output_batch_axis(op); });
       if (hints_.recurrent_inputs.contains(op.result())) {
         in_recurrence = place;
       } else if (hints_.recurrent_steps.contains(op.result()) && !place && in_recurrence &&
@@ -65,7 +68,7 @@ class Rebatcher {
         place = in_recurrence;
       }
       if (place) {
-        places_[op.result()] = *place;
+        batch_axes_[op.result()] = *place;
       }
     }
   }
@@ -80,14 +83,14 @@ class Rebatcher {
   }
 
   [[nodiscard]] Shape new_shape(TensorId id) const {
-    return places_.contains(id) ? scaled(id, places_.at(id).axis) : shape(id);
+    return batch_axes_.contains(id) ? scaled(id, batch_axes_.at(id).axis) : shape(id);
   }
 
-  [[nodiscard]] Place after_reshape(const Operator& op, Place from) const {
+  [[nodiscard]] BatchAxis after_reshape(const Operator& op, BatchAxis from) const {
     const Shape& in = shape(op.inputs[0]);
     const Shape& out = shape(op.result());
     const int64_t stride = from.step * span_size(in, from.axis + 1, std::ssize(in));
-    std::vector<Place> fits;
+    std::vector<BatchAxis> fits;
     for (int axis = 0; axis < std::ssize(out); ++axis) {
       const int64_t inner = span_size(out, axis + 1, std::ssize(out));
       if (stride % inner == 0 && inner * out[axis] % (stride * old_.batch) == 0) {
@@ -95,20 +98,21 @@ class Rebatcher {
       }
     }
     require(!fits.empty(), "it spreads the examples over several axes");
-    // A batch of 1 fits in several places. A leading batch stays in front; any other takes an axis
-    // of size 1 if there is one, and keeps out of the features.
+    // A batch of 1 fits on several axes. A leading batch axis stays in front. Any other takes an
+    // axis of size 1 if there is one, and avoids the last axis, which holds the features.
     if (from.axis == 0 && in[0] == from.step * old_.batch) {
       return fits.front();
     }
-    const auto own =
-        std::find_if(fits.rbegin(), fits.rend(), [&](Place place) { return out[place.axis] == 1; });
+    const auto own = std::find_if(fits.rbegin(), fits.rend(),
+                                  [&](BatchAxis place) { return out[place.axis] == 1; });
     if (own != fits.rend()) {
       return *own;
     }
     return fits.back().axis + 1 == std::ssize(out) ? fits.front() : fits.back();
   }
 
-  /// The output's axis that an axis of an input runs along, or -1 if the operator consumes it.
+  /// The axis of the output that corresponds to `axis` of an input, or -1 if the operator consumes
+  /// that axis.
   [[nodiscard]] int output_axis(const Operator& op, size_t input, int axis) const {
     const auto position = [&](const auto& list, auto item) {
       const auto found = std::ranges::find(list, item);
@@ -146,37 +150,38 @@ class Rebatcher {
     return -1;
   }
 
-  /// GatherND, GatherElements and as_strided read a table in which the examples lie end to end.
-  /// Fixed indices that start with an axis of examples give each example rows of its own.
-  [[nodiscard]] std::optional<Place> own_rows(const Operator& op, Place table) const {
+  /// GatherND, GatherElements and as_strided read a table in which the examples lie end to end. If
+  /// their fixed indices start with a batch axis, each example is taken to read its own rows.
+  [[nodiscard]] std::optional<BatchAxis> own_rows(const Operator& op, BatchAxis table) const {
     const Shape& indices = shape(op.inputs[1]);
     if (table.axis != 0 || table.step == 1 || indices.size() < 2 || indices[0] % old_.batch != 0 ||
         shape(op.inputs[0])[0] != table.step * old_.batch) {
       return {};
     }
-    return Place{0, indices[0] / old_.batch};
+    return BatchAxis{0, indices[0] / old_.batch};
   }
 
-  [[nodiscard]] std::optional<Place> output_place(const Operator& op) const {
-    std::optional<Place> result;
+  [[nodiscard]] std::optional<BatchAxis> output_batch_axis(const Operator& op) const {
+    std::optional<BatchAxis> result;
     for (size_t input = 0; input < op.inputs.size(); ++input) {
-      const auto from = places_.find(op.inputs[input]);
-      if (from == places_.end()) {
+      const auto from = batch_axes_.find(op.inputs[input]);
+      if (from == batch_axes_.end()) {
         continue;
       }
       if (op.opcode == Opcode::Reshape) {
         return after_reshape(op, from->second);
       }
-      // A loss, or the extremes that set a scale.
+      // A reduction to a scalar, such as a loss or the extremes that set a quantization scale, has
+      // no batch axis.
       if (op.kind() == Reduction && shape(op.result()).empty()) {
         return {};
       }
-      const Place place{output_axis(op, input, from->second.axis), from->second.step};
+      const BatchAxis place{output_axis(op, input, from->second.axis), from->second.step};
       if (op.kind() == Gather && input == 0 && place.axis < 0) {
-        if (places_.contains(op.inputs[1])) {
+        if (batch_axes_.contains(op.inputs[1])) {
           continue;
         }
-        if (const std::optional<Place> own = own_rows(op, from->second)) {
+        if (const std::optional<BatchAxis> own = own_rows(op, from->second)) {
           return own;
         }
       }
@@ -198,7 +203,8 @@ class Rebatcher {
     return ids_[id];
   }
 
-  /// The exporter has already repeated some tensors for each example: masks, or a class token.
+  /// Resizes a tensor that the exporter has already repeated for each example, such as a mask or a
+  /// class token.
   TensorId repeated(TensorId id, int axis) {
     const auto [entry, is_new] = repeats_.try_emplace({id, axis});
     if (is_new) {
@@ -214,11 +220,13 @@ class Rebatcher {
     return entry->second;
   }
 
-  /// The axis on which an input that owes nothing to the examples must match them.
+  /// If an input does not depend on the examples but must match their number along some axis, that
+  /// axis.
   [[nodiscard]] std::optional<int> axis_to_repeat(const Operator& op, size_t input) const {
     const TensorId id = op.inputs[input];
-    const auto place = places_.find(op.result());
-    for (int axis = 0; place != places_.end() && !places_.contains(id) && axis < rank(id); ++axis) {
+    const auto place = batch_axes_.find(op.result());
+    for (int axis = 0; place != batch_axes_.end() && !batch_axes_.contains(id) && axis < rank(id);
+         ++axis) {
       const bool broadcasts = op.kind() == Elementwise && shape(id)[axis] == 1;
       if (!broadcasts && output_axis(op, input, axis) == place->second.axis) {
         return axis;
@@ -227,7 +235,8 @@ class Rebatcher {
     return {};
   }
 
-  /// Work on a repeated constant, such as the first step from a zero state, grows with the batch.
+  /// Traces the batch backwards into operators on a repeated constant, such as the first step from
+  /// a zero state, whose work also grows with the batch.
   void trace_backwards() {
     std::map<TensorId, int> readers;
     std::set<TensorId> computed;
@@ -245,7 +254,7 @@ class Rebatcher {
         const TensorId id = op->inputs[input];
         if (const auto axis = axis_to_repeat(*op, input);
             axis && readers[id] == 1 && computed.contains(id)) {
-          places_[id] = {*axis, places_.at(op->result()).step};
+          batch_axes_[id] = {*axis, batch_axes_.at(op->result()).step};
         }
       }
     }
@@ -268,8 +277,8 @@ class Rebatcher {
   const Hints& hints_;
   int64_t batch_;
   GraphBuilder builder_;
-  // By the old graph's ids.
-  std::map<TensorId, Place> places_;
+  // Keyed by the old graph's tensor ids.
+  std::map<TensorId, BatchAxis> batch_axes_;
   std::map<TensorId, TensorId> ids_;
   std::map<std::pair<TensorId, int>, TensorId> repeats_;
 };

@@ -13,7 +13,7 @@ bool reads_only(const Graph& graph, const Operator& op, TensorKind kind) {
 }
 
 /// Drops the operators whose results are stored with the model, or that no output needs.
-void drop_needless(Graph& graph) {
+void drop_dead_operators(Graph& graph) {
   std::vector<bool> is_read(graph.tensors.size());
   std::vector<Operator> kept;
   for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
@@ -37,7 +37,8 @@ void fold_constants(Graph& graph) {
   }
 }
 
-/// A matmul reads a transposed weight where it lies, so a tied weight stays one tensor.
+/// Folds the transpose of a weight into the matmul's labels, so that a tied weight stays one
+/// tensor.
 void absorb_transposes(Graph& graph) {
   std::map<TensorId, const Operator*> transposes;
   for (Operator& op : graph.operators) {
@@ -58,8 +59,8 @@ void absorb_transposes(Graph& graph) {
   }
 }
 
-/// Stores weights as they are used, rearranged, cut up or cast, where that keeps their count.
-/// Returns whether any changed.
+/// Folds rearrangements, slices and casts of weights into the stored weights, where that keeps the
+/// number of parameters. Returns whether anything was folded.
 bool fold_weights(Graph& graph) {
   constexpr int64_t kNeededAsStored = -1;
   std::vector<int64_t> taken(graph.tensors.size());
@@ -85,7 +86,7 @@ bool fold_weights(Graph& graph) {
   return has_folded;
 }
 
-/// Returns each tensor's new id, or -1.
+/// Returns each tensor's new id, or -1 if the tensor was dropped.
 std::vector<TensorId> drop_unused_tensors(Graph& graph) {
   std::vector<TensorId> new_ids(graph.tensors.size(), -1);
   std::vector<Tensor> kept;
@@ -113,7 +114,7 @@ void simplify(Lowered& lowered) {
   fold_constants(graph);
   absorb_transposes(graph);
   do {
-    drop_needless(graph);
+    drop_dead_operators(graph);
   } while (fold_weights(graph));
   require(!graph.operators.empty(),
           "there is nothing to run; every output is a constant or an input");

@@ -8,7 +8,7 @@
 namespace tpusim::onnx {
 namespace {
 
-/// Adds what the live nodes read from outside to `needed`.
+/// Returns the live nodes in order, and adds the names that they read to `needed`.
 std::vector<const Node*> find_live(const Body& body, std::set<std::string>& needed) {
   needed.insert(body.outputs.begin(), body.outputs.end());
   std::vector<const Node*> live;

@@ -1,4 +1,5 @@
-// What the operands of products really are, behind the nodes that lead to them.
+// Looks through the nodes in front of matmuls and convolutions, to find which operands are weights
+// and which are quantized.
 #include <algorithm>
 
 #include "sim/workload/onnx/passes.h"
@@ -27,7 +28,8 @@ std::vector<bool> follows_from_inputs(const Graph& graph) {
   return follows;
 }
 
-/// The stored tensors that products multiply the inputs by.
+/// The stored tensors by which a matmul or convolution multiplies something that depends on the
+/// inputs.
 std::set<TensorId> find_weights(const Graph& graph) {
   const std::vector<bool> follows = follows_from_inputs(graph);
   std::set<TensorId> weights;
@@ -47,15 +49,16 @@ std::set<TensorId> find_weights(const Graph& graph) {
 
 }  // namespace
 
-/// Beside initializers, nodes hold mostly masks and tables. A file that keeps all of its products'
-/// weights in nodes keeps its biases and scales there too.
-void settle_weights(Lowered& lowered) {
-  const std::set<TensorId>& doubtful = lowered.hints.doubtful;
+/// In a file that has initializers, the tensors that nodes hold are mostly masks and tables, and
+/// become constants. But a file that keeps all of its weight matrices in nodes keeps its biases and
+/// scales there too, so they all stay parameters.
+void classify_weights(Lowered& lowered) {
+  const std::set<TensorId>& node_held = lowered.hints.node_held;
   const std::set<TensorId> weights = find_weights(lowered.graph);
-  if (!weights.empty() && std::ranges::includes(doubtful, weights)) {
+  if (!weights.empty() && std::ranges::includes(node_held, weights)) {
     return;
   }
-  for (const TensorId id : doubtful) {
+  for (const TensorId id : node_held) {
     if (!weights.contains(id)) {
       lowered.graph.tensor(id).kind = TensorKind::Constant;
     }
@@ -68,27 +71,29 @@ void multiply_quantized(Graph& graph) {
     graph.tensors.push_back(std::move(tensor));
     return static_cast<TensorId>(graph.tensors.size() - 1);
   };
-  // A copy of an operator that works on quantized tensors. What then has no reader is dropped
-  // later.
-  const auto add_twin = [&](Operator op, Ids inputs, DataType type) {
+  // Adds a copy of an operator that works on the quantized tensors. An original that is left
+  // without readers is dropped later.
+  const auto add_quantized_copy = [&](Operator op, Ids inputs, DataType type) {
     op.inputs = std::move(inputs);
     op.results = {add_tensor({op.name, graph.tensor(op.result()).shape, type})};
     return operators.emplace_back(std::move(op)).result();
   };
   const auto is_float = [&](TensorId id) { return is_floating(graph.tensor(id).type); };
-  // For each dequantized tensor, the tensor that it came from.
+  // For each dequantized tensor, the quantized tensor from which it came.
   std::map<TensorId, TensorId> quantized;
   for (const Operator& op : graph.operators) {
     const auto first = quantized.find(op.inputs[0]);
     if (op.opcode == Opcode::Dequantize && is_narrow(graph.tensor(op.inputs[0]).type)) {
       quantized[op.result()] = op.inputs[0];
     } else if (only_rearranges(op) && first != quantized.end()) {
-      quantized[op.result()] = add_twin(op, {first->second}, graph.tensor(first->second).type);
+      quantized[op.result()] =
+          add_quantized_copy(op, {first->second}, graph.tensor(first->second).type);
     } else if (op.runs_on_arrays() && first != quantized.end() &&
                quantized.contains(op.inputs[1]) &&
                is_float(first->second) == is_float(quantized[op.inputs[1]])) {
-      const TensorId sums = add_twin(op, {first->second, quantized[op.inputs[1]]},
-                                     is_float(first->second) ? DataType::Float32 : DataType::Int32);
+      const TensorId sums =
+          add_quantized_copy(op, {first->second, quantized[op.inputs[1]]},
+                             is_float(first->second) ? DataType::Float32 : DataType::Int32);
       const TensorId scale = add_tensor(
           {op.name + "/scale", {}, graph.tensor(op.result()).type, TensorKind::Constant});
       operators.push_back({op.name + "/dequantize",

@@ -18,17 +18,17 @@ constexpr std::string_view kDilation = "dilation";
 constexpr std::string_view kWidthDilation = "dilation along the width";
 constexpr std::string_view kPadding = "padding";
 constexpr std::string_view kSparsity = "sparsity";
-/// What pandas writes above an index or an empty column.
+/// The meaning of the headings that pandas writes above an index or an empty column.
 constexpr std::string_view kBlank = "nothing";
 
-struct Short {
+struct Abbreviation {
   std::string_view heading;
   std::string_view in_convolution;
   std::string_view in_matmul;
 };
 
-/// The letters of Eyeriss, Timeloop and MAESTRO, and common abbreviations.
-constexpr auto kShort = std::to_array<Short>({
+/// Short headings: the letters that Eyeriss, Timeloop and MAESTRO use, and common abbreviations.
+constexpr auto kAbbreviations = std::to_array<Abbreviation>({
     {"", kBlank, kBlank},    {"index", kBlank, kBlank},
     {"layer", kName, kName}, {"layers", kName, kName},
     {"l", kName, kName},     {"b", kBatch, kBatch},
@@ -47,12 +47,13 @@ constexpr auto kShort = std::to_array<Short>({
     {"sw", kWidthStride},
 });
 
-/// Empty if the heading says nothing that is known.
+/// What a heading means, or an empty string if it is not recognised.
 std::string_view meaning(std::string_view heading, bool is_matmul) {
   std::string text = lower_case(heading);
   std::erase_if(text, [](unsigned char c) { return c < 0x80 && std::isalpha(c) == 0; });
   const auto has = [&](std::string_view word) { return text.find(word) != std::string::npos; };
-  if (const auto* row = std::ranges::find(kShort, text, &Short::heading); row != kShort.end()) {
+  if (const auto* row = std::ranges::find(kAbbreviations, text, &Abbreviation::heading);
+      row != kAbbreviations.end()) {
     return is_matmul ? row->in_matmul : row->in_convolution;
   }
   for (const std::string_view word : {kName, kBatch, kSparsity}) {
@@ -102,7 +103,7 @@ std::ptrdiff_t count_sizes(const CsvRow& row, bool is_matmul) {
 }
 
 bool holds_matmuls(const CsvRow& header, const CsvRow& first) {
-  // A matmul's M or K also reads as a convolution's number of filters.
+  // The headings M and K of a matmul can also mean a convolution's number of filters.
   if (count_sizes(header, false) > 2) {
     return false;
   }
@@ -112,7 +113,7 @@ bool holds_matmuls(const CsvRow& header, const CsvRow& first) {
           count_numbers(first) < kConvolutionColumns.size());
 }
 
-/// The column of each heading that means something. Of two that mean the same, it is the first.
+/// The column of each recognised heading. If two headings mean the same, the first is used.
 std::map<std::string_view, size_t> named_columns(const CsvRow& header, bool is_matmul) {
   std::map<std::string_view, size_t> named;
   for (size_t column = 0; column < header.cells.size(); ++column) {
@@ -124,7 +125,8 @@ std::map<std::string_view, size_t> named_columns(const CsvRow& header, bool is_m
   return named;
 }
 
-/// The sizes start after the name, which may itself follow an index.
+/// Takes the sizes from their usual columns, which follow the name. The name may itself follow an
+/// index column.
 void place_as_usual(Columns& columns, const CsvRow& header, const CsvRow& first) {
   const bool is_indexed = !header.cells.empty() && meaning(header.cells[0], false) == kBlank &&
                           is_numeric(first.cell(0)) && !first.cell(1).empty() &&
@@ -134,8 +136,8 @@ void place_as_usual(Columns& columns, const CsvRow& header, const CsvRow& first)
   const auto meaning_at = [&](size_t index) {
     return meaning(header.cell(columns.name + 1 + index), columns.is_matmul);
   };
-  // A heading that stands in its usual place says nothing where it is repeated. Many of SCALE-Sim's
-  // own files have "IFMAP Width" above both the height and the width.
+  // If a heading is in its usual column, a repeat of it in another column is ignored. Many of
+  // SCALE-Sim's own files have "IFMAP Width" above both the height and the width.
   std::set<std::string_view> in_place;
   for (size_t index = 0; index < sizes.size(); ++index) {
     if (meaning_at(index) == sizes[index]) {

@@ -1,4 +1,4 @@
-// What the columns of a topology hold, by its header.
+// Works out from a topology's header what each column holds.
 #pragma once
 
 #include <array>
@@ -17,13 +17,14 @@ inline constexpr auto kMatmulColumns = std::to_array<std::string_view>({"M", "N"
 inline constexpr auto kConvolutionColumns = std::to_array<std::string_view>(
     {"height", "width", "filter height", "filter width", "channels", "filters", "stride"});
 
-/// The numbers of the columns. One that the file lacks is past the end of every row.
+/// The index of each column. A column that the file lacks has the index kNone, which is past the
+/// end of every row.
 struct Columns {
   static constexpr size_t kNone = SIZE_MAX;
 
   bool is_matmul = false;
   size_t name = kNone;
-  /// In the order above.
+  /// In the order of kMatmulColumns or kConvolutionColumns.
   std::vector<size_t> sizes;
   size_t batch = kNone;
   size_t width_stride = kNone;
@@ -31,10 +32,11 @@ struct Columns {
   size_t width_dilation = kNone;
   size_t groups = kNone;
   std::vector<size_t> padding;
-  /// The one after the sizes, if it has no heading. It may hold that stride, sparsity or a note.
+  /// The column after the sizes, if it has no heading. It may hold the stride along the width, the
+  /// sparsity or a note.
   size_t unnamed = kNone;
   size_t sparsity = kNone;
-  /// Those whose headings mean nothing here.
+  /// The columns whose headings are not recognised.
   std::vector<size_t> unknown;
 
   [[nodiscard]] Names size_names() const {
@@ -43,14 +45,16 @@ struct Columns {
 };
 
 bool is_numeric(std::string_view cell);
-/// After the first cell.
+/// The number of numeric cells after the row's first cell.
 size_t count_numbers(const CsvRow& row);
 
-/// Of the rows above the first layer, the last that is most like a header; else `end`.
+/// Among the rows above the first layer, finds the one that is most like a header, preferring the
+/// last. Returns `end` if there is none.
 Rows::const_iterator find_header(Rows::const_iterator begin, Rows::const_iterator end);
 
-/// Follows the headings. Sizes that none names are in their usual places, and if a heading then
-/// stands in the way, this throws InputError. The header may be empty.
+/// Finds the columns from their headings. Sizes without a heading are taken from their usual
+/// columns, and this throws InputError if such a column has a heading that means something else.
+/// The header may be empty.
 Columns find_columns(const CsvRow& header, const CsvRow& first);
 
 }  // namespace tpusim::scalesim

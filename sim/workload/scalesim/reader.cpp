@@ -1,4 +1,4 @@
-// SCALE-Sim's topology files: a header, then a standalone matmul or convolution a row.
+// SCALE-Sim's topology files: a header, then one standalone matmul or convolution in each row.
 #include "sim/workload/scalesim/reader.h"
 
 #include <algorithm>
@@ -21,7 +21,8 @@ namespace {
 
 constexpr auto kTotalNames = std::to_array<std::string_view>({"total", "totals", "grand total"});
 
-/// A lone cell names a section, unless it is a layer whose separators differ from the file's.
+/// A row of one cell is a section's title, unless it is a layer written with a different separator
+/// from the rest of the file.
 bool is_title(const CsvRow& row) {
   if (row.cells.size() > 1) {
     return false;
@@ -45,7 +46,8 @@ int64_t parse_size(std::string_view cell, std::string_view column) {
           "{}: {} is ambiguous, since '{}' may group thousands or end the number; write a whole "
           "number in digits alone",
           column, quote(cell), cell.substr(std::min(mark, cell.size()), 1));
-  // Spreadsheets and data frames write 224 as 224.0. Three zeros could be a thousand.
+  // Spreadsheets and data frames write 224 as 224.0. Three zeros are not stripped, since they could
+  // be a group of thousands.
   for (const std::string_view zeros : {".0", ".00", ",0", ",00"}) {
     if (cell.ends_with(zeros)) {
       cell.remove_suffix(zeros.size());
@@ -140,8 +142,8 @@ class TopologyReader {
     return weights;
   }
 
-  /// SCALE-Sim's sizes include the padding, and those that a framework lists beside a padding do
-  /// not.
+  /// Refuses a row with a padding column that is not zero. SCALE-Sim's sizes include the padding,
+  /// but the sizes that a framework lists beside a padding do not.
   void check_no_padding(const CsvRow& row) const {
     for (const size_t column : columns_.padding) {
       const std::string_view cell = row.cell(column);
@@ -153,7 +155,7 @@ class TopologyReader {
     }
   }
 
-  /// `sizes` has the convolution's columns, then the stride along the width.
+  /// `sizes` holds the values of kConvolutionColumns, followed by the stride along the width.
   void add_convolution(const CsvRow& row, const std::string& name, int64_t batch,
                        const Shape& sizes, Sparsity sparsity) {
     check_no_padding(row);
@@ -191,7 +193,7 @@ class TopologyReader {
   GraphBuilder builder_;
   Columns columns_;
   std::optional<int64_t> forced_batch_;
-  /// The largest batch that divides every row's.
+  /// The greatest common divisor of the rows' batches.
   int64_t batch_ = 0;
   std::set<size_t> left_out_;
 };
@@ -202,7 +204,7 @@ Graph read(const std::string& path, const WorkloadOptions& options) {
   located([&] { return path; }, [&] { check_shape_options(options, "a SCALE-Sim topology"); });
   const std::string text = read_text_file(path);
   const Rows rows = located([&] { return path; }, [&] { return parse_csv(text); });
-  // Titles may stand above the header, and the header may be missing.
+  // Titles may come before the header, and the header may be missing.
   auto first = std::ranges::find_if(
       rows, [](const CsvRow& row) { return count_numbers(row) >= kMatmulColumns.size(); });
   const auto heading = find_header(rows.begin(), first);

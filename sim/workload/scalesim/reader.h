@@ -4,7 +4,7 @@
 
 namespace tpusim::scalesim {
 
-/// Reads a topology of SCALE-Sim's: a table of convolutions or of matmuls. Throws InputError.
+/// Reads a SCALE-Sim topology, which is a table of convolutions or of matmuls. Throws InputError.
 Graph read(const std::string& path, const WorkloadOptions& options);
 
 }  // namespace tpusim::scalesim

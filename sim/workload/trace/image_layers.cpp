@@ -9,7 +9,8 @@
 namespace tpusim::trace {
 namespace {
 
-/// A key holds one value for all the spatial axes, or a list with one for each.
+/// The value of a key for one spatial axis. A key holds either one value for all the axes, or a
+/// list with a value for each.
 const YamlNode* for_axis(const YamlNode* node, size_t axis, size_t axes) {
   if (node == nullptr || !node->is_list()) {
     return node;
@@ -52,7 +53,7 @@ Shape image_shape(const TraceLayer& layer) {
   return image;
 }
 
-/// `tiles` makes the stride default to the window's size rather than to 1.
+/// With `tiles`, the stride defaults to the window's size rather than to 1.
 std::vector<Window> windows(const TraceLayer& layer, bool tiles = false) {
   const Shape image = image_shape(layer);
   const size_t axes = image.size() - 2;

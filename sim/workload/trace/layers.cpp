@@ -44,7 +44,8 @@ TensorId add_reduction(const TraceLayer& layer) {
                                list(layer, "axes"), flag(layer, "keep"));
 }
 
-/// The parameters are what the layer learns unless its keys say otherwise.
+/// `Scale` and `Shift` say whether the layer learns a scale and a shift, unless its keys say
+/// otherwise.
 template <bool Scale, bool Shift>
 TensorId add_normalization(const TraceLayer& layer) {
   const Shape shape = input_shape(layer);

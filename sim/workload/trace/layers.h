@@ -31,7 +31,8 @@ struct TraceLayer {
 
 struct LayerKind {
   std::string_view name;
-  /// Beside those that every layer has. A bare value stands for the first.
+  /// The keys of this kind, besides those that every layer has. A bare value stands for the first
+  /// key.
   std::vector<std::string_view> keys;
   TensorId (*add)(const TraceLayer& layer);
 };
@@ -41,20 +42,21 @@ std::span<const LayerKind> layer_kinds();
 GraphBuilder& builder(const TraceLayer& layer);
 
 int64_t integer(const TraceLayer& layer, std::string_view key, int64_t otherwise);
-/// False unless it is given.
+/// The value of a boolean key, which is false if the key is absent.
 bool flag(const TraceLayer& layer, std::string_view key);
-/// At least 1, and required unless there is a default.
+/// The value of a key that must be at least 1. The key is required unless a default is given.
 int64_t size(const TraceLayer& layer, std::string_view key);
 int64_t size(const TraceLayer& layer, std::string_view key, int64_t otherwise);
 Shape list(const TraceLayer& layer, std::string_view key);
 
-/// Refuses any other number of inputs.
+/// The layer's inputs. Throws InputError unless there are exactly `count`.
 const std::vector<TensorId>& inputs(const TraceLayer& layer, size_t count);
 TensorId input(const TraceLayer& layer);
 Shape input_shape(const TraceLayer& layer);
 
-/// A new parameter, `LAYER/role`; later layers may read `LAYER/weights`. Unless the layer has a
-/// `weight_type`, its type is `type`, or else that of the layer's input.
+/// Adds a parameter named `LAYER/role`; later layers may read `LAYER/weights`. Its type is the
+/// layer's `weight_type` if it has one, otherwise `type`, and otherwise the type of the layer's
+/// input.
 TensorId weights(const TraceLayer& layer, const std::string& role, Shape shape,
                  std::optional<DataType> type = {});
 TensorId with_bias(const TraceLayer& layer, TensorId x, int64_t axis);

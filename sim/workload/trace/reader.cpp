@@ -16,7 +16,8 @@ namespace {
 
 constexpr int64_t kFormat = 1;
 constexpr int kMaxNesting = 32;
-/// Layers, blocks, tensors and variables, once every repeat is written out.
+/// The most layers, blocks, tensors and variables that a trace may have once every repeat is
+/// expanded.
 constexpr int64_t kMaxItems = 200'000;
 constexpr size_t kMaxNameLength = 1000;
 
@@ -129,7 +130,7 @@ class TraceReader {
     --nesting_;
   }
 
-  /// A layer without a name takes its kind's: conv, conv_2, conv_3.
+  /// A layer without a name is named after its kind: conv, conv_2, conv_3.
   std::string step_name(const Step& step, const Scope& scope) {
     std::string name(step.kind);
     if (const YamlNode* given = step.keys.find("name")) {
@@ -182,8 +183,8 @@ class TraceReader {
     }
   }
 
-  /// `inputs` are those after the first, which is `call.current`. A layer that is switched off
-  /// passes that on.
+  /// Runs one repeat of a step. The first input is `call.current`, and `inputs` holds the others. A
+  /// layer that `if` switches off returns its first input unchanged.
   std::optional<TensorId> run_once(const Step& step, const std::string& name,
                                    std::vector<TensorId> inputs, Scope& call) {
     if (const YamlNode* condition = step.keys.find("if");
@@ -229,7 +230,8 @@ class TraceReader {
     return out;
   }
 
-  /// A named block sees the top level and its arguments; one written in place sees all around it.
+  /// A named block sees only the top-level names and its own arguments. An inline block sees every
+  /// enclosing scope.
   std::optional<TensorId> run_block(const Step& step, const Scope& caller) {
     Scope scope = caller.child();
     const YamlNode* block = step.callee->block;

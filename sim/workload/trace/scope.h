@@ -1,4 +1,4 @@
-// What the names in a trace mean at one point in it.
+// Scopes, which resolve the names of a trace's variables and tensors.
 #pragma once
 
 #include <map>
@@ -16,19 +16,20 @@
 
 namespace tpusim::trace {
 
-/// What all the scopes of one trace share.
+/// The state that all scopes of one trace share.
 struct Trace {
   std::string file;
   GraphBuilder builder;
-  /// Of the tensors that are declared without one.
+  /// The type of tensors that are declared without one.
   DataType type = DataType::BFloat16;
-  /// By full name. A name that was given twice is ambiguous, and has no value.
+  /// The tensors by their full names. A name that was given twice is ambiguous, and maps to
+  /// nothing.
   std::map<std::string, std::optional<TensorId>> tensors;
   /// The top-level variables that an expression has used.
   std::set<std::string, std::less<>> variables_read;
   SharedTensors shared;
 
-  /// Runs `work`, and puts the node's place before any error that has none yet.
+  /// Runs `work`, and prefixes the node's location to any error that does not have a location yet.
   template <typename Work>
   auto at(const YamlNode& node, const Work& work) const {
     try {
@@ -44,22 +45,23 @@ struct Trace {
   }
 };
 
-/// The top level, a block, or one repeat of a layer. A name that it lacks is sought in its parent.
+/// The top level, a block, or one repeat of a layer. A name that a scope lacks is looked up in its
+/// parent.
 struct Scope {
   Trace* trace;
   const Scope* parent = nullptr;
-  /// Goes before the names of its layers and tensors: "stage2.1/".
+  /// The prefix of the names of the scope's layers and tensors, such as "stage2.1/".
   std::string prefix;
-  /// The latest result: the next layer's input, and what `dim` measures.
+  /// The latest result, which is the next layer's input and the tensor that `dim` measures.
   std::optional<TensorId> current;
   std::map<std::string, int64_t, std::less<>> variables;
 
   [[nodiscard]] Scope child() const { return {trace, this, prefix, current, {}}; }
 
   [[nodiscard]] int64_t integer(const YamlNode& expression) const;
-  /// A list of expressions, or one.
+  /// Evaluates a list of expressions, or a single expression.
   [[nodiscard]] Shape integers(const YamlNode& expressions) const;
-  /// A list of tensors' names, or one.
+  /// Looks up a list of tensor names, or a single name.
   [[nodiscard]] std::vector<TensorId> tensors(const YamlNode& names) const;
 
   /// Sets the variable that the node's key names.
@@ -71,17 +73,17 @@ struct Scope {
   [[nodiscard]] TensorId tensor(const YamlNode& name) const;
 };
 
-/// The items of a list, or else the node alone.
+/// The items of a list, or the node itself if it is not a list.
 std::span<const YamlNode> one_or_many(const YamlNode& node);
 
 /// The type that the node names, or `otherwise` if there is no node.
 DataType data_type(const YamlNode* node, DataType otherwise);
 
-/// Defines the trace's `vars` in `top`. Refuses an option that has no variable.
+/// Defines the trace's `vars` in `top`. Refuses an option for which the trace has no variable.
 void define_top_variables(std::span<const YamlNode> vars, std::span<const ShapeOption> options,
                           Scope& top);
 
-/// Once the trace is read, refuses an option whose variable it never used.
+/// Refuses an option whose variable the trace never used. Call it after reading the whole trace.
 void check_options_were_used(const Trace& trace, std::span<const ShapeOption> options);
 
 }  // namespace tpusim::trace

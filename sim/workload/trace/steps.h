@@ -1,4 +1,4 @@
-// What an item in a trace's list of layers may name, and the keys that each takes.
+// Parses the items of a trace's list of layers: what each may name, and which keys it takes.
 #pragma once
 
 #include <array>
@@ -10,7 +10,7 @@
 
 namespace tpusim::trace {
 
-/// The keys of a block's body, and so of the top level.
+/// The keys of a block's body, which the top level takes too.
 inline constexpr auto kBodyKeys =
     std::to_array<std::string_view>({"vars", "inputs", "parameters", "constants", "layers"});
 
@@ -19,7 +19,8 @@ std::vector<std::string_view> joined(std::vector<std::string_view> keys, Names m
 /// The entries of an optional map.
 std::span<const YamlNode> section(const YamlNode& owner, std::string_view key);
 
-/// A kind of layer, a named block, or with neither, a `block` written in place.
+/// What a step calls: a kind of layer, a named block, or, if both pointers are null, an inline
+/// `block`.
 struct Callee {
   const LayerKind* kind = nullptr;
   const YamlNode* block = nullptr;
@@ -36,10 +37,11 @@ struct Step {
 
 class StepParser {
  public:
-  /// Knows the kinds of layer, and the `blocks` of this trace, which must outlive it.
+  /// The parser knows the built-in kinds of layer and the `blocks` of `root`. `root` must outlive
+  /// the parser.
   explicit StepParser(const YamlNode& root);
 
-  /// `node` is a bare kind, or else the entry `kind: keys`.
+  /// `node` is a bare kind if `is_bare`, and otherwise the entry `kind: keys`.
   [[nodiscard]] Step parse(const YamlNode& node, bool is_bare) const;
 
  private:

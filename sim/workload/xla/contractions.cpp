@@ -10,7 +10,8 @@
 namespace tpusim::xla {
 namespace {
 
-/// Each array has a letter for each axis. Those of size 1 need not match anything.
+/// Emits a matmul. `letters` has a letter for each axis of each array; an axis of size 1 need not
+/// match any other.
 Value einsum(Call& call, const MatmulLabels& letters) {
   Emitter& out = call.out;
   MatmulLabels labels;
@@ -25,7 +26,8 @@ Value einsum(Call& call, const MatmulLabels& letters) {
       value = out.wrap(out.whole(value, order), {value.shape, value.type}, order);
     }
     std::string& own = is_lhs ? labels.lhs : labels.rhs;
-    for (const int axis : in_turn(out.tensor(inputs.emplace_back(value.tensor)).shape.size())) {
+    for (const int axis :
+         identity_order(out.tensor(inputs.emplace_back(value.tensor)).shape.size())) {
       const auto found = std::ranges::find(value.axes, axis);
       own += found != value.axes.end()
                  ? (is_lhs ? letters.lhs : letters.rhs)[found - value.axes.begin()]
@@ -44,7 +46,7 @@ Value einsum(Call& call, const MatmulLabels& letters) {
     }
   }
   const TensorId id = out.emit(Opcode::Matmul, labels, inputs, shape, type.element);
-  return out.reshape(out.wrap(id, {shape, type.element}, in_turn(shape.size())), type.shape);
+  return out.reshape(out.wrap(id, {shape, type.element}, identity_order(shape.size())), type.shape);
 }
 
 Values dot(Call& call) {
@@ -90,7 +92,8 @@ Values ragged_dot(Call& call) {
                     call.type(), {0, 1})};
 }
 
-/// The axes of the two operands and the result, each as [b, f, spatial...] or [o, i, spatial...].
+/// The axes of the two operands and of the result, each listed in the order [b, f, spatial...] or
+/// [o, i, spatial...].
 struct ConvolutionAxes {
   Order lhs;
   Order rhs;
@@ -115,7 +118,8 @@ ConvolutionAxes read_labels(const Call& call) {
   return {axes(0, "bf"), axes(rank + 1, "oi"), axes(2 * rank + 3, "bf")};
 }
 
-/// For a TPU, XLA writes every dot as a convolution whose windows stand for the other loops.
+/// Recognises a convolution that is really a dot. For a TPU, XLA writes every dot as a convolution
+/// whose windows stand for the dot's other loops.
 std::optional<MatmulLabels> as_dot(const Call& call, const ConvolutionAxes& axes,
                                    const std::vector<Window>& windows) {
   const size_t rank = axes.out.size();
@@ -142,13 +146,14 @@ std::optional<MatmulLabels> as_dot(const Call& call, const ConvolutionAxes& axes
   return must_be ? std::optional(letters) : std::nullopt;
 }
 
-/// XLA writes it as a convolution of the input, with its batch and features exchanged, by the
-/// gradient of the result.
+/// XLA writes a filter's gradient as a convolution of the input, with its batch and feature axes
+/// exchanged, by the gradient of the result.
 Value filter_gradient(Call& call, ConvolutionAxes axes, std::vector<Window> windows,
                       int64_t groups) {
   std::swap(axes.lhs[0], axes.lhs[1]);
   std::swap(axes.rhs[0], axes.rhs[1]);
-  // That of a transposed convolution is the gradient's with the input, which has no zeros in it.
+  // For a transposed convolution the operands change roles, so that no inserted zeros are
+  // multiplied.
   const bool is_transposed = groups == 1 && std::ranges::any_of(windows, [](const Window& w) {
                                return w.input_dilation > 1;
                              });

@@ -10,7 +10,7 @@
 namespace tpusim::xla {
 namespace {
 
-/// The first operands, unchanged.
+/// Returns the first operands unchanged, one for each result.
 Values pass_on(Call& call) {
   call.operands.resize(std::min(call.operands.size(), call.op.results.size()));
   return call.operands;
@@ -28,14 +28,14 @@ int highest_level(const Values& values) {
   return values.empty() ? 0 : std::ranges::max_element(values, {}, &Value::level)->level;
 }
 
-/// What follows it may neither start early nor reuse earlier work, which is what keeps a
-/// recomputation in the backward pass.
+/// An optimization barrier. Later operators may neither start early nor reuse earlier work, which
+/// is what keeps a recomputation in the backward pass.
 Values barrier(Call& call) {
   const int level = highest_level(call.operands);
   for (Value& value : call.operands) {
     value.level = level;
   }
-  call.out.forget();
+  call.out.stop_reuse();
   return call.operands;
 }
 
@@ -53,7 +53,8 @@ Values run_inside(Call& call, const Computation& body, const Values& arguments) 
 
 Values call_function(Call& call) { return run_inside(call, call.region(0), call.operands); }
 
-/// Work that is the same in every iteration is done once, as XLA hoists it.
+/// Unrolls a while loop. Work that is the same in every iteration is done once, since XLA hoists
+/// it.
 Values loop(Call& call) {
   Lowering& lowering = call.lowering;
   const Lowering::Context outer = lowering.context;
@@ -61,7 +62,7 @@ Values loop(Call& call) {
   inner.is_in_loop = true;
   Values carried = call.operands;
   Values before;
-  call.out.forget();
+  call.out.stop_reuse();
   for (int64_t iteration = 0;; ++iteration) {
     inner.level = std::max(inner.level, highest_level(carried));
     lowering.context = inner;
@@ -82,7 +83,7 @@ Values loop(Call& call) {
   for (size_t i = 0; i < std::min(before.size(), carried.size()); ++i) {
     call.out.end_loop(before[i].tensor, carried[i].tensor);
   }
-  call.out.forget();
+  call.out.stop_reuse();
   lowering.context = outer;
   return carried;
 }
@@ -112,7 +113,7 @@ Values conditional(Call& call) {
   return run_inside(call, call.region(branch), arguments);
 }
 
-/// One device's part of an array. Of an argument, the device never has more.
+/// One device's shard of an array. If the array is an argument, the device holds only the shard.
 Value local_part(Emitter& out, const Value& value, const ArrayType& type) {
   if (value.shape == type.shape) {
     return value;
@@ -146,7 +147,8 @@ Values manual_computation(Call& call) {
   return run_inside(call, call.region(0), parts);
 }
 
-/// Neighbours lie along the mesh's `tp`, and other groups along its `dp`.
+/// The devices that take part in a collective. Groups of adjacent devices lie along the mesh's `tp`
+/// axis, and other groups along `dp`.
 Mesh among(const Call& call) {
   const Mesh& mesh = call.lowering.mesh;
   const ReplicaGroups groups = call.op.groups.value_or(ReplicaGroups());

@@ -9,32 +9,69 @@
 namespace tpusim::xla {
 namespace {
 
-// Each gets the opcode whose cost is nearest to its own.
-// clang-format off
+// Each XLA instruction maps to the opcode whose cost is nearest to its own.
 constexpr auto kElementwise = std::to_array<std::pair<std::string_view, Opcode>>({
-    {"abs", Opcode::Abs}, {"acos", Opcode::Arc}, {"acosh", Opcode::Hyperbolic}, {"add", Opcode::Add},
-    {"and", Opcode::Logic}, {"asin", Opcode::Arc}, {"asinh", Opcode::Hyperbolic},
-    {"atan", Opcode::Arc}, {"atan2", Opcode::Arc}, {"atanh", Opcode::Hyperbolic},
-    {"cbrt", Opcode::Hyperbolic}, {"ceil", Opcode::Round}, {"clamp", Opcode::Clip},
-    {"compare", Opcode::Compare}, {"convert", Opcode::Convert}, {"cosh", Opcode::Hyperbolic},
-    {"cosine", Opcode::Cos}, {"count_leading_zeros", Opcode::Not}, {"divide", Opcode::Div},
-    {"erf", Opcode::Erf}, {"erf_inv", Opcode::Erf}, {"erfc", Opcode::Tan},
-    {"exponential", Opcode::Exp}, {"exponential_minus_one", Opcode::Exp}, {"floor", Opcode::Round},
-    {"is_finite", Opcode::Abs}, {"log", Opcode::Log}, {"log_plus_one", Opcode::Log},
-    {"logistic", Opcode::Sigmoid}, {"maximum", Opcode::Max}, {"minimum", Opcode::Min},
-    {"multiply", Opcode::Mul}, {"negate", Opcode::Neg}, {"next_after", Opcode::Logic},
-    {"not", Opcode::Not}, {"or", Opcode::Logic}, {"popcnt", Opcode::Not}, {"power", Opcode::Pow},
-    {"reduce_precision", Opcode::Round}, {"remainder", Opcode::Mod},
-    {"round_nearest_afz", Opcode::Round}, {"round_nearest_even", Opcode::Round},
-    {"rsqrt", Opcode::Rsqrt}, {"select", Opcode::Select}, {"shift_left", Opcode::Logic},
-    {"shift_right_arithmetic", Opcode::Logic}, {"shift_right_logical", Opcode::Logic},
-    {"sign", Opcode::Sign}, {"sine", Opcode::Sin}, {"sinh", Opcode::Hyperbolic},
-    {"sqrt", Opcode::Sqrt}, {"square", Opcode::Square}, {"subtract", Opcode::Sub},
-    {"tan", Opcode::Tan}, {"tanh", Opcode::Tanh}, {"xor", Opcode::Logic},
+    {"abs", Opcode::Abs},
+    {"acos", Opcode::Arc},
+    {"acosh", Opcode::Hyperbolic},
+    {"add", Opcode::Add},
+    {"and", Opcode::Logic},
+    {"asin", Opcode::Arc},
+    {"asinh", Opcode::Hyperbolic},
+    {"atan", Opcode::Arc},
+    {"atan2", Opcode::Arc},
+    {"atanh", Opcode::Hyperbolic},
+    {"cbrt", Opcode::Hyperbolic},
+    {"ceil", Opcode::Round},
+    {"clamp", Opcode::Clip},
+    {"compare", Opcode::Compare},
+    {"convert", Opcode::Convert},
+    {"cosh", Opcode::Hyperbolic},
+    {"cosine", Opcode::Cos},
+    {"count_leading_zeros", Opcode::Not},
+    {"divide", Opcode::Div},
+    {"erf", Opcode::Erf},
+    {"erf_inv", Opcode::Erf},
+    {"erfc", Opcode::Tan},
+    {"exponential", Opcode::Exp},
+    {"exponential_minus_one", Opcode::Exp},
+    {"floor", Opcode::Round},
+    {"is_finite", Opcode::Abs},
+    {"log", Opcode::Log},
+    {"log_plus_one", Opcode::Log},
+    {"logistic", Opcode::Sigmoid},
+    {"maximum", Opcode::Max},
+    {"minimum", Opcode::Min},
+    {"multiply", Opcode::Mul},
+    {"negate", Opcode::Neg},
+    {"next_after", Opcode::Logic},
+    {"not", Opcode::Not},
+    {"or", Opcode::Logic},
+    {"popcnt", Opcode::Not},
+    {"power", Opcode::Pow},
+    {"reduce_precision", Opcode::Round},
+    {"remainder", Opcode::Mod},
+    {"round_nearest_afz", Opcode::Round},
+    {"round_nearest_even", Opcode::Round},
+    {"rsqrt", Opcode::Rsqrt},
+    {"select", Opcode::Select},
+    {"shift_left", Opcode::Logic},
+    {"shift_right_arithmetic", Opcode::Logic},
+    {"shift_right_logical", Opcode::Logic},
+    {"sign", Opcode::Sign},
+    {"sine", Opcode::Sin},
+    {"sinh", Opcode::Hyperbolic},
+    {"sqrt", Opcode::Sqrt},
+    {"square", Opcode::Square},
+    {"subtract", Opcode::Sub},
+    {"tan", Opcode::Tan},
+    {"tanh", Opcode::Tanh},
+    {"xor", Opcode::Logic},
 });
 // clang-format on
 
-/// XLA expands these into several polynomials, each about as long as its opcode.
+/// XLA expands these instructions into several polynomials, each of which costs about as much as
+/// the instruction's opcode above.
 constexpr auto kPolynomials =
     std::to_array<std::pair<std::string_view, int>>({{"erf_inv", 3}, {"erfc", 3}});
 
@@ -45,8 +82,9 @@ bool compares(std::string_view direction, double a, double b) {
   return direction == "NE" || direction.starts_with(a < b ? 'L' : 'G');
 }
 
-/// The arithmetic that counts a loop and indexes its slices.
-std::optional<double> work_out(const Call& call, Opcode opcode) {
+/// Evaluates an instruction on known scalars, for the arithmetic that counts a loop's iterations
+/// and indexes its slices.
+std::optional<double> constant_fold(const Call& call, Opcode opcode) {
   std::vector<double> x;
   for (const Value& operand : call.operands) {
     if (!operand.known) {
@@ -129,7 +167,7 @@ Value elementwise(Emitter& out, Opcode opcode, const Values& operands, DataType 
     are_alike &= tensor.shape.empty() ||
                  (tensor.shape == out.tensor(largest.tensor).shape && operand.axes == largest.axes);
   }
-  // The scalar unit does this beside the real work.
+  // Scalar arithmetic costs nothing, since the scalar unit does it beside the real work.
   if (!is_computed) {
     return out.uniform(result);
   }
@@ -151,7 +189,7 @@ Value elementwise(Emitter& out, Opcode opcode, const Values& operands, DataType 
   for (size_t i = 0; i < operands.size(); ++i) {
     const Value& operand = operands[i];
     const Shape own = out.tensor(operand.tensor).shape;
-    // A vector, such as a bias, can lie along any one axis as it is.
+    // A vector, such as a bias, can be broadcast along any one axis without being rearranged.
     const auto along = static_cast<int>(
         std::ranges::find_if(
             order, [&](int axis) { return !operand.axes.empty() && operand.axes[axis] == 0; }) -
@@ -173,7 +211,8 @@ Value elementwise(Emitter& out, Opcode opcode, const Values& operands, DataType 
 Value lower_elementwise(Call& call, Opcode opcode) {
   Value first = call.operand(0);
   const DataType type = call.type().element;
-  if (const std::optional<double> known = work_out(call, opcode); known && std::isfinite(*known)) {
+  if (const std::optional<double> known = constant_fold(call, opcode);
+      known && std::isfinite(*known)) {
     return call.out.uniform(
         {std::ranges::max(call.operands, {}, [](const Value& v) { return v.shape.size(); }).shape,
          type},

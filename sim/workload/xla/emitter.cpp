@@ -8,14 +8,14 @@
 namespace tpusim::xla {
 namespace {
 
-Shape without_units(Shape shape) {
+Shape without_unit_axes(Shape shape) {
   std::erase(shape, 1);
   return shape;
 }
 
 }  // namespace
 
-Order in_turn(size_t rank) {
+Order identity_order(size_t rank) {
   Order order(rank);
   std::iota(order.begin(), order.end(), 0);
   return order;
@@ -84,7 +84,7 @@ Value Emitter::given(const std::string& name, const ArrayType& type, TensorKind 
                                    .type = type.element,
                                    .kind = kind,
                                    .layout = type.layout}),
-              type, in_turn(type.shape.size()));
+              type, identity_order(type.shape.size()));
 }
 
 Value Emitter::uniform(const ArrayType& type, std::optional<double> known) {
@@ -117,11 +117,12 @@ Order Emitter::order_of(const Value& value) {
   const Shape& own = tensor(value.tensor).shape;
   Order stored;
   Order others;
-  for (const int axis : in_turn(value.shape.size())) {
+  for (const int axis : identity_order(value.shape.size())) {
     (value.axes[axis] >= 0 ? stored : others).push_back(axis);
   }
   std::ranges::sort(stored, {}, [&](int axis) { return value.axes[axis]; });
-  // The others take the places of the tensor's axes of size 1 if they can, and else keep their own.
+  // Broadcast axes and axes of size 1 take the positions of the tensor's axes of size 1 if the
+  // ranks match, and otherwise keep their own positions.
   Order order(value.shape.size());
   for (size_t place = order.size(); place-- > 0;) {
     Order& from =
@@ -146,7 +147,7 @@ TensorId Emitter::compact(const Value& value, const Order& order, bool may_be_sh
   }
   const bool has_rank = own.size() == order.size();
   if (!std::ranges::is_sorted(stored) || (has_rank && own != wanted)) {
-    Order units = in_turn(own.size());
+    Order units = identity_order(own.size());
     std::erase_if(units, [&](int axis) { return own[axis] > 1; });
     Order permutation;
     auto next_stored = stored.begin();
@@ -207,7 +208,7 @@ Value Emitter::reshape(const Value& value, const Shape& shape) {
   Value out = value;
   out.shape = shape;
   out.axes.assign(shape.size(), -1);
-  if (without_units(shape) == without_units(value.shape)) {
+  if (without_unit_axes(shape) == without_unit_axes(value.shape)) {
     for (size_t from = 0, to = 0; from < value.shape.size(); ++from) {
       if (value.shape[from] != 1) {
         for (; shape[to] == 1; ++to) {
@@ -220,8 +221,8 @@ Value Emitter::reshape(const Value& value, const Shape& shape) {
   if (element_count(tensor(value.tensor).shape) == 1) {
     return out;
   }
-  return wrap(move(Opcode::Reshape, whole(value, in_turn(value.shape.size())), shape),
-              {shape, value.type}, in_turn(shape.size()));
+  return wrap(move(Opcode::Reshape, whole(value, identity_order(value.shape.size())), shape),
+              {shape, value.type}, identity_order(shape.size()));
 }
 
 void Emitter::warn(const std::string& warning) {

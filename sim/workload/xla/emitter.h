@@ -1,6 +1,6 @@
-// Writes a program's instructions into a graph. XLA spells out every broadcast and transpose, and
-// its compiler then removes most. Here they only change how a Value reads its tensor, and become
-// operators where an operator needs them.
+// Writes a program's instructions into a graph. XLA's text spells out every broadcast and
+// transpose, and XLA's compiler then removes most of them. Here they only change how a Value reads
+// its tensor, and become operators only where another operator needs the data rearranged.
 #pragma once
 
 #include <memory>
@@ -12,24 +12,25 @@
 
 namespace tpusim::xla {
 
-/// Axes of a Value, in the order in which a tensor has them.
+/// The axes of a Value, listed in the order in which a tensor stores them.
 using Order = std::vector<int>;
 
 struct Stack;
 
-/// An array of the program.
+/// An array of the XLA program, as a view of a tensor of the graph.
 struct Value {
   TensorId tensor = -1;
   Shape shape;
-  /// For each axis, the tensor's; -1 if it is broadcast or has size 1.
+  /// For each axis of the array, the tensor's axis; or -1 if the axis is broadcast or has size 1.
   std::vector<int> axes;
-  /// May be wider than the tensor's, since a load widens.
+  /// The array's type may be wider than the tensor's, since a load widens elements.
   DataType type = DataType::Int32;
-  /// Every element is this number.
+  /// If set, every element equals this number.
   std::optional<double> known;
-  /// The matmuls and convolutions on the longest way to it.
+  /// The number of matmuls and convolutions on the longest path to this array.
   int level = 0;
-  /// Set while it is filled slice by slice, as a scan's results are. `tensor` then means nothing.
+  /// Set while the array is being filled slice by slice, as a scan's results are. `tensor` is then
+  /// not valid.
   std::shared_ptr<Stack> stack;
 };
 
@@ -38,51 +39,55 @@ struct Stack {
   std::map<int64_t, Value> slices;
 };
 
-/// A graph with what its scheduling needs.
+/// A graph, with the facts that are needed to schedule it.
 struct Emitted {
   Graph graph;
-  /// By tensor.
+  /// The level of each tensor; see Value::level.
   std::vector<int> levels;
-  /// Updates in place, which nothing reads.
+  /// In-place updates, which must be kept although nothing reads them.
   std::vector<TensorId> side_effects;
-  /// What an iteration of a loop hands to the next, and so must finish.
+  /// The tensors that an iteration of a loop passes to the next, and so must finish computing.
   std::set<TensorId> carried;
-  /// The same from a loop's last two iterations. If one is needed, its body computes the other too.
+  /// Each carried value from a loop's last two iterations. If the earlier one is needed, the last
+  /// one is computed too, since the loop's body is the same.
   std::vector<std::pair<TensorId, TensorId>> last_two;
 };
 
-Order in_turn(size_t rank);
+Order identity_order(size_t rank);
 Shape permuted(const Shape& shape, const Order& order);
 
 class Emitter {
  public:
-  /// The operators that follow get this name and level. `salt` tells apart those that the graph
-  /// does not, such as two slices of one size.
+  /// Sets the name and level of the operators that follow. `salt` distinguishes operators that look
+  /// the same in the graph, such as two slices of the same size.
   void begin(std::string name, int level, std::string salt = {}, int64_t passes = 1);
 
-  /// An operator that repeats an earlier one is not added again, unless it runs on the arrays.
+  /// Adds an operator. If an identical operator was added earlier, its result is reused, unless it
+  /// is a matmul or a convolution.
   TensorId emit(Opcode opcode, Attributes attributes, std::vector<TensorId> inputs,
                 const Shape& shape, DataType type);
-  /// Nothing that follows may reuse an earlier operator.
-  void forget() { earlier_.clear(); }
+  /// Keeps later operators from reusing the result of any earlier one.
+  void stop_reuse() { earlier_.clear(); }
   void carry(TensorId id) { emitted_.carried.insert(id); }
   void end_loop(TensorId before, TensorId last) { emitted_.last_two.emplace_back(before, last); }
   void keep(TensorId id) { emitted_.side_effects.push_back(id); }
 
   Value given(const std::string& name, const ArrayType& type, TensorKind kind);
-  /// Its elements are all the same, and part of the instruction.
+  /// An array whose elements are all the same, and are an immediate of the instruction that reads
+  /// them.
   Value uniform(const ArrayType& type, std::optional<double> known = {});
-  /// The tensor has the array's axes in this order, but perhaps for leading ones of size 1.
+  /// Views a tensor as an array. The tensor has the array's axes in `order`, except that leading
+  /// axes of size 1 may be missing.
   Value wrap(TensorId id, const ArrayType& type, const Order& order);
 
-  /// The order that needs no transpose.
+  /// The order of the value's axes that needs no transpose.
   Order order_of(const Value& value);
-  /// With the axes in this order, and size 1 along those that are broadcast. With `may_be_short`,
-  /// leading axes of size 1 may be missing.
+  /// Returns a tensor with the value's axes in `order`, and with size 1 along its broadcast axes.
+  /// With `may_be_short`, leading axes of size 1 may be missing.
   TensorId compact(const Value& value, const Order& order, bool may_be_short = false);
-  /// The same, with every element.
+  /// Like compact(), but broadcast axes are expanded to their full size.
   TensorId whole(const Value& value, const Order& order);
-  /// No longer a stack.
+  /// If the value is a stack, joins its slices into one tensor.
   Value plain(const Value& value);
   Value concatenate(const std::vector<Value>& parts, int axis, const ArrayType& type);
   Value reshape(const Value& value, const Shape& shape);

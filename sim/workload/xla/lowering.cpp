@@ -11,19 +11,20 @@
 namespace tpusim::xla {
 namespace {
 
-constexpr int64_t kMostSteps = 2'000'000;
-constexpr int kDeepestCall = 64;
-constexpr size_t kLongestName = 1000;
-/// Keeps the products of a window's fields far from overflow.
+constexpr int64_t kMaxSteps = 2'000'000;
+constexpr int kMaxCallDepth = 64;
+constexpr size_t kMaxNameLength = 1000;
+/// Bounds a window's fields, so that they can be multiplied without overflow.
 constexpr int64_t kMaxWindowField = int64_t{1} << 30;
 
-/// Parts of JAX's names that say how the program was traced, and not where in the model it is.
+/// Parts of JAX's names that say how the program was traced, rather than where in the model an
+/// instruction is.
 constexpr auto kTracingScopes = std::to_array<std::string_view>(
     {"", "body", "cond", "closed_call", "checkpoint", "scan", "while", "shard_map", "jit", "pjit"});
 
 std::string scope_of(std::string_view name) {
   std::string scope;
-  for (const std::string_view part : split(name.substr(0, kLongestName), '/')) {
+  for (const std::string_view part : split(name.substr(0, kMaxNameLength), '/')) {
     if (!find_name(part, kTracingScopes) && !part.starts_with("jit(")) {
       scope.append(part).append("/");
     }
@@ -119,7 +120,8 @@ const Value& Lowering::value(ArrayId id) const {
   refuse("it uses a value of another function");
 }
 
-// JAX names an instruction from the top of the program, or from that of its function.
+// JAX gives an instruction's name relative to either the top of the program or the top of its
+// function.
 Lowering::Context Lowering::inside(const Instruction& op) const {
   Context inner = context;
   std::string own = scope_of(op.name);
@@ -135,15 +137,15 @@ Values Lowering::run(const Computation& body, const Values& arguments) {
           "its computation takes {} arrays, and is given {}", body.parameters.size(),
           arguments.size());
   // The entry function is at depth 0.
-  require(context.depth++ <= kDeepestCall, "calls and loops are nested more than {} deep",
-          kDeepestCall);
+  require(context.depth++ <= kMaxCallDepth, "calls and loops are nested more than {} deep",
+          kMaxCallDepth);
   for (size_t i = 0; i < arguments.size(); ++i) {
     values_[body.parameters[i].array] = arguments[i];
   }
   steps_ += std::ssize(arguments) / 4 + 1;
-  require(steps_ <= kMostSteps,
+  require(steps_ <= kMaxSteps,
           "with its loops written out, the program has more than {} instructions; use fewer steps",
-          kMostSteps);
+          kMaxSteps);
   for (const Instruction& op : body.instructions) {
     step(op);
   }
@@ -212,8 +214,8 @@ Values Lowering::lower(const Instruction& op) {
                          : Values{lower_elementwise(call, opcode.value_or(Opcode::Copy))};
 }
 
-/// A tensor that the instruction has just made takes the layout. Any other is copied, unless it has
-/// it.
+/// Gives a value the layout that its type states. A tensor that the instruction has just made
+/// simply takes the layout. Any other tensor is copied, unless it already has that layout.
 Value Lowering::laid_out(const Value& value, const ArrayType& type, TensorId first_new) {
   if (!type.layout || context.is_fused || value.stack || value.shape != type.shape ||
       element_count(type.shape) <= 1) {
@@ -230,7 +232,7 @@ Value Lowering::laid_out(const Value& value, const ArrayType& type, TensorId fir
   const bool has_it = tensor.layout && tensor.layout->order == layout.order &&
                       tensor.layout->sublanes == layout.sublanes;
   if (tensor.type != type.element || !(is_free || has_it)) {
-    out_.forget();
+    out_.stop_reuse();
     id = tensor.type == type.element
              ? out_.emit(Opcode::Copy, MovementAttrs{}, {id}, tensor.shape, type.element)
              : out_.emit(Opcode::Convert, ElementwiseAttrs{}, {id}, tensor.shape, type.element);

@@ -1,4 +1,5 @@
-// Runs a program on Values in place of numbers, which writes out its calls and its loops.
+// Interprets a program on symbolic Values instead of numbers, which inlines its calls and unrolls
+// its loops.
 #pragma once
 
 #include <span>
@@ -19,14 +20,14 @@ struct Call {
   const Instruction& op;
   Values operands;
 
-  // These throw InputError if there is no such thing.
+  // These throw InputError if the instruction has no such operand, result or region.
   [[nodiscard]] const Value& operand(size_t index) const;
   [[nodiscard]] const ArrayType& type(size_t result = 0) const;
   [[nodiscard]] const Computation& region(size_t index) const;
-  /// A list of distinct axes of `shape`.
+  /// The attribute `key`, checked to be a list of distinct axes of `shape`.
   [[nodiscard]] Order axes(Key key, const Shape& shape) const;
   [[nodiscard]] int axis(const Shape& shape) const;
-  /// One for each of so many axes.
+  /// The instruction's windows, one for each of `count` axes.
   [[nodiscard]] std::vector<Window> windows(size_t count) const;
 };
 
@@ -34,7 +35,7 @@ struct Rule {
   /// An opcode, or a custom call's target.
   std::string_view name;
   Values (*lower)(Call& call);
-  /// Its operands may still be stacks.
+  /// The rule accepts operands that are still stacks.
   bool takes_stacks = false;
 };
 
@@ -43,14 +44,15 @@ std::span<const Rule> contraction_rules();
 std::span<const Rule> movement_rules();
 std::span<const Rule> reduction_rules();
 
-/// Not set if the instruction is not elementwise.
+/// The opcode of an instruction, or nothing if the instruction is not elementwise.
 std::optional<Opcode> elementwise_opcode(std::string_view name);
-/// Operands of rank 0 are broadcast. Integers that are known are worked out, so that loops can be
-/// counted.
+/// Operands of rank 0 are broadcast. Known integers are evaluated, so that a loop's iterations can
+/// be counted.
 Value lower_elementwise(Call& call, Opcode opcode);
 Value elementwise(Emitter& out, Opcode opcode, const Values& operands, DataType type);
 
-/// The window with the padding after the input that gives exactly so many positions.
+/// Returns the window with its padding after the input set so that it takes exactly `positions`
+/// positions.
 Window fitted(Window window, int64_t input, int64_t positions);
 
 class Lowering {
@@ -58,27 +60,29 @@ class Lowering {
   Lowering(const Module& program, Emitter& out, const Mesh& devices)
       : module(program), mesh(devices), work(program), out_(out), values_(program.types.size()) {}
 
-  /// A reduction's body may be given whole arrays for its scalars. Throws TextError.
+  /// Lowers a computation. A reduction's body may be given whole arrays in place of its scalars.
+  /// Throws TextError.
   Values run(const Computation& body, const Values& arguments);
 
   const Module& module;
   const Mesh mesh;
   WorkCounter work;
 
-  /// What the instructions that are being run inherit from their callers.
+  /// The state that the instructions being lowered inherit from their callers.
   struct Context {
-    /// As the debug information has it, and with the numbers of the loops' iterations.
+    /// `scope` is the name in the debug information. `path` also has the iteration numbers of the
+    /// enclosing loops.
     std::string scope;
     std::string path;
-    /// No operator's level is lower, so that iterations stay in order.
+    /// The lowest level that an operator may have, which keeps a loop's iterations in order.
     int level = 0;
     int depth = 0;
     bool is_in_loop = false;
-    /// Its arrays are never stored, so their layouts mean nothing.
+    /// Inside a fusion, arrays are never stored, so their layouts are ignored.
     bool is_fused = false;
   } context;
 
-  /// The context inside the instruction.
+  /// The context for the computations that `op` calls.
   [[nodiscard]] Context inside(const Instruction& op) const;
 
  private:

@@ -8,8 +8,8 @@
 namespace tpusim::xla {
 namespace {
 
-/// A longer array is updated in place.
-constexpr int64_t kLongestStack = 1 << 16;
+/// The most slices that a Stack may have. A longer array is updated in place.
+constexpr int64_t kMaxStackSlices = 1 << 16;
 
 Values constant(Call& call) {
   const bool is_uniform = call.op.literal || element_count(call.type().shape) == 1;
@@ -45,7 +45,7 @@ Values broadcast(Call& call) {
   Order places = call.axes(Key::Dimensions, shape);
   // StableHLO's plain `broadcast` adds leading axes.
   if (!call.op.numbers.contains(Key::Dimensions) && call.operand(0).shape.size() <= shape.size()) {
-    places = in_turn(shape.size());
+    places = identity_order(shape.size());
     places.erase(places.begin(), places.end() - std::ssize(call.operand(0).shape));
   }
   return {spread(call.operand(0), shape, places)};
@@ -64,10 +64,10 @@ Values transpose(Call& call) {
 
 Values reshape(Call& call) { return {call.out.reshape(call.operand(0), call.type().shape)}; }
 
-/// The same bytes under another shape and layout.
+/// Reinterprets the same bytes with another shape and layout.
 Values bitcast(Call& call) {
   const auto major_to_minor = [](const ArrayType& type) {
-    return type.order.empty() ? in_turn(type.shape.size()) : type.order;
+    return type.order.empty() ? identity_order(type.shape.size()) : type.order;
   };
   const Value& value = call.operand(0);
   const Order order = major_to_minor(call.type());
@@ -77,7 +77,7 @@ Values bitcast(Call& call) {
                  order)};
 }
 
-/// An operator that keeps each axis, but perhaps not its size.
+/// Emits an operator that keeps every axis, but may change its size.
 Value resized(Emitter& out, Opcode opcode, const Value& value, const ArrayType& type) {
   const Order order = out.order_of(value);
   const Shape shape = permuted(type.shape, order);
@@ -98,7 +98,8 @@ Values cut_or_pad(Call& call) {
   return {value.shape == call.type().shape ? value : resized(call.out, Kind, value, call.type())};
 }
 
-/// XLA folds a filter's reversal into the convolution, and any other into its reader's addresses.
+/// A reversal costs nothing: XLA folds a filter's reversal into the convolution, and any other into
+/// its reader's addresses.
 Values reverse(Call& call) { return {call.operand(0)}; }
 
 Values concatenate(Call& call) {
@@ -116,7 +117,7 @@ Value windows_of(Call& call, Opcode opcode, TensorId from, const Value& indices,
       opcode, axis_attributes(opcode, {0}), {from, indices.tensor}, type.shape,
       element_bits(out.tensor(from).type) < element_bits(type.element) ? out.tensor(from).type
                                                                        : type.element);
-  return out.wrap(id, type, in_turn(type.shape.size()));
+  return out.wrap(id, type, identity_order(type.shape.size()));
 }
 
 Values gather(Call& call) {
@@ -133,13 +134,13 @@ Values bitcast_convert(Call& call) {
                      call.type())};
 }
 
-/// The axis and the index, if `part` is one whole slice of the array at a known place.
+/// The axis and the index, if `part` is one whole slice of the array at a known index.
 std::optional<std::pair<int, int64_t>> find_slice(const Call& call, const Shape& part,
                                                   size_t first_index) {
   const Shape& whole = call.operand(0).shape;
   const auto axis = static_cast<size_t>(std::ranges::mismatch(whole, part).in1 - whole.begin());
   if (axis == whole.size() || part.size() != whole.size() || part[axis] != 1 ||
-      whole[axis] > kLongestStack || whole[axis] < 1 ||
+      whole[axis] > kMaxStackSlices || whole[axis] < 1 ||
       !std::ranges::equal(std::span(whole).subspan(axis + 1), std::span(part).subspan(axis + 1))) {
     return std::nullopt;
   }
@@ -150,7 +151,7 @@ std::optional<std::pair<int, int64_t>> find_slice(const Call& call, const Shape&
                : std::nullopt;
 }
 
-/// The operand among the indices that was computed last.
+/// The index operand that was computed last.
 const Value& latest_index(Call& call, size_t first) {
   const auto indices = std::span(call.operands).subspan(std::min(first, call.operands.size() - 1));
   return *std::ranges::max_element(indices, {}, [&](const Value& index) {
@@ -173,7 +174,8 @@ Values dynamic_slice(Call& call) {
   return {windows_of(call, Opcode::GatherWindows, as_stored(call.out, array), index, call.type())};
 }
 
-/// In a loop, or into an argument, only the updates are written.
+/// Writes updates into an array. In a loop, or if the array is an argument, only the updates are
+/// written and the rest is not copied.
 Value write_into(Call& call, Value array, const Value& updates, const Value& indices) {
   Emitter& out = call.out;
   const bool is_uniform = element_count(out.tensor(array.tensor).shape) == 1;
@@ -225,11 +227,11 @@ Values scatter(Call& call) {
   return results;
 }
 
-/// Drawing the bits is most of what dropout costs.
+/// Random bits are costed as a dropout, since drawing the bits is most of a dropout's cost.
 Values random_bits(Call& call) {
   const size_t last = std::max<size_t>(call.op.results.size(), 1) - 1;
   const ArrayType& type = call.type(last);
-  const Order order = in_turn(type.shape.size());
+  const Order order = identity_order(type.shape.size());
   const TensorId seeds = call.out.whole(call.out.uniform(type), order);
   const Value bits = call.out.wrap(
       call.out.emit(Opcode::Dropout, ElementwiseAttrs{}, {seeds}, type.shape, type.element), type,

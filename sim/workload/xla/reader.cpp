@@ -25,8 +25,9 @@ Module parse(std::string_view text) {
   return is_mlir ? parse_stablehlo(text) : parse_hlo(text);
 }
 
-/// A program that was traced with its batch times a prime has that prime in just the sizes that
-/// follow the batch. The attributes `tpusim.batch` and `tpusim.batch_prime` say so.
+/// Changes the program's batch. The program must have been traced with its batch multiplied by a
+/// prime, so that exactly the sizes that depend on the batch have that prime as a factor. The
+/// attributes `tpusim.batch` and `tpusim.batch_prime` give the two numbers.
 void set_batch(Module& module, int64_t batch) {
   const int64_t prime = module.attribute("batch_prime");
   const int64_t traced = module.attribute("batch");
@@ -64,8 +65,8 @@ bool has_manual_part(const Module& module) {
   });
 }
 
-/// Not set if the program has neither collectives nor partitions. The largest groups of neighbours
-/// are its `tp`.
+/// The program's mesh, or nothing if it has neither collectives nor partitions. The size of the
+/// largest groups of adjacent devices becomes `tp`.
 std::optional<Mesh> find_mesh(const Module& module) {
   int64_t devices =
       checked_mul(module.attribute("num_partitions"), module.attribute("num_replicas"));
@@ -99,7 +100,7 @@ std::optional<Mesh> find_mesh(const Module& module) {
                                  .with(MeshAxis::Data, devices / neighbours));
 }
 
-/// With every element, in the type that the program gives it.
+/// Materialises a result with all its elements, in the type that the program gives it.
 TensorId as_result(Emitter& out, const Value& result) {
   const Value value = out.plain(result);
   const Tensor tensor = out.tensor(value.tensor);

@@ -4,7 +4,7 @@
 
 namespace tpusim::xla {
 
-/// StableHLO text or HLO text, whatever the file is called. Throws InputError.
+/// Reads StableHLO text or HLO text, whatever the file's extension. Throws InputError.
 Graph read(const std::string& path, const WorkloadOptions& options);
 
 }  // namespace tpusim::xla

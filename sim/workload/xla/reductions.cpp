@@ -10,7 +10,7 @@
 namespace tpusim::xla {
 namespace {
 
-/// The one operator that a body applies, if that is all that it does.
+/// The opcode that a reduction's body applies, if the body is a single operator.
 std::optional<Opcode> applied(const Call& call) {
   if (call.op.regions.empty()) {
     return elementwise_opcode(call.op.word).value_or(Opcode::Add);
@@ -20,7 +20,8 @@ std::optional<Opcode> applied(const Call& call) {
                                                           : std::nullopt;
 }
 
-/// The operands without their initial values. A longer body runs once for each of their elements.
+/// The arrays to reduce, without their initial values. A body of several operators is applied once
+/// to each element.
 Values combined_inputs(Call& call) {
   Values inputs = call.operands;
   std::erase_if(inputs, [](const Value& value) { return value.shape.empty(); });
@@ -58,7 +59,7 @@ Value reduced(Emitter& out, Opcode opcode, Value value, const Order& axes, DataT
   std::ranges::sort(stored);
   const Shape own = out.tensor(value.tensor).shape;
   Value result{value.tensor, {}, {}, type, {}, value.level};
-  for (const int axis : in_turn(value.shape.size())) {
+  for (const int axis : identity_order(value.shape.size())) {
     if (std::ranges::count(axes, axis) == 0) {
       result.shape.push_back(value.shape[axis]);
       result.axes.push_back(value.axes[axis]);
@@ -67,7 +68,7 @@ Value reduced(Emitter& out, Opcode opcode, Value value, const Order& axes, DataT
   if (stored.empty()) {
     return result;
   }
-  // Statistics that keep their axes can be broadcast back as they are.
+  // A result that keeps its reduced axes can later be broadcast back without a reshape.
   const bool keeps_axes = own.size() - stored.size() > 1;
   for (int& axis : result.axes) {
     axis -=
@@ -102,14 +103,14 @@ Value along_axis(Emitter& out, Opcode opcode, const Values& operands, int axis, 
                   {operands[0].shape, type}, order);
 }
 
-/// The graph pools [batch, features, spatial...], so the axes without a window become the first
-/// two.
+/// The graph's pooling takes [batch, features, spatial...], so the axes that have no window are
+/// merged into the first two.
 Value pooled(Emitter& out, Opcode opcode, const Value& value, const std::vector<Window>& all,
              const ArrayType& type) {
   Order order;
   Order spatial;
   std::vector<Window> windows;
-  for (const int axis : in_turn(all.size())) {
+  for (const int axis : identity_order(all.size())) {
     (all[axis] == Window() ? order : spatial).push_back(axis);
     if (all[axis] != Window()) {
       windows.push_back(all[axis]);
@@ -161,7 +162,8 @@ Values reduce_window(Call& call) {
   return results;
 }
 
-/// A max pooling's gradient: each element looks at the windows that it lay in, and compares itself.
+/// A max pooling's gradient: each input element visits the windows that contained it, and is
+/// compared with their results.
 Values select_and_scatter(Call& call) {
   const Value& image = call.operand(0);
   const Value& gradient = call.operand(1);
@@ -209,19 +211,19 @@ Values top_k(Call& call) {
 
 Values map(Call& call) { return call.lowering.run(call.region(0), call.operands); }
 
-/// Under --train it uses the batch's own statistics, as any batch norm does.
+/// Under --train this uses the batch's own statistics, as any batch norm does.
 Values batch_norm(Call& call) {
   const Value& values = call.operand(0);
   const int features = call.axis(values.shape);
   require(values.shape.size() > 1, "it needs examples and features");
-  Order order = in_turn(values.shape.size());
+  Order order = identity_order(values.shape.size());
   std::erase(order, features);
   order.insert(order.begin() + 1, features);
   std::vector<TensorId> inputs{call.out.whole(values, order)};
   for (size_t i = 1; i < 5; ++i) {
     inputs.push_back(call.out.whole(call.operand(i), {0}));
   }
-  Order axes = in_turn(order.size());
+  Order axes = identity_order(order.size());
   std::erase(axes, 1);
   return {call.out.wrap(call.out.emit(Opcode::BatchNorm, NormalizationAttrs{axes}, inputs,
                                       permuted(values.shape, order), call.type().element),

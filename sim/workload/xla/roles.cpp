@@ -1,4 +1,5 @@
-// A program does not say which of its arguments are weights, so that is told from how it uses them.
+// A program does not say which of its arguments are weights, so their roles are inferred from how
+// the program uses them.
 #include <algorithm>
 #include <array>
 #include <set>
@@ -8,7 +9,8 @@
 namespace tpusim::xla {
 namespace {
 
-/// JAX names an argument by the function's parameter and its place in that: `frozen['head/bias']`.
+/// JAX names an argument after the function's parameter and its path within that parameter:
+/// `frozen['head/bias']`.
 struct NamedRole {
   std::string_view start;
   TensorKind kind;
@@ -78,7 +80,8 @@ class Roles {
     }
   }
 
-  /// As XLA does, gives each donated argument to the first result of its size.
+  /// Gives each donated argument's memory to the first result of the same size and type, as XLA
+  /// does.
   void donate(const std::vector<TensorId>& results) {
     std::multimap<std::pair<int64_t, DataType>, TensorId> free;
     for (const auto& [id, is_donated] : arguments_) {
@@ -103,8 +106,9 @@ class Roles {
     }
   }
 
-  /// The backward pass begins at the level of the first weight's gradient. That is a product of two
-  /// arrays that are not weights, which becomes a result of a weight's size.
+  /// The backward pass begins at the level of the first weight gradient. A weight gradient is a
+  /// matmul or convolution of two arrays that are not weights, which leads to a result of a
+  /// weight's size.
   void find_phases(const std::vector<TensorId>& results) {
     std::set<int64_t> sizes;
     for (const TensorId id : weights_) {
@@ -141,8 +145,9 @@ class Roles {
     return index ? &graph_.operators[*index] : nullptr;
   }
 
-  /// That which first indexes a table, or is the left side of a product of two arguments. Also
-  /// finds the weights, which are the other arguments that products and lookups take.
+  /// Finds the main input: the first argument that indexes a table, or that is the left operand of
+  /// a product of two arguments. Also finds the weights, which are the other arguments that
+  /// products and look-ups read.
   TensorId main_input() {
     TensorId main = -1;
     for (const auto& [id, is_donated] : arguments_) {
@@ -191,7 +196,7 @@ class Roles {
   const std::vector<int>& levels_;
   const std::vector<Argument>& arguments_;
   Users users_;
-  /// For each tensor, the argument that it is a rearranged or scaled form of; or -1.
+  /// For each tensor, the argument of which it is a rearranged or scaled form, or -1.
   std::vector<TensorId> origins_;
   std::vector<bool> leads_to_arrays_;
   std::set<TensorId> weights_;

@@ -8,10 +8,10 @@
 namespace tpusim::xla {
 namespace {
 
-/// Operators in depth-first order, each after its inputs.
-class Walk {
+/// Lists operators in depth-first order, each after its inputs.
+class DepthFirstOrder {
  public:
-  Walk(const Graph& graph, const Users& users)
+  DepthFirstOrder(const Graph& graph, const Users& users)
       : graph_(graph), users_(users), seen_(graph.operators.size()) {}
 
   void reach(TensorId id) {
@@ -52,7 +52,8 @@ class Matcher {
  public:
   explicit Matcher(const Graph& graph) : graph_(graph), users_(graph) {}
 
-  /// The operator that makes the tensor, past any that only reshape or round it.
+  /// The tensor's producer if it has `opcode`, looking through any reshapes and conversions;
+  /// otherwise null.
   [[nodiscard]] const Operator* source(TensorId id, Opcode opcode) const {
     for (std::optional<size_t> index = users_.producer(id); index;) {
       const Operator& op = graph_.operators[*index];
@@ -66,7 +67,7 @@ class Matcher {
     return nullptr;
   }
 
-  /// 1 / (1 + exp(-x))
+  /// Matches 1 / (1 + exp(-x)), and returns the negation.
   [[nodiscard]] const Operator* sigmoid(const Operator& divide) const {
     const auto is_scalar = [&](TensorId id) { return graph_.tensor(id).shape.empty(); };
     const Operator* sum =
@@ -78,8 +79,8 @@ class Matcher {
     return exp == nullptr ? nullptr : source(exp->inputs[0], Opcode::Neg);
   }
 
-  /// exp(x - m) / sum(exp(x - m)), unless a backward pass needs the exponentials too. Gives the
-  /// subtraction and the sum.
+  /// Matches exp(x - m) / sum(exp(x - m)), unless a backward pass also reads the exponentials.
+  /// Returns the subtraction and the sum.
   [[nodiscard]] std::pair<const Operator*, const Operator*> softmax(const Operator& divide) const {
     const Operator* exp = source(divide.inputs[0], Opcode::Exp);
     const Operator* sum = source(divide.inputs[1], Opcode::ReduceSum);
@@ -124,7 +125,7 @@ void recognise_functions(Graph& graph) {
 void schedule(Emitted& program, const std::vector<TensorId>& results) {
   Graph& graph = program.graph;
   const Users users(graph);
-  Walk needed(graph, users);
+  DepthFirstOrder needed(graph, users);
   for (const auto* ends : {&results, &std::as_const(program.side_effects)}) {
     for (const TensorId id : *ends) {
       graph.tensor(id).is_output = users.producer(id).has_value();
@@ -139,7 +140,8 @@ void schedule(Emitted& program, const std::vector<TensorId>& results) {
   std::vector<TensorId> heavy;
   for (const size_t index : needed.order) {
     const Operator& op = graph.operators[index];
-    // A sum of products, such as of a weight's gradients, frees each as soon as it has it.
+    // An addition of products, such as of a weight's gradients, is scheduled early so that each
+    // product is freed as soon as it is computed.
     const bool accumulates =
         op.opcode == Opcode::Add && std::ranges::any_of(op.inputs, [&](TensorId id) {
           const std::optional<size_t> producer = users.producer(id);
@@ -151,7 +153,7 @@ void schedule(Emitted& program, const std::vector<TensorId>& results) {
   }
   std::ranges::stable_sort(heavy, {}, [&](TensorId id) { return program.levels[id]; });
   heavy.insert(heavy.end(), results.begin(), results.end());
-  Walk walk(graph, users);
+  DepthFirstOrder walk(graph, users);
   for (const TensorId id : heavy) {
     walk.reach(id);
   }

@@ -23,7 +23,8 @@ double elements_of(const Module& module, ArrayId id) {
   return real(element_count(module.types[id].shape));
 }
 
-/// A slice or a gather reads only what it gives, and an update writes only its new part.
+/// A slice or a gather reads only the elements that it returns, and an update writes only its new
+/// part.
 double elements_moved(const Module& module, const Instruction& op) {
   if (op.opcode == "slice" || op.opcode == "dynamic_slice" || op.opcode == "gather") {
     return elements_of(module, op.results[0]);
@@ -76,7 +77,8 @@ double WorkCounter::of_computation(size_t index, int depth) {
   if (depth > kMaxNesting) {
     return 0;
   }
-  // A function that calls itself finds its own entry, and so the recursion ends.
+  // The entry is made before the count, so that a function that calls itself finds it and the
+  // recursion ends.
   const auto [entry, is_new] = counted_.try_emplace(index, 0);
   if (is_new) {
     for (const Instruction& op : module_.computations[index].instructions) {
@@ -101,7 +103,8 @@ double WorkCounter::of_instruction(const Instruction& op, int depth) {
   return work;
 }
 
-/// The condition of a loop such as lax.scan compares its counter with a constant, the count.
+/// Estimates a loop's iterations. The condition of a loop such as lax.scan compares its counter
+/// with a constant, which is the count.
 double WorkCounter::iterations(const Instruction& loop) const {
   double count = 1;
   for (const Instruction& op : module_.computations[loop.regions[0]].instructions) {

@@ -1,4 +1,4 @@
-// How much work the computations of a program are, from their shapes alone.
+// Estimates the work of a program's computations from their shapes alone.
 #pragma once
 
 #include <map>
@@ -7,12 +7,14 @@
 
 namespace tpusim::xla {
 
-/// Ranks the alternatives of a branch. It does not check the program, which the lowering does.
+/// Used to rank the alternatives of a branch. It does not check the program; the lowering does
+/// that.
 class WorkCounter {
  public:
   explicit WorkCounter(const Module& module);
 
-  /// In MACs, with each element that is moved counting as many. `depth` is that of the call.
+  /// The work in MACs, with each element that is moved counted as kMacsPerElement MACs. `depth` is
+  /// the depth of the call.
   double of_computation(size_t index, int depth = 0);
 
  private:
@@ -22,7 +24,7 @@ class WorkCounter {
   const Module& module_;
   /// The value of each integer constant.
   std::map<ArrayId, double> literals_;
-  /// The work of each computation so far, by its index.
+  /// The work of each computation that has been counted, by its index.
   std::map<size_t, double> counted_;
 };
 

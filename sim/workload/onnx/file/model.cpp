@@ -14,7 +14,7 @@ namespace {
 
 using Proto = ::onnx::TensorProto;
 
-// Fields of onnx.proto that the oldest schema with which this builds does not have.
+// Fields of onnx.proto that are missing from the oldest schema against which this file must build.
 constexpr int kNodeOverload = 8;
 constexpr int kFunctionDefaults = 11;
 constexpr int kFunctionOverload = 13;
@@ -93,7 +93,7 @@ Attribute convert(const ::onnx::AttributeProto& proto) {
       .numbers = proto.ints().empty() ? numbers(proto.floats()) : numbers(proto.ints()),
       .texts = {proto.strings().begin(), proto.strings().end()},
       .reference = proto.ref_attr_name()};
-  // Writers that follow proto3 leave out a zero.
+  // Writers that follow proto3 omit a field whose value is zero.
   if (proto.has_i() || proto.type() == ::onnx::AttributeProto::INT) {
     attribute.numbers = {static_cast<double>(proto.i())};
   } else if (proto.has_f() || proto.type() == ::onnx::AttributeProto::FLOAT) {
@@ -113,7 +113,7 @@ std::string qualified(const std::string& domain, const std::string& name) {
 }
 
 std::string overload(const google::protobuf::MessageLite& message, int number) {
-  const std::vector<std::string> names = later_field(message.SerializeAsString(), number);
+  const std::vector<std::string> names = raw_field(message.SerializeAsString(), number);
   return names.empty() || names.back().empty() ? "" : ":" + names.back();
 }
 
@@ -192,7 +192,7 @@ Model read_model(const std::string& path) {
     for (const std::string& name : function.input()) {
       body.inputs.push_back({name});
     }
-    for (const std::string& bytes : later_field(function.SerializeAsString(), kFunctionDefaults)) {
+    for (const std::string& bytes : raw_field(function.SerializeAsString(), kFunctionDefaults)) {
       ::onnx::AttributeProto attribute;
       require(attribute.ParseFromString(bytes), "{}", kNotOnnx);
       body.defaults[attribute.name()] = convert(attribute);

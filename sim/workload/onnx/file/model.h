@@ -12,10 +12,12 @@
 
 namespace tpusim::onnx {
 
-/// Elements of any type, in row-major order. Sizes and indices are far below 2^53, so are exact.
+/// A tensor's elements, of any type, in row-major order. Sizes and indices are far below 2^53, so
+/// doubles hold them exactly.
 using Values = std::vector<double>;
 
-/// Tensors up to this size are known by value, which is ample for arithmetic on shapes.
+/// The importer keeps the values of tensors with up to this many elements, which is ample for
+/// arithmetic on shapes.
 inline constexpr int64_t kMaxKnownElements = 1024;
 
 struct StoredTensor {
@@ -27,13 +29,13 @@ struct StoredTensor {
 
 struct Body;
 
-/// A single number is a list of one.
+/// A node's attribute. A single number is stored as a list of one.
 struct Attribute {
   Values numbers;
   std::vector<std::string> texts;
   std::optional<StoredTensor> tensor;
   std::shared_ptr<const Body> body;
-  /// Within a function, the attribute of the call that this one stands for.
+  /// Inside a function, the name of the call's attribute whose value this attribute takes.
   std::string reference;
 };
 
@@ -41,14 +43,15 @@ using NamedAttributes = std::map<std::string, Attribute, std::less<>>;
 
 struct Node {
   std::string name;
-  /// Preceded by its domain, unless that is ONNX's own, and followed by any ":OVERLOAD".
+  /// The operator's type, preceded by its domain unless that is ONNX's own, and followed by any
+  /// ":OVERLOAD".
   std::string type;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   NamedAttributes attributes;
 };
 
-/// Symbolic if it has a name.
+/// A dimension is symbolic if it has a name.
 struct Dimension {
   int64_t size = 0;
   std::string name;
@@ -66,7 +69,7 @@ struct Body {
   std::vector<StoredTensor> initializers;
   std::vector<Node> nodes;
   std::vector<std::string> outputs;
-  /// Of a function, for the attributes that a call leaves out.
+  /// A function's default values for the attributes that a call leaves out.
   NamedAttributes defaults;
 };
 
@@ -76,23 +79,26 @@ struct Model {
   std::map<std::string, Body> functions;
 };
 
-/// Throws InputError without the file's name, which the caller adds.
+/// Throws an InputError that does not name the file; the caller adds the name.
 Model read_model(const std::string& path);
 
-/// The nearest type that the chip has to one of TensorProto's.
+/// The chip's nearest type to a TensorProto.DataType.
 DataType data_type(int64_t onnx_type);
 
 inline constexpr std::string_view kNotOnnx =
     "this is not an ONNX model, or it is cut short; export it again, or fetch the whole file";
 
-/// Messages inside the model's own. A branch or loop takes three levels: a node, an attribute and a
-/// graph. This leaves room for 32 of them, with the types of their outputs.
+/// How deeply messages may nest inside the model's message. A branch or loop takes three levels: a
+/// node, an attribute and a graph. The limit allows 32 nested branches or loops, with the types of
+/// their outputs.
 inline constexpr int kMaxMessageDepth = 128;
 
-/// The file's message, less the elements of its large tensors, which are never read.
+/// The file's protobuf message without the elements of its large tensors, which are skipped rather
+/// than read.
 std::string read_without_weights(const std::string& path);
 
-/// The contents of a field of a serialized message, which the schema need not know.
-std::vector<std::string> later_field(const std::string& message, int number);
+/// Every value of the length-delimited field `number` in a serialized message. The compiled schema
+/// need not have that field.
+std::vector<std::string> raw_field(const std::string& message, int number);
 
 }  // namespace tpusim::onnx

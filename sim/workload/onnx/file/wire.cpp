@@ -19,7 +19,7 @@ namespace {
 namespace io = google::protobuf::io;
 using Wire = google::protobuf::internal::WireFormatLite;
 
-/// The messages before `Sparse` may hold a graph.
+/// The kinds of protobuf message. The kinds listed before `Sparse` may contain a graph.
 enum class Message : uint8_t { Model, Function, Graph, Node, Attribute, Sparse, Tensor, Elements };
 
 struct Field {
@@ -28,7 +28,7 @@ struct Field {
   Message content;
 };
 
-/// The ways from a model to a tensor's elements, with the field numbers of onnx.proto.
+/// The fields that lead from a model to a tensor's elements, with their numbers in onnx.proto.
 constexpr auto kFields = std::to_array<Field>({
     {Message::Model, 7, Message::Graph},
     {Message::Model, 25, Message::Function},
@@ -51,7 +51,7 @@ constexpr auto kFields = std::to_array<Field>({
 
 constexpr int64_t kMaxVarintBytes = 10;
 constexpr int64_t kSmallBytes = kMaxKnownElements * kMaxVarintBytes;
-/// Of all but the weights, which are skipped.
+/// The limit on the size of the model without its weights, which are skipped.
 constexpr int64_t kMaxKeptBytes = int64_t{256} << 20;
 
 void check(bool condition) { require(condition, "{}", kNotOnnx); }
@@ -61,7 +61,8 @@ void check_kept(int64_t bytes) {
           kMaxKeptBytes);
 }
 
-/// Copies the next `length` bytes, which hold one message, without its large tensors' elements.
+/// Copies the next `length` bytes, which hold one message, leaving out the elements of large
+/// tensors.
 std::string filtered(io::CodedInputStream& in, int length, Message kind, int depth,
                      int64_t& skipped) {
   require(depth <= kMaxMessageDepth,
@@ -114,12 +115,12 @@ std::string read_without_weights(const std::string& path) {
   file.SetCloseOnDelete(true);
   io::CodedInputStream in(&file);
   int64_t skipped = 0;
-  // No protobuf message is longer than an int can count.
+  // A protobuf message is never longer than INT_MAX bytes.
   return filtered(in, static_cast<int>(std::min<uint64_t>(size, INT_MAX - 1)), Message::Model, 0,
                   skipped);
 }
 
-std::vector<std::string> later_field(const std::string& message, int number) {
+std::vector<std::string> raw_field(const std::string& message, int number) {
   io::ArrayInputStream bytes(message.data(), static_cast<int>(message.size()));
   io::CodedInputStream in(&bytes);
   std::vector<std::string> contents;

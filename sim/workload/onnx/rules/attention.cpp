@@ -6,7 +6,7 @@
 namespace tpusim::onnx {
 namespace {
 
-/// As [batch, heads, tokens, features].
+/// Returns an input as [batch, heads, tokens, features].
 TensorId by_heads(NodeContext& context, size_t input, std::string_view count) {
   const Shape shape = context.in_shape(input);
   if (shape.size() == 4) {
@@ -19,7 +19,7 @@ TensorId by_heads(NodeContext& context, size_t input, std::string_view count) {
       {0, 2, 1, 3});
 }
 
-/// Back to the rank of the first input.
+/// Merges the heads back into the features if the first input had them merged.
 TensorId merge_heads(NodeContext& context, TensorId x) {
   const Shape shape = context.in_shape(0);
   return shape.size() == 4
@@ -51,7 +51,7 @@ Ids attention(NodeContext& context) {
   TensorId scores = context.scale(ungrouped(
       builder.einsum(context.name("scores"), grouped_queries, keys, {"bhgsd", "bhtd", "bhgst"})));
   if (context.has(3)) {
-    // A mask may leave out the last keys.
+    // A mask may be shorter than the keys, and is then padded.
     TensorId mask = context.in(3);
     if (Shape whole = context.in_shape(3);
         !whole.empty() && whole.back() > 1 && whole.back() < k[2]) {

@@ -25,8 +25,9 @@ Ids constant(NodeContext& context) {
                            is_list ? value.numbers : Values{context.real(key)})};
 }
 
-/// PyTorch stores equal initializers once and copies them so. Vectors that are equal are separate
-/// biases and scales at their initial values; matrices that are equal are tied.
+/// PyTorch stores equal initializers once, and copies them with Identity nodes. Equal vectors are
+/// taken to be separate biases and scales that are still at their initial values. Equal matrices
+/// are taken to be tied weights.
 Ids identity(NodeContext& context) {
   Tensor copy = context.draft.builder.tensor(context.in(0));
   if (copy.kind == TensorKind::Input || copy.kind == TensorKind::Activation ||
@@ -38,7 +39,7 @@ Ids identity(NodeContext& context) {
   const Values* values = context.known(context.in(0));
   const TensorId out =
       context.draft.add(copy, values != nullptr ? std::optional(*values) : std::nullopt);
-  for (std::set<TensorId>* set : {&context.draft.stored, &context.draft.hints.doubtful}) {
+  for (std::set<TensorId>* set : {&context.draft.stored, &context.draft.hints.node_held}) {
     if (set->contains(context.in(0))) {
       set->insert(out);
     }
@@ -63,7 +64,7 @@ Ids size_of(NodeContext& context) {
                            Values{static_cast<double>(element_count(context.in_shape(0)))})};
 }
 
-/// Element i is first + i * step.
+/// A constant whose element i is first + i * step.
 Ids sequence(NodeContext& context, const Shape& shape, DataType type, double first, double step) {
   const TensorId out = context.constant(shape, type);
   if (context.draft.may_know(shape)) {
@@ -82,11 +83,11 @@ Ids filled(NodeContext& context) {
   const Values fill = is_given ? value->tensor->values.value_or(Values{}) : Values{0};
   const TensorId out =
       fill.empty() ? context.constant(shape, type) : sequence(context, shape, type, fill[0], 0)[0];
-  // Models that are published without their weights have this in place of each.
+  // Models that are published without their weights have a ConstantOfShape in place of each weight.
   if (context.has(0) && context.draft.stored.contains(context.in(0)) && is_floating(type) &&
       !shape.empty()) {
     context.draft.builder.tensor(out).kind = TensorKind::Parameter;
-    context.draft.hints.doubtful.insert(out);
+    context.draft.hints.node_held.insert(out);
   }
   return {out};
 }

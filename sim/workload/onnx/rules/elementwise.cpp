@@ -1,4 +1,4 @@
-// Operators that work on each element, and their values where shapes depend on them.
+// Elementwise operators. Their values are also computed at import, where shapes may depend on them.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -98,7 +98,7 @@ Ids mean(NodeContext& context) { return {context.scale(variadic(context)[0])}; }
 Ids where(NodeContext& context) {
   return compute(context, context.given(), context.type(context.in(1)));
 }
-/// The other inputs are scalars.
+/// Lowers an operator on its first input alone. Any other inputs are scalars.
 Ids unary(NodeContext& context) { return compute(context, {context.in(0)}); }
 
 /// The bounds are attributes in early opsets, and optional inputs in later ones.
@@ -140,7 +140,7 @@ Ids cast_to(NodeContext& context, DataType type) {
 Ids cast(NodeContext& context) { return cast_to(context, data_type(context.integer("to"))); }
 Ids cast_like(NodeContext& context) { return cast_to(context, context.type(context.in(1))); }
 
-/// It is the identity unless the model was exported for training.
+/// Dropout is the identity unless the model was exported for training.
 Ids dropout(NodeContext& context) {
   const bool is_training = context.has(2) && context.scalar(2) != 0;
   return {is_training ? unary(context)[0] : context.in(0),
@@ -157,9 +157,9 @@ Ids triangle(NodeContext& context) {
                      context.type(x))};
 }
 
-/// Drawing bits costs what it does in dropout.
+/// Random numbers are costed as a dropout, which draws its own random bits.
 Ids random(NodeContext& context, const Shape& shape, DataType type) {
-  // A seed comes from the host, so what is drawn from it is no constant.
+  // The seed is an input from the host, so that the random numbers are not folded into a constant.
   const TensorId seed =
       context.draft.add({context.layer + "/seed", {}, DataType::Int32, TensorKind::Input});
   const bool is_typed = context.attribute("dtype") != nullptr;

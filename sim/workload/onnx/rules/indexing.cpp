@@ -22,7 +22,7 @@ Ids gather(NodeContext& context) {
     require(to_integer(index) >= -table[axis] && to_integer(index) < table[axis],
             "index {} is outside axis {} of {}", index, axis, format_shape(table));
   }
-  // x[:, 0] needs no look-up.
+  // A constant scalar index, as in x[:, 0], is a slice and needs no look-up.
   const TensorId out = places.empty() && table[axis] > 0
                            ? context.reshape(context.part(context.in(0), axis, 1),
                                              reduction_shape(table, std::vector{axis}, false))
@@ -40,7 +40,8 @@ Ids gather_elements(NodeContext& context) {
   return {look_up(context, context.reshape(context.in(0), {-1}), context.in(1))};
 }
 
-/// Where the indices' last axis holds coordinates: the table with those axes merged into rows.
+/// For GatherND and ScatterND, whose indices hold coordinates on their last axis: the table's shape
+/// with the indexed axes merged into one axis of rows.
 Shape table_of_rows(const NodeContext& context) {
   Shape table = context.in_shape(0);
   const Shape indices = context.in_shape(1);
@@ -88,7 +89,7 @@ Ids one_hot(NodeContext& context) {
   return {context.retype(out, context.type(context.in(2)))};
 }
 
-/// Looks up the features of each point's neighbours in the image, and weighs them.
+/// Looks up the features of the pixels around each point, and takes their weighted sum.
 Ids grid_sample(NodeContext& context) {
   Shape out = context.in_shape(1);
   const Shape image = context.in_shape(0);

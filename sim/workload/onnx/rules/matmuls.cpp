@@ -38,7 +38,7 @@ bool contains(std::string_view letters, char letter) {
   return letters.find(letter) != std::string_view::npos;
 }
 
-/// Gives an ellipsis the last `count` of the `spare` letters.
+/// Replaces an ellipsis in `term` with the last `count` of the `spare` letters.
 std::string spell_out(std::string_view term, std::string_view spare, size_t count) {
   std::string letters(term);
   if (const size_t at = letters.find(kEllipsis); at != std::string::npos && count <= spare.size()) {
@@ -52,7 +52,7 @@ std::string spell_out(std::string_view term, std::string_view spare, size_t coun
   return letters;
 }
 
-/// Sums over the letters that are not `needed`.
+/// Sums the term over its letters that are not in `needed`.
 Term sum_unneeded(NodeContext& context, const Term& term, const std::string& needed) {
   Integers axes;
   std::string kept;
@@ -82,7 +82,8 @@ Term drop_broadcast(NodeContext& context, Term term, const Term& other) {
   return {context.reshape(term.id, shape), term.letters};
 }
 
-/// The product has those of the `needed` letters that either term has, in that order.
+/// Multiplies two terms. The product keeps each letter of `needed` that either term has, in the
+/// order of `needed`.
 Term contract(NodeContext& context, Term lhs, Term rhs, const std::string& needed) {
   lhs = drop_broadcast(context, lhs, rhs);
   rhs = drop_broadcast(context, rhs, lhs);
@@ -133,7 +134,7 @@ Equation read_equation(const NodeContext& context) {
   return equation;
 }
 
-/// Multiplies from left to right.
+/// Multiplies the terms in pairs, from left to right.
 Ids einsum(NodeContext& context) {
   const auto [terms, result] = read_equation(context);
   Term product = terms[0];

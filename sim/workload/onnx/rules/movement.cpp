@@ -90,7 +90,7 @@ Ids split(NodeContext& context) {
   return context.split(context.in(0), axis, sizes);
 }
 
-/// The axes that an operator lists, or else the first `count`.
+/// The axes that the node lists or, if it lists none, the first `count` axes.
 std::vector<int> listed_axes(const NodeContext& context, size_t input, size_t count) {
   Integers axes = context.list("axes", input);
   if (axes.empty()) {
@@ -167,7 +167,8 @@ Ids reverse(NodeContext& context) {
   return {context.emit(Opcode::Copy, {context.in(0)}, context.in_shape(0))};
 }
 
-/// Scales that bring an image within or around `sizes` and keep its aspect ratio.
+/// The scales that keep an image's aspect ratio and make it just fit within `sizes`, or else just
+/// cover them.
 Values even_scales(const NodeContext& context, const std::vector<int>& axes, Values sizes,
                    bool is_within) {
   for (size_t i = 0; i < axes.size(); ++i) {

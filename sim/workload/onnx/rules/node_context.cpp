@@ -28,7 +28,7 @@ TensorId Draft::add(const StoredTensor& tensor, bool is_initializer) {
       tensor.values);
   stored.insert(id);
   if (is_learned && !is_initializer) {
-    hints.doubtful.insert(id);
+    hints.node_held.insert(id);
   }
   return id;
 }

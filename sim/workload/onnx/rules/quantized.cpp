@@ -1,5 +1,5 @@
-// Quantization. An operator on quantized tensors is read as its float form between Dequantize and
-// Quantize, so that one rewrite, multiply_quantized, serves it and the QDQ form alike.
+// Quantization. An operator on quantized tensors is read as its float form between a Dequantize and
+// a Quantize. One rewrite, multiply_quantized, then serves both these operators and the QDQ form.
 #include <utility>
 
 #include "sim/workload/onnx/rules/rules.h"
@@ -9,7 +9,7 @@ namespace {
 
 TensorId requantize(NodeContext& context, DataType type) {
   const Shape scales = context.in_shape(1);
-  // Scales for blocks do not broadcast, so the operator's shape is given.
+  // Per-block scales do not broadcast, so the result's shape is stated.
   const bool is_along_axis = scales.size() == 1 && scales[0] > 1 && context.in_shape(0) != scales;
   const std::vector<int> axes = is_along_axis ? std::vector{context.axis(1)} : std::vector<int>{};
   return context.retype(context.emit(context.opcode, {context.in(0), context.fixed(context.in(1))},
@@ -25,7 +25,7 @@ Ids quantize(NodeContext& context) {
   // Exports from quantization-aware training keep float weights, which a compiler rounds once.
   if (Tensor weights = context.draft.builder.tensor(context.in(0));
       weights.kind == TensorKind::Parameter &&
-      !context.draft.hints.doubtful.contains(context.in(0))) {
+      !context.draft.hints.node_held.contains(context.in(0))) {
     weights.type = type;
     return {context.draft.add(weights)};
   }
@@ -35,7 +35,7 @@ Ids quantize(NodeContext& context) {
 Ids dequantize(NodeContext& context) {
   const DataType scales = context.type(context.in(1));
   const DataType type = is_floating(scales) ? scales : DataType::Float32;
-  // A bias takes no less room as integers, so it is converted once.
+  // A bias is no smaller as int32 than as floats, so it is converted once, at import.
   if (Tensor bias = context.draft.builder.tensor(context.learned(context.in(0)));
       bias.kind == TensorKind::Parameter && bias.type == DataType::Int32) {
     bias.type = type;
@@ -44,7 +44,7 @@ Ids dequantize(NodeContext& context) {
   return {requantize(context, type)};
 }
 
-/// The scale and the zero point follow from the extremes of the whole tensor.
+/// The scale and the zero point are computed from the minimum and maximum of the whole tensor.
 Ids quantize_dynamically(NodeContext& context) {
   const TensorId x = context.in(0);
   const TensorId most = context.apply("ReduceMax", {x}, {{"keepdims", 0}})[0];
@@ -56,7 +56,7 @@ Ids quantize_dynamically(NodeContext& context) {
   return {rounded(x), scale, rounded(least)};
 }
 
-/// It leaves the layer's name to the operator that reads it.
+/// Dequantizes `x`. The layer's name is left for the operator that reads the result.
 TensorId as_float(NodeContext& context, TensorId x, TensorId scale) {
   const bool was_named = std::exchange(context.is_named, true);
   const TensorId out = context.emit(Opcode::Dequantize, {context.learned(x), context.fixed(scale)},
@@ -65,7 +65,7 @@ TensorId as_float(NodeContext& context, TensorId x, TensorId scale) {
   return context.retype(out, context.type(scale));
 }
 
-/// An input that is followed by its scale.
+/// Dequantizes an input whose scale is the next input.
 TensorId as_float(NodeContext& context, size_t input) {
   return as_float(context, context.in(input), context.in(input + 1));
 }
@@ -74,7 +74,7 @@ TensorId bias(NodeContext& context, size_t input) {
   return context.has(input) ? context.learned(context.in(input)) : kAbsent;
 }
 
-/// QLinearX is X.
+/// Lowers a QLinearX node as the float operator X, and quantizes the result.
 Ids through_floats(NodeContext& context, Ids operands, size_t result_scale) {
   constexpr std::string_view kPrefix = "QLinear";
   const std::string& type = context.node.type;
@@ -142,7 +142,7 @@ Ids dynamic_product(NodeContext& context) {
   return biased_product(context, lhs, as_float(context, 1), 4);
 }
 
-/// Only the weights are quantized, and the file packs several in a byte.
+/// MatMulNBits: only the weights are quantized, and the file packs several of them into a byte.
 Ids packed_weights_product(NodeContext& context) {
   const TensorId weights = context.draft.builder.parameter(
       context.layer + ".weight", {context.integer("K"), context.integer("N")},
@@ -158,7 +158,7 @@ Ids quantized_attention(NodeContext& context) {
                                                    context.in(2), operands[5], operands[8]});
 }
 
-/// Its weights are [directions, features, gates].
+/// DynamicQuantizeLSTM, whose weights are [directions, features, gates].
 Ids lstm(NodeContext& context) {
   Ids operands = context.inputs;
   operands.resize(8, kAbsent);

@@ -23,7 +23,8 @@ enum Port : uint8_t {
 struct Cell {
   NodeContext& context;
   int64_t width;
-  /// For a GRU that resets before it multiplies, the candidate's rows stand apart.
+  /// A GRU that applies its reset gate before the matmul has separate weights for its candidate
+  /// state.
   TensorId recurrence = kAbsent;
   TensorId candidate_recurrence = kAbsent;
   Ids peepholes;
@@ -88,7 +89,7 @@ TensorId swap_layout(NodeContext& context, TensorId x) {
   return context.integer("layout", 0) != 0 ? context.transpose(x, {1, 0, 2}) : x;
 }
 
-/// One direction's share of an input, in `count` equal parts.
+/// One direction's slice of an input, cut into `count` equal parts.
 Ids shares(NodeContext& context, Port port, int64_t count, int64_t size) {
   Ids parts;
   if (context.has(port)) {
@@ -125,8 +126,8 @@ Cell start_cell(NodeContext& context, int64_t batch) {
   return cell;
 }
 
-/// One direction's activations. One that is no operator of its own, such as Affine, is costed as
-/// the usual one in its place.
+/// One direction's activations. An activation that has no rule of its own, such as Affine, is
+/// costed as the default activation for that position.
 std::vector<Opcode> activations_of(const NodeContext& context, std::vector<Opcode> usual,
                                    size_t direction) {
   const Attribute* names = context.attribute("activations");
@@ -164,7 +165,7 @@ Ids unroll(NodeContext& context, int64_t gate_count, const std::vector<Opcode>& 
     const std::string prefix = context.layer = direction == 0 ? layer : layer + "/reverse";
     Cell cell = start_cell(context, shape[1]);
     cell.activations = activations_of(context, activations, static_cast<size_t>(direction));
-    // No step depends on another's input, so all are projected at once.
+    // The input projections do not depend on the state, so all time steps are projected at once.
     TensorId inputs = cell.project(x, context.part(context.in(WeightsInput), 0, 1));
     for (const TensorId bias : shares(context, BiasesInput, 2, recurrence[1])) {
       inputs = cell.add(inputs, bias);

@@ -13,7 +13,8 @@ Integers axes_from(const Shape& shape, int64_t first) {
   return axes;
 }
 
-/// Shapes are worked out with sums, products and extremes of whole vectors.
+/// Evaluates a sum, product, minimum or maximum of a whole known vector, since shapes are computed
+/// with them.
 void evaluate(NodeContext& context, TensorId out) {
   static const std::map<std::string_view, double (*)(double, double)> kSteps{
       {"ReduceSum", [](double a, double b) { return a + b; }},
@@ -83,7 +84,7 @@ Ids cumulative_sum(NodeContext& context) {
   return normalize(context, {context.in(0)}, {to_integer(context.scalar(1))});
 }
 
-/// Before opset 13, it took every axis from `axis` on as one.
+/// Before opset 13, Softmax treated all the axes from `axis` on as one.
 Ids softmax(NodeContext& context) {
   constexpr int64_t kFirstWithOneAxis = 13;
   return normalize(context, {context.in(0)},
@@ -92,7 +93,7 @@ Ids softmax(NodeContext& context) {
                        : Integers{context.axis(-1)});
 }
 
-/// Its later results are the mean, unless it is an RMS norm, and the inverse deviation.
+/// The optional outputs are the mean, except for an RMS norm, and the inverse standard deviation.
 Ids layer_norm(NodeContext& context) {
   const Integers axes = axes_from(context.in_shape(0), context.axis(-1));
   Ids outputs = normalize(context, context.given(), axes);
@@ -128,8 +129,8 @@ Ids group_norm(NodeContext& context) {
   const int64_t groups = context.integer("num_groups");
   require(shape.size() > 1 && groups > 0 && shape[1] % groups == 0,
           "{} groups do not divide the features of {}", groups, format_shape(shape));
-  // Statistics for each feature are the same work, but for a last few additions, and need no
-  // reshape.
+  // The statistics are taken for each feature instead of each group. That is the same work except
+  // for a few last additions, and needs no reshape.
   return normalize(context, context.given(), axes_from(shape, shape.size() > 2 ? 2 : 1));
 }
 
@@ -142,7 +143,8 @@ Ids batch_norm(NodeContext& context) {
   }
   Ids operands = context.given(3);
   for (const TensorId id : {context.in(3), context.in(4)}) {
-    // A copy, since an exporter may share the running mean with a bias that is equal to it.
+    // The statistic is copied, since an exporter may share the running mean with a bias that has
+    // the same values.
     Tensor statistic = context.draft.builder.tensor(id);
     const bool is_stored =
         std::exchange(statistic.kind, TensorKind::Constant) == TensorKind::Parameter;
@@ -150,7 +152,8 @@ Ids batch_norm(NodeContext& context) {
   }
   Integers axes = axes_from(shape, 1);
   axes[0] = 0;
-  // When training, it also gives the running statistics, and then those of the batch.
+  // In training mode, the node also outputs the running statistics, and then the batch's
+  // statistics.
   return {normalize(context, operands, axes)[0], operands[3], operands[4], operands[3],
           operands[4]};
 }

@@ -12,13 +12,13 @@ struct Rule {
   std::string_view type;
   /// Returns the node's outputs.
   Ids (*lower)(NodeContext& context);
-  /// For a rule that serves several operators: what this one computes.
+  /// For a function that lowers several ONNX operators, the opcode that this operator computes.
   Opcode opcode = Opcode::Copy;
 };
 
 using Rules = std::vector<Rule>;
 
-/// Null if no family has the operator.
+/// The rule for an ONNX operator, or null if there is none.
 const Rule* find_rule(std::string_view type);
 
 Rules attention_rules();

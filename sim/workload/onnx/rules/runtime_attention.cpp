@@ -1,4 +1,4 @@
-// ONNX Runtime's forms of attention, as ONNX's own.
+// ONNX Runtime's attention operators, lowered through the rule for ONNX's own Attention.
 #include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
@@ -15,7 +15,8 @@ Shape tokens_shape(const NodeContext& context) {
   return shape;
 }
 
-/// One term to add to the scores, from a mask of keys and a bias. A vector holds lengths.
+/// Combines a mask of keys and a bias into one term to add to the scores. A mask of rank 1 holds
+/// sequence lengths.
 TensorId score_bias(NodeContext& context, size_t mask_input, size_t bias_input) {
   if (!context.has(mask_input)) {
     return optional(context, bias_input);
@@ -49,7 +50,8 @@ Ids attend(NodeContext& context, Ids operands, bool is_causal) {
                         {"is_causal", is_causal ? 1 : 0}});
 }
 
-/// It projects its own input, and its cache has the keys and the values in one tensor.
+/// com.microsoft.Attention, which projects its own input, and whose cache holds the keys and the
+/// values in one tensor.
 Ids projecting(NodeContext& context) {
   tokens_shape(context);
   TensorId all = context.apply("MatMul", {context.in(0), context.in(1)})[0];
@@ -87,7 +89,7 @@ Ids multi_head(NodeContext& context) {
   return attend(context, operands, context.integer("unidirectional", 0) != 0);
 }
 
-/// Without keys, the first input holds the queries, keys and values.
+/// GroupQueryAttention. If no keys are given, the first input holds the queries, keys and values.
 Ids grouped(NodeContext& context) {
   const int64_t width = tokens_shape(context)[2];
   Ids parts{context.in(0), optional(context, 1), optional(context, 2)};

@@ -1,12 +1,12 @@
-// Sequences are lists of tensors that exist only at import, so their lengths and the positions in
-// them must follow from shapes and constants.
+// ONNX sequences are lists of tensors. They exist only at import, so their lengths and the
+// positions in them must be computable from shapes and constants.
 #include "models/base/integer.h"
 #include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
 namespace {
 
-/// Summed over all sequences, since each insertion makes a new one.
+/// The limit on the members of all sequences together, since each insertion makes a new sequence.
 constexpr int64_t kMaxListed = 1 << 24;
 constexpr int64_t kMaxPieces = 16'384;
 
@@ -27,7 +27,7 @@ const Ids& members(const NodeContext& context) {
   return found->second;
 }
 
-/// From 0 to `last`, which is also the default.
+/// The position that an input gives, which must be from 0 to `last`, and defaults to `last`.
 int64_t position(const NodeContext& context, size_t input, int64_t last) {
   const int64_t length = std::ssize(members(context));
   const int64_t given = context.has(input) ? to_integer(context.scalar(input)) : last;

@@ -24,7 +24,8 @@ bool pads_to_same(const NodeContext& context) {
   return mode.starts_with("SAME");
 }
 
-/// With the explicit padding alone.
+/// The node's windows with only their explicit padding, before `auto_pad` and `ceil_mode` are
+/// applied.
 std::vector<Window> stated_windows(const NodeContext& context, const Integers& sizes) {
   const size_t count = sizes.size();
   require(context.in_shape(0).size() == count + 2,
@@ -73,8 +74,9 @@ Integers filter_sizes(const NodeContext& context) {
   return sizes;
 }
 
-/// When it folds batch norm, the dynamo exporter names the new bias for the convolution's input, so
-/// two convolutions of one tensor end up with the same bias, even if it fits only one of them.
+/// When the dynamo exporter folds a batch norm, it names the new bias after the convolution's
+/// input. So two convolutions of one tensor end up with the same bias, even if it fits only one of
+/// them.
 TensorId bias_of(NodeContext& context, int64_t features) {
   const Shape stored = context.in_shape(2);
   if (stored == Shape{features}) {
@@ -132,7 +134,7 @@ Ids pool(NodeContext& context) {
     return {context.map(Opcode::Sqrt, {reduce(context.map(Opcode::Square, {context.in(0)}))})};
   }
   const TensorId out = reduce(context.in(0));
-  // Finding where each maximum was is a second pass.
+  // Finding the index of each maximum takes a second pass.
   return context.wants(1) ? Ids{out, context.retype(reduce(context.in(0)), DataType::Int32)}
                           : Ids{out};
 }

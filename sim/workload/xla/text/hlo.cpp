@@ -36,7 +36,7 @@ constexpr auto kHloKeys =
                                                      {"padding", Key::Other},
                                                      {"index", Key::Other}});
 
-/// In the order of Instruction::regions.
+/// The attributes that name an instruction's computations, in the order of Instruction::regions.
 constexpr auto kRegionKeys =
     std::to_array<std::string_view>({"condition", "body", "true_computation", "false_computation",
                                      "branch_computations", "to_apply", "calls"});
@@ -52,7 +52,7 @@ struct Tree {
 
 using HloAttributes = std::map<std::string_view, std::string_view>;
 
-/// "{{0,1},{2,3}}", "[2,2]<=[4]", or "mesh['a'=2,'b'=2] {'b'}".
+/// Parses replica groups: "{{0,1},{2,3}}", "[2,2]<=[4]", or "mesh['a'=2,'b'=2] {'b'}".
 ReplicaGroups hlo_groups(std::string_view text) {
   if (text.starts_with("mesh")) {
     const std::string_view axes = text.substr(0, text.find(']'));
@@ -107,7 +107,7 @@ class HloParser {
   }
 
  private:
-  /// Each is "(PARAMETER, {ELEMENT}".
+  /// Marks the parameters that `text` lists as donated. Each entry begins "(PARAMETER, {ELEMENT}".
   static void mark_donated(std::string_view text, std::vector<Parameter>& all) {
     const std::vector<std::string_view> entries = split(text, '(');
     for (const std::string_view entry : std::span(entries).subspan(1)) {
@@ -197,14 +197,15 @@ class HloParser {
       in_.fail("a size is dynamic; lower the program with every shape fixed");
     }
     array.shape = integers_in(sizes);
-    // A layout touches its shape, where a computation's body does not.
+    // A layout's brace follows the shape without a space, unlike the brace of a computation's body.
     if (const size_t end = in_.offset(); in_.peek() == '{' && in_.offset() == end) {
       read_layout(in_.through('}'), array);
     }
     return {{module_.add_array(std::move(array))}};
   }
 
-  /// "{1,0:T(8,128)(2,1)". The second tile only packs the rows of the first.
+  /// Parses a layout such as "{1,0:T(8,128)(2,1)". The second tile only packs the rows of the
+  /// first, and is ignored.
   void read_layout(std::string_view text, ArrayType& array) const {
     const Shape order = integers_in(text.substr(0, text.find(':')));
     const size_t tiles = std::min(text.size(), text.find("T("));
@@ -276,7 +277,8 @@ class HloParser {
     return values_[own] = std::move(result);
   }
 
-  /// An asynchronous pair becomes one instruction, where its result is first there.
+  /// Adds an instruction. An asynchronous start and done become one instruction, at the position of
+  /// the done.
   void add(Instruction op) {
     if (op.opcode.ends_with("_start") && !op.results.empty()) {
       op.opcode.resize(op.opcode.rfind('_'));

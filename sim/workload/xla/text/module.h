@@ -1,5 +1,5 @@
-// An XLA program as plain structs, whichever text it came from. Tuples are gone: every array has a
-// number, and an instruction has as many operands and results as its tuples hold arrays.
+// An XLA program as plain structs, whichever text it came from. Tuples are flattened: every array
+// has a number, and an instruction has one operand or result for each array in its tuples.
 #pragma once
 
 #include <map>
@@ -33,46 +33,46 @@ enum class Key : uint8_t {
   RhsContracting,
   WindowSize,
   Stride,
-  /// Before and after, for each axis in turn.
+  /// The padding before and after, for each axis in order.
   Padding,
   LhsDilation,
   RhsDilation,
   FeatureGroups,
   BatchGroups,
-  /// What tells apart two instructions that look alike, such as where a slice starts.
+  /// Any other numbers that distinguish two similar instructions, such as where a slice starts.
   Other,
 };
 
-/// Each of a collective's groups of devices.
+/// The groups of devices among which a collective runs.
 struct ReplicaGroups {
   int64_t count = 1;
-  /// 0 for all devices.
+  /// The devices in each group, or 0 for all devices.
   int64_t size = 0;
   bool are_neighbours = true;
 };
 
 struct Instruction {
-  /// As HLO spells it, with underscores for hyphens.
+  /// The opcode as HLO spells it, with underscores in place of hyphens.
   std::string opcode;
-  /// From the debug information; may be empty.
+  /// The name in the debug information, which may be empty.
   std::string name;
-  /// In the text.
+  /// The instruction's offset in the text.
   size_t offset = 0;
   ArrayIds operands;
   ArrayIds results;
-  /// The computations that it calls. A loop has its condition first.
+  /// The computations that the instruction calls. For a loop, the condition comes first.
   std::vector<size_t> regions;
   std::map<Key, Shape> numbers;
   /// A comparison's direction, a custom call's target, a convolution's "b01f_01io->b01f", or the
   /// opcode that a reduction without a region applies.
   std::string word;
-  /// Of a constant whose elements are all the same.
+  /// The value of a constant whose elements are all the same.
   std::optional<double> literal;
   std::optional<ReplicaGroups> groups;
   /// The bf16 passes that a product's precision or algorithm asks for.
   int64_t passes = 1;
 
-  /// Empty if it is absent.
+  /// The list of integers for `key`, which is empty if the instruction has none.
   [[nodiscard]] Shape list(Key key) const {
     return numbers.contains(key) ? numbers.at(key) : Shape();
   }
@@ -96,9 +96,9 @@ struct Module {
   std::vector<ArrayType> types;
   std::vector<Computation> computations;
   std::optional<size_t> entry;
-  /// The integers among the module's attributes, by the last part of their names.
+  /// The module's integer attributes, keyed by the last part of their names.
   std::map<std::string, int64_t, std::less<>> attributes;
-  /// XLA has scheduled the program, which it does after cutting it into each device's share.
+  /// XLA has scheduled the program, which it does only after partitioning it among the devices.
   bool is_compiled = false;
   /// An HLO instruction's sharding divides its array among devices.
   bool splits_arrays = false;
@@ -112,7 +112,7 @@ struct Module {
   }
 };
 
-/// Bad input at a place in the text.
+/// Bad input at an offset in the text.
 struct TextError {
   size_t offset;
   std::string problem;

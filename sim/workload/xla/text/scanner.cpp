@@ -146,7 +146,8 @@ std::optional<double> scalar_literal(std::string_view text) {
 
 DataType element_type(std::string_view name, const Scanner& place) {
   using enum DataType;
-  // By how the name starts. The graph has no integers of 16 bits, so only their size is right.
+  // Types are matched by the start of their names. The graph has no 16-bit integers, so they map to
+  // a type of the right size.
   static constexpr auto kTypes =
       std::to_array<std::pair<std::string_view, DataType>>({{"pred", Bool},
                                                             {"bf16", BFloat16},

@@ -1,4 +1,4 @@
-// What the parsers of both texts are made of.
+// The scanner that the StableHLO parser and the HLO parser share.
 #pragma once
 
 #include "sim/workload/xla/text/module.h"
@@ -7,26 +7,27 @@ namespace tpusim::xla {
 
 inline constexpr int kMaxNesting = 64;
 
-/// Each method first passes over space and comments.
+/// Each method first skips white space and comments.
 class Scanner {
  public:
   explicit Scanner(std::string_view text) : text_(text) {}
 
   [[nodiscard]] size_t offset() const { return at_; }
-  /// 0 at the end.
+  /// The next character, or 0 at the end of the text.
   char peek();
-  /// Whether nothing more stands on the line of the last thing that was taken.
+  /// Whether nothing more is on the line of the last token that was taken.
   bool at_line_end();
   bool accept(std::string_view text);
   void expect(std::string_view text);
-  /// A name or a number, with its `%`, `@`, `#` or `^`. Empty if something else is next.
+  /// Takes a name or a number, with its `%`, `@`, `#` or `^`. Returns an empty string if something
+  /// else is next.
   std::string_view word();
-  /// What stands between the quotes that are next.
+  /// Takes a quoted string, and returns the text between the quotes.
   std::string_view quoted();
-  /// Up to a comma, a line's end or a closing bracket, outside any brackets of its own. In MLIR,
-  /// `<` and `>` are brackets too.
+  /// Takes the text up to a comma, the end of a line or a closing bracket, skipping any brackets
+  /// that open within it. In MLIR, `<` and `>` are brackets too.
   std::string_view item(bool is_mlir);
-  /// Takes the text up to `end`, which it passes over.
+  /// Takes the text up to `end`, and skips `end` itself.
   std::string_view through(char end);
   void skip_line();
   void skip_character() { ++at_; }
@@ -42,13 +43,14 @@ class Scanner {
   size_t skipped_to_ = 0;
 };
 
-/// Every integer in the text, but those of a type's name such as i64.
+/// Every integer in the text, except those in a type's name such as i64.
 Shape integers_in(std::string_view text);
 
-/// Of a literal that is one number, `true` or `false`.
+/// The value of a literal that is one number, `true` or `false`.
 std::optional<double> scalar_literal(std::string_view text);
 
-/// In either spelling: "s32" or "i32". A TPU has no types of 64 bits, so they count as of 32.
+/// Parses a type in either spelling: "s32" or "i32". A TPU has no 64-bit types, so they count as
+/// 32-bit.
 DataType element_type(std::string_view name, const Scanner& place);
 
 }  // namespace tpusim::xla

@@ -1,5 +1,6 @@
-// StableHLO text. Each operation has a pretty form of its own, but all of them, and the generic
-// form, are a run of the same few things, which are collected wherever they stand:
+// StableHLO text. Each operation has a pretty form of its own, but every pretty form, and the
+// generic form, is a sequence of the same few parts. The parser collects those parts wherever they
+// appear:
 //
 //   %1 = stablehlo.transpose %0, dims = [1, 0] : (tensor<2x3xf32>) -> tensor<3x2xf32> loc(#loc7)
 //   results   opcode     operands  attributes      types, of which the last are the results'  name
@@ -44,17 +45,17 @@ constexpr auto kHloOpcodes = std::to_array<std::pair<std::string_view, std::stri
 // clang-format on
 
 constexpr auto kDirections = std::to_array<std::string_view>({"EQ", "NE", "LT", "LE", "GT", "GE"});
-/// An operation goes on past a line's end if the next line starts with one of these.
+/// An operation continues past the end of a line if the next line starts with one of these words.
 constexpr auto kContinuations = std::to_array<std::string_view>(
     {"cond", "do", "reducer", "across", "applies", "attributes", "loc"});
 
 std::string_view without_dialect(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
-/// One operation, as it is being collected.
+/// One operation, while its parts are being collected.
 struct Statement {
   Instruction op;
   std::vector<Parameter> parameters;
-  /// Each is an array, or a tuple's arrays.
+  /// Each entry is the type of one array, or the types of a tuple's arrays.
   std::vector<std::vector<ArrayType>> types;
   std::string_view symbol;
   std::string_view last_key;
@@ -90,7 +91,8 @@ class MlirParser {
   }
 
  private:
-  /// The name in loc("name"(...)), through any aliases. Other locations are places in source files.
+  /// The name in loc("name"(...)), following any aliases. Other locations are positions in source
+  /// files, and give an empty name.
   std::string name_at(std::string_view location) const {
     for (int depth = 0; depth < kMaxNesting; ++depth) {
       Scanner text(location);
@@ -117,7 +119,7 @@ class MlirParser {
     return found->second;
   }
 
-  /// After the word `tensor`.
+  /// Parses a tensor's type, after the word `tensor`.
   ArrayType tensor_type() {
     in_.expect("<");
     std::string_view text = in_.through('>');
@@ -148,7 +150,7 @@ class MlirParser {
     }
   }
 
-  /// "%3", or "%3#1" for one of several results.
+  /// The arrays that a name refers to: "%3", or "%3#1" for one of several results.
   ArrayIds use(std::string_view word) const {
     const size_t hash = word.find('#');
     const auto found = values_.find(word.substr(0, hash));
@@ -160,7 +162,7 @@ class MlirParser {
     return index.empty() ? found->second : ArrayIds{found->second[index[0]]};
   }
 
-  /// An operand; or a parameter, which is "%a: TYPE" or, in a loop, "%a = OPERAND".
+  /// Parses an operand, or a parameter, which is "%a: TYPE" or, in a loop, "%a = OPERAND".
   void value(Statement& s) {
     const std::string_view name = in_.word();
     std::vector<ArrayType> types;
@@ -183,7 +185,7 @@ class MlirParser {
     }
   }
 
-  /// The value is only looked at, since it may hold more attributes.
+  /// Reads an attribute's value without consuming it, since the value may hold more attributes.
   void attribute(Statement& s, std::string_view key) {
     s.last_key = key;
     const auto text = [&] { return Scanner(in_).item(true); };
@@ -262,7 +264,7 @@ class MlirParser {
     }
   }
 
-  /// After a brace: operations follow, and not attributes.
+  /// After an opening brace, whether operations follow rather than attributes.
   [[nodiscard]] bool opens_region() const {
     Scanner ahead = in_;
     const std::string_view first = ahead.peek() == '"' ? ahead.quoted() : ahead.word();
@@ -392,7 +394,8 @@ class MlirParser {
 
   Scanner in_;
   Module module_;
-  /// A region's names may be used again after it, and the latest definition is the right one.
+  /// The arrays by name. A region's names may be reused after the region, so the latest definition
+  /// wins.
   std::unordered_map<std::string_view, ArrayIds> values_;
   std::unordered_map<std::string_view, size_t> functions_;
   std::unordered_map<std::string_view, std::string_view> locations_;
