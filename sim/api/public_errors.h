@@ -5,7 +5,8 @@
 
 namespace tpusim {
 
-/// Whatever ends the program with status 2 leaves the library as its one public error type.
+/// Runs `body`, and rethrows bad input and overflow as tpusim::Error, the library's one public
+/// error type. These are the errors that end the program with exit status 2.
 template <typename Body>
 auto with_public_errors(const Body& body) {
   try {

@@ -91,7 +91,8 @@ const std::vector<float>& MatmulJob::sums() const {
   return state_->sums;
 }
 
-/// Holds products back until a clock edge, which is when the arrays take blocks.
+/// Queues submitted products until the next clock edge, since the arrays accept work only on an
+/// edge.
 struct MatrixUnit::Parts : sc_core::sc_module {
   using Job = std::shared_ptr<MatmulJob::State>;
   SC_HAS_PROCESS(Parts);

@@ -8,8 +8,8 @@
 
 namespace tpusim {
 
-/// One line, quoted as RFC 4180 says. Numbers keep every digit. Text is made printable, and gets an
-/// apostrophe in front if a spreadsheet would take it for a formula.
+/// One CSV line, quoted as RFC 4180 says. Numbers keep every digit. Text is made printable, and is
+/// prefixed with an apostrophe if a spreadsheet would take it for a formula.
 std::string format_csv_row(std::span<const SettingValue> cells);
 
 /// The text of layers.csv: `name`, `op` and the cost of each layer.

@@ -153,7 +153,7 @@ Document result_document(const Result& result, const std::vector<Setting>& extra
     put(groups.emplace_back(Json{{"name", group.name}}), cost_metrics(), group.cost);
   }
   root["groups"] = std::move(groups);
-  // Last, since an ordered object copies its members whenever it grows.
+  // The layers are added last, since an ordered object copies its members whenever it grows.
   Json& layers = root["layers"] = Json::array();
   for (const LayerResult& layer : result.layers) {
     layers.push_back(layer_json(layer));

@@ -1,4 +1,4 @@
-// What waveforms and pages call the registers and control bits of a PE.
+// The names that waveforms and pages give to a PE's registers and control bits.
 #pragma once
 
 #include <array>
@@ -34,7 +34,8 @@ inline bool holds_sum(float PeState::*field, Dataflow dataflow) {
              : field == &PeState::southbound;
 }
 
-/// Under native int8 a sum's bits are an int32, but an operand is an ordinary float.
+/// The integer that a register holds when the arrays multiply int8 natively. A sum is stored as the
+/// bits of an int32, and an operand as an ordinary float.
 inline int32_t integer_value(float word, bool is_sum) {
   return is_sum ? std::bit_cast<int32_t>(word) : static_cast<int32_t>(word);
 }

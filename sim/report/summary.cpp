@@ -28,7 +28,7 @@ std::string format_title(const Result& result) {
   const auto [work, hardware] = describe_run(result);
   const std::string text = fmt::format("{} on {}: {}", elide(result.workload_name, 32),
                                        elide(result.chip_name, 20), work);
-  // A long line is broken after a comma, and the hardware joins its end if there is room.
+  // A long title is broken after a comma. The hardware follows on the second line if it fits there.
   const size_t end =
       text.size() > kScreenColumns ? text.rfind(", ", kScreenColumns - 1) : std::string::npos;
   if (end == std::string::npos) {
@@ -131,7 +131,7 @@ std::string format_headline(const Result& result) {
   return format_text_table(std::move(rows), "<<<");
 }
 
-/// A sentence as one line or, if it is too long, two; nothing if it is empty.
+/// Returns the sentence as one line, or as two if it is too long. An empty sentence gives no line.
 std::string as_lines(const std::string& sentence) {
   const size_t end = sentence.size() > kScreenColumns ? sentence.rfind(", ", kScreenColumns - 1)
                                                       : std::string::npos;
@@ -141,8 +141,9 @@ std::string as_lines(const std::string& sentence) {
   return sentence.empty() ? "" : sentence + "\n";
 }
 
-/// In place of the headline. A run that does not fit has no throughput, utilization or price.
-std::string format_misfit(const Result& result) {
+/// Replaces the headline for a run that does not fit, which has no throughput, utilization or
+/// price.
+std::string format_does_not_fit(const Result& result) {
   const MemoryResult& memory = result.memory;
   std::vector<TextRow> rows{memory_row(memory, result.setup.memory)};
   for (size_t i = 0; i < kCategoryNames.values.size(); ++i) {
@@ -166,7 +167,7 @@ std::string format_misfit(const Result& result) {
                            elide(label_of(tensor), 21), format_size(tensor.bytes));
   }
   return format_text_table(std::move(rows), "<<<") + as_lines(tensors) +
-         as_lines(nearest_sentence(memory)) +
+         as_lines(nearest_fit_sentence(memory)) +
          "--advise finds what would fit; 'tpusim fit' the largest batch\n";
 }
 
@@ -218,7 +219,7 @@ std::string format_causes(const Cost& total) {
   return "Critical path, by cause\n" + format_text_table(std::move(rows), "<><<", "  ");
 }
 
-/// As many as the line holds.
+/// Lists the costliest groups, as many as fit on one line.
 std::string format_groups(const Result& result) {
   if (result.groups.size() < 2 || result.groups.size() == result.layers.size()) {
     return "";
@@ -292,14 +293,14 @@ std::string format_meshes(const std::vector<MeshResult>& meshes) {
 
 std::string format_summary(const Result& result) {
   const std::string headline =
-      (result.memory.fits ? format_headline(result) : format_misfit(result)) +
+      (result.memory.fits ? format_headline(result) : format_does_not_fit(result)) +
       format_scores(result);
   const std::string title = opening_sentence(result) + "\n" + format_title(result) +
                             as_lines(choices_sentence(result.chosen, result.setup.memory));
   const std::string causes = format_phases(result) + format_causes(result.total);
   const std::string groups = format_groups(result);
-  // When the screen is full, layers give way first, and then the three blank lines. The layers'
-  // heading takes a line too.
+  // To fit the screen, rows of layers are dropped first, and then the three blank lines. The 1 is
+  // the heading of the layers' table.
   const size_t used =
       1 + static_cast<size_t>(std::ranges::count(title + headline + causes + groups, '\n'));
   const bool spaced = used + 3 + kFewestLayers <= kScreenLines;

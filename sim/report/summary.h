@@ -6,13 +6,14 @@
 
 namespace tpusim {
 
-/// What ran, in two lines: the work, and then the hardware and the compiler.
+/// Describes the run in two lines: first the work, and then the hardware and the compiler.
 std::pair<std::string, std::string> describe_run(const Result& result);
 
-/// Where the time went, in 80 columns and 23 lines, which leaves one for the prompt.
+/// The terminal's summary of a run. It fits in 80 columns and 23 lines, which leaves one line for
+/// the prompt.
 std::string format_summary(const Result& result);
 
-/// The ranking of `--mesh auto`, after a blank line; or nothing.
+/// The meshes that `--mesh auto` ranked, after a blank line. Empty if there are none.
 std::string format_meshes(const std::vector<MeshResult>& meshes);
 
 }  // namespace tpusim

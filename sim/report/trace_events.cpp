@@ -54,8 +54,9 @@ void TraceEventWriter::on_span(const BusySpan& span) {
 }
 
 void TraceEventWriter::extend(Track& track, const BusySpan& span) {
-  const bool goes_on = span.begin == track.end && span.layer == track.layer && track.moved.empty();
-  if (!goes_on && span.begin - track.begin >= track.resolution) {
+  const bool continues_slice =
+      span.begin == track.end && span.layer == track.layer && track.moved.empty();
+  if (!continues_slice && span.begin - track.begin >= track.resolution) {
     close(track);
   }
   if (track.busy == Cycles(0)) {
@@ -92,7 +93,8 @@ void TraceEventWriter::close(Track& track) {
   if (track.busy == Cycles(0)) {
     return;
   }
-  // Both ends are cut to whole nanoseconds alike, so that rounding never makes slices overlap.
+  // Both ends of a slice are truncated to whole nanoseconds in the same way, so that rounding never
+  // makes slices overlap.
   const auto nanoseconds = [&](Cycles at) {
     return static_cast<int64_t>(at.real() * microseconds_per_cycle_ * 1000);
   };
@@ -105,7 +107,8 @@ void TraceEventWriter::close(Track& track) {
       track.busy.count(), transfer_args(track)));
   track.busy = {};
   track.moved.clear();
-  // Past its allowance, a track takes ever coarser slices: a few hundred for each doubling of time.
+  // Once a track has `most_events_` slices, its slices grow with the time, so that each doubling of
+  // the time adds only a few hundred.
   if (++track.events >= most_events_) {
     track.resolution = std::max(track.resolution, Cycles(track.end.count() / 256));
   }

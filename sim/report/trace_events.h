@@ -10,31 +10,32 @@
 
 namespace tpusim {
 
-/// Streams a track of layers and one for each unit. A track has about `most_events` slices at most:
-/// in a long run neighbouring ones are joined, and say how much of their time was busy.
+/// Streams one track for the layers and one for each unit. A track has at most about `most_events`
+/// slices: in a long run neighbouring slices are merged, and each records its busy cycles.
 class TraceEventWriter : public SpanObserver {
  public:
   TraceEventWriter(const std::string& path, Hertz clock, int64_t most_events = 50'000);
 
-  /// Before the first span.
+  /// Call this before the first span.
   void expect(const RunOutline& outline);
   void on_span(const BusySpan& span) override;
   void transfer_finished(const Copy& copy, Cycles now) override;
-  /// The file appears only now.
+  /// Completes the file, which does not appear until then.
   void finish();
 
  private:
   struct Track {
     int id = 0;
-    /// A slice is not closed before it is this long.
+    /// The minimum length of a slice.
     Cycles resolution;
     int64_t events = 0;
-    /// The open slice, if `busy` is above 0.
+    /// These four describe the open slice. There is one only if `busy` is above 0.
     Cycles begin;
     Cycles end;
     Cycles busy;
     size_t layer = 0;
-    /// The transfers that have ended in it, by tensor. The next cycle begins a new slice.
+    /// The bytes of the transfers that ended in the open slice, by tensor. Once there are any, the
+    /// next span starts a new slice.
     std::map<int, Bytes> moved;
   };
 
@@ -45,7 +46,7 @@ class TraceEventWriter : public SpanObserver {
   OutputFile file_;
   double microseconds_per_cycle_;
   int64_t most_events_;
-  /// As JSON strings.
+  /// The names, already escaped as JSON strings.
   std::vector<std::string> layer_names_;
   std::vector<std::string> tensor_names_;
   Track layers_;

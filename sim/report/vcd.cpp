@@ -18,7 +18,7 @@
 namespace tpusim {
 namespace {
 
-/// Both ends are included.
+/// A range of indices, including both ends.
 struct Span {
   int64_t first;
   int64_t last;
@@ -66,7 +66,8 @@ enum class Kind : uint8_t { Bit, Integer, Real, Count };
 constexpr EnumArray<Kind, std::string_view, 4> kDeclarations{
     {"wire 1", "integer 32", "real 64", "reg 64"}};
 
-/// The first printable character is the clock's code. Signals count on from it, in base 94.
+/// VCD names a signal by a code of printable characters. The clock has the first one, and the other
+/// signals are numbered from there in base 94.
 constexpr char kClockCode = '!';
 
 std::string code_of(size_t number) {
@@ -108,7 +109,8 @@ class VcdWriter::Dump {
     print("$upscope $end\n$enddefinitions $end\n");
   }
 
-  /// What a cycle leaves in the registers is shown from the edge that begins it.
+  /// The registers' values at the end of a cycle are shown from the clock edge that begins that
+  /// cycle.
   void record(const GridSnapshot& now) {
     const int64_t cycle = now.cycle.count();
     worked_ = Span{worked_ ? worked_->first : cycle, cycle};

@@ -12,20 +12,21 @@
 
 namespace tpusim {
 
-/// Both ends are included. Without `last`, it runs to the end.
+/// A range that includes both ends. Without `last`, it extends to the last index.
 struct IndexRange {
   int64_t first = 0;
   std::optional<int64_t> last;
 };
 
-/// Messages call the ranges --vcd-cycles, --vcd-arrays, --vcd-rows and --vcd-cols, as FIRST:LAST.
+/// Error messages name the ranges by their flags, --vcd-cycles, --vcd-arrays, --vcd-rows and
+/// --vcd-cols, and write them as FIRST:LAST.
 struct VcdOptions {
   IndexRange cycles;
-  /// At an `mxu.rate` of n, each array counts as n.
+  /// At an `mxu.rate` of n, each array is simulated as n grids, and this range counts grids.
   IndexRange arrays;
   IndexRange rows;
   IndexRange cols;
-  /// What the arrays multiply. Values are shown as reals, or for int8 as integers.
+  /// The type that the arrays multiply. Values are shown as reals, or for int8 as integers.
   DataType type = DataType::BFloat16;
   int64_t max_bytes = int64_t{512} << 20;
 };
@@ -42,7 +43,7 @@ class VcdWriter : public GridObserver {
 
   void on_cycle(const GridSnapshot& snapshot) override;
 
-  /// Call it after the run. Only then does the file appear.
+  /// Call this after the run. The file does not appear until then.
   void finish();
 
  private:

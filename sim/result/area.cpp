@@ -1,5 +1,4 @@
-// docs/trust/energy.md says where each coefficient is from, and to what the fitted ones were
-// fitted.
+// docs/trust/energy.md gives the source of each coefficient, and the data behind the fitted ones.
 #include "sim/result/area.h"
 
 #include <algorithm>
@@ -11,14 +10,16 @@
 namespace tpusim {
 namespace {
 
-// Cells, in um2 at 45 nm: Dally's figures for Horowitz (ISSCC 2014), and Aladdin's register.
+// Cell areas in um2 at 45 nm. The arithmetic units are Dally's figures for Horowitz (ISSCC 2014),
+// and the register bit is Aladdin's.
 constexpr PerDataType<double> kMultiplier{{7700, 870, 1640, 3495, 282, 0, 217, 0, 70}};
 constexpr double kFloatAdder = 4184;
 constexpr double kIntegerAdder = 137;
 constexpr double kRegisterBit = 7.57;
 constexpr double kCellProcess = 45;
 
-// Interfaces, in mm2 at 7 nm, from LLMCompass. Only a controller shrinks with the process.
+// Interface areas in mm2 at 7 nm, from LLMCompass. The controller shrinks with the process, and the
+// PHY does not.
 struct Interface {
   double phy_per_pin;
   double controller_per_gbps;
@@ -34,14 +35,15 @@ constexpr double kLowLeakageWattsPerMebibyte = 25e-5;  // CACTI 7
 constexpr double kMemoryWattsPerGbps = 0.009;          // NeuSim
 constexpr double kLinkWattsPerGbps = 0.024;            // NeuSim
 
-// Fitted.
+// These coefficients are fitted.
 constexpr double kWiring = 1.4;
 constexpr double kSramCellShare = 0.3;
 constexpr double kOtherShare = 0.65;
 constexpr double kClockJoulesPerBit = 2.5e-15;
 constexpr double kOtherWattsPerMm2PerGhz = 0.16;
 
-/// Assumed: a PE that skips zeros picks from so many streamed operands, as 2:4 needs.
+/// A PE that skips zeros is assumed to select from this many streamed operands, as 2:4 sparsity
+/// needs.
 constexpr double kOperandsToPickFrom = 2;
 
 struct Logic {
@@ -49,8 +51,8 @@ struct Logic {
   double register_bits = 0;
 };
 
-/// A PE has multipliers for each native type, and a fraction of one where it takes several cycles.
-/// The types share adders and registers.
+/// A PE has multipliers for each native type. A type whose product takes several cycles counts as a
+/// fraction of a multiplier. All types share the adders and registers.
 Logic processing_element(const MxuSpec& mxu) {
   Logic pe;
   double float_lanes = 0;
@@ -65,7 +67,7 @@ Logic processing_element(const MxuSpec& mxu) {
   }
   pe.cells += kFloatAdder * float_lanes +
               kIntegerAdder * std::max(mxu.rate[DataType::Int8], mxu.rate[DataType::Int4]);
-  // Integer products are added up before the register.
+  // The integer products of one cycle are summed before the register, so they share 32 bits.
   const double sum_bits = 32 * std::max(1.0, float_lanes);
   const double streamed_bits = operand_bits * (mxu.skips_zeros ? kOperandsToPickFrom : 1);
   const double rows = real(mxu.rows_per_cycle);
@@ -75,12 +77,12 @@ Logic processing_element(const MxuSpec& mxu) {
 
 }  // namespace
 
-Die estimate_die(const ChipConfig& chip, Bytes most_held) {
+Die estimate_die(const ChipConfig& chip, Bytes peak_use) {
   using enum DiePart;
   const ChipSpec& spec = chip.hardware;
   const Process process = process_of(chip);
   const auto costed = [&](Bytes capacity) {
-    return capacity == kUnlimitedBytes ? most_held : capacity;
+    return capacity == kUnlimitedBytes ? peak_use : capacity;
   };
   Die die{.pes = spec.cores * spec.mxu.count * spec.mxu.rows * spec.mxu.cols,
           .vmem = costed(spec.vmem.capacity)};

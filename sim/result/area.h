@@ -1,4 +1,4 @@
-// A first-order model of a device's area, and of the power that it draws whatever it does.
+// A first-order model of a device's area and static power.
 #pragma once
 
 #include <numeric>
@@ -15,9 +15,9 @@ inline constexpr PerDiePart<std::string_view> kDiePartNames{
     {"mxu", "vector", "sram", "memory_interface", "links", "other"}};
 
 struct Die {
-  /// Over all cores and arrays.
+  /// The number of PEs in all arrays of all cores.
   int64_t pes = 0;
-  /// Of one core, as it is costed.
+  /// The VMEM capacity of one core that the area and energy estimates assume.
   Bytes vmem;
   PerDiePart<double> mm2;
   PerDiePart<double> static_watts;
@@ -30,7 +30,7 @@ struct Die {
   }
 };
 
-/// A memory that is unlimited is costed at `most_held`.
-Die estimate_die(const ChipConfig& chip, Bytes most_held);
+/// An on-chip memory of unlimited capacity is estimated as if its capacity were `peak_use`.
+Die estimate_die(const ChipConfig& chip, Bytes peak_use);
 
 }  // namespace tpusim

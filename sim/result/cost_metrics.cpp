@@ -29,40 +29,44 @@ void add_memory_system(std::vector<Metric<Cost>>& table) {
   const auto awaiting = [](Payload payload) {
     return [payload](const Cost& cost) { return plain(cost.memory_stalls.awaiting[payload]); };
   };
-  table.insert(table.end(),
-               {
-                   {"hbm_bytes_per_second", "bytes/s",
-                    "bytes read and written over `seconds`; above the peak in a layer whose "
-                    "weights came earlier",
-                    field(&Cost::hbm_bytes_per_second)},
-                   {"row_hit_rate", "0 to 1",
-                    "the share of DRAM bursts that found their row open; 0 if memory is ideal",
-                    field(&Cost::row_hit_rate)},
-                   {"memory_stalls.awaiting.weights", "cycles",
-                    "of `breakdown.memory`, those in which the oldest transfer carried weights",
-                    awaiting(Payload::Weights)},
-                   {"memory_stalls.awaiting.activations", "cycles",
-                    "those in which it brought in activations", awaiting(Payload::Activations)},
-                   {"memory_stalls.awaiting.write_back", "cycles",
-                    "those in which it wrote results back", awaiting(Payload::WriteBack)},
-                   {"memory_stalls.reason.latency", "cycles",
-                    "of `breakdown.memory`, those before that transfer could have its first data: "
-                    "DMA set-up, tRCD and tCL",
-                    [](const Cost& cost) { return plain(cost.memory_stalls.latency); }},
-                   {"memory_stalls.reason.bandwidth", "cycles",
-                    "the rest, in which its data was moving or queued for the memory",
-                    [](const Cost& cost) { return plain(cost.memory_stalls.bandwidth); }},
-               });
+  table.insert(
+      table.end(),
+      {
+          {"hbm_bytes_per_second", "bytes/s",
+           "bytes read and written over `seconds`; above the peak in a layer whose "
+           "weights were prefetched",
+           field(&Cost::hbm_bytes_per_second)},
+          {"row_hit_rate", "0 to 1",
+           "the share of DRAM bursts that found their row open; 0 if memory is ideal",
+           field(&Cost::row_hit_rate)},
+          {"memory_stalls.awaiting.weights", "cycles",
+           "the cycles of `breakdown.memory` in which the oldest transfer carried weights",
+           awaiting(Payload::Weights)},
+          {"memory_stalls.awaiting.activations", "cycles",
+           "the cycles of `breakdown.memory` in which the oldest transfer loaded activations",
+           awaiting(Payload::Activations)},
+          {"memory_stalls.awaiting.write_back", "cycles",
+           "the cycles of `breakdown.memory` in which the oldest transfer wrote results back",
+           awaiting(Payload::WriteBack)},
+          {"memory_stalls.reason.latency", "cycles",
+           "the cycles of `breakdown.memory` before the oldest transfer could have its first data: "
+           "DMA set-up, tRCD and tCL",
+           [](const Cost& cost) { return plain(cost.memory_stalls.latency); }},
+          {"memory_stalls.reason.bandwidth", "cycles",
+           "the rest of `breakdown.memory`, in which data was moving or queued for the memory",
+           [](const Cost& cost) { return plain(cost.memory_stalls.bandwidth); }},
+      });
 }
 
 void add_energy(std::vector<Metric<Cost>>& table) {
   constexpr PerComponent<std::string_view> kDefinitions{
-      {"of `energy_joules`: the PEs' products and sums", "the vector unit's arithmetic",
+      {"the part of `energy_joules` for the PEs' products and sums", "the vector unit's arithmetic",
        "partial sums read and written", "VMEM read and written", "HBM read and written"}};
-  table.push_back({"energy_joules", "J", "an estimate of the energy that follows activity",
+  table.push_back({"energy_joules", "J",
+                   "an estimate of the dynamic energy, from counts of activity",
                    field(&Cost::energy_joules)});
   table.push_back({"static_energy_joules", "J",
-                   "an estimate of the rest: leakage, clocks, idle PEs and interfaces",
+                   "an estimate of the static energy: leakage, clocks, idle PEs and interfaces",
                    field(&Cost::static_energy_joules)});
   table.push_back({"watts", "W", "`energy_joules` and `static_energy_joules`, over `seconds`",
                    field(&Cost::watts)});
@@ -109,7 +113,8 @@ void add_accesses(std::vector<Metric<Cost>>& table) {
 
 std::vector<Metric<Cost>> make_cost_metrics() {
   std::vector<Metric<Cost>> table{
-      {"cycles", "cycles", "of the core clock; the layers' cycles add up to the total",
+      {"cycles", "cycles",
+       "the time in cycles of the core clock; the layers' cycles add up to the total",
        field(&Cost::cycles)},
       {"seconds", "s", "`cycles` over the clock rate", field(&Cost::seconds)},
       {"macs", "MACs",

@@ -7,10 +7,12 @@
 namespace tpusim {
 namespace {
 
-/// An access, over one to an SRAM of 1 MiB. The square root is from CACTI 7.
+/// The energy of an access to an SRAM of this capacity, relative to one of 1 MiB. The square-root
+/// law is from CACTI 7.
 double sram_scale(Bytes capacity) { return std::sqrt(capacity.real() / 0x1p20); }
 
-/// Separate buffers count by their shares of the accesses.
+/// sram_scale() for VMEM. If VMEM has a separate buffer for each operand, each buffer is weighted
+/// by its share of the accesses.
 double vmem_scale(const Accesses& counts, const VmemSpec& vmem, const Die& die) {
   if (!vmem.has_buffers()) {
     return sram_scale(die.vmem);
@@ -45,12 +47,12 @@ PerComponent<double> estimate_joules(const Accesses& counts, const ChipConfig& c
       joules(counts.products[Float16], costs.float16_multiply + costs.float32_add) +
       joules(counts.products[Float32], costs.float32_multiply + costs.float32_add) +
       joules(counts.products[Int8], costs.int8_multiply + costs.int8_add);
-  // A multiplier of 4 bits has a quarter of the cells of one of 8.
+  // A 4-bit multiplier has a quarter of the cells of an 8-bit one.
   const double fp8 = counts.products[Float8] + counts.products[Float8E5M2];
   energy[Component::Mxu] += joules((fp8 + counts.products[Int4]) / 4, costs.int8_multiply) +
                             joules(fp8 + counts.products[Int4], costs.int8_add) +
                             joules(fp8, costs.float32_add);
-  // Half of the operations are taken to be sums, and half products.
+  // Half of the vector operations are assumed to be additions, and half multiplications.
   energy[Component::Vector] = joules(static_cast<double>(counts.vector_operations) / 2,
                                      costs.float32_add + costs.float32_multiply);
   energy[Component::Accumulators] =
@@ -64,7 +66,7 @@ PerComponent<double> estimate_joules(const Accesses& counts, const ChipConfig& c
             costs.vmem) *
           vmem_scale(counts, chip.hardware.vmem, die) +
       moved(counts.on_chip_bytes, costs.vmem) * sram_scale(shares_vmem ? die.vmem : cmem);
-  // The DRAM is not made in the chip's process.
+  // HBM's energy does not scale with the chip's process, since the DRAM is a separate die.
   energy[Component::Hbm] = hbm.real() / 8 * costs.hbm.real() * 1e-15;
   return energy;
 }

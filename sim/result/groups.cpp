@@ -9,7 +9,8 @@ namespace {
 constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kPathSeparators = "/.";
 
-/// The length of ".3", "/3" or "_3" at that place, if a part of the path ends with it; else 0.
+/// The length of a repeat index such as ".3", "/3" or "_3" that starts at `at` and ends a component
+/// of the path. Returns 0 if there is none.
 size_t repeat_at(std::string_view path, size_t at) {
   const size_t end = std::min(path.size(), path.find_first_not_of("0123456789", at + 1));
   const bool is_number = std::string_view("/._").find(path[at]) != kNowhere && end > at + 1;
@@ -26,7 +27,8 @@ std::string group_of(std::string_view path, std::string_view model) {
   size_t repeat = kNowhere;
   for (size_t at = 0; at < path.size();) {
     if (const size_t length = at > 0 ? repeat_at(path, at) : 0; length > 0) {
-      // A number at the very end only tells apart operators of one name.
+      // A number at the end of the path is no repeat index: it distinguishes operators that have
+      // the same name.
       repeat = at + length < path.size() ? std::min(repeat, group.size()) : repeat;
       at += length;
     } else {

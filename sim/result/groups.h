@@ -1,4 +1,4 @@
-// Layers taken together by their place in the model.
+// Groups layers by their position in the model's hierarchy.
 #pragma once
 
 #include <span>
@@ -9,9 +9,10 @@
 
 namespace tpusim {
 
-/// Gives each layer its `group`: its path without the numbers of repeats, down to the first part
-/// inside the repeat. So "layer.3/mlp/up" and "layer.4/mlp/down/grad" are both of "layer/mlp".
-/// A path without a repeat is cut after its first part, or its second if the first is the model's.
+/// Sets each layer's `group` to its path without repeat indices, cut after the first component
+/// inside the repeated block. So "layer.3/mlp/up" and "layer.4/mlp/down/grad" are both in
+/// "layer/mlp". A path without a repeat is cut after its first component, or after its second if
+/// the first is the model's name.
 void name_groups(std::span<LayerResult> layers);
 
 }  // namespace tpusim

@@ -1,4 +1,4 @@
-// From the time of one step to the time and cost of a whole job.
+// Estimates the time and cost of a whole job from the time of one step.
 #pragma once
 
 #include <cstdint>
@@ -7,18 +7,18 @@
 namespace tpusim {
 
 struct JobOptions {
-  /// In one epoch.
+  /// The number of examples in one epoch.
   std::optional<int64_t> examples;
   std::optional<int64_t> epochs;
   /// Examples a second that the host delivers to all replicas together.
   std::optional<double> input_rate;
-  /// Of one device for an hour.
+  /// The price of one device for an hour.
   std::optional<double> price;
 };
 
 struct StepTime {
   double seconds = 0;
-  /// On one replica.
+  /// The examples that one replica takes in a step.
   int64_t examples = 1;
   int64_t replicas = 1;
   int64_t devices = replicas;
@@ -30,7 +30,7 @@ struct JobEstimate {
   /// The least input rate at which the devices never wait.
   double needed_input_rate = 0;
   bool input_bound = false;
-  /// These are 0 without `given.examples`.
+  /// The remaining fields are 0 unless `given.examples` is set.
   int64_t steps_per_epoch = 0;
   double epoch_seconds = 0;
   double total_seconds = 0;
@@ -38,9 +38,9 @@ struct JobEstimate {
   double cost = 0;
 };
 
-/// Nothing unless the options give examples or an input rate. The host prefetches, so the slower
-/// of it and the devices sets the pace. Shapes are static, so a last, short batch takes a whole
-/// step.
+/// Returns nothing unless the options give examples or an input rate. The host prefetches input, so
+/// the job runs at the rate of the host or of the devices, whichever is slower. Shapes are static,
+/// so a short final batch takes a whole step.
 std::optional<JobEstimate> estimate_job(const StepTime& step, const JobOptions& options);
 
 }  // namespace tpusim

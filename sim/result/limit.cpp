@@ -12,13 +12,13 @@ namespace {
 
 enum class Part : uint8_t { Arrays, Vector, Memory, Links, Launch };
 
-struct Row {
+struct WaitKind {
   Part part;
   std::string_view unit;
-  std::string_view words;
+  std::string_view description;
 };
 
-constexpr PerWait<Row> kRows{{{
+constexpr PerWait<WaitKind> kWaitKinds{{{
     {Part::Arrays, kUnitNames[Unit::Mxu], "the MXUs"},
     {Part::Arrays, kUnitNames[Unit::Mxu], "the MXUs' fill and drain"},
     {Part::Vector, kUnitNames[Unit::Vector], "the vector unit"},
@@ -35,19 +35,19 @@ Limit find_limit(const PerWait<Cycles>& critical_path) {
   const auto& waits = critical_path.values;
   EnumArray<Part, Cycles, 5> parts;
   for (size_t wait = 0; wait < waits.size(); ++wait) {
-    parts[kRows.values[wait].part] += waits[wait];
+    parts[kWaitKinds.values[wait].part] += waits[wait];
   }
-  const auto weight = [&](const Row& row) {
-    return std::pair(parts[row.part], waits[&row - kRows.values.data()]);
+  const auto weight = [&](const WaitKind& kind) {
+    return std::pair(parts[kind.part], waits[&kind - kWaitKinds.values.data()]);
   };
-  const Row& most = *std::ranges::max_element(kRows.values, {}, weight);
+  const WaitKind& most = *std::ranges::max_element(kWaitKinds.values, {}, weight);
   const Cycles all = std::accumulate(waits.begin(), waits.end(), Cycles(0));
-  return {most.unit, most.words, all > Cycles(0) ? parts[most.part].real() / all.real() : 0};
+  return {most.unit, most.description, all > Cycles(0) ? parts[most.part].real() / all.real() : 0};
 }
 
 std::string Limit::cause(std::string_view memory) const {
-  return words.starts_with("HBM") ? fmt::format("{}{}", memory, words.substr(3))
-                                  : std::string(words);
+  return description.starts_with("HBM") ? fmt::format("{}{}", memory, description.substr(3))
+                                        : std::string(description);
 }
 
 std::string Limit::sentence(std::string_view memory) const {

@@ -1,4 +1,4 @@
-// What limits a layer or a run, by its critical path.
+// Finds the unit that limits a layer or a run, from its critical path.
 #pragma once
 
 #include <string>
@@ -9,13 +9,15 @@
 namespace tpusim {
 
 struct Limit {
-  /// As `bound` has it.
+  /// The unit's name, as in a result's `bound`.
   std::string_view unit;
-  std::string_view words;
-  /// Of the unit, whichever of its waits the words name.
+  std::string_view description;
+  /// The unit's share of the critical path. It includes all waits for that unit, even though
+  /// `description` names only the longest.
   double share = 0;
 
-  /// What the words call "HBM" becomes `memory`.
+  /// Returns `description`, with "HBM" replaced by `memory`, the name of this chip's off-chip
+  /// memory.
   [[nodiscard]] std::string cause(std::string_view memory) const;
   /// "Limited by HBM bandwidth, with 93% of the critical path."
   [[nodiscard]] std::string sentence(std::string_view memory) const;

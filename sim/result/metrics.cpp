@@ -10,10 +10,10 @@ namespace {
 
 std::vector<Metric<MemoryResult>> with_categories(std::vector<Metric<MemoryResult>> table) {
   constexpr PerCategory<std::string_view> kDefinitions{{
-      "of `peak_bytes`: parameters, their copies in other types, and constants",
+      "the part of `peak_bytes` that is parameters, their copies in other types, and constants",
       "the optimizer's moments",
       "the gradients of parameters",
-      "what the host gives for each step",
+      "the inputs that the host supplies for each step",
       "results of the forward pass",
       "results of the backward pass, other than the gradients of parameters",
       "the keys and values that attention keeps for later tokens",
@@ -37,19 +37,20 @@ std::vector<Metric<Die>> make_die_metrics() {
   }};
   std::vector<Metric<Die>> table{
       {"area.total_mm2", "mm2", "an estimate for one device", field(&Die::total_mm2)},
-      {"static_power.total_watts", "W", "what it draws whatever it does",
+      {"static_power.total_watts", "W", "the power that one device draws even when idle",
        field(&Die::total_static_watts)}};
   for (size_t i = 0; i < kDefinitions.values.size(); ++i) {
     const std::string name(kDiePartNames.values[i]);
     table.push_back({"area." + name + "_mm2", "mm2", kDefinitions.values[i],
                      [i](const Die& die) { return plain(die.mm2.values[i]); }});
-    table.push_back({"static_power." + name + "_watts", "W", "of the same part",
+    table.push_back({"static_power." + name + "_watts", "W",
+                     "the static power of the part in the row above",
                      [i](const Die& die) { return plain(die.static_watts.values[i]); }});
   }
   return table;
 }
 
-/// A figure that has a meaning only if `option` was given.
+/// Like field(), but the figure is NaN unless `option` was given.
 template <typename Given, typename Value>
 auto field_if(std::optional<Given> JobOptions::*option, Value JobEstimate::*member) {
   return [option, member](const JobEstimate& job) {
@@ -72,14 +73,15 @@ std::string format_table(const std::string& heading, Metrics<Source> metrics) {
 Metrics<LayerResult> layer_metrics() {
   static const std::vector<Metric<LayerResult>> table{
       {"name", "", "the layer's name in the workload", field(&LayerResult::name)},
-      {"op", "", "its main operator", field(&LayerResult::op)},
+      {"op", "", "the layer's main operator", field(&LayerResult::op)},
       {"shapes", "", "the shapes of its operands and result, for people to read",
        field(&LayerResult::shapes)},
       {"tiling", "", "the block sizes and loop order that the tiler chose, for people to read",
        field(&LayerResult::tiling)},
       {"phase", "", "`forward`, `backward`, `update` or `exchange`",
        [](const LayerResult& layer) { return plain(std::string(kPhaseNames[layer.phase])); }},
-      {"memory_bytes", "bytes", "what HBM holds while it runs", field(&LayerResult::memory_bytes)},
+      {"memory_bytes", "bytes", "what HBM holds while the layer runs",
+       field(&LayerResult::memory_bytes)},
   };
   return table;
 }
@@ -88,7 +90,7 @@ Metrics<MemoryResult> memory_metrics() {
   static const std::vector<Metric<MemoryResult>> table = with_categories({
       {"peak_bytes", "bytes", "the most that HBM holds at once, padding included",
        field(&MemoryResult::peak_bytes)},
-      {"unpadded_bytes", "bytes", "the same tensors without padding",
+      {"unpadded_bytes", "bytes", "the size of the tensors at the peak, without padding",
        field(&MemoryResult::unpadded_bytes)},
       {"capacity_bytes", "bytes", "the HBM that a model may use",
        field(&MemoryResult::capacity_bytes)},
@@ -103,9 +105,10 @@ Metrics<MemoryResult> memory_metrics() {
        field(&MemoryResult::least_bytes)},
       {"parameters", "elements", "the model's learned values, on all devices",
        field(&MemoryResult::parameters)},
-      {"active_parameters", "elements", "those less the experts that a token does not use",
+      {"active_parameters", "elements", "`parameters` less the experts that a token does not use",
        field(&MemoryResult::active_parameters)},
-      {"trainable_parameters", "elements", "those that a training step updates; otherwise 0",
+      {"trainable_parameters", "elements",
+       "the parameters that a training step updates; 0 without training",
        field(&MemoryResult::trainable_parameters)},
       {"peak_layer", "", "the layer that runs at the peak", field(&MemoryResult::peak_layer)},
   });
@@ -152,7 +155,7 @@ Metrics<JobEstimate> job_metrics() {
       {"needed_input_rate", "examples/s",
        "the least `--input-rate` at which the devices never wait",
        field(&JobEstimate::needed_input_rate)},
-      {"input_bound", "", "whether `--input-rate` is less than that",
+      {"input_bound", "", "whether `--input-rate` is below `needed_input_rate`",
        field(&JobEstimate::input_bound)},
   };
   return table;
@@ -160,15 +163,17 @@ Metrics<JobEstimate> job_metrics() {
 
 Metrics<MeshResult> mesh_metrics() {
   static const std::vector<Metric<MeshResult>> table{
-      {"mesh", "", "as `--mesh` takes it",
+      {"mesh", "", "the mesh, as `--mesh` takes it",
        [](const MeshResult& one) { return plain(format_mesh(one.mesh)); }},
-      {"seconds", "s", "of one run", field(&MeshResult::seconds)},
-      {"examples_per_second", "1/s", "of all devices together; the list is ranked by it",
+      {"seconds", "s", "the time of one run on this mesh", field(&MeshResult::seconds)},
+      {"examples_per_second", "1/s",
+       "the rate of all devices together, by which the meshes are ranked",
        field(&MeshResult::examples_per_second)},
-      {"tokens_per_second", "1/s", "of all devices together",
+      {"tokens_per_second", "1/s", "the rate of all devices together",
        field(&MeshResult::tokens_per_second)},
-      {"mfu", "", "as that of the run", field(&MeshResult::mfu)},
-      {"peak_bytes", "bytes", "in one device's HBM", field(&MeshResult::peak_bytes)},
+      {"mfu", "", "the run's `mfu` on this mesh", field(&MeshResult::mfu)},
+      {"peak_bytes", "bytes", "the most that one device's HBM holds at once",
+       field(&MeshResult::peak_bytes)},
   };
   return table;
 }
@@ -176,13 +181,14 @@ Metrics<MeshResult> mesh_metrics() {
 Metrics<Result> run_metrics() {
   static const std::vector<Metric<Result>> table{
       {"workload", "", "the workload's name", field(&Result::workload_name)},
-      {"batch", "examples", "in one run of the workload", field(&Result::batch)},
+      {"batch", "examples", "the examples in one run of the workload", field(&Result::batch)},
       {"training", "", "whether the run is a training step", field(&Result::training)},
       {"replicas", "",
        "groups of `tp` devices, each with examples of its own; `batch` and the rates of examples "
-       "and tokens are for one",
+       "and tokens are for one replica",
        [](const Result& result) { return plain(result.mesh.replicas()); }},
-      {"devices", "", "in all slices; other figures outside `slice` and `schedule` are for one",
+      {"devices", "",
+       "the devices in all slices; other figures outside `slice` and `schedule` are for one device",
        [](const Result& result) { return plain(result.mesh.devices()); }},
       {"mesh", "", "the devices along each axis of one slice, as `--mesh` takes them",
        [](const Result& result) { return plain(format_mesh(result.mesh)); }},
@@ -190,12 +196,13 @@ Metrics<Result> run_metrics() {
        "the model's FLOP/s, without recomputation, over the devices' peak; `null` if the run does "
        "not fit",
        [](const Result& result) { return plain(result.mfu()); }},
-      {"slice.shape", "chips", "along each axis of the torus", field(&Result::slice_shape)},
-      {"slice.examples_per_second", "1/s", "of all `devices` together",
+      {"slice.shape", "chips", "the chips along each axis of the torus",
+       field(&Result::slice_shape)},
+      {"slice.examples_per_second", "1/s", "the examples that all `devices` process together",
        [](const Result& result) { return plain(result.on_all_devices().examples_per_second); }},
-      {"slice.tokens_per_second", "1/s", "the same",
+      {"slice.tokens_per_second", "1/s", "the tokens that all `devices` process together",
        [](const Result& result) { return plain(result.on_all_devices().tokens_per_second); }},
-      {"slice.flops_per_second", "FLOP/s", "the same",
+      {"slice.flops_per_second", "FLOP/s", "the throughput of all `devices` together",
        [](const Result& result) {
          return plain(result.total.flops_per_second * static_cast<double>(result.mesh.devices()));
        }},
@@ -219,14 +226,14 @@ Metrics<Result> run_metrics() {
        [](const Result& result) { return plain(result.setup.optimizer); }},
       {"setup.phase", "", "`inference`, `prefill`, `decode` or `training`",
        [](const Result& result) { return plain(result.setup.phase); }},
-      {"setup.context", "tokens", "that attention looks at; 0 if there is none",
+      {"setup.context", "tokens", "the context length of attention; 0 if there is no attention",
        [](const Result& result) { return plain(result.setup.context); }},
       {"setup.compiler", "", "`xla` if the compiler imitated XLA, else `best`",
        [](const Result& result) { return plain(result.setup.compiler); }},
       {"setup.integer", "", "whether the arrays multiply mostly integers, so that FLOP/s are OP/s",
        [](const Result& result) { return plain(result.setup.is_integer); }},
       {"fast_forwarded", "",
-       "whether steady repeats were booked without being simulated; see `--exact`",
+       "whether steady loop iterations were extrapolated instead of simulated; see `--exact`",
        field(&Result::fast_forwarded)},
       {"limited_by", "", "the sentence that opens the summary, for people to read",
        opening_sentence},

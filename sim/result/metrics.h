@@ -12,9 +12,9 @@ namespace tpusim {
 
 template <typename Source>
 struct Metric {
-  /// Dots nest in JSON, and stay in a CSV header: "breakdown.matrix".
+  /// A dotted key, such as "breakdown.matrix". JSON nests it, and a CSV heading keeps the dots.
   std::string key;
-  /// Empty for text and for yes or no.
+  /// The unit is empty for text and for booleans.
   std::string_view unit;
   std::string_view definition;
   std::function<SettingValue(const Source&)> get;
@@ -23,9 +23,9 @@ struct Metric {
 template <typename Source>
 using Metrics = std::span<const Metric<Source>>;
 
-/// Of the total and of each layer.
+/// The cost of the whole run, and of each phase, group and layer.
 Metrics<Cost> cost_metrics();
-/// What a layer is, as against what it costs.
+/// The figures that describe a layer, apart from its cost.
 Metrics<LayerResult> layer_metrics();
 Metrics<MemoryResult> memory_metrics();
 Metrics<Die> die_metrics();
@@ -35,7 +35,7 @@ Metrics<Result> run_metrics();
 /// A figure whose option was not given is NaN, which JSON writes as null.
 Metrics<JobEstimate> job_metrics();
 
-/// Short enough to stand beside a figure in the terminal.
+/// The definitions of the causes, short enough to print beside a figure in the terminal.
 inline constexpr PerCause<std::string_view> kCauseDefinitions{{
     "operands are entering an array",
     "an array loads, fills or drains",

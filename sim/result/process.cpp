@@ -6,8 +6,8 @@
 namespace tpusim {
 namespace {
 
-/// Logic from Stillmaker and Baas (2017), cells from the foundries, and leakage from CACTI 7 at 45
-/// and 28 nm and from NeuSim below.
+/// Logic area is from Stillmaker and Baas (2017), and SRAM cell area from the foundries. SRAM
+/// leakage is from CACTI 7 at 45 and 28 nm, and from NeuSim at finer processes.
 constexpr auto kProcesses = std::to_array<Process>({
     {7, 0.059, 0.23, 0.17},
     {16, 0.19, 0.62, 0.40},
@@ -24,7 +24,8 @@ double Process::energy_over(double other_nanometres) const {
   return std::pow(nanometres / other_nanometres, kEnergyExponent);
 }
 
-// Each figure is a power of the size between two rows, and past the ends.
+// Each figure is interpolated between the two nearest rows as a power of the feature size, and
+// extrapolated likewise beyond the table.
 Process process_of(const ChipConfig& chip) {
   const double size =
       nanometres(chip.process)
@@ -35,9 +36,10 @@ Process process_of(const ChipConfig& chip) {
   }
   const Process& low = kProcesses[above - 1];
   const Process& high = kProcesses[above];
-  const double way = std::log(size / low.nanometres) / std::log(high.nanometres / low.nanometres);
+  const double position =
+      std::log(size / low.nanometres) / std::log(high.nanometres / low.nanometres);
   const auto at = [&](double Process::*figure) {
-    return low.*figure * std::pow(high.*figure / low.*figure, way);
+    return low.*figure * std::pow(high.*figure / low.*figure, position);
   };
   return {size, at(&Process::logic_area), at(&Process::sram_mm2_per_mebibyte),
           at(&Process::sram_watts_per_mebibyte)};

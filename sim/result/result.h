@@ -1,4 +1,4 @@
-// All that a simulation found. Reports read nothing else.
+// Everything that a simulation found. Reports read nothing else.
 #pragma once
 
 #include <limits>
@@ -47,8 +47,9 @@ struct Cost {
   std::string bound;
 };
 
-/// How a layer's usual tile lies on an array: its lengths along the rows and the columns, which may
-/// take several folds, and the groups that share a fold along the diagonal.
+/// How a layer's full-size tile maps onto an array. `rows` and `cols` are the tile's extents along
+/// the array's rows and columns, and may span several folds. `groups` is the number of groups that
+/// share one fold along the diagonal.
 struct ArrayUse {
   int64_t rows = 0;
   int64_t cols = 0;
@@ -60,17 +61,17 @@ struct LayerResult {
   std::string op;
   /// The operators that the layer runs, in order.
   std::vector<std::string> members;
-  /// For people: "1x64x56x56 * 64x64x3x3 -> 1x64x56x56".
+  /// The shapes as text: "1x64x56x56 * 64x64x3x3 -> 1x64x56x56".
   std::string shapes;
-  /// For people: the block sizes and loop order that the tiler chose.
+  /// The tile sizes and loop order that the tiler chose, as text.
   std::string tiling;
   Cost cost;
   Phase phase = Phase::Forward;
-  /// What HBM holds while the layer runs.
+  /// The bytes that HBM holds while the layer runs.
   Bytes memory_bytes;
   LayerMapping mapping;
   std::string group;
-  /// Zero unless it is a matmul or a convolution on the arrays.
+  /// Zero unless the layer is a matmul or a convolution that runs on the arrays.
   ArrayUse array_use;
 };
 
@@ -79,43 +80,43 @@ struct GroupResult {
   Cost cost;
 };
 
-/// What ran.
+/// The settings that a run had, whether the user gave them or they were chosen.
 struct Setup {
   std::string precision = "bfloat16";
-  /// Empty unless they have a type of their own.
+  /// The weights' type. Empty unless they have a type of their own.
   std::string weights;
-  /// Empty unless the compiler made the training step.
+  /// The optimizer's name. Empty unless the compiler made the training step.
   std::string optimizer;
   /// "inference", "prefill", "decode" or "training".
   std::string phase = "inference";
-  /// In tokens; 0 without attention.
+  /// The context length in tokens, or 0 if the model has no attention.
   int64_t context = 0;
   int64_t cores = 1;
-  /// Of each core, in words: their number and size.
+  /// The number and size of one core's arrays, as text: "2 MXUs of 128x128".
   std::string arrays;
   std::string compiler = "xla";
-  /// The arrays multiply mostly integers.
+  /// Whether most of the arrays' work is on integers.
   bool is_integer = false;
-  /// What the off-chip memory is called.
+  /// The name of the off-chip memory.
   std::string memory = "HBM";
-  /// That memory was simulated command by command.
+  /// Whether the off-chip memory was simulated at the level of DRAM commands.
   bool has_dram_commands = false;
 
   [[nodiscard]] std::string_view operations() const { return is_integer ? "OP/s" : "FLOP/s"; }
 };
 
 struct MemoryResult : Footprint {
-  /// HBM less the runtime's reserve.
+  /// HBM's capacity less the runtime's reserve.
   Bytes capacity_bytes;
   bool fits = true;
   int64_t parameters = 0;
   int64_t active_parameters = 0;
   int64_t trainable_parameters = 0;
-  /// The step fits only with recomputation. It has that if it `fits`, and otherwise the options
-  /// rule it out.
+  /// Whether the step can fit only with recomputation. If `fits` is true the step recomputes;
+  /// otherwise the options forbid it to.
   bool needs_remat = false;
-  /// If it does not fit: the lowest peak that any choice which was left open gave, and the options
-  /// that gave it. Otherwise `peak_bytes`.
+  /// For a run that does not fit, the lowest peak among the open choices that were tried, and the
+  /// options that gave it. For a run that fits, `least_bytes` is `peak_bytes`.
   Bytes least_bytes;
   std::vector<Setting> least_with;
 
@@ -126,14 +127,14 @@ struct MemoryResult : Footprint {
 
 struct Advice {
   std::string change;
-  /// What to add to the command.
+  /// The flags that make this change on the command line.
   std::string flags;
-  /// In examples a second.
+  /// Examples a second with the change, over examples a second without it.
   double speedup = 1;
   bool fits = true;
 };
 
-/// Cycles in which operands entered the arrays and met PEs with nothing useful to do.
+/// The cycles that a layer loses because PEs have no useful work while operands enter the arrays.
 struct PaddingLoss {
   std::string layer;
   Cycles cycles;
@@ -150,7 +151,7 @@ struct MeshResult {
 };
 
 struct Result {
-  /// Complete enough to repeat the run.
+  /// The chip's keys and the options, which together are enough to repeat the run.
   std::vector<Setting> chip;
   std::vector<Setting> options;
   /// The options that the user left open, and that were chosen for this run.
@@ -163,7 +164,7 @@ struct Result {
   Mesh mesh;
   /// The chips along each axis of one slice, as in "4x4x8".
   std::string slice_shape;
-  /// On one replica: `batch` times the batches that are accumulated.
+  /// The examples in one step of one replica: `batch` times the number of accumulated batches.
   int64_t examples_per_step = 1;
   double examples_per_second = 0;
   double tokens_per_second = 0;
@@ -171,32 +172,34 @@ struct Result {
   /// Zero if memory is ideal.
   double peak_hbm_bytes_per_second = 0;
 
-  /// Repeats were booked without being simulated.
+  /// Whether fast-forward extrapolated any loop iterations instead of simulating them.
   bool fast_forwarded = false;
   Cost total;
   PerPhase<Cost> phases;
   std::vector<LayerResult> layers;
-  /// The costliest first.
+  /// The groups of layers, the costliest first.
   std::vector<GroupResult> groups;
   Setup setup;
-  /// Each core's own breakdown, over the layers that it takes part in.
+  /// Each core's own breakdown, summed over the layers that run on that core.
   std::vector<PerCause<Cycles>> cores;
   MemoryResult memory;
   Die die;
   /// "eager" or "flash"; empty if the workload has no attention.
   std::string attention;
-  /// Of the layers that read or write attention's scores.
+  /// The cycles of the layers that read or write attention's scores.
   Cycles scores_cycles;
   std::optional<JobEstimate> job;
   std::vector<std::string> warnings;
   Timeline timeline;
-  /// Only from add_advice(). Best first among the changes that fit; the largest loss first.
+  /// add_advice() fills in these two lists. In `advice`, the changes that fit come first, ordered
+  /// by speed-up. In `padding_losses`, the largest loss comes first.
   std::vector<Advice> advice;
   std::vector<PaddingLoss> padding_losses;
-  /// Only under `--mesh auto`: those that fit, the fastest first.
+  /// Under `--mesh auto`, the meshes that fit, the fastest first. Otherwise empty.
   std::vector<MeshResult> meshes;
 
-  /// NaN for a run that does not fit, and so would not run.
+  /// Model FLOP/s utilization. It is NaN for a run that does not fit, since a real chip could not
+  /// run it.
   [[nodiscard]] double mfu() const {
     if (!memory.fits) {
       return std::numeric_limits<double>::quiet_NaN();

@@ -9,15 +9,16 @@ namespace tpusim {
 
 struct Timeline {
   Cycles cycles_per_bin{1};
-  /// The busy share of each bin. The last bin ends with the run.
+  /// For each unit, the fraction of each bin in which it was busy. The last bin ends with the run.
   PerUnit<std::vector<double>> busy;
 };
 
-/// Keeps at most 512 bins, and joins them in pairs whenever the run outgrows those.
+/// Records a Timeline in at most 512 bins. When the run outgrows them, neighbouring bins are merged
+/// in pairs.
 class TimelineRecorder : public SpanObserver {
  public:
   void on_span(const BusySpan& span) override;
-  /// The next so many cycles, with each unit's busy ones spread evenly over them.
+  /// Appends an interval of `cycles`, and spreads each unit's busy cycles evenly over it.
   void add(Cycles cycles, const PerUnit<Cycles>& busy);
   [[nodiscard]] Timeline timeline() const;
 
@@ -29,7 +30,7 @@ class TimelineRecorder : public SpanObserver {
   std::vector<PerUnit<int64_t>> bins_{kBins};
 };
 
-/// For a run of which only the layers' totals are known.
+/// Approximates the Timeline of a run for which only each layer's totals are known.
 Timeline timeline_of(const std::vector<Activity>& layers);
 
 }  // namespace tpusim

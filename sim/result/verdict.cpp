@@ -29,7 +29,7 @@ std::string describe_choices(const std::vector<Setting>& chosen) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
-std::string misfit_sentence(const MemoryResult& memory, std::string_view memory_name) {
+std::string does_not_fit_sentence(const MemoryResult& memory, std::string_view memory_name) {
   return fmt::format("DOES NOT FIT: it needs {} of {}, and a device has {}.",
                      format_size(memory.peak_bytes), memory_name,
                      format_size(memory.capacity_bytes));
@@ -37,7 +37,7 @@ std::string misfit_sentence(const MemoryResult& memory, std::string_view memory_
 
 std::string opening_sentence(const Result& result) {
   return result.memory.fits ? find_limit(result.total.critical_path).sentence(result.setup.memory)
-                            : misfit_sentence(result.memory, result.setup.memory);
+                            : does_not_fit_sentence(result.memory, result.setup.memory);
 }
 
 std::string choices_sentence(const std::vector<Setting>& chosen, std::string_view memory_name) {
@@ -45,7 +45,7 @@ std::string choices_sentence(const std::vector<Setting>& chosen, std::string_vie
   return choices.empty() ? "" : fmt::format("To fit {}: {}", memory_name, choices);
 }
 
-std::string nearest_sentence(const MemoryResult& memory) {
+std::string nearest_fit_sentence(const MemoryResult& memory) {
   if (memory.needs_remat) {
     return "It fits with recomputation, which the options rule out; give --remat";
   }

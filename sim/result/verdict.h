@@ -9,18 +9,20 @@
 namespace tpusim {
 
 /// "DOES NOT FIT: it needs 120 GiB of HBM, and a device has 95.0 GiB."
-std::string misfit_sentence(const MemoryResult& memory, std::string_view memory_name);
+std::string does_not_fit_sentence(const MemoryResult& memory, std::string_view memory_name);
 
-/// That sentence if the run does not fit, and otherwise what limits it.
+/// does_not_fit_sentence() if the run does not fit, and otherwise the sentence that names its
+/// limit.
 std::string opening_sentence(const Result& result);
 
-/// Of the chosen options, those that serve to fit: "recomputation, flash attention, mesh fsdp=8".
+/// Lists the chosen options that save memory: "recomputation, flash attention, mesh fsdp=8".
 std::string describe_choices(const std::vector<Setting>& chosen);
 
 /// "To fit HBM: recomputation, flash attention, mesh fsdp=8"; empty if nothing was chosen to fit.
 std::string choices_sentence(const std::vector<Setting>& chosen, std::string_view memory_name);
 
-/// What came nearest for a run that does not fit; empty if no choice would help.
-std::string nearest_sentence(const MemoryResult& memory);
+/// For a run that does not fit, says which choices came nearest to fitting. Empty if no choice
+/// would help.
+std::string nearest_fit_sentence(const MemoryResult& memory);
 
 }  // namespace tpusim

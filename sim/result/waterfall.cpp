@@ -1,5 +1,6 @@
-// The cycles of a run that arrays at their peak would not have needed, by what the critical path
-// spent them on. Useful work that hides behind another unit is taken off that unit's loss.
+// The waterfall: the cycles that a run takes beyond what the arrays would need at their peak,
+// divided among the causes on the critical path. Useful matrix work that overlaps another unit's
+// work is subtracted from that unit's loss.
 #include "sim/result/metrics.h"
 
 #include <algorithm>
@@ -17,7 +18,7 @@ Cycles useful_cycles(const Cost& cost) {
                   cost.breakdown[Cause::Matrix]);
 }
 
-/// That of Cause::Matrix is padding.
+/// The cycles lost to each cause. The entry for Cause::Matrix holds the cycles lost to padding.
 PerCause<Cycles> losses(const Cost& cost) {
   PerCause<Cycles> path = by_cause(cost.critical_path);
   const Cycles padding = padding_cycles(cost);
@@ -38,7 +39,8 @@ std::vector<Metric<Cost>> make_waterfall_metrics() {
   }
   table.front().key = "padding";
   table.front().definition =
-      "of `critical_path.matrix`: PEs multiply padding, lack work or repeat a pass";
+      "the part of `critical_path.matrix` in which PEs multiply padding, lack work or repeat a "
+      "pass";
   table.push_back({"useful", "cycles",
                    "what the MXUs' useful MACs would take at peak, to the nearest cycle",
                    [](const Cost& cost) { return useful_cycles(cost).count(); }});
@@ -51,7 +53,7 @@ Cycles padding_cycles(const Cost& cost) {
   const Cycles fed = cost.breakdown[Cause::Matrix];
   const Cycles on_path = cost.critical_path[Wait::Matrix];
   const Cycles useful = useful_cycles(cost);
-  // The path may meet more than the mean core's share of the work, or only a part of it.
+  // The critical path may hold more matrix cycles than the mean core has, or only some of them.
   return on_path >= fed ? on_path - useful
                         : Cycles(mul_div(on_path.count(), (fed - useful).count(), fed.count()));
 }

@@ -23,13 +23,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::atomic<const char*> last_words = "";
+std::atomic<const char*> interrupt_message = "";
 
 void end_by(int number) {
   OutputFile::remove_drafts();
   if (number == SIGINT) {
     [[maybe_unused]] const ssize_t written =
-        write(STDERR_FILENO, last_words, std::strlen(last_words));
+        write(STDERR_FILENO, interrupt_message, std::strlen(interrupt_message));
   }
   static_cast<void>(std::signal(number, SIG_DFL));
   static_cast<void>(std::raise(number));
@@ -94,7 +94,7 @@ void guard_output(const std::string& path, const std::string& flag,
   }
 }
 
-void set_farewell(const char* farewell) { last_words = farewell; }
+void set_interrupt_message(const char* message) { interrupt_message = message; }
 
 void handle_signals() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXCPU}) {

@@ -24,6 +24,6 @@ void guard_output(const std::string& path, const std::string& flag,
 void handle_signals();
 
 /// What Ctrl-C then prints. It must last.
-void set_farewell(const char* farewell);
+void set_interrupt_message(const char* message);
 
 }  // namespace tpusim

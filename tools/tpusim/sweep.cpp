@@ -20,7 +20,7 @@ void sweep(const Arguments& arguments) {
   }
   require(!job.folder.empty(), "missing -o DIR, the folder for the results; or give --dry-run");
   // Finished points are already saved, so there is nothing to do but say so.
-  set_farewell("\ntpusim: interrupted; the same command resumes\n");
+  set_interrupt_message("\ntpusim: interrupted; the same command resumes\n");
   print_output(run_sweep(loaded, job));
 }
 

@@ -5,7 +5,7 @@ const SUMS_STAY = DATA.dataflow === 'output';
 const BITS = DATA.control_bits;
 const PLAY_MILLISECONDS = 600;
 
-/** In the order shown: a PE's register, its label, and what it holds. */
+/** The registers of a PE in the order shown, each as its name, its label and its meaning. */
 const REGISTERS = SUMS_STAY ? [
   ['held', 'sum', 'the held register: the sum that stays in this PE'],
   ['shadow', 'shadow', "the last finished sum, until it drains on the column's bus"],
@@ -22,7 +22,7 @@ const BUS_BIT = SUMS_STAY ? BITS.drain : BITS.latch;
 const byId = id => document.getElementById(id);
 const view = {frame: 0, timer: null, chosen: {array: 0, pe: 0}};
 
-/** Infinities and NaN come as text. */
+/** A value as short text. Infinities and NaN arrive as strings. */
 function brief(value) {
   if (typeof value === 'string' || (Number.isInteger(value) && Math.abs(value) < 1e7)) {
     return String(value);

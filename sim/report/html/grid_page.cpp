@@ -15,14 +15,16 @@
 namespace tpusim {
 namespace {
 
-/// Of each matrix, the page shows so many rows and columns.
+/// The page shows at most this many rows and columns of each matrix.
 constexpr int64_t kShownSide = 32;
-/// A NaN that no array gives, for a sum that nothing has reached.
+/// A NaN that the arrays never produce. It marks a sum that has not been written yet.
 constexpr uint32_t kUntouched = 0x7fc5a5a5;
 
-constexpr EnumArray<Dataflow, std::string_view, 3> kWhatStays{{"weight", "output", "input"}};
+constexpr EnumArray<Dataflow, std::string_view, 3> kStationaryOperands{
+    {"weight", "output", "input"}};
 
-/// The shortest text that gives the same float back. JSON has no infinity or NaN, so they are text.
+/// The shortest text that parses back to the same float. Infinity and NaN become strings, since
+/// JSON has no such numbers.
 std::string format_value(float value, DataType type, bool is_sum = false) {
   if (!is_floating(type)) {
     return std::to_string(integer_value(value, is_sum));
@@ -43,7 +45,7 @@ std::string format_list(std::string_view name, int64_t size, Element element) {
   return fmt::format(R"("{}":[{}])", name, fmt::join(elements, ","));
 }
 
-/// Its sizes, and the elements of its top left corner.
+/// A matrix as JSON: its sizes, and the elements of its top left corner.
 template <typename Element>
 std::string format_matrix(int64_t rows, int64_t cols, Element element) {
   const int64_t width = std::min(cols, kShownSide);
@@ -74,7 +76,7 @@ void GridPage::watch(const MatrixBlock& product) {
   };
   operands_ = fmt::format(R"("A":{},"B":{})", operand(product.values.lhs, product.m, product.k),
                           operand(product.values.rhs, product.k, product.n));
-  // The first fold of each sum overwrites it.
+  // Marking the sums is safe, since the first fold of each sum overwrites the mark.
   const int64_t width = std::min(product.n, kShownSide);
   seen_.assign(std::min(product.m, kShownSide) * width, kUntouched);
   for (int64_t i = 0; i < std::ssize(seen_); ++i) {
@@ -144,8 +146,8 @@ std::string GridPage::format(std::string_view workload, std::string_view chip,
       fmt::format("{} on {}, cycle by cycle", workload, chip),
       fmt::format(
           R"({{"rows":{},"cols":{},"dataflow":"{}","control_bits":{{{}}},{},"C":{},"frames":[{}]}})",
-          mxu_.rows, mxu_.cols, kWhatStays[mxu_.dataflow], fmt::join(bits, ","), operands_, product,
-          fmt::join(frames_, ",\n")),
+          mxu_.rows, mxu_.cols, kStationaryOperands[mxu_.dataflow], fmt::join(bits, ","), operands_,
+          product, fmt::join(frames_, ",\n")),
       {"grid.css", "grid.js"});
 }
 

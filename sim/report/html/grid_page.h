@@ -14,40 +14,42 @@
 
 namespace tpusim {
 
-/// Over all arrays. The page holds every register of every cycle, so these two bound its size.
+/// The limits on a page: the PEs in all arrays, and the cycles. The page holds every register in
+/// every cycle, so these two bound its size.
 inline constexpr int64_t kMaxPagePes = 256;
 inline constexpr int64_t kMaxPageCycles = 512;
 
-/// Records the registers. Throws InputError, saying how to shrink the run, past either limit.
+/// Records the PEs' registers in each cycle. Beyond either limit it throws InputError, with a
+/// message that says how to shrink the run.
 class GridPage : public GridObserver {
  public:
-  /// `type` is what the arrays multiply.
+  /// `type` is the type that the arrays multiply.
   GridPage(const MxuSpec& mxu, DataType type);
 
-  /// Call it before the run. The sums must last until that ends.
+  /// Call this before the run. The product's sums must stay alive until the run ends.
   void watch(const MatrixBlock& product);
 
   void on_cycle(const GridSnapshot& snapshot) override;
 
-  /// Call it after the run, with the finished sums row by row.
+  /// Returns the page. Call this after the run, with the finished sums row by row.
   [[nodiscard]] std::string format(std::string_view workload, std::string_view chip,
                                    std::span<const double> sums) const;
 
  private:
   [[nodiscard]] std::string format_array(const GridSnapshot& snapshot, int64_t array) const;
 
-  /// Those of the sums that are shown which have changed since the last call.
+  /// The displayed sums that have changed since the last call, as a JSON list.
   std::string format_arrivals();
 
   MatrixBlock product_;
   std::string operands_;
-  /// The bits of the sums that are shown.
+  /// The bits of each displayed sum, as format_arrivals() last saw them.
   std::vector<uint32_t> seen_;
   MxuSpec mxu_;
   DataType type_;
-  /// At an `mxu.rate` of n, each array counts as n.
+  /// The number of grids. At an `mxu.rate` of n, each array is simulated as n grids.
   int64_t arrays_;
-  /// A JSON object a cycle.
+  /// One JSON object for each cycle.
   std::vector<std::string> frames_;
 };
 

@@ -20,7 +20,7 @@ std::string_view source_text(std::string_view name) {
   throw std::logic_error(std::string(name) + " is not built into the program");
 }
 
-/// Only '<' starts markup, and only '&' an entity.
+/// Replaces '<' and '&'. No other character can start markup or an entity.
 std::string escape(std::string_view text, std::string_view less_than, std::string_view ampersand) {
   std::string escaped;
   escaped.reserve(text.size());

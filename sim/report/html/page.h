@@ -1,4 +1,4 @@
-// What every HTML page shares: one file that works offline.
+// The frame that every HTML report shares. A page is a single file that works offline.
 #pragma once
 
 #include <initializer_list>
@@ -7,9 +7,9 @@
 
 namespace tpusim {
 
-/// A whole page, with Chart.js, page.css, page.js and table.js. `sources` names more .js and .css
-/// files, bundled from any folder, which follow in order. The scripts find `json` parsed as `DATA`,
-/// where a count above 2^53 is a BigInt. The title and the data may hold any text.
+/// Returns a whole page that includes Chart.js, page.css, page.js and table.js, followed by the
+/// bundled .js and .css files that `sources` names, in order. The scripts find `json` parsed as
+/// `DATA`, in which a count above 2^53 is a BigInt. The title and the data may hold any text.
 std::string format_page(std::string_view title, std::string_view json,
                         std::initializer_list<std::string_view> sources);
 

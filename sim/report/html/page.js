@@ -1,7 +1,7 @@
-// What every page's script builds on. Users' text enters the page only as text nodes.
+// Helpers that every page's script uses. Users' text enters the page only as text nodes.
 'use strict';
 
-/** JSON in which a whole number that no double holds becomes a BigInt. */
+/** Parses JSON, and gives a BigInt for a whole number that a double cannot hold exactly. */
 function parseExactly(text) {
   let marked = false;
   const safe = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.])-?\d{16,}(?![\d.eE])/g, token => {
@@ -25,7 +25,7 @@ const COLORS = {
 const PALETTE = Object.values(COLORS);
 const POINT_STYLES = ['circle', 'triangle', 'rect', 'rectRot', 'star', 'crossRot'];
 
-/** Spells out the characters that are invisible or would turn the line's direction. */
+/** Escapes the characters that are invisible or would change the direction of the text. */
 function printable(text) {
   return String(text).replace(/[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, letter => {
     const code = letter.charCodeAt(0).toString(16);
@@ -33,7 +33,9 @@ function printable(text) {
   });
 }
 
-/** At most `width` characters. Names in a network differ at both ends, so the middle gives way. */
+/**
+ * Shortens text to `width` characters. The middle is cut, since layer names differ at both ends.
+ */
 function elide(text, width) {
   const letters = [...printable(text)];
   if (letters.length > width) {
@@ -86,7 +88,10 @@ const format = {
     return Number(value).toLocaleString(
         'en-US', {minimumFractionDigits: digits, maximumFractionDigits: digits});
   },
-  /** In the largest of `units`, each `step` times the one before, that leaves at least 1. */
+  /**
+   * Formats a value in the largest unit that leaves at least 1. Each unit is `step` times the one
+   * before.
+   */
   scaled(value, step, units) {
     let size = Number(value);
     let unit = 0;
@@ -127,7 +132,7 @@ function powersOfTwo(scale) {
   }
 }
 
-/** A Chart.js scale with a title. `label` formats a tick. A logarithmic one marks few ticks. */
+/** A Chart.js scale with a title. `label` formats a tick. A logarithmic scale labels few ticks. */
 function axis(title, label, more = {}) {
   const text = value => label(value).replace(/\.0+(?!\d)|(\.\d*[1-9])0+(?!\d)/, '$1');
   const scale = {title: {display: Boolean(title), text: title}, ...more};
@@ -162,7 +167,7 @@ function onWhite(canvas) {
   return copy;
 }
 
-/** A name breaks best after a slash, and a shape after an x. */
+/** Lets long text wrap where it reads best: a name after a slash, and a shape after an x. */
 const breakable = text => String(text).split(/(?<=[/_:]|\dx)/).map(part => [part, el('wbr')]);
 
 addEventListener('beforeprint', () => {

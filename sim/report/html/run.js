@@ -111,7 +111,7 @@ function addPhases() {
   ], Object.entries(RESULT.phases).map(([phase, cost]) => ({phase, ...cost})).filter(row => row.cycles > 0));
 }
 
-/** A group of the glossary, with the run's value beside each definition if `source` is given. */
+/** Adds a group of the glossary. With `source`, each definition has the run's value beside it. */
 function addFigures(parent, group, source) {
   const values = Object.fromEntries(flatten(source ?? {}));
   const rows = Object.entries(DATA.glossary[group]).map(([key, entry]) => ({key, ...entry}))
@@ -191,7 +191,7 @@ function addConfiguration() {
 }
 
 addHeadline();
-// Both sections exist before either chart measures its width.
+// Both sections are created before either chart measures its width.
 const addPair = () => add(MAIN, 'div', {class: 'columns'}, el('div'), el('div')).children;
 const [groups, waterfall] = addPair();
 addGroups(groups);

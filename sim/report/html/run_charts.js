@@ -34,7 +34,7 @@ function addBars(parent, label, bars, scale, rowHeight = 28) {
   }, 60 + rowHeight * bars.length);
 }
 
-/** The parts of a whole, given by name. */
+/** Draws a bar for each named part of a whole. */
 function addParts(parent, label, parts, whole, formatValue) {
   addBars(parent, label, Object.entries(parts).map(([name, value]) => ({
     label: words(name), range: [0, 100 * share(value, whole)], color: COLORS.blue,
@@ -42,7 +42,10 @@ function addParts(parent, label, parts, whole, formatValue) {
   })), axis(label, value => `${value}%`, {min: 0, max: 100}));
 }
 
-/** Each cycle could have done the peak's work, so a cause takes its share of the cycles off it. */
+/**
+ * Draws the waterfall from peak to achieved throughput. Each cause subtracts its share of the
+ * cycles from the peak.
+ */
 function drawWaterfall(parent) {
   const peak = RESULT.peak_flops_per_second;
   const bars = [{label: 'Peak', range: [0, peak], color: COLORS.black, text: flops(peak)}];
@@ -61,7 +64,7 @@ function drawWaterfall(parent) {
           axis(`MXU throughput (${RATE})`, format.si, {min: 0, max: peak, ticks: {includeBounds: false}}), 35);
 }
 
-/** Layers that do MACs and move bytes. No others have a place on logarithmic axes. */
+/** The layers that do MACs and move bytes. Logarithmic axes cannot show the others. */
 const rooflineLayers = () => LAYERS.filter(layer => layer.macs > 0 && traffic(layer) > 0);
 
 function drawRoofline(parent, layers) {
@@ -104,7 +107,9 @@ function drawRoofline(parent, layers) {
   }, 340));
 }
 
-/** A bar for each run of `size` layers. Clicking one that stands for several calls `zoom`. */
+/**
+ * Draws one bar for every `size` consecutive layers. Clicking a bar of several layers calls `zoom`.
+ */
 function drawCauses(parent, layers, {size, asShares, zoom}) {
   const groups = Array.from({length: Math.ceil(layers.length / size)},
                             (_, i) => layers.slice(i * size, (i + 1) * size));
@@ -139,7 +144,7 @@ const timeAxis = more => axis('Time', format.duration,
 
 const layerAt = seconds => LAYERS.findLast(layer => layer.start <= seconds) ?? LAYERS[0];
 
-/** Options for steps over time, whose tooltip names the layer. */
+/** Chart options for a step plot over time, whose tooltip names the layer. */
 function overTime(scales, label) {
   return {
     scales, elements: {point: {radius: 0}, line: {stepped: true, borderWidth: 1}},
@@ -149,10 +154,10 @@ function overTime(scales, label) {
   };
 }
 
-/** Points that hold each value until the next, and the last until the run ends. */
+/** Extends a step plot's last value to the end of the run. */
 const untilEnd = points => [...points, {...points.at(-1), x: TOTAL.seconds}];
 
-/** A track for each unit that worked, one above another. */
+/** Draws one track for each unit that did any work. */
 function drawTimeline(parent) {
   const {cycles_per_bin: cyclesPerBin, busy} = RESULT.timeline;
   const binSeconds = TOTAL.seconds * share(cyclesPerBin, TOTAL.cycles);
@@ -187,7 +192,7 @@ function drawMemory(parent) {
   const capacity = Number(RESULT.memory.capacity_bytes);
   const datasets = [{label: 'Held', fill: 'origin', borderColor: COLORS.blue, backgroundColor: `${COLORS.sky}88`,
                      data: untilEnd(LAYERS.map(layer => ({x: layer.start, y: Number(layer.memory_bytes)})))}];
-  // Far above the peak, the line would flatten the curve.
+  // The capacity line is left out if it is far above the peak, since it would flatten the curve.
   if (capacity < 2 * peak) {
     datasets.push({label: 'Capacity', borderColor: COLORS.vermilion, borderDash: [6, 4], borderWidth: 2,
                    data: untilEnd([{x: 0, y: capacity}])});

@@ -3,11 +3,11 @@
 
 const RESULT = DATA.result;
 const TOTAL = RESULT.total;
-/** What the off-chip memory is called, and FLOP/s or, for integers, OP/s. */
+/** The name of the off-chip memory, and the unit of throughput: FLOP/s, or OP/s for integers. */
 const MEMORY = DATA.memory_name;
 const RATE = DATA.operations;
 
-/** Each has its figures under their dotted keys, its position, and the time at which it starts. */
+/** The layers. Each has its figures by dotted key, its position and its start time. */
 const LAYERS = (() => {
   const columns = Object.entries(DATA.layers);
   let clock = 0;
@@ -60,7 +60,7 @@ const UNIT_FORMATS = {
   'bytes/s': value => format.si(value, 'B/s'),
 };
 
-/** A figure for people, by its unit in the glossary. */
+/** Formats a figure according to its unit in the glossary. */
 function show(value, unit) {
   if (typeof value === 'boolean') {
     return value ? 'yes' : 'no';
@@ -90,7 +90,7 @@ function figureColumn(label, group, key, more = {}) {
           format: value => el('span', {title: printable(value)}, show(value, unit)), ...more};
 }
 
-/** A definition, with its `keys` set as code. */
+/** A glossary definition, with the `keys` in it set as code. */
 const definition = text =>
   text.split('`').map((part, i) => i % 2 === 1 ? el('code', {}, part) : part);
 

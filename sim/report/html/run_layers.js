@@ -1,4 +1,4 @@
-// Groups and layers, and the one that the reader has chosen.
+// The tables of groups and layers, and the layer that the reader has selected.
 'use strict';
 
 const totalShare = rows => format.percent(share(sum(rows, row => row.cycles), TOTAL.cycles));
@@ -22,7 +22,7 @@ function peUse(layer) {
   const shape = (row, col) =>
     groups > 1 && Math.floor(row * groups / tall) !== Math.floor(col * groups / wide) ? 0 :
       part(tall, rows, row) * part(wide, cols, col);
-  // What else is lost, as to a padded batch or an idle array, is lost by every PE alike.
+  // Other losses, such as a padded batch or an idle array, are spread evenly over the PEs.
   const mean = tall / (rows * Math.ceil(tall / rows)) * wide / (cols * Math.ceil(wide / cols)) / groups;
   const scale = Math.min(1, layer.mapping_efficiency / mean);
   return (row, col) => scale * shape(row, col);
@@ -54,7 +54,7 @@ function drawArray(parent, layer) {
       'Always useful');
 }
 
-/** Marks the layers on the charts, and draws the costliest on the array. */
+/** Marks the layers on the charts, and draws how the costliest of them uses the array. */
 function chooseLayers(layers) {
   CHOSEN.layers = layers;
   CHOSEN.charts.forEach(chart => chart.draw());

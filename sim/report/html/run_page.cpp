@@ -13,13 +13,13 @@ namespace {
 
 using Json = Document;
 
-/// The page shows these for the whole run only.
+/// Whether the page shows this metric only for the whole run, and not for each layer.
 bool is_detail(std::string_view key) {
   return key.starts_with("accesses.") || key.starts_with("energy.") ||
          key.starts_with("memory_stalls.") || key.starts_with("breakdown.");
 }
 
-/// An array for each figure, so that its key is stored once and not once a layer.
+/// The layers as one array for each metric, so that a key is not repeated for every layer.
 Json layer_columns(const std::vector<LayerResult>& layers) {
   Json columns;
   const auto add = [&](const std::string& key, const auto& get) {
@@ -75,7 +75,7 @@ std::string format_run_page(const Result& result) {
       {"result", result_document(totals)},
       {"layers", layer_columns(result.layers)},
       {"to_fit", result.memory.fits ? choices_sentence(result.chosen, result.setup.memory)
-                                    : nearest_sentence(result.memory)},
+                                    : nearest_fit_sentence(result.memory)},
       {"what_ran", work + "; " + hardware},
       {"operations", result.setup.operations()},
       {"memory_name", result.setup.memory},

@@ -19,7 +19,10 @@ function addTable(parent, columns, rows, {pageSize = 25, sortBy = -1, choose = n
   const shown = (i, value, row) => value == null ? '' :
     (columns[i].format ?? (numeric[i] ? format.count : columns[i].long ? breakable : String))(value, row);
 
-  /** A number matches by what its cell shows, and only from a number's start: 900 is not in 1,900. */
+  /**
+   * The filter matches a number as its cell shows it, and only from its first digit, so 900 does
+   * not match 1,900.
+   */
   function matches(row, i) {
     const value = columns[i].value(row);
     if (!numeric[i]) {

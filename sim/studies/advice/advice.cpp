@@ -88,7 +88,7 @@ double per_device(const Result& result) {
   return result.examples_per_second / real(result.mesh[MeshAxis::Tensor]);
 }
 
-/// Nothing if the workload or the chip cannot have the change.
+/// Simulates the run with the change. Returns nothing if the workload or the chip refuses it.
 std::optional<Advice> measure(const Change& change, const Result& before, ChipConfig chip,
                               RunOptions options) {
   try {
@@ -145,7 +145,8 @@ void add_advice(Result& result, const ChipConfig& chip, const RunOptions& option
     add_workload_changes(changes, result, chip.hardware, options.compile);
     add_chip_changes(changes, result, chip);
   }
-  // The PE grids would only take longer to give the same cycles.
+  // The trials use the timed array model, which gives the same cycles as the PE grids and is
+  // faster.
   ChipConfig timed = chip;
   timed.hardware.mxu.model = MxuModel::Timed;
   for (size_t i = 0; i < changes.size(); ++i) {
@@ -159,7 +160,7 @@ void add_advice(Result& result, const ChipConfig& chip, const RunOptions& option
       progress(static_cast<double>(i + 1) / static_cast<double>(changes.size()));
     }
   }
-  // What is printed as 1.00x has changed nothing, unless it makes the model fit.
+  // Drop a change whose speed-up prints as 1.00x, unless it makes the model fit.
   std::erase_if(result.advice, [&](const Advice& advice) {
     return std::abs(advice.speedup - 1) < 0.005 && (result.memory.fits || !advice.fits);
   });

@@ -1,4 +1,4 @@
-// Advice that is measured: each change is simulated.
+// `--advise`: ranks possible changes to a run by simulating each one.
 #pragma once
 
 #include <string>
@@ -8,11 +8,12 @@
 
 namespace tpusim {
 
-/// Fills in the result's `advice` and `padding_losses`. `result` is that of the chip and options.
+/// Fills in `advice` and `padding_losses`. `result` must come from running this chip with these
+/// options.
 void add_advice(Result& result, const ChipConfig& chip, const RunOptions& options,
                 const std::function<void(double)>& progress = {});
 
-/// The result's advice and padding losses, for a terminal. Empty if it has neither.
+/// The result's advice and padding losses, for a terminal. Empty if the result has neither.
 std::string format_advice(const Result& result);
 
 }  // namespace tpusim

@@ -10,15 +10,15 @@ namespace tpusim {
 
 struct Change {
   std::string name;
-  /// Options, and chip keys, with their values.
+  /// The options and chip keys to set, with their values.
   std::vector<std::pair<std::string, std::string>> settings;
 
-  /// Returns the flags that do the same. Throws InputError.
+  /// Applies the change, and returns the command-line flags that make it. Throws InputError.
   std::string apply(ChipConfig& chip, RunOptions& options) const;
 };
 
-/// For a run that does not fit: the least of each kind of change that makes it fit, or if none does
-/// alone, of all together.
+/// For a run that does not fit, returns the smallest change of each kind that makes it fit. If no
+/// kind suffices alone, returns the smallest combination of kinds that does.
 std::vector<Change> find_remedies(const Result& result, const ChipConfig& chip,
                                   const RunOptions& options);
 

@@ -1,4 +1,4 @@
-// What would make a model fit.
+// Finds the changes that would make a model fit in memory.
 #include <fmt/format.h>
 #include <optional>
 #include "sim/compiler/partition/partition.h"
@@ -11,50 +11,52 @@ namespace tpusim {
 
 namespace {
 
-/// Changes of one kind, from the least.
-using Ladder = std::vector<Change>;
+/// The changes of one kind, from the smallest to the largest.
+using ChangesBySize = std::vector<Change>;
 
-/// A run that leaves recomputation open has tried it already.
-Ladder recomputation(const CompileOptions& options) {
-  Ladder ladder;
+/// Recomputation is proposed only if the options ruled it out, since otherwise the run has already
+/// tried it.
+ChangesBySize recomputation(const CompileOptions& options) {
+  ChangesBySize changes;
   if (!options.remat.value_or(!options.checkpoint)) {
-    ladder.push_back({"recomputation", {{"remat", "true"}}});
+    changes.push_back({"recomputation", {{"remat", "true"}}});
   }
   for (const Checkpoint policy : {Checkpoint::Minimal, Checkpoint::Full}) {
     if (options.checkpoint && *options.checkpoint < policy) {
-      ladder.push_back({"recomputation", {{"checkpoint", std::string(kCheckpointNames[policy])}}});
+      changes.push_back({"recomputation", {{"checkpoint", std::string(kCheckpointNames[policy])}}});
     }
   }
-  return ladder;
+  return changes;
 }
 
-Ladder smaller_batches(int64_t batch) {
-  Ladder ladder;
+ChangesBySize smaller_batches(int64_t batch) {
+  ChangesBySize changes;
   while ((batch /= 2) > 0) {
-    ladder.push_back({"a smaller batch", {{"batch", std::to_string(batch)}}});
+    changes.push_back({"a smaller batch", {{"batch", std::to_string(batch)}}});
   }
-  return ladder;
+  return changes;
 }
 
-Ladder narrower_weights(const CompileOptions& options) {
-  Ladder ladder;
+ChangesBySize narrower_weights(const CompileOptions& options) {
+  ChangesBySize changes;
   for (const Storage storage : {Storage::Int8, Storage::Int4}) {
     if (options.weights.value_or(Storage::BFloat16) < storage) {
-      ladder.push_back({"narrower weights", {{"weights", std::string(kStorageNames[storage])}}});
+      changes.push_back({"narrower weights", {{"weights", std::string(kStorageNames[storage])}}});
     }
   }
-  return ladder;
+  return changes;
 }
 
-/// Training shards the state, and inference the layers, where they can be divided.
-Ladder more_chips(const Result& result, const ChipConfig& chip) {
+/// Larger or more sharded meshes. Training tries `fsdp` first, which shards the state; inference
+/// tries `tp` first, which splits the layers that can be divided.
+ChangesBySize more_chips(const Result& result, const ChipConfig& chip) {
   constexpr int64_t kMostDevices = 4096;
   const LinkSpec& link = chip.hardware.link;
   const std::vector<MeshAxis> axes = result.training
                                          ? std::vector{MeshAxis::Fsdp, MeshAxis::Tensor}
                                          : std::vector{MeshAxis::Tensor, MeshAxis::Fsdp};
   const Mesh& own = result.mesh;
-  Ladder ladder;
+  ChangesBySize changes;
   for (const MeshAxis axis : axes) {
     for (int64_t times = 1; own.slice_devices() * times <= kMostDevices; times *= 2) {
       const Mesh mesh =
@@ -70,13 +72,13 @@ Ladder more_chips(const Result& result, const ChipConfig& chip) {
       if (times > 1 && std::ranges::count(result.options, "replicas", &Setting::key) > 0) {
         change.settings.emplace_back("replicas", std::to_string(devices));
       }
-      ladder.push_back(std::move(change));
+      changes.push_back(std::move(change));
     }
   }
-  return ladder;
+  return changes;
 }
 
-/// Nothing if the workload or the chip cannot have the change.
+/// Whether the run fits with the change. Returns nothing if the workload or the chip refuses it.
 std::optional<bool> fits(const Change& change, ChipConfig chip, RunOptions options) {
   try {
     change.apply(chip, options);
@@ -86,7 +88,7 @@ std::optional<bool> fits(const Change& change, ChipConfig chip, RunOptions optio
   }
 }
 
-Change both(Change first, const Change& second) {
+Change combined(Change first, const Change& second) {
   first.name = first.name.empty() ? second.name : "several together";
   first.settings.insert(first.settings.end(), second.settings.begin(), second.settings.end());
   return first;
@@ -96,26 +98,26 @@ Change both(Change first, const Change& second) {
 
 std::vector<Change> find_remedies(const Result& result, const ChipConfig& chip,
                                   const RunOptions& options) {
-  const Ladder flash = options.compile.attention == AttentionKernel::Eager
-                           ? Ladder{{"flash attention", {{"attention", "flash"}}}}
-                           : Ladder();
-  const std::vector<Ladder> ladders{flash, recomputation(options.compile),
-                                    smaller_batches(result.batch),
-                                    narrower_weights(options.compile), more_chips(result, chip)};
+  const ChangesBySize flash = options.compile.attention == AttentionKernel::Eager
+                                  ? ChangesBySize{{"flash attention", {{"attention", "flash"}}}}
+                                  : ChangesBySize();
+  const std::vector<ChangesBySize> kinds{
+      flash, recomputation(options.compile), smaller_batches(result.batch),
+      narrower_weights(options.compile), more_chips(result, chip)};
   std::vector<Change> remedies;
-  for (const Ladder& ladder : ladders) {
+  for (const ChangesBySize& changes : kinds) {
     const auto least = std::ranges::find_if(
-        ladder, [&](const Change& change) { return fits(change, chip, options) == true; });
-    if (least != ladder.end()) {
+        changes, [&](const Change& change) { return fits(change, chip, options) == true; });
+    if (least != changes.end()) {
       remedies.push_back(*least);
     }
   }
   Change together;
-  for (size_t kind = 0; remedies.empty() && kind < ladders.size(); ++kind) {
+  for (size_t kind = 0; remedies.empty() && kind < kinds.size(); ++kind) {
     const Change before = together;
-    for (const Change& change : ladders[kind]) {
-      const std::optional<bool> does_fit = fits(both(before, change), chip, options);
-      together = does_fit ? both(before, change) : together;
+    for (const Change& change : kinds[kind]) {
+      const std::optional<bool> does_fit = fits(combined(before, change), chip, options);
+      together = does_fit ? combined(before, change) : together;
       if (does_fit == true) {
         return {together};
       }

@@ -73,7 +73,7 @@ std::optional<Number> per_example_of(const SavedResult& result, const std::strin
   return figure ? std::optional<Number>(real(*figure) / real(result.examples)) : std::nullopt;
 }
 
-/// The clocks may differ, so cycles would not compare.
+/// Converts a figure in cycles to seconds, since the two results may have different clocks.
 std::optional<Number> seconds_of(const SavedResult& result, const std::string& key) {
   const std::optional<Number> cycles = find(result.figures, key);
   if (!cycles) {
@@ -83,7 +83,7 @@ std::optional<Number> seconds_of(const SavedResult& result, const std::string& k
   return share * real(result.figures.at("total.seconds"));
 }
 
-/// This version's causes in their order, and then any others.
+/// The causes that this version knows, in order, followed by any others that either result has.
 std::vector<std::string> causes_of(const SavedResult& a, const SavedResult& b) {
   std::vector<std::string> causes(kCauseNames.values.begin(), kCauseNames.values.end());
   for (const std::string& key : keys_of(a.figures, b.figures)) {

@@ -10,7 +10,7 @@
 
 namespace tpusim {
 
-/// A side is empty if its result does not have the thing.
+/// A value from result A and from result B. A side is empty if its result lacks the value.
 template <typename Value>
 struct Sides {
   std::optional<Value> a;
@@ -29,17 +29,17 @@ struct FigureChange : Sides<Number> {
   Measure measure = Measure::Count;
   bool only_in_json = false;
 
-  /// B over A, where both are there and it is finite.
+  /// B over A. Empty if a side is missing or the ratio is not finite.
   [[nodiscard]] std::optional<double> ratio() const;
 };
 
 struct LayerChange : Sides<SavedLayer> {
-  /// 1 for the first layer of its name.
+  /// Counts the layers that share this name, from 1.
   int64_t occurrence = 1;
 
   [[nodiscard]] const SavedLayer& layer() const { return a ? *a : b.value(); }
   [[nodiscard]] std::optional<double> ratio() const;
-  /// B's seconds less A's. A layer that is not there takes none.
+  /// B's seconds less A's. A layer that one result lacks counts as 0 seconds there.
   [[nodiscard]] double change() const { return (b ? b->seconds : 0) - (a ? a->seconds : 0); }
 };
 
@@ -48,16 +48,17 @@ struct Comparison {
   std::string path_b;
   /// Whether the steps have unequal numbers of examples. Layers' times are then for one example.
   bool per_example = false;
-  /// Only those that differ.
+  /// The settings that differ between A and B.
   std::vector<SettingChange> settings;
   std::vector<FigureChange> totals;
-  /// All of them, by the size of the change, in either direction. Ties keep A's order, then B's.
+  /// All layers, ordered by the absolute change in time. Ties keep A's order, and then B's.
   std::vector<LayerChange> layers;
 };
 
 Comparison compare_results(const SavedResult& a, const SavedResult& b);
 
-/// For the terminal. Without `all_layers` it lists the dozen that changed most, and sums the rest.
+/// The comparison for a terminal. Without `all_layers` it lists the dozen layers that changed most,
+/// and sums the rest.
 std::string format_comparison(const Comparison& comparison, bool all_layers);
 
 /// The whole comparison, with every layer and every digit, as a Document and as its text.

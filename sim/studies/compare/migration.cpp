@@ -8,8 +8,8 @@
 namespace tpusim {
 namespace {
 
-/// In format 1, `tflops_per_watt` left out static power. The earliest files have no `watts` from
-/// which to find it again, and so lose the figure.
+/// In format 1, `tflops_per_watt` left out static power, so it is recomputed from `watts`. The
+/// earliest files have no `watts`, and lose the figure.
 void count_static_power(SavedResult& result) {
   auto& figures = result.figures;
   figures.erase("total.tflops_per_watt");
@@ -20,7 +20,7 @@ void count_static_power(SavedResult& result) {
   }
 }
 
-/// From format 1 to 2, and so on.
+/// Entry i migrates a result from format i + 1 to format i + 2.
 constexpr std::array<void (*)(SavedResult&), kResultFormat - 1> kMigrations{count_static_power};
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace tpusim {
 
-/// Gives the figures of a result that was saved in `format` the meanings that they have now.
+/// Converts the figures of a result that was saved in `format` to their present meanings.
 void migrate(SavedResult& result, int64_t format);
 
 }  // namespace tpusim

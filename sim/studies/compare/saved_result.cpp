@@ -22,11 +22,12 @@ using SavedJson = nlohmann::json;
 
 constexpr size_t kMaxResultBytes = size_t{1} << 30;
 constexpr size_t kMaxDepth = 32;
-/// Keeps every sum and difference finite.
+/// The largest figure that is accepted. It keeps every sum and difference finite.
 constexpr double kMaxFigure = 1e100;
 constexpr std::string_view kExpected = "expected a result.json, as 'tpusim run -o DIR' writes";
 
-/// A first pass, for what the parser would take in silence or refuse without a place.
+/// A pass before parsing. It refuses duplicate keys and deep nesting, which the parser would
+/// accept, and gives syntax errors a line number.
 class SyntaxCheck final : public SavedJson::json_sax_t {
  public:
   SyntaxCheck(const std::string& text, std::string path) : stream_(text), path_(std::move(path)) {}
@@ -84,11 +85,11 @@ class SyntaxCheck final : public SavedJson::json_sax_t {
 
   std::istringstream stream_;
   std::string path_;
-  /// Those seen so far, for each open level.
+  /// The keys seen so far in each object or array that is still open.
   std::vector<std::set<std::string>> keys_;
 };
 
-/// A value, and where it is.
+/// A JSON value, with its file and its dotted key for error messages.
 struct Node {
   const SavedJson& json;
   const std::string& path;
@@ -120,7 +121,7 @@ struct Node {
     return {json.at(name), path, std::move(inner)};
   }
 
-  /// A tool that rewrites JSON may turn 2 into 2.0, or back.
+  /// Whether the number is whole. 2.0 counts, since a tool that rewrites JSON may turn 2 into 2.0.
   [[nodiscard]] bool is_integer() const {
     if (json.is_number_float()) {
       const double value = json.get<double>();
@@ -157,7 +158,7 @@ struct Node {
   }
 };
 
-/// Visits whatever is not an object or null.
+/// Visits every value below the node, other than objects and nulls.
 template <typename Visit>
 void for_each_leaf(const Node& node, const Visit& visit) {
   for (const auto& item : node.object().json.items()) {
@@ -187,7 +188,8 @@ std::map<std::string, Number> read_figures(const Node& root) {
   }
   for (const char* section : {"total", "memory"}) {
     for_each_leaf(root[section], [&](const Node& leaf) {
-      // Later versions may add text and lists, but by convention these keys hold figures.
+      // Later versions may add text and lists, which are ignored. By convention, keys with these
+      // names must hold numbers.
       if (leaf.json.is_number() || leaf.key.starts_with("total.breakdown.") ||
           leaf.key.starts_with("total.critical_path.") || leaf.key.ends_with("_bytes") ||
           leaf.key.ends_with("_joules") || leaf.key.ends_with("_utilization") ||

@@ -11,7 +11,7 @@
 
 namespace tpusim {
 
-/// Counts stay exact above 2^53.
+/// An integer or a real, so that counts stay exact above 2^53.
 using Number = std::variant<int64_t, double>;
 
 inline double real(const Number& number) {
@@ -28,19 +28,20 @@ struct SavedLayer {
 
 struct SavedResult {
   std::string path;
-  /// By dotted key: "chip.mxu.rows", "options.batch", "chosen.attention".
+  /// The chip's keys and the options, by dotted key: "chip.mxu.rows", "options.batch",
+  /// "chosen.attention".
   std::map<std::string, SettingValue> settings;
   /// Every number of `total` and `memory`, by dotted key. "total.cycles" and "total.seconds" are
   /// always there.
   std::map<std::string, Number> figures;
-  /// In one step; 0 if the file does not say.
+  /// The examples in one step, or 0 if the file does not say.
   int64_t examples = 0;
   bool is_integer = false;
   std::vector<SavedLayer> layers;
 };
 
 /// `path` is a file, or a folder with a result.json. An older format is migrated. Throws
-/// InputError, with the line or the key, if it is not a result or has a newer format.
+/// InputError, with the line or the key, if the file is not a result or has a newer format.
 SavedResult read_result(const std::string& path);
 
 }  // namespace tpusim

@@ -16,17 +16,17 @@ double mean(double sum, int64_t count) {
   return count > 0 ? sum / static_cast<double>(count) : std::numeric_limits<double>::quiet_NaN();
 }
 
-/// The controllers' read and write queues, as the times at which their bursts end.
+/// The memory controllers' read and write queues. Each entry is the time at which a burst ends.
 class Queues {
  public:
   explicit Queues(const HbmSpec& spec)
       : map_(spec),
         burst_(static_cast<uint64_t>(spec.burst_bytes().count())),
-        // A stream has two banks in use, and so their queues too.
+        // A sequential stream keeps two banks in use, so their two queues add to the depth.
         depth_(spec.queue_depth + 2 * spec.bank_queue_depth),
         queues_(static_cast<size_t>(2 * spec.buses())) {}
 
-  /// When every queue that the request needs has room.
+  /// The earliest time at which every queue that the request needs has room.
   Picoseconds room_for(const TraceRequest& request) {
     Picoseconds room;
     for_each_burst(request, [&](Queue& queue) {

@@ -1,4 +1,4 @@
-// A request trace through the memory alone.
+// Replays a trace of requests through the memory alone.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +16,10 @@ struct Replay {
   int64_t reads = 0;
   int64_t writes = 0;
   DramCounts counts;
-  /// From clock 0 to the last data.
+  /// The time from clock 0 to the end of the last data.
   double picoseconds = 0;
-  /// From the controller's acceptance of a read to the end of its data. NaN without reads.
+  /// The mean time from the controller's acceptance of a read to the end of its data. NaN if there
+  /// are no reads.
   double mean_read_picoseconds = 0;
 
   [[nodiscard]] int64_t requests() const { return reads + writes; }
@@ -26,7 +27,8 @@ struct Replay {
 
 Replay replay_commands(RequestTrace& trace, const HbmSpec& spec, const DramListener& listener = {});
 
-/// Each request is one transfer, which waits for room in the queues of the channels it touches.
+/// Replays on the transfer model. Each request is one transfer, which waits for room in the queues
+/// of the channels that it touches.
 Replay replay_transfers(RequestTrace& trace, const HbmSpec& spec);
 
 std::string format_summary(const Replay& replay, const ChipConfig& chip);

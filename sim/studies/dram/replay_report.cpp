@@ -68,7 +68,7 @@ std::string format_json(const Replay& replay, const ChipConfig& chip) {
 }
 
 std::string format_command(const DramCommand& command) {
-  // In the order of DramOp. A format uses only the fields that its command carries.
+  // One format for each DramOp, in order. A format uses only the fields that its command carries.
   static constexpr EnumArray<DramOp, std::string_view, 5> kFormats{
       {"{},ACT,{},{},{},{},\n", "{},RD,{},{},{},{},{}\n", "{},WR,{},{},{},{},{}\n",
        "{},PRE,{},{},{},,\n", "{},REF,{},,,,\n"}};

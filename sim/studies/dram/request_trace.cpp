@@ -14,15 +14,16 @@ namespace tpusim {
 namespace {
 
 constexpr std::string_view kFormat = "0xADDRESS READ|WRITE CYCLE, such as 0x1F40 READ 0";
-/// Ramulator's and DRAMsim3's, which takes every bus cycle but its two writes for a read.
+/// The words that Ramulator and DRAMsim3 use for writes and reads. DRAMsim3 treats every kind of
+/// bus cycle as a read, except P_MEM_WR and BOFF.
 constexpr auto kWrites = std::to_array<std::string_view>({"WRITE", "W", "ST", "P_MEM_WR", "BOFF"});
 constexpr auto kReads = std::to_array<std::string_view>({"READ", "R", "LD", "IFETCH", "P_MEM_RD",
                                                          "P_FETCH", "P_LOCK_RD", "P_LOCK_WR",
                                                          "P_I/O_RD", "P_I/O_WR", "P_INT_ACK"});
-/// Up to here a double holds every whole number, of clocks or of picoseconds.
+/// A double holds every whole number up to this limit, whether it counts clocks or picoseconds.
 constexpr double kLatestTime = 0x1p53;
 
-/// Removes the next field from `rest`. Empty if there is none.
+/// Removes the next field from `rest` and returns it. Empty if no field is left.
 std::string_view take_field(std::string_view& rest) {
   const auto separates = [](char c) { return c == ' ' || c == '\t' || c == ',' || c == ';'; };
   const char* begin = std::find_if_not(rest.begin(), rest.end(), separates);
@@ -31,7 +32,7 @@ std::string_view take_field(std::string_view& rest) {
   return {begin, end};
 }
 
-/// Nothing unless the text is all digits. A number too large to hold reads as the largest.
+/// Returns nothing unless the text is all digits. A number that overflows reads as UINT64_MAX.
 std::optional<uint64_t> read_digits(std::string_view text, int base) {
   uint64_t value = UINT64_MAX;
   const char* end = std::from_chars(text.begin(), text.end(), value, base).ptr;
@@ -57,7 +58,7 @@ std::optional<TraceRequest> RequestTrace::next() {
     if (kind.empty() || !take_field(rest).empty()) {
       throw InputError(lines_.place(), fmt::format("expected {}, not {}", kFormat, quote(*line)));
     }
-    // Ramulator 2 puts these first, and its plain numbers are decimal.
+    // Ramulator 2 writes LD or ST before the address, which is decimal unless it starts with 0x.
     const bool kind_is_first =
         equal_ignoring_case(address, "LD") || equal_ignoring_case(address, "ST");
     if (kind_is_first) {

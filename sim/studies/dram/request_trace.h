@@ -13,10 +13,10 @@ namespace tpusim {
 inline constexpr Bytes kRequestBytes{64};
 
 struct TraceRequest {
-  /// Of the aligned kRequestBytes that hold the line's address.
+  /// The address in the trace, rounded down to a multiple of kRequestBytes.
   uint64_t address = 0;
   bool write = false;
-  /// The memory clock before which it is not issued.
+  /// The earliest memory clock at which the request may be issued.
   int64_t clock = 0;
 };
 
@@ -25,8 +25,8 @@ class RequestTrace {
   /// The path "-" is standard input.
   RequestTrace(const std::string& path, const HbmSpec& spec);
 
-  /// Nothing at the end. Throws InputError at a line that is malformed or out of the memory's
-  /// range, and at the end of a trace that had no request.
+  /// Returns the next request, or nothing at the end. Throws InputError at a line that is malformed
+  /// or out of the memory's range, and at the end of a trace that had no request.
   std::optional<TraceRequest> next();
 
  private:

@@ -26,7 +26,7 @@ void RequestWriter::transfer_started(const Copy& copy, Cycles now) {
       rest /= level.count;
     }
     for (int64_t request = begin / size; request * size < begin + pattern.run.count(); ++request) {
-      // Short runs that lie side by side share a request.
+      // Neighbouring short runs that fall in the same request are written once.
       if (std::exchange(previous, request) != request) {
         line.clear();
         fmt::format_to(fmt::appender(line), FMT_COMPILE("0x{:X}{}"),

@@ -8,14 +8,14 @@
 
 namespace tpusim {
 
-/// Streams a run's traffic with HBM as the lines that RequestTrace reads. The requests of a
-/// transfer all have the memory clock at which the DMA engine hands it over.
+/// Streams a run's HBM traffic as the lines that RequestTrace reads. All requests of a transfer
+/// carry the memory clock at which the DMA engine issues the transfer.
 class RequestWriter : public SpanObserver {
  public:
   RequestWriter(const std::string& path, const ChipSpec& chip) : file_(path), chip_(chip) {}
 
   void transfer_started(const Copy& copy, Cycles now) override;
-  /// The file appears only now.
+  /// Completes the file, which does not appear until then.
   void finish() { file_.commit(); }
 
  private:

@@ -9,12 +9,13 @@
 namespace tpusim {
 namespace {
 
-/// Layouts pad the batch to lanes or sublanes, so the peak is a staircase whose steps tend to end
-/// at multiples of these. They decide only how soon the search ends.
+/// Layouts pad the batch to lanes or sublanes, so peak memory rises in steps, which tend to end at
+/// multiples of these strides. The strides affect only the speed of the search, not its answer.
 constexpr std::array<int64_t, 3> kStrides{128, 8, 1};
 
-/// After this many tries in a row on one side of the answer, a line is a poor guide.
-constexpr int kPatience = 3;
+/// After this many consecutive tries on the same side of the answer, the search stops interpolating
+/// and bisects.
+constexpr int kMaxOneSidedTries = 3;
 
 class Search {
  public:
@@ -54,10 +55,10 @@ class Search {
 
   [[nodiscard]] int64_t halfway() const { return bounded() ? low_ + (high_ - low_) / 2 : 2 * low_; }
 
-  /// Where the line through two known peaks meets the capacity. Batches that are too large make
-  /// the best pair: recomputation flattens the peaks of those that fit.
+  /// The batch at which the line through two known peaks meets the capacity. Batches that are too
+  /// large give the best line, because recomputation flattens the peaks of the batches that fit.
   [[nodiscard]] int64_t guess() const {
-    if (streak_ >= kPatience || (bounded() && !peaks_.contains(high_))) {
+    if (streak_ >= kMaxOneSidedTries || (bounded() && !peaks_.contains(high_))) {
       return halfway();
     }
     const auto near = peaks_.find(bounded() ? high_ : low_);

@@ -1,4 +1,5 @@
-// The search for the largest batch, apart from what it costs to try one.
+// The search for the largest batch. The caller supplies the peak memory of each batch that is
+// tried.
 #pragma once
 
 #include <functional>
@@ -8,14 +9,14 @@
 
 namespace tpusim {
 
-/// Where the search stops: no count of elements survives a larger batch.
+/// The upper limit of the search. Any larger batch overflows a tensor's count of elements.
 inline constexpr int64_t kMaxSearchedBatch = int64_t{1} << 60;
 
-/// The peak at a batch, or nothing if that batch cannot be compiled.
+/// The peak memory at a batch, or nothing if that batch cannot be compiled.
 using PeakAtBatch = std::function<std::optional<Bytes>(int64_t batch)>;
 
-/// A batch whose peak is within `capacity` while the next one's is not, or 0 if batch 1's is not.
-/// No batch is tried twice.
+/// Returns a batch whose peak is within `capacity` while the peak of the next larger batch is not.
+/// Returns 0 if batch 1 does not fit. No batch is tried twice.
 int64_t largest_batch(const PeakAtBatch& peak_at, Bytes capacity);
 
 }  // namespace tpusim

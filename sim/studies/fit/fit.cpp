@@ -17,16 +17,16 @@
 namespace tpusim {
 namespace {
 
-/// The memory plans of one workload under one set of options, each made once.
+/// A cache of the memory plans of one workload under one set of options, by batch.
 class Plans {
  public:
-  /// The graph is the workload at the options' own batch.
+  /// `graph` is the workload loaded at the batch that `options` gives.
   Plans(const Graph& graph, const ChipConfig& chip, RunOptions options)
       : chip_(chip), options_(std::move(options)), own_batch_(graph.batch) {
     plans_[own_batch_] = plan_only(graph, chip_, options_);
   }
 
-  /// Null if the workload cannot have that batch.
+  /// The plan for a batch, or null if the workload cannot have that batch.
   const MemoryResult* find(int64_t batch) {
     if (!plans_.contains(batch) && !refusals_.contains(batch)) {
       options_.shapes.batch = batch;
@@ -42,12 +42,12 @@ class Plans {
     return plans_.contains(batch) ? &plans_.at(batch) : nullptr;
   }
 
-  /// 0 if none fits. Not set if memory sets no limit.
+  /// The largest batch that fits: 0 if none does, and nothing if memory sets no limit.
   std::optional<int64_t> largest() {
     if (chip_.hardware.hbm.capacity == kUnlimitedBytes) {
       return std::nullopt;
     }
-    // A workload that refuses small batches is searched from the one that it has.
+    // If the workload refuses a batch of 1, the search starts from the workload's own batch.
     const int64_t skipped = find(1) != nullptr ? 0 : own_batch_ - 1;
     const int64_t found = largest_batch(
         [&](int64_t batch) {
@@ -78,15 +78,15 @@ class Fitter {
       : graph_(graph), chip_(chip), options_(options) {}
 
   void find_batches(Fit& fit) const {
-    // Under --remat, both answers have recomputation.
+    // `max_batch` is without recomputation, unless the user gave --remat.
     RunOptions plain = options_;
     if (fit.training) {
       plain.compile.remat = plain.compile.remat.value_or(false);
     }
     std::optional<Plans> plans(std::in_place, graph_, chip_, plain);
     fit.max_batch = plans->largest();
-    // A run recomputes before it turns to flash attention. If it does so at this batch, the largest
-    // that runs without recomputation is one with eager attention.
+    // To fit, a run tries recomputation before flash attention. If a run at this batch would
+    // recompute, then the largest batch that runs without recomputation uses eager attention.
     if (fit.training && !options_.compile.remat && !options_.compile.attention &&
         fit.max_batch > 0 && !plans->has_one_batch() &&
         plan_at(*fit.max_batch, options_).memory.needs_remat) {
@@ -102,7 +102,7 @@ class Fitter {
     const int64_t largest = std::max<int64_t>(fit.max_batch.value_or(graph_.batch), 1);
     fit.batch = options_.shapes.batch || plans->find(largest) == nullptr ? graph_.batch : largest;
     fit.memory = *plans->find(fit.batch);
-    fit.flash = fit.max_batch > 0 && turns_to_flash(*fit.max_batch, plain);
+    fit.flash = fit.max_batch > 0 && chooses_flash(*fit.max_batch, plain);
 
     fit.max_batch_with_remat = fit.max_batch;
     if (fit.training && fit.max_batch) {
@@ -121,7 +121,7 @@ class Fitter {
     return plan_run(load_workload(options.workload, options.shapes), chip_, options);
   }
 
-  [[nodiscard]] bool turns_to_flash(int64_t batch, const RunOptions& options) const {
+  [[nodiscard]] bool chooses_flash(int64_t batch, const RunOptions& options) const {
     return !options.compile.attention && plan_at(batch, options).options().attention;
   }
 
@@ -131,7 +131,7 @@ class Fitter {
       fit.max_batch_with_remat = std::max(fit.max_batch, Plans(graph_, chip_, options).largest());
     }
     if (const int64_t batch = fit.max_batch_with_remat.value_or(0); batch > 0) {
-      fit.flash_with_remat = turns_to_flash(batch, options);
+      fit.flash_with_remat = chooses_flash(batch, options);
       options.compile.attention = fit.flash_with_remat
                                       ? AttentionKernel::Flash
                                       : options.compile.attention.value_or(AttentionKernel::Eager);
@@ -140,7 +140,8 @@ class Fitter {
     }
   }
 
-  /// Nothing if a step of the options' batch is too long to simulate.
+  /// The fraction by which recomputation lengthens a step. Returns nothing if a step at the
+  /// options' batch is too long to simulate.
   [[nodiscard]] std::optional<double> remat_time_cost(RunOptions options) const {
     ChipConfig chip = chip_;
     chip.hardware = chip.hardware.with_fast_models();
@@ -169,7 +170,7 @@ Fit find_fit(const ChipConfig& chip, RunOptions options) {
   }
   const Plan plan = plan_run(graph, chip, options);
   const CompileOptions& chosen = plan.options();
-  // A batch is that of one replica, so all batches are tried on one mesh.
+  // The batch counts the examples of one replica, so every batch must be tried on the same mesh.
   if (slice_devices(chip) > 1 && !graph.mesh) {
     options = with_mesh(options, plan.candidate->compiled.mesh);
   }

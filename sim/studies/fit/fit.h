@@ -1,4 +1,4 @@
-// The largest batch that fits in HBM, and what fills it.
+// Finds the largest batch that fits in HBM, and the tensors that fill it.
 #pragma once
 
 #include <functional>
@@ -17,26 +17,31 @@ struct Fit {
   std::string memory_name;
   /// The precision and the optimizer, where they were given or chosen.
   std::string recipe;
-  /// Set on a slice, or if `--mesh` is. Under `auto` it is the one that needs least.
+  /// Set if the chip is a slice or `--mesh` is given. Under `--mesh auto` it is the mesh that needs
+  /// the least memory.
   std::optional<Mesh> mesh;
-  /// 0 if none fits. Not set if memory sets no limit.
+  /// The largest batch that fits: 0 if none does, and not set if memory sets no limit.
   std::optional<int64_t> max_batch;
-  /// The same under `--remat`, and the part by which that lengthens a step of that batch.
+  /// The largest batch under `--remat`, and the fraction by which recomputation lengthens a step at
+  /// that batch.
   std::optional<int64_t> max_batch_with_remat;
   std::optional<double> remat_time_cost;
-  /// Attention was left open, and that batch fits only with flash attention.
+  /// Whether `max_batch` and `max_batch_with_remat` fit only with flash attention, where the user
+  /// did not choose the attention.
   bool flash = false;
   bool flash_with_remat = false;
   bool training = false;
-  /// The workload has only one batch, so `max_batch` is that or 0.
+  /// Whether the workload's batch cannot be changed. `max_batch` is then that batch or 0.
   bool fixed_batch = false;
-  /// Of `memory`: the options' batch, else the largest, else the least that was tried.
+  /// The batch that `memory` describes: the options' batch if one is given, else the largest that
+  /// fits, else the smallest that was tried.
   int64_t batch = 1;
   MemoryResult memory;
   std::vector<std::string> warnings;
 };
 
-/// Plans memory at a few batches, and simulates only what recomputation costs. Throws InputError.
+/// Plans memory at a few batches. It simulates only to find the time that recomputation adds.
+/// Throws InputError.
 Fit find_fit(const ChipConfig& chip, RunOptions options);
 
 /// Simulates the options' own batch, since the largest may take long, and gives the Result the

@@ -7,7 +7,7 @@
 namespace tpusim {
 namespace {
 
-/// When the arrays, and each operand's transfers, began and ended.
+/// Records when the arrays' work began and ended, and when each operand's transfers did.
 struct Extents : SpanObserver {
   struct Extent {
     Cycles begin{kUnlimitedBytes.count()};
@@ -31,8 +31,8 @@ struct Extents : SpanObserver {
   }
 };
 
-/// One group of a row, as a graph of its own.
-Graph alone(const Graph& topology, Operator op, int64_t groups) {
+/// A graph that holds only one row of the topology, and only one group of a grouped convolution.
+Graph single_layer_graph(const Graph& topology, Operator op, int64_t groups) {
   Graph graph{.name = topology.name};
   graph.tensors = {topology.tensor(op.inputs[0]), topology.tensor(op.inputs[1]),
                    topology.tensor(op.result())};
@@ -73,7 +73,8 @@ ScaleSimLayer run_layer(const Graph& graph, const ChipConfig& chip,
     warnings = result.warnings;
   }
 
-  // SCALE-Sim does not count the cycle in which the last sum leaves a PE that held it.
+  // SCALE-Sim reports the index of the last cycle. Under output-stationary it also leaves out the
+  // cycle in which the last sum leaves its PE.
   const MxuSpec& mxu = chip.hardware.mxu;
   const int64_t uncounted = mxu.dataflow == Dataflow::OutputStationary ? 2 : 1;
   const auto since_start = [&](Cycles at) { return (at - seen.arrays.begin).count(); };
@@ -105,7 +106,7 @@ ScaleSimRun run_as_scalesim(const Graph& topology, const ChipConfig& chip,
   for (int64_t done = 0; const Operator& op : topology.operators) {
     const int64_t groups = op.kind() == OpKind::Convolution ? op.as<ConvolutionAttrs>().groups : 1;
     run.layers.insert(run.layers.end(), groups,
-                      run_layer(alone(topology, op, groups), chip, run.warnings,
+                      run_layer(single_layer_graph(topology, op, groups), chip, run.warnings,
                                 part_of(progress, done++, std::ssize(topology.operators))));
   }
   run.warnings.insert(run.warnings.end(), topology.warnings.begin(), topology.warnings.end());

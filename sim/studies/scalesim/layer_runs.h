@@ -1,4 +1,4 @@
-// The rows of a topology, each run alone, and counted as SCALE-Sim counts.
+// Runs each row of a SCALE-Sim topology alone, and counts cycles and accesses as SCALE-Sim does.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,8 @@
 
 namespace tpusim {
 
-/// The cycles are the first and the last, counted from the arrays' first. A word is a byte.
+/// `start` and `stop` are the first and last cycles of access, counted from the arrays' first cycle
+/// of work. A word is one byte.
 struct OperandAccesses {
   int64_t start = 0;
   int64_t stop = 0;
@@ -18,7 +19,7 @@ struct OperandAccesses {
 };
 
 struct ScaleSimLayer {
-  /// Each is the index of the last cycle.
+  /// Each of these three times is the index of the last cycle, as in SCALE-Sim.
   int64_t with_prefetch = 0;
   int64_t total = 0;
   int64_t stall_free = 0;
@@ -31,7 +32,7 @@ struct ScaleSimLayer {
 };
 
 struct ScaleSimRun {
-  /// A depthwise row is a layer for each channel.
+  /// One layer for each row, except that a depthwise row gives one for each channel.
   std::vector<ScaleSimLayer> layers;
   std::vector<std::string> warnings;
 };

@@ -11,7 +11,8 @@ namespace {
 constexpr std::array kOperands{Payload::Activations, Payload::Weights, Payload::WriteBack};
 constexpr std::array kMemories{&ScaleSimLayer::sram, &ScaleSimLayer::dram};
 
-/// As Python prints a float, so that a column has the same type for its readers.
+/// A float always has a decimal point, as in Python, so that tools infer the same column types as
+/// for SCALE-Sim's files.
 std::string cell(double value) { return fmt::format(" {:#},", value); }
 std::string cell(int64_t value) { return fmt::format(" {},", value); }
 

@@ -15,7 +15,8 @@ namespace tpusim {
 
 namespace {
 
-/// Time is nearly linear in the length of the cache, so the steps between these are interpolated.
+/// The number of decoding steps that are simulated. A step's time is nearly linear in the length of
+/// the KV cache, so the other steps are interpolated.
 constexpr int64_t kStepsSimulated = 7;
 
 class Server {
@@ -50,8 +51,8 @@ class Server {
     return most;
   }
 
-  /// The mesh that a run of the last step would choose or, if the prefill does not fit on that,
-  /// the one that the prefill would.
+  /// The mesh that a run of the last step would choose. If the prefill does not fit on that mesh,
+  /// the mesh that a run of the prefill would choose.
   [[nodiscard]] Mesh least_sharded_mesh() const {
     const auto plan = [&](const RunOptions& options) {
       return plan_run(load(options), chip_, options);
@@ -64,7 +65,8 @@ class Server {
     return prefill.memory.fits ? prefill.candidate->compiled.mesh : mesh;
   }
 
-  /// Those that fit the last step, or else the one that comes nearest.
+  /// The meshes on which the last step fits or, if there are none, the mesh that needs the least
+  /// memory.
   [[nodiscard]] std::vector<Mesh> meshes() const {
     const RunOptions options = options_at(steps_);
     const MeshPlans plans = plan_meshes(load(options), chip_, options);
@@ -117,10 +119,10 @@ Serving serve_on_best_mesh(const ChipConfig& chip, const RunOptions& options,
   return std::move(all[0]);
 }
 
-/// The prefill and every step of decoding run on one mesh.
-Serving serve_on_open_mesh(const ChipConfig& chip, const RunOptions& options,
-                           const ServingRequest& request,
-                           const std::function<void(double)>& progress) {
+/// Chooses one mesh for the prefill and all decoding steps, where the user gave none.
+Serving serve_on_default_mesh(const ChipConfig& chip, const RunOptions& options,
+                              const ServingRequest& request,
+                              const std::function<void(double)>& progress) {
   const Mesh mesh = Server(chip, options, request).least_sharded_mesh();
   Serving serving = serve(chip, with_mesh(options, mesh), request, progress);
   Result& result = serving.last_step;
@@ -159,7 +161,7 @@ void keep_last_logits(Graph& graph) {
       graph.tensor(op().result()).shape.size() != 3 || last.shape[1] == 1) {
     return;
   }
-  // The final norm works on each token alone, so it too needs only the last.
+  // The final norm works on each token separately, so it too needs only the last token.
   if (const std::optional<size_t> norm = users.producer(op().inputs[0]);
       norm && graph.operators[*norm].kind() == OpKind::Normalization &&
       std::ranges::equal(graph.operators[*norm].axes(), std::array{2}) &&
@@ -185,14 +187,14 @@ Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& 
     return serve_on_best_mesh(chip, options, request);
   }
   if (slice_devices(chip) > 1 && !options.compile.mesh) {
-    return serve_on_open_mesh(chip, options, request, progress);
+    return serve_on_default_mesh(chip, options, request, progress);
   }
   const Server server(chip, std::move(options), request);
   const int64_t gaps = std::min(server.steps(), kStepsSimulated) - 1;
   Serving serving{request, server.run(0, part_of(progress, 0, gaps + 2)),
                   server.run(server.steps(), part_of(progress, 1, gaps + 2))};
 
-  // By trapezoids, from the last step back to the first.
+  // Sums the times of all steps by the trapezoid rule, from the last step back to the first.
   int64_t step = server.steps();
   double seconds = serving.last_step.total.seconds;
   double sum = seconds;

@@ -1,4 +1,4 @@
-// A prompt's prefill, and then decoding over the growing cache.
+// Serving a language model: the prefill of a prompt, and then decoding with a growing KV cache.
 #pragma once
 
 #include <functional>
@@ -12,42 +12,42 @@
 namespace tpusim {
 
 struct ServingRequest {
-  /// Tokens of each example.
+  /// The tokens in each example's prompt, and the tokens to generate for it.
   int64_t prompt = 1;
   int64_t generate = 1;
-  /// Of one device for an hour.
+  /// The price of one device for an hour.
   std::optional<double> price;
 };
 
 struct Serving {
   ServingRequest request;
   Result prefill;
-  /// The last, which has the longest cache.
+  /// The last decoding step, which has the longest KV cache.
   Result last_step;
-  /// The mean over the steps of decoding.
+  /// The mean time of a decoding step.
   double seconds_per_token = 0;
-  /// For the whole of a request.
+  /// The time of a whole request: the prefill and all decoding steps.
   double seconds = 0;
-  /// Of the prefill or the last step, whichever holds more.
+  /// The memory of the prefill or of the last step, whichever has the higher peak.
   MemoryResult memory;
-  /// Not set if memory sets no limit.
+  /// The largest batch that fits. Not set if memory sets no limit.
   std::optional<int64_t> max_batch;
 
-  /// Generated on all devices, over the time of prefill and decoding together.
+  /// The tokens generated on all devices, over the time of prefill and decoding together.
   [[nodiscard]] double tokens_per_second() const;
   /// NaN without a price, or if the model does not fit.
   [[nodiscard]] double cost_per_million_tokens() const;
 };
 
-/// Leaves a decoder's logits to the last token of each example.
+/// Edits a decoder's graph so that it computes logits only for the last token of each example.
 void keep_last_logits(Graph& graph);
 
-/// Throws InputError.
+/// Simulates the prefill and a sample of the decoding steps. Throws InputError.
 Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& request,
               const std::function<void(double)>& progress = {});
 
-/// The same for a request whose options include `prompt`, `generate` and perhaps `price`. The last
-/// step carries the warnings of the prefill too.
+/// Serves a request whose options include `prompt`, `generate` and perhaps `price`. The last step
+/// also carries the prefill's warnings.
 Serving serve(RunRequest run, const std::function<void(double)>& progress = {});
 
 std::string format_serving(const Serving& serving);
@@ -55,7 +55,7 @@ std::string format_serving(const Serving& serving);
 /// The last step's Result, with the memory of the whole request.
 Result serving_result(const Serving& serving);
 
-/// The keys that `serving` adds to the JSON of that Result.
+/// The keys that `serving` adds to the JSON of serving_result().
 std::vector<Setting> serving_figures(const Serving& serving);
 
 }  // namespace tpusim

@@ -46,7 +46,7 @@ std::string format_serving(const Serving& serving) {
   const std::string choices = choices_sentence(serving.last_step.chosen, prefill.setup.memory);
   return fmt::format(
       "{}{} on {}, batch {}, {} attention\n{} tokens of prompt, and {} generated; {}{}\n{}\n\n{}",
-      memory.fits ? "" : misfit_sentence(memory, prefill.setup.memory) + "\n",
+      memory.fits ? "" : does_not_fit_sentence(memory, prefill.setup.memory) + "\n",
       elide(prefill.workload_name, 28), elide(prefill.chip_name, 18), format_count(prefill.batch),
       prefill.attention.empty() ? "no" : prefill.attention, format_count(serving.request.prompt),
       format_count(serving.request.generate), prefill.setup.precision,

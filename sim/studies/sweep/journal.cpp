@@ -25,7 +25,8 @@ constexpr std::string_view kHeader = "tpusim sweep format ";
 constexpr std::string_view kExtension = ".log";
 constexpr size_t kChecksumSize = 8;
 constexpr mode_t kFileMode = 0666;
-/// The most work that a power cut can cost. A sync a point would take longer than the point.
+/// The interval between syncs, which is the most work that a power cut can lose. Syncing after
+/// every point would take longer than simulating the point.
 constexpr std::chrono::seconds kSyncInterval{10};
 
 std::string checksum(std::string_view text) { return digest(text).substr(0, kChecksumSize); }
@@ -36,8 +37,9 @@ std::string_view take_field(std::string_view& line) {
   return field;
 }
 
-/// Points hold a result's figures, and so have its format. Those of an older format are never mixed
-/// with new ones, since a point's key covers the program that ran it.
+/// A journal has the format number of result.json, since its points hold a result's figures. Points
+/// of an older format are never mixed with new ones, because a point's key covers the program that
+/// ran it.
 bool is_known_format(std::string_view text) {
   int format = 0;
   const char* end = std::from_chars(text.begin(), text.end(), format).ptr;
@@ -108,7 +110,8 @@ void Journal::sync() {
   synced_ = std::chrono::steady_clock::now();
 }
 
-/// Some cluster file systems have no locks. Then two shards may both write the same results.
+/// A failure to lock is ignored, since some cluster file systems have no locks. At worst, two
+/// shards then write the same results.
 Descriptor Journal::lock() const {
   Descriptor file(open((folder_ + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, kFileMode));
   flock(file.get(), LOCK_EX);

@@ -1,5 +1,6 @@
 // The saved points of a sweep, in DIR/points. Every process appends to a new file of its own, so
-// that writers need no lock, even on a network file system, and nothing follows a torn record.
+// that writers need no lock, even on a network file system, and no record is ever appended after a
+// partly written one.
 //
 //   tpusim sweep format 2
 //   CHECKSUM <tab> KEY <tab> done|retry <tab> OUTCOME
@@ -15,16 +16,17 @@
 
 namespace tpusim {
 
-/// 36 characters that stand for the bytes.
+/// A hash of the bytes, as 36 characters.
 std::string digest(std::string_view bytes);
 
-/// Of a file of any size. Throws InputError if it cannot be read.
+/// The hash of a file of any size. Throws InputError if the file cannot be read.
 std::string file_digest(const std::string& path);
 
-/// Changes whenever the running program's code or bundled files do.
+/// A hash that changes whenever the simulator's code or its bundled files do.
 std::string program_digest();
 
-/// Numbers keep every bit, and text is made printable. There is no line end.
+/// A point's outcome as one line, without a line end. Numbers keep every bit, and text is made
+/// printable.
 std::string encode_outcome(const SweepPoint& point);
 
 /// Whether the line has the fields that decode_outcome needs.
@@ -33,7 +35,7 @@ SweepPoint decode_outcome(std::string_view line);
 
 struct Record {
   std::string_view key;
-  /// The outcome is a crash, which another try might avoid.
+  /// Whether the point crashed, so that it should be tried again.
   bool retry = false;
   std::string_view outcome;
 };
@@ -45,13 +47,15 @@ class Journal {
   /// Visits the intact records of every process. Throws InputError if the format is newer.
   void read(const std::function<void(const Record&)>& visit) const;
 
-  /// On return the record outlives this process. Throws std::system_error if the disk is full.
+  /// Once this returns, the record survives a crash of the process. Throws std::system_error if the
+  /// disk is full.
   void append(const Record& record);
 
-  /// Makes the records outlive the machine, and shows them to other machines.
+  /// Flushes the records to disk, so that they survive a crash of the machine and other machines
+  /// can see them.
   void sync();
 
-  /// Waits until no other process holds the folder's lock, and holds it while the result lives.
+  /// Waits for the folder's lock. The lock is held until the returned descriptor is destroyed.
   [[nodiscard]] Descriptor lock() const;
 
  private:

@@ -10,7 +10,7 @@
 namespace tpusim {
 namespace {
 
-/// A plain number is in the column's own unit.
+/// Reads one end of a limit. A number without a unit is in the column's own unit.
 double read_bound(const YamlNode& node, std::string_view unit, const std::string& place) {
   std::string_view text = trim(node.text());
   const size_t unit_at = text.find_last_of("0123456789.") + 1;

@@ -11,7 +11,8 @@
 namespace tpusim {
 namespace {
 
-/// A figure begins with the letter of its type, in the order of SettingValue's.
+/// An encoded figure begins with a letter for its type. The letters are in the order of
+/// SettingValue's alternatives.
 constexpr std::string_view kTypeLetters = "bids";
 constexpr size_t kFirstFigure = 5;
 

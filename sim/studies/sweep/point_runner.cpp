@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// With their operators, about 20 MB.
+/// The limit on the cache of graphs. This many tensors and their operators take about 20 MB.
 constexpr size_t kMaxCachedTensors = 50'000;
 
 fs::path workload_file(const std::string& source) {
@@ -51,7 +51,8 @@ PointRunner::PointRunner(const Sweep& sweep) : sweep_(sweep), program_(program_d
     content.digest = workload.source;
     if (!content.file.empty()) {
       content.written = fs::last_write_time(content.file);
-      // The name chooses the reader. The folder is left out, so that a sweep can be moved.
+      // The digest covers the file's name, which selects the reader. It leaves out the folder, so
+      // that a sweep can be moved.
       content.digest = content.file.filename().string() + file_digest(content.file);
     }
   }
@@ -98,7 +99,8 @@ const Graph& PointRunner::graph(const Point& point) {
   return graphs_[key] = std::move(loaded);
 }
 
-/// An edited file's outcome must not be saved under the key of its old content.
+/// Throws if the workload's file has been edited, since the new outcome must not be saved under the
+/// key of the old content.
 void PointRunner::check_unchanged(size_t workload) const {
   const Content& content = contents_[workload];
   std::error_code absent;

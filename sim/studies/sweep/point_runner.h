@@ -10,17 +10,17 @@
 
 namespace tpusim {
 
-/// Names and simulates the points of one sweep, which must outlive it.
+/// Computes the keys of a sweep's points, and simulates them. The sweep must outlive this object.
 class PointRunner {
  public:
   explicit PointRunner(const Sweep& sweep);
 
-  /// Stands for all that decides the point's outcome: chip, workload content, options and program.
-  /// It is the same in any sweep that has the point.
+  /// A hash of everything that decides the point's outcome: the chip, the workload's content, the
+  /// options and the program. The same point has the same key in any sweep.
   [[nodiscard]] std::string key(size_t index) const;
 
-  /// The point's outcome, encoded. Settings that cannot run are an outcome too: this throws only
-  /// where another try might succeed.
+  /// Simulates the point, and returns its encoded outcome. Settings that cannot run give an outcome
+  /// with an error; this throws only where another try might succeed.
   std::string run(size_t index);
 
  private:
@@ -37,7 +37,7 @@ class PointRunner {
   const Sweep& sweep_;
   std::string program_;
   std::vector<Content> contents_;
-  /// By workload and the options that shape it.
+  /// The loaded graphs, by workload and by the options that set its shapes.
   std::map<std::pair<size_t, std::vector<std::string>>, Graph> graphs_;
   size_t cached_tensors_ = 0;
 };

@@ -11,7 +11,7 @@
 namespace tpusim {
 namespace {
 
-/// 0.1 + 2 x 0.1 must land on 0.3.
+/// The relative tolerance at the end of a range, so that 0.1 + 2 x 0.1 counts as 0.3.
 constexpr double kRounding = 1e-14;
 
 constexpr std::array<Units, 6> kDimensions{kFrequencyUnits, kTimeUnits,      kSizeUnits,
@@ -32,7 +32,7 @@ Amount read_amount(const YamlNode& node) {
   return {number, std::string(trim({rest, text.end()}))};
 }
 
-/// The units of the same dimension as `symbol`; none if it is no unit.
+/// The units of the same dimension as `symbol`. Empty if `symbol` is not a unit.
 Units dimension_of(std::string_view symbol) {
   for (const Units units : kDimensions) {
     for (const UnitSymbol& unit : units) {
@@ -44,7 +44,7 @@ Units dimension_of(std::string_view symbol) {
   return {};
 }
 
-/// The node's amount as a number of `unit`, which is that of `from`.
+/// The node's amount, converted to `unit`, which is the unit of the range's `from`.
 double in_unit(const YamlNode& node, const std::string& unit) {
   const Amount amount = read_amount(node);
   if (amount.unit == unit) {

@@ -23,8 +23,9 @@ struct Launcher {
   const char* ranks_on_node;
 };
 
-/// mpirun goes first, since it may itself start its daemons with srun. A batch script has
-/// SLURM_PROCID and SLURM_NTASKS too, though it is one process; only srun sets the step's size.
+/// mpirun's variables are checked first, since mpirun may start its daemons with srun. A batch
+/// script has SLURM_PROCID and SLURM_NTASKS even though it is one process, so srun is recognised by
+/// SLURM_STEP_NUM_TASKS, which only srun sets.
 constexpr auto kLaunchers = std::to_array<Launcher>({
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
     {"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
@@ -38,10 +39,10 @@ std::optional<size_t> read_number(const Environment& environment, const char* na
              : std::optional(static_cast<size_t>(parse_integer(text, name, min, INT32_MAX)));
 }
 
-/// The shell of `srun --pty` is task 0 of its step, and what is typed there inherits that, though
-/// no other task runs it. An MPI launcher that is typed there says how many ranks it has on the
-/// node.
-bool is_started_by_hand(const Environment& environment, Process process) {
+/// Whether the command was typed in the shell of `srun --pty`. That shell is task 0 of its step,
+/// and a command inherits its variables, though no other task runs the command. An MPI launcher
+/// that is typed there is the exception, and is recognised by its own variables.
+bool is_interactive(const Environment& environment, Process process) {
   const bool in_shell = environment("SLURM_PTY_PORT") != nullptr ||
                         (process.reads_terminal && environment("SLURM_PROCID") != nullptr);
   const auto task = read_number(environment, "SLURM_TASK_PID", 0);
@@ -84,8 +85,8 @@ Shard array_shard(const Environment& environment) {
   return {(*task - first) / step, *count};
 }
 
-/// Slurm lists its nodes as in "4(x2),3". The fullest stands for all, as does the whole job where
-/// the launcher does not say.
+/// The number of ranks on this node. Slurm lists the counts of all nodes, as in "4(x2),3", and the
+/// largest is used. If the launcher gives no count, all ranks are assumed to share the node.
 size_t ranks_on_node(const Environment& environment) {
   const size_t ranks = rank_shard(environment).count;
   for (const Launcher& launcher : kLaunchers) {
@@ -126,11 +127,12 @@ Shard parse_shard(const std::string& text) {
 
 Shard detect_shard(const Environment& environment, Process process) {
   const Shard task = array_shard(environment);
-  const Shard rank = is_started_by_hand(environment, process) ? Shard{} : rank_shard(environment);
+  const Shard rank = is_interactive(environment, process) ? Shard{} : rank_shard(environment);
   return {task.index * rank.count + rank.index, task.count * rank.count};
 }
 
-/// A launcher binds each rank to some of the cores that it has itself.
+/// A launcher binds each rank to a subset of its own cores, so the parent process's affinity gives
+/// the cores of the node.
 Cores usable_cores() {
   const size_t own = affinity_cores(0);
   const size_t quota = quota_cores();

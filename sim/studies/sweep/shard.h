@@ -1,5 +1,5 @@
-// How the processes of a cluster job divide a sweep. They never talk: each learns its place from
-// the variables that its launcher sets.
+// How the processes of a cluster job divide a sweep. They exchange no messages: each process finds
+// its shard from the environment variables that its launcher sets.
 #pragma once
 
 #include <cstddef>
@@ -12,20 +12,20 @@ namespace tpusim {
 inline constexpr size_t kMaxJobs = 4096;
 
 struct Shard {
-  /// From 0.
+  /// The index counts from 0.
   size_t index = 0;
   size_t count = 1;
 
-  /// Points are dealt out in rounds, each beginning one shard further on, so that no shard gets
+  /// Points are assigned round-robin, and each round starts one shard later, so that no shard gets
   /// all the slow values of an axis.
   [[nodiscard]] bool owns(size_t point) const { return (point + point / count) % count == index; }
   bool operator==(const Shard&) const = default;
 };
 
-/// A variable's value, or nullptr, as from getenv.
+/// Returns an environment variable's value, or nullptr, as getenv does.
 using Environment = std::function<const char*(const char*)>;
 
-/// "I/N". Shard N is shard 0, so that counting from 0 and from 1 both cover a sweep.
+/// Parses "I/N". Shard N is shard 0, so that counting from 0 and from 1 both cover a sweep.
 Shard parse_shard(const std::string& text);
 
 struct Process {
@@ -33,20 +33,22 @@ struct Process {
   bool reads_terminal = false;
 };
 
-/// The share of this rank of mpirun or srun, within that of this task of a Slurm job array.
+/// The shard of this process, from its rank under mpirun or srun and its task in a Slurm job array.
+/// With both, the ranks divide the task's share.
 Shard detect_shard(const Environment& environment, Process process = {});
 
 struct Cores {
-  /// Those that this process may run on.
+  /// The cores that this process may run on.
   size_t own = 1;
-  /// Those that it shares with the other ranks on its machine.
+  /// The cores that this process shares with the other ranks on its machine.
   size_t node = 1;
 };
 
-/// Heeds CPU affinity and a container's quota.
+/// Counts the cores that CPU affinity and a container's quota allow.
 Cores usable_cores();
 
-/// As many workers as leave a core for each worker of each rank on this machine.
+/// The largest number of workers for which every worker of every rank on this machine has its own
+/// core.
 size_t default_jobs(const Environment& environment, Cores cores);
 
 /// The shard that `--shard` names if it is given, and otherwise the one that the launcher assigns.

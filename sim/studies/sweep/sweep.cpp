@@ -19,7 +19,7 @@ Assignments swept_assignments(const Sweep& sweep, size_t design) {
   return swept;
 }
 
-/// What a key amounts to at a point whose step leaves it out.
+/// The value of a swept key at a point whose axis step does not set it.
 std::string value_in_effect(const std::string& key, const Point& point, const SweepChip& chip) {
   if (key == kChipAxis) {
     return chip.name;

@@ -1,4 +1,4 @@
-// A checked sweep, and the points that it stands for.
+// A checked sweep, and the points that it expands to.
 #pragma once
 
 #include <string>
@@ -25,79 +25,80 @@ struct Assignment {
   std::string text;
   /// "file:line"
   std::string place;
-  /// That of the sweep file, from which a path is taken.
+  /// The sweep file's folder, against which a relative path is resolved.
   std::filesystem::path folder;
 };
 using Assignments = std::vector<Assignment>;
 
-/// Each step sets the keys that move together.
+/// The steps of one axis. Each step sets one key, or several that vary together.
 using AxisChoices = std::vector<Assignments>;
 
 struct SweepChip {
-  /// As the file has it.
+  /// The chip's name or path, as the sweep file gives it.
   std::string name;
   ChipConfig config;
 };
 
 struct SweepWorkload {
   std::string label;
-  /// What load_workload takes.
+  /// The name or path to pass to load_workload().
   std::string source;
   Assignments options;
 };
 
 struct Sweep {
   std::string description;
-  /// The first serves every point that names none.
+  /// The first chip is used by every point that names no chip.
   std::vector<SweepChip> chips;
   std::vector<SweepWorkload> workloads;
-  /// For every point, unless its workload or an axis says otherwise.
+  /// Assignments for every point. A workload's options and the axes override them.
   Assignments fixed;
   std::vector<AxisChoices> axes;
   /// Every key that an axis sets, in the file's order.
   std::vector<std::string> keys;
   std::vector<SweepLimit> limits;
-  /// The axes vary the arrays or the on-chip memories. XLA's rules were made for one design of
-  /// those, so a point that names no compiler has `best`.
+  /// Whether a point that names no compiler uses `best`. It does if the axes vary the arrays or the
+  /// on-chip memories, because XLA's rules were made for one design of that hardware.
   bool compiles_with_best = false;
   std::vector<std::string> warnings;
 
-  /// Combinations of the axes' steps.
+  /// The number of designs. A design is a combination of one step from each axis.
   [[nodiscard]] size_t designs() const;
   [[nodiscard]] size_t points() const { return designs() * workloads.size(); }
 };
 
 struct Point {
   size_t workload = 0;
-  /// Neither has been checked as a whole.
+  /// The chip and the options have not been checked as a whole; check_point() does that.
   ChipConfig chip;
   RunOptions options;
-  /// One for each of Sweep::keys.
+  /// The value of each of Sweep::keys at this point.
   std::vector<std::string> values;
 };
 
-/// Points go workload by workload, and the last axis moves fastest.
+/// Points are numbered workload by workload, and within a workload the last axis varies fastest.
 Point make_point(const Sweep& sweep, size_t index);
 
 /// Throws InputError if the point's settings are impossible together.
 void check_point(const Point& point);
 
-/// Sets chip keys and options, of which a later replaces an earlier. Throws InputError if a value
-/// is bad.
+/// Sets the point's chip keys and options. A later assignment replaces an earlier one. Throws
+/// InputError if a value is bad.
 void assign(const Assignments& assignments, Point& point);
 
-/// The values of `{from, to, step}` or `{from, to, times}`, which may carry units. They rise from
-/// `from`, and include `to` if they land on it. Throws InputError.
+/// The values of `{from, to, step}` or `{from, to, times}`, which may carry units. The values rise
+/// from `from`, and include `to` if the sequence reaches it exactly. Throws InputError.
 std::vector<std::string> expand_range(const YamlNode& range);
 
-/// Of `{column: most}` or `{column: {min, max}}`, once the axes are known. Throws InputError.
+/// Reads limits of the form `{column: max}` or `{column: {min, max}}`. The sweep's axes must have
+/// been read. Throws InputError.
 std::vector<SweepLimit> read_limits(const YamlNode& map, const Sweep& sweep);
 
 /// Throws InputError if a workload fixes an option that an axis sweeps.
 void check_overrides(Sweep& sweep);
 
-/// Throws the InputError of the workload's first point, unless there is a point at which its
-/// settings agree and it loads.
+/// Checks that the workload has at least one point whose settings are consistent and at which it
+/// loads. Otherwise throws the InputError of its first point.
 void check_workload(Sweep& sweep, size_t workload);
 
 inline constexpr std::string_view kSweepFolder = "configs/sweeps";

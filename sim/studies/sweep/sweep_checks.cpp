@@ -32,7 +32,8 @@ void add_warnings(Sweep& sweep, const std::vector<std::string>& warnings) {
   }
 }
 
-/// A key is said to have no effect only if it has none on any design.
+/// Collects the designs' warnings. A key is reported as unused only if every design leaves it
+/// unused.
 void check_chips(Sweep& sweep) {
   std::vector<std::string> unused;
   for (size_t design = 0; design < sweep.designs(); ++design) {

@@ -75,7 +75,7 @@ void add_section(const YamlNode& parent, std::string_view name, Scope scope, Ass
   }
 }
 
-/// A lone value stands for a list of one.
+/// The node's items. A single value counts as a list of one.
 std::span<const YamlNode> as_list(const YamlNode& node) {
   if (node.is_null() || (node.is_list() && node.items().empty())) {
     node.fail("the list is empty; give at least one item");
@@ -146,7 +146,8 @@ std::string workload_source(const std::string& name, const fs::path& folder) {
   return is_file && !name.empty() ? (folder / name).string() : name;
 }
 
-/// A name, or {workload, options, name}, of which the last labels its rows.
+/// Reads a workload's name, or a map {workload, options, name} in which `name` labels the
+/// workload's rows.
 SweepWorkload read_workload(const YamlNode& node, const fs::path& folder) {
   if (!node.is_map()) {
     return {node.text(), workload_source(node.text(), folder)};

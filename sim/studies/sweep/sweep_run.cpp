@@ -56,7 +56,7 @@ std::string unused_name(const std::string& folder) {
   }
 }
 
-bool holds(const std::string& path, const std::string& text) {
+bool has_content(const std::string& path, const std::string& text) {
   if (!fs::is_regular_file(path) || fs::file_size(path) != text.size()) {
     return false;
   }
@@ -64,7 +64,7 @@ bool holds(const std::string& path, const std::string& text) {
   return std::equal(text.begin(), text.end(), std::istreambuf_iterator<char>(file));
 }
 
-std::vector<std::string> held_fixed(const Sweep& sweep) {
+std::vector<std::string> fixed_settings(const Sweep& sweep) {
   std::vector<std::string> fixed;
   const auto add = [&](const std::string& key, const std::string& text,
                        const std::string& scope = "") {
@@ -129,7 +129,8 @@ void SweepRun::run(const std::vector<size_t>& points, size_t jobs,
   journal_.sync();
 }
 
-/// Each shard saves its last point before it looks at the others', so the last to look sees all.
+/// Each shard saves its last point before it reads the journal, so the last shard to read it sees
+/// every point.
 MergedSweep SweepRun::merge() const {
   const Descriptor lock = journal_.lock();
   std::map<std::string_view, std::string> outcomes;
@@ -144,7 +145,7 @@ MergedSweep SweepRun::merge() const {
   });
 
   MergedSweep merged{.result = empty_result(sweep_)};
-  merged.result.fixed = held_fixed(sweep_);
+  merged.result.fixed = fixed_settings(sweep_);
   for (const std::string& key : keys_) {
     merged.missing += outcomes[key].empty() ? 1 : 0;
   }
@@ -167,12 +168,12 @@ MergedSweep SweepRun::merge() const {
 void SweepRun::publish(MergedSweep& merged) const {
   const std::string path = results_path();
   const std::string text = format_results_csv(merged.result);
-  // The page goes first, so that whoever waits for results.csv finds both.
+  // The page is written first, so that a script that waits for results.csv finds both files.
   const std::string page_path = folder_ + "/report.html";
-  if (const std::string page = format_sweep_page(merged.result); !holds(page_path, page)) {
+  if (const std::string page = format_sweep_page(merged.result); !has_content(page_path, page)) {
     write_file(page_path, page);
   }
-  if (holds(path, text)) {
+  if (has_content(path, text)) {
     return;
   }
   if (fs::is_regular_file(path)) {

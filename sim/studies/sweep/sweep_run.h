@@ -12,16 +12,18 @@
 namespace tpusim {
 
 struct MergedSweep {
-  /// Points that no shard has saved yet. What follows holds only if there are none.
+  /// The number of points that no shard has saved yet. The other fields are valid only if it is 0.
   size_t missing = 0;
   SweepResult result;
-  /// False if results.csv already had this very content.
+  /// Whether results.csv was written. It is not if it already had this content.
   bool written = false;
-  /// Where an earlier results.csv with other content went, if there was one.
+  /// The path to which an earlier results.csv with other content was copied. Empty if there was
+  /// none.
   std::string moved_to;
 };
 
-/// One process's work on a sweep, which must outlive it, in a folder that others may share.
+/// One process's work on a sweep, in a folder that other processes may share. The sweep must
+/// outlive this object.
 class SweepRun {
  public:
   SweepRun(const Sweep& sweep, const std::string& folder);
@@ -29,12 +31,12 @@ class SweepRun {
   /// The shard's points that are not saved, or that crashed.
   [[nodiscard]] std::vector<size_t> pending(Shard shard) const;
 
-  /// Saves each point as it finishes, and then tells `progress` the fraction that has.
+  /// Saves each point as it finishes, and then calls `progress` with the fraction of points that
+  /// are done.
   void run(const std::vector<size_t>& points, size_t jobs,
            const std::function<void(double)>& progress);
 
-  /// Gathers the points of all shards, and writes results.csv and report.html if every one is
-  /// there.
+  /// Gathers the points of all shards. If none is missing, writes results.csv and report.html.
   [[nodiscard]] MergedSweep merge() const;
 
   [[nodiscard]] std::string results_path() const { return folder_ + "/results.csv"; }
@@ -46,7 +48,7 @@ class SweepRun {
   std::string folder_;
   PointRunner runner_;
   Journal journal_;
-  /// Of each point.
+  /// The journal key of each point.
   std::vector<std::string> keys_;
 };
 

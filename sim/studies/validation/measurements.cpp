@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kHeader = "workload,chip,options,microseconds";
 constexpr size_t kAbsent = std::string::npos;
-/// A picosecond and thirty years. Between them no ratio overflows.
+/// The accepted times, from a picosecond to thirty years. Within this range no ratio overflows.
 constexpr double kLeastMicroseconds = 1e-6;
 constexpr double kMostMicroseconds = 1e15;
 
@@ -49,7 +49,8 @@ bool is_header(const CsvRow& row) {
          });
 }
 
-/// The header and what follows it. The header decides the separator, since options hold spaces.
+/// The header row and the rows after it. The separator is the one that yields a header; it cannot
+/// be guessed from the data, whose options contain spaces.
 std::vector<CsvRow> rows_from_header(const std::string& text, const std::string& name) {
   try {
     for (const char separator : kCsvSeparators) {
@@ -65,7 +66,8 @@ std::vector<CsvRow> rows_from_header(const std::string& text, const std::string&
   throw InputError(name, fmt::format("there is no header; start with the line {}", kHeader));
 }
 
-/// Other columns are ignored, but a misspelt optional one would silently change every run.
+/// The position of a column, or kAbsent. Unknown columns are ignored, but a likely misspelling is
+/// refused, since losing an optional column would silently change every run.
 size_t find_column(const CsvRow& header, std::string_view name, const std::string& place) {
   const auto matches = [&](const std::string& cell) { return equal_ignoring_case(cell, name); };
   if (std::ranges::count_if(header.cells, matches) > 1) {
@@ -82,7 +84,8 @@ size_t find_column(const CsvRow& header, std::string_view name, const std::strin
   return kAbsent;
 }
 
-/// A table may have a column of this name for remarks of its own, so only yes and no count in it.
+/// The position of the `calibration` column. A table may use that name for its own remarks, so only
+/// the values yes and no have a meaning there.
 size_t find_calibration(const CsvRow& header) {
   const std::vector<std::string_view> names(header.cells.begin(), header.cells.end());
   return find_name("calibration", names).value_or(kAbsent);
@@ -99,7 +102,7 @@ Columns find_columns(const CsvRow& header, const std::string& place) {
   return columns;
 }
 
-/// Takes a decimal comma, except where it might as well set thousands apart.
+/// Accepts a decimal comma, unless the comma could also be a thousands separator.
 double parse_microseconds(std::string text, const std::string& place) {
   const size_t comma = text.find(',');
   if (comma != std::string::npos) {
@@ -140,8 +143,10 @@ Measurement read_row(const CsvRow& row, const Columns& columns, const std::strin
       parse_microseconds(std::string(row.cell(columns.microseconds)), place + ": microseconds")};
 }
 
-/// A word that is no file stays as it is, so that its message can offer the nearest bundled name.
-std::string beside(const std::string& table, const std::string& name, std::string_view bundle) {
+/// Resolves a name against the table's folder. A name that is not a path is returned unchanged, so
+/// that its error message can suggest the nearest bundled name.
+std::string resolve_path(const std::string& table, const std::string& name,
+                         std::string_view bundle) {
   const fs::path path = fs::path(table).parent_path() / name;
   std::error_code absent;
   const bool is_path = path.has_extension() || fs::exists(path, absent) || fs::exists(name, absent);
@@ -155,12 +160,13 @@ std::string MeasurementTable::place(const Measurement& row) const {
 }
 
 std::string MeasurementTable::workload_source(const Measurement& row) const {
-  return lower_case(row.workload).starts_with(kMatmulPrefix) ? row.workload
-                                                             : beside(name, row.workload, "traces");
+  return lower_case(row.workload).starts_with(kMatmulPrefix)
+             ? row.workload
+             : resolve_path(name, row.workload, "traces");
 }
 
 std::string MeasurementTable::chip_source(const Measurement& row) const {
-  return beside(name, row.chip, "configs");
+  return resolve_path(name, row.chip, "configs");
 }
 
 MeasurementTable read_measurements(const std::string& name_or_path) {

@@ -17,7 +17,8 @@ struct Measurement {
   std::string chip;
   std::string options;
   double microseconds = 0;
-  /// The presets were fitted to it. Without a column to say so, that is the 1st, 3rd, 5th... rows.
+  /// Whether the presets were fitted to this row. If the table has no column that says so, the 1st,
+  /// 3rd, 5th... rows are calibration rows.
   bool is_calibration = false;
 };
 

@@ -15,8 +15,8 @@
 namespace tpusim {
 namespace {
 
-/// Starts a worker's reply if the chip cannot run the row. Any other reply is the time, and then
-/// a line for each warning.
+/// The first character of a worker's reply if the chip cannot run the row. Any other reply has the
+/// time on its first line, and then one line for each warning.
 constexpr char kRefused = '!';
 
 struct Task {
@@ -42,7 +42,7 @@ RowRun check_row(const MeasurementTable& table, const Measurement& row, const Ro
   }
 }
 
-/// Gives `validation` its rows, as yet without simulated times.
+/// Adds the selected rows to `validation`, without simulated times, and returns a task for each.
 std::vector<Task> plan(const std::vector<MeasurementTable>& tables, const RowReader& read_row,
                        Validation& validation) {
   std::vector<Task> tasks;
@@ -85,8 +85,8 @@ std::string run_task(const RowRun& run) {
   }
 }
 
-/// In the order of the rows, so that nothing depends on which worker was first. A warning is
-/// given once, at the first row that has it.
+/// Reads the replies in the order of the rows, so that nothing depends on which worker finished
+/// first. A warning is given once, at the first row that has it.
 void take_replies(const std::vector<Task>& tasks, const std::vector<Reply>& replies,
                   Validation& validation) {
   std::set<std::string_view> warned;
@@ -151,7 +151,8 @@ Validation validate(const std::vector<MeasurementTable>& tables, RowSet row_set,
   const std::vector<Task> tasks = plan(tables, read_row, validation);
   std::vector<size_t> order(tasks.size());
   std::iota(order.begin(), order.end(), 0);
-  // A table's rows are alike in cost, so in their own order they would mislead the progress bar.
+  // The tables are interleaved. Rows of one table take similar times, so running table by table
+  // would mislead the progress bar's estimate.
   std::ranges::stable_sort(order, {}, [&](size_t i) {
     return tasks[i].row * 1000 / validation.tables[tasks[i].table].rows.size();
   });

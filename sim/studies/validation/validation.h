@@ -1,4 +1,4 @@
-// Simulated times against measured ones.
+// Compares simulated times with measured ones.
 #pragma once
 
 #include <array>
@@ -21,15 +21,16 @@ struct RowRun {
   RunOptions options;
 };
 
-/// Throws InputError, to which the caller adds the row's place.
+/// Makes the chip and options for a row. It may throw InputError, to which the caller adds the
+/// row's place.
 using RowReader = std::function<RowRun(const MeasurementTable&, const Measurement&)>;
 
 struct ValidatedRow {
-  /// `chip` is the name of the one that was simulated.
+  /// The row as measured, except that `chip` names the chip that was simulated.
   Measurement measured;
   double simulated_microseconds = 0;
 
-  /// Above 0 if the simulation is slower than the chip.
+  /// The relative error. It is above 0 if the simulated time is longer than the measured one.
   [[nodiscard]] double error() const { return simulated_microseconds / measured.microseconds - 1; }
 };
 
@@ -39,7 +40,7 @@ struct ValidatedTable {
   std::vector<ValidatedRow> rows;
 };
 
-/// Of the errors' sizes, but for `bias`, which is the mean of the errors with their signs.
+/// Statistics of the absolute errors, except `bias`, which is the mean of the signed errors.
 struct ErrorSummary {
   size_t rows = 0;
   double mean = 0;
@@ -53,7 +54,7 @@ struct Validation {
   /// Never empty.
   std::vector<ValidatedTable> tables;
   std::vector<std::string> warnings;
-  /// The KEY=VALUE that changed every row's chip.
+  /// The KEY=VALUE overrides that were applied to every row's chip.
   std::vector<std::string> assignments;
 
   [[nodiscard]] std::vector<ValidatedRow> all_rows() const;
@@ -61,18 +62,19 @@ struct Validation {
   [[nodiscard]] double mean_of_files() const;
 };
 
-/// There must be a row.
+/// `rows` must not be empty.
 ErrorSummary summarize(const std::vector<ValidatedRow>& rows);
 
-/// Checks every row, and then runs those of the set in `jobs` processes. Throws InputError.
+/// Checks every row, and then simulates the rows of `row_set` in `jobs` processes. Throws
+/// InputError.
 Validation validate(const std::vector<MeasurementTable>& tables, RowSet row_set,
                     const RowReader& read_row, size_t jobs,
                     const std::function<void(double)>& progress);
 
-/// For the terminal. Of a long table it lists only the worst rows.
+/// The report for a terminal. For a long table it lists only the worst rows.
 std::string format_validation(const Validation& validation);
 
-/// In ASCII, with every row and every digit.
+/// The report as JSON in ASCII, with every row and every digit.
 std::string format_validation_json(const Validation& validation);
 
 /// The text of validation.csv.

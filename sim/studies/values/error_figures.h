@@ -5,13 +5,14 @@
 
 namespace tpusim {
 
-/// A result that is the same infinity as its reference, or NaN where that is, has no error. Any
-/// other that is not finite on both sides makes both figures infinite.
+/// The error of results against their references. A result has no error if it is the same infinity
+/// as its reference, or if both are NaN. In any other pair, a value that is not finite makes both
+/// errors infinite.
 struct ErrorFigures {
   double max_absolute = 0;
-  /// The Frobenius norm of the difference over that of the reference's finite elements.
+  /// The Frobenius norm of the difference, over the norm of the reference's finite elements.
   double relative = 0;
-  /// Results that are infinite or NaN, rightly or not.
+  /// The number of results that are infinite or NaN, whether or not the reference agrees.
   int64_t not_finite = 0;
 };
 

@@ -23,7 +23,7 @@ size_t host_memory_bytes() {
 }
 
 void check_host_holds(double elements, const std::string& place) {
-  // In fp64, as the chip stores it, and in a file's bytes.
+  // Each element is held three times: in fp64, as the chip stores it, and as a file's bytes.
   constexpr double kBytesEach = 2 * sizeof(double) + sizeof(float);
   const double needed = elements * kBytesEach;
   const auto available = static_cast<double>(host_memory_bytes());

@@ -11,20 +11,20 @@
 namespace tpusim {
 
 struct Matrix {
-  /// Where it came from, for messages.
+  /// The matrix's file or other origin, for messages.
   std::string name;
   int64_t rows = 0;
   int64_t cols = 0;
-  /// What a chip stores it as when no precision is given.
+  /// The type in which a chip stores the matrix if no precision is given.
   DataType type = DataType::Float32;
-  /// Row by row.
+  /// The elements, row by row.
   std::vector<double> values;
 };
 
 size_t host_memory_bytes();
 
-/// Throws InputError at `place` unless the host can hold that many operands and results, each in
-/// every form that a product keeps of it.
+/// Throws InputError at `place` unless the host has memory for this many elements of operands and
+/// results, counting every copy that a product keeps.
 void check_host_holds(double elements, const std::string& place);
 
 }  // namespace tpusim

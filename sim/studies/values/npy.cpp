@@ -28,7 +28,7 @@ double integer(uint64_t bits) {
   return static_cast<double>(static_cast<Integer>(bits));
 }
 
-/// NumPy has no bfloat16 of its own, and saves that of ml_dtypes as two raw bytes.
+/// NumPy has no bfloat16 of its own, and saves the bfloat16 of ml_dtypes as two raw bytes, "V2".
 constexpr auto kFormats = std::to_array<ElementFormat>({
     {"V2", 2, DataType::BFloat16,
      [](uint64_t bits) -> double { return bfloat16_from_bits(static_cast<uint16_t>(bits)); }},
@@ -69,7 +69,7 @@ void check_shape(const std::vector<int64_t>& shape, const std::string& place) {
 }
 
 void check_length(const Matrix& matrix, const ElementFormat& format, size_t length) {
-  // In floating point, since a damaged shape may overflow any integer.
+  // The size is computed in floating point, since a damaged shape may overflow any integer.
   const double expected = static_cast<double>(matrix.rows) * static_cast<double>(matrix.cols) *
                           static_cast<double>(format.bytes);
   const auto found = static_cast<double>(length);
@@ -114,12 +114,13 @@ Matrix parse_npy(std::string_view bytes, const std::string& place) {
 }
 
 Matrix read_npy(const std::string& path) {
-  // The widest elements are the fewest, so this refuses only what no type would let in.
+  // The type is not known yet, so assume the widest, which gives the fewest elements. This refuses
+  // only a file that would be too large with any type.
   std::error_code no_size;
   if (const uintmax_t size = std::filesystem::file_size(path, no_size); !no_size) {
     check_host_holds(static_cast<double>(size) / sizeof(double), path);
   }
-  // A growing string briefly takes three times its length.
+  // The limit is a third of memory, since a growing string briefly takes three times its length.
   return parse_npy(read_file(path, host_memory_bytes() / 3), path);
 }
 

@@ -8,13 +8,14 @@
 
 namespace tpusim {
 
-/// A matrix of floats, integers or booleans, in either order and byte order. Throws
-/// InputError at `place`.
+/// Parses a matrix of floats, integers or booleans, in C or Fortran order and in either byte order.
+/// Throws InputError at `place`.
 Matrix parse_npy(std::string_view bytes, const std::string& place);
 
 Matrix read_npy(const std::string& path);
 
-/// The bytes of a file of int32 if that is the matrix's type, else of float32.
+/// The bytes of a .npy file. Its elements are int32 if that is the matrix's type, and otherwise
+/// float32.
 std::string format_npy(const Matrix& matrix);
 
 }  // namespace tpusim

@@ -137,7 +137,7 @@ NpyHeader take_npy_header(std::string_view& bytes, const std::string& place) {
 }
 
 std::string format_npy_header(std::string_view descr, int64_t rows, int64_t cols) {
-  // Data starts at a multiple of 64 bytes, and no matrix's dictionary overruns the second.
+  // Data starts at a multiple of 64 bytes. Every matrix's header fits in 128.
   constexpr size_t kLength = 128 - kMagic.size() - 4;
   const std::string dictionary = fmt::format(
       "{{'descr': '{}', 'fortran_order': False, 'shape': ({}, {}), }}", descr, rows, cols);

@@ -19,7 +19,7 @@ struct NpyHeader {
 /// Takes the header off the front of `bytes`. Throws InputError at `place`.
 NpyHeader take_npy_header(std::string_view& bytes, const std::string& place);
 
-/// The very bytes that NumPy writes before a matrix in C order.
+/// The exact header that NumPy writes before a matrix in C order.
 std::string format_npy_header(std::string_view descr, int64_t rows, int64_t cols);
 
 }  // namespace tpusim

@@ -50,7 +50,8 @@ Operands make_operands(const RandomOperands& recipe) {
     throw InputError("--scale", fmt::format("{} is out of range; expected {:.3g} to {:.3g}", scale,
                                             least, most));
   }
-  // The standard fixes this engine's sequence, but not that of its distributions.
+  // The C++ standard fixes this engine's sequence but not the output of its distributions, so the
+  // values are scaled by hand.
   std::mt19937_64 engine(recipe.seed);
   const auto make = [&](const char* name, int64_t rows, int64_t cols) {
     Matrix matrix{name, rows, cols, recipe.integers.value_or(DataType::BFloat16),

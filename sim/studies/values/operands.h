@@ -1,4 +1,4 @@
-// The two operands of a product, and their way into the types of a chip.
+// The two operands of a product, and their conversion to the types of a chip.
 #pragma once
 
 #include <cstdint>
@@ -21,16 +21,16 @@ struct RandomOperands {
   int64_t n = 1;
   int64_t k = 1;
   uint64_t seed = 0;
-  /// The largest magnitude: by default 1, or the largest integer.
+  /// The largest magnitude. The default is 1 for floats, and the type's largest value for integers.
   std::optional<double> scale;
-  /// Whole numbers of this type.
+  /// If set, the values are whole numbers of this type.
   std::optional<DataType> integers;
 };
 
 /// Uniform float32 values, or whole numbers, that are the same on every host.
 Operands make_operands(const RandomOperands& recipe);
 
-/// Keeps the largest weights of each group, down each column, and makes the others zero.
+/// Keeps the largest weights in each group along a column, and sets the others to zero.
 void prune(Matrix& weights, Sparsity sparsity);
 
 /// Throws InputError if a group has too many weights that are not zero.
@@ -39,18 +39,19 @@ void check_sparse(const Matrix& weights, Sparsity sparsity);
 /// Throws InputError unless the shapes match and the host can hold the product.
 void check_shapes(const Operands& operands);
 
-/// The policy that stores the operands in their own type, or in float32 if they have two. Throws
-/// InputError if only one is an integer.
+/// The precision that stores the operands in their own type, or in float32 if their types differ.
+/// Throws InputError if only one of them holds integers.
 Precision own_precision(const Operands& operands);
 
-/// Operands that rounding turned into something else altogether.
+/// Counts the operand values that rounding turned into infinity or zero.
 struct RoundingLosses {
   int64_t overflowed = 0;  ///< Finite, and became infinite
   int64_t flushed = 0;     ///< Not zero, and became zero
 };
 
-/// The values as stored. Adds to `losses` those that storing or the feeder's rounding to
-/// `multiplied` loses. Throws InputError if an integer type cannot hold a value exactly.
+/// Returns the values rounded to `stored`. Counts in `losses` the values that overflow or flush to
+/// zero, either there or when the feeder rounds them to `multiplied`. Throws InputError if an
+/// integer type cannot hold a value exactly.
 std::vector<float> store(const Matrix& matrix, DataType stored, DataType multiplied,
                          RoundingLosses& losses);
 

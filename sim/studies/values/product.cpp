@@ -15,8 +15,8 @@ Precision chosen_precision(const Operands& operands, const RunOptions& options) 
   return options.compile.precision ? *options.compile.precision : own_precision(operands);
 }
 
-/// The number that an accumulator's word stands for. Integers wrap at 32 bits, whether the arrays
-/// added them as such or as floats.
+/// The value of an accumulator's word. Integer sums wrap at 32 bits, whether the arrays added them
+/// as integers or as floats.
 double read_accumulator(float word, OperandTypes types) {
   if (!is_floating(types.multiplied)) {
     return std::bit_cast<int32_t>(word);

@@ -1,4 +1,4 @@
-// Real values through the whole chip.
+// Multiplies real matrices on the simulated chip.
 #pragma once
 
 #include <string>
@@ -15,14 +15,14 @@ struct OperandTypes {
 };
 
 struct Product {
-  /// That of `matmul:MxNxK` with the same options.
+  /// The same Result that `matmul:MxNxK` gives with these options.
   Result result;
   /// The accumulators: float32, or int32 for int8 operands.
   Matrix sums;
   OperandTypes types;
   int64_t operand_count = 0;
   RoundingLosses losses;
-  /// Against the fp64 product of the operands as given.
+  /// The error against the fp64 product of the operands before rounding.
   ErrorFigures error;
 };
 
@@ -30,21 +30,23 @@ struct Product {
 OperandTypes operand_types(const Operands& operands, const ChipConfig& chip,
                            const RunOptions& options);
 
-/// Is shown the operands as stored and the accumulators, before the run that fills those in.
+/// Called before the run with the stored operands, and with the accumulators that the run will
+/// fill.
 using ValuesObserver = std::function<void(const MatrixBlock&)>;
 
-/// The operands decide `options.workload`, and the precision if none is set. `mxu.model` must be
-/// one that has values. Throws InputError.
+/// Simulates the product. The operands' shapes set `options.workload`, and their types set the
+/// precision if none is given. `mxu.model` must be a model that computes values. Throws InputError.
 Product multiply(const Operands& operands, ChipConfig chip, RunOptions options = {},
                  const RunObservers& observers = {}, const ValuesObserver& watch = {});
 
-/// The very bits of `multiply(...).sums`, from adding in the grids' order without clocking them.
+/// Gives exactly the bits of `multiply(...).sums`, by adding in the grids' order without clocking
+/// them.
 Matrix multiply_unclocked(const Operands& operands, const ChipConfig& chip,
                           const RunOptions& options);
 
 std::string format_summary(const Product& product);
 
-/// The Result's keys, and `values`. An infinite error is null.
+/// The JSON of the Result, with the keys of `values` added. An infinite error is null.
 std::string format_json(const Product& product);
 
 }  // namespace tpusim

@@ -6,7 +6,7 @@
 namespace tpusim {
 namespace {
 
-/// Columns whose sums stay in vector registers while k runs.
+/// The width of a panel: the columns whose sums stay in vector registers during the loop over k.
 constexpr int64_t kPanelCols = 16;
 using PanelRow = std::array<double, kPanelCols>;
 

@@ -1,5 +1,5 @@
-// A chip's units as modules for a SystemC test bench. Each takes a preset or a chip file, needs the
-// default time resolution of 1 ps, and throws Error on bad input.
+// A chip's units as modules for a SystemC test bench. Each module takes a preset or a chip file,
+// needs the default time resolution of 1 ps, and throws Error on bad input.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ class HbmTarget : public sc_core::sc_module {
             const Overrides& overrides = {});
   ~HbmTarget() override;
 
-  /// Bind any number of initiators to it.
+  /// The target socket. Any number of initiators may bind to it.
   tlm::tlm_base_target_socket_b<>& socket();
 
  private:
@@ -28,15 +28,16 @@ class HbmTarget : public sc_core::sc_module {
   std::unique_ptr<Parts> parts_;
 };
 
-/// A product that was submitted to a MatrixUnit. Copies refer to the same one.
+/// A handle to a product that was submitted to a MatrixUnit. Copies refer to the same product.
 class MatmulJob {
  public:
-  /// Notified once, on the clock edge that ends the product's last cycle.
+  /// The event that is notified once, on the clock edge that ends the product's last cycle.
   [[nodiscard]] const sc_core::sc_event& done() const;
   [[nodiscard]] bool finished() const;
-  /// Once finished: from the first clock edge at or after submission, any wait in line included.
+  /// The cycles from the first clock edge at or after submission to the end, including any wait in
+  /// the queue. Throws Error until the product has finished.
   [[nodiscard]] std::int64_t cycles() const;
-  /// Once finished: m x n, row by row.
+  /// The m x n result, row by row. Throws Error until the product has finished.
   [[nodiscard]] const std::vector<float>& sums() const;
 
  private:

@@ -16,7 +16,7 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Each is KEY=VALUE, as --set takes it. They apply in order.
+/// Changes to the chip, each KEY=VALUE as --set takes it. They apply in order.
 using Overrides = std::vector<std::string>;
 
 /// The options of `tpusim run` without their dashes: {{"batch", "8"}, {"train", "true"}}.
@@ -34,13 +34,13 @@ Report run(const std::string& workload, const std::string& chip, const Overrides
 class Report {
  public:
   [[nodiscard]] double number(const std::string& key) const;
-  /// Exact, even above 2^53.
+  /// Unlike number(), this is exact above 2^53.
   [[nodiscard]] std::int64_t integer(const std::string& key) const;
   [[nodiscard]] bool boolean(const std::string& key) const;
   [[nodiscard]] std::string text(const std::string& key) const;
   /// The length of a list, such as "layers" or "warnings".
   [[nodiscard]] std::size_t size(const std::string& key) const;
-  /// What `tpusim run --json` prints.
+  /// The text that `tpusim run --json` prints.
   [[nodiscard]] std::string json() const;
 
  private:

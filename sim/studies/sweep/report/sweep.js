@@ -9,7 +9,7 @@ const metric = key => METRICS.find(candidate => candidate.key === key);
 
 const anyLong = texts => texts.some(text => text.length > 24);
 
-/** A column for each swept key. `point` gives that of a row. */
+/** A column for each swept key. `point(row)` gives the row's point. */
 const keyColumns = point => DATA.keys.map((label, i) => {
   const text = row => point(row).values[i];
   const sizes = new Map([...new Set(DATA.points.map(each => each.values[i]))].map(value => [value, quantity(value)]));
@@ -25,11 +25,11 @@ const fitsColumns = fits => TOO_LARGE === 0 ? [] :
 const limitColumns = within => DATA.limits.length === 0 ? [] :
   [{label: 'within limits', value: row => ({true: 'yes', false: 'no'})[within(row)]}];
 
-/** What describes the hardware is left out where the sweep does not vary it. */
+/** The scores to show. Hardware figures are left out if the sweep does not vary them. */
 const shownScores = scope => Object.values(SCORES).filter(
     ({key}) => !['area', 'PEs', 'VMEM'].includes(key) || key in scope.fronts);
 
-/** For rows that have a `design`. */
+/** The columns of a table whose rows have a `design`. */
 const designColumns = scope => [
   ...keyColumns(row => scope.point(row.design)),
   ...shownScores(scope).map(figure => figureColumn(figure, row => figure.value(scope, row.design))),
@@ -47,7 +47,9 @@ function addWinners(parent, scope) {
   addTable(section, [goal, ...designColumns(scope)], scope.winners);
 }
 
-/** Close around the values, but wide enough that no two ticks read the same. */
+/**
+ * A scale that fits closely around the values, but is wide enough that no two ticks read the same.
+ */
 function frontScale(figure, values) {
   const {least, most, logarithmic} = spread(values);
   if (figure !== SCORES.VMEM) {
@@ -114,7 +116,9 @@ function addPoints(parent, chosen) {
   ], DATA.points);
 }
 
-/** Each part is drawn again only when one of the view's members that it `reads` changes. */
+/**
+ * The parts of the page. A part is redrawn only when a member of the view in its `reads` changes.
+ */
 const PARTS = [
   {reads: ['scope'], draw: (parent, {scope}) => scope.scores.size > 0 ? addWinners(parent, scope) :
     add(parent, 'p', {class: 'warning'}, 'No design ran, so there is none to compare.')},

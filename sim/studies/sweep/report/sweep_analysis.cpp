@@ -9,12 +9,13 @@
 namespace tpusim {
 namespace {
 
-/// Less is better.
+/// The objective's figure, negated where necessary so that less is always better.
 double penalty(const Score& score, const Objective& objective) {
   return objective.more_is_better ? -(score.*objective.figure) : score.*objective.figure;
 }
 
-/// Of one design's scores. The hardware is the same in each, unless its VMEM is unlimited.
+/// Combines one design's scores on all workloads. The hardware figures are the same in each score,
+/// unless VMEM is unlimited.
 Score geometric_mean(const std::vector<Score>& scores) {
   Score mean = scores.front();
   for (const Objective& goal : kSweepGoals) {

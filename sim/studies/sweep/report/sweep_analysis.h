@@ -17,13 +17,13 @@ struct Score {
   size_t design = 0;
   double seconds = 0;
   double utilization = 0;
-  /// Dynamic and static.
+  /// Dynamic and static energy together.
   double joules = 0;
   double area = 0;
   double watts = 0;
   double pes = 0;
   double vmem_bytes = 0;
-  /// In HBM.
+  /// Whether the run fits in HBM.
   bool fits = true;
   bool within_limits = true;
 };
@@ -34,14 +34,14 @@ struct Objective {
   bool more_is_better = false;
 };
 
-/// What a sweep names a best design for.
+/// The objectives for which a sweep names a best design.
 inline constexpr std::array kSweepGoals{
     Objective{"time", &Score::seconds},
     Objective{"utilization", &Score::utilization, true},
     Objective{"energy", &Score::joules},
 };
 
-/// What it sets against time.
+/// The costs for which a sweep draws a Pareto front against time.
 inline constexpr std::array kSweepCosts{
     Objective{"area", &Score::area},       Objective{"power", &Score::watts},
     Objective{"energy", &Score::joules},   Objective{"PEs", &Score::pes},
@@ -52,12 +52,12 @@ inline constexpr std::array kSweepCosts{
 /// energy are for one example.
 bool compares_per_example(const SweepResult& sweep);
 
-/// For each workload, the designs at which it ran, in order.
+/// For each workload, the scores of the designs at which it ran, in the designs' order.
 std::vector<std::vector<Score>> score_workloads(const SweepResult& sweep);
 
-/// The designs at which every workload ran, with geometric means, so that a long workload counts
-/// for no more than a short one. A design fits, or is within the limits, if it is on every
-/// workload. Its power is the most that any draws.
+/// The scores of the designs at which every workload ran. They are geometric means, so that a long
+/// workload weighs no more than a short one. A design fits, or is within the limits, only if that
+/// holds for every workload. Its power is the highest among the workloads.
 std::vector<Score> score_across(std::span<const std::vector<Score>> workloads);
 
 std::vector<Score> within_limits(std::span<const Score> scores);
@@ -65,22 +65,23 @@ std::vector<Score> within_limits(std::span<const Score> scores);
 /// Whether any two of the scores differ in the figure.
 bool varies(std::span<const Score> scores, double Score::*figure);
 
-/// A tie goes to the faster design, then to the earlier. Nothing if there are no scores.
+/// The best score for the goal, or nothing if there are no scores. A tie goes to the faster design,
+/// and then to the earlier one.
 std::optional<Score> best_score(std::span<const Score> scores, const Objective& goal);
 
 struct Winner {
   std::string_view goal;
   Score score;
-  /// It stands in for the winner before it, which does not fit in HBM.
+  /// Whether this is the best design that fits in HBM, listed after a winner that does not fit.
   bool best_that_fits = false;
 };
 
-/// The best design for each of kSweepGoals. One that does not fit is followed by the best that
-/// does.
+/// The best design for each of kSweepGoals. A winner that does not fit in HBM is followed by the
+/// best design that does.
 std::vector<Winner> find_winners(std::span<const Score> scores);
 
-/// Fastest first, the designs that no other matches in both time and `cost` while beating them in
-/// one. Of designs equal in both, the earliest that fits stands for all.
+/// The Pareto front of time and `cost`, fastest first: the designs that no other design dominates.
+/// Among designs that are equal in both figures, only the earliest that fits is kept.
 std::vector<Score> pareto_front(std::span<const Score> scores, const Objective& cost);
 
 }  // namespace tpusim

@@ -3,7 +3,7 @@
 'use strict';
 
 const MAX_LINES = 6;
-/** A wider heat map has room for colours alone. */
+/** A heat map with more columns than this shows colours without numbers. */
 const MAX_NUMBERED_COLUMNS = 16;
 /** Samples of Smith and van der Walt's viridis, whose lightness alone gives the order. */
 const VIRIDIS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
@@ -14,7 +14,7 @@ function heatColor(share) {
   return `rgb(${VIRIDIS[low].map((from, i) => Math.round(from + (VIRIDIS[low + 1][i] - from) * (place - low)))})`;
 }
 
-/** Values that span more than a factor of 20 are told apart only on a logarithmic scale. */
+/** Values that span more than a factor of 20 need a logarithmic scale to be told apart. */
 function spread(values) {
   const known = values.filter(Number.isFinite);
   const least = known.reduce((a, b) => Math.min(a, b), Infinity);
@@ -29,7 +29,7 @@ function spread(values) {
 const sample = (items, count) => items.length <= count ? items :
   Array.from({length: count}, (_, i) => items[Math.round(i * (items.length - 1) / (count - 1))]);
 
-/** A row for each step of `down`, or else one. */
+/** One row for each step of the axis `down`, or a single row if there is no such axis. */
 function sliceRows({scope, figure, across, down, design}) {
   return (down?.steps ?? [0]).map(step => {
     const designs = across.steps.map(column => across.move(down?.move(design, step) ?? design, column));
@@ -93,7 +93,7 @@ function addHeatMap(parent, {scope, figure, across, down}, labels, rows) {
       figure.show(most), logarithmic && '(logarithmic scale)');
 }
 
-/** `change` takes the members of the view that a selector sets. */
+/** A selector calls `change` with the members of the view that it sets. */
 function addAxesSection(parent, view, change) {
   const {scope, figure, across, down, design} = view;
   const section = addSection(parent, 'axes', 'Over the axes', `${figure.key}: ${figure.definition}.`);

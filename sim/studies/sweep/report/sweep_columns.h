@@ -11,13 +11,13 @@ namespace tpusim {
 /// The cost of the whole run, then the figures that describe the device and the workload.
 Metrics<Result> sweep_metrics();
 
-/// Both ends are allowed.
+/// A limit on one column. A value equal to `min` or `max` is within it.
 struct SweepLimit {
   /// A numeric column: one of sweep_metrics(), or a swept key.
   std::string column;
   double min = -std::numeric_limits<double>::infinity();
   double max = std::numeric_limits<double>::infinity();
-  /// For people: "watts at most 75".
+  /// The limit as text: "watts at most 75".
   std::string text;
 };
 

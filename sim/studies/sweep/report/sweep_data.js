@@ -4,7 +4,10 @@
 const DESIGNS = DATA.points.length / DATA.workloads.length;
 const PER = DATA.per_example ? 'one example' : 'one step';
 
-/** A scope is one workload, or the means across all. `scores` maps the designs that ran. */
+/**
+ * A scope is one workload, or the means across all. Its `scores` has an entry for each design that
+ * ran.
+ */
 const SCOPES = DATA.scopes.map((scope, workload) => ({
   ...scope,
   isMean: workload === DATA.workloads.length,
@@ -15,7 +18,7 @@ const SCOPES = DATA.scopes.map((scope, workload) => ({
 
 const formatVmem = bytes => bytes >= DATA.unlimited_bytes ? 'unlimited' : format.size(bytes);
 
-/** What designs are compared by. A figure's value is undefined where the design did not run. */
+/** The figures by which designs are compared. A value is undefined where the design did not run. */
 const SCORES = Object.fromEntries([
   ['time', format.duration, `the time of ${PER}, on one device`],
   ['utilization', format.percent, 'useful MACs over the most that the arrays could do in that time'],
@@ -43,7 +46,10 @@ const METRICS = DATA.metrics.map(({key, unit, definition}, i) => ({
 const UNIT_SIZES = {k: 1e3, K: 1e3, M: 1e6, G: 1e9, T: 1e12, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40,
                     m: 1e-3, u: 1e-6, n: 1e-9, p: 1e-12};
 
-/** "512 KiB" sorts before "4 MiB". NaN for text that is no quantity. */
+/**
+ * The value of a quantity, so that "512 KiB" sorts before "4 MiB". NaN if the text is not a
+ * quantity.
+ */
 function quantity(text) {
   const [, number, prefix] = /^([\d.]+(?:e[+-]?\d+)?) *(?:([KMGT]i|[kKMGTmunp])?(?:B|B\/s|Hz|s|J))?$/.exec(text) ?? [];
   return text === 'unlimited' ? Infinity : number * (UNIT_SIZES[prefix] ?? 1);
@@ -57,7 +63,10 @@ function isOrdered(keys, steps, stride) {
   });
 }
 
-/** The last axis moves fastest. One of a single step is nothing to draw or to choose. */
+/**
+ * The axes, of which the last varies fastest. An axis with one step is not drawn or offered as a
+ * choice.
+ */
 const AXES = DATA.axes.map(({keys, steps}, i) => {
   const stride = DATA.axes.slice(i + 1).reduce((product, later) => product * later.steps, 1);
   return {

@@ -12,7 +12,7 @@ namespace {
 
 using nlohmann::json;
 
-/// One workload, or the means across all.
+/// The page's data for one scope. A scope is one workload, or the means across all workloads.
 json describe_scope(const std::string& name, const std::vector<Score>& scores) {
   json rows = json::array();
   for (const Score& score : scores) {

@@ -16,21 +16,23 @@ namespace tpusim {
 struct SweepPoint {
   /// A position in SweepResult::workloads.
   size_t workload = 0;
-  /// One for each of SweepResult::keys, as `--set` accepts it. Empty where the point leaves it out.
+  /// The value of each of SweepResult::keys, as `--set` accepts it. Empty where the point does not
+  /// set the key.
   std::vector<std::string> values;
-  /// Why the point has no figures; empty if it ran. What follows holds only if it did.
+  /// The error that kept the point from running; empty if it ran. The fields below are valid only
+  /// if the point ran.
   std::string error;
-  /// One for each of SweepResult::metrics.
+  /// The value of each of SweepResult::metrics.
   std::vector<SettingValue> figures;
-  /// One device's share of them, since the figures are those of one device.
+  /// One device's share of a step's examples, since the figures are for one device.
   double examples_per_step = 1;
   int64_t pes = 0;
   int64_t vmem_bytes = 0;
-  /// In HBM.
+  /// Whether the run fits in HBM.
   bool fits = true;
 };
 
-/// Keys that move together.
+/// An axis of the sweep: the keys that vary together, and the number of steps.
 struct SweepAxis {
   /// Positions in SweepResult::keys.
   std::vector<size_t> keys;
@@ -42,17 +44,17 @@ struct SweepResult {
   /// The swept keys and options, in the file's order.
   std::vector<std::string> keys;
   std::vector<SweepAxis> axes;
-  /// Each one's label, which no other shares.
+  /// The workloads' labels, which are all different.
   std::vector<std::string> workloads;
   /// The keys of sweep_metrics().
   std::vector<std::string> metrics;
   std::vector<SweepLimit> limits;
-  /// The file names no compiler, and `best` was chosen.
+  /// Whether `best` was chosen because the sweep file names no compiler.
   bool compiles_with_best = false;
-  /// Workload by workload, each with the same designs in the same order, the last axis moving
-  /// fastest: point i has design i % designs().
+  /// The points, workload by workload. Every workload has the same designs in the same order, with
+  /// the last axis varying fastest, so point i has design i % designs().
   std::vector<SweepPoint> points;
-  /// What no axis varies, as "key = value".
+  /// The settings that no axis varies, each as "key = value".
   std::vector<std::string> fixed;
 
   [[nodiscard]] size_t designs() const { return points.size() / workloads.size(); }
@@ -65,7 +67,7 @@ struct SweepResult {
     return whole != nullptr ? static_cast<double>(*whole) : std::get<double>(value);
   }
 
-  /// Of a point that ran.
+  /// Whether the point meets every limit. The point must have run.
   [[nodiscard]] bool within_limits(const SweepPoint& point) const {
     return std::ranges::all_of(limits, [&](const SweepLimit& limit) {
       const auto key = static_cast<size_t>(std::ranges::find(keys, limit.column) - keys.begin());
@@ -83,8 +85,8 @@ std::string format_results_csv(const SweepResult& result);
 /// The text of a sweep's report.html.
 std::string format_sweep_page(const SweepResult& sweep);
 
-/// For the terminal: the best designs and the Pareto fronts, for each workload and across them.
-/// Its length has a limit, however large the sweep.
+/// The terminal's summary: the best designs and the Pareto fronts, for each workload and across all
+/// of them. Its length is bounded, however large the sweep.
 std::string format_sweep_summary(const SweepResult& sweep);
 
 }  // namespace tpusim

@@ -15,7 +15,7 @@ namespace tpusim {
 namespace {
 
 constexpr size_t kMaxFrontRows = 6;
-/// The page has the others.
+/// The summary shows the fronts of the first costs in kSweepCosts. The page shows all of them.
 constexpr size_t kFrontsShown = 2;
 constexpr size_t kMaxWorkloads = 8;
 constexpr size_t kMaxValueWidth = 24;
@@ -29,7 +29,8 @@ struct Column {
   std::string_view heading;
   double Score::*figure;
   std::string (*show)(double);
-  /// It describes the hardware, and is left out where the sweep does not vary it.
+  /// Whether the column describes the hardware. Such a column is left out if the sweep does not
+  /// vary it.
   bool of_hardware = false;
 };
 
@@ -44,7 +45,7 @@ constexpr auto kColumns = std::to_array<Column>({
      [](double bytes) { return format_size(Bytes{std::llround(bytes)}); }, true},
 });
 
-/// The table of one workload, or of the means.
+/// The table for one workload, or for the means across all workloads.
 struct Section {
   const SweepResult& sweep;
   std::vector<Column> columns;
@@ -62,7 +63,7 @@ struct Section {
   }
 };
 
-/// A long front is sampled evenly, and keeps both its ends.
+/// Adds the rows of a Pareto front. A long front is sampled evenly, including both ends.
 void add_front_rows(const std::vector<Score>& scores, const Objective& cost, Section& section) {
   const std::vector<Score> front = pareto_front(scores, cost);
   const size_t shown = std::min(front.size(), kMaxFrontRows);
