@@ -15,12 +15,12 @@ struct BundledFile {
   std::string_view text;
 };
 
-/// Every file, in order of path. The build generates the definition.
+/// Every bundled file, in order of path. The build generates this function's definition.
 std::span<const BundledFile> bundled_files();
 
 std::vector<std::string_view> bundled_names(std::string_view folder);
 
-/// Ignores the name's case. nullptr if there is no such file.
+/// Finds a bundled file, ignoring the name's case. Returns nullptr if there is none.
 const BundledFile* find_bundled(std::string_view folder, std::string_view name);
 
 }  // namespace tpusim

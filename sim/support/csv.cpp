@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t kMaxLines = 200'000;
 
-/// Takes the next cell off the front of the line. Two quotes within quotes stand for one.
+/// Removes the next cell from the line and returns it. Inside quotes, "" is one quote character.
 std::string take_cell(std::string_view& line, char separator) {
   std::string cell;
   bool quoted = false;
@@ -29,9 +29,10 @@ std::string take_cell(std::string_view& line, char separator) {
   return std::string(trim(cell));
 }
 
-/// Where a remark starts. A name may hold a '#', as in "conv#2", and a spreadsheet's "#REF!" or
-/// "###" stands for a value that is missing.
-size_t find_remark(std::string_view cell, bool is_first) {
+/// The position at which a comment starts in the cell, or npos. A '#' inside a row's first cell is
+/// part of the name, as in "conv#2". A spreadsheet's "#REF!" or "###" is a missing value, not a
+/// comment.
+size_t find_comment(std::string_view cell, bool is_first) {
   const bool is_error =
       cell.starts_with('#') && cell.find(' ') == std::string_view::npos &&
       (cell.ends_with('!') || cell.ends_with('?') || cell.ends_with("##") || cell == "#N/A");
@@ -45,7 +46,8 @@ bool leaves_quote_open(std::string_view line) {
          (last == 0 || kCsvSeparators.find(line[last - 1]) != std::string_view::npos);
 }
 
-/// A cell with line breaks joins its row's first line, and leaves the others empty.
+/// Splits the text into rows. The lines of a quoted cell are joined to the row's first line, and
+/// empty lines take their place, so that line numbers stay right.
 std::vector<std::string> logical_lines(std::string_view text) {
   std::vector<std::string> lines;
   size_t open = 0;  // The number of the line whose quote is open, if any
@@ -73,9 +75,9 @@ std::vector<std::string> split_cells(std::string_view line, char separator) {
   std::vector<std::string> cells;
   while (!line.empty()) {
     std::string cell = take_cell(line, separator);
-    const size_t remark = find_remark(cell, cells.empty());
-    if (remark != std::string::npos) {
-      cell = std::string(trim(std::string_view(cell).substr(0, remark)));
+    const size_t comment = find_comment(cell, cells.empty());
+    if (comment != std::string::npos) {
+      cell = std::string(trim(std::string_view(cell).substr(0, comment)));
       line = {};
     }
     if (!cell.empty() || separator != ' ') {
@@ -88,7 +90,7 @@ std::vector<std::string> split_cells(std::string_view line, char separator) {
   return cells;
 }
 
-/// The separator is the one that sets the most numbers apart.
+/// Guesses the separator as the one that yields the most numeric cells.
 char find_separator(const std::vector<std::string>& lines) {
   const auto is_number = [](const std::string& cell) {
     return !cell.empty() && cell.find_first_not_of("0123456789.") == std::string::npos;

@@ -1,4 +1,4 @@
-// Refusing input: the code that finds a fault says what it is, and its callers say where.
+// Errors in input. The code that finds a fault says what is wrong, and its callers add the place.
 #pragma once
 
 #include <fmt/format.h>
@@ -33,7 +33,8 @@ inline std::string too_large(const std::overflow_error& error) {
   return fmt::format("too large: {}; use smaller sizes", error.what());
 }
 
-/// Runs `work`, and puts `place()` before the message of any bad input or overflow in it.
+/// Runs `work`. If it throws InputError or overflows, rethrows an InputError whose message starts
+/// with `place()`.
 template <typename Place, typename Work>
 auto located(const Place& place, const Work& work) {
   try {

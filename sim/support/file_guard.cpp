@@ -30,7 +30,7 @@ bool is_within(const fs::path& inner, const fs::path& outer) {
 
 void reserve_output(const std::string& path, const std::string& flag) {
   std::error_code absent;
-  // A device or a pipe keeps nothing to lose.
+  // Writing to a device or a pipe overwrites nothing.
   if (fs::is_other(path, absent)) {
     return;
   }

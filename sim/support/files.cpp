@@ -21,7 +21,7 @@
 namespace tpusim {
 namespace {
 
-/// A pipe or a device has no size to check beforehand, and may never end.
+/// The limit for a pipe or a device, whose size cannot be checked beforehand and may be endless.
 constexpr size_t kMaxStreamBytes = size_t{128} << 20;
 
 }  // namespace

@@ -3,7 +3,8 @@
 
 namespace tpusim {
 
-/// `check` is called now and then from long work, and throws to end it. Null for none.
+/// Sets the function that long work on this thread calls periodically. It throws to stop the work.
+/// Null removes it.
 void set_interrupt_check(void (*check)());
 
 void poll_interrupt();

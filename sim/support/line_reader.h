@@ -10,8 +10,8 @@
 
 namespace tpusim {
 
-/// The lines of a text file or pipe of any length, in constant memory. It takes what
-/// normalize_text takes.
+/// Reads the lines of a text file or pipe of any length, in constant memory. It accepts the same
+/// encodings and line ends as normalize_text().
 class LineReader {
  public:
   static constexpr size_t kMaxLineBytes = 65536;
@@ -22,12 +22,13 @@ class LineReader {
   LineReader& operator=(const LineReader&) = delete;
   ~LineReader();
 
-  /// Without its line end, and valid until the next call. Nothing at the end. Throws InputError if
-  /// the line cannot be read, is not text or is too long.
+  /// Returns the next line without its line end, or nothing at the end of the file. The line is
+  /// valid until the next call. Throws InputError if the line cannot be read, is not text or is too
+  /// long.
   std::optional<std::string_view> next();
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  /// "file:line", of the line last read.
+  /// "file:line" for the line that was read last.
   [[nodiscard]] std::string place() const;
 
  private:
@@ -37,7 +38,7 @@ class LineReader {
   std::string name_;
   std::FILE* file_;
   TextDecoder decoder_;
-  /// Decoded text, of which the lines before `taken_` have been given out.
+  /// The decoded text. The part before `taken_` has already been returned.
   std::string text_;
   size_t taken_ = 0;
   std::string line_;

@@ -17,7 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The files that have a draft, as a list that is whole at every moment.
+/// The head of the list of files that have a temporary file. The list is consistent at every
+/// moment, so that a signal handler may walk it.
 std::atomic<OutputFile*> newest = nullptr;
 
 void check(const std::string& path, std::error_code error) {
@@ -30,8 +31,9 @@ void check(const std::string& path, std::error_code error) {
   }
 }
 
-/// Neither call is checked: only root may give a file away, and some file systems have no modes.
-void pass_on_access(const std::string& old_file, const std::string& new_file) {
+/// Copies the owner and mode of `old_file` to `new_file`. Failures are ignored: only root may
+/// change an owner, and some file systems have no modes.
+void copy_owner_and_mode(const std::string& old_file, const std::string& new_file) {
   if (struct stat old{}; stat(old_file.c_str(), &old) == 0) {
     const uid_t owner = geteuid() == 0 ? old.st_uid : geteuid();
     std::ignore = chown(new_file.c_str(), owner, old.st_gid);
@@ -55,7 +57,8 @@ std::string output_target(const std::string& path) {
   if (const fs::file_status old = fs::status(target, absent); fs::exists(old)) {
     require(!fs::is_directory(old),
             "{}: cannot write the file: it is a folder; choose another path", path);
-    // A rename needs no permission on the file, and access() lets root write to any file.
+    // The mode is checked explicitly: a rename needs no permission on the file, and access() lets
+    // root write to any file.
     require((old.permissions() & fs::perms::owner_write) != fs::perms::none,
             "{}: the file is read-only; choose another path, or make it writable with chmod u+w",
             path);
@@ -67,49 +70,49 @@ std::string output_target(const std::string& path) {
 }
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
-  // A device or a pipe takes the bytes itself, since a rename would put a file in its place.
+  // A device or a pipe is written directly, since a rename would replace it with a file.
   std::error_code absent;
   if (!fs::is_other(path_, absent)) {
     target_ = output_target(path_);
     std::error_code error;
     fs::create_directories(fs::path(target_).parent_path(), error);
     check(path_, error);
-    draft_ = fmt::format("{}.{}.tmp", target_, getpid());
+    temporary_ = fmt::format("{}.{}.tmp", target_, getpid());
     older_ = newest.load();
     newest = this;
   }
-  stream_.open(draft_.empty() ? path_ : draft_, std::ios::binary);
+  stream_.open(temporary_.empty() ? path_ : temporary_, std::ios::binary);
   if (!stream_) {
-    forget_draft();
+    forget_temporary();
   }
   check_stream();
-  // The draft of a private file is private before it holds anything.
-  if (!draft_.empty()) {
-    pass_on_access(target_, draft_);
+  // Set the mode before writing, so that a private file's content is never readable by others.
+  if (!temporary_.empty()) {
+    copy_owner_and_mode(target_, temporary_);
   }
 }
 
 OutputFile::~OutputFile() {
-  if (!draft_.empty()) {
-    static_cast<void>(unlink(draft_.c_str()));
-    forget_draft();
+  if (!temporary_.empty()) {
+    static_cast<void>(unlink(temporary_.c_str()));
+    forget_temporary();
   }
 }
 
-void OutputFile::remove_drafts() {
+void OutputFile::remove_temporaries() {
   for (const OutputFile* file = newest; file != nullptr; file = file->older_) {
-    static_cast<void>(unlink(file->draft_.c_str()));
+    static_cast<void>(unlink(file->temporary_.c_str()));
   }
 }
 
-void OutputFile::forget_draft() {
+void OutputFile::forget_temporary() {
   for (std::atomic<OutputFile*>* link = &newest; *link != nullptr; link = &link->load()->older_) {
     if (*link == this) {
       *link = older_.load();
       break;
     }
   }
-  draft_.clear();
+  temporary_.clear();
 }
 
 void OutputFile::write(std::string_view bytes) {
@@ -127,11 +130,11 @@ void OutputFile::close() {
 /// A rename within a folder is atomic, so a reader sees the old file or the new one.
 void OutputFile::commit() {
   close();
-  if (!draft_.empty()) {
+  if (!temporary_.empty()) {
     std::error_code error;
-    fs::rename(draft_, target_, error);
+    fs::rename(temporary_, target_, error);
     check(path_, error);
-    forget_draft();
+    forget_temporary();
   }
 }
 

@@ -21,13 +21,13 @@ std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 
-/// Keeps empty fields, so that n separators give n + 1 of them.
+/// Splits at each separator. Empty fields are kept, so n separators give n + 1 fields.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 /// The text in single quotes for a message: control characters escaped, and cut short if long.
 std::string quote(std::string_view text);
 
-/// The position of `name`, ignoring case.
+/// The position of `name` among `names`, ignoring case.
 std::optional<size_t> find_name(std::string_view name, Names names);
 
 /// The name of which `name` is most likely a misspelling, if any is close.
@@ -36,9 +36,11 @@ std::optional<std::string_view> nearest_name(std::string_view name, Names names)
 /// "unknown WHAT 'name'; did you mean 'x'? Choose from: x, y, z".
 std::string unknown_name(std::string_view what, std::string_view name, Names names);
 
-// Each parser takes the whole text, less surrounding space, or throws InputError at `place`.
+// Each parser below ignores surrounding space, and must consume all other text. Otherwise it throws
+// InputError at `place`.
 
-/// The position of `name`, ignoring case. `what` says what it names, such as "dataflow".
+/// The position of `name` among `names`, ignoring case. `what` is the kind of name for the error
+/// message, such as "dataflow".
 size_t parse_choice(std::string_view name, Names names, std::string_view what,
                     const std::string& place);
 

@@ -23,7 +23,8 @@ namespace {
 
 using Work = std::function<std::string(size_t)>;
 
-/// A reply is one packet: a mark, and then its text, of which only a message could be this long.
+/// A reply is one packet: kDone or kThrew, followed by the text. Only an error message could exceed
+/// this size, and it is then cut short.
 constexpr size_t kMaxPacketBytes = 65536;
 constexpr char kDone = '+';
 constexpr char kThrew = '-';
@@ -44,10 +45,12 @@ std::string attempt(const Work& work, size_t task) {
   }
 }
 
-/// Ends by _exit, since the destructors and buffers that it inherited are the parent's.
-[[noreturn]] void serve(int socket, pid_t parent, const Work& work) noexcept {
+/// The worker's main loop. It ends with _exit, since the destructors and buffers that it inherited
+/// belong to the parent.
+[[noreturn]] void worker_loop(int socket, pid_t parent, const Work& work) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // Ctrl-C reaches the whole group. It is for the parent, which must not take it for a crash.
+  // Ctrl-C reaches the whole process group. Workers ignore it, so that the parent handles it and
+  // does not mistake it for a crash.
   static_cast<void>(std::signal(SIGINT, SIG_IGN));
   set_interrupt_check(nullptr);
   size_t task = 0;
@@ -70,7 +73,7 @@ class Worker {
     process_ = fork();
     check(process_ >= 0, "cannot start a worker; try a smaller -j");
     if (process_ == 0) {
-      serve(theirs.get(), parent, work);
+      worker_loop(theirs.get(), parent, work);
     }
   }
   Worker(const Worker&) = delete;
@@ -85,7 +88,7 @@ class Worker {
   [[nodiscard]] int socket() const { return socket_.get(); }
   [[nodiscard]] size_t task() const { return task_; }
 
-  /// If the worker is dead, take_reply() will tell.
+  /// Sends a task. A failure is ignored here, since take_reply() reports a dead worker.
   void start(size_t task) {
     task_ = task;
     send(socket(), &task, sizeof task, MSG_NOSIGNAL);
@@ -118,7 +121,7 @@ void run_in_workers(std::span<const size_t> tasks, size_t jobs, const Work& work
   std::vector<std::unique_ptr<Worker>> workers(std::min(jobs, tasks.size()));
   std::vector<pollfd> sockets(workers.size());
   size_t started = 0;
-  const auto employ = [&](size_t slot) {
+  const auto assign_task = [&](size_t slot) {
     std::unique_ptr<Worker>& worker = workers[slot];
     if (started == tasks.size()) {
       worker.reset();
@@ -131,7 +134,7 @@ void run_in_workers(std::span<const size_t> tasks, size_t jobs, const Work& work
     sockets[slot] = {.fd = worker ? worker->socket() : -1, .events = POLLIN};
   };
   for (size_t slot = 0; slot < workers.size(); ++slot) {
-    employ(slot);
+    assign_task(slot);
   }
   for (size_t finished = 0; finished < tasks.size();) {
     if (poll(sockets.data(), sockets.size(), -1) < 0) {
@@ -146,11 +149,12 @@ void run_in_workers(std::span<const size_t> tasks, size_t jobs, const Work& work
       const Reply reply = workers[slot]->take_reply();
       done(workers[slot]->task(), reply);
       ++finished;
-      // Even an exception may have left the simulation kernel in a bad state.
+      // The worker is replaced even after an exception, which may have left the SystemC kernel in a
+      // bad state.
       if (reply.crashed) {
         workers[slot].reset();
       }
-      employ(slot);
+      assign_task(slot);
     }
   }
 }

@@ -8,13 +8,14 @@
 namespace tpusim {
 
 struct Reply {
-  /// The work threw, or its process died. Then `text` says how.
+  /// Whether the work threw or its process died. If so, `text` describes the failure.
   bool crashed = false;
   std::string text;
 };
 
-/// Calls `work` on each task in one of `jobs` child processes, whichever is free, and `done` here
-/// with each reply. A worker that crashes is replaced. None outlives this call or this process.
+/// Runs `work` on each task in whichever of `jobs` child processes is free, and calls `done` in
+/// this process with each reply. A worker that crashes is replaced. No worker outlives this call or
+/// this process.
 void run_in_workers(std::span<const size_t> tasks, size_t jobs,
                     const std::function<std::string(size_t)>& work,
                     const std::function<void(size_t, const Reply&)>& done);

@@ -14,10 +14,11 @@
 namespace tpusim {
 
 inline constexpr size_t kMaxYamlDepth = 64;
-/// Counted as if every alias were written out.
+/// The limit on the values in a file, counted as if every alias were written out.
 inline constexpr int64_t kMaxYamlNodes = 2'000'000;
 
-/// Copies are cheap and outlive the tree. A read of the wrong type throws InputError at the node.
+/// A node of the tree. Copies are cheap, and may outlive the root. Reading a node as the wrong type
+/// throws InputError with the node's place.
 class YamlNode {
  public:
   enum class Kind : uint8_t { Null, Scalar, List, Map };
@@ -30,7 +31,7 @@ class YamlNode {
   /// The key that holds this node, as written; for an item of a list, the list's key.
   [[nodiscard]] const std::string& key() const;
   [[nodiscard]] const std::string& file() const { return *file_; }
-  /// "file:line". For a value of a map it is the line of its key.
+  /// "file:line". For a value in a map, the line is that of its key.
   [[nodiscard]] std::string place() const;
   /// Throws InputError: "file:line: key: problem".
   [[noreturn]] void fail(const std::string& problem) const;
@@ -49,9 +50,9 @@ class YamlNode {
 
   /// A map's value for a keyword, ignoring case; nullptr if there is none.
   [[nodiscard]] const YamlNode* find(std::string_view keyword) const;
-  /// The same for a keyword that must be there.
+  /// Like find(), but throws InputError if the keyword is missing.
   [[nodiscard]] const YamlNode& at(std::string_view keyword) const;
-  /// Refuses a map with any other key, and names the nearest valid one.
+  /// Refuses a map that has a key outside `valid`, and suggests the nearest valid key.
   void check_keys(Names valid) const;
   void check_keys(std::initializer_list<std::string_view> valid) const;
 
@@ -74,8 +75,8 @@ class YamlNode {
 /// syntax, duplicate keys, tags, further documents and passing a limit throw InputError.
 YamlNode parse_yaml(std::string_view text, const std::string& file);
 
-/// As Python writes JSON, with NaN and Infinity, and as people edit it, with comments and trailing
-/// commas.
+/// Parses JSON. It also accepts NaN and Infinity, which Python writes, and comments and trailing
+/// commas, which people add.
 YamlNode parse_json(const std::string& text, const std::string& file);
 
 YamlNode read_yaml_file(const std::string& path);
@@ -86,11 +87,11 @@ std::string yaml_scalar(std::string_view text);
 /// Refuses a file whose optional `format` key is above `newest`.
 void check_format(const YamlNode& root, int64_t newest);
 
-/// Throws InputError where the brackets nest too deep or the values become too many. The parser
-/// still counts exactly, with indentation and aliases.
+/// A quick check before parsing. Throws InputError if the brackets nest too deep or there are too
+/// many values. The parser later counts exactly, including indentation and aliases.
 void check_yaml_size(std::string_view text, const std::string& file);
 
-/// What a refusal says.
+/// The error messages for the two limits.
 std::string yaml_too_deep();
 std::string yaml_too_many_values();
 

@@ -148,7 +148,8 @@ class YamlBuilder final : public YAML::EventHandler {
     finish(std::move(done.node), done.anchor, nodes_ - done.nodes_before, done.height + 1);
   }
 
-  /// Refuses a repeated key, and replaces `<<` with those of its entries that the map lacks.
+  /// Refuses a repeated key. In YAML, replaces a `<<` merge key with the merged entries that the
+  /// map does not already have.
   [[nodiscard]] std::vector<YamlNode> distinct_entries(std::vector<YamlNode> written) const {
     std::unordered_map<std::string, int> lines;
     for (const YamlNode& entry : written) {
@@ -202,7 +203,7 @@ class YamlBuilder final : public YAML::EventHandler {
     }
   }
 
-  /// Its keys differ by their case, and `<<` is one like any other.
+  /// In JSON, keys are case-sensitive and `<<` is an ordinary key.
   bool is_json_;
   YamlNode::Text file_;
   YamlNode root_;
@@ -352,7 +353,7 @@ class JsonEvents : private std::streambuf {
   YAML::Mark mark_;
 };
 
-/// What to do about a syntax error on this line, which counts from 0.
+/// Advice for a syntax error on line `number`, which counts from 0.
 std::string_view syntax_advice(std::string_view text, size_t number) {
   const std::vector<std::string_view> lines = split(text, '\n');
   const std::string_view line = number < lines.size() ? lines[number] : "";

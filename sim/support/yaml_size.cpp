@@ -1,6 +1,6 @@
 
-// yaml-cpp holds all that stands in brackets before it reports any: 16 MiB of a list take it 10 s
-// and 2 GiB. So a file that is plainly past a limit is refused from its punctuation alone.
+// yaml-cpp buffers everything inside brackets before it reports any event: a list of 16 MiB takes
+// it 10 s and 2 GiB. So a file that is clearly over a limit is refused from its punctuation alone.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -18,9 +18,9 @@ struct Scan {
   size_t at = 0;
   size_t depth = 0;
   int64_t values = 0;
-  /// The next word begins a value.
+  /// Whether the next word begins a value.
   bool between_values = true;
-  /// A key here would also begin a map, as in "- key: value".
+  /// Whether a key at this position would also begin a map, as in "- key: value".
   bool in_new_item = false;
 
   [[nodiscard]] char next() const { return at + 1 < text.size() ? text[at + 1] : '\n'; }
@@ -35,7 +35,7 @@ struct Scan {
     }
   }
 
-  /// False if the character is part of a word.
+  /// Consumes a punctuation character. Returns false if the character is part of a word instead.
   bool take_punctuation(char c) {
     if ((c == '[' || c == '{') && (between_values || depth > 0)) {
       ++depth;

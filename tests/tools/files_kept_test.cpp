@@ -55,7 +55,7 @@ TEST(FilesKept, AReadOnlyFileIsRefusedBeforeAnyInputIsRead) {
   }
 }
 
-TEST(FilesKept, ASignalLeavesNoDraft) {
+TEST(FilesKept, ASignalLeavesNoTemporaryFile) {
   for (const std::string signal : {"INT", "TERM", "HUP"}) {
     // With job control, a command in the background does not ignore Ctrl-C.
     leaving_all(R"sh(

@@ -26,7 +26,7 @@ namespace fs = std::filesystem;
 std::atomic<const char*> interrupt_message = "";
 
 void end_by(int number) {
-  OutputFile::remove_drafts();
+  OutputFile::remove_temporaries();
   if (number == SIGINT) {
     [[maybe_unused]] const ssize_t written =
         write(STDERR_FILENO, interrupt_message, std::strlen(interrupt_message));
@@ -51,7 +51,7 @@ void check_output_folder(const std::string& folder, const std::string& flag) {
   rmdir(probe.c_str());
 }
 
-/// A file's draft lies beside the target of any symbolic link, so that folder must be writable.
+/// The temporary file goes beside the target of any symbolic link, so that folder must be writable.
 void guard_file(const fs::path& path, const std::string& flag) {
   std::error_code absent;
   if (!fs::is_other(path, absent)) {

@@ -13,10 +13,11 @@ struct Scale {
   std::string_view name;
 };
 
-/// Three digits round anything from this fraction of a power of ten up to it.
+/// At three significant digits, a value of at least this fraction of a power of ten rounds up to
+/// that power.
 constexpr double kRoundsUp = 0.9995;
 
-/// In the largest of the ascending scales that the value reaches.
+/// Formats the value in the largest scale that it reaches. The scales are in ascending order.
 std::string format_scaled(double value, std::initializer_list<Scale> scales) {
   Scale chosen = *scales.begin();
   for (const Scale& scale : scales) {

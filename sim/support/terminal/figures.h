@@ -1,4 +1,4 @@
-// Numbers as people read them. Files keep every digit instead.
+// Numbers rounded for people to read. Files do not use these functions, and keep every digit.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +27,7 @@ std::string format_duration(double seconds);
 /// "10.0 mJ".
 std::string format_energy(double joules);
 
-/// "12.3%". A share that is not nothing never reads as "0.0%".
+/// "12.3%". A fraction above zero never reads as "0.0%".
 std::string format_percent(double fraction);
 
 /// "######..............", for 0.3.

@@ -25,7 +25,8 @@ constexpr std::array<CodeRange, 5> kUnprintable{{
 
 bool is_continuation(char byte) { return (static_cast<uint8_t>(byte) & 0xc0) == 0x80; }
 
-/// The bytes of the first character, or 0 if it is malformed or not printable.
+/// The length in bytes of the first character, or 0 if that character is malformed or not
+/// printable.
 size_t printable_length(std::string_view text) {
   const char* end = text.begin();
   const uint32_t code = boost::locale::utf::utf_traits<char>::decode(end, text.end());
@@ -33,7 +34,7 @@ size_t printable_length(std::string_view text) {
   return std::ranges::any_of(kUnprintable, holds) ? 0 : static_cast<size_t>(end - text.begin());
 }
 
-std::string spell_out(std::string_view text, bool keep_line_ends) {
+std::string escape_unprintable(std::string_view text, bool keep_line_ends) {
   std::string safe;
   while (!text.empty()) {
     const size_t length = keep_line_ends && text.front() == '\n' ? 1 : printable_length(text);
@@ -47,7 +48,7 @@ std::string spell_out(std::string_view text, bool keep_line_ends) {
   return safe;
 }
 
-/// Where the character with that index starts.
+/// The byte offset at which character number `index` starts.
 size_t byte_offset(std::string_view text, size_t index) {
   for (size_t offset = 0; offset < text.size(); ++offset) {
     if (!is_continuation(text[offset]) && index-- == 0) {
@@ -59,9 +60,9 @@ size_t byte_offset(std::string_view text, size_t index) {
 
 }  // namespace
 
-std::string printable(std::string_view text) { return spell_out(text, false); }
+std::string printable(std::string_view text) { return escape_unprintable(text, false); }
 
-std::string printable_lines(std::string_view text) { return spell_out(text, true); }
+std::string printable_lines(std::string_view text) { return escape_unprintable(text, true); }
 
 size_t character_count(std::string_view text) {
   return text.size() - static_cast<size_t>(std::ranges::count_if(text, is_continuation));

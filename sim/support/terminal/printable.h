@@ -6,18 +6,18 @@
 
 namespace tpusim {
 
-/// Spells out, as `\x1b`, every byte that could move the cursor, start an escape sequence or turn
-/// the line's direction, and every byte that is not UTF-8. Other text is unchanged.
+/// Escapes, as in `\x1b`, every byte that could move the cursor, start an escape sequence or change
+/// the direction of the text, and every byte that is not UTF-8. Other text is unchanged.
 std::string printable(std::string_view text);
 
-/// The same, but line ends stay.
+/// Like printable(), but keeps line ends.
 std::string printable_lines(std::string_view text);
 
-/// The characters in UTF-8 text.
+/// The number of characters in UTF-8 text.
 size_t character_count(std::string_view text);
 
-/// Printable, and at most `width` characters, which is at least 3. Names in a network differ at
-/// both ends, so the middle gives way.
+/// Makes the text printable and shortens it to `width` characters; `width` must be at least 3. The
+/// middle is cut, since layer names differ at both ends.
 std::string elide(std::string_view text, size_t width);
 
 }  // namespace tpusim

@@ -13,9 +13,9 @@ namespace tpusim {
 /// "[########............]  40%  1:30 left".
 std::string format_progress(double fraction, std::optional<double> seconds_left);
 
-/// Draws on one line of a terminal once the work has taken a while, and wipes the line when it
-/// goes. To a file or pipe it writes one estimate, if the work will take minutes. If minutes pass
-/// without an estimate, it first notes how much is done.
+/// On a terminal, draws a bar once the work has taken a while, and erases it on destruction. To a
+/// file or pipe it writes one estimate of the time, if the work will take minutes. If minutes pass
+/// without an estimate, it first reports the fraction that is done.
 class ProgressBar {
  public:
   using Time = std::chrono::steady_clock::time_point;
@@ -25,7 +25,7 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  /// `fraction` of the work is done. Cheap enough to call often.
+  /// Reports that `fraction` of the work is done. This is cheap enough to call often.
   void update(double fraction, Time now = Time::clock::now());
 
  private:

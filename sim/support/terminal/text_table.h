@@ -8,8 +8,8 @@ namespace tpusim {
 
 using TextRow = std::vector<std::string>;
 
-/// Printable cells in columns as wide as their widest, two spaces apart. `alignment` has '<' or '>'
-/// for each column.
+/// Formats a table. Cells are made printable, each column is as wide as its widest cell, and
+/// columns are two spaces apart. `alignment` has '<' or '>' for each column.
 std::string format_text_table(std::vector<TextRow> rows, std::string_view alignment,
                               std::string_view indent = "");
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr double kLeastFraction = 0.05;
 constexpr double kLeastWindowSeconds = 0.5;
-/// The fastest window's rate over the slowest's.
+/// The largest ratio of the fastest window's rate to the slowest's that counts as steady.
 constexpr double kMostRateRatio = 1.5;
 constexpr double kSamplesPerWindow = 16;
 

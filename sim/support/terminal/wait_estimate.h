@@ -5,17 +5,18 @@
 
 namespace tpusim {
 
-/// The time that work still needs, from its rate. Early rates mislead: a run may simulate its first
-/// steps one by one, and then fast-forward through the rest. So there is no estimate until a
-/// twentieth of the work is done, and three windows in a row have had much the same rate.
+/// Estimates the remaining time of some work from its rate. Early rates mislead: a run may simulate
+/// its first steps one by one, and then fast-forward through the rest. So there is no estimate
+/// until a twentieth of the work is done, and three consecutive windows have had nearly the same
+/// rate.
 ///
 ///   compiling | first progress                                 now
 ///   ----------+-----------+-----------+-----------+-----------+
 ///             | warm-up   | window    | window    | window    |
 class WaitEstimate {
  public:
-  /// Takes note that `fraction` of the work is done at the time `seconds`, and returns the seconds
-  /// that are left if the rate can tell.
+  /// Records that `fraction` of the work is done at the time `seconds`. Returns the seconds that
+  /// are left, or nothing if the rate is not yet steady.
   std::optional<double> update(double seconds, double fraction);
 
  private:
@@ -27,7 +28,7 @@ class WaitEstimate {
   /// Interpolates between the samples on either side of the time.
   [[nodiscard]] double fraction_at(double seconds) const;
 
-  /// From the first progress to the latest, ever further apart.
+  /// Samples from the first progress to the latest. Their spacing grows with the elapsed time.
   std::vector<Sample> samples_;
 };
 
