@@ -15,7 +15,6 @@
 #include "sim/compiler/training/checkpoint.h"
 #include "sim/compiler/training/fine_tuning.h"
 #include "sim/compiler/training/redo.h"
-#include "sim/compiler/tuning/tuner.h"
 #include "sim/support/interrupt.h"
 
 namespace tpusim {
@@ -35,9 +34,14 @@ void exchange_gradients(Compilation& c) {
   }
 }
 
+void choose_layouts(Compilation& c) {
+  c.graph_warnings = c.graph.warnings.size();
+  c.placements = Placements(c.graph, c.chip.compiler);
+}
+
 void make_layers(Compilation& c) {
   c.layers = build_layers(c.graph, c.placements, c.groups, c.chip, c.options, c.mesh);
-  for (const size_t layer : c.crowded) {
+  for (const size_t layer : c.choices.layers_needing_all_vmem) {
     c.layers[layer].keeps_nothing = true;
   }
   if (c.values.present()) {
@@ -60,8 +64,9 @@ void make_layers(Compilation& c) {
 }
 
 void choose_spaces(Compilation& c) {
+  c.mapper.emplace(c.chip);
   assign_spaces(find_residents(c.graph, c.placements, c.groups, c.layers, c.chip.hardware),
-                c.layers, c.mapper, c.chip);
+                c.layers, *c.mapper, c.chip);
   bool spills = false;
   for (size_t at = 0; c.chip.hardware.hbm.weights_only && at < c.layers.size(); ++at) {
     for_each_stream(c.layers[at].task, [&](const Stream& stream) {
@@ -77,10 +82,15 @@ void choose_spaces(Compilation& c) {
   }
 }
 
+void apply_tuned_mappings(Compilation& c) {
+  for (const auto& [at, mapping] : c.tuned) {
+    c.layers[at].cores = mapping.apply(c.layers[at].task);
+  }
+}
+
 void pin_mappings(Compilation& c) {
   if (c.options.mapping) {
-    const std::vector<size_t> crowded = pin_layers(c.layers, *c.options.mapping, c.chip);
-    c.crowded.insert(crowded.begin(), crowded.end());
+    c.unmet_pins = pin_layers(c.layers, *c.options.mapping, c.chip);
   }
   if (std::optional<std::string> warning = cut_folds_warning(c.layers, c.chip)) {
     c.graph.warnings.push_back(std::move(*warning));
@@ -111,7 +121,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"update", [](Compilation& c) { add_update(c.graph, c.trainables, c.options); }},
     {"relayout", [](Compilation& c) { copy_around_layer_norms(c.graph, c.chip.compiler); }},
     {"statistics", [](Compilation& c) { split_statistics(c.graph); }},
-    {"layout", [](Compilation& c) { c.placements = Placements(c.graph, c.chip.compiler); }},
+    {"layout", choose_layouts},
     {"fusion", [](Compilation& c) { c.groups = fuse(c.graph, c.placements, c.chip); }},
     {"remat", [](Compilation& c) {
        if (c.options.remat == true) { rematerialize(c.graph, c.placements, c.chip.hardware, c.groups); } }},
@@ -119,22 +129,77 @@ constexpr auto kPasses = std::to_array<Pass>({
        c.memory = plan_memory(c.graph, c.placements, c.groups); }},
     {"layers", make_layers},
     {"spaces", choose_spaces},
-    {"mapping", [](Compilation& c) { map_layers(c.layers, c.mapper, c.chip); }},
-    {"autotune", [](Compilation& c) { autotune(c.layers, c.chip); }},
+    {kLastPassBeforeTrials, [](Compilation& c) { map_layers(c.layers, *c.mapper, c.chip); }},
+    {"autotune", apply_tuned_mappings},
     {"pins", pin_mappings},
     {"prefetch", [](Compilation& c) { add_prefetches(c.layers, c.chip); }},
     {"overlap", [](Compilation& c) { overlap_layers(c.layers, c.chip); }},
 });
 // clang-format on
 
+constexpr size_t pass_index(std::string_view name) {
+  return static_cast<size_t>(std::ranges::find(kPasses, name, &Pass::name) - kPasses.begin());
+}
+
+/// Where a compilation resumes when its profile, its layouts or any other choice changes. No pass
+/// from kFirstLayoutPass on edits the graph, except to add warnings.
+constexpr size_t kFirstProfilePass = pass_index("redo");
+constexpr size_t kFirstLayoutPass = pass_index("layout");
+constexpr size_t kFirstLayerPass = pass_index("layers");
+static_assert(kFirstProfilePass < kFirstLayoutPass && kFirstLayoutPass < kFirstLayerPass &&
+              kFirstLayerPass < kPasses.size());
+
+size_t first_affected_pass(const Choices& before, const Choices& after) {
+  if (before.profile != after.profile) {
+    return kFirstProfilePass;
+  }
+  return before.space_to_batch != after.space_to_batch ? kFirstLayoutPass : kFirstLayerPass;
+}
+
 }  // namespace
 
 std::span<const Pass> all_passes() { return kPasses; }
+
+Compilation start_compilation(Graph workload, const ChipConfig& chip, CompileOptions options,
+                              const Choices& choices, const BlockValues& values) {
+  return {std::move(workload), target_chip(chip, choices), std::move(options), choices, values};
+}
+
+Compilation with_choices(const Compilation& from, const ChipConfig& chip, const Choices& choices) {
+  size_t resume = first_affected_pass(from.choices, choices);
+  // A pass of `from` may have thrown.
+  if (from.passes_run < resume) {
+    resume = from.passes_run >= kFirstLayoutPass ? kFirstLayoutPass : kFirstProfilePass;
+  }
+  if (resume == kFirstProfilePass && !from.before_profile) {
+    throw std::logic_error("the compilation kept no state from before its profile's passes");
+  }
+  const Compilation& source = resume == kFirstProfilePass ? *from.before_profile : from;
+  Compilation next = start_compilation(source.graph, chip, from.options, choices, from.values);
+  next.passes_run = resume;
+  next.mesh = source.mesh;
+  next.trainables = source.trainables;
+  next.before_profile = from.before_profile;
+  if (resume >= kFirstLayoutPass) {
+    next.graph_warnings = from.graph_warnings;
+    next.graph.warnings.resize(from.graph_warnings);
+  }
+  if (resume == kFirstLayerPass) {
+    next.placements = from.placements;
+    next.groups = from.groups;
+    next.memory = from.memory;
+  }
+  return next;
+}
 
 void compile(Compilation& compilation, std::string_view last, const PassObserver& after_each) {
   static const bool verifies = std::getenv("TPUSIM_VERIFY") != nullptr;
   for (const Pass& pass : std::span(kPasses).subspan(compilation.passes_run)) {
     poll_interrupt();
+    if (compilation.passes_run == kFirstProfilePass && !compilation.before_profile &&
+        compilation.choices.profile == CompilerMode::Best) {
+      compilation.before_profile = std::make_shared<const Compilation>(compilation);
+    }
     pass.run(compilation);
     ++compilation.passes_run;
     if (after_each) {

@@ -1,10 +1,12 @@
-// The compiler: a table of passes over one Compilation.
+// The compiler: a table of passes over one Compilation. It never runs the chip.
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <span>
 
-#include <set>
+#include "sim/compiler/choices.h"
 #include "sim/compiler/kernels/layer.h"
 #include "sim/compiler/memory/memory_plan.h"
 #include "sim/compiler/tiling/mapper.h"
@@ -15,24 +17,40 @@ namespace tpusim {
 /// The members after `values` are empty until a pass fills them in. What the user should know goes
 /// to the graph's warnings.
 struct Compilation {
-  Graph& graph;
-  const ChipConfig& chip;
-  const CompileOptions& options;
+  Graph graph;
+  /// As target_chip() gives it for `choices`.
+  ChipConfig chip;
+  CompileOptions options;
+  Choices choices;
   /// The real operands and result of a graph of one plain matmul, if they are to be computed.
   BlockValues values;
 
   size_t passes_run = 0;
   Mesh mesh;
   Trainables trainables;
+  /// The state before the first pass that depends on the profile, if another may be tried.
+  std::shared_ptr<const Compilation> before_profile;
+  /// How many warnings the graph had when the last pass that edits it ended.
+  size_t graph_warnings = 0;
   Placements placements;
   std::vector<FusedGroup> groups;
   MemoryPlan memory;
   std::vector<Layer> layers;
-  Mapper mapper{chip};
-
-  /// Layers whose pinned mappings need all of VMEM. If the passes add one, compile again.
-  std::set<size_t> crowded;
+  std::optional<Mapper> mapper;
+  /// Mappings that won their trial runs, by the layer's index. The caller fills it in after
+  /// kLastPassBeforeTrials, and the pass `autotune` applies it.
+  std::map<size_t, Mapping> tuned;
+  /// The layers whose pinned mappings did not fit beside the tensors that stay in VMEM.
+  std::vector<size_t> unmet_pins;
 };
+
+/// A compilation on which no pass has run.
+Compilation start_compilation(Graph workload, const ChipConfig& chip, CompileOptions options,
+                              const Choices& choices, const BlockValues& values = {});
+
+/// The same workload under other choices. It keeps the work of the passes before the first one that
+/// the difference affects, and never the layers, which later passes edit in place.
+Compilation with_choices(const Compilation& from, const ChipConfig& chip, const Choices& choices);
 
 struct Pass {
   std::string_view name;
@@ -42,6 +60,7 @@ struct Pass {
 /// In the order in which they run. Those up to kLastPlanningPass settle what HBM holds.
 std::span<const Pass> all_passes();
 inline constexpr std::string_view kLastPlanningPass = "memory-plan";
+inline constexpr std::string_view kLastPassBeforeTrials = "mapping";
 
 using PassObserver = std::function<void(const Pass&, const Compilation&)>;
 

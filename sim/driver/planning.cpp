@@ -26,7 +26,7 @@ class Planner {
   Planner(const Graph& graph, const ChipConfig& chip, const CompileOptions& given,
           const BlockValues& values)
       : graph_(graph),
-        chip_(under_own_rules(chip, given)),
+        chip_(chip),
         values_(values),
         usual_(given),
         may_recompute_((given.train || graph.is_training_step()) &&
@@ -60,14 +60,15 @@ class Planner {
 
  private:
   Plan plan(const CompileOptions& options) {
-    auto candidate = std::make_unique<Candidate>(graph_, chip_, options, values_);
-    compile(candidate->compiled, kLastPlanningPass);
-    MemoryResult memory = memory_result(candidate->compiled);
+    Compilation compiled =
+        start_compilation(graph_, chip_, options, first_choices(chip_, options), values_);
+    compile(compiled, kLastPlanningPass);
+    MemoryResult memory = memory_result(compiled);
     if (least_bytes_ == Bytes(0) || memory.peak_bytes < least_bytes_) {
       least_bytes_ = memory.peak_bytes;
       least_options_ = options;
     }
-    return {std::move(candidate), std::move(memory)};
+    return {std::move(compiled), std::move(memory)};
   }
 
   std::optional<Plan> fitting(const CompileOptions& options) {
@@ -140,7 +141,7 @@ class Planner {
   }
 
   const Graph& graph_;
-  ChipConfig chip_;
+  const ChipConfig& chip_;
   const BlockValues& values_;
   /// With nothing yet that only serves to fit.
   CompileOptions usual_;

@@ -2,9 +2,7 @@
 // recomputation, then flash attention, then sharding.
 #pragma once
 
-#include <memory>
-
-#include "sim/compiler/fastest.h"
+#include "sim/compiler/compile.h"
 #include "sim/driver/run_options.h"
 #include "sim/result/result.h"
 #include "sim/support/error.h"
@@ -14,10 +12,10 @@ namespace tpusim {
 struct Plan {
   /// Compiled as far as its memory plan, with the options that were chosen. If no choice fits, it
   /// has none of those that only serve to fit.
-  std::unique_ptr<Candidate> candidate;
+  Compilation compiled;
   MemoryResult memory;
 
-  [[nodiscard]] const CompileOptions& options() const { return candidate->options; }
+  [[nodiscard]] const CompileOptions& options() const { return compiled.options; }
 };
 
 /// `options` must not ask for `--mesh auto`. Throws InputError.

@@ -8,7 +8,6 @@
 
 #include "models/array/fold_plan.h"
 #include "models/base/integer.h"
-#include "sim/compiler/fastest.h"
 #include "sim/compiler/lowering/program.h"
 #include "sim/compiler/partition/torus.h"
 #include "sim/compiler/tiling/pins.h"
@@ -18,6 +17,7 @@
 #include "sim/driver/option_table.h"
 #include "sim/driver/planning.h"
 #include "sim/driver/run_uses.h"
+#include "sim/driver/search.h"
 #include "sim/driver/setup.h"
 #include "sim/result/costing.h"
 #include "sim/result/groups.h"
@@ -185,9 +185,8 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
            const RunOptions& options, const RunObservers& observers) {
   const ChipSpec& hardware = chip.hardware;
   Plan plan = plan_run(workload, chip, options, values);
-  const std::unique_ptr<Candidate> fastest =
-      compile_fastest(workload, chip, std::move(plan.candidate), observers.after_pass);
-  Compilation& compiled = fastest->compiled;
+  Compilation compiled =
+      compile_fastest(workload, chip, std::move(plan.compiled), observers.after_pass);
   const Graph& graph = compiled.graph;
   const bool is_watched = observers.probes.grid != nullptr ||
                           (!observers.probes.spans.empty() && observers.moments.empty());

@@ -56,7 +56,7 @@ std::string describe_need(const VmemSpec& vmem, const Room& need);
 /// Remembers its answers, since a network repeats a few kinds of work.
 class Mapper {
  public:
-  explicit Mapper(const ChipConfig& chip) : chip_(chip) {}
+  explicit Mapper(ChipConfig chip) : chip_(std::move(chip)) {}
 
   /// Null if none fits. It lives as long as the mapper.
   const Mapping* best(const Task& task, const Room& room);
@@ -68,7 +68,7 @@ class Mapper {
     std::vector<Mapping> best;
   };
 
-  const ChipConfig& chip_;
+  ChipConfig chip_;
   std::map<std::pair<AxisValues, int64_t>, std::deque<Answer>> answers_;
 };
 

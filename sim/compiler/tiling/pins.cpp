@@ -204,7 +204,7 @@ std::vector<size_t> pin_layers(std::vector<Layer>& layers, const MappingFile& fi
     pins[pin.name].push_back(&pin);
   }
 
-  std::vector<size_t> crowded;
+  std::vector<size_t> unmet;
   for (const auto& [name, list] : pins) {
     const std::vector<size_t>& found = named[name];
     require(
@@ -215,12 +215,12 @@ std::vector<size_t> pin_layers(std::vector<Layer>& layers, const MappingFile& fi
       const PinnedLayer& pin = *list[i % list.size()];
       if (!located([&] { return fmt::format("{}: layer {}", pin.place, quote(pin.name)); },
                    [&] { return pin_layer(layers[found[i]], pin.mapping, chip); })) {
-        crowded.push_back(found[i]);
+        unmet.push_back(found[i]);
       }
     }
   }
   check_length(layers, chip);
-  return crowded;
+  return unmet;
 }
 
 // Folds that overlap lose nothing when their stream is cut.

@@ -172,13 +172,13 @@ Fit find_fit(const ChipConfig& chip, RunOptions options) {
   const CompileOptions& chosen = plan.options();
   // The batch counts the examples of one replica, so every batch must be tried on the same mesh.
   if (slice_devices(chip) > 1 && !graph.mesh) {
-    options = with_mesh(options, plan.candidate->compiled.mesh);
+    options = with_mesh(options, plan.compiled.mesh);
   }
   Fit fit{.workload_name = graph.name,
           .chip_name = chip.name,
           .memory_name = std::string(memory_name(chip)),
           .mesh = options.compile.mesh,
-          .training = plan.candidate->graph.is_training_step(),
+          .training = plan.compiled.graph.is_training_step(),
           .warnings = chip.warnings};
   if (chosen.optimizer) {
     fit.recipe =
@@ -189,7 +189,7 @@ Fit find_fit(const ChipConfig& chip, RunOptions options) {
     fit.recipe = kPrecisionNames[*chosen.precision];
   }
   for (const std::vector<std::string>& more :
-       {unused_key_warnings(chip), plan.candidate->graph.warnings}) {
+       {unused_key_warnings(chip), plan.compiled.graph.warnings}) {
     fit.warnings.insert(fit.warnings.end(), more.begin(), more.end());
   }
   Fitter(graph, chip, options).find_batches(fit);

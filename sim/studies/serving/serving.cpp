@@ -57,12 +57,12 @@ class Server {
     const auto plan = [&](const RunOptions& options) {
       return plan_run(load(options), chip_, options);
     };
-    const Mesh mesh = plan(options_at(steps_)).candidate->compiled.mesh;
+    const Mesh mesh = plan(options_at(steps_)).compiled.mesh;
     if (plan(with_mesh(options_at(0), mesh)).memory.fits) {
       return mesh;
     }
     const Plan prefill = plan(options_at(0));
-    return prefill.memory.fits ? prefill.candidate->compiled.mesh : mesh;
+    return prefill.memory.fits ? prefill.compiled.mesh : mesh;
   }
 
   /// The meshes on which the last step fits or, if there are none, the mesh that needs the least

@@ -4,7 +4,6 @@
 #include <deque>
 
 #include "sim/compiler/compile.h"
-#include "sim/compiler/tuning/tuner.h"
 #include "sim/graph/builder.h"
 #include "tests/support/input_error.h"
 
@@ -18,8 +17,9 @@ class Passes : public testing::Test {
  protected:
   /// Compiles the builder's graph afresh, up to this pass.
   const Compilation& after(std::string_view pass, const std::vector<std::string>& keys = {}) {
-    Graph& graph = graphs_.emplace_back(GraphBuilder(builder).finish());
-    done_.push_back({graph, chips_.emplace_back(load_chip("tpu-v3", keys)), options});
+    const ChipConfig chip = load_chip("tpu-v3", keys);
+    done_.push_back(start_compilation(GraphBuilder(builder).finish(), chip, options,
+                                      first_choices(chip, options)));
     compile(done_.back(), pass);
     return done_.back();
   }
@@ -33,8 +33,6 @@ class Passes : public testing::Test {
   CompileOptions options;
 
  private:
-  std::deque<Graph> graphs_;
-  std::deque<ChipConfig> chips_;
   std::deque<Compilation> done_;
 };
 
@@ -147,7 +145,7 @@ TEST_F(Passes, EveryResultOfAnOperatorIsPlacedWrittenAndHeld) {
   graph.tensors.push_back({"second", {8, 128}, DataType::Int32});
   graph.operators[0].results.push_back(2);
   const ChipConfig chip = load_chip("tpu-v3");
-  Compilation done{graph, chip, options};
+  Compilation done = start_compilation(graph, chip, options, first_choices(chip, options));
   compile(done);
   EXPECT_THAT(done.groups.at(0).writes, ElementsAre(values, 2));
   EXPECT_EQ(done.memory.footprint.peak_bytes, Bytes(8 * 128 * (2 + 2 + 4)));
@@ -245,15 +243,6 @@ TEST_F(Passes, MappingTakesWholeFoldsOrSaysWhatWouldFit) {
   EXPECT_GT(tiling.steps, 1);
   EXPECT_EQ(tiling.tile[2] % 128, 0);
   EXPECT_INPUT_ERROR(after("mapping", {"vmem.capacity=4KiB"}), "layer 'a'", "the least that would");
-}
-
-TEST_F(Passes, AutotuneIsNoSlowerThanTheForecastsChoice) {
-  dense("a", builder.input("x", {700, 1024}), 900);
-  const auto cycles = [&](std::string_view pass) {
-    const Compilation& done = after(pass, {"vmem.capacity=2MiB"});
-    return trial_cycles(done.layers, done.chip);
-  };
-  EXPECT_LE(cycles("autotune"), cycles("mapping"));
 }
 
 TEST_F(Passes, TheDumpShowsOperatorsLayoutsAndGroups) {

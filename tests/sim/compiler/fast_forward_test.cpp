@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "sim/compiler/fastest.h"
 #include "sim/compiler/lowering/program.h"
 #include "sim/driver/planning.h"
+#include "sim/driver/search.h"
 #include "sim/support/error.h"
 #include "sim/workload/workload.h"
 #include "tests/support/cases.h"
@@ -134,14 +134,14 @@ TEST(FastForward, CountsExactlyAndKeepsToTheExactCycles) {
     SCOPED_TRACE(fmt::format("seed {}: {} on {} with {}", seed, run.graph.name, run.chip,
                              fmt::join(run.keys, ", ")));
     const ChipConfig chip = load_chip(run.chip, run.keys);
-    std::unique_ptr<Candidate> compiled;
+    std::optional<Compilation> compiled;
     try {
       compiled = compile_fastest(run.graph, chip,
-                                 plan_run(run.graph, chip, {.compile = run.options}).candidate);
+                                 plan_run(run.graph, chip, {.compile = run.options}).compiled);
     } catch (const InputError&) {
       continue;  // The seed's VMEM is too small for its workload.
     }
-    const std::vector<Layer>& layers = compiled->compiled.layers;
+    const std::vector<Layer>& layers = compiled->layers;
     if (count_steps(layers) > kMostSteps) {
       continue;
     }

@@ -3,9 +3,9 @@
 
 #include <cmath>
 
-#include "sim/compiler/fastest.h"
-#include "sim/compiler/tuning/tuner.h"
 #include "sim/driver/planning.h"
+#include "sim/driver/search.h"
+#include "sim/driver/trials.h"
 #include "sim/report/summary.h"
 #include "sim/result/metrics.h"
 #include "sim/workload/workload.h"
@@ -101,18 +101,17 @@ std::vector<SpeedUp> speed_ups() {
 std::vector<double> disagreements(const ChipConfig& chip, const RunOptions& options,
                                   bool compiles_again) {
   const Graph graph = load_workload(options.workload, options.shapes);
-  const std::unique_ptr<Candidate> program =
-      compile_fastest(graph, chip, plan_run(graph, chip, options).candidate);
+  const Compilation program = compile_fastest(graph, chip, plan_run(graph, chip, options).compiled);
   const Cost cost = simulate(chip, options).total;
   std::vector<double> gaps;
   for (const SpeedUp& unit : speed_ups()) {
     ChipConfig faster = chip;
     unit.apply(faster.hardware);
-    ChipConfig view = program->chip;
+    ChipConfig view = program.chip;
     unit.apply(view.hardware);
-    const double seconds = compiles_again ? simulate(faster, options).total.seconds
-                                          : trial_cycles(program->compiled.layers, view).real() /
-                                                view.hardware.clock.real();
+    const double seconds =
+        compiles_again ? simulate(faster, options).total.seconds
+                       : trial_cycles(program.layers, view).real() / view.hardware.clock.real();
     double gap = (1 - seconds / cost.seconds) / (1 - 1 / kSpeedUp);
     for (const Cause cause : unit.causes) {
       gap -= by_cause(cost.critical_path)[cause].real() / cost.cycles.real();

@@ -1,24 +1,26 @@
-#include "sim/compiler/tuning/tuner.h"
+#include "sim/driver/trials.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "models/chip/chip.h"
 #include "sim/compiler/lowering/program.h"
-#include "sim/compiler/tiling/mapper.h"
 
 namespace tpusim {
 namespace {
 
-/// A layer is worth trials from this share of the run on.
+constexpr int64_t kMostStepsOfTrial = 100'000;
+
+/// A layer gets trials if it takes at least this share of the run.
 constexpr double kTrialShare = 0.1;
-/// The effort for a layer that is the whole run. It falls with the square of the share.
+/// The most trials, and the most steps in all of them, for a layer that is the whole run. Both fall
+/// with the square of the layer's share.
 constexpr double kTrials = 96;
 constexpr double kTrialSteps = 8192;
 /// A mapping whose forecast is this much worse than the best one's does not win a trial.
 constexpr double kTrialMargin = 1.15;
 
-/// Nor is one tried that could not gain this much even on ideal memory.
+/// A mapping is not tried unless it could gain this much on ideal memory.
 constexpr double kWorthATrial = 1.01;
 
 /// Nothing if no mapping is quick enough to try.
@@ -67,16 +69,23 @@ Cycles trial_cycles(std::span<const Layer> layers, ChipConfig chip) {
   return cycles;
 }
 
-void autotune(std::vector<Layer>& layers, const ChipConfig& chip) {
+bool is_quick_to_try(std::span<const Layer> layers) {
+  return count_steps(layers) <= kMostStepsOfTrial;
+}
+
+std::map<size_t, Mapping> tune_layers(const std::vector<Layer>& layers, const ChipConfig& chip) {
   const double total = estimated_cycles(layers);
-  for (Layer& layer : layers) {
+  std::map<size_t, Mapping> tuned;
+  for (size_t at = 0; at < layers.size(); ++at) {
+    const Layer& layer = layers[at];
     const double share = layer.cores[0].tiling.estimated_cycles * real(layer.runs) / total;
     if (share >= kTrialShare) {
-      if (const std::optional<Mapping> best = fastest_on_trial(layer, chip, share)) {
-        layer.cores = best->apply(layer.task);
+      if (std::optional<Mapping> best = fastest_on_trial(layer, chip, share)) {
+        tuned.emplace(at, std::move(*best));
       }
     }
   }
+  return tuned;
 }
 
 }  // namespace tpusim

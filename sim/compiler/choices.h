@@ -1,0 +1,30 @@
+// The decisions that bind a whole program, and that no forecast makes reliably. The passes take
+// them as given, and the search in sim/driver varies them.
+#pragma once
+
+#include <set>
+
+#include "sim/compiler/passes/options.h"
+#include "sim/config/chip_config.h"
+
+namespace tpusim {
+
+struct Choices {
+  CompilerMode profile = CompilerMode::Xla;
+  /// An image with a small batch may put its width on the sublanes, if the profile allows that.
+  bool space_to_batch = true;
+  /// The most cores that any layer uses.
+  int64_t cores = 1;
+  /// The indices of the layers during which no tensor may stay in VMEM, because their pinned
+  /// mappings need all of it.
+  std::set<size_t> layers_needing_all_vmem;
+};
+
+/// The profile that the user asked for, with no restriction. Memory is planned for these choices.
+Choices first_choices(const ChipConfig& chip, const CompileOptions& options);
+
+/// The chip as the passes see it: with the profile's settings, and without the hardware that the
+/// choices leave idle.
+ChipConfig target_chip(ChipConfig chip, const Choices& choices);
+
+}  // namespace tpusim

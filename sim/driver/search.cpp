@@ -1,0 +1,179 @@
+#include "sim/driver/search.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "sim/driver/trials.h"
+#include "sim/support/error.h"
+
+namespace tpusim {
+namespace {
+
+/// The forecast leaves out how layers overlap, so two programs whose forecasts are within this
+/// ratio are compared by trial runs.
+constexpr double kCloseForecasts = 1.5;
+/// If half the cores are slower by less than this ratio, a quarter may still be faster.
+constexpr double kSmallLoss = 1.05;
+
+/// A batch of one would have to be padded to twice its size, which never pays.
+bool has_two_image_layouts(const Graph& graph, const CompilerPolicy& policy) {
+  return policy.space_to_batch && std::ranges::any_of(graph.operators, [&](const Operator& op) {
+           const int64_t batch = op.windows().empty() ? 0 : graph.tensor(op.inputs[0]).shape[0];
+           return batch > 1 && batch < policy.layout_sublanes;
+         });
+}
+
+/// The cycles that one core's arrays would take for the whole program at their peak rate.
+double peak_cycles(const Compilation& compiled) {
+  double cycles = 0;
+  for (const Layer& layer : compiled.layers) {
+    if (const LoopNest* nest = layer.nest()) {
+      cycles += real(layer.macs) * real(layer.runs) * nest->skipped.density() /
+                compiled.chip.hardware.macs_per_cycle(nest->type);
+    }
+  }
+  return cycles;
+}
+
+/// Runs the remaining passes, with the trials whose outcome the pass `autotune` applies.
+void compile_with_trials(Compilation& compilation, const PassObserver& after_each = {}) {
+  compile(compilation, kLastPassBeforeTrials, after_each);
+  compilation.tuned = tune_layers(compilation.layers, compilation.chip);
+  compile(compilation, {}, after_each);
+}
+
+struct Candidate {
+  Compilation compiled;
+  std::optional<Cycles> tried;
+
+  [[nodiscard]] double forecast() const { return estimated_cycles(compiled.layers); }
+  [[nodiscard]] bool fits() const {
+    return compiled.memory.footprint.peak_bytes <= compiled.chip.hardware.hbm.usable();
+  }
+  double trial() {
+    if (!tried) {
+      tried = trial_cycles(compiled.layers, compiled.chip);
+    }
+    return tried->real();
+  }
+};
+
+/// Below 1 if `candidate` is the faster.
+double time_ratio(Candidate& candidate, Candidate& other) {
+  if (other.fits() && !candidate.fits()) {
+    return std::numeric_limits<double>::infinity();
+  }
+  const double ratio = candidate.forecast() / other.forecast();
+  const bool needs_trial = ratio < kCloseForecasts && 1 < ratio * kCloseForecasts &&
+                           is_quick_to_try(candidate.compiled.layers) &&
+                           is_quick_to_try(other.compiled.layers);
+  return needs_trial ? candidate.trial() / other.trial() : ratio;
+}
+
+/// The choices are varied in nested loops, with those that affect the earliest passes outermost,
+/// so that each candidate shares as many passes as it can with the one before it.
+class Search {
+ public:
+  Search(const Graph& workload, const ChipConfig& chip) : workload_(workload), chip_(chip) {}
+
+  Compilation run(Compilation planned) {
+    Choices choices = planned.choices;
+    const bool drops_rules = planned.chip.compiler != chip_.compiler;
+    latest_ = std::make_shared<Candidate>(Candidate{std::move(planned)});
+    vary_layouts(choices);
+    // A compiler that XLA's rules do not bind may still find that following them is fastest.
+    if (drops_rules) {
+      choices.profile = CompilerMode::Xla;
+      vary_layouts(choices);
+    }
+    return std::move(fastest_->compiled);
+  }
+
+ private:
+  void vary_layouts(Choices choices) {
+    vary_cores(choices);
+    if (has_two_image_layouts(workload_, latest_->compiled.chip.compiler)) {
+      choices.space_to_batch = false;
+      vary_cores(choices);
+    }
+  }
+
+  /// A layer's forecast does not see that its split may leave the next layer less to overlap with,
+  /// or that on a lone core tensors are used where they lie.
+  void vary_cores(Choices choices) {
+    int64_t& cores = choices.cores;
+    for (bool gains = consider(choices); cores > 1 && fastest_->compiled.layers.size() > 1;) {
+      cores = gains ? static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(cores - 1))) : 1;
+      gains =
+          peak_cycles(fastest_->compiled) / real(cores) < fastest_->forecast() && consider(choices);
+    }
+  }
+
+  /// Returns whether the candidate is the fastest so far, or only a little slower.
+  bool consider(const Choices& choices) {
+    if (!fastest_) {
+      compile_with_trials(latest_->compiled);
+      fastest_ = latest_;
+      return true;
+    }
+    latest_ =
+        std::make_shared<Candidate>(Candidate{with_choices(latest_->compiled, chip_, choices)});
+    try {
+      compile_with_trials(latest_->compiled);
+    } catch (const InputError&) {
+      return false;  // These choices leave some layer no tiling that fits.
+    }
+    const double ratio = time_ratio(*latest_, *fastest_);
+    if (ratio < 1) {
+      fastest_ = latest_;
+    }
+    return ratio < kSmallLoss;
+  }
+
+  const Graph& workload_;
+  const ChipConfig& chip_;
+  std::shared_ptr<Candidate> latest_;
+  std::shared_ptr<Candidate> fastest_;
+};
+
+/// Compiles the program again with the user's pins, on as many cores as they ask for.
+Compilation with_pins(Compilation compiled, const ChipConfig& chip,
+                      const std::shared_ptr<const MappingFile>& pins) {
+  Choices choices = compiled.choices;
+  for (const PinnedLayer& pin : pins->layers) {
+    const int64_t wanted =
+        pin.mapping.cores.value_or(pin.mapping.split.empty() ? 1 : chip.hardware.cores);
+    choices.cores = std::clamp(wanted, choices.cores, chip.hardware.cores);
+  }
+  compiled.options.mapping = pins;
+  for (bool is_settled = false; !is_settled;) {
+    compiled = with_choices(compiled, chip, choices);
+    compile_with_trials(compiled);
+    const size_t before = choices.layers_needing_all_vmem.size();
+    choices.layers_needing_all_vmem.insert(compiled.unmet_pins.begin(), compiled.unmet_pins.end());
+    is_settled = choices.layers_needing_all_vmem.size() == before;
+  }
+  return compiled;
+}
+
+}  // namespace
+
+Compilation compile_fastest(const Graph& workload, const ChipConfig& chip, Compilation planned,
+                            const PassObserver& after_each) {
+  // Pins change only their own layers, so the program's choices are made without them.
+  const std::shared_ptr<const MappingFile> pins = std::exchange(planned.options.mapping, nullptr);
+  Compilation fastest = Search(workload, chip).run(std::move(planned));
+  if (pins) {
+    fastest = with_pins(std::move(fastest), chip, pins);
+  }
+  if (after_each) {
+    fastest = start_compilation(workload, chip, fastest.options, fastest.choices, fastest.values);
+    compile_with_trials(fastest, after_each);
+  }
+  return fastest;
+}
+
+}  // namespace tpusim
