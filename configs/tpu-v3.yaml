@@ -11,6 +11,7 @@
 # that no source confirms. "Calibrated" is from tools/calibrate; docs/trust/accuracy.md has the commands.
 name: tpu-v3
 description: One core of a TPU v3, with its half of the chip's HBM
+profile: xla-v3
 process: 16 nm              # published
 clock: 940 MHz              # published
 launch: 100 ns              # calibrated
@@ -65,24 +66,6 @@ link:
   replicas_per_chip: 2      # published
   wraparound_from: 32       # BOOK: small slices lack it; that only a whole pod has it is assumed
   overlap: false            # assumed
-
-compiler:
-  collective_matmul: false  # calibrated on the training steps of v5p pods
-  xla_arrays: 2x128x128 ws
-  taps_share_fold: false    # assumed: measured convolutions look like a fold a tap
-  swap_operands: true       # assumed
-  pack_groups: true         # assumed
-  depthwise_on_vector: true # assumed
-  narrow_input: 8           # assumed: a training step is too fast for a stem of 49 folds
-  serial_steps: true        # assumed: a core has one instruction stream
-  layer_norm_relayout: true # assumed: a lone layer norm takes seven passes over memory
-  scoped_vmem: 14 MiB       # calibrated; WIKI gives no figure for v2 and v3
-  tiles_wait: true          # assumed: every kernel has its tiles in that same scoped VMEM
-  vector_window: 4 MiB      # NPUsim's traces of a v5e, for weights; assumed for vector work
-  fusion: true              # CACM
-  reduction_ends_fusion: true  # assumed: a measured softmax takes four passes over memory
-  layout_lanes: 128         # XLA
-  layout_sublanes: 8        # XLA
 
 energy:                     # TEN gives 45 nm and 7 nm; these are scaled to `process`
   process: 7 nm

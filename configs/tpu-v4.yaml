@@ -3,6 +3,7 @@
 extends: tpu-v3
 name: tpu-v4
 description: A TPU v4, both cores, with 128 MiB of shared on-chip memory
+profile: xla-v4
 process: 7 nm               # published
 clock: 1050 MHz             # published
 launch: 100 ns              # calibrated
@@ -31,11 +32,6 @@ link:
   wraparound_from: 4        # published
   wraparound_together: true
   overlap: true             # assumed
-compiler:
-  xla_arrays: 4x128x128 ws
-  layer_norm_relayout: false  # calibrated: a large layer norm takes four passes over memory
-  scoped_vmem: 16 MiB       # WIKI: all of it, so tensors stay only in shared memory
-  vmem_percent: 50          # calibrated
 energy:
   float32_add: 0.23 pJ      # TEN: with four-input adders, a MAC takes a quarter less
   hbm: 250 pJ               # fitted, within TEN's 250 to 450 pJ

@@ -3,6 +3,7 @@
 extends: tpu-v3
 name: tpu-v5e
 description: A TPU v5e, which has one core
+profile: xla-v5
 process: 7 nm               # assumed, as on v4
 clock: 1500 MHz             # published
 launch: 600 ns              # calibrated
@@ -28,10 +29,4 @@ link:
   wraparound_from: 16       # BOOK
   overlap: true             # assumed
   dcn_bandwidth: 3.125 GB/s # BOOK
-compiler:
-  xla_arrays: 4x128x128 ws
-  expert_tile_rows: 256     # calibrated on v6e; JAX's grouped matmul has such fixed tiles
-  epilogue_overlaps: true   # assumed
-  scoped_vmem: 16 MiB       # WIKI
-  vmem_percent: 12          # a kernel's tiles lie in that scoped VMEM
 energy: {float32_add: 0.23 pJ, hbm: 250 pJ}  # assumed, as on v4

@@ -3,6 +3,7 @@
 extends: tpu-v5e
 name: tpu-v5p
 description: A TPU v5p, both cores
+profile: xla-v5
 clock: 1750 MHz             # derived from the published 459 TFLOP/s
 cores: 2                    # published; they share HBM and act as one device (BOOK)
 vmem: {capacity: 64 MiB}    # published
@@ -11,7 +12,6 @@ hbm:
   reserved: 1 GiB           # DOC: a program may use 95 GiB
   bandwidth: 2765 GB/s      # published
   stacks: 6                 # published
-compiler: {vmem_percent: 25}  # its scoped VMEM is also 16 MiB (WIKI)
 link:
   dimensions: 3             # published
   bandwidth: 100 GB/s       # published

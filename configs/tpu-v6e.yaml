@@ -3,6 +3,7 @@
 extends: tpu-v5e
 name: tpu-v6e
 description: A TPU v6e, which has one core
+profile: xla-v6
 clock: 1750 MHz             # published
 launch: 200 ns              # calibrated
 mxu:
@@ -23,8 +24,3 @@ hbm:
 link:
   bandwidth: 100 GB/s       # published
   dcn_bandwidth: 12.5 GB/s  # BOOK
-compiler:
-  xla_arrays: 2x256x256 ws
-  scoped_vmem: 32 MiB       # WIKI
-  epilogue_overlaps: false  # calibrated: large matmuls reach only about 80% of the peak
-  vmem_percent: 25          # a kernel's tiles lie in that scoped VMEM

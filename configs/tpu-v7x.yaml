@@ -3,6 +3,7 @@
 extends: tpu-v6e
 name: tpu-v7x
 description: One of a TPU7x's two chiplets; unchecked against measurements
+profile: xla-v7
 clock: 2200 MHz             # derived from the published peak; the default clock is 1900 MHz
 mxu:
   rate: {fp8: 2, int8: 0, int4: 0}  # published
@@ -20,4 +21,3 @@ link:
   within_chip: 6            # published
   wraparound_from: 4        # published
   wraparound_together: true
-compiler: {vmem_percent: 50}  # its scoped VMEM is also 32 MiB (WIKI)

@@ -9,7 +9,8 @@ target_link_libraries(tpusim_sim PUBLIC tpusim_models PRIVATE yaml-cpp ${CMAKE_D
 
 include(${PROJECT_SOURCE_DIR}/tools/cmake/bundle_files.cmake)
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
-bundle_files(tpusim_sim configs/*.yaml configs/sweeps/*.yaml traces/*.yaml traces/measured/*.csv
+bundle_files(tpusim_sim configs/*.yaml configs/profiles/*.yaml configs/sweeps/*.yaml
+             traces/*.yaml traces/measured/*.csv
              sim/report/html/*.html sim/report/html/*.css sim/report/html/*.js
              sim/studies/sweep/report/*.css sim/studies/sweep/report/*.js sim/studies/validation/*.js
              ${CHART_JS})

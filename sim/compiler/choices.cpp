@@ -1,15 +1,32 @@
 #include "sim/compiler/choices.h"
 
+#include <algorithm>
+
 namespace tpusim {
+
+const Profile& profile_of(CompilerMode mode) {
+  static const EnumArray<CompilerMode, Profile, 2> kProfiles{{
+      /* xla */ Profile{.settings = [](const CompilerPolicy& keys) { return keys; }},
+      /* best */
+      Profile{.settings = [](const CompilerPolicy& keys) { return keys.without_xla(); },
+              .skipped_passes = {"relayout"},
+              .optional_passes = {"redo"},
+              .fallback = CompilerMode::Xla},
+  }};
+  return kProfiles[mode];
+}
+
+bool runs_pass(const Choices& choices, std::string_view pass) {
+  return pass != choices.omitted_pass &&
+         std::ranges::count(profile_of(choices.profile).skipped_passes, pass) == 0;
+}
 
 Choices first_choices(const ChipConfig& chip, const CompileOptions& options) {
   return {.profile = options.compiler.value_or(chip.compiler.mode), .cores = chip.hardware.cores};
 }
 
 ChipConfig target_chip(ChipConfig chip, const Choices& choices) {
-  if (choices.profile == CompilerMode::Best) {
-    chip.compiler = chip.compiler.without_xla();
-  }
+  chip.compiler = profile_of(choices.profile).settings(chip.compiler);
   chip.compiler.space_to_batch &= choices.space_to_batch;
   chip.hardware.cores = choices.cores;
   return chip;

@@ -3,14 +3,30 @@
 #pragma once
 
 #include <set>
+#include <vector>
 
 #include "sim/compiler/passes/options.h"
 #include "sim/config/chip_config.h"
 
 namespace tpusim {
 
+/// What `--compiler` selects: which of the table's passes run, and with which settings.
+struct Profile {
+  /// The settings, from the chip's `compiler.*` keys.
+  CompilerPolicy (*settings)(const CompilerPolicy& keys);
+  std::vector<std::string_view> skipped_passes;
+  /// The search tries the program with and without each of these passes.
+  std::vector<std::string_view> optional_passes;
+  /// The search also tries this profile, so that it is never the faster of the two.
+  std::optional<CompilerMode> fallback;
+};
+
+const Profile& profile_of(CompilerMode mode);
+
 struct Choices {
   CompilerMode profile = CompilerMode::Xla;
+  /// One of the profile's optional passes, or empty.
+  std::string_view omitted_pass;
   /// An image with a small batch may put its width on the sublanes, if the profile allows that.
   bool space_to_batch = true;
   /// The most cores that any layer uses.
@@ -22,6 +38,8 @@ struct Choices {
 
 /// The profile that the user asked for, with no restriction. Memory is planned for these choices.
 Choices first_choices(const ChipConfig& chip, const CompileOptions& options);
+
+bool runs_pass(const Choices& choices, std::string_view pass);
 
 /// The chip as the passes see it: with the profile's settings, and without the hardware that the
 /// choices leave idle.

@@ -150,7 +150,7 @@ static_assert(kFirstProfilePass < kFirstLayoutPass && kFirstLayoutPass < kFirstL
               kFirstLayerPass < kPasses.size());
 
 size_t first_affected_pass(const Choices& before, const Choices& after) {
-  if (before.profile != after.profile) {
+  if (before.profile != after.profile || before.omitted_pass != after.omitted_pass) {
     return kFirstProfilePass;
   }
   return before.space_to_batch != after.space_to_batch ? kFirstLayoutPass : kFirstLayerPass;
@@ -194,13 +194,20 @@ Compilation with_choices(const Compilation& from, const ChipConfig& chip, const 
 
 void compile(Compilation& compilation, std::string_view last, const PassObserver& after_each) {
   static const bool verifies = std::getenv("TPUSIM_VERIFY") != nullptr;
+  const Profile& profile = profile_of(compilation.choices.profile);
   for (const Pass& pass : std::span(kPasses).subspan(compilation.passes_run)) {
     poll_interrupt();
     if (compilation.passes_run == kFirstProfilePass && !compilation.before_profile &&
-        compilation.choices.profile == CompilerMode::Best) {
+        (profile.fallback || !profile.optional_passes.empty())) {
       compilation.before_profile = std::make_shared<const Compilation>(compilation);
     }
-    pass.run(compilation);
+    const size_t operators = compilation.graph.operators.size();
+    if (runs_pass(compilation.choices, pass.name)) {
+      pass.run(compilation);
+    }
+    if (compilation.graph.operators.size() != operators) {
+      compilation.resized_by.insert(pass.name);
+    }
     ++compilation.passes_run;
     if (after_each) {
       after_each(pass, compilation);

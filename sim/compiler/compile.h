@@ -26,6 +26,8 @@ struct Compilation {
   BlockValues values;
 
   size_t passes_run = 0;
+  /// The passes that added or removed operators. After with_choices(), only those that ran again.
+  std::set<std::string_view> resized_by;
   Mesh mesh;
   Trainables trainables;
   /// The state before the first pass that depends on the profile, if another may be tried.

@@ -19,10 +19,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kPresetFolder = "configs";
+constexpr std::string_view kProfileFolder = "configs/profiles";
 constexpr int64_t kChipFormat = 1;
 constexpr size_t kMaxExtends = 32;
 /// Keys that describe the file and not the chip.
-constexpr std::array<std::string_view, 2> kFileKeys{"extends", "format"};
+constexpr std::array<std::string_view, 3> kFileKeys{"extends", "format", "profile"};
 
 struct Source {
   std::string path;
@@ -121,6 +122,36 @@ KeyValues values_in(const YamlNode& root) {
   return values;
 }
 
+/// The keys of the bundled profile that `name` names, after those of the profile that it extends.
+std::vector<GivenKey> profile_keys(const YamlNode& name) {
+  const BundledFile* file = find_bundled(kProfileFolder, name.text());
+  if (file == nullptr) {
+    name.fail(unknown_name("profile", name.text(), bundled_names(kProfileFolder)));
+  }
+  const YamlNode root = parse_yaml(file->text, std::string(file->path));
+  const YamlNode* base = root.find("extends");
+  std::vector<GivenKey> keys = base == nullptr ? std::vector<GivenKey>() : profile_keys(*base);
+  for (const auto& [key, node] : values_in(root)) {
+    keys.push_back({std::string(key->name), node.text(), node.place()});
+  }
+  return keys;
+}
+
+/// Sets every `compiler.*` key that the file does not give itself, so that none is inherited.
+void apply_profile(ChipConfig& chip, const YamlNode& name, std::span<const GivenKey> own_keys) {
+  std::vector<GivenKey> keys = profile_keys(name);
+  keys.insert(keys.end(), own_keys.begin(), own_keys.end());
+  chip.compiler = {};
+  set_chip_keys(chip, keys);
+  // A kernel's tiles lie in the scoped VMEM, so a profile need not state their budget again.
+  const auto gives_share = [](const GivenKey& key) { return key.key == "compiler.vmem_percent"; };
+  const Bytes scoped = chip.compiler.scoped_vmem;
+  const Bytes capacity = chip.hardware.vmem.room().total();
+  if (Bytes(0) < scoped && scoped < capacity && std::ranges::none_of(keys, gives_share)) {
+    chip.compiler.vmem_percent = std::max<int64_t>(1, 100 * scoped.count() / capacity.count());
+  }
+}
+
 void apply(ChipConfig& chip, const Source& source) {
   // A changed chip must not pass for the one that it extends.
   chip.description = chip.name.empty() ? "" : "Based on " + chip.name;
@@ -132,6 +163,10 @@ void apply(ChipConfig& chip, const Source& source) {
   // A file that extends nothing describes a whole chip, of which no run uses every part.
   const bool is_change = !source.is_preset && source.root.find("extends") != nullptr;
   (is_change ? change_chip : set_chip_keys)(chip, keys);
+  if (const YamlNode* profile = source.root.find("profile")) {
+    std::erase_if(keys, [](const GivenKey& key) { return !key.key.starts_with("compiler."); });
+    apply_profile(chip, *profile, keys);
+  }
 }
 
 }  // namespace

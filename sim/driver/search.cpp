@@ -81,12 +81,21 @@ class Search {
 
   Compilation run(Compilation planned) {
     Choices choices = planned.choices;
+    const Profile& profile = profile_of(choices.profile);
     const bool drops_rules = planned.chip.compiler != chip_.compiler;
+    const std::set<std::string_view> had_effect = planned.resized_by;
     latest_ = std::make_shared<Candidate>(Candidate{std::move(planned)});
     vary_layouts(choices);
+    for (const std::string_view pass : profile.optional_passes) {
+      if (had_effect.contains(pass)) {
+        Choices without = fastest_->compiled.choices;
+        without.omitted_pass = pass;
+        consider(without);
+      }
+    }
     // A compiler that XLA's rules do not bind may still find that following them is fastest.
-    if (drops_rules) {
-      choices.profile = CompilerMode::Xla;
+    if (profile.fallback && drops_rules) {
+      choices.profile = *profile.fallback;
       vary_layouts(choices);
     }
     return std::move(fastest_->compiled);

@@ -57,6 +57,17 @@ TEST(Presets, EachHasItsFilesNameAndPrintsAsAFileThatLoadsTheSame) {
   }
 }
 
+TEST(Profiles, ReplaceEveryInheritedCompilerKeyAndYieldToTheFilesOwn) {
+  const CompilerPolicy policy =
+      from_text("extends: tpu-v3\nprofile: xla-v7\nvmem.capacity: 80 MiB\ncompiler.fusion: false\n")
+          .compiler;
+  EXPECT_EQ(policy.narrow_input, 0);
+  EXPECT_TRUE(policy.serial_steps);
+  EXPECT_FALSE(policy.fusion);
+  EXPECT_EQ(policy.vmem_percent, 40);  // 32 MiB of 80.
+  EXPECT_INPUT_ERROR(from_text("profile: xla-v9\n"), "unknown profile 'xla-v9'");
+}
+
 TEST(Quantities, ReadEveryUsualSpelling) {
   for (const char* text : {"1.5 GHz", "1.5GHz", "1500 mhz", "1.5e9 Hz", "+15E-1 Ghz"}) {
     EXPECT_EQ(with(fmt::format("clock={}", text)).hardware.clock.count(), 1'500'000'000) << text;
