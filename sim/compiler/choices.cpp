@@ -26,7 +26,15 @@ Choices first_choices(const ChipConfig& chip, const CompileOptions& options) {
 }
 
 ChipConfig target_chip(ChipConfig chip, const Choices& choices) {
-  chip.compiler = profile_of(choices.profile).settings(chip.compiler);
+  const CompilerPolicy keys = chip.compiler;
+  chip.compiler = profile_of(choices.profile).settings(keys);
+  if (choices.keeps_layout_tiles) {
+    chip.compiler.layout_lanes = keys.layout_lanes;
+    chip.compiler.layout_sublanes = keys.layout_sublanes;
+  }
+  if (!choices.uses_cmem) {
+    chip.hardware.cmem.capacity = Bytes(0);
+  }
   chip.compiler.space_to_batch &= choices.space_to_batch;
   chip.hardware.cores = choices.cores;
   return chip;

@@ -29,6 +29,12 @@ struct Choices {
   std::string_view omitted_pass;
   /// An image with a small batch may put its width on the sublanes, if the profile allows that.
   bool space_to_batch = true;
+  /// A batched matmul's batch dimension may lie on the lanes, where that has the least padding.
+  bool groups_on_lanes = true;
+  /// Tensors are stored in the tiles that the chip's keys give, even if the profile drops them.
+  bool keeps_layout_tiles = false;
+  /// Without CMEM, cores pass tensors through each other's VMEM.
+  bool uses_cmem = true;
   /// The most cores that any layer uses.
   int64_t cores = 1;
   /// The indices of the layers during which no tensor may stay in VMEM, because their pinned

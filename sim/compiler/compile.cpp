@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <tuple>
 
 #include "sim/compiler/kernels/layer_builder.h"
 #include "sim/compiler/partition/partition.h"
@@ -36,7 +37,7 @@ void exchange_gradients(Compilation& c) {
 
 void choose_layouts(Compilation& c) {
   c.graph_warnings = c.graph.warnings.size();
-  c.placements = Placements(c.graph, c.chip.compiler);
+  c.placements = Placements(c.graph, c.chip.compiler, c.choices.groups_on_lanes);
 }
 
 void make_layers(Compilation& c) {
@@ -153,7 +154,10 @@ size_t first_affected_pass(const Choices& before, const Choices& after) {
   if (before.profile != after.profile || before.omitted_pass != after.omitted_pass) {
     return kFirstProfilePass;
   }
-  return before.space_to_batch != after.space_to_batch ? kFirstLayoutPass : kFirstLayerPass;
+  const auto layouts = [](const Choices& choices) {
+    return std::tuple(choices.space_to_batch, choices.groups_on_lanes, choices.keeps_layout_tiles);
+  };
+  return layouts(before) != layouts(after) ? kFirstLayoutPass : kFirstLayerPass;
 }
 
 }  // namespace

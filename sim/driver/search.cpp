@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "sim/compiler/scheduling/scheduling.h"
 #include "sim/driver/trials.h"
 #include "sim/support/error.h"
 
@@ -34,6 +35,18 @@ double peak_cycles(const Compilation& compiled) {
       cycles += real(layer.macs) * real(layer.runs) * nest->skipped.density() /
                 compiled.chip.hardware.macs_per_cycle(nest->type);
     }
+  }
+  return cycles;
+}
+
+/// The forecast of the cycles for which HBM is busy. Infinite if a layer has no mapping.
+double memory_cycles(const Compilation& compiled) {
+  if (compiled.passes_run < all_passes().size()) {
+    return std::numeric_limits<double>::infinity();
+  }
+  double cycles = 0;
+  for (const Layer& layer : compiled.layers) {
+    cycles += layer.cores[0].tiling.demand.memory * real(layer.runs);
   }
   return cycles;
 }
@@ -96,17 +109,44 @@ class Search {
     // A compiler that XLA's rules do not bind may still find that following them is fastest.
     if (profile.fallback && drops_rules) {
       choices.profile = *profile.fallback;
+      const double own_transfers = memory_cycles(fastest_->compiled);
+      Choices tiled = fastest_->compiled.choices;
       vary_layouts(choices);
+      // Tiled layouts cost padding, but make longer runs in DRAM. If they came out ahead under the
+      // fallback, they are worth trying without its other rules.
+      if (chip_.compiler.layout_lanes * chip_.compiler.layout_sublanes > 1 &&
+          memory_cycles(latest_->compiled) < own_transfers) {
+        tiled.keeps_layout_tiles = true;
+        consider(tiled);
+      }
     }
     return std::move(fastest_->compiled);
   }
 
  private:
   void vary_layouts(Choices choices) {
-    vary_cores(choices);
+    vary_memories(choices);
+    if (const Compilation& last = latest_->compiled;
+        !last.placements.empty() && last.placements.has_groups_on_lanes(last.graph)) {
+      Choices padded = choices;
+      padded.groups_on_lanes = false;
+      vary_memories(padded);
+    }
     if (has_two_image_layouts(workload_, latest_->compiled.chip.compiler)) {
       choices.space_to_batch = false;
-      vary_cores(choices);
+      vary_memories(choices);
+    }
+  }
+
+  /// Cores share tensors through CMEM or through their VMEMs, but not both, and the VMEMs may be
+  /// the larger or the faster.
+  void vary_memories(Choices choices) {
+    vary_cores(choices);
+    const ChipSpec& hardware = chip_.hardware;
+    if (hardware.has_cmem() && hardware.cores > 1 && fastest_->compiled.layers.size() > 1 &&
+        resident_room(latest_->compiled.chip) != Room()) {
+      choices.uses_cmem = false;
+      consider(choices);
     }
   }
 

@@ -64,13 +64,13 @@ void add_groups(Result& result, const Compilation& compiled, const ChipConfig& c
                            [](const GroupResult& group) { return group.cost.cycles; });
 }
 
-void add_costs(Result& result, Compilation& compiled, const ChipConfig& chip,
-               const std::vector<Activity>& activities) {
+void add_costs(Result& result, Compilation& compiled, const ChipConfig& built,
+               const ChipConfig& chip, const std::vector<Activity>& activities) {
   Bytes most_held;
   for (const Activity& activity : activities) {
     most_held = std::max(most_held, activity.vmem_peak_bytes);
   }
-  const Die& die = result.die = estimate_die(chip, most_held);
+  const Die& die = result.die = estimate_die(built, most_held);
   Tally all;
   PerPhase<Tally> phases;
   for (size_t i = 0; i < compiled.layers.size(); ++i) {
@@ -183,10 +183,13 @@ double detailed_cycles(const std::vector<Layer>& layers, const ChipSpec& chip) {
 
 Result run(const Graph& workload, const BlockValues& values, const ChipConfig& chip,
            const RunOptions& options, const RunObservers& observers) {
-  const ChipSpec& hardware = chip.hardware;
   Plan plan = plan_run(workload, chip, options, values);
   Compilation compiled =
       compile_fastest(workload, chip, std::move(plan.compiled), observers.after_pass);
+  // A program may leave CMEM idle, and share its tensors through the cores' VMEMs.
+  ChipConfig in_use = chip;
+  in_use.hardware.cmem = compiled.chip.hardware.cmem;
+  const ChipSpec& hardware = in_use.hardware;
   const Graph& graph = compiled.graph;
   const bool is_watched = observers.probes.grid != nullptr ||
                           (!observers.probes.spans.empty() && observers.moments.empty());
@@ -215,8 +218,8 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   result.chip_name = chip.name;
   result.workload_name = graph.name;
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
-  add_costs(result, compiled, chip, activities);
-  add_groups(result, compiled, chip, activities);
+  add_costs(result, compiled, chip, in_use, activities);
+  add_groups(result, compiled, in_use, activities);
   result.setup = describe_setup(compiled, chip, options.shapes);
   result.fast_forwarded = program.has_skipped();
   result.mesh = compiled.mesh;

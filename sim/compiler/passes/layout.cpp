@@ -121,7 +121,7 @@ int64_t padded_elements(const Shape& shape, const Layout& layout) {
 }
 
 Layout choose_layout(const Shape& shape, LayoutUse use, const Order& usual,
-                     const CompilerPolicy& policy) {
+                     const CompilerPolicy& policy, const std::set<int>& off_lanes) {
   const bool plain = use == LayoutUse::Plain || shape.size() < 3;
   const Order first = usual.size() == shape.size() ? usual : row_major(shape.size());
   const auto is_small = [&](const Layout& layout, int64_t other) {
@@ -129,12 +129,20 @@ Layout choose_layout(const Shape& shape, LayoutUse use, const Order& usual,
     return elements - elements / kSavingThatCounts <= other;
   };
   if (Layout layout = tiled_layout(shape, first, policy);
-      plain && is_small(layout, element_count(shape))) {
+      plain && !off_lanes.contains(layout.minor()) && is_small(layout, element_count(shape))) {
     return layout;
   }
   std::vector<Layout> layouts;
   int64_t least = std::numeric_limits<int64_t>::max();
-  for (Order& order : plain ? plain_orders(shape, first) : convolution_orders(shape, use, policy)) {
+  std::vector<Order> orders =
+      plain ? plain_orders(shape, first) : convolution_orders(shape, use, policy);
+  const auto is_ruled_out = [&](const Order& order) {
+    return !order.empty() && off_lanes.contains(order.back());
+  };
+  if (plain && !std::ranges::all_of(orders, is_ruled_out)) {
+    std::erase_if(orders, is_ruled_out);
+  }
+  for (Order& order : orders) {
     layouts.push_back(tiled_layout(shape, std::move(order), policy));
     least = std::min(least, padded_elements(shape, layouts.back()));
   }

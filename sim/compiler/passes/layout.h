@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "sim/config/chip_config.h"
@@ -18,9 +19,10 @@ enum class LayoutUse : uint8_t { Plain, Image, Filter };
 
 /// The layout with the least padding among those that suit the use. `usual`, if it has the
 /// tensor's rank, takes the place of row-major order as the one to keep unless another is clearly
-/// smaller.
+/// smaller. The dimensions in `off_lanes` stay off the lanes of a plain tensor, if another can go
+/// there.
 Layout choose_layout(const Shape& shape, LayoutUse use, const std::vector<int>& usual,
-                     const CompilerPolicy& policy);
+                     const CompilerPolicy& policy, const std::set<int>& off_lanes = {});
 
 /// The layout under which a reshape leaves every element where it is, if there is one.
 std::optional<Layout> reshaped_layout(const Shape& from, const Layout& layout, const Shape& to,

@@ -54,24 +54,74 @@ std::vector<LayoutUse> find_uses(const Graph& graph) {
   return uses;
 }
 
+/// Calls `visit(tensor, dimension)` for each batch dimension of a matmul's three tensors.
+template <typename Visit>
+void for_each_group_dimension(const Graph& graph, const Operator& op, Visit visit) {
+  const auto* labels = std::get_if<MatmulLabels>(&op.attributes);
+  for (size_t dim = 0; labels != nullptr && dim < labels->out.size(); ++dim) {
+    const size_t lhs = labels->lhs.find(labels->out[dim]);
+    const size_t rhs = labels->rhs.find(labels->out[dim]);
+    if (lhs != std::string::npos && rhs != std::string::npos &&
+        graph.tensor(op.result()).shape[dim] > 1) {
+      visit(op.inputs[0], static_cast<int>(lhs));
+      visit(op.inputs[1], static_cast<int>(rhs));
+      visit(op.result(), static_cast<int>(dim));
+    }
+  }
+}
+
+/// For each tensor, the dimensions that are a matmul's batch dimensions, in the tensor itself or in
+/// one that takes its layout from it.
+std::vector<std::set<int>> find_group_dimensions(const Graph& graph) {
+  std::vector<std::set<int>> found(graph.tensors.size());
+  for (size_t i = graph.operators.size(); i-- > 0;) {
+    const Operator& op = graph.operators[i];
+    for_each_group_dimension(graph, op, [&](TensorId id, int dim) { found[id].insert(dim); });
+    for (const int dim : found[op.result()]) {
+      for (const TensorId input : op.inputs) {
+        if (op.opcode == Opcode::Transpose) {
+          found[input].insert(op.as<MovementAttrs>().axes[dim]);
+        } else if (keeps_dimensions(op) &&
+                   graph.tensor(input).shape == graph.tensor(op.result()).shape) {
+          found[input].insert(dim);
+        }
+      }
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
-Placements::Placements(const Graph& graph, const CompilerPolicy& policy)
+bool Placements::has_groups_on_lanes(const Graph& graph) const {
+  bool found = false;
+  for (const Operator& op : graph.operators) {
+    for_each_group_dimension(graph, op, [&](TensorId id, int dim) {
+      found |= all_[id].layout.lanes > 1 && all_[id].layout.minor() == dim;
+    });
+  }
+  return found;
+}
+
+Placements::Placements(const Graph& graph, const CompilerPolicy& policy, bool groups_on_lanes)
     : all_(graph.tensors.size()) {
   const std::vector<LayoutUse> uses = find_uses(graph);
+  const std::vector<std::set<int>> off_lanes =
+      groups_on_lanes ? std::vector<std::set<int>>(all_.size()) : find_group_dimensions(graph);
   const Users users(graph);
   for (TensorId id = 0; id < std::ssize(all_); ++id) {
     at(id).storage = id;
     at(id).is_given = !users.producer(id);
     if (at(id).is_given) {
       const Tensor& tensor = graph.tensor(id);
-      at(id).layout =
-          tensor.layout ? *tensor.layout : choose_layout(tensor.shape, uses[id], {}, policy);
+      at(id).layout = tensor.layout
+                          ? *tensor.layout
+                          : choose_layout(tensor.shape, uses[id], {}, policy, off_lanes[id]);
     }
   }
   for (const Operator& op : graph.operators) {
     for (const TensorId id : op.results) {
-      lay_out_result(graph, op, id, uses[id], policy);
+      lay_out_result(graph, op, id, uses[id], off_lanes[id], policy);
       at(at(id).storage).is_result |= graph.tensor(id).is_output || users.of(id).empty();
     }
   }
@@ -79,7 +129,7 @@ Placements::Placements(const Graph& graph, const CompilerPolicy& policy)
 }
 
 void Placements::lay_out_result(const Graph& graph, const Operator& op, TensorId id, LayoutUse use,
-                                const CompilerPolicy& policy) {
+                                const std::set<int>& off_lanes, const CompilerPolicy& policy) {
   const Shape& shape = graph.tensor(id).shape;
   const Placement& first = at(op.inputs[0]);
   Placement& result = at(id);
@@ -89,6 +139,9 @@ void Placements::lay_out_result(const Graph& graph, const Operator& op, TensorId
     view = transposed_layout(first.layout, op.as<MovementAttrs>().axes);
   } else if (op.opcode == Opcode::Reshape) {
     view = reshaped_layout(graph.tensor(op.inputs[0]).shape, first.layout, shape, policy);
+    if (view && off_lanes.contains(view->minor())) {
+      view.reset();
+    }
   }
   const std::optional<Layout>& stated = graph.tensor(id).layout;
   if (stated && (!view || view->order != stated->order)) {
@@ -109,8 +162,9 @@ void Placements::lay_out_result(const Graph& graph, const Operator& op, TensorId
       }
     }
   }
-  result.layout = choose_layout(
-      shape, use, keeps_dimensions(op) ? first.layout.order : std::vector<int>(), policy);
+  result.layout =
+      choose_layout(shape, use, keeps_dimensions(op) ? first.layout.order : std::vector<int>(),
+                    policy, off_lanes);
 }
 
 // Addresses matter only for the banks and rows that they fall on, so none is used twice.

@@ -28,8 +28,13 @@ struct Placement {
 class Placements {
  public:
   Placements() = default;
-  /// Chooses a layout and an address for each of the graph's tensors.
-  Placements(const Graph& graph, const CompilerPolicy& policy);
+  /// Chooses a layout and an address for each of the graph's tensors. Without `groups_on_lanes`,
+  /// the batch dimensions of batched matmuls stay off the lanes, at the price of more padding.
+  Placements(const Graph& graph, const CompilerPolicy& policy, bool groups_on_lanes);
+
+  /// Whether a batched matmul has a batch dimension on the lanes of an operand or of its result. A
+  /// block of a few groups then uses only a few lanes of each tile that it moves.
+  [[nodiscard]] bool has_groups_on_lanes(const Graph& graph) const;
 
   [[nodiscard]] bool empty() const { return all_.empty(); }
   const Placement& operator[](TensorId id) const { return all_[id]; }
@@ -42,7 +47,7 @@ class Placements {
  private:
   Placement& at(TensorId id) { return all_[id]; }
   void lay_out_result(const Graph& graph, const Operator& op, TensorId id, LayoutUse use,
-                      const CompilerPolicy& policy);
+                      const std::set<int>& off_lanes, const CompilerPolicy& policy);
   void assign_addresses(const Graph& graph);
 
   std::vector<Placement> all_;

@@ -145,8 +145,10 @@ TEST(FastForward, CountsExactlyAndKeepsToTheExactCycles) {
     if (count_steps(layers) > kMostSteps) {
       continue;
     }
+    ChipSpec in_use = chip.hardware;
+    in_use.cmem = compiled->chip.hardware.cmem;
     const auto run_at = [&](Pace pace) {
-      return Program(layers, compiled->chip, pace).run(chip.hardware);
+      return Program(layers, compiled->chip, pace).run(in_use);
     };
     const std::vector<Activity> each_fast = run_at(Pace::FastForward);
     const std::vector<Activity> each_exact = run_at(Pace::EveryStep);

@@ -119,6 +119,31 @@ TEST(NeverSlower, ASmallerBatchOfWholeModels) {
   }
 }
 
+// A batch of 128 fills the lanes exactly, so attention's tensors are smallest with the batch there.
+TEST(NeverSlower, ABatchThatFillsTheLanes) {
+  Series decoding;
+  for (const int64_t batch : {129, 128}) {
+    decoding.add(simulate(load_workload("gpt2", {.batch = batch, .phase = DecoderPhase::Decode}),
+                          load_chip("tpu-v4")),
+                 {});
+  }
+  const auto images_per_second = [](int64_t batch) {
+    return simulate(load_workload("vit-b16", {.batch = batch}), load_chip("tpu-v3"),
+                    {.compile = {.precision = Precision::Float32}})
+        .examples_per_second;
+  };
+  EXPECT_GE(1.02 * images_per_second(128), images_per_second(64));
+}
+
+TEST(NeverSlower, MoreCmem) {
+  const Graph graph = load_workload("resnet50", {.batch = 8});
+  Series series;
+  for (const char* cmem : {"cmem.capacity=0 B", "cmem.capacity=4 MiB", "cmem.capacity=128 MiB"}) {
+    const Keys keys{"compiler.mode=best", cmem};
+    series.add(simulate(graph, load_chip("tpu-v4", keys)), keys);
+  }
+}
+
 TEST(NeverSlower, BestThanXla) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
