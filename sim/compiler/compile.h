@@ -59,7 +59,7 @@ struct Pass {
   void (*run)(Compilation& compilation);
 };
 
-/// In the order in which they run. Those up to kLastPlanningPass settle what HBM holds.
+/// The passes, in order. The passes up to kLastPlanningPass settle what HBM holds.
 std::span<const Pass> all_passes();
 inline constexpr std::string_view kLastPlanningPass = "memory-plan";
 inline constexpr std::string_view kLastPassBeforeTrials = "mapping";

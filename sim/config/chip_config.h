@@ -37,7 +37,7 @@ struct CompilerPolicy {
   /// A core runs one instruction stream: a block and the vector work around it take turns, and
   /// each block is a loop of its own.
   bool serial_steps = false;
-  /// Even so, the vector work on finished sums goes on during the next block.
+  /// Under serial_steps, one tile's bias and activation still overlap the next tile's product.
   bool epilogue_overlaps = false;
   /// A layer norm transposes a program's input that it reads, and a program's result that it
   /// writes.
@@ -50,7 +50,7 @@ struct CompilerPolicy {
   bool tiles_wait = false;
   /// Vector work is not cut further once a step fits in this; 0 for no such limit.
   Bytes vector_window;
-  /// A grouped matmul takes its rows in fixed tiles of so many; 0 for a whole group at a time.
+  /// A grouped matmul takes its rows in fixed tiles of this size; 0 for a whole group at a time.
   int64_t expert_tile_rows = 0;
   /// A gather or scatter of tensor parallelism overlaps the matmul that it belongs to.
   bool collective_matmul = true;

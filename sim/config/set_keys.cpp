@@ -70,7 +70,7 @@ void set_chip_keys(ChipConfig& chip, std::span<const GivenKey> keys) {
       }
     }
   };
-  // A standard sets many keys, which those that are given with it then replace.
+  // A standard sets many keys, so it goes first, and the keys given beside it override it.
   const MemoryStandard earlier = chip.memory_standard;
   set_keys(/*standard=*/true);
   if (given.has("hbm.standard")) {

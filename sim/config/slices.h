@@ -15,7 +15,7 @@ inline constexpr int64_t kMaxDevices = 65536;
 /// built of blocks whose rows all close, it is.
 std::vector<int64_t> torus_sides(int64_t chips, const LinkSpec& link);
 
-/// Those that `link.slice` gives, if any. Throws InputError at `place`.
+/// The torus's sides as `link.slice` gives them, if it is set. Throws InputError at `place`.
 std::vector<int64_t> slice_sides(const ChipConfig& chip, const std::string& place = "link.slice");
 
 /// Not set if the chip is no particular slice.

@@ -11,7 +11,7 @@ namespace tpusim {
 
 struct Plan {
   /// Compiled as far as its memory plan, with the options that were chosen. If no choice fits, it
-  /// has none of those that only serve to fit.
+  /// has none of the options whose only purpose is to save memory.
   Compilation compiled;
   MemoryResult memory;
 

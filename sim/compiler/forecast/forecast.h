@@ -65,7 +65,7 @@ double least_cycles(const Pipeline& pipeline);
 
 double forecast_cycles(const Pipeline& pipeline);
 
-/// The cycles for which all the steps hold HBM, and those that they would take if it were ideal.
+/// The cycles for which the steps keep HBM busy, and the steps' cycles on an ideal HBM.
 struct Demand {
   double memory = 0;
   double core = 0;
@@ -76,7 +76,7 @@ Demand demand_of(const Pipeline& pipeline);
 /// What transfers and vector work cost on a chip, in core cycles.
 class CostGuide {
  public:
-  /// For one of so many cores that share HBM.
+  /// For one core, when `cores` cores share HBM.
   CostGuide(const ChipSpec& chip, int cores);
 
   [[nodiscard]] double latency() const;

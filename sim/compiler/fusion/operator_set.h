@@ -24,7 +24,7 @@ std::vector<TensorRead> outside_reads(const Graph& graph, const Placements& plac
 /// The rows that a gather reads, or a scatter writes, each at an index of its own.
 int64_t indexed_rows(const Graph& graph, const Operator& op);
 
-/// Those of `ops` that the tensors depend on, through `ops` alone.
+/// The operators in `ops` that the tensors depend on, through `ops` alone.
 OperatorSet ancestors(const Graph& graph, const Placements& placements, const OperatorSet& ops,
                       const std::vector<TensorId>& tensors);
 

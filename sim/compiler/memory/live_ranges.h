@@ -26,7 +26,7 @@ std::vector<size_t> find_ends(const Graph& graph, const std::vector<FusedGroup>&
 std::vector<LiveRange> find_live_ranges(const Graph& graph, const Placements& placements,
                                         const std::vector<FusedGroup>& groups);
 
-/// What HBM holds during each of so many groups, and at least one.
+/// The bytes that HBM holds during each group. The result has at least one entry.
 std::vector<Bytes> bytes_held(const std::vector<LiveRange>& ranges, const Placements& placements,
                               size_t groups);
 

@@ -14,13 +14,13 @@ namespace {
 
 using Order = std::vector<int>;
 
-/// Another order is taken only if it saves one element in so many, since a tensor that is laid out
+/// Another order is taken only if it saves a tenth of the elements, since a tensor that is laid out
 /// unlike its neighbours costs a transposition.
 constexpr int64_t kSavingThatCounts = 10;
 
 int64_t size_of(const Shape& shape, int dim) { return shape[dim]; }
 
-/// The size of the dimension so many places from the minor end; 1 past the rank.
+/// The size of the dimension `places` positions from the minor end, or 1 if there is none.
 int64_t minor_size(const Shape& shape, const Order& order, size_t places) {
   return places < order.size() ? size_of(shape, order[order.size() - 1 - places]) : 1;
 }

@@ -22,8 +22,8 @@ struct Resident {
   Payload buffer = Payload::Weights;
 };
 
-/// Those that save most for the room and time that they take come first. There is a layer for each
-/// group.
+/// The tensors that save most traffic for their size and lifetime come first. There is a layer for
+/// each group.
 std::vector<Resident> find_residents(const Graph& graph, const Placements& placements,
                                      const std::vector<FusedGroup>& groups,
                                      const std::vector<Layer>& layers, const ChipSpec& chip);

@@ -175,7 +175,7 @@ bool is_matrix_vector(const LoopNest& nest) {
   return block_size(nest, nest.extents()).of[Role::M] == 1;
 }
 
-/// Those of the first matmul or convolution that has any, from the start to their last use.
+/// The weights of the first matmul or convolution that has any, held until their last use.
 std::optional<Resident> first_weights(std::vector<Layer>& layers) {
   std::optional<Resident> found;
   for (size_t at = 0; at < layers.size(); ++at) {

@@ -16,7 +16,7 @@ struct Cut {
   bool operator==(const Cut&) const = default;
 };
 
-/// Along one loop, into at most so many parts. Nothing if cores cannot share that loop.
+/// Cuts a task along one loop, into at most a part a core. Nothing if cores cannot share the loop.
 std::optional<Cut> cut_along(const LoopNest& nest, size_t axis, int64_t cores);
 
 /// From the most parts to one. A nest is cut along any one loop but those of k, so the sums do not

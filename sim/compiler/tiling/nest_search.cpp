@@ -52,13 +52,13 @@ struct Residency {
 class Search {
  public:
   Search(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide, bool swapped,
-         Reach reach, const TilingPin& pin, Shortlist& shortlist)
+         TilingScope scope, const TilingPin& pin, Shortlist& shortlist)
       : task_(task),
         nest_(task.nest),
         chip_(chip),
         guide_(guide),
         swapped_(swapped),
-        reach_(reach),
+        scope_(scope),
         pin_(pin),
         shortlist_(shortlist) {
     candidates_[Role::Group] = tile_candidates(nest_, Role::Group, {.pinned = pin.tile});
@@ -103,7 +103,7 @@ class Search {
     candidates_[role] =
         tile_candidates(nest_, role,
                         {array_side / std::gcd(array_side, skipped.kept) * skipped.group,
-                         reach_ == Reach::BelowArray ? skipped.group : 0, pin_.tile});
+                         scope_ == TilingScope::BelowArray ? skipped.group : 0, pin_.tile});
     for (const TileCandidate& candidate : candidates_[role]) {
       const int64_t taps =
           chip_.compiler.taps_share_fold ? 1 : block_size(nest_, candidate.tile).taps;
@@ -257,7 +257,7 @@ class Search {
                   .swapped = swapped_,
                   .buffers = pin_.buffers.value_or(2),
                   .steps = steps_,
-                  .is_below_array = reach_ == Reach::BelowArray};
+                  .is_below_array = scope_ == TilingScope::BelowArray};
     if (!choose_holds(tiling, pipeline)) {
       tiling.buffers = 1;
       if (pin_.buffers || !choose_holds(tiling, pipeline)) {
@@ -340,7 +340,7 @@ class Search {
     }
     const TensorTile& input = tensor_tile(side);
     const int64_t loads = hold == Hold::Tile ? steps_ : input.tiles;
-    if (reach_ == Reach::MoveOnce && task_.copies(side) &&
+    if (scope_ == TilingScope::MoveOnce && task_.copies(side) &&
         (loads > input.tiles || (input.overlaps && hold != Hold::Whole))) {
       return {};
     }
@@ -389,7 +389,7 @@ class Search {
   const ChipConfig& chip_;
   const CostGuide& guide_;
   bool swapped_;
-  Reach reach_;
+  TilingScope scope_;
   const TilingPin& pin_;
   Shortlist& shortlist_;
   int64_t arrays_ = 1;
@@ -410,10 +410,10 @@ class Search {
 }  // namespace
 
 void search_nest(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide,
-                 Reach reach, const TilingPin& pin, Shortlist& shortlist) {
+                 TilingScope scope, const TilingPin& pin, Shortlist& shortlist) {
   for (const bool swapped : {false, true}) {
     if (swapped == pin.swapped.value_or(swapped && chip.compiler.swap_operands)) {
-      Search(task, chip, guide, swapped, reach, pin, shortlist).run();
+      Search(task, chip, guide, swapped, scope, pin, shortlist).run();
     }
   }
 }

@@ -81,16 +81,16 @@ class Shortlist {
   std::optional<Room> nearest_;
 };
 
-/// The tilings that a search takes in, from the fewest.
-enum class Reach : uint8_t {
-  MoveOnce,    ///< Those that load no byte twice
-  WholeFolds,  ///< Those whose tiles are multiples of the array
+/// Which tilings a search considers, from the narrowest set to the widest.
+enum class TilingScope : uint8_t {
+  MoveOnce,    ///< Tilings that load no byte twice
+  WholeFolds,  ///< Tilings whose tiles are multiples of the array
   BelowArray,
 };
 
 /// Offers the shortlist every tiling that could get on it.
 void search_nest(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide,
-                 Reach reach, const TilingPin& pin, Shortlist& shortlist);
+                 TilingScope scope, const TilingPin& pin, Shortlist& shortlist);
 
 /// The same for any task, on one of `cores` that share HBM. Where all that it copies fits in VMEM
 /// together, only tilings that move each byte once are considered.

@@ -13,7 +13,7 @@ namespace tpusim {
 /// Of a mapped layer. Pinning it gives the layer the very same tilings.
 LayerMapping mapping_of(const Layer& layer);
 
-/// Gives mapped layers the mappings of the file. Returns those that it could not, because tensors
+/// Gives mapped layers the mappings of the file. Returns the layers left unpinned because tensors
 /// that stay in VMEM are in the way. Throws InputError if a mapping cannot be had at all.
 std::vector<size_t> pin_layers(std::vector<Layer>& layers, const MappingFile& file,
                                const ChipConfig& chip);

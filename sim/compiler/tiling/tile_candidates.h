@@ -25,7 +25,7 @@ struct TileCandidate {
   /// Iterations in a whole tile.
   int64_t size = 1;
   int64_t tiles = 1;
-  /// Of `tiles`, those that no edge cuts short, and the mean size of the rest.
+  /// The number of tiles that no edge cuts short, and the mean size of the other tiles.
   int64_t whole_tiles = 1;
   int64_t edge_size = 0;
   /// The mean tile as a fraction of a whole one.

@@ -66,14 +66,14 @@ void search_matrix(const MatrixTask& task, const ChipConfig& chip, const CostGui
     return;
   }
   if (copied.fits_in(shortlist.capacity())) {
-    search_nest(task, chip, guide, Reach::MoveOnce, pin, shortlist);
+    search_nest(task, chip, guide, TilingScope::MoveOnce, pin, shortlist);
   }
   if (!shortlist.any_fits()) {
-    search_nest(task, chip, guide, Reach::WholeFolds, pin, shortlist);
+    search_nest(task, chip, guide, TilingScope::WholeFolds, pin, shortlist);
   }
   // One VMEM that cannot feed its arrays is a mistake, but a small buffer may be a design.
   if (!shortlist.any_fits() && vmem.has_buffers() && !pin.whole_folds) {
-    search_nest(task, chip, guide, Reach::BelowArray, pin, shortlist);
+    search_nest(task, chip, guide, TilingScope::BelowArray, pin, shortlist);
   }
 }
 
