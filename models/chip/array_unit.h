@@ -27,7 +27,6 @@ class ArrayUnit : public CoreUnit {
     const ChipSpec& chip = context().spec;
     const auto& multiply = std::get<Multiply>(command.work);
     const FoldPlan plan = plan_folds(chip.mxu, multiply.block);
-    accesses(command).count(multiply, chip.mxu, plan);
     in_flight_.push_back(ticket);
     arrays_->submit(multiply.block, feed_period(chip, multiply.block, plan));
   }

@@ -1,6 +1,5 @@
 #include "models/chip/chip.h"
 
-#include <algorithm>
 #include <deque>
 #include <optional>
 #include <stdexcept>
@@ -35,9 +34,7 @@ class Chip : public sc_core::sc_module {
     links_.hbm_socket().bind(hbm_.socket);
     if (spec.has_shared_memory()) {
       const CmemSpec shared = spec.shared_memory();
-      sequencer_.attach(shared_.emplace("shared", Clock(spec.clock),
-                                        Room::undivided(shared.capacity), shared.read_bandwidth,
-                                        shared.write_bandwidth));
+      shared_.emplace("shared", Clock(spec.clock), shared.read_bandwidth, shared.write_bandwidth);
     }
     const SharedParts parts{spec, sequencer_, ledger_, hbm_, shared_ ? &*shared_ : nullptr, links_};
     for (size_t index = 0; index < static_cast<size_t>(spec.cores); ++index) {
@@ -48,10 +45,8 @@ class Chip : public sc_core::sc_module {
   }
 
   std::vector<Activity> take_activity() {
-    if (!sequencer_.done() || std::ranges::any_of(cores_, [](Core& core) {
-          return core.vmem().occupancy() != Bytes(0);
-        })) {
-      throw std::logic_error("the chip stopped with commands waiting or VMEM in use");
+    if (!sequencer_.done()) {
+      throw std::logic_error("the chip stopped with commands waiting");
     }
     return ledger_.take();
   }

@@ -17,7 +17,6 @@ class CollectiveUnit : public CoreUnit {
 
   void issue(const Command& command, Ticket ticket) override {
     if (const auto* start = std::get_if<StartCollective>(&command.work)) {
-      accesses(command).count(*start->collective);
       context().links.start(*start->collective);
       context().sink.complete(ticket);
     } else {

@@ -1,4 +1,4 @@
-// What the compiler asks of the chip.
+// What a program asks of the chip.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,6 @@
 #include "models/chip/vector_work.h"
 #include "models/link/collective.h"
 #include "models/memory/copy.h"
-#include "models/memory/room.h"
 
 namespace tpusim {
 
@@ -22,29 +21,14 @@ using PerQueue = EnumArray<Queue, Value, kQueues>;
 
 constexpr bool computes(Queue queue) { return queue >= Queue::Prepare && queue <= Queue::Finish; }
 
-/// On-chip memory for tensors that outlive a kernel.
-struct Allocation {
-  /// The same amount in every core's VMEM.
-  Room vmem;
-  Bytes cmem;
-
-  Allocation& operator+=(const Allocation& other) {
-    vmem += other.vmem;
-    cmem += other.cmem;
-    return *this;
-  }
-};
-
 /// Starts a kernel, which consists of the commands up to the next KernelStart. A kernel finishes
 /// when all of its commands have, except its prefetches. A KernelStart takes no time and is not a
 /// barrier: kernels compute one after another, but their transfers overlap.
 struct KernelStart {
   /// The kernel runs on cores 0 to `cores` - 1.
   int cores = 1;
-  /// `claims` is allocated when the kernel's first command issues, and `releases` is freed when its
-  /// last command has finished.
-  Allocation claims;
-  Allocation releases;
+  /// The layer to which its cycles are booked.
+  int layer = 0;
 };
 
 /// A block for the arrays, and what its operands are.
@@ -56,7 +40,6 @@ struct Multiply {
 
 struct Command {
   std::variant<KernelStart, Copy, Multiply, VectorWork, StartCollective, AwaitCollective> work;
-  int layer = 0;
   int core = 0;
   Queue queue = Queue::Load;
   /// The command waits until this many commands of each of its core's queues have finished.
@@ -66,9 +49,6 @@ struct Command {
   /// The command also waits for this kernel, whose result it reads. Kernels are counted from 0, and
   /// -1 means none.
   int64_t producer = -1;
-  /// VMEM that the command allocates when it issues, and VMEM that it frees when it finishes.
-  Room claims;
-  Room releases;
   /// When this command finishes, the rest of its kernel's cycles are booked to this layer. -1 means
   /// no change.
   int next_layer = -1;

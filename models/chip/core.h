@@ -15,8 +15,6 @@ class Core : public sc_core::sc_module {
   Core(const sc_core::sc_module_name& name, size_t index, const SharedParts& chip,
        GridObserver* observer);
 
-  Sram& vmem() { return vmem_; }
-
   /// The unit that runs `command`, which must not be a KernelStart.
   CoreUnit& unit_for(const Command& command) { return *by_work_[command.work.index()]; }
 

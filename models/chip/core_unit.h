@@ -40,7 +40,7 @@ class CoreUnit : public sc_core::sc_module {
   /// The busy counter that runs while `command` is in flight, if any.
   [[nodiscard]] virtual std::optional<Unit> busy_unit(const Command& command) const = 0;
 
-  /// Counts the command's accesses in the ledger, and starts or queues its work. The unit completes
+  /// Starts or queues the command's work. The unit completes
   /// `ticket` on the clock edge at which the work ends, which may be during this call. `command`
   /// stays valid until then.
   virtual void issue(const Command& command, Ticket ticket) = 0;
@@ -50,9 +50,6 @@ class CoreUnit : public sc_core::sc_module {
       : sc_module(name), context_(context) {}
 
   [[nodiscard]] const UnitContext& context() const { return context_; }
-  [[nodiscard]] Accesses& accesses(const Command& command) const {
-    return context_.ledger.accesses(command.layer);
-  }
 
  private:
   UnitContext context_;

@@ -32,7 +32,6 @@ class DmaUnit : public CoreUnit {
 
   void issue(const Command& command, Ticket ticket) override {
     const auto& copy = std::get<Copy>(command.work);
-    accesses(command).count(copy);
     engine_for(copy).issue(copy, ticket);
   }
 

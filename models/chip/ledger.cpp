@@ -170,9 +170,4 @@ std::vector<Activity> Ledger::take() {
   return std::move(booked_);
 }
 
-void Ledger::vmem_holds(Bytes occupancy) {
-  Bytes& peak = activity(layer_).vmem_peak_bytes;
-  peak = std::max(peak, occupancy);
-}
-
 }  // namespace tpusim

@@ -41,9 +41,6 @@ class Ledger : public LinkObserver {
   /// The links' two callbacks call advance() themselves.
   void collective_changed(const Collective& collective, int change) override;
   void chunk_changed(const Copy& copy, int change) override;
-  void vmem_holds(Bytes occupancy);
-
-  Accesses& accesses(int layer) { return activity(static_cast<size_t>(layer)).accesses; }
 
   /// The layer to which cycles are being booked. In booked(), layers that have ended are complete
   /// except for their critical path.

@@ -42,7 +42,6 @@ void Sequencer::complete(Ticket ticket) {
   }
 
   CoreState& state = cores_[static_cast<size_t>(done.command.core)];
-  state.core->vmem().release(done.command.releases);
   wake(state);
   std::deque<Ticket>& running = state.queues[queue].running;
   while (!running.empty() && slot(running.front()).finished) {
@@ -87,7 +86,7 @@ void Sequencer::fetch() {
     if (!source_.next(next.command)) {
       ended_ = true;
     } else if (const auto* start = std::get_if<KernelStart>(&command.work)) {
-      kernels_.push_back({*start, command.layer});
+      kernels_.push_back({*start});
     } else {
       next.finished = false;
       next.kernel = kernels_fetched() - 1;
@@ -111,13 +110,6 @@ void Sequencer::retire_kernels() {
   }
   for (; kernels_finished_ < fully_fetched && kernels_.front().unfinished == 0;
        ++kernels_finished_) {
-    const Allocation& releases = kernels_.front().start.releases;
-    for (CoreState& state : cores_) {
-      state.core->vmem().release(releases.vmem);
-    }
-    if (shared_ != nullptr) {
-      shared_->release(Room::undivided(releases.cmem));
-    }
     kernels_.pop_front();
   }
   if (kernels_computed_ + kernels_finished_ > before) {
@@ -143,7 +135,7 @@ void Sequencer::wake_all() {
 void Sequencer::book_cycles_to(int64_t index) {
   if (index > booked_kernel_) {
     booked_kernel_ = index;
-    ledger_.begin_layer(kernel(index).layer, kernel(index).start.cores);
+    ledger_.begin_layer(kernel(index).start.layer, kernel(index).start.cores);
   }
 }
 
@@ -178,25 +170,9 @@ void Sequencer::issue_ready(CoreState& state) {
     if (computes(next.command.queue)) {
       book_cycles_to(next.kernel);
     }
-    claim_for_kernel(next.kernel);
-    state.core->vmem().claim(next.command.claims);
-    ledger_.vmem_holds(state.core->vmem().occupancy());
     CoreUnit& unit = state.core->unit_for(next.command);
     ledger_.started(next.command, unit.busy_unit(next.command), next.entry);
     unit.issue(next.command, ticket);
-  }
-}
-
-void Sequencer::claim_for_kernel(int64_t index) {
-  if (index < kernels_finished_ || std::exchange(kernel(index).has_claimed, true)) {
-    return;
-  }
-  const Allocation& claims = kernel(index).start.claims;
-  for (CoreState& state : cores_) {
-    state.core->vmem().claim(claims.vmem);
-  }
-  if (shared_ != nullptr) {
-    shared_->claim(Room::undivided(claims.cmem));
   }
 }
 

@@ -16,7 +16,6 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
             Ledger& ledger);
 
   void attach(Core& core) { cores_.push_back({&core}); }
-  void attach(Sram& shared) { shared_ = &shared; }
   void transfer_started(Ticket ticket) override;
   void complete(Ticket ticket) override;
 
@@ -51,8 +50,6 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   };
   struct KernelState {
     KernelStart start;
-    int layer = 0;
-    bool has_claimed = false;
     /// The kernel's fetched commands that have not finished: all but prefetches, and those in
     /// compute queues.
     int64_t unfinished = 0;
@@ -73,7 +70,6 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   void book_cycles_to(int64_t index);
   [[nodiscard]] bool is_ready(const CoreState& state, const Slot& waiting) const;
   void issue_ready(CoreState& state);
-  void claim_for_kernel(int64_t index);
 
   Clock clock_;
   Cycles launch_time_;
@@ -82,7 +78,6 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   std::vector<CoreState> cores_;
   std::vector<CoreState*> awake_;
   std::vector<CoreState*> issuing_;
-  Sram* shared_ = nullptr;
   std::vector<Slot> window_;
   Ticket oldest_ = 0;
   Ticket fetched_ = 0;

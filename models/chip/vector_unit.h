@@ -26,7 +26,6 @@ class VectorUnit : public CoreUnit {
   void issue(const Command& command, Ticket ticket) override {
     const ChipSpec& chip = context().spec;
     const auto& work = std::get<VectorWork>(command.work);
-    accesses(command).count(work);
     const Clock clock(chip.clock);
     const Cycles duration(static_cast<int64_t>(std::ceil(vector_cycles(chip, work))) +
                           chip.vector.loop_cycles);

@@ -23,7 +23,7 @@ Links::Links(const sc_core::sc_module_name& name, const LinkSpec& spec, const Dm
       clock_(clock),
       sink_(sink),
       observer_(observer),
-      buffers_("buffers", clock, Room(), buffers),
+      buffers_("buffers", clock, buffers),
       dma_("dma", dma, ideal_memory, clock, *this) {
   dma_.inner.bind(buffers_.socket);
   SC_METHOD(take_due_actions);

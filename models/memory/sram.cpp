@@ -1,10 +1,7 @@
 #include "models/memory/sram.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
-#include <stdexcept>
 
 #include "models/kernel/sim_time.h"
 #include "models/memory/strided_access.h"
@@ -15,22 +12,14 @@ Sram::Port::Port(PortBandwidth bandwidth, Clock clock)
     : picoseconds_per_byte(kPicosecondsPerSecond / clock.frequency().real() /
                            bandwidth.bytes_per_cycle(clock.frequency())) {}
 
-Sram::Sram(const sc_core::sc_module_name& name, Clock clock, const Room& capacity,
+Sram::Sram(const sc_core::sc_module_name& name, Clock clock, 
            PortBandwidth reads, std::optional<PortBandwidth> writes)
-    : sc_module(name), capacity_(capacity), reads_(reads, clock) {
+    : sc_module(name), reads_(reads, clock) {
   if (writes) {
     writes_.emplace(*writes, clock);
   }
   socket.register_b_transport(this, &Sram::transport);
   socket.register_nb_transport_fw(this, &Sram::request);
-}
-
-void Sram::claim(const Room& room) {
-  occupancy_ += room;
-  if (!occupancy_.fits_in(capacity_)) {
-    throw std::logic_error(fmt::format("the program put {} bytes too many in {}",
-                                       most(occupancy_ - capacity_, {}).total().count(), name()));
-  }
 }
 
 void Sram::transport(int /*initiator*/, tlm::tlm_generic_payload& transaction,

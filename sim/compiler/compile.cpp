@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "sim/compiler/kernels/layer_builder.h"
+#include "sim/compiler/lowering/lowering.h"
 #include "sim/compiler/partition/partition.h"
 #include "sim/compiler/passes/attention.h"
 #include "sim/compiler/passes/sparsity.h"
@@ -134,7 +135,9 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"autotune", apply_tuned_mappings},
     {"pins", pin_mappings},
     {"prefetch", [](Compilation& c) { add_prefetches(c.layers, c.chip); }},
-    {"overlap", [](Compilation& c) { overlap_layers(c.layers, c.chip); }},
+    {kLastPassBeforeLowering, [](Compilation& c) { overlap_layers(c.layers, c.chip); }},
+    {"lower", [](Compilation& c) {
+       c.program = lower(c.layers, c.chip, program_tensors(c.graph, c.placements)); }},
 });
 // clang-format on
 

@@ -11,6 +11,7 @@
 #include "sim/compiler/memory/memory_plan.h"
 #include "sim/compiler/tiling/mapper.h"
 #include "sim/compiler/training/training.h"
+#include "sim/program/program.h"
 
 namespace tpusim {
 
@@ -44,6 +45,7 @@ struct Compilation {
   std::map<size_t, Mapping> tuned;
   /// The layers whose pinned mappings did not fit beside the tensors that stay in VMEM.
   std::vector<size_t> unmet_pins;
+  ir::Program program;
 };
 
 /// A compilation on which no pass has run.
@@ -63,6 +65,7 @@ struct Pass {
 std::span<const Pass> all_passes();
 inline constexpr std::string_view kLastPlanningPass = "memory-plan";
 inline constexpr std::string_view kLastPassBeforeTrials = "mapping";
+inline constexpr std::string_view kLastPassBeforeLowering = "overlap";
 
 using PassObserver = std::function<void(const Pass&, const Compilation&)>;
 

@@ -4,11 +4,41 @@
 #include "sim/compiler/compile.h"
 #include "sim/compiler/tiling/tiling.h"
 #include "sim/graph/graph.h"
+#include "sim/program/text/program_file.h"
+#include "sim/program/verifier.h"
 
 namespace tpusim {
+namespace {
+
+/// What the passes that work across layers have decided for one layer.
+std::string describe_schedule(const Layer& layer) {
+  std::string text;
+  for (const auto& [tensor, last_layer, room] : layer.residents) {
+    text += fmt::format("  keeps {} bytes of %{} in {} until layer {}\n",
+                        (room.vmem.total() + room.cmem).count(), tensor,
+                        room.cmem > Bytes(0) ? "CMEM" : "VMEM", last_layer);
+  }
+  for (const Stream& stream : layer.preloads) {
+    text += fmt::format("  first copies %{} whole\n", stream.tensor);
+  }
+  if (layer.cores.empty()) {
+    return text;
+  }
+  for (const Prefetch& prefetch : layer.cores[0].prefetches) {
+    text += fmt::format("  prefetches {} bytes of %{} for layer {}\n",
+                        prefetch.stream.bytes.count(), prefetch.stream.tensor, prefetch.for_layer);
+  }
+  if (layer.after_layers > 0) {
+    text += fmt::format("  starts its transfers after layer {}\n", layer.after_layers - 1);
+  }
+  return text;
+}
+
+}  // namespace
 
 void verify(const Compilation& compilation) {
   verify(compilation.graph);
+  ir::verify(compilation.program, compilation.chip.hardware);
   std::vector<bool> written(compilation.graph.tensors.size());
   for (const FusedGroup& group : compilation.groups) {
     for (const TensorRead& read : group.reads) {
@@ -25,6 +55,9 @@ void verify(const Compilation& compilation) {
 }
 
 std::string dump(const Compilation& compilation) {
+  if (!compilation.program.launches.empty()) {
+    return ir::format_code(compilation.program, compilation.chip.hardware);
+  }
   const Graph& graph = compilation.graph;
   const auto tensors = [&](const std::vector<TensorId>& ids) {
     std::string text;
@@ -45,11 +78,12 @@ std::string dump(const Compilation& compilation) {
   }
   for (size_t index = 0; index < compilation.groups.size(); ++index) {
     const FusedGroup& group = compilation.groups[index];
-    text += fmt::format("group of {} writes {}  # {}{}\n", fmt::join(group.ops, ","),
-                        tensors(group.writes), layer_name(graph, group),
+    text += fmt::format("layer {}: group of {} writes {}  # {}{}\n", index,
+                        fmt::join(group.ops, ","), tensors(group.writes), layer_name(graph, group),
                         compilation.layers.empty() || compilation.layers[index].cores.empty()
                             ? ""
                             : ": " + describe_tiling(compilation.layers[index]));
+    text += compilation.layers.empty() ? "" : describe_schedule(compilation.layers[index]);
   }
   return text;
 }

@@ -42,11 +42,15 @@ GivenKey parse_override(std::string_view assignment) {
 ChipConfig load_chip(const std::string& name_or_path, const std::vector<std::string>& overrides) {
   ChipConfig chip = is_scalesim_config(name_or_path) ? read_scalesim_config(name_or_path)
                                                      : read_chip(name_or_path);
+  override_chip(chip, overrides, name_or_path);
+  return chip;
+}
+
+void override_chip(ChipConfig& chip, const std::vector<std::string>& overrides, const std::string& source) {
   std::vector<GivenKey> keys(overrides.size());
   std::ranges::transform(overrides, keys.begin(), parse_override);
   change_chip(chip, keys);
-  check_chip(chip, overrides.empty() ? name_or_path : name_or_path + " with --set");
-  return chip;
+  check_chip(chip, overrides.empty() ? source : source + " with --set");
 }
 
 void check_chip(const ChipConfig& chip, const std::string& place) {

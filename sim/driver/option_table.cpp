@@ -327,7 +327,7 @@ RunOptions default_options(const std::string& workload, std::string_view chip) {
 }
 
 ChipConfig requested_chip(const RunRequest& request) {
-  return load_chip(request.chip, request.overrides);
+  return load_chip(request.chip.value_or("tpu-v3"), request.overrides);
 }
 
 RunOptions requested_options(const RunRequest& request) {
@@ -338,7 +338,7 @@ RunOptions requested_options(const RunRequest& request) {
   for (const Setting& given : request.options) {
     by_row.emplace(parse_choice(given.key, names, "option", "options"), &given);
   }
-  RunOptions options = default_options(request.workload, request.chip);
+  RunOptions options = default_options(request.workload, request.chip.value_or(""));
   for (const auto& [row, given] : by_row) {
     kOptions[row].parse(setting_text(given->value), std::string(request.option_prefix) + given->key,
                         options);

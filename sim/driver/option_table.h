@@ -46,8 +46,8 @@ RunOptions default_options(const std::string& workload, std::string_view chip);
 /// A run as a caller names it, before anything is loaded or checked.
 struct RunRequest {
   std::string workload;
-  /// A preset, a slice or a file.
-  std::string chip = "tpu-v3";
+  /// A preset, a slice or a file; by default tpu-v3.
+  std::optional<std::string> chip;
   /// Each is KEY=VALUE, for a key of the chip.
   std::vector<std::string> overrides;
   /// By the names of all_options(). A value has the option's own type, or is text as on the command

@@ -41,7 +41,7 @@ double peak_cycles(const Compilation& compiled) {
 
 /// The forecast of the cycles for which HBM is busy. Infinite if a layer has no mapping.
 double memory_cycles(const Compilation& compiled) {
-  if (compiled.passes_run < all_passes().size()) {
+  if (compiled.layers.empty() || compiled.layers.back().cores.empty()) {
     return std::numeric_limits<double>::infinity();
   }
   double cycles = 0;
@@ -51,11 +51,11 @@ double memory_cycles(const Compilation& compiled) {
   return cycles;
 }
 
-/// Runs the remaining passes, with the trials whose outcome the pass `autotune` applies.
+/// Runs the passes up to the lowering, with the trials whose outcome the pass `autotune` applies.
 void compile_with_trials(Compilation& compilation, const PassObserver& after_each = {}) {
   compile(compilation, kLastPassBeforeTrials, after_each);
   compilation.tuned = tune_layers(compilation.layers, compilation.chip);
-  compile(compilation, {}, after_each);
+  compile(compilation, kLastPassBeforeLowering, after_each);
 }
 
 struct Candidate {
@@ -222,6 +222,7 @@ Compilation compile_fastest(const Graph& workload, const ChipConfig& chip, Compi
     fastest = start_compilation(workload, chip, fastest.options, fastest.choices, fastest.values);
     compile_with_trials(fastest, after_each);
   }
+  compile(fastest, {}, after_each);
   return fastest;
 }
 

@@ -1,10 +1,8 @@
 #include "sim/driver/setup.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "sim/config/memory_standards.h"
+#include "sim/driver/execution.h"
 
 namespace tpusim {
 namespace {
@@ -40,8 +38,6 @@ Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
                      const WorkloadOptions& shapes) {
   const Graph& graph = compiled.graph;
   const CompileOptions& chosen = compiled.options;
-  const MxuSpec& mxu = chip.hardware.mxu;
-  const DataType type = main_type(graph);
   std::string phase = "inference";
   if (graph.is_training_step()) {
     phase = "training";
@@ -52,19 +48,16 @@ Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
   const CompilerPolicy& policy = chip.compiler;
   const bool imitates_xla =
       chosen.compiler.value_or(policy.mode) == CompilerMode::Xla && policy != policy.without_xla();
-  return {.precision = std::string(chosen.precision ? kPrecisionNames[*chosen.precision]
-                                                    : kDataTypeNames[type]),
-          .weights = std::string(chosen.weights ? kStorageNames[*chosen.weights] : ""),
-          .optimizer = std::string(chosen.optimizer ? kOptimizerNames[*chosen.optimizer] : ""),
-          .phase = phase,
-          .context = shapes.seq.value_or(longest_context(graph)),
-          .cores = chip.hardware.cores,
-          .arrays = fmt::format("{} MXU{} of {}x{}", mxu.count, mxu.count > 1 ? "s" : "", mxu.rows,
-                                mxu.cols),
-          .compiler = imitates_xla ? "xla" : "best",
-          .is_integer = !is_floating(mxu.multiplied_type(type)),
-          .memory = std::string(memory_name(chip)),
-          .has_dram_commands = chip.hardware.hbm.model == HbmModel::Command};
+  Setup setup = hardware_setup(chip, main_type(graph));
+  if (chosen.precision) {
+    setup.precision = kPrecisionNames[*chosen.precision];
+  }
+  setup.weights = chosen.weights ? kStorageNames[*chosen.weights] : "";
+  setup.optimizer = chosen.optimizer ? kOptimizerNames[*chosen.optimizer] : "";
+  setup.phase = phase;
+  setup.context = shapes.seq.value_or(longest_context(graph));
+  setup.compiler = imitates_xla ? "xla" : "best";
+  return setup;
 }
 
 }  // namespace tpusim

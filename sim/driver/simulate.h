@@ -32,7 +32,7 @@ struct RunObservers {
   std::function<void(const Pass&, const Compilation&)> after_pass;
   /// Probes see every step of a run, unless all that they want is to note these times. The time
   /// that fast-forward has skipped before each is then added to it.
-  std::vector<Cycles*> moments;
+  std::vector<Cycles*> timestamps;
 };
 
 /// For part `index` of `count` equal parts of some work. Empty if `progress` is.
@@ -47,6 +47,14 @@ Result simulate(const Graph& graph, const ChipConfig& chip, const RunOptions& op
 /// be one that has values.
 Result simulate_values(const Graph& graph, const BlockValues& values, const ChipConfig& chip,
                        const RunOptions& options, const RunObservers& observers = {});
+
+struct ProgramText {
+  std::string text;
+  std::vector<std::string> warnings;
+};
+
+/// The program that simulate() would run, as the text of a program file. Throws InputError.
+ProgramText compile_to_text(const Graph& graph, const ChipConfig& chip, const RunOptions& options);
 
 /// What simulate() would give as `memory`, without tiling or running anything.
 MemoryResult plan_only(const Graph& graph, const ChipConfig& chip, const RunOptions& options);

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/chip/chip.h"
-#include "sim/compiler/lowering/program.h"
+#include "models/base/clock.h"
+#include "sim/compiler/lowering/lowering.h"
+#include "sim/engine/engine.h"
 
 namespace tpusim {
 namespace {
@@ -60,17 +61,25 @@ std::optional<Mapping> fastest_on_trial(const Layer& layer, ChipConfig chip, dou
 
 }  // namespace
 
-Cycles trial_cycles(std::span<const Layer> layers, ChipConfig chip) {
-  chip.hardware = chip.hardware.with_fast_models();
-  Cycles cycles;
-  for (const Activity& layer : Program(layers, chip, pace_for(layers)).run(chip.hardware)) {
-    cycles += layer.cycles();
-  }
-  return cycles;
+Cycles trial_cycles(std::span<const Layer> layers, const ChipConfig& chip) {
+  return trial_cycles(lower(layers, chip), chip.hardware);
 }
 
 bool is_quick_to_try(std::span<const Layer> layers) {
-  return count_steps(layers) <= kMostStepsOfTrial;
+  int64_t steps = 0;
+  for (const Layer& layer : layers) {
+    for (const CoreTask& core : layer.cores) {
+      steps += core.tiling.steps * layer.runs;
+    }
+    if (const auto* exchange = std::get_if<ExchangeTask>(&layer.cores[0].task)) {
+      for (const std::vector<RingStep>& ring : exchange->collective.rings) {
+        for (const RingStep& step : ring) {
+          steps += step.chunks() * layer.runs;
+        }
+      }
+    }
+  }
+  return steps <= kMostStepsOfTrial;
 }
 
 std::map<size_t, Mapping> tune_layers(const std::vector<Layer>& layers, const ChipConfig& chip) {

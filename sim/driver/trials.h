@@ -10,7 +10,7 @@ namespace tpusim {
 
 /// The only place where a search runs the chip. It uses the fast models, so that no choice depends
 /// on `mxu.model` or on the detail of `hbm.model`.
-Cycles trial_cycles(std::span<const Layer> layers, ChipConfig chip);
+Cycles trial_cycles(std::span<const Layer> layers, const ChipConfig& chip);
 
 /// Whether a whole program has few enough steps to be worth a trial.
 bool is_quick_to_try(std::span<const Layer> layers);

@@ -131,7 +131,8 @@ std::vector<Metric<Cost>> make_cost_metrics() {
       {"link_bytes", "bytes", "sent to other devices", field(&Cost::link_bytes)},
       {"on_chip_bytes", "bytes", "copied between VMEM and shared on-chip memory",
        [](const Cost& cost) { return plain(cost.accesses.on_chip_bytes); }},
-      {"vmem_peak_bytes", "bytes", "the most that VMEM held at once, partial sums included",
+      {"vmem_peak_bytes", "bytes",
+       "the most VMEM allocated to one layer's buffers and to the tensors kept there",
        field(&Cost::vmem_peak_bytes)},
   };
   add_group(table, "breakdown.", "cycles", &Cost::breakdown, kCauseNames, kCauseDefinitions);

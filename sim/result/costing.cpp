@@ -15,16 +15,21 @@ double peak_macs_per_cycle(const ChipSpec& chip, DataType type) {
 
 }  // namespace
 
-void Work::add(const Layer& layer, const ChipSpec& chip) {
-  const int64_t done = checked_mul(layer.macs, layer.runs);
-  macs = checked_add(macs, done);
-  if (const LoopNest* nest = layer.nest()) {
-    const double cycles =
-        real(done) * nest->skipped.density() / peak_macs_per_cycle(chip, nest->type);
-    array_macs += done;
-    peak_cycles += cycles;
-    pass_cycles += cycles * real(nest->passes);
+Work::Work(int64_t useful_macs, const std::optional<MatrixBlock>& block, const ChipSpec& chip)
+    : macs(useful_macs) {
+  if (block) {
+    array_macs = macs;
+    peak_cycles = real(macs) * block->skipped.density() / peak_macs_per_cycle(chip, block->type);
+    pass_cycles = peak_cycles * real(block->passes);
   }
+}
+
+Work& Work::operator+=(const Work& other) {
+  macs = checked_add(macs, other.macs);
+  array_macs += other.array_macs;
+  peak_cycles += other.peak_cycles;
+  pass_cycles += other.pass_cycles;
+  return *this;
 }
 
 double Work::peak_flops_per_second(const ChipSpec& chip) const {

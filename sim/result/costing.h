@@ -1,13 +1,19 @@
 // From what the chip did to the figures that people read.
 #pragma once
 
-#include "sim/compiler/kernels/layer.h"
+#include <optional>
+
+#include "models/array/matrix_block.h"
 #include "sim/result/result.h"
 
 namespace tpusim {
 
 /// The useful work of one layer or more.
 struct Work {
+  Work() = default;
+  /// `block` is one of those in which the arrays do the MACs, if they do.
+  Work(int64_t useful_macs, const std::optional<MatrixBlock>& block, const ChipSpec& chip);
+
   int64_t macs = 0;
   /// Those of them that the arrays do, and the cycles that they would take at the arrays' peak
   /// rate: in one pass, and in as many as they are given.
@@ -16,7 +22,7 @@ struct Work {
   double pass_cycles = 0;
 
   /// Throws std::overflow_error rather than wrap.
-  void add(const Layer& layer, const ChipSpec& chip);
+  Work& operator+=(const Work& other);
   /// For the types that this work multiplies.
   [[nodiscard]] double peak_flops_per_second(const ChipSpec& chip) const;
 };

@@ -3,7 +3,8 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "sim/driver/simulate.h"
+#include "sim/driver/replay.h"
+#include "sim/program/counts.h"
 #include "sim/studies/compare/comparison.h"
 #include "sim/studies/dram/request_trace.h"
 #include "sim/studies/sweep/journal.h"
@@ -13,6 +14,7 @@
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
 #include "sim/support/files.h"
+#include "tests/sim/program/examples.h"
 #include "tests/sim/studies/values/npy_file.h"
 #include "tests/sim/workload/xla/programs.h"
 #include "tests/support/onnx_writer.h"
@@ -49,6 +51,15 @@ void pin_matmul(const std::string& path) {
   static const ChipConfig kChip = load_chip("tpu-v4");
   simulate(kChip, {.workload = "matmul:16x256x24",
                    .compile = {.mapping = std::make_shared<MappingFile>(read_mapping_file(path))}});
+}
+
+/// A program that the verifier accepts must also run to its end.
+void replay_if_short(const std::string& path) {
+  const ir::ProgramFile file = load_program(path, {});
+  const ChipSpec& chip = file.chip.hardware;
+  if (!chip.is_detailed() && ir::count_program(file.program, chip).commands < 10'000) {
+    replay(file, {.workload = path});
+  }
 }
 
 void read_points(const std::string& path) {
@@ -186,6 +197,7 @@ std::vector<FuzzTarget> fuzz_targets() {
        pin_matmul,
        {"layers:\n  matmul: {tile: {m: 8, n: 128}, outer: m, hold: {lhs: panel}, buffers: 1}\n",
         "layers: [{name: matmul, mapping: {split: n, by_core: [{swapped: true}, {}]}}]\n"}},
+      {"program", "in.program", replay_if_short, {kDoubleBuffered, kAllReduce, read_text_file(TPUSIM_SOURCE_DIR "/tests/formats/2/matmul.program")}},
       {"points", "points/1.log", read_points, {fixture("saved/points/000001.log")}},
       {"dram", "in.trace", read_requests, {"0x1000 READ 0\n0x2040 WRITE 17\n"}},
       {"measurements", "in.csv", [](const std::string& path) { read_measurements(path); },

@@ -113,14 +113,13 @@ struct Findings {
 Findings call_run(const std::string& workload, const Keywords& keywords) {
   check_keywords(run_command(), keywords);
   const RunRequest request = make_request(workload, keywords);
-  const ChipConfig chip = requested_chip(request);
   const RunOutputs outputs{.timeline = keyword(keywords, "timeline"),
                            .dram_trace = keyword(keywords, "dram-trace"),
                            .dump_after = keyword(keywords, "dump-after"),
                            .folder = keyword(keywords, "output"),
                            .advise = is_on(keywords, "advise")};
   const auto result =
-      std::make_shared<const Result>(run_workload(chip, requested_options(request), outputs));
+      std::make_shared<const Result>(run_workload(request, outputs));
   return {result->warnings, [result] { return format_run(*result); },
           [result] { return result_document(*result); },
           [result] { return format_run_page(*result); }};

@@ -47,7 +47,7 @@ std::vector<Flag> run_flags(std::initializer_list<Flag> own) {
 
 RunRequest read_request(const Arguments& arguments, const std::string& workload) {
   RunRequest request{.workload = workload, .overrides = arguments.values("set")};
-  request.chip = arguments.value("chip").value_or(request.chip);
+  request.chip = arguments.value("chip");
   for (const Option& option : all_options()) {
     for (const std::string& text : arguments.values(option.name)) {
       request.options.push_back({std::string(option.name), text});

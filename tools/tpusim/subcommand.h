@@ -50,7 +50,6 @@ struct Answer {
   std::vector<std::string> warnings;
   std::function<std::string()> text;
   std::function<std::string()> json;
-  std::function<std::string()> page;
 };
 
 struct Subcommand {
@@ -74,6 +73,7 @@ struct Subcommand {
 };
 
 Subcommand run_command();
+Subcommand compile_command();
 Subcommand fit_command();
 Subcommand serving_command();
 Subcommand sweep_command();

@@ -6,6 +6,10 @@
 
 namespace tpusim {
 
+/// One visit begins before the last has ended, and the stages of a short visit may take more VMEM
+/// a step. So a grouped matmul has so many times the scratch of its longest visit.
+inline constexpr int64_t kVisitsAtOnce = 3;
+
 /// An expert without rows has no visit, so its weights are not read. With `tile_rows` above 0, an
 /// expert has a visit for each such tile of all the rows that it has a part of.
 std::vector<Visit> plan_visits(const std::vector<int64_t>& expert_rows, int64_t tile_rows);

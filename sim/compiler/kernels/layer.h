@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "models/memory/room.h"
 #include "sim/compiler/kernels/task.h"
 #include "sim/compiler/mapping/layer_mapping.h"
 
@@ -36,6 +37,27 @@ struct Tiling {
 struct Prefetch {
   Stream stream;
   int for_layer = 0;
+  Side side = Side::Rhs;
+};
+
+/// On-chip memory for tensors that outlive a kernel.
+struct Allocation {
+  /// The same amount in every core's VMEM.
+  Room vmem;
+  Bytes cmem;
+
+  Allocation& operator+=(const Allocation& other) {
+    vmem += other.vmem;
+    cmem += other.cmem;
+    return *this;
+  }
+};
+
+/// A tensor, or a prefetched part of one, that stays on the chip up to some later layer.
+struct KeptTensor {
+  TensorId tensor = -1;
+  size_t last_layer = 0;
+  Allocation room;
 };
 
 struct CoreTask {
@@ -61,15 +83,23 @@ struct Layer {
 
   /// Tensors that are first copied whole, from HBM to the space in which they then stay.
   std::vector<Stream> preloads;
-  /// What stays on the chip while it runs; of that, what comes with it and what goes with it.
+  /// The tensors that begin to stay on the chip with this layer.
+  std::vector<KeptTensor> residents;
+  /// The room of all tensors that stay on the chip while it runs.
   Allocation kept;
-  Allocation claims;
-  Allocation releases;
   /// Its pinned mapping needs all of VMEM.
   bool keeps_nothing = false;
   /// So many layers must have finished before its first transfer can start.
   size_t after_layers = 0;
 
+  /// The most VMEM that the buffers of any of its cores take.
+  [[nodiscard]] Room scratch() const {
+    Room room;
+    for (const CoreTask& core : cores) {
+      room = most(room, core.tiling.scratch);
+    }
+    return room;
+  }
   /// Null unless it is mapped to the arrays.
   [[nodiscard]] const LoopNest* nest() const { return nest_of(cores[0].task); }
   /// The first core's matmul or convolution, or null.
@@ -77,10 +107,9 @@ struct Layer {
 };
 
 /// Holds on-chip memory from the start of one layer to the end of another.
-inline void allocate(std::vector<Layer>& layers, size_t first, size_t last,
+inline void allocate(std::vector<Layer>& layers, size_t first, size_t last, TensorId tensor,
                      const Allocation& room) {
-  layers[first].claims += room;
-  layers[last].releases += room;
+  layers[first].residents.push_back({tensor, last, room});
   for (size_t at = first; at <= last; ++at) {
     layers[at].kept += room;
   }

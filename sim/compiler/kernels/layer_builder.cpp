@@ -147,6 +147,9 @@ class LayerBuilder {
     task.collective.source = placements_[op.inputs[0]].address;
     task.collective.destination =
         placements_[attrs.of_gradients ? op.inputs[0] : op.result()].address;
+    for (const TensorId id : attrs.of_gradients ? op.inputs : op.results) {
+      task.results.push_back(placements_[id].storage);
+    }
     for (const TensorId id : op.inputs) {
       task.after_layer = std::max(task.after_layer, written_by_[placements_[id].storage]);
     }

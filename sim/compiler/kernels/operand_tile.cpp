@@ -183,7 +183,7 @@ std::pair<int64_t, int64_t> tiles_clear_of_padding(const LoopNest& nest, size_t 
         const Window& window = dim.window;
         const int64_t step = dim.axis == axis ? window.stride : window.dilation;
         const int64_t covered =
-            (nest.axes[dim.axis].extent - 1) * window.stride + (window.size - 1) * window.dilation;
+            (nest.axes[dim.axis].extent - 1) * window.stride + reach(window, window.size) - 1;
         const int64_t past_end =
             covered - window.pad_before - (dim.size - 1) * window.input_dilation;
         begin = std::max(begin, ceil_div(std::max<int64_t>(0, window.pad_before), step * size));

@@ -7,16 +7,13 @@
 namespace tpusim {
 namespace {
 
-/// Streams are cut at multiples of this, so that a small tensor does not become many tiny DMAs.
-constexpr int64_t kGranule = 1024;
-
 int64_t granules(const Stream& stream, int64_t part, int64_t whole) {
-  const Int128 total = ceil_div(stream.bytes.count(), kGranule);
+  const Int128 total = ceil_div(stream.bytes.count(), kStreamGranule);
   return static_cast<int64_t>((total * part + whole - 1) / whole);
 }
 
 Bytes offset(const Stream& stream, int64_t progress, int64_t whole) {
-  return std::min(stream.bytes, Bytes(granules(stream, progress, whole) * kGranule));
+  return std::min(stream.bytes, Bytes(granules(stream, progress, whole) * kStreamGranule));
 }
 
 bool same_stage(const Stage& a, const Stage& b) {

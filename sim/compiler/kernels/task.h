@@ -19,6 +19,9 @@ inline Payload payload_of(const Tensor& tensor) {
              : Payload::Weights;
 }
 
+/// Streams are cut at multiples of this, so that a small tensor does not become many tiny DMAs.
+inline constexpr int64_t kStreamGranule = 1024;
+
 /// A tensor that moves once, from start to end, in step with a layer's progress.
 struct Stream {
   uint64_t address = 0;
@@ -34,10 +37,6 @@ struct Stream {
   [[nodiscard]] bool is_copied() const { return space != Space::Vmem; }
   [[nodiscard]] Copy copy(const AccessPattern& pattern) const {
     return {pattern, payload, type, space, Space::Vmem, tensor};
-  }
-  /// All of it, from HBM to the space in which it then stays.
-  [[nodiscard]] Copy preload() const {
-    return {piece(0, 1, 1), payload, type, Space::Hbm, space, tensor};
   }
 
   /// The piece that goes with progress from `from` to `to` of `whole`. It may be empty.
@@ -124,6 +123,8 @@ struct ExchangeTask {
   /// parts, and a reduce-scatter starts when the layer that writes it has done the first. 0 if not.
   int64_t parts_with_reader = 0;
   int64_t parts_with_writer = 0;
+  /// The tensors that hold its result.
+  std::vector<TensorId> results;
 };
 
 /// A lone stage is work for the vector unit.

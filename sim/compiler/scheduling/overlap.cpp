@@ -15,14 +15,6 @@ constexpr size_t kMostLayersAhead = 64;
 /// Prefetches are whole multiples of this, so that they are never tiny DMAs.
 constexpr int64_t kGranule = 4096;
 
-Room scratch_of(const Layer& layer) {
-  Room room;
-  for (const CoreTask& core : layer.cores) {
-    room = most(room, core.tiling.scratch);
-  }
-  return room;
-}
-
 class Prefetcher {
  public:
   Prefetcher(std::vector<Layer>& layers, const ChipConfig& chip) : layers_(layers), chip_(chip) {}
@@ -46,11 +38,10 @@ class Prefetcher {
   /// What a layer can spare, if it is still to overlap with its neighbours.
   [[nodiscard]] Bytes spare(size_t at, Payload payload) const {
     const VmemSpec& vmem = chip_.hardware.vmem;
-    const Room neighbour = most(scratch_of(layers_[at > 0 ? at - 1 : at]),
-                                scratch_of(layers_[std::min(at + 1, layers_.size() - 1)]));
-    const Room room =
-        least(resident_room(chip_), vmem.room() - scratch_of(layers_[at]) - neighbour) -
-        layers_[at].kept.vmem;
+    const Room neighbour = most(layers_[at > 0 ? at - 1 : at].scratch(),
+                                layers_[std::min(at + 1, layers_.size() - 1)].scratch());
+    const Room room = least(resident_room(chip_), vmem.room() - layers_[at].scratch() - neighbour) -
+                      layers_[at].kept.vmem;
     return room.of[vmem.buffer_of(payload)];
   }
 
@@ -117,7 +108,7 @@ class Prefetcher {
   }
 
   void add(size_t host, size_t reader, Side side, Bytes bytes) {
-    allocate(layers_, host, reader,
+    allocate(layers_, host, reader, layers_[reader].matrix()->tensors[side].tensor,
              {.vmem = chip_.hardware.vmem.room_for(layers_[reader].matrix()->buffer(side), bytes)});
     for (size_t core = 0; core < layers_[reader].cores.size(); ++core) {
       auto& task = std::get<MatrixTask>(layers_[reader].cores[core].task);
@@ -125,7 +116,7 @@ class Prefetcher {
       part.address += static_cast<uint64_t>(task.prefetched[side].count());
       part.bytes = std::min(bytes, task.nest.operands[side].bytes() - task.prefetched[side]);
       task.prefetched[side] += part.bytes;
-      layers_[host].cores[core].prefetches.push_back({part, static_cast<int>(reader)});
+      layers_[host].cores[core].prefetches.push_back({part, static_cast<int>(reader), side});
     }
   }
 
@@ -145,14 +136,19 @@ void overlap_layers(std::vector<Layer>& layers, const ChipConfig& chip) {
   // What the layers from `first` to the present one would hold, were they all under way at once.
   size_t first = 0;
   Allocation held;
+  // For each layer, the room of the tensors that leave the chip with it.
+  std::vector<Allocation> freed(layers.size());
   for (size_t at = 0; at < layers.size(); ++at) {
-    held += layers[at].claims;
-    held.vmem += scratch_of(layers[at]);
+    for (const KeptTensor& resident : layers[at].residents) {
+      held += resident.room;
+      freed[resident.last_layer] += resident.room;
+    }
+    held.vmem += layers[at].scratch();
     for (; first < at && (!held.vmem.fits_in(chip.hardware.vmem.room()) ||
                           held.cmem > chip.hardware.cmem.capacity);
          ++first) {
-      held.vmem -= layers[first].releases.vmem + scratch_of(layers[first]);
-      held.cmem -= layers[first].releases.cmem;
+      held.vmem -= freed[first].vmem + layers[first].scratch();
+      held.cmem -= freed[first].cmem;
     }
     layers[at].after_layers = chip.compiler.tiles_wait ? at : first;
   }

@@ -57,7 +57,7 @@ class SpaceAssigner {
       return false;
     }
     const size_t first = resident.users.front();
-    allocate(layers_, first, resident.users.back(), room_for(resident, *space));
+    allocate(layers_, first, resident.users.back(), resident.tensor, room_for(resident, *space));
     if (resident.is_preloaded) {
       std::optional<Stream> whole;
       for_each_use(resident, [&](size_t layer, Stream& stream) {

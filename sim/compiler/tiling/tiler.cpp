@@ -77,10 +77,8 @@ void search_matrix(const MatrixTask& task, const ChipConfig& chip, const CostGui
   }
 }
 
-/// One visit begins before the last has ended, and the stages of a short one may take more a step.
 void search_grouped(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide,
                     const TilingPin& pin, Shortlist& shortlist) {
-  constexpr int64_t kVisitsAtOnce = 3;
   Shortlist longest(
       shortlist.capacity().each([](Bytes bytes) { return Bytes(bytes.count() / kVisitsAtOnce); }),
       1);

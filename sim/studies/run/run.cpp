@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "sim/compiler/compile.h"
+#include "sim/driver/replay.h"
 #include "sim/report/csv.h"
 #include "sim/report/html/run_page.h"
 #include "sim/report/json.h"
@@ -11,6 +12,7 @@
 #include "sim/report/trace_events.h"
 #include "sim/studies/advice/advice.h"
 #include "sim/studies/dram/request_writer.h"
+#include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/support/terminal/printable.h"
 #include "sim/support/terminal/progress_bar.h"
@@ -30,10 +32,11 @@ PassObserver dump_after(const std::string& name) {
   };
 }
 
-Result simulate_and_watch(const RunOutputs& outputs, const ChipConfig& chip,
-                          const RunOptions& options) {
-  std::optional<ProgressBar> bar(std::in_place);
-  RunObservers observers{.progress = [&bar](double done) { bar->update(done); }};
+/// `run` takes the observers, and returns the Result.
+template <typename Run>
+Result watch(const RunOutputs& outputs, const ChipConfig& chip, const Run& run) {
+  ProgressBar bar;
+  RunObservers observers{.progress = [&bar](double done) { bar.update(done); }};
   std::optional<TraceEventWriter> timeline;
   if (outputs.timeline) {
     observers.probes.spans = {&timeline.emplace(*outputs.timeline, chip.hardware.clock)};
@@ -46,24 +49,49 @@ Result simulate_and_watch(const RunOutputs& outputs, const ChipConfig& chip,
   if (outputs.dump_after) {
     observers.after_pass = dump_after(*outputs.dump_after);
   }
-  Result result = simulate(chip, options, observers);
+  Result result = run(observers);
   if (timeline) {
     timeline->finish();
   }
   if (requests) {
     requests->finish();
   }
+  return result;
+}
+
+Result compile_and_run(const RunRequest& request, const RunOutputs& outputs) {
+  const ChipConfig chip = requested_chip(request);
+  const RunOptions options = requested_options(request);
+  Result result = watch(outputs, chip, [&](const RunObservers& observers) {
+    return simulate(chip, options, observers);
+  });
   if (outputs.advise) {
-    bar.emplace();
-    add_advice(result, chip, options, observers.progress);
+    ProgressBar bar;
+    add_advice(result, chip, options, [&bar](double done) { bar.update(done); });
   }
   return result;
 }
 
+Result replay_file(const RunRequest& request, const RunOutputs& outputs) {
+  for (const auto& [name, is_given] : {std::pair{"chip", request.chip.has_value()},
+                                       {"advise", outputs.advise},
+                                       {"dump-after", outputs.dump_after.has_value()}}) {
+    require(!is_given,
+            "{}{} needs the compiler, and {} is already compiled; run the workload itself, or edit "
+            "the program",
+            request.option_prefix, name, request.workload);
+  }
+  const RunOptions options = requested_options(request);
+  const ir::ProgramFile file = load_program(request.workload, request.overrides);
+  return watch(outputs, file.chip,
+               [&](const RunObservers& observers) { return replay(file, options, observers); });
+}
+
 }  // namespace
 
-Result run_workload(const ChipConfig& chip, const RunOptions& options, const RunOutputs& outputs) {
-  Result result = simulate_and_watch(outputs, chip, options);
+Result run_workload(const RunRequest& request, const RunOutputs& outputs) {
+  Result result = ir::is_program_file(request.workload) ? replay_file(request, outputs)
+                                                        : compile_and_run(request, outputs);
   if (outputs.folder) {
     write_files(*outputs.folder, {{"result.json", format_json(result)},
                                   {"layers.csv", format_layers_csv(result)},

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "sim/driver/run_options.h"
+#include "sim/driver/option_table.h"
 #include "sim/result/result.h"
 
 namespace tpusim {
@@ -22,8 +22,8 @@ struct RunOutputs {
   bool advise = false;
 };
 
-/// Simulates behind a progress bar, and writes the outputs. Throws InputError.
-Result run_workload(const ChipConfig& chip, const RunOptions& options, const RunOutputs& outputs);
+/// Simulates a workload, or replays a program file, behind a progress bar, and writes the outputs. Throws InputError.
+Result run_workload(const RunRequest& request, const RunOutputs& outputs);
 
 /// For the terminal: the summary, the meshes that were tried and the advice.
 std::string format_run(const Result& result);

@@ -60,9 +60,9 @@ ScaleSimLayer run_layer(const Graph& graph, const ChipConfig& chip,
   const RunOptions options{.compile = {.precision = Precision::Int8}};
   Extents seen;
   RunObservers observers{
-      .progress = progress, .probes = {.spans = {&seen}}, .moments = {&seen.arrays.end}};
+      .progress = progress, .probes = {.spans = {&seen}}, .timestamps = {&seen.arrays.end}};
   for (Extents::Extent& extent : seen.transfers.values) {
-    observers.moments.push_back(&extent.end);
+    observers.timestamps.push_back(&extent.end);
   }
   const Result result = simulate(graph, chip, options, observers);
   const Bytes weights(result.total.accesses.vmem_writes[Payload::Weights]);

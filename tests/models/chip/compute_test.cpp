@@ -38,7 +38,6 @@ TEST(VectorLoops, RunOneAtATimeAndEachPaysItsOverhead) {
   const Outcome outcome = run_kernel(chip, {vector_for(30).in(Queue::Prepare), vector_for(20)});
   EXPECT_EQ(outcome.cycles, (30 + 5) + (20 + 5));
   EXPECT_EQ(outcome.layers[0].busy[Unit::Vector], Cycles(60));
-  EXPECT_EQ(outcome.layers[0].accesses.vector_operations, 20 * (30 + 20));
 }
 
 class Blocks : public testing::TestWithParam<MxuModel> {

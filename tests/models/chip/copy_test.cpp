@@ -23,13 +23,12 @@ TEST(Copies, PayTheSetupAndTheDramLatencyBeforeTheirData) {
   EXPECT_EQ(run_kernel(chip, {load(1600)}).cycles, 20 + 14 + 10 + 100);
 }
 
-TEST(Copies, MoveWholeBurstsButCountOnlyTheBytesAskedFor) {
+TEST(Copies, MoveWholeBursts) {
   // Each of 50 runs of 8 bytes needs a burst of 32 bytes, which takes 2 cycles.
   Copy strided{.pattern = {.run = Bytes(8)}};
   strided.pattern.repeat(50, 64);
   const Outcome outcome = run_kernel(small_chip(), {line(strided, Queue::Load)});
   EXPECT_EQ(outcome.cycles, 50 * 2);
-  EXPECT_EQ(outcome.layers[0].accesses.hbm_read_bytes, Bytes(400));
 }
 
 TEST(Copies, ShareTheBusWhichRestsBetweenAReadAndAWrite) {
@@ -99,8 +98,6 @@ TEST(SharedMemory, StagesATileAtTheRateOfEachPort) {
   const Activity& layer = outcome.layers[0];
   EXPECT_EQ(layer.busy[Unit::Hbm], Cycles(200));
   EXPECT_EQ(layer.busy[Unit::OnChip], Cycles(50));
-  EXPECT_EQ(layer.accesses.hbm_read_bytes, Bytes(1600));
-  EXPECT_EQ(layer.accesses.on_chip_bytes, Bytes(1600));
 }
 
 TEST(SharedMemory, ReadsWritesAndHbmWorkAtOnce) {

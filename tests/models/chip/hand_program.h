@@ -81,9 +81,7 @@ Line line(const Work& work, Queue queue) {
 
 /// Starts a kernel. The commands that follow belong to its layer.
 inline Line kernel(int layer, int cores = 1) {
-  Line start = line(KernelStart{.cores = cores}, Queue::Load);
-  start.command.layer = layer;
-  return start;
+  return line(KernelStart{cores, layer}, Queue::Load);
 }
 
 inline Line copy(int64_t bytes, Payload payload, Space outer, Space inner, Queue queue) {
@@ -136,10 +134,6 @@ inline Outcome run(const ChipSpec& chip, const std::vector<Line>& lines, Probes 
         return false;
       }
       command = program[fetched++].command;
-      if (std::holds_alternative<KernelStart>(command.work)) {
-        layer = command.layer;
-      }
-      command.layer = layer;
       return true;
     }
     void transfer_started(const Copy& /*copy*/, Cycles now) override {
@@ -151,7 +145,6 @@ inline Outcome run(const ChipSpec& chip, const std::vector<Line>& lines, Probes 
 
     const std::vector<Line>& program;
     size_t fetched = 0;
-    int layer = 0;
     Outcome outcome;
   } harness(lines);
 

@@ -159,13 +159,9 @@ TEST(Booking, ALayerEndsWhenItsOwnCommandsHaveFinished) {
   EXPECT_THAT(two_kernels(load(1280).after_kernels(1)).layer_cycles, ElementsAre(150, 150));
 }
 
-TEST(Booking, TrafficGoesToTheCommandsLayerAndBusyTimeToTheLayerThatIsRunning) {
+TEST(Booking, BusyTimeGoesToTheLayerThatIsRunning) {
   // Layer 1's load runs during layer 0's cycles, and layer 0's store during layer 1's.
   const std::vector<Activity> layers = two_kernels(load(1280)).layers;
-  EXPECT_EQ(layers[0].accesses.hbm_read_bytes, Bytes(0));
-  EXPECT_EQ(layers[0].accesses.hbm_write_bytes, Bytes(800));
-  EXPECT_EQ(layers[1].accesses.hbm_read_bytes, Bytes(1280));
-  EXPECT_EQ(layers[1].accesses.hbm_write_bytes, Bytes(0));
   EXPECT_EQ(layers[0].busy[Unit::Hbm], Cycles(80));
   EXPECT_EQ(layers[1].busy[Unit::Hbm], Cycles(50));
 }

@@ -47,10 +47,9 @@ TEST(RingSteps, PayTheLatencyForEachHop) {
   EXPECT_EQ(time_of({.bytes = Bytes(1000), .hops = 3}), 100 + 3 * 50);
 }
 
-TEST(RingSteps, AreSlowedByOtherDevicesTrafficWhichIsNotCountedAsTheirOwn) {
+TEST(RingSteps, AreSlowedByOtherDevicesTraffic) {
   const Outcome outcome = run_alone(links_only(), one_step({.bytes = Bytes(1000), .load = 2.5}));
   EXPECT_EQ(outcome.cycles, 250 + 50);
-  EXPECT_EQ(outcome.layers[0].accesses.link_bytes, Bytes(1000));
 }
 
 TEST(RingSteps, OverDcnHaveItsBandwidthAndLatency) {
@@ -68,8 +67,6 @@ TEST(RingSteps, ReadHbmBeforeSendingAndWriteItOnArrival) {
   EXPECT_EQ(outcome.cycles, 410);
   const Activity& layer = outcome.layers[0];
   EXPECT_EQ(layer.busy[Unit::Hbm], Cycles(200));
-  EXPECT_EQ(layer.accesses.hbm_read_bytes, Bytes(1600));
-  EXPECT_EQ(layer.accesses.hbm_write_bytes, Bytes(1600));
 }
 
 TEST(RingSteps, ContendWithTheCoresForHbm) {

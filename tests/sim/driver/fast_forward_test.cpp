@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "sim/driver/simulate.h"
+#include "sim/driver/replay.h"
 #include "sim/report/json.h"
 #include "sim/report/summary.h"
 #include "sim/workload/workload.h"
@@ -31,7 +31,7 @@ TEST(FastForward, IsUsedOnlyOnLongRunsAndSaysSo) {
             ceil_div(fast.total.cycles.count(), timeline.cycles_per_bin.count()));
 }
 
-TEST(FastForward, AProbeSeesEveryStepUnlessItOnlyNotesMoments) {
+TEST(FastForward, AProbeSeesEveryStepUnlessItOnlyNotesTimestamps) {
   struct LastStore : SpanObserver {
     void transfer_finished(const Copy& /*copy*/, Cycles now) override { at = now; }
     Cycles at;
@@ -39,7 +39,7 @@ TEST(FastForward, AProbeSeesEveryStepUnlessItOnlyNotesMoments) {
   const Graph graph = matmul_graph(3000, 3000, 3000);
   EXPECT_FALSE(simulate(graph, small_chip(), {}, {.probes = {.spans = {&last}}}).fast_forwarded);
   const Result fast =
-      simulate(graph, small_chip(), {}, {.probes = {.spans = {&last}}, .moments = {&last.at}});
+      simulate(graph, small_chip(), {}, {.probes = {.spans = {&last}}, .timestamps = {&last.at}});
   EXPECT_TRUE(fast.fast_forwarded);
   EXPECT_NEAR(last.at.real(), fast.total.cycles.real(), 1);
 }
@@ -68,6 +68,74 @@ TEST(FastForward, EachOfManyBlocksKeepsItsOwnTime) {
   for (size_t at = 0; at < exact.layers.size(); ++at) {
     const double cycles = exact.layers[at].cost.cycles.real();
     EXPECT_NEAR(fast.layers[at].cost.cycles.real(), cycles, 0.03 * cycles + 2000) << at;
+  }
+}
+
+/// A loop of 0.43 s, in which a link could send some 18 GiB, beside a collective of so many steps.
+ir::ProgramFile loop_beside_collective(int steps, const std::string& step_bytes) {
+  std::string text = "format 1\nchip tpu-v4\ncollective c for=send\nring\n";
+  for (int step = 0; step < steps; ++step) {
+    text += "step bytes=" + step_bytes + "\n";
+  }
+  return ir::parse_program(text + R"(end
+    tensor x bytes=1 GiB given
+    kernel send
+      input x
+      collective c
+      buffer tile slots=2 bytes=16 KiB
+      semaphore free tokens=2
+      start c
+      repeat i to=110000
+        acquire free
+        load from=x + 4096*i to=tile[i] bytes=4096 after=free
+        multiply m=4096 n=512 k=128 reads=tile[i] after=load
+        release free after=matrix
+      end
+    end
+    kernel receive
+      collective c
+      await c
+    end
+    launch send
+      core send x=x c=c
+    end
+    launch receive
+      core receive c=c
+    end)", "p");
+}
+
+void expect_close_to_exact(const ir::ProgramFile& file, bool skips_beside_collective) {
+  struct TileCounter : SpanObserver {
+    void transfer_finished(const Copy& copy, Cycles /*now*/) override { tiles += copy.tensor == 0 ? 1 : 0; }
+    int64_t tiles = 0;
+  } counter;
+  Cycles unused;
+  const Result fast = replay(file, {}, {.probes = {.spans = {&counter}}, .timestamps = {&unused}});
+  const Result exact = replay(file, {.compile = {.exact = true}});
+  EXPECT_EQ(counter.tiles < 20'000, skips_beside_collective);
+  const double tolerance = 0.005 * exact.total.cycles.real();
+  EXPECT_NEAR(fast.total.cycles.real(), exact.total.cycles.real(), tolerance);
+  EXPECT_NEAR(fast.total.busy[Unit::Link].real(), exact.total.busy[Unit::Link].real(), tolerance);
+  EXPECT_NEAR(fast.layers[1].cost.cycles.real(), exact.layers[1].cost.cycles.real(), tolerance);
+}
+
+TEST(FastForward, ACollectiveGoesOnWhileIterationsAreSkipped) {
+  expect_close_to_exact(loop_beside_collective(300, "32 MiB"), true);
+  expect_close_to_exact(loop_beside_collective(900, "32 MiB"), true);
+}
+
+TEST(FastForward, SkipsNothingBesideChunksThatAreLargeEnoughToStallTheLoop) {
+  expect_close_to_exact(loop_beside_collective(1, "8 GiB"), false);
+}
+
+TEST(FastForward, SkipsVisitsToExpertsAndNoLayerSeemsBetterMappedThanItCanBe) {
+  const Graph graph = load_workload("mixtral-8x7b", {.batch = 8, .dims = {{"depth", 1}}});
+  const ChipConfig chip = load_chip("tpu-v6e", {"compiler.scoped_vmem=2MiB", "vmem.capacity=4MiB"});
+  const Result fast = simulate(graph, chip);
+  ASSERT_TRUE(fast.fast_forwarded);
+  EXPECT_NEAR(fast.total.seconds / simulate(graph, chip, {.compile = {.exact = true}}).total.seconds, 1, 0.005);
+  for (const LayerResult& layer : fast.layers) {
+    EXPECT_LE(layer.cost.mapping_efficiency, 1) << layer.name;
   }
 }
 

@@ -1,0 +1,160 @@
+#include "sim/driver/execution.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+
+#include "models/base/integer.h"
+#include "sim/config/memory_standards.h"
+#include "sim/engine/engine.h"
+#include "sim/result/costing.h"
+#include "sim/result/groups.h"
+
+namespace tpusim {
+namespace {
+
+/// Layers taken together.
+struct LayerSum {
+  Activity activity;
+  Work work;
+
+  void add(const Activity& more, const Work& more_work) {
+    activity.append(more);
+    work += more_work;
+  }
+};
+
+/// No more MACs are useful than a layer's blocks multiply, whatever an edited program says.
+std::vector<Work> useful_work(const ir::Program& program, const ir::ProgramCounts& counts,
+                              const ChipSpec& chip) {
+  std::vector<Work> work;
+  for (const auto& [multiplied, block, rounds] : ir::count_products(program, counts)) {
+    const ir::Layer& layer = program.layers[work.size()];
+    double useful = layer.macs ? real(*layer.macs) : multiplied;
+    useful *= layer.of_multiplied ? multiplied / real(*layer.of_multiplied) : 1;
+    useful = block ? std::min(useful, multiplied) : useful;
+    if (useful >= 0x1p63) {
+      throw std::overflow_error("a count exceeds 2^63");
+    }
+    // A double does not hold every count, so one that is unchanged is taken as it was stated.
+    const int64_t macs =
+        layer.macs && useful == real(*layer.macs) ? *layer.macs : std::llround(useful);
+    work.emplace_back(checked_mul(macs, rounds), block, chip);
+  }
+  return work;
+}
+
+void add_costs(Result& result, const ir::Program& program, const std::vector<Activity>& activities,
+               const std::vector<Work>& work, ChipConfig chip) {
+  Bytes most_vmem;
+  for (const Activity& activity : activities) {
+    most_vmem = std::max(most_vmem, activity.vmem_peak_bytes);
+  }
+  const Die& die = result.die = estimate_die(chip, most_vmem);
+  chip.hardware = program.hardware_in_use(chip.hardware);
+  const auto cost_of = [&](const LayerSum& sum) {
+    return make_cost(sum.activity, sum.work, chip, die);
+  };
+  LayerSum all;
+  PerPhase<LayerSum> phases;
+  result.layers.reserve(activities.size());
+  for (size_t at = 0; at < activities.size(); ++at) {
+    const ir::Layer& layer = program.layers[at];
+    all.add(activities[at], work[at]);
+    phases[layer.phase].add(activities[at], work[at]);
+    result.layers.push_back({.name = layer.name,
+                             .op = layer.op,
+                             .cost = make_cost(activities[at], work[at], chip, die),
+                             .phase = layer.phase});
+  }
+  std::ranges::transform(phases.values, result.phases.values.begin(), cost_of);
+  result.total = cost_of(all);
+  result.cores = all.activity.cores;
+  result.cores.resize(static_cast<size_t>(chip.hardware.cores));
+  result.peak_flops_per_second = all.work.peak_flops_per_second(chip.hardware);
+
+  name_groups(result.layers);
+  std::map<std::string_view, LayerSum> groups;
+  for (size_t at = 0; at < activities.size(); ++at) {
+    groups[result.layers[at].group].add(activities[at], work[at]);
+  }
+  for (const auto& [name, sum] : groups) {
+    result.groups.push_back({std::string(name), cost_of(sum)});
+  }
+  std::ranges::stable_sort(result.groups, std::greater(),
+                           [](const GroupResult& group) { return group.cost.cycles; });
+}
+
+RunOutline outline(const ir::Program& program, const ir::ProgramCounts& counts,
+                   const ChipSpec& chip) {
+  RunOutline outline;
+  for (const ir::Tensor& tensor : program.tensors) {
+    outline.tensor_names.push_back(tensor.name);
+  }
+  for (const ir::Layer& layer : program.layers) {
+    outline.layer_names.push_back(layer.name);
+  }
+  double cycles = 0;
+  for (const ir::Launch& launch : program.launches) {
+    cycles += roofline_of(launch, counts, chip).cycles() * real(program.runs_of(launch));
+  }
+  outline.about_cycles = Cycles(static_cast<int64_t>(std::min(cycles, 0x1p62)));
+  return outline;
+}
+
+}  // namespace
+
+Result execute(const ir::Program& program, const ChipConfig& chip, bool exact,
+               const RunObservers& observers) {
+  const ChipSpec& hardware = chip.hardware;
+  const ir::ProgramCounts counts = ir::count_program(program, hardware);
+  if (observers.starting) {
+    observers.starting(outline(program, counts, hardware));
+  }
+  const bool is_watched = observers.probes.grid != nullptr ||
+                          (!observers.probes.spans.empty() && observers.timestamps.empty());
+  EngineOptions options{exact || is_watched ? Pace::EveryStep : Pace::Automatic, observers.probes,
+                        observers.timestamps, observers.progress};
+  TimelineRecorder timeline;
+  options.probes.spans.push_back(&timeline);
+  const EngineRun run = run_on_chip(program, counts, hardware, options);
+
+  Result result;
+  result.chip = chip_settings(chip);
+  result.chip_name = chip.name;
+  result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
+  result.fast_forwarded = run.fast_forwarded;
+  result.timeline = run.fast_forwarded ? timeline_of(run.layers) : timeline.timeline();
+  add_costs(result, program, run.layers, useful_work(program, counts, hardware), chip);
+  return result;
+}
+
+void add_rates(Result& result, int64_t rounds, int64_t tokens, const JobOptions& job) {
+  result.examples_per_step = checked_mul(result.batch, rounds);
+  if (result.total.seconds > 0) {
+    result.examples_per_second = real(result.examples_per_step) / result.total.seconds;
+    result.tokens_per_second = result.examples_per_second * real(tokens) / real(result.batch);
+  }
+  result.job = estimate_job({result.total.seconds, result.examples_per_step, result.mesh.replicas(),
+                             result.mesh.devices()},
+                            job);
+  if (result.job && !result.memory.fits) {
+    result.job->cost = std::numeric_limits<double>::quiet_NaN();
+  }
+}
+
+Setup hardware_setup(const ChipConfig& chip, DataType type) {
+  const MxuSpec& mxu = chip.hardware.mxu;
+  return {.precision = std::string(kDataTypeNames[type]),
+          .cores = chip.hardware.cores,
+          .arrays = fmt::format("{} MXU{} of {}x{}", mxu.count, mxu.count > 1 ? "s" : "", mxu.rows,
+                                mxu.cols),
+          .is_integer = !is_floating(mxu.multiplied_type(type)),
+          .memory = std::string(memory_name(chip)),
+          .has_dram_commands = chip.hardware.hbm.model == HbmModel::Command};
+}
+
+}  // namespace tpusim

@@ -1,0 +1,22 @@
+// From a Program to the figures of its Result, whether it was compiled or read from a file.
+#pragma once
+
+#include "sim/driver/simulate.h"
+#include "sim/program/program.h"
+
+namespace tpusim {
+
+/// Runs the program, and fills in all that follows from it and the chip alone: the costs of the
+/// layers, their groups, the phases and the whole, the die and the timeline. Under `exact` nothing
+/// is fast-forwarded.
+Result execute(const ir::Program& program, const ChipConfig& chip, bool exact,
+               const RunObservers& observers);
+
+/// Fills in the rates and the job from the Result's time, batch, mesh and memory. `tokens` are those
+/// of one batch.
+void add_rates(Result& result, int64_t rounds, int64_t tokens, const JobOptions& job);
+
+/// The parts of a Setup that the chip decides, for a run that computes mostly in `type`.
+Setup hardware_setup(const ChipConfig& chip, DataType type);
+
+}  // namespace tpusim

@@ -1,0 +1,265 @@
+#include "sim/engine/fast_forward.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "models/base/integer.h"
+
+namespace tpusim {
+namespace {
+
+/// Two stretches agree within this. On ideal memory they must be equal.
+constexpr double kTolerance = 0.001;
+/// A sample spans so many DRAM refreshes, so that one more or less does not decide its time.
+constexpr double kRefreshesInWindow = 16;
+/// A pipeline fills, and drains, within so many steps. No window is shorter either.
+constexpr int64_t kPipelineSteps = 4;
+/// The least steps in a window of a launch that is the whole run, and so has no others to even out
+/// its error. They fall with the square of the launch's share of the run.
+constexpr double kStepsOfWholeRun = 2000;
+/// Steady blocks also share their time alike among their launches, but for this part of it.
+constexpr double kMostUnevenness = 0.1;
+/// After so many marks without agreement, the windows grow by as much.
+constexpr size_t kMostMarks = 9;
+/// A loop is skipped beside a collective only if the two together load HBM less than this.
+constexpr double kMostHbmLoadBesideLinks = 0.8;
+/// A pause drains the core's pipeline, so it must be long: in steps, and in times that the arrays and
+/// the vector unit take to start again.
+constexpr int64_t kLeastStepsOfPause = 32;
+constexpr double kLeastRestartsInPause = 500;
+
+/// A vector loop that takes so many cycles, and touches no memory.
+VectorWork pause_of(double cycles, const ChipSpec& chip) {
+  const VectorSpec& unit = chip.vector;
+  return {.alu = checked_mul(std::llround(std::min(cycles, 0x1p62)) - unit.loop_cycles,
+                             unit.lanes * unit.sublanes * unit.alus)};
+}
+
+}  // namespace
+
+FastForward::FastForward(const ir::Program& program, const ir::ProgramCounts& counts,
+                         const ChipSpec& chip, const Ledger& ledger)
+    : program_(program),
+      counts_(counts),
+      chip_(chip),
+      ledger_(ledger),
+      schedule_(program, counts),
+      repeats_(find_repeated_blocks(program)) {
+  for (const ir::Launch& launch : program.launches) {
+    round_cycles_ += roofline_of(launch, counts, chip).cycles();
+  }
+  if (!chip.ideal_memory()) {
+    least_window_cycles_ =
+        kRefreshesInWindow * Clock(chip.clock).cycle_at(chip.hbm.timing.refi).real();
+  }
+}
+
+int FastForward::begin_launch(size_t launch) {
+  while (std::ssize(recent_collectives_) > collectives_started_ - ledger_.collectives_ended() &&
+         !ledger_.is_under_way(*recent_collectives_.front())) {
+    recent_collectives_.pop_front();
+  }
+  launch_ = launch;
+  roofline_ = roofline_of(program_.launches[launch], counts_, chip_);
+  may_pause_ = leaves_hbm_to_links();
+  return log_.begin_stretch(launch);
+}
+
+// The later half of the stretches that the chip has run is set against the half before it.
+bool FastForward::is_steady(Sampling& sampling) {
+  if (sampling.steady) {
+    return true;
+  }
+  log_.catch_up(ledger_.booked(), ledger_.layer());
+  const auto reached = std::ranges::partition_point(
+      sampling.marks, [&](size_t mark) { return log_.elapsed(mark).has_value(); });
+  const int64_t half = (reached - sampling.marks.begin() - 1) / 2;
+  if (half < 1) {
+    return false;
+  }
+  const auto at = [&](int64_t back) { return log_.elapsed(reached[-1 - back]).value().cycles; };
+  const double earlier = at(half) - at(2 * half);
+  const double later = at(0) - at(half);
+  const double tolerance = chip_.ideal_memory() ? 1e-12 : kTolerance;
+  if (std::abs(later - earlier) <= tolerance * later && 2 * later >= least_window_cycles_) {
+    sampling.steady = {reached[-1 - 2 * half], reached[-1], 2 * half * sampling.window};
+  }
+  return sampling.steady.has_value();
+}
+
+int64_t FastForward::first_window(const Iteration& iteration) const {
+  const int64_t kernel_steps = counts_.kernels[program_.launches[launch_].calls[0].kernel].steps;
+  const double steps =
+      std::max({real(kPipelineSteps),
+                least_window_cycles_ * real(kernel_steps) / std::max(1.0, roofline_.cycles()),
+                kStepsOfWholeRun * std::pow(roofline_.cycles() / round_cycles_, 2)});
+  return static_cast<int64_t>(std::min(std::ceil(steps / real(iteration.steps)), 0x1p40));
+}
+
+void FastForward::collective_started(const Collective& collective) {
+  recent_collectives_.push_back(&collective);
+  ++collectives_started_;
+  may_pause_ = leaves_hbm_to_links();
+}
+
+// A loop and a collective do not slow each other while HBM has time to spare for both, on average
+// and within each step, which may find every ring reading one chunk and writing another. On ideal
+// memory fast-forward is exact, which it would not be with a pause.
+bool FastForward::leaves_hbm_to_links() const {
+  double bytes = 0;
+  const double steps = real(counts_.kernels[program_.launches[launch_].calls[0].kernel].steps);
+  const double sent_by_link = roofline_.core() / chip_.clock.real() * chip_.link.bandwidth.real();
+  for (const Collective* collective : recent_collectives_) {
+    double chunk = 0;
+    for (const std::vector<RingStep>& ring : collective->rings) {
+      for (const RingStep& step : ring) {
+        chunk = std::max(chunk, step.bytes.real() / real(step.chunks()));
+      }
+    }
+    bytes = std::max(bytes, 2 * real(std::ssize(collective->rings)) * std::max(sent_by_link, chunk * steps));
+  }
+  return !chip_.ideal_memory() &&
+         roofline_.memory + bytes / chip_.hbm.bandwidth.real() * chip_.clock.real() < kMostHbmLoadBesideLinks * roofline_.core();
+}
+
+FastForward::Choice FastForward::skip(const Iteration& iteration, const SkipLog::Sample& sample,
+                                      bool links_are_busy) {
+  const int64_t edge = ceil_div(kPipelineSteps, iteration.steps);
+  Choice choice{std::min(iteration.left_in_series, iteration.left_in_repeat - edge)};
+  const double cycles = log_.cycles_of_iteration(sample) * real(choice.skip);
+  const double restart = real(chip_.mxu.rows + chip_.mxu.cols + chip_.vector.loop_cycles);
+  const bool is_worth_a_pause =
+      choice.skip * iteration.steps >= kLeastStepsOfPause && cycles >= kLeastRestartsInPause * restart;
+  if (iteration.index == 1 || choice.skip <= 0 || (links_are_busy && !is_worth_a_pause)) {
+    return {};
+  }
+  log_.repeat(sample, choice.skip, launch_);
+  has_skipped_ = true;
+  if (links_are_busy) {
+    const int during = log_.begin_pause(launch_);
+    choice.pause = {pause_of(cycles, chip_), during, log_.begin_stretch(launch_)};
+  }
+  return choice;
+}
+
+FastForward::Choice FastForward::before_iteration(const Iteration& iteration) {
+  const bool links_are_busy = ledger_.collectives_ended() < collectives_started_;
+  if (iteration.index < ceil_div(kPipelineSteps, iteration.steps) ||
+      (links_are_busy && !may_pause_)) {
+    return {};
+  }
+  // Where HBM sets the pace, it matters which banks a launch's own tensors share.
+  const bool is_memory_bound = roofline_.memory >= roofline_.core();
+  Sampling& sampling =
+      loops_[{iteration.kind, is_memory_bound ? std::optional(launch_) : std::nullopt}];
+  if (is_steady(sampling)) {
+    return skip(iteration, sampling.steady.value(), links_are_busy);
+  }
+  const int64_t alike = std::min(iteration.left_in_series, iteration.left_in_repeat - 1);
+  if (!sampling.next_mark && (sampling.marks.empty() || log_.elapsed(sampling.marks.back()))) {
+    const int64_t window = sampling.marks.empty()
+                               ? first_window(iteration)
+                               : sampling.window * (std::ssize(sampling.marks) / 2 + 1);
+    if (alike > 2 * window) {
+      sampling = {.window = window, .next_mark = iteration.index};
+    }
+  }
+  if (sampling.next_mark != iteration.index) {
+    return {};
+  }
+  sampling.marks.push_back(log_.size());
+  const bool goes_on = sampling.marks.size() < kMostMarks && alike > sampling.window;
+  sampling.next_mark = goes_on ? std::optional(iteration.index + sampling.window) : std::nullopt;
+  return {.stretch = log_.begin_stretch(launch_)};
+}
+
+// Collectives that nothing in the blocks waits for could be piling up, unless the links sometimes
+// rest, or those collectives share a channel with some that are waited for.
+bool FastForward::links_are_steady(const RepeatedBlocks& blocks,
+                                   const SkipLog::Sample& sample) const {
+  std::set<int> used;
+  std::set<int> awaited;
+  for (size_t at = blocks.begin; at < blocks.begin + blocks.period; ++at) {
+    for (const size_t own : schedule_.started_by(at)) {
+      const int channel = program_.collectives[own].collective.channel;
+      const std::optional<size_t> next =
+          schedule_.counterpart(own, static_cast<ptrdiff_t>(blocks.period));
+      used.insert(channel);
+      if (next && schedule_.awaiter(*next) == schedule_.awaiter(own) + blocks.period) {
+        awaited.insert(channel);
+      }
+    }
+  }
+  const SkipLog::Elapsed from = log_.elapsed(sample.begin).value();
+  const SkipLog::Elapsed to = log_.elapsed(sample.end).value();
+  const double busy = to.links_busy - from.links_busy;
+  return used.empty() ? busy == 0
+                      : used == awaited || busy < (1 - 10 * kTolerance) * (to.cycles - from.cycles);
+}
+
+std::optional<RepeatedBlocks> FastForward::before_launch(size_t launch,
+                                                         std::span<const size_t> pending) {
+  for (; next_repeat_ < repeats_.size() && launch >= repeats_[next_repeat_].end; ++next_repeat_) {
+    blocks_ = {};
+  }
+  if (next_repeat_ == repeats_.size() || launch < repeats_[next_repeat_].begin) {
+    return std::nullopt;
+  }
+  const RepeatedBlocks& blocks = repeats_[next_repeat_];
+  if ((launch - blocks.begin) % blocks.period == 0) {
+    blocks_.marks.push_back(log_.size());
+  }
+  const size_t skipped = (blocks.end - 1 - launch) / blocks.period * blocks.period;
+  if (skipped == 0 || !is_steady(blocks_)) {
+    return std::nullopt;
+  }
+  const SkipLog::Sample sample = std::exchange(blocks_.steady, std::nullopt).value();
+  if (std::exchange(judged_until_, sample.end) == sample.end) {
+    return std::nullopt;
+  }
+  const auto first_block =
+      static_cast<size_t>(std::ranges::find(blocks_.marks, sample.begin) - blocks_.marks.begin());
+  const size_t middle = blocks_.marks[first_block + static_cast<size_t>(sample.iterations) / 2];
+  const auto is_from_before = [&](size_t collective) {
+    return schedule_.starter(collective) < blocks.begin + blocks.period * first_block &&
+           ledger_.is_under_way(program_.collectives[collective].collective);
+  };
+  if (!links_are_steady(blocks, sample) || std::ranges::any_of(pending, is_from_before) ||
+      log_.unevenness(sample, middle, blocks.period, ledger_.booked()) > kMostUnevenness) {
+    return std::nullopt;
+  }
+  const RepeatedBlocks left_out{launch, launch + skipped, blocks.period};
+  log_.repeat(sample, left_out);
+  has_skipped_ = true;
+  return left_out;
+}
+
+int64_t FastForward::before_round(int64_t alike) {
+  next_repeat_ = 0;
+  blocks_ = {};
+  rounds_.marks.push_back(log_.size());
+  if (alike <= 0 || !is_steady(rounds_)) {
+    return 0;
+  }
+  log_.repeat(rounds_.steady.value(), alike);
+  has_skipped_ = true;
+  return alike;
+}
+
+std::vector<Activity> FastForward::book(const std::vector<Activity>& stretches) const {
+  std::vector<ActivitySum> sums = log_.book(stretches, program_.launches.size());
+  std::vector<Activity> layers(program_.layers.size());
+  for (size_t at = 0; at < sums.size(); ++at) {
+    const ir::Launch& launch = program_.launches[at];
+    std::vector<Cycles> streaming;
+    for (const ir::Call& call : launch.calls) {
+      streaming.emplace_back(
+          checked_mul(counts_.kernels[call.kernel].streaming.count(), program_.runs_of(launch)));
+    }
+    layers[launch.layer].append(sums[at].rounded(streaming));
+  }
+  return layers;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,104 @@
+#include "sim/engine/skip_log.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/base/integer.h"
+
+namespace tpusim {
+
+int SkipLog::begin_stretch(size_t launch) {
+  entries_.push_back({launch});
+  return static_cast<int>(entries_.size() - 1);
+}
+
+int SkipLog::begin_pause(size_t launch) {
+  entries_.push_back({.launch = launch, .is_pause = true});
+  return static_cast<int>(entries_.size() - 1);
+}
+
+void SkipLog::repeat(const Sample& sample, int64_t iterations, std::optional<size_t> launch) {
+  entries_.push_back({.launch = launch, .sample = sample, .iterations = real(iterations)});
+}
+
+void SkipLog::repeat(const Sample& sample, const RepeatedBlocks& skipped) {
+  repeat(sample, static_cast<int64_t>((skipped.end - skipped.begin) / skipped.period));
+  entries_.back().blocks = skipped;
+}
+
+void SkipLog::catch_up(const std::vector<Activity>& stretches, size_t running) {
+  for (size_t at = elapsed_.size() - 1; at < running; ++at) {
+    Elapsed next = elapsed_.back();
+    const Entry& entry = entries_[at];
+    if (const Sample& sample = entry.sample; sample.iterations > 0) {
+      const double links = elapsed_[sample.end].links_busy - elapsed_[sample.begin].links_busy;
+      next.cycles += cycles_of_iteration(sample) * entry.iterations;
+      next.links_busy += entry.launch ? 0 : links / real(sample.iterations) * entry.iterations;
+    } else if (at < stretches.size()) {
+      next.cycles += entry.is_pause ? 0 : stretches[at].cycles().real();
+      next.links_busy += stretches[at].busy[Unit::Link].real();
+    }
+    elapsed_.push_back(next);
+  }
+}
+
+Cycles SkipLog::skipped_before(Cycles simulated, const std::vector<Activity>& stretches) {
+  catch_up(stretches, entries_.size());
+  Cycles passed;
+  size_t at = 0;
+  for (; at < entries_.size() && (passed <= simulated || entries_[at].sample.iterations > 0);
+       ++at) {
+    passed += at < stretches.size() ? stretches[at].cycles() : Cycles(0);
+  }
+  return Cycles(std::llround(elapsed_[at].cycles)) - passed;
+}
+
+// Samples nest as deep as the program's loops.
+void SkipLog::spread(const Sample& sample, double times, std::optional<size_t> launch,
+                     const std::vector<Activity>& stretches,
+                     std::vector<ActivitySum>& launches) const {
+  for (size_t at = sample.begin; at < sample.end; ++at) {
+    const Entry& entry = entries_[at];
+    const std::optional<size_t> owner = launch ? launch : entry.launch;
+    if (entry.blocks) {
+      const auto [begin, end, period] = *entry.blocks;
+      std::vector<ActivitySum> block(period);
+      spread(entry.sample, 1 / real(entry.sample.iterations), {}, stretches, block);
+      for (size_t skipped = begin; skipped < end; ++skipped) {
+        launches[skipped].add(block[skipped % period], times);
+      }
+    } else if (entry.sample.iterations > 0) {
+      spread(entry.sample, times * entry.iterations / real(entry.sample.iterations), owner,
+             stretches, launches);
+    } else if (at < stretches.size()) {
+      ActivitySum& sum = launches[owner.value() % launches.size()];
+      if (!entry.is_pause) {
+        sum.add_cores(stretches[at], times);
+      }
+      if (!launch) {
+        sum.add_links(stretches[at], times);
+      }
+    }
+  }
+}
+
+double SkipLog::unevenness(const Sample& sample, size_t middle, size_t period,
+                           const std::vector<Activity>& stretches) const {
+  std::vector<ActivitySum> differences(period);
+  spread({sample.begin, middle}, 1, {}, stretches, differences);
+  spread({middle, sample.end}, -1, {}, stretches, differences);
+  double moved = 0;
+  for (const ActivitySum& difference : differences) {
+    moved += std::abs(difference.cycles());
+  }
+  return moved / (elapsed_[sample.end].cycles - elapsed_[sample.begin].cycles);
+}
+
+std::vector<ActivitySum> SkipLog::book(const std::vector<Activity>& stretches,
+                                       size_t launches) const {
+  std::vector<ActivitySum> sums(launches);
+  spread({0, entries_.size()}, 1, {}, stretches, sums);
+  return sums;
+}
+
+}  // namespace tpusim

@@ -1,0 +1,223 @@
+#include "sim/program/counts.h"
+
+#include <algorithm>
+
+#include "models/array/wave_timing.h"
+#include "models/base/integer.h"
+#include "sim/program/alike.h"
+#include "sim/program/fault.h"
+#include "sim/support/interrupt.h"
+
+namespace tpusim::ir {
+namespace {
+
+/// Bounds the time that a walk may take, to a second or two.
+constexpr int64_t kMostInstructionsWalked = 100'000'000;
+
+/// Finds how often each instruction of a kernel runs.
+class ExecutionCounter {
+ public:
+  explicit ExecutionCounter(const Kernel& kernel)
+      : kernel_(kernel), executions_(kernel.code.size()) {
+    steps_ = walk(0, kernel.code.size(), 0, 1);
+  }
+
+  [[nodiscard]] int64_t executions(size_t position) const { return executions_[position]; }
+  [[nodiscard]] int64_t steps() const { return steps_; }
+
+ private:
+  /// Returns the steps of one pass over the instructions, which run `times` over.
+  int64_t walk(size_t begin, size_t end, size_t depth, int64_t times) {
+    int64_t steps = 0;
+    for (size_t at = begin; at < end; ++at) {
+      const Instruction& instruction = kernel_.code[at];
+      if (const auto* guard = instruction.as<Guard>()) {
+        const bool holds = std::ranges::all_of(guard->conditions, [&](const Condition& condition) {
+          return condition.holds_for(condition.difference.at(counters_, kernel_.tables));
+        });
+        at = holds ? at : guard->end - 1;
+      } else if (const auto* repeat = instruction.as<Repeat>()) {
+        steps = checked_add(steps, walk_repeat(at, depth, times));
+        at = repeat->end;
+      } else {
+        executions_[at] = checked_add(executions_[at], times);
+      }
+    }
+    return steps;
+  }
+
+  int64_t walk_repeat(size_t position, size_t depth, int64_t times) {
+    const Repeat& repeat = *kernel_.code[position].as<Repeat>();
+    const int64_t to = repeat.to.at(counters_, kernel_.tables);
+    int64_t steps = 0;
+    for (int64_t index = repeat.from.at(counters_, kernel_.tables); index < to;) {
+      spend(position, repeat);
+      counters_[depth] = index;
+      const int64_t alike =
+          to - index > 2
+              ? find_alike_iterations(kernel_, position, depth, counters_, to - index).count
+              : 1;
+      const int64_t each = walk(position + 1, repeat.end, depth + 1, checked_mul(times, alike));
+      steps = checked_add(steps, checked_mul(std::max<int64_t>(1, each), alike));
+      index += alike;
+    }
+    return steps;
+  }
+
+  void spend(size_t position, const Repeat& repeat) {
+    constexpr int64_t kPassesPerPoll = 1 << 16;
+    if (++passes_ % kPassesPerPoll == 0) {
+      poll_interrupt();
+    }
+    walked_ += static_cast<int64_t>(repeat.end - position);
+    if (walked_ > kMostInstructionsWalked) {
+      fault(kernel_.code[position].line,
+            "too many iterations of this repeat differ in their guards or inner bounds; make the "
+            "loops shorter or more regular");
+    }
+  }
+
+  const Kernel& kernel_;
+  Counters counters_{};
+  std::vector<int64_t> executions_;
+  int64_t steps_ = 0;
+  int64_t passes_ = 0;
+  int64_t walked_ = 0;
+};
+
+template <typename... Work>
+void count_times(Accesses& accesses, int64_t times, const Work&... work) {
+  Accesses once;
+  once.count(work...);
+  accesses.add(once, times);
+}
+
+void count_product(KernelCounts& counts, const Multiply& multiply, int64_t times,
+                   const MxuSpec& mxu) {
+  const MatrixBlock& block = multiply.block;
+  const FoldPlan plan = plan_folds(mxu, block);
+  const WaveTiming timing = wave_timing(mxu, plan, Cycles(0));
+  const int64_t waves = checked_mul(plan.waves, times);
+  count_times(counts.accesses, times, multiply, mxu, plan);
+  counts.macs += real(times) * real(block.groups) * real(block.m) * real(block.n) * real(block.k) *
+                 real(block.taps);
+  counts.block = counts.block.value_or(block);
+  counts.streaming =
+      Cycles(checked_add(counts.streaming.count(), checked_mul(timing.stream.count(), waves)));
+  counts.array_cycles += timing.period.real() * real(waves);
+}
+
+}  // namespace
+
+KernelCounts count_kernel(const Kernel& kernel, const ChipSpec& chip) {
+  const ExecutionCounter counter(kernel);
+  KernelCounts counts{.starts = std::vector<int64_t>(kernel.collectives.size()),
+                      .awaits = std::vector<int64_t>(kernel.collectives.size()),
+                      .steps = std::max<int64_t>(1, counter.steps())};
+  for (size_t at = 0; at < kernel.code.size(); ++at) {
+    const auto* operation = kernel.code[at].as<Operation>();
+    const int64_t times = counter.executions(at);
+    if (operation == nullptr || times == 0) {
+      continue;
+    }
+    counts.commands = checked_add(counts.commands, times);
+    if (const auto* transfer = std::get_if<Transfer>(&operation->work)) {
+      const bool is_prefetch = operation->queue == Queue::Prefetch;
+      counts.prefetches.resize(is_prefetch ? kernel.parameters.size() : counts.prefetches.size());
+      count_times(is_prefetch ? counts.prefetches[transfer->parameter] : counts.accesses, times,
+                  transfer->copy);
+    } else if (const auto* product = std::get_if<Product>(&operation->work)) {
+      count_product(counts, product->multiply, times, chip.mxu);
+    } else if (const auto* exchange = std::get_if<Exchange>(&operation->work)) {
+      (exchange->is_start ? counts.starts : counts.awaits)[exchange->collective] += times;
+    } else {
+      const auto& work = std::get<VectorWork>(operation->work);
+      count_times(counts.accesses, times, work);
+      counts.vector_cycles +=
+          real(times) * (vector_cycles(chip, work) + real(chip.vector.loop_cycles));
+    }
+  }
+  return counts;
+}
+
+ProgramCounts count_program(const Program& program, const ChipSpec& chip) {
+  constexpr int64_t kCommandsOfChunk = 4;
+  ProgramCounts counts;
+  counts.kernels.reserve(program.kernels.size());
+  for (const Kernel& kernel : program.kernels) {
+    counts.kernels.push_back(count_kernel(kernel, chip));
+  }
+  const auto add = [&](const Launch& launch, int64_t commands) {
+    counts.commands = checked_add(counts.commands, checked_mul(commands, program.runs_of(launch)));
+  };
+  for (const Launch& launch : program.launches) {
+    for (const Call& call : launch.calls) {
+      add(launch, counts.kernels[call.kernel].commands);
+    }
+  }
+  for (const NamedCollective& named : program.collectives) {
+    for (const std::vector<RingStep>& ring : named.collective.rings) {
+      for (const RingStep& step : ring) {
+        add(program.launches[named.launch], step.chunks() * kCommandsOfChunk);
+      }
+    }
+  }
+  return counts;
+}
+
+std::vector<Accesses> count_layers(const Program& program, const ProgramCounts& counts) {
+  std::vector<Accesses> layers(program.layers.size());
+  const auto layer_of = [&](size_t launch) -> Accesses& {
+    return layers[program.launches[launch].layer];
+  };
+  for (size_t at = 0; at < program.launches.size(); ++at) {
+    const int64_t runs = program.runs_of(program.launches[at]);
+    for (const Call& call : program.launches[at].calls) {
+      const KernelCounts& kernel = counts.kernels[call.kernel];
+      layer_of(at).add(kernel.accesses, runs);
+      for (size_t i = 0; i < kernel.prefetches.size(); ++i) {
+        layer_of(call.arguments[i].for_launch.value_or(at)).add(kernel.prefetches[i], runs);
+      }
+      for (size_t i = 0; i < call.collectives.size(); ++i) {
+        const NamedCollective& named = program.collectives[call.collectives[i]];
+        count_times(layer_of(named.launch), kernel.starts[i] * runs, named.collective);
+      }
+    }
+  }
+  return layers;
+}
+
+std::vector<LayerProducts> count_products(const Program& program, const ProgramCounts& counts) {
+  std::vector<LayerProducts> layers(program.layers.size());
+  for (const Launch& launch : program.launches) {
+    layers[launch.layer].rounds = std::max(layers[launch.layer].rounds, program.runs_of(launch));
+  }
+  for (const Launch& launch : program.launches) {
+    LayerProducts& layer = layers[launch.layer];
+    for (const Call& call : launch.calls) {
+      const KernelCounts& kernel = counts.kernels[call.kernel];
+      layer.macs += kernel.macs * (real(program.runs_of(launch)) / real(layer.rounds));
+      layer.block = layer.block ? layer.block : kernel.block;
+    }
+  }
+  return layers;
+}
+
+std::vector<Bytes> vmem_in_use(const Program& program) {
+  std::vector<Bytes> layers(program.layers.size());
+  std::vector<Bytes> freed_after(program.launches.size());
+  Bytes resident;
+  for (size_t at = 0; at < program.launches.size(); ++at) {
+    const Launch& launch = program.launches[at];
+    for (const Residence& residence : launch.residences) {
+      const Bytes bytes = residence.is_in_cmem ? Bytes(0) : size_of(residence.addresses);
+      resident += bytes;
+      freed_after[residence.last_launch] += bytes;
+    }
+    layers[launch.layer] = std::max(layers[launch.layer], resident + size_of(launch.scratch));
+    resident -= freed_after[at];
+  }
+  return layers;
+}
+
+}  // namespace tpusim::ir

@@ -1,0 +1,175 @@
+// A kernel is the code of one core: commands inside nested repeats and guards.
+//
+//   repeat k 8
+//     acquire free
+//     load to=tile[k] from=x + 4096*k bytes=4096 after=free
+//     multiply m=128 n=128 k=16 reads=tile[k] after=load
+//     release free after=matrix
+//   end
+//
+// The core reads its code in order and appends each command to a queue. A command starts once it
+// is at the head of its queue and all that it names in `after` has finished.
+#pragma once
+
+#include <bitset>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "models/chip/command.h"
+#include "sim/program/affine.h"
+
+namespace tpusim::ir {
+
+/// A tensor that each launch of the kernel supplies.
+struct Parameter {
+  std::string name;
+  /// Payload::WriteBack for a tensor that the kernel writes.
+  Payload payload = Payload::Activations;
+  DataType type = DataType::BFloat16;
+  Space space = Space::Hbm;
+
+  [[nodiscard]] bool is_output() const { return payload == Payload::WriteBack; }
+};
+
+/// A part of the launch's scratch in VMEM, used as a ring of slots.
+struct Buffer {
+  std::string name;
+  int64_t offset = 0;
+  /// Of all slots together.
+  Bytes bytes;
+  int64_t slots = 1;
+  int line = 0;
+};
+
+/// A queue of tokens. `release` adds a token that stands for the end of some earlier commands, and
+/// `acquire` takes the oldest. The initial tokens stand for nothing, so they hold up no command.
+struct Semaphore {
+  std::string name;
+  int64_t tokens = 0;
+};
+
+inline constexpr size_t kMostSemaphores = 16;
+
+/// What a command waits for, or what a token stands for.
+struct After {
+  /// Every earlier command of these queues.
+  std::bitset<kQueues> queues;
+  /// The token that was acquired last from each of these semaphores.
+  std::bitset<kMostSemaphores> semaphores;
+
+  After() = default;
+  After(std::initializer_list<Queue> some) {
+    for (const Queue queue : some) {
+      queues.set(static_cast<size_t>(queue));
+    }
+  }
+
+  friend After operator|(After a, const After& b) {
+    a.queues |= b.queues;
+    a.semaphores |= b.semaphores;
+    return a;
+  }
+};
+
+/// Data on the chip: a slot of a buffer, or a parameter that lies in an on-chip memory.
+struct Place {
+  bool is_parameter = false;
+  size_t index = 0;
+  /// Taken modulo the buffer's slots.
+  Affine slot;
+};
+
+/// A copy between a parameter and a place on the chip.
+struct Transfer {
+  /// Its address and tensor come from the parameter's argument.
+  Copy copy;
+  size_t parameter = 0;
+  Affine offset;
+};
+
+struct Product {
+  Multiply multiply;
+  /// Where the block starts along m, n and k, if the launch has real values to multiply.
+  std::vector<Affine> origin;
+  /// The block's operands are the transposes of those values, on the other sides.
+  bool is_swapped = false;
+};
+
+/// Starts or awaits one of the launch's collectives.
+struct Exchange {
+  size_t collective = 0;
+  bool is_start = true;
+};
+
+/// One command for a unit of the core.
+struct Operation {
+  std::variant<Transfer, Product, VectorWork, Exchange> work;
+  Queue queue = Queue::Load;
+  After after;
+  std::vector<Place> reads;
+  std::vector<Place> writes;
+};
+
+struct Acquire {
+  size_t semaphore = 0;
+};
+
+struct Release {
+  size_t semaphore = 0;
+  After after;
+};
+
+/// Runs the instructions before its EndRepeat, with a counter from `from` up to but without `to`.
+struct Repeat {
+  std::string counter;
+  Affine from;
+  Affine to;
+  /// The position of its EndRepeat.
+  size_t end = 0;
+};
+
+struct EndRepeat {};
+
+/// Runs the instructions up to the position `end` only if all conditions hold.
+struct Guard {
+  std::vector<Condition> conditions;
+  size_t end = 0;
+};
+
+struct Instruction {
+  std::variant<Operation, Acquire, Release, Repeat, EndRepeat, Guard> action;
+  /// In the program's file; 0 if it has none.
+  int line = 0;
+
+  template <typename Action>
+  [[nodiscard]] const Action* as() const {
+    return std::get_if<Action>(&action);
+  }
+};
+
+struct Kernel {
+  std::string name;
+  std::vector<Parameter> parameters;
+  /// The names by which the code knows the collectives of a launch.
+  std::vector<std::string> collectives;
+  std::vector<Buffer> buffers;
+  std::vector<Semaphore> semaphores;
+  std::vector<Table> tables;
+  std::vector<Instruction> code;
+};
+
+/// A copy of `pattern` within parameter number `index`: a store if the kernel writes the parameter,
+/// and otherwise a load into `inner`.
+inline Operation make_transfer(const Kernel& kernel, size_t index, AccessPattern pattern,
+                               Affine offset, Space inner = Space::Vmem) {
+  const Parameter& parameter = kernel.parameters[index];
+  const Queue load = parameter.space == Space::Hbm ? Queue::Load : Queue::LoadShared;
+  pattern.address = 0;
+  return {Transfer{{pattern, parameter.payload, parameter.type, parameter.space, inner},
+                   index,
+                   std::move(offset)},
+          parameter.is_output() ? Queue::Store : load};
+}
+
+}  // namespace tpusim::ir

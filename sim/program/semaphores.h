@@ -1,0 +1,57 @@
+// Turns a kernel's semaphores into what the hardware waits on: counts of finished commands.
+#pragma once
+
+#include <boost/circular_buffer.hpp>
+#include <vector>
+
+#include "sim/program/kernel.h"
+
+namespace tpusim::ir {
+
+/// How many commands of each queue have finished, or must have.
+using QueueCounts = PerQueue<int64_t>;
+
+inline void raise_to(QueueCounts& counts, const QueueCounts& other) {
+  for (size_t queue = 0; queue < kQueues; ++queue) {
+    counts.values[queue] = std::max(counts.values[queue], other.values[queue]);
+  }
+}
+
+/// The most tokens that a semaphore may hold.
+inline constexpr int64_t kMostTokens = 4096;
+
+/// The semaphores of one core, during one launch.
+class Semaphores {
+ public:
+  /// Gives each semaphore of the kernel its initial tokens.
+  void reset(const Kernel& kernel);
+
+  /// These throw Fault at `line` if the semaphore is empty, or full.
+  void acquire(size_t semaphore, int line);
+  void release(size_t semaphore, const QueueCounts& token, int line);
+
+  /// Raises `counts` to the tokens that `after` names.
+  void add_tokens(const After& after, QueueCounts& counts) const {
+    for (size_t at = 0; at < used_; ++at) {
+      if (after.semaphores[at]) {
+        raise_to(counts, states_[at].acquired);
+      }
+    }
+  }
+
+  /// The same at two times only if each semaphore holds as many tokens.
+  [[nodiscard]] size_t levels() const;
+
+ private:
+  struct State {
+    boost::circular_buffer<QueueCounts> tokens;
+    QueueCounts acquired;
+  };
+
+  const Kernel* kernel_ = nullptr;
+  /// The first `used_` are the kernel's. The others keep their memory for a later kernel.
+  std::vector<State> states_;
+  size_t used_ = 0;
+};
+
+}  // namespace tpusim::ir
