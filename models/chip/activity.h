@@ -101,8 +101,8 @@ struct MemoryStalls {
 };
 
 /// What the chip did for one layer. A layer's time ends when its commands have finished or the next
-/// layer begins to compute, whichever is first. Its accesses and its VMEM follow from the program alone, so
-/// run_chip() leaves them for its caller to fill in.
+/// layer begins to compute, whichever is first. Its accesses and its VMEM follow from the program
+/// alone, so run_chip() leaves them for its caller to fill in.
 struct Activity {
   /// Cycles by cause, as the mean over the cores that run the layer.
   PerCause<Cycles> breakdown;

@@ -50,8 +50,7 @@ static_assert(all_work_has_one_unit(), "list each kind of Command::work once in 
 
 Core::Core(const sc_core::sc_module_name& name, size_t index, const SharedParts& chip,
            GridObserver* observer)
-    : sc_module(name),
-      vmem_("vmem", Clock(chip.spec.clock), chip.spec.vmem.bandwidth) {
+    : sc_module(name), vmem_("vmem", Clock(chip.spec.clock), chip.spec.vmem.bandwidth) {
   const UnitContext context{chip, index, vmem_, observer};
   for (const CoreUnitRow& row : kCoreUnits) {
     units_.push_back(row.make(row.name, context));

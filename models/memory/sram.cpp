@@ -12,8 +12,8 @@ Sram::Port::Port(PortBandwidth bandwidth, Clock clock)
     : picoseconds_per_byte(kPicosecondsPerSecond / clock.frequency().real() /
                            bandwidth.bytes_per_cycle(clock.frequency())) {}
 
-Sram::Sram(const sc_core::sc_module_name& name, Clock clock, 
-           PortBandwidth reads, std::optional<PortBandwidth> writes)
+Sram::Sram(const sc_core::sc_module_name& name, Clock clock, PortBandwidth reads,
+           std::optional<PortBandwidth> writes)
     : sc_module(name), reads_(reads, clock) {
   if (writes) {
     writes_.emplace(*writes, clock);

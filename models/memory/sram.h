@@ -17,7 +17,7 @@ class Sram : public sc_core::sc_module {
   tlm_utils::multi_passthrough_target_socket<Sram> socket{"socket"};
 
   /// If `writes` is not given, reads and writes share one port.
-  Sram(const sc_core::sc_module_name& name, Clock clock,  PortBandwidth reads,
+  Sram(const sc_core::sc_module_name& name, Clock clock, PortBandwidth reads,
        std::optional<PortBandwidth> writes = {});
 
  private:

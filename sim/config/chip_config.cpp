@@ -46,7 +46,8 @@ ChipConfig load_chip(const std::string& name_or_path, const std::vector<std::str
   return chip;
 }
 
-void override_chip(ChipConfig& chip, const std::vector<std::string>& overrides, const std::string& source) {
+void override_chip(ChipConfig& chip, const std::vector<std::string>& overrides,
+                   const std::string& source) {
   std::vector<GivenKey> keys(overrides.size());
   std::ranges::transform(overrides, keys.begin(), parse_override);
   change_chip(chip, keys);

@@ -116,7 +116,8 @@ ChipConfig load_chip(const std::string& name_or_path,
                      const std::vector<std::string>& overrides = {});
 
 /// Applies the overrides to a chip that came from `source`, and checks the whole.
-void override_chip(ChipConfig& chip, const std::vector<std::string>& overrides, const std::string& source);
+void override_chip(ChipConfig& chip, const std::vector<std::string>& overrides,
+                   const std::string& source);
 
 /// Sets the keys of one file, command or sweep point, and then the keys that follow from them and
 /// are not among them. Throws InputError. The rules between keys are left to check_chip.

@@ -12,8 +12,8 @@ namespace tpusim {
 Result execute(const ir::Program& program, const ChipConfig& chip, bool exact,
                const RunObservers& observers);
 
-/// Fills in the rates and the job from the Result's time, batch, mesh and memory. `tokens` are those
-/// of one batch.
+/// Fills in the rates and the job from the Result's time, batch, mesh and memory. `tokens` are
+/// those of one batch.
 void add_rates(Result& result, int64_t rounds, int64_t tokens, const JobOptions& job);
 
 /// The parts of a Setup that the chip decides, for a run that computes mostly in `type`.

@@ -11,12 +11,12 @@
 #include "sim/compiler/tiling/tiling.h"
 #include "sim/config/memory_standards.h"
 #include "sim/driver/auto_mesh.h"
+#include "sim/driver/execution.h"
 #include "sim/driver/option_table.h"
 #include "sim/driver/planning.h"
 #include "sim/driver/run_uses.h"
 #include "sim/driver/search.h"
 #include "sim/driver/setup.h"
-#include "sim/driver/execution.h"
 #include "sim/program/text/program_file.h"
 #include "sim/support/error.h"
 
@@ -148,11 +148,15 @@ ProgramText compile_to_text(const Graph& graph, const ChipConfig& chip, const Ru
   return blaming_overflow(graph, [&] {
     Plan plan = plan_run(graph, chip, options);
     const Compilation compiled = compile_fastest(graph, chip, std::move(plan.compiled));
-    require(!compiled.layers.empty(), "{}: it computes and moves nothing, so it has no program", graph.name);
+    require(!compiled.layers.empty(), "{}: it computes and moves nothing, so it has no program",
+            graph.name);
     const Setup setup = describe_setup(compiled, chip, options.shapes);
     const MemoryResult memory = memory_of_run(compiled, plan.memory);
-    const ir::Origin origin{compiled.graph.name, compiled.graph.batch, compiled.graph.tokens, setup.phase, setup.precision, setup.compiler, compiled.mesh, memory.peak_bytes, memory.parameters};
-    return ProgramText{ir::format_program(compiled.program, chip, origin), warnings(compiled, chip, memory)};
+    const ir::Origin origin{compiled.graph.name, compiled.graph.batch, compiled.graph.tokens,
+                            setup.phase,         setup.precision,      setup.compiler,
+                            compiled.mesh,       memory.peak_bytes,    memory.parameters};
+    return ProgramText{ir::format_program(compiled.program, chip, origin),
+                       warnings(compiled, chip, memory)};
   });
 }
 

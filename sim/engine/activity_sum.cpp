@@ -73,8 +73,11 @@ Activity ActivitySum::rounded(std::span<const Cycles> streaming) {
   }
   const Cycles mean_streaming(ceil_div(all_streaming.count(), std::ssize(streaming)));
   fit_parts(activity.breakdown, Cause::Matrix, mean_streaming, Cause::FillDrain, cycles);
-  const auto at_most_all = [&](double part) { return std::clamp(Cycles(std::llround(part)), Cycles(0), cycles); };
-  fit_parts(activity.critical_path, Wait::Interconnect, at_most_all(links_critical_), Wait::Matrix, cycles);
+  const auto at_most_all = [&](double part) {
+    return std::clamp(Cycles(std::llround(part)), Cycles(0), cycles);
+  };
+  fit_parts(activity.critical_path, Wait::Interconnect, at_most_all(links_critical_), Wait::Matrix,
+            cycles);
   activity.busy[Unit::Link] = at_most_all(links_busy_);
   for (Cycles& busy : activity.busy.values) {
     busy = std::min(busy, cycles);

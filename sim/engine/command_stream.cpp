@@ -171,7 +171,8 @@ bool CommandStream::start_next_launch() {
 }
 
 void CommandStream::begin_kernel(size_t launch, size_t cores) {
-  const int layer = fast_forward_ ? fast_forward_->begin_launch(launch) : static_cast<int>(program_.launches[launch].layer);
+  const int layer = fast_forward_ ? fast_forward_->begin_launch(launch)
+                                  : static_cast<int>(program_.launches[launch].layer);
   commands_.emplace_back().work = KernelStart{static_cast<int>(cores), layer};
   next_stretch_.reset();
   ++kernels_;

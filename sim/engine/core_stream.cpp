@@ -35,8 +35,11 @@ void CoreStream::await(const Collective& collective, std::vector<Command>& comma
 
 // An empty loop marks the end of the work before the pause.
 void CoreStream::pause(const Pause& pause, std::vector<Command>& commands) {
-  for (const auto& [loop, stretch] : {std::pair{VectorWork(), pause.during}, {pause.loop, pause.after}}) {
-    commands.push_back({.work = loop, .core = core_, .queue = Queue::Finish,
+  for (const auto& [loop, stretch] :
+       {std::pair{VectorWork(), pause.during}, {pause.loop, pause.after}}) {
+    commands.push_back({.work = loop,
+                        .core = core_,
+                        .queue = Queue::Finish,
                         .after = counts_after({Queue::Prepare, Queue::Matrix}),
                         .next_layer = core_ == 0 ? stretch : -1});
     paused_until_ = ++issued_[Queue::Finish];

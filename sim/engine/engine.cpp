@@ -22,7 +22,7 @@ double detailed_cycles(const ir::Program& program, const ir::ProgramCounts& coun
 
 /// The layers' time, without their counts.
 EngineRun time_layers(const ir::Program& program, const ir::ProgramCounts& counts,
-                       const ChipSpec& chip, const EngineOptions& options) {
+                      const ChipSpec& chip, const EngineOptions& options) {
   const bool skips = options.pace == Pace::FastForward ||
                      (options.pace == Pace::Automatic && !chip.is_detailed() &&
                       counts.commands > kMostCommandsSimulated);
@@ -55,7 +55,7 @@ Cycles EngineRun::cycles() const {
 }
 
 EngineRun run_on_chip(const ir::Program& program, const ir::ProgramCounts& counts,
-                       const ChipSpec& chip, const EngineOptions& options) {
+                      const ChipSpec& chip, const EngineOptions& options) {
   const std::vector<Accesses> accesses = ir::count_layers(program, counts);
   const std::vector<Bytes> vmem = ir::vmem_in_use(program);
   EngineRun run = time_layers(program, counts, chip, options);

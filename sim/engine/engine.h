@@ -40,7 +40,7 @@ struct EngineRun {
 /// `counts` are those of the program on this chip. Throws ir::Fault if a wait can never end, and
 /// std::overflow_error if the run outlasts SystemC's clock.
 EngineRun run_on_chip(const ir::Program& program, const ir::ProgramCounts& counts,
-                       const ChipSpec& chip, const EngineOptions& options = {});
+                      const ChipSpec& chip, const EngineOptions& options = {});
 
 /// The cycles alone, on the fast models: so no choice that rests on a trial depends on `mxu.model`
 /// or on the detail of `hbm.model`.

@@ -24,8 +24,8 @@ constexpr double kMostUnevenness = 0.1;
 constexpr size_t kMostMarks = 9;
 /// A loop is skipped beside a collective only if the two together load HBM less than this.
 constexpr double kMostHbmLoadBesideLinks = 0.8;
-/// A pause drains the core's pipeline, so it must be long: in steps, and in times that the arrays and
-/// the vector unit take to start again.
+/// A pause drains the core's pipeline, so it must be long: in steps, and in times that the arrays
+/// and the vector unit take to start again.
 constexpr int64_t kLeastStepsOfPause = 32;
 constexpr double kLeastRestartsInPause = 500;
 
@@ -117,10 +117,12 @@ bool FastForward::leaves_hbm_to_links() const {
         chunk = std::max(chunk, step.bytes.real() / real(step.chunks()));
       }
     }
-    bytes = std::max(bytes, 2 * real(std::ssize(collective->rings)) * std::max(sent_by_link, chunk * steps));
+    bytes = std::max(
+        bytes, 2 * real(std::ssize(collective->rings)) * std::max(sent_by_link, chunk * steps));
   }
   return !chip_.ideal_memory() &&
-         roofline_.memory + bytes / chip_.hbm.bandwidth.real() * chip_.clock.real() < kMostHbmLoadBesideLinks * roofline_.core();
+         roofline_.memory + bytes / chip_.hbm.bandwidth.real() * chip_.clock.real() <
+             kMostHbmLoadBesideLinks * roofline_.core();
 }
 
 FastForward::Choice FastForward::skip(const Iteration& iteration, const SkipLog::Sample& sample,
@@ -129,8 +131,8 @@ FastForward::Choice FastForward::skip(const Iteration& iteration, const SkipLog:
   Choice choice{std::min(iteration.left_in_series, iteration.left_in_repeat - edge)};
   const double cycles = log_.cycles_of_iteration(sample) * real(choice.skip);
   const double restart = real(chip_.mxu.rows + chip_.mxu.cols + chip_.vector.loop_cycles);
-  const bool is_worth_a_pause =
-      choice.skip * iteration.steps >= kLeastStepsOfPause && cycles >= kLeastRestartsInPause * restart;
+  const bool is_worth_a_pause = choice.skip * iteration.steps >= kLeastStepsOfPause &&
+                                cycles >= kLeastRestartsInPause * restart;
   if (iteration.index == 1 || choice.skip <= 0 || (links_are_busy && !is_worth_a_pause)) {
     return {};
   }

@@ -65,7 +65,10 @@ Graph load_workload(const std::string& workload, const WorkloadOptions& options)
     return huggingface::read(config, options);
   }
   const std::string lower = lower_case(workload);
-  require(!lower.ends_with(".program"), "{}: a program is already compiled, so only 'tpusim run' takes it; name the workload that it came from", workload);
+  require(!lower.ends_with(".program"),
+          "{}: a program is already compiled, so only 'tpusim run' takes it; name the workload "
+          "that it came from",
+          workload);
   for (const FileReader& reader : kFileReaders) {
     if (lower.ends_with(reader.extension)) {
       return reader.read(workload, options);

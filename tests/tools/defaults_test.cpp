@@ -54,7 +54,8 @@ TEST(Defaults, FlashAttentionIsTakenOnlyWhereEagerDoesNotFit) {
   const json flash = result_of("tpusim run bert-block --seq 32k");
   EXPECT_EQ(flash["attention"], "flash");
   EXPECT_EQ(flash["memory"]["verdict"], "fits");
-  EXPECT_EQ(result_of("tpusim run bert-block --seq 32k --attention eager")["memory"]["fits"], false);
+  EXPECT_EQ(result_of("tpusim run bert-block --seq 32k --attention eager")["memory"]["fits"],
+            false);
 }
 
 // Eight layers of Llama 3 8B and its two tables have 2.8 billion parameters: 5.2 GiB in bf16, and
@@ -125,14 +126,17 @@ TEST(Defaults, ASweepOfTheArraysCompilesWithBestUnlessItSaysOtherwise) {
     return run.out + read_text_file(folder.path("out/results.csv"));
   };
   const auto cycles = [](const std::string& compiler) {
-    return "," + result_of("tpusim run bert-block --compiler " + compiler)["total"]["cycles"].dump() + ",";
+    return "," +
+           result_of("tpusim run bert-block --compiler " + compiler)["total"]["cycles"].dump() +
+           ",";
   };
   EXPECT_THAT(sweep("axes: {mxu.rows: [64, 128]}"),
               AllOf(HasSubstr("Compiler: best"), HasSubstr(cycles("best"))));
   EXPECT_THAT(sweep("axes: {vmem.capacity: [16MiB]}"), HasSubstr(cycles("best")));
   EXPECT_THAT(sweep("options: {compiler: xla}\naxes: {mxu.rows: [128]}"), HasSubstr(cycles("xla")));
-  EXPECT_THAT(sweep("axes: {hbm.capacity: [16GiB, 32GiB]}"),
-              AllOf(HasSubstr(cycles("xla")), HasSubstr("hbm.capacity has no effect on any point")));
+  EXPECT_THAT(
+      sweep("axes: {hbm.capacity: [16GiB, 32GiB]}"),
+      AllOf(HasSubstr(cycles("xla")), HasSubstr("hbm.capacity has no effect on any point")));
 }
 
 TEST(Defaults, AStepTooLargeForTheHostIsRefusedBeforeItIsMade) {

@@ -40,8 +40,9 @@ TEST(Fit, GivesBothAnswersAndRunAgreesWithEach) {
   EXPECT_EQ(run(most)["memory"]["verdict"], "fits with recomputation");
   EXPECT_EQ(run(most + 1)["memory"]["verdict"], "does not fit");
   const json without = run(most, " --no-remat");
-  EXPECT_NEAR(run(most)["total"]["seconds"].get<double>() / without["total"]["seconds"].get<double>(),
-              1 + memory["remat_time_cost"].get<double>(), 1e-9);
+  EXPECT_NEAR(
+      run(most)["total"]["seconds"].get<double>() / without["total"]["seconds"].get<double>(),
+      1 + memory["remat_time_cost"].get<double>(), 1e-9);
   EXPECT_THAT(run_script("tpusim fit " + job).out, HasSubstr("With recomputation"));
 }
 
@@ -59,7 +60,8 @@ TEST(Fit, AgreesWithRunWhereAttentionIsOpen) {
   const json training = result_of("tpusim fit " + job + " --train")["memory"];
   EXPECT_EQ(verdict(" --train", training["max_batch"]), "fits");
   EXPECT_NE(verdict(" --train", training["max_batch_with_remat"]), "does not fit");
-  EXPECT_EQ(verdict(" --train", training["max_batch_with_remat"].get<int64_t>() + 1), "does not fit");
+  EXPECT_EQ(verdict(" --train", training["max_batch_with_remat"].get<int64_t>() + 1),
+            "does not fit");
 }
 
 // Bello et al., "Revisiting ResNets", give 7.3 GB for the first. People have trained the second.

@@ -118,8 +118,7 @@ Findings call_run(const std::string& workload, const Keywords& keywords) {
                            .dump_after = keyword(keywords, "dump-after"),
                            .folder = keyword(keywords, "output"),
                            .advise = is_on(keywords, "advise")};
-  const auto result =
-      std::make_shared<const Result>(run_workload(request, outputs));
+  const auto result = std::make_shared<const Result>(run_workload(request, outputs));
   return {result->warnings, [result] { return format_run(*result); },
           [result] { return result_document(*result); },
           [result] { return format_run_page(*result); }};

@@ -14,15 +14,21 @@ namespace tpusim {
 namespace {
 
 /// They concern the run, and change no command.
-constexpr auto kFlagsOfRun = std::to_array<std::string_view>({"exact", "examples", "epochs", "input-rate", "price"});
+constexpr auto kFlagsOfRun =
+    std::to_array<std::string_view>({"exact", "examples", "epochs", "input-rate", "price"});
 
 void compile_workload(const Arguments& arguments) {
   const std::optional<std::string> path = arguments.value("output");
-  require(!path || ir::is_program_file(*path), "-o: {} must end in .program, by which 'tpusim run' knows a program", quote(path.value_or("")));
+  require(!path || ir::is_program_file(*path),
+          "-o: {} must end in .program, by which 'tpusim run' knows a program",
+          quote(path.value_or("")));
   const ChipConfig chip = read_chip(arguments);
   const RunOptions options = read_run_options(arguments, arguments.operands[0]);
-  const auto [text, warnings] = compile_to_text(load_workload(options.workload, options.shapes), chip, options);
-  require(text.size() <= ir::kMostProgramBytes, "{}: its program would exceed the limit of {} bytes; run the workload itself", options.workload, ir::kMostProgramBytes);
+  const auto [text, warnings] =
+      compile_to_text(load_workload(options.workload, options.shapes), chip, options);
+  require(text.size() <= ir::kMostProgramBytes,
+          "{}: its program would exceed the limit of {} bytes; run the workload itself",
+          options.workload, ir::kMostProgramBytes);
   print_warnings(warnings);
   if (path) {
     write_file(*path, text);
@@ -34,8 +40,10 @@ void compile_workload(const Arguments& arguments) {
 }  // namespace
 
 Subcommand compile_command() {
-  std::vector<Flag> flags = run_flags({{"output", "FILE", "write the program here (default: standard output)", 'o'}});
-  std::erase_if(flags, [](const Flag& flag) { return find_name(flag.name, kFlagsOfRun).has_value(); });
+  std::vector<Flag> flags =
+      run_flags({{"output", "FILE", "write the program here (default: standard output)", 'o'}});
+  std::erase_if(flags,
+                [](const Flag& flag) { return find_name(flag.name, kFlagsOfRun).has_value(); });
   return {.name = "compile",
           .summary = "Write a workload's commands as a program that 'run' replays",
           .operands = "WORKLOAD",

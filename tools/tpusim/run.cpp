@@ -14,14 +14,18 @@ Answer run(const Arguments& arguments) {
                            .dump_after = arguments.value("dump-after"),
                            .folder = arguments.value("output"),
                            .advise = arguments.has("advise")};
-  const auto result = std::make_shared<const Result>(run_workload(read_request(arguments, arguments.operands[0]), outputs));
-  return {result->warnings, [result] { return format_run(*result); }, [result] { return format_json(*result); }};
+  const auto result = std::make_shared<const Result>(
+      run_workload(read_request(arguments, arguments.operands[0]), outputs));
+  return {result->warnings, [result] { return format_run(*result); },
+          [result] { return format_json(*result); }};
 }
 
 }  // namespace
 
 Subcommand run_command() {
-  static const std::string kDetails = std::string(kWorkloadHelp) + "It may also be a FILE.program, such as 'tpusim compile' writes.\n";
+  static const std::string kDetails =
+      std::string(kWorkloadHelp) +
+      "It may also be a FILE.program, such as 'tpusim compile' writes.\n";
   return {.name = "run",
           .summary = "Simulate a workload on a chip and show where the time goes",
           .operands = "WORKLOAD",

@@ -186,10 +186,10 @@ Subcommand find_command(const std::string& name) {
 }
 
 std::vector<Subcommand> all_commands() {
-  return {run_command(),       fit_command(),    serving_command(),  sweep_command(),
-          matmul_command(),    dram_command(),   scalesim_command(), validate_command(),
-          compare_command(),   import_command(), compile_command(), list_command(),     show_command(),
-          completion_command()};
+  return {run_command(),     fit_command(),       serving_command(),  sweep_command(),
+          matmul_command(),  dram_command(),      scalesim_command(), validate_command(),
+          compare_command(), import_command(),    compile_command(),  list_command(),
+          show_command(),    completion_command()};
 }
 
 }  // namespace tpusim

@@ -22,7 +22,8 @@ struct RunOutputs {
   bool advise = false;
 };
 
-/// Simulates a workload, or replays a program file, behind a progress bar, and writes the outputs. Throws InputError.
+/// Simulates a workload, or replays a program file, behind a progress bar, and writes the outputs.
+/// Throws InputError.
 Result run_workload(const RunRequest& request, const RunOutputs& outputs);
 
 /// For the terminal: the summary, the meshes that were tried and the advice.

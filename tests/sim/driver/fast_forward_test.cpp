@@ -101,12 +101,15 @@ ir::ProgramFile loop_beside_collective(int steps, const std::string& step_bytes)
     end
     launch receive
       core receive c=c
-    end)", "p");
+    end)",
+                           "p");
 }
 
 void expect_close_to_exact(const ir::ProgramFile& file, bool skips_beside_collective) {
   struct TileCounter : SpanObserver {
-    void transfer_finished(const Copy& copy, Cycles /*now*/) override { tiles += copy.tensor == 0 ? 1 : 0; }
+    void transfer_finished(const Copy& copy, Cycles /*now*/) override {
+      tiles += copy.tensor == 0 ? 1 : 0;
+    }
     int64_t tiles = 0;
   } counter;
   Cycles unused;
@@ -133,7 +136,9 @@ TEST(FastForward, SkipsVisitsToExpertsAndNoLayerSeemsBetterMappedThanItCanBe) {
   const ChipConfig chip = load_chip("tpu-v6e", {"compiler.scoped_vmem=2MiB", "vmem.capacity=4MiB"});
   const Result fast = simulate(graph, chip);
   ASSERT_TRUE(fast.fast_forwarded);
-  EXPECT_NEAR(fast.total.seconds / simulate(graph, chip, {.compile = {.exact = true}}).total.seconds, 1, 0.005);
+  EXPECT_NEAR(
+      fast.total.seconds / simulate(graph, chip, {.compile = {.exact = true}}).total.seconds, 1,
+      0.005);
   for (const LayerResult& layer : fast.layers) {
     EXPECT_LE(layer.cost.mapping_efficiency, 1) << layer.name;
   }

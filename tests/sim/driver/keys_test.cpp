@@ -48,9 +48,12 @@ TEST(MemoryKeys, AMappingThatTheFastModelCannotFollowRunsAsCommands) {
 
 // From out-of-memory reports and Google Cloud's documentation.
 TEST(MemoryKeys, EachPresetHasTheHbmThatAProgramCanReallyUse) {
-  for (const auto& [chip, gibibytes] :
-       {std::pair{"tpu-v2", 7.48}, {"tpu-v3", 15.48}, {"tpu-v4", 30.75}, {"tpu-v5e", 15.75},
-        {"tpu-v5p", 95.0}, {"tpu-v6e", 31.25}}) {
+  for (const auto& [chip, gibibytes] : {std::pair{"tpu-v2", 7.48},
+                                        {"tpu-v3", 15.48},
+                                        {"tpu-v4", 30.75},
+                                        {"tpu-v5e", 15.75},
+                                        {"tpu-v5p", 95.0},
+                                        {"tpu-v6e", 31.25}}) {
     EXPECT_NEAR(memory_of(chip, {}).usable().real() / 0x1p30, gibibytes, 0.005) << chip;
   }
 }
@@ -132,14 +135,15 @@ TEST(Efficiency, IsThroughputOverAllOfThePower) {
 }
 
 Result look_up(const std::string& chip, int64_t rows, int64_t width, const std::string& layer) {
-  const std::string text =
-      fmt::format("type: float32\ninputs: {{ids: {{shape: [{0}], type: int32}}, table: [4096, {1}],"
-                  " updates: [{0}, {1}]}}\nlayers:\n  - {2}\n", rows, width, layer);
+  const std::string text = fmt::format(
+      "type: float32\ninputs: {{ids: {{shape: [{0}], type: int32}}, table: [4096, {1}],"
+      " updates: [{0}, {1}]}}\nlayers:\n  - {2}\n",
+      rows, width, layer);
   return simulate(parse_trace(text, "lookup.yaml", {}), load_chip(chip));
 }
 
-// JAX's guide to SparseCores gives 4.3 ns for a row of 512 B on a TPU7x's TensorCore, and an issue of
-// vllm-project/tpu-inference 11.2 ns for a single element on a v6e.
+// JAX's guide to SparseCores gives 4.3 ns for a row of 512 B on a TPU7x's TensorCore, and an issue
+// of vllm-project/tpu-inference 11.2 ns for a single element on a v6e.
 TEST(Gathers, AreChargedByRow) {
   constexpr int64_t kRows = 1 << 18;
   const std::string gather = "gather: {from: table, with: ids}";
