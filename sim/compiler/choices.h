@@ -17,7 +17,8 @@ struct Profile {
   std::vector<std::string_view> skipped_passes;
   /// The search tries the program with and without each of these passes.
   std::vector<std::string_view> optional_passes;
-  /// The search also tries this profile, so that it is never the faster of the two.
+  /// A second profile that the search also tries, so that the selected profile is never slower than
+  /// its fallback.
   std::optional<CompilerMode> fallback;
 };
 

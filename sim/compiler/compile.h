@@ -15,11 +15,11 @@
 
 namespace tpusim {
 
-/// The members after `values` are empty until a pass fills them in. What the user should know goes
-/// to the graph's warnings.
+/// The state that the passes share. The members after `values` are empty until a pass fills them
+/// in. Messages for the user go to the graph's warnings.
 struct Compilation {
   Graph graph;
-  /// As target_chip() gives it for `choices`.
+  /// The chip as the passes see it: the result of target_chip() for `choices`.
   ChipConfig chip;
   CompileOptions options;
   Choices choices;

@@ -21,7 +21,8 @@ constexpr int64_t kMaxWiredPes = int64_t{1} << 16;
 
 constexpr int64_t kMaxGridBytes = int64_t{1} << 30;
 
-/// Of the host: five registers a PE in rows of whole vectors, and each array's edges and objects.
+/// The host memory that the PE grids take: five registers per PE in rows of whole vectors, plus
+/// each array's edges and objects.
 int64_t grid_bytes(const MxuSpec& mxu) {
   constexpr int64_t kBytesPerPe = 5 * sizeof(float);
   constexpr int64_t kBytesPerArray = 1024;

@@ -20,7 +20,8 @@ inline constexpr EnumArray<CompilerMode, std::string_view, 2> kCompilerModeNames
 struct CompilerPolicy {
   /// Under Best, the keys that imitate XLA do not bind the compiler.
   CompilerMode mode = CompilerMode::Xla;
-  /// The arrays on which those keys were found to hold, such as "2x128x128 ws".
+  /// The array configuration on which the keys that imitate XLA were found to hold, such as
+  /// "2x128x128 ws".
   std::string xla_arrays;
   /// A filter's taps share a fold, as in im2col; otherwise each tap starts a fold of its own.
   bool taps_share_fold = true;
@@ -44,9 +45,10 @@ struct CompilerPolicy {
   bool layer_norm_relayout = false;
   /// The share of VMEM that one layer's tiles may take.
   int64_t vmem_percent = 100;
-  /// Set aside for each layer's own tiles, so that no tensor stays in it.
+  /// The VMEM reserved for each layer's own tiles. No tensor stays there between layers.
   Bytes scoped_vmem;
-  /// Layers take turns in that room, so a layer's tiles cannot load while the one before runs.
+  /// Layers use the scoped VMEM one at a time, so a layer's tiles cannot load while the previous
+  /// layer runs.
   bool tiles_wait = false;
   /// Vector work is not cut further once a step fits in this; 0 for no such limit.
   Bytes vector_window;
@@ -66,7 +68,7 @@ struct CompilerPolicy {
   /// An image whose batch does not fill the sublanes may put its width there instead.
   bool space_to_batch = true;
 
-  /// The same, with every key that imitates XLA at its default.
+  /// A copy of this policy with every key that imitates XLA at its default.
   [[nodiscard]] CompilerPolicy without_xla() const;
   bool operator==(const CompilerPolicy&) const = default;
 };
@@ -83,9 +85,9 @@ struct GivenKey {
 struct ChipConfig {
   std::string name;
   std::string description;
-  /// As in "16 nm"; if empty, that of `energy`.
+  /// The process node, such as "16 nm". If empty, `energy.process` applies.
   std::string process;
-  /// As in "4x4x8"; empty if the chip is no particular slice.
+  /// The slice's topology, such as "4x4x8"; empty if the chip is no particular slice.
   std::string slice;
   MemoryStandard memory_standard = MemoryStandard::Custom;
   /// The number of stacks or channels is the chip's own and not a default, so a new `hbm.standard`
@@ -123,7 +125,7 @@ void override_chip(ChipConfig& chip, const std::vector<std::string>& overrides,
 /// are not among them. Throws InputError. The rules between keys are left to check_chip.
 void set_chip_keys(ChipConfig& chip, std::span<const GivenKey> keys);
 
-/// The same for one key alone.
+/// Calls set_chip_keys() with a single key.
 void set_chip_key(ChipConfig& chip, std::string_view key, std::string_view value,
                   const std::string& place);
 
@@ -147,7 +149,7 @@ std::string setting_text(const SettingValue& value);
 /// between keys are left to check_chip, since overrides may follow.
 ChipConfig read_chip(const std::string& name_or_path);
 
-/// By the name's extension.
+/// Whether the path's extension is that of a SCALE-Sim configuration file.
 bool is_scalesim_config(std::string_view path);
 
 /// The preset `textbook` with the file's array and memories. Throws InputError.

@@ -53,7 +53,7 @@ std::string chip_key_reference();
 /// Throws InputError at `place`.
 void check_hbm(const HbmSpec& hbm, const std::string& place);
 
-/// If the memory is one for which the `transfer` model was found to be coarse.
+/// A warning if the `transfer` model is known to be coarse for this memory.
 std::optional<std::string> transfer_warning(const HbmSpec& hbm);
 
 }  // namespace tpusim

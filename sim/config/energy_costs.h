@@ -10,7 +10,7 @@ namespace tpusim {
 
 using Femtojoules = Quantity<struct FemtojouleUnit>;
 
-/// Of one operation, and for the memories of 64 bits.
+/// The energy of one arithmetic operation, or of one 64-bit access to a memory.
 struct EnergyCosts {
   std::string process = "7 nm";
   std::string source = "Jouppi et al., ISCA 2021, table 2";
@@ -29,7 +29,8 @@ struct EnergyCosts {
 inline constexpr double kFinestProcess = 3;
 inline constexpr double kCoarsestProcess = 130;
 
-/// Of "16 nm" or "16", if it is within those bounds.
+/// Parses a process node such as "16 nm" or "16". Returns nothing unless the node is between
+/// kFinestProcess and kCoarsestProcess.
 std::optional<double> nanometres(std::string_view process);
 
 }  // namespace tpusim

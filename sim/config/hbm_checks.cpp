@@ -70,7 +70,8 @@ int64_t shortest_interval(const DramTimings& timing, int64_t burst, const Measur
   return measure(timing.rfc) + std::max({measure(timing.ras), read, write}) + measure(timing.rp);
 }
 
-/// In whole clocks, since a command waits for an edge however short its timing is.
+/// Whether a burst fits between two refreshes. Timings are counted in whole clocks, since a command
+/// waits for a clock edge however short its timing is.
 bool burst_fits_between_refreshes(const HbmSpec& hbm) {
   const int64_t clocks = shortest_interval(hbm.timing, hbm.burst_clocks(), [&](Picoseconds time) {
     return std::max<int64_t>(1, hbm.clocks(time));
@@ -117,8 +118,8 @@ void check_hbm(const HbmSpec& hbm, const std::string& place) {
 }
 
 std::optional<std::string> transfer_warning(const HbmSpec& hbm) {
-  // It agrees with `command` where a run of addresses takes in every channel and bank group before
-  // the next column, and every column before the next bank.
+  // The `transfer` model agrees with the `command` model when consecutive addresses cover every
+  // channel and bank group before the next column, and every column before the next bank.
   const AddressMap map(hbm);
   const int64_t column = map.digit(AddressField::Column).weight;
   const auto is_below = [&](AddressField field) {

@@ -20,7 +20,7 @@ struct Geometry {
   double picojoules_per_bit;
 };
 
-/// In ns, but for tCCD, which is in clocks. Without per-bank refresh, `rfc_pb` is 0.
+/// DRAM timings in ns, except tCCD, which is in clocks. Without per-bank refresh, `rfc_pb` is 0.
 struct Timings {
   double cl, cwl, rcd_read, rcd_write, rp, ras;
   int64_t ccd_s, ccd_l;

@@ -27,7 +27,7 @@ bool is_stacked(MemoryStandard standard);
 /// What people call the off-chip memory: "HBM", or "DRAM" if it is not stacked or is ideal.
 std::string_view memory_name(const ChipConfig& chip);
 
-/// If `hbm.bandwidth` asks more than twice the standard's rate of each pin.
+/// A warning if `hbm.bandwidth` needs more than twice the standard's data rate per pin.
 std::optional<std::string> pin_rate_warning(const ChipConfig& chip);
 
 /// Throws InputError at `place` if the standard has no per-bank refresh, and the chip asks for it.

@@ -11,7 +11,7 @@ namespace tpusim {
 /// Reads "2", "1/8", "0.125", "0" or "none". Throws InputError at `place`.
 double parse_rate(std::string_view text, const std::string& place);
 
-/// What parses to the very same rate.
+/// The setting that parse_rate() reads back as exactly `rate`.
 SettingValue print_rate(double rate);
 
 /// The values allowed, in Markdown.

@@ -20,7 +20,7 @@ struct Key {
   std::string_view name;
   /// What the warning calls the feature, if it is not modelled.
   std::string_view unmodelled;
-  /// What version 1 calls it.
+  /// The key's name in SCALE-Sim version 1.
   std::string_view old_name;
 };
 
@@ -239,7 +239,7 @@ class ConfigReader {
   std::map<std::string_view, IniLine> lines_;
   std::set<std::string_view> unmodelled_;
   std::vector<std::string> unknown_;
-  /// By the key that each is nearest to.
+  /// Lines with misspelt keys, indexed by the nearest valid key.
   std::map<std::string_view, IniLine> misspelt_;
 };
 

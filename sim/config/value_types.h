@@ -24,7 +24,7 @@ template <typename Value>
 struct ValueType {
   /// Throws InputError at `place`.
   static Value parse(std::string_view text, const Domain& domain, const std::string& place);
-  /// What parses to the very same value.
+  /// The setting that parse() reads back as exactly `value`.
   static SettingValue print(const Value& value, const Domain& domain);
   /// The values allowed, in Markdown.
   static std::string describe(const Domain& domain);

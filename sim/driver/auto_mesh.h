@@ -6,10 +6,10 @@
 
 namespace tpusim {
 
-/// Of the sensible meshes for the chip's slice, or for `--replicas` devices.
+/// Which of the sensible meshes for the chip's slice, or for `--replicas` devices, fit in HBM.
 struct MeshPlans {
   std::vector<Mesh> fitting;
-  /// The one that takes least of a device's HBM.
+  /// The mesh that needs the least HBM per device.
   Mesh smallest;
 };
 

@@ -16,7 +16,7 @@
 namespace tpusim {
 namespace {
 
-/// Layers taken together.
+/// The totals of several layers.
 struct LayerSum {
   Activity activity;
   Work work;

@@ -18,7 +18,7 @@ using Printed = std::optional<SettingValue>;
 
 constexpr EnumArray<DecoderPhase, std::string_view, 2> kDecoderPhaseNames{{"prefill", "decode"}};
 
-/// What people also write, and the name that it stands for.
+/// Accepted aliases, each with the name that it stands for.
 constexpr auto kSpellings =
     std::to_array<std::pair<std::string_view, std::string_view>>({{"bf16", "bfloat16"},
                                                                   {"fp32", "float32"},
@@ -69,7 +69,7 @@ Printed print_dims(const RunOptions& options) {
 
 constexpr int64_t kMaxAccumulate = 4096;
 constexpr int64_t kMaxRank = 65536;
-/// These two keep every time and cost finite.
+/// kMinInputRate and kMaxAmount keep every time and cost finite.
 constexpr double kMinInputRate = 1e-6;
 constexpr double kMaxAmount = 1e15;
 constexpr double kMinPrice = 0;
@@ -333,7 +333,8 @@ ChipConfig requested_chip(const RunRequest& request) {
 RunOptions requested_options(const RunRequest& request) {
   std::vector<std::string_view> names;
   std::ranges::transform(kOptions, std::back_inserter(names), &Option::name);
-  // In the table's order, so that neither the options nor the first error depend on the caller's.
+  // Options are applied in the table's order, so that neither the result nor the first error
+  // depends on the order in which the caller gave them.
   std::multimap<size_t, const Setting*> by_row;
   for (const Setting& given : request.options) {
     by_row.emplace(parse_choice(given.key, names, "option", "options"), &given);

@@ -25,9 +25,9 @@ struct Option {
   std::string_view help;
   /// Throws InputError that names `place`, which is where the user wrote `text`.
   void (*parse)(const std::string& text, const std::string& place, RunOptions& options);
-  /// Nothing if the option is not set.
+  /// Returns the option's value, or nothing if the option is not set.
   std::optional<SettingValue> (*print)(const RunOptions& options);
-  /// Each use adds to the earlier ones.
+  /// The option may be given several times, and its values accumulate.
   bool repeatable = false;
 };
 

@@ -76,8 +76,8 @@ class Planner {
     return plain.memory.fits ? std::optional(std::move(plain)) : recomputing(plain);
   }
 
-  /// Single activations first, as XLA does, and then whole blocks, from the policy that recomputes
-  /// least.
+  /// Tries rematerializing single activations first, as XLA does, and then checkpointing whole
+  /// blocks, starting with the policy that recomputes least.
   std::optional<Plan> recomputing(const Plan& plain) {
     const auto attempt = [&](std::optional<Checkpoint> policy, bool remat) {
       CompileOptions options = plain.options();
@@ -143,10 +143,10 @@ class Planner {
   const Graph& graph_;
   const ChipConfig& chip_;
   const BlockValues& values_;
-  /// With nothing yet that only serves to fit.
+  /// The options before any memory-saving option is added.
   CompileOptions usual_;
   bool may_recompute_;
-  /// Of all the plans so far.
+  /// The smallest footprint of any plan so far, and that plan's options.
   Bytes least_bytes_;
   CompileOptions least_options_;
 };

@@ -63,7 +63,7 @@ void check_replay_options(const RunOptions& options) {
   }
 }
 
-/// That of the first block, or else of the first tensor that a kernel names.
+/// The data type of the program's first block, or else of the first tensor that a kernel names.
 DataType first_type(const ir::Program& program) {
   std::optional<DataType> of_tensor;
   for (const ir::Kernel& kernel : program.kernels) {

@@ -74,7 +74,7 @@ struct Candidate {
   }
 };
 
-/// Below 1 if `candidate` is the faster.
+/// The ratio of the two candidates' times: below 1 if `candidate` is faster.
 double time_ratio(Candidate& candidate, Candidate& other) {
   if (other.fits() && !candidate.fits()) {
     return std::numeric_limits<double>::infinity();

@@ -7,7 +7,8 @@
 namespace tpusim {
 namespace {
 
-/// That of the operands of most of the MACs or, without any, of the largest tensor.
+/// The operand type of most of the graph's MACs or, if it has no MACs, the type of its largest
+/// tensor.
 DataType main_type(const Graph& graph) {
   PerDataType<double> weights;
   for (const Operator& op : graph.operators) {

@@ -6,7 +6,8 @@
 
 namespace tpusim {
 
-/// What ran, whether the user chose it or left it to the workload and the chip.
+/// The settings that the run used, whether the user chose them or they came from the workload and
+/// the chip.
 Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
                      const WorkloadOptions& shapes);
 

@@ -18,11 +18,12 @@ struct Pass;
 struct RunOutline {
   std::vector<std::string_view> layer_names;
   Cycles about_cycles;
-  /// By the numbers that transfers carry.
+  /// Tensor names, indexed by the tensor numbers that transfers carry.
   std::vector<std::string_view> tensor_names;
 };
 
-/// Ways to watch a run. None of them changes its Result, but that probes make it exact.
+/// Observers of a run. None changes the Result, except that probes make the run exact (no
+/// fast-forward).
 struct RunObservers {
   /// Called now and then with the fraction of the work that is done.
   std::function<void(double)> progress;
@@ -35,7 +36,8 @@ struct RunObservers {
   std::vector<Cycles*> timestamps;
 };
 
-/// For part `index` of `count` equal parts of some work. Empty if `progress` is.
+/// The progress callback for part `index` of `count` equal parts of some work. Empty if `progress`
+/// is empty.
 std::function<void(double)> part_of(const std::function<void(double)>& progress, int64_t index,
                                     int64_t count);
 

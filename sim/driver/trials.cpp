@@ -24,7 +24,7 @@ constexpr double kTrialMargin = 1.15;
 /// A mapping is not tried unless it could gain this much on ideal memory.
 constexpr double kWorthATrial = 1.01;
 
-/// Nothing if no mapping is quick enough to try.
+/// The layer's fastest mapping in trial runs, or nothing if no mapping is quick enough to try.
 std::optional<Mapping> fastest_on_trial(const Layer& layer, ChipConfig chip, double share) {
   // Trials start a row cycle late, lest a mapping win by slipping in just before a refresh.
   chip.hardware.launch += chip.hardware.hbm.timing.ras + chip.hardware.hbm.timing.rp;

@@ -28,7 +28,7 @@ double exposed_cycles(const Pipeline& pipeline) {
          pipeline.out.mean.serial();
 }
 
-/// Of all the vector work, what takes turns with the arrays where the steps are serial.
+/// The cycles of vector work that cannot overlap the arrays when steps are serial.
 double vector_turns(const Pipeline& pipeline, const TileLoad& total) {
   return total.vector -
          (pipeline.epilogue_overlaps ? pipeline.out.mean.vector * pipeline.out.count : 0);

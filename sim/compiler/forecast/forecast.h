@@ -36,7 +36,7 @@ struct TileLoad {
 
 /// One of a layer's tensors, as the steps see it.
 struct TileTraffic {
-  /// The first tile, and the mean one.
+  /// The cost of the tensor's first tile, and the mean cost of its tiles.
   TileLoad first;
   TileLoad mean;
   /// Tiles moved in all, at most one a step.
@@ -49,18 +49,19 @@ struct Pipeline {
   /// The mean time for which a step's block holds the arrays, and its fill and drain beyond that.
   double block = 0;
   double fill = 0;
-  /// From a transfer's issue to its first data.
+  /// The cycles from a transfer's issue to its first data.
   double latency = 0;
   /// Blocks, their fill and drain, and vector work all take turns.
   bool serial = false;
-  /// But for the vector work on the result.
+  /// Under `serial`, the epilogue (the vector work on the result) still overlaps the next block.
   bool epilogue_overlaps = false;
   TileTraffic lhs;
   TileTraffic rhs;
   TileTraffic out;
 };
 
-/// No schedule of these steps is faster, whatever `fill` is. Much cheaper than forecast_cycles().
+/// A lower bound on the cycles of any schedule of the pipeline, for any `fill`. Much cheaper than
+/// forecast_cycles().
 double least_cycles(const Pipeline& pipeline);
 
 double forecast_cycles(const Pipeline& pipeline);
@@ -76,15 +77,17 @@ Demand demand_of(const Pipeline& pipeline);
 /// What transfers and vector work cost on a chip, in core cycles.
 class CostGuide {
  public:
-  /// For one core, when `cores` cores share HBM.
+  /// Gives the costs for one core when `cores` cores share HBM.
   CostGuide(const ChipSpec& chip, int cores);
 
   [[nodiscard]] double latency() const;
-  /// Between VMEM and the copy's outer memory, unless that is VMEM too.
+  /// The cost of a copy between VMEM and the copy's outer memory, unless the outer memory is also
+  /// VMEM.
   [[nodiscard]] TileLoad transfer(const Copy& copy) const;
   [[nodiscard]] double loop_cycles() const { return static_cast<double>(chip_.vector.loop_cycles); }
   [[nodiscard]] double vector(const VectorWork& work) const { return vector_cycles(chip_, work); }
-  /// For work that is not yet tiled, and so hides its traffic behind the arrays only in part.
+  /// The estimated cycles of work that is not yet tiled. Its memory traffic is taken to overlap the
+  /// multiplication only in part.
   [[nodiscard]] double untiled(int64_t macs, Bytes traffic) const;
 
  private:

@@ -38,9 +38,10 @@ class ConsumerFusion {
  private:
   struct Group {
     FusedGroup fused;
-    /// The elements that it loops over.
+    /// The number of elements that the group loops over.
     int64_t elements = 0;
-    /// When it runs. Until another group reads from it, it can still be put off.
+    /// The group's position in the execution order. A group can be postponed until another group
+    /// reads from it.
     size_t position = 0;
     bool is_read = false;
   };
@@ -147,7 +148,8 @@ class ConsumerFusion {
   std::vector<Origin> origins_;
 };
 
-/// A group writes what another reads and does not compute for itself, and the graph's results.
+/// Finds each group's HBM traffic. A group writes the graph's results, and the tensors that another
+/// group reads and does not compute for itself.
 void find_traffic(const Graph& graph, const Placements& placements,
                   std::vector<FusedGroup>& groups) {
   std::vector<bool> is_read(graph.tensors.size());

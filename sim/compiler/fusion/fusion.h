@@ -20,17 +20,18 @@ namespace tpusim {
 struct FusedGroup {
   /// A cheap operator may stand in several groups.
   OperatorSet ops;
-  /// The matmul or convolution among them; there is at most one.
+  /// The group's matmul or convolution. A group has at most one.
   std::optional<size_t> matrix;
-  /// Tensors in HBM, by their storage.
+  /// The HBM tensors that the group reads and writes, each identified by its storage tensor.
   std::vector<TensorRead> reads;
   std::vector<TensorId> writes;
-  /// It computes again what an earlier group did.
+  /// The group rematerializes the results of an earlier group.
   bool repeated = false;
 };
 
-/// Of the operators in the group's own phase: the matmul or convolution; else the first that does
-/// more than elementwise work; else the first that is as large as the last.
+/// The operator that represents the group, chosen among those in the group's own phase: the matmul
+/// or convolution; else the first operator that does more than elementwise work; else the first
+/// that is as large as the last.
 const Operator& main_operator(const Graph& graph, const FusedGroup& group);
 
 std::string layer_name(const Graph& graph, const FusedGroup& group);
@@ -40,7 +41,8 @@ std::string layer_name(const Graph& graph, const FusedGroup& group);
 void fuse_producers(const Graph& graph, const Placements& placements,
                     std::vector<FusedGroup>& groups);
 
-/// In an order in which they can run. Views belong to no group.
+/// Partitions the operators into fused groups, returned in a valid execution order. Views belong to
+/// no group.
 std::vector<FusedGroup> fuse(const Graph& graph, const Placements& placements,
                              const ChipConfig& chip);
 

@@ -17,7 +17,7 @@ struct TensorRead {
   Bytes bytes;
 };
 
-/// What these operators read and none of them writes, in the order of first use.
+/// The tensors that `ops` read and do not write, in the order of first use.
 std::vector<TensorRead> outside_reads(const Graph& graph, const Placements& placements,
                                       const OperatorSet& ops);
 

@@ -7,7 +7,7 @@
 namespace tpusim {
 
 std::vector<Visit> plan_visits(const std::vector<int64_t>& expert_rows, int64_t tile_rows) {
-  // Bounds the host's memory. Beyond so many tiles, each is made longer.
+  // Bounds the host's memory. If there would be more than kMostTiles tiles, each is made longer.
   constexpr int64_t kMostTiles = 4096;
   const int64_t tile =
       tile_rows * ceil_div(std::accumulate(expert_rows.begin(), expert_rows.end(), int64_t{0}),

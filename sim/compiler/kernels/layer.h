@@ -22,7 +22,7 @@ struct Tiling {
   /// With 2, a step's transfers overlap the work of its neighbours.
   int64_t buffers = 2;
   int64_t steps = 1;
-  /// The most VMEM that its buffers take.
+  /// The most VMEM that the tiling's buffers take.
   Room scratch;
   /// A buffer cannot hold even what one fold needs.
   bool is_below_array = false;
@@ -72,12 +72,12 @@ struct Layer {
   std::string op;
   std::vector<std::string> members;
   std::string shapes;
-  /// Of one run. Those that are only done again are not useful.
+  /// The MACs of one run of the layer. Recomputed MACs do not count as useful.
   int64_t macs = 0;
   Phase phase = Phase::Forward;
-  /// Once for each accumulated batch, or once.
+  /// How many times the layer runs: once for each accumulated batch, or just once.
   int64_t runs = 1;
-  /// All of its work and, once that is mapped, the share of each core that takes part.
+  /// The layer's whole task and, after mapping, the share of each core that takes part.
   Task task;
   std::vector<CoreTask> cores;
 
@@ -85,11 +85,11 @@ struct Layer {
   std::vector<Stream> preloads;
   /// The tensors that begin to stay on the chip with this layer.
   std::vector<KeptTensor> residents;
-  /// The room of all tensors that stay on the chip while it runs.
+  /// The on-chip memory of all tensors that stay on the chip while this layer runs.
   Allocation kept;
-  /// Its pinned mapping needs all of VMEM.
+  /// The layer's pinned mapping needs all of VMEM.
   bool keeps_nothing = false;
-  /// So many layers must have finished before its first transfer can start.
+  /// The number of layers that must have finished before this layer's first transfer can start.
   size_t after_layers = 0;
 
   /// The most VMEM that the buffers of any of its cores take.
@@ -100,7 +100,7 @@ struct Layer {
     }
     return room;
   }
-  /// Null unless it is mapped to the arrays.
+  /// The first core's loop nest, or null unless the layer is mapped to the arrays.
   [[nodiscard]] const LoopNest* nest() const { return nest_of(cores[0].task); }
   /// The first core's matmul or convolution, or null.
   [[nodiscard]] const MatrixTask* matrix() const { return std::get_if<MatrixTask>(&cores[0].task); }

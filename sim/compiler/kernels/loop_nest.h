@@ -54,7 +54,7 @@ struct Dimension {
   size_t inner = 0;
   Window window;
   int64_t size = 1;
-  /// Of the whole tensor, where the nest covers only a part.
+  /// The dimension's size in the whole tensor, where the nest covers only a part.
   int64_t stored_size = 1;
   /// The layout stores and moves whole multiples of this.
   int64_t tile = 1;
@@ -66,14 +66,15 @@ struct Operand {
   /// From major to minor.
   std::vector<Dimension> dims;
   int64_t element_bits = 16;
-  /// Otherwise fused vector work makes it, or uses it up, in VMEM.
+  /// The operand is a tensor in memory. If false, fused vector work produces or consumes it in
+  /// VMEM.
   bool is_stored = true;
   /// Weights that no layout binds are stored tile after tile, as they are read.
   bool in_tile_order = false;
-  /// What is packed always is.
+  /// How the elements are packed. A packed operand is always stored in tile order.
   Packing packing;
 
-  /// Its elements are not whole bytes that each stand in their place.
+  /// Whether the operand has a packed format, or elements narrower than a byte.
   [[nodiscard]] bool is_packed() const { return !packing.is_plain() || element_bits < 8; }
   [[nodiscard]] Bytes bytes() const;
   bool operator==(const Operand&) const = default;
@@ -86,13 +87,13 @@ struct LoopNest {
   /// What the arrays multiply.
   DataType type = DataType::BFloat16;
   int64_t passes = 1;
-  /// Where taps do not all share a fold, this many still do.
+  /// The number of filter taps that share a fold, when not all of them do.
   int64_t taps_per_fold = 1;
-  /// That of one input, if the arrays skip its zeros.
+  /// The sparsity of one input, if the arrays skip that input's zeros.
   Sparsity skipped;
   /// The axes that cores cannot share, whatever their roles.
   std::bitset<kMaxAxes> unsplit;
-  /// Of a grouped matmul.
+  /// For a grouped matmul: the axes of the experts and of the rows.
   size_t expert_axis = 0;
   size_t row_axis = 0;
 

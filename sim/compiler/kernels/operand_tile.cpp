@@ -9,7 +9,7 @@
 namespace tpusim {
 namespace {
 
-/// Along one dimension, in the layout's tiles.
+/// A range along one dimension, counted in layout tiles.
 struct Span {
   int64_t first = 0;
   int64_t count = 0;

@@ -20,8 +20,8 @@ AccessPattern tile_pattern(const LoopNest& nest, Side side, const Box& box, bool
 /// The largest pattern that any tile of this size has.
 AccessPattern largest_tile_pattern(const LoopNest& nest, Side side, const AxisValues& size);
 
-/// From the first tile along an axis whose windows lie within their input, up to the next that do
-/// not.
+/// The half-open range of tile indices along an axis whose windows lie wholly within the input and
+/// touch no padding.
 std::pair<int64_t, int64_t> tiles_clear_of_padding(const LoopNest& nest, size_t axis, int64_t size);
 
 struct EqualTiles {
@@ -36,7 +36,8 @@ std::vector<EqualTiles> all_tiles(const LoopNest& nest, Side side, const AxisVal
 /// Whether tiles of this size share elements, as the windows of neighbouring ones may.
 bool tiles_overlap(const LoopNest& nest, Side side, const AxisValues& size);
 
-/// Whether several tiles of this size share one of the layout's, which the first of them moves.
+/// Whether several tiles of this size share one layout tile. The first of them then moves the whole
+/// layout tile.
 bool splits_layout_tiles(const LoopNest& nest, Side side, const AxisValues& size);
 
 /// Keeps only these iterations of one loop, and returns where each tensor's part starts.

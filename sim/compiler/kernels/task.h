@@ -12,7 +12,7 @@
 
 namespace tpusim {
 
-/// What it is on its way in.
+/// The payload class of a tensor when it is loaded: activations or weights.
 inline Payload payload_of(const Tensor& tensor) {
   return tensor.kind == TensorKind::Input || tensor.kind == TensorKind::Activation
              ? Payload::Activations
@@ -30,10 +30,10 @@ struct Stream {
   DataType type = DataType::BFloat16;
   TensorId tensor = -1;
   Space space = Space::Hbm;
-  /// The layer that must have finished before it is copied in; -1 for none.
+  /// The layer that must have finished before the stream is copied in; -1 for none.
   int written_by = -1;
 
-  /// Otherwise it stays in VMEM, and is used where it lies.
+  /// Whether the tensor is copied. If not, it stays in VMEM and is used in place.
   [[nodiscard]] bool is_copied() const { return space != Space::Vmem; }
   [[nodiscard]] Copy copy(const AccessPattern& pattern) const {
     return {pattern, payload, type, space, Space::Vmem, tensor};
@@ -49,7 +49,7 @@ struct Stage {
   std::vector<Stream> writes;
   VectorWork work;
 
-  /// What goes with progress from `from` to `to` of `whole`.
+  /// The part of the stage that runs while progress goes from `from` to `to`, out of `whole`.
   [[nodiscard]] Stage share(int64_t from, int64_t to, int64_t whole) const;
   /// The most VMEM that the streams' pieces take for `part` of `whole`.
   [[nodiscard]] Bytes buffer_bytes(int64_t part, int64_t whole) const;
@@ -73,19 +73,19 @@ struct MatrixTask {
   PerSide<Stream> tensors;
   /// What each input goes through on its way to the arrays, and the result on its way out.
   PerSide<Stage> stages;
-  /// Another way to do all of it, without the arrays.
+  /// An alternative implementation of the whole task on the vector unit, without the arrays.
   std::optional<Stage> on_vector_unit;
   /// The real operands and result of a plain matmul, if they are to be computed.
   BlockValues values;
-  /// What earlier layers bring of each input. It is an equal share of every tile.
+  /// The bytes of each input that earlier layers prefetch, as an equal share of every tile.
   PerSide<Bytes> prefetched;
-  /// Of a grouped matmul, which runs as one plain matmul for each.
+  /// The visits of a grouped matmul, which runs as one plain matmul per visit.
   std::vector<Visit> visits;
 
   [[nodiscard]] bool copies(Side side) const {
     return nest.operands[side].is_stored && tensors[side].is_copied();
   }
-  /// The buffer that holds its tiles, where VMEM is divided.
+  /// The buffer that holds this operand's tiles, where VMEM is divided into buffers.
   [[nodiscard]] Payload buffer(Side side) const {
     return side == Side::Out ? Payload::WriteBack : tensors[side].payload;
   }
@@ -114,13 +114,14 @@ struct AttentionTask {
 
 struct ExchangeTask {
   Collective collective;
-  /// The last layer that writes what it sends, or -1; and the first that starts only when it has
-  /// ended.
+  /// `after_layer` is the last layer that writes the data to send, or -1. `until_layer` is the
+  /// first layer that starts only after the collective has ended.
   int after_layer = -1;
   size_t until_layer = 0;
-  /// A collective matmul (Wang et al., ASPLOS 2023) works on one device's part while the next is on
-  /// its way. So the layer that reads an all-gather waits for it only before the last of so many
-  /// parts, and a reduce-scatter starts when the layer that writes it has done the first. 0 if not.
+  /// A collective matmul (Wang et al., ASPLOS 2023) works on one device's part while the next part
+  /// is in transit. The layer that reads an all-gather waits for it only before the last of
+  /// `parts_with_reader` parts. A reduce-scatter starts when the layer that writes its input has
+  /// done the first of `parts_with_writer` parts. Each is 0 without such overlap.
   int64_t parts_with_reader = 0;
   int64_t parts_with_writer = 0;
   /// The tensors that hold its result.
@@ -130,7 +131,7 @@ struct ExchangeTask {
 /// A lone stage is work for the vector unit.
 using Task = std::variant<MatrixTask, Stage, ExchangeTask, AttentionTask>;
 
-/// Null unless the arrays do it.
+/// The task's loop nest, or null unless the task runs on the arrays.
 const LoopNest* nest_of(const Task& task);
 
 /// `task` is a Task, const or not.

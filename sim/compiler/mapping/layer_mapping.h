@@ -27,14 +27,14 @@ inline constexpr std::array<std::string_view, 2> kInputNames{"lhs", "rhs"};
 inline constexpr std::array<std::string_view, 2> kOuterNames{"m", "n"};
 
 struct CoreMapping {
-  /// By the names of the loops.
+  /// Tile sizes, by loop name.
   std::vector<std::pair<std::string, int64_t>> tile;
   /// The input whose own loop is the outer one.
   std::optional<size_t> outer;
   std::array<std::optional<Hold>, 2> hold;
   std::optional<bool> swapped;
   std::optional<int64_t> buffers;
-  /// Of work for the vector unit, which has no tile.
+  /// The number of steps, for vector work, which has no tile.
   std::optional<int64_t> steps;
 
   bool operator==(const CoreMapping&) const = default;
@@ -51,7 +51,7 @@ struct LayerMapping {
 
 struct PinnedLayer {
   std::string name;
-  /// Where the file has it.
+  /// The entry's location in the mapping file.
   std::string place;
   LayerMapping mapping;
 };
@@ -61,7 +61,7 @@ struct MappingFile {
   std::vector<PinnedLayer> layers;
 };
 
-/// YAML, a result.json, or a folder that holds one. Throws InputError.
+/// Reads mappings from a YAML file, a result.json, or a folder that holds one. Throws InputError.
 MappingFile read_mapping_file(const std::string& path);
 
 }  // namespace tpusim

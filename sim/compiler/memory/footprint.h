@@ -1,4 +1,4 @@
-// What HBM holds at its fullest.
+// The contents of HBM at peak usage.
 #pragma once
 
 #include <string>
@@ -27,16 +27,17 @@ inline constexpr PerCategory<std::string_view> kCategoryNames{{"weights", "optim
 
 struct LiveTensor {
   std::string name;
-  /// The layer that writes it, or else the first that reads it.
+  /// The layer that writes the tensor, or else the first layer that reads it.
   std::string layer;
   MemoryCategory category = MemoryCategory::Activations;
-  /// With its layout from minor to major and its tile: "bfloat16[8,64,56,56]{1,0,3,2:T(8,128)}".
+  /// The tensor's type and shape, with its minor-to-major layout and its tile:
+  /// "bfloat16[8,64,56,56]{1,0,3,2:T(8,128)}".
   std::string shape;
   Bytes bytes;
   Bytes unpadded_bytes;
 };
 
-/// A cache goes by its own name, and any other tensor by its layer's.
+/// The tensor's label: its own name for a KV cache, and otherwise the name of its layer.
 inline const std::string& label_of(const LiveTensor& tensor) {
   return tensor.category == MemoryCategory::KvCache ? tensor.name : tensor.layer;
 }
@@ -50,7 +51,8 @@ struct Footprint {
   PerCategory<Bytes> by_category;
   /// The ten largest tensors alive at the peak, largest first.
   std::vector<LiveTensor> largest;
-  /// Of `peak_bytes`: attention's scores and causal masks, which flash attention does not store.
+  /// The part of `peak_bytes` taken by attention scores and causal masks, which flash attention
+  /// does not store.
   Bytes scores_bytes;
 };
 

@@ -7,8 +7,8 @@
 
 namespace tpusim {
 
-/// A time in HBM, from the group `begin` up to the group `end`. A tensor that is computed again
-/// has several.
+/// The groups [begin, end) during which a tensor occupies HBM. A rematerialized tensor has several
+/// live ranges.
 struct LiveRange {
   TensorId tensor = -1;
   size_t begin = 0;
@@ -17,12 +17,13 @@ struct LiveRange {
   [[nodiscard]] bool covers(size_t group) const { return begin <= group && group < end; }
 };
 
-/// For each group, the first that starts only when it has finished. That is the next one, but a
-/// collective goes on until its result is needed.
+/// For each group, the index of the first group that starts only after it has finished. This is
+/// normally the next group, but a collective runs until its result is needed.
 std::vector<size_t> find_ends(const Graph& graph, const std::vector<FusedGroup>& groups);
 
-/// What no operator writes is live throughout. Any other tensor is live from the group that writes
-/// it to the last that reads it, or to the end if it is a result.
+/// The live ranges of all tensors. A tensor that no operator writes is live throughout. Any other
+/// tensor is live from the group that writes it to the last group that reads it, or to the end if
+/// it is a result of the graph.
 std::vector<LiveRange> find_live_ranges(const Graph& graph, const Placements& placements,
                                         const std::vector<FusedGroup>& groups);
 

@@ -54,7 +54,7 @@ class Rematerializer {
 
   void keep() { tentative_.clear(); }
 
-  /// Takes back all since the last keep().
+  /// Undoes every change since the last keep().
   void undo(std::vector<FusedGroup>& groups) {
     for (; !tentative_.empty(); tentative_.pop_back()) {
       const auto [at, count] = tentative_.back();
@@ -70,7 +70,7 @@ class Rematerializer {
 
   struct Chain {
     size_t at = 0;
-    /// Each after those that it needs.
+    /// The tensors to recompute, each after the tensors that it depends on.
     std::vector<TensorId> tensors;
     size_t started = 0;
     double cost = 0;
@@ -95,7 +95,8 @@ class Rematerializer {
     return chains;
   }
 
-  /// The first chains that do not meet in any tensor, and so leave each other's worth as it is.
+  /// Picks the best-ranked chains that share no tensor, so that no pick changes the benefit of
+  /// another.
   [[nodiscard]] std::vector<Chain> choose(std::vector<Chain> ranked, Bytes excess,
                                           size_t most) const {
     std::vector<Chain> chosen;

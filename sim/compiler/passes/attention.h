@@ -9,18 +9,18 @@ namespace tpusim {
 /// A product of two activations, elementwise work, a softmax along its keys, and a product with the
 /// values, with nothing else reading what lies between the two products.
 struct AttentionSite {
-  /// From the first product to the second.
+  /// The site's operators, from the first product to the second.
   std::vector<size_t> ops;
   TensorId queries = -1;
   TensorId keys = -1;
   TensorId values = -1;
-  /// What else the elementwise work reads, but for scalars: causal masks, and any other terms.
+  /// The other non-scalar inputs of the elementwise work: causal masks, and any other terms.
   std::vector<TensorId> masks;
   std::vector<TensorId> terms;
   AttentionAttrs attrs;
 };
 
-/// In the order of their softmaxes.
+/// The graph's attention sites, in the order of their softmax operators.
 std::vector<AttentionSite> find_attention(const Graph& graph);
 
 void mark_scores(Graph& graph);

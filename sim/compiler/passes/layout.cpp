@@ -146,7 +146,7 @@ Layout choose_layout(const Shape& shape, LayoutUse use, const Order& usual,
     layouts.push_back(tiled_layout(shape, std::move(order), policy));
     least = std::min(least, padded_elements(shape, layouts.back()));
   }
-  // The first that is within a tenth of the smallest.
+  // Take the first layout whose size is within a tenth of the smallest.
   return *std::ranges::find_if(layouts,
                                [&](const Layout& layout) { return is_small(layout, least); });
 }

@@ -10,7 +10,8 @@
 
 namespace tpusim {
 
-/// With the chip's tile. A short dimension on the sublanes gets a tile of 2 or 4.
+/// The layout with dimension order `order` and the chip's tile. A short dimension on the sublanes
+/// gets a tile of 2 or 4.
 Layout tiled_layout(const Shape& shape, std::vector<int> order, const CompilerPolicy& policy);
 
 int64_t padded_elements(const Shape& shape, const Layout& layout);

@@ -52,13 +52,15 @@ struct CompileOptions {
   /// Not set: as `precision` says.
   std::optional<Storage> weights;
   std::optional<Storage> kv_cache;
-  /// These three need `train`. With either of the first two, all other parameters are frozen.
+  /// `trainable`, `lora` and `checkpoint` need `train`. With `trainable` or `lora`, all other
+  /// parameters are frozen.
   std::vector<std::string> trainable;
   std::optional<int64_t> lora;
   std::optional<Checkpoint> checkpoint;
-  /// Of one slice. Not set: data parallel over `replicas`, or over the chip's slice.
+  /// The device mesh of one slice. Not set: data parallel over `replicas`, or over the chip's
+  /// slice.
   std::optional<Mesh> mesh;
-  /// The engine is to choose it.
+  /// The simulator chooses the mesh (`--mesh auto`).
   bool auto_mesh = false;
   std::optional<int64_t> slices;
   /// The program leaves out no step, however long it is.

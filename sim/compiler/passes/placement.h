@@ -10,16 +10,16 @@ namespace tpusim {
 
 struct Placement {
   Layout layout;
-  /// Padding included.
+  /// The number of elements, padding included.
   int64_t elements = 0;
   Bytes bytes;
   uint64_t address = 0;
-  /// The tensor whose memory this is: itself, unless it is a reshape or a transpose that moves
-  /// nothing.
+  /// The tensor that owns this memory: the tensor itself, unless it is a view (a reshape or
+  /// transpose that moves no data).
   TensorId storage = -1;
-  /// No operator writes it.
+  /// No operator writes the tensor.
   bool is_given = true;
-  /// It, or a view of it, is a result of the graph.
+  /// The tensor, or a view of it, is a result of the graph.
   bool is_result = false;
   /// The part of a KV cache that it holds: itself, a view of it, or -1.
   TensorId cache = -1;

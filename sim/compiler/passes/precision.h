@@ -39,16 +39,16 @@ enum class MatmulPrecision : uint8_t { Default, High, Highest };
 inline constexpr EnumArray<MatmulPrecision, std::string_view, 3> kMatmulPrecisionNames{
     {"default", "high", "highest"}};
 
-/// Passes recover the bits that rounding to bf16 would lose. They apply only where the arrays
-/// multiply floating-point operands in bf16.
+/// The number of MXU passes for one matmul. Extra passes recover the bits that rounding to bf16
+/// would lose, and apply only where the arrays multiply floating-point operands in bf16.
 int64_t matmul_passes(const MxuSpec& mxu, DataType operands, MatmulPrecision precision);
 
 /// Gives every floating-point tensor the type that the policy sets for its kind, if there is one.
 /// Quantized weights keep theirs, and attention's scores have at least 16 bits.
 void apply_precision(Graph& graph, std::optional<Precision> precision);
 
-/// Gives their own types, and scales, to the matrices and tables of weights, and to the KV cache.
-/// In training, only frozen weights can be narrow. Throws InputError.
+/// Sets the storage types and scales of weight matrices, embedding tables and the KV cache. In
+/// training, only frozen weights can have a narrow type. Throws InputError.
 void apply_storage(Graph& graph, std::optional<Storage> weights, std::optional<Storage> kv_cache,
                    bool train);
 

@@ -35,7 +35,7 @@ class Prefetcher {
   }
 
  private:
-  /// What a layer can spare, if it is still to overlap with its neighbours.
+  /// The VMEM that a layer can spare for prefetches and still overlap with its neighbours.
   [[nodiscard]] Bytes spare(size_t at, Payload payload) const {
     const VmemSpec& vmem = chip_.hardware.vmem;
     const Room neighbour = most(layers_[at > 0 ? at - 1 : at].scratch(),
@@ -68,8 +68,8 @@ class Prefetcher {
     return wanted - left;
   }
 
-  /// The first core's part of an input that is in HBM from the start. It has the largest. Which
-  /// experts are wanted is not known until the router has run.
+  /// The bytes of the first core's part (the largest part) of an input that is in HBM from the
+  /// start. Expert weights are excluded, since the experts are not known until the router has run.
   [[nodiscard]] Bytes given_bytes(size_t reader, Side side) const {
     const MatrixTask* task = layers_[reader].matrix();
     const bool is_given = task != nullptr && task->visits.empty() && task->copies(side) &&

@@ -13,31 +13,32 @@ namespace tpusim {
 struct Resident {
   TensorId tensor = -1;
   Bytes bytes;
-  /// Ascending.
+  /// The indices of the layers that use the tensor, ascending.
   std::vector<size_t> users;
-  /// It starts in HBM, and would have to be copied in whole.
+  /// The tensor starts in HBM, and would have to be copied onto the chip whole.
   bool is_preloaded = false;
-  /// Of HBM's traffic.
+  /// The HBM traffic saved by keeping the tensor on the chip.
   Bytes saves;
   Payload buffer = Payload::Weights;
 };
 
-/// The tensors that save most traffic for their size and lifetime come first. There is a layer for
-/// each group.
+/// The tensors that could stay on the chip, with those that save most traffic for their size and
+/// lifetime first. `layers` has one layer for each group.
 std::vector<Resident> find_residents(const Graph& graph, const Placements& placements,
                                      const std::vector<FusedGroup>& groups,
                                      const std::vector<Layer>& layers, const ChipSpec& chip);
 
-/// Gives each in turn the nearest memory that has room, unless the layers that it leaves with less
-/// scratch would lose more time than it gains.
+/// Assigns each resident tensor, in order, to the nearest memory that has room, unless the layers
+/// left with less scratch space would lose more time than the tensor saves.
 void assign_spaces(const std::vector<Resident>& residents, std::vector<Layer>& layers,
                    Mapper& mapper, const ChipConfig& chip);
 
-/// Where a mapped layer would wait for weights or caches, has earlier layers that leave HBM idle
-/// bring a part of them.
+/// Where a mapped layer would wait for weights or caches, prefetches part of them during earlier
+/// layers that leave HBM idle.
 void add_prefetches(std::vector<Layer>& layers, const ChipConfig& chip);
 
-/// Lets each mapped layer's transfers start as many layers early as there is room for them all.
+/// Lets each mapped layer's transfers start during earlier layers, as far ahead as the overlapping
+/// layers fit in VMEM together.
 void overlap_layers(std::vector<Layer>& layers, const ChipConfig& chip);
 
 /// The VMEM that tensors may keep from one layer to another.

@@ -164,13 +164,14 @@ class SpaceAssigner {
   Mapper& mapper_;
   const ChipConfig& chip_;
   const ChipSpec& hardware_;
-  /// From the nearest.
+  /// The memories that can hold a resident tensor, nearest first.
   std::vector<Space> spaces_;
   /// For each layer, enough for a mapping that is as fast as any that it has been given.
   std::vector<Room> scratch_;
 };
 
-/// XLA makes such a product a multiplication and a sum, whose operands it does not copy ahead.
+/// XLA compiles a matrix-vector product to a multiplication and a sum, and does not prefetch its
+/// operands.
 bool is_matrix_vector(const LoopNest& nest) {
   return block_size(nest, nest.extents()).of[Role::M] == 1;
 }

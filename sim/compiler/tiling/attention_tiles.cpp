@@ -19,7 +19,7 @@ std::pair<double, double> time_block(const ChipSpec& chip, const MatrixBlock& bl
   return {real(plan.waves) * timing.period.real(), (timing.alone(1) - timing.period).real()};
 }
 
-/// Whichever way round is faster.
+/// The matmul for a block, with its operands swapped if that is faster.
 Multiply product(const AttentionTask& task, const ChipConfig& chip, const BlockSize& size) {
   MatrixBlock block = make_block(chip, task.nest, size, /*swapped=*/false);
   if (chip.compiler.swap_operands) {
@@ -29,7 +29,7 @@ Multiply product(const AttentionTask& task, const ChipConfig& chip, const BlockS
   return {block, Payload::Activations, Payload::Activations};
 }
 
-/// From the whole down, by powers of two.
+/// Candidate tile sizes, from the whole extent down by powers of two.
 std::vector<int64_t> tile_sizes(int64_t extent, int64_t least, int64_t pinned) {
   std::vector<int64_t> sizes{pinned > 0 ? std::min(pinned, extent) : extent};
   for (auto size = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(extent - 1)));

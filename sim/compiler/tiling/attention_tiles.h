@@ -12,12 +12,12 @@ namespace tpusim {
 constexpr int64_t attention_slots(int64_t buffers) { return buffers == 2 ? 3 : 1; }
 
 struct AttentionStep {
-  /// Those that give the scores, and their gradients; then the vector unit; then those that add to
-  /// the outer tile's sums.
+  /// A step's work, in order: `before` is the matmuls that give the scores and their gradients,
+  /// `between` is the vector work, and `after` is the matmuls that add to the outer tile's sums.
   std::vector<Multiply> before;
   VectorWork between;
   std::vector<Multiply> after;
-  /// In VMEM.
+  /// The VMEM taken by the scores and by the sums.
   Bytes scores;
   Bytes sums;
 };

@@ -45,7 +45,8 @@ class MappingSearch {
   Mappings take() { return std::move(result_); }
 
  private:
-  /// For each part; none if a part has no tiling that could win.
+  /// A shortlist of tilings for each part of the cut; empty if some part has no tiling that could
+  /// win.
   std::vector<std::vector<Tiling>> shortlists(const Task& task, const Cut& cut,
                                               std::span<const TilingPin> pins) {
     std::vector<std::vector<Tiling>> lists;
@@ -97,7 +98,7 @@ Task work_of(const Task& task, bool on_vector_unit) {
   return on_vector_unit ? std::get<MatrixTask>(task).on_vector_unit.value() : task;
 }
 
-/// Cheap to find, and the same for tasks of the same work.
+/// A task's key in the mapper's cache: cheap to compute, and equal for tasks with the same work.
 std::pair<AxisValues, int64_t> bucket_of(const Task& task) {
   if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
     return {matrix->nest.extents(), matrix->stages[Side::Out].work.alu};

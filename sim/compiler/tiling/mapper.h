@@ -12,12 +12,12 @@
 namespace tpusim {
 
 struct Mapping {
-  /// Of a matrix task that has that other way.
+  /// The matrix task runs on the vector unit. Only for a task that has a vector implementation.
   bool on_vector_unit = false;
   Cut cut;
-  /// For each part.
+  /// One tiling for each part of the cut.
   std::vector<Tiling> tilings;
-  /// The most that any of them has.
+  /// The largest forecast and the largest scratch space among the tilings.
   double estimated_cycles = 0;
   Room scratch;
 
@@ -27,11 +27,12 @@ struct Mapping {
 struct Mappings {
   /// Best first.
   std::vector<Mapping> found;
-  /// If none fits: the room that the nearest would take.
+  /// If no mapping fits: the VMEM needed by the mapping that comes closest.
   std::optional<Room> nearest;
 };
 
-/// At most `count` that fit in `room` of each core's VMEM, with forecasts below `ceiling`.
+/// The best mappings, at most `count`, that fit in `room` of each core's VMEM and have forecasts
+/// below `ceiling`.
 Mappings search_mappings(const Task& task, const ChipConfig& chip, const Room& room, size_t count,
                          double ceiling);
 
@@ -43,7 +44,7 @@ struct PinnedCut {
   std::vector<TilingPin> pins;
 };
 
-/// The best of these.
+/// Finds the best mapping among the pinned cuts in `cuts`.
 Mappings search_mappings(const Task& task, const ChipConfig& chip, const Room& room,
                          const std::vector<PinnedCut>& cuts);
 
@@ -53,12 +54,14 @@ Room scratch_room(const ChipConfig& chip, const Room& kept);
 /// "the least that would do is 4096 B", or the same for each buffer that is too small.
 std::string describe_need(const VmemSpec& vmem, const Room& need);
 
-/// Remembers its answers, since a network repeats a few kinds of work.
+/// Finds the best mapping of a task, and caches the result because a network repeats a few kinds of
+/// task.
 class Mapper {
  public:
   explicit Mapper(ChipConfig chip) : chip_(std::move(chip)) {}
 
-  /// Null if none fits. It lives as long as the mapper.
+  /// The best mapping that fits in `room`, or null if none fits. The pointer is valid for the
+  /// mapper's lifetime.
   const Mapping* best(const Task& task, const Room& room);
 
  private:

@@ -177,7 +177,8 @@ class Search {
     return result;
   }
 
-  /// Perfectly shared among the arrays, with groups packed as tightly as a tile allows.
+  /// A lower bound on the array cycles: the work is shared perfectly among the arrays, with groups
+  /// packed as tightly as a tile allows.
   [[nodiscard]] double least_array_cycles() const {
     const TileCandidate& groups = candidate(Role::Group);
     const bool packs = chip_.compiler.pack_groups;

@@ -27,7 +27,7 @@ struct TilingPin {
 /// The best tilings that a search has met so far.
 class Shortlist {
  public:
-  /// Of tilings that take at most `capacity`, with forecasts below `ceiling`.
+  /// Keeps the best `length` tilings that fit in `capacity` and have forecasts below `ceiling`.
   Shortlist(const Room& capacity, size_t length,
             double ceiling = std::numeric_limits<double>::infinity())
       : capacity_(capacity), length_(length), ceiling_(ceiling) {}
@@ -61,7 +61,7 @@ class Shortlist {
   [[nodiscard]] const std::vector<Tiling>& tilings() const { return tilings_; }
   [[nodiscard]] const Room& capacity() const { return capacity_; }
   [[nodiscard]] bool any_fits() const { return any_fits_; }
-  /// If none does, the footprint that comes nearest.
+  /// If no tiling fits, the footprint that comes closest to fitting.
   [[nodiscard]] const std::optional<Room>& nearest() const { return nearest_; }
 
  private:
@@ -92,8 +92,9 @@ enum class TilingScope : uint8_t {
 void search_nest(const MatrixTask& task, const ChipConfig& chip, const CostGuide& guide,
                  TilingScope scope, const TilingPin& pin, Shortlist& shortlist);
 
-/// The same for any task, on one of `cores` that share HBM. Where all that it copies fits in VMEM
-/// together, only tilings that move each byte once are considered.
+/// Offers the shortlist the tilings of any kind of task, run on one of `cores` cores that share
+/// HBM. If all the data that the task copies fits in VMEM at once, only tilings that move each byte
+/// once are considered.
 void search_tilings(const Task& task, int64_t cores, const ChipConfig& chip, Shortlist& shortlist,
                     const TilingPin& pin = {});
 

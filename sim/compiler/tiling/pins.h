@@ -10,7 +10,8 @@
 
 namespace tpusim {
 
-/// Of a mapped layer. Pinning it gives the layer the very same tilings.
+/// The mapping of a mapped layer, in the form that the user pins. Pinning this mapping reproduces
+/// the layer's tilings exactly.
 LayerMapping mapping_of(const Layer& layer);
 
 /// Gives mapped layers the mappings of the file. Returns the layers left unpinned because tensors
@@ -18,7 +19,7 @@ LayerMapping mapping_of(const Layer& layer);
 std::vector<size_t> pin_layers(std::vector<Layer>& layers, const MappingFile& file,
                                const ChipConfig& chip);
 
-/// For the first layer whose folds are cut short for want of room.
+/// A warning about the first layer whose folds are cut short for lack of VMEM, if there is one.
 std::optional<std::string> cut_folds_warning(const std::vector<Layer>& layers,
                                              const ChipConfig& chip);
 

@@ -24,7 +24,7 @@ void pack_groups(const MxuSpec& mxu, MatrixBlock& block) {
   }
 }
 
-/// Where the folds do not fill the last wave, cutting the streamed loop may.
+/// Where the folds do not fill the last wave of arrays, slicing the streamed loop may fill it.
 void slice_stream(const MxuSpec& mxu, MatrixBlock& block) {
   if (loop_mapping(mxu.dataflow).sums_stay()) {
     return;

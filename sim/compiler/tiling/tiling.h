@@ -1,4 +1,4 @@
-// What a tile is to the arrays, and to people.
+// Converts a tile to the block that the arrays run, and describes tilings as text.
 #pragma once
 
 #include <string>
@@ -21,7 +21,8 @@ BlockSize block_size(const LoopNest& nest, const AxisValues& tile);
 MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const BlockSize& size,
                        bool swapped);
 
-/// That of a whole tile on the first core, and the groups that it packs into one fold.
+/// The block of a whole tile on the layer's first core, and the number of groups packed into one
+/// fold.
 std::pair<MatrixBlock, int64_t> usual_block(const ChipConfig& chip, const Layer& layer);
 
 /// For people: "m 512, n 256, k 1024, m outer, 16 steps".

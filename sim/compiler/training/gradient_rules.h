@@ -20,7 +20,7 @@ void add_backward(Graph& graph, const std::vector<TensorId>& wanted, const Mesh&
 /// The inputs of a batch norm that works from the batch's own statistics.
 enum BatchNormInput : size_t { Values, Scale, Shift, Moments };
 
-/// Such a batch norm takes its statistics over every axis but that of the features.
+/// The axes over which a training batch norm takes its statistics: all but the feature axis.
 std::vector<int> batch_norm_axes(const Shape& values);
 
 class GradientRules {
@@ -59,7 +59,7 @@ class GradientRules {
   TensorId row_sums_ = kNoGradient;
   std::array<TensorId, 2> kernels_{kNoGradient, kNoGradient};
 
-  // The gradient in the making.
+  // The input whose gradient is being built.
   size_t index_ = 0;
   Tensor input_;
   std::string name_;

@@ -9,7 +9,7 @@
 namespace tpusim {
 namespace {
 
-/// For each tensor, the one that is kept in its place; or -1.
+/// For each tensor, the saved tensor from which it is recomputed, or -1.
 std::vector<TensorId> find_sources(const Graph& graph) {
   std::vector<bool> is_needed(graph.tensors.size());
   for (const Operator& op : graph.operators) {

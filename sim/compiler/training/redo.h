@@ -4,9 +4,9 @@
 
 namespace tpusim {
 
-/// Of a convolution and the elementwise work behind it, such as batch norm and an activation, keeps
-/// only the first tensor that the backward pass needs. Each backward kernel makes the later ones
-/// again from it, as XLA's do.
+/// For a convolution and the elementwise work after it, such as batch norm and an activation, saves
+/// only the first tensor that the backward pass needs. Each backward kernel recomputes the later
+/// tensors from the saved one, as XLA's kernels do.
 void redo_after_convolutions(Graph& graph);
 
 }  // namespace tpusim
