@@ -20,6 +20,9 @@ constexpr int64_t kPipelineSteps = 4;
 constexpr double kStepsOfWholeRun = 2000;
 /// Steady blocks also share their time alike among their launches, but for this part of it.
 constexpr double kMostUnevenness = 0.1;
+/// Two blocks whose launches differ by more than this may agree in their sums by chance, so the
+/// sample then takes more blocks.
+constexpr double kMostUnevennessOfTwo = 0.005;
 /// After so many marks without agreement, the windows grow by as much.
 constexpr size_t kMostMarks = 9;
 /// A loop is skipped beside a collective only if the two together load HBM less than this.
@@ -228,7 +231,8 @@ std::optional<RepeatedBlocks> FastForward::before_launch(size_t launch,
            ledger_.is_under_way(program_.collectives[collective].collective);
   };
   if (!links_are_steady(blocks, sample) || std::ranges::any_of(pending, is_from_before) ||
-      log_.unevenness(sample, middle, blocks.period, ledger_.booked()) > kMostUnevenness) {
+      log_.unevenness(sample, middle, blocks.period, ledger_.booked()) >
+          (sample.iterations > 2 ? kMostUnevenness : kMostUnevennessOfTwo)) {
     return std::nullopt;
   }
   const RepeatedBlocks left_out{launch, launch + skipped, blocks.period};
