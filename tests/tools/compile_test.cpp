@@ -1,4 +1,5 @@
 // `tpusim compile`, and `tpusim run` on a program.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "sim/support/files.h"
