@@ -136,7 +136,13 @@ FastForward::Choice FastForward::skip(const Iteration& iteration, const SkipLog:
   const double restart = real(chip_.mxu.rows + chip_.mxu.cols + chip_.vector.loop_cycles);
   const bool is_worth_a_pause = choice.skip * iteration.steps >= kLeastStepsOfPause &&
                                 cycles >= kLeastRestartsInPause * restart;
-  if (iteration.index == 1 || choice.skip <= 0 || (links_are_busy && !is_worth_a_pause)) {
+  // Strided tiles can keep HBM far busier than their bytes suggest.
+  const SkipLog::Elapsed from = log_.elapsed(sample.begin).value();
+  const SkipLog::Elapsed to = log_.elapsed(sample.end).value();
+  const bool had_time_to_spare =
+      to.hbm_busy - from.hbm_busy < kMostHbmLoadBesideLinks * (to.cycles - from.cycles);
+  if (iteration.index == 1 || choice.skip <= 0 ||
+      (links_are_busy && !(is_worth_a_pause && had_time_to_spare))) {
     return {};
   }
   log_.repeat(sample, choice.skip, launch_);
@@ -156,8 +162,8 @@ FastForward::Choice FastForward::before_iteration(const Iteration& iteration) {
   }
   // Where HBM sets the pace, it matters which banks a launch's own tensors share.
   const bool is_memory_bound = roofline_.memory >= roofline_.core();
-  Sampling& sampling =
-      loops_[{iteration.kind, is_memory_bound ? std::optional(launch_) : std::nullopt}];
+  Sampling& sampling = loops_[{iteration.kind, links_are_busy,
+                               is_memory_bound ? std::optional(launch_) : std::nullopt}];
   if (is_steady(sampling)) {
     return skip(iteration, sampling.steady.value(), links_are_busy);
   }

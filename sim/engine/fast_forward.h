@@ -13,6 +13,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "models/chip/ledger.h"
@@ -97,8 +98,9 @@ class FastForward {
   bool may_pause_ = false;
   bool has_skipped_ = false;
 
-  /// By the kind of iteration and, where its time depends on addresses, by the launch.
-  std::map<std::pair<uint64_t, std::optional<size_t>>, Sampling> loops_;
+  /// By the kind of iteration, by whether it runs beside a collective and, where its time depends
+  /// on addresses, by the launch.
+  std::map<std::tuple<uint64_t, bool, std::optional<size_t>>, Sampling> loops_;
   size_t next_repeat_ = 0;
   Sampling blocks_;
   /// The end of the last sample of blocks that was judged.

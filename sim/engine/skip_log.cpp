@@ -32,10 +32,13 @@ void SkipLog::catch_up(const std::vector<Activity>& stretches, size_t running) {
     const Entry& entry = entries_[at];
     if (const Sample& sample = entry.sample; sample.iterations > 0) {
       const double links = elapsed_[sample.end].links_busy - elapsed_[sample.begin].links_busy;
+      const double hbm = elapsed_[sample.end].hbm_busy - elapsed_[sample.begin].hbm_busy;
       next.cycles += cycles_of_iteration(sample) * entry.iterations;
+      next.hbm_busy += hbm / real(sample.iterations) * entry.iterations;
       next.links_busy += entry.launch ? 0 : links / real(sample.iterations) * entry.iterations;
     } else if (at < stretches.size()) {
       next.cycles += entry.is_pause ? 0 : stretches[at].cycles().real();
+      next.hbm_busy += entry.is_pause ? 0 : stretches[at].busy[Unit::Hbm].real();
       next.links_busy += stretches[at].busy[Unit::Link].real();
     }
     elapsed_.push_back(next);

@@ -27,6 +27,7 @@ class SkipLog {
   struct Elapsed {
     double cycles = 0;
     double links_busy = 0;
+    double hbm_busy = 0;
   };
 
   /// Returns the number under which the chip is to book the next stretch.

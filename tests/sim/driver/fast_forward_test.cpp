@@ -131,6 +131,17 @@ TEST(FastForward, SkipsNothingBesideChunksThatAreLargeEnoughToStallTheLoop) {
   expect_close_to_exact(loop_beside_collective(1, "8 GiB"), false);
 }
 
+TEST(FastForward, DoesNotTakeALoopThatACollectiveSlowsForItsUsualPace) {
+  const Graph graph = load_workload("llama3-8b", {.seq = 2048});
+  const ChipConfig chip = load_chip("v5p-8192");
+  RunOptions options{.compile = {.train = true}};
+  options.compile.mesh = parse_mesh("fsdp=4096", "mesh", 4096);
+  const Result fast = simulate(graph, chip, options);
+  ASSERT_TRUE(fast.fast_forwarded);
+  options.compile.exact = true;
+  EXPECT_NEAR(fast.total.seconds / simulate(graph, chip, options).total.seconds, 1, 0.005);
+}
+
 TEST(FastForward, SkipsVisitsToExpertsAndNoLayerSeemsBetterMappedThanItCanBe) {
   const Graph graph = load_workload("mixtral-8x7b", {.batch = 8, .dims = {{"depth", 1}}});
   const ChipConfig chip = load_chip("tpu-v6e", {"compiler.scoped_vmem=2MiB", "vmem.capacity=4MiB"});
