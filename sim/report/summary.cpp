@@ -95,6 +95,12 @@ void add_job(std::vector<TextRow>& rows, const JobEstimate& job) {
   }
 }
 
+void add_fast_forward(std::vector<TextRow>& rows, const Result& result) {
+  if (result.fast_forwarded) {
+    rows.push_back({"Fast-forward", "used", "steady repeats were skipped; --exact runs them all"});
+  }
+}
+
 std::string format_headline(const Result& result) {
   const Cost& total = result.total;
   std::vector<TextRow> rows{
@@ -122,9 +128,7 @@ std::string format_headline(const Result& result) {
                            slices > 1 ? fmt::format("{} x ", slices) : "", format_mesh(mesh)),
                kNoteColumns)});
   }
-  if (result.fast_forwarded) {
-    rows.push_back({"Fast-forward", "used", "steady repeats were skipped; --exact runs them all"});
-  }
+  add_fast_forward(rows, result);
   if (result.job) {
     add_job(rows, *result.job);
   }
@@ -160,6 +164,7 @@ std::string format_does_not_fit(const Result& result) {
   }
   rows.push_back({"If it fitted", format_duration(result.total.seconds),
                   "the time that the causes and layers below share"});
+  add_fast_forward(rows, result);
   std::string tensors;
   const std::span largest(memory.largest);
   for (const LiveTensor& tensor : largest.first(std::min<size_t>(2, largest.size()))) {

@@ -80,6 +80,13 @@ TEST(Summary, ATrainingStepWithAScheduleTakesOneScreenAndHasAPriceOnlyIfItFits) 
               testing::AllOf(HasSubstr("xxx 1.00 GiB"), HasSubstr("tpusim fit")));
 }
 
+TEST(Summary, SaysThatARunWasFastForwardedEvenIfItDoesNotFit) {
+  Result result = sample_result();
+  result.fast_forwarded = true;
+  result.memory.fits = false;
+  EXPECT_THAT(format_summary(result), HasSubstr("--exact"));
+}
+
 TEST(Summary, DividesByNoZero) {
   const std::string summary = format_summary({});
   EXPECT_THAT(summary, HasSubstr("ideal memory"));
