@@ -162,8 +162,9 @@ std::string format_does_not_fit(const Result& result) {
     rows.push_back({"All devices", format_count(result.mesh.devices()),
                     format_mesh(result.mesh) + "; memory is that of one"});
   }
-  rows.push_back({"If it fitted", format_duration(result.total.seconds),
-                  "the time that the causes and layers below share"});
+  rows.push_back(
+      {"If it fitted", format_duration(result.total.seconds),
+       fmt::format("{} cycles; divided below", format_count(result.total.cycles.count()))});
   add_fast_forward(rows, result);
   std::string tensors;
   const std::span largest(memory.largest);
