@@ -1,4 +1,4 @@
-// The value of hbm.mapping.
+// Parses and prints the value of the key `hbm.mapping`.
 #include <algorithm>
 
 #include "sim/config/value_types.h"

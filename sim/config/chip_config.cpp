@@ -16,7 +16,8 @@ namespace {
 
 /// The clocked model holds and steps the registers of every PE.
 constexpr int64_t kMaxClockedPes = int64_t{1} << 24;
-/// SystemC takes time that grows with the square of the number of modules to destroy them.
+/// The wired model has a module for each PE, and SystemC takes time quadratic in the number of
+/// modules to destroy them.
 constexpr int64_t kMaxWiredPes = int64_t{1} << 16;
 
 constexpr int64_t kMaxGridBytes = int64_t{1} << 30;
@@ -56,7 +57,8 @@ void override_chip(ChipConfig& chip, const std::vector<std::string>& overrides,
 }
 
 void check_chip(const ChipConfig& chip, const std::string& place) {
-  // A chip built in code has not been through the parser, which holds the ranges.
+  // Only the parser checks ranges, and a chip built in code has bypassed it, so every key is
+  // printed and parsed again.
   ChipConfig scratch;
   for (const ChipKey& key : chip_keys()) {
     key.set(scratch, setting_text(key.value(chip)), place);

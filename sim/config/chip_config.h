@@ -18,7 +18,7 @@ inline constexpr EnumArray<CompilerMode, std::string_view, 2> kCompilerModeNames
 
 /// What the chip's compiler may do.
 struct CompilerPolicy {
-  /// Under Best, the keys that imitate XLA do not bind the compiler.
+  /// Under Best, the compiler ignores the keys that imitate XLA.
   CompilerMode mode = CompilerMode::Xla;
   /// The array configuration on which the keys that imitate XLA were found to hold, such as
   /// "2x128x128 ws".
@@ -33,15 +33,15 @@ struct CompilerPolicy {
   bool pack_groups = true;
   /// A depthwise convolution may run on the vector unit, where that is faster.
   bool depthwise_on_vector = true;
-  /// A convolution with at most this many input features takes a row of its filter in one fold.
+  /// A convolution with at most this many input features puts a whole filter row in one fold.
   int64_t narrow_input = 0;
-  /// A core runs one instruction stream: a block and the vector work around it take turns, and
-  /// each block is a loop of its own.
+  /// A core runs one instruction stream, so a block and the vector work around it never overlap,
+  /// and each block is a separate loop.
   bool serial_steps = false;
   /// Under serial_steps, one tile's bias and activation still overlap the next tile's product.
   bool epilogue_overlaps = false;
-  /// A layer norm transposes a program's input that it reads, and a program's result that it
-  /// writes.
+  /// A layer norm needs a transposing copy of any program input that it reads, and of any program
+  /// result that it writes.
   bool layer_norm_relayout = false;
   /// The share of VMEM that one layer's tiles may take.
   int64_t vmem_percent = 100;
@@ -50,17 +50,17 @@ struct CompilerPolicy {
   /// Layers use the scoped VMEM one at a time, so a layer's tiles cannot load while the previous
   /// layer runs.
   bool tiles_wait = false;
-  /// Vector work is not cut further once a step fits in this; 0 for no such limit.
+  /// Vector work is not split further once a step fits in this many bytes; 0 for no such limit.
   Bytes vector_window;
   /// A grouped matmul takes its rows in fixed tiles of this size; 0 for a whole group at a time.
   int64_t expert_tile_rows = 0;
-  /// A gather or scatter of tensor parallelism overlaps the matmul that it belongs to.
+  /// An all-gather or reduce-scatter of tensor parallelism overlaps the matmul that it belongs to.
   bool collective_matmul = true;
-  /// The program is timed alone: its first weights are copied whole before it computes, if they
-  /// fit.
+  /// The program is timed in isolation: its first weights are copied whole to on-chip memory, if
+  /// they fit, before any computation starts.
   bool program_prefetch = false;
   bool fusion = true;
-  /// What needs a reduction's result starts a new pass over memory.
+  /// An operator that reads a reduction's result starts a new pass over memory.
   bool reduction_ends_fusion = false;
   /// The tile that pads a tensor's two most minor dimensions.
   int64_t layout_lanes = 1;
@@ -87,18 +87,19 @@ struct ChipConfig {
   std::string description;
   /// The process node, such as "16 nm". If empty, `energy.process` applies.
   std::string process;
-  /// The slice's topology, such as "4x4x8"; empty if the chip is no particular slice.
+  /// The slice's topology, such as "4x4x8"; empty if the chip does not describe a specific slice.
   std::string slice;
   MemoryStandard memory_standard = MemoryStandard::Custom;
-  /// The number of stacks or channels is the chip's own and not a default, so a new `hbm.standard`
-  /// keeps it.
+  /// The number of stacks or channels was set for this chip and is not a default, so a new
+  /// `hbm.standard` keeps that number.
   bool has_own_pins = false;
   ChipSpec hardware;
   CompilerPolicy compiler;
   EnergyCosts energy;
-  /// The keys that the user changed in a whole chip: by `--set`, a sweep, or a file that extends.
+  /// The keys that the user changed in an already complete chip: by `--set`, by a sweep, or by a
+  /// file that extends another chip.
   std::vector<GivenKey> changes;
-  /// What the reader of the chip's file wants the user to know.
+  /// The warnings from reading the chip's file.
   std::vector<std::string> warnings;
 };
 
@@ -113,16 +114,16 @@ struct Setting {
 };
 
 /// Loads a preset by name or a chip file by path, applies `KEY=VALUE` overrides in order, and
-/// checks the whole. Throws InputError.
+/// checks the resulting chip. Throws InputError.
 ChipConfig load_chip(const std::string& name_or_path,
                      const std::vector<std::string>& overrides = {});
 
-/// Applies the overrides to a chip that came from `source`, and checks the whole.
+/// Applies the overrides to a chip that came from `source`, and checks the resulting chip.
 void override_chip(ChipConfig& chip, const std::vector<std::string>& overrides,
                    const std::string& source);
 
-/// Sets the keys of one file, command or sweep point, and then the keys that follow from them and
-/// are not among them. Throws InputError. The rules between keys are left to check_chip.
+/// Sets the keys of one file, command or sweep point, and then updates the dependent keys that were
+/// not given. Throws InputError. The rules between keys are left to check_chip.
 void set_chip_keys(ChipConfig& chip, std::span<const GivenKey> keys);
 
 /// Calls set_chip_keys() with a single key.
@@ -135,24 +136,25 @@ void change_chip(ChipConfig& chip, std::span<const GivenKey> keys);
 /// Checks the range of every key and the rules between keys. Throws InputError at `place`.
 void check_chip(const ChipConfig& chip, const std::string& place);
 
-/// What a user should know of how a run on the chip is compiled and timed, if `--compiler` is
-/// `asked`.
+/// Warnings about how a run on the chip is compiled and timed. `asked` is the value of
+/// `--compiler`.
 std::vector<std::string> run_warnings(const ChipConfig& chip, std::optional<CompilerMode> asked);
 
-/// Every key of the chip, by its dotted name. Loading them gives the very same chip.
+/// Every key of the chip, by its dotted name. Loading these settings reproduces the chip exactly.
 std::vector<Setting> chip_settings(const ChipConfig& chip);
 
 /// The value as `--set` takes it.
 std::string setting_text(const SettingValue& value);
 
-/// Reads a preset, a chip file or the chip of a result.json, after all that it extends. The rules
-/// between keys are left to check_chip, since overrides may follow.
+/// Reads a preset, a chip file or the chip of a result.json, on top of the chips that it extends.
+/// The rules between keys are left to check_chip, since overrides may follow.
 ChipConfig read_chip(const std::string& name_or_path);
 
 /// Whether the path's extension is that of a SCALE-Sim configuration file.
 bool is_scalesim_config(std::string_view path);
 
-/// The preset `textbook` with the file's array and memories. Throws InputError.
+/// Reads a SCALE-Sim configuration as the preset `textbook` with the file's array and memories.
+/// Throws InputError.
 ChipConfig read_scalesim_config(const std::string& path);
 
 }  // namespace tpusim

@@ -27,20 +27,21 @@ constexpr std::array<std::string_view, 3> kFileKeys{"extends", "format", "profil
 
 struct Source {
   std::string path;
-  /// The same for every spelling of the path.
+  /// Identifies the file when looking for cycles. It is the same for every spelling of the path.
   std::string identity;
   YamlNode root;
   bool is_preset = true;
 };
 
-/// A result holds its chip under "chip".
+/// The map of chip keys in a file: the root of a chip file, or the "chip" entry of a result.json.
 YamlNode chip_map(const YamlNode& root) {
   const bool is_result = root.find("chip") != nullptr && root.find("total") != nullptr;
   check_format(root, is_result ? kResultFormat : kChipFormat);
   return is_result ? root.at("chip") : root;
 }
 
-/// A preset goes before a file of the same name, so that the working folder changes no result.
+/// A preset takes precedence over a file of the same name, so that no result depends on the working
+/// folder.
 Source open_source(const std::string& name, const fs::path& folder, const std::string& place) {
   if (const BundledFile* preset = find_bundled(kPresetFolder, name)) {
     const std::string path(preset->path);
@@ -61,7 +62,7 @@ Source open_source(const std::string& name, const fs::path& folder, const std::s
   return {path, error ? path : canonical, chip_map(read_yaml_file(path)), /*is_preset=*/false};
 }
 
-/// The chip's own file first, then each one that the last extends.
+/// Opens the chip's own file, then the file that it extends, and so on down the chain.
 std::vector<Source> open_chain(const std::string& name_or_path) {
   std::vector<Source> chain{open_source(name_or_path, "", "--chip")};
   std::string trail = chain.back().path;
@@ -137,13 +138,15 @@ std::vector<GivenKey> profile_keys(const YamlNode& name) {
   return keys;
 }
 
-/// Sets every `compiler.*` key that the file does not give itself, so that none is inherited.
+/// Applies a profile, which replaces every `compiler.*` key that the file does not give itself. No
+/// such key is inherited from an extended chip.
 void apply_profile(ChipConfig& chip, const YamlNode& name, std::span<const GivenKey> own_keys) {
   std::vector<GivenKey> keys = profile_keys(name);
   keys.insert(keys.end(), own_keys.begin(), own_keys.end());
   chip.compiler = {};
   set_chip_keys(chip, keys);
-  // A kernel's tiles lie in the scoped VMEM, so a profile need not state their budget again.
+  // A kernel's tiles lie in the scoped VMEM, so `compiler.vmem_percent` follows from
+  // `compiler.scoped_vmem` unless it is given.
   const auto gives_share = [](const GivenKey& key) { return key.key == "compiler.vmem_percent"; };
   const Bytes scoped = chip.compiler.scoped_vmem;
   const Bytes capacity = chip.hardware.vmem.room().total();
@@ -153,14 +156,15 @@ void apply_profile(ChipConfig& chip, const YamlNode& name, std::span<const Given
 }
 
 void apply(ChipConfig& chip, const Source& source) {
-  // A changed chip must not pass for the one that it extends.
+  // A derived chip gets its own name and description, so that it is not mistaken for its base.
   chip.description = chip.name.empty() ? "" : "Based on " + chip.name;
   chip.name = fs::path(source.path).stem();
   std::vector<GivenKey> keys;
   for (const auto& [key, node] : values_in(source.root)) {
     keys.push_back({std::string(key->name), node.text(), node.place()});
   }
-  // A file that extends nothing describes a whole chip, of which no run uses every part.
+  // A file that extends nothing describes a whole chip, and no run uses every part of a chip. Its
+  // keys are therefore not recorded as changes, which get a warning if they have no effect.
   const bool is_change = !source.is_preset && source.root.find("extends") != nullptr;
   (is_change ? change_chip : set_chip_keys)(chip, keys);
   if (const YamlNode* profile = source.root.find("profile")) {

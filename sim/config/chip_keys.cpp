@@ -25,7 +25,7 @@ auto& field_of(Chip& chip, Value Owner::*member) {
          member;
 }
 
-/// With an `Index`, the member is an array and the field its element.
+/// If an `Index` is given, `Member` is an array and the value is its element at that index.
 template <auto Member, auto... Index, typename Chip>
 auto& value_of(Chip& chip) {
   if constexpr (sizeof...(Index) == 0) {

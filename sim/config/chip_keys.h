@@ -23,34 +23,37 @@ struct ChipKey {
   ChipField field;
   Domain domain;
   std::string_view description;
-  /// Ideal memory bypasses what the key describes.
+  /// The key affects only memory timing, so it has no effect when the memory is ideal.
   bool times_memory = false;
-  /// Brings the keys that follow from this one in line with its new value.
+  /// Updates the keys that depend on this key, after it has been set.
   void (*then)(ChipConfig&) = nullptr;
 
   [[nodiscard]] SettingValue value(const ChipConfig& chip) const { return field.get(chip, domain); }
-  /// Throws InputError at `place`.
+  /// Parses `text` and sets the key in `chip`. Throws InputError at `place`.
   void set(ChipConfig& chip, std::string_view text, const std::string& place) const;
   /// "mxu" for mxu.rows, "mxu.rate" for mxu.rate.int8, and empty for a key outside any section.
   [[nodiscard]] std::string_view section() const;
 };
 
-/// The keys of a section are neighbours, and those of its subsections follow them.
+/// All chip keys. The keys of a section are consecutive, and the keys of its subsections follow
+/// them.
 std::span<const ChipKey> chip_keys();
 
-/// Ignores case. Throws InputError at `place`, naming the nearest key.
+/// Finds a key by name, ignoring case. For an unknown name, throws InputError at `place` that
+/// suggests the nearest key.
 const ChipKey& find_chip_key(std::string_view name, const std::string& place);
 
 bool is_chip_section(std::string_view name);
 
-/// A chip file that sets every key, each with its description. It loads as the very same chip.
+/// A chip file that sets every key, each with its description. Loading the file reproduces the chip
+/// exactly.
 std::string chip_yaml(const ChipConfig& chip);
 
 /// A Markdown table of every key with its default, its values and its meaning.
 std::string chip_key_reference();
 
-/// Refuses a geometry or timings that no DRAM can have. Each key must be within its own range.
-/// Throws InputError at `place`.
+/// Refuses a geometry or timings that no DRAM can have. The caller must already have checked each
+/// key against its own range. Throws InputError at `place`.
 void check_hbm(const HbmSpec& hbm, const std::string& place);
 
 /// A warning if the `transfer` model is known to be coarse for this memory.

@@ -13,7 +13,8 @@
 namespace tpusim {
 namespace {
 
-/// A shallower queue stalls on single bursts, which the `transfer` model does not follow.
+/// A controller queue shallower than this stalls on single bursts, which the `transfer` model does
+/// not capture.
 constexpr int64_t kLeastQueueDepth = 8;
 
 std::string spell(Picoseconds time) { return format_quantity(time.count(), kTimeUnits); }

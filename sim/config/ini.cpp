@@ -1,4 +1,5 @@
-// Boost's reader takes neither ':' as a separator nor a remark after a value.
+// Boost's INI reader is not used, because it accepts neither ':' as a separator nor a comment after
+// a value.
 #include "sim/config/ini.h"
 
 #include <fmt/format.h>
@@ -10,7 +11,7 @@
 namespace tpusim {
 namespace {
 
-/// A remark starts a line or follows a space.
+/// Removes a comment, which begins with '#' or ';' at the start of a line or after white space.
 std::string_view without_remark(std::string_view line) {
   for (size_t at = 0; at < line.size(); ++at) {
     if ((line[at] == '#' || line[at] == ';') && (at == 0 || trim(line.substr(at - 1, 1)).empty())) {

@@ -6,7 +6,7 @@
 
 namespace tpusim {
 
-/// A `key: value` or `key = value` line, or with an empty key, a `[section]` line.
+/// A `key: value` or `key = value` line. If `key` is empty, the line is a `[section]` header.
 struct IniLine {
   /// "file:line"
   std::string place;
@@ -15,7 +15,8 @@ struct IniLine {
   std::string value;
 };
 
-/// Drops remarks, quotes around values and title rows above the first section. Throws InputError.
+/// Reads an INI file, and drops comments, quotes around values, and title rows above the first
+/// section. Throws InputError.
 std::vector<IniLine> read_ini_file(const std::string& path);
 
 }  // namespace tpusim

@@ -51,7 +51,7 @@ constexpr auto kStandards = std::to_array<Standard>({
 });
 // clang-format on
 
-/// Null for a custom memory.
+/// The figures of the chip's memory standard, or null for a custom memory.
 const Standard* standard_of(const ChipConfig& chip) {
   const auto index = static_cast<size_t>(chip.memory_standard);
   return index == 0 ? nullptr : &kStandards[index - 1];
@@ -62,7 +62,8 @@ BytesPerSecond bandwidth_at(const Standard& standard, const HbmSpec& hbm) {
                         hbm.bus_width.count());
 }
 
-/// The faster grades of a standard come close to twice its usual pin rate, as on TPU v5p.
+/// Whether `hbm.bandwidth` needs more than twice the standard's usual pin rate. The faster grades
+/// of a standard come close to twice that rate, as on TPU v5p.
 bool overdrives_pins(const ChipConfig& chip) {
   const Standard* standard = standard_of(chip);
   const HbmSpec& hbm = chip.hardware.hbm;

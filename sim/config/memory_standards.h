@@ -12,16 +12,17 @@ namespace tpusim {
 inline constexpr EnumArray<MemoryStandard, std::string_view, 8> kMemoryStandardNames{
     {"custom", "ddr3", "ddr4", "lpddr4", "lpddr5", "hbm2", "hbm2e", "hbm3"}};
 
-/// Gives the chip the geometry, timings, way to refresh, pin rate and energy of its standard. If
-/// the `earlier` standard was of the same kind, stacked or on a board, the chip keeps its number of
-/// stacks or channels. Otherwise it gets one.
+/// Gives the chip the geometry, timings, refresh mode, pin rate and energy of its standard. If the
+/// `earlier` standard was of the same kind, stacked or on a board, the chip keeps its number of
+/// stacks or channels. Otherwise the chip gets a single stack or channel.
 void apply_memory_standard(ChipConfig& chip, MemoryStandard earlier);
 
-/// Adds stacks, or channels on a board, until `hbm.bandwidth` asks no more of a pin than it can
-/// give.
+/// Adds stacks, or channels on a board, until `hbm.bandwidth` needs at most twice the standard's
+/// data rate per pin, or the count reaches its limit.
 void add_pins_for_bandwidth(ChipConfig& chip);
 
-/// Whether the memory is stacked beside the die, and not on a board. A custom one is taken to be.
+/// Whether the memory is stacked beside the die, and not on a board. A custom memory counts as
+/// stacked.
 bool is_stacked(MemoryStandard standard);
 
 /// What people call the off-chip memory: "HBM", or "DRAM" if it is not stacked or is ideal.

@@ -15,7 +15,7 @@ namespace {
 /// Keeps the product of the digits and a unit's size within 128 bits.
 constexpr Int128 kMaxDigits = Int128{kTera} * kTera;
 
-/// digits x 10^exponent. A double would lose counts above 2^53.
+/// The number digits x 10^exponent. A double would lose precision for counts above 2^53.
 struct Decimal {
   Int128 digits = 0;
   int64_t exponent = 0;
@@ -82,7 +82,8 @@ const UnitSymbol* find_unit(std::string_view symbol, Units units) {
   return unit == units.end() ? nullptr : &*unit;
 }
 
-/// The nearest whole count, which stops growing once past 64 bits; none if that is too coarse.
+/// The number as a count of the smallest unit, rounded to the nearest whole count. Scaling stops
+/// once the count exceeds kMaxInteger. Returns nothing if a count below 1000 would need rounding.
 std::optional<Int128> count_of(Decimal number, const UnitSymbol& unit) {
   Int128 count = number.digits * unit.size;
   if (count <= 0) {
@@ -99,7 +100,7 @@ std::optional<Int128> count_of(Decimal number, const UnitSymbol& unit) {
   return exact || count >= kKilo ? std::optional(count) : std::nullopt;
 }
 
-/// `count` in `unit`, if that is at least 1 and three decimals give it exactly.
+/// Formats `count` in `unit`, if the value is at least 1 and three decimals give it exactly.
 std::optional<std::string> in_unit(int64_t count, const UnitSymbol& unit) {
   const int64_t thousandths = count % unit.size * kKilo;
   if (count < unit.size || thousandths % unit.size != 0) {

@@ -11,7 +11,7 @@ namespace tpusim {
 
 struct UnitSymbol {
   std::string_view symbol;
-  /// In the dimension's smallest unit.
+  /// The unit's size, counted in the dimension's smallest unit.
   int64_t size = 1;
 };
 
@@ -44,7 +44,7 @@ inline constexpr auto kEnergyUnits = std::to_array<UnitSymbol>({
     {"fJ", 1}, {"pJ", kKilo}, {"nJ", kMega}});
 // clang-format on
 
-/// Both ends are included.
+/// A range that includes both of its ends.
 struct Range {
   int64_t min = 0;
   int64_t max = 0;
@@ -57,7 +57,7 @@ int64_t parse_quantity(std::string_view text, Units units, Range range, const st
 /// The shortest text that parse_quantity reads as exactly `count`.
 std::string format_quantity(int64_t count, Units units);
 
-/// "Hz, kHz, MHz, GHz".
+/// The units' symbols as a list for messages, such as "Hz, kHz, MHz, GHz".
 std::string unit_symbols(Units units);
 
 }  // namespace tpusim

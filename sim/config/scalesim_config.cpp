@@ -1,4 +1,4 @@
-// SCALE-Sim's configuration files, as chips.
+// Reads SCALE-Sim's configuration files as chips.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -103,7 +103,7 @@ class ConfigReader {
                equal_ignoring_case(line.key, row.old_name);
       });
       const std::optional<std::string_view> near = nearest_name(line.key, names);
-      // Anything else above the first section is a title.
+      // An unknown line above the first section is a title, unless it resembles a key.
       if (line.key.empty() || (key == kScaleSimKeys.end() && line.section.empty() && !near)) {
         continue;
       }
@@ -163,7 +163,8 @@ class ConfigReader {
     }
   }
 
-  /// A misspelt key counts, so that `at` refuses it and its default is not taken in its place.
+  /// Whether the file gives the key. A misspelt key counts as given, so that at() refuses it and
+  /// the default is not silently used.
   [[nodiscard]] bool has(std::string_view key) const {
     return lines_.contains(key) || misspelt_.contains(key);
   }
@@ -208,11 +209,12 @@ class ConfigReader {
       }
       return;
     }
-    // These switches change SCALE-Sim's stalls, of which there are none under CALC.
+    // These switches affect only SCALE-Sim's stalls. Under CALC there are no stalls, so the
+    // switches are refused only under USER.
     require_off("IfmapCustomLayout", "a custom SRAM layout");
     require_off("FilterCustomLayout", "a custom SRAM layout");
     require_off("UseRamulatorTrace", "a DRAM latency from a Ramulator trace");
-    // A list has one for each memory bank, and SCALE-Sim takes the first.
+    // `Bandwidth` may list a value for each memory bank, and SCALE-Sim uses only the first.
     const std::vector<std::string_view> banks = split(at("Bandwidth").value, ',');
     const int64_t words = parse_integer(banks[0], place("Bandwidth"), 1, 100 * kMega);
     if (banks.size() > 1) {

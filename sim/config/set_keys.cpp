@@ -1,4 +1,4 @@
-// Setting chip keys. What is not given follows from what is.
+// Sets chip keys, and derives the dependent keys that are not given from the keys that are.
 #include <algorithm>
 #include <initializer_list>
 #include <set>
@@ -23,12 +23,14 @@ class GivenNames {
   std::set<std::string_view> names_;
 };
 
-/// A result that is too large for any key is cut to one that check_chip refuses by its range.
+/// Scales `value` by `now` / `before`. A result that is too large for any key is clamped to
+/// kMaxInteger, which check_chip then refuses as out of range.
 int64_t scaled(int64_t value, int64_t now, int64_t before) {
   return static_cast<int64_t>(std::min<Int128>(Int128{value} * now / before, kMaxInteger));
 }
 
-/// Each pin keeps its rate, and each stack its capacity.
+/// Updates the memory keys that were not given, so that each pin keeps its data rate and each stack
+/// keeps its capacity.
 void follow_memory(ChipConfig& chip, const HbmSpec& before, const GivenNames& given) {
   HbmSpec& hbm = chip.hardware.hbm;
   const bool gives_pins =
@@ -47,7 +49,8 @@ void follow_memory(ChipConfig& chip, const HbmSpec& before, const GivenNames& gi
   }
 }
 
-/// Swapped operands turn a weight-stationary array into an input-stationary one, and back.
+/// Turns `compiler.swap_operands` off where it would undo the chosen dataflow: swapping the
+/// operands turns a weight-stationary array into an input-stationary one, and the reverse.
 void follow_dataflow(ChipConfig& chip, const GivenNames& given) {
   const Dataflow dataflow = chip.hardware.mxu.dataflow;
   if (dataflow == Dataflow::InputStationary ||

@@ -13,11 +13,11 @@ namespace tpusim {
 
 namespace {
 
-/// From Google Cloud's documentation of each TPU.
+/// The slices of one TPU generation, from Google Cloud's documentation of each TPU.
 struct Family {
   std::string_view prefix;
   std::string_view preset;
-  /// What the number in a name counts for each chip.
+  /// How much each chip adds to the number in a slice's name: v4-8 has 4 chips of 2 cores.
   int64_t cores;
   int64_t fewest_chips;
   int64_t most_chips;
@@ -35,7 +35,8 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"tpu7x-", "tpu-v7x", 2, 4, 9216},
 });
 
-/// The chips in the smallest block whose rows all close; 1 where each closes on its own.
+/// The number of chips in the smallest block in which every row has a wraparound link, or 1 if each
+/// row wraps around independently of the others.
 int64_t block_chips(const LinkSpec& link) {
   const double chips = std::pow(real(link.wraparound_from), real(link.dimensions));
   return link.wraparound_together && chips <= kMaxDevices ? std::llround(chips) : 1;

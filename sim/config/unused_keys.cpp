@@ -16,7 +16,7 @@ struct Dependence {
   Use use;
   /// Names of keys, with spaces between them and * for any text.
   std::string_view keys;
-  /// Follows "KEY has no effect".
+  /// The end of the warning, which follows the words "KEY has no effect".
   std::string_view reason;
 };
 
@@ -91,7 +91,7 @@ bool names_key(const Dependence& row, const std::string& key) {
   });
 }
 
-/// Empty if the key may have an effect.
+/// Why the key has no effect, or an empty string if it may have one.
 std::string_view reason_unused(const ChipConfig& chip, const GivenKey& given,
                                const std::set<Use>& lacking) {
   const ChipKey& key = find_chip_key(given.key, given.place);
@@ -103,7 +103,8 @@ std::string_view reason_unused(const ChipConfig& chip, const GivenKey& given,
       parse_bool(given.value, given.place)) {
     return "under the dataflow 'is'; under 'ws' it lets the compiler hold either operand";
   }
-  // Taking a type away from the arrays is why a run does not multiply it.
+  // A rate of 0 gets no warning: it has an effect, since it is the reason that the run does not
+  // multiply that type.
   if (key.section() == "mxu.rate" && setting_text(key.value(chip)) == "0") {
     return "";
   }

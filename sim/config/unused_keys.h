@@ -21,11 +21,11 @@ enum class Use : uint8_t {
 };
 // clang-format on
 inline constexpr size_t kUses = static_cast<size_t>(Use::OwnCompilerMode) + 1;
-/// The uses before this one are parts of the chip.
+/// The values of Use before this one are properties of the chip; the rest are properties of a run.
 inline constexpr Use kFirstUseOfRun = Use::Products;
 
-/// A warning for each of `chip.changes` that the chip's other keys leave without effect, or that
-/// needs one of the uses that the run lacks.
+/// A warning for each key in `chip.changes` that has no effect, either because of the chip's other
+/// keys or because it needs a Use in `lacking`.
 std::vector<std::string> unused_key_warnings(const ChipConfig& chip, std::set<Use> lacking = {});
 
 }  // namespace tpusim

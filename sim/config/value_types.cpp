@@ -24,7 +24,8 @@ std::string describe_range(Range range, Units units) {
                                              : format_quantity(range.max, units));
 }
 
-/// A port's range is in bytes a cycle. As a rate, it reaches its greatest width at 1 GHz.
+/// Converts a port's range from bytes per cycle to bytes per second. The upper limit is the
+/// greatest width at 1 GHz.
 Range rate_range(Range width) { return {width.min, width.max * kGiga}; }
 
 PortBandwidth parse_port(std::string_view text, Range range, const std::string& place) {

@@ -15,7 +15,7 @@ namespace tpusim {
 /// What a key accepts: a range for numbers and quantities, names for an enumeration.
 struct Domain {
   Range range;
-  /// In the order of the enumerators.
+  /// The names of an enumeration's values, in the order of the enumerators.
   Names names;
 };
 

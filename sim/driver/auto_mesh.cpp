@@ -38,7 +38,8 @@ MeshPlans plan_meshes(const Graph& graph, const ChipConfig& chip, const RunOptio
 Result simulate_best_mesh(const Graph& graph, const ChipConfig& chip, const RunOptions& options,
                           const RunObservers& observers) {
   const MeshPlans plans = plan_meshes(graph, chip, options);
-  // The PE grids would only take longer to give the same cycles.
+  // Meshes are ranked with the timed array model, since the PE grid models take longer to give the
+  // same cycles.
   ChipConfig timed = chip;
   timed.hardware.mxu.model = MxuModel::Timed;
   std::vector<MeshResult> ranking;

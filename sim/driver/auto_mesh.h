@@ -1,4 +1,4 @@
-// `--mesh auto`.
+// Implements `--mesh auto`, which simulates the meshes that fit in HBM and keeps the fastest.
 #pragma once
 
 #include <vector>
@@ -13,13 +13,13 @@ struct MeshPlans {
   Mesh smallest;
 };
 
-/// Throws InputError if nothing says how many devices there are.
+/// Throws InputError if neither the chip's slice nor `--replicas` gives the number of devices.
 MeshPlans plan_meshes(const Graph& graph, const ChipConfig& chip, const RunOptions& options);
 
 RunOptions with_mesh(RunOptions options, const Mesh& mesh);
 
-/// The Result of the mesh with the most examples a second, among those that fit; else of the
-/// smallest.
+/// The Result of the mesh with the most examples per second, among the meshes that fit in HBM. If
+/// none fits, the Result of the mesh that needs the least HBM.
 Result simulate_best_mesh(const Graph& graph, const ChipConfig& chip, const RunOptions& options,
                           const RunObservers& observers);
 

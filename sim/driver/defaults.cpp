@@ -24,7 +24,8 @@ CompileOptions with_defaults(CompileOptions options, const Graph& graph, const M
   require(!options.remat || options.train || graph.is_training_step(),
           "--{0} has no effect without --train; add --train, or leave --{0} out",
           options.remat == true ? "remat" : "no-remat");
-  // A step has some five times the operators of its forward pass, and takes as much more memory.
+  // A training step has about five times the operators of its forward pass, and takes about five
+  // times the host memory to simulate.
   constexpr size_t kMaxTrainedOperators = 100'000;
   require(!options.train || graph.operators.size() <= kMaxTrainedOperators,
           "--train: {} has {} operators, and the limit for training is {}; simulate fewer layers, "

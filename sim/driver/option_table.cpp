@@ -45,7 +45,7 @@ size_t parse_spelt(const std::string& text, Names names, const std::string& plac
   return parse_choice(find_name(spelt, names) ? spelt : text, names, "value", place);
 }
 
-/// One NAME=N, or several with commas between them, as a Result lists them.
+/// Parses one NAME=N, or several with commas between them, which is how a Result lists them.
 void parse_dims(const std::string& text, const std::string& place, RunOptions& options) {
   for (const std::string_view item : split(text, ',')) {
     const std::vector<std::string_view> sides = split(item, '=');
@@ -74,7 +74,8 @@ constexpr double kMinInputRate = 1e-6;
 constexpr double kMaxAmount = 1e15;
 constexpr double kMinPrice = 0;
 
-// Each of these makes a row for the field `Field` of the group `Group` of RunOptions.
+// Each template below makes a row of the option table for the field `Field` of the member `Group`
+// of RunOptions.
 
 template <auto Group, auto Field, int64_t Max = kMaxInteger, int64_t Kilo = 1024>
 constexpr Option count(std::string_view name, std::string_view help) {
@@ -319,7 +320,8 @@ const Option* find_option(std::string_view name) {
 
 RunOptions default_options(const std::string& workload, std::string_view chip) {
   RunOptions options{.workload = workload};
-  // SCALE-Sim's words are bytes. Real values, which come with no workload, keep their own type.
+  // A word in SCALE-Sim is one byte, so the precision is int8. A run on real values has no
+  // workload, and keeps the type of the values.
   if (!workload.empty() && is_scalesim_config(chip)) {
     options.compile.precision = Precision::Int8;
   }

@@ -18,7 +18,7 @@ namespace tpusim {
 inline constexpr std::string_view kFilePlaceholder = "FILE";
 
 struct Option {
-  /// As on the command line, without the dashes.
+  /// The option's name as on the command line, without the dashes.
   std::string_view name;
   /// What stands for the value in the help. Empty for a switch, whose text is "true" when given.
   std::string_view placeholder;
@@ -33,31 +33,31 @@ struct Option {
 
 std::span<const Option> all_options();
 
-/// A whole number, which may end in k or M, as in 32k. Throws InputError at `place`.
+/// Parses a whole number, which may end in k or M, as in 32k. Throws InputError at `place`.
 int64_t parse_count(std::string_view text, const std::string& place, int64_t min,
                     int64_t max = kMaxInteger, int64_t kilo = 1024);
 
-/// nullptr if there is no such option.
+/// Returns nullptr if there is no such option.
 const Option* find_option(std::string_view name);
 
-/// The options before any is given. `chip` is a name or a path, as --chip takes it.
+/// The options of a run before the user gives any. `chip` is a name or a path, as --chip takes it.
 RunOptions default_options(const std::string& workload, std::string_view chip);
 
 /// A run as a caller names it, before anything is loaded or checked.
 struct RunRequest {
   std::string workload;
-  /// A preset, a slice or a file; by default tpu-v3.
+  /// The name of a preset or a slice, or the path of a chip file. The default is tpu-v3.
   std::optional<std::string> chip;
-  /// Each is KEY=VALUE, for a key of the chip.
+  /// Overrides of the chip's keys, each written as KEY=VALUE.
   std::vector<std::string> overrides;
-  /// By the names of all_options(). A value has the option's own type, or is text as on the command
-  /// line. A repeatable option may appear several times.
+  /// The options, keyed by the names in all_options(). A value has the option's own type, or is
+  /// text as on the command line. A repeatable option may appear several times.
   std::vector<Setting> options;
-  /// What error messages put before an option's name.
+  /// The prefix that error messages put before an option's name.
   std::string_view option_prefix = "--";
 };
 
-/// Throws InputError.
+/// Loads the request's chip and applies its overrides. Throws InputError.
 ChipConfig requested_chip(const RunRequest& request);
 
 /// Throws InputError for an unknown name, a bad value, or options that check_options() refuses.
@@ -66,7 +66,7 @@ RunOptions requested_options(const RunRequest& request);
 /// Throws InputError if options contradict each other, or if one would have no effect.
 void check_options(const RunOptions& options);
 
-/// The workload and every option that is set. Parsing them gives the very same options.
+/// The workload and every option that is set. Parsing these settings reproduces `options` exactly.
 std::vector<Setting> option_settings(const RunOptions& options);
 
 /// The options that are set in `chosen` but not in `given`.

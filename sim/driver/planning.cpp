@@ -13,14 +13,15 @@
 namespace tpusim {
 namespace {
 
-/// Only sharding helps a device that cannot even hold its weights and the optimizer's state.
+/// Whether the weights and the optimizer's state alone exceed HBM. If so, only sharding helps.
 bool state_overflows(const MemoryResult& memory) {
   return memory.by_category[MemoryCategory::Weights] +
              memory.by_category[MemoryCategory::OptimizerState] >
          memory.capacity_bytes;
 }
 
-/// Each function gives a plan that fits, or nothing.
+/// Searches for options under which a run fits in HBM. Each method that returns an optional Plan
+/// gives a plan that fits, or nothing.
 class Planner {
  public:
   Planner(const Graph& graph, const ChipConfig& chip, const CompileOptions& given,
@@ -97,7 +98,7 @@ class Planner {
     if (found || usual_.checkpoint || !usual_.train || !has_repeated_blocks(graph_)) {
       return found;
     }
-    // If the policy that saves least does not fit, no other does.
+    // Checkpoint::Full keeps the fewest activations, so if it does not fit, no other policy does.
     std::optional<Plan> full = attempt(Checkpoint::Full, false);
     if (!full) {
       return could_fit ? attempt(Checkpoint::Full, true) : std::nullopt;
@@ -111,7 +112,9 @@ class Planner {
     return full;
   }
 
-  /// The mesh is open on a slice, unless the program or the options divide it already.
+  /// The plan with the least sharding that fits. The planner chooses a mesh only for a chip that is
+  /// a slice, and only if the options give no mesh or replicas, and the graph is not already
+  /// partitioned or a training step.
   std::optional<Plan> least_sharded(CompileOptions options) {
     const std::optional<int64_t> devices = slice_devices(chip_);
     if (!devices || options.mesh || options.replicas || graph_.mesh || graph_.is_training_step()) {
@@ -126,13 +129,15 @@ class Planner {
           return false;
         }
       } catch (const InputError&) {
-        // Another option rules this mesh out, as --sync-batch-norm does one of a single replica.
+        // Another option rules this mesh out. For example, --sync-batch-norm rules out a mesh with
+        // a single replica.
       }
       return true;
     };
     for (const std::vector<Mesh>& meshes : sharding_steps(graph_, *devices, options.train)) {
       if (!is_too_large(meshes.back())) {
-        // The last mesh that a bisection finds to fit is the first in the list that does.
+        // The bisection is run for its effect on `found`: the last fitting mesh that it tries is
+        // the first fitting mesh in the list.
         std::ignore = std::partition_point(meshes.begin(), meshes.end() - 1, is_too_large);
         break;
       }
@@ -170,7 +175,7 @@ Plan plan_run(const Graph& graph, const ChipConfig& chip, const RunOptions& opti
               const BlockValues& values) {
   check_options(options);
   return blaming_overflow(graph, [&] {
-    // Real values keep their own type.
+    // A run on real values takes no default precision, so the values keep their own type.
     const CompileOptions usual = values.present()
                                      ? options.compile
                                      : with_defaults(options.compile, graph, chip.hardware.mxu);

@@ -1,5 +1,5 @@
-// Makes a run fit in HBM by the choices that the user left open, in the order of practice:
-// recomputation, then flash attention, then sharding.
+// Makes a run fit in HBM through the options that the user left open. They are tried in the order
+// that a practitioner would use: recomputation, then flash attention, then sharding.
 #pragma once
 
 #include "sim/compiler/compile.h"
@@ -10,8 +10,8 @@
 namespace tpusim {
 
 struct Plan {
-  /// Compiled as far as its memory plan, with the options that were chosen. If no choice fits, it
-  /// has none of the options whose only purpose is to save memory.
+  /// The run, compiled as far as its memory plan with the chosen options. If no choice fits, the
+  /// compilation has none of the options whose only purpose is to save memory.
   Compilation compiled;
   MemoryResult memory;
 
@@ -25,7 +25,7 @@ Plan plan_run(const Graph& graph, const ChipConfig& chip, const RunOptions& opti
 /// The footprint of a compilation, beside the capacity of the chip.
 MemoryResult memory_result(const Compilation& compiled);
 
-/// Runs `body`, and blames the workload for any count that overflows.
+/// Runs `body`, and turns an arithmetic overflow into an InputError that names the workload.
 template <typename Body>
 auto blaming_overflow(const Graph& graph, Body body) {
   try {

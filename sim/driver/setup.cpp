@@ -19,7 +19,7 @@ DataType main_type(const Graph& graph) {
   return static_cast<DataType>(std::ranges::max_element(weights.values) - weights.values.begin());
 }
 
-/// The most keys that any attention looks at.
+/// The largest number of keys in any attention of the graph.
 int64_t longest_context(const Graph& graph) {
   int64_t keys = 0;
   for (const Operator& op : graph.operators) {

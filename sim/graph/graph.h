@@ -129,7 +129,8 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
-/// With B examples, C input features, O output features and G groups:
+/// The forms of a convolution. The shapes below have B examples, C input features, O output
+/// features and G groups.
 enum class ConvolutionForm : uint8_t {
   /// [B, C, in...] * [O, C/G, window...] -> [B, O, out...]
   Forward,
@@ -220,13 +221,13 @@ struct CollectiveAttrs {
   /// The collective is an all-reduce of gradients: it sums all its inputs in place, once a step,
   /// and only the weight update waits for it.
   bool of_gradients = false;
-  /// If not 0, the collective is awaited before this many more collectives have started that have
-  /// the same opcode and also set this limit.
+  /// If not 0, the collective must finish before this many later collectives that also set a limit
+  /// have started.
   int64_t most_in_flight = 0;
   bool operator==(const CollectiveAttrs&) const = default;
 };
 
-/// In the order of OpKind.
+/// The alternatives are in the order of OpKind.
 using Attributes = std::variant<MatmulLabels, ConvolutionAttrs, ElementwiseAttrs, ReductionAttrs,
                                 PoolingAttrs, NormalizationAttrs, MovementAttrs, GatherAttrs,
                                 ScatterAttrs, CollectiveAttrs, AttentionAttrs>;
@@ -236,7 +237,7 @@ using Attributes = std::variant<MatmulLabels, ConvolutionAttrs, ElementwiseAttrs
 Attributes axis_attributes(Opcode opcode, std::vector<int> axes);
 
 struct Operator {
-  /// Used in reports and messages. No pass depends on it.
+  /// The name is used in reports and messages.
   std::string name;
   Opcode opcode = Opcode::Copy;
   /// The attributes of the opcode's OpKind, with two exceptions: the compiler splits a
@@ -334,7 +335,7 @@ int64_t parameter_count(const Graph& graph);
 /// Removes tensors that no operator refers to any more, and renumbers the others.
 void erase_tensors(Graph& graph, const std::vector<TensorId>& unused);
 
-/// "8x3x224x224", or "scalar".
+/// Formats a shape as "8x3x224x224", or as "scalar".
 std::string format_shape(const Shape& shape);
 
 /// Checks the invariants that every pass relies on and must preserve. Only a fault in the simulator

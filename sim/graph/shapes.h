@@ -21,7 +21,7 @@ Shape broadcast_shape(const Shape& lhs, const Shape& rhs);
 
 /// The labels of NumPy's matmul: leading dimensions are batches and broadcast.
 MatmulLabels matmul_labels(const Shape& lhs, const Shape& rhs);
-/// Reads "bmk,kn->bmn".
+/// Parses an einsum equation such as "bmk,kn->bmn".
 MatmulLabels parse_equation(std::string_view equation);
 
 /// The number of positions that a window takes along an axis, rounded down as in the frameworks.

@@ -22,7 +22,7 @@ double end_latencies(const Pipeline& pipeline) {
          latency_of(pipeline, pipeline.out.mean);
 }
 
-/// The first load and the last store, which the layer's own work does not hide.
+/// The cycles of the first load and the last store, which the layer's own work cannot hide.
 double exposed_cycles(const Pipeline& pipeline) {
   return end_latencies(pipeline) + pipeline.lhs.first.serial() + pipeline.rhs.first.serial() +
          pipeline.out.mean.serial();
@@ -34,8 +34,9 @@ double vector_turns(const Pipeline& pipeline, const TileLoad& total) {
          (pipeline.epilogue_overlaps ? pipeline.out.mean.vector * pipeline.out.count : 0);
 }
 
-/// A step that loads and stores these tiles. Its buffer goes round a loop of load, multiply and
-/// drain, which a second buffer halves only where the neighbouring steps are alike.
+/// The cycles of a step that loads the tiles `in` and stores the tiles `out`. An input buffer is
+/// occupied through load, multiply and drain. Double buffering halves that time only if the
+/// neighbouring steps move the same tiles, that is, if the step is not `isolated`.
 double step_cycles(const Pipeline& pipeline, TileLoad in, TileLoad out, bool isolated) {
   const TileLoad both = in + out;
   const double wait = latency_of(pipeline, both) + both.transfers();
@@ -44,7 +45,7 @@ double step_cycles(const Pipeline& pipeline, TileLoad in, TileLoad out, bool iso
     return refill + pipeline.block + out.vector;
   }
   if (pipeline.serial) {
-    // A prologue waits for the vector unit, and so for the epilogue before it.
+    // A prologue needs the vector unit, so it waits for the previous step's epilogue to finish.
     const double turn = pipeline.epilogue_overlaps && in.vector == 0 ? 0 : both.vector;
     return std::max({pipeline.block + pipeline.fill + turn, both.vector, both.transfers(),
                      isolated ? wait : (refill + pipeline.block) / 2});
@@ -86,7 +87,8 @@ double forecast_cycles(const Pipeline& pipeline) {
                          (1 - stores) * step_cycles(pipeline, in, {}, false));
     }
   }
-  // The sums' buffer goes round a loop too: multiply, drain, finish, store.
+  // An output buffer also limits the rate: it is occupied through multiply, drain, epilogue and
+  // store.
   const double sums_loop = pipeline.steps / out.count * pipeline.block + pipeline.fill +
                            out.mean.serial() + latency_of(pipeline, out.mean);
   cycles += std::max(middle, (out.count - 1) * sums_loop / pipeline.buffers);
@@ -127,7 +129,8 @@ TileLoad CostGuide::transfer(const Copy& copy) const {
   }
   const auto held_for = [&](double alone) {
     const double moving = std::max(cores_ * alone, chip_.vmem_port_cycles(bytes));
-    // A transfer also holds one of the DMA engine's slots, through its latency.
+    // A transfer also occupies one of the DMA engine's slots, for its latency as well as for moving
+    // its data.
     return std::max(moving, (moving + latency()) / real(chip_.dma.outstanding));
   };
   if (copy.outer == Space::Hbm) {

@@ -1,4 +1,4 @@
-// The compiler's guide to how long work would take. Reported times never come from here.
+// The compiler's estimate of how long work takes. Reported times never come from here.
 //
 // A layer is a pipeline of steps. Each loads tiles, multiplies a block and may store sums:
 //
@@ -8,7 +8,7 @@
 //            exposed   each step takes as long as its           exposed
 //                      busiest unit
 //
-// So the forecast is the exposed ends, plus the steps between, by the kinds of tile that they move.
+// The forecast adds the exposed ends to the middle steps, classed by the tiles that they move.
 #pragma once
 
 #include <algorithm>
@@ -34,24 +34,25 @@ struct TileLoad {
   [[nodiscard]] double transfers() const { return std::max(memory, shared); }
 };
 
-/// One of a layer's tensors, as the steps see it.
+/// The tile transfers of one of a layer's tensors.
 struct TileTraffic {
   /// The cost of the tensor's first tile, and the mean cost of its tiles.
   TileLoad first;
   TileLoad mean;
-  /// Tiles moved in all, at most one a step.
+  /// The total number of tiles moved. At most one moves in each step.
   double count = 0;
 };
 
 struct Pipeline {
   double steps = 1;
   double buffers = 2;
-  /// The mean time for which a step's block holds the arrays, and its fill and drain beyond that.
+  /// The mean cycles for which a step's block occupies the arrays, and the extra cycles of the
+  /// block's fill and drain.
   double block = 0;
   double fill = 0;
   /// The cycles from a transfer's issue to its first data.
   double latency = 0;
-  /// Blocks, their fill and drain, and vector work all take turns.
+  /// Blocks, their fill and drain, and vector work run one after another, with no overlap.
   bool serial = false;
   /// Under `serial`, the epilogue (the vector work on the result) still overlaps the next block.
   bool epilogue_overlaps = false;

@@ -6,7 +6,7 @@
 namespace tpusim {
 namespace {
 
-/// A loop that keeps a row needs VMEM for two of them coming in and two going out.
+/// A fused loop that keeps a row in VMEM double-buffers it: two rows coming in and two going out.
 constexpr int64_t kRowBuffers = 4;
 
 bool reduces(const Operator& op) {
@@ -85,7 +85,8 @@ class ConsumerFusion {
   }
 
   std::optional<size_t> group_to_join(const Operator& op) {
-    // What is merely made again can move to its reader later, so the reader does not come to it.
+    // Recomputed elementwise work ranks last as a group for other work to join, because producer
+    // fusion can later move it into its reader.
     const auto rank = [&](size_t group) {
       const Operator& first = graph_.operators[groups_[group].fused.ops[0]];
       return std::pair(

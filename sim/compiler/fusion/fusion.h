@@ -1,12 +1,13 @@
-// Which operators share a pass over memory. A group is one loop, so an operator can be in it only
-// if what it reads is there at each step of that loop:
+// Fusion decides which operators share a pass over memory. A fused group is one loop, so an
+// operator can join a group only if its inputs are available at each step of that loop:
 //
 //    elementwise --.                                    .-- elementwise: the same elements
 //    producers,     >--  at most one matmul or  -------<
 //    redone in each-'    convolution, tile by tile      '-- a reduction: its result is whole only
 //    group that reads them                                  when the loop ends, so nothing follows
 //
-// Consumers join first, from the start of the graph. Producers then move in, from its end.
+// Consumers join groups first, working from the start of the graph. Producers then move into their
+// readers' groups, working from the end of the graph.
 #pragma once
 
 #include <optional>
@@ -16,9 +17,9 @@
 
 namespace tpusim {
 
-/// Operators that run as one layer. What passes only between them never reaches HBM.
+/// Operators that run as one layer. A tensor that passes only between them never reaches HBM.
 struct FusedGroup {
-  /// A cheap operator may stand in several groups.
+  /// The group's operators. A cheap operator may be duplicated into several groups.
   OperatorSet ops;
   /// The group's matmul or convolution. A group has at most one.
   std::optional<size_t> matrix;
@@ -29,15 +30,16 @@ struct FusedGroup {
   bool repeated = false;
 };
 
-/// The operator that represents the group, chosen among those in the group's own phase: the matmul
-/// or convolution; else the first operator that does more than elementwise work; else the first
-/// that is as large as the last.
+/// The operator that represents the group, chosen among the operators in the group's own phase. It
+/// is the matmul or convolution; else the first operator that does more than elementwise work; else
+/// the first operator whose result is as large as the last operator's.
 const Operator& main_operator(const Graph& graph, const FusedGroup& group);
 
 std::string layer_name(const Graph& graph, const FusedGroup& group);
 
-/// Dissolves each group of purely elementwise work into its readers, where that does not add to
-/// the traffic. With several readers the work is done again in each, unless it is transcendental.
+/// Merges each group of purely elementwise work into the groups that read it, where that adds no
+/// HBM traffic. With several readers the work is repeated in each, so transcendental work is merged
+/// only into a single reader.
 void fuse_producers(const Graph& graph, const Placements& placements,
                     std::vector<FusedGroup>& groups);
 

@@ -1,4 +1,4 @@
-// Questions about some of a graph's operators, taken together.
+// Queries on a subset of a graph's operators.
 #pragma once
 
 #include <vector>
@@ -10,8 +10,8 @@ namespace tpusim {
 /// Indices into the graph's operators, ascending.
 using OperatorSet = std::vector<size_t>;
 
-/// A tensor in HBM, by its storage, and how much of it is read. A slice reads only its part, and a
-/// gather reads a row for each index, so it may read more than the whole.
+/// A tensor in HBM, identified by its storage tensor, and the bytes read from it. A slice reads
+/// only its part. A gather reads a row for each index, so it may read more than the tensor's size.
 struct TensorRead {
   TensorId tensor = -1;
   Bytes bytes;
@@ -21,7 +21,7 @@ struct TensorRead {
 std::vector<TensorRead> outside_reads(const Graph& graph, const Placements& placements,
                                       const OperatorSet& ops);
 
-/// The rows that a gather reads, or a scatter writes, each at an index of its own.
+/// The number of separately indexed rows that a gather reads or a scatter writes.
 int64_t indexed_rows(const Graph& graph, const Operator& op);
 
 /// The operators in `ops` that the tensors depend on, through `ops` alone.

@@ -1,4 +1,4 @@
-// Fusion backward: cheap work moves into the groups that read its result.
+// Producer fusion: cheap work moves into the groups that read its result.
 
 #include <algorithm>
 #include <map>
@@ -8,7 +8,8 @@
 namespace tpusim {
 namespace {
 
-/// Longer chains are not repeated, which also bounds how far repetition can compound.
+/// A chain of more operators than this is not duplicated into several readers. The limit also
+/// bounds how far duplication can compound.
 constexpr size_t kMostRepeated = 16;
 
 bool is_elementwise(const Operator& op) {
@@ -24,7 +25,7 @@ class ProducerFusion {
   ProducerFusion(const Graph& graph, const Placements& placements, std::vector<FusedGroup>& groups)
       : graph_(graph), placements_(placements), groups_(groups), readers_(graph.tensors.size()) {}
 
-  // From the last group to the first, so that a group's readers are final when its turn comes.
+  // Visits the groups from last to first, so that a group's readers are final when it is visited.
   void run() {
     for (size_t index = groups_.size(); index-- > 0;) {
       if (!dissolve(groups_[index])) {
@@ -62,7 +63,8 @@ class ProducerFusion {
       for (const Reader& reader : readers) {
         const OperatorSet& ops = groups_[reader.group].ops;
         const OpKind last = graph_.operators[ops.back()].kind();
-        // A matmul of a slice has too few steps to stream all that the slice is cut from.
+        // A matmul that reads only a slice of a tensor has too few steps to stream the whole
+        // tensor, so the tensor's producer is not fused into the matmul.
         const bool is_sliced_for_matmul =
             groups_[reader.group].matrix && reader.bytes < placements_[op.result()].bytes;
         if (last == OpKind::Collective || last == OpKind::Attention || is_sliced_for_matmul ||

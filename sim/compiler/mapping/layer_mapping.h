@@ -1,4 +1,4 @@
-// A layer's mapping as people read and write it. What is not set is the compiler's to choose.
+// A layer's mapping as people read and write it. The compiler chooses every field that is not set.
 #pragma once
 
 #include <optional>
@@ -22,14 +22,15 @@ enum class MappedUnit : uint8_t { Mxu, Vector, Link };
 inline constexpr EnumArray<MappedUnit, std::string_view, 3> kMappedUnitNames{
     {"mxu", "vector", "link"}};
 
-/// The left input, whose own loop is m, and the right one, whose own loop is n.
+/// The names of a matmul's inputs. Only the left input has the loop m, and only the right input has
+/// the loop n.
 inline constexpr std::array<std::string_view, 2> kInputNames{"lhs", "rhs"};
 inline constexpr std::array<std::string_view, 2> kOuterNames{"m", "n"};
 
 struct CoreMapping {
   /// Tile sizes, by loop name.
   std::vector<std::pair<std::string, int64_t>> tile;
-  /// The input whose own loop is the outer one.
+  /// The index of the input whose own loop (m or n) is the outer loop.
   std::optional<size_t> outer;
   std::array<std::optional<Hold>, 2> hold;
   std::optional<bool> swapped;
@@ -43,9 +44,9 @@ struct CoreMapping {
 struct LayerMapping {
   std::optional<MappedUnit> unit;
   std::optional<int64_t> cores;
-  /// The loop that the cores share.
+  /// The name of the loop that is divided among the cores.
   std::string split;
-  /// One for all the cores, or one for each.
+  /// A single tiling for all the cores, or one tiling for each core.
   std::vector<CoreMapping> tilings;
 };
 

@@ -44,10 +44,10 @@ inline const std::string& label_of(const LiveTensor& tensor) {
 
 struct Footprint {
   Bytes peak_bytes;
-  /// The tensors alive at the peak, without their padding.
+  /// The size of the tensors alive at the peak, without their padding.
   Bytes unpadded_bytes;
   std::string peak_layer;
-  /// Adds up to `peak_bytes`.
+  /// The bytes in each category. They add up to `peak_bytes`.
   PerCategory<Bytes> by_category;
   /// The ten largest tensors alive at the peak, largest first.
   std::vector<LiveTensor> largest;

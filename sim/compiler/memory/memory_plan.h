@@ -17,9 +17,9 @@ struct MemoryPlan {
 MemoryPlan plan_memory(const Graph& graph, const Placements& placements,
                        const std::vector<FusedGroup>& groups);
 
-/// While the peak is above the usable HBM, drops an activation that only waits across the peak, and
-/// repeats the groups that make it just before its next use. If the step cannot be made to fit, it
-/// is left at the lowest peak that was reached.
+/// While the peak exceeds the usable HBM, drops an activation that is live but unused at the peak,
+/// and repeats the groups that produce it just before its next use. If the training step cannot be
+/// made to fit, it is left at the lowest peak that was reached.
 void rematerialize(const Graph& graph, const Placements& placements, const ChipSpec& chip,
                    std::vector<FusedGroup>& groups);
 

@@ -11,9 +11,11 @@ namespace {
 
 /// The most groups that are repeated to bring back one tensor.
 constexpr size_t kLongestChain = 12;
-/// An input this many times smaller than the result, such as a batch's moments, is kept.
+/// An input this many times smaller than the result, such as a batch's moments, is kept in HBM and
+/// not recomputed.
 constexpr int64_t kSmallInput = 64;
-/// Each choice takes a pass over the graph, so a large graph makes several at once.
+/// Choosing tensors to drop takes a pass over the graph, so each pass drops one more tensor for
+/// every kGroupsPerChoice groups.
 constexpr size_t kGroupsPerChoice = 1024;
 
 class Rematerializer {
@@ -31,8 +33,8 @@ class Rematerializer {
     }
   }
 
-  /// Lowers what is held during the group `peak`, by no more than one tensor beyond `excess`,
-  /// unless nothing can.
+  /// Drops tensors that are live during the group `peak`, and stops once they add up to `excess`
+  /// bytes. Returns false if no tensor can be dropped.
   bool relieve(std::vector<FusedGroup>& groups, const std::vector<LiveRange>& ranges, size_t peak,
                Bytes excess) {
     find_next_uses(groups, ranges, peak);
@@ -125,7 +127,7 @@ class Rematerializer {
     return chosen;
   }
 
-  /// The part of a group that makes one of its tensors.
+  /// The operators of `group` that produce the tensor `id`, and the cost of running them again.
   [[nodiscard]] Recipe recipe(const FusedGroup& group, TensorId id) const {
     FusedGroup part{
         .ops = ancestors(graph_, placements_, group.ops, {id}), .writes = {id}, .repeated = true};
@@ -163,8 +165,9 @@ class Rematerializer {
     }
   }
 
-  /// Adds the tensor, after those of its inputs that are not to be had without being held across
-  /// the peak.
+  /// Adds the tensor to the chain, after any of its inputs that must also be recomputed because
+  /// they would otherwise have to be held across the peak. Returns false if the chain cannot be
+  /// built.
   bool extend(Chain& chain, TensorId id) const {
     const std::optional<Recipe>& how = recipes_[id];
     if (!how || ++chain.started > kLongestChain) {
@@ -189,7 +192,7 @@ class Rematerializer {
   CostGuide guide_;
   std::vector<std::optional<Recipe>> recipes_;
   std::vector<std::pair<std::ptrdiff_t, std::ptrdiff_t>> tentative_;
-  // By tensor, for the present peak.
+  // These vectors are indexed by tensor, and describe the peak that is being lowered.
   std::vector<bool> held_;
   std::vector<size_t> next_use_;
   std::vector<size_t> made_again_;
@@ -199,7 +202,8 @@ class Rematerializer {
 
 void rematerialize(const Graph& graph, const Placements& placements, const ChipSpec& chip,
                    std::vector<FusedGroup>& groups) {
-  // Moving the peak need not lower it at once, so the search goes on for a while without a gain.
+  // Dropping a tensor may move the peak without lowering it, so the search continues for this many
+  // rounds without a gain.
   constexpr int kPatience = 32;
   Rematerializer rematerializer(graph, placements, chip, groups);
   const Bytes capacity = chip.hbm.usable();

@@ -17,7 +17,7 @@ struct Bucket {
 
 bool could_be_in_optimizer(const Graph& graph, const Operator& op) {
   return (op.kind() == OpKind::Elementwise || op.kind() == OpKind::Movement) ||
-         // A norm of the gradients, as in clipping.
+         // A reduction to a scalar may be a norm of the gradients, as in gradient clipping.
          (op.kind() == OpKind::Reduction && element_count(graph.tensor(op.result()).shape) == 1);
 }
 

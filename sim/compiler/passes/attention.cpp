@@ -120,7 +120,8 @@ class Finder {
     }
   }
 
-  /// The mask says how the rows divide into heads and queries.
+  /// Takes the tensor as the site's causal mask, if it is one that fits, and returns whether it
+  /// did. The mask's size tells how the rows of the scores divide into heads and queries.
   bool take_mask(TensorId id) {
     AttentionAttrs& attrs = site_.attrs;
     const int64_t queries = element_count(shape(id)) / attrs.keys;
@@ -185,7 +186,8 @@ void use_flash_attention(Graph& graph) {
     kernel.attributes = site.attrs;
     kernel.name = kernel.name.substr(0, kernel.name.rfind('/') + 1) + "flash";
     kernel.inputs = {site.queries, site.keys, site.values};
-    // Values that are a part of the keys are read where they lie.
+    // If the values are a slice of the keys, the kernel reads them from the keys and needs no
+    // slice.
     const std::optional<size_t> slice = before.producer(site.values);
     if (slice && graph.operators[*slice].opcode == Opcode::Slice &&
         graph.operators[*slice].inputs[0] == site.keys && before.of(site.values).size() == 1) {

@@ -1,4 +1,5 @@
-// Finds attention by its shape, however a file wrote it out, and makes it one kernel.
+// Finds attention by its pattern of operators, however the model file spells it, and replaces it
+// with one kernel.
 #pragma once
 
 #include <vector>
@@ -6,8 +7,8 @@
 
 namespace tpusim {
 
-/// A product of two activations, elementwise work, a softmax along its keys, and a product with the
-/// values, with nothing else reading what lies between the two products.
+/// One occurrence of attention: a matmul of two activations, elementwise work, a softmax along the
+/// keys, and a matmul with the values. No other operator reads the tensors between the two matmuls.
 struct AttentionSite {
   /// The site's operators, from the first product to the second.
   std::vector<size_t> ops;

@@ -39,8 +39,9 @@ Order with_minor(Order order, int sublane_dim, int lane_dim) {
   return order;
 }
 
-/// A convolution slides over its spatial dimensions, so those stay major: features go on the lanes
-/// and the batch on the sublanes, or the reverse. A filter has its two kinds of features there.
+/// The candidate orders for an image or a filter. A convolution slides over the spatial dimensions,
+/// so they stay major: features go on the lanes and the batch on the sublanes, or the reverse. A
+/// filter has its input and output features on the lanes and sublanes.
 std::vector<Order> convolution_orders(const Shape& shape, LayoutUse use,
                                       const CompilerPolicy& policy) {
   const Order plain = row_major(shape.size());
@@ -66,11 +67,12 @@ std::vector<Order> plain_orders(const Shape& shape, const Order& usual) {
   return orders;
 }
 
-/// The dimensions of `to` that take the place of each of `from`: a run of the one becomes a run of
-/// the other, listed under its first. Dimensions of size 1 are left out.
+/// How a reshape maps the dimensions of `from` to the dimensions of `to`. A run of consecutive
+/// dimensions of `from` becomes a run of `to`, which `replacement` lists under the first dimension
+/// of the run of `from`. Dimensions of size 1 are left out.
 struct Regrouping {
   std::vector<Order> replacement;
-  /// For each later dimension of a run, the one before it; otherwise -1.
+  /// For each dimension of `from`, the previous dimension in its run, or -1 if it starts the run.
   Order follows;
 };
 

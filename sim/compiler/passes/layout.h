@@ -18,10 +18,10 @@ int64_t padded_elements(const Shape& shape, const Layout& layout);
 
 enum class LayoutUse : uint8_t { Plain, Image, Filter };
 
-/// The layout with the least padding among those that suit the use. `usual`, if it has the
-/// tensor's rank, takes the place of row-major order as the one to keep unless another is clearly
-/// smaller. The dimensions in `off_lanes` stay off the lanes of a plain tensor, if another can go
-/// there.
+/// The layout with the least padding among the layouts that suit `use`. Row-major order is kept
+/// unless another order is clearly smaller; `usual` replaces row-major as this default if it has
+/// the tensor's rank. The dimensions in `off_lanes` stay off the lanes of a plain tensor, if
+/// another dimension can go there.
 Layout choose_layout(const Shape& shape, LayoutUse use, const std::vector<int>& usual,
                      const CompilerPolicy& policy, const std::set<int>& off_lanes = {});
 
@@ -31,7 +31,7 @@ std::optional<Layout> reshaped_layout(const Shape& from, const Layout& layout, c
 
 Layout transposed_layout(Layout layout, const std::vector<int>& permutation);
 
-/// As XLA's out-of-memory reports write it: "bfloat16[8,64,56,56]{1,0,3,2:T(8,128)}".
+/// Formats a tensor as XLA's out-of-memory reports do: "bfloat16[8,64,56,56]{1,0,3,2:T(8,128)}".
 std::string format_tensor(const Tensor& tensor, const Layout& layout);
 
 }  // namespace tpusim

@@ -24,32 +24,33 @@ enum class Checkpoint : uint8_t { None, Minimal, Qkv, Full };
 inline constexpr EnumArray<Checkpoint, std::string_view, 4> kCheckpointNames{
     {"none", "minimal", "qkv", "full"}};
 
-/// The choices that the compiler acts on. Those that the user leaves open are first filled in by
-/// sim/driver/defaults.h and sim/driver/planning.h.
+/// The choices that the compiler acts on. sim/driver/defaults.h and sim/driver/planning.h first
+/// fill in the choices that the user leaves open.
 struct CompileOptions {
-  /// Not set: the workload's own types.
+  /// If no precision is set, tensors keep the types that the workload gives them.
   std::optional<Precision> precision;
   std::optional<MatmulPrecision> matmul_precision;
-  /// A whole training step. The options from `optimizer` to `sync_batch_norm` need it.
+  /// Compiles a whole training step. `optimizer`, `accumulate`, `remat` and `sync_batch_norm` apply
+  /// only to training.
   bool train = false;
   /// Devices that each run the workload on examples of their own.
   std::optional<int64_t> replicas;
-  /// Not set: momentum.
+  /// The default optimizer is momentum.
   std::optional<Optimizer> optimizer;
   /// Batches whose gradients are summed before one update.
   std::optional<int64_t> accumulate;
   /// Whether to recompute as many activations as it takes to fit in HBM.
   std::optional<bool> remat;
   bool sync_batch_norm = false;
-  /// Not set: as the chip says.
+  /// The default mode is the chip's `compiler.mode`.
   std::optional<CompilerMode> compiler;
-  /// Not set: as the workload says.
+  /// If no sparsity is set, the weights keep the sparsity that the workload gives them.
   std::optional<Sparsity> sparsity;
-  /// Null if the user pins no layer.
+  /// The mappings that the user pinned for layers, or null if there are none.
   std::shared_ptr<const MappingFile> mapping;
-  /// Not set: eager.
+  /// The default attention kernel is eager.
   std::optional<AttentionKernel> attention;
-  /// Not set: as `precision` says.
+  /// The storage types of the weights and the KV cache. By default they follow `precision`.
   std::optional<Storage> weights;
   std::optional<Storage> kv_cache;
   /// `trainable`, `lora` and `checkpoint` need `train`. With `trainable` or `lora`, all other
@@ -63,7 +64,7 @@ struct CompileOptions {
   /// The simulator chooses the mesh (`--mesh auto`).
   bool auto_mesh = false;
   std::optional<int64_t> slices;
-  /// The program leaves out no step, however long it is.
+  /// The program contains every step, with no short cut through long runs.
   bool exact = false;
 };
 

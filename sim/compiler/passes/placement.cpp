@@ -14,8 +14,8 @@ bool keeps_dimensions(const Operator& op) {
          op.opcode != Opcode::Reshape && op.opcode != Opcode::Transpose;
 }
 
-/// What convolutions and poolings read and write is an image or a filter, and so is what leads
-/// there, or comes from there, with its dimensions kept.
+/// Finds the tensors that are laid out as images or filters: the operands and results of
+/// convolutions and poolings, and the tensors connected to them by operators that keep dimensions.
 std::vector<LayoutUse> find_uses(const Graph& graph) {
   std::vector<LayoutUse> uses(graph.tensors.size());
   const auto use = [&](TensorId id) -> LayoutUse& { return uses[id]; };
@@ -35,8 +35,8 @@ std::vector<LayoutUse> find_uses(const Graph& graph) {
           LayoutUse::Filter;
     }
   }
-  // The second round reaches what hangs off a tensor that the first found last, as an optimizer's
-  // state hangs off a weight.
+  // The second round reaches tensors that depend on a tensor marked at the end of the first round.
+  // For example, an optimizer's state follows its weight.
   for (int round = 0; round < 2; ++round) {
     for (const Operator& op : graph.operators) {
       if (keeps_dimensions(op)) {
@@ -70,8 +70,8 @@ void for_each_group_dimension(const Graph& graph, const Operator& op, Visit visi
   }
 }
 
-/// For each tensor, the dimensions that are a matmul's batch dimensions, in the tensor itself or in
-/// one that takes its layout from it.
+/// For each tensor, the dimensions that are batch dimensions of a matmul, either in the tensor
+/// itself or in a later tensor that inherits its layout.
 std::vector<std::set<int>> find_group_dimensions(const Graph& graph) {
   std::vector<std::set<int>> found(graph.tensors.size());
   for (size_t i = graph.operators.size(); i-- > 0;) {
@@ -167,7 +167,8 @@ void Placements::lay_out_result(const Graph& graph, const Operator& op, TensorId
                     policy, off_lanes);
 }
 
-// Addresses matter only for the banks and rows that they fall on, so none is used twice.
+// An address matters only for the DRAM banks and rows that it maps to, so freed memory is never
+// reused.
 void Placements::assign_addresses(const Graph& graph) {
   int64_t next = 0;
   for (size_t id = 0; id < all_.size(); ++id) {

@@ -21,7 +21,8 @@ struct Placement {
   bool is_given = true;
   /// The tensor, or a view of it, is a result of the graph.
   bool is_result = false;
-  /// The part of a KV cache that it holds: itself, a view of it, or -1.
+  /// The KV cache tensor that this tensor's memory holds: the tensor itself or a view of it. It is
+  /// -1 if the memory holds no KV cache.
   TensorId cache = -1;
 };
 

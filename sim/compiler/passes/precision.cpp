@@ -45,8 +45,8 @@ void apply_storage(Graph& graph, std::optional<Storage> weights, std::optional<S
   if (!weights && !kv_cache) {
     return;
   }
-  // As GPTQ and AWQ have it. Types of 8 bits have a scale for each output, or for each head of a
-  // token.
+  // Int4 has one scale for every 128 elements, as in GPTQ and AWQ. The 8-bit types have a scale for
+  // each output feature or, in a KV cache, for each head of a token.
   constexpr int64_t kInt4Block = 128;
   constexpr EnumArray<Storage, DataType, 4> kTypes{
       {DataType::BFloat16, DataType::Float8, DataType::Int8, DataType::Int4}};

@@ -1,4 +1,4 @@
-// Precision policies, by Keras's names.
+// Precision policies, named as in Keras.
 #pragma once
 
 #include <cstdint>
@@ -43,8 +43,8 @@ inline constexpr EnumArray<MatmulPrecision, std::string_view, 3> kMatmulPrecisio
 /// would lose, and apply only where the arrays multiply floating-point operands in bf16.
 int64_t matmul_passes(const MxuSpec& mxu, DataType operands, MatmulPrecision precision);
 
-/// Gives every floating-point tensor the type that the policy sets for its kind, if there is one.
-/// Quantized weights keep theirs, and attention's scores have at least 16 bits.
+/// Gives every floating-point tensor the type that `precision`, if it is set, chooses for the
+/// tensor's kind. Quantized weights keep their type, and attention's scores have at least 16 bits.
 void apply_precision(Graph& graph, std::optional<Precision> precision);
 
 /// Sets the storage types and scales of weight matrices, embedding tables and the KV cache. In
@@ -55,7 +55,8 @@ void apply_storage(Graph& graph, std::optional<Storage> weights, std::optional<S
 /// Throws InputError if the graph has a type that the chip cannot convert.
 void check_types(const Graph& graph, const MxuSpec& mxu);
 
-/// Where a matmul or convolution has weights wider than its other operand, casts them first.
+/// Inserts a cast of the weights before each matmul or convolution whose weights are wider than its
+/// other operand.
 void cast_weights(Graph& graph);
 
 }  // namespace tpusim

@@ -16,7 +16,8 @@ bool can_prune(const Graph& graph, const Operator& op, Sparsity sparsity) {
          useful_macs(graph, op) / element_count(graph.tensor(op.result()).shape) >= sparsity.group;
 }
 
-/// Adds the tensor, and what it is cast or transposed to. Returns false if any must stay dense.
+/// Adds the tensor and its casts and transposes to `found`. Returns false if any of them must stay
+/// dense.
 bool collect(const Graph& graph, const Users& users, TensorId id, Sparsity sparsity,
              std::vector<TensorId>& found) {
   found.push_back(id);

@@ -42,7 +42,7 @@ void split_statistics(Graph& graph) {
   for (Operator& op : std::exchange(graph.operators, {})) {
     if (op.kind() == OpKind::Normalization) {
       const Shape shape = graph.tensor(op.inputs[0]).shape;
-      // The statistics need the full-size inputs, and each other, but no scale or shift.
+      // A statistic reads the full-size inputs and the earlier statistics, but no scale or shift.
       std::vector<TensorId> inputs;
       std::ranges::copy_if(op.inputs, std::back_inserter(inputs),
                            [&](TensorId input) { return graph.tensor(input).shape == shape; });

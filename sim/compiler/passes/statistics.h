@@ -5,9 +5,10 @@
 
 namespace tpusim {
 
-/// Inside a program the compiler gives a layer norm the layout that it wants, but a program's
-/// inputs and results have theirs fixed. If the policy says so, this puts a transposed copy between
-/// them.
+/// Inside a program the compiler chooses a layer norm's layout, but the layouts of the program's
+/// inputs and results are fixed. If `policy.layer_norm_relayout` is set, this pass inserts a
+/// transposing copy between a layer norm and a program input that it reads or a result that it
+/// writes.
 void copy_around_layer_norms(Graph& graph, const CompilerPolicy& policy);
 
 /// Splits each normalization into a reduction for each of its statistics, and an elementwise

@@ -6,7 +6,8 @@
 namespace tpusim {
 namespace {
 
-/// The tensors that depend on a wanted one, and so lie on the way back to it.
+/// Marks the tensors in `wanted` and the floating-point tensors that depend on them. Gradients flow
+/// back only through these tensors.
 std::vector<bool> find_differentiable(const Graph& graph, const std::vector<TensorId>& wanted) {
   std::vector<bool> differentiable(graph.tensors.size());
   for (const TensorId id : wanted) {
@@ -41,7 +42,8 @@ void add_backward(Graph& graph, const std::vector<TensorId>& wanted, const Mesh&
       continue;
     }
     GradientRules rules(editor, op, from_result, sync_batch_norm);
-    // Weights first: the gradient that goes on backward is then the last made and the next used.
+    // The weights' gradient is built first, so that the activation gradient is produced last, just
+    // before the next backward operator reads it.
     for (size_t i = op.inputs.size(); i-- > 0;) {
       const auto input = static_cast<size_t>(op.inputs[i]);
       const TensorId part =

@@ -1,7 +1,8 @@
-// An exporter leaves one of two forms, in which each vector has a number for each feature:
+// An exporter leaves batch norm in one of two forms. The mean, factor, term and bias are vectors
+// with one element for each feature:
 //
-//   written out   product -> [- mean] -> * factor -> + term
-//   folded        convolution -> + bias
+//    written out   product -> [- mean] -> * factor -> + term
+//    folded        convolution -> + bias
 #include "sim/compiler/training/batch_norm.h"
 
 #include <fmt/core.h>
@@ -54,8 +55,9 @@ NormSite site_after(const Graph& graph, const Users& users, size_t product) {
   return site;
 }
 
-/// Where any norm is written out, none was folded. A convolution with one position has no batch
-/// norm either: it is a dense layer, as in squeeze-and-excitation, with a bias of its own.
+/// Finds where the batch norms were. If any norm is written out, the exporter is taken to have
+/// folded none. A convolution with a single output position has no batch norm: it is a dense layer
+/// with its own bias, as in squeeze-and-excitation.
 std::vector<NormSite> find_norm_sites(const Graph& graph) {
   const Users users(graph);
   std::vector<NormSite> written_out;
@@ -116,7 +118,7 @@ void restore_batch_norm(Graph& graph) {
   }
   const Users before(graph);
   std::vector<TensorId> loose;
-  // The readers of a step's result read what the step read.
+  // Maps the result of each removed step to the step's data input, which readers use instead.
   std::map<TensorId, TensorId> bypassed;
   for (size_t index = 0; Operator & op : std::exchange(graph.operators, {})) {
     const size_t data = before.producer(op.inputs[0]) ? 0 : 1;

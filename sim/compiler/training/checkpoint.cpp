@@ -9,7 +9,8 @@ namespace tpusim {
 
 namespace {
 
-/// What earlier passes put between two operators of a block belongs to it.
+/// Assigns to a repeated block the operators that earlier passes inserted between two of the
+/// block's operators.
 void extend_blocks(Graph& graph) {
   auto previous = graph.operators.end();
   for (auto op = graph.operators.begin();
@@ -57,7 +58,7 @@ class Checkpointer {
   void choose_saved(const Operator& op, Checkpoint policy) {
     const bool has_weights =
         op.runs_on_arrays() && (is_weights(op.inputs[0]) || is_weights(op.inputs[1]));
-    // A product that devices share is not finished until their parts have been summed.
+    // A sharded matmul ends with the collective that adds up the devices' partial sums.
     const bool ends_product =
         (op.opcode == Opcode::AllReduce || op.opcode == Opcode::ReduceScatter) &&
         saved_[op.inputs[0]];
@@ -90,7 +91,8 @@ class Checkpointer {
       }
       waiting.pop_back();
       std::ranges::transform(op.inputs, op.inputs.begin(), current);
-      // Further results are for the backward pass alone, so only the copy need give them.
+      // Only the backward pass reads an operator's results after the first, so only the recomputed
+      // copy produces them.
       graph_.operators[index].results.resize(1);
       std::ranges::for_each(op.results, [&](TensorId id) { copies_[id] = id; });
       const TensorId copy =
@@ -106,7 +108,7 @@ class Checkpointer {
   Graph& graph_;
   Users users_;
   std::vector<Operator> all_;
-  // By tensor.
+  // Indexed by tensor.
   std::vector<bool> saved_;
   std::vector<TensorId> copies_;
 };

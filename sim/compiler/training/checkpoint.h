@@ -7,8 +7,8 @@ namespace tpusim {
 
 bool has_repeated_blocks(const Graph& graph);
 
-/// Has the backward pass compute again, just before it needs them, the tensors inside repeated
-/// blocks that the policy does not save. Throws InputError if the graph has no such block.
+/// Makes the backward pass recompute the tensors inside repeated blocks that the policy does not
+/// save, each just before its first use. Throws InputError if the graph has no repeated block.
 void apply_checkpoint(Graph& graph, Checkpoint policy);
 
 }  // namespace tpusim

@@ -13,7 +13,7 @@ namespace tpusim {
 
 namespace {
 
-/// A pattern also matches all that lies under a name, so `head` matches `head/weights`.
+/// A pattern also matches every name below it in the hierarchy, so `head` matches `head/weights`.
 bool matches(const std::string& pattern, const std::string& name) {
   return fnmatch(pattern.c_str(), name.c_str(), FNM_LEADING_DIR) == 0;
 }
@@ -47,7 +47,8 @@ bool is_projection(const Graph& graph, const Operator& op) {
          graph.tensor(op.inputs[1]).shape.size() == 2;
 }
 
-/// The nearest products with weights before each site's operands, and after its result.
+/// Finds attention's projections: the nearest matmuls with weights before the queries, keys and
+/// values of each attention site, and after the site's result.
 std::set<size_t> find_projections(const Graph& graph) {
   const Users users(graph);
   std::set<size_t> found;
@@ -80,7 +81,7 @@ std::set<size_t> find_projections(const Graph& graph) {
   return found;
 }
 
-/// x W becomes x W + (x A) B.
+/// Adds a LoRA adapter to a projection: x W becomes x W + (x A) B.
 void add_adapter(Graph& graph, Operator op, int64_t rank) {
   constexpr char kRank = '_';
   GraphEditor editor(graph, Phase::Forward);

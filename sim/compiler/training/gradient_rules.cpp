@@ -6,7 +6,7 @@
 namespace tpusim {
 namespace {
 
-/// Makes each window take a result back to the inputs that it came from.
+/// Turns each window into its transpose, which maps a result back to the inputs that produced it.
 void mirror(std::vector<Window>& windows) {
   for (Window& window : windows) {
     const int64_t overhang = (window.size - 1) * window.dilation;
@@ -87,7 +87,7 @@ TensorId GradientRules::summed(Opcode opcode, std::vector<TensorId> inputs) {
   return editor_.add(name_, opcode, std::move(inputs), input_, std::move(axes));
 }
 
-// The same loops as the product, with another of its three tensors summed into.
+// A matmul's gradient has the same loops as the matmul, but accumulates into one of the operands.
 TensorId GradientRules::of_matmul() {
   Operator op = reversed(GradientReads::Others);
   const auto& labels = op_.as<MatmulLabels>();
@@ -107,7 +107,8 @@ TensorId GradientRules::of_convolution() {
   mirror(conv.windows);
   const bool forward = original.form == ConvolutionForm::Forward;
   if (original.form == ConvolutionForm::FilterGradient) {
-    // The result is a filter, which takes each of the two images to the other.
+    // The operator's result is a filter. Convolving either image with that filter's gradient gives
+    // the gradient of the other image.
     std::swap(op.inputs[0], op.inputs[1]);
     conv.form = index_ == 0 ? ConvolutionForm::Transposed : ConvolutionForm::Forward;
     conv.windows = index_ == 0 ? conv.windows : original.windows;
@@ -137,7 +138,8 @@ TensorId GradientRules::of_elementwise() {
              : editor_.add(name_, Opcode::Convert, {full}, input_);
 }
 
-// One reduction gives the gradients of scale and shift, which that of the values needs too.
+// One reduction gives the gradients of the scale and the shift. The gradient of the values needs
+// the same sums.
 TensorId GradientRules::of_batch_norm() {
   if (index_ == Moments) {
     return kNoGradient;
@@ -177,8 +179,8 @@ TensorId GradientRules::of_reduction() {
   return editor_.add(std::move(op), input_);
 }
 
-// One kernel runs over the queries, and another over the keys and values. Each finds the scores
-// again.
+// Attention's gradient takes two kernels: one for the queries, and one for the keys and values.
+// Each kernel recomputes the scores.
 TensorId GradientRules::of_attention() {
   const bool of_keys = index_ == 1 || index_ == 2;
   TensorId& kernel = kernels_[of_keys ? 1 : 0];

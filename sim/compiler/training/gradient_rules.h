@@ -10,10 +10,10 @@ namespace tpusim {
 
 inline constexpr TensorId kNoGradient = -1;
 
-/// Appends the backward operators of the forward phase. `gradients` has, by tensor, the gradient
-/// so far: the loss's to begin with, and any sum that a parameter's is to be added to in place. It
-/// ends with the gradient of each of `wanted` that the loss depends on. Batch norm takes its
-/// statistics over the devices of `sync_batch_norm`.
+/// Appends the backward operators of the forward phase. `gradients` holds each tensor's gradient so
+/// far. On entry it holds the gradients from the loss, and any running sum to which a parameter's
+/// gradient is added in place. On return it holds the gradient of each tensor in `wanted` that the
+/// loss depends on. Batch norm takes its statistics over the devices of `sync_batch_norm`.
 void add_backward(Graph& graph, const std::vector<TensorId>& wanted, const Mesh& sync_batch_norm,
                   std::vector<TensorId>& gradients);
 
@@ -44,7 +44,8 @@ class GradientRules {
   TensorId of_attention();
   TensorId of_collective();
 
-  /// The operator itself run backward, on the result's gradient and what `gradient_reads` names.
+  /// A copy of the operator, marked as a gradient, whose inputs are the result's gradient and the
+  /// tensors that `gradient_reads` names.
   [[nodiscard]] Operator reversed(GradientReads gradient_reads) const;
   /// Sums a gradient over the axes along which the input was broadcast.
   TensorId summed(Opcode opcode, std::vector<TensorId> inputs);
@@ -54,7 +55,7 @@ class GradientRules {
   TensorId from_result_;
   const Mesh& sync_batch_norm_;
   TensorId batch_norm_sums_ = kNoGradient;
-  /// Of attention: each row's log-sum-exp, and the first result of each of its two backward
+  /// For attention: each row's log-sum-exp, and the first result of each of the two backward
   /// kernels.
   TensorId row_sums_ = kNoGradient;
   std::array<TensorId, 2> kernels_{kNoGradient, kNoGradient};

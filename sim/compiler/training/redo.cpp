@@ -45,7 +45,8 @@ void redo_after_convolutions(Graph& graph) {
   const Users users(graph);
   const std::vector<Operator> all = std::exchange(graph.operators, {});
   GraphEditor editor(graph, Phase::Backward);
-  // Elementwise neighbours will be one kernel, so they share their copies.
+  // The recomputed copy of each tensor. Consecutive elementwise operators will be fused into one
+  // kernel, so they share their copies.
   std::map<TensorId, TensorId> copies;
   const auto is_missing = [&](TensorId id) { return sources[id] >= 0 && !copies.contains(id); };
   const auto use_copies = [&](Operator& op) {

@@ -8,8 +8,8 @@
 namespace tpusim {
 namespace {
 
-/// Makes each batch norm work from the batch's mean and variance, which one pass gives. Returns
-/// the running statistics that are to follow them.
+/// Makes each batch norm use the batch's own mean and variance, which one pass computes. Returns
+/// the running statistics that must be updated from these moments.
 std::vector<RunningStatistic> use_batch_statistics(Graph& graph, const Mesh& among) {
   constexpr size_t kFirstRunning = 3;
   std::vector<RunningStatistic> running;
@@ -37,8 +37,8 @@ std::vector<RunningStatistic> use_batch_statistics(Graph& graph, const Mesh& amo
   return running;
 }
 
-/// Frameworks differentiate SiLU as x times sigmoid(x), and so keep the sigmoid for the way back.
-/// Writing it out makes a step cost the same whichever way a file spells it.
+/// Rewrites SiLU as x times sigmoid(x). Frameworks differentiate it in that form, and so save the
+/// sigmoid for the backward pass. A step then costs the same whichever way a file spells SiLU.
 void write_out_silu(Graph& graph) {
   GraphEditor editor(graph, Phase::Forward);
   for (Operator& op : std::exchange(graph.operators, {})) {
@@ -63,7 +63,8 @@ std::vector<TensorId> floating_tensors(const Graph& graph, TensorKind kind) {
   return found;
 }
 
-/// The results that nothing reads. A KV cache's new entries are results too, but are read.
+/// The floating-point results that no operator reads. This leaves out a KV cache's new entries,
+/// which are results of the graph but have readers.
 std::vector<TensorId> final_results(const Graph& graph) {
   const Users users(graph);
   std::vector<TensorId> results;
@@ -75,8 +76,8 @@ std::vector<TensorId> final_results(const Graph& graph) {
   return results;
 }
 
-/// Softmax cross-entropy against a label, fused with its own gradient, which it returns. The
-/// classes are an image's features, and otherwise the last axis.
+/// Adds a softmax cross-entropy against labels, fused with its own gradient, and returns the
+/// gradient. The classes lie along an image's feature axis, and otherwise along the last axis.
 TensorId add_loss(Graph& graph, TensorId result) {
   GraphEditor editor(graph, Phase::Forward);
   const Tensor logits = editor.tensor(result);
@@ -90,8 +91,9 @@ TensorId add_loss(Graph& graph, TensorId result) {
   return editor.add("loss", Opcode::CrossEntropy, {result, label}, logits, std::move(axes));
 }
 
-/// A network's input needs no gradient. In a plain list of layers, the inputs of all but the first
-/// stand for the results of others, and do.
+/// The tensors that need gradients. A network's input needs none. But in a plain list of layers,
+/// the input of each layer after the first stands for another layer's result, and so needs a
+/// gradient.
 std::vector<TensorId> tensors_to_differentiate(Graph& graph, size_t results) {
   std::vector<TensorId> wanted = floating_tensors(graph, TensorKind::Parameter);
   std::vector<TensorId> inputs = floating_tensors(graph, TensorKind::Input);

@@ -1,4 +1,4 @@
-// From a forward graph to a whole training step.
+// Turns a forward graph into a whole training step.
 #pragma once
 
 #include "sim/compiler/passes/options.h"
@@ -16,15 +16,14 @@ struct RunningStatistic {
   TensorId moments = -1;
 };
 
-/// What a step changes.
+/// The weights and running statistics that a training step updates.
 struct Trainables {
   std::vector<Learned> learned;
   std::vector<RunningStatistic> running;
 };
 
-/// Adds batch norm's statistics, the loss and the backward pass, if the options say to train. What
-/// the user should know goes to the graph's warnings. Throws InputError if there is nothing to
-/// train.
+/// Adds batch norm's statistics, the loss and the backward pass, if the options say to train.
+/// Warnings for the user are added to the graph. Throws InputError if there is nothing to train.
 Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh& mesh);
 
 /// Appends the optimizer's step.

@@ -7,8 +7,8 @@
 namespace tpusim {
 namespace {
 
-/// The running averages that each optimizer keeps for a weight, and the opcode that then steps
-/// it.
+/// The running averages that an optimizer keeps for each weight, and the opcode that then updates
+/// the weight.
 struct OptimizerRule {
   std::array<std::optional<Opcode>, 2> averages;
   Opcode step;
@@ -41,7 +41,8 @@ void add_update(Graph& graph, const Trainables& trainables, const CompileOptions
     for (const std::optional<Opcode> average : rule.averages) {
       if (average) {
         const std::string name = weight.name + "/" + std::string(info(*average).name);
-        // Each step takes all of the earlier ones, which keeps them in one loop.
+        // Each operator of the update reads the results of all the earlier ones, so that they are
+        // fused into one loop.
         inputs[0] =
             editor.add_tensor({name, weight.shape, weight.type, TensorKind::OptimizerState});
         inputs.push_back(editor.update(name, *average, inputs));
