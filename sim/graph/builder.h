@@ -70,7 +70,7 @@ class GraphBuilder {
   /// is a constant.
   TensorId add(Operator op, const Shape& stated = {});
 
-  /// The references that these return are valid until the next tensor is added.
+  /// The references that shape() and tensor() return are valid until the next tensor is added.
   [[nodiscard]] const Shape& shape(TensorId id) const { return graph_.tensor(id).shape; }
   Tensor& tensor(TensorId id) { return graph_.tensor(id); }
 

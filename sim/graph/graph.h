@@ -268,7 +268,7 @@ struct Operator {
   [[nodiscard]] const Attrs& as() const {
     return std::get<Attrs>(attributes);
   }
-  // These two return an empty span for a kind of operator that has no axes, or no windows.
+  // axes() and windows() return an empty span for a kind of operator that has none.
   [[nodiscard]] std::span<const int> axes() const;
   [[nodiscard]] std::span<const Window> windows() const;
 
@@ -323,7 +323,8 @@ class Users {
   std::vector<std::optional<size_t>> producers_;
 };
 
-/// Throws std::overflow_error rather than wrap, as do the counts below.
+/// The number of elements in a shape. Like the counts below, it throws std::overflow_error rather
+/// than wrap.
 int64_t element_count(const Shape& shape);
 
 /// Useful multiply-accumulates; zero except for matmuls and convolutions. As in PyTorch's count,

@@ -37,7 +37,7 @@ struct Mesh : PerMeshAxis<int64_t> {
 /// The mesh of one slice, as text: "fsdp=16,tp=4", or "dp=1".
 std::string format_mesh(const Mesh& mesh);
 
-/// Throws InputError at `place`.
+/// Parses text such as "fsdp=16,tp=4". Throws InputError at `place`.
 Mesh parse_mesh(std::string_view text, const std::string& place, int64_t most_devices);
 
 }  // namespace tpusim

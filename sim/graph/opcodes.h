@@ -23,7 +23,7 @@ enum class Opcode : uint8_t {
   GroupNorm, RmsNorm, Softmax, LogSoftmax, Cumsum, Sort, Reshape, Transpose, Concat, Slice, Pad,
   Broadcast, Copy, Resize, Interpolate, Gather, ScatterAdd, GatherWindows,
   ScatterWindows, AllReduce, AllGather, ReduceScatter, AllToAll, Permute,
-  // Only the compiler makes these.
+  // Only the compiler makes the opcodes below.
   Moments, ReduceDot, AllFinite, CrossEntropy, Momentum, MovingAverage, MovingSquare, SgdStep,
   AdamStep, Relayout, FlashAttention,
 };
