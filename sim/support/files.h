@@ -37,7 +37,7 @@ std::string normalize_text(std::string_view bytes, const std::string& place);
 /// read_file, then normalize_text.
 std::string read_text_file(const std::string& path, size_t max_bytes = kMaxTextFileBytes);
 
-/// "resnet" for "nets/resnet.csv".
+/// The file's name without its folder and extension: "resnet" for "nets/resnet.csv".
 std::string file_stem(const std::string& path);
 
 /// Writes the file atomically, and creates its folder if need be. Throws InputError if the path is

@@ -17,7 +17,8 @@ constexpr size_t kLongestQuote = 80;
 
 char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
-/// Insertions, deletions, substitutions and swaps of neighbours each count one.
+/// The number of edits that turn `a` into `b`. An insertion, a deletion, a substitution and a swap
+/// of adjacent characters each count as one.
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), size_t{0});

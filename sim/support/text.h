@@ -17,7 +17,7 @@ inline constexpr int64_t kMaxInteger = std::numeric_limits<int64_t>::max();
 
 std::string_view trim(std::string_view text);
 
-/// ASCII letters only, whatever the locale.
+/// Converts ASCII letters to lower case, and leaves other bytes unchanged, whatever the locale.
 std::string lower_case(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 
@@ -44,11 +44,11 @@ std::string unknown_name(std::string_view what, std::string_view name, Names nam
 size_t parse_choice(std::string_view name, Names names, std::string_view what,
                     const std::string& place);
 
-/// Decimal digits with an optional sign, from `min` to `max`.
+/// Parses decimal digits with an optional sign. The value must lie between `min` and `max`.
 int64_t parse_integer(std::string_view text, const std::string& place, int64_t min = -kMaxInteger,
                       int64_t max = kMaxInteger);
 
-/// A finite number.
+/// Parses a real number, which must be finite.
 double parse_real(std::string_view text, const std::string& place);
 
 /// true/false, yes/no or on/off, in any case.

@@ -43,7 +43,8 @@ class YamlBuilder final : public YAML::EventHandler {
                 const std::string& value) override {
     YamlNode node = start(Kind::Scalar, mark, tag);
     node.text_ = std::make_shared<const std::string>(value);
-    // A long text counts as several values, or aliases could multiply it without bound.
+    // A long scalar counts as several values toward the limit. Otherwise aliases could repeat the
+    // scalar until the expanded file had any size.
     constexpr int64_t kBytesPerValue = 256;
     const int64_t further = std::ssize(value) / kBytesPerValue;
     count(mark, further);
@@ -339,7 +340,8 @@ class JsonEvents : private std::streambuf {
   }
 
  private:
-  /// The last character read is left out, since the parser reads one past the end of a number.
+  /// The parser's current position and line. The last character read is not counted, since the
+  /// parser reads one past the end of a number.
   const YAML::Mark& mark() {
     const char* counted = eback() + mark_.pos;
     const char* end = gptr() > counted ? gptr() - 1 : counted;

@@ -30,7 +30,7 @@ std::string format_energy(double joules);
 /// "12.3%". A fraction above zero never reads as "0.0%".
 std::string format_percent(double fraction);
 
-/// "######..............", for 0.3.
+/// A bar of 20 characters, filled to the fraction: "######.............." for 0.3.
 std::string format_bar(double fraction);
 
 }  // namespace tpusim
