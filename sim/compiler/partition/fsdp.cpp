@@ -182,15 +182,15 @@ class WeightSharder {
   Users users_;
   Mesh among_;
   std::vector<Operator> original_;
-  /// How many matrices are gathered ahead of their use: at least 4, and at least those of one
-  /// block.
+  /// How many matrices are gathered ahead of their use: the most weight matrices that any one block
+  /// reads, but at least 4.
   size_t lookahead_ = 4;
   /// The shape of the whole tensor, for each shard.
   std::map<TensorId, Shape> full_shapes_;
   std::map<TensorId, size_t> casts_;
   std::set<TensorId> is_cast_;
   std::vector<Gather> gathers_;
-  // Keyed by the operator's index in `original_`.
+  // `scatters_` and `on_shards_` are keyed by an operator's index in `original_`.
   std::multimap<size_t, Operator> scatters_;
   std::set<size_t> on_shards_;
 };

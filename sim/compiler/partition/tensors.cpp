@@ -281,7 +281,7 @@ class TensorSplitter {
   int64_t devices_;
   bool by_tokens_;
   int block_ = -1;
-  // Indexed by tensor.
+  // The three vectors below are indexed by TensorId.
   std::vector<Shape> full_shapes_;
   std::vector<Split> splits_;
   std::vector<bool> may_store_sharded_;

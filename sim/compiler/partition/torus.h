@@ -31,7 +31,8 @@ class Torus {
   /// The number of chips along each axis of the torus.
   [[nodiscard]] const std::vector<int64_t>& sides() const { return sides_; }
 
-  /// `bytes` is the size of one device's input or of its result, whichever is larger.
+  /// Routes a collective over the devices of `among`. `bytes` is the size of one device's input or
+  /// result, whichever is larger.
   [[nodiscard]] Collective route(Opcode opcode, const Mesh& among, Bytes bytes) const;
 
  private:
