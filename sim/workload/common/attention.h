@@ -27,7 +27,7 @@ struct Attention {
   int64_t heads = 1;
   /// Each KV head serves `heads / kv_heads` query heads.
   int64_t kv_heads = 1;
-  /// If 0, it is the input's features divided by `heads`.
+  /// The number of features in a head, or 0 to use the input's features divided by `heads`.
   int64_t head_dim = 0;
   bool qkv_bias = false;
   bool out_bias = false;
@@ -35,7 +35,7 @@ struct Attention {
   bool rotary = false;
   /// Bounds the scores with a tanh.
   bool soft_cap = false;
-  /// Adds a mask that each example gives for its keys.
+  /// Adds a padding mask to the scores: an input that marks each example's valid keys.
   bool padding_mask = false;
   /// Masks later tokens, and keeps the new keys and values as outputs, for the cache.
   bool causal = false;
@@ -47,7 +47,7 @@ struct Attention {
   /// Attention sinks: each head has a learned score that takes part in its softmax.
   bool sinks = false;
   Latent latent;
-  /// [heads, queries, keys], added to the scores.
+  /// A relative position bias of shape [heads, queries, keys], which is added to the scores.
   std::optional<TensorId> position_bias;
   /// Cross-attention: the keys and values come from `source`, or are all in the cache already.
   bool is_cross = false;

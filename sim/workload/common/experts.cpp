@@ -12,8 +12,8 @@ namespace tpusim {
 namespace {
 
 constexpr int64_t kMaxExperts = 65536;
-/// The most routing choices that are drawn at random. With more tokens, the sample's imbalance is
-/// scaled up to all of them.
+/// The most routing choices that are drawn at random. If the tokens make more choices than this,
+/// the experts' loads are extrapolated from the sample.
 constexpr int64_t kMaxDraws = 16384;
 
 class ExpertWriter {
@@ -124,8 +124,8 @@ class ExpertWriter {
 }  // namespace
 
 std::vector<int64_t> route(int64_t tokens, int64_t count, int64_t chosen, uint64_t seed) {
-  // The C++ standard fixes this engine's sequence but not the output of its distributions, so none
-  // is used.
+  // The C++ standard fixes this engine's sequence but not the output of the standard distributions.
+  // The engine is therefore used directly, so that routing is the same on every platform.
   std::mt19937_64 engine(seed);
   std::vector<int64_t> rows(count);
   std::vector<size_t> experts(count);

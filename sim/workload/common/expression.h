@@ -11,7 +11,7 @@ namespace tpusim {
 /// they do not know.
 struct ExpressionNames {
   std::function<int64_t(std::string_view)> variable;
-  /// `dim(AXIS)`
+  /// Returns the value of `dim(AXIS)`: the size of that axis of a layer's input.
   std::function<int64_t(int64_t)> dim;
 };
 

@@ -1,4 +1,5 @@
-// A matmul on its own, as `matmul:MxNxK`, a trace or a SCALE-Sim table gives it.
+// A standalone matmul, given as `matmul:MxNxK`, as a layer of a trace or as a row of a SCALE-Sim
+// table.
 #pragma once
 
 #include "sim/graph/builder.h"

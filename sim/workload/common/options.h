@@ -12,7 +12,8 @@ namespace tpusim {
 
 enum class DecoderPhase : uint8_t { Prefill, Decode };
 
-/// The options that decide a graph's shapes. One that is not set keeps the workload's own value.
+/// The options that decide a graph's shapes. An option that is not set leaves the workload's own
+/// value in place.
 struct WorkloadOptions {
   std::optional<int64_t> batch;
   /// The tokens in each example. While decoding, the tokens in the KV cache, including the new one.

@@ -20,8 +20,8 @@ struct ModelConfig {
   /// Whether the key is explicitly null, which for some keys differs from being absent.
   [[nodiscard]] bool is_null(std::string_view key) const;
 
-  /// Returns `common`, the key's name in all families, if the file has that key, since it overrides
-  /// the family's own name. Otherwise returns `own`.
+  /// Chooses between two names of one key. Returns `common`, the name that all families accept, if
+  /// the file has that key, since it overrides the family's own name. Otherwise returns `own`.
   [[nodiscard]] std::string_view alias(std::string_view common, std::string_view own) const;
 
   [[nodiscard]] int64_t size(std::string_view key, int64_t otherwise) const;

@@ -287,7 +287,8 @@ TransformerModel t5(const ModelConfig& config) {
           .position_buckets = config.size("relative_attention_num_buckets", 32)};
 }
 
-/// An expert is as wide as the MLP, unless the family has a default width for it.
+/// Reads the experts' settings, and marks the layers for which `has_experts` is true. An expert has
+/// as many hidden features as the dense MLP, unless `defaults` gives the family's own expert width.
 template <typename HasExperts>
 void set_experts(TransformerModel& model, const ModelConfig& config, std::string_view count_key,
                  Experts defaults, HasExperts has_experts) {

@@ -12,7 +12,7 @@ namespace tpusim::huggingface {
 
 struct ModelFamily {
   std::string_view model_type;
-  /// The model that this returns has the `head` of the family's base model.
+  /// Reads the family's keys. The returned model has the `head` of the family's base model.
   TransformerModel (*read)(const ModelConfig& config);
   /// The family's sizes are nested under `text_config`.
   bool is_nested = false;

@@ -271,7 +271,8 @@ class ModelWriter {
   const WorkloadOptions& options_;
   int64_t batch_;
   int64_t seq_;
-  /// The number of tokens that the encoder reads, and the number that the layers after it work on.
+  /// `source_tokens_` is the number of tokens that the encoder of an encoder-decoder model reads,
+  /// or 0. `own_tokens_` is the sequence length of the model's main layers.
   int64_t source_tokens_;
   int64_t own_tokens_;
   int64_t cache_;

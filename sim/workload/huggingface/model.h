@@ -78,8 +78,8 @@ struct TransformerModel {
   FeedForward feed_forward;
   std::vector<ModelLayer> layers;
   Experts experts;
-  /// The number of layers in the encoder, to whose results each of `layers` attends; 0 if there is
-  /// none.
+  /// The number of encoder layers in an encoder-decoder model, and otherwise 0. Each of `layers`
+  /// attends to the encoder's output.
   size_t encoder_layers = 0;
   /// If above 0, the scores get a learned relative position bias, with this many buckets of
   /// distance.
@@ -96,7 +96,8 @@ struct TransformerModel {
   std::vector<std::string> warnings;
 };
 
-/// Throws an InputError that does not name the file; the caller adds the name.
+/// Builds the model's graph. Throws an InputError that does not name the file; the caller adds the
+/// name.
 Graph build_transformer(const TransformerModel& model, const WorkloadOptions& options);
 
 }  // namespace tpusim::huggingface

@@ -18,8 +18,8 @@ bool is_product(const Node& node) {
          node.type == "MatMul";
 }
 
-/// TorchScript gives numbers as names to the tensors that it computes, and folding makes it compute
-/// both the weights and the bias.
+/// Whether TorchScript generated the name. TorchScript numbers the tensors that it computes at
+/// export, and after folding a batch norm these include a convolution's weights and bias.
 bool is_numbered(const std::string& name) {
   return name.starts_with("onnx::Conv") ||
          (!name.empty() && name.find_first_not_of("0123456789") == std::string::npos);
@@ -55,8 +55,8 @@ bool is_written_out(const Body& main) {
   for (const StoredTensor& tensor : main.initializers) {
     note(tensor.name, tensor.shape);
   }
-  // Holds each tensor that derives from a product only through such factors, terms and transposes,
-  // and whether a factor has been applied to it.
+  // `scaled` has each tensor that derives from a matmul or convolution only through per-feature
+  // factors, per-feature terms and transposes. The value says whether a factor has been applied.
   std::map<std::string, bool> scaled;
   for (const Node* node : live_nodes(main)) {
     const std::string& out = node->outputs[0];

@@ -20,8 +20,8 @@ const std::vector<Dimension>& shape_of(const Input& input) {
   return *input.shape;
 }
 
-/// Exporters write dimensions in SymPy's syntax. `floor` is dropped, since the division must be
-/// exact anyway.
+/// Evaluates a symbolic dimension, which exporters write in SymPy's syntax. `floor` is dropped,
+/// since the division must be exact anyway.
 int64_t evaluate_dimension(std::string text, std::function<int64_t(std::string_view)> variable) {
   constexpr std::string_view kFloor = "floor(";
   for (size_t at = text.find(kFloor); at != std::string::npos; at = text.find(kFloor)) {
@@ -32,7 +32,8 @@ int64_t evaluate_dimension(std::string text, std::function<int64_t(std::string_v
 }
 
 /// Whether the first input has time on its first axis and examples on its second. Recurrent layers
-/// default to that layout, so this holds if the input reaches one with its axes unmoved.
+/// default to that layout, so it is assumed if the input reaches such a layer with its axes
+/// unmoved.
 bool is_time_first(const Body& main) {
   constexpr auto kKeepAxes = std::to_array<std::string_view>(
       {"Gather", "MatMul", "Add", "Sub", "Mul", "Div", "Cast", "Identity", "Dropout", "Relu",

@@ -16,7 +16,7 @@ void check_modelled(const Model& model);
 
 struct BoundInputs {
   std::vector<Tensor> tensors;
-  /// The number of examples in `tensors`. It differs from --batch if the file fixes its batch.
+  /// The number of examples in `tensors`, which differs from --batch if the file fixes its batch.
   int64_t batch = 1;
   /// The first input's batch axis, if a dimension's name or a recurrent layer identifies it.
   std::optional<int> batch_axis;
@@ -40,11 +40,12 @@ void classify_weights(Lowered& lowered);
 /// and dequantizes the sums. An integer operand and an fp8 operand are still multiplied as floats.
 void multiply_quantized(Graph& graph);
 
-/// Drops what no output needs, and folds what a compiler would do once, before the first run.
+/// Drops the operators that no output needs, and folds operators on constants and rearrangements of
+/// weights, which a compiler would evaluate once, before the first run.
 void simplify(Lowered& lowered);
 
-/// Whether `axis` of the first input can be the batch axis, which is so if no layer mixes its
-/// elements.
+/// Whether `axis` of the first input can be the batch axis: no layer may combine elements from
+/// different positions along that axis.
 bool holds_examples(const Lowered& lowered, int axis);
 
 /// Traces the batch axis through the graph, and rebuilds the graph with `batch` examples.

@@ -26,9 +26,9 @@ class Rebatcher {
   Rebatcher(const Lowered& lowered, int64_t batch)
       : old_(lowered.graph), hints_(lowered.hints), batch_(batch), builder_(old_.name, batch) {}
 
-  /// Traces the batch from the inputs. The later inputs are first taken to be batched like the
-  /// first input. If that fails they are taken to be shared by all examples, as a state may appear
-  /// to be.
+  /// Traces the batch axis forward from the inputs. The first attempt assumes that the later inputs
+  /// are batched like the first. If that fails, the later inputs are taken to be shared by all
+  /// examples, since an input such as a recurrent state may only appear to be batched.
   void trace(int axis) {
     try {
       trace_from(axis, old_.tensors.size());
@@ -98,8 +98,9 @@ class Rebatcher {
       }
     }
     require(!fits.empty(), "it spreads the examples over several axes");
-    // A batch of 1 fits on several axes. A leading batch axis stays in front. Any other takes an
-    // axis of size 1 if there is one, and avoids the last axis, which holds the features.
+    // With a batch of 1, several axes of the result could be the batch axis. A leading batch axis
+    // stays in front. Any other batch axis moves to an axis of size 1 if there is one, and
+    // otherwise avoids the last axis, which holds the features.
     if (from.axis == 0 && in[0] == from.step * old_.batch) {
       return fits.front();
     }
@@ -220,8 +221,8 @@ class Rebatcher {
     return entry->second;
   }
 
-  /// If an input does not depend on the examples but must match their number along some axis, that
-  /// axis.
+  /// The axis along which an input must be repeated for each example, if the input does not depend
+  /// on the examples but has to match the result's batch axis.
   [[nodiscard]] std::optional<int> axis_to_repeat(const Operator& op, size_t input) const {
     const TensorId id = op.inputs[input];
     const auto place = batch_axes_.find(op.result());
@@ -277,7 +278,7 @@ class Rebatcher {
   const Hints& hints_;
   int64_t batch_;
   GraphBuilder builder_;
-  // Keyed by the old graph's tensor ids.
+  // The three maps below are keyed by the old graph's tensor ids.
   std::map<TensorId, BatchAxis> batch_axes_;
   std::map<TensorId, TensorId> ids_;
   std::map<std::pair<TensorId, int>, TensorId> repeats_;

@@ -28,8 +28,8 @@ std::vector<bool> follows_from_inputs(const Graph& graph) {
   return follows;
 }
 
-/// The stored tensors by which a matmul or convolution multiplies something that depends on the
-/// inputs.
+/// Finds the weights: the stored tensors that a matmul or convolution multiplies with a tensor that
+/// depends on the model's inputs.
 std::set<TensorId> find_weights(const Graph& graph) {
   const std::vector<bool> follows = follows_from_inputs(graph);
   std::set<TensorId> weights;
@@ -49,9 +49,9 @@ std::set<TensorId> find_weights(const Graph& graph) {
 
 }  // namespace
 
-/// In a file that has initializers, the tensors that nodes hold are mostly masks and tables, and
-/// become constants. But a file that keeps all of its weight matrices in nodes keeps its biases and
-/// scales there too, so they all stay parameters.
+/// In a file that has initializers, the tensors stored in nodes are mostly masks and tables, so
+/// they become constants unless they are used as weights. A file that stores all of its weight
+/// matrices in nodes stores its biases and scales there too, so all such tensors stay parameters.
 void classify_weights(Lowered& lowered) {
   const std::set<TensorId>& node_held = lowered.hints.node_held;
   const std::set<TensorId> weights = find_weights(lowered.graph);
@@ -71,8 +71,8 @@ void multiply_quantized(Graph& graph) {
     graph.tensors.push_back(std::move(tensor));
     return static_cast<TensorId>(graph.tensors.size() - 1);
   };
-  // Adds a copy of an operator that works on the quantized tensors. An original that is left
-  // without readers is dropped later.
+  // Adds a copy of `op` that reads the quantized tensors `inputs`. If the original operator is left
+  // without readers, simplify() drops it.
   const auto add_quantized_copy = [&](Operator op, Ids inputs, DataType type) {
     op.inputs = std::move(inputs);
     op.results = {add_tensor({op.name, graph.tensor(op.result()).shape, type})};

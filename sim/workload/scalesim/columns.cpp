@@ -18,7 +18,7 @@ constexpr std::string_view kDilation = "dilation";
 constexpr std::string_view kWidthDilation = "dilation along the width";
 constexpr std::string_view kPadding = "padding";
 constexpr std::string_view kSparsity = "sparsity";
-/// The meaning of the headings that pandas writes above an index or an empty column.
+/// What meaning() returns for the headings that pandas writes above an index or an empty column.
 constexpr std::string_view kBlank = "nothing";
 
 struct Abbreviation {

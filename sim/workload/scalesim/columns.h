@@ -24,7 +24,7 @@ struct Columns {
 
   bool is_matmul = false;
   size_t name = kNone;
-  /// In the order of kMatmulColumns or kConvolutionColumns.
+  /// The columns that hold a layer's sizes, in the order of kMatmulColumns or kConvolutionColumns.
   std::vector<size_t> sizes;
   size_t batch = kNone;
   size_t width_stride = kNone;

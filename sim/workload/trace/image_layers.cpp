@@ -53,7 +53,8 @@ Shape image_shape(const TraceLayer& layer) {
   return image;
 }
 
-/// With `tiles`, the stride defaults to the window's size rather than to 1.
+/// Reads the layer's window for each spatial axis. With `tiles`, the stride defaults to the
+/// window's size rather than to 1.
 std::vector<Window> windows(const TraceLayer& layer, bool tiles = false) {
   const Shape image = image_shape(layer);
   const size_t axes = image.size() - 2;

@@ -230,8 +230,8 @@ class TraceReader {
     return out;
   }
 
-  /// A named block sees only the top-level names and its own arguments. An inline block sees every
-  /// enclosing scope.
+  /// Runs a block's layers. A named block sees only the top-level names and its own arguments. An
+  /// inline block sees every enclosing scope.
   std::optional<TensorId> run_block(const Step& step, const Scope& caller) {
     Scope scope = caller.child();
     const YamlNode* block = step.callee->block;

@@ -1,4 +1,5 @@
-// Parses the items of a trace's list of layers: what each may name, and which keys it takes.
+// Parses the items of a trace's list of layers: the kind of layer or the block that an item names,
+// and the keys that the item may have.
 #pragma once
 
 #include <array>
@@ -41,7 +42,8 @@ class StepParser {
   /// the parser.
   explicit StepParser(const YamlNode& root);
 
-  /// `node` is a bare kind if `is_bare`, and otherwise the entry `kind: keys`.
+  /// Parses one item. If `is_bare`, `node` is only the name of a kind; otherwise it is the entry
+  /// `kind: keys`.
   [[nodiscard]] Step parse(const YamlNode& node, bool is_bare) const;
 
  private:

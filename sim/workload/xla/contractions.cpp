@@ -72,7 +72,7 @@ Values dot(Call& call) {
   return {einsum(call, letters)};
 }
 
-/// The rows are taken to be spread evenly over the groups.
+/// Lowers a ragged dot to a grouped matmul. The rows are taken to be spread evenly over the groups.
 Values ragged_dot(Call& call) {
   const Value& rows = call.operand(0);
   const Value& experts = call.operand(1);

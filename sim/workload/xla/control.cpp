@@ -28,8 +28,9 @@ int highest_level(const Values& values) {
   return values.empty() ? 0 : std::ranges::max_element(values, {}, &Value::level)->level;
 }
 
-/// An optimization barrier. Later operators may neither start early nor reuse earlier work, which
-/// is what keeps a recomputation in the backward pass.
+/// An optimization barrier. Operators after the barrier may neither start before it nor reuse
+/// results from before it. This keeps a recomputation in the backward pass from being optimized
+/// away.
 Values barrier(Call& call) {
   const int level = highest_level(call.operands);
   for (Value& value : call.operands) {

@@ -1,6 +1,7 @@
 // Writes a program's instructions into a graph. XLA's text spells out every broadcast and
-// transpose, and XLA's compiler then removes most of them. Here they only change how a Value reads
-// its tensor, and become operators only where another operator needs the data rearranged.
+// transpose, and XLA's compiler then removes most of them. Here a broadcast or transpose only
+// changes how a Value reads its tensor, and becomes an operator only where another operator needs
+// the data rearranged.
 #pragma once
 
 #include <memory>
@@ -48,8 +49,8 @@ struct Emitted {
   std::vector<TensorId> side_effects;
   /// The tensors that an iteration of a loop passes to the next, and so must finish computing.
   std::set<TensorId> carried;
-  /// Each carried value from a loop's last two iterations. If the earlier one is needed, the last
-  /// one is computed too, since the loop's body is the same.
+  /// Each carried tensor of a loop's last two iterations, as a pair. If the earlier tensor is
+  /// needed, the last is computed too, since every iteration runs the same body.
   std::vector<std::pair<TensorId, TensorId>> last_two;
 };
 
@@ -73,8 +74,8 @@ class Emitter {
   void keep(TensorId id) { emitted_.side_effects.push_back(id); }
 
   Value given(const std::string& name, const ArrayType& type, TensorKind kind);
-  /// An array whose elements are all the same, and are an immediate of the instruction that reads
-  /// them.
+  /// An array whose elements all have one value. The value is a scalar constant, which the reading
+  /// instruction takes as an immediate.
   Value uniform(const ArrayType& type, std::optional<double> known = {});
   /// Views a tensor as an array. The tensor has the array's axes in `order`, except that leading
   /// axes of size 1 may be missing.

@@ -20,7 +20,8 @@ struct Call {
   const Instruction& op;
   Values operands;
 
-  // These throw InputError if the instruction has no such operand, result or region.
+  // operand(), type() and region() throw InputError if the instruction has no such operand, result
+  // or region.
   [[nodiscard]] const Value& operand(size_t index) const;
   [[nodiscard]] const ArrayType& type(size_t result = 0) const;
   [[nodiscard]] const Computation& region(size_t index) const;
@@ -35,7 +36,7 @@ struct Rule {
   /// An opcode, or a custom call's target.
   std::string_view name;
   Values (*lower)(Call& call);
-  /// The rule accepts operands that are still stacks.
+  /// The rule accepts operands that are still being filled slice by slice; see Value::stack.
   bool takes_stacks = false;
 };
 
@@ -46,13 +47,12 @@ std::span<const Rule> reduction_rules();
 
 /// The opcode of an instruction, or nothing if the instruction is not elementwise.
 std::optional<Opcode> elementwise_opcode(std::string_view name);
-/// Operands of rank 0 are broadcast. Known integers are evaluated, so that a loop's iterations can
-/// be counted.
+/// Lowers an elementwise instruction. Operands of rank 0 are broadcast. Known integers are
+/// evaluated, so that a loop's iterations can be counted.
 Value lower_elementwise(Call& call, Opcode opcode);
 Value elementwise(Emitter& out, Opcode opcode, const Values& operands, DataType type);
 
-/// Returns the window with its padding after the input set so that it takes exactly `positions`
-/// positions.
+/// Returns the window with `pad_after` set so that the output has exactly `positions` elements.
 Window fitted(Window window, int64_t input, int64_t positions);
 
 class Lowering {

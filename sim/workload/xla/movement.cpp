@@ -98,8 +98,8 @@ Values cut_or_pad(Call& call) {
   return {value.shape == call.type().shape ? value : resized(call.out, Kind, value, call.type())};
 }
 
-/// A reversal costs nothing: XLA folds a filter's reversal into the convolution, and any other into
-/// its reader's addresses.
+/// A reversal costs nothing: XLA folds a filter's reversal into the convolution, and any other
+/// reversal into the addressing of the operator that reads it.
 Values reverse(Call& call) { return {call.operand(0)}; }
 
 Values concatenate(Call& call) {
@@ -216,7 +216,7 @@ Values dynamic_update_slice(Call& call) {
   return {array};
 }
 
-/// The operands are the arrays, the indices, and the updates of each array.
+/// A scatter's operands are the target arrays, the indices, and then the updates for each array.
 Values scatter(Call& call) {
   const size_t count = call.op.results.size();
   Values results;

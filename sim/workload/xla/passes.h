@@ -9,16 +9,16 @@ namespace tpusim::xla {
 /// operators that it replaces stay in the graph.
 void recognise_functions(Graph& graph);
 
-/// Heavy operators decide the schedule's order. Any other operator is placed just before the first
-/// heavy one that needs it.
+/// Whether the operator is "heavy". Heavy operators decide the schedule's order, and any other
+/// operator is placed just before the first heavy operator that needs its result.
 inline bool is_heavy(const Operator& op) {
   return op.runs_on_arrays() || op.kind() == OpKind::Reduction || op.kind() == OpKind::Collective ||
          op.kind() == OpKind::Scatter;
 }
 
-/// Keeps only the operators that lead to the results or the side effects. Their order is the same
-/// whichever text the program came from: heavy operators by level, each after the light operators
-/// that it needs.
+/// Keeps only the operators that lead to the results or the side effects, and orders them in the
+/// same way for StableHLO and HLO text: heavy operators by Value::level, each after the other
+/// operators that it needs.
 void schedule(Emitted& program, const std::vector<TensorId>& results);
 
 /// An argument of the program, and whether the text marks it as donated.

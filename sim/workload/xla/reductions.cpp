@@ -211,7 +211,8 @@ Values top_k(Call& call) {
 
 Values map(Call& call) { return call.lowering.run(call.region(0), call.operands); }
 
-/// Under --train this uses the batch's own statistics, as any batch norm does.
+/// Lowers batch_norm_inference. Under --train the operator uses the batch's own statistics, as any
+/// batch norm does.
 Values batch_norm(Call& call) {
   const Value& values = call.operand(0);
   const int features = call.axis(values.shape);

@@ -7,8 +7,8 @@
 
 namespace tpusim::xla {
 
-/// Used to rank the alternatives of a branch. It does not check the program; the lowering does
-/// that.
+/// Estimates the work of each computation, to rank the alternatives of a branch. The counter does
+/// not check the program; the lowering does that.
 class WorkCounter {
  public:
   explicit WorkCounter(const Module& module);

@@ -79,7 +79,7 @@ struct Model {
   std::map<std::string, Body> functions;
 };
 
-/// Throws an InputError that does not name the file; the caller adds the name.
+/// Reads an ONNX file. Throws an InputError that does not name the file; the caller adds the name.
 Model read_model(const std::string& path);
 
 /// The chip's nearest type to a TensorProto.DataType.

@@ -19,7 +19,8 @@ TensorId by_heads(NodeContext& context, size_t input, std::string_view count) {
       {0, 2, 1, 3});
 }
 
-/// Merges the heads back into the features if the first input had them merged.
+/// Merges the heads of `x` back into its features, if the node's first input is [batch, tokens,
+/// features] and so has no axis of heads.
 TensorId merge_heads(NodeContext& context, TensorId x) {
   const Shape shape = context.in_shape(0);
   return shape.size() == 4

@@ -101,7 +101,7 @@ Ids where(NodeContext& context) {
 /// Lowers an operator on its first input alone. Any other inputs are scalars.
 Ids unary(NodeContext& context) { return compute(context, {context.in(0)}); }
 
-/// The bounds are attributes in early opsets, and optional inputs in later ones.
+/// Clip's bounds are attributes in early opsets, and optional inputs in later ones.
 Ids clip(NodeContext& context) {
   const TensorId out = unary(context)[0];
   if (std::ranges::all_of(context.given(),

@@ -21,8 +21,8 @@ inline constexpr TensorId kAbsent = -1;
 
 /// Facts that the rules learn and that the graph cannot express.
 struct Hints {
-  /// Parameters that a node holds, rather than an initializer. They may turn out to be masks or
-  /// tables.
+  /// Parameters whose values are stored in a node, such as Constant, rather than in an initializer.
+  /// classify_weights() may find that they are masks or tables.
   std::set<TensorId> node_held;
   /// The results of a recurrent layer's matmuls on its inputs, and of its matmuls on its state.
   /// Each example has its own state, even where the state does not depend on any input.
@@ -111,7 +111,8 @@ struct NodeContext {
   /// Multiplies by a scalar.
   TensorId scale(TensorId x);
   TensorId emit(Opcode what, Ids operands, const Shape& shape, std::vector<int> axes = {});
-  // These propagate known values, and add no operator if they would change nothing.
+  // The shape operations below propagate known values, and add no operator if the tensor would not
+  // change.
   TensorId reshape(TensorId x, const Shape& target);
   TensorId broadcast(TensorId x, const Shape& target);
   TensorId transpose(TensorId x, const Integers& order);
@@ -123,7 +124,7 @@ struct NodeContext {
   /// A slice of `size` elements along an axis.
   TensorId part(TensorId x, int axis, int64_t size);
   TensorId retype(TensorId id, DataType type);
-  /// Mark a stored tensor as not learned, or as learned.
+  /// fixed() marks a stored tensor as a constant, and learned() marks it as a parameter.
   TensorId fixed(TensorId id);
   TensorId learned(TensorId id);
   /// Transpose between [batch, ..., features] and [batch, features, ...].

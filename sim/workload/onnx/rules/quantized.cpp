@@ -44,7 +44,8 @@ Ids dequantize(NodeContext& context) {
   return {requantize(context, type)};
 }
 
-/// The scale and the zero point are computed from the minimum and maximum of the whole tensor.
+/// DynamicQuantizeLinear computes its scale and zero point from the minimum and maximum of the
+/// whole tensor.
 Ids quantize_dynamically(NodeContext& context) {
   const TensorId x = context.in(0);
   const TensorId most = context.apply("ReduceMax", {x}, {{"keepdims", 0}})[0];
@@ -56,7 +57,8 @@ Ids quantize_dynamically(NodeContext& context) {
   return {rounded(x), scale, rounded(least)};
 }
 
-/// Dequantizes `x`. The layer's name is left for the operator that reads the result.
+/// Dequantizes `x`. The Dequantize operator does not take the layer's name, which is kept for the
+/// operator that reads the result.
 TensorId as_float(NodeContext& context, TensorId x, TensorId scale) {
   const bool was_named = std::exchange(context.is_named, true);
   const TensorId out = context.emit(Opcode::Dequantize, {context.learned(x), context.fixed(scale)},
@@ -117,7 +119,7 @@ Ids quantized_concat(NodeContext& context) {
   return through_floats(context, parts, 0);
 }
 
-/// Zero points fold into the bias, and cost nothing here.
+/// Lowers MatMulInteger or ConvInteger. Zero points fold into the bias, and cost nothing here.
 Ids integer_product(NodeContext& context) {
   const TensorId out = context.apply(context.opcode == Opcode::Conv ? "Conv" : "MatMul",
                                      {context.in(0), context.in(1)})[0];

@@ -48,7 +48,8 @@ struct Cell {
   TensorId gates(TensorId x, int64_t count = 1) { return context.part(x, 2, count * width); }
   TensorId add(TensorId a, TensorId b) { return context.map(Opcode::Add, {a, b}); }
   TensorId mul(TensorId a, TensorId b) { return context.map(Opcode::Mul, {a, b}); }
-  /// The specification calls the activations f, g and h, and lists them in that order.
+  /// Applies activation number `index`. The ONNX specification calls the activations f, g and h,
+  /// and lists them in that order.
   TensorId activate(size_t index, TensorId x) { return context.map(activations[index], {x}); }
 };
 

@@ -13,8 +13,8 @@ Integers axes_from(const Shape& shape, int64_t first) {
   return axes;
 }
 
-/// Evaluates a sum, product, minimum or maximum of a whole known vector, since shapes are computed
-/// with them.
+/// Evaluates at import the sum, product, minimum or maximum of all of a known vector's elements,
+/// since models compute shapes with these reductions.
 void evaluate(NodeContext& context, TensorId out) {
   static const std::map<std::string_view, double (*)(double, double)> kSteps{
       {"ReduceSum", [](double a, double b) { return a + b; }},

@@ -33,8 +33,8 @@ Ids fused_convolution(NodeContext& context) {
   return {activated(context, plus(context, context.apply("Conv", context.inputs)[0], 3))};
 }
 
-/// `transBatch` moves the first axis to just before the last, and `trans` then swaps the last two
-/// axes.
+/// Transposes an operand of FusedMatMul as its attributes ask. `transBatch` moves the first axis to
+/// just before the last, and `trans` then swaps the last two axes.
 TensorId oriented(NodeContext& context, size_t input, const std::string& side) {
   Integers order(context.in_shape(input).size());
   std::iota(order.begin(), order.end(), 0);
@@ -77,7 +77,8 @@ Ids bias_softmax(NodeContext& context) {
   return context.apply("Softmax", {plus(context, context.in(0), 1)}, {{"axis", -1}});
 }
 
-/// The outputs are the normalized tensor, its two statistics, and the sum before the norm.
+/// Lowers a residual addition fused with a norm. The outputs are the normalized tensor, its two
+/// statistics, and the sum before the norm.
 Ids skip_norm(NodeContext& context) {
   const bool has_shift = context.opcode == Opcode::LayerNorm;
   const TensorId sum = plus(context, plus(context, context.in(0), has_shift ? 4 : 3), 1);
@@ -95,8 +96,8 @@ Ids skip_norm(NodeContext& context) {
       mean(1), mean(2), sum};
 }
 
-/// The outputs are the normalized tensor, each example's number of tokens, and the sum before the
-/// norm.
+/// Lowers EmbedLayerNormalization. The outputs are the normalized tensor, each example's number of
+/// tokens, and the sum of the embeddings before the norm.
 Ids embedding_norm(NodeContext& context) {
   GraphBuilder& builder = context.draft.builder;
   const Shape ids = context.in_shape(0);
@@ -132,8 +133,8 @@ Ids max_pool_features_last(NodeContext& context) {
       context.features_last(context.apply("MaxPool", {context.features_first(context.in(0))})[0])};
 }
 
-// The nchwc domain stores an image's features in blocks. The only effect here is that their number
-// is rounded up.
+// ONNX Runtime's nchwc operators store an image's features in blocks. The only effect here is that
+// the number of features is rounded up to whole blocks.
 
 Ids blocked(NodeContext& context) {
   return context.apply(context.node.type.substr(context.node.type.rfind('.') + 1), context.inputs);

@@ -41,7 +41,8 @@ TensorId rotated(NodeContext& context, TensorId x) {
   return context.emit(Opcode::Rotary, {x, angles, angles}, context.shape(x));
 }
 
-/// The operands are those of ONNX's Attention.
+/// Applies the rule for ONNX's own Attention. `operands` are in the order of that operator's
+/// inputs.
 Ids attend(NodeContext& context, Ids operands, bool is_causal) {
   const double heads = context.real("num_heads");
   return context.apply("Attention", std::move(operands),

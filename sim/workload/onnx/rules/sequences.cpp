@@ -27,7 +27,8 @@ const Ids& members(const NodeContext& context) {
   return found->second;
 }
 
-/// The position that an input gives, which must be from 0 to `last`, and defaults to `last`.
+/// The position in the node's sequence that input number `input` gives. The position must be from 0
+/// to `last`, and defaults to `last`.
 int64_t position(const NodeContext& context, size_t input, int64_t last) {
   const int64_t length = std::ssize(members(context));
   const int64_t given = context.has(input) ? to_integer(context.scalar(input)) : last;

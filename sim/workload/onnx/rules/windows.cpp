@@ -139,7 +139,8 @@ Ids pool(NodeContext& context) {
                           : Ids{out};
 }
 
-/// A window's sum over the features is the difference of two running sums.
+/// LRN sums squares over a window of features. That sum is computed as the difference of two
+/// running sums.
 Ids local_response_norm(NodeContext& context) {
   const TensorId squares = context.map(Opcode::Square, {context.in(0)});
   const TensorId running =

@@ -118,7 +118,7 @@ struct TextError {
   std::string problem;
 };
 
-// Both throw TextError.
+// Both parsers throw TextError.
 Module parse_stablehlo(std::string_view text);
 Module parse_hlo(std::string_view text);
 

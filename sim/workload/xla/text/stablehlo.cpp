@@ -68,7 +68,7 @@ class MlirParser {
 
   Module parse() {
     Computation top;
-    // The resources at the end hold only constants' values.
+    // Parsing stops at "{-#", which begins the file's resources: they hold only constants' values.
     while (in_.peek() != '\0' && !in_.accept("{-#")) {
       if (in_.peek() == '#') {
         const std::string_view alias = in_.word();
@@ -227,7 +227,7 @@ class MlirParser {
     s.op.literal = scalar_literal(text);
     if (s.last_key == "replica_groups" && in_.accept(":") && in_.accept("tensor")) {
       const Shape sizes = tensor_type().shape;
-      // Long lists are little-endian words in hexadecimal.
+      // MLIR writes a long list of device ids as a string of little-endian words in hexadecimal.
       const Shape ids = integers_in(text.substr(0, 30));
       const bool neighbours = text.starts_with('"') ? text.substr(0, 21).ends_with("01")
                                                     : ids.size() < 2 || ids[1] - 1 == ids[0];
