@@ -1,4 +1,5 @@
-// The arithmetic of a program: sums of loop counters, and conditions on them.
+// The arithmetic of a program: affine expressions in loop counters, and conditions on those
+// expressions.
 #pragma once
 
 #include <array>
@@ -10,12 +11,12 @@
 
 namespace tpusim::ir {
 
-/// The deepest that repeats may nest.
+/// The maximum nesting depth of repeats.
 inline constexpr size_t kMostCounters = 32;
-/// The counter of each enclosing repeat, from the outermost.
+/// The counter of each enclosing repeat, outermost first.
 using Counters = std::array<int64_t, kMostCounters>;
 
-/// Numbers that a counter looks up, for what is not affine in it.
+/// A look-up table indexed by a loop counter, for values that are not affine in that counter.
 struct Table {
   std::string name;
   std::vector<int64_t> values;
@@ -28,7 +29,7 @@ struct Term {
   std::optional<size_t> table;
 };
 
-/// Both ends are included.
+/// A closed interval: `low` and `high` are both included.
 struct Interval {
   int64_t low = 0;
   int64_t high = 0;
@@ -51,19 +52,20 @@ struct Affine {
     return value;
   }
 
-  /// Bounds on the value while each counter stays in its range. The ranges must lie within the
-  /// tables. Throws std::overflow_error if a partial sum could overflow.
+  /// Bounds on the expression's value while each counter stays in its range. A counter that indexes
+  /// a table must have a range within that table. Throws std::overflow_error if a partial sum could
+  /// overflow.
   [[nodiscard]] Interval range(const CounterRanges& counters, std::span<const Table> tables) const;
 };
 
-// These throw std::overflow_error rather than wrap.
+// The operators below throw std::overflow_error rather than wrap.
 Affine operator+(Affine a, const Affine& b);
 Affine operator*(Affine a, int64_t factor);
 inline Affine operator-(const Affine& a, const Affine& b) { return a + b * -1; }
 
 enum class Relation : uint8_t { Less, AtLeast, Equal, NotEqual };
 
-/// `difference` compared with zero.
+/// A comparison of `difference` with zero.
 struct Condition {
   Affine difference;
   Relation relation = Relation::Equal;
@@ -74,7 +76,8 @@ struct Condition {
            (relation == Relation::Less || relation == Relation::Equal);
   }
 
-  /// Whether the condition holds, if that is the same for every difference in the interval.
+  /// Whether the condition holds for the differences in the interval, or nothing if it holds for
+  /// only some of them.
   [[nodiscard]] std::optional<bool> holds_for(const Interval& values) const;
 };
 

@@ -6,8 +6,8 @@
 namespace tpusim::ir {
 namespace {
 
-/// Interval arithmetic over the body of one repeat. The outer counters and the repeat's own are
-/// fixed, and each inner counter spans its whole range.
+/// Applies interval arithmetic to the body of one repeat. The counters of that repeat and of the
+/// enclosing repeats are fixed, and each inner counter spans its whole range.
 class AlikeFinder {
  public:
   AlikeFinder(const Kernel& kernel, size_t depth, const Counters& counters, int64_t left)
@@ -27,7 +27,8 @@ class AlikeFinder {
       } else if (instruction.as<EndRepeat>() != nullptr) {
         --depth_;
       } else if (const auto* operation = instruction.as<Operation>()) {
-        // A collective is started once, so no other iteration can stand for this one.
+        // A collective is started and awaited only once, so an iteration that does either is unlike
+        // every other iteration.
         limit(std::holds_alternative<Exchange>(operation->work) ? 1 : found_.count);
       }
     }
@@ -38,9 +39,10 @@ class AlikeFinder {
   /// How an affine value behaves in this iteration and the following ones.
   struct Trend {
     Interval values;
-    /// What each iteration adds.
+    /// The amount by which the value grows in each iteration.
     int64_t slope = 0;
-    /// The iterations for which that holds, since a table may jump.
+    /// The number of iterations for which `slope` is valid. A term that looks up a table ends the
+    /// trend when the table's entry changes.
     int64_t iterations = 0;
   };
 
@@ -61,7 +63,8 @@ class AlikeFinder {
     return trend;
   }
 
-  /// For how many iterations the values stay on their present sides of `threshold`.
+  /// The number of iterations, starting with the current one, for which no value in the trend's
+  /// interval crosses `threshold`.
   static int64_t until_crossing(const Trend& trend, int64_t threshold) {
     const auto [low, high] = trend.values;
     if (trend.slope == 0) {

@@ -6,15 +6,17 @@
 namespace tpusim::ir {
 
 struct AlikeIterations {
-  /// From the present iteration on; at least 1.
+  /// The number of consecutive iterations, starting with the current one, that differ only in their
+  /// addresses. At least 1.
   int64_t count = 1;
   /// A hash of the guards' outcomes and the inner repeats' bounds. Iterations of one repeat that
-  /// have the same pattern issue the same commands. It means nothing if `count` is 1.
+  /// have the same pattern issue the same commands. The hash is not valid if `count` is 1.
   uint64_t pattern = 0;
 };
 
-/// The repeat stands at `position` in the code, inside `depth` others, and has `left` iterations to
-/// go. `counters` holds its counter and theirs.
+/// Examines the repeat at `position` in the kernel's code, which is nested inside `depth` other
+/// repeats and has `left` iterations to go. `counters` holds the current counters of the enclosing
+/// repeats and of this repeat.
 AlikeIterations find_alike_iterations(const Kernel& kernel, size_t position, size_t depth,
                                       const Counters& counters, int64_t left);
 

@@ -11,7 +11,7 @@
 namespace tpusim::ir {
 namespace {
 
-/// Bounds the time that a walk may take, to a second or two.
+/// Limits the walk over one kernel's code to a second or two of host time.
 constexpr int64_t kMostInstructionsWalked = 100'000'000;
 
 /// Finds how often each instruction of a kernel runs.
@@ -26,7 +26,8 @@ class ExecutionCounter {
   [[nodiscard]] int64_t steps() const { return steps_; }
 
  private:
-  /// Returns the steps of one pass over the instructions, which run `times` over.
+  /// Walks the instructions from `begin` to `end`, which run `times` times in all. Returns the
+  /// steps, as Cursor::steps() counts them, of one pass over those instructions.
   int64_t walk(size_t begin, size_t end, size_t depth, int64_t times) {
     int64_t steps = 0;
     for (size_t at = begin; at < end; ++at) {

@@ -1,4 +1,5 @@
-// What a program moves and multiplies, found by walking its code. Alike iterations are walked once.
+// Counts the bytes that a program moves and the MACs that it does, by walking its code. Iterations
+// that differ only in their addresses are walked once.
 #pragma once
 
 #include <optional>
@@ -10,54 +11,59 @@
 
 namespace tpusim::ir {
 
-/// Of one call of a kernel.
+/// The work of one call of a kernel.
 struct KernelCounts {
-  /// Without prefetches and collectives, which count for the layers that they serve.
+  /// The kernel's accesses, except for prefetches and collectives, which are charged to the layers
+  /// that they serve.
   Accesses accesses;
-  /// By parameter; empty if the kernel has no prefetch.
+  /// The accesses of the kernel's prefetches, indexed by parameter; empty if the kernel has none.
   std::vector<Accesses> prefetches;
   /// How often each of the kernel's collectives is started, and awaited.
   std::vector<int64_t> starts;
   std::vector<int64_t> awaits;
   int64_t commands = 0;
-  /// As Cursor::steps() counts them, but at least 1.
+  /// The kernel's innermost loop iterations, as Cursor::steps() counts them, but at least 1.
   int64_t steps = 1;
-  /// Of the blocks, padding included. They may pass 2^63.
+  /// The MACs of all multiply commands, padding included. This is a double because the count may
+  /// exceed 2^63.
   double macs = 0;
-  /// The first block that the kernel multiplies.
+  /// The matrix block of the kernel's first multiply command, if it has one.
   std::optional<MatrixBlock> block;
   /// The cycles in which operands enter the arrays.
   Cycles streaming;
-  /// Lower bounds on the time for which the arrays and the vector unit work.
+  /// Lower bounds on the busy cycles of the arrays and of the vector unit.
   double array_cycles = 0;
   double vector_cycles = 0;
 };
 
-/// Throws Fault if the code is too irregular to walk, and std::overflow_error rather than wrap.
+/// Counts the work of one call of the kernel. Throws Fault if the code is too irregular to walk,
+/// and std::overflow_error if a count would overflow.
 KernelCounts count_kernel(const Kernel& kernel, const ChipSpec& chip);
 
 struct ProgramCounts {
   std::vector<KernelCounts> kernels;
-  /// Over all cores and rounds. Each chunk of a collective counts as four.
+  /// The number of commands over all cores and rounds. Each chunk of a collective counts as four
+  /// commands.
   int64_t commands = 0;
 };
 
 ProgramCounts count_program(const Program& program, const ChipSpec& chip);
 
-/// For each layer, over all cores and rounds.
+/// The accesses of each layer, summed over all cores and rounds.
 std::vector<Accesses> count_layers(const Program& program, const ProgramCounts& counts);
 
-/// What one layer multiplies in each round in which it runs.
+/// The matrix multiplications of one layer in each round in which the layer runs.
 struct LayerProducts {
   double macs = 0;
-  /// The first of its blocks.
+  /// The first matrix block that the layer multiplies, if any.
   std::optional<MatrixBlock> block;
   int64_t rounds = 1;
 };
 
 std::vector<LayerProducts> count_products(const Program& program, const ProgramCounts& counts);
 
-/// For each layer: the most VMEM that one of its launches has for buffers and resident tensors.
+/// The peak VMEM use of each layer: the maximum, over the layer's launches, of scratch plus
+/// resident tensors.
 std::vector<Bytes> vmem_in_use(const Program& program);
 
 }  // namespace tpusim::ir

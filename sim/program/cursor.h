@@ -14,7 +14,8 @@ class Cursor {
     size_t position = 0;
     int64_t from = 0;
     int64_t to = 0;
-    /// The cursor's steps when the present iteration began, and during the iteration before.
+    /// The value of steps() when the current iteration began, and the number of steps that the
+    /// previous iteration took.
     int64_t steps_at_start = 0;
     int64_t steps_of_previous = 0;
   };
@@ -22,8 +23,8 @@ class Cursor {
   /// The kernel must outlive the cursor.
   explicit Cursor(const Kernel& kernel) : kernel_(&kernel) {}
 
-  /// Calls `visit` with each instruction up to the start of some repeat's next iteration, and
-  /// returns true; or up to the kernel's end, and returns false.
+  /// Calls `visit` with each instruction other than a repeat or a guard. Stops and returns true
+  /// when any repeat begins a further iteration, and returns false at the kernel's end.
   template <typename Visit>
   bool advance(Visit&& visit) {
     const std::vector<Instruction>& code = kernel_->code;
@@ -42,8 +43,8 @@ class Cursor {
     return false;
   }
 
-  /// Leaves out iterations of the innermost loop, each taken to be like the one before. At least
-  /// one must remain.
+  /// Skips `iterations` iterations of the innermost loop, and counts as many steps for each as the
+  /// previous iteration took. At least one iteration must remain.
   void skip(int64_t iterations) {
     Loop& loop = loops_.back();
     counters_[loops_.size() - 1] += iterations;
@@ -56,9 +57,10 @@ class Cursor {
     return affine.at(counters_, kernel_->tables);
   }
   [[nodiscard]] const Counters& counters() const { return counters_; }
-  /// From the outermost.
+  /// The repeats that are running, outermost first.
   [[nodiscard]] const std::vector<Loop>& loops() const { return loops_; }
-  /// The iterations so far in which no inner repeat ran.
+  /// The number of innermost iterations finished so far, that is, of iterations in which no inner
+  /// repeat ran. It measures progress through the kernel.
   [[nodiscard]] int64_t steps() const { return steps_; }
 
  private:

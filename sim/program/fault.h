@@ -1,4 +1,4 @@
-// What is wrong with a program, and on which line of its file.
+// Errors in a program, each with its line in the program's file.
 #pragma once
 
 #include <fmt/format.h>
@@ -10,7 +10,7 @@
 
 namespace tpusim::ir {
 
-/// In a program that the compiler made, a fault is an internal error.
+/// An error in a program. If the compiler made the program, the error is a bug in the simulator.
 class Fault : public std::logic_error {
  public:
   Fault(int line, const std::string& problem) : std::logic_error(problem), line_(line) {}
@@ -25,7 +25,8 @@ template <typename... Args>
   throw Fault(line, fmt::format(problem, std::forward<Args>(args)...));
 }
 
-/// Runs `work` on a program that was read from `path`, where a fault is bad input.
+/// Runs `work` on a program that was read from the file `path`, and rethrows a Fault or an overflow
+/// as an InputError that names the file.
 template <typename Work>
 auto blaming_file(const std::string& path, const Work& work) {
   try {

@@ -7,8 +7,8 @@
 //     release free after=matrix
 //   end
 //
-// The core reads its code in order and appends each command to a queue. A command starts once it
-// is at the head of its queue and all that it names in `after` has finished.
+// The core reads its code in order and appends each command to a queue. A command starts once it is
+// at the head of its queue and every command that its `after` refers to has finished.
 #pragma once
 
 #include <bitset>
@@ -24,7 +24,7 @@ namespace tpusim::ir {
 /// A tensor that each launch of the kernel supplies.
 struct Parameter {
   std::string name;
-  /// Payload::WriteBack for a tensor that the kernel writes.
+  /// The kind of data that the tensor holds, or Payload::WriteBack if the kernel writes the tensor.
   Payload payload = Payload::Activations;
   DataType type = DataType::BFloat16;
   Space space = Space::Hbm;
@@ -36,14 +36,15 @@ struct Parameter {
 struct Buffer {
   std::string name;
   int64_t offset = 0;
-  /// Of all slots together.
+  /// The total size of all slots.
   Bytes bytes;
   int64_t slots = 1;
   int line = 0;
 };
 
-/// A queue of tokens. `release` adds a token that stands for the end of some earlier commands, and
-/// `acquire` takes the oldest. The initial tokens stand for nothing, so they hold up no command.
+/// A FIFO of tokens. `release` adds a token that represents the completion of some earlier
+/// commands, and `acquire` takes the oldest token. The initial tokens represent no commands, so
+/// waiting on one causes no delay.
 struct Semaphore {
   std::string name;
   int64_t tokens = 0;
@@ -51,11 +52,13 @@ struct Semaphore {
 
 inline constexpr size_t kMostSemaphores = 16;
 
-/// What a command waits for, or what a token stands for.
+/// A set of earlier commands: the dependencies of a command, or the commands whose completion a
+/// token represents.
 struct After {
-  /// Every earlier command of these queues.
+  /// The set includes every command issued earlier to these queues.
   std::bitset<kQueues> queues;
-  /// The token that was acquired last from each of these semaphores.
+  /// The set includes the commands represented by the token last acquired from each of these
+  /// semaphores.
   std::bitset<kMostSemaphores> semaphores;
 
   After() = default;
@@ -76,13 +79,13 @@ struct After {
 struct Place {
   bool is_parameter = false;
   size_t index = 0;
-  /// Taken modulo the buffer's slots.
+  /// The slot's index, taken modulo the buffer's number of slots.
   Affine slot;
 };
 
 /// A copy between a parameter and a place on the chip.
 struct Transfer {
-  /// Its address and tensor come from the parameter's argument.
+  /// The copy's address and tensor are filled in from the launch's argument for `parameter`.
   Copy copy;
   size_t parameter = 0;
   Affine offset;
@@ -90,9 +93,11 @@ struct Transfer {
 
 struct Product {
   Multiply multiply;
-  /// Where the block starts along m, n and k, if the launch has real values to multiply.
+  /// The block's offsets along m, n and k in the whole matmul. Used only if the launch has real
+  /// values to multiply.
   std::vector<Affine> origin;
-  /// The block's operands are the transposes of those values, on the other sides.
+  /// The block computes the transposed product: its lhs is the transpose of the matmul's rhs, and
+  /// its rhs the transpose of the matmul's lhs.
   bool is_swapped = false;
 };
 
@@ -120,12 +125,13 @@ struct Release {
   After after;
 };
 
-/// Runs the instructions before its EndRepeat, with a counter from `from` up to but without `to`.
+/// A loop over the instructions up to the matching EndRepeat. The counter runs from `from` up to,
+/// but not including, `to`.
 struct Repeat {
   std::string counter;
   Affine from;
   Affine to;
-  /// The position of its EndRepeat.
+  /// The position of the matching EndRepeat in the kernel's code.
   size_t end = 0;
 };
 
@@ -139,7 +145,7 @@ struct Guard {
 
 struct Instruction {
   std::variant<Operation, Acquire, Release, Repeat, EndRepeat, Guard> action;
-  /// In the program's file; 0 if it has none.
+  /// The instruction's line in the program's file, or 0 if the program was not read from a file.
   int line = 0;
 
   template <typename Action>
@@ -151,7 +157,7 @@ struct Instruction {
 struct Kernel {
   std::string name;
   std::vector<Parameter> parameters;
-  /// The names by which the code knows the collectives of a launch.
+  /// The kernel's names for the collectives that each launch supplies.
   std::vector<std::string> collectives;
   std::vector<Buffer> buffers;
   std::vector<Semaphore> semaphores;
@@ -159,8 +165,8 @@ struct Kernel {
   std::vector<Instruction> code;
 };
 
-/// A copy of `pattern` within parameter number `index`: a store if the kernel writes the parameter,
-/// and otherwise a load into `inner`.
+/// Makes a transfer of the bytes that `pattern` selects at `offset` in parameter number `index`.
+/// The transfer is a store if the kernel writes the parameter, and otherwise a load into `inner`.
 inline Operation make_transfer(const Kernel& kernel, size_t index, AccessPattern pattern,
                                Affine offset, Space inner = Space::Vmem) {
   const Parameter& parameter = kernel.parameters[index];

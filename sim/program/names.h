@@ -1,4 +1,4 @@
-// The words by which a program's text and its messages name the hardware's enumerations.
+// The names of queues, memories and payloads, as a program's text and error messages spell them.
 #pragma once
 
 #include <string_view>
@@ -12,7 +12,8 @@ inline constexpr PerQueue<std::string_view> kQueueNames{
 
 inline constexpr EnumArray<Space, std::string_view, 3> kSpaceNames{{"hbm", "shared", "vmem"}};
 
-/// Of what comes in; Payload::WriteBack needs no name.
+/// The names of the payloads that a kernel reads. Payload::WriteBack needs no name, since the
+/// keyword `output` implies it.
 inline constexpr std::array<std::string_view, 2> kPayloadNames{"weights", "activations"};
 
 }  // namespace tpusim::ir

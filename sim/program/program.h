@@ -1,4 +1,5 @@
-// All that a chip needs to run a workload: kernels, and the order and arguments of their launches.
+// A program holds everything that a chip needs to run a workload: the kernels, and the order and
+// arguments of their launches.
 #pragma once
 
 #include <algorithm>
@@ -13,23 +14,23 @@
 namespace tpusim::ir {
 
 struct Tensor {
-  /// The workload's name for it.
+  /// The tensor's name in the workload.
   std::string name;
-  /// In HBM.
+  /// The tensor's address in HBM.
   uint64_t address = 0;
   Bytes bytes;
-  /// It has its values before the program starts, as weights and inputs do.
+  /// The tensor already holds its values when the program starts, as weights and inputs do.
   bool is_given = false;
 };
 
-/// On-chip addresses from `begin` up to but without `end`.
+/// The on-chip addresses from `begin` up to, but not including, `end`.
 struct AddressRange {
   int64_t begin = 0;
   int64_t end = 0;
 };
 
-/// An allocation on the chip. Its bytes fill the ranges in order, so it needs no single hole that
-/// is large enough.
+/// An allocation in an on-chip memory. The data fills the ranges in order, so the allocation does
+/// not need one contiguous free region.
 using Addresses = std::vector<AddressRange>;
 
 inline Bytes size_of(const Addresses& addresses) {
@@ -43,7 +44,7 @@ inline Bytes size_of(const Addresses& addresses) {
 /// A tensor, or a prefetched part of one, that stays on the chip from one launch to a later one.
 struct Residence {
   size_t tensor = 0;
-  /// Otherwise the addresses are those in every core's VMEM.
+  /// Whether `addresses` are in CMEM. If not, they are in VMEM, and are the same on every core.
   bool is_in_cmem = false;
   Addresses addresses;
   size_t last_launch = 0;
@@ -52,16 +53,17 @@ struct Residence {
 
 struct Argument {
   size_t tensor = 0;
-  /// From the tensor's start.
+  /// The argument's offset in bytes from the start of the tensor.
   int64_t offset = 0;
-  /// For a prefetch: the launch whose layer its traffic is counted in.
+  /// If the argument is prefetched, the launch whose layer is charged with the prefetch's traffic.
   std::optional<size_t> for_launch;
 };
 
 /// What one core runs in a launch.
 struct Call {
   size_t kernel = 0;
-  /// One for each parameter of the kernel, and one of the program's collectives for each of its.
+  /// `arguments` has one entry for each of the kernel's parameters. `collectives` has one index
+  /// into Program::collectives for each of the kernel's collectives.
   std::vector<Argument> arguments;
   std::vector<size_t> collectives;
   /// The real operands and result of a plain matmul, if they are to be computed.
@@ -69,40 +71,41 @@ struct Call {
   int line = 0;
 };
 
-/// Launches compute one after another, and their transfers overlap. A load waits for the launch
-/// that last wrote its tensor.
+/// One kernel call on each of some cores. Launches compute one after another, but their transfers
+/// may overlap. A load waits for the launch that last wrote the loaded tensor.
 struct Launch {
   size_t layer = 0;
-  /// For the first so many cores.
+  /// Core i runs `calls[i]`. Any further cores are idle in this launch.
   std::vector<Call> calls;
-  /// So many launches must have finished before any command of this one starts.
+  /// The program's first `after` launches must finish before any command of this launch starts.
   size_t after = 0;
   /// The VMEM in which the kernels' buffers lie.
   Addresses scratch;
-  /// Those that begin with this launch.
+  /// The on-chip allocations of tensors that begin with this launch.
   std::vector<Residence> residences;
-  /// It is left out of all rounds but the last.
+  /// The launch runs only in the last round.
   bool last_round_only = false;
   int line = 0;
 };
 
-/// A row of the result. Its time and traffic are those of its launches.
+/// A row of the per-layer results. A layer's time and traffic are the totals of its launches.
 struct Layer {
   std::string name;
   std::string op;
   Phase phase = Phase::Forward;
-  /// The useful ones in one round. If not set, all that its kernels multiply are useful.
+  /// The layer's useful MACs in one round. If not set, every MAC of the layer's kernels counts as
+  /// useful.
   std::optional<int64_t> macs;
-  /// What its kernels multiplied when `macs` was stated. If they are edited, `macs` scales with
-  /// them.
+  /// The MACs, padding included, that the layer's kernels did when `macs` was recorded. If the
+  /// kernels are edited to do more or fewer, `macs` is scaled in proportion.
   std::optional<int64_t> of_multiplied;
 };
 
 struct NamedCollective {
   Collective collective;
-  /// The launch whose layer its traffic is counted in.
+  /// The launch whose layer is charged with the collective's traffic.
   size_t launch = 0;
-  /// The tensors that hold its result.
+  /// The tensors that hold the collective's result.
   std::vector<size_t> writes;
   int line = 0;
 };
@@ -113,11 +116,11 @@ struct Program {
   std::vector<NamedCollective> collectives;
   std::vector<Layer> layers;
   std::vector<Launch> launches;
-  /// How often the launches run: once for each accumulated batch.
+  /// The number of times that the sequence of launches runs: once for each accumulated batch.
   int64_t rounds = 1;
 
-  /// Several cores whose program keeps nothing in CMEM share tensors through their VMEMs, as they
-  /// do on a chip that has none.
+  /// The chip as this program uses it. If a chip has several cores and the program keeps nothing in
+  /// CMEM, the CMEM is removed, so that the cores share tensors through their VMEMs.
   [[nodiscard]] ChipSpec hardware_in_use(ChipSpec chip) const {
     const bool uses_cmem = std::ranges::any_of(launches, [](const Launch& launch) {
       return std::ranges::any_of(launch.residences, &Residence::is_in_cmem);
@@ -131,7 +134,7 @@ struct Program {
   }
 };
 
-/// Calls `visit` with each tensor that the launch writes, itself or through a collective.
+/// Calls `visit` with each tensor that the launch writes, either directly or through a collective.
 template <typename Visit>
 void for_each_result(const Program& program, const Launch& launch, Visit visit) {
   for (const Call& call : launch.calls) {

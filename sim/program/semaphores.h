@@ -8,7 +8,8 @@
 
 namespace tpusim::ir {
 
-/// How many commands of each queue have finished, or must have.
+/// A number of commands for each queue: those that have finished, or those that must finish before
+/// some command starts.
 using QueueCounts = PerQueue<int64_t>;
 
 inline void raise_to(QueueCounts& counts, const QueueCounts& other) {
@@ -26,11 +27,12 @@ class Semaphores {
   /// Gives each semaphore of the kernel its initial tokens.
   void reset(const Kernel& kernel);
 
-  /// These throw Fault at `line` if the semaphore is empty, or full.
+  /// acquire() throws Fault at `line` if the semaphore is empty, and release() does if it is full.
   void acquire(size_t semaphore, int line);
   void release(size_t semaphore, const QueueCounts& token, int line);
 
-  /// Raises `counts` to the tokens that `after` names.
+  /// Raises `counts` to at least the counts of the token last acquired from each semaphore in
+  /// `after`.
   void add_tokens(const After& after, QueueCounts& counts) const {
     for (size_t at = 0; at < used_; ++at) {
       if (after.semaphores[at]) {
@@ -39,7 +41,8 @@ class Semaphores {
     }
   }
 
-  /// The same at two times only if each semaphore holds as many tokens.
+  /// A hash of the number of tokens in each semaphore. Comparing two hashes shows whether any
+  /// semaphore gained or lost tokens in between.
   [[nodiscard]] size_t levels() const;
 
  private:
@@ -49,7 +52,8 @@ class Semaphores {
   };
 
   const Kernel* kernel_ = nullptr;
-  /// The first `used_` are the kernel's. The others keep their memory for a later kernel.
+  /// The first `used_` states belong to the current kernel. The others are kept so that a later
+  /// kernel can reuse their memory.
   std::vector<State> states_;
   size_t used_ = 0;
 };

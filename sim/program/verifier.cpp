@@ -16,7 +16,8 @@ class AddressOwners {
  public:
   AddressOwners(std::string_view memory, Bytes capacity) : memory_(memory), capacity_(capacity) {}
 
-  /// `launch` takes the addresses, and they stay in use up to `last_launch`.
+  /// Allocates the addresses from the start of `launch` to the end of launch number `last_launch`.
+  /// Throws Fault if they exceed the memory or may still be in use.
   void allocate(const Addresses& addresses, const Launch& launch, size_t last_launch, int line) {
     for (const auto& [begin, end] : addresses) {
       if (end > capacity_.count()) {
@@ -57,7 +58,7 @@ class AddressOwners {
 
   std::string_view memory_;
   Bytes capacity_;
-  /// By first address.
+  /// The allocated ranges, keyed by their first address.
   std::map<int64_t, Owner> owners_;
 };
 
@@ -92,11 +93,13 @@ class LaunchChecker {
 
  private:
   struct TensorState {
-    /// The memories in which some launch has written it.
+    /// For each memory, whether some launch has written the tensor there.
     EnumArray<Space, bool, 3> is_written;
-    /// For VMEM and CMEM: the launches before this one have addresses for it.
+    /// For VMEM and for CMEM, one more than the index of the last launch in which the tensor is
+    /// resident there.
     std::array<size_t, 2> resident_before{};
-    /// The most on-chip bytes that any launch so far can have had for it.
+    /// The total size of the tensor's on-chip allocations so far, which bounds the bytes that a
+    /// launch may prefetch.
     double kept_bytes = 0;
   };
   struct CollectiveState {
@@ -104,7 +107,8 @@ class LaunchChecker {
     bool is_awaited = false;
   };
 
-  /// Iterations without a command take no simulated time, so fast-forward has none to measure.
+  /// Refuses a kernel whose iterations far outnumber its commands. An iteration without a command
+  /// takes no simulated time, so fast-forward cannot measure and skip such iterations.
   static void check_idle_iterations(const Kernel& kernel, const KernelCounts& counts) {
     constexpr double kStepsForEachCommand = 16;
     constexpr double kStepsBeyondThose = 1e7;

@@ -12,7 +12,8 @@
 namespace tpusim::ir {
 namespace {
 
-/// Leaves room for the differences and products that are formed of a program's values.
+/// The limit on an expression's magnitude, which leaves room in 64 bits for differences and
+/// products of such values.
 constexpr int64_t kLargestValue = int64_t{1} << 61;
 
 /// Checks each instruction on its own, for every value that the counters can have.
@@ -59,7 +60,7 @@ class InstructionChecker {
         return values;
       }
     } catch (const std::overflow_error&) {
-      // It is reported below, like any other value that is too large.
+      // An overflow is reported below, like any other value that is too large.
     }
     fault(line_, "a value here could exceed 2^61; use smaller numbers");
   }
@@ -134,8 +135,8 @@ void check_buffers_apart(const Kernel& kernel) {
   }
 }
 
-/// Runs the kernel with a vector clock for each queue, and finds the commands that touch a slot
-/// without having waited for its earlier users.
+/// Runs the kernel with a vector clock for each queue, and finds any command that reads or writes a
+/// buffer slot without waiting for the slot's earlier readers or writers.
 class HazardChecker {
  public:
   explicit HazardChecker(const Kernel& kernel)
@@ -164,7 +165,8 @@ class HazardChecker {
   }
 
  private:
-  /// The last command of each queue that used a slot in one way, as a count and a line.
+  /// For each queue, the last command that read a slot, or the last that wrote it: the command's
+  /// number in the queue, counted from 1, and its line.
   struct Users {
     QueueCounts counts;
     PerQueue<int> lines;
@@ -175,7 +177,8 @@ class HazardChecker {
     Bytes loaded;
   };
 
-  /// The commands that are known to have finished once those that `after` names have.
+  /// For each queue, the number of commands that are known to have finished once the dependencies
+  /// in `after` are met.
   [[nodiscard]] QueueCounts finished_after(const After& after) const {
     QueueCounts counts;
     for (size_t queue = 0; queue < kQueues; ++queue) {
@@ -222,7 +225,8 @@ class HazardChecker {
     users.lines[queue] = line_;
   }
 
-  /// Commands of one queue need not wait for each other.
+  /// Throws Fault unless the current command has waited for every command in `users`. Commands in
+  /// the same queue need not wait for each other.
   void check_finished(const Users& users, Queue queue, const Place& place, std::string_view own_use,
                       std::string_view their_use) const {
     for (size_t other = 0; other < kQueues; ++other) {
@@ -253,7 +257,8 @@ class HazardChecker {
     return (cursor_.value(place.slot) % slots + slots) % slots;
   }
 
-  /// Null for a parameter, whose users are ordered by their launches.
+  /// The state of the buffer slot at `place`. Null for a parameter, since accesses to a parameter
+  /// are ordered between launches instead.
   Slot* slot_of(const Place& place) {
     return place.is_parameter ? nullptr : &slots_[place.index][slot_number(place)];
   }
@@ -266,9 +271,10 @@ class HazardChecker {
   Cursor cursor_;
   Semaphores semaphores_;
   QueueCounts issued_;
-  /// For each queue: what had finished when its latest command started.
+  /// For each queue, the commands that are known to have finished when that queue's latest command
+  /// starts.
   PerQueue<QueueCounts> finished_before_;
-  /// By buffer.
+  /// `slots_` and `filled_` are indexed by buffer.
   std::vector<std::map<int64_t, Slot>> slots_;
   std::vector<Bytes> filled_;
   int line_ = 0;

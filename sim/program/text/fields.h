@@ -14,7 +14,8 @@ struct Field {
   Value Work::*member;
 };
 
-/// Each is at least 1. The first three must be given, and the others are 1 unless they are.
+/// The sizes in a `multiply` command, each of which is at least 1. m, n and k are required, and the
+/// others default to 1.
 inline constexpr auto kBlockFields = std::to_array<Field<MatrixBlock, int64_t>>({
     {"m", &MatrixBlock::m},
     {"n", &MatrixBlock::n},

@@ -12,12 +12,13 @@ namespace {
 
 using Kind = Line::Key::Kind;
 
-/// Of guards and repeats together, and of brackets.
+/// The maximum nesting depth of guards and repeats together, and also of brackets in an expression.
 constexpr size_t kMostNesting = 64;
 constexpr size_t kMostTerms = 64;
-/// Of a kernel's parameters, and of its collectives.
+/// The limit on a kernel's parameters and collectives together.
 constexpr size_t kMostParameters = 4096;
-/// Keeps what the units compute from a command's sizes within 64 bits.
+/// The limit on a command's bytes or operations, so that the units' arithmetic on these sizes stays
+/// within 64 bits.
 constexpr int64_t kLargestCommand = int64_t{1} << 56;
 
 class KernelReader {
@@ -260,7 +261,7 @@ class KernelReader {
     return place;
   }
 
-  /// The keys that every unit's work has.
+  /// The keys that `multiply` and `vector` have in common: `reads`, `writes` and `after`.
   std::vector<Line::Key> work_keys(Line& line, Operation& operation) {
     const auto places = [&line, this](std::vector<Place>& list, bool is_written) {
       return [&line, &list, is_written, this] {
@@ -485,7 +486,7 @@ class KernelReader {
 
   Kernel kernel_;
   Lines& lines_;
-  /// Parameters and buffers share their names.
+  /// Parameters and buffers share one namespace.
   Symbols place_names_{"tensor or buffer"};
   std::vector<Place> places_;
   Symbols collectives_{"collective"};

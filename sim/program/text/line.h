@@ -1,4 +1,4 @@
-// The words of one line of a program's text.
+// The lexer of a program's text, which works one line at a time.
 #pragma once
 
 #include <functional>
@@ -16,10 +16,12 @@ namespace tpusim::ir {
 /// No size, count or address in a program's text may exceed this.
 inline constexpr int64_t kLargestNumber = int64_t{1} << 60;
 
-/// Each function takes what it names from the front of the line, or throws Fault.
+/// One line of text. Each reading method consumes a token from the front of the line, and throws
+/// Fault if the expected token is not there.
 class Line {
  public:
-  /// A key of the line, and what reads its value. A flag has no value.
+  /// A key that the line may have, and the function that reads the key's value. A flag has no
+  /// value.
   struct Key {
     std::string_view name;
     std::function<void()> read;
@@ -29,32 +31,34 @@ class Line {
   Line(std::string_view text, int number) : rest_(text), number_(number) {}
 
   [[nodiscard]] int number() const { return number_; }
-  /// Nothing but space or a comment is left.
+  /// Whether only white space or a comment is left on the line.
   bool at_end();
   void expect_end();
 
   bool starts_with_digit();
-  /// Takes the symbol, or the whole word, if it comes next.
+  /// Consumes the symbol, or the whole word, if it comes next. Returns whether it did.
   bool accept(std::string_view symbol);
   bool accept_word(std::string_view word);
   void expect(std::string_view symbol);
 
-  /// Letters, digits and underscores, not starting with a digit.
+  /// Reads a name: letters, digits and underscores, not starting with a digit. `what` is the kind
+  /// of name, for the error message.
   std::string_view name(std::string_view what);
   /// The position of the next word among `names`, ignoring case.
   size_t choice(Names names, std::string_view what);
-  /// Decimal or hexadecimal, optionally with a sign and with KiB, MiB or GiB.
+  /// Reads a decimal or hexadecimal integer, which may have a minus sign and the suffix KiB, MiB or
+  /// GiB.
   int64_t integer(int64_t least = 0, int64_t most = kLargestNumber);
   double real_number();
-  /// A string in double quotes, or else all up to the next space or `stop`.
+  /// Reads a string in double quotes, or else the text up to the next space or `stop`.
   std::string text(char stop = ' ');
-  /// The same, but without quotes it is all of the line up to a comment.
+  /// Reads a string in double quotes, or else the rest of the line up to any comment.
   std::string rest();
 
   /// Reads the keys up to the line's end, in any order.
   void read_keys(const std::vector<Key>& keys);
 
-  /// Calls `item` for each of a list's items, which commas part.
+  /// Calls `item` to read each item of a comma-separated list.
   template <typename Item>
   void list(Item item) {
     do {
@@ -76,14 +80,15 @@ class Line {
   int number_;
 };
 
-/// The things of one sort that a program has named so far.
+/// A symbol table of the names of one kind, such as tensors or kernels, that a program has declared
+/// so far.
 class Symbols {
  public:
   explicit Symbols(std::string_view sort) : sort_(sort) {}
 
   /// Reads a new name, and gives it the next number.
   std::string_view declare(Line& line);
-  /// Reads a name that has been declared.
+  /// Reads a name that must already be declared, and returns the name's number.
   size_t use(Line& line) const { return number_of(line.name(sort_), line); }
   [[nodiscard]] size_t number_of(std::string_view name, const Line& line) const;
   [[nodiscard]] std::optional<size_t> find(std::string_view name) const;

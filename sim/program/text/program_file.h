@@ -13,20 +13,22 @@ namespace tpusim::ir {
 inline constexpr int64_t kProgramFormat = 1;
 inline constexpr size_t kMostProgramBytes = size_t{256} << 20;
 
-/// What a program was compiled from. Reports show it, and it changes no cycle.
+/// The workload and options that a program was compiled from. These appear in reports, and do not
+/// affect timing.
 struct Origin {
   std::string name;
   int64_t batch = 1;
-  /// Of one batch; 0 unless it is a language model.
+  /// The tokens in one batch, or 0 unless the workload is a language model.
   int64_t tokens = 0;
   /// "inference", "prefill", "decode" or "training".
   std::string phase = "inference";
-  /// Empty for the type that the arrays multiply first.
+  /// The precision to report. If empty, reports give the type of the program's first multiply
+  /// command.
   std::string precision;
-  /// The profile that it was compiled with.
+  /// The name of the compiler profile that the program was compiled with.
   std::string compiler = "none";
   Mesh mesh;
-  /// The peak in HBM; 0 for all of the program's tensors together.
+  /// The peak use of HBM. If 0, the total size of the program's tensors is reported instead.
   Bytes memory;
   int64_t parameters = 0;
 };
@@ -37,16 +39,17 @@ struct ProgramFile {
   Origin origin;
 };
 
-/// By the name's extension.
+/// Whether the path has the extension ".program".
 bool is_program_file(std::string_view path);
 
 std::string format_program(const Program& program, const ChipConfig& chip, const Origin& origin);
 
-/// The tensors, kernels, collectives and launches alone.
+/// Like format_program(), but without the format, the origin and the chip: only the rounds,
+/// tensors, kernels, collectives and launches.
 std::string format_code(const Program& program, const ChipSpec& chip);
 
-/// Reads and verifies a program. `path` names it in messages, and locates a chip file that it
-/// names. Throws InputError with the line of the fault.
+/// Parses and verifies a program. `path` names the program in messages, and a chip file that the
+/// program refers to is looked up relative to `path`. Throws InputError with the line of the fault.
 ProgramFile parse_program(std::string_view text, const std::string& path);
 
 ProgramFile read_program(const std::string& path);

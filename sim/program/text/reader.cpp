@@ -19,7 +19,7 @@ class ProgramReader {
  public:
   ProgramReader(std::string_view text, const std::string& path) : lines_(text), path_(path) {
     file_.origin.name = file_stem(path);
-    // Launches may name later ones.
+    // All launches are declared in a first pass, since a statement may refer to a later launch.
     Lines all(text);
     while (std::optional<Line> line = all.next()) {
       if (line->accept_word("launch")) {
@@ -252,7 +252,7 @@ class ProgramReader {
     program().launches.push_back(std::move(launch));
   }
 
-  /// What the launch's buffers need, from the start of VMEM.
+  /// The smallest scratch that holds the launch's buffers, placed at the start of VMEM.
   Addresses least_scratch(const Launch& launch) {
     int64_t end = 0;
     for (const Call& call : launch.calls) {
@@ -311,7 +311,7 @@ class ProgramReader {
   Lines lines_;
   const std::string& path_;
   ProgramFile file_;
-  /// The statements that have occurred.
+  /// The kinds of statement read so far, indexed as in kStatements.
   std::bitset<8> seen_;
   std::optional<ChipConfig> chip_;
   std::vector<GivenKey> keys_;

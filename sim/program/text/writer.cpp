@@ -13,7 +13,7 @@
 namespace tpusim::ir {
 namespace {
 
-/// Any bytes, as a string that reads back the same.
+/// Quotes and escapes arbitrary bytes, so that the reader gets the same bytes back.
 std::string string_literal(std::string_view text) {
   std::string literal = "\"";
   for (const char c : text) {
@@ -26,7 +26,7 @@ std::string string_literal(std::string_view text) {
   return literal + '"';
 }
 
-/// " key=a,b", or nothing without items.
+/// Formats " key=a,b", or an empty string if there are no items.
 template <typename Items, typename Format>
 std::string list_field(std::string_view key, const Items& items, Format format) {
   std::string text;
@@ -42,7 +42,7 @@ std::string addresses_field(std::string_view key, const Addresses& addresses) {
   });
 }
 
-/// " key=value", or nothing for the value that the reader assumes.
+/// Formats " key=value", or an empty string if the value equals `usual`, the reader's default.
 template <typename Value>
 std::string field(std::string_view key, const Value& value,
                   const std::type_identity_t<Value>& usual) {
@@ -114,7 +114,8 @@ class KernelWriter {
     line("end");
   }
 
-  /// Guards that hold nothing but another are joined, and a lone instruction follows on the line.
+  /// Writes a guard and its body. A guard whose whole body is another guard is merged with that
+  /// guard using `and`. A body of one instruction goes on the guard's own line.
   void write_guarded(size_t at, size_t end) {
     std::vector<std::string> conditions;
     for (; at < end && kernel_.code[at].as<Guard>() != nullptr &&
@@ -136,7 +137,8 @@ class KernelWriter {
     }
   }
 
-  /// `text` is what the value is added to.
+  /// Formats an affine expression. If `text` is not empty, the expression is appended to it as
+  /// further terms of a sum.
   [[nodiscard]] std::string format(const Affine& value, std::string text = "") const {
     const auto add = [&](int64_t factor, const std::string& name) {
       const std::string_view sign = factor < 0 ? (text.empty() ? "-" : " - ") : " + ";
@@ -251,7 +253,8 @@ class KernelWriter {
 
 std::string tensor_label(size_t tensor) { return fmt::format("t{}", tensor); }
 
-/// Leaves out those that no launch names: a tensor inside a fused layer never reaches a memory.
+/// Declares the tensors that some launch refers to. The others are left out: a tensor inside a
+/// fused layer never reaches a memory.
 void write_tensors(const Program& program, std::string& text) {
   std::vector<bool> is_named(program.tensors.size());
   for (const Launch& launch : program.launches) {
@@ -303,7 +306,8 @@ std::string format_call(const Call& call, const Kernel& kernel) {
   return text + '\n';
 }
 
-/// Nothing where every product is useful.
+/// Formats a layer's `macs=` and `of=` fields, or an empty string if all of the layer's MACs are
+/// useful.
 std::string macs_fields(const Layer& layer, const LayerProducts& products) {
   if (!layer.macs || (real(*layer.macs) == products.macs && products.macs < 0x1p53)) {
     return "";
@@ -315,7 +319,7 @@ std::string macs_fields(const Layer& layer, const LayerProducts& products) {
 
 void write_launches(const Program& program, const ChipSpec& chip, std::string& text) {
   const std::vector<LayerProducts> products = count_products(program, count_program(program, chip));
-  // For each layer so far, its first launch.
+  // The first launch of each layer that has been written so far.
   std::vector<size_t> firsts;
   for (size_t at = 0; at < program.launches.size(); ++at) {
     const Launch& launch = program.launches[at];
