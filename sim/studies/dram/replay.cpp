@@ -22,7 +22,8 @@ class Queues {
   explicit Queues(const HbmSpec& spec)
       : map_(spec),
         burst_(static_cast<uint64_t>(spec.burst_bytes().count())),
-        // A sequential stream keeps two banks in use, so their two queues add to the depth.
+        // A sequential stream keeps two banks in use, so the depth includes two banks' command
+        // queues.
         depth_(spec.queue_depth + 2 * spec.bank_queue_depth),
         queues_(static_cast<size_t>(2 * spec.buses())) {}
 

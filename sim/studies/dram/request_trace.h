@@ -1,4 +1,5 @@
-// Lines of `0xADDRESS READ|WRITE CYCLE`, read one at a time so that a trace may be of any length.
+// Reads a trace of memory requests, whose lines are `0xADDRESS READ|WRITE CYCLE`. Lines are read
+// one at a time, so a trace may be of any length.
 #pragma once
 
 #include <cstdint>
