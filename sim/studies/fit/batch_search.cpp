@@ -77,7 +77,7 @@ class Search {
   }
 
   Bytes capacity_;
-  /// The answer is at least `low_` and less than `high_`.
+  /// The largest batch that fits is at least `low_` and less than `high_`.
   int64_t low_ = 0;
   int64_t high_ = kMaxSearchedBatch + 1;
   std::map<int64_t, double> peaks_;

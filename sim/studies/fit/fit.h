@@ -17,8 +17,8 @@ struct Fit {
   std::string memory_name;
   /// The precision and the optimizer, where they were given or chosen.
   std::string recipe;
-  /// Set if the chip is a slice or `--mesh` is given. Under `--mesh auto` it is the mesh that needs
-  /// the least memory.
+  /// The device mesh, which is set if the chip is a slice or `--mesh` is given. Under `--mesh auto`
+  /// it is the mesh that needs the least memory.
   std::optional<Mesh> mesh;
   /// The largest batch that fits: 0 if none does, and not set if memory sets no limit.
   std::optional<int64_t> max_batch;
@@ -40,12 +40,12 @@ struct Fit {
   std::vector<std::string> warnings;
 };
 
-/// Plans memory at a few batches. It simulates only to find the time that recomputation adds.
-/// Throws InputError.
+/// Finds the largest batch by planning memory at a few batches. The only simulations are those that
+/// measure the time that recomputation adds. Throws InputError.
 Fit find_fit(const ChipConfig& chip, RunOptions options);
 
-/// Simulates the options' own batch, since the largest may take long, and gives the Result the
-/// fit's memory and warnings.
+/// Simulates the batch that `options` gives, since the largest batch may take long to simulate. The
+/// Result carries the fit's memory and warnings.
 Result simulate_fit(const Fit& fit, const ChipConfig& chip, const RunOptions& options,
                     const std::function<void(double)>& progress = {});
 
