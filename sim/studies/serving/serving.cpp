@@ -29,7 +29,7 @@ class Server {
 
   [[nodiscard]] int64_t steps() const { return steps_; }
 
-  /// Step 0 is the prefill, which gives the first token.
+  /// Simulates one step of the request. Step 0 is the prefill, which gives the first token.
   [[nodiscard]] Result run(int64_t step, const std::function<void(double)>& progress) const {
     const RunOptions options = options_at(step);
     return simulate(load(options), chip_, options, {.progress = progress});

@@ -35,7 +35,7 @@ struct Serving {
 
   /// The tokens generated on all devices, over the time of prefill and decoding together.
   [[nodiscard]] double tokens_per_second() const;
-  /// NaN without a price, or if the model does not fit.
+  /// The cost of generating a million tokens. NaN without a price, or if the model does not fit.
   [[nodiscard]] double cost_per_million_tokens() const;
 };
 

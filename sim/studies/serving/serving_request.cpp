@@ -28,7 +28,8 @@ int64_t take_tokens(RunRequest& run, const std::string& name) {
 
 Serving serve(RunRequest run, const std::function<void(double)>& progress) {
   ServingRequest request{take_tokens(run, "prompt"), take_tokens(run, "generate")};
-  // A run's own --price needs --examples, which serving does not have.
+  // --price is taken out of the run's options, since for an ordinary run it requires --examples,
+  // which serving does not have.
   if (const std::optional<std::string> price = take_option(run, "price")) {
     RunOptions priced;
     find_option("price")->parse(*price, "--price", priced);
