@@ -114,8 +114,8 @@ Matrix parse_npy(std::string_view bytes, const std::string& place) {
 }
 
 Matrix read_npy(const std::string& path) {
-  // The type is not known yet, so assume the widest, which gives the fewest elements. This refuses
-  // only a file that would be too large with any type.
+  // The element type is not known yet, so assume the widest, which gives the fewest elements. The
+  // check then refuses only a file that would be too large with any type.
   std::error_code no_size;
   if (const uintmax_t size = std::filesystem::file_size(path, no_size); !no_size) {
     check_host_holds(static_cast<double>(size) / sizeof(double), path);

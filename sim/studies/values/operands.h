@@ -50,8 +50,8 @@ struct RoundingLosses {
 };
 
 /// Returns the values rounded to `stored`. Counts in `losses` the values that overflow or flush to
-/// zero, either there or when the feeder rounds them to `multiplied`. Throws InputError if an
-/// integer type cannot hold a value exactly.
+/// zero, either in that rounding or when the feeder rounds them again to `multiplied`. Throws
+/// InputError if an integer type cannot hold a value exactly.
 std::vector<float> store(const Matrix& matrix, DataType stored, DataType multiplied,
                          RoundingLosses& losses);
 

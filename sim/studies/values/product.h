@@ -39,8 +39,8 @@ using ValuesObserver = std::function<void(const MatrixBlock&)>;
 Product multiply(const Operands& operands, ChipConfig chip, RunOptions options = {},
                  const RunObservers& observers = {}, const ValuesObserver& watch = {});
 
-/// Gives exactly the bits of `multiply(...).sums`, by adding in the grids' order without clocking
-/// them.
+/// Gives exactly the bits of `multiply(...).sums`. The products are added in the same order as in
+/// the PE grids, but the grids are not simulated cycle by cycle.
 Matrix multiply_unclocked(const Operands& operands, const ChipConfig& chip,
                           const RunOptions& options);
 
