@@ -13,7 +13,7 @@ inline constexpr std::string_view kMeasuredFolder = "traces/measured";
 struct Measurement {
   int line = 0;
   std::string workload;
-  /// Empty if the table does not say.
+  /// The chip on which the time was measured, or empty if the table does not say.
   std::string chip;
   std::string options;
   double microseconds = 0;
@@ -28,9 +28,10 @@ struct MeasurementTable {
   /// Never empty.
   std::vector<Measurement> rows;
 
-  /// "name:line".
+  /// The row's location for messages: "name:line".
   [[nodiscard]] std::string place(const Measurement& row) const;
-  /// The row's workload and chip as `run` takes them. Paths start at the table's folder.
+  /// The row's workload and chip, in the form that `tpusim run` takes. A relative path is resolved
+  /// against the table's folder.
   [[nodiscard]] std::string workload_source(const Measurement& row) const;
   [[nodiscard]] std::string chip_source(const Measurement& row) const;
 };

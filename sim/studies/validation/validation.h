@@ -62,7 +62,7 @@ struct Validation {
   [[nodiscard]] double mean_of_files() const;
 };
 
-/// `rows` must not be empty.
+/// Computes the statistics of the rows' errors. `rows` must not be empty.
 ErrorSummary summarize(const std::vector<ValidatedRow>& rows);
 
 /// Checks every row, and then simulates the rows of `row_set` in `jobs` processes. Throws
