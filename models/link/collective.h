@@ -58,6 +58,15 @@ struct Collective {
     }
     return all;
   }
+  [[nodiscard]] int64_t chunks() const {
+    int64_t all = 0;
+    for (const std::vector<RingStep>& ring : rings) {
+      for (const RingStep& step : ring) {
+        all += step.chunks();
+      }
+    }
+    return all;
+  }
 };
 
 /// Starts a collective. The command finishes at once and the collective runs in the background,

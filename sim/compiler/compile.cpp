@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <tuple>
 
-#include "sim/compiler/kernels/layer_builder.h"
+#include "sim/compiler/layers/layer_builder.h"
 #include "sim/compiler/lowering/lowering.h"
 #include "sim/compiler/partition/partition.h"
 #include "sim/compiler/passes/attention.h"
@@ -42,16 +42,11 @@ void choose_layouts(Compilation& c) {
 }
 
 void make_layers(Compilation& c) {
-  c.layers = build_layers(c.graph, c.placements, c.groups, c.chip, c.options, c.mesh);
-  for (const size_t layer : c.choices.layers_needing_all_vmem) {
-    c.layers[layer].keeps_nothing = true;
-  }
-  if (c.values.present()) {
-    std::get<MatrixTask>(c.layers.front().task).values = c.values;
-  }
+  const std::vector<Layer>& layers = c.layers.emplace<std::vector<Layer>>(
+      build_layers(c.graph, c.placements, c.groups, c.chip, c.options, c.mesh, c.values));
   if (c.options.matmul_precision.value_or(MatmulPrecision::Default) != MatmulPrecision::Default &&
-      std::ranges::none_of(c.layers, [](const Layer& layer) {
-        const LoopNest* nest = nest_of(layer.task);
+      std::ranges::none_of(layers, [](const Layer& layer) {
+        const LoopNest* nest = layer.task->loops();
         return nest != nullptr && nest->passes > 1;
       })) {
     c.graph.warnings.emplace_back(
@@ -67,13 +62,15 @@ void make_layers(Compilation& c) {
 
 void choose_spaces(Compilation& c) {
   c.mapper.emplace(c.chip);
-  assign_spaces(find_residents(c.graph, c.placements, c.groups, c.layers, c.chip.hardware),
-                c.layers, *c.mapper, c.chip);
+  const std::vector<Resident> residents =
+      find_residents(c.graph, c.placements, c.groups, c.layers_as<Layer>(), c.chip.hardware);
+  c.layers = assign_spaces(residents, std::move(c.layers_as<Layer>()),
+                           c.choices.layers_needing_all_vmem, *c.mapper, c.chip);
   bool spills = false;
-  for (size_t at = 0; c.chip.hardware.hbm.weights_only && at < c.layers.size(); ++at) {
-    for_each_stream(c.layers[at].task, [&](const Stream& stream) {
-      spills |=
-          stream.tensor >= 0 && stream.payload != Payload::Weights && stream.space == Space::Hbm;
+  const std::vector<PlacedLayer>& layers = c.layers_as<PlacedLayer>();
+  for (size_t at = 0; c.chip.hardware.hbm.weights_only && at < layers.size(); ++at) {
+    layers[at].task->visit_streams([&](const Stream& stream) {
+      spills |= stream.payload != Payload::Weights && stream.space == Space::Hbm;
     });
   }
   if (spills) {
@@ -86,15 +83,16 @@ void choose_spaces(Compilation& c) {
 
 void apply_tuned_mappings(Compilation& c) {
   for (const auto& [at, mapping] : c.tuned) {
-    c.layers[at].cores = mapping.apply(c.layers[at].task);
+    MappedLayer& layer = c.layers_as<MappedLayer>()[at];
+    layer.cores = mapping.apply(layer.task);
   }
 }
 
 void pin_mappings(Compilation& c) {
   if (c.options.mapping) {
-    c.unmet_pins = pin_layers(c.layers, *c.options.mapping, c.chip);
+    c.unmet_pins = pin_layers(c.layers_as<MappedLayer>(), *c.options.mapping, c.chip);
   }
-  if (std::optional<std::string> warning = cut_folds_warning(c.layers, c.chip)) {
+  if (std::optional<std::string> warning = cut_folds_warning(c.layers_as<MappedLayer>(), c.chip)) {
     c.graph.warnings.push_back(std::move(*warning));
   }
 }
@@ -131,13 +129,17 @@ constexpr auto kPasses = std::to_array<Pass>({
        c.memory = plan_memory(c.graph, c.placements, c.groups); }},
     {"layers", make_layers},
     {"spaces", choose_spaces},
-    {kLastPassBeforeTrials, [](Compilation& c) { map_layers(c.layers, *c.mapper, c.chip); }},
+    {kLastPassBeforeTrials, [](Compilation& c) {
+       c.layers = map_layers(std::move(c.layers_as<PlacedLayer>()), *c.mapper, c.chip); }},
     {"autotune", apply_tuned_mappings},
     {"pins", pin_mappings},
-    {"prefetch", [](Compilation& c) { add_prefetches(c.layers, c.chip); }},
-    {kLastPassBeforeLowering, [](Compilation& c) { overlap_layers(c.layers, c.chip); }},
+    {"prefetch", [](Compilation& c) {
+       c.layers = add_prefetches(std::move(c.layers_as<MappedLayer>()), c.chip); }},
+    {kLastPassBeforeLowering, [](Compilation& c) {
+       overlap_layers(c.layers_as<ScheduledLayer>(), c.chip); }},
     {"lower", [](Compilation& c) {
-       c.program = lower(c.layers, c.chip, program_tensors(c.graph, c.placements)); }},
+       c.program = lower(c.layers_as<ScheduledLayer>(), c.chip,
+                         program_tensors(c.graph, c.placements)); }},
 });
 // clang-format on
 

@@ -5,9 +5,10 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <variant>
 
 #include "sim/compiler/choices.h"
-#include "sim/compiler/kernels/layer.h"
+#include "sim/compiler/layers/layer.h"
 #include "sim/compiler/memory/memory_plan.h"
 #include "sim/compiler/tiling/mapper.h"
 #include "sim/compiler/training/training.h"
@@ -38,7 +39,10 @@ struct Compilation {
   Placements placements;
   std::vector<FusedGroup> groups;
   MemoryPlan memory;
-  std::vector<Layer> layers;
+  /// The layers, as the type of the last stage that they have been through.
+  std::variant<std::vector<Layer>, std::vector<PlacedLayer>, std::vector<MappedLayer>,
+               std::vector<ScheduledLayer>>
+      layers;
   std::optional<Mapper> mapper;
   /// Mappings that won their trial runs, by the layer's index. The caller fills it in after
   /// kLastPassBeforeTrials, and the pass `autotune` applies it.
@@ -46,6 +50,16 @@ struct Compilation {
   /// The layers whose pinned mappings did not fit beside the tensors that stay in VMEM.
   std::vector<size_t> unmet_pins;
   ir::Program program;
+
+  /// Throws std::bad_variant_access if the layers are at another stage.
+  template <typename StageLayer>
+  [[nodiscard]] std::vector<StageLayer>& layers_as() {
+    return std::get<std::vector<StageLayer>>(layers);
+  }
+  template <typename StageLayer>
+  [[nodiscard]] const std::vector<StageLayer>& layers_as() const {
+    return std::get<std::vector<StageLayer>>(layers);
+  }
 };
 
 /// A compilation on which no pass has run.
@@ -53,7 +67,7 @@ Compilation start_compilation(Graph workload, const ChipConfig& chip, CompileOpt
                               const Choices& choices, const BlockValues& values = {});
 
 /// The same workload under other choices. It keeps the work of the passes before the first one that
-/// the difference affects, and never the layers, which later passes edit in place.
+/// the difference affects, up to the layers, which each later stage consumes.
 Compilation with_choices(const Compilation& from, const ChipConfig& chip, const Choices& choices);
 
 struct Pass {

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "sim/compiler/compile.h"
-#include "sim/compiler/tiling/tiling.h"
+#include "sim/compiler/tiling/pins.h"
 #include "sim/graph/graph.h"
 #include "sim/program/text/program_file.h"
 #include "sim/program/verifier.h"
@@ -10,9 +10,11 @@
 namespace tpusim {
 namespace {
 
-/// What the passes that work across layers have decided for one layer.
-std::string describe_schedule(const Layer& layer) {
-  std::string text;
+/// What each stage has decided for a layer, as the end of the layer's line and the lines below.
+std::string describe_decisions(const Layer& /*layer*/, size_t /*index*/) { return "\n"; }
+
+std::string describe_decisions(const PlacedLayer& layer, size_t /*index*/) {
+  std::string text = "\n";
   for (const auto& [tensor, last_layer, room] : layer.residents) {
     text += fmt::format("  keeps {} bytes of %{} in {} until layer {}\n",
                         (room.vmem.total() + room.cmem).count(), tensor,
@@ -21,15 +23,22 @@ std::string describe_schedule(const Layer& layer) {
   for (const Stream& stream : layer.preloads) {
     text += fmt::format("  first copies %{} whole\n", stream.tensor);
   }
-  if (layer.cores.empty()) {
-    return text;
-  }
-  for (const Prefetch& prefetch : layer.cores[0].prefetches) {
+  return text;
+}
+
+std::string describe_decisions(const MappedLayer& layer, size_t index) {
+  return ": " + describe_tiling(layer) +
+         describe_decisions(static_cast<const PlacedLayer&>(layer), index);
+}
+
+std::string describe_decisions(const ScheduledLayer& layer, size_t index) {
+  std::string text = describe_decisions(static_cast<const MappedLayer&>(layer), index);
+  for (const Prefetch& prefetch : layer.prefetches[0].made) {
     text += fmt::format("  prefetches {} bytes of %{} for layer {}\n",
                         prefetch.stream.bytes.count(), prefetch.stream.tensor, prefetch.for_layer);
   }
-  if (layer.after_layers > 0) {
-    text += fmt::format("  starts its transfers after layer {}\n", layer.after_layers - 1);
+  if (layer.after_layers < index) {
+    text += fmt::format("  may start its transfers during layer {}\n", layer.after_layers);
   }
   return text;
 }
@@ -78,12 +87,12 @@ std::string dump(const Compilation& compilation) {
   }
   for (size_t index = 0; index < compilation.groups.size(); ++index) {
     const FusedGroup& group = compilation.groups[index];
-    text += fmt::format("layer {}: group of {} writes {}  # {}{}\n", index,
-                        fmt::join(group.ops, ","), tensors(group.writes), layer_name(graph, group),
-                        compilation.layers.empty() || compilation.layers[index].cores.empty()
-                            ? ""
-                            : ": " + describe_tiling(compilation.layers[index]));
-    text += compilation.layers.empty() ? "" : describe_schedule(compilation.layers[index]);
+    const auto decisions = [&](const auto& layers) {
+      return layers.empty() ? "\n" : describe_decisions(layers[index], index);
+    };
+    text += fmt::format("layer {}: group of {} writes {}  # {}{}", index, fmt::join(group.ops, ","),
+                        tensors(group.writes), layer_name(graph, group),
+                        std::visit(decisions, compilation.layers));
   }
   return text;
 }

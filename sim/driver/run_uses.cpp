@@ -16,8 +16,13 @@ class UseFinder {
       note(Use::Float16Tensors, tensor.type == DataType::Float16);
       note(Use::SparseWeights, tensor.packing.sparsity.is_sparse());
     }
-    for (const Layer& layer : compiled.layers) {
-      add_task(layer.task);
+    for (const Layer& layer : compiled.layers_as<ScheduledLayer>()) {
+      if (const LoopNest* nest = layer.task->loops()) {
+        add_nest(*nest);
+      }
+    }
+    for (const ir::Kernel& kernel : compiled.program.kernels) {
+      add_kernel(kernel);
     }
     note(Use::TensorParallelism, compiled.mesh[MeshAxis::Tensor] > 1);
     note(Use::Slices, compiled.mesh[MeshAxis::Slices] > 1);
@@ -47,6 +52,8 @@ class UseFinder {
     note(Use::LayerNorms, op.opcode == Opcode::LayerNorm);
     if (const auto* convolution = std::get_if<ConvolutionAttrs>(&op.attributes)) {
       note(Use::DepthwiseConvolutions, convolution->groups > 1);
+    } else if (const auto* labels = std::get_if<MatmulLabels>(&op.attributes)) {
+      note(Use::Experts, !labels->expert_rows.empty());
     } else if (const auto* collective = std::get_if<CollectiveAttrs>(&op.attributes)) {
       note(Use::Collectives, true);
       note(Use::GradientExchange, collective->of_gradients);
@@ -74,23 +81,19 @@ class UseFinder {
     note(Use::NarrowProducts, element_bits(type) <= 8);
   }
 
-  void add_task(const Task& task) {
-    const auto add_stage = [&](const Stage& stage) {
-      note(Use::Transcendentals, stage.work.transcendental > 0);
-      note(Use::CrossLaneWork, stage.work.cross_lane > 0);
-    };
-    if (const auto* stage = std::get_if<Stage>(&task)) {
-      add_stage(*stage);
-    } else if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
-      std::ranges::for_each(matrix->stages.values, add_stage);
-      note(Use::Experts, !matrix->visits.empty());
-    } else if (std::holds_alternative<AttentionTask>(task)) {
-      add_stage({.work = {.transcendental = 1, .cross_lane = 1}});
+  void add_nest(const LoopNest& nest) {
+    for (const Axis& axis : nest.axes) {
+      note(Use::GroupsOfProducts, axis.role == Role::Group && axis.extent > 1);
     }
-    if (const LoopNest* nest = nest_of(task)) {
-      note(Use::GroupsOfProducts, std::ranges::any_of(nest->axes, [](const Axis& axis) {
-             return axis.role == Role::Group && axis.extent > 1;
-           }));
+  }
+
+  void add_kernel(const ir::Kernel& kernel) {
+    for (const ir::Instruction& instruction : kernel.code) {
+      const auto* operation = instruction.as<ir::Operation>();
+      if (const auto* work = operation ? std::get_if<VectorWork>(&operation->work) : nullptr) {
+        note(Use::Transcendentals, work->transcendental > 0);
+        note(Use::CrossLaneWork, work->cross_lane > 0);
+      }
     }
   }
 

@@ -30,8 +30,8 @@ bool has_two_image_layouts(const Graph& graph, const CompilerPolicy& policy) {
 /// The cycles that one core's arrays would take for the whole program at their peak rate.
 double peak_cycles(const Compilation& compiled) {
   double cycles = 0;
-  for (const Layer& layer : compiled.layers) {
-    if (const LoopNest* nest = layer.nest()) {
+  for (const ScheduledLayer& layer : compiled.layers_as<ScheduledLayer>()) {
+    if (const LoopNest* nest = layer.cores[0].task->loops()) {
       cycles += real(layer.macs) * real(layer.runs) * nest->skipped.density() /
                 compiled.chip.hardware.macs_per_cycle(nest->type);
     }
@@ -41,11 +41,12 @@ double peak_cycles(const Compilation& compiled) {
 
 /// The forecast of the cycles for which HBM is busy. Infinite if a layer has no mapping.
 double memory_cycles(const Compilation& compiled) {
-  if (compiled.layers.empty() || compiled.layers.back().cores.empty()) {
+  const auto* layers = std::get_if<std::vector<ScheduledLayer>>(&compiled.layers);
+  if (layers == nullptr) {
     return std::numeric_limits<double>::infinity();
   }
   double cycles = 0;
-  for (const Layer& layer : compiled.layers) {
+  for (const ScheduledLayer& layer : *layers) {
     cycles += layer.cores[0].tiling.demand.memory * real(layer.runs);
   }
   return cycles;
@@ -54,7 +55,7 @@ double memory_cycles(const Compilation& compiled) {
 /// Runs the passes up to the lowering, with the trials whose outcome the pass `autotune` applies.
 void compile_with_trials(Compilation& compilation, const PassObserver& after_each = {}) {
   compile(compilation, kLastPassBeforeTrials, after_each);
-  compilation.tuned = tune_layers(compilation.layers, compilation.chip);
+  compilation.tuned = tune_layers(compilation.layers_as<MappedLayer>(), compilation.chip);
   compile(compilation, kLastPassBeforeLowering, after_each);
 }
 
@@ -62,13 +63,16 @@ struct Candidate {
   Compilation compiled;
   std::optional<Cycles> tried;
 
-  [[nodiscard]] double forecast() const { return estimated_cycles(compiled.layers); }
+  [[nodiscard]] const std::vector<ScheduledLayer>& layers() const {
+    return compiled.layers_as<ScheduledLayer>();
+  }
+  [[nodiscard]] double forecast() const { return estimated_cycles(layers()); }
   [[nodiscard]] bool fits() const {
     return compiled.memory.footprint.peak_bytes <= compiled.chip.hardware.hbm.usable();
   }
   double trial() {
     if (!tried) {
-      tried = trial_cycles(compiled.layers, compiled.chip);
+      tried = trial_cycles(layers(), compiled.chip);
     }
     return tried->real();
   }
@@ -81,8 +85,7 @@ double time_ratio(Candidate& candidate, Candidate& other) {
   }
   const double ratio = candidate.forecast() / other.forecast();
   const bool needs_trial = ratio < kCloseForecasts && 1 < ratio * kCloseForecasts &&
-                           is_quick_to_try(candidate.compiled.layers) &&
-                           is_quick_to_try(other.compiled.layers);
+                           is_quick_to_try(candidate.layers()) && is_quick_to_try(other.layers());
   return needs_trial ? candidate.trial() / other.trial() : ratio;
 }
 
@@ -143,7 +146,7 @@ class Search {
   void vary_memories(Choices choices) {
     vary_cores(choices);
     const ChipSpec& hardware = chip_.hardware;
-    if (hardware.has_cmem() && hardware.cores > 1 && fastest_->compiled.layers.size() > 1 &&
+    if (hardware.has_cmem() && hardware.cores > 1 && fastest_->layers().size() > 1 &&
         resident_room(latest_->compiled.chip) != Room()) {
       choices.uses_cmem = false;
       consider(choices);
@@ -154,7 +157,7 @@ class Search {
   /// or that on a lone core tensors are used where they lie.
   void vary_cores(Choices choices) {
     int64_t& cores = choices.cores;
-    for (bool gains = consider(choices); cores > 1 && fastest_->compiled.layers.size() > 1;) {
+    for (bool gains = consider(choices); cores > 1 && fastest_->layers().size() > 1;) {
       cores = gains ? static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(cores - 1))) : 1;
       gains =
           peak_cycles(fastest_->compiled) / real(cores) < fastest_->forecast() && consider(choices);

@@ -8,7 +8,6 @@
 #include "models/base/integer.h"
 #include "sim/compiler/partition/torus.h"
 #include "sim/compiler/tiling/pins.h"
-#include "sim/compiler/tiling/tiling.h"
 #include "sim/config/memory_standards.h"
 #include "sim/driver/auto_mesh.h"
 #include "sim/driver/execution.h"
@@ -23,11 +22,12 @@
 namespace tpusim {
 namespace {
 
-ArrayUse array_use(const Layer& layer, const ChipConfig& chip) {
-  if (layer.matrix() == nullptr) {
+ArrayUse array_use(const CoreTask& core, const ChipConfig& chip) {
+  const std::optional<TileBlock> tile = core.task->tile_block(core.tiling, chip);
+  if (!tile) {
     return {};
   }
-  const auto [block, groups] = usual_block(chip, layer);
+  const auto& [block, groups] = *tile;
   const EnumArray<Loop, int64_t, 3> extent{{block.m, block.n, block.depth()}};
   const LoopMapping mapping = loop_mapping(chip.hardware.mxu.dataflow);
   return {extent[mapping.rows], extent[mapping.cols], groups};
@@ -35,15 +35,16 @@ ArrayUse array_use(const Layer& layer, const ChipConfig& chip) {
 
 /// What the compiler knows of each layer, beside its cost.
 void describe_layers(Result& result, Compilation& compiled) {
-  for (size_t at = 0; at < compiled.layers.size(); ++at) {
-    Layer& layer = compiled.layers[at];
+  std::vector<ScheduledLayer>& layers = compiled.layers_as<ScheduledLayer>();
+  for (size_t at = 0; at < layers.size(); ++at) {
+    ScheduledLayer& layer = layers[at];
     LayerResult& row = result.layers[at];
     row.members = std::move(layer.members);
     row.shapes = layer.shapes;
     row.tiling = describe_tiling(layer);
     row.memory_bytes = compiled.memory.held[at];
     row.mapping = mapping_of(layer);
-    row.array_use = array_use(layer, compiled.chip);
+    row.array_use = array_use(layer.cores[0], compiled.chip);
   }
 }
 
@@ -148,7 +149,7 @@ ProgramText compile_to_text(const Graph& graph, const ChipConfig& chip, const Ru
   return blaming_overflow(graph, [&] {
     Plan plan = plan_run(graph, chip, options);
     const Compilation compiled = compile_fastest(graph, chip, std::move(plan.compiled));
-    require(!compiled.layers.empty(), "{}: it computes and moves nothing, so it has no program",
+    require(!compiled.groups.empty(), "{}: it computes and moves nothing, so it has no program",
             graph.name);
     const Setup setup = describe_setup(compiled, chip, options.shapes);
     const MemoryResult memory = memory_of_run(compiled, plan.memory);

@@ -25,11 +25,9 @@ constexpr double kTrialMargin = 1.15;
 constexpr double kWorthATrial = 1.01;
 
 /// The layer's fastest mapping in trial runs, or nothing if no mapping is quick enough to try.
-std::optional<Mapping> fastest_on_trial(const Layer& layer, ChipConfig chip, double share) {
+std::optional<Mapping> fastest_on_trial(const MappedLayer& layer, ChipConfig chip, double share) {
   // Trials start a row cycle late, lest a mapping win by slipping in just before a refresh.
   chip.hardware.launch += chip.hardware.hbm.timing.ras + chip.hardware.hbm.timing.rp;
-  Task alone = layer.task;
-  for_each_stream(alone, [](Stream& stream) { stream.written_by = -1; });
   const double effort = share * share;
   auto budget = static_cast<int64_t>(kTrialSteps * effort);
   if (layer.cores[0].tiling.steps > budget) {
@@ -41,7 +39,7 @@ std::optional<Mapping> fastest_on_trial(const Layer& layer, ChipConfig chip, dou
   std::optional<Mapping> best;
   Cycles best_cycles;
   for (Mapping& mapping :
-       search_mappings(alone, chip, scratch_room(chip, layer.kept.vmem),
+       search_mappings(layer.task, chip, scratch_room(chip, layer.kept.vmem),
                        static_cast<size_t>(std::ceil(kTrials * effort)), kTrialMargin * forecast)
            .found) {
     const double least = mapping.tilings[0].demand.core +
@@ -49,7 +47,7 @@ std::optional<Mapping> fastest_on_trial(const Layer& layer, ChipConfig chip, dou
     if (mapping.tilings[0].steps <= budget &&
         (!best || least * kWorthATrial < best_cycles.real())) {
       budget -= mapping.tilings[0].steps;
-      const Layer trial{.cores = mapping.apply(alone)};
+      const ScheduledLayer trial({{{.task = layer.task}}, mapping.apply(layer.task)}, 0);
       if (const Cycles cycles = trial_cycles({&trial, 1}, chip); !best || cycles < best_cycles) {
         best = std::move(mapping);
         best_cycles = cycles;
@@ -61,33 +59,30 @@ std::optional<Mapping> fastest_on_trial(const Layer& layer, ChipConfig chip, dou
 
 }  // namespace
 
-Cycles trial_cycles(std::span<const Layer> layers, const ChipConfig& chip) {
+Cycles trial_cycles(std::span<const ScheduledLayer> layers, const ChipConfig& chip) {
   return trial_cycles(lower(layers, chip), chip.hardware);
 }
 
-bool is_quick_to_try(std::span<const Layer> layers) {
+bool is_quick_to_try(std::span<const ScheduledLayer> layers) {
   int64_t steps = 0;
-  for (const Layer& layer : layers) {
+  for (const ScheduledLayer& layer : layers) {
     for (const CoreTask& core : layer.cores) {
       steps += core.tiling.steps * layer.runs;
     }
-    if (const auto* exchange = std::get_if<ExchangeTask>(&layer.cores[0].task)) {
-      for (const std::vector<RingStep>& ring : exchange->collective.rings) {
-        for (const RingStep& step : ring) {
-          steps += step.chunks() * layer.runs;
-        }
-      }
+    if (const LayerCollective* own = layer.task->collective()) {
+      steps += own->collective.chunks() * layer.runs;
     }
   }
   return steps <= kMostStepsOfTrial;
 }
 
-std::map<size_t, Mapping> tune_layers(const std::vector<Layer>& layers, const ChipConfig& chip) {
+std::map<size_t, Mapping> tune_layers(const std::vector<MappedLayer>& layers,
+                                      const ChipConfig& chip) {
   const double total = estimated_cycles(layers);
   std::map<size_t, Mapping> tuned;
   for (size_t at = 0; at < layers.size(); ++at) {
-    const Layer& layer = layers[at];
-    const double share = layer.cores[0].tiling.estimated_cycles * real(layer.runs) / total;
+    const MappedLayer& layer = layers[at];
+    const double share = layer.estimated_cycles() / total;
     if (share >= kTrialShare) {
       if (std::optional<Mapping> best = fastest_on_trial(layer, chip, share)) {
         tuned.emplace(at, std::move(*best));

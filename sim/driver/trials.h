@@ -10,13 +10,14 @@ namespace tpusim {
 
 /// The only place where a search runs the chip. It uses the fast models, so that no choice depends
 /// on `mxu.model` or on the detail of `hbm.model`.
-Cycles trial_cycles(std::span<const Layer> layers, const ChipConfig& chip);
+Cycles trial_cycles(std::span<const ScheduledLayer> layers, const ChipConfig& chip);
 
 /// Whether a whole program has few enough steps to be worth a trial.
-bool is_quick_to_try(std::span<const Layer> layers);
+bool is_quick_to_try(std::span<const ScheduledLayer> layers);
 
 /// Tries the best few mappings of each layer that is a large part of the run and is quick to
 /// simulate. Returns the fastest, by the layer's index.
-std::map<size_t, Mapping> tune_layers(const std::vector<Layer>& layers, const ChipConfig& chip);
+std::map<size_t, Mapping> tune_layers(const std::vector<MappedLayer>& layers,
+                                      const ChipConfig& chip);
 
 }  // namespace tpusim

@@ -157,11 +157,7 @@ ProgramCounts count_program(const Program& program, const ChipSpec& chip) {
     }
   }
   for (const NamedCollective& named : program.collectives) {
-    for (const std::vector<RingStep>& ring : named.collective.rings) {
-      for (const RingStep& step : ring) {
-        add(program.launches[named.launch], step.chunks() * kCommandsOfChunk);
-      }
-    }
+    add(program.launches[named.launch], checked_mul(named.collective.chunks(), kCommandsOfChunk));
   }
   return counts;
 }

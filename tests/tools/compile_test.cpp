@@ -68,7 +68,7 @@ TEST(DumpAfter, ShowsWhatEachSchedulingPassDid) {
   EXPECT_THAT(after("spaces"), AllOf(HasSubstr("  keeps "), Not(HasSubstr("  prefetches "))));
   EXPECT_THAT(after("prefetch"),
               AllOf(HasSubstr("  prefetches "), Not(HasSubstr("its transfers"))));
-  EXPECT_THAT(after("overlap"), HasSubstr("  starts its transfers after layer "));
+  EXPECT_THAT(after("overlap"), HasSubstr("  may start its transfers during layer "));
   EXPECT_THAT(after("lower"), AllOf(HasSubstr("\nkernel conv_"), HasSubstr("\nlaunch l0 ")));
 }
 

@@ -8,7 +8,7 @@
 namespace tpusim {
 namespace {
 
-enum class KernelSort : uint8_t { Compute, Preload, Start, Await, Idle };
+enum class KernelRole : uint8_t { Compute, Preload, Start, Await, Idle };
 
 template <typename... Values>
 void append(std::vector<int64_t>& signature, Values... values) {
@@ -19,24 +19,7 @@ bool same_code(const CoreTask& a, const CoreTask& b) {
   const auto choices = [](const Tiling& tiling) {
     return std::tie(tiling.tile, tiling.outer, tiling.hold, tiling.swapped, tiling.buffers);
   };
-  return choices(a.tiling) == choices(b.tiling) && same_work(a.task, b.task);
-}
-
-/// Calls `visit` with each stream that the task's code moves or uses.
-template <typename Visitor>
-void for_each_used_stream(const Task& task, Visitor visit) {
-  const auto* matrix = std::get_if<MatrixTask>(&task);
-  if (matrix == nullptr) {
-    for_each_stream(task, visit);
-    return;
-  }
-  for (const Side side : kSides) {
-    if (matrix->nest.operands[side].is_stored) {
-      visit(matrix->tensors[side]);
-    }
-    std::ranges::for_each(matrix->stages[side].reads, visit);
-    std::ranges::for_each(matrix->stages[side].writes, visit);
-  }
+  return choices(a.tiling) == choices(b.tiling) && a.task->same_work(*b.task);
 }
 
 }  // namespace
@@ -68,15 +51,17 @@ ir::Argument KernelLibrary::argument(const Stream& stream) {
   return {tensor, static_cast<int64_t>(stream.address - program_.tensors[tensor].address)};
 }
 
-ir::Call KernelLibrary::compute(const Layer& layer, const CoreTask& core, const Room& scratch,
+ir::Call KernelLibrary::compute(const ScheduledLayer& layer, size_t core_index, const Room& scratch,
                                 std::span<const Stream> prefetches,
-                                std::vector<SideWork::Collective> collectives) {
-  const auto* matrix = std::get_if<MatrixTask>(&core.task);
-  ir::Call call;
+                                std::vector<OverlappedWork::Collective> collectives) {
+  const CoreTask& core = layer.cores[core_index];
+  const PerSide<Bytes>& prefetched = layer.prefetches[core_index].received;
+  ir::Call call{.values = core.task->values()};
   KernelTensors tensors;
   Signature signature;
-  append(signature, KernelSort::Compute, core.tiling.steps, scratch.of.values[0].count(),
-         scratch.of.values[1].count(), prefetches.size(), collectives.size());
+  append(signature, KernelRole::Compute, core.tiling.steps, scratch.of.values[0].count(),
+         scratch.of.values[1].count(), prefetches.size(), collectives.size(),
+         prefetched[Side::Lhs].count(), prefetched[Side::Rhs].count());
   const auto describe = [&](const Stream& stream, size_t parameter) {
     append(signature, parameter, stream.address - tensors.streams[parameter].address,
            stream.bytes.count(), stream.payload, stream.type, stream.space);
@@ -86,32 +71,20 @@ ir::Call KernelLibrary::compute(const Layer& layer, const CoreTask& core, const 
     call.arguments.push_back(argument(stream));
     return tensors.streams.size() - 1;
   };
-  for_each_used_stream(core.task, [&](const Stream& stream) {
+  core.task->visit_streams([&](const Stream& stream) {
     const std::optional<size_t> known = tensors.find(stream);
     describe(stream, known ? *known : add_parameter(stream));
   });
   for (const Stream& stream : prefetches) {
     describe(stream, add_parameter(stream));
   }
-  for (const SideWork::Collective& collective : collectives) {
+  for (const OverlappedWork::Collective& collective : collectives) {
     append(signature, collective.step, collective.is_start);
   }
-  if (matrix != nullptr) {
-    call.values = matrix->values;
-    append(signature, loads_rhs_first(*matrix), matrix->prefetched[Side::Lhs].count(),
-           matrix->prefetched[Side::Rhs].count(), matrix->tensors[Side::Lhs].payload,
-           matrix->tensors[Side::Rhs].payload);
-  }
   call.kernel = find_or_add(layer.op, signature, &core, [&] {
-    const SideWork side_work{prefetches.size(), std::move(collectives)};
-    KernelBuilder builder(tensors, side_work, chip_.hardware.vmem, scratch, core.tiling.steps);
-    if (matrix != nullptr) {
-      (matrix->visits.empty() ? lower_matrix : lower_grouped)(*matrix, core.tiling, chip_, builder);
-    } else if (const auto* attention = std::get_if<AttentionTask>(&core.task)) {
-      lower_attention(*attention, core.tiling, chip_, builder);
-    } else {
-      lower_stage(std::get<Stage>(core.task), core.tiling, builder);
-    }
+    const OverlappedWork overlapped{prefetches.size(), std::move(collectives)};
+    KernelBuilder builder(tensors, overlapped, chip_.hardware.vmem, scratch, core.tiling.steps);
+    core.task->lower(core.tiling, prefetched, chip_, builder);
     return builder.finish();
   });
   return call;
@@ -120,7 +93,7 @@ ir::Call KernelLibrary::compute(const Layer& layer, const CoreTask& core, const 
 ir::Call KernelLibrary::preload(std::span<const Stream> streams) {
   ir::Call call;
   Signature signature;
-  append(signature, KernelSort::Preload);
+  append(signature, KernelRole::Preload);
   for (const Stream& stream : streams) {
     call.arguments.insert(call.arguments.end(), 2, argument(stream));
     append(signature, stream.bytes.count(), stream.payload, stream.type, stream.space);
@@ -135,7 +108,7 @@ ir::Call KernelLibrary::preload(std::span<const Stream> streams) {
       ir::Operation load =
           ir::make_transfer(kernel, source, {.run = stream.bytes}, 0, stream.space);
       load.writes = {{true, source + 1}};
-      kernel.code.push_back({std::move(load)});
+      kernel.code.emplace_back().action = std::move(load);
     }
     return kernel;
   });
@@ -144,7 +117,7 @@ ir::Call KernelLibrary::preload(std::span<const Stream> streams) {
 
 ir::Call KernelLibrary::exchange(size_t collective, bool is_start) {
   Signature signature;
-  append(signature, is_start ? KernelSort::Start : KernelSort::Await);
+  append(signature, is_start ? KernelRole::Start : KernelRole::Await);
   const size_t kernel = find_or_add(is_start ? "start" : "await", signature, nullptr, [&] {
     const ir::Operation operation{ir::Exchange{0, is_start},
                                   is_start ? Queue::Finish : Queue::Load};
@@ -155,7 +128,7 @@ ir::Call KernelLibrary::exchange(size_t collective, bool is_start) {
 
 ir::Call KernelLibrary::idle() {
   Signature signature;
-  append(signature, KernelSort::Idle);
+  append(signature, KernelRole::Idle);
   return {find_or_add("idle", signature, nullptr, [] { return ir::Kernel(); })};
 }
 

@@ -3,21 +3,21 @@
 
 #include <unordered_map>
 
-#include "sim/compiler/lowering/lower_tasks.h"
+#include "sim/compiler/layers/layer.h"
 #include "sim/program/program.h"
 
 namespace tpusim {
 
 class KernelLibrary {
  public:
-  /// Adds its kernels to `program`, and any tensors that they name and it lacks.
+  /// The library adds its kernels to `program`, with any tensors that `program` still lacks.
   KernelLibrary(ir::Program& program, const ChipConfig& chip) : program_(program), chip_(chip) {}
 
-  /// One core's share of a layer, which must outlive the library. The core also brings
+  /// The call for one core's share of a layer, which must outlive the library. The core also brings
   /// `prefetches`, whose arguments come last, and starts or awaits `collectives`.
-  ir::Call compute(const Layer& layer, const CoreTask& core, const Room& scratch,
+  ir::Call compute(const ScheduledLayer& layer, size_t core_index, const Room& scratch,
                    std::span<const Stream> prefetches,
-                   std::vector<SideWork::Collective> collectives);
+                   std::vector<OverlappedWork::Collective> collectives);
 
   /// Copies tensors whole, from HBM to the spaces in which they then stay.
   ir::Call preload(std::span<const Stream> streams);
@@ -29,7 +29,7 @@ class KernelLibrary {
   void add_tensor(TensorId tensor);
 
  private:
-  /// With the task, if any, all that a kernel's code depends on.
+  /// Everything besides its task that a kernel's code depends on.
   using Signature = std::vector<int64_t>;
   struct Entry {
     Signature signature;

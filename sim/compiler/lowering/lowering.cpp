@@ -6,7 +6,6 @@
 #include "models/base/integer.h"
 #include "sim/compiler/lowering/allocator.h"
 #include "sim/compiler/lowering/kernel_library.h"
-#include "sim/compiler/lowering/tile_copies.h"
 
 namespace tpusim {
 namespace {
@@ -16,7 +15,7 @@ namespace {
 /// layer.
 class ProgramLowering {
  public:
-  ProgramLowering(std::span<const Layer> layers, const ChipConfig& chip,
+  ProgramLowering(std::span<const ScheduledLayer> layers, const ChipConfig& chip,
                   std::vector<ir::Tensor> tensors)
       : layers_(layers),
         program_{.tensors = std::move(tensors)},
@@ -27,7 +26,7 @@ class ProgramLowering {
       vmem_.emplace_back(address, part);
       address += part.count();
     }
-    for (const Layer& layer : layers) {
+    for (const ScheduledLayer& layer : layers) {
       program_.rounds = std::max(program_.rounds, layer.runs);
     }
   }
@@ -43,12 +42,11 @@ class ProgramLowering {
   }
 
  private:
-  [[nodiscard]] const ExchangeTask* exchange(size_t layer) const {
-    return layer < layers_.size() ? std::get_if<ExchangeTask>(&layers_[layer].cores[0].task)
-                                  : nullptr;
+  [[nodiscard]] const LayerCollective* exchange(size_t layer) const {
+    return layer < layers_.size() ? layers_[layer].task->collective() : nullptr;
   }
 
-  /// The launches that must have finished for the first so many layers to have.
+  /// The number of launches up to the end of the first `layers` layers.
   [[nodiscard]] size_t launches_through(size_t layers) const {
     return layers == 0 ? 0 : main_launches_[layers - 1] + 1;
   }
@@ -67,8 +65,8 @@ class ProgramLowering {
     return addresses;
   }
 
-  /// Their `last_launch` is a layer until number_launches().
-  std::vector<ir::Residence> allocate_residents(const Layer& layer) {
+  /// Each residence's `last_launch` holds a layer's index until number_launches().
+  std::vector<ir::Residence> allocate_residents(const ScheduledLayer& layer) {
     cmem_.free_before(layer.after_layers);
     for (OnChipAllocator& part : vmem_) {
       part.free_before(layer.after_layers);
@@ -86,7 +84,7 @@ class ProgramLowering {
   }
 
   void add_layer(size_t index) {
-    const Layer& layer = layers_[index];
+    const ScheduledLayer& layer = layers_[index];
     program_.layers.push_back({layer.name, layer.op, layer.phase, layer.macs});
     const size_t first = program_.launches.size();
     std::vector<ir::Residence> residences = allocate_residents(layer);
@@ -100,7 +98,7 @@ class ProgramLowering {
       after = program_.launches.size();
     }
     main_launches_.push_back(program_.launches.size());
-    if (const ExchangeTask* task = exchange(index)) {
+    if (const LayerCollective* task = exchange(index)) {
       start_collective(index, *task, after);
     } else {
       compute(index, after);
@@ -108,9 +106,9 @@ class ProgramLowering {
     program_.launches[first].residences = std::move(residences);
   }
 
-  /// Its `launch` is a layer until number_launches().
+  /// The collective's `launch` holds a layer's index until number_launches().
   size_t add_collective(size_t layer) {
-    const ExchangeTask& task = *exchange(layer);
+    const LayerCollective& task = *exchange(layer);
     ir::NamedCollective named{task.collective, layer};
     for (const TensorId tensor : task.results) {
       kernels_.add_tensor(tensor);
@@ -121,7 +119,7 @@ class ProgramLowering {
     return program_.collectives.size() - 1;
   }
 
-  void start_collective(size_t layer, const ExchangeTask& task, size_t after) {
+  void start_collective(size_t layer, const LayerCollective& task, size_t after) {
     if (task.parts_with_writer > 0) {
       add_launch(layer, after).calls = {kernels_.idle()};  // The layer before has started it.
       return;
@@ -130,7 +128,8 @@ class ProgramLowering {
     add_launch(layer, std::max(after, written)).calls = {kernels_.start(add_collective(layer))};
   }
 
-  /// Leaves those that the layer itself awaits, between two of its steps.
+  /// Awaits the collectives that layer `before` needs, except those that its own kernel awaits
+  /// between two steps.
   void await_collectives(size_t before) {
     for (auto due = under_way_.begin(); due != under_way_.end() && due->first <= before;) {
       const size_t layer = program_.collectives[due->second].launch;
@@ -143,12 +142,12 @@ class ProgramLowering {
     }
   }
 
-  /// The collectives that overlap a matmul, and the steps of its first core at which they do.
-  std::pair<std::vector<size_t>, std::vector<SideWork::Collective>> collectives_within(
+  /// The collectives that overlap a matmul, and the first core's steps that start or await them.
+  std::pair<std::vector<size_t>, std::vector<OverlappedWork::Collective>> collectives_within(
       size_t layer) {
     const int64_t steps = layers_[layer].cores[0].tiling.steps;
     std::vector<size_t> collectives;
-    std::vector<SideWork::Collective> uses;
+    std::vector<OverlappedWork::Collective> uses;
     for (auto [gather, end] = under_way_.equal_range(layer); gather != end; ++gather) {
       const int64_t parts =
           exchange(program_.collectives[gather->second].launch)->parts_with_reader;
@@ -156,7 +155,7 @@ class ProgramLowering {
       uses.push_back({mul_div(steps, parts - 1, parts), /*is_start=*/false});
     }
     under_way_.erase(layer);
-    if (const ExchangeTask* scatter = exchange(layer + 1);
+    if (const LayerCollective* scatter = exchange(layer + 1);
         scatter != nullptr && scatter->parts_with_writer > 0) {
       collectives.push_back(add_collective(layer + 1));
       uses.push_back(
@@ -167,29 +166,27 @@ class ProgramLowering {
 
   /// Cuts a prefetch down to what the reader's tiles leave out.
   [[nodiscard]] Stream used_part(const Prefetch& prefetch, size_t core) const {
-    const CoreTask& reader = layers_[prefetch.for_layer].cores[core];
-    const auto& task = std::get<MatrixTask>(reader.task);
-    const Bytes start(
-        static_cast<int64_t>(prefetch.stream.address - task.tensors[prefetch.side].address));
+    const ScheduledLayer& reader = layers_[prefetch.for_layer];
+    const auto& [task, tiling] = reader.cores[core];
+    const Bytes used = task->prefetched_in_tiles(tiling, prefetch.side,
+                                                 reader.prefetches[core].received[prefetch.side]);
     Stream part = prefetch.stream;
-    part.bytes =
-        std::min(part.bytes, prefetched_in_tiles(task, reader.tiling, prefetch.side) - start);
+    part.bytes = std::min(part.bytes, used - prefetch.offset);
     return part;
   }
 
-  /// The arguments' `for_launch` is a layer until number_launches().
-  ir::Call call_of(const Layer& layer, size_t core, const Room& scratch,
-                   std::vector<SideWork::Collective> collectives) {
+  /// Each argument's `for_launch` holds a layer's index until number_launches().
+  ir::Call call_of(const ScheduledLayer& layer, size_t core, const Room& scratch,
+                   std::vector<OverlappedWork::Collective> collectives) {
     std::vector<Stream> streams;
     std::vector<size_t> readers;
-    for (const Prefetch& prefetch : layer.cores[core].prefetches) {
+    for (const Prefetch& prefetch : layer.prefetches[core].made) {
       if (const Stream part = used_part(prefetch, core); part.bytes > Bytes(0)) {
         streams.push_back(part);
-        readers.push_back(static_cast<size_t>(prefetch.for_layer));
+        readers.push_back(prefetch.for_layer);
       }
     }
-    ir::Call call =
-        kernels_.compute(layer, layer.cores[core], scratch, streams, std::move(collectives));
+    ir::Call call = kernels_.compute(layer, core, scratch, streams, std::move(collectives));
     for (size_t at = 0; at < readers.size(); ++at) {
       call.arguments[call.arguments.size() - readers.size() + at].for_launch = readers[at];
     }
@@ -197,7 +194,7 @@ class ProgramLowering {
   }
 
   void compute(size_t index, size_t after) {
-    const Layer& layer = layers_[index];
+    const ScheduledLayer& layer = layers_[index];
     const Room scratch = layer.scratch();
     auto [collectives, uses] = collectives_within(index);
     ir::Launch& launch = add_launch(index, after);
@@ -228,13 +225,13 @@ class ProgramLowering {
     }
   }
 
-  std::span<const Layer> layers_;
+  std::span<const ScheduledLayer> layers_;
   ir::Program program_;
   KernelLibrary kernels_;
   /// One for each part of a divided VMEM.
   std::vector<OnChipAllocator> vmem_;
   OnChipAllocator cmem_;
-  /// For each layer so far.
+  /// For each layer so far, the launch that does its work.
   std::vector<size_t> main_launches_;
   /// The collectives that have not been awaited, by the first layer that needs them.
   std::multimap<size_t, size_t> under_way_;
@@ -242,7 +239,7 @@ class ProgramLowering {
 
 }  // namespace
 
-ir::Program lower(std::span<const Layer> layers, const ChipConfig& chip,
+ir::Program lower(std::span<const ScheduledLayer> layers, const ChipConfig& chip,
                   std::vector<ir::Tensor> tensors) {
   return ProgramLowering(layers, chip, std::move(tensors)).lower();
 }

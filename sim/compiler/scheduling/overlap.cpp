@@ -17,11 +17,12 @@ constexpr int64_t kGranule = 4096;
 
 class Prefetcher {
  public:
-  Prefetcher(std::vector<Layer>& layers, const ChipConfig& chip) : layers_(layers), chip_(chip) {}
+  Prefetcher(std::vector<ScheduledLayer>& layers, const ChipConfig& chip)
+      : layers_(layers), chip_(chip) {}
 
   void run() {
     for (size_t at = 0; at < layers_.size(); ++at) {
-      const Layer& layer = layers_[at];
+      const ScheduledLayer& layer = layers_[at];
       const Tiling& tiling = layer.cores[0].tiling;
       const CostGuide guide(chip_.hardware, static_cast<int>(layer.cores.size()));
       double memory =
@@ -45,8 +46,8 @@ class Prefetcher {
     return room.of[vmem.buffer_of(payload)];
   }
 
-  /// A layer's first tiles load early in any case, so they have the first claim on the idle time
-  /// before it. Returns the cycles that they find.
+  /// A layer's first tiles load early in any case, so they have the first claim on HBM's idle
+  /// time in the layers before. Returns the idle cycles that those tiles use.
   double first_tiles(size_t reader, const CostGuide& guide) {
     const Tiling& tiling = layers_[reader].cores[0].tiling;
     double wanted = 0;
@@ -59,7 +60,7 @@ class Prefetcher {
       const double taken = std::clamp(idle_[host], 0.0, left);
       idle_[host] -= taken;
       left -= taken;
-      // Loads go in order, so they cannot pass a layer whose own are waiting for its buffers.
+      // Loads go in order, so they cannot pass a layer whose own loads still wait for buffers.
       if (const Tiling& own = layers_[host].cores[0].tiling;
           own.steps > own.buffers && own.demand.memory > 0) {
         break;
@@ -69,26 +70,25 @@ class Prefetcher {
   }
 
   /// The bytes of the first core's part (the largest part) of an input that is in HBM from the
-  /// start. Expert weights are excluded, since the experts are not known until the router has run.
+  /// start, or 0 for any other input.
   [[nodiscard]] Bytes given_bytes(size_t reader, Side side) const {
-    const MatrixTask* task = layers_[reader].matrix();
-    const bool is_given = task != nullptr && task->visits.empty() && task->copies(side) &&
-                          task->tensors[side].space == Space::Hbm &&
-                          task->tensors[side].written_by < 0;
-    return is_given ? task->nest.operands[side].bytes() : Bytes(0);
+    const std::optional<TiledInput> input = layers_[reader].cores[0].task->prefetchable(side);
+    return input && input->stream.space == Space::Hbm && input->stream.written_by < 0 ? input->bytes
+                                                                                      : Bytes(0);
   }
 
   /// Moves up to `wanted` cycles of an input's transfers to earlier layers, as late as can be, and
   /// returns the cycles that it moved.
   double bring(size_t reader, Side side, double wanted, const CostGuide& guide) {
-    const Layer& layer = layers_[reader];
+    const ScheduledLayer& layer = layers_[reader];
     const Bytes whole = given_bytes(reader, side);
     if (whole == Bytes(0) || wanted <= 0) {
       return 0;
     }
     const double cycles_per_byte = guide.transfer({{.run = whole}}).memory / whole.real();
     double left = std::min(whole.real(), wanted / cycles_per_byte);
-    const Payload buffer = layer.matrix()->buffer(side);
+    const Stream input = layer.cores[0].task->prefetchable(side).value().stream;
+    const Payload buffer = input.payload;
     Bytes room = spare(reader, buffer);
     for (size_t host = reader; host-- > 0 && reader - host <= kMostLayersAhead;) {
       room = std::min(room, spare(host, buffer));
@@ -98,42 +98,49 @@ class Prefetcher {
       const double bytes = std::min({left, room.real(), idle_[host] / cycles_per_byte});
       if (bytes >= kGranule && layers_[host].cores.size() >= layer.cores.size()) {
         const Bytes taken(static_cast<int64_t>(bytes) / kGranule * kGranule);
+        allocate(layers_, host, reader, input.tensor,
+                 {.vmem = chip_.hardware.vmem.room_for(buffer, taken)});
         add(host, reader, side, taken);
         idle_[host] -= taken.real() * cycles_per_byte;
         left -= taken.real();
         room -= taken;
       }
     }
-    return layer.matrix()->prefetched[side].real() * cycles_per_byte;
+    return layer.prefetches[0].received[side].real() * cycles_per_byte;
   }
 
   void add(size_t host, size_t reader, Side side, Bytes bytes) {
-    allocate(layers_, host, reader, layers_[reader].matrix()->tensors[side].tensor,
-             {.vmem = chip_.hardware.vmem.room_for(layers_[reader].matrix()->buffer(side), bytes)});
     for (size_t core = 0; core < layers_[reader].cores.size(); ++core) {
-      auto& task = std::get<MatrixTask>(layers_[reader].cores[core].task);
-      Stream part = task.tensors[side];
-      part.address += static_cast<uint64_t>(task.prefetched[side].count());
-      part.bytes = std::min(bytes, task.nest.operands[side].bytes() - task.prefetched[side]);
-      task.prefetched[side] += part.bytes;
-      layers_[host].cores[core].prefetches.push_back({part, static_cast<int>(reader), side});
+      auto [part, whole] = layers_[reader].cores[core].task->prefetchable(side).value();
+      Bytes& received = layers_[reader].prefetches[core].received[side];
+      part.address += static_cast<uint64_t>(received.count());
+      part.bytes = std::min(bytes, whole - received);
+      layers_[host].prefetches[core].made.push_back({part, reader, side, received});
+      received += part.bytes;
     }
   }
 
-  std::vector<Layer>& layers_;
+  std::vector<ScheduledLayer>& layers_;
   const ChipConfig& chip_;
-  /// For each layer so far, the cycles in which it leaves HBM to others.
+  /// For each layer so far, the cycles in which HBM is idle and no prefetch has claimed it.
   std::vector<double> idle_;
 };
 
 }  // namespace
 
-void add_prefetches(std::vector<Layer>& layers, const ChipConfig& chip) {
-  Prefetcher(layers, chip).run();
+std::vector<ScheduledLayer> add_prefetches(std::vector<MappedLayer> layers,
+                                           const ChipConfig& chip) {
+  std::vector<ScheduledLayer> scheduled;
+  scheduled.reserve(layers.size());
+  for (MappedLayer& layer : layers) {
+    scheduled.emplace_back(std::move(layer), scheduled.size());
+  }
+  Prefetcher(scheduled, chip).run();
+  return scheduled;
 }
 
-void overlap_layers(std::vector<Layer>& layers, const ChipConfig& chip) {
-  // What the layers from `first` to the present one would hold, were they all under way at once.
+void overlap_layers(std::vector<ScheduledLayer>& layers, const ChipConfig& chip) {
+  // `held` is the on-chip memory that the layers from `first` to the present one take together.
   size_t first = 0;
   Allocation held;
   // For each layer, the room of the tensors that leave the chip with it.

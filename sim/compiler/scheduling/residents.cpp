@@ -43,7 +43,7 @@ std::vector<Resident> find_residents(const Graph& graph, const Placements& place
         tensor.replaces >= 0 || (placements[resident.tensor].is_result && !chip.hbm.weights_only);
     // The links read HBM, and a batch that is accumulated leaves nothing on the chip for the next.
     const bool leaves_the_run = std::ranges::any_of(resident.users, [&](size_t user) {
-      return std::holds_alternative<ExchangeTask>(layers[user].task) ||
+      return layers[user].task->collective() != nullptr ||
              layers[user].runs != layers[resident.users.front()].runs;
     });
     const bool is_immediate = resident.is_preloaded && tensor.shape.empty();

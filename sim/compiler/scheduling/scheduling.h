@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 #include <vector>
 
 #include "sim/compiler/fusion/fusion.h"
@@ -30,16 +31,19 @@ std::vector<Resident> find_residents(const Graph& graph, const Placements& place
 
 /// Assigns each resident tensor, in order, to the nearest memory that has room, unless the layers
 /// left with less scratch space would lose more time than the tensor saves.
-void assign_spaces(const std::vector<Resident>& residents, std::vector<Layer>& layers,
-                   Mapper& mapper, const ChipConfig& chip);
+/// Nothing stays in VMEM during the layers in `needing_all_vmem`.
+std::vector<PlacedLayer> assign_spaces(const std::vector<Resident>& residents,
+                                       std::vector<Layer> layers,
+                                       const std::set<size_t>& needing_all_vmem, Mapper& mapper,
+                                       const ChipConfig& chip);
 
 /// Where a mapped layer would wait for weights or caches, prefetches part of them during earlier
 /// layers that leave HBM idle.
-void add_prefetches(std::vector<Layer>& layers, const ChipConfig& chip);
+std::vector<ScheduledLayer> add_prefetches(std::vector<MappedLayer> layers, const ChipConfig& chip);
 
 /// Lets each mapped layer's transfers start during earlier layers, as far ahead as the overlapping
 /// layers fit in VMEM together.
-void overlap_layers(std::vector<Layer>& layers, const ChipConfig& chip);
+void overlap_layers(std::vector<ScheduledLayer>& layers, const ChipConfig& chip);
 
 /// The VMEM that tensors may keep from one layer to another.
 inline Room resident_room(const ChipConfig& chip) {

@@ -2,42 +2,25 @@
 #include <cmath>
 #include <limits>
 
+#include "sim/compiler/nests/blocks.h"
 #include "sim/compiler/scheduling/scheduling.h"
-#include "sim/compiler/tiling/tiling.h"
 
 namespace tpusim {
 namespace {
 
-/// More than the task could use: twice what it takes to hold everything at once.
-Room ample_scratch(const Task& task, const VmemSpec& vmem) {
-  Room room;
-  const auto* matrix = std::get_if<MatrixTask>(&task);
-  if (std::holds_alternative<AttentionTask>(task) ||
-      (matrix != nullptr && !matrix->visits.empty())) {
-    return vmem.room();
-  }
-  if (matrix != nullptr) {
-    for (const Side side : kSides) {
-      const Operand& operand = matrix->nest.operands[side];
-      const Bytes tiles =
-          side == Side::Out
-              ? Bytes(elements_in(operand.bytes(), operand.element_bits)) * kAccumulatorBytes
-              : operand.bytes();
-      room += vmem.room_for(matrix->buffer(side), tiles) +
-              vmem.room_for(Payload::Activations, matrix->stages[side].buffer_bytes(1, 1));
-    }
-  } else if (const auto* stage = std::get_if<Stage>(&task)) {
-    room = vmem.room_for(Payload::Activations, stage->buffer_bytes(1, 1));
-  }
-  return room * 2;
-}
-
 class SpaceAssigner {
  public:
-  SpaceAssigner(std::vector<Layer>& layers, Mapper& mapper, const ChipConfig& chip)
-      : layers_(layers), mapper_(mapper), chip_(chip), hardware_(chip.hardware) {
-    for (const Layer& layer : layers) {
-      scratch_.push_back(ample_scratch(layer.task, hardware_.vmem));
+  SpaceAssigner(std::vector<Layer> layers, const std::set<size_t>& needing_all_vmem, Mapper& mapper,
+                const ChipConfig& chip)
+      : needing_all_vmem_(needing_all_vmem),
+        mapper_(mapper),
+        chip_(chip),
+        hardware_(chip.hardware) {
+    layers_.reserve(layers.size());
+    for (Layer& layer : layers) {
+      layer.task = tasks_.emplace_back(layer.task->clone());
+      scratch_.push_back(layer.task->ample_scratch(hardware_.vmem));
+      layers_.push_back({std::move(layer)});
     }
     // One core's VMEM is of no use to the others.
     if (hardware_.cores == 1) {
@@ -48,7 +31,7 @@ class SpaceAssigner {
     }
   }
 
-  /// With `at_any_cost`, only the room counts.
+  /// Returns whether the tensor stays on the chip. With `at_any_cost` it does if there is room.
   bool assign(const Resident& resident, bool at_any_cost = false) {
     const auto space = std::ranges::find_if(spaces_, [&](Space candidate) {
       return has_room(resident, candidate) && move_if_it_pays(resident, candidate, at_any_cost);
@@ -70,6 +53,8 @@ class SpaceAssigner {
     return true;
   }
 
+  std::vector<PlacedLayer> finish() { return std::move(layers_); }
+
  private:
   [[nodiscard]] Allocation room_for(const Resident& resident, Space space) const {
     if (space == Space::Shared && hardware_.has_cmem()) {
@@ -83,9 +68,9 @@ class SpaceAssigner {
     const Allocation room = room_for(resident, space);
     const Allocation most{resident_room(chip_) - room.vmem, hardware_.cmem.capacity - room.cmem};
     for (size_t at = resident.users.front(); at <= resident.users.back(); ++at) {
-      const Layer& layer = layers_[at];
+      const PlacedLayer& layer = layers_[at];
       if (!layer.kept.vmem.fits_in(most.vmem) || layer.kept.cmem > most.cmem ||
-          (layer.keeps_nothing && room.vmem != Room())) {
+          (room.vmem != Room() && needing_all_vmem_.contains(at))) {
         return false;
       }
     }
@@ -95,7 +80,7 @@ class SpaceAssigner {
   template <typename Visit>
   void for_each_use(const Resident& resident, Visit visit) {
     for (const size_t user : resident.users) {
-      for_each_stream(layers_[user].task, [&](Stream& stream) {
+      tasks_[user]->edit_streams([&](Stream& stream) {
         if (stream.tensor == resident.tensor) {
           visit(user, stream);
         }
@@ -107,11 +92,11 @@ class SpaceAssigner {
     for_each_use(resident, [&](size_t /*layer*/, Stream& stream) { stream.space = space; });
   }
 
-  /// The forecast for these layers with `less` VMEM, which also renews their scratch.
+  /// The forecast for the layers in `some` if each had `less` less VMEM. Updates their `scratch_`.
   double cycles(const std::vector<size_t>& some, const Room& less) {
     double total = 0;
     for (const size_t at : some) {
-      const Layer& layer = layers_[at];
+      const PlacedLayer& layer = layers_[at];
       const Mapping* best = mapper_.best(layer.task, scratch_room(chip_, layer.kept.vmem + less));
       if (best == nullptr) {
         scratch_[at] = Room::undivided(kUnlimitedBytes);
@@ -160,13 +145,16 @@ class SpaceAssigner {
     return false;
   }
 
-  std::vector<Layer>& layers_;
+  std::vector<PlacedLayer> layers_;
+  /// The layers' own tasks, in a form that can be edited.
+  std::vector<std::shared_ptr<Task>> tasks_;
+  const std::set<size_t>& needing_all_vmem_;
   Mapper& mapper_;
   const ChipConfig& chip_;
   const ChipSpec& hardware_;
   /// The memories that can hold a resident tensor, nearest first.
   std::vector<Space> spaces_;
-  /// For each layer, enough for a mapping that is as fast as any that it has been given.
+  /// For each layer, the VMEM that its fastest mapping so far needs, or an upper bound on that.
   std::vector<Room> scratch_;
 };
 
@@ -177,19 +165,20 @@ bool is_matrix_vector(const LoopNest& nest) {
 }
 
 /// The weights of the first matmul or convolution that has any, held until their last use.
-std::optional<Resident> first_weights(std::vector<Layer>& layers) {
+std::optional<Resident> first_weights(const std::vector<Layer>& layers) {
   std::optional<Resident> found;
   for (size_t at = 0; at < layers.size(); ++at) {
-    for_each_stream(layers[at].task, [&](const Stream& stream) {
-      const auto* matrix = std::get_if<MatrixTask>(&layers[at].task);
-      if (!found && matrix && matrix->visits.empty() && !is_matrix_vector(matrix->nest) &&
-          &stream == &matrix->tensors[Side::Rhs] && stream.tensor >= 0 &&
-          stream.payload == Payload::Weights && stream.written_by < 0 &&
-          layers[at].runs == layers[0].runs) {
-        found = {stream.tensor, stream.bytes, {0}, /*is_preloaded=*/true};
-      }
-      if (found && stream.tensor == found->tensor && found->users.back() < at &&
-          layers[at].runs == layers[0].runs) {
+    const Task& task = *layers[at].task;
+    if (layers[at].runs != layers[0].runs) {
+      continue;
+    }
+    if (const std::optional<TiledInput> input = found ? std::nullopt : task.prefetchable(Side::Rhs);
+        input && !is_matrix_vector(*task.loops()) && input->stream.payload == Payload::Weights &&
+        input->stream.written_by < 0) {
+      found = {input->stream.tensor, input->stream.bytes, {0}, /*is_preloaded=*/true};
+    }
+    task.visit_streams([&](const Stream& stream) {
+      if (found && stream.tensor == found->tensor && found->users.back() < at) {
         found->users.push_back(at);
       }
     });
@@ -199,11 +188,13 @@ std::optional<Resident> first_weights(std::vector<Layer>& layers) {
 
 }  // namespace
 
-void assign_spaces(const std::vector<Resident>& residents, std::vector<Layer>& layers,
-                   Mapper& mapper, const ChipConfig& chip) {
-  SpaceAssigner assigner(layers, mapper, chip);
+std::vector<PlacedLayer> assign_spaces(const std::vector<Resident>& residents,
+                                       std::vector<Layer> layers,
+                                       const std::set<size_t>& needing_all_vmem, Mapper& mapper,
+                                       const ChipConfig& chip) {
   const std::optional<Resident> first =
       chip.compiler.program_prefetch ? first_weights(layers) : std::nullopt;
+  SpaceAssigner assigner(std::move(layers), needing_all_vmem, mapper, chip);
   const TensorId placed =
       first && assigner.assign(*first, /*at_any_cost=*/true) ? first->tensor : -1;
   for (const Resident& resident : residents) {
@@ -211,6 +202,7 @@ void assign_spaces(const std::vector<Resident>& residents, std::vector<Layer>& l
       assigner.assign(resident);
     }
   }
+  return assigner.finish();
 }
 
 }  // namespace tpusim

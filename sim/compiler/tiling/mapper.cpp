@@ -6,7 +6,6 @@
 #include <limits>
 
 #include "models/base/clock.h"
-#include "sim/compiler/tiling/nest_search.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -14,7 +13,7 @@ namespace {
 
 constexpr double kMaxSteps = 1e9;
 constexpr double kNoCeiling = std::numeric_limits<double>::infinity();
-/// Fewer cores are quicker to simulate, so they win unless more gain this much.
+/// Fewer cores are quicker to simulate, so more cores must be faster by this ratio to win.
 constexpr double kGainForMoreCores = 1.001;
 
 class MappingSearch {
@@ -22,13 +21,14 @@ class MappingSearch {
   MappingSearch(const ChipConfig& chip, const Room& room, size_t count, double ceiling)
       : chip_(chip), room_(room), count_(count), ceiling_(ceiling) {}
 
-  void add(const Task& task, bool on_vector_unit) {
-    for (const Cut& cut : possible_cuts(task, chip_.hardware.cores)) {
+  void add(const TaskPtr& task, bool on_vector_unit) {
+    for (const Cut& cut : possible_cuts(*task, chip_.hardware.cores)) {
       add(task, on_vector_unit, cut, {});
     }
   }
 
-  void add(const Task& task, bool on_vector_unit, const Cut& cut, std::span<const TilingPin> pins) {
+  void add(const TaskPtr& task, bool on_vector_unit, const Cut& cut,
+           std::span<const TilingPin> pins) {
     const std::vector<std::vector<Tiling>> lists = shortlists(task, cut, pins);
     // A mapping gives each part the tiling of the same rank.
     for (size_t rank = 0; !lists.empty() && rank < lists.front().size(); ++rank) {
@@ -47,19 +47,20 @@ class MappingSearch {
  private:
   /// A shortlist of tilings for each part of the cut; empty if some part has no tiling that could
   /// win.
-  std::vector<std::vector<Tiling>> shortlists(const Task& task, const Cut& cut,
+  std::vector<std::vector<Tiling>> shortlists(const TaskPtr& task, const Cut& cut,
                                               std::span<const TilingPin> pins) {
     std::vector<std::vector<Tiling>> lists;
-    Task previous;
+    TaskPtr previous;
+    const CostGuide guide(chip_.hardware, static_cast<int>(cut.parts));
     for (int64_t index = 0; index < cut.parts; ++index) {
-      Task part = part_of(task, cut, index);
-      if (index > 0 && pins.size() < 2 && same_work(part, previous)) {
+      TaskPtr part = part_of(task, cut, index);
+      if (index > 0 && pins.size() < 2 && part->same_work(*previous)) {
         lists.push_back(lists.back());
         continue;
       }
       Shortlist shortlist(room_, count_, ceiling_);
-      search_tilings(part, cut.parts, chip_, shortlist,
-                     pins.empty() ? TilingPin() : pins[index % std::ssize(pins)]);
+      const TilingPin pin = pins.empty() ? TilingPin() : pins[index % std::ssize(pins)];
+      part->search_tilings({chip_, guide, pin, shortlist});
       if (shortlist.tilings().empty()) {
         const std::optional<Room>& need = shortlist.nearest();
         if (need && !shortlist.any_fits() &&
@@ -94,26 +95,14 @@ class MappingSearch {
   Mappings result_;
 };
 
-Task work_of(const Task& task, bool on_vector_unit) {
-  return on_vector_unit ? std::get<MatrixTask>(task).on_vector_unit.value() : task;
-}
-
-/// A task's key in the mapper's cache: cheap to compute, and equal for tasks with the same work.
-std::pair<AxisValues, int64_t> bucket_of(const Task& task) {
-  if (const auto* matrix = std::get_if<MatrixTask>(&task)) {
-    return {matrix->nest.extents(), matrix->stages[Side::Out].work.alu};
-  }
-  if (const LoopNest* nest = nest_of(task)) {
-    return {nest->extents(), 0};
-  }
-  const auto* stage = std::get_if<Stage>(&task);
-  return {{}, stage == nullptr ? 0 : (stage->work.loads + stage->work.stores).count()};
+TaskPtr work_of(const TaskPtr& task, bool on_vector_unit) {
+  return on_vector_unit ? task->on_vector_unit() : task;
 }
 
 }  // namespace
 
-std::vector<CoreTask> Mapping::apply(const Task& task) const {
-  const Task work = work_of(task, on_vector_unit);
+std::vector<CoreTask> Mapping::apply(const TaskPtr& task) const {
+  const TaskPtr work = work_of(task, on_vector_unit);
   std::vector<CoreTask> cores;
   for (const Tiling& tiling : tilings) {
     cores.push_back({part_of(work, cut, std::ssize(cores)), tiling});
@@ -121,17 +110,17 @@ std::vector<CoreTask> Mapping::apply(const Task& task) const {
   return cores;
 }
 
-Mappings search_mappings(const Task& task, const ChipConfig& chip, const Room& room, size_t count,
-                         double ceiling) {
+Mappings search_mappings(const TaskPtr& task, const ChipConfig& chip, const Room& room,
+                         size_t count, double ceiling) {
   MappingSearch search(chip, room, count, ceiling);
-  if (const auto* matrix = std::get_if<MatrixTask>(&task); matrix && matrix->on_vector_unit) {
-    search.add(*matrix->on_vector_unit, /*on_vector_unit=*/true);
+  if (const TaskPtr alternative = task->on_vector_unit()) {
+    search.add(alternative, /*on_vector_unit=*/true);
   }
   search.add(task, /*on_vector_unit=*/false);
   return search.take();
 }
 
-Mappings search_mappings(const Task& task, const ChipConfig& chip, const Room& room,
+Mappings search_mappings(const TaskPtr& task, const ChipConfig& chip, const Room& room,
                          const std::vector<PinnedCut>& cuts) {
   MappingSearch search(chip, room, 1, kNoCeiling);
   for (const auto& [on_vector_unit, cut, pins] : cuts) {
@@ -164,24 +153,27 @@ std::string describe_need(const VmemSpec& vmem, const Room& need) {
   return text;
 }
 
-// The best mapping for some room is also the best for any less in which it still fits.
-const Mapping* Mapper::best(const Task& task, const Room& room) {
-  std::deque<Answer>& answers = answers_[bucket_of(task)];
+// The best mapping for some room is also the best for any smaller room in which it still fits.
+const Mapping* Mapper::best(const TaskPtr& task, const Room& room) {
+  std::deque<Answer>& answers = answers_[hash_work(*task)];
   const auto known = std::ranges::find_if(answers, [&](const Answer& answer) {
     return room.fits_in(answer.room) &&
            (answer.best.empty() || answer.best[0].scratch.fits_in(room)) &&
-           same_work(task, answer.task);
+           task->same_work(*answer.task);
   });
   const Answer& answer =
       known != answers.end()
           ? *known
-          : answers.emplace_back(
-                Answer{task, room, search_mappings(task, chip_, room, 1, kNoCeiling).found});
+          : answers.emplace_back(Answer{task->clone(), room,
+                                        search_mappings(task, chip_, room, 1, kNoCeiling).found});
   return answer.best.empty() ? nullptr : answer.best.data();
 }
 
-void map_layers(std::vector<Layer>& layers, Mapper& mapper, const ChipConfig& chip) {
-  for (Layer& layer : layers) {
+std::vector<MappedLayer> map_layers(std::vector<PlacedLayer> layers, Mapper& mapper,
+                                    const ChipConfig& chip) {
+  std::vector<MappedLayer> mapped;
+  mapped.reserve(layers.size());
+  for (PlacedLayer& layer : layers) {
     const Room room = scratch_room(chip, layer.kept.vmem);
     const Mapping* mapping = mapper.best(layer.task, room);
     if (mapping == nullptr) {
@@ -194,14 +186,16 @@ void map_layers(std::vector<Layer>& layers, Mapper& mapper, const ChipConfig& ch
       refuse("layer '{}': no tiling fits in {}", layer.name,
              describe_need(chip.hardware.vmem, need));
     }
-    layer.cores = mapping->apply(layer.task);
+    std::vector<CoreTask> cores = mapping->apply(layer.task);
+    mapped.push_back({std::move(layer), std::move(cores)});
   }
-  check_length(layers, chip);
+  check_length(mapped, chip);
+  return mapped;
 }
 
-void check_length(const std::vector<Layer>& layers, const ChipConfig& chip) {
+void check_length(const std::vector<MappedLayer>& layers, const ChipConfig& chip) {
   double steps = 0;
-  for (const Layer& layer : layers) {
+  for (const MappedLayer& layer : layers) {
     for (const CoreTask& core : layer.cores) {
       steps += real(core.tiling.steps) * real(layer.runs);
     }
@@ -214,14 +208,6 @@ void check_length(const std::vector<Layer>& layers, const ChipConfig& chip) {
   static_cast<void>(
       Clock(chip.hardware.clock)
           .edge(Cycles(static_cast<int64_t>(std::min(estimated_cycles(layers), 0x1p62)))));
-}
-
-double estimated_cycles(const std::vector<Layer>& layers) {
-  double cycles = 0;
-  for (const Layer& layer : layers) {
-    cycles += layer.cores[0].tiling.estimated_cycles * real(layer.runs);
-  }
-  return cycles;
 }
 
 }  // namespace tpusim

@@ -2,12 +2,10 @@
 #pragma once
 
 #include <deque>
-#include <map>
+#include <unordered_map>
 #include <vector>
 
-#include "sim/compiler/kernels/layer.h"
-#include "sim/compiler/tiling/core_split.h"
-#include "sim/compiler/tiling/nest_search.h"
+#include "sim/compiler/layers/layer.h"
 
 namespace tpusim {
 
@@ -21,7 +19,7 @@ struct Mapping {
   double estimated_cycles = 0;
   Room scratch;
 
-  [[nodiscard]] std::vector<CoreTask> apply(const Task& task) const;
+  [[nodiscard]] std::vector<CoreTask> apply(const TaskPtr& task) const;
 };
 
 struct Mappings {
@@ -33,8 +31,8 @@ struct Mappings {
 
 /// The best mappings, at most `count`, that fit in `room` of each core's VMEM and have forecasts
 /// below `ceiling`.
-Mappings search_mappings(const Task& task, const ChipConfig& chip, const Room& room, size_t count,
-                         double ceiling);
+Mappings search_mappings(const TaskPtr& task, const ChipConfig& chip, const Room& room,
+                         size_t count, double ceiling);
 
 /// One way to share out a task, and what the parts' tilings must have: one pin for all, or one
 /// each.
@@ -45,7 +43,7 @@ struct PinnedCut {
 };
 
 /// Finds the best mapping among the pinned cuts in `cuts`.
-Mappings search_mappings(const Task& task, const ChipConfig& chip, const Room& room,
+Mappings search_mappings(const TaskPtr& task, const ChipConfig& chip, const Room& room,
                          const std::vector<PinnedCut>& cuts);
 
 /// The VMEM that a layer's tiles may take beside what is kept there.
@@ -62,27 +60,26 @@ class Mapper {
 
   /// The best mapping that fits in `room`, or null if none fits. The pointer is valid for the
   /// mapper's lifetime.
-  const Mapping* best(const Task& task, const Room& room);
+  const Mapping* best(const TaskPtr& task, const Room& room);
 
  private:
   struct Answer {
-    Task task;
+    TaskPtr task;
     Room room;
     std::vector<Mapping> best;
   };
 
   ChipConfig chip_;
-  std::map<std::pair<AxisValues, int64_t>, std::deque<Answer>> answers_;
+  /// By the hash of the task's work.
+  std::unordered_map<size_t, std::deque<Answer>> answers_;
 };
 
 /// Gives each layer its best mapping. Throws InputError if a layer does not fit in VMEM, or the run
 /// would take too many steps.
-void map_layers(std::vector<Layer>& layers, Mapper& mapper, const ChipConfig& chip);
+std::vector<MappedLayer> map_layers(std::vector<PlacedLayer> layers, Mapper& mapper,
+                                    const ChipConfig& chip);
 
 /// Throws InputError if mapped layers would take too many steps, or too long.
-void check_length(const std::vector<Layer>& layers, const ChipConfig& chip);
-
-/// The forecast for mapped layers, one after another.
-double estimated_cycles(const std::vector<Layer>& layers);
+void check_length(const std::vector<MappedLayer>& layers, const ChipConfig& chip);
 
 }  // namespace tpusim

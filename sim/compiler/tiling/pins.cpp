@@ -5,31 +5,24 @@
 #include <algorithm>
 #include <map>
 
-#include "models/array/fold_plan.h"
-#include "sim/compiler/tiling/loop_names.h"
+#include "sim/compiler/nests/loop_names.h"
 #include "sim/compiler/tiling/mapper.h"
-#include "sim/compiler/tiling/tile_candidates.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
 
 namespace tpusim {
 namespace {
 
-/// A loop that a core has whole is given as the first core's tile, so that alike cores read alike.
-CoreMapping core_mapping(const Layer& layer, const CoreTask& core) {
+/// Where a core's tile spans its whole share of a loop, the size given is at least the first
+/// core's, so that cores with the same tiling have equal mappings.
+CoreMapping core_mapping(const MappedLayer& layer, const CoreTask& core) {
   const Tiling& tiling = core.tiling;
-  const LoopNest* part = nest_of(core.task);
+  CoreMapping mapping = core.task->mapping_of(tiling);
+  const LoopNest* part = core.task->loops();
   if (part == nullptr) {
-    return {.buffers = tiling.buffers, .steps = tiling.steps};
+    return mapping;
   }
-  CoreMapping mapping{.outer = static_cast<size_t>(tiling.outer),
-                      .hold = {tiling.hold[Side::Lhs], tiling.hold[Side::Rhs]},
-                      .swapped = tiling.swapped,
-                      .buffers = tiling.buffers};
-  if (std::holds_alternative<AttentionTask>(core.task)) {
-    mapping = {.buffers = tiling.buffers};
-  }
-  const LoopNest& nest = *nest_of(layer.task);
+  const LoopNest& nest = *layer.task->loops();
   const std::vector<std::string> names = loop_names(nest);
   for (size_t i = 0; i < names.size(); ++i) {
     const int64_t size = tiling.tile[i];
@@ -87,7 +80,7 @@ TilingPin resolve(const CoreMapping& core, const LoopNest* nest) {
 std::vector<Cut> allowed_cuts(const Task& task, const LayerMapping& mapping, int64_t cores) {
   require(mapping.cores.value_or(1) <= cores, "it takes {} cores, and the chip has {}",
           mapping.cores.value_or(1), cores);
-  const LoopNest* nest = nest_of(task);
+  const LoopNest* nest = task.loops();
   require(nest != nullptr || mapping.split.empty(),
           "work for the vector unit has no loop to split; give only cores");
   if (!mapping.cores && mapping.split.empty()) {
@@ -112,12 +105,14 @@ std::vector<Cut> allowed_cuts(const Task& task, const LayerMapping& mapping, int
   return cuts;
 }
 
-std::vector<PinnedCut> pinned_cuts(const Layer& layer, const LayerMapping& mapping, int64_t cores) {
-  const auto* matrix = std::get_if<MatrixTask>(&layer.task);
+std::vector<PinnedCut> pinned_cuts(const MappedLayer& layer, const LayerMapping& mapping,
+                                   int64_t cores) {
+  const TaskPtr alternative = layer.task->on_vector_unit();
   const CoreMapping& first = mapping.tilings.front();
-  const LoopNest* nest = nest_of(layer.task);
-  const bool has_choice = matrix != nullptr && matrix->on_vector_unit;
-  const bool stays_on_arrays = layer.nest() != nullptr && !(first.steps && has_choice);
+  const LoopNest* nest = layer.task->loops();
+  const bool has_choice = alternative != nullptr;
+  const bool stays_on_arrays =
+      layer.cores[0].task->loops() != nullptr && !(first.steps && has_choice);
   const MappedUnit unit = mapping.unit.value_or(
       nest != nullptr && (has_tiles(first) || stays_on_arrays) ? MappedUnit::Mxu
                                                                : MappedUnit::Vector);
@@ -125,20 +120,21 @@ std::vector<PinnedCut> pinned_cuts(const Layer& layer, const LayerMapping& mappi
   require(unit != MappedUnit::Link && (has_choice || on_arrays == (nest != nullptr)),
           "it cannot run on the {} unit; leave `unit` out", kMappedUnitNames[unit]);
 
-  PinnedCut each{.on_vector_unit = matrix != nullptr && !on_arrays};
+  PinnedCut each{.on_vector_unit = has_choice && !on_arrays};
   for (const CoreMapping& core : mapping.tilings) {
     each.pins.push_back(resolve(core, on_arrays ? nest : nullptr));
   }
   std::vector<PinnedCut> cuts;
-  for (const Cut& cut : allowed_cuts(on_arrays ? layer.task : Stage(), mapping, cores)) {
+  for (const Cut& cut :
+       allowed_cuts(each.on_vector_unit ? *alternative : *layer.task, mapping, cores)) {
     cuts.emplace_back(each).cut = cut;
   }
   return cuts;
 }
 
-/// Returns false if the mapping fits only without what the layer keeps.
-bool pin_layer(Layer& layer, const LayerMapping& mapping, const ChipConfig& chip) {
-  if (std::holds_alternative<ExchangeTask>(layer.task)) {
+/// Returns false if the mapping does not fit beside the tensors that stay in VMEM during the layer.
+bool pin_layer(MappedLayer& layer, const LayerMapping& mapping, const ChipConfig& chip) {
+  if (layer.task->collective() != nullptr) {
     require(mapping.unit == MappedUnit::Link,
             "an exchange between chips has nothing to pin; leave it out");
     return true;
@@ -163,15 +159,15 @@ bool pin_layer(Layer& layer, const LayerMapping& mapping, const ChipConfig& chip
 
 }  // namespace
 
-LayerMapping mapping_of(const Layer& layer) {
-  if (std::holds_alternative<ExchangeTask>(layer.task)) {
+LayerMapping mapping_of(const MappedLayer& layer) {
+  if (layer.task->collective() != nullptr) {
     return {.unit = MappedUnit::Link};
   }
-  const LoopNest* first = layer.nest();
+  const LoopNest* first = layer.cores[0].task->loops();
   LayerMapping mapping{first != nullptr ? MappedUnit::Mxu : MappedUnit::Vector,
                        std::ssize(layer.cores)};
   if (first != nullptr && layer.cores.size() > 1) {
-    const LoopNest& whole = *nest_of(layer.task);
+    const LoopNest& whole = *layer.task->loops();
     mapping.split =
         loop_names(whole)[std::ranges::mismatch(whole.axes, first->axes).in1 - whole.axes.begin()];
   }
@@ -184,11 +180,11 @@ LayerMapping mapping_of(const Layer& layer) {
   return mapping;
 }
 
-std::vector<size_t> pin_layers(std::vector<Layer>& layers, const MappingFile& file,
+std::vector<size_t> pin_layers(std::vector<MappedLayer>& layers, const MappingFile& file,
                                const ChipConfig& chip) {
   std::map<std::string_view, std::vector<size_t>> named;
   std::vector<std::string_view> names;
-  for (const Layer& layer : layers) {
+  for (const MappedLayer& layer : layers) {
     named[layer.name].push_back(names.size());
     names.push_back(layer.name);
   }
@@ -223,29 +219,19 @@ std::vector<size_t> pin_layers(std::vector<Layer>& layers, const MappingFile& fi
   return unmet;
 }
 
-// Folds that overlap lose nothing when their stream is cut.
-std::optional<std::string> cut_folds_warning(const std::vector<Layer>& layers,
+std::string describe_tiling(const MappedLayer& layer) {
+  const CoreTask& first = layer.cores[0];
+  return first.task->describe(first.tiling) +
+         (layer.cores.size() > 1 ? fmt::format(", on each of {} cores", layer.cores.size()) : "");
+}
+
+std::optional<std::string> cut_folds_warning(const std::vector<MappedLayer>& layers,
                                              const ChipConfig& chip) {
-  const MxuSpec& mxu = chip.hardware.mxu;
-  const Loop streamed = loop_mapping(mxu.dataflow).time;
-  for (const Layer& layer : layers) {
-    const MatrixTask* task = layer.matrix();
-    const Tiling& tiling = layer.cores[0].tiling;
-    const Role role =
-        streamed == Loop::K
-            ? Role::K
-            : own_role((streamed == Loop::M) != tiling.swapped ? Side::Lhs : Side::Rhs);
-    TilingPin whole{.swapped = tiling.swapped, .whole_folds = true};
-    bool is_cut = tiling.is_below_array;
-    for (size_t i = 0;
-         task != nullptr && task->visits.empty() && !mxu.overlap && i < task->nest.axes.size();
-         ++i) {
-      whole.tile[i] = task->nest.axes[i].role == role ? task->nest.axes[i].extent : 0;
-      is_cut |= tiling.tile[i] < whole.tile[i];
-    }
+  for (const MappedLayer& layer : layers) {
+    const auto& [task, tiling] = layer.cores[0];
     Shortlist shortlist(chip.hardware.vmem.room(), 1);
-    if (is_cut) {
-      search_tilings(layer.cores[0].task, 1, chip, shortlist, whole);
+    if (const std::optional<TilingPin> whole = task->whole_folds(tiling, chip.hardware.mxu)) {
+      task->search_tilings({chip, CostGuide(chip.hardware, 1), *whole, shortlist});
     }
     if (const std::optional<Room>& need = shortlist.nearest(); need && !shortlist.any_fits()) {
       return fmt::format(

@@ -68,7 +68,6 @@ constexpr auto kElementwise = std::to_array<std::pair<std::string_view, Opcode>>
     {"tanh", Opcode::Tanh},
     {"xor", Opcode::Logic},
 });
-// clang-format on
 
 /// XLA expands these instructions into several polynomials, each of which costs about as much as
 /// the instruction's opcode above.

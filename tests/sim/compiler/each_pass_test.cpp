@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "sim/compiler/compile.h"
+#include "sim/compiler/matmul/matmul_task.h"
 #include "sim/graph/builder.h"
 #include "tests/support/input_error.h"
 
@@ -172,18 +173,19 @@ TEST_F(Passes, MemoryPlanFreesAnActivationAfterItsLastReader) {
 
 TEST_F(Passes, LayersAreTasksOfTheKindOfTheirMainOperator) {
   dense("a", builder.reduce("r", Opcode::ReduceSum, builder.input("x", {8, 16, 32}), {0}), 64);
-  const std::vector<Layer>& layers = after("layers", {"compiler.fusion=false"}).layers;
+  const std::vector<Layer>& layers = after("layers", {"compiler.fusion=false"}).layers_as<Layer>();
   ASSERT_EQ(layers.size(), 2);
-  EXPECT_TRUE(std::holds_alternative<Stage>(layers[0].task));
-  EXPECT_EQ(std::get<MatrixTask>(layers[1].task).nest.axes.size(), 3);
+  EXPECT_EQ(layers[0].task->loops(), nullptr);
+  EXPECT_EQ(layers[0].task->collective(), nullptr);
+  EXPECT_EQ(layers[1].task->loops()->axes.size(), 3);
   EXPECT_EQ(layers[1].macs, 16 * 32 * 64);
 }
 
 TEST_F(Passes, SpacesKeepAnActivationInTheNearestMemoryThatEveryCoreReaches) {
   dense("b", dense("a", builder.input("x", {128, 128}), 128), 128);
   const auto spaces = [&](const std::vector<std::string>& keys) {
-    const std::vector<Layer>& layers = after("spaces", keys).layers;
-    const auto& second = std::get<MatrixTask>(layers[1].task);
+    const auto& layers = after("spaces", keys).layers_as<PlacedLayer>();
+    const FusedMatmul& second = dynamic_cast<const MatmulTask&>(*layers[1].task).matmul();
     return std::tuple(second.tensors[Side::Lhs].space, second.tensors[Side::Out].space,
                       layers[1].kept.vmem.total().count(), layers[1].kept.cmem.count());
   };
@@ -197,11 +199,11 @@ TEST_F(Passes, SpacesKeepAnActivationInTheNearestMemoryThatEveryCoreReaches) {
 TEST_F(Passes, PrefetchGivesTheWeightsOfAThinLayerToABusyOneBeforeIt) {
   dense("busy", builder.input("x", {8192, 1024}), 1024);
   dense("thin", builder.input("y", {8, 2048}), 2048);
-  const std::vector<Layer>& layers = after("prefetch", {"vmem.capacity=128MiB"}).layers;
-  ASSERT_EQ(layers[0].cores[0].prefetches.size(), 1);
-  const Prefetch& prefetch = layers[0].cores[0].prefetches[0];
+  const auto& layers = after("prefetch", {"vmem.capacity=128MiB"}).layers_as<ScheduledLayer>();
+  ASSERT_EQ(layers[0].prefetches[0].made.size(), 1);
+  const Prefetch& prefetch = layers[0].prefetches[0].made[0];
   EXPECT_EQ(prefetch.for_layer, 1);
-  EXPECT_EQ(prefetch.stream.bytes, layers[1].matrix()->prefetched[Side::Rhs]);
+  EXPECT_EQ(prefetch.stream.bytes, layers[1].prefetches[0].received[Side::Rhs]);
   EXPECT_EQ(prefetch.stream.bytes, layers[0].kept.vmem.total());
 }
 
@@ -211,7 +213,9 @@ TEST_F(Passes, OverlapMakesALayerWaitOnlyForRoomUnlessTilesWait) {
   }
   // Each takes 128 KiB: two operands of 32 and sums of 64.
   const auto awaited = [&](const char* tiles_wait, const char* capacity) {
-    return after("overlap", {"hbm.model=ideal", tiles_wait, capacity}).layers[2].after_layers;
+    return after("overlap", {"hbm.model=ideal", tiles_wait, capacity})
+        .layers_as<ScheduledLayer>()[2]
+        .after_layers;
   };
   EXPECT_EQ(awaited("compiler.tiles_wait=false", "vmem.capacity=16MiB"), 0);
   EXPECT_EQ(awaited("compiler.tiles_wait=false", "vmem.capacity=256KiB"), 1);
@@ -221,10 +225,10 @@ TEST_F(Passes, OverlapMakesALayerWaitOnlyForRoomUnlessTilesWait) {
 TEST_F(Passes, MappingCutsTheLongLoopEvenlyAndNeverTheSum) {
   dense("a", builder.input("x", {8192, 1024}), 256);
   const std::vector<CoreTask>& cores =
-      after("mapping", {"cores=4", "hbm.model=ideal"}).layers[0].cores;
+      after("mapping", {"cores=4", "hbm.model=ideal"}).layers_as<MappedLayer>()[0].cores;
   ASSERT_EQ(cores.size(), 4);
   for (const CoreTask& core : cores) {
-    const AxisValues extents = std::get<MatrixTask>(core.task).nest.extents();
+    const AxisValues extents = core.task->loops()->extents();
     EXPECT_THAT(std::vector(extents.begin(), extents.begin() + 3), ElementsAre(2048, 256, 1024));
   }
 }
@@ -233,13 +237,18 @@ TEST_F(Passes, MappingMovesADepthwiseConvolutionOffTheArraysUnlessTheVectorUnitI
   const TensorId x = builder.input("x", {8, 256, 28, 28});
   builder.convolution("dw", x, builder.parameter("w", {256, 1, 3, 3}), {{.size = 3}, {.size = 3}},
                       256);
-  EXPECT_EQ(after("mapping").layers[0].matrix(), nullptr);
-  EXPECT_NE(after("mapping", {"vector.lanes=8", "vector.sublanes=1"}).layers[0].matrix(), nullptr);
+  EXPECT_EQ(after("mapping").layers_as<MappedLayer>()[0].cores[0].task->loops(), nullptr);
+  EXPECT_NE(after("mapping", {"vector.lanes=8", "vector.sublanes=1"})
+                .layers_as<MappedLayer>()[0]
+                .cores[0]
+                .task->loops(),
+            nullptr);
 }
 
 TEST_F(Passes, MappingTakesWholeFoldsOrSaysWhatWouldFit) {
   dense("a", builder.input("x", {512, 512}), 512);
-  const Tiling& tiling = after("mapping", {"vmem.capacity=512KiB"}).layers[0].cores[0].tiling;
+  const Tiling& tiling =
+      after("mapping", {"vmem.capacity=512KiB"}).layers_as<MappedLayer>()[0].cores[0].tiling;
   EXPECT_GT(tiling.steps, 1);
   EXPECT_EQ(tiling.tile[2] % 128, 0);
   EXPECT_INPUT_ERROR(after("mapping", {"vmem.capacity=4KiB"}), "layer 'a'", "the least that would");

@@ -4,8 +4,9 @@
 #include <map>
 
 #include "sim/compiler/compile.h"
-#include "sim/compiler/kernels/operand_tile.h"
 #include "sim/compiler/lowering/lowering.h"
+#include "sim/compiler/matmul/matmul_task.h"
+#include "sim/compiler/nests/operand_tile.h"
 #include "sim/program/cursor.h"
 #include "sim/support/error.h"
 #include "tests/support/cases.h"
@@ -17,7 +18,7 @@ namespace {
 using CopyCounts = std::map<std::pair<uint64_t, int64_t>, int64_t>;
 
 /// Visits every tile of the nest. A tile that is held is copied once, and another at every step.
-CopyCounts copies_of_every_tile(const MatrixTask& task, const Tiling& tiling, Side side) {
+CopyCounts copies_of_every_tile(const FusedMatmul& task, const Tiling& tiling, Side side) {
   const LoopNest& nest = task.nest;
   const bool is_held = side == Side::Out || tiling.hold[side] != Hold::Tile;
   const Role reuse = side == Side::Out ? Role::K : (side == Side::Lhs ? Role::N : Role::M);
@@ -75,9 +76,10 @@ TEST(Lowering, CopiesExactlyTheTilesOfSeededLayers) {
     } catch (const InputError&) {
       continue;  // The seed's VMEM is too small for its layer.
     }
-    const Layer& layer = compiled.layers.back();
+    const ScheduledLayer& layer = compiled.layers_as<ScheduledLayer>().back();
     const CoreTask& core = layer.cores.back();
-    const auto* task = std::get_if<MatrixTask>(&core.task);
+    const auto* kernel = dynamic_cast<const MatmulTask*>(core.task.get());
+    const FusedMatmul* task = kernel == nullptr ? nullptr : &kernel->matmul();
     for (const Side side : kSides) {
       if (task != nullptr && task->copies(side) && core.tiling.steps < 20'000) {
         ASSERT_EQ(

@@ -109,9 +109,10 @@ std::vector<double> disagreements(const ChipConfig& chip, const RunOptions& opti
     unit.apply(faster.hardware);
     ChipConfig view = program.chip;
     unit.apply(view.hardware);
-    const double seconds =
-        compiles_again ? simulate(faster, options).total.seconds
-                       : trial_cycles(program.layers, view).real() / view.hardware.clock.real();
+    const double seconds = compiles_again
+                               ? simulate(faster, options).total.seconds
+                               : trial_cycles(program.layers_as<ScheduledLayer>(), view).real() /
+                                     view.hardware.clock.real();
     double gap = (1 - seconds / cost.seconds) / (1 - 1 / kSpeedUp);
     for (const Cause cause : unit.causes) {
       gap -= by_cause(cost.critical_path)[cause].real() / cost.cycles.real();

@@ -45,7 +45,8 @@ TEST(Search, AutotuneIsNoSlowerThanTheForecastsChoice) {
                                     first_choices(chip, {})),
                   [&](const Pass& pass, const Compilation& done) {
                     if (pass.name == "mapping" || pass.name == "autotune") {
-                      cycles[pass.name] = trial_cycles(done.layers, done.chip);
+                      const ScheduledLayer only(done.layers_as<MappedLayer>().at(0), 0);
+                      cycles[pass.name] = trial_cycles({&only, 1}, done.chip);
                     }
                   });
   EXPECT_LE(cycles.at("autotune"), cycles.at("mapping"));

@@ -1,0 +1,139 @@
+#include "sim/compiler/matmul/fused_matmul.h"
+
+#include <algorithm>
+
+#include "sim/compiler/nests/operand_tile.h"
+#include "sim/compiler/tasks/vector_cost.h"
+
+namespace tpusim {
+namespace {
+
+/// An input with few features would leave most of a fold empty, so the compiler may lay the taps
+/// of one row of the filter side by side, as it would if they were features.
+int64_t taps_per_fold(const TaskSource& source, const Operator& op) {
+  const auto* conv = std::get_if<ConvolutionAttrs>(&op.attributes);
+  const bool narrow =
+      conv && conv->form == ConvolutionForm::Forward && conv->groups == 1 &&
+      source.graph.tensor(op.inputs[0]).shape[1] <= source.chip.compiler.narrow_input;
+  return narrow ? conv->windows.back().size : 1;
+}
+
+/// A stream with as many elements as the operand moves in the operand's own tiles. If there is
+/// none, the operand exists only in VMEM.
+void move_as_operand(FusedMatmul& matmul, Side side, std::vector<Stream>& streams,
+                     int64_t elements) {
+  const auto found = std::ranges::find(streams, elements, [](const Stream& stream) {
+    return element_bits(stream.type) < 8 ? 0 : elements_in(stream.bytes, element_bits(stream.type));
+  });
+  Operand& operand = matmul.nest.operands[side];
+  operand.is_stored = found != streams.end();
+  if (operand.is_stored) {
+    matmul.tensors[side] = *found;
+    operand.element_bits = element_bits(found->type);
+    streams.erase(found);
+  }
+}
+
+bool has_free_layout(const TaskSource& source, TensorId id) {
+  const Placement& placement = source.placements[id];
+  return source.graph.tensor(placement.storage).kind == TensorKind::Parameter &&
+         placement.layout.lanes * placement.layout.sublanes == 1 &&
+         source.users.of(placement.storage).size() == 1 && source.users.of(id).size() == 1;
+}
+
+void add_input(const TaskSource& source, FusedMatmul& matmul, Side side, TensorId id) {
+  const Placement& operand = source.placements[id];
+  const DataType multiplied = matmul.nest.type;
+  const OperatorSet before = ancestors(source.graph, source.placements, source.group().ops, {id});
+  const TensorRead whole{operand.storage, operand.bytes};
+  if (before.empty() && source.chip.hardware.mxu.takes(source.graph.tensor(id).type, multiplied)) {
+    matmul.tensors[side] = read_stream(source, whole);
+    matmul.nest.operands[side].in_tile_order |= side == Side::Rhs && has_free_layout(source, id);
+    return;
+  }
+  Stage& stage = matmul.stages[side];
+  stage = vector_stage(
+      source, before,
+      before.empty() ? std::vector{whole} : outside_reads(source.graph, source.placements, before),
+      {});
+  stage.work +=
+      store_work(bytes_of(multiplied, operand.elements), multiplied, source.chip.hardware.vector);
+  if (Operand& tiles = matmul.nest.operands[side]; tiles.is_packed()) {
+    tiles.is_stored = false;
+    tiles.element_bits = element_bits(multiplied);
+    tiles.packing.scale_block = 0;
+    matmul.tensors[side].payload =
+        stage.reads.empty() ? Payload::Activations : stage.reads.front().payload;
+  } else {
+    move_as_operand(matmul, side, stage.reads, operand.elements);
+  }
+}
+
+void add_result(const TaskSource& source, FusedMatmul& matmul) {
+  const FusedGroup& group = source.group();
+  const TensorId sums = source.graph.operators[*group.matrix].result();
+  OperatorSet others = group.ops;
+  std::erase(others, *group.matrix);
+  const OperatorSet after = ancestors(source.graph, source.placements, others, group.writes);
+  std::vector<TensorRead> reads = outside_reads(source.graph, source.placements, after);
+  std::erase_if(reads, [&](const TensorRead& read) { return read.tensor == sums; });
+
+  Stage& stage = matmul.stages[Side::Out];
+  stage = vector_stage(source, after, reads, group.writes);
+  stage.work.loads += Bytes(source.placements[sums].elements) * kAccumulatorBytes;
+  move_as_operand(matmul, Side::Out, stage.writes, source.placements[sums].elements);
+  // The accumulators round their own sums, though to fp16 only in arrays that multiply it.
+  const bool to_foreign_type =
+      source.graph.tensor(sums).type == DataType::Float16 && matmul.nest.type != DataType::Float16;
+  // Each block of weights that shares a scale gives a sum of its own to be scaled.
+  const Operator& op = source.graph.operators[*group.matrix];
+  const int64_t block = source.graph.tensor(op.inputs[1]).packing.scale_block;
+  if (block > 0) {
+    stage.work.alu +=
+        std::max(source.placements[sums].elements, 2 * (useful_macs(source.graph, op) / block));
+  } else if (after.empty() && !to_foreign_type && stage.writes.empty()) {
+    stage = {};
+  }
+}
+
+}  // namespace
+
+bool FusedMatmul::same_work(const FusedMatmul& other) const {
+  const auto same_side = [&](Side side) {
+    return tensors[side].space == other.tensors[side].space &&
+           tensors[side].payload == other.tensors[side].payload &&
+           stages[side].same_work(other.stages[side]);
+  };
+  return std::ranges::all_of(kSides, same_side) && nest == other.nest &&
+         loads_rhs_first() == other.loads_rhs_first();
+}
+
+void FusedMatmul::narrow(size_t axis, int64_t from, int64_t to) {
+  const auto [extent, role, kind] = nest.axes[axis];
+  const PerSide<uint64_t> offsets = narrow_nest(nest, axis, from, to);
+  for (const Side side : kSides) {
+    tensors[side].address += offsets[side];
+    if (role == Role::Group || side == Side::Out || role == own_role(side)) {
+      stages[side] = stages[side].share(from, to, extent);
+    }
+  }
+  if (values.present()) {
+    const int64_t row = role == Role::M ? from : 0;
+    const int64_t col = role == Role::M ? 0 : from;
+    values = {values.lhs.from(row, 0), values.rhs.from(0, col), values.sums.from(row, col)};
+  }
+}
+
+FusedMatmul fuse_matmul(const TaskSource& source) {
+  const Operator& op = source.main();
+  FusedMatmul matmul{.nest = make_loop_nest(source.graph, op, source.placements),
+                     .values = source.values};
+  choose_arithmetic(source, matmul.nest, op, op.inputs[0], op.inputs[1]);
+  matmul.nest.taps_per_fold = taps_per_fold(source, op);
+  add_input(source, matmul, Side::Lhs, op.inputs[0]);
+  add_input(source, matmul, Side::Rhs, op.inputs[1]);
+  add_result(source, matmul);
+  return matmul;
+}
+
+}  // namespace tpusim

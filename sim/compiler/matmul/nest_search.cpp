@@ -1,0 +1,458 @@
+#include "sim/compiler/matmul/nest_search.h"
+
+#include <optional>
+#include <tuple>
+
+#include <numeric>
+#include "models/array/wave_timing.h"
+#include "models/base/integer.h"
+#include "models/chip/matrix_feed.h"
+#include "sim/compiler/nests/blocks.h"
+#include "sim/compiler/nests/operand_tile.h"
+#include "sim/compiler/nests/tile_candidates.h"
+
+namespace tpusim {
+namespace {
+
+/// Which tilings a search considers, from the narrowest set to the widest.
+enum class TilingScope : uint8_t {
+  MoveOnce,    ///< Tilings that load no byte twice
+  WholeFolds,  ///< Tilings whose tiles are multiples of the array
+  BelowArray,
+};
+
+/// The two roles, besides the groups, that index each tensor.
+constexpr PerSide<std::array<Role, 2>> kIndexedBy{
+    {{{Role::M, Role::K}, {Role::N, Role::K}, {Role::M, Role::N}}}};
+
+constexpr PerSide<TileTraffic Pipeline::*> kTraffic{
+    {&Pipeline::lhs, &Pipeline::rhs, &Pipeline::out}};
+
+/// One tensor under one choice of tile.
+struct TensorTile {
+  /// VMEM for one tile, and for the pieces that its stage streams with it.
+  Bytes slot;
+  Bytes stage_buffer;
+  /// Tiles in one pass over the tensor.
+  int64_t tiles = 0;
+  TileLoad whole;
+  /// The mean tile: with its halo, and with only what no earlier tile brought.
+  TileLoad mean;
+  TileLoad fresh;
+  bool overlaps = false;
+  /// The share of the tiles that move anything, if only some do.
+  double bursts = 0;
+
+  [[nodiscard]] const TileLoad& under(Hold hold) const {
+    return hold == Hold::Whole ? fresh : mean;
+  }
+};
+
+/// An input under one way to hold it.
+struct Residency {
+  Hold hold = Hold::Tile;
+  Room footprint;
+  /// The tiles that it loads, and their cycles. None if it cannot be held so.
+  int64_t loads = 0;
+  double moved = 0;
+};
+
+class Search {
+ public:
+  Search(const FusedMatmul& matmul, const ChipConfig& chip, const CostGuide& guide, bool swapped,
+         TilingScope scope, const TilingPin& pin, Shortlist& shortlist)
+      : matmul_(matmul),
+        nest_(matmul.nest),
+        chip_(chip),
+        guide_(guide),
+        swapped_(swapped),
+        scope_(scope),
+        pin_(pin),
+        shortlist_(shortlist) {
+    candidates_[Role::Group] = tile_candidates(nest_, Role::Group, {.pinned = pin.tile});
+    const MxuSpec& mxu = chip.hardware.mxu;
+    const LoopMapping mapping = loop_mapping(mxu.dataflow);
+    FoldPlan plan = plan_folds(mxu, {.type = nest_.type});
+    arrays_ = plan.arrays;
+    add_candidates(mapping.rows, mxu.rows, [&](int64_t size) { return ceil_div(size, mxu.rows); });
+    add_candidates(mapping.cols, mxu.cols, [&](int64_t size) { return ceil_div(size, mxu.cols); });
+    add_candidates(mapping.time, 1, [&](int64_t size) {
+      plan.steps = ceil_div(size, plan.sharers);
+      return mapping.sums_stay() ? plan.stream_cycles()
+                                 : wave_timing(mxu, plan, Cycles(0)).period.count() * plan.sharers;
+    });
+    for (const Side side : kSides) {
+      const auto [first, second] = kIndexedBy[side];
+      tiles_[side].resize(candidates_[first].size() * candidates_[second].size());
+      tensor_bytes_[side] = nest_.operands[side].bytes();
+      buffers_[side] = chip.hardware.vmem.buffer_of(matmul.buffer(side));
+    }
+  }
+
+  void run() {
+    for_each_candidate(Role::Group, [&] {
+      for (auto& cache : tiles_.values) {
+        std::ranges::fill(cache, TensorTile{});
+      }
+      for_each_candidate(Role::K, [&] {
+        for_each_candidate(Role::N, [&] { for_each_candidate(Role::M, [&] { try_tile(); }); });
+      });
+    });
+  }
+
+ private:
+  /// `cost` is the loop's factor in a block's cycles on one array.
+  template <typename Cost>
+  void add_candidates(Loop loop, int64_t array_side, Cost cost) {
+    const Role role =
+        loop == Loop::K ? Role::K : ((loop == Loop::M) != swapped_ ? Role::M : Role::N);
+    // A tile of k has whole groups, whose kept weights fill whole folds.
+    const Sparsity skipped = role == Role::K ? nest_.skipped : Sparsity();
+    candidates_[role] =
+        tile_candidates(nest_, role,
+                        {array_side / std::gcd(array_side, skipped.kept) * skipped.group,
+                         scope_ == TilingScope::BelowArray ? skipped.group : 0, pin_.tile});
+    for (const TileCandidate& candidate : candidates_[role]) {
+      const int64_t taps =
+          chip_.compiler.taps_share_fold ? 1 : block_size(nest_, candidate.tile).taps;
+      const auto tile_cost = [&](int64_t size) {
+        return real(taps * cost(skipped.kept_of(ceil_div(size, taps))));
+      };
+      array_factors_[role].push_back(real(candidate.whole_tiles) * tile_cost(candidate.size) +
+                                     real(candidate.tiles - candidate.whole_tiles) *
+                                         tile_cost(candidate.edge_size));
+    }
+  }
+
+  template <typename Body>
+  void for_each_candidate(Role role, Body body) {
+    for (at_[role] = candidates_[role].size(); at_[role]-- > 0;) {
+      if (!candidate(role).cuts_group || candidate(Role::Group).size == 1) {
+        body();
+      }
+    }
+  }
+
+  [[nodiscard]] const TileCandidate& candidate(Role role) const {
+    return candidates_[role][at_[role]];
+  }
+
+  [[nodiscard]] AxisValues tile() const {
+    AxisValues tile{};
+    for (size_t i = 0; i < nest_.axes.size(); ++i) {
+      tile[i] = candidate(nest_.axes[i].role).tile[i];
+    }
+    return tile;
+  }
+
+  const TensorTile& tensor_tile(Side side) {
+    const auto [first, second] = kIndexedBy[side];
+    TensorTile& cached = tiles_[side][at_[first] * candidates_[second].size() + at_[second]];
+    if (cached.tiles == 0) {
+      cached = measure_tile(side, {&candidate(Role::Group), &candidate(first), &candidate(second)});
+    }
+    return cached;
+  }
+
+  [[nodiscard]] TensorTile measure_tile(
+      Side side, const std::array<const TileCandidate*, 3>& candidates) const {
+    const Operand& operand = nest_.operands[side];
+    const AxisValues size = tile();
+    const AccessPattern pattern = largest_tile_pattern(nest_, side, size);
+    TensorTile result{.slot = pattern.bytes(), .tiles = 1};
+    double fill = 1;
+    for (const TileCandidate* along : candidates) {
+      result.tiles *= along->tiles;
+      fill *= along->fill;
+    }
+    const double fresh = tensor_bytes_[side].real() / real(result.tiles) / result.slot.real();
+    result.overlaps = tiles_overlap(nest_, side, size);
+    result.bursts = splits_layout_tiles(nest_, side, size) ? fresh : 0;
+    const Stage& stage = matmul_.stages[side];
+    const TileLoad staged = stage.load(guide_, result.tiles);
+    const Copy copy = matmul_.tensors[side].copy(
+        operand.in_tile_order ? AccessPattern{.run = pattern.bytes()} : pattern);
+    const TileLoad moved = matmul_.copies(side) ? guide_.transfer(copy) : TileLoad{};
+    result.stage_buffer = stage.buffer_bytes(1, result.tiles);
+    result.whole = staged + moved;
+    result.fresh = staged + moved * fresh;
+    result.mean = result.overlaps ? staged + moved * std::max(fill, fresh) : result.fresh;
+    if (side == Side::Out) {
+      result.slot = Bytes(elements_in(result.slot, operand.element_bits) * kAccumulatorBytes);
+    } else if (matmul_.reads_in_place(side)) {
+      result.slot = {};
+    }
+    return result;
+  }
+
+  /// A lower bound on the array cycles: the work is shared perfectly among the arrays, with groups
+  /// packed as tightly as a tile allows.
+  [[nodiscard]] double least_array_cycles() const {
+    const TileCandidate& groups = candidate(Role::Group);
+    const bool packs = chip_.compiler.pack_groups;
+    double cycles = real(groups.tiles) * (packs ? 1 : real(groups.size) * groups.fill);
+    for (const Role role : {Role::M, Role::N, Role::K}) {
+      cycles *= array_factors_[role][at_[role]];
+    }
+    return cycles * real(nest_.passes) / real(arrays_);
+  }
+
+  void try_tile() {
+    const double least = least_array_cycles();
+    if (least > shortlist_.bar()) {
+      return;
+    }
+    steps_ = 1;
+    for (const Role role : kRoles) {
+      steps_ *= candidate(role).tiles;
+    }
+    if (!sums_can_wait()) {
+      return;
+    }
+    blocks_.reset();
+    if (shortlist_.any_fits() && !could_win()) {
+      return;
+    }
+    const TensorTile& out = tensor_tile(Side::Out);
+    Pipeline pipeline{.steps = real(steps_),
+                      .latency = guide_.latency(),
+                      .serial = chip_.compiler.serial_steps,
+                      .epilogue_overlaps = chip_.compiler.epilogue_overlaps};
+    pipeline.out = {out.whole, out.fresh, real(out.tiles)};
+    // With one tile along m or n, the two orders are the same loop.
+    const bool order_matters = candidate(Role::M).tiles > 1 && candidate(Role::N).tiles > 1;
+    const Side only = candidate(Role::M).tiles > 1 ? Side::Lhs : Side::Rhs;
+    for (const Side outer : kInputSides) {
+      if (outer == pin_.outer.value_or(order_matters ? outer : only)) {
+        pipeline.block = least / pipeline.steps;
+        try_order(outer, pipeline);
+      }
+    }
+  }
+
+  /// A quick bound: one buffer of each tile must fit, and an input that cannot be held whole is
+  /// loaded at every step, unless its loop is the outer one and its panel fits.
+  bool could_win() {
+    const Bytes room = shortlist_.capacity().total() - tensor_tile(Side::Out).slot;
+    if (room < Bytes(0) || tensor_tile(Side::Lhs).slot + tensor_tile(Side::Rhs).slot > room) {
+      return false;
+    }
+    const auto memory = [&](Side side, bool is_outer) {
+      const TensorTile& input = tensor_tile(side);
+      const int64_t tiles =
+          candidate(Role::K).tiles * (is_outer ? 1 : candidate(own_role(side)).tiles);
+      const bool is_held = std::min(input.slot * tiles, tensor_bytes_[side]) <= room;
+      return is_held ? input.fresh.memory * real(input.tiles) : input.mean.memory * real(steps_);
+    };
+    const TensorTile& out = tensor_tile(Side::Out);
+    return out.fresh.memory * real(out.tiles) +
+               std::min(memory(Side::Lhs, true) + memory(Side::Rhs, false),
+                        memory(Side::Lhs, false) + memory(Side::Rhs, true)) <=
+           shortlist_.bar();
+  }
+
+  /// Sums that stay in the PEs can wait there for the next tile of k only if they are one wave.
+  [[nodiscard]] bool sums_can_wait() const {
+    const MxuSpec& mxu = chip_.hardware.mxu;
+    if (!loop_mapping(mxu.dataflow).sums_stay() || candidate(Role::K).tiles == 1) {
+      return true;
+    }
+    return plan_folds(mxu, make_block(chip_, nest_, block_size(nest_, tile()), swapped_)).waves ==
+           1;
+  }
+
+  void try_order(Side outer, Pipeline& pipeline) {
+    Tiling tiling{.outer = outer,
+                  .swapped = swapped_,
+                  .buffers = pin_.buffers.value_or(2),
+                  .steps = steps_,
+                  .is_below_array = scope_ == TilingScope::BelowArray};
+    if (!choose_holds(tiling, pipeline)) {
+      tiling.buffers = 1;
+      if (pin_.buffers || !choose_holds(tiling, pipeline)) {
+        return;
+      }
+    }
+    if (least_cycles(pipeline) > shortlist_.bar()) {
+      return;
+    }
+    tiling.tile = tile();
+    if (!blocks_) {
+      blocks_ = time_blocks(tiling.tile);
+    }
+    std::tie(pipeline.block, pipeline.fill) = *blocks_;
+    if (pipeline.serial) {
+      // A step that prepares no operand still sets up the loop around its block.
+      const auto prepared = [&](Side side) {
+        return matmul_.stages[side].work.empty()
+                   ? 0
+                   : (pipeline.*kTraffic[side]).count / pipeline.steps;
+      };
+      pipeline.fill += guide_.loop_cycles() * (1 - prepared(Side::Lhs)) * (1 - prepared(Side::Rhs));
+    }
+    pipeline.buffers = real(tiling.buffers);
+    tiling.estimated_cycles = forecast_cycles(pipeline);
+    tiling.estimated_cycles += burst_stalls(pipeline, tiling.estimated_cycles / pipeline.steps);
+    tiling.demand = demand_of(pipeline);
+    shortlist_.offer(tiling);
+  }
+
+  /// Traffic that falls on one tile in several hides behind that tile's steps alone.
+  double burst_stalls(const Pipeline& pipeline, double step) {
+    double stalls = 0;
+    for (const Side side : kSides) {
+      const TensorTile& tensor = tensor_tile(side);
+      const double hidden = step * (side == Side::Out ? real(candidate(Role::K).tiles) : 1);
+      stalls += tensor.bursts * (pipeline.*kTraffic[side]).count *
+                std::max(0.0, tensor.whole.transfers() - hidden);
+    }
+    return stalls;
+  }
+
+  /// Of the ways to hold the inputs that fit, takes the one that moves least.
+  bool choose_holds(Tiling& tiling, Pipeline& pipeline) {
+    const TensorTile& out = tensor_tile(Side::Out);
+    const Room sums =
+        room(Side::Out, out.slot, out.stage_buffer) * std::min(tiling.buffers, out.tiles);
+    const Side inner = tiling.inner();
+    const std::array inner_ways{residency(inner, Hold::Whole, tiling.buffers),
+                                residency(inner, Hold::Tile, tiling.buffers)};
+    std::optional<double> least_moved;
+    for (const Hold outer_hold : {Hold::Panel, Hold::Whole, Hold::Tile}) {
+      const Residency a = residency(tiling.outer, outer_hold, tiling.buffers);
+      for (const Residency& b : inner_ways) {
+        if (a.loads > 0 && b.loads > 0 &&
+            (!least_moved || a.moved + b.moved < *least_moved * (1 - 1e-9)) &&
+            shortlist_.fits(sums + a.footprint + b.footprint)) {
+          least_moved = a.moved + b.moved;
+          tiling.scratch = sums + a.footprint + b.footprint;
+          for (const auto& [side, way] : {std::pair(tiling.outer, &a), {inner, &b}}) {
+            const TensorTile& input = tensor_tile(side);
+            tiling.hold[side] = way->hold;
+            pipeline.*kTraffic[side] = {input.whole, input.under(way->hold), real(way->loads)};
+          }
+        }
+      }
+    }
+    return least_moved.has_value();
+  }
+
+  [[nodiscard]] Room room(Side side, Bytes tiles, Bytes staged) const {
+    Room room;
+    room.of[buffers_[side]] = tiles;
+    room.of[stage_buffer_] += staged;
+    return room;
+  }
+
+  Residency residency(Side side, Hold hold, int64_t buffers) {
+    if (pin_.hold[side].value_or(hold) != hold) {
+      return {};
+    }
+    const TensorTile& input = tensor_tile(side);
+    const int64_t loads = hold == Hold::Tile ? steps_ : input.tiles;
+    if (scope_ == TilingScope::MoveOnce && matmul_.copies(side) &&
+        (loads > input.tiles || (input.overlaps && hold != Hold::Whole))) {
+      return {};
+    }
+    const int64_t k_tiles = candidate(Role::K).tiles;
+    const int64_t held =
+        hold == Hold::Tile ? 1
+                           : k_tiles * (hold == Hold::Panel ? 1 : candidate(own_role(side)).tiles);
+    // One more slot takes the first tile of the next set while the last of this one is in use.
+    Bytes footprint = input.slot * std::min(held + buffers - 1, loads);
+    // Compressed tiles are each rounded up to whole bytes.
+    if (hold == Hold::Whole && !nest_.operands[side].is_packed()) {
+      footprint = std::min(footprint, tensor_bytes_[side]);
+    }
+    return Residency{hold, room(side, footprint, input.stage_buffer * std::min(buffers, loads)),
+                     loads, input.under(hold).serial() * real(loads)};
+  }
+
+  /// The mean time for which a block holds the arrays, and what one takes beyond that when alone.
+  [[nodiscard]] std::pair<double, double> time_blocks(const AxisValues& tile) const {
+    const ChipSpec& chip = chip_.hardware;
+    BlockSize size = block_size(nest_, tile);
+    double total = 0;
+    double fill = 0;
+    // Each bit of `edges` picks a role's whole tiles or its cut ones.
+    for (unsigned edges = 0; edges < 1U << kRoles.size(); ++edges) {
+      int64_t count = 1;
+      for (const Role role : kRoles) {
+        const TileCandidate& along = candidate(role);
+        const bool edge = ((edges >> static_cast<unsigned>(role)) & 1U) != 0;
+        count *= edge ? along.tiles - along.whole_tiles : along.whole_tiles;
+        size.of[role] = edge ? along.edge_size : along.size;
+      }
+      if (count > 0) {
+        const MatrixBlock block = make_block(chip_, nest_, size, swapped_);
+        const FoldPlan plan = plan_folds(chip.mxu, block);
+        const WaveTiming timing = wave_timing(chip.mxu, plan, feed_period(chip, block, plan));
+        total += real(count) * real(plan.waves) * timing.period.real();
+        fill = (timing.alone(1) - timing.period).real();
+      }
+    }
+    return {total / real(steps_), fill};
+  }
+
+  const FusedMatmul& matmul_;
+  const LoopNest& nest_;
+  const ChipConfig& chip_;
+  const CostGuide& guide_;
+  bool swapped_;
+  TilingScope scope_;
+  const TilingPin& pin_;
+  Shortlist& shortlist_;
+  int64_t arrays_ = 1;
+  PerRole<std::vector<TileCandidate>> candidates_;
+  PerRole<std::vector<double>> array_factors_;
+  PerSide<Bytes> tensor_bytes_;
+  PerSide<Payload> buffers_;
+  Payload stage_buffer_ = chip_.hardware.vmem.buffer_of(Payload::Activations);
+  /// For the current candidate of the groups, by the candidates of the tensor's other two roles.
+  PerSide<std::vector<TensorTile>> tiles_;
+
+  // The tile under trial.
+  PerRole<size_t> at_;
+  int64_t steps_ = 1;
+  std::optional<std::pair<double, double>> blocks_;
+};
+
+void search_nest(const FusedMatmul& matmul, const ChipConfig& chip, const CostGuide& guide,
+                 TilingScope scope, const TilingPin& pin, Shortlist& shortlist) {
+  for (const bool swapped : {false, true}) {
+    if (swapped == pin.swapped.value_or(swapped && chip.compiler.swap_operands)) {
+      Search(matmul, chip, guide, swapped, scope, pin, shortlist).run();
+    }
+  }
+}
+
+}  // namespace
+
+void search_matmul(const FusedMatmul& matmul, const TilingSearch& search) {
+  const auto& [chip, guide, pin, shortlist] = search;
+  const VmemSpec& vmem = chip.hardware.vmem;
+  Room copied;
+  TileLoad least;
+  for (const Side side : kSides) {
+    if (matmul.copies(side)) {
+      const Bytes bytes = matmul.nest.operands[side].bytes();
+      copied += vmem.room_for(matmul.buffer(side), bytes);
+      least = least + guide.transfer(matmul.tensors[side].copy({.run = bytes}));
+    }
+  }
+  if (least.transfers() > shortlist.bar()) {
+    return;
+  }
+  if (copied.fits_in(shortlist.capacity())) {
+    search_nest(matmul, chip, guide, TilingScope::MoveOnce, pin, shortlist);
+  }
+  if (!shortlist.any_fits()) {
+    search_nest(matmul, chip, guide, TilingScope::WholeFolds, pin, shortlist);
+  }
+  // One VMEM that cannot feed its arrays is a mistake, but a small buffer may be a design.
+  if (!shortlist.any_fits() && vmem.has_buffers() && !pin.whole_folds) {
+    search_nest(matmul, chip, guide, TilingScope::BelowArray, pin, shortlist);
+  }
+}
+
+}  // namespace tpusim

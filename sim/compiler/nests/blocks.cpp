@@ -1,0 +1,86 @@
+#include "sim/compiler/nests/blocks.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "models/array/wave_timing.h"
+#include "models/base/integer.h"
+
+namespace tpusim {
+namespace {
+
+/// Puts as many groups along the diagonal of one fold as the array has room for.
+void pack_groups(const MxuSpec& mxu, MatrixBlock& block) {
+  const LoopMapping mapping = loop_mapping(mxu.dataflow);
+  const EnumArray<Loop, int64_t*, 3> loops{{&block.m, &block.n, &block.k}};
+  const int64_t packed =
+      std::min({block.groups, mxu.rows / *loops[mapping.rows], mxu.cols / *loops[mapping.cols]});
+  if (packed > 1) {
+    block.groups = ceil_div(block.groups, packed);
+    *loops[mapping.rows] *= packed;
+    *loops[mapping.cols] *= packed;
+  }
+}
+
+/// Where the folds do not fill the last wave of arrays, slicing the streamed loop may fill it.
+void slice_stream(const MxuSpec& mxu, MatrixBlock& block) {
+  if (loop_mapping(mxu.dataflow).sums_stay()) {
+    return;
+  }
+  const FoldPlan whole = plan_folds(mxu, block);
+  if (whole.folds % whole.arrays == 0) {
+    return;
+  }
+  const auto duration = [&](const FoldPlan& plan) {
+    return wave_timing(mxu, plan, Cycles(0)).period * plan.waves;
+  };
+  Cycles best = duration(whole);
+  MatrixBlock trial = block;
+  for (const int64_t slices :
+       {whole.arrays / whole.folds, whole.arrays / std::gcd(whole.folds, whole.arrays)}) {
+    trial.slices = std::clamp<int64_t>(slices, 1, whole.steps);
+    if (const Cycles cycles = duration(plan_folds(mxu, trial)); cycles < best) {
+      best = cycles;
+      block.slices = trial.slices;
+    }
+  }
+}
+
+}  // namespace
+
+BlockSize block_size(const LoopNest& nest, const AxisValues& tile) {
+  BlockSize size{.of = {{1, 1, 1, 1}}};
+  for (size_t i = 0; i < nest.axes.size(); ++i) {
+    const Axis& axis = nest.axes[i];
+    size.of[axis.role] *= tile[i];
+    if (axis.role == Role::K && axis.kind == Axis::Kind::Tap) {
+      size.taps *= tile[i];
+    }
+  }
+  size.taps = ceil_div(size.taps, nest.taps_per_fold);
+  return size;
+}
+
+MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const BlockSize& size,
+                       bool swapped) {
+  MatrixBlock block{
+      .groups = size.of[Role::Group],
+      .m = size.of[swapped ? Role::N : Role::M],
+      .n = size.of[swapped ? Role::M : Role::N],
+      .k = size.of[Role::K],
+      .type = nest.type,
+      .passes = nest.passes,
+      .skipped = nest.skipped,
+      .lhs_is_sparse = nest.operands[Side::Rhs].packing.sparsity.is_sparse() == swapped};
+  if (!chip.compiler.taps_share_fold) {
+    block.taps = size.taps;
+    block.k = ceil_div(block.k, size.taps);
+  }
+  if (chip.compiler.pack_groups) {
+    pack_groups(chip.hardware.mxu, block);
+  }
+  slice_stream(chip.hardware.mxu, block);
+  return block;
+}
+
+}  // namespace tpusim
