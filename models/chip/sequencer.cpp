@@ -1,6 +1,7 @@
 #include "models/chip/sequencer.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -29,6 +30,7 @@ void Sequencer::complete(Ticket ticket) {
   Slot& done = slot(ticket);
   const Queue queue = done.command.queue;
   done.finished = true;
+  ++completions_;
   ledger_.advance(cycle_now(clock_));
   ledger_.finished(done.command, done.entry);
   if (done.command.next_layer >= 0) {
@@ -139,33 +141,47 @@ void Sequencer::book_cycles_to(int64_t index) {
   }
 }
 
-bool Sequencer::is_ready(const CoreState& state, const Slot& waiting) const {
-  const Command& command = waiting.command;
-  int64_t surplus = kernels_finished_ - command.after_kernels;
-  for (size_t queue = 0; queue < kQueues; ++queue) {
-    surplus |= state.finished.values[queue] - command.after.values[queue];
+Ticket Sequencer::ready_head(CoreState& state, size_t queue_index) {
+  QueueState& queue = state.queues.values[queue_index];
+  if (queue.waiting.empty() || state.finished.values[queue.blocker] < queue.blocked_until) {
+    return kNoTicket;
   }
-  return surplus >= 0 && has_finished(command.producer) &&
-         (!computes(command.queue) || kernels_computed_ >= waiting.kernel);
+  const Slot& head = slot(queue.waiting.front());
+  const Command& command = head.command;
+  if (kernels_finished_ < command.after_kernels ||
+      (computes(command.queue) && kernels_computed_ < head.kernel)) {
+    return kNoTicket;
+  }
+  for (size_t other = 0; other < kQueues; ++other) {
+    if (state.finished.values[other] < command.after.values[other]) {
+      queue.blocker = other;
+      queue.blocked_until = command.after.values[other];
+      return kNoTicket;
+    }
+  }
+  return has_finished(command.producer) ? queue.waiting.front() : kNoTicket;
 }
 
 // Issues every ready command at the head of one of the core's queues, oldest first.
 void Sequencer::issue_ready(CoreState& state) {
-  while (true) {
-    QueueState* first = nullptr;
-    for (QueueState& queue : state.queues.values) {
-      if (!queue.waiting.empty() &&
-          (first == nullptr || queue.waiting.front() < first->waiting.front()) &&
-          is_ready(state, slot(queue.waiting.front()))) {
-        first = &queue;
+  std::array<Ticket, kQueues> ready{};
+  size_t issued = 0;
+  for (int64_t seen = -1;;) {
+    // Unless some command has finished meanwhile, only the queue that issued has a new head.
+    if (std::exchange(seen, completions_) == completions_) {
+      ready[issued] = ready_head(state, issued);
+    } else {
+      for (size_t queue = 0; queue < kQueues; ++queue) {
+        ready[queue] = ready_head(state, queue);
       }
     }
-    if (first == nullptr) {
+    issued = static_cast<size_t>(std::ranges::min_element(ready) - ready.begin());
+    const Ticket ticket = ready[issued];
+    if (ticket == kNoTicket) {
       return;
     }
-    const Ticket ticket = first->waiting.front();
-    first->waiting.pop_front();
-    first->running.push_back(ticket);
+    state.queues.values[issued].waiting.pop_front();
+    state.queues.values[issued].running.push_back(ticket);
     Slot& next = slot(ticket);
     if (computes(next.command.queue)) {
       book_cycles_to(next.kernel);

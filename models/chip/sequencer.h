@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <limits>
 #include <vector>
 
 #include "models/chip/command.h"
@@ -29,6 +30,7 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   /// blocks of the oldest command, so the window limits only how early a kernel's first loads can
   /// start.
   static constexpr size_t kWindowPerCore = 256;
+  static constexpr Ticket kNoTicket = std::numeric_limits<Ticket>::max();
 
   struct Slot {
     Command command;
@@ -39,6 +41,9 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   struct QueueState {
     std::deque<Ticket> waiting;
     std::deque<Ticket> running;
+    /// The last wait that was found unmet: for `blocked_until` commands of the queue `blocker`.
+    size_t blocker = 0;
+    int64_t blocked_until = 0;
   };
   struct CoreState {
     Core* core;
@@ -68,7 +73,8 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   void fetch();
   void retire_kernels();
   void book_cycles_to(int64_t index);
-  [[nodiscard]] bool is_ready(const CoreState& state, const Slot& waiting) const;
+  /// The command at the head of a queue if it can be issued, or else kNoTicket.
+  Ticket ready_head(CoreState& state, size_t queue_index);
   void issue_ready(CoreState& state);
 
   Clock clock_;
@@ -81,6 +87,7 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   std::vector<Slot> window_;
   Ticket oldest_ = 0;
   Ticket fetched_ = 0;
+  int64_t completions_ = 0;
   /// The kernels that have not finished, oldest first.
   std::deque<KernelState> kernels_;
   int64_t kernels_finished_ = 0;

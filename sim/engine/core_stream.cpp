@@ -1,5 +1,6 @@
 #include "sim/engine/core_stream.h"
 
+#include <bit>
 #include <boost/container_hash/hash.hpp>
 #include <utility>
 
@@ -48,8 +49,9 @@ void CoreStream::pause(const Pause& pause, std::vector<Command>& commands) {
 
 ir::QueueCounts CoreStream::counts_after(const ir::After& after) const {
   ir::QueueCounts counts;
-  for (size_t queue = 0; queue < kQueues; ++queue) {
-    counts.values[queue] = after.queues[queue] ? issued_.values[queue] : 0;
+  for (auto bits = after.queues.to_ulong(); bits != 0; bits &= bits - 1) {
+    const auto queue = static_cast<size_t>(std::countr_zero(bits));
+    counts.values[queue] = issued_.values[queue];
   }
   semaphores_.add_tokens(after, counts);
   return counts;

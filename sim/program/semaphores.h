@@ -1,6 +1,7 @@
 // Turns a kernel's semaphores into what the hardware waits on: counts of finished commands.
 #pragma once
 
+#include <bit>
 #include <boost/circular_buffer.hpp>
 #include <vector>
 
@@ -34,10 +35,8 @@ class Semaphores {
   /// Raises `counts` to at least the counts of the token last acquired from each semaphore in
   /// `after`.
   void add_tokens(const After& after, QueueCounts& counts) const {
-    for (size_t at = 0; at < used_; ++at) {
-      if (after.semaphores[at]) {
-        raise_to(counts, states_[at].acquired);
-      }
+    for (auto bits = after.semaphores.to_ulong(); bits != 0; bits &= bits - 1) {
+      raise_to(counts, states_[static_cast<size_t>(std::countr_zero(bits))].acquired);
     }
   }
 

@@ -1,9 +1,11 @@
 #include "sim/compiler/matmul/nest_search.h"
 
+#include <boost/container/flat_map.hpp>
+#include <deque>
+#include <numeric>
 #include <optional>
 #include <tuple>
 
-#include <numeric>
 #include "models/array/wave_timing.h"
 #include "models/base/integer.h"
 #include "models/chip/matrix_feed.h"
@@ -73,7 +75,12 @@ class Search {
     const MxuSpec& mxu = chip.hardware.mxu;
     const LoopMapping mapping = loop_mapping(mxu.dataflow);
     FoldPlan plan = plan_folds(mxu, {.type = nest_.type});
-    arrays_ = plan.arrays;
+    for (const TileCandidate& groups : candidates_[Role::Group]) {
+      // Groups are taken to be packed as tightly as a tile allows.
+      const double each = chip.compiler.pack_groups ? 1 : real(groups.size) * groups.fill;
+      array_factors_[Role::Group].push_back(real(groups.tiles) * each * real(nest_.passes) /
+                                            real(plan.arrays));
+    }
     add_candidates(mapping.rows, mxu.rows, [&](int64_t size) { return ceil_div(size, mxu.rows); });
     add_candidates(mapping.cols, mxu.cols, [&](int64_t size) { return ceil_div(size, mxu.cols); });
     add_candidates(mapping.time, 1, [&](int64_t size) {
@@ -81,9 +88,13 @@ class Search {
       return mapping.sums_stay() ? plan.stream_cycles()
                                  : wave_timing(mxu, plan, Cycles(0)).period.count() * plan.sharers;
     });
+    for (const Role role : kRoles) {
+      least_factors_[role] = factors_[role] = std::ranges::min(array_factors_[role]);
+    }
+    if (chip.compiler.serial_steps && mxu.overlap) {
+      least_drain_ = real(mxu.rows + mxu.cols - 2);
+    }
     for (const Side side : kSides) {
-      const auto [first, second] = kIndexedBy[side];
-      tiles_[side].resize(candidates_[first].size() * candidates_[second].size());
       tensor_bytes_[side] = nest_.operands[side].bytes();
       buffers_[side] = chip.hardware.vmem.buffer_of(matmul.buffer(side));
     }
@@ -91,9 +102,11 @@ class Search {
 
   void run() {
     for_each_candidate(Role::Group, [&] {
-      for (auto& cache : tiles_.values) {
-        std::ranges::fill(cache, TensorTile{});
+      for (const Side side : kSides) {
+        const auto [first, second] = kIndexedBy[side];
+        measured_at_[side].assign(candidates_[first].size() * candidates_[second].size(), nullptr);
       }
+      measured_.clear();
       for_each_candidate(Role::K, [&] {
         for_each_candidate(Role::N, [&] { for_each_candidate(Role::M, [&] { try_tile(); }); });
       });
@@ -124,13 +137,18 @@ class Search {
     }
   }
 
+  /// Skips the candidates with which the arrays alone would be too slow, whatever the inner roles
+  /// choose.
   template <typename Body>
   void for_each_candidate(Role role, Body body) {
     for (at_[role] = candidates_[role].size(); at_[role]-- > 0;) {
-      if (!candidate(role).cuts_group || candidate(Role::Group).size == 1) {
+      factors_[role] = array_factors_[role][at_[role]];
+      if (least_array_cycles() <= shortlist_.bar() &&
+          (!candidate(role).cuts_group || candidate(Role::Group).size == 1)) {
         body();
       }
     }
+    factors_[role] = least_factors_[role];
   }
 
   [[nodiscard]] const TileCandidate& candidate(Role role) const {
@@ -147,15 +165,26 @@ class Search {
 
   const TensorTile& tensor_tile(Side side) {
     const auto [first, second] = kIndexedBy[side];
-    TensorTile& cached = tiles_[side][at_[first] * candidates_[second].size() + at_[second]];
-    if (cached.tiles == 0) {
-      cached = measure_tile(side, {&candidate(Role::Group), &candidate(first), &candidate(second)});
+    const TensorTile*& cached =
+        measured_at_[side][at_[first] * candidates_[second].size() + at_[second]];
+    if (cached == nullptr) {
+      cached = &measured_.emplace_back(
+          measure_tile(side, {&candidate(Role::Group), &candidate(first), &candidate(second)}));
     }
-    return cached;
+    return *cached;
   }
 
-  [[nodiscard]] TensorTile measure_tile(
-      Side side, const std::array<const TileCandidate*, 3>& candidates) const {
+  /// The forecast and the VMEM of a side's stage, for one of `tiles` equal parts.
+  const std::pair<TileLoad, Bytes>& stage_part(Side side, int64_t tiles) {
+    const auto [known, is_new] = stage_parts_[side].try_emplace(tiles);
+    if (const Stage& stage = matmul_.stages[side]; is_new) {
+      known->second = {stage.load(guide_, tiles), stage.buffer_bytes(1, tiles)};
+    }
+    return known->second;
+  }
+
+  [[nodiscard]] TensorTile measure_tile(Side side,
+                                        const std::array<const TileCandidate*, 3>& candidates) {
     const Operand& operand = nest_.operands[side];
     const AxisValues size = tile();
     const AccessPattern pattern = largest_tile_pattern(nest_, side, size);
@@ -168,12 +197,11 @@ class Search {
     const double fresh = tensor_bytes_[side].real() / real(result.tiles) / result.slot.real();
     result.overlaps = tiles_overlap(nest_, side, size);
     result.bursts = splits_layout_tiles(nest_, side, size) ? fresh : 0;
-    const Stage& stage = matmul_.stages[side];
-    const TileLoad staged = stage.load(guide_, result.tiles);
+    const auto [staged, stage_buffer] = stage_part(side, result.tiles);
     const Copy copy = matmul_.tensors[side].copy(
         operand.in_tile_order ? AccessPattern{.run = pattern.bytes()} : pattern);
     const TileLoad moved = matmul_.copies(side) ? guide_.transfer(copy) : TileLoad{};
-    result.stage_buffer = stage.buffer_bytes(1, result.tiles);
+    result.stage_buffer = stage_buffer;
     result.whole = staged + moved;
     result.fresh = staged + moved * fresh;
     result.mean = result.overlaps ? staged + moved * std::max(fill, fresh) : result.fresh;
@@ -185,34 +213,22 @@ class Search {
     return result;
   }
 
-  /// A lower bound on the array cycles: the work is shared perfectly among the arrays, with groups
-  /// packed as tightly as a tile allows.
+  /// A lower bound on the array cycles, for work that is shared perfectly among the arrays.
   [[nodiscard]] double least_array_cycles() const {
-    const TileCandidate& groups = candidate(Role::Group);
-    const bool packs = chip_.compiler.pack_groups;
-    double cycles = real(groups.tiles) * (packs ? 1 : real(groups.size) * groups.fill);
-    for (const Role role : {Role::M, Role::N, Role::K}) {
-      cycles *= array_factors_[role][at_[role]];
-    }
-    return cycles * real(nest_.passes) / real(arrays_);
+    return factors_[Role::Group] * factors_[Role::M] * factors_[Role::N] * factors_[Role::K];
   }
 
   void try_tile() {
     const double least = least_array_cycles();
-    if (least > shortlist_.bar()) {
-      return;
-    }
     steps_ = 1;
     for (const Role role : kRoles) {
       steps_ *= candidate(role).tiles;
     }
-    if (!sums_can_wait()) {
+    const bool is_too_slow = least + real(steps_) * least_drain_ > shortlist_.bar();
+    if ((shortlist_.any_fits() && (is_too_slow || !could_win())) || !sums_can_wait()) {
       return;
     }
     blocks_.reset();
-    if (shortlist_.any_fits() && !could_win()) {
-      return;
-    }
     const TensorTile& out = tensor_tile(Side::Out);
     Pipeline pipeline{.steps = real(steps_),
                       .latency = guide_.latency(),
@@ -402,17 +418,25 @@ class Search {
   TilingScope scope_;
   const TilingPin& pin_;
   Shortlist& shortlist_;
-  int64_t arrays_ = 1;
   PerRole<std::vector<TileCandidate>> candidates_;
+  /// Each candidate's factor in least_array_cycles(), and the least factor of each role.
   PerRole<std::vector<double>> array_factors_;
+  PerRole<double> least_factors_;
+  /// The cycles for which each step waits for the arrays to drain, at the least.
+  double least_drain_ = 0;
   PerSide<Bytes> tensor_bytes_;
   PerSide<Payload> buffers_;
   Payload stage_buffer_ = chip_.hardware.vmem.buffer_of(Payload::Activations);
-  /// For the current candidate of the groups, by the candidates of the tensor's other two roles.
-  PerSide<std::vector<TensorTile>> tiles_;
+  /// The tiles measured for the current candidate of the groups, indexed by the candidates of the
+  /// tensor's other two roles.
+  PerSide<std::vector<const TensorTile*>> measured_at_;
+  std::deque<TensorTile> measured_;
+  PerSide<boost::container::flat_map<int64_t, std::pair<TileLoad, Bytes>>> stage_parts_;
 
   // The tile under trial.
   PerRole<size_t> at_;
+  /// The least factor stands in for a role whose candidate has not been chosen yet.
+  PerRole<double> factors_;
   int64_t steps_ = 1;
   std::optional<std::pair<double, double>> blocks_;
 };
