@@ -146,6 +146,15 @@ void add_rates(Result& result, int64_t rounds, int64_t tokens, const JobOptions&
   }
 }
 
+std::vector<std::string> memory_warnings(const MemoryResult& memory, const ChipConfig& chip) {
+  if (memory.fits) {
+    return {};
+  }
+  return {fmt::format(
+      "the model needs {:.2f} GiB of {} and the chip has {:.2f} GiB; it is timed as if it fitted",
+      memory.peak_bytes.real() / 0x1p30, memory_name(chip), memory.capacity_bytes.real() / 0x1p30)};
+}
+
 Setup hardware_setup(const ChipConfig& chip, DataType type) {
   const MxuSpec& mxu = chip.hardware.mxu;
   return {.precision = std::string(kDataTypeNames[type]),

@@ -8,6 +8,7 @@
 #include "sim/config/unused_keys.h"
 #include "sim/driver/execution.h"
 #include "sim/driver/option_table.h"
+#include "sim/driver/run_uses.h"
 #include "sim/program/fault.h"
 #include "sim/program/verifier.h"
 
@@ -44,10 +45,9 @@ void check_compiled_keys(const std::vector<Setting>& compiled_for, const ChipCon
     const auto is_prefix = [&](std::string_view key) { return setting.key.starts_with(key); };
     const auto before = std::ranges::find(compiled_for, setting.key, &Setting::key);
     if (*before != setting && std::ranges::any_of(kCompiledKeys, is_prefix)) {
-      refuse(
-          "--set: the program was compiled for {}={}; compile it again, or change it with a 'set' "
-          "line in the program",
-          setting.key, setting_text(before->value));
+      refuse("--set: the program was compiled for {}={}; compile it again{}", setting.key,
+             setting_text(before->value),
+             is_prefix("compiler.") ? "" : ", or change it with a 'set' line in the program");
     }
   }
 }
@@ -127,7 +127,8 @@ Result replay(const ir::ProgramFile& file, const RunOptions& options,
     result.setup.compiler = origin.compiler;
     result.memory = memory_of(file);
     add_rates(result, program.rounds, origin.tokens, options.job);
-    result.warnings = unused_key_warnings(chip);
+    result.warnings = unused_key_warnings(chip, lacking_uses(program));
+    std::ranges::move(memory_warnings(result.memory, chip), std::back_inserter(result.warnings));
     return result;
   });
 }

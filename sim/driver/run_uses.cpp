@@ -1,9 +1,13 @@
 #include "sim/driver/run_uses.h"
 
-#include <algorithm>
+#include <array>
 
 namespace tpusim {
 namespace {
+
+/// The uses that a program's commands show.
+constexpr std::array kUsesOfCommands{Use::Transcendentals, Use::CrossLaneWork, Use::Gathers,
+                                     Use::Scatters, Use::Collectives};
 
 class UseFinder {
  public:
@@ -21,8 +25,9 @@ class UseFinder {
         add_nest(*nest);
       }
     }
-    for (const ir::Kernel& kernel : compiled.program.kernels) {
-      add_kernel(kernel);
+    const std::set<Use> lacking = lacking_uses(compiled.program);
+    for (const Use use : kUsesOfCommands) {
+      note(use, !lacking.contains(use));
     }
     note(Use::TensorParallelism, compiled.mesh[MeshAxis::Tensor] > 1);
     note(Use::Slices, compiled.mesh[MeshAxis::Slices] > 1);
@@ -47,15 +52,12 @@ class UseFinder {
 
   void add_operator(const Operator& op) {
     note(Use::Convolutions, op.kind() == OpKind::Convolution);
-    note(Use::Gathers, op.kind() == OpKind::Gather);
-    note(Use::Scatters, op.kind() == OpKind::Scatter);
     note(Use::LayerNorms, op.opcode == Opcode::LayerNorm);
     if (const auto* convolution = std::get_if<ConvolutionAttrs>(&op.attributes)) {
       note(Use::DepthwiseConvolutions, convolution->groups > 1);
     } else if (const auto* labels = std::get_if<MatmulLabels>(&op.attributes)) {
       note(Use::Experts, !labels->expert_rows.empty());
     } else if (const auto* collective = std::get_if<CollectiveAttrs>(&op.attributes)) {
-      note(Use::Collectives, true);
       note(Use::GradientExchange, collective->of_gradients);
     }
     if (op.runs_on_arrays() || op.kind() == OpKind::Attention) {
@@ -87,22 +89,34 @@ class UseFinder {
     }
   }
 
-  void add_kernel(const ir::Kernel& kernel) {
-    for (const ir::Instruction& instruction : kernel.code) {
-      const auto* operation = instruction.as<ir::Operation>();
-      if (const auto* work = operation ? std::get_if<VectorWork>(&operation->work) : nullptr) {
-        note(Use::Transcendentals, work->transcendental > 0);
-        note(Use::CrossLaneWork, work->cross_lane > 0);
-      }
-    }
-  }
-
   const Graph& graph_;
   const MxuSpec& mxu_;
   EnumArray<Use, bool, kUses> found_{};
 };
 
 }  // namespace
+
+std::set<Use> lacking_uses(const ir::Program& program) {
+  std::set<Use> lacking(kUsesOfCommands.begin(), kUsesOfCommands.end());
+  const auto note = [&](Use use, bool is_used) {
+    if (is_used) {
+      lacking.erase(use);
+    }
+  };
+  note(Use::Collectives, !program.collectives.empty());
+  for (const ir::Kernel& kernel : program.kernels) {
+    for (const ir::Instruction& instruction : kernel.code) {
+      const auto* operation = instruction.as<ir::Operation>();
+      if (const auto* work = operation ? std::get_if<VectorWork>(&operation->work) : nullptr) {
+        note(Use::Transcendentals, work->transcendental > 0);
+        note(Use::CrossLaneWork, work->cross_lane > 0);
+        note(Use::Gathers, work->gathers > 0);
+        note(Use::Scatters, work->scatters > 0);
+      }
+    }
+  }
+  return lacking;
+}
 
 std::set<Use> lacking_uses(const Compilation& compiled, const ChipConfig& chip) {
   return UseFinder(compiled, chip).lacking();

@@ -8,7 +8,6 @@
 #include "models/base/integer.h"
 #include "sim/compiler/partition/torus.h"
 #include "sim/compiler/tiling/pins.h"
-#include "sim/config/memory_standards.h"
 #include "sim/driver/auto_mesh.h"
 #include "sim/driver/execution.h"
 #include "sim/driver/option_table.h"
@@ -75,12 +74,7 @@ std::vector<std::string> warnings(const Compilation& compiled, const ChipConfig&
   }
   add(run_warnings(chip, compiled.options.compiler));
   add(compiled.graph.warnings);
-  if (!memory.fits) {
-    all.push_back(fmt::format(
-        "the model needs {:.2f} GiB of {} and the chip has {:.2f} GiB; it is timed as if it fitted",
-        memory.peak_bytes.real() / 0x1p30, memory_name(chip),
-        memory.capacity_bytes.real() / 0x1p30));
-  }
+  add(memory_warnings(memory, chip));
   return all;
 }
 

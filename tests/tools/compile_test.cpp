@@ -29,6 +29,16 @@ TEST(CompileCommand, ItsProgramReplaysToTheSameFigures) {
   }
 }
 
+TEST(CompileCommand, AReplayWarnsAsARunDoes) {
+  const auto warnings = [](const std::string& key) {
+    return run_script("tpusim compile resnet50 -o a.program; tpusim run a.program --set " + key)
+        .err;
+  };
+  EXPECT_THAT(warnings("hbm.capacity=64MiB"), HasSubstr("it is timed as if it fitted"));
+  EXPECT_THAT(warnings("link.bandwidth=1GB/s"), HasSubstr("link.bandwidth has no effect"));
+  EXPECT_EQ(warnings("hbm.bandwidth=100GB/s"), "");
+}
+
 TEST(CompileCommand, WhatNeedsTheCompilerIsRefusedForAProgram) {
   const auto refusal = [](const std::string& words) {
     const ProgramRun run = run_script("tpusim compile mlp -o a.program; tpusim " + words);
