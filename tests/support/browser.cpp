@@ -89,11 +89,28 @@ class Browser {
     }
     call("Emulation.setDeviceMetricsOverride",
          {{"width", width}, {"height", 900}, {"deviceScaleFactor", 1}, {"mobile", false}});
+    load("Page.navigate", {{"url", url}});
+    return evaluate(script);
+  }
+
+  PageVisit leave_and_return(const std::string& script) {
+    const json history = call("Page.getNavigationHistory", json::object());
+    load("Page.navigate", {{"url", "data:text/html,elsewhere"}});
+    page_requested_ = false;
+    load("Page.navigateToHistoryEntry", {{"entryId", history.at("entries").back().at("id")}});
+    return evaluate(script);
+  }
+
+ private:
+  void load(const std::string& method, const json& parameters) {
     loaded_ = false;
-    call("Page.navigate", {{"url", url}});
+    call(method, parameters);
     while (!loaded_) {
       receive();
     }
+  }
+
+  PageVisit evaluate(const std::string& script) {
     const json reply =
         call("Runtime.evaluate", {{"expression", "(async () => {" + (kPrelude + script) + "\n})()"},
                                   {"awaitPromise", true},
@@ -105,7 +122,6 @@ class Browser {
     return visit_;
   }
 
- private:
   json call(const std::string& method, const json& parameters) {
     json request{{"id", ++calls_}, {"method", method}, {"params", parameters}};
     if (!tab_.empty()) {
@@ -174,6 +190,13 @@ bool have_browser() { return run_script("command -v chromium").status == 0; }
 
 PageVisit visit_page(const std::string& path, const std::string& script, int width) {
   return Browser().visit("file://" + path, script, width);
+}
+
+PageVisit revisit_page(const std::string& path, const std::string& before,
+                       const std::string& after) {
+  Browser browser;
+  browser.visit("file://" + path, before, 1280);
+  return browser.leave_and_return(after);
 }
 
 }  // namespace tpusim

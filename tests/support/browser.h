@@ -24,4 +24,8 @@ bool have_browser();
 /// function. There, `blankCharts()` gives the labels of the canvases that show no colour.
 PageVisit visit_page(const std::string& path, const std::string& script, int width = 1280);
 
+/// Loads the file and runs `before`, leaves for another page, presses Back, and runs `after`.
+PageVisit revisit_page(const std::string& path, const std::string& before,
+                       const std::string& after);
+
 }  // namespace tpusim

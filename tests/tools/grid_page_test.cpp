@@ -48,6 +48,24 @@ class GridPageInBrowser : public testing::Test {
   TempDir folder_;
 };
 
+TEST_F(GridPageInBrowser, OnlyAGridThatHidesColumnsHasACue) {
+  // On a phone, 8 columns of PEs and A's 10 columns are too wide. B and C have 3.
+  EXPECT_EQ(visit(folder_, "matmul --random 2x3x10 --set mxu.cols=8", R"js(
+    await new Promise(done => setTimeout(done, 200));
+    return all('figure').map(figure => figure.querySelector('.cue').checkVisibility());)js"),
+            "[true,true,false,false]");
+}
+
+TEST_F(GridPageInBrowser, AfterBackTheSliderIsAtTheCycleThatIsShown) {
+  visit(folder_, "matmul --random 4x4x4", "");
+  EXPECT_EQ(revisit_page(folder_.path("p.html"), "document.getElementById('last').click();", R"js(
+    await new Promise(restored => setTimeout(restored, 200));
+    return [document.getElementById('slider').value,
+            document.getElementById('position').textContent.split(' ')[1]];)js")
+                .value,
+            R"(["0","0"])");
+}
+
 TEST_F(GridPageInBrowser, CFillsInFoldByFoldUntilItIsATimesB) {
   // K = 10 takes three folds of 4. Each element is empty, then has each partial sum in turn.
   const std::string script = R"js(

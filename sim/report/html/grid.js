@@ -54,8 +54,8 @@ function buildPe(grid, array, pe) {
 function buildArray(array) {
   const figure = add(byId('arrays'), 'figure');
   add(figure, 'figcaption', {}, `Array ${array}`);
-  const grid = add(add(figure, 'div', {class: 'scroll'}), 'div',
-                   {class: 'pe-grid', style: `--cols: ${DATA.cols}`});
+  const grid = el('div', {class: 'pe-grid', style: `--cols: ${DATA.cols}`});
+  addScroller(figure, grid);
   const edge = (name, label) => {
     add(grid, 'div', {class: 'note'}, label);
     return Array.from({length: DATA.cols}, () => add(grid, 'div', {class: `edge ${name}`}));
@@ -121,8 +121,9 @@ function buildMatrix(name) {
   const cut = values.length < rows * cols ? `, of which the first ${values.length / width}x${width}` : '';
   const cells = values.map(() => el('span'));
   cells.forEach((cell, i) => showValue(cell, values[i]));
-  add(byId('matrices'), 'figure', {id: name}, el('figcaption', {}, `${name === 'C' ? 'C = A B' : name}, ${rows}x${cols}${cut}`),
-      el('div', {class: 'scroll'}, el('div', {class: 'matrix', style: `--cols: ${width}`}, cells)));
+  const figure = add(byId('matrices'), 'figure', {id: name},
+                     el('figcaption', {}, `${name === 'C' ? 'C = A B' : name}, ${rows}x${cols}${cut}`));
+  addScroller(figure, el('div', {class: 'matrix', style: `--cols: ${width}`}, cells));
   return cells;
 }
 

@@ -49,7 +49,8 @@ std::string format_page(std::string_view title, std::string_view json,
       scripts += fmt::format("<script>\n{}</script>\n", source_text(name));
     }
   };
-  for (const std::string_view name : {"page.css", "chart.min.js", "page.js", "table.js"}) {
+  for (const std::string_view name :
+       {"page.css", "chart.min.js", "page.js", "table.js", "svg.js", "save.js"}) {
     add(name);
   }
   for (const std::string_view name : sources) {

@@ -7,9 +7,10 @@
 
 namespace tpusim {
 
-/// Returns a whole page that includes Chart.js, page.css, page.js and table.js, followed by the
-/// bundled .js and .css files that `sources` names, in order. The scripts find `json` parsed as
-/// `DATA`, in which a count above 2^53 is a BigInt. The title and the data may hold any text.
+/// Returns a whole page that includes Chart.js and the styles and scripts that all pages share,
+/// followed by the bundled .js and .css files that `sources` names, in order. The scripts find
+/// `json` parsed as `DATA`, in which a count above 2^53 is a BigInt. The title and the data may
+/// hold any text.
 std::string format_page(std::string_view title, std::string_view json,
                         std::initializer_list<std::string_view> sources);
 

@@ -24,6 +24,9 @@ const COLORS = {
 };
 const PALETTE = Object.values(COLORS);
 const POINT_STYLES = ['circle', 'triangle', 'rect', 'rectRot', 'star', 'crossRot'];
+/** Markers that have an inside, so that each can be filled or hollow, and none looks like a cross. */
+const CLOSED_MARKERS = [['circle', 0], ['triangle', 0], ['rect', 0], ['rectRot', 0], ['triangle', 180], ['triangle', 90]]
+    .map(([pointStyle, pointRotation]) => ({pointStyle, pointRotation}));
 
 /** Escapes the characters that are invisible or would change the direction of the text. */
 function printable(text) {
@@ -47,6 +50,11 @@ function elide(text, width) {
 /** el('p', {class: 'note', onclick: f}, 'text', node, [more]). Null and false are left out. */
 function el(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
+  // After Back, a browser would restore a control's value without an event, and the control would
+  // then disagree with the page that the script has drawn afresh.
+  if (node.matches('input, select, textarea')) {
+    node.autocomplete = 'off';
+  }
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === 'function') {
       node[name] = value;
@@ -64,6 +72,19 @@ const add = (parent, ...description) => parent.appendChild(el(...description));
 
 function addSection(parent, id, heading, note) {
   return add(parent, 'section', {id}, el('h2', {}, heading), note && el('p', {class: 'note'}, note));
+}
+
+/** Adds a box in which wide `content` scrolls. While columns are hidden, a cue says so and the edge fades. */
+function addScroller(parent, content, className = '') {
+  const cue = add(parent, 'p', {class: 'note cue', hidden: ''}, 'Scroll sideways for more columns \u2192');
+  const box = add(parent, 'div', {class: `scroll ${className}`, onscroll: update}, content);
+  function update() {
+    const hiddenWidth = box.scrollWidth - box.clientWidth;
+    cue.hidden = hiddenWidth <= 1;
+    box.classList.toggle('more', hiddenWidth - box.scrollLeft > 1);
+  }
+  const observer = new ResizeObserver(() => requestAnimationFrame(update));
+  [box, content].forEach(node => observer.observe(node));
 }
 
 /** Each card is {label, value, note, help}. */
@@ -149,22 +170,15 @@ function axis(title, label, more = {}) {
   return scale;
 }
 
-/** Draws a Chart.js configuration, and returns the Chart. `label` is for screen readers. */
-function addChart(parent, label, config, height = 300) {
-  const frame = add(parent, 'div', {class: 'chart', style: `height: ${height}px`});
-  const canvas = add(frame, 'canvas', {role: 'img', 'aria-label': label});
-  add(frame, 'a', {class: 'save', href: '#', download: `${label.replace(/\W+/g, '-')}.png`,
-                   title: 'Save as an image', onclick() { this.href = onWhite(canvas).toDataURL(); }}, 'PNG');
+/**
+ * Draws a Chart.js configuration, and returns the Chart. `label` is for screen readers. A saved
+ * chart is named for its `subject` and its label.
+ */
+function addChart(parent, label, config, height = 300, subject = document.title) {
+  const canvas = el('canvas', {role: 'img', 'aria-label': label});
+  const frame = add(parent, 'div', {class: 'chart'}, el('div', {class: 'plot', style: `height: ${height}px`}, canvas));
+  addSaveLinks(frame, subject, label, () => chartPicture(Chart.getChart(canvas)));
   return new Chart(canvas, config);
-}
-
-function onWhite(canvas) {
-  const copy = el('canvas', {width: canvas.width, height: canvas.height});
-  const context = copy.getContext('2d');
-  context.fillStyle = '#fff';
-  context.fillRect(0, 0, copy.width, copy.height);
-  context.drawImage(canvas, 0, 0);
-  return copy;
 }
 
 /** Lets long text wrap where it reads best: a name after a slash, and a shape after an x. */

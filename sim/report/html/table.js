@@ -91,13 +91,10 @@ function addTable(parent, columns, rows, {pageSize = 25, sortBy = -1, choose = n
   const status = el('span', {class: 'note', role: 'status'});
   const search = el('input', {type: 'search', placeholder: 'Filter', 'aria-label': 'Filter the rows',
                               oninput: () => table.filterBy(search.value)});
-  const scroll = el('div', {class: 'scroll'}, el('table', {}, el('thead', {}, el('tr', {}, heads)), body, foot));
-  const cue = el('p', {class: 'note cue', hidden: ''}, 'Scroll sideways for more columns \u2192');
-  new ResizeObserver(() => requestAnimationFrame(() => { cue.hidden = scroll.scrollWidth <= scroll.clientWidth + 1; })).observe(scroll);
   update({});
   const table = add(parent, 'div', {},
-      (rows.length > pageSize || foot && rows.length > 1) && el('div', {class: 'controls'}, search, previous, next, status),
-      cue, scroll);
+      (rows.length > pageSize || foot && rows.length > 1) && el('div', {class: 'controls'}, search, previous, next, status));
+  addScroller(table, el('table', {}, el('thead', {}, el('tr', {}, heads)), body, foot));
   return Object.assign(table, {
     filterBy(text, only = null) {
       search.value = text;
