@@ -201,6 +201,30 @@ TEST_F(Validate, ThePagePlotsEachRowOnLogarithmicAxesAndNamesStayText) {
   EXPECT_EQ(page.value, R"("logarithmic logarithmic 0 0 8:10,20:10,5:5,5:10 +100.0% 2 true")");
 }
 
+TEST_F(Validate, EveryFilesCalibrationRowsAreHollowAndItsHeldOutRowsFilled) {
+  if (!have_browser()) {
+    GTEST_SKIP() << kNoBrowser;
+  }
+  // Each of eight files has a calibration row and then a held-out row, all at different times.
+  std::vector<std::string> arguments{"-o", "out"};
+  for (int file = 0; file < 8; ++file) {
+    std::string table = kHeader;
+    for (const int row : {0, 1}) {
+      table += "matmul:4x4x4,chip.yaml,," + std::to_string(32 << (2 * file + row)) + "\n";
+    }
+    arguments.push_back(folder_.write("lab/" + std::to_string(file) + ".csv", table));
+  }
+  ASSERT_EQ(tpusim(arguments).status, 0);
+  const PageVisit page = visit_page(folder_.path("out/report.html"), R"js(
+    const chart = Chart.getChart(document.querySelector('canvas'));
+    const isFilled = ({x, y}) => chart.ctx.getImageData(x, y, 1, 1).data[3] > 150;
+    chart.options.scales.x.grid.display = chart.options.scales.y.grid.display = false;
+    chart.update();
+    return DATA.files.map((_, i) => chart.getDatasetMeta(i).data.map(isFilled).map(Number).join('')).join();
+  )js");
+  EXPECT_EQ(page.value, R"("01,01,01,01,01,01,01,01")");
+}
+
 TEST_F(Validate, CalibrationFindsTheTrueValuesAndIgnoresHeldOutRows) {
   // A 4x4 array at 2.2 MHz takes 5 us. The held-out row would prefer 1.1 MHz.
   folder_.write("lab/t.csv",

@@ -4,6 +4,7 @@
 const ROWS = DATA.files.flatMap(({file, rows}) => rows.map(row => ({file, ...row})));
 const time = microseconds => format.duration(microseconds / 1e6);
 const signed = share => `${share < 0 ? '' : '+'}${(100 * share).toFixed(1)}%`;
+const use = row => row.calibration ? 'calibration' : 'held out';
 
 const FIGURES = [
   {key: 'rows', label: 'Rows', format: format.count, help: 'That were simulated'},
@@ -19,14 +20,15 @@ function addPlot() {
   const min = times.reduce((a, b) => Math.min(a, b)) / 1.5;
   const max = times.reduce((a, b) => Math.max(a, b)) * 1.5;
   const scale = title => axis(title, time, {type: 'logarithmic', min, max});
+  // A yellow outline is too faint on white.
+  const colors = PALETTE.filter(color => color !== COLORS.yellow);
   const datasets = DATA.files.map(({file, rows}, i) => ({
     label: elide(file, 40),
     data: rows.map(row => ({x: row.microseconds, y: row.simulated_microseconds, row})),
-    borderColor: PALETTE[i % PALETTE.length],
-    backgroundColor: rows.map(row =>
-      row.calibration ? 'transparent' : `${PALETTE[i % PALETTE.length]}99`),
-    pointStyle: POINT_STYLES[i % POINT_STYLES.length],
-    pointRadius: rows.length > 200 ? 2 : 5,
+    ...CLOSED_MARKERS[i % CLOSED_MARKERS.length],
+    borderColor: colors[i % colors.length],
+    backgroundColor: rows.map(row => row.calibration ? 'transparent' : `${colors[i % colors.length]}bb`),
+    pointRadius: rows.length > 200 ? 3 : 5,
   }));
   datasets.push({
     label: 'No error', data: [{x: min, y: min}, {x: max, y: max}], showLine: true,
@@ -34,19 +36,22 @@ function addPlot() {
   });
   const tooltip = {
     filter: item => item.raw.row,
-    callbacks: {label: ({raw: {row}}) => `${elide(row.workload, 50)}: ${signed(row.error)}`},
+    callbacks: {label: ({raw: {row}}) => `${elide(row.workload, 50)}: ${signed(row.error)}, ${use(row)}`},
   };
-  const section = addSection(MAIN, 'plot', 'Times',
-                             'Above the line, the simulation is slower than the chip. ' +
-                             'Hollow points are calibration rows.');
+  // Chart.js would draw a file's key hollow if its first row is a calibration row.
+  const generateLabels = chart => Chart.defaults.plugins.legend.labels.generateLabels(chart)
+      .map(key => ({...key, fillStyle: key.strokeStyle}));
+  const legend = {labels: {usePointStyle: true, generateLabels},
+                  title: {display: true, text: 'Hollow: calibration rows. Filled: held-out rows.'}};
+  const section = addSection(MAIN, 'plot', 'Times', 'Above the line, the simulation is slower than the chip.');
   addChart(section, 'Simulated against measured time', {
     type: 'scatter',
     data: {datasets},
     options: {
       scales: {x: scale('Measured'), y: scale('Simulated')},
-      plugins: {tooltip, legend: {labels: {usePointStyle: true}}},
+      plugins: {tooltip, legend},
     },
-  }, 520);
+  }, 520, DATA.files.length > 3 ? `${DATA.files.length} files` : DATA.files.map(({file}) => file).join(', '));
 }
 
 add(MAIN, 'p', {class: 'note'}, `On ${DATA.row_set} rows.`);
@@ -66,7 +71,7 @@ addTable(addSection(MAIN, 'rows', 'Rows'), [
   {label: 'Workload', value: row => row.workload, long: true},
   {label: 'Measured', value: row => row.microseconds, format: time},
   {label: 'Simulated', value: row => row.simulated_microseconds, format: time},
-  {label: 'Use', value: row => row.calibration ? 'calibration' : 'held out'},
+  {label: 'Use', value: use},
   {label: 'Chip', value: row => row.chip},
   {label: 'Options', value: row => row.options, long: true},
   {label: 'Row', value: row => `${row.file}:${row.line}`, long: true, minor: true},
