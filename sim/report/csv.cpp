@@ -44,20 +44,30 @@ std::string format_csv_row(std::span<const SettingValue> cells) {
   return row + '\n';
 }
 
-std::string format_layers_csv(const Result& result) {
-  std::vector<SettingValue> cells{"name", "op"};
+std::vector<SettingValue> layer_headings() {
+  std::vector<SettingValue> headings{"name", "op"};
   for (const Metric<Cost>& metric : cost_metrics()) {
-    cells.emplace_back(metric.key);
+    headings.emplace_back(metric.key);
   }
-  std::string text = format_csv_row(cells);
+  headings.insert(headings.end(), {"group", "shapes", "tiling"});
+  return headings;
+}
+
+std::string format_layer_rows(const Result& result) {
+  std::string text;
   for (const LayerResult& layer : result.layers) {
-    cells = {layer.name, layer.op};
+    std::vector<SettingValue> cells{layer.name, layer.op};
     for (const Metric<Cost>& metric : cost_metrics()) {
       cells.push_back(metric.get(layer.cost));
     }
+    cells.insert(cells.end(), {layer.group, layer.shapes, layer.tiling});
     text += format_csv_row(cells);
   }
   return text;
+}
+
+std::string format_layers_csv(const Result& result) {
+  return format_csv_row(layer_headings()) + format_layer_rows(result);
 }
 
 }  // namespace tpusim

@@ -148,12 +148,15 @@ TEST(SweepLimits, TheGuidesWinnerIsWithinThemAndIsNotTheLargest) {
   const std::string results = folder.path("results.csv");
   const std::vector<CsvRow> rows = parse_csv(read_text_file(results));
   EXPECT_THAT(fmt::to_string(fmt::join(rows[0].cells, ",")),
-              testing::EndsWith(
-                  ",pes,area_mm2,tokens_per_second,peak_bytes,memory.fits,error,within_limits"));
+              testing::EndsWith(",pes,area_mm2,tokens_per_second,peak_bytes,total_energy_joules,"
+                                "memory.fits,error,within_limits,broken_limits"));
   const std::vector<double> area = column(results, "area_mm2");
   const std::vector<double> watts = column(results, "watts");
   for (size_t i = 0; i < area.size(); ++i) {
-    EXPECT_EQ(rows[i + 1].cells.back(), area[i] <= 100 && watts[i] <= 75 ? "true" : "false");
+    const size_t last = rows[0].cells.size() - 1;
+    EXPECT_EQ(rows[i + 1].cell(last - 1), area[i] <= 100 && watts[i] <= 75 ? "true" : "false");
+    EXPECT_EQ(rows[i + 1].cell(last).starts_with("area_mm2"), area[i] > 100);
+    EXPECT_EQ(rows[i + 1].cell(last).ends_with("watts"), watts[i] > 75);
   }
 }
 

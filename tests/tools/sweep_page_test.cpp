@@ -142,6 +142,65 @@ TEST_F(SweepPage, NeedsNeitherAnAxisNorAPointThatRan) {
   EXPECT_EQ(visit("workloads: [mlp]\naxes: {vmem.capacity: [1 KiB, 2 KiB]}\n", script), "[0,2]");
 }
 
+TEST_F(SweepPage, AfterBackTheControlsAgreeWithWhatIsShown) {
+  visit(kThreeAxes, "");
+  const PageVisit page = revisit_page(folder_.path("report.html"), R"js(
+    document.querySelector('input').focus();
+    document.execCommand('insertText', false, 'matmul');
+    const [select] = document.getElementsByName('Workload');
+    select.selectedIndex = 1;
+    select.dispatchEvent(new Event('change'));)js",
+                                      R"js(
+    await new Promise(restored => setTimeout(restored, 200));
+    const first = query => document.querySelector(query);
+    return [first('select').value, first('.save').download.split('-')[0], first('input').value,
+            first('#points [role=status]').textContent];)js");
+  EXPECT_THAT(page.errors, IsEmpty());
+  EXPECT_EQ(page.value, R"(["mlp","mlp","","1 to 25 of 36"])");
+}
+
+TEST_F(SweepPage, ShowsOneEnergyWhichIsPowerTimesTime) {
+  EXPECT_EQ(visit("workloads: [mlp]\naxes: {mxu.count: [1, 2, 8]}\n", R"js(
+    const column = (id, label) => texts(`${id} td:nth-child(${texts(`${id} th`).indexOf(label) + 1})`);
+    const joules = csv.map(row => row.watts * row.seconds);
+    choose('Figure', 'energy');
+    return [same(column('#points', 'energy'), joules.map(format.energy)),
+            column('#best', 'energy')[2] === format.energy(Math.min(...joules)),
+            csv.every((row, i) => Math.abs(row.total_energy_joules / joules[i] - 1) < 1e-9),
+            texts('th, option').filter(text => text.includes('joules'))];)js"),
+            "[true,true,true,[]]");
+}
+
+// The workload's weights alone exceed 1 MiB, so the designs with that much HBM do not fit.
+TEST_F(SweepPage, MarksDesignsThatBreakALimitOrDoNotFitAndKeepsThemOffTheFront) {
+  EXPECT_EQ(visit(R"(
+workloads: ["matmul:1024x1024x1024"]
+axes:
+  mxu.count: [1, 2, 4]
+  memory: [{hbm.capacity: 1 MiB, hbm.bandwidth: 2 TB/s}, {hbm.capacity: 1 GiB, hbm.bandwidth: 1 TB/s}]
+limits: {mxu.count: 2, seconds: 1 s}
+)",
+                  R"js(
+    const marked = (id, label) => charts(id)[0].data.datasets.find(set => set.label === label).data
+        .map(point => point.score.design).sort().join('');
+    const faults = id => [marked(id, 'breaks a limit'), marked(id, 'does not fit in memory')];
+    return [marked('#fronts', 'front'), faults('#fronts'), faults('#axes'),
+            texts('.heat td').map(text => text.replace(/.*s/, '').replace('\u2020', '+')).join(),
+            texts('#points td:last-child').join()];)js"),
+            R"(["13",["45","024"],["45","024"],"*,*,+*,,,+",)"
+            R"("none,none,none,none,mxu.count at most 2,mxu.count at most 2"])");
+}
+
+TEST_F(SweepPage, AHeatMapSaysWhenItHidesColumns) {
+  const std::string sweep =
+      "workloads: [mlp]\naxes: {batch: {from: 1, to: 9, step: 1}, mxu.count: [1, 2]}\n";
+  const std::string script = R"js(
+    await new Promise(done => setTimeout(done, 200));
+    return all('#axes .cue')[0].checkVisibility();)js";
+  EXPECT_EQ(visit(sweep, script, 390), "true");
+  EXPECT_EQ(visit(sweep, script, 1280), "false");
+}
+
 TEST(SweepPageFile, IsTheSameFromShardsAndComesBackIfDeleted) {
   TempDir folder;
   folder.write("s.yaml", kThreeAxes);

@@ -1,5 +1,10 @@
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "sim/support/csv.h"
 #include "sim/support/files.h"
 #include "tests/support/program.h"
 #include "tests/support/temp_dir.h"
@@ -33,12 +38,80 @@ TEST_F(SweepCommand, EachRowEqualsTheSingleRun) {
     grep ^matmul out/results.csv | while IFS=, read -r workload batch rows figures; do
       # The only layer of a matmul costs what the whole run does.
       tpusim run "$workload" --batch "$batch" --set mxu.rows="$rows" --compiler best -o one
-      [[ "$figures" == "$(tail -1 one/layers.csv | cut -d, -f3-)",*,true,,true ]]
+      costs=$(head -1 one/layers.csv | sed 's/,group,.*//' | tr , '\n' | wc -l)
+      [[ "$figures" == "$(tail -1 one/layers.csv | cut -d, -f3-"$costs")",*,true,,true, ]]
     done
     grep ^mlp out/results.csv | while IFS=, read -r _ batch rows cycles _; do
       tpusim run mlp --batch "$batch" --set mxu.rows="$rows" --compiler best --json > one.json
       grep -q "\"cycles\": $cycles," one.json
     done)sh");
+}
+
+TEST_F(SweepCommand, LayersAreThoseOfEachSingleRunAndAFailedPointHasARow) {
+  // ResNet-50's training step has more rows of layers than a worker's reply could hold.
+  folder_.write("s.yaml",
+                "workloads: [resnet50]\noptions: {train: true, compiler: xla}\n"
+                "axes: {vmem.capacity: [16 MiB, 32 MiB, 1 B]}\n");
+  script(R"sh(tpusim sweep s.yaml -o out --layers
+    for size in 16 32; do
+      tpusim run resnet50 --train --set vmem.capacity=${size}MiB -o one
+      tail -n +2 one/layers.csv | sed "s/.*/resnet50,$size MiB,&,/" >> rows
+    done
+    test "$(wc -c < one/layers.csv)" -gt 65536
+    { echo "workload,vmem.capacity,$(head -1 one/layers.csv),error"; cat rows; } > expected
+    head -n -1 out/results-layers.csv | cmp - expected
+    tail -1 out/results-layers.csv | grep -E '^resnet50,1 B,,+[^,]')sh");
+}
+
+TEST_F(SweepCommand, ALayersRowEndsWithItsGroupShapesAndTiling) {
+  script("tpusim run resnet50 -o one");
+  const std::vector<CsvRow> rows = parse_csv(read_text_file(folder_.path("one/layers.csv")));
+  const auto layers =
+      nlohmann::json::parse(read_text_file(folder_.path("one/result.json"))).at("layers");
+  ASSERT_EQ(rows.size(), layers.size() + 1);
+  size_t column = rows[0].cells.size() - 3;
+  for (const std::string key : {"group", "shapes", "tiling"}) {
+    EXPECT_EQ(rows[0].cell(column), key);
+    for (size_t i = 0; i < layers.size(); ++i) {
+      EXPECT_EQ(rows[i + 1].cell(column), layers[i].at(key).get<std::string>());
+    }
+    ++column;
+  }
+}
+
+TEST_F(SweepCommand, LayersAreWholeOrAbsentAcrossShardsAndDamage) {
+  const std::string sweep = "tpusim sweep s.yaml -o out ";
+  const std::string same = "; cmp one/results-layers.csv out/results-layers.csv";
+  script("tpusim sweep s.yaml -o one --layers;" + sweep + "--shard 1/2");
+  EXPECT_THAT(script(sweep + "--shard 2/2 --layers; test ! -e out/results-layers.csv"),
+              HasSubstr("6 points left to other shards, which need --layers too"));
+  EXPECT_THAT(script(sweep + "--layers" + same), HasSubstr("12 points, 6 to run"));
+  EXPECT_THAT(script(sweep + same), HasSubstr("12 points, 0 to run"));
+  EXPECT_THAT(script(R"sh(saved=(out/points/layers/*); rm "${saved[0]}" out/results-layers.csv
+                          truncate -s -9 "${saved[1]}";)sh" +
+                     sweep + "--layers" + same),
+              HasSubstr("12 points, 2 to run"));
+}
+
+TEST_F(SweepCommand, LayersThatCannotBeSavedAreErrorsUntilTheyAreTriedAgain) {
+  script(R"sh(tpusim sweep s.yaml -o one --layers
+    tpusim sweep s.yaml -o out
+    touch out/points/layers
+    tpusim sweep s.yaml -o out --layers | grep '12 points with an error'
+    test "$(grep -c 'tries again' out/results-layers.csv)" = 12
+    rm out/points/layers
+    tpusim sweep s.yaml -o out --layers
+    cmp one/results-layers.csv out/results-layers.csv)sh");
+}
+
+TEST_F(SweepCommand, EarlierLayersAreKeptBesideTheirOwnResults) {
+  script(R"sh(tpusim sweep s.yaml -o out --layers
+    cp out/results-layers.csv first.csv
+    echo 'set: {clock: 1 GHz}' >> s.yaml
+    tpusim sweep s.yaml -o out
+    test ! -e out/results-layers.csv
+    test -e out/results.1.csv
+    cmp first.csv out/results-layers.1.csv)sh");
 }
 
 TEST_F(SweepCommand, ShardsGiveTheBytesOfOneProcess) {
@@ -96,7 +169,7 @@ TEST_F(SweepCommand, AnImpossiblePointIsARowAndALabelStaysText) {
   script("tpusim sweep s.yaml -o out");
   const std::string csv = read_text_file(folder_.path("out/results.csv"));
   EXPECT_THAT(csv, testing::ContainsRegex("\n\"'=a,b\",true,+\"'--train needs floating-point"));
-  EXPECT_THAT(csv, testing::ContainsRegex("\n\"'=a,b\",false,[1-9].*,true,,true\n$"));
+  EXPECT_THAT(csv, testing::ContainsRegex("\n\"'=a,b\",false,[1-9].*,true,,true,\n$"));
 }
 
 TEST_F(SweepCommand, BadInputAndDryRunsRunNothing) {

@@ -11,6 +11,7 @@ void sweep(const Arguments& arguments) {
   const SweepJob job{.folder = arguments.value("output").value_or(""),
                      .shard = choose_shard(arguments.value("shard")),
                      .workers = choose_jobs(arguments.value("jobs")),
+                     .with_layers = arguments.has("layers"),
                      .note = [](const std::string& text) { print_message("note", text); }};
   const Sweep loaded = load_sweep(arguments.operands[0]);
   print_warnings(loaded.warnings);
@@ -38,10 +39,11 @@ Subcommand sweep_command() {
           "Each finished point is saved at once, and the same command resumes. Under mpirun,\n"
           "srun or a Slurm job array, each process takes its share.\n",
       .flags = {{"output", "DIR", "save the points, results.csv and report.html in DIR", 'o'},
+                {"layers", "", "also write every point's layers, to DIR/results-layers.csv"},
                 kJobsFlag,
                 {"shard", "I/N", "run only share I of N, counted from 0 or from 1"},
                 {"dry-run", "", "check the file and count the points"}},
-      .outputs = {{"output", {"results.csv", "report.html"}}},
+      .outputs = {{"output", {"results.csv", "results-layers.csv", "report.html"}}},
       .examples = {"array-size -o out", "my-sweep.yaml --dry-run",
                    "my-sweep.yaml -o out --shard 1/4 -j 8"},
       .execute = sweep};

@@ -66,7 +66,8 @@ SweepLimit read_limit(const YamlNode& node, const Sweep& sweep) {
     max = node.find("max");
   }
   require(min != nullptr || max != nullptr, "{}: give a number, or a min or a max", place);
-  limit.text = limit.column;
+  // The reports show the total energy, which may exceed a limit on the dynamic part.
+  limit.text = limit.column + (limit.column == "energy_joules" ? " (dynamic only)" : "");
   if (min != nullptr) {
     limit.min = read_bound(*min, units[index], place);
     limit.text += fmt::format(" at least {}{}", trim(min->text()), max != nullptr ? " and" : "");

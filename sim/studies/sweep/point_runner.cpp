@@ -70,18 +70,20 @@ std::string PointRunner::key(size_t index) const {
   return digest(text);
 }
 
-std::string PointRunner::run(size_t index) {
+std::string PointRunner::run(size_t index, const std::function<void(const Result&)>& use_result) {
   const Point point = make_point(sweep_, index);
+  Result result;
   try {
     check_point(point);
-    return encode_outcome(
-        outcome_of(simulate(graph(point), point.chip, point.options), point.chip.hardware));
+    result = simulate(graph(point), point.chip, point.options);
   } catch (const InputError& error) {
     check_unchanged(point.workload);
     return encode_outcome({.error = error.what()});
   } catch (const std::overflow_error& error) {
     return encode_outcome({.error = too_large(error)});
   }
+  use_result(result);
+  return encode_outcome(outcome_of(result, point.chip.hardware));
 }
 
 const Graph& PointRunner::graph(const Point& point) {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "sim/result/result.h"
 #include "sim/studies/sweep/sweep.h"
 
 namespace tpusim {
@@ -20,8 +22,9 @@ class PointRunner {
   [[nodiscard]] std::string key(size_t index) const;
 
   /// Simulates the point, and returns its encoded outcome. Settings that cannot run give an outcome
-  /// with an error; this throws only where another try might succeed.
-  std::string run(size_t index);
+  /// with an error; this throws only where another try might succeed. If the point runs, its result
+  /// is first passed to `use_result`, whose exceptions are not caught.
+  std::string run(size_t index, const std::function<void(const Result&)>& use_result);
 
  private:
   struct Content {

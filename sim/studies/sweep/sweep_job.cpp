@@ -39,7 +39,7 @@ std::string describe_sweep(const Sweep& sweep, Shard shard) {
 }
 
 std::string run_sweep(const Sweep& sweep, const SweepJob& job) {
-  SweepRun run(sweep, job.folder);
+  SweepRun run(sweep, job.folder, job.with_layers);
   const std::vector<size_t> pending = run.pending(job.shard);
   job.note(fmt::format("{}, {} to run, on {}", describe_share(sweep, job.shard), pending.size(),
                        plural(std::min(job.workers, pending.size()), "worker")));
@@ -48,12 +48,16 @@ std::string run_sweep(const Sweep& sweep, const SweepJob& job) {
   const MergedSweep merged = run.merge();
   const std::string path = run.results_path();
   if (merged.missing > 0) {
-    job.note(fmt::format("{} left to other shards; the last to finish writes {}",
-                         plural(merged.missing, "point"), path));
+    job.note(fmt::format("{} left to other shards{}; the last to finish writes {}",
+                         plural(merged.missing, "point"),
+                         job.with_layers ? ", which need --layers too" : "", path));
     return "";
   }
-  if (!merged.moved_to.empty()) {
-    job.note("the earlier results are now in " + merged.moved_to);
+  for (const std::string& kept : merged.kept) {
+    job.note("the earlier results are now in " + kept);
+  }
+  if (job.with_layers) {
+    job.note("wrote " + run.layers_path());
   }
   job.note(merged.written ? "wrote " + path : path + " is up to date");
   // One shard prints the summary: the one that wrote the results, or shard 0 if nothing had to run.

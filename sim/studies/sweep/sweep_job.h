@@ -14,6 +14,8 @@ struct SweepJob {
   std::string folder;
   Shard shard;
   size_t workers = 1;
+  /// Whether to write every point's layers to results-layers.csv.
+  bool with_layers = false;
   /// Receives each remark on the state of the work, such as "wrote out/results.csv".
   std::function<void(const std::string&)> note;
 };

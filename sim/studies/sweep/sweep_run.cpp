@@ -5,8 +5,11 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <optional>
 #include <set>
+#include <stdexcept>
 
+#include "sim/report/csv.h"
 #include "sim/result/metrics.h"
 #include "sim/support/error.h"
 #include "sim/support/files.h"
@@ -47,13 +50,9 @@ SweepResult empty_result(const Sweep& sweep) {
   return result;
 }
 
-std::string unused_name(const std::string& folder) {
-  for (int number = 1;; ++number) {
-    std::string path = fmt::format("{}/results.{}.csv", folder, number);
-    if (!fs::exists(fs::symlink_status(path))) {
-      return path;
-    }
-  }
+/// The name under which an earlier file is kept: "out/results.2.csv" for "out/results.csv".
+std::string numbered(const std::string& path, int number) {
+  return fs::path(path).replace_extension(fmt::format("{}.csv", number));
 }
 
 bool has_content(const std::string& path, const std::string& text) {
@@ -91,41 +90,62 @@ std::vector<std::string> fixed_settings(const Sweep& sweep) {
 
 }  // namespace
 
-SweepRun::SweepRun(const Sweep& sweep, const std::string& folder)
-    : sweep_(sweep), folder_(folder), runner_(sweep), journal_(folder) {
+SweepRun::SweepRun(const Sweep& sweep, const std::string& folder, bool with_layers)
+    : sweep_(sweep),
+      folder_(folder),
+      runner_(sweep),
+      journal_(folder),
+      layers_(folder),
+      with_layers_(with_layers) {
   for (size_t point = 0; point < sweep.points(); ++point) {
     keys_.push_back(runner_.key(point));
   }
 }
 
 std::vector<size_t> SweepRun::pending(Shard shard) const {
-  std::set<std::string, std::less<>> done;
+  std::map<std::string_view, bool> done;
+  for (size_t point = 0; point < keys_.size(); ++point) {
+    if (shard.owns(point)) {
+      done[keys_[point]] = false;
+    }
+  }
   journal_.read([&](const Record& record) {
-    if (!record.retry) {
-      done.emplace(record.key);
+    const auto owned = done.find(record.key);
+    if (owned != done.end() && !owned->second && !record.retry) {
+      owned->second = !needs_layers(record) || layers_.load(record.key).has_value();
     }
   });
   std::vector<size_t> points;
   for (size_t point = 0; point < keys_.size(); ++point) {
-    if (shard.owns(point) && !done.contains(keys_[point])) {
+    if (shard.owns(point) && !done[keys_[point]]) {
       points.push_back(point);
     }
   }
   return points;
 }
 
+bool SweepRun::needs_layers(const Record& record) const {
+  return with_layers_ && decode_outcome(record.outcome).error.empty();
+}
+
 void SweepRun::run(const std::vector<size_t>& points, size_t jobs,
                    const std::function<void(double)>& progress) {
+  // A worker saves a point's layers before it replies, so the layers precede the point's record.
+  const auto work = [&](size_t point) {
+    return runner_.run(point, [&](const Result& result) {
+      if (with_layers_) {
+        layers_.save(keys_[point], format_layer_rows(result));
+      }
+    });
+  };
   double finished = 0;
-  run_in_workers(
-      points, jobs, [&](size_t point) { return runner_.run(point); },
-      [&](size_t point, const Reply& reply) {
-        journal_.append({keys_[point], reply.crashed,
-                         reply.crashed ? encode_outcome({.error = reply.text +
-                                                                  "; the same command tries again"})
-                                       : reply.text});
-        progress(++finished / static_cast<double>(points.size()));
-      });
+  run_in_workers(points, jobs, work, [&](size_t point, const Reply& reply) {
+    journal_.append({keys_[point], reply.crashed,
+                     reply.crashed
+                         ? encode_outcome({.error = reply.text + "; the same command tries again"})
+                         : reply.text});
+    progress(++finished / static_cast<double>(points.size()));
+  });
   journal_.sync();
 }
 
@@ -139,7 +159,8 @@ MergedSweep SweepRun::merge() const {
   }
   journal_.read([&](const Record& record) {
     const auto wanted = outcomes.find(record.key);
-    if (wanted != outcomes.end() && (wanted->second.empty() || !record.retry)) {
+    if (wanted != outcomes.end() && (wanted->second.empty() || !record.retry) &&
+        (!needs_layers(record) || layers_.has(record.key))) {
       wanted->second = record.outcome;
     }
   });
@@ -165,23 +186,62 @@ MergedSweep SweepRun::merge() const {
   return merged;
 }
 
+void SweepRun::write_layers(const SweepResult& result, OutputFile& file) const {
+  file.write(format_point_layers_heading(result));
+  for (size_t index = 0; index < keys_.size(); ++index) {
+    const SweepPoint& point = result.points[index];
+    const std::optional<std::string> rows =
+        point.error.empty() ? layers_.load(keys_[index]) : std::string();
+    if (!rows) {
+      throw std::runtime_error(
+          folder_ +
+          ": the saved layers of a point are damaged; run the sweep again, with all of its shards");
+    }
+    file.write(format_point_layers(result, point, *rows));
+  }
+  file.close();
+}
+
+/// The earlier layers are moved even by a sweep that writes none, so that they are never taken for
+/// the layers of the new results.
+void SweepRun::keep_earlier_results(MergedSweep& merged) const {
+  int number = 1;
+  while (fs::exists(fs::symlink_status(numbered(results_path(), number))) ||
+         fs::exists(fs::symlink_status(numbered(layers_path(), number)))) {
+    ++number;
+  }
+  if (fs::is_regular_file(results_path())) {
+    fs::copy_file(results_path(), merged.kept.emplace_back(numbered(results_path(), number)));
+  }
+  if (fs::is_regular_file(layers_path())) {
+    fs::rename(layers_path(), merged.kept.emplace_back(numbered(layers_path(), number)));
+  }
+}
+
+/// results.csv appears last, so that a script that waits for it finds the other files too.
 void SweepRun::publish(MergedSweep& merged) const {
-  const std::string path = results_path();
-  const std::string text = format_results_csv(merged.result);
-  // The page is written first, so that a script that waits for results.csv finds both files.
+  std::optional<OutputFile> layers;
+  if (with_layers_) {
+    write_layers(merged.result, layers.emplace(layers_path()));
+  }
   const std::string page_path = folder_ + "/report.html";
   if (const std::string page = format_sweep_page(merged.result); !has_content(page_path, page)) {
     write_file(page_path, page);
   }
-  if (has_content(path, text)) {
-    return;
+  std::optional<OutputFile> results;
+  if (const std::string text = format_results_csv(merged.result);
+      !has_content(results_path(), text)) {
+    results.emplace(results_path()).write(text);
+    results->close();
+    keep_earlier_results(merged);
   }
-  if (fs::is_regular_file(path)) {
-    merged.moved_to = unused_name(folder_);
-    fs::copy_file(path, merged.moved_to);
+  if (layers) {
+    layers->commit();
   }
-  write_file(path, text);
-  merged.written = true;
+  if (results) {
+    results->commit();
+    merged.written = true;
+  }
 }
 
 }  // namespace tpusim

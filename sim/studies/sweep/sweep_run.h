@@ -5,9 +5,11 @@
 #include <vector>
 
 #include "sim/studies/sweep/journal.h"
+#include "sim/studies/sweep/layer_store.h"
 #include "sim/studies/sweep/point_runner.h"
 #include "sim/studies/sweep/report/sweep_result.h"
 #include "sim/studies/sweep/shard.h"
+#include "sim/support/output_file.h"
 
 namespace tpusim {
 
@@ -17,16 +19,16 @@ struct MergedSweep {
   SweepResult result;
   /// Whether results.csv was written. It is not if it already had this content.
   bool written = false;
-  /// The path to which an earlier results.csv with other content was copied. Empty if there was
-  /// none.
-  std::string moved_to;
+  /// The paths under which an earlier results.csv with other content, and its layers, are kept.
+  std::vector<std::string> kept;
 };
 
 /// One process's work on a sweep, in a folder that other processes may share. The sweep must
 /// outlive this object.
 class SweepRun {
  public:
-  SweepRun(const Sweep& sweep, const std::string& folder);
+  /// With `with_layers`, a point that ran counts as saved only if its layers are saved too.
+  SweepRun(const Sweep& sweep, const std::string& folder, bool with_layers = false);
 
   /// The shard's points that are not saved, or that crashed.
   [[nodiscard]] std::vector<size_t> pending(Shard shard) const;
@@ -36,18 +38,25 @@ class SweepRun {
   void run(const std::vector<size_t>& points, size_t jobs,
            const std::function<void(double)>& progress);
 
-  /// Gathers the points of all shards. If none is missing, writes results.csv and report.html.
+  /// Gathers the points of all shards. If none is missing, writes results.csv, report.html and,
+  /// with layers, results-layers.csv.
   [[nodiscard]] MergedSweep merge() const;
 
   [[nodiscard]] std::string results_path() const { return folder_ + "/results.csv"; }
+  [[nodiscard]] std::string layers_path() const { return folder_ + "/results-layers.csv"; }
 
  private:
+  [[nodiscard]] bool needs_layers(const Record& record) const;
+  void write_layers(const SweepResult& result, OutputFile& file) const;
+  void keep_earlier_results(MergedSweep& merged) const;
   void publish(MergedSweep& merged) const;
 
   const Sweep& sweep_;
   std::string folder_;
   PointRunner runner_;
   Journal journal_;
+  LayerStore layers_;
+  bool with_layers_;
   /// The journal key of each point.
   std::vector<std::string> keys_;
 };

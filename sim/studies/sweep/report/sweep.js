@@ -22,8 +22,8 @@ const figureColumn = (figure, value) => ({label: figure.key, help: figure.defini
 const fitsColumns = fits => TOO_LARGE === 0 ? [] :
   [{label: 'fits in memory', value: row => ({true: 'yes', false: 'no'})[fits(row)]}];
 
-const limitColumns = within => DATA.limits.length === 0 ? [] :
-  [{label: 'within limits', value: row => ({true: 'yes', false: 'no'})[within(row)]}];
+const LIMIT_COLUMNS = DATA.limits.length === 0 ? [] :
+  [{label: 'limits broken', value: point => point.broken && (brokenLimits([point]).join('; ') || 'none'), long: true}];
 
 /** The scores to show. Hardware figures are left out if the sweep does not vary them. */
 const shownScores = scope => Object.values(SCORES).filter(
@@ -64,27 +64,29 @@ function addFront(parent, scope, cost) {
   const front = scope.fronts[cost.key].map(design => scope.scores.get(design));
   const drawable = score => cost.show(score[cost.key]) !== 'unlimited';
   const scores = [...scope.scores.values()];
-  const series = (label, members, style) => ({
-    label, clip: 8, ...style, backgroundColor: style.borderColor,
-    data: members.filter(drawable).map(score => ({x: score[cost.key], y: score.time, design: score.design})),
-  });
+  const place = members => members.filter(drawable).map(score => ({x: score[cost.key], y: score.time, score}));
+  const series = (label, members, style) =>
+    ({label, clip: 8, ...style, backgroundColor: style.borderColor, data: place(members)});
+  const crowded = scores.length > 500;
   const datasets = [
-    series('front', front, {borderColor: COLORS.blue, showLine: true, stepped: 'after', borderWidth: 2, pointRadius: 5, pointStyle: 'rectRot'}),
-    series('does not fit in memory', scores.filter(score => !score.fits), {borderColor: COLORS.vermilion, pointStyle: 'crossRot', pointRadius: 8}),
-    series('outside the limits', scores.filter(score => score.fits && !score.within), {borderColor: COLORS.grey, pointStyle: 'crossRot', pointRadius: 5}),
-    series('designs', scores.filter(score => score.fits && score.within), {borderColor: COLORS.grey, pointRadius: scores.length > 500 ? 1 : 3}),
+    series('front', front, {borderColor: COLORS.blue, showLine: true, stepped: 'after', borderWidth: 2, pointRadius: 5, pointStyle: 'rectRot', order: -2}),
+    series('designs', scores, {borderColor: COLORS.grey, pointRadius: crowded ? 1 : 3}),
+    ...faultDatasets(place(scores), crowded ? 3 : 7),
   ].filter(({data}) => data.length > 0);
   const scale = figure => frontScale(figure, scores.filter(drawable).map(score => score[figure.key]));
-  const label = ({raw}) => [`${format.duration(raw.y)}, ${cost.show(raw.x)}`, ...describeDesign(scope, raw.design)];
+  const label = ({raw}) => [`${format.duration(raw.y)}, ${cost.show(raw.x)}`, ...describeDesign(scope, raw.score.design),
+                            ...describeFaults(raw.score)];
+  // A design can be in several datasets, and is described once.
+  const filter = (item, i, items) => i < 6 && items.findIndex(other => other.raw.score === item.raw.score) === i;
   const box = add(parent, 'div', {}, el('h3', {}, `Time against ${cost.key}`));
   if (datasets.length > 0) {
     addChart(box, `time against ${cost.key}`, {
       type: 'scatter', data: {datasets},
       options: {
         scales: {x: scale(cost), y: scale(SCORES.time)},
-        plugins: {legend: {labels: {usePointStyle: true}}, tooltip: {filter: (_, i) => i < 3, callbacks: {label}}},
+        plugins: {legend: {labels: KEY_STYLE}, tooltip: {filter, callbacks: {label}}},
       },
-    });
+    }, 300, scope.name);
   }
   if (!scores.every(drawable)) {
     add(box, 'p', {class: 'note'}, `Designs with unlimited ${cost.key} are not drawn.`);
@@ -95,7 +97,11 @@ function addFront(parent, scope, cost) {
 
 function addFronts(parent, scope) {
   const section = addSection(parent, 'fronts', 'Pareto fronts',
-      'Lower and further left is better. A design is on the front if no other beats it in one figure without losing in the other.');
+      'Lower and further left is better. A design is on the front if no other beats it in one figure without losing in the other. ' +
+      'Only designs that fit in memory and are within the limits compete.');
+  if ([...scope.scores.values()].every(score => faultsOf(score).length > 0)) {
+    add(section, 'p', {class: 'warning'}, 'Every design breaks a limit or does not fit in memory, so the fronts are empty.');
+  }
   const charts = add(section, 'div', {class: 'columns'});
   section.append(...['area', 'power', 'energy', 'PEs', 'VMEM'].filter(key => key in scope.fronts)
       .map(key => addFront(charts, scope, SCORES[key])));
@@ -103,15 +109,19 @@ function addFronts(parent, scope) {
 
 function addPoints(parent, chosen) {
   const section = addSection(parent, 'points', 'All points',
-      'The rows of results.csv, for one step. To add another of its columns, choose that as the figure above.');
-  const figures = new Set([...['cycles', 'seconds', 'mxu_utilization', 'energy_joules', 'area_mm2', 'watts'].map(metric), metric(chosen.key)]);
+      'The rows of results.csv, for one step. Energy is dynamic and static together. To add another column, choose it as the figure above.');
+  const designs = new Map(DATA.points.map((point, i) => [point, i % DESIGNS]));
+  const energy = {...SCORES.energy, key: DATA.per_example ? 'energy per example' : 'energy',
+                  ofPoint: point => SCORES.energy.value(SCOPES[point.workload], designs.get(point))};
+  const figures = new Set([...['cycles', 'seconds', 'mxu_utilization'].map(metric), energy,
+                           ...['area_mm2', 'watts', chosen.key].map(metric)]);
   figures.delete(undefined);
   addTable(section, [
     {label: 'workload', value: point => DATA.workloads[point.workload], long: anyLong(DATA.workloads)},
     ...keyColumns(point => point),
     ...[...figures].map(figure => figureColumn(figure, figure.ofPoint)),
     ...fitsColumns(point => point.fits),
-    ...limitColumns(point => point.within),
+    ...LIMIT_COLUMNS,
     ...FAILED > 0 ? [{label: 'error', value: point => point.error, long: true}] : [],
   ], DATA.points);
 }

@@ -32,6 +32,12 @@ Score geometric_mean(const std::vector<Score>& scores) {
   return mean;
 }
 
+std::vector<Score> that_fit(std::span<const Score> scores) {
+  std::vector<Score> fitting;
+  std::ranges::copy_if(scores, std::back_inserter(fitting), &Score::fits);
+  return fitting;
+}
+
 }  // namespace
 
 bool compares_per_example(const SweepResult& sweep) {
@@ -59,15 +65,13 @@ std::vector<std::vector<Score>> score_workloads(const SweepResult& sweep) {
         .design = i % sweep.designs(),
         .seconds = sweep.figure(point, "seconds") / examples,
         .utilization = sweep.figure(point, "mxu_utilization"),
-        .joules =
-            (sweep.figure(point, "energy_joules") + sweep.figure(point, "static_energy_joules")) /
-            examples,
+        .joules = sweep.figure(point, "total_energy_joules") / examples,
         .area = sweep.figure(point, "area_mm2"),
         .watts = sweep.figure(point, "watts"),
         .pes = static_cast<double>(point.pes),
         .vmem_bytes = static_cast<double>(point.vmem_bytes),
         .fits = point.fits,
-        .within_limits = sweep.within_limits(point),
+        .within_limits = sweep.broken_limits(point).empty(),
     });
   }
   return scores;
@@ -109,8 +113,7 @@ std::optional<Score> best_score(std::span<const Score> scores, const Objective& 
 }
 
 std::vector<Winner> find_winners(std::span<const Score> scores) {
-  std::vector<Score> fitting;
-  std::ranges::copy_if(scores, std::back_inserter(fitting), &Score::fits);
+  const std::vector<Score> fitting = that_fit(scores);
   std::vector<Winner> winners;
   for (const Objective& goal : kSweepGoals) {
     if (const std::optional<Score> best = best_score(scores, goal)) {
@@ -124,9 +127,9 @@ std::vector<Winner> find_winners(std::span<const Score> scores) {
 }
 
 std::vector<Score> pareto_front(std::span<const Score> scores, const Objective& cost) {
-  std::vector<Score> by_time(scores.begin(), scores.end());
+  std::vector<Score> by_time = that_fit(scores);
   std::ranges::sort(by_time, {}, [&](const Score& score) {
-    return std::tuple(score.seconds, penalty(score, cost), !score.fits, score.design);
+    return std::tuple(score.seconds, penalty(score, cost), score.design);
   });
   std::vector<Score> front;
   for (const Score& score : by_time) {

@@ -80,8 +80,8 @@ struct Winner {
 /// best design that does.
 std::vector<Winner> find_winners(std::span<const Score> scores);
 
-/// The Pareto front of time and `cost`, fastest first: the designs that no other design dominates.
-/// Among designs that are equal in both figures, only the earliest that fits is kept.
+/// The Pareto front of time and `cost` among the designs that fit in HBM, fastest first: those that
+/// no other dominates. Among designs that are equal in both figures, only the earliest is kept.
 std::vector<Score> pareto_front(std::span<const Score> scores, const Objective& cost);
 
 }  // namespace tpusim

@@ -4,17 +4,46 @@
 const DESIGNS = DATA.points.length / DATA.workloads.length;
 const PER = DATA.per_example ? 'one example' : 'one step';
 
+/** The texts of the limits that any of the points breaks. */
+const brokenLimits = points => DATA.limits.filter((_, limit) => points.some(point => point.broken?.includes(limit)));
+
 /**
  * A scope is one workload, or the means across all. Its `scores` has an entry for each design that
  * ran.
  */
-const SCOPES = DATA.scopes.map((scope, workload) => ({
-  ...scope,
-  isMean: workload === DATA.workloads.length,
-  point: design => DATA.points[workload % DATA.workloads.length * DESIGNS + design],
-  scores: new Map(scope.scores.map(([design, time, utilization, energy, area, power, PEs, VMEM, fits, within]) =>
-    [design, {design, time, utilization, energy, area, power, PEs, VMEM, fits, within}])),
-}));
+const SCOPES = DATA.scopes.map((scope, workload) => {
+  const isMean = workload === DATA.workloads.length;
+  const members = isMean ? [...DATA.workloads.keys()] : [workload];
+  const points = design => members.map(member => DATA.points[member * DESIGNS + design]);
+  return {
+    ...scope, isMean,
+    point: design => DATA.points[members[0] * DESIGNS + design],
+    scores: new Map(scope.scores.map(([design, time, utilization, energy, area, power, PEs, VMEM, fits]) =>
+      [design, {design, time, utilization, energy, area, power, PEs, VMEM, fits, broken: brokenLimits(points(design))}])),
+  };
+});
+
+/** The faults that keep a design off the Pareto fronts, each with its sign in text and its marker on charts. */
+const FAULTS = [
+  {label: 'breaks a limit', sign: '\u2020', applies: score => score.broken.length > 0,
+   marker: {pointStyle: 'crossRot', borderColor: COLORS.black}},
+  {label: 'does not fit in memory', sign: '*', applies: score => !score.fits,
+   marker: {pointStyle: 'circle', borderColor: COLORS.vermilion}},
+];
+
+/** The keys of a chart's legend: small markers, in the order of the datasets. */
+const KEY_STYLE = {usePointStyle: true, boxWidth: 8, boxHeight: 8, sort: (a, b) => a.datasetIndex - b.datasetIndex};
+
+const faultsOf = score => FAULTS.filter(fault => fault.applies(score));
+
+const describeFaults = score =>
+  [...score.broken.map(limit => printable(`breaks the limit: ${limit}`)), ...score.fits ? [] : ['does not fit in memory']];
+
+/** A Chart.js dataset for each fault, which marks those of the points {x, y, score} that have it. */
+const faultDatasets = (points, radius) => FAULTS.map(({label, applies, marker}) => ({
+  label, ...marker, isFault: true, data: points.filter(point => applies(point.score)), order: -1, clip: 12,
+  showLine: false, backgroundColor: 'transparent', borderWidth: 1.5, pointRadius: radius, pointHoverRadius: radius,
+})).filter(({data}) => data.length > 0);
 
 const formatVmem = bytes => bytes >= DATA.unlimited_bytes ? 'unlimited' : format.size(bytes);
 
@@ -35,13 +64,16 @@ const UNIT_FORMATS = {
   '0 to 1': format.percent, 'bytes': format.size, 'bytes/s': value => format.si(value, 'B/s'),
 };
 
+/** The page shows one energy, SCORES.energy, in place of these columns of results.csv. */
+const ENERGY_COLUMNS = ['energy_joules', 'static_energy_joules', 'total_energy_joules'];
+
 /** The numeric columns of results.csv. */
 const METRICS = DATA.metrics.map(({key, unit, definition}, i) => ({
   key, unit, definition: `${definition.replaceAll('`', '')} (${unit})`,
   show: UNIT_FORMATS[unit] ?? (value => Number.isInteger(value) && value < 1e4 ? format.count(value) : format.si(value)),
   ofPoint: point => point.figures?.[i],
   value: (scope, design) => scope.scores.has(design) ? Number(scope.point(design).figures[i]) : undefined,
-})).filter(metric => metric.unit);
+})).filter(metric => metric.unit && !ENERGY_COLUMNS.includes(metric.key));
 
 const UNIT_SIZES = {k: 1e3, K: 1e3, M: 1e6, G: 1e9, T: 1e12, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40,
                     m: 1e-3, u: 1e-6, n: 1e-9, p: 1e-12};

@@ -17,7 +17,7 @@ json describe_scope(const std::string& name, const std::vector<Score>& scores) {
   json rows = json::array();
   for (const Score& score : scores) {
     rows.push_back({score.design, score.seconds, score.utilization, score.joules, score.area,
-                    score.watts, score.pes, score.vmem_bytes, score.fits, score.within_limits});
+                    score.watts, score.pes, score.vmem_bytes, score.fits});
   }
   const std::vector<Score> within = within_limits(scores);
   json winners = json::array();
@@ -68,7 +68,7 @@ json describe_point(const SweepResult& sweep, const SweepPoint& point) {
     return row;
   }
   row["fits"] = point.fits;
-  row["within"] = sweep.within_limits(point);
+  row["broken"] = sweep.broken_limits(point);
   json& figures = row["figures"];
   for (const SettingValue& figure : point.figures) {
     std::visit([&](const auto& value) { figures.emplace_back(value); }, figure);

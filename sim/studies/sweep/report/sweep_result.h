@@ -67,20 +67,35 @@ struct SweepResult {
     return whole != nullptr ? static_cast<double>(*whole) : std::get<double>(value);
   }
 
-  /// Whether the point meets every limit. The point must have run.
-  [[nodiscard]] bool within_limits(const SweepPoint& point) const {
-    return std::ranges::all_of(limits, [&](const SweepLimit& limit) {
+  /// The positions in `limits` of the limits that the point breaks. The point must have run.
+  [[nodiscard]] std::vector<size_t> broken_limits(const SweepPoint& point) const {
+    std::vector<size_t> broken;
+    for (size_t i = 0; i < limits.size(); ++i) {
+      const SweepLimit& limit = limits[i];
       const auto key = static_cast<size_t>(std::ranges::find(keys, limit.column) - keys.begin());
       const double value =
           key < keys.size() ? parse_real(point.values[key], "") : figure(point, limit.column);
-      return value >= limit.min && value <= limit.max;
-    });
+      const bool within = value >= limit.min && value <= limit.max;
+      if (!within) {
+        broken.push_back(i);
+      }
+    }
+    return broken;
   }
 };
 
-/// One row for each point: `workload`, the swept keys, the metrics, `memory.fits`, `error` and
-/// `within_limits`.
+/// One row for each point: `workload`, the swept keys, the metrics, `memory.fits`, `error`,
+/// `within_limits` and `broken_limits`.
 std::string format_results_csv(const SweepResult& result);
+
+/// The first line of results-layers.csv: `workload`, the swept keys, the headings of layers.csv and
+/// `error`.
+std::string format_point_layers_heading(const SweepResult& result);
+
+/// A point's lines of results-layers.csv, made from its `layer_rows` of layers.csv. A point that
+/// did not run has one line, with its error.
+std::string format_point_layers(const SweepResult& result, const SweepPoint& point,
+                                std::string_view layer_rows);
 
 /// The text of a sweep's report.html.
 std::string format_sweep_page(const SweepResult& sweep);

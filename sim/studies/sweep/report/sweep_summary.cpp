@@ -112,6 +112,23 @@ std::string format_section(const SweepResult& sweep, std::string_view title,
   return heading + format_text_table(std::move(section.rows), alignment, "  ");
 }
 
+std::string format_limits(const SweepResult& sweep) {
+  std::vector<size_t> breaches(sweep.limits.size());
+  for (const SweepPoint& point : sweep.points) {
+    if (point.error.empty()) {
+      for (const size_t limit : sweep.broken_limits(point)) {
+        ++breaches[limit];
+      }
+    }
+  }
+  std::string text;
+  for (size_t i = 0; i < sweep.limits.size(); ++i) {
+    text += fmt::format("Limit: {}, broken at {}\n", printable(sweep.limits[i].text),
+                        counted(breaches[i], "point"));
+  }
+  return text;
+}
+
 std::string format_errors(const SweepResult& sweep) {
   const auto failed = [](const SweepPoint& point) { return !point.error.empty(); };
   const auto first = std::ranges::find_if(sweep.points, failed);
@@ -154,7 +171,8 @@ std::string format_notes(const SweepResult& sweep) {
   const auto too_large = static_cast<size_t>(std::ranges::count_if(
       sweep.points, [](const SweepPoint& point) { return point.error.empty() && !point.fits; }));
   if (too_large > 0) {
-    notes += fmt::format("* does not fit in memory: {} in all.\n", counted(too_large, "point"));
+    notes += fmt::format("* does not fit in memory: {} in all, left off the fronts.\n",
+                         counted(too_large, "point"));
   }
   for (size_t axis = 0; axis < sweep.axes.size(); ++axis) {
     if (changes_nothing(sweep, axis)) {
@@ -176,9 +194,7 @@ std::string format_sweep_summary(const SweepResult& sweep) {
   if (sweep.compiles_with_best) {
     text += "Compiler: best, since the arrays or the on-chip memories vary\n";
   }
-  for (const SweepLimit& limit : sweep.limits) {
-    text += fmt::format("Limit: {}\n", printable(limit.text));
-  }
+  text += format_limits(sweep);
 
   const std::vector<std::vector<Score>> scores = score_workloads(sweep);
   for (size_t i = 0; i < std::min(scores.size(), kMaxWorkloads); ++i) {

@@ -27,16 +27,14 @@ struct Figures {
 SweepResult sweep_of(const std::vector<std::vector<Figures>>& workloads) {
   SweepResult sweep;
   sweep.keys = {"key"};
-  sweep.metrics = {
-      "seconds", "mxu_utilization", "energy_joules", "static_energy_joules", "area_mm2", "watts"};
+  sweep.metrics = {"seconds", "mxu_utilization", "total_energy_joules", "area_mm2", "watts"};
   for (const std::vector<Figures>& designs : workloads) {
     for (size_t i = 0; i < designs.size(); ++i) {
       SweepPoint& point = sweep.points.emplace_back();
       point.workload = sweep.workloads.size();
       point.values = {"d" + std::to_string(i)};
-      point.figures = {designs[i].seconds,       designs[i].utilization,
-                       designs[i].joules * 0.75, designs[i].joules * 0.25,
-                       designs[i].area,          designs[i].joules / designs[i].seconds};
+      point.figures = {designs[i].seconds, designs[i].utilization, designs[i].joules,
+                       designs[i].area, designs[i].joules / designs[i].seconds};
       point.pes = designs[i].pes;
       point.vmem_bytes = designs[i].vmem_bytes;
     }
@@ -72,6 +70,22 @@ TEST(SweepAnalysis, FrontsHoldTheUnbeatenDesignsFastestFirst) {
   EXPECT_THAT(designs_of(pareto_front(scores, kSweepCosts[2])), ElementsAre(2, 1));
   EXPECT_THAT(designs_of(pareto_front(scores, kSweepCosts[3])), ElementsAre(2, 3, 0));
   EXPECT_THAT(designs_of(pareto_front(scores, kSweepCosts[4])), ElementsAre(2, 3, 4));
+}
+
+TEST(SweepAnalysis, ADesignThatDoesNotFitIsOffTheFrontAndHidesNoOther) {
+  SweepResult sweep = six_designs();
+  sweep.points[2].fits = false;
+  sweep.points[3].fits = false;
+  EXPECT_THAT(designs_of(pareto_front(score_workloads(sweep)[0], kSweepCosts[3])),
+              ElementsAre(1, 0));
+}
+
+TEST(SweepSummary, CountsThePointsThatBreakEachLimit) {
+  SweepResult sweep = six_designs();
+  sweep.limits = {{.column = "seconds", .max = 2, .text = "fast"},
+                  {.column = "watts", .max = 8, .text = "cool"}};
+  EXPECT_THAT(format_sweep_summary(sweep),
+              HasSubstr("Limit: fast, broken at 2 points\nLimit: cool, broken at 1 point\n"));
 }
 
 TEST(SweepSummary, NamesTheBestForEachGoalAndGivesATieToTheFaster) {
