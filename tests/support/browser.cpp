@@ -195,8 +195,11 @@ PageVisit visit_page(const std::string& path, const std::string& script, int wid
 PageVisit revisit_page(const std::string& path, const std::string& before,
                        const std::string& after) {
   Browser browser;
-  browser.visit("file://" + path, before, 1280);
-  return browser.leave_and_return(after);
+  // Chromium saves the controls' values up to a second after they change, and restores them some
+  // time after the page has loaded.
+  const std::string pause = "await new Promise(done => setTimeout(done, 1500));";
+  browser.visit("file://" + path, before + pause, 1280);
+  return browser.leave_and_return(pause + after);
 }
 
 }  // namespace tpusim

@@ -59,7 +59,6 @@ TEST_F(GridPageInBrowser, OnlyAGridThatHidesColumnsHasACue) {
 TEST_F(GridPageInBrowser, AfterBackTheSliderIsAtTheCycleThatIsShown) {
   visit(folder_, "matmul --random 4x4x4", "");
   EXPECT_EQ(revisit_page(folder_.path("p.html"), "document.getElementById('last').click();", R"js(
-    await new Promise(restored => setTimeout(restored, 200));
     return [document.getElementById('slider').value,
             document.getElementById('position').textContent.split(' ')[1]];)js")
                 .value,

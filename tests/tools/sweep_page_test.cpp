@@ -151,7 +151,6 @@ TEST_F(SweepPage, AfterBackTheControlsAgreeWithWhatIsShown) {
     select.selectedIndex = 1;
     select.dispatchEvent(new Event('change'));)js",
                                       R"js(
-    await new Promise(restored => setTimeout(restored, 200));
     const first = query => document.querySelector(query);
     return [first('select').value, first('.save').download.split('-')[0], first('input').value,
             first('#points [role=status]').textContent];)js");
