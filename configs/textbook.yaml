@@ -11,7 +11,7 @@ launch: 0 ns
 
 mxu: {count: 1, rows: 128, cols: 128, dataflow: ws, overlap: false}
 mxu.rate: {bfloat16: 1, float16: 1, int8: 1}
-vmem: {capacity: unlimited}
+vmem: {capacity: unlimited, bandwidth: unlimited}
 hbm: {model: ideal, capacity: unlimited}
 compiler:
   taps_share_fold: true

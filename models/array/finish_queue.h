@@ -14,7 +14,7 @@ class FinishQueue : public sc_core::sc_module {
  public:
   FinishQueue(const sc_core::sc_module_name& name, Clock clock, ArrayModel::Finished finished);
 
-  /// Reports a block on the edge that begins cycle `end`. Each `end` must be later than the
+  /// Reports a block on the edge that begins cycle `end`. No `end` may be earlier than the
   /// previous one.
   void push(Cycles end, const PeriodicInterval& streaming);
 

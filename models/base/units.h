@@ -3,6 +3,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <limits>
 
 namespace tpusim {
 
@@ -46,9 +47,13 @@ struct PortBandwidth {
   int64_t bytes = 0;
   bool per_cycle = true;
 
+  [[nodiscard]] constexpr bool is_unlimited() const { return bytes == kUnlimitedBytes.count(); }
   [[nodiscard]] constexpr double bytes_per_cycle(Hertz clock) const {
-    return static_cast<double>(bytes) / (per_cycle ? 1.0 : clock.real());
+    return is_unlimited() ? std::numeric_limits<double>::infinity()
+                          : static_cast<double>(bytes) / (per_cycle ? 1.0 : clock.real());
   }
 };
+
+inline constexpr PortBandwidth kUnlimitedPort{kUnlimitedBytes.count()};
 
 }  // namespace tpusim

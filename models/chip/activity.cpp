@@ -4,25 +4,24 @@
 
 namespace tpusim {
 
-PerCause<Cycles> by_cause(const PerWait<Cycles>& waits) {
-  PerCause<Cycles> causes;
-  for (size_t wait = 0; wait < waits.values.size(); ++wait) {
-    causes[cause_of(static_cast<Wait>(wait))] += waits.values[wait];
-  }
-  return causes;
+MemoryStalls& MemoryStalls::operator+=(const MemoryStalls& other) {
+  awaiting += other.awaiting;
+  latency += other.latency;
+  bandwidth += other.bandwidth;
+  return *this;
 }
 
 void Activity::append(const Activity& later) {
-  breakdown += later.breakdown;
-  cores.resize(std::max(cores.size(), later.cores.size()));
-  for (size_t core = 0; core < later.cores.size(); ++core) {
-    cores[core] += later.cores[core];
-  }
-  critical_path += later.critical_path;
+  cycles += later.cycles;
   busy += later.busy;
-  memory_stalls.awaiting += later.memory_stalls.awaiting;
-  memory_stalls.latency += later.memory_stalls.latency;
-  memory_stalls.bandwidth += later.memory_stalls.bandwidth;
+  waits += later.waits;
+  weight_load += later.weight_load;
+  collectives.resize(std::max(collectives.size(), later.collectives.size()));
+  for (size_t group = 0; group < later.collectives.size(); ++group) {
+    collectives[group].busy += later.collectives[group].busy;
+    collectives[group].awaited += later.collectives[group].awaited;
+  }
+  hbm_bytes_moved += later.hbm_bytes_moved;
   dram.bursts += later.dram.bursts;
   dram.activates += later.dram.activates;
   accesses.add(later.accesses);

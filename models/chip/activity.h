@@ -1,124 +1,65 @@
 // What the chip reports about the cycles that it ran.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <numeric>
-#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "models/base/enum_array.h"
-#include "models/base/integer.h"
 #include "models/base/units.h"
 #include "models/chip/accesses.h"
 #include "models/memory/dram/dram_counts.h"
 
 namespace tpusim {
 
-/// Why a cycle was spent. Each cycle is booked to the first cause in this list that applies.
-enum class Cause : uint8_t { Matrix, FillDrain, Vector, Memory, Interconnect, Launch };
-template <typename Value>
-using PerCause = EnumArray<Cause, Value, 6>;
-inline constexpr PerCause<std::string_view> kCauseNames{
-    {"matrix", "fill_drain", "vector", "memory", "interconnect", "launch"}};
-
-/// The same as Cause, but with Cause::Memory divided by the resource that would shorten the wait.
-enum class Wait : uint8_t {
-  Matrix,
-  FillDrain,
-  Vector,
-  HbmBandwidth,
-  HbmLatency,
-  OnChipCopy,
-  Interconnect,
-  Launch
-};
-template <typename Value>
-using PerWait = EnumArray<Wait, Value, 8>;
-
-constexpr Cause cause_of(Wait wait) {
-  using enum Cause;
-  constexpr PerWait<Cause> kCauses{
-      {Matrix, FillDrain, Vector, Memory, Memory, Memory, Interconnect, Launch}};
-  return kCauses[wait];
-}
-
-PerCause<Cycles> by_cause(const PerWait<Cycles>& waits);
-
-/// Scales the parts so that they add up to `total`, or leaves them if all are 0. Running sums are
-/// rounded up, so the first part is never rounded down.
-template <size_t Size>
-std::array<Cycles, Size> apportion(std::array<Cycles, Size> parts, Cycles total) {
-  const int64_t whole = std::accumulate(parts.begin(), parts.end(), Cycles(0)).count();
-  Int128 so_far = 0;
-  Cycles given;
-  for (size_t i = 0; whole > 0 && i < Size; ++i) {
-    so_far += parts[i].count();
-    parts[i] = Cycles(static_cast<int64_t>((so_far * total.count() + whole - 1) / whole)) - given;
-    given += parts[i];
-  }
-  return parts;
-}
-
-/// The resources whose busy cycles are counted. Each has a row in kUnits, in this order.
+/// The resources whose busy cycles are counted.
 enum class Unit : uint8_t { Mxu, Vector, Hbm, Link, OnChip };
-
-struct UnitRow {
-  std::string_view name;
-  /// What a compute unit's busy cycles are booked as. If several compute units are busy, the first
-  /// row wins. The memories and links have none, since only a wait for them is booked.
-  std::optional<Wait> booked_as;
-};
-
-/// Busy arrays are first booked as filling or draining, since only a finished block tells in which
-/// cycles its operands entered. Ledger::streamed() then moves those cycles to Cause::Matrix.
-inline constexpr auto kUnits = std::to_array<UnitRow>({
-    {"mxu", Wait::FillDrain},
-    {"vector", Wait::Vector},
-    {"hbm"},
-    {"link"},
-    {"on_chip"},
-});
-
 template <typename Value>
-using PerUnit = EnumArray<Unit, Value, kUnits.size()>;
+using PerUnit = EnumArray<Unit, Value, 5>;
+inline constexpr PerUnit<std::string_view> kUnitNames{{"mxu", "vector", "hbm", "link", "on_chip"}};
 
-inline constexpr PerUnit<std::string_view> kUnitNames = [] {
-  PerUnit<std::string_view> names;
-  for (size_t unit = 0; unit < kUnits.size(); ++unit) {
-    names.values[unit] = kUnits[unit].name;
-  }
-  return names;
-}();
+/// What an HBM transfer carries.
+enum class Traffic : uint8_t { Weights, Activations, KvCache, WriteBack, Collectives };
+template <typename Value>
+using PerTraffic = EnumArray<Traffic, Value, 5>;
 
-/// The cycles of Cause::Memory, divided in two ways: by the payload awaited, and into latency and
+/// Cycles spent waiting for HBM, divided in two ways: by what was awaited, and into latency and
 /// bandwidth.
 struct MemoryStalls {
-  PerPayload<Cycles> awaiting;
+  PerTraffic<Cycles> awaiting;
   Cycles latency;
   Cycles bandwidth;
+
+  MemoryStalls& operator+=(const MemoryStalls& other);
+};
+
+/// The time of the collectives that share a Collective::group.
+struct CollectiveTime {
+  /// From the start of each collective on its channel to its end.
+  Cycles busy;
+  /// The cycles in which the first core computed nothing, and waited for one of the collectives.
+  Cycles awaited;
 };
 
 /// What the chip did for one layer. A layer's time ends when its commands have finished or the next
 /// layer begins to compute, whichever is first. Its accesses and its VMEM follow from the program
 /// alone, so run_chip() leaves them for its caller to fill in.
 struct Activity {
-  /// Cycles by cause, as the mean over the cores that run the layer.
-  PerCause<Cycles> breakdown;
-  /// Cycles by cause for each core that runs the layer.
-  std::vector<PerCause<Cycles>> cores;
-  /// The layer's cycles again, divided by what the critical path was waiting for.
-  PerWait<Cycles> critical_path;
+  Cycles cycles;
   PerUnit<Cycles> busy;
-  MemoryStalls memory_stalls;
+  /// The cycles in which the first core computed nothing, and waited for an HBM transfer. These and
+  /// CollectiveTime::awaited are counted only under Probes::watches_waits.
+  MemoryStalls waits;
+  /// The cycles in which the first core's arrays took no operands, and loaded their stationary
+  /// ones.
+  Cycles weight_load;
+  /// Indexed by Collective::group.
+  std::vector<CollectiveTime> collectives;
+  /// The bytes that crossed HBM's bus during these cycles, for whichever layer.
+  double hbm_bytes_moved = 0;
   Accesses accesses;
   DramCounts dram;
   Bytes vmem_peak_bytes;
-
-  [[nodiscard]] Cycles cycles() const {
-    return std::accumulate(breakdown.values.begin(), breakdown.values.end(), Cycles(0));
-  }
 
   /// Adds the activity of a layer that runs after this one.
   void append(const Activity& later);

@@ -3,7 +3,7 @@
 #include <deque>
 #include <memory>
 
-#include "models/array/array_model.h"
+#include "models/array/ideal_arrays.h"
 #include "models/chip/core_unit.h"
 #include "models/chip/matrix_feed.h"
 
@@ -13,11 +13,16 @@ namespace tpusim {
 class ArrayUnit : public CoreUnit {
  public:
   ArrayUnit(const sc_core::sc_module_name& name, const UnitContext& context)
-      : CoreUnit(name, context),
-        arrays_(make_array_model(
-            context.spec.mxu, Clock(context.spec.clock),
-            [this](const PeriodicInterval& streaming) { block_finished(streaming); },
-            context.grid_observer)) {}
+      : CoreUnit(name, context) {
+    const ChipSpec& chip = context.spec;
+    const auto finished = [this](const PeriodicInterval& streaming) { block_finished(streaming); };
+    if (chip.ideal.fill_drain || chip.ideal.arrays) {
+      arrays_ = std::make_unique<IdealArrays>("ideal", chip.mxu, Clock(chip.clock),
+                                              !chip.ideal.arrays, finished);
+    } else {
+      arrays_ = make_array_model(chip.mxu, Clock(chip.clock), finished, context.grid_observer);
+    }
+  }
 
   [[nodiscard]] std::optional<Unit> busy_unit(const Command& /*command*/) const override {
     return Unit::Mxu;

@@ -18,6 +18,8 @@ struct Probes {
   /// registers.
   GridObserver* grid = nullptr;
   std::vector<SpanObserver*> spans;
+  /// Find the command that the first core's arrays wait for whenever they are idle.
+  bool watches_waits = false;
   /// A progress callback, called many times a second on any host. Its argument is the number of
   /// cycles for which the slowest model to simulate has been busy: the arrays, or HBM if the arrays
   /// are `timed`.

@@ -33,6 +33,20 @@ struct VectorSpec {
   int64_t float16_pack_ops = 1;
 };
 
+/// The parts that take no time, in a replay that finds what they cost. For HBM, see
+/// HbmModel::Ideal.
+struct IdealParts {
+  /// The wires and the set-up of collectives. Their data is still read from HBM and written to it.
+  bool links = false;
+  /// VMEM's ports, and the copies between shared memory and VMEM.
+  bool on_chip = false;
+  bool vector = false;
+  /// The arrays' loading, filling and draining.
+  bool fill_drain = false;
+  /// All of the arrays' work, including `fill_drain`.
+  bool arrays = false;
+};
+
 struct ChipSpec {
   Hertz clock{1'000'000'000};
   /// The time that it takes to start a program.
@@ -47,6 +61,7 @@ struct ChipSpec {
   DmaSpec dma;
   HbmSpec hbm;
   LinkSpec link;
+  IdealParts ideal;
 
   [[nodiscard]] bool ideal_memory() const { return hbm.model == HbmModel::Ideal; }
 
@@ -66,14 +81,17 @@ struct ChipSpec {
   /// The memory that the cores share. Without CMEM, a shared tensor is spread over the cores'
   /// VMEMs, and uses their capacity and their ports.
   [[nodiscard]] CmemSpec shared_memory() const {
-    const PortBandwidth ports{vmem.bandwidth.bytes * cores, vmem.bandwidth.per_cycle};
-    return has_cmem() ? cmem : CmemSpec{Bytes(0), ports, ports};
+    if (has_cmem() && !ideal.on_chip) {
+      return cmem;
+    }
+    PortBandwidth ports = vmem_port();
+    ports.bytes *= ports.is_unlimited() ? 1 : cores;
+    return {cmem.capacity, ports, ports};
   }
 
-  /// The time from the start of a read to its first data, on an idle memory.
-  [[nodiscard]] Picoseconds transfer_latency(Space from = Space::Hbm) const {
-    const Picoseconds dram = hbm.timing.rcd_read + hbm.timing.cl;
-    return ideal_memory() ? Picoseconds(0) : dma.setup + dram * (from == Space::Hbm ? 1 : 0);
+  /// The time from the start of a read to its first data, on idle HBM.
+  [[nodiscard]] Picoseconds hbm_latency() const {
+    return ideal_memory() ? Picoseconds(0) : dma.setup + hbm.timing.rcd_read + hbm.timing.cl;
   }
 
   /// The peak rate of one core's arrays.
@@ -84,7 +102,10 @@ struct ChipSpec {
 
   /// The time that one of VMEM's ports needs for `bytes`.
   [[nodiscard]] double vmem_port_cycles(Bytes bytes) const {
-    return ideal_memory() ? 0 : bytes.real() / vmem.bandwidth.bytes_per_cycle(clock);
+    return bytes.real() / vmem_port().bytes_per_cycle(clock);
+  }
+  [[nodiscard]] PortBandwidth vmem_port() const {
+    return ideal.on_chip ? kUnlimitedPort : vmem.bandwidth;
   }
 };
 

@@ -25,8 +25,6 @@ constexpr bool computes(Queue queue) { return queue >= Queue::Prepare && queue <
 /// when all of its commands have, except its prefetches. A KernelStart takes no time and is not a
 /// barrier: kernels compute one after another, but their transfers overlap.
 struct KernelStart {
-  /// The kernel runs on cores 0 to `cores` - 1.
-  int cores = 1;
   /// The layer to which its cycles are booked.
   int layer = 0;
 };
@@ -38,8 +36,14 @@ struct Multiply {
   Payload rhs = Payload::Weights;
 };
 
+/// Holds the vector unit for some cycles, in which it does nothing.
+struct Delay {
+  Cycles cycles;
+};
+
 struct Command {
-  std::variant<KernelStart, Copy, Multiply, VectorWork, StartCollective, AwaitCollective> work;
+  std::variant<KernelStart, Copy, Multiply, VectorWork, Delay, StartCollective, AwaitCollective>
+      work;
   int core = 0;
   Queue queue = Queue::Load;
   /// The command waits until this many commands of each of its core's queues have finished.
@@ -52,6 +56,10 @@ struct Command {
   /// When this command finishes, the rest of its kernel's cycles are booked to this layer. -1 means
   /// no change.
   int next_layer = -1;
+  /// For observers only: the program's number for the tensor that the kernel writes, or -1, and the
+  /// step of the kernel whose tile this command works on.
+  int result = -1;
+  int64_t step = 0;
 };
 
 class Ledger;

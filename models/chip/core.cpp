@@ -28,7 +28,7 @@ constexpr CoreUnitRow unit_row(const char* name) {
 /// Each unit of a core, and the kinds of work that it runs.
 constexpr std::array kCoreUnits{
     unit_row<DmaUnit, Copy>("dma"),
-    unit_row<VectorUnit, VectorWork>("vector"),
+    unit_row<VectorUnit, VectorWork, Delay>("vector"),
     unit_row<ArrayUnit, Multiply>("mxu"),
     unit_row<CollectiveUnit, StartCollective, AwaitCollective>("collectives"),
 };
@@ -50,7 +50,7 @@ static_assert(all_work_has_one_unit(), "list each kind of Command::work once in 
 
 Core::Core(const sc_core::sc_module_name& name, size_t index, const SharedParts& chip,
            GridObserver* observer)
-    : sc_module(name), vmem_("vmem", Clock(chip.spec.clock), chip.spec.vmem.bandwidth) {
+    : sc_module(name), vmem_("vmem", Clock(chip.spec.clock), chip.spec.vmem_port()) {
   const UnitContext context{chip, index, vmem_, observer};
   for (const CoreUnitRow& row : kCoreUnits) {
     units_.push_back(row.make(row.name, context));

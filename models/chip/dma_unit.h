@@ -12,17 +12,19 @@ class DmaUnit : public CoreUnit {
  public:
   DmaUnit(const sc_core::sc_module_name& name, const UnitContext& context)
       : CoreUnit(name, context) {
-    const auto build = [&](std::optional<Dma>& engine, const char* label, auto& outer,
-                           Sram& inner) {
+    const auto build = [&](std::optional<Dma>& engine, const char* label, auto& outer, Sram& inner,
+                           bool is_ideal) {
       const ChipSpec& chip = context.spec;
-      engine.emplace(label, chip.dma, chip.ideal_memory(), Clock(chip.clock), context.sink);
+      engine.emplace(label, chip.dma, is_ideal, Clock(chip.clock), context.sink);
       engine->outer.bind(outer.socket);
       engine->inner.bind(inner.socket);
     };
-    build(hbm_to_vmem_, "hbm_to_vmem", context.hbm, context.vmem);
+    const bool ideal_hbm = context.spec.ideal_memory();
+    build(hbm_to_vmem_, "hbm_to_vmem", context.hbm, context.vmem, ideal_hbm);
     if (context.shared_memory != nullptr) {
-      build(hbm_to_shared_, "hbm_to_shared", context.hbm, *context.shared_memory);
-      build(shared_to_vmem_, "shared_to_vmem", *context.shared_memory, context.vmem);
+      build(hbm_to_shared_, "hbm_to_shared", context.hbm, *context.shared_memory, ideal_hbm);
+      build(shared_to_vmem_, "shared_to_vmem", *context.shared_memory, context.vmem,
+            context.spec.ideal.on_chip);
     }
   }
 

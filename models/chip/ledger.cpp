@@ -1,172 +1,171 @@
 #include "models/chip/ledger.h"
 
 #include <algorithm>
-#include <optional>
+#include <limits>
 #include <utility>
+
+#include "models/array/wave_timing.h"
 #include "models/kernel/sim_time.h"
 
 namespace tpusim {
+namespace {
+
+Traffic traffic_of(const Copy& copy) {
+  constexpr PerPayload<Traffic> kTraffic{
+      {Traffic::Weights, Traffic::Activations, Traffic::WriteBack}};
+  return copy.is_kv_cache ? Traffic::KvCache : kTraffic[copy.payload];
+}
+
+CollectiveTime& time_of_group(Activity& layer, size_t group) {
+  layer.collectives.resize(std::max(layer.collectives.size(), group + 1));
+  return layer.collectives[group];
+}
+
+}  // namespace
 
 Ledger::Ledger(const ChipSpec& chip, std::function<DramCounts()> dram_counts,
                std::vector<SpanObserver*> observers)
     : clock_(chip.clock),
-      hbm_latency_(Clock(chip.clock).cycle_at(chip.transfer_latency(Space::Hbm))),
-      shared_latency_(Clock(chip.clock).cycle_at(chip.transfer_latency(Space::Shared))),
+      hbm_latency_(clock_.cycle_at(chip.hbm_latency())),
+      hbm_bytes_per_cycle_(chip.ideal_memory() ? std::numeric_limits<double>::infinity()
+                                               : chip.hbm.bandwidth.real() / chip.clock.real()),
+      array_load_(wave_timing(chip.mxu, {}, Cycles(0)).load),
       dram_counts_(std::move(dram_counts)),
-      observers_(std::move(observers)),
-      cores_(static_cast<size_t>(chip.cores)),
-      path_(chip) {}
+      observers_(std::move(observers)) {}
 
 void Ledger::advance(Cycles now) {
-  if (now == chip_.booked) {
+  if (now == now_) {
     return;
   }
-  BusySpan span{chip_.booked, now, layer_};
-  chip_.book(now, launching_ ? Cause::Launch : Cause::Interconnect);
+  Activity& layer = booked_[layer_];
+  const Cycles length = now - now_;
+  BusySpan span{now_, now, layer_, {}, awaited_};
+  layer.cycles += length;
   for (size_t unit = 0; unit < span.busy.values.size(); ++unit) {
-    if (chip_.in_flight.values[unit] > 0) {
-      activity(layer_).busy.values[unit] += span.end - span.begin;
-      span.busy.values[unit] = true;
-    }
+    span.busy.values[unit] = in_flight_.values[unit] > 0;
+    layer.busy.values[unit] += span.busy.values[unit] ? length : Cycles(0);
   }
+  for (const size_t group : running_groups_) {
+    time_of_group(layer, group).busy += length;
+  }
+  const double moved = std::min(hbm_backlog_, hbm_bytes_per_cycle_ * length.real());
+  layer.hbm_bytes_moved += moved;
+  hbm_backlog_ -= moved;
+  if (awaited_ != nullptr && !is_busy_on_first_core(Unit::Vector)) {
+    book_wait(layer, now);
+  }
+  now_ = now;
   for (SpanObserver* observer : observers_) {
     observer->on_span(span);
   }
 }
 
-// Brings a core's account up to the chip's cycle. An idle core is waiting for the other cores, so
-// its cycles are booked to the same causes as the whole chip's.
-Ledger::CoreAccount& Ledger::updated_account(size_t core) {
-  CoreAccount& account = cores_[core];
-  if (account.booked == chip_.booked) {
-    return account;
-  }
-  if (account.is_idle()) {
-    account.totals.add(chip_.totals);
-    account.totals.add(account.chip_at_last_update, -1);
-    account.booked = chip_.booked;
-  } else {
-    account.book(chip_.booked, Cause::Memory);
-  }
-  account.chip_at_last_update = chip_.totals;
-  return account;
-}
-
-void Ledger::launched() {
-  launching_ = false;
-  path_.launched(chip_.booked);
-}
-
-void Ledger::started(const Command& command, std::optional<Unit> unit, Entry& entry) {
-  entry.unit = unit;
-  entry.chain = path_.latest();
-  if (unit) {
-    ++updated_account(command.core).in_flight[*unit];
-    ++chip_.in_flight[*unit];
+// A wait for a transfer counts as latency from the moment that the transfer has a DMA slot until
+// its first data is due, and otherwise as bandwidth.
+void Ledger::book_wait(Activity& layer, Cycles until) {
+  const Cycles length = until - now_;
+  MemoryStalls& waits = layer.waits;
+  const auto& work = awaited_->command.work;
+  if (awaited_->unit == Unit::Hbm) {
+    const Cycles first_data = std::clamp(awaited_->first_data, now_, until);
+    waits.awaiting[traffic_of(std::get<Copy>(work))] += length;
+    waits.latency += first_data - now_;
+    waits.bandwidth += until - first_data;
+  } else if (const auto* await = std::get_if<AwaitCollective>(&work)) {
+    time_of_group(layer, await->collective->group).awaited += length;
+    if (chunks_in_flight_ > 0) {
+      waits.awaiting[Traffic::Collectives] += length;
+      waits.bandwidth += length;
+    }
   }
 }
 
-void Ledger::transfer_started(const Command& command, Entry& entry) {
-  entry.chain = path_.latest();
-  const Account::Transfer transfer{
-      &command, chip_.booked + (entry.unit == Unit::Hbm ? hbm_latency_ : shared_latency_)};
-  updated_account(command.core).transfers.push_back(transfer);
-  chip_.transfers.push_back(transfer);
+void Ledger::started(const IssuedCommand& issued) {
+  if (issued.unit) {
+    ++in_flight_[*issued.unit];
+    on_first_core_[*issued.unit] += issued.command.core == 0 ? 1 : 0;
+  }
+}
+
+void Ledger::note_transfer(const Copy& copy) {
+  hbm_backlog_ += copy.outer == Space::Hbm ? copy.pattern.bytes().real() : 0;
   for (SpanObserver* observer : observers_) {
-    observer->transfer_started(std::get<Copy>(command.work), chip_.booked);
+    observer->transfer_started(copy, now_);
   }
 }
 
-void Ledger::finished(const Command& command, const Entry& entry) {
-  path_.finished(command, entry.unit, entry.chain, streaming_, chip_.booked);
-  if (const auto* copy = std::get_if<Copy>(&command.work)) {
+void Ledger::transfer_started(IssuedCommand& issued) {
+  issued.first_data = now_ + hbm_latency_;
+  note_transfer(std::get<Copy>(issued.command.work));
+}
+
+void Ledger::finished(const IssuedCommand& issued) {
+  if (const auto* copy = std::get_if<Copy>(&issued.command.work)) {
     for (SpanObserver* observer : observers_) {
-      observer->transfer_finished(*copy, chip_.booked);
+      observer->transfer_finished(*copy, now_);
     }
   }
-  if (entry.unit) {
-    for (Account* account : {static_cast<Account*>(&updated_account(command.core)), &chip_}) {
-      --account->in_flight[*entry.unit];
-      if (std::holds_alternative<Copy>(command.work)) {
-        account->transfers.erase(
-            std::ranges::find(account->transfers, &command, &Account::Transfer::command));
-      }
-    }
+  if (issued.unit) {
+    --in_flight_[*issued.unit];
+    on_first_core_[*issued.unit] -= issued.command.core == 0 ? 1 : 0;
   }
 }
 
+// A wave's stationary operand loads just before its stream, so the end of each gap between two
+// streams is a wait for that load.
 void Ledger::streamed(size_t core, const PeriodicInterval& interval) {
-  streaming_ = interval;
-  PerCause<Cycles>& breakdown = cores_[core].totals.breakdown;
-  breakdown[Cause::Matrix] += interval.length * interval.count;
-  breakdown[Cause::FillDrain] -= interval.length * interval.count;
+  if (core == 0) {
+    const auto& [begin, length, period, waves] = interval;
+    booked_[layer_].weight_load += std::clamp(begin - stream_end_, Cycles(0), array_load_) +
+                                   std::min(period - length, array_load_) * (waves - 1);
+    stream_end_ = begin + period * (waves - 1) + length;
+  }
 }
 
-void Ledger::collective_changed(const Collective& collective, int change) {
+void Ledger::collective_changed(const Collective& collective, CollectiveEvent event) {
   advance(cycle_now(clock_));
-  path_.collective_changed(collective, change, chip_.booked);
-  chip_.in_flight[Unit::Link] += change;
-  if (change > 0) {
+  if (event == CollectiveEvent::Queued) {
+    ++in_flight_[Unit::Link];
     collectives_.insert(&collective);
+  } else if (event == CollectiveEvent::Began) {
+    running_groups_.push_back(collective.group);
   } else {
+    --in_flight_[Unit::Link];
     collectives_.erase(&collective);
+    running_groups_.erase(std::ranges::find(running_groups_, collective.group));
     ++collectives_ended_;
   }
 }
 
 void Ledger::chunk_changed(const Copy& copy, int change) {
   advance(cycle_now(clock_));
-  chip_.in_flight[Unit::Hbm] += change;
+  in_flight_[Unit::Hbm] += change;
+  chunks_in_flight_ += change;
+  if (change > 0) {
+    note_transfer(copy);
+    return;
+  }
   for (SpanObserver* observer : observers_) {
-    change > 0 ? observer->transfer_started(copy, chip_.booked)
-               : observer->transfer_finished(copy, chip_.booked);
+    observer->transfer_finished(copy, now_);
   }
 }
 
-void Ledger::begin_layer(int layer, int cores) {
+void Ledger::begin_layer(int layer) {
   end_layer();
   layer_ = static_cast<size_t>(layer);
-  active_cores_ = static_cast<size_t>(cores);
-  path_.begin_layer(layer_, chip_.booked);
+  booked_.resize(std::max(booked_.size(), layer_ + 1));
 }
 
 void Ledger::end_layer() {
-  Activity& layer = activity(layer_);
-  layer.cores.resize(std::max(layer.cores.size(), active_cores_));
-  CycleTotals sum;
-  for (size_t core = 0; core < cores_.size(); ++core) {
-    const CycleTotals totals = std::exchange(updated_account(core).totals, {});
-    if (core < active_cores_) {
-      sum.add(totals);
-      layer.cores[core] += totals.breakdown;
-    }
-  }
-  const PerCause<Cycles> mean{
-      apportion(sum.breakdown.values, chip_.booked - std::exchange(layer_began_, chip_.booked))};
-  layer.breakdown += mean;
-  const MemoryStalls& stalls = sum.memory_stalls;
-  layer.memory_stalls.awaiting += {apportion(stalls.awaiting.values, mean[Cause::Memory])};
-  const auto [latency, bandwidth] =
-      apportion(std::array{stalls.latency, stalls.bandwidth}, mean[Cause::Memory]);
-  layer.memory_stalls.latency += latency;
-  layer.memory_stalls.bandwidth += bandwidth;
-
   const DramCounts counts = dram_counts_();
-  layer.dram.bursts += counts.bursts - dram_before_.bursts;
-  layer.dram.activates += counts.activates - dram_before_.activates;
+  booked_[layer_].dram.bursts += counts.bursts - dram_before_.bursts;
+  booked_[layer_].dram.activates += counts.activates - dram_before_.activates;
   dram_before_ = counts;
-}
-
-Activity& Ledger::activity(size_t layer) {
-  if (layer >= booked_.size()) {
-    booked_.resize(layer + 1);
-  }
-  return booked_[layer];
 }
 
 std::vector<Activity> Ledger::take() {
   end_layer();
-  path_.book(booked_);
+  booked_[layer_].hbm_bytes_moved += hbm_backlog_;
   return std::move(booked_);
 }
 

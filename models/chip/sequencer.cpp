@@ -10,21 +10,20 @@
 namespace tpusim {
 
 Sequencer::Sequencer(const sc_core::sc_module_name& name, const ChipSpec& chip,
-                     CommandSource& source, Ledger& ledger)
+                     CommandSource& source, Ledger& ledger, bool watches_waits)
     : sc_module(name),
       clock_(chip.clock),
       launch_time_(clock_.cycle_at(chip.launch)),
       source_(source),
       ledger_(ledger),
+      watches_waits_(watches_waits),
       window_(kWindowPerCore * std::bit_ceil(static_cast<size_t>(chip.cores))) {
   source.watch(ledger);
   SC_METHOD(step);
   sensitive << changed_;
 }
 
-void Sequencer::transfer_started(Ticket ticket) {
-  ledger_.transfer_started(slot(ticket).command, slot(ticket).entry);
-}
+void Sequencer::transfer_started(Ticket ticket) { ledger_.transfer_started(slot(ticket)); }
 
 void Sequencer::complete(Ticket ticket) {
   Slot& done = slot(ticket);
@@ -32,9 +31,9 @@ void Sequencer::complete(Ticket ticket) {
   done.finished = true;
   ++completions_;
   ledger_.advance(cycle_now(clock_));
-  ledger_.finished(done.command, done.entry);
+  ledger_.finished(done);
   if (done.command.next_layer >= 0) {
-    ledger_.begin_layer(done.command.next_layer, kernel(done.kernel).start.cores);
+    ledger_.begin_layer(done.command.next_layer);
   }
   if (queue != Queue::Prefetch) {
     kernel(done.kernel).computing -= computes(queue) ? 1 : 0;
@@ -68,9 +67,6 @@ void Sequencer::step() {
       return;
     }
     ledger_.advance(now);
-    if (now == launch_time_) {
-      ledger_.launched();
-    }
     issuing_.swap(awake_);
     std::ranges::sort(issuing_);
     for (CoreState* state : issuing_) {
@@ -78,6 +74,9 @@ void Sequencer::step() {
       issue_ready(*state);
     }
     issuing_.clear();
+    if (watches_waits_) {
+      ledger_.await(awaited_by_arrays());
+    }
   });
 }
 
@@ -90,7 +89,7 @@ void Sequencer::fetch() {
     } else if (const auto* start = std::get_if<KernelStart>(&command.work)) {
       kernels_.push_back({*start});
     } else {
-      next.finished = false;
+      next.is_issued = next.finished = false;
       next.kernel = kernels_fetched() - 1;
       kernels_.back().unfinished += command.queue == Queue::Prefetch ? 0 : 1;
       kernels_.back().computing += computes(command.queue) ? 1 : 0;
@@ -137,7 +136,7 @@ void Sequencer::wake_all() {
 void Sequencer::book_cycles_to(int64_t index) {
   if (index > booked_kernel_) {
     booked_kernel_ = index;
-    ledger_.begin_layer(kernel(index).start.layer, kernel(index).start.cores);
+    ledger_.begin_layer(kernel(index).start.layer);
   }
 }
 
@@ -187,9 +186,43 @@ void Sequencer::issue_ready(CoreState& state) {
       book_cycles_to(next.kernel);
     }
     CoreUnit& unit = state.core->unit_for(next.command);
-    ledger_.started(next.command, unit.busy_unit(next.command), next.entry);
+    next.is_issued = true;
+    next.unit = unit.busy_unit(next.command);
+    next.first_data = {};
+    ledger_.started(next);
     unit.issue(next.command, ticket);
   }
+}
+
+// Follows the waits of the first core's next block back to a command that is running. In a kernel
+// that has no block left, the search starts from the core's oldest vector work instead.
+const Sequencer::Slot* Sequencer::awaited_by_arrays() {
+  if (ledger_.is_busy_on_first_core(Unit::Mxu)) {
+    return nullptr;
+  }
+  const CoreState& state = cores_.front();
+  Ticket next = state.queues[Queue::Matrix].first_unfinished();
+  if (next == kNoTicket || slot(next).kernel > kernels_computed_) {
+    next = std::min({next, state.queues[Queue::Prepare].first_unfinished(),
+                     state.queues[Queue::Finish].first_unfinished()});
+  }
+  while (next != kNoTicket && !slot(next).is_issued) {
+    // Of the unmet waits, the one on the oldest command is followed.
+    const Ticket waiter = std::exchange(next, kNoTicket);
+    for (size_t queue = 0; queue < kQueues; ++queue) {
+      const Ticket first = state.queues.values[queue].first_unfinished();
+      if (state.finished.values[queue] < slot(waiter).command.after.values[queue] &&
+          first < waiter) {
+        next = std::min(next, first);
+      }
+    }
+  }
+  // What remains is a wait for an earlier kernel, and so for that kernel's oldest command.
+  for (Ticket ticket = oldest_; next == kNoTicket && ticket < fetched_; ++ticket) {
+    const Slot& own = slot(ticket);
+    next = own.is_issued && !own.finished && own.command.queue != Queue::Prefetch ? ticket : next;
+  }
+  return next == kNoTicket ? nullptr : &slot(next);
 }
 
 }  // namespace tpusim

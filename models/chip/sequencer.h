@@ -14,7 +14,7 @@ namespace tpusim {
 class Sequencer : public sc_core::sc_module, public CompletionSink {
  public:
   Sequencer(const sc_core::sc_module_name& name, const ChipSpec& chip, CommandSource& source,
-            Ledger& ledger);
+            Ledger& ledger, bool watches_waits);
 
   void attach(Core& core) { cores_.push_back({&core}); }
   void transfer_started(Ticket ticket) override;
@@ -32,11 +32,10 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   static constexpr size_t kWindowPerCore = 256;
   static constexpr Ticket kNoTicket = std::numeric_limits<Ticket>::max();
 
-  struct Slot {
-    Command command;
+  struct Slot : IssuedCommand {
     int64_t kernel = 0;
+    bool is_issued = false;
     bool finished = false;
-    Ledger::Entry entry;
   };
   struct QueueState {
     std::deque<Ticket> waiting;
@@ -44,6 +43,10 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
     /// The last wait that was found unmet: for `blocked_until` commands of the queue `blocker`.
     size_t blocker = 0;
     int64_t blocked_until = 0;
+
+    [[nodiscard]] Ticket first_unfinished() const {
+      return !running.empty() ? running.front() : (waiting.empty() ? kNoTicket : waiting.front());
+    }
   };
   struct CoreState {
     Core* core;
@@ -76,11 +79,13 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   /// The command at the head of a queue if it can be issued, or else kNoTicket.
   Ticket ready_head(CoreState& state, size_t queue_index);
   void issue_ready(CoreState& state);
+  const Slot* awaited_by_arrays();
 
   Clock clock_;
   Cycles launch_time_;
   CommandSource& source_;
   Ledger& ledger_;
+  bool watches_waits_;
   std::vector<CoreState> cores_;
   std::vector<CoreState*> awake_;
   std::vector<CoreState*> issuing_;

@@ -1,8 +1,21 @@
 #pragma once
 
+#include <optional>
+
 #include "models/chip/activity.h"
+#include "models/chip/command.h"
 
 namespace tpusim {
+
+/// A command that a unit is running.
+struct IssuedCommand {
+  Command command;
+  /// The busy counter that runs meanwhile, if any.
+  std::optional<Unit> unit;
+  /// For an HBM transfer that has a DMA slot, the cycle in which idle HBM would give its first
+  /// data.
+  Cycles first_data;
+};
 
 /// Cycles in which no unit started or stopped.
 struct BusySpan {
@@ -10,6 +23,9 @@ struct BusySpan {
   Cycles end;
   size_t layer = 0;
   PerUnit<bool> busy;
+  /// Under Probes::watches_waits, the command that the first core's idle arrays wait for. Null
+  /// while they work, and until the program has been launched.
+  const IssuedCommand* awaited = nullptr;
 };
 
 /// Is told of every cycle of a run exactly once, and of every transfer, in time order.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 
 #include "models/chip/core_unit.h"
 #include "models/kernel/alarm_queue.h"
@@ -19,16 +18,16 @@ class VectorUnit : public CoreUnit {
     dont_initialize();
   }
 
-  [[nodiscard]] std::optional<Unit> busy_unit(const Command& /*command*/) const override {
-    return Unit::Vector;
+  [[nodiscard]] std::optional<Unit> busy_unit(const Command& command) const override {
+    return std::holds_alternative<Delay>(command.work) ? std::nullopt : std::optional(Unit::Vector);
   }
 
   void issue(const Command& command, Ticket ticket) override {
     const ChipSpec& chip = context().spec;
-    const auto& work = std::get<VectorWork>(command.work);
     const Clock clock(chip.clock);
-    const Cycles duration(static_cast<int64_t>(std::ceil(vector_cycles(chip, work))) +
-                          chip.vector.loop_cycles);
+    const auto* work = std::get_if<VectorWork>(&command.work);
+    const Cycles duration =
+        work == nullptr ? std::get<Delay>(command.work).cycles : loop_duration(chip, *work);
     free_ = std::max(free_, cycle_now(clock)) + duration;
     endings_.add(clock.edge(free_), ticket);
   }

@@ -1,6 +1,7 @@
 #include "models/chip/vector_work.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "models/base/integer.h"
 
@@ -41,6 +42,13 @@ double vector_cycles(const ChipSpec& chip, const VectorWork& work) {
                    chip.vmem_port_cycles(std::max(work.loads, work.stores)),
                    real(work.gathers) * real(unit.gather_cycles) +
                        real(work.scatters) * real(unit.scatter_cycles)});
+}
+
+Cycles loop_duration(const ChipSpec& chip, const VectorWork& work) {
+  const double steady = chip.ideal.vector ? chip.vmem_port_cycles(std::max(work.loads, work.stores))
+                                          : vector_cycles(chip, work);
+  return Cycles(static_cast<int64_t>(std::ceil(steady)) +
+                (chip.ideal.vector ? 0 : chip.vector.loop_cycles));
 }
 
 }  // namespace tpusim

@@ -31,4 +31,7 @@ struct VectorWork {
 /// its time.
 double vector_cycles(const ChipSpec& chip, const VectorWork& work);
 
+/// The time for which a loop holds the vector unit. An ideal unit waits only for its port to VMEM.
+Cycles loop_duration(const ChipSpec& chip, const VectorWork& work);
+
 }  // namespace tpusim

@@ -48,6 +48,8 @@ struct Collective {
   /// The HBM addresses from which data is sent, and at which arriving data is written.
   uint64_t source = 0;
   uint64_t destination = 0;
+  /// The ledger adds up the time of the collectives that have the same group.
+  size_t group = 0;
 
   [[nodiscard]] Bytes bytes() const {
     Bytes all;

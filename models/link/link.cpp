@@ -16,15 +16,16 @@ constexpr int kBuffers = 2;
 }  // namespace
 
 Links::Links(const sc_core::sc_module_name& name, const LinkSpec& spec, const DmaSpec& dma,
-             PortBandwidth buffers, bool ideal_memory, Clock clock, CompletionSink& sink,
+             PortBandwidth buffers, Ideal ideal, Clock clock, CompletionSink& sink,
              LinkObserver& observer)
     : sc_module(name),
       spec_(spec),
+      ideal_(ideal),
       clock_(clock),
       sink_(sink),
       observer_(observer),
       buffers_("buffers", clock, buffers),
-      dma_("dma", dma, ideal_memory, clock, *this) {
+      dma_("dma", dma, ideal.memory, clock, *this) {
   dma_.inner.bind(buffers_.socket);
   SC_METHOD(take_due_actions);
   sensitive << alarms_.event();
@@ -32,7 +33,7 @@ Links::Links(const sc_core::sc_module_name& name, const LinkSpec& spec, const Dm
 }
 
 void Links::start(const Collective& collective) {
-  observer_.collective_changed(collective, +1);
+  observer_.collective_changed(collective, CollectiveEvent::Queued);
   Channel& channel = channels_[collective.channel];
   channel.queue.push_back(&collective);
   if (channel.queue.size() == 1) {
@@ -50,6 +51,11 @@ void Links::await(const Collective& collective, Ticket ticket) {
 
 void Links::begin(Channel& channel) {
   const Collective& collective = *channel.queue.front();
+  observer_.collective_changed(collective, CollectiveEvent::Began);
+  if (ideal_.wires && ideal_.memory) {
+    end(channel);
+    return;
+  }
   channel.rings.clear();
   channel.unfinished = collective.rings.size();
   for (const std::vector<RingStep>& steps : collective.rings) {
@@ -61,7 +67,7 @@ void Links::begin(Channel& channel) {
 void Links::end(Channel& channel) {
   const Collective* collective = channel.queue.front();
   channel.queue.pop_front();
-  observer_.collective_changed(*collective, -1);
+  observer_.collective_changed(*collective, CollectiveEvent::Ended);
   if (const std::optional<Ticket> waiting = unmatched_[collective]) {
     unmatched_.erase(collective);
     sink_.complete(*waiting);
@@ -109,7 +115,7 @@ void Links::take_action(Ticket ticket) {
   }
   const RingStep& step = (*ring.steps)[ring.step];
   const bool is_dcn = step.link == kDcnLink;
-  if (chunk.action == Action::Send) {
+  if (chunk.action == Action::Send && !ideal_.wires) {
     const double rate = is_dcn ? spec_.dcn_bandwidth.real()
                                : spec_.bandwidth.real() * real(spec_.payload_percent) / 100;
     const double time =
@@ -117,7 +123,7 @@ void Links::take_action(Ticket ticket) {
     Picoseconds& free = free_[step.link];
     free = std::max(free, time_now()) + Picoseconds(std::llround(std::min(time, 0x1p62)));
     schedule(free - time_now(), ticket, Action::Release);
-  } else if (chunk.action == Action::Release) {
+  } else if (chunk.action == Action::Send || chunk.action == Action::Release) {
     schedule((is_dcn ? spec_.dcn_latency : spec_.latency) * step.hops, ticket, Action::Write);
     read_next(ring);
   } else if (chunk.action == Action::Write) {
@@ -149,7 +155,8 @@ void Links::take_due_actions() {
 
 void Links::schedule(Picoseconds delay, Ticket ticket, Action action) {
   chunks_.at(ticket).action = action;
-  alarms_.add(clock_.edge(clock_.cycle_at(time_now() + delay)), ticket);
+  alarms_.add(clock_.edge(clock_.cycle_at(time_now() + (ideal_.wires ? Picoseconds(0) : delay))),
+              ticket);
 }
 
 Ticket Links::new_chunk(RingState& ring) {

@@ -17,12 +17,15 @@
 
 namespace tpusim {
 
+/// A collective is queued on its channel, begins when the channel is free, and ends.
+enum class CollectiveEvent : uint8_t { Queued, Began, Ended };
+
 /// Is told of the links' background activity.
 class LinkObserver {
  public:
   virtual ~LinkObserver() = default;
-  /// `change` is +1 when a collective is queued or a chunk's copy starts, and -1 when either ends.
-  virtual void collective_changed(const Collective& collective, int change) = 0;
+  virtual void collective_changed(const Collective& collective, CollectiveEvent event) = 0;
+  /// `change` is +1 when a chunk's copy starts, and -1 when it ends.
   virtual void chunk_changed(const Copy& copy, int change) = 0;
 };
 
@@ -34,8 +37,14 @@ class LinkObserver {
 ///   link            |      chunk 0      |      chunk 1           |      chunk 2      |
 class Links : public sc_core::sc_module, private CompletionSink {
  public:
+  /// The parts of a collective's path that take no time.
+  struct Ideal {
+    bool wires = false;
+    bool memory = false;
+  };
+
   Links(const sc_core::sc_module_name& name, const LinkSpec& spec, const DmaSpec& dma,
-        PortBandwidth buffers, bool ideal_memory, Clock clock, CompletionSink& sink,
+        PortBandwidth buffers, Ideal ideal, Clock clock, CompletionSink& sink,
         LinkObserver& observer);
 
   auto& hbm_socket() { return dma_.outer; }
@@ -89,6 +98,7 @@ class Links : public sc_core::sc_module, private CompletionSink {
   Ticket new_chunk(RingState& ring);
 
   LinkSpec spec_;
+  Ideal ideal_;
   Clock clock_;
   CompletionSink& sink_;
   LinkObserver& observer_;

@@ -27,6 +27,8 @@ struct Copy {
   Space inner = Space::Vmem;
   /// The program's number for the tensor being copied, or -1. Only observers use it.
   int tensor = -1;
+  /// The tensor is a KV cache. Only the ledger uses this.
+  bool is_kv_cache = false;
 
   [[nodiscard]] bool is_store() const { return payload == Payload::WriteBack; }
 };

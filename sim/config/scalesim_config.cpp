@@ -72,7 +72,6 @@ constexpr auto kPipe = std::to_array<std::pair<std::string_view, std::string_vie
     {"hbm.pseudo_channels", "1"},
     {"hbm.bus_width", "1 B"},
     {"hbm.burst_length", "2"},
-    {"vmem.bandwidth", "512 MiB/cycle"},
 });
 constexpr DramTimings kNoDelays{.cl{},
                                 .cwl{},

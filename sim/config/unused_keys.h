@@ -12,7 +12,7 @@ namespace tpusim {
 // clang-format off
 /// What a chip must have, or a run must do, for some keys to have an effect.
 enum class Use : uint8_t {
-  DramCommands, AllBankRefresh, PerBankRefresh, SharedMemory, StationaryOperand,
+  DramCommands, AllBankRefresh, PerBankRefresh, SharedMemory, TimedCopies, StationaryOperand,
   SerialSteps, OverlappedExchange, DevicesOnAChip,
   Products, Convolutions, DepthwiseConvolutions, GroupsOfProducts, Experts, SparseWeights,
   MixedWidths, BFloat16Products, Float16Products, Float32Products, Int8Products, Float8Products,

@@ -30,6 +30,9 @@ Range rate_range(Range width) { return {width.min, width.max * kGiga}; }
 
 PortBandwidth parse_port(std::string_view text, Range range, const std::string& place) {
   const std::string lower = lower_case(trim(text));
+  if (lower == kUnlimited) {
+    return kUnlimitedPort;
+  }
   if (lower.ends_with("/s")) {
     return {parse_quantity(text, kBandwidthUnits, rate_range(range), place), false};
   }
@@ -73,7 +76,10 @@ SettingValue ValueType<Value>::print(const Value& value, const Domain& domain) {
   if constexpr (std::is_constructible_v<SettingValue, Value>) {
     return value;
   } else if constexpr (std::is_same_v<Value, PortBandwidth>) {
-    return format_quantity(value.bytes, value.per_cycle ? Units(kPortWidthUnits) : kBandwidthUnits);
+    return value.is_unlimited()
+               ? std::string(kUnlimited)
+               : format_quantity(value.bytes,
+                                 value.per_cycle ? Units(kPortWidthUnits) : kBandwidthUnits);
   } else {
     const bool unlimited = may_be_unlimited(domain.range) && value.count() == domain.range.max;
     return unlimited ? std::string(kUnlimited) : format_quantity(value.count(), units_of(value));
@@ -89,8 +95,8 @@ std::string ValueType<Value>::describe(const Domain& domain) {
   } else if constexpr (std::is_arithmetic_v<Value>) {
     return fmt::format("{} to {}", domain.range.min, domain.range.max);
   } else if constexpr (std::is_same_v<Value, PortBandwidth>) {
-    return describe_range(domain.range, kPortWidthUnits) + ", or " +
-           describe_range(rate_range(domain.range), kBandwidthUnits);
+    return describe_range(domain.range, kPortWidthUnits) + ", " +
+           describe_range(rate_range(domain.range), kBandwidthUnits) + ", or `unlimited`";
   } else {
     return describe_range(domain.range, units_of(Value()));
   }

@@ -47,7 +47,9 @@ Result simulate_best_mesh(const Graph& graph, const ChipConfig& chip, const RunO
     if (observers.progress && !chip.hardware.is_detailed()) {
       observers.progress(real(std::ssize(ranking)) / real(std::ssize(plans.fitting) + 1));
     }
-    ranking.push_back(simulate(graph, timed, with_mesh(options, mesh)).on_all_devices());
+    RunOptions trial = with_mesh(options, mesh);
+    trial.takes_account = false;
+    ranking.push_back(simulate(graph, timed, trial).on_all_devices());
   }
   std::ranges::stable_sort(ranking, std::greater(), &MeshResult::examples_per_second);
   RunObservers of_best = observers;

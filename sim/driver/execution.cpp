@@ -9,21 +9,23 @@
 
 #include "models/base/integer.h"
 #include "sim/config/memory_standards.h"
-#include "sim/engine/engine.h"
+#include "sim/engine/accounting.h"
 #include "sim/result/costing.h"
 #include "sim/result/groups.h"
 
 namespace tpusim {
 namespace {
 
-/// The totals of several layers.
+/// The figures of one layer, or the totals of several.
 struct LayerSum {
   Activity activity;
+  Account account;
   Work work;
 
-  void add(const Activity& more, const Work& more_work) {
-    activity.append(more);
-    work += more_work;
+  void add(const LayerSum& other) {
+    activity.append(other.activity);
+    account += other.account;
+    work += other.work;
   }
 };
 
@@ -42,44 +44,88 @@ std::vector<Work> useful_work(const ir::Program& program, const ir::ProgramCount
     // A double does not hold every count, so one that is unchanged is taken as it was stated.
     const int64_t macs =
         layer.macs && useful == real(*layer.macs) ? *layer.macs : std::llround(useful);
-    work.emplace_back(checked_mul(macs, rounds), block, chip);
+    work.emplace_back(checked_mul(macs, rounds),
+                      std::min(real(layer.recomputed_macs), multiplied) * real(rounds), block,
+                      chip);
   }
   return work;
 }
 
-void add_costs(Result& result, const ir::Program& program, const std::vector<Activity>& activities,
-               const std::vector<Work>& work, ChipConfig chip) {
+/// `exposed` is shared out by how long the core waited for each group or, if it never waited and
+/// lost the time to the collectives' traffic in HBM, by how long each group ran.
+std::vector<CollectivesResult> list_collectives(const ir::Program& program,
+                                                std::vector<CollectiveTime> times, Cycles exposed) {
+  times.resize(program.collective_groups.size());
+  const bool has_waited = std::ranges::any_of(
+      times, [](const CollectiveTime& time) { return time.awaited > Cycles(0); });
+  std::vector<Cycles> shares(times.size());
+  std::ranges::transform(times, shares.begin(),
+                         has_waited ? &CollectiveTime::awaited : &CollectiveTime::busy);
+  apportion(shares, exposed);
+  std::vector<CollectivesResult> rows;
+  for (const auto& [kind, axis] : program.collective_groups) {
+    const size_t at = rows.size();
+    rows.push_back({.kind = kind, .axis = axis, .busy = times[at].busy, .exposed = shares[at]});
+  }
+  for (const ir::NamedCollective& named : program.collectives) {
+    const int64_t runs = program.runs_of(program.launches[named.launch]);
+    CollectivesResult& row = rows[named.collective.group];
+    row.count = checked_add(row.count, runs);
+    row.bytes += named.collective.bytes() * runs;
+  }
+  std::ranges::stable_sort(rows, std::greater(), [](const CollectivesResult& row) {
+    return std::pair(row.exposed, row.busy);
+  });
+  return rows;
+}
+
+std::vector<PerCause<Cycles>> core_breakdowns(const ir::Program& program,
+                                              const std::vector<LayerSum>& layers, int64_t cores) {
+  std::vector<size_t> cores_of_layer(layers.size());
+  for (const ir::Launch& launch : program.launches) {
+    cores_of_layer[launch.layer] = std::max(cores_of_layer[launch.layer], launch.calls.size());
+  }
+  std::vector<PerCause<Cycles>> breakdowns(static_cast<size_t>(cores));
+  for (size_t at = 0; at < layers.size(); ++at) {
+    for (size_t core = 0; core < cores_of_layer[at]; ++core) {
+      breakdowns[core] += layers[at].account.breakdown;
+    }
+  }
+  return breakdowns;
+}
+
+void add_costs(Result& result, const ir::Program& program, const std::vector<LayerSum>& layers,
+               ChipConfig chip) {
   Bytes most_vmem;
-  for (const Activity& activity : activities) {
-    most_vmem = std::max(most_vmem, activity.vmem_peak_bytes);
+  for (const LayerSum& layer : layers) {
+    most_vmem = std::max(most_vmem, layer.activity.vmem_peak_bytes);
   }
   const Die& die = result.die = estimate_die(chip, most_vmem);
   chip.hardware = program.hardware_in_use(chip.hardware);
   const auto cost_of = [&](const LayerSum& sum) {
-    return make_cost(sum.activity, sum.work, chip, die);
+    return make_cost(sum.activity, sum.account, sum.work, chip, die);
   };
   LayerSum all;
   PerPhase<LayerSum> phases;
-  result.layers.reserve(activities.size());
-  for (size_t at = 0; at < activities.size(); ++at) {
+  result.layers.reserve(layers.size());
+  for (size_t at = 0; at < layers.size(); ++at) {
     const ir::Layer& layer = program.layers[at];
-    all.add(activities[at], work[at]);
-    phases[layer.phase].add(activities[at], work[at]);
-    result.layers.push_back({.name = layer.name,
-                             .op = layer.op,
-                             .cost = make_cost(activities[at], work[at], chip, die),
-                             .phase = layer.phase});
+    all.add(layers[at]);
+    phases[layer.phase].add(layers[at]);
+    result.layers.push_back(
+        {.name = layer.name, .op = layer.op, .cost = cost_of(layers[at]), .phase = layer.phase});
   }
   std::ranges::transform(phases.values, result.phases.values.begin(), cost_of);
   result.total = cost_of(all);
-  result.cores = all.activity.cores;
-  result.cores.resize(static_cast<size_t>(chip.hardware.cores));
+  result.collectives = list_collectives(program, all.activity.collectives,
+                                        all.account.breakdown[Cause::Interconnect]);
+  result.cores = core_breakdowns(program, layers, chip.hardware.cores);
   result.peak_flops_per_second = all.work.peak_flops_per_second(chip.hardware);
 
   name_groups(result.layers);
   std::map<std::string_view, LayerSum> groups;
-  for (size_t at = 0; at < activities.size(); ++at) {
-    groups[result.layers[at].group].add(activities[at], work[at]);
+  for (size_t at = 0; at < layers.size(); ++at) {
+    groups[result.layers[at].group].add(layers[at]);
   }
   for (const auto& [name, sum] : groups) {
     result.groups.push_back({std::string(name), cost_of(sum)});
@@ -107,7 +153,7 @@ RunOutline outline(const ir::Program& program, const ir::ProgramCounts& counts,
 
 }  // namespace
 
-Result execute(const ir::Program& program, const ChipConfig& chip, bool exact,
+Result execute(const ir::Program& program, const ChipConfig& chip, const RunOptions& options,
                const RunObservers& observers) {
   const ChipSpec& hardware = chip.hardware;
   const ir::ProgramCounts counts = ir::count_program(program, hardware);
@@ -116,11 +162,25 @@ Result execute(const ir::Program& program, const ChipConfig& chip, bool exact,
   }
   const bool is_watched = observers.probes.grid != nullptr ||
                           (!observers.probes.spans.empty() && observers.timestamps.empty());
-  EngineOptions options{exact || is_watched ? Pace::EveryStep : Pace::Automatic, observers.probes,
-                        observers.timestamps, observers.progress};
+  const bool exact = options.compile.exact || is_watched;
+  // On the fast models, the account's replays take about as long as the run itself.
+  const int64_t parts = options.takes_account && !hardware.is_detailed() ? 2 : 1;
+  EngineOptions engine{exact ? Pace::EveryStep : Pace::Automatic, observers.probes,
+                       observers.timestamps, part_of(observers.progress, 0, parts)};
   TimelineRecorder timeline;
-  options.probes.spans.push_back(&timeline);
-  const EngineRun run = run_on_chip(program, counts, hardware, options);
+  engine.probes.spans.push_back(&timeline);
+  engine.probes.watches_waits = options.takes_account;
+  const EngineRun run = run_on_chip(program, counts, hardware, engine);
+  const std::vector<Account> accounts =
+      options.takes_account
+          ? take_account(program, counts, hardware, run, exact,
+                         parts == 1 ? nullptr : part_of(observers.progress, 1, parts))
+          : matrix_accounts(program, counts);
+  std::vector<LayerSum> layers;
+  layers.reserve(accounts.size());
+  for (const Work& work : useful_work(program, counts, hardware)) {
+    layers.push_back({run.layers[layers.size()], accounts[layers.size()], work});
+  }
 
   Result result;
   result.chip = chip_settings(chip);
@@ -128,7 +188,7 @@ Result execute(const ir::Program& program, const ChipConfig& chip, bool exact,
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
   result.fast_forwarded = run.fast_forwarded;
   result.timeline = run.fast_forwarded ? timeline_of(run.layers) : timeline.timeline();
-  add_costs(result, program, run.layers, useful_work(program, counts, hardware), chip);
+  add_costs(result, program, layers, chip);
   return result;
 }
 

@@ -7,9 +7,8 @@
 namespace tpusim {
 
 /// Runs the program, and fills in all that follows from it and the chip alone: the costs of the
-/// layers, their groups, the phases and the whole, the die and the timeline. Under `exact` nothing
-/// is fast-forwarded.
-Result execute(const ir::Program& program, const ChipConfig& chip, bool exact,
+/// layers, their groups, the phases and the whole, the die and the timeline.
+Result execute(const ir::Program& program, const ChipConfig& chip, const RunOptions& options,
                const RunObservers& observers);
 
 /// Fills in the rates and the job from the Result's time, batch, mesh and memory. `tokens` are

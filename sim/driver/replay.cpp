@@ -114,7 +114,7 @@ Result replay(const ir::ProgramFile& file, const RunOptions& options,
   const ChipConfig& chip = file.chip;
   const ir::Origin& origin = file.origin;
   return ir::blaming_file(options.workload, [&] {
-    Result result = execute(program, chip, options.compile.exact, observers);
+    Result result = execute(program, chip, options, observers);
     result.options = option_settings(options);
     result.workload_name = origin.name;
     result.batch = origin.batch;

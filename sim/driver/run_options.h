@@ -14,6 +14,9 @@ struct RunOptions {
   WorkloadOptions shapes;
   CompileOptions compile;
   JobOptions job;
+  /// A search that only compares times clears this, which saves the replays of the account. The
+  /// Result's breakdown then has only `matrix`, and it names no bound.
+  bool takes_account = true;
 };
 
 }  // namespace tpusim

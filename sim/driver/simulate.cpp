@@ -103,7 +103,7 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   Compilation compiled =
       compile_fastest(workload, chip, std::move(plan.compiled), observers.after_pass);
   const Graph& graph = compiled.graph;
-  Result result = execute(compiled.program, chip, options.compile.exact, observers);
+  Result result = execute(compiled.program, chip, options, observers);
   result.options = option_settings(options);
   result.chosen = added_settings(options.compile, compiled.options);
   result.workload_name = graph.name;

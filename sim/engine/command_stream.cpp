@@ -9,13 +9,16 @@
 namespace tpusim {
 
 CommandStream::CommandStream(const ir::Program& program, const ir::ProgramCounts& counts,
-                             const ChipSpec& chip, bool skips, std::function<void(double)> progress)
+                             const ChipSpec& chip, const SkipPolicy* skips,
+                             const std::vector<bool>& only_layers,
+                             std::function<void(double)> progress)
     : program_(program),
       counts_(counts),
       chip_(chip),
       skips_(skips),
+      only_layers_(only_layers),
       progress_(std::move(progress)),
-      rounds_left_(program.rounds),
+      rounds_left_(only_layers.empty() ? program.rounds : 1),
       kernels_through_(program.launches.size() + 1),
       written_(program.tensors.size()) {
   for (const ir::Launch& launch : program.launches) {
@@ -29,8 +32,8 @@ CommandStream::CommandStream(const ir::Program& program, const ir::ProgramCounts
 }
 
 void CommandStream::watch(const Ledger& ledger) {
-  if (skips_) {
-    fast_forward_.emplace(program_, counts_, chip_, ledger);
+  if (skips_ != nullptr) {
+    fast_forward_.emplace(program_, counts_, chip_, *skips_, ledger);
   }
 }
 
@@ -154,11 +157,13 @@ bool CommandStream::start_next_launch() {
       kernels_before_round_ = kernels_;
       rounds_left_ -= fast_forward_ ? fast_forward_->before_round(rounds_left_ - 1) : 0;
     }
-    if (fast_forward_) {
+    if (fast_forward_ && only_layers_.empty()) {
       skip_blocks();
     }
     const size_t index = next_launch_++;
-    const bool runs = rounds_left_ == 1 || !program_.launches[index].last_round_only;
+    const ir::Launch& launch = program_.launches[index];
+    const bool runs = only_layers_.empty() ? rounds_left_ == 1 || !launch.last_round_only
+                                           : only_layers_[launch.layer];
     if (runs) {
       start(index);
     }
@@ -170,34 +175,40 @@ bool CommandStream::start_next_launch() {
   }
 }
 
-void CommandStream::begin_kernel(size_t launch, size_t cores) {
+void CommandStream::begin_kernel(size_t launch) {
   const int layer = fast_forward_ ? fast_forward_->begin_launch(launch)
                                   : static_cast<int>(program_.launches[launch].layer);
-  commands_.emplace_back().work = KernelStart{static_cast<int>(cores), layer};
+  commands_.emplace_back().work = KernelStart{layer};
   next_stretch_.reset();
   ++kernels_;
 }
 
 void CommandStream::start(size_t index) {
   launch_ = &program_.launches[index];
-  begin_kernel(index, launch_->calls.size());
+  begin_kernel(index);
+  int result = -1;
+  ir::for_each_result(program_, *launch_, [&](size_t tensor) {
+    result = result < 0 ? static_cast<int>(tensor) : result;
+  });
   for (size_t core = 0; core < launch_->calls.size(); ++core) {
     const ir::Call& call = launch_->calls[core];
     const ir::Kernel& kernel = program_.kernels[call.kernel];
     BoundCall& bound = cores_[core].begin(kernel);
     bound.values = call.values;
+    bound.result = result;
     bound.after_kernels = std::max(kernels_before_round_, kernels_through_[launch_->after]);
     for (size_t at = 0; at < call.arguments.size(); ++at) {
       const auto [tensor, offset, for_launch] = call.arguments[at];
       const bool waits = !kernel.parameters[at].is_output() && written_[tensor] <= index;
       bound.tensors.push_back({program_.tensors[tensor].address + static_cast<uint64_t>(offset),
                                static_cast<int>(tensor),
-                               waits ? kernels_through_[written_[tensor]] - 1 : -1});
+                               waits ? kernels_through_[written_[tensor]] - 1 : -1,
+                               program_.tensors[tensor].is_kv_cache});
     }
     for (size_t at = 0; at < call.collectives.size(); ++at) {
       const ir::KernelCounts& counts = counts_of(core);
       bound.collectives.push_back(
-          counts.starts[at] + counts.awaits[at] == 0
+          counts.starts[at] + counts.awaits[at] == 0 || !only_layers_.empty()
               ? nullptr
               : bind_collective(call.collectives[at], counts.starts[at] > 0));
     }
@@ -265,7 +276,7 @@ void CommandStream::await_overdue_collectives() {
       ++at;
       continue;
     }
-    begin_kernel(awaiter, 1);
+    begin_kernel(awaiter);
     cores_[0].await(*bind_collective(collective, /*is_start=*/false), commands_);
   }
 }

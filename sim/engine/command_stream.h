@@ -14,9 +14,11 @@ namespace tpusim {
 
 class CommandStream : public CommandSource {
  public:
-  /// With `skips`, the chip books stretches and not layers. `progress` may be empty.
+  /// With `skips`, the run is fast-forwarded, and the chip books stretches and not layers.
+  /// `only_layers` is as in EngineOptions, and `progress` may be empty.
   CommandStream(const ir::Program& program, const ir::ProgramCounts& counts, const ChipSpec& chip,
-                bool skips, std::function<void(double)> progress);
+                const SkipPolicy* skips, const std::vector<bool>& only_layers,
+                std::function<void(double)> progress);
 
   /// Null unless it skips.
   FastForward* fast_forward() { return fast_forward_ ? &*fast_forward_ : nullptr; }
@@ -38,7 +40,7 @@ class CommandStream : public CommandSource {
   void add_progress(int64_t steps);
 
   bool start_next_launch();
-  void begin_kernel(size_t launch, size_t cores);
+  void begin_kernel(size_t launch);
   void start(size_t index);
   void end(size_t index);
   const Collective* bind_collective(size_t collective, bool is_start);
@@ -48,7 +50,8 @@ class CommandStream : public CommandSource {
   const ir::Program& program_;
   const ir::ProgramCounts& counts_;
   const ChipSpec& chip_;
-  bool skips_;
+  const SkipPolicy* skips_;
+  const std::vector<bool>& only_layers_;
   std::optional<FastForward> fast_forward_;
   std::function<void(double)> progress_;
   double total_steps_ = 0;
@@ -61,7 +64,8 @@ class CommandStream : public CommandSource {
   /// The hardware's kernels so far, and those of the rounds before this one.
   int64_t kernels_ = 0;
   int64_t kernels_before_round_ = 0;
-  /// For so many launches of this round: the hardware's kernels that end them.
+  /// Entry n is the number of the hardware's kernels up to the end of this round's first n
+  /// launches.
   std::vector<int64_t> kernels_through_;
   /// For each tensor, the number of launches up to its last writer.
   std::vector<size_t> written_;

@@ -34,11 +34,11 @@ void CoreStream::await(const Collective& collective, std::vector<Command>& comma
   ++issued_[Queue::Load];
 }
 
-// An empty loop marks the end of the work before the pause.
+// A delay of no cycles marks the end of the work before the pause.
 void CoreStream::pause(const Pause& pause, std::vector<Command>& commands) {
-  for (const auto& [loop, stretch] :
-       {std::pair{VectorWork(), pause.during}, {pause.loop, pause.after}}) {
-    commands.push_back({.work = loop,
+  for (const auto& [cycles, stretch] :
+       {std::pair{Cycles(0), pause.during}, {pause.cycles, pause.after}}) {
+    commands.push_back({.work = Delay{cycles},
                         .core = core_,
                         .queue = Queue::Finish,
                         .after = counts_after({Queue::Prepare, Queue::Matrix}),
@@ -67,6 +67,8 @@ void CoreStream::issue(const ir::Operation& operation, std::vector<Command>& com
   command.queue = operation.queue;
   command.after = counts_after(operation.after);
   command.after_kernels = call_.after_kernels;
+  command.result = call_.result;
+  command.step = steps();
   if (computes(operation.queue)) {
     command.after[Queue::Finish] = std::max(command.after[Queue::Finish], paused_until_);
   }
@@ -76,6 +78,7 @@ void CoreStream::issue(const ir::Operation& operation, std::vector<Command>& com
     Copy& copy = command.work.emplace<Copy>(transfer->copy);
     copy.pattern.address = tensor.address + static_cast<uint64_t>(cursor_->value(transfer->offset));
     copy.tensor = tensor.number;
+    copy.is_kv_cache = tensor.is_kv_cache;
     command.producer = tensor.producer;
   } else if (const auto* product = std::get_if<ir::Product>(&operation.work)) {
     Multiply& multiply = command.work.emplace<Multiply>(product->multiply);

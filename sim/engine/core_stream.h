@@ -16,16 +16,16 @@ struct Iteration {
   uint64_t kind = 0;
   /// Within the series, from 1. Some iteration has always gone before.
   int64_t index = 1;
-  /// From this iteration on: those that are left in the series, and in the repeat.
+  /// The iterations that are left in the series and in the repeat, including this one.
   int64_t left_in_series = 1;
   int64_t left_in_repeat = 1;
-  /// Of the iteration before.
+  /// The steps of the iteration before.
   int64_t steps = 1;
 };
 
 /// Holds up a core's arrays and vector unit, in place of iterations that are left out.
 struct Pause {
-  VectorWork loop;
+  Cycles cycles;
   /// The stretches that begin with the pause, and after it.
   int during = 0;
   int after = 0;
@@ -38,6 +38,7 @@ struct BoundCall {
     int number = -1;
     /// As Command::producer.
     int64_t producer = -1;
+    bool is_kv_cache = false;
   };
 
   std::vector<Tensor> tensors;
@@ -45,6 +46,8 @@ struct BoundCall {
   std::vector<const Collective*> collectives;
   BlockValues values;
   int64_t after_kernels = 0;
+  /// As Command::result.
+  int result = -1;
 };
 
 class CoreStream {

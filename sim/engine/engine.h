@@ -9,14 +9,17 @@
 
 namespace tpusim {
 
-/// So many take the host about 0.1 s.
+/// This many commands take the host about 0.1 s.
 inline constexpr int64_t kMostCommandsSimulated = 200'000;
 
 enum class Pace : uint8_t {
-  /// Fast-forward if the program has more commands than that, and the chip has the fast models.
+  /// Fast-forward if the program has more than kMostCommandsSimulated, and the chip has the fast
+  /// models.
   Automatic,
   EveryStep,
-  FastForward
+  FastForward,
+  /// Fast-forward on less evidence, for a time that is only compared with others.
+  Coarse
 };
 
 struct EngineOptions {
@@ -27,6 +30,8 @@ struct EngineOptions {
   std::vector<Cycles*> timestamps;
   /// Hears now and then what fraction of the run is done.
   std::function<void(double)> progress;
+  /// If not empty, only the layers that are marked here run, once each and without collectives.
+  std::vector<bool> only_layers;
 };
 
 struct EngineRun {
@@ -41,6 +46,17 @@ struct EngineRun {
 /// std::overflow_error if the run outlasts SystemC's clock.
 EngineRun run_on_chip(const ir::Program& program, const ir::ProgramCounts& counts,
                       const ChipSpec& chip, const EngineOptions& options = {});
+
+/// As run_on_chip(), but without the layers' accesses and VMEM.
+EngineRun time_layers(const ir::Program& program, const ir::ProgramCounts& counts,
+                      const ChipSpec& chip, const EngineOptions& options);
+
+/// Whether transfers take time, and so compete for HBM or for shared memory. If not, fast-forward
+/// is exact.
+bool has_contention(const ir::ProgramCounts& counts, const ChipSpec& chip);
+
+/// For each layer, the cycles in which operands enter its busiest core's arrays, over all rounds.
+std::vector<Cycles> streaming_cycles(const ir::Program& program, const ir::ProgramCounts& counts);
 
 /// The cycles alone, on the fast models: so no choice that rests on a trial depends on `mxu.model`
 /// or on the detail of `hbm.model`.

@@ -9,22 +9,14 @@
 namespace tpusim {
 namespace {
 
-/// Two stretches agree within this. On ideal memory they must be equal.
-constexpr double kTolerance = 0.001;
-/// A sample spans so many DRAM refreshes, so that one more or less does not decide its time.
-constexpr double kRefreshesInWindow = 16;
-/// A pipeline fills, and drains, within so many steps. No window is shorter either.
+/// The steps in which a pipeline fills or drains. No window is shorter than this.
 constexpr int64_t kPipelineSteps = 4;
-/// The least steps in a window of a launch that is the whole run, and so has no others to even out
-/// its error. They fall with the square of the launch's share of the run.
-constexpr double kStepsOfWholeRun = 2000;
-/// Steady blocks also share their time alike among their launches, but for this part of it.
+/// The most of their time that steady blocks may divide differently among their launches.
 constexpr double kMostUnevenness = 0.1;
-/// Two blocks whose launches differ by more than this may agree in their sums by chance, so the
-/// sample then takes more blocks.
-constexpr double kMostUnevennessOfTwo = 0.005;
-/// After so many marks without agreement, the windows grow by as much.
+/// After this many marks without agreement, sampling starts again with longer windows.
 constexpr size_t kMostMarks = 9;
+/// Links that are idle for less than this share of a sample may be falling behind.
+constexpr double kLeastIdleLinks = 0.01;
 /// A loop is skipped beside a collective only if the two together load HBM less than this.
 constexpr double kMostHbmLoadBesideLinks = 0.8;
 /// A pause drains the core's pipeline, so it must be long: in steps, and in times that the arrays
@@ -32,20 +24,14 @@ constexpr double kMostHbmLoadBesideLinks = 0.8;
 constexpr int64_t kLeastStepsOfPause = 32;
 constexpr double kLeastRestartsInPause = 500;
 
-/// A vector loop that takes so many cycles, and touches no memory.
-VectorWork pause_of(double cycles, const ChipSpec& chip) {
-  const VectorSpec& unit = chip.vector;
-  return {.alu = checked_mul(std::llround(std::min(cycles, 0x1p62)) - unit.loop_cycles,
-                             unit.lanes * unit.sublanes * unit.alus)};
-}
-
 }  // namespace
 
 FastForward::FastForward(const ir::Program& program, const ir::ProgramCounts& counts,
-                         const ChipSpec& chip, const Ledger& ledger)
+                         const ChipSpec& chip, const SkipPolicy& policy, const Ledger& ledger)
     : program_(program),
       counts_(counts),
       chip_(chip),
+      policy_(policy),
       ledger_(ledger),
       schedule_(program, counts),
       repeats_(find_repeated_blocks(program)) {
@@ -54,7 +40,7 @@ FastForward::FastForward(const ir::Program& program, const ir::ProgramCounts& co
   }
   if (!chip.ideal_memory()) {
     least_window_cycles_ =
-        kRefreshesInWindow * Clock(chip.clock).cycle_at(chip.hbm.timing.refi).real();
+        policy.refreshes_in_window * Clock(chip.clock).cycle_at(chip.hbm.timing.refi).real();
   }
 }
 
@@ -84,8 +70,7 @@ bool FastForward::is_steady(Sampling& sampling) {
   const auto at = [&](int64_t back) { return log_.elapsed(reached[-1 - back]).value().cycles; };
   const double earlier = at(half) - at(2 * half);
   const double later = at(0) - at(half);
-  const double tolerance = chip_.ideal_memory() ? 1e-12 : kTolerance;
-  if (std::abs(later - earlier) <= tolerance * later && 2 * later >= least_window_cycles_) {
+  if (std::abs(later - earlier) <= policy_.tolerance * later && 2 * later >= least_window_cycles_) {
     sampling.steady = {reached[-1 - 2 * half], reached[-1], 2 * half * sampling.window};
   }
   return sampling.steady.has_value();
@@ -96,7 +81,7 @@ int64_t FastForward::first_window(const Iteration& iteration) const {
   const double steps =
       std::max({real(kPipelineSteps),
                 least_window_cycles_ * real(kernel_steps) / std::max(1.0, roofline_.cycles()),
-                kStepsOfWholeRun * std::pow(roofline_.cycles() / round_cycles_, 2)});
+                policy_.steps_of_whole_run * std::pow(roofline_.cycles() / round_cycles_, 2)});
   return static_cast<int64_t>(std::min(std::ceil(steps / real(iteration.steps)), 0x1p40));
 }
 
@@ -107,9 +92,14 @@ void FastForward::collective_started(const Collective& collective) {
 }
 
 // A loop and a collective do not slow each other while HBM has time to spare for both, on average
-// and within each step, which may find every ring reading one chunk and writing another. On ideal
-// memory fast-forward is exact, which it would not be with a pause.
+// and within each step, which may find every ring reading one chunk and writing another.
 bool FastForward::leaves_hbm_to_links() const {
+  if (policy_.pauses != SkipPolicy::Pauses::IfHbmHasTime) {
+    return policy_.pauses == SkipPolicy::Pauses::Always;
+  }
+  if (chip_.ideal_memory() || chip_.ideal.links) {
+    return chip_.ideal_memory();
+  }
   double bytes = 0;
   const double steps = real(counts_.kernels[program_.launches[launch_].calls[0].kernel].steps);
   const double sent_by_link = roofline_.core() / chip_.clock.real() * chip_.link.bandwidth.real();
@@ -123,9 +113,8 @@ bool FastForward::leaves_hbm_to_links() const {
     bytes = std::max(
         bytes, 2 * real(std::ssize(collective->rings)) * std::max(sent_by_link, chunk * steps));
   }
-  return !chip_.ideal_memory() &&
-         roofline_.memory + bytes / chip_.hbm.bandwidth.real() * chip_.clock.real() <
-             kMostHbmLoadBesideLinks * roofline_.core();
+  return roofline_.memory + bytes / chip_.hbm.bandwidth.real() * chip_.clock.real() <
+         kMostHbmLoadBesideLinks * roofline_.core();
 }
 
 FastForward::Choice FastForward::skip(const Iteration& iteration, const SkipLog::Sample& sample,
@@ -140,6 +129,7 @@ FastForward::Choice FastForward::skip(const Iteration& iteration, const SkipLog:
   const SkipLog::Elapsed from = log_.elapsed(sample.begin).value();
   const SkipLog::Elapsed to = log_.elapsed(sample.end).value();
   const bool had_time_to_spare =
+      policy_.pauses == SkipPolicy::Pauses::Always ||
       to.hbm_busy - from.hbm_busy < kMostHbmLoadBesideLinks * (to.cycles - from.cycles);
   if (iteration.index == 1 || choice.skip <= 0 ||
       (links_are_busy && !(is_worth_a_pause && had_time_to_spare))) {
@@ -149,7 +139,8 @@ FastForward::Choice FastForward::skip(const Iteration& iteration, const SkipLog:
   has_skipped_ = true;
   if (links_are_busy) {
     const int during = log_.begin_pause(launch_);
-    choice.pause = {pause_of(cycles, chip_), during, log_.begin_stretch(launch_)};
+    choice.pause = {Cycles(std::llround(std::min(cycles, 0x1p62))), during,
+                    log_.begin_stretch(launch_)};
   }
   return choice;
 }
@@ -206,7 +197,7 @@ bool FastForward::links_are_steady(const RepeatedBlocks& blocks,
   const SkipLog::Elapsed to = log_.elapsed(sample.end).value();
   const double busy = to.links_busy - from.links_busy;
   return used.empty() ? busy == 0
-                      : used == awaited || busy < (1 - 10 * kTolerance) * (to.cycles - from.cycles);
+                      : used == awaited || busy < (1 - kLeastIdleLinks) * (to.cycles - from.cycles);
 }
 
 std::optional<RepeatedBlocks> FastForward::before_launch(size_t launch,
@@ -238,7 +229,7 @@ std::optional<RepeatedBlocks> FastForward::before_launch(size_t launch,
   };
   if (!links_are_steady(blocks, sample) || std::ranges::any_of(pending, is_from_before) ||
       log_.unevenness(sample, middle, blocks.period, ledger_.booked()) >
-          (sample.iterations > 2 ? kMostUnevenness : kMostUnevennessOfTwo)) {
+          (sample.iterations > 2 ? kMostUnevenness : policy_.unevenness_of_two)) {
     return std::nullopt;
   }
   const RepeatedBlocks left_out{launch, launch + skipped, blocks.period};
@@ -263,13 +254,7 @@ std::vector<Activity> FastForward::book(const std::vector<Activity>& stretches) 
   std::vector<ActivitySum> sums = log_.book(stretches, program_.launches.size());
   std::vector<Activity> layers(program_.layers.size());
   for (size_t at = 0; at < sums.size(); ++at) {
-    const ir::Launch& launch = program_.launches[at];
-    std::vector<Cycles> streaming;
-    for (const ir::Call& call : launch.calls) {
-      streaming.emplace_back(
-          checked_mul(counts_.kernels[call.kernel].streaming.count(), program_.runs_of(launch)));
-    }
-    layers[launch.layer].append(sums[at].rounded(streaming));
+    layers[program_.launches[at].layer].append(sums[at].rounded());
   }
   return layers;
 }

@@ -23,6 +23,30 @@
 
 namespace tpusim {
 
+/// How sure fast-forward must be before it skips.
+struct SkipPolicy {
+  enum class Pauses : uint8_t { Never, IfHbmHasTime, Always };
+
+  /// Two stretches agree if their times are within this ratio.
+  double tolerance;
+  /// The DRAM refreshes that a sample spans, so that one more or less does not decide its time.
+  double refreshes_in_window;
+  /// The least steps in a window of a launch that is the whole run, and so has no others to even
+  /// out its error. They fall with the square of the launch's share of the run.
+  double steps_of_whole_run;
+  /// Two blocks whose launches differ by more than this may agree in their sums by chance, so the
+  /// sample then takes more blocks.
+  double unevenness_of_two;
+  /// When a loop is skipped beside a collective.
+  Pauses pauses;
+};
+
+/// For a chip on which no transfers contend. The cycles are exact, as they would not be with a
+/// pause.
+inline constexpr SkipPolicy kExactSkips{1e-12, 0, 2000, 0.005, SkipPolicy::Pauses::Never};
+inline constexpr SkipPolicy kCarefulSkips{0.001, 16, 2000, 0.005, SkipPolicy::Pauses::IfHbmHasTime};
+inline constexpr SkipPolicy kCoarseSkips{0.02, 2, 50, 0.1, SkipPolicy::Pauses::Always};
+
 class FastForward {
  public:
   /// What to do before an iteration.
@@ -35,7 +59,7 @@ class FastForward {
   };
 
   FastForward(const ir::Program& program, const ir::ProgramCounts& counts, const ChipSpec& chip,
-              const Ledger& ledger);
+              const SkipPolicy& policy, const Ledger& ledger);
 
   /// Returns the number of the launch's first stretch, under which the chip is to book it.
   int begin_launch(size_t launch);
@@ -82,6 +106,7 @@ class FastForward {
   const ir::Program& program_;
   const ir::ProgramCounts& counts_;
   const ChipSpec& chip_;
+  SkipPolicy policy_;
   const Ledger& ledger_;
   CollectiveSchedule schedule_;
   std::vector<RepeatedBlocks> repeats_;
@@ -92,9 +117,9 @@ class FastForward {
   size_t launch_ = 0;
   Roofline roofline_;
   int64_t collectives_started_ = 0;
-  /// The latest of them, among which are all that have not ended.
+  /// The collectives that started last, including all that have not ended.
   std::deque<const Collective*> recent_collectives_;
-  /// Whether the present launch may be skipped beside them.
+  /// Whether the present launch's loops may be skipped beside those collectives.
   bool may_pause_ = false;
   bool has_skipped_ = false;
 

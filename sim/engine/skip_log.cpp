@@ -37,7 +37,7 @@ void SkipLog::catch_up(const std::vector<Activity>& stretches, size_t running) {
       next.hbm_busy += hbm / real(sample.iterations) * entry.iterations;
       next.links_busy += entry.launch ? 0 : links / real(sample.iterations) * entry.iterations;
     } else if (at < stretches.size()) {
-      next.cycles += entry.is_pause ? 0 : stretches[at].cycles().real();
+      next.cycles += entry.is_pause ? 0 : stretches[at].cycles.real();
       next.hbm_busy += entry.is_pause ? 0 : stretches[at].busy[Unit::Hbm].real();
       next.links_busy += stretches[at].busy[Unit::Link].real();
     }
@@ -51,7 +51,7 @@ Cycles SkipLog::skipped_before(Cycles simulated, const std::vector<Activity>& st
   size_t at = 0;
   for (; at < entries_.size() && (passed <= simulated || entries_[at].sample.iterations > 0);
        ++at) {
-    passed += at < stretches.size() ? stretches[at].cycles() : Cycles(0);
+    passed += at < stretches.size() ? stretches[at].cycles : Cycles(0);
   }
   return Cycles(std::llround(elapsed_[at].cycles)) - passed;
 }

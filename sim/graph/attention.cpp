@@ -41,4 +41,12 @@ int64_t AttentionAttrs::useful_macs() const {
   return checked_mul(checked_mul(pairs, groups * heads), depth + value_depth);
 }
 
+int64_t AttentionAttrs::recomputed_macs() const {
+  if (form == AttentionForm::Forward) {
+    return 0;
+  }
+  const int64_t pairs = useful_macs() / (depth + value_depth);
+  return pairs * (form == AttentionForm::KeyGradient ? depth + value_depth : depth);
+}
+
 }  // namespace tpusim

@@ -51,6 +51,9 @@ struct AttentionAttrs {
   [[nodiscard]] TokenRange queries_of(TokenRange some_keys) const;
   /// The MACs, leaving out masked scores and the scores that a gradient recomputes.
   [[nodiscard]] int64_t useful_macs() const;
+  /// The MACs that a gradient repeats: both gradients compute the scores again, and the second also
+  /// the scores' gradients.
+  [[nodiscard]] int64_t recomputed_macs() const;
 
   bool operator==(const AttentionAttrs&) const = default;
 };

@@ -1,9 +1,11 @@
 #include "sim/program/counts.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "models/array/wave_timing.h"
 #include "models/base/integer.h"
+#include "models/chip/matrix_feed.h"
 #include "sim/program/alike.h"
 #include "sim/program/fault.h"
 #include "sim/support/interrupt.h"
@@ -94,7 +96,8 @@ void count_times(Accesses& accesses, int64_t times, const Work&... work) {
 }
 
 void count_product(KernelCounts& counts, const Multiply& multiply, int64_t times,
-                   const MxuSpec& mxu) {
+                   const ChipSpec& chip) {
+  const MxuSpec& mxu = chip.mxu;
   const MatrixBlock& block = multiply.block;
   const FoldPlan plan = plan_folds(mxu, block);
   const WaveTiming timing = wave_timing(mxu, plan, Cycles(0));
@@ -106,6 +109,8 @@ void count_product(KernelCounts& counts, const Multiply& multiply, int64_t times
   counts.streaming =
       Cycles(checked_add(counts.streaming.count(), checked_mul(timing.stream.count(), waves)));
   counts.array_cycles += timing.period.real() * real(waves);
+  counts.port_cycles +=
+      std::max(Cycles(0), feed_period(chip, block, plan) - timing.stream).real() * real(waves);
 }
 
 }  // namespace
@@ -128,14 +133,17 @@ KernelCounts count_kernel(const Kernel& kernel, const ChipSpec& chip) {
       count_times(is_prefetch ? counts.prefetches[transfer->parameter] : counts.accesses, times,
                   transfer->copy);
     } else if (const auto* product = std::get_if<Product>(&operation->work)) {
-      count_product(counts, product->multiply, times, chip.mxu);
+      count_product(counts, product->multiply, times, chip);
     } else if (const auto* exchange = std::get_if<Exchange>(&operation->work)) {
       (exchange->is_start ? counts.starts : counts.awaits)[exchange->collective] += times;
     } else {
       const auto& work = std::get<VectorWork>(operation->work);
       count_times(counts.accesses, times, work);
-      counts.vector_cycles +=
-          real(times) * (vector_cycles(chip, work) + real(chip.vector.loop_cycles));
+      const double steady = vector_cycles(chip, work);
+      counts.vector_cycles += real(times) * (steady + real(chip.vector.loop_cycles));
+      VectorWork in_registers = work;
+      in_registers.loads = in_registers.stores = {};
+      counts.port_cycles += real(times) * std::ceil(steady - vector_cycles(chip, in_registers));
     }
   }
   return counts;

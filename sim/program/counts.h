@@ -34,6 +34,8 @@ struct KernelCounts {
   /// Lower bounds on the busy cycles of the arrays and of the vector unit.
   double array_cycles = 0;
   double vector_cycles = 0;
+  /// An upper bound on the cycles that blocks and vector loops lose to their ports to VMEM.
+  double port_cycles = 0;
 };
 
 /// Counts the work of one call of the kernel. Throws Fault if the code is too irregular to walk,

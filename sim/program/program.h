@@ -21,6 +21,7 @@ struct Tensor {
   Bytes bytes;
   /// The tensor already holds its values when the program starts, as weights and inputs do.
   bool is_given = false;
+  bool is_kv_cache = false;
 };
 
 /// The on-chip addresses from `begin` up to, but not including, `end`.
@@ -99,6 +100,17 @@ struct Layer {
   /// The MACs, padding included, that the layer's kernels did when `macs` was recorded. If the
   /// kernels are edited to do more or fewer, `macs` is scaled in proportion.
   std::optional<int64_t> of_multiplied;
+  /// The MACs of one round that compute again what an earlier layer has computed.
+  int64_t recomputed_macs = 0;
+};
+
+/// Results list collectives by their kind, such as "all_gather", and their mesh axes, such as
+/// "fsdp".
+struct CollectiveGroup {
+  std::string kind;
+  std::string axis;
+
+  bool operator==(const CollectiveGroup&) const = default;
 };
 
 struct NamedCollective {
@@ -114,6 +126,8 @@ struct Program {
   std::vector<Tensor> tensors;
   std::vector<Kernel> kernels;
   std::vector<NamedCollective> collectives;
+  /// Indexed by Collective::group.
+  std::vector<CollectiveGroup> collective_groups;
   std::vector<Layer> layers;
   std::vector<Launch> launches;
   /// The number of times that the sequence of launches runs: once for each accumulated batch.
@@ -127,6 +141,15 @@ struct Program {
     });
     chip.cmem.capacity = uses_cmem || chip.cores == 1 ? chip.cmem.capacity : Bytes(0);
     return chip;
+  }
+
+  /// Returns the group's index, and adds the group if it is new.
+  size_t add_group(const CollectiveGroup& group) {
+    const auto at = std::ranges::find(collective_groups, group) - collective_groups.begin();
+    if (at == std::ssize(collective_groups)) {
+      collective_groups.push_back(group);
+    }
+    return static_cast<size_t>(at);
   }
 
   [[nodiscard]] int64_t runs_of(const Launch& launch) const {

@@ -132,6 +132,10 @@ Document result_document(const Result& result, const std::vector<Setting>& extra
     put(root["phases"][std::string(kPhaseNames.values[i])], cost_metrics(),
         result.phases.values[i]);
   }
+  Json& collectives = root["collectives"] = Json::array();
+  for (const CollectivesResult& row : result.collectives) {
+    put(collectives.emplace_back(), collectives_metrics(), row);
+  }
   for (const PerCause<Cycles>& breakdown : result.cores) {
     Json& core = root["cores"].emplace_back();
     for (size_t i = 0; i < kCauseNames.values.size(); ++i) {

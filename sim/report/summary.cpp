@@ -137,7 +137,8 @@ std::string format_headline(const Result& result) {
 
 /// Returns the sentence as one line, or as two if it is too long. An empty sentence gives no line.
 std::string as_lines(const std::string& sentence) {
-  const size_t end = sentence.size() > kScreenColumns ? sentence.rfind(", ", kScreenColumns - 1)
+  const char* const gap = sentence.find(". ") < kScreenColumns ? ". " : ", ";
+  const size_t end = sentence.size() > kScreenColumns ? sentence.rfind(gap, kScreenColumns - 1)
                                                       : std::string::npos;
   if (end != std::string::npos) {
     return fmt::format("{}\n  {}\n", sentence.substr(0, end + 1), sentence.substr(end + 2));
@@ -201,28 +202,34 @@ std::string format_phases(const Result& result) {
 }
 
 std::string cause_note(Cause cause, const Cost& total) {
-  if (cause != Cause::Memory || total.breakdown[Cause::Memory] == Cycles(0)) {
-    return std::string(kCauseDefinitions[cause]);
+  constexpr PerCause<std::string_view> kNotes{
+      {"operands enter the arrays", "the arrays load, fill or drain",
+       "vector work that is not hidden", "VMEM's ports and shared memory",
+       "stalls for off-chip transfers", "collectives that are not hidden", "starting the program"}};
+  const Cycles cycles = total.breakdown[cause];
+  if (cause == Cause::FillDrain && cycles > Cycles(0)) {
+    return total.weight_load * 2 > cycles ? "mostly loading weights into arrays"
+                                          : "mostly filling and draining arrays";
   }
-  const PerWait<Cycles>& path = total.critical_path;
-  if (path[Wait::OnChipCopy] > path[Wait::HbmLatency] + path[Wait::HbmBandwidth]) {
-    return "mostly copies on the chip";
+  if (cause == Cause::Memory && cycles > Cycles(0)) {
+    constexpr PerTraffic<std::string_view> kAwaited{
+        {"weights", "activations", "KV cache", "write-back", "collectives"}};
+    const auto& [awaiting, latency, bandwidth] = total.memory_stalls;
+    const auto most = std::ranges::max_element(awaiting.values) - awaiting.values.begin();
+    return fmt::format("mostly {}, by {}", kAwaited[static_cast<Traffic>(most)],
+                       latency > bandwidth ? "latency" : "bandwidth");
   }
-  constexpr PerPayload<std::string_view> kAwaited{{"weights", "activations", "write-back"}};
-  const auto& awaiting = total.memory_stalls.awaiting.values;
-  const auto most = static_cast<Payload>(std::ranges::max_element(awaiting) - awaiting.begin());
-  return fmt::format("mostly {}, by {}", kAwaited[most],
-                     path[Wait::HbmLatency] > path[Wait::HbmBandwidth] ? "latency" : "bandwidth");
+  return std::string(kNotes[cause]);
 }
 
 std::string format_causes(const Cost& total) {
   std::vector<TextRow> rows;
   for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
-    const double fraction = share(by_cause(total.critical_path).values[i], total);
+    const double fraction = share(total.breakdown.values[i], total);
     rows.push_back({std::string(kCauseNames.values[i]), format_percent(fraction),
                     format_bar(fraction), cause_note(static_cast<Cause>(i), total)});
   }
-  return "Critical path, by cause\n" + format_text_table(std::move(rows), "<><<", "  ");
+  return "Time by cause\n" + format_text_table(std::move(rows), "<><<", "  ");
 }
 
 /// Lists the costliest groups, as many as fit on one line.
@@ -288,6 +295,19 @@ std::pair<std::string, std::string> describe_run(const Result& result) {
                             setup.has_dram_commands ? ", DRAM commands" : "")};
 }
 
+std::string format_collectives(const Result& result) {
+  const auto time = [&](Cycles cycles) {
+    return format_duration(share(cycles, result.total) * result.total.seconds);
+  };
+  std::vector<TextRow> rows{{"Collectives", "axis", "count", "sent", "busy", "exposed", "share"}};
+  for (const CollectivesResult& row : result.collectives) {
+    rows.push_back({"  " + elide(row.kind, 18), elide(row.axis, 14), format_count(row.count),
+                    format_si(row.bytes.real(), "B"), time(row.busy), time(row.exposed),
+                    format_percent(share(row.exposed, result.total))});
+  }
+  return result.collectives.empty() ? "" : "\n" + format_text_table(std::move(rows), "<<>>>>>");
+}
+
 std::string format_meshes(const std::vector<MeshResult>& meshes) {
   std::vector<TextRow> rows{{"Meshes that fit", "time", "on all devices", "MFU", "memory"}};
   for (const MeshResult& one : meshes) {
@@ -301,18 +321,19 @@ std::string format_summary(const Result& result) {
   const std::string headline =
       (result.memory.fits ? format_headline(result) : format_does_not_fit(result)) +
       format_scores(result);
-  const std::string title = opening_sentence(result) + "\n" + format_title(result) +
+  const std::string title = as_lines(opening_sentence(result)) + format_title(result) +
                             as_lines(choices_sentence(result.chosen, result.setup.memory));
   const std::string causes = format_phases(result) + format_causes(result.total);
   const std::string groups = format_groups(result);
-  // To fit the screen, rows of layers are dropped first, and then the three blank lines. The 1 is
-  // the heading of the layers' table.
+  // To fit the screen, rows of layers are dropped first, and then the two blank lines. The 1 is the
+  // heading of the layers' table. A table of collectives takes a run past one screen in any case.
   const size_t used =
       1 + static_cast<size_t>(std::ranges::count(title + headline + causes + groups, '\n'));
-  const bool spaced = used + 3 + kFewestLayers <= kScreenLines;
-  const size_t layers =
-      std::min(kMostLayers, kScreenLines - std::min(used, kScreenLines) - (spaced ? 3 : 0));
-  return fmt::format("{1}{0}{2}{0}{3}{0}{4}", spaced ? "\n" : "", title, headline, causes,
+  const size_t room =
+      result.collectives.empty() ? kScreenLines - std::min(used, kScreenLines) : 2 + kMostLayers;
+  const bool spaced = room >= 2 + kFewestLayers;
+  const size_t layers = std::min(kMostLayers, room - (spaced ? 2 : 0));
+  return fmt::format("{1}{2}{0}{3}{0}{4}", spaced ? "\n" : "", title, headline, causes,
                      groups + (layers > 0 ? format_layers(result, layers) : ""));
 }
 

@@ -13,6 +13,9 @@ std::pair<std::string, std::string> describe_run(const Result& result);
 /// the prompt.
 std::string format_summary(const Result& result);
 
+/// A table of the collectives by kind and axis, after a blank line; empty if there are none.
+std::string format_collectives(const Result& result);
+
 /// The meshes that `--mesh auto` ranked, after a blank line. Empty if there are none.
 std::string format_meshes(const std::vector<MeshResult>& meshes);
 

@@ -9,7 +9,7 @@ constexpr PerUnit<std::string_view> kBusyDefinitions{{
     "an array holds work, useful or padding",
     "the vector unit is working",
     "HBM is serving a transfer",
-    "a link to another device is sending",
+    "a collective is running on the links",
     "a copy between VMEM and shared on-chip memory is under way",
 }};
 
@@ -26,36 +26,34 @@ void add_group(std::vector<Metric<Cost>>& table, const std::string& prefix, std:
 }
 
 void add_memory_system(std::vector<Metric<Cost>>& table) {
-  const auto awaiting = [](Payload payload) {
-    return [payload](const Cost& cost) { return plain(cost.memory_stalls.awaiting[payload]); };
-  };
-  table.insert(
-      table.end(),
-      {
-          {"hbm_bytes_per_second", "bytes/s",
-           "bytes read and written over `seconds`; above the peak in a layer whose "
-           "weights were prefetched",
-           field(&Cost::hbm_bytes_per_second)},
-          {"row_hit_rate", "0 to 1",
-           "the share of DRAM bursts that found their row open; 0 if memory is ideal",
-           field(&Cost::row_hit_rate)},
-          {"memory_stalls.awaiting.weights", "cycles",
-           "the cycles of `breakdown.memory` in which the oldest transfer carried weights",
-           awaiting(Payload::Weights)},
-          {"memory_stalls.awaiting.activations", "cycles",
-           "the cycles of `breakdown.memory` in which the oldest transfer loaded activations",
-           awaiting(Payload::Activations)},
-          {"memory_stalls.awaiting.write_back", "cycles",
-           "the cycles of `breakdown.memory` in which the oldest transfer wrote results back",
-           awaiting(Payload::WriteBack)},
-          {"memory_stalls.reason.latency", "cycles",
-           "the cycles of `breakdown.memory` before the oldest transfer could have its first data: "
-           "DMA set-up, tRCD and tCL",
-           [](const Cost& cost) { return plain(cost.memory_stalls.latency); }},
-          {"memory_stalls.reason.bandwidth", "cycles",
-           "the rest of `breakdown.memory`, in which data was moving or queued for the memory",
-           [](const Cost& cost) { return plain(cost.memory_stalls.bandwidth); }},
-      });
+  table.push_back({"hbm_bytes_per_second", "bytes/s",
+                   "the bytes that HBM moved during `seconds`, for any layer, over `seconds`",
+                   field(&Cost::hbm_bytes_per_second)});
+  table.push_back({"row_hit_rate", "0 to 1",
+                   "the share of DRAM bursts that found their row open; 0 if memory is ideal",
+                   field(&Cost::row_hit_rate)});
+  constexpr PerTraffic<std::pair<std::string_view, std::string_view>> kAwaited{{{
+      {"weights", "the part of `breakdown.memory` spent waiting for weights"},
+      {"activations", "the part spent waiting for activations to load"},
+      {"kv_cache", "the part spent waiting for the KV cache to be read or written"},
+      {"write_back", "the part spent waiting for results to be written back"},
+      {"collectives", "the part spent waiting for collectives to read and write HBM"},
+  }}};
+  for (size_t at = 0; at < kAwaited.values.size(); ++at) {
+    const auto [name, definition] = kAwaited.values[at];
+    table.push_back(
+        {"memory_stalls.awaiting." + std::string(name), "cycles", definition,
+         [at](const Cost& cost) { return plain(cost.memory_stalls.awaiting.values[at]); }});
+  }
+  table.push_back(
+      {"memory_stalls.reason.latency", "cycles",
+       "the part of `breakdown.memory` before the awaited transfer could have its first "
+       "data: DMA set-up, tRCD and tCL",
+       [](const Cost& cost) { return plain(cost.memory_stalls.latency); }});
+  table.push_back(
+      {"memory_stalls.reason.bandwidth", "cycles",
+       "the rest of `breakdown.memory`, in which data was moving or queued for the memory",
+       [](const Cost& cost) { return plain(cost.memory_stalls.bandwidth); }});
 }
 
 void add_energy(std::vector<Metric<Cost>>& table) {
@@ -136,17 +134,23 @@ std::vector<Metric<Cost>> make_cost_metrics() {
        field(&Cost::vmem_peak_bytes)},
   };
   add_group(table, "breakdown.", "cycles", &Cost::breakdown, kCauseNames, kCauseDefinitions);
-  for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
-    table.push_back({"critical_path." + std::string(kCauseNames.values[i]), "cycles",
-                     kCauseDefinitions.values[i], [i](const Cost& cost) {
-                       return plain(by_cause(cost.critical_path).values[i]);
-                     }});
-  }
+  table.push_back({"array_stalls.weight_load", "cycles",
+                   "the part of `breakdown.fill_drain` spent waiting for weights, or whichever "
+                   "operand stays in the PEs, to load into an array",
+                   field(&Cost::weight_load)});
+  table.push_back({"array_stalls.pipeline", "cycles",
+                   "the rest of `breakdown.fill_drain`, in which an array fills or drains",
+                   [](const Cost& cost) {
+                     return plain(cost.breakdown[Cause::FillDrain] - cost.weight_load);
+                   }});
   add_group(table, "busy.", "cycles", &Cost::busy, kUnitNames, kBusyDefinitions);
-  table.push_back({"bound", "",
-                   "the unit with the most of `critical_path` (`mxu`, `vector`, `hbm`, `on_chip` "
-                   "or `link`), or `launch`",
-                   field(&Cost::bound)});
+  table.push_back(
+      {"bound", "",
+       "the part that would save most if it alone were ideal: `mxu`, `vector`, `hbm`, "
+       "`on_chip`, `link` or `launch`; `none` if no part would, as for a hidden collective",
+       field(&Cost::bound)});
+  table.push_back({"bound_saving", "cycles", "what the part in `bound` would save",
+                   field(&Cost::bound_saving)});
   table.push_back({"mapping_efficiency", "0 to 1",
                    "the share of PEs that do useful work while operands enter the arrays",
                    field(&Cost::mapping_efficiency)});

@@ -1,10 +1,10 @@
 #include "sim/result/costing.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "models/base/integer.h"
-#include "sim/result/limit.h"
 
 namespace tpusim {
 namespace {
@@ -13,13 +13,32 @@ double peak_macs_per_cycle(const ChipSpec& chip, DataType type) {
   return real(chip.cores) * chip.macs_per_cycle(type);
 }
 
+/// A unit saves a layer no more cycles than it works in that layer: the rest has only moved to a
+/// neighbour. The waits for VMEM's ports have no busy counter, and so no such limit.
+void set_bound(Cost& cost, const PerUnit<Cycles>& savings) {
+  cost.bound_saving = cost.breakdown[Cause::Launch];
+  cost.bound = cost.bound_saving > Cycles(0) ? kCauseNames[Cause::Launch] : "none";
+  for (size_t at = 0; at < savings.values.size(); ++at) {
+    const auto unit = static_cast<Unit>(at);
+    const Cycles saving =
+        std::min(savings[unit], unit == Unit::OnChip ? cost.cycles : cost.busy[unit]);
+    if (saving > cost.bound_saving) {
+      cost.bound_saving = saving;
+      cost.bound = kUnitNames[unit];
+    }
+  }
+}
+
 }  // namespace
 
-Work::Work(int64_t useful_macs, const std::optional<MatrixBlock>& block, const ChipSpec& chip)
+Work::Work(int64_t useful_macs, double recomputed_macs, const std::optional<MatrixBlock>& block,
+           const ChipSpec& chip)
     : macs(useful_macs) {
   if (block) {
     array_macs = macs;
     peak_cycles = real(macs) * block->skipped.density() / peak_macs_per_cycle(chip, block->type);
+    recomputation_cycles =
+        recomputed_macs * block->skipped.density() / peak_macs_per_cycle(chip, block->type);
     pass_cycles = peak_cycles * real(block->passes);
   }
 }
@@ -29,6 +48,7 @@ Work& Work::operator+=(const Work& other) {
   array_macs += other.array_macs;
   peak_cycles += other.peak_cycles;
   pass_cycles += other.pass_cycles;
+  recomputation_cycles += other.recomputation_cycles;
   return *this;
 }
 
@@ -39,29 +59,34 @@ double Work::peak_flops_per_second(const ChipSpec& chip) const {
   return 2 * macs_per_cycle * chip.clock.real();
 }
 
-Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chip, const Die& die) {
+Cost make_cost(const Activity& activity, const Account& account, const Work& work,
+               const ChipConfig& chip, const Die& die) {
   Cost cost;
-  cost.cycles = activity.cycles();
+  cost.cycles = activity.cycles;
   cost.seconds = cost.cycles.real() / chip.hardware.clock.real();
   cost.macs = work.macs;
   if (cost.cycles > Cycles(0)) {
     cost.flops_per_second = 2 * real(work.macs) / cost.seconds;
-    cost.hbm_bytes_per_second =
-        (activity.accesses.hbm_read_bytes + activity.accesses.hbm_write_bytes).real() /
-        cost.seconds;
+    cost.hbm_bytes_per_second = activity.hbm_bytes_moved / cost.seconds;
     cost.mxu_utilization = work.peak_cycles / cost.cycles.real();
   }
-  if (const Cycles fed = activity.breakdown[Cause::Matrix]; fed > Cycles(0)) {
+  const Cycles fed = account.breakdown[Cause::Matrix];
+  if (fed > Cycles(0)) {
     cost.mapping_efficiency = work.pass_cycles / fed.real();
   }
+  const auto at_most = [](double cycles, Cycles most) {
+    return cycles < most.real() ? Cycles(std::llround(cycles)) : most;
+  };
+  cost.useful_cycles = at_most(work.peak_cycles, fed);
+  cost.recomputation_cycles = at_most(work.recomputation_cycles, fed - cost.useful_cycles);
   cost.hbm_read_bytes = activity.accesses.hbm_read_bytes;
   cost.hbm_write_bytes = activity.accesses.hbm_write_bytes;
   cost.link_bytes = activity.accesses.link_bytes;
   cost.vmem_peak_bytes = activity.vmem_peak_bytes;
-  cost.breakdown = activity.breakdown;
-  cost.critical_path = activity.critical_path;
+  cost.breakdown = account.breakdown;
   cost.busy = activity.busy;
-  cost.memory_stalls = activity.memory_stalls;
+  cost.memory_stalls = account.memory_stalls;
+  cost.weight_load = account.weight_load;
   if (const DramCounts& dram = activity.dram; dram.bursts > 0) {
     cost.row_hit_rate = std::max(0.0, 1 - real(dram.activates) / real(dram.bursts));
   }
@@ -73,7 +98,7 @@ Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chi
     cost.watts = (cost.energy_joules + cost.static_energy_joules) / cost.seconds;
     cost.tflops_per_watt = cost.flops_per_second / 1e12 / cost.watts;
   }
-  cost.bound = find_limit(activity.critical_path).unit;
+  set_bound(cost, account.savings);
   return cost;
 }
 

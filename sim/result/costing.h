@@ -12,14 +12,17 @@ namespace tpusim {
 struct Work {
   Work() = default;
   /// `block` is one of those in which the arrays do the MACs, if they do.
-  Work(int64_t useful_macs, const std::optional<MatrixBlock>& block, const ChipSpec& chip);
+  Work(int64_t useful_macs, double recomputed_macs, const std::optional<MatrixBlock>& block,
+       const ChipSpec& chip);
 
   int64_t macs = 0;
-  /// Those of them that the arrays do, and the cycles that they would take at the arrays' peak
+  /// The useful MACs that the arrays do, and the cycles that they would take at the arrays' peak
   /// rate: in one pass, and in as many as they are given.
   int64_t array_macs = 0;
   double peak_cycles = 0;
   double pass_cycles = 0;
+  /// The cycles that the recomputed MACs would take at the peak rate.
+  double recomputation_cycles = 0;
 
   /// Throws std::overflow_error rather than wrap.
   Work& operator+=(const Work& other);
@@ -27,6 +30,7 @@ struct Work {
   [[nodiscard]] double peak_flops_per_second(const ChipSpec& chip) const;
 };
 
-Cost make_cost(const Activity& activity, const Work& work, const ChipConfig& chip, const Die& die);
+Cost make_cost(const Activity& activity, const Account& account, const Work& work,
+               const ChipConfig& chip, const Die& die);
 
 }  // namespace tpusim

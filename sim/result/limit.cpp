@@ -3,57 +3,60 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
+#include <array>
 
 #include "sim/support/terminal/figures.h"
 
 namespace tpusim {
 namespace {
 
-enum class Part : uint8_t { Arrays, Vector, Memory, Links, Launch };
-
-struct WaitKind {
-  Part part;
-  std::string_view unit;
-  std::string_view description;
+struct BoundWords {
+  std::string_view bound;
+  std::string_view part;
+  std::string_view saves;
 };
 
-constexpr PerWait<WaitKind> kWaitKinds{{{
-    {Part::Arrays, kUnitNames[Unit::Mxu], "the MXUs"},
-    {Part::Arrays, kUnitNames[Unit::Mxu], "the MXUs' fill and drain"},
-    {Part::Vector, kUnitNames[Unit::Vector], "the vector unit"},
-    {Part::Memory, kUnitNames[Unit::Hbm], "HBM bandwidth"},
-    {Part::Memory, kUnitNames[Unit::Hbm], "HBM latency"},
-    {Part::Memory, kUnitNames[Unit::OnChip], "copies between on-chip memories"},
-    {Part::Links, kUnitNames[Unit::Link], "the links between chips"},
-    {Part::Launch, kCauseNames[Cause::Launch], "the program's launch"},
-}}};
+constexpr auto kBoundWords = std::to_array<BoundWords>({
+    {kUnitNames[Unit::Mxu], "the MXUs", "ideal ones save"},
+    {kUnitNames[Unit::Vector], "the vector unit", "an ideal one saves"},
+    {kUnitNames[Unit::Hbm], "", "ideal memory saves"},
+    {kUnitNames[Unit::Link], "the links", "ideal ones save"},
+    {kUnitNames[Unit::OnChip], "on-chip memory", "ideal ports save"},
+    {kCauseNames[Cause::Launch], "the launch", "an instant one saves"},
+});
+
+const BoundWords* words_for(const Cost& cost) {
+  const auto* words = std::ranges::find(kBoundWords, cost.bound, &BoundWords::bound);
+  return words == kBoundWords.end() ? nullptr : words;
+}
 
 }  // namespace
 
-Limit find_limit(const PerWait<Cycles>& critical_path) {
-  const auto& waits = critical_path.values;
-  EnumArray<Part, Cycles, 5> parts;
-  for (size_t wait = 0; wait < waits.size(); ++wait) {
-    parts[kWaitKinds.values[wait].part] += waits[wait];
+std::string describe_bound(const Cost& cost, std::string_view memory) {
+  if (cost.bound == kUnitNames[Unit::Hbm]) {
+    const MemoryStalls& stalls = cost.memory_stalls;
+    return fmt::format("{} {}", memory,
+                       stalls.latency > stalls.bandwidth ? "latency" : "bandwidth");
   }
-  const auto weight = [&](const WaitKind& kind) {
-    return std::pair(parts[kind.part], waits[&kind - kWaitKinds.values.data()]);
-  };
-  const WaitKind& most = *std::ranges::max_element(kWaitKinds.values, {}, weight);
-  const Cycles all = std::accumulate(waits.begin(), waits.end(), Cycles(0));
-  return {most.unit, most.description, all > Cycles(0) ? parts[most.part].real() / all.real() : 0};
+  const BoundWords* words = words_for(cost);
+  return std::string(words == nullptr ? "no one part" : words->part);
 }
 
-std::string Limit::cause(std::string_view memory) const {
-  return description.starts_with("HBM") ? fmt::format("{}{}", memory, description.substr(3))
-                                        : std::string(description);
-}
-
-std::string Limit::sentence(std::string_view memory) const {
-  return share > 0 ? fmt::format("Limited by {}, with {} of the critical path.", cause(memory),
-                                 format_percent(share))
-                   : "Limited by nothing, since there is no work to do.";
+std::string limit_sentence(const Result& result) {
+  const Cost& total = result.total;
+  if (total.cycles == Cycles(0)) {
+    return "Limited by nothing, since there is no work to do.";
+  }
+  const auto share = [&](Cycles part) { return format_percent(part.real() / total.cycles.real()); };
+  std::string limit = describe_bound(total, result.setup.memory);
+  if (const std::optional<JobEstimate>& job = result.job; job && job->input_bound) {
+    limit = fmt::format("the input pipeline: a fast one saves {}",
+                        format_percent(1 - job->given.input_rate.value() / job->needed_input_rate));
+  } else if (const BoundWords* words = words_for(total)) {
+    limit += fmt::format(": {} {}", words->saves, share(total.bound_saving));
+  }
+  return fmt::format("Limited by {}. Memory stalls take {}.", limit,
+                     share(total.breakdown[Cause::Memory]));
 }
 
 }  // namespace tpusim

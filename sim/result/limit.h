@@ -1,28 +1,18 @@
-// Finds the unit that limits a layer or a run, from its critical path.
+// The words in which reports name the part that limits a run.
 #pragma once
 
 #include <string>
 #include <string_view>
 
-#include "models/chip/activity.h"
+#include "sim/result/result.h"
 
 namespace tpusim {
 
-struct Limit {
-  /// The unit's name, as in a result's `bound`.
-  std::string_view unit;
-  std::string_view description;
-  /// The unit's share of the critical path. It includes all waits for that unit, even though
-  /// `description` names only the longest.
-  double share = 0;
+/// The cost's `bound` in words, such as "the MXUs" or "HBM latency". `memory` is the name of the
+/// chip's off-chip memory.
+std::string describe_bound(const Cost& cost, std::string_view memory);
 
-  /// Returns `description`, with "HBM" replaced by `memory`, the name of this chip's off-chip
-  /// memory.
-  [[nodiscard]] std::string cause(std::string_view memory) const;
-  /// "Limited by HBM bandwidth, with 93% of the critical path."
-  [[nodiscard]] std::string sentence(std::string_view memory) const;
-};
-
-Limit find_limit(const PerWait<Cycles>& critical_path);
+/// "Limited by the MXUs: ideal ones save 41.2%. Memory stalls take 23.0%."
+std::string limit_sentence(const Result& result);
 
 }  // namespace tpusim

@@ -161,6 +161,22 @@ Metrics<JobEstimate> job_metrics() {
   return table;
 }
 
+Metrics<CollectivesResult> collectives_metrics() {
+  static const std::vector<Metric<CollectivesResult>> table{
+      {"kind", "", "the operator, such as `all_gather`", field(&CollectivesResult::kind)},
+      {"axis", "", "the mesh axis along which the devices take part, or several joined by `+`",
+       field(&CollectivesResult::axis)},
+      {"count", "collectives", "how many of them run", field(&CollectivesResult::count)},
+      {"bytes", "bytes", "what one device sends in all of them", field(&CollectivesResult::bytes)},
+      {"busy_cycles", "cycles", "the time in which one of them is running, hidden or not",
+       field(&CollectivesResult::busy)},
+      {"exposed_cycles", "cycles",
+       "their part of `breakdown.interconnect`, in proportion to how long the core waited for them",
+       field(&CollectivesResult::exposed)},
+  };
+  return table;
+}
+
 Metrics<MeshResult> mesh_metrics() {
   static const std::vector<Metric<MeshResult>> table{
       {"mesh", "", "the mesh, as `--mesh` takes it",
@@ -248,6 +264,7 @@ std::string format_glossary() {
          format_table("`memory`", memory_metrics()) + "\n" +
          format_table("Each of `memory.largest_tensors`", tensor_metrics()) + "\n" +
          format_table("`waterfall`, which adds up to `total.cycles`", waterfall_metrics()) + "\n" +
+         format_table("Each of `collectives`", collectives_metrics()) + "\n" +
          format_table("Area and static power", die_metrics()) + "\n" +
          format_table("`schedule`", job_metrics()) + "\n" +
          format_table("Each of `meshes`", mesh_metrics());

@@ -30,28 +30,27 @@ Metrics<LayerResult> layer_metrics();
 Metrics<MemoryResult> memory_metrics();
 Metrics<Die> die_metrics();
 Metrics<LiveTensor> tensor_metrics();
+Metrics<CollectivesResult> collectives_metrics();
 Metrics<MeshResult> mesh_metrics();
 Metrics<Result> run_metrics();
 /// A figure whose option was not given is NaN, which JSON writes as null.
 Metrics<JobEstimate> job_metrics();
 
-/// The definitions of the causes, short enough to print beside a figure in the terminal.
 inline constexpr PerCause<std::string_view> kCauseDefinitions{{
-    "operands are entering an array",
-    "an array loads, fills or drains",
-    "the vector unit is working",
-    "waiting for a transfer",
-    "waiting for other devices",
-    "starting the program",
+    "the cycles that are left when all else is ideal: operands enter the arrays",
+    "saved if, with ideal links, memories and vector unit, the arrays take no time to load, fill "
+    "and drain",
+    "saved if, with ideal links and memories, vector work takes no time",
+    "saved if, with ideal links and HBM, VMEM's ports and shared memory take no time",
+    "the memory stalls: saved if, with ideal links, transfers to and from HBM take no time",
+    "saved if the links take no time",
+    "the time to start the program",
 }};
 
 /// The tables in Markdown, as docs/reference/results.md has them.
 std::string format_glossary();
 
-/// The part of `critical_path.matrix` that arrays at their peak would not have needed.
-Cycles padding_cycles(const Cost& cost);
-
-/// The losses on the critical path in order, then `useful`. They add up to `cycles`.
+/// The losses in order, then `useful`. They add up to `cycles`.
 Metrics<Cost> waterfall_metrics();
 
 template <typename Value>

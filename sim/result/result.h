@@ -7,11 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include "models/chip/activity.h"
 #include "sim/compiler/mapping/layer_mapping.h"
 #include "sim/compiler/memory/footprint.h"
 #include "sim/config/chip_config.h"
 #include "sim/graph/graph.h"
+#include "sim/result/account.h"
 #include "sim/result/energy.h"
 #include "sim/result/job.h"
 #include "sim/result/timeline.h"
@@ -32,9 +32,12 @@ struct Cost {
   /// The most that VMEM held at once, partial sums included.
   Bytes vmem_peak_bytes;
   PerCause<Cycles> breakdown;
-  PerWait<Cycles> critical_path;
+  /// The parts of Cause::Matrix that the useful and the recomputed MACs would take at peak.
+  Cycles useful_cycles;
+  Cycles recomputation_cycles;
   PerUnit<Cycles> busy;
   MemoryStalls memory_stalls;
+  Cycles weight_load;
   double hbm_bytes_per_second = 0;
   double row_hit_rate = 0;
   Accesses accesses;
@@ -43,8 +46,13 @@ struct Cost {
   double tflops_per_watt = 0;
   double static_energy_joules = 0;
   double watts = 0;
-  /// The name of the unit with the most of the critical path, or "launch".
+  /// The part that would save most if it alone were ideal: a unit's name, "launch" or "none".
   std::string bound;
+  Cycles bound_saving;
+
+  [[nodiscard]] Cycles padding_cycles() const {
+    return breakdown[Cause::Matrix] - useful_cycles - recomputation_cycles;
+  }
 };
 
 /// How a layer's full-size tile maps onto an array. `rows` and `cols` are the tile's extents along
@@ -78,6 +86,17 @@ struct LayerResult {
 struct GroupResult {
   std::string name;
   Cost cost;
+};
+
+/// The collectives of one kind along the same mesh axes.
+struct CollectivesResult {
+  std::string kind;
+  std::string axis;
+  int64_t count = 0;
+  Bytes bytes;
+  Cycles busy;
+  /// Their share of Cause::Interconnect.
+  Cycles exposed;
 };
 
 /// The settings that a run had, whether the user gave them or they were chosen.
@@ -180,7 +199,9 @@ struct Result {
   /// The groups of layers, the costliest first.
   std::vector<GroupResult> groups;
   Setup setup;
-  /// Each core's own breakdown, summed over the layers that run on that core.
+  /// The most exposed first.
+  std::vector<CollectivesResult> collectives;
+  /// For each core, the breakdown of the layers in which it takes part.
   std::vector<PerCause<Cycles>> cores;
   MemoryResult memory;
   Die die;

@@ -51,7 +51,7 @@ Timeline TimelineRecorder::timeline() const {
 Timeline timeline_of(const std::vector<Activity>& layers) {
   TimelineRecorder recorder;
   for (const Activity& layer : layers) {
-    recorder.add(layer.cycles(), layer.busy);
+    recorder.add(layer.cycles, layer.busy);
   }
   return recorder.timeline();
 }

@@ -36,7 +36,7 @@ std::string does_not_fit_sentence(const MemoryResult& memory, std::string_view m
 }
 
 std::string opening_sentence(const Result& result) {
-  return result.memory.fits ? find_limit(result.total.critical_path).sentence(result.setup.memory)
+  return result.memory.fits ? limit_sentence(result)
                             : does_not_fit_sentence(result.memory, result.setup.memory);
 }
 

@@ -1,62 +1,31 @@
-// The waterfall: the cycles that a run takes beyond what the arrays would need at their peak,
-// divided among the causes on the critical path. Useful matrix work that overlaps another unit's
-// work is subtracted from that unit's loss.
-#include "sim/result/metrics.h"
-
-#include <algorithm>
-#include <cmath>
-#include <utility>
+// The waterfall: `breakdown`, with its `matrix` divided into useful work, recomputation and
+// padding.
 #include <vector>
 
-#include "models/base/integer.h"
+#include "sim/result/metrics.h"
 
 namespace tpusim {
 namespace {
 
-Cycles useful_cycles(const Cost& cost) {
-  return std::min(Cycles(std::llround(cost.mxu_utilization * cost.cycles.real())),
-                  cost.breakdown[Cause::Matrix]);
-}
-
-/// The cycles lost to each cause. The entry for Cause::Matrix holds the cycles lost to padding.
-PerCause<Cycles> losses(const Cost& cost) {
-  PerCause<Cycles> path = by_cause(cost.critical_path);
-  const Cycles padding = padding_cycles(cost);
-  const Cycles launch = std::exchange(path[Cause::Launch], {});
-  path[Cause::Matrix] = {};
-  PerCause<Cycles> lost{
-      apportion(path.values, cost.cycles - useful_cycles(cost) - padding - launch)};
-  lost[Cause::Matrix] = padding;
-  lost[Cause::Launch] = launch;
-  return lost;
-}
-
 std::vector<Metric<Cost>> make_waterfall_metrics() {
-  std::vector<Metric<Cost>> table;
-  for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
-    table.push_back({std::string(kCauseNames.values[i]), "cycles", kCauseDefinitions.values[i],
-                     [i](const Cost& cost) { return losses(cost).values[i].count(); }});
+  std::vector<Metric<Cost>> table{
+      {"padding", "cycles",
+       "the part of `breakdown.matrix` in which PEs multiply padding, lack work or repeat a pass",
+       field(&Cost::padding_cycles)},
+      {"recomputation", "cycles",
+       "what the MACs that are done again, to save memory, would take at peak",
+       field(&Cost::recomputation_cycles)}};
+  for (auto at = static_cast<size_t>(Cause::FillDrain); at < kCauseNames.values.size(); ++at) {
+    table.push_back({std::string(kCauseNames.values[at]), "cycles", kCauseDefinitions.values[at],
+                     [at](const Cost& cost) { return plain(cost.breakdown.values[at]); }});
   }
-  table.front().key = "padding";
-  table.front().definition =
-      "the part of `critical_path.matrix` in which PEs multiply padding, lack work or repeat a "
-      "pass";
   table.push_back({"useful", "cycles",
                    "what the MXUs' useful MACs would take at peak, to the nearest cycle",
-                   [](const Cost& cost) { return useful_cycles(cost).count(); }});
+                   field(&Cost::useful_cycles)});
   return table;
 }
 
 }  // namespace
-
-Cycles padding_cycles(const Cost& cost) {
-  const Cycles fed = cost.breakdown[Cause::Matrix];
-  const Cycles on_path = cost.critical_path[Wait::Matrix];
-  const Cycles useful = useful_cycles(cost);
-  // The critical path may hold more matrix cycles than the mean core has, or only some of them.
-  return on_path >= fed ? on_path - useful
-                        : Cycles(mul_div(on_path.count(), (fed - useful).count(), fed.count()));
-}
 
 Metrics<Cost> waterfall_metrics() {
   static const std::vector<Metric<Cost>> table = make_waterfall_metrics();

@@ -34,7 +34,7 @@ def test_run_takes_the_options_of_the_command_and_gives_its_result():
     assert dict(result) == json.loads(program(*words, "--json").stdout)
     assert str(result) == program(*words).stdout
     assert result.layers["cycles"].sum() == result["total"]["cycles"]
-    assert "critical_path.memory" in result.layers
+    assert "breakdown.memory" in result.layers
 
 
 def test_run_writes_the_files_and_gives_the_advice_of_the_command(tmp_path):

@@ -56,16 +56,14 @@ TEST_F(Compare, CausesAreInSecondsSoThatClocksMayDiffer) {
   EXPECT_THAT(run(b.dump()).out, ContainsRegex("Time +8.00 s +4.00 s +0.500x"));
 }
 
-TEST_F(Compare, ShowsTheCriticalPathWhereBothHaveOne) {
-  a["total"]["critical_path"] = {{"matrix", 1000}, {"memory", 7000}};
-  EXPECT_THAT(run(b.dump()).out, testing::AllOf(ContainsRegex("Time in memory +2.00 s +2.00 s"),
-                                                Not(HasSubstr("Critical path"))));
-  b["total"]["critical_path"] = {{"matrix", 4500}, {"memory", 3500}};
-  EXPECT_THAT(run(b.dump()).out,
-              testing::AllOf(ContainsRegex("Critical path: memory +7.00 s +3.50 s +0.500x"),
-                             Not(HasSubstr("Time in"))));
-  EXPECT_EQ(figures()["total"]["critical_memory_seconds"]["b"], 3.5);
-  EXPECT_EQ(figures()["total"]["memory_seconds"]["b"], 2);
+TEST_F(Compare, CausesOfFormat1AreNotComparedWithTodays) {
+  a["format"] = 1;
+  b["format"] = 2;
+  const json total = figures()["total"];
+  EXPECT_EQ(total["memory_seconds"], json({{"a", nullptr}, {"b", 2}, {"ratio", nullptr}}));
+  EXPECT_EQ(total["former_memory_seconds"], json({{"a", 2}, {"b", nullptr}, {"ratio", nullptr}}));
+  b["format"] = 1;
+  EXPECT_EQ(figures()["total"]["memory_seconds"]["ratio"], 1);
 }
 
 TEST_F(Compare, IntegerWorkIsInOperations) {

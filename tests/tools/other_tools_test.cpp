@@ -3,6 +3,7 @@
 
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 #include "sim/support/csv.h"
 #include "sim/support/files.h"
 #include "sim/support/text.h"
@@ -59,6 +60,44 @@ TEST(ScaleSimCommand, WritesTheThreeReports) {
                          {.folder = folder.path()})
                   .err,
               HasSubstr("-i gemm"));
+}
+
+TEST(ScaleSimCommand, GivesTheStallsOfARunOfTheSameLayer) {
+  const TempDir folder;
+  folder.write("user.cfg", std::string(kSmallArray) + "InterfaceBandwidth: USER\nBandwidth: 1\n");
+  folder.write("net.csv", "Layer,M,N,K\nonly,100,40,80\n");
+  const ProgramRun run = run_script(
+      "tpusim scalesim -c user.cfg -t net.csv >/dev/null; tpusim run net.csv -c user.cfg --json",
+      {.folder = folder.path()});
+  const json stalls = json::parse(run.out)["total"]["breakdown"]["memory"];
+  EXPECT_GT(stalls, 0);
+  EXPECT_EQ(column(folder.path("results/small/COMPUTE_REPORT.csv"), "Stall Cycles")[0], stalls);
+}
+
+// With one buffer, each block waits for its two tiles, which load only after the block before.
+TEST(Timeline, EachWaitOfTheArraysNamesItsUnitTensorAndTile) {
+  const TempDir folder;
+  folder.write("pins.yaml",
+               "layers: [{name: matmul, mapping: {tile: {m: 512, n: 512, k: 512}, buffers: 1}}]");
+  const ProgramRun run =
+      run_script("tpusim run matmul:512x512x2048 --mapping pins.yaml --timeline t.json --json",
+                 {.folder = folder.path()});
+  ASSERT_EQ(run.status, 0) << run.err;
+  const json total = json::parse(run.out)["total"];
+  int64_t waited = 0;
+  std::set<int64_t> tiles_of_weights;
+  for (const json& event :
+       json::parse(read_text_file(folder.path("t.json")))["traceEvents"].get<std::vector<json>>()) {
+    if (const json& args = event["args"]; args.contains("waits_for")) {
+      waited += args["busy_cycles"].get<int64_t>();
+      if (args["waits_for"]["tensor"] == "matmul/weights") {
+        EXPECT_EQ(args["waits_for"]["unit"], "hbm");
+        tiles_of_weights.insert(args["waits_for"]["tile"].get<int64_t>());
+      }
+    }
+  }
+  EXPECT_THAT(tiles_of_weights, testing::ElementsAre(0, 1, 2, 3));
+  EXPECT_EQ(waited, total["cycles"].get<int64_t>() - total["busy"]["mxu"].get<int64_t>());
 }
 
 TEST(ScaleSimCommand, AgreesWithScaleSimsOwnReports) {

@@ -1,4 +1,5 @@
 // A run's report.html, as a browser shows it.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <filesystem>
@@ -69,12 +70,13 @@ class Report : public testing::Test {
 TEST(Waterfall, OfAHalfFilledArrayIsAsWorkedOutByHand) {
   EXPECT_EQ(run_into(TempDir(), {"matmul:64x16x32", "-c", "textbook", "--set", "mxu.rows=32",
                                  "--set", "mxu.cols=32"})["waterfall"],
-            R"({"useful": 32, "padding": 32, "fill_drain": 94, "vector": 0, "memory": 0,
-                "interconnect": 0, "launch": 0})"_json);
+            R"({"useful": 32, "padding": 32, "recomputation": 0, "fill_drain": 94, "vector": 0,
+                "on_chip": 0, "memory": 0, "interconnect": 0, "launch": 0})"_json);
 }
 
 TEST(Waterfall, AddsUpExactlyWhenEveryCauseTakesAShare) {
-  const json result = run_into(TempDir(), {"mobilenet-v2", "--train", "--replicas", "8"});
+  const json result =
+      run_into(TempDir(), {"mobilenet-v2", "--train", "--replicas", "8", "--checkpoint", "full"});
   int64_t sum = 0;
   for (const auto& [step, cycles] : result["waterfall"].items()) {
     EXPECT_GT(cycles, 0) << step;
@@ -123,17 +125,78 @@ TEST_F(Report, ShowsTheFiguresOfResultJson) {
               1e-5);
   EXPECT_EQ(page["stacked"], total["cycles"]);
   EXPECT_EQ(page["points"], 54);  // 53 convolutions and the classifier.
-  EXPECT_EQ(page["charts"], 10);
+  EXPECT_EQ(page["charts"], 12);
   EXPECT_EQ(page["advice"].at(0), result["advice"][0]["change"]);
+}
+
+TEST_F(Report, GivesEachCauseTheFigureOfTheTerminalAndTheJson) {
+  const ProgramRun run =
+      run_tpusim({"run", "gpt2", "-c", "v5e-4", "--train", "--batch", "4", "--mesh", "fsdp=2,tp=2",
+                  "--examples", "8000", "-o", dir.path()});
+  const json result = json::parse(read_file(dir.path("result.json"), size_t{1} << 30));
+  const json page = ask(R"(
+    const defined = fold => Object.fromEntries(all(`#definitions details:nth-of-type(${fold}) tbody tr`)
+        .map(row => [row.cells[0].textContent, Number(row.querySelector('span').title)]));
+    const falls = chart('waterfall').data;
+    const bars = Object.fromEntries(falls.labels.map((label, i) => [label, falls.datasets[0].data[i]]));
+    const stacks = Object.fromEntries(chart('causes').data.datasets.map(set =>
+        [set.label, set.data.reduce((a, b) => a + b)]));
+    return {waterfall: defined(1), cost: defined(3), bars, stacks, limit: texts('#limit')[0],
+            stalls: texts('#stalls .note')[0], links: texts('#collectives .note')[0],
+            kinds: texts('#collectives td:first-child'), cards: texts('#headline .card')};)");
+  const json& total = result["total"];
+  const auto percent = [&](const json& cycles) {
+    return fmt::format("{:.1f}%", 100 * cycles.get<double>() / total["cycles"].get<double>());
+  };
+  for (const auto& [cause, label] : {std::pair{"fill_drain", "Fill and drain"},
+                                     {"vector", "Vector work"},
+                                     {"on_chip", "On-chip memory"},
+                                     {"memory", "Memory stalls"},
+                                     {"interconnect", "Interconnect"},
+                                     {"launch", "Launch"}}) {
+    SCOPED_TRACE(cause);
+    const json& cycles = total["breakdown"][cause];
+    EXPECT_GT(cycles, 0);
+    EXPECT_EQ(result["waterfall"][cause], cycles);
+    EXPECT_EQ(page["waterfall"][cause], cycles);
+    EXPECT_EQ(page["cost"][std::string("breakdown.") + cause], cycles);
+    EXPECT_EQ(page["stacks"][label], cycles);
+    const double bar = page["bars"][label][1].get<double>() - page["bars"][label][0].get<double>();
+    EXPECT_NEAR(bar / result["peak_flops_per_second"].get<double>(),
+                cycles.get<double>() / total["cycles"].get<double>(), 1e-9);
+    const std::string shown = percent(cycles) == "0.0%" ? "<0.1%" : percent(cycles);
+    EXPECT_THAT(run.out, testing::ContainsRegex(fmt::format("\n  {} +{} ", cause, shown)));
+  }
+  const std::string stalls = "Memory stalls take " + percent(total["breakdown"]["memory"]);
+  for (const std::string& text :
+       {run.out, page["limit"].get<std::string>(), page["stalls"].get<std::string>()}) {
+    EXPECT_THAT(text, HasSubstr(stalls));
+  }
+  EXPECT_THAT(page["links"].get<std::string>(),
+              HasSubstr(percent(total["breakdown"]["interconnect"])));
+  ASSERT_EQ(page["kinds"].size(), result["collectives"].size());
+  EXPECT_EQ(page["kinds"][0], result["collectives"][0]["kind"]);
+  EXPECT_THAT(page["cards"].dump(),
+              testing::AllOf(HasSubstr("All 4 devices"), HasSubstr("Time to finish"),
+                             HasSubstr("Throughput of one device")));
+}
+
+TEST_F(Report, TheRooflinesTicksAreRoundSoThatNoneOverprints) {
+  for (const char* workload : {"matmul:1560x1560x1560", "resnet50"}) {
+    run_into(dir, {workload});
+    EXPECT_EQ(ask(R"(return chart('roofline').scales.x.ticks.map(tick => tick.value)
+        .filter(value => !/^[125]0*$/.test(String(value).replace(/^0\.0*/, '')));)"),
+              json::array());
+  }
 }
 
 TEST_F(Report, OfATrainingStepFitsAPhoneAndShowsPhasesScheduleAndWarnings) {
   run_into(dir, {"efficientnet-b4", "--train", "--replicas", "8", "--examples", "800", "--set",
                  "vector.scatter_cycles=7", "--batch", "4"});
-  EXPECT_EQ(ask(R"(return [texts('#phases td:first-child'), texts('#schedule td:nth-child(2)')[1],
+  EXPECT_EQ(ask(R"(return [texts('#phases td:first-child'), texts('#schedule .value')[2],
                            all('.warning').length, chart('timeline').data.datasets.length];)",
                 360),
-            R"([["forward", "backward", "update", "exchange"], "25 steps", 1, 4])"_json);
+            R"([["forward", "backward", "update", "exchange"], "25", 1, 4])"_json);
 }
 
 constexpr const char* kPixels = R"(
@@ -206,12 +269,12 @@ TEST_F(Report, OnAPhoneHiddenColumnsHaveACueAndChartsSaveAsImages) {
     link.onclick();
     return [all('#layers .cue')[0].hidden, link.href.slice(0, 15), link.download];)",
                 390),
-            R"([false, "data:image/png;", "Roofline.png"])"_json);
+            R"([false, "data:image/png;", "mlp-on-tpu-v3-Roofline.png"])"_json);
 }
 
 TEST_F(Report, OfOneLayerOnIdealMemoryDrawsEveryChart) {
   run_into(dir, {"matmul:100x200x300", "-c", "textbook"});
-  EXPECT_EQ(ask("return [all('canvas').length, column(7)];"), R"([10, ["6,000,000"]])"_json);
+  EXPECT_EQ(ask("return [all('canvas').length, column(7)];"), R"([11, ["6,000,000"]])"_json);
 }
 
 TEST_F(Report, TenThousandLayersAreUnder10MbAndSortFilterAndPage) {

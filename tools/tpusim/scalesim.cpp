@@ -67,14 +67,14 @@ void run_scalesim(const Arguments& arguments) {
                        {kAccesses, format_access_report(run)}});
 
   int64_t total = 0;
-  int64_t stall_free = 0;
+  int64_t stalls = 0;
   for (const ScaleSimLayer& layer : run.layers) {
     total += layer.total;
-    stall_free += layer.stall_free;
+    stalls += layer.stalls;
   }
-  print_output(fmt::format(
-      "{} layer(s) take {} cycles, of which {} are stalls.\nThe reports are in {}\n",
-      run.layers.size(), format_count(total), format_count(total - stall_free), printable(folder)));
+  print_output(
+      fmt::format("{} layer(s) take {} cycles, of which {} are stalls.\nThe reports are in {}\n",
+                  run.layers.size(), format_count(total), format_count(stalls), printable(folder)));
 }
 
 }  // namespace

@@ -111,9 +111,7 @@ CostGuide::CostGuide(const ChipSpec& chip, int cores)
       cores_(cores),
       cycles_per_picosecond_(chip.clock.real() / kPicosecondsPerSecond) {}
 
-double CostGuide::latency() const {
-  return chip_.transfer_latency().real() * cycles_per_picosecond_;
-}
+double CostGuide::latency() const { return chip_.hbm_latency().real() * cycles_per_picosecond_; }
 
 double CostGuide::untiled(int64_t macs, Bytes traffic) const {
   const double arrays =
@@ -124,7 +122,8 @@ double CostGuide::untiled(int64_t macs, Bytes traffic) const {
 
 TileLoad CostGuide::transfer(const Copy& copy) const {
   const Bytes bytes = copy.pattern.bytes();
-  if (chip_.ideal_memory() || copy.outer == Space::Vmem || bytes == Bytes(0)) {
+  if ((chip_.ideal_memory() && copy.outer == Space::Hbm) || copy.outer == Space::Vmem ||
+      bytes == Bytes(0)) {
     return {};
   }
   const auto held_for = [&](double alone) {

@@ -10,6 +10,16 @@
 namespace tpusim {
 namespace {
 
+std::string axis_names(const Mesh& among) {
+  std::string names;
+  for (size_t axis = 0; axis < among.values.size(); ++axis) {
+    if (among.values[axis] > 1) {
+      names += fmt::format("{}{}", names.empty() ? "" : "+", kMeshAxisNames.values[axis]);
+    }
+  }
+  return names;
+}
+
 class CollectiveTask final : public Task {
  public:
   explicit CollectiveTask(LayerCollective collective) : collective_(std::move(collective)) {}
@@ -57,6 +67,7 @@ TaskPtr make_collective_task(const TaskSource& source) {
   const Placements& placements = source.placements;
   LayerCollective own{source.torus.route(op.opcode, attrs->among, sent_bytes(source.graph, op)), -1,
                       source.ends[source.index]};
+  own.axis = axis_names(attrs->among);
   own.collective.source = placements[op.inputs[0]].address;
   own.collective.destination = placements[attrs->of_gradients ? op.inputs[0] : op.result()].address;
   for (const TensorId id : attrs->of_gradients ? op.inputs : op.results) {

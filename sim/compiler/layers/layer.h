@@ -20,8 +20,9 @@ struct Layer {
   std::string op;
   std::vector<std::string> members;
   std::string shapes;
-  /// The MACs of one run of the layer. Recomputed MACs do not count as useful.
+  /// The MACs of one run of the layer: the useful ones, and those that repeat an earlier layer's.
   int64_t macs = 0;
+  int64_t recomputed_macs = 0;
   Phase phase = Phase::Forward;
   /// How many times the layer runs: once for each accumulated batch, or just once.
   int64_t runs = 1;

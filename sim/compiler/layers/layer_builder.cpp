@@ -30,6 +30,8 @@ class LayerBuilder {
     const Operator& main = source_.main();
     const auto* collective = std::get_if<CollectiveAttrs>(&main.attributes);
     const bool once = main.phase == Phase::Update || (collective && collective->of_gradients);
+    const auto* attention = std::get_if<AttentionAttrs>(&main.attributes);
+    const int64_t macs = useful_macs(graph_, main) / main.copies;
     Layer layer{
         .name = layer_name(graph_, group),
         .op = std::string(info(main.opcode).name) +
@@ -37,7 +39,9 @@ class LayerBuilder {
         .members = members(group),
         .shapes =
             collective ? fmt::format("{} bytes", sent_bytes(graph_, main).count()) : shapes(main),
-        .macs = group.repeated ? 0 : useful_macs(graph_, main) / main.copies,
+        .macs = group.repeated ? 0 : macs,
+        .recomputed_macs =
+            (group.repeated ? macs : 0) + (attention ? attention->recomputed_macs() : 0),
         .phase = collective ? Phase::Exchange : (group.repeated ? Phase::Backward : main.phase),
         .runs = once ? 1 : source_.options.accumulate.value_or(1)};
     for (size_t kind = 0; !layer.task; ++kind) {

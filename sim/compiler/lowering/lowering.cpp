@@ -85,7 +85,8 @@ class ProgramLowering {
 
   void add_layer(size_t index) {
     const ScheduledLayer& layer = layers_[index];
-    program_.layers.push_back({layer.name, layer.op, layer.phase, layer.macs});
+    program_.layers.push_back(
+        {layer.name, layer.op, layer.phase, layer.macs, {}, layer.recomputed_macs});
     const size_t first = program_.launches.size();
     std::vector<ir::Residence> residences = allocate_residents(layer);
     size_t after = launches_through(layer.after_layers);
@@ -110,6 +111,7 @@ class ProgramLowering {
   size_t add_collective(size_t layer) {
     const LayerCollective& task = *exchange(layer);
     ir::NamedCollective named{task.collective, layer};
+    named.collective.group = program_.add_group({layers_[layer].op, task.axis});
     for (const TensorId tensor : task.results) {
       kernels_.add_tensor(tensor);
       named.writes.push_back(static_cast<size_t>(tensor));
@@ -249,8 +251,8 @@ std::vector<ir::Tensor> program_tensors(const Graph& graph, const Placements& pl
   tensors.reserve(graph.tensors.size());
   for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
     const Placement& placement = placements[id];
-    tensors.push_back(
-        {graph.tensor(id).name, placement.address, placement.bytes, placement.is_given});
+    tensors.push_back({graph.tensor(id).name, placement.address, placement.bytes,
+                       placement.is_given, placement.cache >= 0});
   }
   return tensors;
 }

@@ -29,6 +29,8 @@ struct LayerCollective {
   int64_t parts_with_writer = 0;
   /// The tensors that hold the collective's result.
   std::vector<TensorId> results;
+  /// The mesh axes along which the devices take part, such as "dp+fsdp".
+  std::string axis;
 };
 
 /// An input that a task copies tile by tile, and of which earlier layers may bring a part.

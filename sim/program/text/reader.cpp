@@ -136,7 +136,8 @@ class ProgramReader {
     line.read_keys({{"name", [&] { tensor.name = line.text(); }},
                     {"address", [&] { address = line.integer(); }},
                     {"bytes", [&] { tensor.bytes = Bytes(line.integer()); }, kRequired},
-                    {"given", [&] { tensor.is_given = true; }, kFlag}});
+                    {"given", [&] { tensor.is_given = true; }, kFlag},
+                    {"kv_cache", [&] { tensor.is_kv_cache = true; }, kFlag}});
     tensor.address = static_cast<uint64_t>(address);
     tensors_end_ = std::max(tensors_end_, address + tensor.bytes.count());
     if (tensors_end_ > kLargestNumber) {
@@ -167,12 +168,21 @@ class ProgramReader {
     collectives_.declare(line);
     NamedCollective named{.line = line.number()};
     Collective& collective = named.collective;
+    CollectiveGroup group{"collective"};
     line.read_keys(
-        {{"channel", [&] { collective.channel = static_cast<int>(line.integer(0, INT_MAX)); }},
+        {{"kind", [&] { group.kind = line.text(); }},
+         {"axis", [&] { group.axis = line.text(); }},
+         {"channel", [&] { collective.channel = static_cast<int>(line.integer(0, INT_MAX)); }},
          {"source", [&] { collective.source = static_cast<uint64_t>(line.integer()); }},
          {"destination", [&] { collective.destination = static_cast<uint64_t>(line.integer()); }},
          {"writes", [&] { line.list([&] { named.writes.push_back(tensors_.use(line)); }); }},
          {"for", [&] { named.launch = launches_.use(line); }, kRequired}});
+    constexpr size_t kMostGroups = 256;
+    collective.group = program().add_group(group);
+    if (collective.group == kMostGroups) {
+      line.fail("the collectives have more than {} pairs of kind= and axis=; give fewer",
+                kMostGroups);
+    }
     int64_t bytes = 0;
     while (std::optional<Line> part = lines_.next_in_block(line)) {
       if (part->choice(kParts, "statement") == 0) {
@@ -224,6 +234,7 @@ class ProgramReader {
           [&] { layer.phase = static_cast<Phase>(line.choice(kPhaseNames.values, "phase")); }},
          {"macs", [&] { layer.macs = line.integer(); }},
          {"of", [&] { layer.of_multiplied = line.integer(1); }},
+         {"recomputed", [&] { layer.recomputed_macs = line.integer(); }},
          {"part_of", [&] { launch.layer = program().launches[read_earlier_launch(line)].layer; }},
          {"after",
           [&] { launch.after = line.accept_word("none") ? 0 : read_earlier_launch(line) + 1; }},

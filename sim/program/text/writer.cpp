@@ -270,18 +270,21 @@ void write_tensors(const Program& program, std::string& text) {
   }
   for (size_t at = 0; at < program.tensors.size(); ++at) {
     if (const Tensor& tensor = program.tensors[at]; is_named[at]) {
-      text += fmt::format("tensor {} name={} address={} bytes={}{}\n", tensor_label(at),
+      text += fmt::format("tensor {} name={} address={} bytes={}{}{}\n", tensor_label(at),
                           string_literal(tensor.name), tensor.address, tensor.bytes.count(),
-                          tensor.is_given ? " given" : "");
+                          tensor.is_given ? " given" : "", tensor.is_kv_cache ? " kv_cache" : "");
     }
   }
 }
 
-void write_collective(const NamedCollective& named, size_t number, std::string& text) {
+void write_collective(const Program& program, size_t number, std::string& text) {
+  const NamedCollective& named = program.collectives[number];
+  const CollectiveGroup& group = program.collective_groups[named.collective.group];
   const Collective& collective = named.collective;
-  text += fmt::format("\ncollective c{} channel={} source={} destination={}{} for=l{}\n", number,
-                      collective.channel, collective.source, collective.destination,
-                      list_field("writes", named.writes, tensor_label), named.launch);
+  text += fmt::format(
+      "\ncollective c{} kind={} axis={} channel={} source={} destination={}{} for=l{}\n", number,
+      string_literal(group.kind), string_literal(group.axis), collective.channel, collective.source,
+      collective.destination, list_field("writes", named.writes, tensor_label), named.launch);
   for (const std::vector<RingStep>& ring : collective.rings) {
     text += "  ring\n";
     for (const RingStep& step : ring) {
@@ -314,7 +317,8 @@ std::string macs_fields(const Layer& layer, const LayerProducts& products) {
   }
   const bool scales = products.block && products.macs < real(kLargestNumber);
   return fmt::format(" macs={}", *layer.macs) +
-         field("of", layer.of_multiplied.value_or(scales ? std::llround(products.macs) : 0), 0);
+         field("of", layer.of_multiplied.value_or(scales ? std::llround(products.macs) : 0), 0) +
+         field("recomputed", layer.recomputed_macs, 0);
 }
 
 void write_launches(const Program& program, const ChipSpec& chip, std::string& text) {
@@ -360,7 +364,7 @@ std::string format_code(const Program& program, const ChipSpec& chip) {
     KernelWriter(kernel, text).write();
   }
   for (size_t at = 0; at < program.collectives.size(); ++at) {
-    write_collective(program.collectives[at], at, text);
+    write_collective(program, at, text);
   }
   write_launches(program, chip, text);
   return text;

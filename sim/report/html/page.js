@@ -162,8 +162,8 @@ function axis(title, label, more = {}) {
     scale.afterBuildTicks = powersOfTwo;
   } else if (more.type === 'logarithmic') {
     scale.afterBuildTicks = built => {
-      const wanted = built.max / built.min > 100 ? /^1\.0/ : /^[125]\.0/;
-      const round = built.ticks.filter(tick => wanted.test(tick.value.toExponential(1)));
+      const wanted = built.max / built.min > 100 ? /^1\.0+e/ : /^[125]\.0+e/;
+      const round = built.ticks.filter(tick => wanted.test(tick.value.toExponential(6)));
       built.ticks = round.length > 1 ? round : built.ticks;
     };
   }

@@ -5,7 +5,8 @@ function addHeadline() {
   const {chip, memory} = RESULT;
   add(MAIN, 'p', {id: 'limit'}, el('strong', {}, RESULT.limited_by));
   add(MAIN, 'p', {id: 'what-ran', class: 'note'}, DATA.what_ran, `; ${chip.clock}`,
-      RESULT.devices > 1 && `; one of ${format.count(RESULT.devices)} devices, ${RESULT.mesh}`);
+      RESULT.devices > 1 && `; ${format.count(RESULT.devices)} devices, ${RESULT.mesh}. Figures are for one device ` +
+        'unless they say otherwise');
   if (DATA.to_fit) {
     add(MAIN, 'p', {id: 'to-fit', class: 'note'}, DATA.to_fit);
   }
@@ -14,8 +15,10 @@ function addHeadline() {
   const card = (label, key, note) => ({label, note, help: help('cost', key),
                                        value: show(TOTAL[key], DATA.glossary.cost[key].unit)});
   const bandwidth = RESULT.peak_hbm_bytes_per_second;
-  const rate = RESULT.tokens_per_second > 0 ? `${format.real(RESULT.tokens_per_second)} tokens/s` :
-    `${format.real(RESULT.examples_per_second)} examples/s`;
+  const rate = rates => rates.tokens_per_second > 0 ? `${format.real(rates.tokens_per_second)} tokens/s` :
+    `${format.real(rates.examples_per_second)} examples/s`;
+  const isPod = RESULT.devices > 1;
+  const job = RESULT.schedule;
   const peak = {label: 'Peak memory', value: format.size(memory.peak_bytes), help: help('memory', 'peak_bytes'),
                 note: `${memory.verdict}; ${MEMORY} ${show(memory.capacity_bytes, 'bytes')}`};
   if (!memory.fits) {
@@ -23,30 +26,72 @@ function addHeadline() {
     return;
   }
   addCards(MAIN, [
-    card('Time', 'seconds', rate),
-    card('Throughput', 'flops_per_second', `peak ${flops(RESULT.peak_flops_per_second)}`),
+    card('Time', 'seconds', rate(RESULT) + (RESULT.replicas > 1 ? ' on each replica' : '')),
+    isPod && {label: `All ${format.count(RESULT.devices)} devices`, value: rate(RESULT.slice),
+              note: `${flops(RESULT.slice.flops_per_second)}; MFU ${format.percent(RESULT.mfu)}`},
+    job?.total_seconds != null && {label: 'Time to finish', value: format.duration(job.total_seconds),
+                                   help: help('schedule', 'total_seconds'),
+                                   note: `${format.real(job.device_hours)} device-hours`},
+    card(isPod ? 'Throughput of one device' : 'Throughput', 'flops_per_second', `peak ${flops(RESULT.peak_flops_per_second)}`),
     card('MXU utilization', 'mxu_utilization',
          `busy ${format.percent(share(TOTAL.busy.mxu, TOTAL.cycles))} of the time`),
     card(`${MEMORY} bandwidth`, 'hbm_bytes_per_second',
          bandwidth > 0 ? `peak ${format.si(bandwidth, 'B/s')}` : 'memory is ideal'),
     peak,
     card('Power', 'watts', `on about ${format.area(RESULT.area.total_mm2)}`),
-  ]).id = 'headline';
+  ].filter(Boolean)).id = 'headline';
 }
 
 function addWaterfall(parent) {
-  const losses = Object.entries(RESULT.waterfall).filter(([cause]) => cause !== 'useful')
-      .map(([cause, cycles]) => ({cause, cycles}));
-  const [worst] = largest(losses, 'cycles', 1);
-  const finding = worst ? `The largest loss is ${CAUSES[worst.cause].label.toLowerCase()}, with ` +
-    `${format.percent(share(worst.cycles, TOTAL.cycles))} of the ${format.count(TOTAL.cycles)} cycles. ` : '';
   const section = addSection(parent, 'waterfall', 'From peak to achieved throughput',
-                             `${finding}The losses follow the critical path, and add up.`);
+    `Shares of the ${format.count(TOTAL.cycles)} cycles. The program was run again with one more part made ideal ` +
+    'each time, from the links up to fill and drain, and each loss is what its step saved.');
   drawWaterfall(section);
   const elsewhere = TOTAL.flops_per_second - RESULT.peak_flops_per_second * TOTAL.mxu_utilization;
   if (elsewhere > TOTAL.flops_per_second / 1000) {
     add(section, 'p', {class: 'note'}, `MACs on the vector unit add ${flops(elsewhere)} to the throughput.`);
   }
+}
+
+/** Divides the memory stalls, and fill and drain. */
+function addStalls() {
+  const {awaiting, reason} = TOTAL.memory_stalls;
+  const ofRun = cycles => `${format.percent(share(cycles, TOTAL.cycles))} of the run`;
+  const section = addSection(MAIN, 'stalls', 'What the stalls wait for',
+    `Memory stalls take ${ofRun(TOTAL.breakdown.memory)}: latency ` +
+    `${format.percent(share(reason.latency, TOTAL.cycles))} and bandwidth ` +
+    `${format.percent(share(reason.bandwidth, TOTAL.cycles))}. Fill and drain take ${ofRun(TOTAL.breakdown.fill_drain)}.`);
+  const columns = add(section, 'div', {class: 'columns'});
+  for (const [title, parts, whole] of [['Share of the memory stalls', awaiting, TOTAL.breakdown.memory],
+                                       ['Share of fill and drain', TOTAL.array_stalls, TOTAL.breakdown.fill_drain]]) {
+    if (whole > 0) {
+      addParts(columns, title, parts, whole, ofRun);
+    }
+  }
+}
+
+function addCollectives() {
+  const time = cycles => format.duration(TOTAL.seconds * share(cycles, TOTAL.cycles));
+  addTable(addSection(MAIN, 'collectives', 'Collectives',
+    `The links cost ${format.percent(share(TOTAL.breakdown.interconnect, TOTAL.cycles))} of the run. ` +
+    'The rest of their busy time is hidden behind other work.'), [
+    figureColumn('Kind', 'collectives', 'kind'), figureColumn('Axis', 'collectives', 'axis'),
+    figureColumn('Count', 'collectives', 'count'), figureColumn('Sent', 'collectives', 'bytes'),
+    figureColumn('Busy', 'collectives', 'busy_cycles', {format: time}),
+    figureColumn('Exposed', 'collectives', 'exposed_cycles', {format: time}),
+    timeShareColumn('Of the run', 'exposed_cycles'),
+  ], RESULT.collectives);
+}
+
+function addSchedule() {
+  const job = RESULT.schedule;
+  const cards = [
+    ['Time to finish', 'total_seconds'], ['One epoch', 'epoch_seconds'], ['Steps in an epoch', 'steps_per_epoch'],
+    ['Global batch', 'global_batch'], ['Device-hours', 'device_hours'], ['Cost', 'cost'],
+    ['Input needed, examples/s', 'needed_input_rate'], ['Input is the limit', 'input_bound'],
+  ].filter(([, key]) => job[key] != null && (key !== 'input_bound' || RESULT.options['input-rate'] != null));
+  addCards(addSection(MAIN, 'schedule', 'Time to finish'), cards.map(([label, key]) =>
+    ({label, value: show(job[key], DATA.glossary.schedule[key].unit), help: help('schedule', key)})));
 }
 
 function addRoofline(parent) {
@@ -71,7 +116,7 @@ function addAdvice() {
 }
 
 function addCauses() {
-  const section = addSection(MAIN, 'causes', 'Critical path by cause',
+  const section = addSection(MAIN, 'causes', 'Time by cause',
                              "Layers in the order in which they run: their cycles, then each cause's share.");
   const back = add(section, 'button', {onclick: () => draw(LAYERS)}, 'Show all layers');
   const hint = add(section, 'p', {class: 'note'}, 'Click a bar to see its layers.');
@@ -172,6 +217,8 @@ function addDefinitions() {
     ['The waterfall', 'waterfall', RESULT.waterfall], ['The run', 'run', RESULT],
     ['Cost, of the whole run', 'cost', TOTAL], ['Memory', 'memory', RESULT.memory],
     ['The die', 'die', RESULT], ['A layer', 'layer'], ['A tensor', 'tensor'],
+    ...RESULT.collectives.length > 0 ? [['Collectives', 'collectives']] : [],
+    ...RESULT.schedule ? [['The schedule', 'schedule', RESULT.schedule]] : [],
   ]) {
     addFigures(addFold(section, heading), group, source);
   }
@@ -210,11 +257,17 @@ if (RESULT.advice?.length > 0) {
   addAdvice();
 }
 addCauses();
+if (TOTAL.breakdown.memory > 0 || TOTAL.breakdown.fill_drain > 0) {
+  addStalls();
+}
+if (RESULT.collectives.length > 0) {
+  addCollectives();
+}
 if (RESULT.training) {
   addPhases();
 }
 if (RESULT.schedule && RESULT.memory.fits) {
-  addFigures(addSection(MAIN, 'schedule', 'Time to finish'), 'schedule', RESULT.schedule);
+  addSchedule();
 }
 addPadding();
 addMemory();

@@ -76,9 +76,10 @@ function drawRoofline(parent, layers) {
   const left = points.reduce((least, point) => Math.min(least, point.x), ridge) / 2;
   const right = points.reduce((most, point) => Math.max(most, point.x), ridge) * 2;
   const roof = [left, ridge, right].map(x => ({x, y: Math.min(peak, bandwidth * x || peak)}));
-  const groups = Object.entries({...UNITS, launch: CAUSES.launch}).map(([unit, {label, color}], i) => {
+  const groups = Object.entries({...UNITS, launch: CAUSES.launch, none: {color: COLORS.grey}}).map(([unit, {label, color}], i) => {
     const data = points.filter(point => point.layer.bound === unit);
-    return {label: `${label} bound`, data, pointStyle: POINT_STYLES[i], borderColor: color,
+    return {label: label ? `${label} bound` : 'No one bound', data, pointStyle: POINT_STYLES[i % POINT_STYLES.length],
+            borderColor: color,
             backgroundColor: `${color}99`,
             pointRadius: data.map(point => 2.5 + 9 * Math.sqrt(share(point.layer.cycles, TOTAL.cycles)))};
   }).filter(group => group.data.length > 0);

@@ -22,9 +22,11 @@ const LAYERS = (() => {
 const CAUSES = {
   useful: {label: 'Useful MACs', color: COLORS.blue},
   padding: {label: 'Array padding', color: COLORS.sky},
+  recomputation: {label: 'Recomputation', color: COLORS.black},
   fill_drain: {label: 'Fill and drain', color: COLORS.purple},
   vector: {label: 'Vector work', color: COLORS.green},
-  memory: {label: 'Memory', color: COLORS.orange},
+  on_chip: {label: 'On-chip memory', color: COLORS.yellow},
+  memory: {label: 'Memory stalls', color: COLORS.orange},
   interconnect: {label: 'Interconnect', color: COLORS.vermilion},
   launch: {label: 'Launch', color: COLORS.grey},
 };
@@ -33,7 +35,7 @@ const UNITS = {
   mxu: {label: 'MXU', color: COLORS.blue},
   vector: {label: 'Vector', color: COLORS.green},
   hbm: {label: MEMORY, color: COLORS.orange},
-  on_chip: {label: 'On-chip copy', color: COLORS.purple},
+  on_chip: {label: 'On-chip', color: COLORS.purple},
   link: {label: 'Link', color: COLORS.vermilion},
 };
 
@@ -44,11 +46,8 @@ const traffic = cost => Number(cost.hbm_read_bytes) + Number(cost.hbm_write_byte
 const largest = (rows, key, count) =>
   rows.filter(row => row[key] > 0).sort((a, b) => Number(b[key]) - Number(a[key])).slice(0, count);
 
-/** A layer's cycles on the critical path, for a key of CAUSES. */
-function layerCycles(layer, cause) {
-  return cause === 'useful' ? Number(layer['critical_path.matrix']) - Number(layer.padding) :
-    Number(layer[`critical_path.${cause}`] ?? layer.padding);
-}
+/** A layer's cycles for a key of CAUSES. */
+const layerCycles = (layer, cause) => Number(layer[`breakdown.${cause}`] ?? layer[cause]);
 
 const UNIT_FORMATS = {
   's': format.duration,

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "sim/report/document.h"
 #include "sim/report/html/page.h"
 #include "sim/report/summary.h"
@@ -16,7 +18,7 @@ using Json = Document;
 /// Whether the page shows this metric only for the whole run, and not for each layer.
 bool is_detail(std::string_view key) {
   return key.starts_with("accesses.") || key.starts_with("energy.") ||
-         key.starts_with("memory_stalls.") || key.starts_with("breakdown.");
+         key.starts_with("memory_stalls.") || key.starts_with("array_stalls.");
 }
 
 /// The layers as one array for each metric, so that a key is not repeated for every layer.
@@ -40,7 +42,11 @@ Json layer_columns(const std::vector<LayerResult>& layers) {
   add("tile_rows", [](const LayerResult& layer) { return layer.array_use.rows; });
   add("tile_cols", [](const LayerResult& layer) { return layer.array_use.cols; });
   add("tile_groups", [](const LayerResult& layer) { return layer.array_use.groups; });
-  add("padding", [](const LayerResult& layer) { return padding_cycles(layer.cost).count(); });
+  for (const Metric<Cost>& metric : waterfall_metrics()) {
+    if (std::ranges::count(kCauseNames.values, metric.key) == 0) {
+      add(metric.key, [&](const LayerResult& layer) { return metric.get(layer.cost); });
+    }
+  }
   return columns;
 }
 
@@ -57,6 +63,7 @@ Json glossary() {
   return {{"run", definitions(run_metrics())},
           {"cost", definitions(cost_metrics())},
           {"waterfall", definitions(waterfall_metrics())},
+          {"collectives", definitions(collectives_metrics())},
           {"layer", definitions(layer_metrics())},
           {"memory", definitions(memory_metrics())},
           {"die", definitions(die_metrics())},

@@ -93,6 +93,7 @@ std::optional<Advice> measure(const Change& change, const Result& before, ChipCo
                               RunOptions options) {
   try {
     const std::string flags = change.apply(chip, options);
+    options.takes_account = false;
     const Result after = simulate(chip, options);
     const std::string choices = describe_choices(after.chosen);
     const bool needs_others = !choices.empty() && choices != describe_choices(before.chosen);
@@ -106,7 +107,7 @@ std::optional<Advice> measure(const Change& change, const Result& before, ChipCo
 std::vector<PaddingLoss> padding_losses(const Result& result) {
   std::vector<PaddingLoss> losses;
   for (const LayerResult& layer : result.layers) {
-    const Cycles lost = padding_cycles(layer.cost);
+    const Cycles lost = layer.cost.padding_cycles();
     if (lost > Cycles(0) && layer.cost.macs > 0) {
       losses.push_back({layer.name, lost});
     }

@@ -5,13 +5,12 @@
 #include <cmath>
 #include <set>
 
-#include "models/chip/activity.h"
+#include "sim/result/account.h"
 
 namespace tpusim {
 namespace {
 
 constexpr std::string_view kBreakdown = "total.breakdown.";
-constexpr std::string_view kCriticalPath = "total.critical_path.";
 
 struct Total {
   std::string_view section;
@@ -94,17 +93,12 @@ std::vector<std::string> causes_of(const SavedResult& a, const SavedResult& b) {
   return causes;
 }
 
-bool has_critical_path(const SavedResult& result) {
-  return std::ranges::any_of(
-      result.figures, [](const auto& figure) { return figure.first.starts_with(kCriticalPath); });
-}
-
 std::vector<FigureChange> compare_totals(const SavedResult& a, const SavedResult& b,
                                          bool per_example) {
   std::vector<FigureChange> totals;
   const auto add = [&](const auto& get, const std::string& source, const std::string& key,
-                       const std::string& label, Measure measure, bool only_in_json = false) {
-    const FigureChange change{{get(a, source), get(b, source)}, key, label, measure, only_in_json};
+                       const std::string& label, Measure measure) {
+    const FigureChange change{{get(a, source), get(b, source)}, key, label, measure};
     if (change.a || change.b) {
       totals.push_back(change);
     }
@@ -125,13 +119,18 @@ std::vector<FigureChange> compare_totals(const SavedResult& a, const SavedResult
       add(per_example_of, source, key + "_per_example", label + " per example", total.measure);
     }
   }
-  // The table shows the critical path if both files have one, and otherwise the breakdown.
-  const bool has_paths = has_critical_path(a) && has_critical_path(b);
-  for (const std::string& cause : causes_of(a, b)) {
-    add(seconds_of, std::string(kBreakdown) + cause, cause + "_seconds", "Time in " + cause,
-        Measure::Seconds, /*only_in_json=*/has_paths);
-    add(seconds_of, std::string(kCriticalPath) + cause, "critical_" + cause + "_seconds",
-        "Critical path: " + cause, Measure::Seconds, /*only_in_json=*/!has_paths);
+  // Beside a newer result, an older one's causes have rows of their own, and so no ratios.
+  const bool is_mixed = a.has_former_causes != b.has_former_causes;
+  for (const bool is_former : {false, true}) {
+    const auto seconds = [&](const SavedResult& result, const std::string& key) {
+      return (is_mixed && result.has_former_causes) == is_former ? seconds_of(result, key)
+                                                                 : std::nullopt;
+    };
+    for (const std::string& cause : causes_of(a, b)) {
+      add(seconds, std::string(kBreakdown) + cause,
+          (is_former ? "former_" : "") + cause + "_seconds",
+          (is_former ? "Formerly counted as " : "Time in ") + cause, Measure::Seconds);
+    }
   }
   return totals;
 }
@@ -147,6 +146,9 @@ std::vector<LayerChange> compare_layers(const SavedResult& a, const SavedResult&
       const auto [row, is_new] = rows.try_emplace({layer.name, occurrence}, changes.size());
       if (is_new) {
         changes.push_back({{}, occurrence});
+      }
+      if (result.has_former_causes && a.has_former_causes != b.has_former_causes) {
+        layer.bound.clear();
       }
       layer.seconds /= per_example ? real(result.examples) : 1;
       changes[row->second].*side = std::move(layer);

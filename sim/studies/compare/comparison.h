@@ -27,7 +27,6 @@ struct FigureChange : Sides<Number> {
   std::string key;
   std::string label;
   Measure measure = Measure::Count;
-  bool only_in_json = false;
 
   /// B over A. Empty if a side is missing or the ratio is not finite.
   [[nodiscard]] std::optional<double> ratio() const;

@@ -70,10 +70,8 @@ std::string format_settings(const std::vector<SettingChange>& settings) {
 std::string format_totals(const std::vector<FigureChange>& totals) {
   std::vector<TextRow> rows{{"Total", "A", "B", "B/A"}};
   for (const FigureChange& total : totals) {
-    if (!total.only_in_json) {
-      rows.push_back({total.label, format_figure(total.a, total.measure),
-                      format_figure(total.b, total.measure), format_ratio(total.ratio())});
-    }
+    rows.push_back({total.label, format_figure(total.a, total.measure),
+                    format_figure(total.b, total.measure), format_ratio(total.ratio())});
   }
   return format_text_table(rows, "<>>>");
 }
@@ -84,7 +82,10 @@ std::string format_note(const LayerChange& layer) {
   }
   const std::string& before = layer.a->bound;
   const std::string& after = layer.b->bound;
-  return before == after || before.empty() || after.empty() ? before : before + " -> " + after;
+  if (before.empty() || after.empty()) {
+    return before + after;
+  }
+  return before == after ? before : before + " -> " + after;
 }
 
 TextRow layer_row(const LayerChange& layer, bool whole_name) {

@@ -20,8 +20,22 @@ void count_static_power(SavedResult& result) {
   }
 }
 
+/// In format 1, `breakdown` gave each cycle to the first unit that was busy, and `bound` came from
+/// `critical_path`, which no longer exists.
+void set_causes_apart(SavedResult& result) {
+  result.has_former_causes = true;
+  std::erase_if(result.figures, [](const auto& figure) {
+    return figure.first.starts_with("total.critical_path.");
+  });
+}
+
+void from_format_1(SavedResult& result) {
+  count_static_power(result);
+  set_causes_apart(result);
+}
+
 /// Entry i migrates a result from format i + 1 to format i + 2.
-constexpr std::array<void (*)(SavedResult&), kResultFormat - 1> kMigrations{count_static_power};
+constexpr std::array<void (*)(SavedResult&), kResultFormat - 1> kMigrations{from_format_1};
 
 }  // namespace
 

@@ -191,9 +191,9 @@ std::map<std::string, Number> read_figures(const Node& root) {
       // Later versions may add text and lists, which are ignored. By convention, keys with these
       // names must hold numbers.
       if (leaf.json.is_number() || leaf.key.starts_with("total.breakdown.") ||
-          leaf.key.starts_with("total.critical_path.") || leaf.key.ends_with("_bytes") ||
-          leaf.key.ends_with("_joules") || leaf.key.ends_with("_utilization") ||
-          leaf.key.ends_with("_per_second") || leaf.key.ends_with(".macs")) {
+          leaf.key.ends_with("_bytes") || leaf.key.ends_with("_joules") ||
+          leaf.key.ends_with("_utilization") || leaf.key.ends_with("_per_second") ||
+          leaf.key.ends_with(".macs")) {
         figures[leaf.key] = leaf.number();
       }
     });

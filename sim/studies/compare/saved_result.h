@@ -37,6 +37,9 @@ struct SavedResult {
   /// The examples in one step, or 0 if the file does not say.
   int64_t examples = 0;
   bool is_integer = false;
+  /// `breakdown` and the layers' `bound` have an earlier meaning, and are comparable only with
+  /// those of another such result.
+  bool has_former_causes = false;
   std::vector<SavedLayer> layers;
 };
 

@@ -145,6 +145,7 @@ class Fitter {
   [[nodiscard]] std::optional<double> remat_time_cost(RunOptions options) const {
     ChipConfig chip = chip_;
     chip.hardware = chip.hardware.with_fast_models();
+    options.takes_account = false;
     try {
       const Graph largest = load_workload(options.workload, options.shapes);
       const double with_remat = simulate(largest, chip, options).total.seconds;

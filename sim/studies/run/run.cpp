@@ -101,7 +101,8 @@ Result run_workload(const RunRequest& request, const RunOutputs& outputs) {
 }
 
 std::string format_run(const Result& result) {
-  return format_summary(result) + format_meshes(result.meshes) + format_advice(result);
+  return format_summary(result) + format_collectives(result) + format_meshes(result.meshes) +
+         format_advice(result);
 }
 
 }  // namespace tpusim

@@ -48,16 +48,17 @@ Graph single_layer_graph(const Graph& topology, Operator op, int64_t groups) {
   return graph;
 }
 
-ChipConfig without_stalls(ChipConfig chip) {
+/// The chip as SCALE-Sim maps a layer onto it, with no fold cut short for lack of a buffer.
+ChipConfig with_whole_folds(ChipConfig chip) {
   chip.hardware.hbm.model = HbmModel::Ideal;
-  chip.hardware.vmem = {.capacity = kUnlimitedBytes};
+  chip.hardware.vmem = {.capacity = kUnlimitedBytes, .bandwidth = kUnlimitedPort};
   return chip;
 }
 
 ScaleSimLayer run_layer(const Graph& graph, const ChipConfig& chip,
                         std::vector<std::string>& warnings,
                         const std::function<void(double)>& progress) {
-  const RunOptions options{.compile = {.precision = Precision::Int8}};
+  RunOptions options{.compile = {.precision = Precision::Int8}};
   Extents seen;
   RunObservers observers{
       .progress = progress, .probes = {.spans = {&seen}}, .timestamps = {&seen.arrays.end}};
@@ -68,7 +69,8 @@ ScaleSimLayer run_layer(const Graph& graph, const ChipConfig& chip,
   const Bytes weights(result.total.accesses.vmem_writes[Payload::Weights]);
   const PerPayload<Bytes> bytes{
       {weights, result.total.hbm_read_bytes - weights, result.total.hbm_write_bytes}};
-  const Cost free = simulate(graph, without_stalls(chip), options).total;
+  options.takes_account = false;
+  const Cost free = simulate(graph, with_whole_folds(chip), options).total;
   if (warnings.size() <= chip.warnings.size()) {
     warnings = result.warnings;
   }
@@ -78,15 +80,17 @@ ScaleSimLayer run_layer(const Graph& graph, const ChipConfig& chip,
   const MxuSpec& mxu = chip.hardware.mxu;
   const int64_t uncounted = mxu.dataflow == Dataflow::OutputStationary ? 2 : 1;
   const auto since_start = [&](Cycles at) { return (at - seen.arrays.begin).count(); };
+  const int64_t arrays_end = since_start(seen.arrays.end) - uncounted;
+  const Cycles stalls = result.total.breakdown[Cause::Memory];
   ScaleSimLayer layer{.with_prefetch = result.total.cycles.count() - uncounted,
-                      .total = since_start(seen.arrays.end) - uncounted,
-                      .stall_free = free.cycles.count() - uncounted,
+                      .total = (free.cycles + stalls).count() - uncounted,
+                      .stalls = stalls.count(),
                       .mapping_efficiency = free.mapping_efficiency,
                       .compute_utilization = free.mxu_utilization};
   layer.overall_utilization =
       free.mxu_utilization * free.cycles.real() / real(std::max<int64_t>(1, layer.total));
   for (const Payload operand : {Payload::Activations, Payload::Weights, Payload::WriteBack}) {
-    layer.sram[operand] = {0, layer.total,
+    layer.sram[operand] = {0, arrays_end,
                            operand == Payload::WriteBack ? free.accesses.accumulator_writes
                                                          : free.accesses.vmem_reads[operand]};
     const Extents::Extent& moved = seen.transfers[operand];

@@ -19,10 +19,12 @@ struct OperandAccesses {
 };
 
 struct ScaleSimLayer {
-  /// Each of these three times is the index of the last cycle, as in SCALE-Sim.
+  /// Each of these two times is the index of the last cycle, as in SCALE-Sim. The first is the
+  /// whole run. The second is the stalls, and the time of whole folds on ideal memory.
   int64_t with_prefetch = 0;
   int64_t total = 0;
-  int64_t stall_free = 0;
+  /// The run's `breakdown.memory`.
+  int64_t stalls = 0;
 
   double overall_utilization = 0;
   double mapping_efficiency = 0;

@@ -33,9 +33,9 @@ std::string format_compute_report(const ScaleSimRun& run) {
       "Total Cycles (incl. prefetch), Total Cycles, Stall Cycles, Overall Util %, Mapping "
       "Efficiency %, Compute Util %",
       [](const ScaleSimLayer& layer) {
-        return cell(layer.with_prefetch) + cell(layer.total) +
-               cell(layer.total - layer.stall_free) + cell(100 * layer.overall_utilization) +
-               cell(100 * layer.mapping_efficiency) + cell(100 * layer.compute_utilization);
+        return cell(layer.with_prefetch) + cell(layer.total) + cell(layer.stalls) +
+               cell(100 * layer.overall_utilization) + cell(100 * layer.mapping_efficiency) +
+               cell(100 * layer.compute_utilization);
       });
 }
 

@@ -31,7 +31,9 @@ class Server {
 
   /// Simulates one step of the request. Step 0 is the prefill, which gives the first token.
   [[nodiscard]] Result run(int64_t step, const std::function<void(double)>& progress) const {
-    const RunOptions options = options_at(step);
+    RunOptions options = options_at(step);
+    // The steps between the first and the last are only timed.
+    options.takes_account = step == 0 || step == steps_;
     return simulate(load(options), chip_, options, {.progress = progress});
   }
 

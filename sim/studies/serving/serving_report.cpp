@@ -15,8 +15,7 @@ std::string format_serving(const Serving& serving) {
   const Result& prefill = serving.prefill;
   const MemoryResult& memory = serving.memory;
   const auto limit = [](const Result& result) {
-    return fmt::format("limited by {}",
-                       find_limit(result.total.critical_path).cause(result.setup.memory));
+    return fmt::format("limited by {}", describe_bound(result.total, result.setup.memory));
   };
   std::vector<TextRow> rows{
       {"First token", format_duration(prefill.total.seconds), limit(prefill)},

@@ -74,7 +74,9 @@ std::vector<Task> plan(const std::vector<MeasurementTable>& tables, const RowRea
 
 std::string run_task(const RowRun& run) {
   try {
-    const Result result = simulate(run.chip, run.options);
+    RunOptions options = run.options;
+    options.takes_account = false;
+    const Result result = simulate(run.chip, options);
     std::string reply = fmt::format("{}", result.total.seconds * 1e6);
     for (const std::string& warning : result.warnings) {
       reply.append("\n").append(warning);

@@ -121,8 +121,8 @@ TEST(SeveralCores, EachCountsOnlyItsOwnCommands) {
 }
 
 TEST(SeveralCores, AllFinishComputingAKernelBeforeAnyComputesTheNext) {
-  EXPECT_THAT(run(two_cores(), {kernel(0, 2), vector_for(10), vector_for(80).on_core(1),
-                                kernel(1, 1), vector_for(30)})
+  EXPECT_THAT(run(two_cores(),
+                  {kernel(0), vector_for(10), vector_for(80).on_core(1), kernel(1), vector_for(30)})
                   .layer_cycles,
               ElementsAre(80, 30));
 }

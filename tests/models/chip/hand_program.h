@@ -80,9 +80,7 @@ Line line(const Work& work, Queue queue) {
 }
 
 /// Starts a kernel. The commands that follow belong to its layer.
-inline Line kernel(int layer, int cores = 1) {
-  return line(KernelStart{cores, layer}, Queue::Load);
-}
+inline Line kernel(int layer) { return line(KernelStart{layer}, Queue::Load); }
 
 inline Line copy(int64_t bytes, Payload payload, Space outer, Space inner, Queue queue) {
   return line(
@@ -152,15 +150,15 @@ inline Outcome run(const ChipSpec& chip, const std::vector<Line>& lines, Probes 
   Outcome& outcome = harness.outcome;
   outcome.layers = run_chip(chip, harness, probes);
   for (const Activity& layer : outcome.layers) {
-    outcome.layer_cycles.push_back(layer.cycles().count());
-    outcome.cycles += layer.cycles().count();
+    outcome.layer_cycles.push_back(layer.cycles.count());
+    outcome.cycles += layer.cycles.count();
   }
   return outcome;
 }
 
 /// Runs the commands as a single kernel on all of the chip's cores.
 inline Outcome run_kernel(const ChipSpec& chip, std::vector<Line> lines) {
-  lines.insert(lines.begin(), kernel(0, static_cast<int>(chip.cores)));
+  lines.insert(lines.begin(), kernel(0));
   return run(chip, lines);
 }
 

@@ -130,7 +130,7 @@ TEST(VectorCost, EachResourceCanBeTheLimit) {
     } else {
       builder.elementwise("f", function, {x});
     }
-    return on_v3(builder, {"hbm.model=ideal", "vector.loop_cycles=0", key})
+    return on_v3(builder, {"vmem.bandwidth=unlimited", "vector.loop_cycles=0", key})
         .total.busy[Unit::Vector]
         .count();
   };

@@ -3,6 +3,7 @@
 
 #include "sim/config/chip_keys.h"
 #include "sim/studies/serving/serving.h"
+#include "sim/support/error.h"
 #include "tests/support/cases.h"
 #include "tests/support/parse_trace.h"
 

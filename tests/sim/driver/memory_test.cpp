@@ -32,16 +32,16 @@ TEST(MemoryStalls, BothSplitsAddUpAndNameWhatWasAwaited) {
   const auto stalls_of = [](const Graph& graph) {
     const Cost cost = simulate(graph, load_chip("tpu-v3")).total;
     const MemoryStalls& stalls = cost.memory_stalls;
-    const auto& [weights, activations, write_back] = stalls.awaiting.values;
+    const auto& [weights, activations, kv_cache, write_back, collectives] = stalls.awaiting.values;
     EXPECT_EQ(weights + activations + write_back, cost.breakdown[Cause::Memory]);
     EXPECT_EQ(stalls.latency + stalls.bandwidth, cost.breakdown[Cause::Memory]);
     return stalls;
   };
   const MemoryStalls thin = stalls_of(matmul_graph(8, 8192, 8192));
-  EXPECT_GT(thin.awaiting[Payload::Weights], thin.awaiting[Payload::Activations] * 2);
+  EXPECT_GT(thin.awaiting[Traffic::Weights], thin.awaiting[Traffic::Activations] * 2);
   EXPECT_GT(thin.bandwidth, thin.latency * 5);
   const MemoryStalls outer = stalls_of(matmul_graph(4096, 4096, 8));
-  EXPECT_GT(outer.awaiting[Payload::WriteBack], outer.awaiting[Payload::Weights] * 5);
+  EXPECT_GT(outer.awaiting[Traffic::WriteBack], outer.awaiting[Traffic::Weights] * 5);
   const MemoryStalls tiny = stalls_of(matmul_graph(8, 8, 8));
   EXPECT_GT(tiny.latency, tiny.bandwidth * 2);
 }

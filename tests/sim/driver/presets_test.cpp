@@ -69,7 +69,7 @@ TEST(Cores, EachHasItsOwnLedgerSoThatTakingTurnsIsNotPadding) {
   EXPECT_EQ(result.cores[0][Cause::Matrix], at_peak);
   EXPECT_EQ(result.cores[1][Cause::Matrix], at_peak);
   EXPECT_EQ(result.total.breakdown[Cause::Matrix], at_peak);
-  EXPECT_EQ(padding_cycles(result.total), Cycles(0));
+  EXPECT_EQ(result.total.padding_cycles(), Cycles(0));
 }
 
 TEST(Presets, V5eLoadsATileIn73CyclesAndV6eStreamsTwoRowsACycle) {
@@ -128,7 +128,7 @@ TEST(XlaBehaviour, SerialStepsKeepTheArraysAndTheVectorUnitApart) {
     const Cost cost = simulate(matmul_graph(2048, 2048, 2048), load_chip("tpu-v3", {key}),
                                {.compile = {Precision::Float16}})
                           .total;
-    return cost.busy[Unit::Vector] - cost.breakdown[Cause::Vector];
+    return cost.busy[Unit::Vector] - cost.breakdown[Cause::Vector] - cost.breakdown[Cause::OnChip];
   };
   EXPECT_EQ(overlap("compiler.serial_steps=true"), Cycles(0));
   EXPECT_GT(overlap("compiler.serial_steps=false"), Cycles(0));

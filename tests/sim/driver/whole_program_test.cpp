@@ -87,7 +87,6 @@ TEST(WholeProgram, WeightsArriveWhileAnEarlierLayerComputes) {
 TEST(WholeProgram, ALaunchIsPaidOnce) {
   const Cost cost = cost_of(load_workload("mlp"), "tpu-v3", {"clock=1 GHz", "launch=5 us"});
   EXPECT_EQ(cost.breakdown[Cause::Launch], Cycles(5000));
-  EXPECT_EQ(cost.critical_path[Wait::Launch], Cycles(5000));
 }
 
 TEST(WholeProgram, ALoneProgramCopiesItsWeightsBeforeItComputesIfTheyFit) {
@@ -131,7 +130,7 @@ TEST(WholeProgram, TpuV1KeepsItsActivationsInItsUnifiedBuffer) {
       "layers: [conv: {filters: 256, kernel: 3, padding: 1, then: relu, repeat: 16}]}";
   const Cost cnn = run(kCnn, 8).total;
   EXPECT_GT(cnn.flops_per_second, 75e12);
-  EXPECT_LT(cnn.memory_stalls.awaiting[Payload::Weights].real(), 0.02 * cnn.cycles.real());
+  EXPECT_LT(cnn.memory_stalls.awaiting[Traffic::Weights].real(), 0.02 * cnn.cycles.real());
   EXPECT_EQ(cnn.hbm_read_bytes, Bytes(16) * 9 * 256 * 256);
   EXPECT_EQ(cnn.hbm_write_bytes, Bytes(0));
   EXPECT_THAT(run(kCnn, 256).warnings, ElementsAre(HasSubstr("do not fit on the chip")));
@@ -163,9 +162,9 @@ TEST(WholeProgram, NoOnChipMemoryIsEverOverfilled) {
     const Result result = simulate(graph, chip, options);
     EXPECT_LE(result.total.vmem_peak_bytes, chip.hardware.vmem.capacity);
     for (const LayerResult& layer : result.layers) {
-      const auto& path = layer.cost.critical_path.values;
-      EXPECT_EQ(std::accumulate(path.begin(), path.end(), Cycles(0)), layer.cost.cycles);
-      EXPECT_GE(std::ranges::min(path), Cycles(0));
+      const auto& shares = layer.cost.breakdown.values;
+      EXPECT_EQ(std::accumulate(shares.begin(), shares.end(), Cycles(0)), layer.cost.cycles);
+      EXPECT_GE(std::ranges::min(shares), Cycles(0));
       EXPECT_LE(layer.cost.mxu_utilization, 1);
     }
   }

@@ -22,10 +22,10 @@ inline LayerResult sample_layer(const std::string& name, int64_t cycles) {
                 .bound = "hbm"};
   layer.cost.breakdown[Cause::Matrix] = Cycles(cycles * 3 / 10);
   layer.cost.breakdown[Cause::Memory] = Cycles(cycles * 7 / 10);
-  layer.cost.memory_stalls.awaiting[Payload::Weights] = layer.cost.breakdown[Cause::Memory];
+  layer.cost.memory_stalls.awaiting[Traffic::Weights] = layer.cost.breakdown[Cause::Memory];
   layer.cost.memory_stalls.bandwidth = layer.cost.breakdown[Cause::Memory];
-  layer.cost.critical_path[Wait::Matrix] = Cycles(cycles * 2 / 10);
-  layer.cost.critical_path[Wait::HbmBandwidth] = Cycles(cycles * 8 / 10);
+  layer.cost.bound_saving = layer.cost.breakdown[Cause::Memory];
+  layer.cost.useful_cycles = Cycles(cycles / 4);
   layer.cost.busy[Unit::Mxu] = Cycles(cycles * 4 / 10);
   layer.cost.busy[Unit::Hbm] = Cycles(cycles * 9 / 10);
   return layer;

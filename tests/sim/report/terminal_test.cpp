@@ -14,10 +14,9 @@ using testing::Not;
 
 TEST(Summary, ShowsWhereTheTimeWent) {
   EXPECT_EQ(format_summary(sample_result()),
-            R"(Limited by HBM bandwidth, with 80.0% of the critical path.
+            R"(Limited by HBM bandwidth: ideal memory saves 70.0%. Memory stalls take 70.0%.
 net on chip: inference, bfloat16, batch 8
 1 core with 2 MXUs of 128x128, compiler xla
-
 Time             1.00 ms       1,000,000 cycles; 8,000 examples/s
 Throughput       12.5 TFLOP/s  of 50.0 at peak; 9.01 PMAC; 25.0 W; 80.0 mm2
 MXU utilization  25.0%         useful MACs over the most the MXUs could do
@@ -25,12 +24,13 @@ MXU busy         40.0%         time with work in an array, useful or not
 HBM bandwidth    200 GB/s      50.0% of 400 GB/s; 150 MB in, 50.0 MB out
 Memory           3.00 MiB      fits 16.0 GiB HBM; 1,234,567 parameters
 
-Critical path, by cause
-  matrix        20.0%  ####................  operands are entering an array
-  fill_drain     0.0%  ....................  an array loads, fills or drains
-  vector         0.0%  ....................  the vector unit is working
-  memory        80.0%  ################....  mostly weights, by bandwidth
-  interconnect   0.0%  ....................  waiting for other devices
+Time by cause
+  matrix        30.0%  ######..............  operands enter the arrays
+  fill_drain     0.0%  ....................  the arrays load, fill or drain
+  vector         0.0%  ....................  vector work that is not hidden
+  on_chip        0.0%  ....................  VMEM's ports and shared memory
+  memory        70.0%  ##############......  mostly weights, by bandwidth
+  interconnect   0.0%  ....................  collectives that are not hidden
   launch         0.0%  ....................  starting the program
 
 Costliest layers of 2  op      time  share  MXU util  bound by

@@ -51,7 +51,7 @@ class Result(Mapping[str, Any]):
 
     @property
     def layers(self) -> pandas.DataFrame:
-        """A row for each layer. Nested keys have dots: `critical_path.memory`."""
+        """A row for each layer. Nested keys have dots: `breakdown.memory`."""
         return self._table("layers")
 
     @property
