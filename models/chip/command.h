@@ -56,8 +56,8 @@ struct Command {
   /// When this command finishes, the rest of its kernel's cycles are booked to this layer. -1 means
   /// no change.
   int next_layer = -1;
-  /// For observers only: the program's number for the tensor that the kernel writes, or -1, and the
-  /// step of the kernel whose tile this command works on.
+  /// For observers only: the program's number for the largest tensor that the kernel writes, or -1,
+  /// and the step of the kernel whose tile this command works on.
   int result = -1;
   int64_t step = 0;
 };

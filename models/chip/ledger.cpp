@@ -66,16 +66,18 @@ void Ledger::book_wait(Activity& layer, Cycles until) {
   const Cycles length = until - now_;
   MemoryStalls& waits = layer.waits;
   const auto& work = awaited_->command.work;
+  const auto wait_for = [&](Traffic traffic, Cycles first_data) {
+    const Cycles latency = std::clamp(first_data, now_, until) - now_;
+    waits.awaiting[traffic] += length;
+    waits.latency += latency;
+    waits.bandwidth += length - latency;
+  };
   if (awaited_->unit == Unit::Hbm) {
-    const Cycles first_data = std::clamp(awaited_->first_data, now_, until);
-    waits.awaiting[traffic_of(std::get<Copy>(work))] += length;
-    waits.latency += first_data - now_;
-    waits.bandwidth += until - first_data;
+    wait_for(traffic_of(std::get<Copy>(work)), awaited_->first_data);
   } else if (const auto* await = std::get_if<AwaitCollective>(&work)) {
     time_of_group(layer, await->collective->group).awaited += length;
     if (chunks_in_flight_ > 0) {
-      waits.awaiting[Traffic::Collectives] += length;
-      waits.bandwidth += length;
+      wait_for(Traffic::Collectives, chunks_first_data_);
     }
   }
 }
@@ -140,6 +142,7 @@ void Ledger::collective_changed(const Collective& collective, CollectiveEvent ev
 void Ledger::chunk_changed(const Copy& copy, int change) {
   advance(cycle_now(clock_));
   in_flight_[Unit::Hbm] += change;
+  chunks_first_data_ = chunks_in_flight_ == 0 ? now_ + hbm_latency_ : chunks_first_data_;
   chunks_in_flight_ += change;
   if (change > 0) {
     note_transfer(copy);

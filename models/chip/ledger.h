@@ -67,7 +67,9 @@ class Ledger : public LinkObserver {
   DramCounts dram_before_;
   PerUnit<int> in_flight_;
   PerUnit<int> on_first_core_;
+  /// The collectives' copies that are in flight, and when the first of them could have its data.
   int chunks_in_flight_ = 0;
+  Cycles chunks_first_data_;
   const IssuedCommand* awaited_ = nullptr;
   /// The bytes of the started HBM transfers that have not been booked as moved. They are booked at
   /// HBM's peak rate, so that no layer shows more than that.

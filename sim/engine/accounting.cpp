@@ -97,6 +97,13 @@ std::vector<Load> loads_of(const ir::Program& program, const ir::ProgramCounts& 
   return loads;
 }
 
+/// Scales how much shorter each layer became down to what the whole run saved, and returns that.
+Cycles share_saving(std::vector<Cycles>& shorter, Cycles saved) {
+  saved = std::clamp(saved, Cycles(0), std::accumulate(shorter.begin(), shorter.end(), Cycles(0)));
+  apportion(shorter, saved);
+  return saved;
+}
+
 /// Divides a layer's memory stalls as its own waits were divided or, if it was not seen to wait, as
 /// the whole run's were.
 MemoryStalls divide_stalls(Cycles stalls, const MemoryStalls& own, const MemoryStalls& of_run) {
@@ -120,10 +127,10 @@ class Accountant {
         counts_(counts),
         fast_(chip.with_fast_models()),
         run_(run),
-        exact_(exact),
+        pace_(exact ? Pace::EveryStep : Pace::Automatic),
         progress_(progress),
         accounts_(matrix_accounts(program, counts)),
-        base_(chip.is_detailed() ? replay(fast_, pace_on(fast_)) : run),
+        base_(chip.is_detailed() ? replay(fast_, pace_) : run),
         loads_(loads_of(program, counts, fast_, base_)),
         kinds_(program, counts) {
     for (size_t at = 0; at < accounts_.size(); ++at) {
@@ -156,13 +163,6 @@ class Accountant {
   }
 
  private:
-  [[nodiscard]] Pace pace_on(const ChipSpec& chip) const {
-    if (exact_) {
-      return Pace::EveryStep;
-    }
-    return has_contention(counts_, chip) ? Pace::Automatic : Pace::FastForward;
-  }
-
   EngineOptions next_replay(Pace pace) {
     // Most runs need about this many replays.
     constexpr double kUsualReplays = 6;
@@ -196,8 +196,9 @@ class Accountant {
       if (!experiment.cause || whole_load_.most[unit] == 0) {
         continue;
       }
-      if (exact_ || counts_.commands <= kMostCommandsSimulated || has_transfers(chip)) {
-        latest = replay(chip, pace_on(chip));
+      if (pace_ == Pace::EveryStep || counts_.commands <= kMostCommandsSimulated ||
+          has_transfers(chip)) {
+        latest = replay(chip, pace_);
       } else {
         kinds_.replay(
             chip, next_replay(Pace::FastForward),
@@ -233,23 +234,26 @@ class Accountant {
       saved += before - next.layers[at].cycles;
       shorter.push_back(std::clamp(before - next.layers[at].cycles, Cycles(0), unexplained_[at]));
     }
-    apportion(shorter, std::clamp(saved, Cycles(0),
-                                  std::accumulate(shorter.begin(), shorter.end(), Cycles(0))));
+    share_saving(shorter, saved);
     for (size_t at = 0; at < accounts_.size(); ++at) {
       book(at, cause, shorter[at]);
     }
   }
 
+  /// Shares what a part saves alone among the layers, by the same rule as a step's saving.
   void note_savings(Unit unit, const EngineRun& alone) {
+    std::vector<Cycles> shorter;
+    Cycles saved;
+    for (size_t at = 0; at < accounts_.size(); ++at) {
+      const Cycles own = base_.layers[at].cycles - alone.layers[at].cycles;
+      saved += own;
+      // A layer that does not use the unit has only passed time on to a neighbour.
+      shorter.push_back(loads_[at].most[unit] > 0 ? std::max(own, Cycles(0)) : Cycles(0));
+    }
+    whole_savings_[unit] = share_saving(shorter, saved);
     is_saving_known_[unit] = true;
     for (size_t at = 0; at < accounts_.size(); ++at) {
-      Cycles saved = base_.layers[at].cycles - alone.layers[at].cycles;
-      // Cost::bound limits the other units' savings by their busy cycles, which ports do not have.
-      if (const double most = loads_[at].most[unit]; unit == Unit::OnChip && saved.real() > most) {
-        saved = Cycles(std::llround(most));
-      }
-      accounts_[at].savings[unit] = saved;
-      whole_savings_[unit] += saved;
+      accounts_[at].savings[unit] = shorter[at];
     }
   }
 
@@ -290,7 +294,8 @@ class Accountant {
   const ir::ProgramCounts& counts_;
   ChipSpec fast_;
   const EngineRun& run_;
-  bool exact_;
+  /// Of the replays that give the breakdown.
+  Pace pace_;
   const std::function<void(double)>& progress_;
   int64_t replays_ = 0;
   std::vector<Account> accounts_;

@@ -188,7 +188,9 @@ void CommandStream::start(size_t index) {
   begin_kernel(index);
   int result = -1;
   ir::for_each_result(program_, *launch_, [&](size_t tensor) {
-    result = result < 0 ? static_cast<int>(tensor) : result;
+    if (result < 0 || program_.tensors[tensor].bytes > program_.tensors[result].bytes) {
+      result = static_cast<int>(tensor);
+    }
   });
   for (size_t core = 0; core < launch_->calls.size(); ++core) {
     const ir::Call& call = launch_->calls[core];

@@ -31,8 +31,8 @@ struct Account {
   MemoryStalls memory_stalls;
   /// The part of Cause::FillDrain in which the arrays wait for their stationary operands to load.
   Cycles weight_load;
-  /// The cycles that each unit would save if it alone were ideal. A layer's may be negative, since
-  /// time can move between layers. It is 0 for a unit that was known not to save the most.
+  /// The cycles that each unit would save if it alone were ideal. It is 0 for a unit that was known
+  /// not to save the most.
   PerUnit<Cycles> savings;
 
   Account& operator+=(const Account& other);

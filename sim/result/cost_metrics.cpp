@@ -147,7 +147,7 @@ std::vector<Metric<Cost>> make_cost_metrics() {
   table.push_back(
       {"bound", "",
        "the part that would save most if it alone were ideal: `mxu`, `vector`, `hbm`, "
-       "`on_chip`, `link` or `launch`; `none` if no part would, as for a hidden collective",
+       "`on_chip`, `link` or `launch`; `none` if it takes no time, as for a hidden collective",
        field(&Cost::bound)});
   table.push_back({"bound_saving", "cycles", "what the part in `bound` would save",
                    field(&Cost::bound_saving)});

@@ -13,19 +13,21 @@ double peak_macs_per_cycle(const ChipSpec& chip, DataType type) {
   return real(chip.cores) * chip.macs_per_cycle(type);
 }
 
-/// A unit saves a layer no more cycles than it works in that layer: the rest has only moved to a
-/// neighbour. The waits for VMEM's ports have no busy counter, and so no such limit.
+/// If no ideal part saves anything, because the time would only move to other layers, the bound is
+/// the part with the largest share.
 void set_bound(Cost& cost, const PerUnit<Cycles>& savings) {
-  cost.bound_saving = cost.breakdown[Cause::Launch];
-  cost.bound = cost.bound_saving > Cycles(0) ? kCauseNames[Cause::Launch] : "none";
-  for (size_t at = 0; at < savings.values.size(); ++at) {
-    const auto unit = static_cast<Unit>(at);
-    const Cycles saving =
-        std::min(savings[unit], unit == Unit::OnChip ? cost.cycles : cost.busy[unit]);
-    if (saving > cost.bound_saving) {
-      cost.bound_saving = saving;
-      cost.bound = kUnitNames[unit];
-    }
+  using enum Cause;
+  const PerCause<Cycles>& shares = cost.breakdown;
+  const PerUnit<Cycles> of_units{{shares[Matrix] + shares[FillDrain], shares[Vector],
+                                  shares[Memory], shares[Interconnect], shares[OnChip]}};
+  const auto& ranked =
+      (savings == PerUnit<Cycles>{} && shares[Launch] == Cycles(0) ? of_units : savings).values;
+  const auto unit = static_cast<Unit>(std::ranges::max_element(ranked) - ranked.begin());
+  cost.bound_saving = std::max(savings[unit], shares[Launch]);
+  if (cost.cycles == Cycles(0)) {
+    cost.bound = "none";
+  } else {
+    cost.bound = shares[Launch] > savings[unit] ? kCauseNames[Launch] : kUnitNames[unit];
   }
 }
 

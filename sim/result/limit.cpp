@@ -21,7 +21,7 @@ constexpr auto kBoundWords = std::to_array<BoundWords>({
     {kUnitNames[Unit::Vector], "the vector unit", "an ideal one saves"},
     {kUnitNames[Unit::Hbm], "", "ideal memory saves"},
     {kUnitNames[Unit::Link], "the links", "ideal ones save"},
-    {kUnitNames[Unit::OnChip], "on-chip memory", "ideal ports save"},
+    {kUnitNames[Unit::OnChip], "on-chip memory", "an ideal one saves"},
     {kCauseNames[Cause::Launch], "the launch", "an instant one saves"},
 });
 
@@ -49,14 +49,16 @@ std::string limit_sentence(const Result& result) {
   }
   const auto share = [&](Cycles part) { return format_percent(part.real() / total.cycles.real()); };
   std::string limit = describe_bound(total, result.setup.memory);
-  if (const std::optional<JobEstimate>& job = result.job; job && job->input_bound) {
+  const std::optional<JobEstimate>& job = result.job;
+  const bool waits_for_input = job && job->input_bound;
+  if (waits_for_input) {
     limit = fmt::format("the input pipeline: a fast one saves {}",
                         format_percent(1 - job->given.input_rate.value() / job->needed_input_rate));
   } else if (const BoundWords* words = words_for(total)) {
     limit += fmt::format(": {} {}", words->saves, share(total.bound_saving));
   }
-  return fmt::format("Limited by {}. Memory stalls take {}.", limit,
-                     share(total.breakdown[Cause::Memory]));
+  return fmt::format("Limited by {}. Memory stalls take {}{}.", limit,
+                     share(total.breakdown[Cause::Memory]), waits_for_input ? " of a step" : "");
 }
 
 }  // namespace tpusim

@@ -74,9 +74,9 @@ function addCollectives() {
   const time = cycles => format.duration(TOTAL.seconds * share(cycles, TOTAL.cycles));
   addTable(addSection(MAIN, 'collectives', 'Collectives',
     `The links cost ${format.percent(share(TOTAL.breakdown.interconnect, TOTAL.cycles))} of the run. ` +
-    'The rest of their busy time is hidden behind other work.'), [
+    `The rest of their busy time is hidden, or is a wait for ${MEMORY} that counts among the memory stalls.`), [
     figureColumn('Kind', 'collectives', 'kind'), figureColumn('Axis', 'collectives', 'axis'),
-    figureColumn('Count', 'collectives', 'count'), figureColumn('Sent', 'collectives', 'bytes'),
+    figureColumn('Count', 'collectives', 'count'), figureColumn('Sent', 'collectives', 'bytes', {format: bytes => format.si(bytes, 'B')}),
     figureColumn('Busy', 'collectives', 'busy_cycles', {format: time}),
     figureColumn('Exposed', 'collectives', 'exposed_cycles', {format: time}),
     timeShareColumn('Of the run', 'exposed_cycles'),

@@ -4,7 +4,8 @@
 const NO_LEGEND = {display: false};
 const NO_GRID = {grid: {display: false}};
 
-/** Horizontal bars, each {label, range: [from, to], color, text}, with the text beside the bar. */
+/** Horizontal bars, each {label, range: [from, to], color, text}, with the text beside the bar. A bar may have a
+    `brief` text too, for when the whole one has no room. */
 function addBars(parent, label, bars, scale, rowHeight = 28) {
   const captions = {
     id: 'captions',
@@ -14,12 +15,15 @@ function addBars(parent, label, bars, scale, rowHeight = 28) {
       ctx.font = `12px ${Chart.defaults.font.family}`;
       ctx.textBaseline = 'middle';
       chart.getDatasetMeta(0).data.forEach((bar, i) => {
-        const room = ctx.measureText(bars[i].text).width + 6;
+        const fits = width => Math.max(chart.width - bar.x, bar.base - chartArea.left, bar.x - bar.base) >= width;
+        const {text: whole, brief = whole} = bars[i];
+        const text = fits(ctx.measureText(whole).width + 6) ? whole : brief;
+        const room = ctx.measureText(text).width + 6;
         const after = bar.x + room <= chart.width;
         const before = !after && bar.base - room >= chartArea.left;
         const dark = [COLORS.blue, COLORS.black].includes(bars[i].color);
         ctx.fillStyle = !after && !before && dark ? '#fff' : '#000';
-        ctx.fillText(bars[i].text, after ? bar.x + 6 : (before ? bar.base : bar.x) - room, bar.y);
+        ctx.fillText(text, after ? bar.x + 6 : (before ? bar.base : bar.x) - room, bar.y);
       });
       ctx.restore();
     },
@@ -38,7 +42,7 @@ function addBars(parent, label, bars, scale, rowHeight = 28) {
 function addParts(parent, label, parts, whole, formatValue) {
   addBars(parent, label, Object.entries(parts).map(([name, value]) => ({
     label: words(name), range: [0, 100 * share(value, whole)], color: COLORS.blue,
-    text: formatValue(value),
+    text: formatValue(value), brief: formatValue(value).replace(/ of .*/, ''),
   })), axis(label, value => `${value}%`, {min: 0, max: 100}));
 }
 
@@ -58,7 +62,7 @@ function drawWaterfall(parent) {
                text: cycles > 0 && !loss.startsWith('<') ? `\u2212${loss}` : loss});
     level = from;
   }
-  Object.assign(bars.at(-1), {label: 'Achieved', text:
+  Object.assign(bars.at(-1), {label: 'Achieved', brief: format.percent(TOTAL.mxu_utilization), text:
     `${flops(peak * TOTAL.mxu_utilization)}, ${format.percent(TOTAL.mxu_utilization)}`});
   addBars(parent, 'Waterfall from peak to achieved throughput', bars,
           axis(`MXU throughput (${RATE})`, format.si, {min: 0, max: peak, ticks: {includeBounds: false}}), 35);

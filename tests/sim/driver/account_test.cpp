@@ -104,6 +104,16 @@ TEST(Account, TheLinksCostWhatInstantOnesSave) {
   }
 }
 
+// The all-reduces of one token send a few kilobytes, so their copies are nearly all set-up.
+TEST(Account, SmallCollectivesStallOnLatency) {
+  const Result result =
+      simulate(load_workload("gpt2", {.phase = DecoderPhase::Decode}), load_chip("v5e-4"),
+               {.compile = {.mesh = parse_mesh("tp=4", "", 4)}});
+  const MemoryStalls& stalls = result.phases[Phase::Exchange].memory_stalls;
+  EXPECT_GT(stalls.latency, stalls.bandwidth * 5);
+  EXPECT_THAT(opening_sentence(result), StartsWith("Limited by HBM latency"));
+}
+
 TEST(Account, DecodingWaitsForWeightsOrForTheKvCache) {
   const auto decode = [](int64_t batch, int64_t context) {
     return simulate(
