@@ -1,6 +1,6 @@
 #include "sim/driver/defaults.h"
 
-#include "sim/compiler/passes/attention.h"
+#include "sim/graph/recognition/attention_sites.h"
 #include "sim/support/error.h"
 
 namespace tpusim {

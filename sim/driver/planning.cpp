@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "sim/compiler/partition/partition.h"
-#include "sim/compiler/passes/attention.h"
 #include "sim/compiler/training/checkpoint.h"
 #include "sim/config/slices.h"
 #include "sim/driver/defaults.h"
 #include "sim/driver/option_table.h"
+#include "sim/graph/recognition/attention_sites.h"
 
 namespace tpusim {
 namespace {

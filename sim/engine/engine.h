@@ -52,7 +52,7 @@ EngineRun time_layers(const ir::Program& program, const ir::ProgramCounts& count
                       const ChipSpec& chip, const EngineOptions& options);
 
 /// Whether transfers take time, and so compete for HBM or for shared memory. If not, fast-forward
-/// is exact.
+/// skips only stretches that are equal.
 bool has_contention(const ir::ProgramCounts& counts, const ChipSpec& chip);
 
 /// For each layer, the cycles in which operands enter its busiest core's arrays, over all rounds.

@@ -41,8 +41,7 @@ struct SkipPolicy {
   Pauses pauses;
 };
 
-/// For a chip on which no transfers contend. The cycles are exact, as they would not be with a
-/// pause.
+/// For a chip on which no transfers contend, so that steady stretches take exactly the same time.
 inline constexpr SkipPolicy kExactSkips{1e-12, 0, 2000, 0.005, SkipPolicy::Pauses::Never};
 inline constexpr SkipPolicy kCarefulSkips{0.001, 16, 2000, 0.005, SkipPolicy::Pauses::IfHbmHasTime};
 inline constexpr SkipPolicy kCoarseSkips{0.02, 2, 50, 0.1, SkipPolicy::Pauses::Always};

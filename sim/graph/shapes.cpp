@@ -357,6 +357,13 @@ Window transposed_window(const Window& forward, int64_t output_padding) {
                                    checked_mul(forward.pad_after, -1))};
 }
 
+std::vector<int> batch_norm_axes(const Shape& values) {
+  std::vector<int> axes(values.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::erase(axes, 1);
+  return axes;
+}
+
 Shape reduction_shape(const Shape& input, std::span<const int> axes, bool keep_axes) {
   Shape out;
   for (size_t dim = 0; dim < input.size(); ++dim) {

@@ -34,6 +34,9 @@ Window pad_to_round_up(int64_t input, Window window);
 /// The sliding window of a transposed convolution, given the window of the forward convolution.
 Window transposed_window(const Window& forward, int64_t output_padding);
 
+/// The axes over which batch norm takes its statistics: all but the feature axis.
+std::vector<int> batch_norm_axes(const Shape& values);
+
 Shape reduction_shape(const Shape& input, std::span<const int> axes, bool keep_axes);
 /// One size of `target` may be -1, and is then inferred.
 Shape reshaped(const Shape& input, Shape target);

@@ -4,6 +4,7 @@
 #include <array>
 #include <filesystem>
 
+#include "sim/graph/recognition/recognition.h"
 #include "sim/support/bundled.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
@@ -22,6 +23,8 @@ constexpr std::string_view kTraceFolder = "traces";
 struct FileReader {
   std::string_view extension;
   decltype(&load_workload) read;
+  /// The file comes from a framework, which writes layers out in small operators.
+  bool is_exported = false;
 };
 
 constexpr auto kFileReaders = std::to_array<FileReader>({
@@ -30,11 +33,11 @@ constexpr auto kFileReaders = std::to_array<FileReader>({
     {".csv", scalesim::read},
     {".tsv", scalesim::read},
     {".json", huggingface::read},
-    {".onnx", onnx::read},
-    {".mlir", xla::read},
-    {".stablehlo", xla::read},
-    {".hlo", xla::read},
-    {".txt", xla::read},
+    {".onnx", onnx::read, true},
+    {".mlir", xla::read, true},
+    {".stablehlo", xla::read, true},
+    {".hlo", xla::read, true},
+    {".txt", xla::read, true},
 });
 
 [[noreturn]] void refuse_unknown(const std::string& workload) {
@@ -71,7 +74,11 @@ Graph load_workload(const std::string& workload, const WorkloadOptions& options)
           workload);
   for (const FileReader& reader : kFileReaders) {
     if (lower.ends_with(reader.extension)) {
-      return reader.read(workload, options);
+      Graph graph = reader.read(workload, options);
+      if (reader.is_exported) {
+        recognise(graph);
+      }
+      return graph;
     }
   }
   if (!lower.starts_with(kMatmulPrefix)) {

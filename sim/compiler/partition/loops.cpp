@@ -64,7 +64,12 @@ OperatorLoops find_loops(const Operator& op, const std::vector<Shape>& shapes) {
     for (const int64_t size : shape) {
       const int axis = result_axis(op, input, static_cast<int>(own.size()),
                                    static_cast<int>(shape.size()), static_cast<int>(result.size()));
-      own.push_back(axis >= 0 && result[axis] == size ? axis : kIndivisible);
+      // Weights that several products share can be ordered so that each device has its part of
+      // every slice of their result.
+      const bool follows =
+          axis >= 0 &&
+          (result[axis] == size || (op.opcode == Opcode::Slice && axis + 1 == std::ssize(result)));
+      own.push_back(follows ? axis : kIndivisible);
     }
   }
   return loops;

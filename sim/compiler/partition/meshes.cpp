@@ -26,9 +26,8 @@ std::optional<std::string> tensor_split_error(const Graph& graph, int64_t device
     }
   }
   return any ? std::nullopt
-             : std::optional(fmt::format("tp divides the attention and feed-forward layers of a "
-                                         "trace or a config, and {} has none",
-                                         graph.name));
+             : std::optional(fmt::format(
+                   "tp divides attention and feed-forward layers, and {} has none", graph.name));
 }
 
 std::optional<std::string> expert_split_error(const Graph& graph, int64_t devices) {
@@ -41,8 +40,8 @@ std::optional<std::string> expert_split_error(const Graph& graph, int64_t device
     }
   }
   return any ? std::nullopt
-             : std::optional(fmt::format(
-                   "ep divides the experts of a trace or a config, and {} has none", graph.name));
+             : std::optional(
+                   fmt::format("ep divides the experts of a mixture, and {} has none", graph.name));
 }
 
 [[noreturn]] void refuse_mesh(const std::string& problem, const Graph& graph, int64_t devices) {

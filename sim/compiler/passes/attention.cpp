@@ -3,161 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/graph/recognition/attention_sites.h"
+#include "sim/graph/recognition/recognition.h"
+
 namespace tpusim {
-
-namespace {
-
-bool passes_scores(const Operator& op) {
-  return op.kind() == OpKind::Elementwise || op.opcode == Opcode::Reshape ||
-         op.opcode == Opcode::Copy;
-}
-
-class Finder {
- public:
-  Finder(const Graph& graph, const Users& users, size_t softmax)
-      : graph_(graph),
-        users_(users),
-        softmax_(softmax),
-        scores_(shape(graph.operators[softmax].result())) {}
-
-  std::optional<AttentionSite> find() {
-    const Operator& softmax = graph_.operators[softmax_];
-    const bool along_keys =
-        softmax.axes().size() == 1 && softmax.axes()[0] + 1 == std::ssize(scores_);
-    if (!along_keys || !trace_back(softmax.inputs[0], kLongestChain)) {
-      return std::nullopt;
-    }
-    site_.ops.push_back(softmax_);
-    if (!trace_on(softmax.result()) || !measure()) {
-      return std::nullopt;
-    }
-    sort_terms();
-    return std::move(site_);
-  }
-
- private:
-  static constexpr int kLongestChain = 10;
-
-  [[nodiscard]] const Shape& shape(TensorId id) const { return graph_.tensor(id).shape; }
-
-  [[nodiscard]] bool is_link(TensorId id) const {
-    return users_.of(id).size() == 1 && !graph_.tensor(id).is_output && !shape(id).empty() &&
-           shape(id).back() == scores_.back() && element_count(shape(id)) == element_count(scores_);
-  }
-
-  bool trace_back(TensorId id, int left) {
-    const std::optional<size_t> index = users_.producer(id);
-    if (!index || !is_link(id) || left == 0) {
-      return false;
-    }
-    const Operator& op = graph_.operators[*index];
-    const bool found = op.kind() == OpKind::Matmul ||
-                       (passes_scores(op) && std::ranges::any_of(op.inputs, [&](TensorId input) {
-                          return trace_back(input, left - 1);
-                        }));
-    if (found) {
-      site_.ops.push_back(*index);
-    }
-    return found;
-  }
-
-  bool trace_on(TensorId id) {
-    while (is_link(id)) {
-      const Operator& op = graph_.operators[site_.ops.emplace_back(users_.of(id)[0])];
-      if (op.kind() == OpKind::Matmul) {
-        site_.values = op.inputs[op.inputs[0] == id ? 1 : 0];
-        return true;
-      }
-      if (!passes_scores(op)) {
-        return false;
-      }
-      id = op.result();
-    }
-    return false;
-  }
-
-  bool measure() {
-    const Operator& first = graph_.operators[site_.ops.front()];
-    const auto& labels = first.as<MatmulLabels>();
-    const auto has = [](const std::string& term, char letter) {
-      return term.find(letter) != std::string::npos;
-    };
-    const bool keys_first = !has(labels.rhs, labels.out.back());
-    site_.queries = first.inputs[keys_first ? 1 : 0];
-    site_.keys = first.inputs[keys_first ? 0 : 1];
-
-    AttentionAttrs& attrs = site_.attrs;
-    attrs.keys = scores_.back();
-    attrs.depth = useful_macs(graph_, first) / element_count(scores_);
-    attrs.groups = element_count(shape(site_.keys)) / attrs.keys / attrs.depth;
-    if (attrs.groups == 0 || !labels.expert_rows.empty()) {
-      return false;
-    }
-    attrs.queries = element_count(scores_) / attrs.keys / attrs.groups;
-    attrs.value_depth = element_count(shape(site_.values)) / attrs.keys / attrs.groups;
-    const auto is_weights = [&](TensorId id) {
-      return graph_.tensor(id).kind == TensorKind::Parameter;
-    };
-    return std::ranges::none_of(std::array{site_.queries, site_.keys, site_.values}, is_weights) &&
-           element_count(shape(site_.queries)) == attrs.groups * attrs.queries * attrs.depth &&
-           element_count(shape(graph_.operators[site_.ops.back()].result())) ==
-               attrs.groups * attrs.queries * attrs.value_depth;
-  }
-
-  void sort_terms() {
-    for (size_t i = 1; i + 1 < site_.ops.size(); ++i) {
-      const Operator& op = graph_.operators[site_.ops[i]];
-      if (op.kind() == OpKind::Elementwise) {
-        site_.attrs.on_scores.alu += op.opcode == Opcode::Div ? 1 : info(op.opcode).cost.alu;
-        site_.attrs.on_scores.transcendental +=
-            op.opcode == Opcode::Div ? 0 : info(op.opcode).cost.transcendental;
-      }
-      for (const TensorId id : op.inputs) {
-        if (users_.producer(id) != site_.ops[i - 1] && !shape(id).empty()) {
-          (take_mask(id) ? site_.masks : site_.terms).push_back(id);
-        }
-      }
-    }
-  }
-
-  /// Takes the tensor as the site's causal mask, if it is one that fits, and returns whether it
-  /// did. The mask's size tells how the rows of the scores divide into heads and queries.
-  bool take_mask(TensorId id) {
-    AttentionAttrs& attrs = site_.attrs;
-    const int64_t queries = element_count(shape(id)) / attrs.keys;
-    if (!graph_.tensor(id).mask || attrs.mask || queries == 0 || queries > attrs.keys ||
-        attrs.queries % queries != 0) {
-      return false;
-    }
-    attrs.mask = graph_.tensor(id).mask;
-    attrs.heads = std::exchange(attrs.queries, queries) / queries;
-    return true;
-  }
-
-  const Graph& graph_;
-  const Users& users_;
-  size_t softmax_;
-  const Shape& scores_;
-  AttentionSite site_;
-};
-
-}  // namespace
-
-std::vector<AttentionSite> find_attention(const Graph& graph) {
-  std::vector<AttentionSite> sites;
-  std::optional<Users> users;
-  for (size_t index = 0; index < graph.operators.size(); ++index) {
-    if (graph.operators[index].opcode == Opcode::Softmax) {
-      std::optional<AttentionSite> site =
-          Finder(graph, users ? *users : users.emplace(graph), index).find();
-      // One product cannot both end a site and begin the next.
-      if (site && (sites.empty() || sites.back().ops.back() != site->ops.front())) {
-        sites.push_back(std::move(*site));
-      }
-    }
-  }
-  return sites;
-}
 
 void mark_scores(Graph& graph) {
   for (const AttentionSite& site : find_attention(graph)) {
@@ -199,9 +48,7 @@ void use_flash_attention(Graph& graph) {
     loose.insert(loose.end(), site.masks.begin(), site.masks.end());
   }
   std::erase_if(graph.operators, [](const Operator& op) { return op.results.empty(); });
-  const Users after(graph);
-  std::erase_if(loose, [&](TensorId id) { return !after.of(id).empty() || after.producer(id); });
-  erase_tensors(graph, loose);
+  erase_unread(graph, std::move(loose));
 }
 
 }  // namespace tpusim

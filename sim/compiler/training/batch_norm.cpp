@@ -14,6 +14,7 @@
 
 #include "sim/compiler/training/gradient_rules.h"
 #include "sim/graph/editor.h"
+#include "sim/graph/shapes.h"
 #include "sim/support/error.h"
 
 namespace tpusim {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <set>
 #include <utility>
-#include "sim/compiler/passes/attention.h"
 #include "sim/graph/editor.h"
+#include "sim/graph/recognition/attention_sites.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
 

@@ -1,7 +1,8 @@
 #include "sim/compiler/training/gradient_rules.h"
 
 #include <algorithm>
-#include <numeric>
+
+#include "sim/graph/shapes.h"
 
 namespace tpusim {
 namespace {
@@ -17,13 +18,6 @@ void mirror(std::vector<Window>& windows) {
 }
 
 }  // namespace
-
-std::vector<int> batch_norm_axes(const Shape& values) {
-  std::vector<int> axes(values.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  std::erase(axes, 1);
-  return axes;
-}
 
 TensorId GradientRules::gradient(size_t input, bool is_weights) {
   index_ = input;

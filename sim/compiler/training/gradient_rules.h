@@ -20,9 +20,6 @@ void add_backward(Graph& graph, const std::vector<TensorId>& wanted, const Mesh&
 /// The inputs of a batch norm that works from the batch's own statistics.
 enum BatchNormInput : size_t { Values, Scale, Shift, Moments };
 
-/// The axes over which a training batch norm takes its statistics: all but the feature axis.
-std::vector<int> batch_norm_axes(const Shape& values);
-
 class GradientRules {
  public:
   /// `from_result` is the gradient of the operator's result.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sim/compiler/training/gradient_rules.h"
+#include "sim/graph/shapes.h"
 #include "sim/support/error.h"
 
 namespace tpusim {

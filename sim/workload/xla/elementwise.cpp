@@ -32,7 +32,7 @@ constexpr auto kElementwise = std::to_array<std::pair<std::string_view, Opcode>>
     {"divide", Opcode::Div},
     {"erf", Opcode::Erf},
     {"erf_inv", Opcode::Erf},
-    {"erfc", Opcode::Tan},
+    {"erfc", Opcode::Erf},
     {"exponential", Opcode::Exp},
     {"exponential_minus_one", Opcode::Exp},
     {"floor", Opcode::Round},
@@ -71,8 +71,7 @@ constexpr auto kElementwise = std::to_array<std::pair<std::string_view, Opcode>>
 
 /// XLA expands these instructions into several polynomials, each of which costs about as much as
 /// the instruction's opcode above.
-constexpr auto kPolynomials =
-    std::to_array<std::pair<std::string_view, int>>({{"erf_inv", 3}, {"erfc", 3}});
+constexpr auto kPolynomials = std::to_array<std::pair<std::string_view, int>>({{"erf_inv", 3}});
 
 bool compares(std::string_view direction, double a, double b) {
   if (a == b) {

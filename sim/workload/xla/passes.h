@@ -5,10 +5,6 @@
 
 namespace tpusim::xla {
 
-/// Replaces a sigmoid or a softmax that is written out in primitives with a single operator. The
-/// operators that it replaces stay in the graph.
-void recognise_functions(Graph& graph);
-
 /// Whether the operator is "heavy". Heavy operators decide the schedule's order, and any other
 /// operator is placed just before the first heavy operator that needs its result.
 inline bool is_heavy(const Operator& op) {

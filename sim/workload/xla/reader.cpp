@@ -143,7 +143,6 @@ Graph lower_module(const Module& module) {
       arguments.push_back({id, is_donated[graph.tensor(id).name]});
     }
   }
-  recognise_functions(graph);
   schedule(program, results);
   assign_roles(program, arguments, results);
   tidy(graph);

@@ -48,79 +48,7 @@ class DepthFirstOrder {
   std::vector<bool> seen_;
 };
 
-class Matcher {
- public:
-  explicit Matcher(const Graph& graph) : graph_(graph), users_(graph) {}
-
-  /// The tensor's producer if it has `opcode`, looking through any reshapes and conversions;
-  /// otherwise null.
-  [[nodiscard]] const Operator* source(TensorId id, Opcode opcode) const {
-    for (std::optional<size_t> index = users_.producer(id); index;) {
-      const Operator& op = graph_.operators[*index];
-      if (op.opcode == opcode) {
-        return &op;
-      }
-      index = op.opcode == Opcode::Reshape || op.opcode == Opcode::Convert
-                  ? users_.producer(op.inputs[0])
-                  : std::nullopt;
-    }
-    return nullptr;
-  }
-
-  /// Matches 1 / (1 + exp(-x)), and returns the negation.
-  [[nodiscard]] const Operator* sigmoid(const Operator& divide) const {
-    const auto is_scalar = [&](TensorId id) { return graph_.tensor(id).shape.empty(); };
-    const Operator* sum =
-        is_scalar(divide.inputs[0]) ? source(divide.inputs[1], Opcode::Add) : nullptr;
-    if (sum == nullptr || std::ranges::none_of(sum->inputs, is_scalar)) {
-      return nullptr;
-    }
-    const Operator* exp = source(sum->inputs[is_scalar(sum->inputs[0]) ? 1 : 0], Opcode::Exp);
-    return exp == nullptr ? nullptr : source(exp->inputs[0], Opcode::Neg);
-  }
-
-  /// Matches exp(x - m) / sum(exp(x - m)), unless a backward pass also reads the exponentials.
-  /// Returns the subtraction and the sum.
-  [[nodiscard]] std::pair<const Operator*, const Operator*> softmax(const Operator& divide) const {
-    const Operator* exp = source(divide.inputs[0], Opcode::Exp);
-    const Operator* sum = source(divide.inputs[1], Opcode::ReduceSum);
-    if (exp == nullptr || sum == nullptr || sum->inputs[0] != exp->result() ||
-        users_.of(exp->result()).size() != 2) {
-      return {};
-    }
-    return {source(exp->inputs[0], Opcode::Sub), sum};
-  }
-
- private:
-  const Graph& graph_;
-  Users users_;
-};
-
 }  // namespace
-
-void recognise_functions(Graph& graph) {
-  const Matcher match(graph);
-  for (Operator& op : graph.operators) {
-    const auto has_shape = [&](const Operator* first) {
-      return first != nullptr &&
-             graph.tensor(first->inputs[0]).shape == graph.tensor(op.result()).shape;
-    };
-    if (op.opcode != Opcode::Div) {
-      continue;
-    }
-    if (const Operator* negation = match.sigmoid(op); has_shape(negation)) {
-      op = {op.name, Opcode::Sigmoid, ElementwiseAttrs{}, negation->inputs, op.results};
-    } else if (const auto [shift, sum] = match.softmax(op);
-               has_shape(shift) &&
-               graph.tensor(sum->inputs[0]).shape == graph.tensor(op.result()).shape) {
-      op = {op.name,
-            Opcode::Softmax,
-            NormalizationAttrs{sum->as<ReductionAttrs>().axes},
-            {shift->inputs[0]},
-            op.results};
-    }
-  }
-}
 
 void schedule(Emitted& program, const std::vector<TensorId>& results) {
   Graph& graph = program.graph;

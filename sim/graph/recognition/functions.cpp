@@ -1,0 +1,270 @@
+// A function that is written out is known by the opcodes of its cone, and not by their order or by
+// its constants, since every framework arranges those differently.
+#include <algorithm>
+#include <array>
+#include <map>
+#include <numeric>
+
+#include "sim/graph/recognition/cone.h"
+#include "sim/graph/recognition/recognition.h"
+#include "sim/graph/shapes.h"
+
+namespace tpusim {
+namespace {
+
+using enum Opcode;
+
+struct Function {
+  Opcode opcode;
+  /// The opcodes that the last operator may have.
+  OpcodeSet ends;
+  /// The cone has some opcode of each of these sets, and otherwise only those of `may_have`.
+  std::vector<OpcodeSet> needs;
+  OpcodeSet may_have;
+  size_t reductions = 0;
+  size_t most_sides = 0;
+
+  [[nodiscard]] OpcodeSet allowed() const {
+    return std::accumulate(needs.begin(), needs.end(), ends | may_have | OpcodeSet{Convert},
+                           std::bit_or());
+  }
+};
+
+/// A function stands before any that is a part of it.
+std::vector<Function> known_functions() {
+  const OpcodeSet means{ReduceSum, ReduceMean};
+  const OpcodeSet roots{Rsqrt, Sqrt};
+  const OpcodeSet of_norms{Add, Sub, Mul, Div, Square, Pow, Max, Relu, Reciprocal, Reshape};
+  const OpcodeSet polynomial{Add, Sub, Mul, Div, Neg, Square, Cube, Pow};
+  // clang-format off
+  return {
+      {LayerNorm, {Add, Mul, Div}, {means, roots}, of_norms, 2, 2},
+      {RmsNorm, {Mul, Div}, {means, roots}, of_norms, 1, 1},
+      {BatchNorm, {Add}, {{Mul, Div}}, {Sub}, 0, 4},
+      {LogSoftmax, {Sub}, {{ReduceMax}, {Exp}, {ReduceSum}, {Log}}, {Max, Reshape}, 2},
+      {Softmax, {Div, Mul}, {{ReduceMax}, {Exp}, {ReduceSum}}, {Sub, Max, Reciprocal, Reshape}, 2},
+      {Rotary, {Add, Concat}, {{Slice}, {Concat}, {Mul}, {Neg, Sub}}, {}, 0, 4},
+      {Mish, {Mul}, {{Softplus}, {Tanh}}},
+      {Gelu, {Mul}, {{Erf, Tanh}}, polynomial},
+      {Silu, {Mul}, {{Sigmoid}}},
+      {Silu, {Mul, Div}, {{Exp}, {Add}, {Neg}}, {Reciprocal}},
+      {HardSwish, {Mul, Div}, {{HardSigmoid, Relu6, Clip}}, {Add}},
+      {Sigmoid, {Div, Reciprocal}, {{Exp}, {Add}, {Neg}}},
+  };
+  // clang-format on
+}
+
+class FunctionRecogniser {
+ public:
+  explicit FunctionRecogniser(Graph& graph)
+      : graph_(graph), cones_(graph), is_taken_(graph.operators.size()) {}
+
+  void run() {
+    const std::vector<Function> functions = known_functions();
+    // From the back, so that a norm is found together with its scale and its shift.
+    for (size_t last = graph_.operators.size(); last-- > 0;) {
+      const Operator& op = graph_.operators[last];
+      for (auto function = functions.begin();
+           !is_taken_[last] && function != functions.end() && cones_.is_data(op.result());
+           ++function) {
+        if (function->ends.has(op.opcode)) {
+          try_function(*function, last);
+        }
+      }
+    }
+    std::vector<TensorId> loose;
+    for (auto& [index, whole] : found_) {
+      loose.insert(loose.end(), graph_.operators[index].inputs.begin(),
+                   graph_.operators[index].inputs.end());
+      graph_.operators[index] = std::move(whole);
+    }
+    erase_unread(graph_, std::move(loose));
+  }
+
+ private:
+  [[nodiscard]] int64_t elements(TensorId id) const {
+    return element_count(graph_.tensor(id).shape);
+  }
+  [[nodiscard]] const Operator* producer(TensorId id) const {
+    const std::optional<size_t> index = cones_.users().producer(id);
+    return index ? &graph_.operators[*index] : nullptr;
+  }
+
+  /// Whether more than one path leads from the root to the result, as in x times a gate of x.
+  [[nodiscard]] bool branches(const Cone& cone) const {
+    return std::ranges::count_if(cone.ops, [&](size_t index) {
+             return std::ranges::count(graph_.operators[index].inputs, cone.root) > 0;
+           }) > 1;
+  }
+
+  void try_function(const Function& function, size_t last) {
+    const bool is_chain = function.opcode == Sigmoid || function.opcode == BatchNorm;
+    std::optional<Cone> cone = cones_.find(last, function.allowed(), [&](const Cone& found) {
+      return std::ranges::all_of(
+                 function.needs,
+                 [&](const OpcodeSet& some) { return found.opcodes.has_any(some); }) &&
+             found.reductions.size() == function.reductions &&
+             found.sides.size() <= function.most_sides && branches(found) != is_chain &&
+             (function.opcode != BatchNorm || stored_vectors(found).size() == 4);
+    });
+    // A backward pass that reads a sigmoid's exponential keeps it alive, and still gains the rest.
+    if (!cone || !(cones_.is_closed(*cone) || function.opcode == Sigmoid)) {
+      return;
+    }
+    Operator whole = graph_.operators[last];
+    whole.opcode = function.opcode;
+    whole.attributes = ElementwiseAttrs{};
+    whole.inputs = {cone->root};
+    if (complete(whole, *cone)) {
+      for (const size_t index : cone->ops) {
+        is_taken_[index] = true;
+      }
+      take_conversions(last, std::move(whole), *cone);
+    }
+  }
+
+  /// Adds the function's axes and its other inputs. Returns false if they do not suit it.
+  bool complete(Operator& whole, const Cone& cone) {
+    if (whole.opcode == BatchNorm) {
+      return complete_batch_norm(whole, cone);
+    }
+    if (whole.opcode == Rotary) {
+      if (cone.sides.size() < 2) {
+        return false;
+      }
+      whole.inputs.insert(whole.inputs.end(), {stored(cone.sides[1]), stored(cone.sides[0])});
+    }
+    if (cone.reductions.empty()) {
+      return true;
+    }
+    const Shape& shape = graph_.tensor(cone.root).shape;
+    const std::vector<int> axes = cone.reductions[0]->as<ReductionAttrs>().axes;
+    const auto reduces_root = [&](const Operator* op) {
+      return graph_.tensor(op->inputs[0]).shape == shape && std::ranges::equal(op->axes(), axes);
+    };
+    const auto spans_axes = [&](TensorId id) {
+      return !cones_.is_data(id) && elements(cone.root) % elements(id) == 0;
+    };
+    // Statistics over the examples are those of a batch norm in training, which is not a layer
+    // norm.
+    const bool is_over_batch = axes.size() > 1 && std::ranges::count(axes, 0) > 0;
+    whole.attributes = NormalizationAttrs{axes};
+    whole.inputs.insert(whole.inputs.end(), cone.sides.rbegin(), cone.sides.rend());
+    return !is_over_batch && std::ranges::all_of(cone.reductions, reduces_root) &&
+           std::ranges::all_of(cone.sides, spans_axes);
+  }
+
+  /// Adds the stored tensors that `id` is computed from. A batch norm's variance is the one under a
+  /// root, and goes first.
+  void add_sources(TensorId id, bool is_under_root, int depth, std::vector<TensorId>& found,
+                   bool& has_root) const {
+    constexpr int kDeepest = 8;
+    const Operator* op = producer(id);
+    if (op == nullptr && elements(id) > 1 && std::ranges::count(found, id) == 0) {
+      found.insert(is_under_root ? found.begin() : found.end(), id);
+      has_root |= is_under_root;
+    }
+    for (size_t at = 0; op != nullptr && depth < kDeepest && at < op->inputs.size(); ++at) {
+      add_sources(op->inputs[at], is_under_root || op->opcode == Rsqrt || op->opcode == Sqrt,
+                  depth + 1, found, has_root);
+    }
+  }
+
+  /// The stored vectors behind a cone's side inputs, starting with the variance; none without one.
+  [[nodiscard]] std::vector<TensorId> stored_vectors(const Cone& cone) const {
+    std::vector<TensorId> found;
+    bool has_root = false;
+    for (const TensorId id : cone.sides) {
+      add_sources(id, /*is_under_root=*/false, 0, found, has_root);
+    }
+    return has_root ? found : std::vector<TensorId>();
+  }
+
+  /// Whether the vector is subtracted, perhaps after it has been scaled, as only the mean is.
+  [[nodiscard]] bool is_subtracted(TensorId id, int depth = 0) const {
+    return depth < 4 && std::ranges::any_of(cones_.users().of(id), [&](size_t reader) {
+             const Operator& op = graph_.operators[reader];
+             return op.opcode == Sub
+                        ? op.inputs[1] == id
+                        : !cones_.is_data(op.result()) && is_subtracted(op.result(), depth + 1);
+           });
+  }
+
+  bool complete_batch_norm(Operator& whole, const Cone& cone) {
+    const Shape& shape = graph_.tensor(cone.root).shape;
+    std::vector<TensorId> vectors = stored_vectors(cone);
+    const auto suits = [&](TensorId id) {
+      return shape.size() > 1 && elements(id) == shape[1] && !cones_.is_data(id);
+    };
+    // The scale may multiply the mean, and then seems subtracted too, but the walk met it later.
+    const auto mean = std::find_if(vectors.begin() + 1, vectors.end(),
+                                   [&](TensorId id) { return is_subtracted(id); });
+    if (mean == vectors.end() || !std::ranges::all_of(vectors, suits)) {
+      return false;
+    }
+    const std::array statistics{*mean, vectors[0]};
+    std::erase_if(vectors, [&](TensorId id) { return std::ranges::count(statistics, id) > 0; });
+    whole.inputs.insert(whole.inputs.end(), {vectors[1], vectors[0], statistics[0], statistics[1]});
+    whole.attributes = NormalizationAttrs{batch_norm_axes(shape)};
+    for (const TensorId id : statistics) {
+      graph_.tensor(id).kind = TensorKind::Constant;
+    }
+    return true;
+  }
+
+  /// A table that no input changes is computed ahead, and stored with the model.
+  TensorId stored(TensorId id) {
+    if (cones_.is_data(id) || producer(id) == nullptr) {
+      return id;
+    }
+    Tensor table = graph_.tensor(id);
+    table.kind = TensorKind::Constant;
+    table.is_output = false;
+    const auto [known, is_new] =
+        tables_.try_emplace(id, static_cast<TensorId>(graph_.tensors.size()));
+    if (is_new) {
+      graph_.tensors.push_back(std::move(table));
+    }
+    return known->second;
+  }
+
+  /// Frameworks widen a function's input and narrow its result, which the one operator does in its
+  /// registers.
+  void take_conversions(size_t last, Operator whole, const Cone& cone) {
+    const Users& users = cones_.users();
+    const auto is_inside = [&](size_t reader) { return std::ranges::count(cone.ops, reader) > 0; };
+    const auto bits = [&](TensorId id) { return element_bits(graph_.tensor(id).type); };
+    if (const Operator* before = producer(cone.root);
+        before != nullptr && before->opcode == Convert &&
+        bits(before->inputs[0]) < bits(cone.root) &&
+        is_floating(graph_.tensor(before->inputs[0]).type) &&
+        std::ranges::all_of(users.of(cone.root), is_inside)) {
+      whole.inputs[0] = before->inputs[0];
+    }
+    if (const std::span readers = users.of(whole.result());
+        readers.size() == 1 && !is_taken_[readers[0]] && !graph_.tensor(whole.result()).is_output) {
+      const Operator& after = graph_.operators[readers[0]];
+      if (after.opcode == Convert && is_floating(graph_.tensor(after.result()).type) &&
+          bits(after.result()) < bits(whole.result())) {
+        whole.results = after.results;
+        last = readers[0];
+      }
+    }
+    found_.emplace_back(last, std::move(whole));
+  }
+
+  Graph& graph_;
+  ConeFinder cones_;
+  /// The operators that are part of a function that has been found.
+  std::vector<bool> is_taken_;
+  /// The stored form of each computed table.
+  std::map<TensorId, TensorId> tables_;
+  /// Each function, and the index of the operator that it replaces.
+  std::vector<std::pair<size_t, Operator>> found_;
+};
+
+}  // namespace
+
+void recognise_functions(Graph& graph) { FunctionRecogniser(graph).run(); }
+
+}  // namespace tpusim
