@@ -292,6 +292,8 @@ struct Graph {
   std::vector<Operator> operators;
   /// The reader's warnings for the user.
   std::vector<std::string> warnings;
+  /// The file lists operators, and does not say which layers they make up.
+  bool is_exported = false;
   /// The model had batch norm, which its exporter folded away or wrote out with fixed statistics.
   bool hides_batch_norm = false;
   /// The tensors' types are only the reader's defaults, or the types in which a checkpoint is

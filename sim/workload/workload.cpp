@@ -23,8 +23,6 @@ constexpr std::string_view kTraceFolder = "traces";
 struct FileReader {
   std::string_view extension;
   decltype(&load_workload) read;
-  /// The file comes from a framework, which writes layers out in small operators.
-  bool is_exported = false;
 };
 
 constexpr auto kFileReaders = std::to_array<FileReader>({
@@ -33,11 +31,11 @@ constexpr auto kFileReaders = std::to_array<FileReader>({
     {".csv", scalesim::read},
     {".tsv", scalesim::read},
     {".json", huggingface::read},
-    {".onnx", onnx::read, true},
-    {".mlir", xla::read, true},
-    {".stablehlo", xla::read, true},
-    {".hlo", xla::read, true},
-    {".txt", xla::read, true},
+    {".onnx", onnx::read},
+    {".mlir", xla::read},
+    {".stablehlo", xla::read},
+    {".hlo", xla::read},
+    {".txt", xla::read},
 });
 
 [[noreturn]] void refuse_unknown(const std::string& workload) {
@@ -54,7 +52,7 @@ constexpr auto kFileReaders = std::to_array<FileReader>({
 
 }  // namespace
 
-Graph load_workload(const std::string& workload, const WorkloadOptions& options) {
+Graph translate_workload(const std::string& workload, const WorkloadOptions& options) {
   require(options.batch.value_or(1) > 0, "--batch is {}; it must be at least 1",
           options.batch.value_or(1));
   if (const BundledFile* file = find_bundled(kTraceFolder, workload)) {
@@ -74,17 +72,21 @@ Graph load_workload(const std::string& workload, const WorkloadOptions& options)
           workload);
   for (const FileReader& reader : kFileReaders) {
     if (lower.ends_with(reader.extension)) {
-      Graph graph = reader.read(workload, options);
-      if (reader.is_exported) {
-        recognise(graph);
-      }
-      return graph;
+      return reader.read(workload, options);
     }
   }
   if (!lower.starts_with(kMatmulPrefix)) {
     refuse_unknown(workload);
   }
   return read_matmul(workload, options);
+}
+
+Graph load_workload(const std::string& workload, const WorkloadOptions& options) {
+  Graph graph = translate_workload(workload, options);
+  if (graph.is_exported) {
+    recognise(graph);
+  }
+  return graph;
 }
 
 }  // namespace tpusim

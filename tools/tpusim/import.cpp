@@ -29,7 +29,7 @@ void check_readable(const std::string& trace, const std::string& workload) {
 
 void import_workload(const Arguments& arguments) {
   const RunOptions options = read_run_options(arguments, arguments.operands[0]);
-  const Graph graph = load_workload(options.workload, options.shapes);
+  const Graph graph = translate_workload(options.workload, options.shapes);
   const std::string trace = explicit_trace::format(graph, options.shapes);
   check_readable(trace, options.workload);
   print_warnings(graph.warnings);

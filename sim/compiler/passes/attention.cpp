@@ -4,13 +4,50 @@
 #include <utility>
 
 #include "sim/graph/recognition/attention_sites.h"
-#include "sim/graph/recognition/recognition.h"
+#include "sim/graph/recognition/rewrite.h"
 
 namespace tpusim {
+namespace {
+
+std::string kernel_name(const std::string& product) {
+  return product.substr(0, product.rfind('/') + 1) + "flash";
+}
+
+/// Replaces the products of a backward pass with the two kernels of attention's gradient.
+void add_gradient_kernels(const Graph& graph, Operator& forward, const AttentionGradient& gradient,
+                          Rewrite& rewrite) {
+  AttentionAttrs attrs = forward.as<AttentionAttrs>();
+  forward.results.push_back(rewrite.add_tensor({forward.name + "/log_sum_exp",
+                                                {attrs.groups * attrs.heads * attrs.queries},
+                                                DataType::Float32}));
+  std::vector<TensorId> inputs{gradient.from_result};
+  inputs.insert(inputs.end(), forward.inputs.begin(), forward.inputs.end());
+  inputs.insert(inputs.end(), forward.results.begin(), forward.results.end());
+  for (const bool of_keys : {false, true}) {
+    std::vector<size_t> products = of_keys ? gradient.of_keys : gradient.of_queries;
+    if (products.empty()) {
+      continue;
+    }
+    std::ranges::sort(products);
+    attrs.form = of_keys ? AttentionForm::KeyGradient : AttentionForm::QueryGradient;
+    Operator& kernel = rewrite.replace(products[0], Opcode::FlashAttention, attrs, inputs);
+    kernel.name = forward.name + (of_keys ? "/grad_kv" : "/grad_q");
+    kernel.is_gradient = true;
+    if (products.size() > 1) {
+      kernel.results.push_back(graph.operators[products[1]].result());
+      rewrite.erase(products[1]);
+    }
+  }
+}
+
+}  // namespace
 
 void mark_scores(Graph& graph) {
   for (const AttentionSite& site : find_attention(graph)) {
     for (const size_t index : std::span(site.ops).first(site.ops.size() - 1)) {
+      graph.tensor(graph.operators[index].result()).is_scores = true;
+    }
+    for (const size_t index : site.gradient ? site.gradient->ops : std::vector<size_t>()) {
       graph.tensor(graph.operators[index].result()).is_scores = true;
     }
   }
@@ -24,31 +61,25 @@ void use_flash_attention(Graph& graph) {
         "with no other reader of its scores");
     return;
   }
-  const Users before(graph);
-  std::vector<TensorId> loose;
-  const auto drop = [&](size_t index) {
-    loose.push_back(std::exchange(graph.operators[index].results, {})[0]);
-  };
+  const Users users(graph);
+  Rewrite rewrite(graph);
   for (const AttentionSite& site : sites) {
-    Operator& kernel = graph.operators[site.ops.back()];
-    kernel.opcode = Opcode::FlashAttention;
-    kernel.attributes = site.attrs;
-    kernel.name = kernel.name.substr(0, kernel.name.rfind('/') + 1) + "flash";
-    kernel.inputs = {site.queries, site.keys, site.values};
+    Operator& kernel = rewrite.replace(site.ops.back(), Opcode::FlashAttention, site.attrs,
+                                       {site.queries, site.keys, site.values});
+    kernel.name = kernel_name(kernel.name);
     // If the values are a slice of the keys, the kernel reads them from the keys and needs no
     // slice.
-    const std::optional<size_t> slice = before.producer(site.values);
+    const std::optional<size_t> slice = users.producer(site.values);
     if (slice && graph.operators[*slice].opcode == Opcode::Slice &&
-        graph.operators[*slice].inputs[0] == site.keys && before.of(site.values).size() == 1) {
+        graph.operators[*slice].inputs[0] == site.keys && users.of(site.values).size() == 1) {
       kernel.inputs[2] = site.keys;
-      drop(*slice);
     }
     kernel.inputs.insert(kernel.inputs.end(), site.terms.begin(), site.terms.end());
-    std::ranges::for_each(std::span(site.ops).first(site.ops.size() - 1), drop);
-    loose.insert(loose.end(), site.masks.begin(), site.masks.end());
+    if (site.gradient) {
+      add_gradient_kernels(graph, kernel, *site.gradient, rewrite);
+    }
   }
-  std::erase_if(graph.operators, [](const Operator& op) { return op.results.empty(); });
-  erase_unread(graph, std::move(loose));
+  rewrite.apply();
 }
 
 }  // namespace tpusim

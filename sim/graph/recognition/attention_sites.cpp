@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
+
+#include "sim/graph/recognition/recognition.h"
 
 namespace tpusim {
 namespace {
@@ -11,6 +14,8 @@ bool passes_scores(const Operator& op) {
   return op.kind() == OpKind::Elementwise || op.opcode == Opcode::Reshape ||
          op.opcode == Opcode::Copy;
 }
+
+bool is_forward(const Operator& op) { return op.phase == Phase::Forward || op.is_recomputed; }
 
 class Finder {
  public:
@@ -28,7 +33,7 @@ class Finder {
       return std::nullopt;
     }
     site_.ops.push_back(softmax_);
-    if (!trace_on(softmax.result()) || !measure()) {
+    if (!trace_on(softmax.result(), kLongestChain) || !measure() || !trace_gradient()) {
       return std::nullopt;
     }
     sort_terms();
@@ -41,7 +46,7 @@ class Finder {
   [[nodiscard]] const Shape& shape(TensorId id) const { return graph_.tensor(id).shape; }
 
   [[nodiscard]] bool is_link(TensorId id) const {
-    return users_.of(id).size() == 1 && !graph_.tensor(id).is_output && !shape(id).empty() &&
+    return !graph_.tensor(id).is_output && !shape(id).empty() &&
            shape(id).back() == scores_.back() && element_count(shape(id)) == element_count(scores_);
   }
 
@@ -61,19 +66,87 @@ class Finder {
     return found;
   }
 
-  bool trace_on(TensorId id) {
-    while (is_link(id)) {
-      const Operator& op = graph_.operators[site_.ops.emplace_back(users_.of(id)[0])];
-      if (op.kind() == OpKind::Matmul) {
+  bool trace_on(TensorId id, int left) {
+    for (const size_t index : is_link(id) && left > 0 ? users_.of(id) : std::span<const size_t>()) {
+      const Operator& op = graph_.operators[site_.ops.emplace_back(index)];
+      if (op.kind() == OpKind::Matmul && is_forward(op)) {
         site_.values = op.inputs[op.inputs[0] == id ? 1 : 0];
         return true;
       }
-      if (!passes_scores(op)) {
-        return false;
+      if (passes_scores(op) && trace_on(op.result(), left - 1)) {
+        return true;
       }
-      id = op.result();
+      site_.ops.pop_back();
     }
     return false;
+  }
+
+  /// The product of the backward pass from which a tensor of the scores' size is computed, if any.
+  [[nodiscard]] std::optional<size_t> gradient_product(TensorId id, int left) const {
+    const std::optional<size_t> index = users_.producer(id);
+    if (!index || left == 0 || graph_.operators[*index].phase == Phase::Forward ||
+        element_count(shape(id)) != element_count(scores_)) {
+      return std::nullopt;
+    }
+    const Operator& op = graph_.operators[*index];
+    if (op.runs_on_arrays()) {
+      return is_forward(op) ? std::nullopt : index;
+    }
+    std::optional<size_t> found;
+    for (size_t at = 0; at < op.inputs.size() && !found; ++at) {
+      found = gradient_product(op.inputs[at], left - 1);
+    }
+    return found;
+  }
+
+  /// Follows the other readers of the scores. Returns false if they are anything but a gradient:
+  /// one product, work on the scores, and up to three more products.
+  bool trace_gradient() {
+    constexpr size_t kMostOperators = 64;
+    std::set<size_t> seen(site_.ops.begin(), site_.ops.end());
+    std::vector<size_t> open;
+    const auto add_readers = [&](size_t index) {
+      std::ranges::copy_if(users_.of(graph_.operators[index].result()), std::back_inserter(open),
+                           [&](size_t reader) { return seen.insert(reader).second; });
+    };
+    std::ranges::for_each(std::span(site_.ops).first(site_.ops.size() - 1), add_readers);
+    if (open.empty()) {
+      return true;
+    }
+    AttentionGradient& gradient = site_.gradient.emplace();
+    while (!open.empty() && seen.size() < kMostOperators) {
+      const size_t index = open.back();
+      open.pop_back();
+      const Operator& op = graph_.operators[index];
+      if (op.phase == Phase::Forward || op.is_recomputed ||
+          (!op.runs_on_arrays() && graph_.tensor(op.result()).is_output)) {
+        return false;
+      }
+      if (op.runs_on_arrays()) {
+        const auto reads_keys = [&](TensorId id) { return is_copy_of(id, site_.keys); };
+        (std::ranges::any_of(op.inputs, reads_keys) && gradient.of_queries.empty()
+             ? gradient.of_queries
+             : gradient.of_keys)
+            .push_back(index);
+        continue;
+      }
+      gradient.ops.push_back(index);
+      add_readers(index);
+      for (const TensorId id : op.inputs) {
+        if (const std::optional<size_t> first = gradient_product(id, 3);
+            first && seen.insert(*first).second) {
+          const std::vector<TensorId>& inputs = graph_.operators[*first].inputs;
+          gradient.from_result = inputs[is_copy_of(inputs[0], site_.values) ? 1 : 0];
+          gradient.ops.push_back(*first);
+          add_readers(*first);
+        }
+      }
+    }
+    return open.empty() && gradient.from_result >= 0 && gradient.of_keys.size() <= 2;
+  }
+
+  [[nodiscard]] bool is_copy_of(TensorId id, TensorId other) const {
+    return origin(graph_, users_, id) == origin(graph_, users_, other);
   }
 
   bool measure() {
@@ -113,8 +186,8 @@ class Finder {
             op.opcode == Opcode::Div ? 0 : info(op.opcode).cost.transcendental;
       }
       for (const TensorId id : op.inputs) {
-        if (users_.producer(id) != site_.ops[i - 1] && !shape(id).empty()) {
-          (take_mask(id) ? site_.masks : site_.terms).push_back(id);
+        if (users_.producer(id) != site_.ops[i - 1] && !shape(id).empty() && !take_mask(id)) {
+          site_.terms.push_back(id);
         }
       }
     }
@@ -124,9 +197,12 @@ class Finder {
   /// did. The mask's size tells how the rows of the scores divide into heads and queries.
   bool take_mask(TensorId id) {
     AttentionAttrs& attrs = site_.attrs;
-    const int64_t queries = element_count(shape(id)) / attrs.keys;
-    if (!graph_.tensor(id).mask || attrs.mask || queries == 0 || queries > attrs.keys ||
-        attrs.queries % queries != 0) {
+    const Shape& mask = shape(id);
+    const auto last_row =
+        std::find_if(mask.rbegin() + 1, mask.rend(), [](int64_t size) { return size > 1; });
+    const int64_t queries = last_row == mask.rend() ? 1 : *last_row;
+    if (!graph_.tensor(id).mask || attrs.mask || mask.back() != attrs.keys ||
+        queries > attrs.keys || attrs.queries % queries != 0) {
       return false;
     }
     attrs.mask = graph_.tensor(id).mask;
@@ -147,7 +223,7 @@ std::vector<AttentionSite> find_attention(const Graph& graph) {
   std::vector<AttentionSite> sites;
   std::optional<Users> users;
   for (size_t index = 0; index < graph.operators.size(); ++index) {
-    if (graph.operators[index].opcode == Opcode::Softmax) {
+    if (graph.operators[index].opcode == Opcode::Softmax && !graph.operators[index].is_gradient) {
       std::optional<AttentionSite> site =
           Finder(graph, users ? *users : users.emplace(graph), index).find();
       // One product cannot both end a site and begin the next.

@@ -6,7 +6,9 @@
 #include <numeric>
 
 #include "sim/graph/recognition/cone.h"
+#include "sim/graph/recognition/gradient_site.h"
 #include "sim/graph/recognition/recognition.h"
+#include "sim/graph/recognition/rewrite.h"
 #include "sim/graph/shapes.h"
 
 namespace tpusim {
@@ -34,7 +36,7 @@ struct Function {
 std::vector<Function> known_functions() {
   const OpcodeSet means{ReduceSum, ReduceMean};
   const OpcodeSet roots{Rsqrt, Sqrt};
-  const OpcodeSet of_norms{Add, Sub, Mul, Div, Square, Pow, Max, Relu, Reciprocal, Reshape};
+  const OpcodeSet of_norms{Add, Sub, Mul, Div, Neg, Square, Pow, Max, Relu, Reciprocal, Reshape};
   const OpcodeSet polynomial{Add, Sub, Mul, Div, Neg, Square, Cube, Pow};
   // clang-format off
   return {
@@ -57,7 +59,11 @@ std::vector<Function> known_functions() {
 class FunctionRecogniser {
  public:
   explicit FunctionRecogniser(Graph& graph)
-      : graph_(graph), cones_(graph), is_taken_(graph.operators.size()) {}
+      : graph_(graph),
+        cones_(graph),
+        rewrite_(graph),
+        is_step_(graph.is_training_step()),
+        is_taken_(graph.operators.size()) {}
 
   void run() {
     const std::vector<Function> functions = known_functions();
@@ -72,13 +78,7 @@ class FunctionRecogniser {
         }
       }
     }
-    std::vector<TensorId> loose;
-    for (auto& [index, whole] : found_) {
-      loose.insert(loose.end(), graph_.operators[index].inputs.begin(),
-                   graph_.operators[index].inputs.end());
-      graph_.operators[index] = std::move(whole);
-    }
-    erase_unread(graph_, std::move(loose));
+    rewrite_.apply();
   }
 
  private:
@@ -107,19 +107,106 @@ class FunctionRecogniser {
              found.sides.size() <= function.most_sides && branches(found) != is_chain &&
              (function.opcode != BatchNorm || stored_vectors(found).size() == 4);
     });
-    // A backward pass that reads a sigmoid's exponential keeps it alive, and still gains the rest.
-    if (!cone || !(cones_.is_closed(*cone) || function.opcode == Sigmoid)) {
+    if (!cone) {
       return;
+    }
+    std::optional<GradientSite> gradient;
+    // A backward pass that reads a sigmoid's exponential keeps it alive, and still gains the rest.
+    // Compiled steps keep SiLU as x times a sigmoid too.
+    if (!cones_.is_closed(*cone) && function.opcode != Sigmoid) {
+      gradient =
+          is_step_ && function.opcode != Silu ? find_gradient(graph_, cones_, *cone) : std::nullopt;
+      if (!gradient && !(is_step_ && is_over_batch(*cone))) {
+        return;
+      }
     }
     Operator whole = graph_.operators[last];
     whole.opcode = function.opcode;
     whole.attributes = ElementwiseAttrs{};
     whole.inputs = {cone->root};
-    if (complete(whole, *cone)) {
-      for (const size_t index : cone->ops) {
-        is_taken_[index] = true;
+    if (!complete(whole, *cone)) {
+      return;
+    }
+    for (const size_t index : cone->ops) {
+      is_taken_[index] = true;
+    }
+    take_conversions(last, whole, *cone);
+    rewrite_.replace(last, whole.opcode, whole.attributes, whole.inputs).name = whole.name;
+    if (gradient) {
+      replace_gradient(whole, *cone, *gradient);
+    }
+  }
+
+  /// Whether the cone's statistics are those of a batch norm in training.
+  [[nodiscard]] bool is_over_batch(const Cone& cone) const {
+    return cone.reductions.size() == 2 && cone.opcodes.has_any({Rsqrt, Sqrt}) &&
+           std::ranges::count(cone.reductions[0]->axes(), 0) > 0 &&
+           cone.reductions[0]->axes().size() + 1 == graph_.tensor(cone.root).shape.size();
+  }
+
+  /// The two sums of a batch norm, or of its gradient, for each feature.
+  TensorId add_sums(Operator op, Opcode opcode, std::vector<TensorId> inputs, const Cone& cone) {
+    const Operator& reduction = *cone.reductions[0];
+    op.name += opcode == Moments ? "/moments" : "/sums";
+    op.opcode = opcode;
+    op.attributes = reduction.attributes;
+    op.inputs = std::move(inputs);
+    return rewrite_.add(std::move(op), {2, elements(reduction.result())}, DataType::Float32);
+  }
+
+  /// Makes operator `index` give one of the two sums.
+  void take_sum(size_t index, TensorId sums) {
+    Operator slice = graph_.operators[index];
+    slice.opcode = Slice;
+    slice.attributes = MovementAttrs{{0}};
+    slice.inputs = {sums};
+    const Tensor result = graph_.tensor(slice.result());
+    rewrite_.replace(
+        index, Reshape, MovementAttrs{},
+        {rewrite_.add(std::move(slice), {1, element_count(result.shape)}, result.type)});
+  }
+
+  /// Writes the gradient as the compiler does for a step of its own.
+  void replace_gradient(const Operator& whole, const Cone& cone, const GradientSite& site) {
+    const Operator& last = graph_.operators[site.of_root];
+    std::vector<TensorId> inputs = whole.inputs;
+    Attributes attributes = whole.attributes;
+    if (info(whole.opcode).gradient_reads == GradientReads::Result) {
+      inputs = {whole.result()};
+    }
+    if (!site.order.empty()) {
+      inputs[0] =
+          rewrite_.add({last.name + "/transpose",
+                        Transpose,
+                        MovementAttrs{site.order},
+                        {inputs[0]},
+                        {},
+                        last.phase},
+                       Shape(graph_.tensor(site.from_result).shape), graph_.tensor(inputs[0]).type);
+      for (size_t at = 0; at < whole.axes().size(); ++at) {
+        std::get<NormalizationAttrs>(attributes).axes[at] =
+            static_cast<int>(std::ranges::find(site.order, whole.axes()[at]) - site.order.begin());
       }
-      take_conversions(last, std::move(whole), *cone);
+    }
+    const std::vector<TensorId> factors{site.from_result, inputs[0]};
+    inputs.insert(inputs.begin(), site.from_result);
+    if (whole.opcode == BatchNorm) {
+      inputs.push_back(add_sums(last, ReduceDot, factors, cone));
+    }
+    for (const size_t index : site.of_sides) {
+      if (whole.opcode == BatchNorm) {
+        take_sum(index, inputs.back());
+      } else if (graph_.operators[index].inputs[0] != site.from_result) {
+        std::vector<int> others(graph_.tensor(cone.root).shape.size());
+        std::iota(others.begin(), others.end(), 0);
+        std::erase_if(others, [&](int axis) { return std::ranges::count(whole.axes(), axis) > 0; });
+        rewrite_.replace(index, ReduceDot, ReductionAttrs{others}, factors);
+      }
+    }
+    rewrite_.replace(site.of_root, whole.opcode, std::move(attributes), std::move(inputs))
+        .is_gradient = true;
+    for (const auto& [index, sum] : site.additions) {
+      rewrite_.bypass(index, sum);
     }
   }
 
@@ -145,13 +232,21 @@ class FunctionRecogniser {
     const auto spans_axes = [&](TensorId id) {
       return !cones_.is_data(id) && elements(cone.root) % elements(id) == 0;
     };
-    // Statistics over the examples are those of a batch norm in training, which is not a layer
-    // norm.
-    const bool is_over_batch = axes.size() > 1 && std::ranges::count(axes, 0) > 0;
-    whole.attributes = NormalizationAttrs{axes};
+    if (!std::ranges::all_of(cone.reductions, reduces_root) ||
+        !std::ranges::all_of(cone.sides, spans_axes) || (is_over_batch(cone) && !is_step_)) {
+      return false;
+    }
     whole.inputs.insert(whole.inputs.end(), cone.sides.rbegin(), cone.sides.rend());
-    return !is_over_batch && std::ranges::all_of(cone.reductions, reduces_root) &&
-           std::ranges::all_of(cone.sides, spans_axes);
+    if (!is_over_batch(cone)) {
+      whole.attributes = NormalizationAttrs{axes};
+      return true;
+    }
+    whole.opcode = BatchNorm;
+    whole.inputs.push_back(add_sums(whole, Moments, {cone.root}, cone));
+    for (const Operator* reduction : cone.reductions) {
+      take_sum(static_cast<size_t>(reduction - graph_.operators.data()), whole.inputs.back());
+    }
+    return true;
   }
 
   /// Adds the stored tensors that `id` is computed from. A batch norm's variance is the one under a
@@ -217,20 +312,25 @@ class FunctionRecogniser {
     if (cones_.is_data(id) || producer(id) == nullptr) {
       return id;
     }
-    Tensor table = graph_.tensor(id);
-    table.kind = TensorKind::Constant;
-    table.is_output = false;
-    const auto [known, is_new] =
-        tables_.try_emplace(id, static_cast<TensorId>(graph_.tensors.size()));
+    const auto [known, is_new] = tables_.try_emplace(id);
     if (is_new) {
-      graph_.tensors.push_back(std::move(table));
+      const Tensor& table = graph_.tensor(id);
+      known->second =
+          rewrite_.add_tensor({table.name, table.shape, table.type, TensorKind::Constant});
+      // An exporter may have stored the angles among the weights.
+      std::vector<TensorId> sources;
+      bool has_root = false;
+      add_sources(id, /*is_under_root=*/false, 0, sources, has_root);
+      for (const TensorId source : is_step_ ? std::vector<TensorId>() : sources) {
+        graph_.tensor(source).kind = TensorKind::Constant;
+      }
     }
     return known->second;
   }
 
   /// Frameworks widen a function's input and narrow its result, which the one operator does in its
   /// registers.
-  void take_conversions(size_t last, Operator whole, const Cone& cone) {
+  void take_conversions(size_t& last, Operator& whole, const Cone& cone) {
     const Users& users = cones_.users();
     const auto is_inside = [&](size_t reader) { return std::ranges::count(cone.ops, reader) > 0; };
     const auto bits = [&](TensorId id) { return element_bits(graph_.tensor(id).type); };
@@ -250,17 +350,16 @@ class FunctionRecogniser {
         last = readers[0];
       }
     }
-    found_.emplace_back(last, std::move(whole));
   }
 
   Graph& graph_;
   ConeFinder cones_;
+  Rewrite rewrite_;
+  bool is_step_;
   /// The operators that are part of a function that has been found.
   std::vector<bool> is_taken_;
   /// The stored form of each computed table.
   std::map<TensorId, TensorId> tables_;
-  /// Each function, and the index of the operator that it replaces.
-  std::vector<std::pair<size_t, Operator>> found_;
 };
 
 }  // namespace

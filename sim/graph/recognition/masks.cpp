@@ -38,6 +38,15 @@ bool compares_positions(const Graph& graph, const Users& users, TensorId term) {
 
 }  // namespace
 
+void inherit_mask(Graph& graph, const Operator& op) {
+  const bool restates = op.kind() == OpKind::Elementwise || op.opcode == Opcode::Reshape ||
+                        op.opcode == Opcode::Broadcast;
+  const auto is_mask = [&](TensorId id) { return graph.tensor(id).mask.has_value(); };
+  if (restates && std::ranges::count_if(op.inputs, is_mask) == 1) {
+    graph.tensor(op.result()).mask = graph.tensor(*std::ranges::find_if(op.inputs, is_mask)).mask;
+  }
+}
+
 void recognise_masks(Graph& graph) {
   const std::vector<bool> is_data = depends_on_inputs(graph);
   const Users users(graph);

@@ -5,10 +5,25 @@
 namespace tpusim {
 
 void recognise(Graph& graph) {
+  join_transposes(graph);
+  recognise_experts(graph);
   recognise_functions(graph);
+  recognise_loss(graph);
   recognise_masks(graph);
   recognise_divisible_weights(graph);
   recognise_blocks(graph);
+}
+
+TensorId origin(const Graph& graph, const Users& users, TensorId id) {
+  for (std::optional<size_t> index; (index = users.producer(id));) {
+    const Operator& op = graph.operators[*index];
+    if (op.opcode != Opcode::Reshape && op.opcode != Opcode::Transpose &&
+        op.opcode != Opcode::Broadcast && op.opcode != Opcode::Convert) {
+      break;
+    }
+    id = op.inputs[0];
+  }
+  return id;
 }
 
 std::vector<bool> depends_on_inputs(const Graph& graph) {
@@ -23,40 +38,6 @@ std::vector<bool> depends_on_inputs(const Graph& graph) {
     }
   }
   return depends;
-}
-
-void erase_unread(Graph& graph, std::vector<TensorId> loose) {
-  const Users users(graph);
-  std::vector<size_t> readers(graph.tensors.size());
-  for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
-    readers[id] += users.of(id).size();
-    if (const TensorId replaced = graph.tensor(id).replaces; replaced >= 0) {
-      ++readers[replaced];
-    }
-  }
-  std::vector<bool> is_erased(graph.tensors.size());
-  std::vector<TensorId> erased;
-  while (!loose.empty()) {
-    const TensorId id = loose.back();
-    loose.pop_back();
-    const Tensor& tensor = graph.tensor(id);
-    const std::optional<size_t> producer = users.producer(id);
-    const bool may_go =
-        producer ? graph.operators[*producer].results.size() == 1
-                 : tensor.kind == TensorKind::Constant || tensor.kind == TensorKind::Activation;
-    if (is_erased[id] || readers[id] > 0 || tensor.is_output || !may_go) {
-      continue;
-    }
-    is_erased[id] = true;
-    erased.push_back(id);
-    for (const TensorId input :
-         producer ? graph.operators[*producer].inputs : std::vector<TensorId>()) {
-      --readers[input];
-      loose.push_back(input);
-    }
-  }
-  std::erase_if(graph.operators, [&](const Operator& op) { return is_erased[op.result()]; });
-  erase_tensors(graph, erased);
 }
 
 }  // namespace tpusim

@@ -11,12 +11,24 @@ namespace tpusim {
 /// Runs all of the passes below, in order.
 void recognise(Graph& graph);
 
+/// Replaces a transpose between two reshapes that undo each other with one transpose.
+void join_transposes(Graph& graph);
+
+/// Replaces a product with weights that are gathered for each row by a grouped matmul.
+void recognise_experts(Graph& graph);
+
 /// Replaces each activation, softmax, norm and rotary embedding that is written out with one
-/// operator.
+/// operator, and likewise its gradient.
 void recognise_functions(Graph& graph);
+
+/// Replaces a training step's softmax cross-entropy and its gradient with one operator.
+void recognise_loss(Graph& graph);
 
 /// Marks the causal masks that attention computes from the positions of its tokens.
 void recognise_masks(Graph& graph);
+
+/// Marks the operator's result as a causal mask if it only restates one, with other values or axes.
+void inherit_mask(Graph& graph, const Operator& op);
 
 /// Marks the weights of attention and of feed-forward layers that a mesh may divide.
 void recognise_divisible_weights(Graph& graph);
@@ -24,11 +36,10 @@ void recognise_divisible_weights(Graph& graph);
 /// Numbers the repeats of a block of layers, unless the graph has blocks already.
 void recognise_blocks(Graph& graph);
 
+/// The tensor that `id` is a copy of, perhaps rearranged, repeated or in another type.
+TensorId origin(const Graph& graph, const Users& users, TensorId id);
+
 /// For each tensor, whether it depends on the graph's inputs, and so is not stored with the model.
 std::vector<bool> depends_on_inputs(const Graph& graph);
-
-/// Erases the operators that compute only `loose` tensors, which lost their readers, and then
-/// whatever only those operators read. Weights and inputs stay.
-void erase_unread(Graph& graph, std::vector<TensorId> loose);
 
 }  // namespace tpusim

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <string>
-#include <vector>
+
 #include "sim/workload/common/transformer.h"
 
 namespace tpusim {
@@ -19,10 +19,6 @@ struct Experts {
   /// A learned gate scales the shared experts' result.
   bool shared_gate = false;
 };
-
-/// The number of tokens that each of `count` experts gets, when each token picks `chosen` experts
-/// at random.
-std::vector<int64_t> route(int64_t tokens, int64_t count, int64_t chosen, uint64_t seed);
 
 TensorId add_experts(GraphBuilder& builder, const std::string& name, TensorId x,
                      const Experts& experts);

@@ -144,6 +144,7 @@ class ExplicitReader {
     graph_.name = name == nullptr ? file_stem(file) : unescaped(*name);
     graph_.batch = integer_or(root, "batch", 1);
     graph_.tokens = integer_or(root, "tokens", 0);
+    graph_.is_exported = true;
     graph_.idle_parameters = integer_or(root, "idle_parameters", 0);
     const YamlNode* hides = root.find("hides_batch_norm");
     graph_.hides_batch_norm = hides != nullptr && hides->boolean();

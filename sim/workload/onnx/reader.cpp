@@ -82,6 +82,7 @@ Graph read(const std::string& path, const WorkloadOptions& options) {
   Graph graph =
       located([&] { return path; }, [&] { return import_model(read_model(path), options); });
   graph.name = file_stem(path);
+  graph.is_exported = true;
   return graph;
 }
 

@@ -180,6 +180,7 @@ Graph read(const std::string& path, const WorkloadOptions& options) {
   try {
     Graph graph = located([&] { return path; }, [&] { return import_program(text, options); });
     graph.name = file_stem(path);
+    graph.is_exported = true;
     return graph;
   } catch (const TextError& error) {
     const std::string_view before = std::string_view(text).substr(0, error.offset);

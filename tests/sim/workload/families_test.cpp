@@ -2,9 +2,9 @@
 #include <gmock/gmock.h>
 
 #include <numeric>
+#include "sim/graph/routing.h"
 #include "sim/support/files.h"
 #include "sim/support/text.h"
-#include "sim/workload/common/experts.h"
 #include "sim/workload/explicit/format.h"
 #include "sim/workload/workload.h"
 #include "tests/support/graph_figures.h"

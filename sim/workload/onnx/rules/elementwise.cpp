@@ -87,7 +87,27 @@ Ids compute(NodeContext& context, const Ids& operands, std::optional<DataType> t
 }
 
 Ids plain(NodeContext& context) { return compute(context, context.given()); }
-Ids predicate(NodeContext& context) { return compute(context, context.given(), DataType::Bool); }
+/// Whether the tensor is known to count up in ones, as the positions of tokens do.
+bool holds_positions(const NodeContext& context, TensorId id) {
+  const Values* values = context.known(id);
+  return values != nullptr && values->size() > 1 &&
+         std::ranges::adjacent_find(*values, [](double a, double b) { return b != a + 1; }) ==
+             values->end();
+}
+
+Ids predicate(NodeContext& context) {
+  const Ids operands = context.given();
+  const TensorId out = compute(context, operands, DataType::Bool)[0];
+  const auto is_vector = [&](TensorId id) {
+    return holds_positions(context, id) && context.shape(id) != context.shape(out);
+  };
+  if ((context.node.type.starts_with("Less") || context.node.type.starts_with("Greater")) &&
+      std::ranges::all_of(operands, is_vector) &&
+      std::abs(context.values(0).back() - context.values(1).back()) <= 1) {
+    context.draft.builder.tensor(out).mask = CausalMask();
+  }
+  return {out};
+}
 Ids classify(NodeContext& context) {
   return compute(context, {context.in(0), context.in(0)}, DataType::Bool);
 }
@@ -152,6 +172,13 @@ Ids triangle(NodeContext& context) {
   require(shape.size() > 1, "the input is {}; it must be a matrix", format_shape(shape));
   const TensorId x = context.in(0);
   const TensorId mask = context.constant({shape.end() - 2, shape.end()}, DataType::Bool);
+  // The triangle divides what a causal query sees from what it does not, if its edge is the
+  // diagonal that ends in the last corner.
+  const Values* shift = context.has(1) ? context.known(context.in(1)) : nullptr;
+  const int64_t diagonal = shift != nullptr && shift->size() == 1 ? to_integer(shift->front()) : 0;
+  if (diagonal - context.integer("upper", 1) == shape.back() - shape[shape.size() - 2]) {
+    context.draft.builder.tensor(mask).mask = CausalMask();
+  }
   return {
       context.retype(context.map(Opcode::Select, {mask, x, context.constant({}, context.type(x))}),
                      context.type(x))};
