@@ -2,11 +2,26 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include <cmath>
 #include "sim/support/error.h"
 
 namespace tpusim {
 
 namespace {
+
+/// Flash attention skips tiles only under causal masks, so a band of `radius` tokens on each side
+/// is costed as the causal window that leaves as many scores. Returns nothing if the band leaves
+/// more scores than any causal window does.
+std::optional<CausalMask> window_like_band(int64_t tokens, int64_t radius) {
+  // The band hides two triangles, each with sides of `tokens - radius - 1`. A window hides the
+  // scores of later tokens, and one triangle with sides of `tokens - window`.
+  const auto triangle = [](int64_t side) { return real(side) * real(side + 1) / 2; };
+  const double left_to_hide = 2 * triangle(tokens - radius - 1) - triangle(tokens - 1);
+  if (left_to_hide < 0) {
+    return {};
+  }
+  return CausalMask{tokens - static_cast<int64_t>(std::sqrt(2 * left_to_hide))};
+}
 
 /// The einsum labels are: b examples, q queries, k keys, g KV heads, r the query heads that share
 /// one KV head, and d the features of a head. Only the queries have r, so no key or value is
@@ -203,6 +218,12 @@ class AttentionWriter {
           table(spec_.window > 0 ? fmt::format("window_mask_{}", spec_.window) : "causal_mask",
                 {in_.tokens, whole.back()});
       builder_.tensor(mask).mask = {spec_.window, spec_.is_chunked && spec_.window > 0};
+      add("mask", mask);
+    }
+    if (spec_.band > 0 && spec_.band < in_.tokens - 1) {
+      const TensorId mask =
+          table(fmt::format("band_mask_{}", spec_.band), {in_.tokens, whole.back()});
+      builder_.tensor(mask).mask = window_like_band(in_.tokens, spec_.band);
       add("mask", mask);
     }
     if (spec_.padding_mask) {

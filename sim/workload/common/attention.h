@@ -44,6 +44,9 @@ struct Attention {
   /// The most tokens that a query attends to, which also bounds the cache; 0 for no limit.
   int64_t window = 0;
   bool is_chunked = false;
+  /// In attention that is not causal, the most tokens on each side of a query that the query
+  /// attends to; 0 for no limit.
+  int64_t band = 0;
   /// Attention sinks: each head has a learned score that takes part in its softmax.
   bool sinks = false;
   Latent latent;

@@ -135,6 +135,9 @@ constexpr DecoderDefaults kOlmo2  { 50304, 4096, 11008, 32, 32,  0,   0,   2048}
 constexpr DecoderDefaults kNeoX   { 50432, 6144, 24576, 44, 64,  0,   0,   2048};
 constexpr DecoderDefaults kQwen2Moe{151936, 2048,  5632, 24,  16, 16,   0,  32768};
 constexpr DecoderDefaults kQwen3Moe{151936, 2048,  6144, 24,  32,  4,   0,  32768};
+constexpr DecoderDefaults kQwen2Vl {152064, 8192, 29568, 80,  64,  8,   0,  32768};
+constexpr DecoderDefaults kQwen3Vl {151936, 4096, 22016, 32,  32, 32, 128, 128000};
+constexpr DecoderDefaults kQwen3VlMoe{151936, 2048, 5632, 24, 16, 16,   0, 128000};
 constexpr DecoderDefaults kDeepSeek{129280, 7168, 18432, 61, 128,  0,   0,   4096};
 constexpr DecoderDefaults kGptOss  {201088, 2880,  2880, 36,  64,  8,  64, 131072};
 constexpr DecoderDefaults kLlama4  {202048, 5120,  8192, 48,  40,  8, 128, 131072};
@@ -179,26 +182,39 @@ TransformerModel mistral(const ModelConfig& config) {
   return model;
 }
 
-TransformerModel any_qwen(const ModelConfig& config, const DecoderDefaults& defaults) {
+TransformerModel any_qwen(const ModelConfig& config, const DecoderDefaults& defaults,
+                          int64_t full_layers = 28) {
   TransformerModel model = decoder(config, defaults);
   if (config.flag("use_sliding_window", false)) {
-    const int64_t first = config.count("max_window_layers", 28);
+    const int64_t first = config.count("max_window_layers", full_layers);
     set_windows(model, config, [&](int64_t layer) { return layer >= first; });
   }
   return model;
 }
 
-TransformerModel qwen2(const ModelConfig& config) {
-  TransformerModel model = any_qwen(config, kQwen2);
+TransformerModel with_qkv_bias(TransformerModel model) {
   model.attention.qkv_bias = true;
   model.attention.out_bias = false;
   return model;
 }
 
-TransformerModel qwen3(const ModelConfig& config) {
-  TransformerModel model = any_qwen(config, kQwen3);
+TransformerModel with_qk_norm(TransformerModel model) {
   model.attention.qk_norm = QkNorm::EachHead;
   return model;
+}
+
+TransformerModel qwen2(const ModelConfig& config) {
+  return with_qkv_bias(any_qwen(config, kQwen2));
+}
+
+TransformerModel qwen2_vl(const ModelConfig& config) {
+  return with_qkv_bias(any_qwen(config, kQwen2Vl, 80));
+}
+
+TransformerModel qwen3(const ModelConfig& config) { return with_qk_norm(any_qwen(config, kQwen3)); }
+
+TransformerModel qwen3_vl(const ModelConfig& config) {
+  return with_qk_norm(decoder(config, kQwen3Vl));
 }
 
 TransformerModel any_gemma(const ModelConfig& config, const DecoderDefaults& defaults) {
@@ -206,6 +222,7 @@ TransformerModel any_gemma(const ModelConfig& config, const DecoderDefaults& def
   model.feed_forward.activation =
       config.activation("hidden_activation", config.activation("hidden_act", Opcode::Gelu));
   model.scales_embeddings = true;
+  model.is_bidirectional = config.flag("use_bidirectional_attention", false);
   model.ties_head = true;
   return model;
 }
@@ -233,6 +250,10 @@ TransformerModel gemma3(const ModelConfig& config) {
   model.caps_logits = config.find("final_logit_softcapping") != nullptr;
   const int64_t period = config.size("sliding_window_pattern", 6);
   set_windows(model, config, [&](int64_t layer) { return (layer + 1) % period != 0; });
+  // A bidirectional Gemma 3 has half of its window on each side of a token.
+  for (ModelLayer& layer : model.layers) {
+    layer.window /= model.is_bidirectional ? 2 : 1;
+  }
   return model;
 }
 
@@ -342,12 +363,17 @@ TransformerModel qwen2_moe(const ModelConfig& config) {
 }
 
 TransformerModel qwen3_moe(const ModelConfig& config) {
-  TransformerModel model = decoder(config, kQwen3Moe);
-  model.attention.qk_norm = QkNorm::EachHead;
+  TransformerModel model = with_qk_norm(decoder(config, kQwen3Moe));
   if (config.flag("use_sliding_window", false)) {
     set_windows(model, config, every_layer);
   }
   set_qwen_experts(model, config, {128, 8, {768}});
+  return model;
+}
+
+TransformerModel qwen3_vl_moe(const ModelConfig& config) {
+  TransformerModel model = with_qk_norm(decoder(config, kQwen3VlMoe));
+  set_qwen_experts(model, config, {60, 4, {1408}});
   return model;
 }
 
@@ -404,31 +430,33 @@ TransformerModel llama4(const ModelConfig& config) {
 }
 
 constexpr auto kFamilies = std::to_array<ModelFamily>({
-    {"bert", bert},
-    {"roberta", roberta},
-    {"xlm-roberta", xlm_roberta},
-    {"distilbert", distilbert},
-    {"gpt2", gpt2},
-    {"vit", vit},
+    {"bert", bert, &kBertNames},
+    {"roberta", roberta, &kRobertaNames},
+    {"xlm-roberta", xlm_roberta, &kRobertaNames},
+    {"distilbert", distilbert, &kDistilBertNames},
+    {"gpt2", gpt2, &kGpt2Names},
+    {"vit", vit, &kVitNames},
     {"llama", llama},
     {"mistral", mistral},
     {"qwen2", qwen2},
+    {"qwen2_vl_text", qwen2_vl},
+    {"qwen2_5_vl_text", qwen2_vl},
     {"qwen3", qwen3},
+    {"qwen3_vl_text", qwen3_vl},
     {"gemma", gemma},
     {"gemma2", gemma2},
-    {"gemma3", gemma3, true},
     {"gemma3_text", gemma3},
-    {"phi3", phi3},
+    {"phi3", phi3, &kPhi3Names},
     {"olmo2", olmo2},
-    {"gpt_neox", gpt_neox},
-    {"t5", t5},
-    {"mixtral", mixtral},
+    {"gpt_neox", gpt_neox, &kNeoXNames},
+    {"t5", t5, &kT5Names},
+    {"mixtral", mixtral, &kMixtralNames},
     {"qwen2_moe", qwen2_moe},
     {"qwen3_moe", qwen3_moe},
-    {"deepseek_v3", deepseek_v3},
+    {"qwen3_vl_moe_text", qwen3_vl_moe},
+    {"deepseek_v3", deepseek_v3, &kDeepSeekNames},
     {"gpt_oss", gpt_oss},
-    {"llama4", llama4, true},
-    {"llama4_text", llama4},
+    {"llama4_text", llama4, &kLlama4Names},
 });
 
 }  // namespace

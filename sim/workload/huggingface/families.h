@@ -7,6 +7,7 @@
 
 #include "sim/workload/huggingface/config.h"
 #include "sim/workload/huggingface/model.h"
+#include "sim/workload/huggingface/modules.h"
 
 namespace tpusim::huggingface {
 
@@ -14,8 +15,7 @@ struct ModelFamily {
   std::string_view model_type;
   /// Reads the family's keys. The returned model has the `head` of the family's base model.
   TransformerModel (*read)(const ModelConfig& config);
-  /// The family's sizes are nested under `text_config`.
-  bool is_nested = false;
+  const ModuleNames* names = &kLlamaNames;
 };
 
 std::span<const ModelFamily> model_families();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <set>
+#include <utility>
 #include "models/base/integer.h"
 #include "sim/support/error.h"
 
@@ -15,6 +16,8 @@ constexpr int64_t kDecoderSeq = 1024;
 void check_options(const TransformerModel& model, const WorkloadOptions& options) {
   if (model.patches) {
     check_shape_options(options, "a vision model", {"--image-size"});
+  } else if (model.is_bidirectional) {
+    check_shape_options(options, "a model with bidirectional attention", {"--seq"});
   } else if (model.attention.causal) {
     check_shape_options(options, "a decoder", {"--seq", "--phase"});
   } else {
@@ -91,30 +94,11 @@ class ModelWriter {
           1);
     }
     for (size_t index = 0; index < layers.size(); ++index) {
-      const TensorId first = builder_.tensor_count();
       x = builder_.repeat([&] {
         return layer(fmt::format("{}layer.{}", prefix, index), x, layers[index], attention);
       });
-      quantize_from(first);
     }
     return x;
-  }
-
-  /// Quantizes the weight matrices from tensor `first` on. Routers keep their type, as they do in
-  /// quantized checkpoints.
-  void quantize_from(TensorId first) {
-    for (TensorId id = first; model_.quantization && id < builder_.tensor_count(); ++id) {
-      const auto [type, scale_block, experts_only] = *model_.quantization;
-      Tensor& tensor = builder_.tensor(id);
-      const auto has = [&](std::string_view part) {
-        return tensor.name.find(part) != std::string::npos;
-      };
-      if (tensor.name.ends_with("/weights") && !has("/router") &&
-          (has("/experts/") || !experts_only)) {
-        tensor.type = type;
-        tensor.packing.scale_block = scale_block > 0 ? scale_block : tensor.shape.end()[-2];
-      }
-    }
   }
 
   TensorId embed_tokens() {
@@ -180,6 +164,10 @@ class ModelWriter {
       return add_attention(builder_, name, in, attention, shared_);
     };
     attention.window = own.window;
+    if (model_.is_bidirectional) {
+      attention.causal = false;
+      attention.band = std::exchange(attention.window, 0);
+    }
     if (own.has_no_positions) {
       attention.rotary = false;
       attention.qk_norm = QkNorm::None;

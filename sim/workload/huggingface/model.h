@@ -49,14 +49,6 @@ struct ModelLayer {
   bool has_no_positions = false;
 };
 
-/// How the weight matrices in the layers are quantized.
-struct Quantization {
-  DataType type = DataType::Int8;
-  /// The number of weights that share a scale, or 0 for one scale for each output feature.
-  int64_t scale_block = 0;
-  bool experts_only = false;
-};
-
 struct TransformerModel {
   std::string name;
   DataType type = DataType::BFloat16;
@@ -84,7 +76,9 @@ struct TransformerModel {
   /// If above 0, the scores get a learned relative position bias, with this many buckets of
   /// distance.
   int64_t position_buckets = 0;
-  std::optional<Quantization> quantization;
+  /// A decoder's layers, in which each token attends to later tokens too. A layer's window is then
+  /// the number of tokens on each side.
+  bool is_bidirectional = false;
 
   ModelHead head = ModelHead::None;
   bool ties_head = true;

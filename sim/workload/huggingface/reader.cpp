@@ -7,7 +7,7 @@
 #include "sim/support/error.h"
 #include "sim/support/files.h"
 #include "sim/workload/huggingface/families.h"
-#include "sim/workload/huggingface/quantization.h"
+#include "sim/workload/huggingface/quantize.h"
 
 namespace tpusim::huggingface {
 namespace {
@@ -37,28 +37,100 @@ constexpr auto kHeads = std::to_array<HeadName>({
     {"Model", None, Encoder | Decoder | Vision},
 });
 
+/// Whose `tie_word_embeddings` ties the head of a wrapped language model.
+enum class TiedBy : uint8_t { Either, Wrapper, TextConfig };
+
+/// The wrappers that differ from the rule: a wrapper's text config names its own `model_type`, and
+/// either config may tie the head.
+struct Wrapper {
+  std::string_view model_type;
+  /// The language model's type, if its config does not name one.
+  std::string_view text_type;
+  TiedBy tied_by = TiedBy::Either;
+  /// Without a text config, the language model's keys are at the top of the file.
+  bool may_be_flat = false;
+};
+
+constexpr auto kWrappers = std::to_array<Wrapper>({
+    {"gemma3", "gemma3_text", TiedBy::Wrapper, true},
+    {"llama4", "llama4_text", TiedBy::TextConfig, true},
+    {"qwen2_vl", "qwen2_vl_text", TiedBy::Either, true},
+    {"qwen2_5_vl", "qwen2_5_vl_text", TiedBy::Either, true},
+    {"qwen3_vl", "qwen3_vl_text"},
+    {"qwen3_vl_moe", "qwen3_vl_moe_text"},
+    {"llava", "llama"},
+    {"llava_next", "llama"},
+    {"llava_onevision", "qwen2"},
+    {"mistral3", "mistral"},
+    {"paligemma", "gemma"},
+});
+
+template <typename Rows>
+const typename Rows::value_type* row_of(const Rows& rows, std::string_view model_type) {
+  const auto found = std::ranges::find_if(
+      rows, [&](const auto& row) { return equal_ignoring_case(row.model_type, trim(model_type)); });
+  return found == rows.end() ? nullptr : &*found;
+}
+
 std::string families_read() {
   std::vector<std::string_view> types(model_families().size());
   std::ranges::transform(model_families(), types.begin(), &ModelFamily::model_type);
-  return fmt::format(
-      "tpusim reads {}. If the model is built like one of these, change model_type to that; if "
-      "not, "
-      "write its layers as a trace (docs/reference/traces.md)",
-      fmt::join(types, ", "));
+  return fmt::format("tpusim reads {}, and wrappers around them", fmt::join(types, ", "));
 }
 
-const ModelFamily& find_family(const ModelConfig& config) {
-  const YamlNode* type = config.find("model_type");
-  if (type == nullptr) {
-    config.root.fail("there is no 'model_type', so this is not a Hugging Face config.json; " +
-                     families_read());
-  }
-  for (const ModelFamily& family : model_families()) {
-    if (equal_ignoring_case(family.model_type, trim(type->text()))) {
-      return family;
+[[noreturn]] void refuse_family(const YamlNode& type) {
+  type.fail(fmt::format(
+      "{} is not modelled; {}. If the model is built like one of these, change model_type to that. "
+      "If not, write its layers as a trace (docs/reference/traces.md), or run it from Python, here "
+      "as a language model on 128 tokens (docs/guides/pytorch.md):\n"
+      "  import torch, tpusim, transformers as t; torch.set_default_device('meta'); "
+      "c = t.AutoConfig.from_pretrained({:?}); c.get_text_config().use_cache = False; "
+      "print(tpusim.run(t.AutoModelForCausalLM.from_config(c), torch.zeros(1, 128, dtype=int)))",
+      quote(type.text()), families_read(), type.file()));
+}
+
+struct LanguageModel {
+  const ModelFamily& family;
+  /// The language model's keys: the whole file, or the part that a wrapper holds.
+  ModelConfig config;
+  /// Set if the file's `model_type` is a wrapper's.
+  std::optional<Wrapper> wrapper;
+};
+
+const YamlNode* find_text_config(const ModelConfig& config) {
+  for (const std::string_view key : {"text_config", "llm_config", "language_config"}) {
+    if (const YamlNode* text = config.find(key)) {
+      return text;
     }
   }
-  type->fail(fmt::format("{} is not modelled; {}", quote(type->text()), families_read()));
+  return nullptr;
+}
+
+LanguageModel find_language_model(const ModelConfig& whole) {
+  const YamlNode* type = whole.find("model_type");
+  if (type == nullptr) {
+    whole.root.fail("there is no 'model_type', so this is not a Hugging Face config.json; " +
+                    families_read());
+  }
+  if (const ModelFamily* family = row_of(model_families(), type->text())) {
+    return {*family, whole};
+  }
+  const Wrapper* known = row_of(kWrappers, type->text());
+  const Wrapper wrapper = known != nullptr ? *known : Wrapper{};
+  const YamlNode* nested = find_text_config(whole);
+  if (nested == nullptr && !wrapper.may_be_flat) {
+    refuse_family(*type);
+  }
+  const ModelConfig text{nested != nullptr ? *nested : whole.root};
+  const YamlNode* stated = text.find("model_type");
+  // Some text configs repeat their wrapper's type.
+  const bool is_stated = stated != nullptr && stated->text() != type->text();
+  const ModelFamily* family =
+      row_of(model_families(), is_stated ? std::string_view(stated->text()) : wrapper.text_type);
+  if (family == nullptr) {
+    refuse_family(is_stated ? *stated : *type);
+  }
+  return {*family, text, wrapper};
 }
 
 /// Refuses keys that would change a family's structure in a way that is not modelled.
@@ -73,6 +145,12 @@ void refuse_variants(const ModelConfig& config, const TransformerModel& model) {
   if (config.flag("add_cross_attention", false)) {
     config.find("add_cross_attention")->fail("it is not modelled; export the model to ONNX");
   }
+  if (config.flag("is_decoder", false) && !model.attention.causal) {
+    config.find("is_decoder")->fail("a causal encoder is not modelled; export the model to ONNX");
+  }
+  if (!config.flag("is_causal", true) && !config.is_null("is_causal") && model.encoder_layers > 0) {
+    config.find("is_causal")->fail("it is not modelled in this family; export the model to ONNX");
+  }
   const YamlNode* positions = config.find("position_embedding_type");
   if (positions != nullptr && lower_case(positions->text()).starts_with("relative")) {
     positions->fail("only absolute positions are modelled; export the model to ONNX");
@@ -83,11 +161,13 @@ void refuse_variants(const ModelConfig& config, const TransformerModel& model) {
   }
 }
 
-ModelHead read_head(const ModelConfig& config, const TransformerModel& model) {
+/// A wrapper's class may have any name, so a name that is not known gives the usual head.
+ModelHead read_head(const ModelConfig& config, const TransformerModel& model, bool is_wrapper) {
   const ModelKind kind = model.patches ? Vision : (model.attention.causal ? Decoder : Encoder);
   const YamlNode* list = config.find("architectures");
+  const ModelHead usual = kind == Decoder ? NextToken : model.head;
   if (list == nullptr || list->items().empty()) {
-    return kind == Decoder ? NextToken : model.head;
+    return usual;
   }
   const std::string name = lower_case(trim(list->items()[0].text()));
   const auto* found = std::ranges::find_if(
@@ -99,6 +179,9 @@ ModelHead read_head(const ModelConfig& config, const TransformerModel& model) {
   }
   if (found != kHeads.end() && (found->kinds & kind) != 0) {
     return found->head == None ? model.head : found->head;
+  }
+  if (is_wrapper) {
+    return usual;
   }
   std::vector<std::string_view> suffixes;
   for (const HeadName& head : kHeads) {
@@ -128,25 +211,35 @@ std::string model_name(const std::string& path) {
   return file_stem(path) == "config" && !folder.empty() ? folder : file_stem(path);
 }
 
-TransformerModel read_transformer_model(const YamlNode& config) {
-  const ModelConfig whole{config};
-  const ModelFamily& family = find_family(whole);
-  const YamlNode* nested = family.is_nested ? whole.find("text_config") : nullptr;
-  const ModelConfig text{nested != nullptr ? *nested : config};
+bool ties_head(const ModelConfig& whole, TiedBy tied_by, bool by_family, const ModelConfig& text) {
+  constexpr std::string_view kKey = "tie_word_embeddings";
+  if (tied_by == TiedBy::Wrapper) {
+    return whole.flag(kKey, by_family);
+  }
+  return text.flag(kKey, by_family) || (tied_by == TiedBy::Either && whole.flag(kKey, false));
+}
+
+TransformerModel read_transformer_model(const ModelConfig& whole, const LanguageModel& language) {
+  const auto& [family, text, wrapper] = language;
   TransformerModel model = family.read(text);
   refuse_variants(text, model);
-  model.head = read_head(whole, model);
+  model.is_bidirectional |=
+      model.attention.causal && text.find("is_causal") != nullptr && !text.flag("is_causal", true);
+  model.head =
+      read_head(text.find("architectures") != nullptr ? text : whole, model, wrapper.has_value());
   model.type = read_type(whole, read_type(text, model.type));
-  model.ties_head = whole.flag("tie_word_embeddings", model.ties_head);
+  model.ties_head = ties_head(whole, wrapper.value_or(Wrapper{}).tied_by, model.ties_head, text);
   const YamlNode* labels = whole.find("id2label");
   model.labels = whole.optional_size(
       "num_labels", labels == nullptr ? model.labels : std::ssize(labels->entries()));
   if (const YamlNode* vision = whole.find("vision_config")) {
-    model.warnings.push_back(vision->place() +
-                             ": the vision tower is left out; this is the language model alone");
-  }
-  if (const YamlNode* quantization = whole.find("quantization_config")) {
-    model.quantization = read_quantization({*quantization});
+    model.warnings.push_back(
+        fmt::format("{}: the vision tower is left out; this is the language model alone, a {}",
+                    vision->place(), family.model_type));
+  } else if (&text.root != &whole.root) {
+    model.warnings.push_back(fmt::format(
+        "{}: this is the language model alone, a {}; the rest of {} is left out", text.root.place(),
+        family.model_type, quote(whole.root.at("model_type").text())));
   }
   return model;
 }
@@ -154,9 +247,16 @@ TransformerModel read_transformer_model(const YamlNode& config) {
 }  // namespace
 
 Graph read(const std::string& path, const WorkloadOptions& options) {
-  TransformerModel model = read_transformer_model(parse_json(read_text_file(path), path));
+  const YamlNode root = parse_json(read_text_file(path), path);
+  const ModelConfig whole{root};
+  const LanguageModel language = find_language_model(whole);
+  TransformerModel model = read_transformer_model(whole, language);
   model.name = model_name(path);
+  const std::optional<Quantization> quantization = read_quantization(whole, language.config, path);
   Graph graph = located([&] { return path; }, [&] { return build_transformer(model, options); });
+  if (quantization) {
+    quantize(graph, *quantization, *language.family.names, language.wrapper.has_value());
+  }
   graph.has_open_types = true;
   return graph;
 }
