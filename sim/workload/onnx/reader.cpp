@@ -67,6 +67,7 @@ Graph import_model(const Model& model, const WorkloadOptions& options) {
   graph.tokens = inputs.tensors.empty() ? 0 : count_tokens(graph, inputs.tensors[0].name);
   mark_caches(graph);
   graph.hides_batch_norm = hides_batch_norm(model.main);
+  graph.warnings.insert(graph.warnings.end(), model.warnings.begin(), model.warnings.end());
   if (model.opset < kFirstOpset || model.opset > kLastOpset) {
     graph.warnings.push_back(fmt::format(
         "the model has opset {}, and its operators are read as in opsets {} to {}, where some may "

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "models/base/integer.h"
+#include "sim/support/text.h"
 #include "sim/workload/onnx/passes.h"
 #include "sim/workload/onnx/rules/node_context.h"
 
@@ -12,29 +13,63 @@ namespace {
 
 using enum OpKind;
 
+constexpr std::string_view kMixesExamples =
+    "it works across the axis that should hold separate examples";
+
 /// Where the examples lie in a tensor: along `axis`, `step` elements apart. The axis may also hold
 /// other things, such as heads or tokens.
 struct BatchAxis {
   int axis = 0;
   int64_t step = 1;
-
-  bool operator==(const BatchAxis&) const = default;
+  /// An input from which the examples come.
+  TensorId origin = -1;
 };
+
+/// A tensor has two batch axes if it pairs every example of one input with every example of
+/// another, as the scores of a model with two towers do.
+using BatchAxes = std::vector<BatchAxis>;
+
+/// The batch axis of each input that has one.
+using BatchedInputs = std::map<TensorId, int>;
 
 class Rebatcher {
  public:
   Rebatcher(const Lowered& lowered, int64_t batch)
       : old_(lowered.graph), hints_(lowered.hints), batch_(batch), builder_(old_.name, batch) {}
 
-  /// Traces the batch axis forward from the inputs. The first attempt assumes that the later inputs
-  /// are batched like the first. If that fails, the later inputs are taken to be shared by all
-  /// examples, since an input such as a recurrent state may only appear to be batched.
-  void trace(int axis) {
-    try {
-      trace_from(axis, old_.tensors.size());
-    } catch (const InputError&) {
-      trace_from(axis, 1);
+  /// Traces the batch axis forward from the inputs, and returns the inputs that were taken to have
+  /// it. The first attempt assumes that the later inputs are batched like the first. If that fails,
+  /// only the first is batched, since an input such as a mask may only appear to be batched.
+  BatchedInputs trace(int axis) {
+    BatchedInputs inputs;
+    for (TensorId id = 0; id < std::ssize(old_.tensors); ++id) {
+      if (rank(id) > std::max(axis, 1) && may_hold_examples(id, axis)) {
+        inputs[id] = axis;
+      }
     }
+    require(!inputs.empty(), "no input has an axis of examples");
+    if (!traces_from(inputs)) {
+      inputs.erase(std::next(inputs.begin()), inputs.end());
+      trace_from(inputs);
+    }
+    return inputs;
+  }
+
+  /// Also batches each other input that has an axis along which no layer mixes examples, such as a
+  /// vector of lengths, or a recurrent state of [layers, batch, features].
+  void trace_other_inputs(BatchedInputs inputs) {
+    for (TensorId id = 0; id < std::ssize(old_.tensors); ++id) {
+      // The last axis of a matrix holds its features.
+      for (int axis = 0; axis < std::max(1, rank(id) - 1) && !inputs.contains(id); ++axis) {
+        if (may_hold_examples(id, axis)) {
+          inputs[id] = axis;
+          if (!traces_from(inputs)) {
+            inputs.erase(id);
+          }
+        }
+      }
+    }
+    trace_from(inputs);
   }
 
   Graph copy_all() {
@@ -44,31 +79,46 @@ class Rebatcher {
     }
     Graph graph = builder_.finish();
     graph.warnings = old_.warnings;
+    for (TensorId id = 0; id < std::ssize(old_.tensors); ++id) {
+      if (old_.batch > 1 && may_hold_examples(id, 0) && batch_axes_[id].empty()) {
+        graph.warnings.push_back(fmt::format(
+            "input {} keeps its shape under --batch, since a layer works across its first axis",
+            quote(old_.tensor(id).name)));
+      }
+    }
     return graph;
   }
 
  private:
-  void trace_from(int axis, size_t most_inputs) {
-    batch_axes_.clear();
-    for (TensorId id = 0; id < std::ssize(old_.tensors) && batch_axes_.size() < most_inputs; ++id) {
-      if (old_.tensor(id).kind == TensorKind::Input && rank(id) > std::max(axis, 1) &&
-          shape(id)[axis] == old_.batch) {
-        batch_axes_[id] = {axis};
-      }
+  [[nodiscard]] bool may_hold_examples(TensorId id, int axis) const {
+    return old_.tensor(id).kind == TensorKind::Input && axis < rank(id) &&
+           shape(id)[axis] == old_.batch;
+  }
+
+  bool traces_from(const BatchedInputs& inputs) {
+    try {
+      trace_from(inputs);
+      return true;
+    } catch (const InputError&) {
+      return false;
     }
-    require(!batch_axes_.empty(), "no input has an axis of examples");
-    std::optional<BatchAxis> in_recurrence;
+  }
+
+  void trace_from(const BatchedInputs& inputs) {
+    batch_axes_.assign(old_.tensors.size(), {});
+    for (const auto& [id, axis] : inputs) {
+      batch_axes_[id] = {{.axis = axis, .origin = id}};
+    }
+    BatchAxes in_recurrence;
     for (const Operator& op : old_.operators) {
-      auto place = located([&] { return fmt::format("layer '{}'", op.name); },
-                           [&] { return output_batch_axis(op); });
+      BatchAxes& places = batch_axes_[op.result()];
+      places = located([&] { return fmt::format("layer '{}'", op.name); },
+                       [&] { return output_batch_axes(op); });
       if (hints_.recurrent_inputs.contains(op.result())) {
-        in_recurrence = place;
-      } else if (hints_.recurrent_steps.contains(op.result()) && !place && in_recurrence &&
-                 in_recurrence->axis == 1) {
-        place = in_recurrence;
-      }
-      if (place) {
-        batch_axes_[op.result()] = *place;
+        in_recurrence = places;
+      } else if (hints_.recurrent_steps.contains(op.result()) && places.empty() &&
+                 in_recurrence.size() == 1 && in_recurrence[0].axis == 1) {
+        places = in_recurrence;
       }
     }
   }
@@ -76,15 +126,15 @@ class Rebatcher {
   [[nodiscard]] const Shape& shape(TensorId id) const { return old_.tensor(id).shape; }
   [[nodiscard]] int rank(TensorId id) const { return static_cast<int>(shape(id).size()); }
 
-  [[nodiscard]] Shape scaled(TensorId id, int axis) const {
+  [[nodiscard]] Shape scaled(TensorId id, const BatchAxes& places) const {
     Shape sizes = shape(id);
-    sizes[axis] = checked_mul(sizes[axis] / old_.batch, batch_);
+    for (const BatchAxis& place : places) {
+      sizes[place.axis] = checked_mul(sizes[place.axis] / old_.batch, batch_);
+    }
     return sizes;
   }
 
-  [[nodiscard]] Shape new_shape(TensorId id) const {
-    return batch_axes_.contains(id) ? scaled(id, batch_axes_.at(id).axis) : shape(id);
-  }
+  [[nodiscard]] Shape new_shape(TensorId id) const { return scaled(id, batch_axes_[id]); }
 
   [[nodiscard]] BatchAxis after_reshape(const Operator& op, BatchAxis from) const {
     const Shape& in = shape(op.inputs[0]);
@@ -94,7 +144,7 @@ class Rebatcher {
     for (int axis = 0; axis < std::ssize(out); ++axis) {
       const int64_t inner = span_size(out, axis + 1, std::ssize(out));
       if (stride % inner == 0 && inner * out[axis] % (stride * old_.batch) == 0) {
-        fits.push_back({axis, stride / inner});
+        fits.push_back({axis, stride / inner, from.origin});
       }
     }
     require(!fits.empty(), "it spreads the examples over several axes");
@@ -159,40 +209,74 @@ class Rebatcher {
         shape(op.inputs[0])[0] != table.step * old_.batch) {
       return {};
     }
-    return BatchAxis{0, indices[0] / old_.batch};
+    return BatchAxis{0, indices[0] / old_.batch, table.origin};
   }
 
-  [[nodiscard]] std::optional<BatchAxis> output_batch_axis(const Operator& op) const {
-    std::optional<BatchAxis> result;
-    for (size_t input = 0; input < op.inputs.size(); ++input) {
-      const auto from = batch_axes_.find(op.inputs[input]);
-      if (from == batch_axes_.end()) {
-        continue;
-      }
-      if (op.opcode == Opcode::Reshape) {
-        return after_reshape(op, from->second);
-      }
-      // A reduction to a scalar, such as a loss or the extremes that set a quantization scale, has
-      // no batch axis.
-      if (op.kind() == Reduction && shape(op.result()).empty()) {
+  /// Where the examples along `from`, an axis of an input, lie in the result. Returns nothing if
+  /// the result may do without them.
+  [[nodiscard]] std::optional<BatchAxis> follow(const Operator& op, size_t input,
+                                                BatchAxis from) const {
+    if (op.opcode == Opcode::Reshape) {
+      return after_reshape(op, from);
+    }
+    // A reduction to a scalar, such as a loss or the extremes that set a quantization scale, has no
+    // batch axis.
+    if (op.kind() == Reduction && shape(op.result()).empty()) {
+      return {};
+    }
+    const BatchAxis place{output_axis(op, input, from.axis), from.step, from.origin};
+    if (op.kind() == Gather && input == 0 && place.axis < 0) {
+      if (!batch_axes_[op.inputs[1]].empty()) {
         return {};
       }
-      const BatchAxis place{output_axis(op, input, from->second.axis), from->second.step};
-      if (op.kind() == Gather && input == 0 && place.axis < 0) {
-        if (batch_axes_.contains(op.inputs[1])) {
+      if (const std::optional<BatchAxis> own = own_rows(op, from)) {
+        return own;
+      }
+    }
+    // The scores of pairs may be normalized or reduced over either input's examples.
+    if (place.axis < 0 && input == 0 && batch_axes_[op.inputs[0]].size() > 1 &&
+        (op.kind() == Normalization || op.kind() == Reduction)) {
+      return op.kind() == Normalization ? std::optional(from) : std::nullopt;
+    }
+    require(place.axis >= 0 && shape(op.result())[place.axis] == shape(op.inputs[input])[from.axis],
+            "{}", kMixesExamples);
+    return place;
+  }
+
+  /// Whether the operator pairs the examples of one operand with those of another: no operand has a
+  /// fixed size along a batch axis of the result. At a batch of 1, any axis of size 1 would pass
+  /// for such an axis, so only a matmul can pair examples then.
+  [[nodiscard]] bool pairs_examples(const Operator& op, const BatchAxes& places) const {
+    for (size_t input = 0; input < op.inputs.size(); ++input) {
+      if (!axes_to_repeat(op, input, places).empty() && !batch_axes_[op.inputs[input]].empty()) {
+        return false;
+      }
+    }
+    return op.kind() == Matmul || old_.batch > 1 ||
+           std::ranges::any_of(
+               op.inputs, [&](TensorId id) { return batch_axes_[id].size() == places.size(); });
+  }
+
+  [[nodiscard]] BatchAxes output_batch_axes(const Operator& op) const {
+    BatchAxes places;
+    for (size_t input = 0; input < op.inputs.size(); ++input) {
+      for (const BatchAxis& from : batch_axes_[op.inputs[input]]) {
+        const std::optional<BatchAxis> place = follow(op, input, from);
+        if (!place) {
           continue;
         }
-        if (const std::optional<BatchAxis> own = own_rows(op, from->second)) {
-          return own;
+        const auto same = std::ranges::find(places, place->axis, &BatchAxis::axis);
+        if (same != places.end()) {
+          require(same->step == place->step, "{}", kMixesExamples);
+        } else {
+          require(std::ranges::count(places, place->origin, &BatchAxis::origin) == 0, "{}",
+                  kMixesExamples);
+          places.push_back(*place);
         }
       }
-      require(place.axis >= 0 &&
-                  shape(op.result())[place.axis] == shape(from->first)[from->second.axis] &&
-                  result.value_or(place) == place,
-              "it works across the axis that should hold separate examples");
-      result = place;
     }
-    return result;
+    require(places.size() < 2 || pairs_examples(op, places), "{}", kMixesExamples);
+    return places;
   }
 
   TensorId current(TensorId id) {
@@ -206,34 +290,44 @@ class Rebatcher {
 
   /// Resizes a tensor that the exporter has already repeated for each example, such as a mask or a
   /// class token.
-  TensorId repeated(TensorId id, int axis) {
-    const auto [entry, is_new] = repeats_.try_emplace({id, axis});
+  TensorId repeated(TensorId id, const BatchAxes& places) {
+    std::vector<int> axes(places.size());
+    std::ranges::transform(places, axes.begin(), &BatchAxis::axis);
+    const auto [entry, is_new] = repeats_.try_emplace({id, axes});
     if (is_new) {
       const Tensor& tensor = old_.tensor(id);
       const Opcode opcode = batch_ > old_.batch ? Opcode::Broadcast : Opcode::Slice;
       entry->second =
           tensor.kind == TensorKind::Constant
-              ? builder_.constant(tensor.name, scaled(id, axis), tensor.type)
-              : builder_.add(
-                    {tensor.name + "/rebatch", opcode, MovementAttrs{{axis}}, {current(id)}},
-                    scaled(id, axis));
+              ? builder_.constant(tensor.name, scaled(id, places), tensor.type)
+              : builder_.add({tensor.name + "/rebatch", opcode, MovementAttrs{axes}, {current(id)}},
+                             scaled(id, places));
     }
     return entry->second;
   }
 
-  /// The axis along which an input must be repeated for each example, if the input does not depend
-  /// on the examples but has to match the result's batch axis.
-  [[nodiscard]] std::optional<int> axis_to_repeat(const Operator& op, size_t input) const {
+  /// The axes along which an input must be repeated for each example: those that hold no examples,
+  /// but have to match one of `places`, the result's batch axes.
+  [[nodiscard]] BatchAxes axes_to_repeat(const Operator& op, size_t input,
+                                         const BatchAxes& places) const {
     const TensorId id = op.inputs[input];
-    const auto place = batch_axes_.find(op.result());
-    for (int axis = 0; place != batch_axes_.end() && !batch_axes_.contains(id) && axis < rank(id);
-         ++axis) {
+    BatchAxes axes;
+    for (int axis = 0; op.opcode != Opcode::Reshape && axis < rank(id); ++axis) {
       const bool broadcasts = op.kind() == Elementwise && shape(id)[axis] == 1;
-      if (!broadcasts && output_axis(op, input, axis) == place->second.axis) {
-        return axis;
+      const auto place = std::ranges::find(places, output_axis(op, input, axis), &BatchAxis::axis);
+      if (!broadcasts && place != places.end() &&
+          std::ranges::count(batch_axes_[id], axis, &BatchAxis::axis) == 0) {
+        axes.push_back({axis, place->step, place->origin});
       }
     }
-    return {};
+    return axes;
+  }
+
+  /// Like axes_to_repeat(), for an input that does not depend on the examples.
+  [[nodiscard]] BatchAxes repeats_of(const Operator& op, size_t input) const {
+    return batch_axes_[op.inputs[input]].empty()
+               ? axes_to_repeat(op, input, batch_axes_[op.result()])
+               : BatchAxes();
   }
 
   /// Traces the batch backwards into operators on a repeated constant, such as the first step from
@@ -253,9 +347,8 @@ class Rebatcher {
     for (auto op = old_.operators.rbegin(); op != old_.operators.rend(); ++op) {
       for (size_t input = 0; input < op->inputs.size(); ++input) {
         const TensorId id = op->inputs[input];
-        if (const auto axis = axis_to_repeat(*op, input);
-            axis && readers[id] == 1 && computed.contains(id)) {
-          batch_axes_[id] = {*axis, batch_axes_.at(op->result()).step};
+        if (batch_axes_[id].empty() && readers[id] == 1 && computed.contains(id)) {
+          batch_axes_[id] = repeats_of(*op, input);
         }
       }
     }
@@ -264,9 +357,9 @@ class Rebatcher {
   void copy(const Operator& op) {
     Operator scaled_op = op;
     for (size_t input = 0; input < op.inputs.size(); ++input) {
-      const auto axis = axis_to_repeat(op, input);
+      const BatchAxes axes = repeats_of(op, input);
       scaled_op.inputs[input] =
-          axis ? repeated(op.inputs[input], *axis) : current(op.inputs[input]);
+          axes.empty() ? current(op.inputs[input]) : repeated(op.inputs[input], axes);
     }
     const TensorId out = builder_.add(std::move(scaled_op), new_shape(op.result()));
     builder_.tensor(out).type = old_.tensor(op.result()).type;
@@ -278,10 +371,10 @@ class Rebatcher {
   const Hints& hints_;
   int64_t batch_;
   GraphBuilder builder_;
-  // The three maps below are keyed by the old graph's tensor ids.
-  std::map<TensorId, BatchAxis> batch_axes_;
+  // The three members below are keyed by the old graph's tensor ids.
+  std::vector<BatchAxes> batch_axes_;
   std::map<TensorId, TensorId> ids_;
-  std::map<std::pair<TensorId, int>, TensorId> repeats_;
+  std::map<std::pair<TensorId, std::vector<int>>, TensorId> repeats_;
 };
 
 }  // namespace
@@ -298,7 +391,7 @@ bool holds_examples(const Lowered& lowered, int axis) {
 Graph rebatch(const Lowered& lowered, int axis, int64_t batch) {
   try {
     Rebatcher rebatcher(lowered, batch);
-    rebatcher.trace(axis);
+    rebatcher.trace_other_inputs(rebatcher.trace(axis));
     return rebatcher.copy_all();
   } catch (const InputError& error) {
     refuse(

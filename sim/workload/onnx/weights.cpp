@@ -47,12 +47,71 @@ std::set<TensorId> find_weights(const Graph& graph) {
   return weights;
 }
 
+bool keeps_elements(const Operator& op) {
+  return op.kind() == OpKind::Elementwise || op.kind() == OpKind::Movement;
+}
+
+/// Marks attention's scores: the tensors between a product of two activations and its softmax.
+std::vector<bool> find_scores(const Graph& graph, const std::vector<bool>& follows) {
+  std::vector<bool> after_product(graph.tensors.size());
+  for (const Operator& op : graph.operators) {
+    after_product[op.result()] =
+        op.kind() == OpKind::Matmul
+            ? follows[op.inputs[0]] && follows[op.inputs[1]]
+            : keeps_elements(op) &&
+                  std::ranges::any_of(op.inputs, [&](TensorId id) { return after_product[id]; });
+  }
+  std::vector<bool> scores(graph.tensors.size());
+  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+    if (op->opcode == Opcode::Softmax || (keeps_elements(*op) && scores[op->result()])) {
+      for (const TensorId id : op->inputs) {
+        scores[id] = after_product[id];
+      }
+    }
+  }
+  return scores;
+}
+
+/// Whether a term of the scores is a mask: one [queries, keys] matrix for all heads. A learned
+/// position bias differs from head to head.
+bool is_mask_shape(const Shape& shape) {
+  return shape.size() >= 2 && shape.back() > 1 &&
+         (shape.size() == 2 || shape[shape.size() - 3] == 1);
+}
+
+/// Makes constants of the stored tensors that cannot be learned: those that reach the results only
+/// as a condition, as a mask of attention's scores, or as the angles of a rotary embedding.
+void demote_tables(Graph& graph) {
+  const std::vector<bool> follows = follows_from_inputs(graph);
+  const std::vector<bool> scores = find_scores(graph, follows);
+  std::vector<bool> is_learned(graph.tensors.size());
+  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+    const Tensor& out = graph.tensor(op->result());
+    if (!follows[op->result()] && !out.is_output &&
+        (!is_learned[op->result()] || out.type == DataType::Bool)) {
+      continue;
+    }
+    for (const TensorId id : op->inputs) {
+      const bool is_mask = scores[op->result()] && op->kind() == OpKind::Elementwise &&
+                           is_mask_shape(graph.tensor(id).shape);
+      const bool is_angles = op->opcode == Opcode::Rotary && id != op->inputs[0];
+      is_learned[id] = is_learned[id] || !(is_mask || is_angles);
+    }
+  }
+  for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+    if (graph.tensor(id).kind == TensorKind::Parameter && !is_learned[id]) {
+      graph.tensor(id).kind = TensorKind::Constant;
+    }
+  }
+}
+
 }  // namespace
 
 /// In a file that has initializers, the tensors stored in nodes are mostly masks and tables, so
 /// they become constants unless they are used as weights. A file that stores all of its weight
 /// matrices in nodes stores its biases and scales there too, so all such tensors stay parameters.
 void classify_weights(Lowered& lowered) {
+  demote_tables(lowered.graph);
   const std::set<TensorId>& node_held = lowered.hints.node_held;
   const std::set<TensorId> weights = find_weights(lowered.graph);
   if (!weights.empty() && std::ranges::includes(node_held, weights)) {

@@ -5,6 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <filesystem>
+#include <set>
 
 #include "models/numerics/rounding.h"
 #include "sim/support/error.h"
@@ -18,6 +21,8 @@ using Proto = ::onnx::TensorProto;
 constexpr int kNodeOverload = 8;
 constexpr int kFunctionDefaults = 11;
 constexpr int kFunctionOverload = 13;
+
+constexpr uint64_t kMaxFileBytes = uint64_t{1} << 56;
 
 template <typename Element>
 Values decode(const std::string& bytes) {
@@ -75,8 +80,36 @@ Values typed_values(const Proto& tensor) {
   }
 }
 
+/// The place's file is as the model names it, and is empty for the model's own file.
+DataPlace data_place(const Proto& proto) {
+  DataPlace place;
+  for (const auto& entry : proto.external_data()) {
+    const std::string& value = entry.value();
+    if (entry.key() == "location") {
+      place.file = value;
+    } else if (uint64_t number = 0;
+               (entry.key() == "offset" || entry.key() == "length") &&
+               std::from_chars(value.data(), value.data() + value.size(), number).ec ==
+                   std::errc() &&
+               number < kMaxFileBytes) {
+      (entry.key() == "offset" ? place.offset : place.length) = static_cast<int64_t>(number);
+    }
+  }
+  return place;
+}
+
+/// The path of the file that holds a tensor. ONNX allows only files within the model's folder.
+std::string data_path(const std::string& model, const std::filesystem::path& location) {
+  if (location.empty()) {
+    return model;
+  }
+  const bool escapes = location.is_absolute() || *location.lexically_normal().begin() == "..";
+  return escapes ? "" : (std::filesystem::path(model).parent_path() / location).string();
+}
+
 StoredTensor convert(const Proto& proto) {
   StoredTensor tensor{proto.name(), {proto.dims().begin(), proto.dims().end()}, proto.data_type()};
+  tensor.data = data_place(proto);
   const int64_t count = element_count(tensor.shape);
   if (count <= kMaxKnownElements) {
     if (Values values = typed_values(proto); std::ssize(values) == count) {
@@ -159,9 +192,13 @@ Body convert(const ::onnx::GraphProto& proto) {
                                  {sparse.dims().begin(), sparse.dims().end()},
                                  sparse.values().data_type()});
   }
+  std::set<std::string_view> stored;
+  for (const StoredTensor& tensor : body.initializers) {
+    stored.insert(tensor.name);
+  }
   for (const auto& input : proto.input()) {
     // Older files list their weights among the inputs too.
-    if (std::ranges::count(body.initializers, input.name(), &StoredTensor::name) == 0) {
+    if (!stored.contains(input.name())) {
       body.inputs.push_back(convert(input));
     }
   }
@@ -181,6 +218,10 @@ Model read_model(const std::string& path) {
   in.SetRecursionLimit(kMaxMessageDepth);
   require(proto.ParseFromCodedStream(&in) && proto.has_graph(), "{}", kNotOnnx);
   Model model{.main = convert(proto.graph())};
+  for (StoredTensor& tensor : model.main.initializers) {
+    tensor.data.file = data_path(path, tensor.data.file);
+  }
+  merge_tied_weights(model);
   for (const auto& opset : proto.opset_import()) {
     if (qualified(opset.domain(), "").empty()) {
       model.opset = opset.version();

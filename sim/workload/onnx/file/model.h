@@ -20,11 +20,19 @@ using Values = std::vector<double>;
 /// arithmetic on shapes.
 inline constexpr int64_t kMaxKnownElements = 1024;
 
+/// Where the raw bytes of a tensor lie. `length` is 0 if that is not known.
+struct DataPlace {
+  std::string file;
+  int64_t offset = 0;
+  int64_t length = 0;
+};
+
 struct StoredTensor {
   std::string name;
   Shape shape;
   int64_t type = 0;
   std::optional<Values> values;
+  DataPlace data;
 };
 
 struct Body;
@@ -77,10 +85,14 @@ struct Model {
   int64_t opset = 0;
   Body main;
   std::map<std::string, Body> functions;
+  std::vector<std::string> warnings;
 };
 
 /// Reads an ONNX file. Throws an InputError that does not name the file; the caller adds the name.
 Model read_model(const std::string& path);
+
+/// Replaces each initializer that is a transposed copy of an embedding table by a Transpose node.
+void merge_tied_weights(Model& model);
 
 /// The chip's nearest type to a TensorProto.DataType.
 DataType data_type(int64_t onnx_type);
@@ -94,7 +106,7 @@ inline constexpr std::string_view kNotOnnx =
 inline constexpr int kMaxMessageDepth = 128;
 
 /// The file's protobuf message without the elements of its large tensors, which are skipped rather
-/// than read.
+/// than read. The place of a tensor's raw bytes is given as `external_data` without a location.
 std::string read_without_weights(const std::string& path);
 
 /// Every value of the length-delimited field `number` in a serialized message. The compiled schema

@@ -4,6 +4,7 @@
 #include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/wire_format_lite.h>
+#include <onnx.pb.h>
 
 #include <algorithm>
 #include <array>
@@ -61,6 +62,15 @@ void check_kept(int64_t bytes) {
           kMaxKeptBytes);
 }
 
+/// Adds an entry to a tensor's `external_data`.
+void write_place(const std::string& key, int value, io::CodedOutputStream& out) {
+  constexpr int kExternalData = 13;
+  ::onnx::StringStringEntryProto entry;
+  entry.set_key(key);
+  entry.set_value(std::to_string(value));
+  Wire::WriteBytes(kExternalData, entry.SerializeAsString(), &out);
+}
+
 /// Copies the next `length` bytes, which hold one message, leaving out the elements of large
 /// tensors.
 std::string filtered(io::CodedInputStream& in, int length, Message kind, int depth,
@@ -85,6 +95,11 @@ std::string filtered(io::CodedInputStream& in, int length, Message kind, int dep
       return row.parent == kind && row.number == Wire::GetTagFieldNumber(tag);
     });
     const bool may_nest = known != kFields.end() && known->content < Message::Sparse;
+    if (kind == Message::Tensor &&
+        Wire::GetTagFieldNumber(tag) == ::onnx::TensorProto::kRawDataFieldNumber) {
+      write_place("offset", in.CurrentPosition(), out);
+      write_place("length", size, out);
+    }
     std::string content;
     if (known == kFields.end() || (size <= kSmallBytes && !may_nest)) {
       check_kept(in.CurrentPosition() - skipped + size);

@@ -1,5 +1,9 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
+#include <bit>
+
 #include "sim/support/files.h"
 #include "tests/support/graph_figures.h"
 #include "tests/support/input_error.h"
@@ -278,6 +282,98 @@ TEST(Onnx, AFixedBatchIsRescaledUnlessExamplesMix) {
   EXPECT_INPUT_ERROR(
       with_input("2,3").node("Softmax", "x", "y", number("axis", 0)).read({.batch = 4}),
       "from 2 to 4", "layer 'y'");
+}
+
+TEST(Onnx, BothTowersFollowTheBatch) {
+  for (const std::string batch : {"1", "2"}) {
+    const Graph graph = with_input(batch + ",10")
+                            .input("item", batch + ",20")
+                            .weight("u", {10, 4})
+                            .weight("v", {20, 4})
+                            .node("MatMul", "x,u", "a")
+                            .node("MatMul", "item,v", "b")
+                            .node("Transpose", "b", "t")
+                            .node("MatMul", "a,t", "scores")
+                            .node("Softmax", "scores")
+                            .read({.batch = 5});
+    EXPECT_EQ(macs(graph), 5 * 10 * 4 + 5 * 20 * 4 + 5 * 5 * 4);
+    EXPECT_EQ(result(graph), (Shape{5, 5}));
+  }
+}
+
+TEST(Onnx, EachInputHasItsOwnBatchAxisOrNone) {
+  const auto shape_of = [](const Graph& graph, const std::string& name) {
+    return std::ranges::find(graph.tensors, name, &Tensor::name)->shape;
+  };
+  const Graph recurrent = with_input("5,2,3")
+                              .input("h", "1,2,4")
+                              .input("gain", "2")
+                              .list("s", {2, 1})
+                              .weight("w", {1, 4, 3})
+                              .weight("r", {1, 4, 4})
+                              .node("RNN", "x,w,r,,,h", "o")
+                              .node("Reshape", "gain,s", "g")
+                              .node("Mul", "o,g")
+                              .read({.batch = 7});
+  EXPECT_EQ(shape_of(recurrent, "h"), (Shape{1, 7, 4}));
+  EXPECT_EQ(shape_of(recurrent, "gain"), (Shape{7}));
+  // The mask only happens to have as many rows as there are examples.
+  const Graph masked = with_input("3,3,3")
+                           .input("mask", "3,3")
+                           .input("other", "3,3,3")
+                           .node("Add", "x,mask", "m")
+                           .node("Add", "m,other")
+                           .read({.batch = 7});
+  EXPECT_EQ(shape_of(masked, "mask"), (Shape{3, 3}));
+  EXPECT_EQ(shape_of(masked, "other"), (Shape{7, 3, 3}));
+  EXPECT_EQ(masked.warnings.size(), 1);
+}
+
+TEST(Onnx, AStoredMaskIsNoParameterButAPositionBiasIs) {
+  const auto scores = [] {
+    return with_input("1,2,6,4").node("Einsum", "x,x", "s", text("equation", "bhqd,bhkd->bhqk"));
+  };
+  const auto with_term = [&](const Shape& shape) {
+    return parameter_count(
+        scores().weight("t", shape).node("Add", "s,t", "m").node("Softmax", "m").read());
+  };
+  EXPECT_EQ(with_term({1, 1, 6, 6}), 0);
+  EXPECT_EQ(with_term({6, 6}), 0);
+  EXPECT_EQ(with_term({1, 2, 6, 6}), 2 * 6 * 6);
+  EXPECT_EQ(parameter_count(with_input("4,6")
+                                .weight("keep", {4, 6})
+                                .weight("zero", {})
+                                .weight("bias", {6})
+                                .node("Equal", "keep,zero", "c")
+                                .node("Where", "c,bias,x")
+                                .read()),
+            6);
+}
+
+TEST(Onnx, ATransposedCopyOfTheEmbeddingCountsOnce) {
+  constexpr int64_t kRows = 500;
+  constexpr int64_t kColumns = 8;
+  const auto parameters = [](float difference) {
+    std::string table;
+    std::string head;
+    const auto append = [](std::string& bytes, float value) {
+      const auto raw = std::bit_cast<std::array<char, sizeof(float)>>(value);
+      bytes.append(raw.data(), raw.size());
+    };
+    for (int64_t i = 0; i < kRows * kColumns; ++i) {
+      const int64_t transposed = i % kRows * kColumns + i / kRows;
+      append(table, static_cast<float>(i));
+      append(head, static_cast<float>(transposed) + difference);
+    }
+    return parameter_count(with_input("1,3", ModelWriter::kInt64)
+                               .weight("table", {kRows, kColumns}, table)
+                               .weight("onnx::MatMul_1", {kColumns, kRows}, head)
+                               .node("Gather", "table,x", "e")
+                               .node("MatMul", "e,onnx::MatMul_1")
+                               .read());
+  };
+  EXPECT_EQ(parameters(0), kRows * kColumns);
+  EXPECT_EQ(parameters(0.5), 2 * kRows * kColumns);
 }
 
 TEST(Onnx, OneMessageListsEveryUnmodelledOperator) {
