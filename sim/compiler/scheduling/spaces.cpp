@@ -1,12 +1,20 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
+#include <utility>
 
 #include "sim/compiler/nests/blocks.h"
+#include "sim/compiler/scheduling/occupancy.h"
 #include "sim/compiler/scheduling/scheduling.h"
 
 namespace tpusim {
 namespace {
+
+/// A forecast takes time for each of the layer's streams, and the layer that stacks a loop's
+/// results has a stream for every step. Once this many of a layer's streams have been forecast, a
+/// tensor that would need another forecast of the layer stays in HBM.
+constexpr int64_t kMaxForecastStreams = int64_t{1} << 17;
 
 class SpaceAssigner {
  public:
@@ -15,11 +23,14 @@ class SpaceAssigner {
       : needing_all_vmem_(needing_all_vmem),
         mapper_(mapper),
         chip_(chip),
-        hardware_(chip.hardware) {
+        hardware_(chip.hardware),
+        occupancy_(layers.size()),
+        moves_(layers.size()),
+        forecast_streams_(layers.size()) {
     layers_.reserve(layers.size());
     for (Layer& layer : layers) {
       layer.task = tasks_.emplace_back(layer.task->clone());
-      scratch_.push_back(layer.task->ample_scratch(hardware_.vmem));
+      occupancy_.set_scratch(layers_.size(), layer.task->ample_scratch(hardware_.vmem));
       layers_.push_back({std::move(layer)});
     }
     // One core's VMEM is of no use to the others.
@@ -40,7 +51,9 @@ class SpaceAssigner {
       return false;
     }
     const size_t first = resident.users.front();
-    allocate(layers_, first, resident.users.back(), resident.tensor, room_for(resident, *space));
+    const Allocation room = room_for(resident, *space);
+    layers_[first].residents.push_back({resident.tensor, resident.users.back(), room});
+    occupancy_.keep(first, resident.users.back(), room);
     if (resident.is_preloaded) {
       std::optional<Stream> whole;
       for_each_use(resident, [&](size_t layer, Stream& stream) {
@@ -53,7 +66,13 @@ class SpaceAssigner {
     return true;
   }
 
-  std::vector<PlacedLayer> finish() { return std::move(layers_); }
+  std::vector<PlacedLayer> finish() {
+    for (size_t at = 0; at < layers_.size(); ++at) {
+      apply_moves(at);
+      layers_[at].kept = occupancy_.kept(at);
+    }
+    return std::move(layers_);
+  }
 
  private:
   [[nodiscard]] Allocation room_for(const Resident& resident, Space space) const {
@@ -67,19 +86,21 @@ class SpaceAssigner {
   [[nodiscard]] bool has_room(const Resident& resident, Space space) const {
     const Allocation room = room_for(resident, space);
     const Allocation most{resident_room(chip_) - room.vmem, hardware_.cmem.capacity - room.cmem};
-    for (size_t at = resident.users.front(); at <= resident.users.back(); ++at) {
-      const PlacedLayer& layer = layers_[at];
-      if (!layer.kept.vmem.fits_in(most.vmem) || layer.kept.cmem > most.cmem ||
-          (room.vmem != Room() && needing_all_vmem_.contains(at))) {
-        return false;
-      }
+    const size_t first = resident.users.front();
+    const size_t last = resident.users.back();
+    const auto needy = needing_all_vmem_.lower_bound(first);
+    if (room.vmem != Room() && needy != needing_all_vmem_.end() && *needy <= last) {
+      return false;
     }
-    return true;
+    return !occupancy_.find(first, last, [&](const VmemOccupancy::Use& use) {
+      return !use.kept.vmem.fits_in(most.vmem) || use.kept.cmem > most.cmem;
+    });
   }
 
   template <typename Visit>
   void for_each_use(const Resident& resident, Visit visit) {
     for (const size_t user : resident.users) {
+      apply_moves(user);
       tasks_[user]->edit_streams([&](Stream& stream) {
         if (stream.tensor == resident.tensor) {
           visit(user, stream);
@@ -89,38 +110,65 @@ class SpaceAssigner {
   }
 
   void move(const Resident& resident, Space space) {
-    for_each_use(resident, [&](size_t /*layer*/, Stream& stream) { stream.space = space; });
+    for (const size_t user : resident.users) {
+      moves_[user][resident.tensor] = space;
+    }
   }
 
-  /// The forecast for the layers in `some` if each had `less` less VMEM. Updates their `scratch_`.
+  void apply_moves(size_t layer) {
+    const std::map<TensorId, Space> moves = std::exchange(moves_[layer], {});
+    tasks_[layer]->edit_streams([&](Stream& stream) {
+      ++forecast_streams_[layer];
+      if (const auto found = moves.find(stream.tensor); found != moves.end()) {
+        stream.space = found->second;
+      }
+    });
+  }
+
+  /// The forecast for the layers in `some` if each had `less` less VMEM. Updates their scratch in
+  /// `occupancy_`.
   double cycles(const std::vector<size_t>& some, const Room& less) {
     double total = 0;
     for (const size_t at : some) {
-      const PlacedLayer& layer = layers_[at];
-      const Mapping* best = mapper_.best(layer.task, scratch_room(chip_, layer.kept.vmem + less));
+      apply_moves(at);
+      const Mapping* best =
+          mapper_.best(layers_[at].task, scratch_room(chip_, occupancy_.kept(at).vmem + less));
       if (best == nullptr) {
-        scratch_[at] = Room::undivided(kUnlimitedBytes);
+        occupancy_.set_scratch(at, Room::undivided(kUnlimitedBytes));
         return std::numeric_limits<double>::infinity();
       }
-      scratch_[at] = best->scratch;
+      occupancy_.set_scratch(at, best->scratch);
       total += best->estimated_cycles;
     }
     return total;
   }
 
-  /// The layers whose mappings would no longer fit.
+  /// The first of the resident's layers, from `first` on, whose mapping would no longer fit.
+  [[nodiscard]] std::optional<size_t> next_squeezed(const Resident& resident, const Room& less,
+                                                    size_t first) const {
+    const Room left = hardware_.vmem.room() - less;
+    return occupancy_.find(first, resident.users.back(), [&](const VmemOccupancy::Use& use) {
+      return less != Room() && !use.with_scratch.fits_in(left);
+    });
+  }
+
   [[nodiscard]] std::vector<size_t> squeezed(const Resident& resident, const Room& less) const {
     std::vector<size_t> found;
-    for (size_t at = resident.users.front(); less != Room() && at <= resident.users.back(); ++at) {
-      if (!scratch_[at].fits_in(hardware_.vmem.room() - layers_[at].kept.vmem - less)) {
-        found.push_back(at);
-      }
+    for (auto at = next_squeezed(resident, less, resident.users.front()); at;
+         at = next_squeezed(resident, less, *at + 1)) {
+      found.push_back(*at);
     }
     return found;
   }
 
   bool move_if_it_pays(const Resident& resident, Space space, bool at_any_cost) {
     const Room less = room_for(resident, space).vmem;
+    if (std::ranges::any_of(
+            resident.users,
+            [&](size_t at) { return forecast_streams_[at] > kMaxForecastStreams; }) &&
+        next_squeezed(resident, less, resident.users.front())) {
+      return false;
+    }
     cycles(squeezed(resident, less), {});
     std::vector<size_t> affected = squeezed(resident, less);
     if (affected.empty() && (!resident.is_preloaded || at_any_cost)) {
@@ -154,8 +202,12 @@ class SpaceAssigner {
   const ChipSpec& hardware_;
   /// The memories that can hold a resident tensor, nearest first.
   std::vector<Space> spaces_;
-  /// For each layer, the VMEM that its fastest mapping so far needs, or an upper bound on that.
-  std::vector<Room> scratch_;
+  /// A layer's scratch is the VMEM that its fastest mapping so far needs, or an upper bound on
+  /// that.
+  VmemOccupancy occupancy_;
+  /// For each layer, the tensors whose streams have yet to be given their new space.
+  std::vector<std::map<TensorId, Space>> moves_;
+  std::vector<int64_t> forecast_streams_;
 };
 
 /// XLA compiles a matrix-vector product to a multiplication and a sum, and does not prefetch its
