@@ -253,6 +253,19 @@ TensorId NodeContext::concat(Ids parts, int64_t axis) {
   if (parts.size() == 1) {
     return parts[0];
   }
+  // A kernel holds a piece of each of its inputs in VMEM, so the steps of a very long loop are
+  // joined in groups first.
+  constexpr int64_t kMaxParts = 4096;
+  constexpr int64_t kGroupParts = 512;
+  if (std::ssize(parts) > kMaxParts) {
+    Ids groups;
+    for (auto first = parts.begin(); first != parts.end();) {
+      const auto end = std::ranges::next(first, kGroupParts, parts.end());
+      groups.push_back(concat({first, end}, axis));
+      first = end;
+    }
+    parts = std::move(groups);
+  }
   const TensorId out = draft.builder.concat(name("concat"), parts, axis);
   if (std::ranges::all_of(parts, [&](TensorId id) { return known(id) != nullptr; }) &&
       draft.may_know(shape(out))) {

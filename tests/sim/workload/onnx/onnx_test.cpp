@@ -376,6 +376,18 @@ TEST(Onnx, ATransposedCopyOfTheEmbeddingCountsOnce) {
   EXPECT_EQ(parameters(0.5), 2 * kRows * kColumns);
 }
 
+TEST(Onnx, NoOperatorReadsEveryStepOfAVeryLongRecurrence) {
+  const Graph graph = with_input("5000,1,3")
+                          .weight("w", {1, 4, 3})
+                          .weight("r", {1, 4, 4})
+                          .node("RNN", "x,w,r")
+                          .read();
+  EXPECT_EQ(result(graph), (Shape{5000, 1, 1, 4}));
+  EXPECT_EQ(macs(graph), 5000 * 4 * (3 + 4));
+  EXPECT_TRUE(std::ranges::all_of(graph.operators,
+                                  [](const Operator& op) { return op.inputs.size() <= 4096; }));
+}
+
 TEST(Onnx, OneMessageListsEveryUnmodelledOperator) {
   EXPECT_INPUT_ERROR(with_input("2,2").node("NonZero", "x", "a").node("Det", "a").read(),
                      "'Det', 'NonZero'");
