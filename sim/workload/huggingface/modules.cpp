@@ -90,7 +90,7 @@ constexpr auto kLlama4Roles = std::to_array<ModuleName>({
 
 /// Where wrappers keep the base of their language model.
 constexpr auto kWrappedBases = std::to_array<std::string_view>(
-    {"language_model.model.", "model.language_model.", "model.text_model."});
+    {"language_model.model.", "model.language_model.", "language_model.", "model.text_model."});
 
 std::vector<std::string_view> paths_of(std::span<const ModuleName> names, std::string_view role) {
   std::vector<std::string_view> paths;

@@ -45,7 +45,7 @@ ModuleTest by_path(const YamlNode& pattern) {
   if (key.ends_with('.')) {
     key.pop_back();
   }
-  const ModuleTest by_parts = any_name([wildcard = "*." + key + ".*"](const std::string& name) {
+  ModuleTest by_parts = any_name([wildcard = "*." + key + ".*"](const std::string& name) {
     return matches_wildcard(wildcard, "." + name + ".");
   });
   if (key.starts_with('*') || key.find_first_of("*+?([|\\^$") == std::string::npos) {

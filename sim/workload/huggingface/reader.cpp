@@ -255,7 +255,12 @@ Graph read(const std::string& path, const WorkloadOptions& options) {
   const std::optional<Quantization> quantization = read_quantization(whole, language.config, path);
   Graph graph = located([&] { return path; }, [&] { return build_transformer(model, options); });
   if (quantization) {
-    quantize(graph, *quantization, *language.family.names, language.wrapper.has_value());
+    ModuleNames names = *language.family.names;
+    // A checkpoint of the base model alone has no prefix before its modules.
+    if (whole.find("architectures") != nullptr && (model.head == None || model.head == Pooler)) {
+      names.base = "";
+    }
+    quantize(graph, *quantization, names, language.wrapper.has_value());
   }
   graph.has_open_types = true;
   return graph;

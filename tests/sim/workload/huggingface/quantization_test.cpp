@@ -144,6 +144,13 @@ TEST(QuantizedConfig, UsesEachFamilysOwnNames) {
   }
 }
 
+TEST(QuantizedConfig, AModelWithoutAHeadHasShorterNames) {
+  const Graph graph = load_config(small_config("llama", R"("architectures": ["LlamaModel"],
+      "quantization_config": {"quant_method": "fp8", "ignore": ["re:layers.0"]})"));
+  EXPECT_EQ(stored_type(graph, "layer.0/mlp/up"), BFloat16);
+  EXPECT_EQ(stored_type(graph, "layer.1/mlp/up"), Float8);
+}
+
 TEST(QuantizedConfig, MlxQuantizesTheTablesToo) {
   const Graph graph =
       load_config(small_config("llama", R"("quantization": {"group_size": 64, "bits": 8,
