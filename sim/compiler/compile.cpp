@@ -23,6 +23,9 @@ namespace tpusim {
 namespace {
 
 void choose_types(Compilation& c) {
+  if (c.options.train && c.graph.has_open_types) {
+    keep_activations_wide(c.graph);
+  }
   apply_precision(c.graph, c.options.precision);
   apply_storage(c.graph, c.options.weights, c.options.kv_cache, c.options.train);
   check_types(c.graph, c.chip.hardware.mxu);

@@ -83,6 +83,28 @@ void apply_storage(Graph& graph, std::optional<Storage> weights, std::optional<S
   }
 }
 
+void keep_activations_wide(Graph& graph) {
+  std::map<TensorId, TensorId> wide;
+  std::vector<TensorId> unused;
+  for (Operator& op : std::exchange(graph.operators, {})) {
+    for (TensorId& id : op.inputs) {
+      id = wide.contains(id) ? wide.at(id) : id;
+    }
+    Tensor& out = graph.tensor(op.result());
+    if (op.opcode == Opcode::Quantize && out.packing.scale_block > 0) {
+      wide[op.result()] = op.inputs[0];
+      unused.insert(unused.end(), {op.result(), op.inputs[1]});
+      continue;
+    }
+    if (out.is_cache && out.packing.scale_block > 0) {
+      out.type = graph.tensor(op.inputs[0]).type;
+      out.packing.scale_block = 0;
+    }
+    graph.operators.push_back(std::move(op));
+  }
+  erase_tensors(graph, unused);
+}
+
 void check_types(const Graph& graph, const MxuSpec& mxu) {
   for (const Tensor& tensor : graph.tensors) {
     require(!is_fp8(tensor.type) || is_floating(mxu.multiplied_type(tensor.type)),

@@ -59,4 +59,8 @@ void check_types(const Graph& graph, const MxuSpec& mxu);
 /// other operand.
 void cast_weights(Graph& graph);
 
+/// Undoes a checkpoint's quantization of activations and of the KV cache, which only inference
+/// uses.
+void keep_activations_wide(Graph& graph);
+
 }  // namespace tpusim
