@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/workload/xla/emitter.h"
+#include "sim/workload/xla/reader.h"
 
 namespace tpusim::xla {
 
@@ -30,7 +31,7 @@ struct Argument {
 /// Classifies the arguments as examples, weights or optimizer state, finds the batch and the phases
 /// of a training step, and lets results overwrite donated arguments.
 void assign_roles(Emitted& program, const std::vector<Argument>& arguments,
-                  const std::vector<TensorId>& results);
+                  const std::vector<TensorId>& results, const WorkloadOptions& options);
 
 /// Folds a rearrangement into an argument that has no other reader, drops the constants that
 /// nothing reads, and gives each operator a unique name.

@@ -115,7 +115,7 @@ TensorId as_result(Emitter& out, const Value& result) {
                                               Shape(out.tensor(id).shape), value.type);
 }
 
-Graph lower_module(const Module& module) {
+Graph lower_module(const Module& module, const WorkloadOptions& options) {
   require(module.entry.has_value(), "the program has no function; save the whole text");
   const Computation& entry = module.computations[module.entry.value_or(0)];
   const std::optional<Mesh> mesh = find_mesh(module);
@@ -145,7 +145,7 @@ Graph lower_module(const Module& module) {
   }
   recognise_functions(graph);
   schedule(program, results);
-  assign_roles(program, arguments, results);
+  assign_roles(program, arguments, results, options);
   tidy(graph);
   graph.mesh = mesh;
   return std::move(graph);
@@ -163,7 +163,7 @@ Graph import_program(std::string_view text, const WorkloadOptions& options) {
     std::ranges::replace(shape, 0, 1);
     check_shape(shape);
   }
-  Graph graph = lower_module(module);
+  Graph graph = lower_module(module, options);
   graph.batch = scales ? batch : graph.batch;
   const std::vector<ShapeOption> others = given_shape_options(options);
   require(

@@ -205,7 +205,7 @@ class Roles {
 }  // namespace
 
 void assign_roles(Emitted& program, const std::vector<Argument>& arguments,
-                  const std::vector<TensorId>& results) {
+                  const std::vector<TensorId>& results, const WorkloadOptions& /*options*/) {
   Roles roles(program, arguments);
   roles.find_examples();
   roles.donate(results);
