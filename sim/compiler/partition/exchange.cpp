@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 #include <utility>
+#include "sim/compiler/partition/own_optimizer.h"
 #include "sim/compiler/partition/partition.h"
 #include "sim/graph/editor.h"
 
@@ -15,26 +16,15 @@ struct Bucket {
   Bytes bytes;
 };
 
-bool could_be_in_optimizer(const Graph& graph, const Operator& op) {
-  return (op.kind() == OpKind::Elementwise || op.kind() == OpKind::Movement) ||
-         // A reduction to a scalar may be a norm of the gradients, as in gradient clipping.
-         (op.kind() == OpKind::Reduction && element_count(graph.tensor(op.result()).shape) == 1);
-}
-
 /// Finds the gradients in a training step that came with its own backward pass. A gradient is a
-/// result of a backward matmul, scatter or sum whose only later uses are the optimizer's
-/// elementwise operators.
+/// result of a backward matmul, scatter, sum or reduce-scatter whose only later uses are the
+/// optimizer's operators.
 std::vector<Learned> find_gradients(const Graph& graph) {
+  const std::vector<bool> feeds_model = find_model_operands(graph);
   std::vector<Learned> gradients;
-  std::vector<bool> feeds_more_work(graph.tensors.size());
-  for (size_t index = graph.operators.size(); index-- > 0;) {
-    const Operator& op = graph.operators[index];
+  for (const Operator& op : graph.operators) {
     const TensorId id = op.result();
-    const bool is_update = could_be_in_optimizer(graph, op) && !feeds_more_work[id];
-    for (const TensorId input : op.inputs) {
-      feeds_more_work[input] = feeds_more_work[input] || !is_update;
-    }
-    if (!is_update && !feeds_more_work[id] && op.phase != Phase::Forward &&
+    if (!could_be_in_optimizer(graph, op) && !feeds_model[id] && op.phase != Phase::Forward &&
         element_count(graph.tensor(id).shape) > 1) {
       gradients.push_back({id, id});
     }
@@ -49,14 +39,16 @@ void add_exchange_to_own_step(Graph& graph, const Mesh& mesh, const LinkSpec& li
     return;
   }
   const std::vector<Learned> gradients = find_gradients(graph);
-  // Every operator that depends on a gradient is moved after the all-reduce.
+  // Every operator that depends on a gradient is moved after the all-reduce. Under FSDP so is the
+  // rest of the update, which that pass has already put last.
   std::vector<bool> depends_on_gradient(graph.tensors.size());
   for (const Learned& one : gradients) {
     depends_on_gradient[one.gradient] = true;
   }
   std::vector<Operator> update;
   for (Operator& op : std::exchange(graph.operators, {})) {
-    if (std::ranges::any_of(op.inputs, [&](TensorId id) { return depends_on_gradient[id]; })) {
+    if ((mesh[MeshAxis::Fsdp] > 1 && op.phase == Phase::Update) ||
+        std::ranges::any_of(op.inputs, [&](TensorId id) { return depends_on_gradient[id]; })) {
       std::ranges::for_each(op.results, [&](TensorId id) { depends_on_gradient[id] = true; });
       update.emplace_back(std::move(op)).phase = Phase::Update;
     } else {

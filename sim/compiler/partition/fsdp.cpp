@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 #include "models/base/integer.h"
+#include "sim/compiler/partition/own_optimizer.h"
 #include "sim/compiler/partition/partition.h"
 #include "sim/graph/editor.h"
 
@@ -17,9 +18,12 @@ namespace {
 
 class WeightSharder {
  public:
-  WeightSharder(Graph& graph, const Mesh& mesh)
+  WeightSharder(Graph& graph, const Mesh& mesh, bool has_own_optimizer)
       : graph_(graph),
         users_(graph),
+        has_own_optimizer_(has_own_optimizer),
+        in_update_(has_own_optimizer ? find_matrix_updates(graph)
+                                     : std::vector<bool>(graph.operators.size())),
         among_(mesh.along(MeshAxis::Fsdp)),
         original_(std::exchange(graph.operators, {})) {}
 
@@ -31,8 +35,10 @@ class WeightSharder {
         graph_.tensor(one.gradient).kind = TensorKind::Gradient;
       }
     }
+    shard_update();
     find_gathers();
     emit();
+    emit_update();
   }
 
  private:
@@ -45,14 +51,38 @@ class WeightSharder {
     return {ceil_div(element_count(tensor.shape), among_.devices())};
   }
 
-  /// Shards the weight matrices. A cast of a weight is done before the all-gather, so its result is
-  /// sharded too.
+  void shard(TensorId id) {
+    Tensor& tensor = graph_.tensor(id);
+    full_shapes_[id] = tensor.shape;
+    tensor.shard(shard_of(tensor), MeshAxis::Fsdp, among_.devices());
+    tensor.layout.reset();
+  }
+
+  /// Rewrites an operator's attributes for flat shards, which have only one axis.
+  static void flatten(Operator& op) {
+    if (op.opcode == Opcode::Transpose || op.opcode == Opcode::Broadcast) {
+      op.opcode = op.opcode == Opcode::Transpose ? Opcode::Reshape : Opcode::Copy;
+    }
+    const bool needs_axis = op.kind() == OpKind::Reduction || op.opcode == Opcode::Concat;
+    op.attributes =
+        axis_attributes(op.opcode, needs_axis ? std::vector<int>{0} : std::vector<int>{});
+  }
+
+  /// Whether the operator only casts a shard. A step that brings its own optimizer also rearranges
+  /// weights, and slices one layer's matrix from a stack, so that only that matrix is gathered.
+  [[nodiscard]] bool prepares_shard(const Operator& op) const {
+    const Shape& shape = graph_.tensor(op.result()).shape;
+    const bool gives_matrix =
+        std::ranges::count_if(shape, [](int64_t size) { return size > 1; }) > 1;
+    const bool rearranges = op.opcode == Opcode::Transpose || op.opcode == Opcode::Reshape ||
+                            (op.opcode == Opcode::Slice && gives_matrix);
+    return (op.opcode == Opcode::Convert || (has_own_optimizer_ && rearranges)) &&
+           full_shapes_.contains(op.inputs[0]);
+  }
+
+  /// Shards the weight matrices and their optimizer state. A cast of a weight is done before the
+  /// all-gather, so its result is sharded too.
   void find_shards() {
-    const auto shard = [&](TensorId id) {
-      Tensor& tensor = graph_.tensor(id);
-      full_shapes_[id] = tensor.shape;
-      tensor.shard(shard_of(tensor), MeshAxis::Fsdp, among_.devices());
-    };
     for (TensorId id = 0; id < std::ssize(graph_.tensors); ++id) {
       if (is_worth_sharding(graph_.tensor(id))) {
         shard(id);
@@ -60,8 +90,9 @@ class WeightSharder {
     }
     std::map<int, std::set<TensorId>> by_block;
     for (size_t index = 0; index < original_.size(); ++index) {
-      const Operator& op = original_[index];
-      if (op.opcode == Opcode::Convert && full_shapes_.contains(op.inputs[0])) {
+      Operator& op = original_[index];
+      if (!in_update_[index] && prepares_shard(op)) {
+        flatten(op);
         shard(op.result());
         casts_[op.result()] = index;
         continue;
@@ -75,6 +106,67 @@ class WeightSharder {
     }
   }
 
+  /// Adds a reduce-scatter after `producer`, the operator that computes the gradient, and returns
+  /// the gradient's shard.
+  TensorId reduce_scatter(TensorId id, size_t producer) {
+    Tensor part = graph_.tensor(id);
+    part = {part.name, part.shape, part.type, TensorKind::Gradient};
+    part.shard(shard_of(part), MeshAxis::Fsdp, among_.devices());
+    const TensorId result = GraphEditor(graph_, Phase::Backward).add_tensor(part);
+    scatters_.emplace(producer,
+                      Operator{part.name + "/reduce_scatter",
+                               Opcode::ReduceScatter,
+                               CollectiveAttrs{among_, false, static_cast<int64_t>(lookahead_)},
+                               {id},
+                               {result},
+                               Phase::Backward});
+    return result;
+  }
+
+  /// Makes the step's own optimizer work on shards.
+  void shard_update() {
+    std::map<TensorId, TensorId> parts;
+    const auto is_whole = [&](TensorId id) {
+      return !full_shapes_.contains(id) && element_count(graph_.tensor(id).shape) > 1;
+    };
+    for (size_t index = 0; index < original_.size(); ++index) {
+      if (!in_update_[index]) {
+        continue;
+      }
+      Operator& op = original_[index];
+      for (TensorId& id : op.inputs) {
+        if (is_whole(id)) {
+          const auto [part, is_new] = parts.try_emplace(id);
+          part->second = is_new ? part_for_update(id, index) : part->second;
+          id = part->second;
+        }
+      }
+      flatten(op);
+      if (is_whole(op.result())) {
+        shard(op.result());
+      } else {
+        Shape& scalar = graph_.tensor(op.result()).shape;
+        scalar.resize(std::min<size_t>(scalar.size(), 1));
+      }
+    }
+  }
+
+  /// This device's part of a whole tensor that the operator `reader` of the update reads. A
+  /// gradient is reduce-scattered. Every device has all of any other tensor, such as a mask, and
+  /// slices it.
+  TensorId part_for_update(TensorId id, size_t reader) {
+    const Tensor whole = graph_.tensor(id);
+    if (const std::optional<size_t> producer = users_.producer(id);
+        producer && original_[*producer].phase == Phase::Backward) {
+      return reduce_scatter(id, *producer);
+    }
+    const TensorId part = GraphEditor(graph_, Phase::Update)
+                              .add_tensor({whole.name + "/shard", shard_of(whole), whole.type});
+    slices_.emplace(reader,
+                    Operator{whole.name + "/shard", Opcode::Slice, MovementAttrs{}, {id}, {part}});
+    return part;
+  }
+
   /// Adds the reduce-scatter of a gradient, and returns the gradient's shard. Casts and sums of
   /// gradients are moved after the reduce-scatter, so they work on shards.
   TensorId scattered(TensorId id) {
@@ -82,17 +174,7 @@ class WeightSharder {
     const Tensor whole = graph_.tensor(id);
     if (index && (users_.of(id).size() > 1 || (original_[*index].opcode != Opcode::Convert &&
                                                original_[*index].opcode != Opcode::Add))) {
-      const TensorId part =
-          GraphEditor(graph_, Phase::Backward)
-              .add_tensor({whole.name, shard_of(whole), whole.type, TensorKind::Gradient});
-      scatters_.emplace(*index,
-                        Operator{whole.name + "/reduce_scatter",
-                                 Opcode::ReduceScatter,
-                                 CollectiveAttrs{among_, false, static_cast<int64_t>(lookahead_)},
-                                 {id},
-                                 {part},
-                                 Phase::Backward});
-      return part;
+      return reduce_scatter(id, *index);
     }
     graph_.tensor(id).shape = shard_of(whole);
     if (index) {
@@ -110,7 +192,7 @@ class WeightSharder {
     for (size_t index = 0; index < original_.size(); ++index) {
       Operator& op = original_[index];
       for (TensorId& id : op.inputs) {
-        if (!full_shapes_.contains(id) || casts_.contains(op.result())) {
+        if (!full_shapes_.contains(id) || casts_.contains(op.result()) || in_update_[index]) {
           continue;
         }
         const auto [entry, is_new] = gathered.try_emplace({id, op.phase});
@@ -135,12 +217,16 @@ class WeightSharder {
     }
   }
 
-  void emit_gather(Operator gather) {
-    if (const auto cast = casts_.find(gather.inputs[0]);
-        cast != casts_.end() && is_cast_.insert(cast->first).second) {
-      graph_.operators.push_back(original_[cast->second]);
+  /// Emits the casts that lead to a shard, unless they have been emitted.
+  void emit_casts(TensorId id) {
+    std::vector<size_t> chain;
+    for (; casts_.contains(id) && is_cast_.insert(id).second;
+         id = original_[chain.back()].inputs[0]) {
+      chain.push_back(casts_.at(id));
     }
-    graph_.operators.push_back(std::move(gather));
+    for (auto index = chain.rbegin(); index != chain.rend(); ++index) {
+      graph_.operators.push_back(original_[*index]);
+    }
   }
 
   /// Writes the operators back in their new order. Each all-gather starts `lookahead_` matrices
@@ -162,10 +248,13 @@ class WeightSharder {
         ++needed;
       }
       for (; started < std::min(gathers_.size(), needed + lookahead_); ++started) {
-        emit_gather(std::move(gathers_[started].op));
+        emit_casts(gathers_[started].op.inputs[0]);
+        graph_.operators.push_back(std::move(gathers_[started].op));
       }
       if (on_shards_.contains(index)) {
         deferred.back().push_back(index);
+      } else if (waits_for_update(index)) {
+        update_.push_back(index);
       } else if (!casts_.contains(original_[index].result())) {
         graph_.operators.push_back(original_[index]);
       }
@@ -178,8 +267,42 @@ class WeightSharder {
     emit_deferred(0);
   }
 
+  /// Whether the operator is part of the step's own update, or reads what that computes.
+  bool waits_for_update(size_t index) {
+    const Operator& op = original_[index];
+    const bool waits =
+        in_update_[index] || op.phase == Phase::Update ||
+        std::ranges::any_of(op.inputs, [&](TensorId id) { return updated_.contains(id); });
+    if (waits) {
+      updated_.insert(op.result());
+    }
+    return waits;
+  }
+
+  void emit_update() {
+    const auto append = [&](Operator op) {
+      std::ranges::for_each(op.inputs, [&](TensorId id) { emit_casts(id); });
+      graph_.operators.emplace_back(std::move(op)).phase = Phase::Update;
+    };
+    for (const size_t index : update_) {
+      for (auto [slice, end] = slices_.equal_range(index); slice != end; ++slice) {
+        append(slice->second);
+      }
+      append(original_[index]);
+    }
+    // A shard cannot take the place of a donated argument that is whole, nor the reverse.
+    for (Tensor& tensor : graph_.tensors) {
+      if (tensor.replaces >= 0 && graph_.tensor(tensor.replaces).bytes() != tensor.bytes()) {
+        tensor.replaces = -1;
+      }
+    }
+  }
+
   Graph& graph_;
   Users users_;
+  bool has_own_optimizer_;
+  /// For each operator in `original_`, whether it is part of the step's own update of a matrix.
+  std::vector<bool> in_update_;
   Mesh among_;
   std::vector<Operator> original_;
   /// How many matrices are gathered ahead of their use: the most weight matrices that any one block
@@ -190,16 +313,20 @@ class WeightSharder {
   std::map<TensorId, size_t> casts_;
   std::set<TensorId> is_cast_;
   std::vector<Gather> gathers_;
-  // `scatters_` and `on_shards_` are keyed by an operator's index in `original_`.
+  // The next four members hold, or are keyed by, an operator's index in `original_`.
+  std::multimap<size_t, Operator> slices_;
+  std::vector<size_t> update_;
   std::multimap<size_t, Operator> scatters_;
   std::set<size_t> on_shards_;
+  /// The results of the operators in `update_`.
+  std::set<TensorId> updated_;
 };
 
 }  // namespace
 
 void shard_weights(Graph& graph, std::vector<Learned>& learned, const Mesh& mesh) {
   if (mesh[MeshAxis::Fsdp] > 1) {
-    WeightSharder(graph, mesh).run(learned);
+    WeightSharder(graph, mesh, learned.empty() && graph.is_training_step()).run(learned);
   }
 }
 

@@ -33,7 +33,9 @@ void split_experts(Graph& graph, const Mesh& mesh);
 void split_tensors(Graph& graph, const Mesh& mesh, bool by_tokens);
 
 /// FSDP: keeps only this device's flat shard of each weight matrix, of its gradient, and so of its
-/// optimizer state. In each pass, a matrix is gathered one block ahead of its use.
+/// optimizer state. In each pass, a matrix is gathered one block ahead of its use. In a
+/// training step that came with its own optimizer, `learned` is empty, and that optimizer's
+/// operators are made to work on the shards.
 void shard_weights(Graph& graph, std::vector<Learned>& learned, const Mesh& mesh);
 
 /// All-reduces each gradient over the devices that hold the same weights. This happens after the
@@ -46,7 +48,8 @@ void add_exchange_to_own_step(Graph& graph, const Mesh& mesh, const LinkSpec& li
 
 /// Whether FSDP shards the tensor. Vectors are too small to be worth a collective each.
 inline bool is_worth_sharding(const Tensor& tensor) {
-  return tensor.kind == TensorKind::Parameter && tensor.shape.size() > 1;
+  return (tensor.kind == TensorKind::Parameter || tensor.kind == TensorKind::OptimizerState) &&
+         tensor.shape.size() > 1;
 }
 
 }  // namespace tpusim
