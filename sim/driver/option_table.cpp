@@ -125,6 +125,24 @@ constexpr Option flag(std::string_view name, std::string_view help) {
           }};
 }
 
+/// A repeatable option whose values may also be given at once, with commas between them.
+template <auto Group, auto Field>
+constexpr Option list(std::string_view name, std::string_view placeholder, std::string_view help) {
+  return {name,
+          placeholder,
+          help,
+          [](const std::string& text, const std::string& /*place*/, RunOptions& options) {
+            for (const std::string_view item : split(text, ',')) {
+              (options.*Group.*Field).emplace_back(trim(item));
+            }
+          },
+          [](const RunOptions& options) {
+            const std::vector<std::string>& items = options.*Group.*Field;
+            return items.empty() ? std::nullopt : Printed(fmt::to_string(fmt::join(items, ",")));
+          },
+          true};
+}
+
 constexpr auto kShapes = &RunOptions::shapes;
 constexpr auto kCompile = &RunOptions::compile;
 constexpr auto kJob = &RunOptions::job;
@@ -140,6 +158,9 @@ constexpr std::array kOptions{
         "phase", "P", "of a decoder: prefill (default), or decode, one new token an example"),
     Option{"dim", "NAME=N", "an ONNX file's symbolic dimension, or a trace's variable; repeatable",
            parse_dims, print_dims, true},
+    list<kShapes, &WorkloadOptions::inputs>(
+        "inputs", "NAME,...",
+        "the arguments of an XLA program that hold the examples (default: inferred)"),
     choice<kCompile, &CompileOptions::precision, kPrecisionNames>(
         "precision", "P",
         "float32, mixed_bfloat16, bfloat16, mixed_float16, float16, fp8, fp8_e5m2, int8 or int4 "
@@ -229,19 +250,9 @@ constexpr std::array kOptions{
         "what a repeated block saves: none (all of it), minimal, qkv or full (its input); by "
         "default "
         "as much as fits"),
-    Option{"trainable", "GLOB",
-           "train only the layers whose names match, as in 'layer.31*'; repeatable",
-           [](const std::string& text, const std::string& /*place*/, RunOptions& options) {
-             for (const std::string_view pattern : split(text, ',')) {
-               options.compile.trainable.emplace_back(trim(pattern));
-             }
-           },
-           [](const RunOptions& options) {
-             const std::vector<std::string>& patterns = options.compile.trainable;
-             return patterns.empty() ? std::nullopt
-                                     : Printed(fmt::to_string(fmt::join(patterns, ",")));
-           },
-           true},
+    list<kCompile, &CompileOptions::trainable>(
+        "trainable", "GLOB",
+        "train only the layers whose names match, as in 'layer.31*'; repeatable"),
     count<kCompile, &CompileOptions::lora, kMaxRank>(
         "lora", "train only adapters of this rank, on attention's projections"),
     flag<&CompileOptions::sync_batch_norm>("sync-batch-norm",

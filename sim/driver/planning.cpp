@@ -9,6 +9,7 @@
 #include "sim/config/slices.h"
 #include "sim/driver/defaults.h"
 #include "sim/driver/option_table.h"
+#include "sim/support/error.h"
 
 namespace tpusim {
 namespace {
@@ -114,10 +115,10 @@ class Planner {
 
   /// The plan with the least sharding that fits. The planner chooses a mesh only for a chip that is
   /// a slice, and only if the options give no mesh or replicas, and the graph is not already
-  /// partitioned or a training step.
+  /// partitioned.
   std::optional<Plan> least_sharded(CompileOptions options) {
     const std::optional<int64_t> devices = slice_devices(chip_);
-    if (!devices || options.mesh || options.replicas || graph_.mesh || graph_.is_training_step()) {
+    if (!devices || options.mesh || options.replicas || graph_.mesh) {
       return std::nullopt;
     }
     std::optional<Plan> found;
@@ -134,7 +135,8 @@ class Planner {
       }
       return true;
     };
-    for (const std::vector<Mesh>& meshes : sharding_steps(graph_, *devices, options.train)) {
+    const bool trains = options.train || graph_.is_training_step();
+    for (const std::vector<Mesh>& meshes : sharding_steps(graph_, *devices, trains)) {
       if (!is_too_large(meshes.back())) {
         // The bisection is run for its effect on `found`: the last fitting mesh that it tries is
         // the first fitting mesh in the list.
@@ -174,6 +176,9 @@ MemoryResult memory_result(const Compilation& compiled) {
 Plan plan_run(const Graph& graph, const ChipConfig& chip, const RunOptions& options,
               const BlockValues& values) {
   check_options(options);
+  require(options.shapes.inputs.empty() || !graph.example_inputs.empty(),
+          "--inputs names the arguments of an XLA program, and {} is not one; leave it out",
+          graph.name);
   return blaming_overflow(graph, [&] {
     // A run on real values takes no default precision, so the values keep their own type.
     const CompileOptions usual = values.present()

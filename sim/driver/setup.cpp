@@ -57,6 +57,7 @@ Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
   setup.optimizer = chosen.optimizer ? kOptimizerNames[*chosen.optimizer] : "";
   setup.phase = phase;
   setup.context = shapes.seq.value_or(longest_context(graph));
+  setup.inputs = graph.example_inputs;
   setup.compiler = imitates_xla ? "xla" : "best";
   return setup;
 }

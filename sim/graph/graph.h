@@ -290,6 +290,9 @@ struct Graph {
   int64_t idle_parameters = 0;
   std::vector<Tensor> tensors;
   std::vector<Operator> operators;
+  /// The names of the arguments that the reader took for the examples. Empty if the format itself
+  /// says which tensors are inputs.
+  std::vector<std::string> example_inputs;
   /// The reader's warnings for the user.
   std::vector<std::string> warnings;
   /// The model had batch norm, which its exporter folded away or wrote out with fixed statistics.

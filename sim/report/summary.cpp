@@ -24,6 +24,19 @@ double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
 double share(Cycles part, const Cost& whole) { return ratio(part.real(), whole.cycles.real()); }
 
+/// Names the arguments that were taken for the examples, as a part of the title.
+std::string format_inputs(const std::vector<std::string>& names) {
+  constexpr size_t kNameColumns = 20;
+  if (names.empty()) {
+    return "";
+  }
+  const std::string first = ", examples in " + elide(names[0], kNameColumns);
+  if (names.size() > 2) {
+    return fmt::format("{} and {} more", first, names.size() - 1);
+  }
+  return names.size() == 1 ? first : first + " and " + elide(names[1], kNameColumns);
+}
+
 std::string format_title(const Result& result) {
   const auto [work, hardware] = describe_run(result);
   const std::string text = fmt::format("{} on {}: {}", elide(result.workload_name, 32),
@@ -290,6 +303,7 @@ std::pair<std::string, std::string> describe_run(const Result& result) {
   }
   work += setup.context > 0 ? ", context " + format_count(setup.context) : "";
   work += result.attention.empty() ? "" : fmt::format(", {} attention", result.attention);
+  work += format_inputs(setup.inputs);
   return {work, fmt::format("{} with {}{}, compiler {}{}", counted(setup.cores, "core"),
                             setup.arrays, setup.cores > 1 ? " each" : "", setup.compiler,
                             setup.has_dram_commands ? ", DRAM commands" : "")};

@@ -1,5 +1,7 @@
 #include "sim/result/metrics.h"
 
+#include <fmt/format.h>
+
 #include <limits>
 #include <vector>
 
@@ -244,6 +246,12 @@ Metrics<Result> run_metrics() {
        [](const Result& result) { return plain(result.setup.phase); }},
       {"setup.context", "tokens", "the context length of attention; 0 if there is no attention",
        [](const Result& result) { return plain(result.setup.context); }},
+      {"setup.inputs", "",
+       "the arguments of an XLA program that were taken for the examples, with commas between "
+       "them; empty for other formats",
+       [](const Result& result) {
+         return plain(fmt::to_string(fmt::join(result.setup.inputs, ",")));
+       }},
       {"setup.compiler", "", "`xla` if the compiler imitated XLA, else `best`",
        [](const Result& result) { return plain(result.setup.compiler); }},
       {"setup.integer", "", "whether the arrays multiply mostly integers, so that FLOP/s are OP/s",

@@ -110,6 +110,8 @@ struct Setup {
   std::string phase = "inference";
   /// The context length in tokens, or 0 if the model has no attention.
   int64_t context = 0;
+  /// The arguments of an XLA program that were taken for the examples. Empty for other formats.
+  std::vector<std::string> inputs;
   int64_t cores = 1;
   /// The number and size of one core's arrays, as text: "2 MXUs of 128x128".
   std::string arrays;

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "sim/graph/graph.h"
 
@@ -25,6 +26,9 @@ struct WorkloadOptions {
   /// When serving, the number of `seq`'s tokens that are the prompt. If the model has an encoder,
   /// the encoder reads the prompt.
   std::optional<int64_t> prompt;
+  /// The names of the arguments that hold an XLA program's examples. If empty, the reader infers
+  /// them.
+  std::vector<std::string> inputs;
 };
 
 /// A shape option other than --batch that the user gave, with the trace variable that it sets.

@@ -29,7 +29,8 @@ struct Argument {
 };
 
 /// Classifies the arguments as examples, weights or optimizer state, finds the batch and the phases
-/// of a training step, and lets results overwrite donated arguments.
+/// of a training step, and lets results overwrite donated arguments. Throws InputError if the
+/// evidence for the examples is split, and `options.inputs` does not settle it.
 void assign_roles(Emitted& program, const std::vector<Argument>& arguments,
                   const std::vector<TensorId>& results, const WorkloadOptions& options);
 

@@ -1,84 +1,38 @@
-// A program does not say which of its arguments are weights, so their roles are inferred from how
-// the program uses them.
-#include <algorithm>
-#include <array>
-#include <set>
+// A program does not say which of its arguments are weights, nor where its backward pass begins, so
+// both are inferred from how the program uses its arguments.
+#include "sim/workload/xla/roles.h"
 
-#include "sim/workload/xla/passes.h"
+#include <algorithm>
+#include <iterator>
+#include <limits>
+#include <map>
+#include <optional>
+#include <set>
 
 namespace tpusim::xla {
 namespace {
 
-/// JAX names an argument after the function's parameter and its path within that parameter:
-/// `frozen['head/bias']`.
-struct NamedRole {
-  std::string_view start;
-  TensorKind kind;
-  bool is_frozen = false;
-};
-
-constexpr auto kNamedRoles = std::to_array<NamedRole>({{"inputs[", TensorKind::Input},
-                                                       {"parameters[", TensorKind::Parameter},
-                                                       {"frozen[", TensorKind::Parameter, true},
-                                                       {"constants[", TensorKind::Constant}});
+/// The arguments, and the arrays whose values the text gives. An `iota` is a constant too, but
+/// holds no data.
+std::vector<TensorId> find_sources(const Graph& graph, const std::vector<Argument>& arguments) {
+  std::vector<TensorId> sources;
+  std::ranges::transform(arguments, std::back_inserter(sources), &Argument::tensor);
+  for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+    if (graph.tensor(id).kind == TensorKind::Constant && graph.tensor(id).name == "constant") {
+      sources.push_back(id);
+    }
+  }
+  return sources;
+}
 
 class Roles {
  public:
-  Roles(Emitted& program, const std::vector<Argument>& arguments)
+  Roles(Emitted& program, const Usage& usage, const std::vector<Argument>& arguments)
       : graph_(program.graph),
         levels_(program.levels),
+        usage_(usage),
         arguments_(arguments),
-        users_(graph_),
-        origins_(graph_.tensors.size(), -1),
-        leads_to_arrays_(graph_.tensors.size()) {
-    for (const Argument& argument : arguments) {
-      origins_[argument.tensor] = argument.tensor;
-    }
-    for (const Operator& op : graph_.operators) {
-      const TensorId largest =
-          std::ranges::max(op.inputs, {}, [&](TensorId id) { return elements(id); });
-      const bool mixes = op.runs_on_arrays() || op.kind() == OpKind::Gather ||
-                         levels_[largest] != levels_[op.result()];
-      origins_[op.result()] = mixes && op.opcode != Opcode::Slice ? -1 : origins_[largest];
-    }
-    for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
-      for (const TensorId id : op->inputs) {
-        leads_to_arrays_[id] =
-            leads_to_arrays_[id] || op->runs_on_arrays() || leads_to_arrays_[op->result()];
-      }
-    }
-  }
-
-  void find_examples() {
-    const TensorId main = main_input();
-    const Shape shape = main < 0 ? Shape() : graph_.tensor(main).shape;
-    graph_.batch = shape.size() > 1 || (!shape.empty() && !is_floating(graph_.tensor(main).type))
-                       ? shape[0]
-                       : 1;
-    graph_.tokens =
-        shape.size() == 2 && graph_.tensor(main).type == DataType::Int32 ? element_count(shape) : 0;
-    for (const auto& [id, is_donated] : arguments_) {
-      Tensor& tensor = graph_.tensor(id);
-      const auto* named = std::ranges::find_if(
-          kNamedRoles, [&](const NamedRole& role) { return tensor.name.starts_with(role.start); });
-      if (named != kNamedRoles.end()) {
-        tensor.kind = named->kind;
-        tensor.is_frozen = named->is_frozen;
-        if (tensor.name.substr(named->start.size()).starts_with('\'') &&
-            tensor.name.ends_with("']") && tensor.name.size() > named->start.size() + 2) {
-          tensor.name = tensor.name.substr(named->start.size() + 1,
-                                           tensor.name.size() - named->start.size() - 3);
-        }
-        continue;
-      }
-      const bool is_batch = !is_donated && tensor.shape.size() > 1 &&
-                            tensor.shape[0] == graph_.batch && !weights_.contains(id);
-      if (id != main && !is_batch && !tensor.is_cache && !tensor.shape.empty() &&
-          (is_floating(tensor.type) || weights_.contains(id))) {
-        tensor.kind = TensorKind::Parameter;
-      }
-    }
-  }
+        users_(graph_) {}
 
   /// Gives each donated argument's memory to the first result of the same size and type, as XLA
   /// does.
@@ -106,33 +60,108 @@ class Roles {
     }
   }
 
-  /// The backward pass begins at the level of the first weight gradient. A weight gradient is a
-  /// matmul or convolution of two arrays that are not weights, which leads to a result of a
-  /// weight's size.
-  void find_phases(const std::vector<TensorId>& results) {
+  /// For each tensor, whether it leads to a result of a weight matrix's size through no product and
+  /// no reduction.
+  [[nodiscard]] std::vector<bool> find_updates(const std::vector<TensorId>& results) const {
     std::set<int64_t> sizes;
-    for (const TensorId id : weights_) {
-      sizes.insert(graph_.tensor(id).shape.size() > 1 ? elements(id) : 0);
+    for (const auto& [id, use] : usage_.sources()) {
+      if (is_weight(id) && (use.is_operand || use.is_table) && graph_.tensor(id).shape.size() > 1) {
+        sizes.insert(elements(id));
+      }
     }
     std::vector<bool> is_update(graph_.tensors.size());
     for (const TensorId id : results) {
       is_update[id] = sizes.contains(elements(id));
     }
-    std::optional<int> first;
     for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
-      if (!is_update[op->result()] || op->kind() == OpKind::Reduction) {
-        continue;
-      }
-      if (!op->runs_on_arrays()) {
+      if (is_update[op->result()] && !op->runs_on_arrays() && op->kind() != OpKind::Reduction) {
         std::ranges::for_each(op->inputs, [&](TensorId id) { is_update[id] = true; });
-      } else if (levels_[op->result()] > 1 && std::ranges::none_of(op->inputs, [&](TensorId id) {
-                   return weights_.contains(origins_[id]);
-                 })) {
-        first = levels_[op->result()];
       }
     }
-    if (first) {
-      set_phases(*first);
+    return is_update;
+  }
+
+  /// The level of the first product that is a weight's gradient, if any is. Neither of its operands
+  /// is a weight, and it either leads to an update, or sums over the examples and has a weight's
+  /// axes.
+  [[nodiscard]] std::optional<int> first_gradient_level(const std::vector<bool>& is_update) const {
+    std::set<std::vector<AxisClass>> weight_axes;
+    for (const auto& [id, use] : usage_.sources()) {
+      if (is_weight(id) && use.is_operand && usage_.has_gradient(id)) {
+        weight_axes.insert(usage_.axes().of(id));
+      }
+    }
+    for (const Operator& op : graph_.operators) {
+      const TensorId result = op.result();
+      if (op.runs_on_arrays() && levels_[result] > 1 &&
+          std::ranges::none_of(op.inputs,
+                               [&](TensorId id) { return is_weight(usage_.origin(id)); }) &&
+          (is_update[result] ||
+           (usage_.sums_examples(op) && weight_axes.contains(usage_.axes().of(result))))) {
+        return levels_[result];
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// The position of the first scatter that is a table's gradient, if any is. A model that has only
+  /// tables, such as a matrix factorization, has no other gradients.
+  [[nodiscard]] std::optional<size_t> first_table_gradient(
+      const std::vector<bool>& is_update) const {
+    for (size_t at = 0; at < graph_.operators.size(); ++at) {
+      const Operator& op = graph_.operators[at];
+      if (op.kind() == OpKind::Scatter && is_update[op.result()]) {
+        return at;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// The position after the last heavy operator whose level is below `level`.
+  [[nodiscard]] size_t end_of_levels_below(int level) const {
+    const std::vector<Operator>& all = graph_.operators;
+    const auto last = std::find_if(all.rbegin(), all.rend(), [&](const Operator& op) {
+      return is_heavy(op) && levels_[op.result()] < level;
+    });
+    return static_cast<size_t>(all.rend() - last);
+  }
+
+  /// The backward pass runs from the position `backward` to the last heavy operator.
+  void set_phases(size_t backward) {
+    const size_t update = end_of_levels_below(std::numeric_limits<int>::max());
+    for (size_t at = backward; at < graph_.operators.size(); ++at) {
+      graph_.operators[at].phase = at < update ? Phase::Backward : Phase::Update;
+    }
+  }
+
+  /// The optimizer's state is what leads to no layer or look-up of the model. The products of an
+  /// optimizer such as Muon are not the model's, since they have no axis of the examples.
+  void find_optimizer_state() {
+    std::set<AxisClass> input_axes;
+    for (const auto& [id, is_donated] : arguments_) {
+      for (const AxisClass axis : usage_.axes().of(id)) {
+        if (graph_.tensor(id).kind == TensorKind::Input && !usage_.is_feature(axis) &&
+            usage_.of(id).enters_first_layer && usage_.share(axis) > 0) {
+          input_axes.insert(axis);
+        }
+      }
+    }
+    const auto reads_examples = [&](const Operator& op) {
+      return input_axes.empty() ||
+             std::ranges::any_of(usage_.axes().of(op.inputs[0]),
+                                 [&](AxisClass axis) { return input_axes.contains(axis); });
+    };
+    std::vector<bool> leads_to_model(graph_.tensors.size());
+    for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
+      if ((op->runs_on_arrays() && reads_examples(*op)) || op->kind() == OpKind::Gather ||
+          leads_to_model[op->result()]) {
+        std::ranges::for_each(op->inputs, [&](TensorId id) { leads_to_model[id] = true; });
+      }
+    }
+    for (const auto& [id, is_donated] : arguments_) {
+      if (is_weight(id) && !leads_to_model[id] && !usage_.of(id).is_operand) {
+        graph_.tensor(id).kind = TensorKind::OptimizerState;
+      }
     }
   }
 
@@ -144,72 +173,34 @@ class Roles {
     const std::optional<size_t> index = users_.producer(id);
     return index ? &graph_.operators[*index] : nullptr;
   }
-
-  /// Finds the main input: the first argument that indexes a table, or that is the left operand of
-  /// a product of two arguments. Also finds the weights, which are the other arguments that
-  /// products and look-ups read.
-  TensorId main_input() {
-    TensorId main = -1;
-    for (const auto& [id, is_donated] : arguments_) {
-      main = main < 0 && graph_.tensor(id).name.starts_with(kNamedRoles[0].start) ? id : main;
-    }
-    for (const Operator& op : graph_.operators) {
-      const bool is_lookup = op.kind() == OpKind::Gather;
-      if (!op.runs_on_arrays() && !is_lookup) {
-        continue;
-      }
-      const TensorId data = origins_[op.inputs[is_lookup ? 1 : 0]];
-      const TensorId other = origins_[op.inputs[is_lookup ? 0 : 1]];
-      main = main < 0 && other >= 0 ? data : main;
-      const auto* labels = std::get_if<MatmulLabels>(&op.attributes);
-      const bool is_batched =
-          labels != nullptr && std::ranges::any_of(labels->out, [&](char letter) {
-            return labels->lhs.find(letter) != std::string::npos &&
-                   labels->rhs.find(letter) != std::string::npos;
-          });
-      if (other >= 0 && other != main && !is_batched) {
-        weights_.insert(other);
-      }
-    }
-    return main;
-  }
-
-  void set_phases(int first_level) {
-    std::vector<Operator>& all = graph_.operators;
-    size_t backward = 0;
-    size_t update = 0;
-    for (size_t at = 0; at < all.size(); ++at) {
-      update = is_heavy(all[at]) ? at + 1 : update;
-      backward = is_heavy(all[at]) && levels_[all[at].result()] < first_level ? at + 1 : backward;
-    }
-    for (size_t at = backward; at < all.size(); ++at) {
-      all[at].phase = at < update ? Phase::Backward : Phase::Update;
-    }
-    for (const auto& [id, is_donated] : arguments_) {
-      if (graph_.tensor(id).kind == TensorKind::Parameter && !leads_to_arrays_[id]) {
-        graph_.tensor(id).kind = TensorKind::OptimizerState;
-      }
-    }
+  [[nodiscard]] bool is_weight(TensorId id) const {
+    return id >= 0 && graph_.tensor(id).kind == TensorKind::Parameter;
   }
 
   Graph& graph_;
   const std::vector<int>& levels_;
+  const Usage& usage_;
   const std::vector<Argument>& arguments_;
   Users users_;
-  /// For each tensor, the argument of which it is a rearranged or scaled form, or -1.
-  std::vector<TensorId> origins_;
-  std::vector<bool> leads_to_arrays_;
-  std::set<TensorId> weights_;
 };
 
 }  // namespace
 
 void assign_roles(Emitted& program, const std::vector<Argument>& arguments,
-                  const std::vector<TensorId>& results, const WorkloadOptions& /*options*/) {
-  Roles roles(program, arguments);
-  roles.find_examples();
+                  const std::vector<TensorId>& results, const WorkloadOptions& options) {
+  const Usage usage(program.graph, find_sources(program.graph, arguments), results);
+  find_examples(program.graph, usage, arguments, options.inputs);
+  Roles roles(program, usage, arguments);
   roles.donate(results);
-  roles.find_phases(results);
+  const std::vector<bool> is_update = roles.find_updates(results);
+  const std::optional<int> level = roles.first_gradient_level(is_update);
+  const std::optional<size_t> backward =
+      level ? roles.end_of_levels_below(mark_recomputation(program, usage, *level))
+            : roles.first_table_gradient(is_update);
+  if (backward) {
+    roles.set_phases(*backward);
+    roles.find_optimizer_state();
+  }
 }
 
 }  // namespace tpusim::xla
