@@ -49,49 +49,6 @@ Value einsum(Call& call, const MatmulLabels& letters) {
   return out.reshape(out.wrap(id, {shape, type.element}, identity_order(shape.size())), type.shape);
 }
 
-Values dot(Call& call) {
-  const Shape& lhs = call.operand(0).shape;
-  const Shape& rhs = call.operand(1).shape;
-  MatmulLabels letters{std::string(lhs.size(), ' '), std::string(rhs.size(), ' ')};
-  char next = 'a';
-  for (const bool is_batch : {true, false}) {
-    const Order left = call.axes(is_batch ? Key::LhsBatch : Key::LhsContracting, lhs);
-    const Order right = call.axes(is_batch ? Key::RhsBatch : Key::RhsContracting, rhs);
-    require(left.size() == right.size(), "its two operands must list equally many dimensions");
-    for (size_t i = 0; i < left.size(); ++i) {
-      letters.out.append(is_batch ? 1 : 0, letters.lhs[left[i]] = letters.rhs[right[i]] = next++);
-    }
-  }
-  for (std::string* side : {&letters.lhs, &letters.rhs}) {
-    for (char& letter : *side) {
-      if (letter == ' ') {
-        letters.out += letter = next++;
-      }
-    }
-  }
-  return {einsum(call, letters)};
-}
-
-/// Lowers a ragged dot to a grouped matmul. The rows are taken to be spread evenly over the groups.
-Values ragged_dot(Call& call) {
-  const Value& rows = call.operand(0);
-  const Value& experts = call.operand(1);
-  require(rows.shape.size() == 2 && experts.shape.size() == 3 && experts.shape[0] <= 1 << 16 &&
-              experts.shape[0] > 0,
-          "only rows [m, k] times groups [g, k, n] are supported");
-  MatmulLabels labels{"rk", "ekn", "rn"};
-  for (int64_t expert = 0; expert < experts.shape[0]; ++expert) {
-    labels.expert_rows.push_back((rows.shape[0] + expert) / experts.shape[0]);
-  }
-  const Order order =
-      call.op.list(Key::RhsContracting) == Shape{2} ? Order{0, 2, 1} : Order{0, 1, 2};
-  return {
-      call.out.wrap(call.out.emit(Opcode::Matmul, labels,
-                                  {call.out.whole(rows, {0, 1}), call.out.whole(experts, order)},
-                                  call.type().shape, call.type().element),
-                    call.type(), {0, 1})};
-}
-
 /// The axes of the two operands and of the result, each listed in the order [b, f, spatial...] or
 /// [o, i, spatial...].
 struct ConvolutionAxes {
@@ -154,9 +111,8 @@ Value filter_gradient(Call& call, ConvolutionAxes axes, std::vector<Window> wind
   std::swap(axes.rhs[0], axes.rhs[1]);
   // For a transposed convolution the operands change roles, so that no inserted zeros are
   // multiplied.
-  const bool is_transposed = groups == 1 && std::ranges::any_of(windows, [](const Window& w) {
-                               return w.input_dilation > 1;
-                             });
+  const bool is_transposed =
+      std::ranges::any_of(windows, [](const Window& w) { return w.input_dilation > 1; });
   std::vector<TensorId> inputs{call.out.whole(call.operand(0), axes.lhs),
                                call.out.whole(call.operand(1), axes.rhs)};
   if (is_transposed) {
@@ -164,7 +120,13 @@ Value filter_gradient(Call& call, ConvolutionAxes axes, std::vector<Window> wind
   } else {
     std::swap(axes.out[0], axes.out[1]);
   }
-  const Shape filter = permuted(call.type().shape, axes.out);
+  const Shape stated = permuted(call.type().shape, axes.out);
+  Shape filter = stated;
+  if (is_transposed) {
+    // The result is [C / G, O, window...], and the exchanged operands give [C, O / G, window...].
+    filter[0] = checked_mul(filter[0], groups);
+    filter[1] /= groups;
+  }
   for (size_t i = 0; i < windows.size(); ++i) {
     const Window& own = windows[i];
     windows[i] =
@@ -175,17 +137,21 @@ Value filter_gradient(Call& call, ConvolutionAxes axes, std::vector<Window> wind
                 .pad_before = is_transposed ? 0 : own.pad_before},
                call.out.tensor(inputs[0]).shape[i + 2], call.out.tensor(inputs[1]).shape[i + 2]);
   }
-  return call.out.wrap(
-      call.out.emit(Opcode::Conv,
-                    ConvolutionAttrs{ConvolutionForm::FilterGradient, windows, groups}, inputs,
-                    filter, call.type().element),
-      call.type(), axes.out);
+  const DataType type = call.type().element;
+  TensorId id = call.out.emit(Opcode::Conv,
+                              ConvolutionAttrs{ConvolutionForm::FilterGradient, windows, groups},
+                              inputs, filter, type);
+  if (filter != stated) {
+    id = call.out.emit(Opcode::Reshape, MovementAttrs{}, {id}, stated, type);
+  }
+  return call.out.wrap(id, call.type(), axes.out);
 }
 
 Values convolution(Call& call) {
   Emitter& out = call.out;
+  widen_factors(call, 0);
   ConvolutionAxes axes = read_labels(call);
-  std::vector<Window> windows = call.windows(axes.out.size() - 2);
+  std::vector<Window> windows = read_windows(call.op, axes.out.size() - 2);
   for (size_t i = 0; i < windows.size(); ++i) {
     windows[i].size = call.operand(1).shape[axes.rhs[i + 2]];
   }
@@ -222,9 +188,53 @@ Values convolution(Call& call) {
 }
 
 constexpr auto kContractionRules =
-    std::to_array<Rule>({{"dot", dot}, {"ragged_dot", ragged_dot}, {"convolution", convolution}});
+    std::to_array<Rule>({{"dot", dot}, {"convolution", convolution}});
 
 }  // namespace
+
+Values dot(Call& call) {
+  widen_factors(call, 0);
+  const Shape& lhs = call.operand(0).shape;
+  const Shape& rhs = call.operand(1).shape;
+  MatmulLabels letters{std::string(lhs.size(), ' '), std::string(rhs.size(), ' ')};
+  char next = 'a';
+  for (const bool is_batch : {true, false}) {
+    const Order left = call.axes(is_batch ? Key::LhsBatch : Key::LhsContracting, lhs);
+    const Order right = call.axes(is_batch ? Key::RhsBatch : Key::RhsContracting, rhs);
+    require(left.size() == right.size(), "its two operands must list equally many dimensions");
+    for (size_t i = 0; i < left.size(); ++i) {
+      letters.out.append(is_batch ? 1 : 0, letters.lhs[left[i]] = letters.rhs[right[i]] = next++);
+    }
+  }
+  for (std::string* side : {&letters.lhs, &letters.rhs}) {
+    for (char& letter : *side) {
+      if (letter == ' ') {
+        letters.out += letter = next++;
+      }
+    }
+  }
+  return {einsum(call, letters)};
+}
+
+// The arrays multiply operands of two types in the floating-point one, and in bf16 if either is
+// bf16. XLA multiplies narrow integers as they are, since their sums are of 32 bits anyway.
+void widen_factors(Call& call, size_t first) {
+  Emitter& out = call.out;
+  const DataType type = call.operand(first + 1).type;
+  Value& lhs = call.operands[first];
+  Value& rhs = call.operands[first + 1];
+  const auto is_narrow = [&](const Value& value) {
+    const DataType stored = out.tensor(value.tensor).type;
+    return element_bits(stored) < std::min<int64_t>(element_bits(value.type), 16);
+  };
+  if (call.op.passes > 1 && type == DataType::Float32) {
+    lhs = out.widened(lhs);
+    rhs = out.widened(rhs);
+  } else if (type != DataType::Int32 && is_narrow(lhs) && is_narrow(rhs)) {
+    Value& smaller = out.stored_elements(lhs) <= out.stored_elements(rhs) ? lhs : rhs;
+    smaller = out.widened(smaller);
+  }
+}
 
 std::span<const Rule> contraction_rules() { return kContractionRules; }
 

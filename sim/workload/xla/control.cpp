@@ -1,7 +1,6 @@
-// Calls, loops, branches, collectives, and the instructions that only annotate.
+// Calls, loops, branches, and the instructions that only annotate.
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <utility>
 
 #include "sim/support/error.h"
@@ -9,12 +8,6 @@
 
 namespace tpusim::xla {
 namespace {
-
-/// Returns the first operands unchanged, one for each result.
-Values pass_on(Call& call) {
-  call.operands.resize(std::min(call.operands.size(), call.op.results.size()));
-  return call.operands;
-}
 
 Values uninitialized(Call& call) {
   Values results;
@@ -38,18 +31,6 @@ Values barrier(Call& call) {
   }
   call.out.stop_reuse();
   return call.operands;
-}
-
-Values run_inside(Call& call, const Computation& body, const Values& arguments) {
-  Lowering& lowering = call.lowering;
-  const Lowering::Context outer = std::exchange(lowering.context, lowering.inside(call.op));
-  if (call.op.opcode == "fusion") {
-    lowering.context = outer;
-    lowering.context.is_fused = true;
-  }
-  Values results = lowering.run(body, arguments);
-  lowering.context = outer;
-  return results;
 }
 
 Values call_function(Call& call) { return run_inside(call, call.region(0), call.operands); }
@@ -114,99 +95,21 @@ Values conditional(Call& call) {
   return run_inside(call, call.region(branch), arguments);
 }
 
-/// One device's shard of an array. If the array is an argument, the device holds only the shard.
-Value local_part(Emitter& out, const Value& value, const ArrayType& type) {
-  if (value.shape == type.shape) {
-    return value;
-  }
-  const Tensor tensor = out.tensor(value.tensor);
-  if (tensor.kind == TensorKind::Input && tensor.shape == value.shape) {
-    Value part = out.given(tensor.name, type, TensorKind::Input);
-    out.tensor(value.tensor).kind = TensorKind::Constant;
-    return part;
-  }
-  const Order order = out.order_of(value);
-  return out.wrap(out.emit(Opcode::Slice, MovementAttrs{}, {out.whole(value, order)},
-                           permuted(type.shape, order), tensor.type),
-                  type, order);
-}
-
-Values to_local(Call& call) {
-  Values parts;
-  for (size_t i = 0; i < call.op.results.size(); ++i) {
-    parts.push_back(local_part(call.out, call.operand(i), call.type(i)));
-  }
-  return parts;
-}
-
-Values manual_computation(Call& call) {
-  Values parts;
-  for (const Parameter& parameter : call.region(0).parameters) {
-    parts.push_back(local_part(call.out, call.operand(parts.size()),
-                               call.lowering.module.types[parameter.array]));
-  }
-  return run_inside(call, call.region(0), parts);
-}
-
-/// The devices that take part in a collective. Groups of adjacent devices lie along the mesh's `tp`
-/// axis, and other groups along `dp`.
-Mesh among(const Call& call) {
-  const Mesh& mesh = call.lowering.mesh;
-  const ReplicaGroups groups = call.op.groups.value_or(ReplicaGroups());
-  const int64_t size = groups.size == 0 ? mesh.devices() : groups.size;
-  const MeshAxis first = groups.are_neighbours ? MeshAxis::Tensor : MeshAxis::Data;
-  const int64_t along = std::gcd(size, mesh[first]);
-  return Mesh()
-      .with(first, along)
-      .with(groups.are_neighbours ? MeshAxis::Data : MeshAxis::Tensor, size / along);
-}
-
-template <Opcode Kind>
-Values collective(Call& call) {
-  const Mesh devices = among(call);
-  if (devices.devices() == 1) {
-    return pass_on(call);
-  }
-  Values results;
-  for (size_t i = 0; i < call.op.results.size(); ++i) {
-    const Order order = call.out.order_of(call.operand(i));
-    const ArrayType& type = call.type(i);
-    results.push_back(call.out.wrap(
-        call.out.emit(Kind, CollectiveAttrs{devices}, {call.out.whole(call.operand(i), order)},
-                      permuted(type.shape, order), type.element),
-        type, order));
-  }
-  return results;
-}
-
 constexpr auto kControlRules = std::to_array<Rule>({
-    {"call", call_function, true},
-    {"fusion", call_function, true},
-    {"async", call_function, true},
-    {"while", loop, true},
-    {"conditional", conditional, true},
-    {"opt_barrier", barrier, true},
-    {"all_reduce", collective<Opcode::AllReduce>},
-    {"all_gather", collective<Opcode::AllGather>},
-    {"reduce_scatter", collective<Opcode::ReduceScatter>},
-    {"all_to_all", collective<Opcode::AllToAll>},
-    {"collective_permute", collective<Opcode::Permute>},
-    {"collective_broadcast", collective<Opcode::Permute>},
-    {"manual_computation", manual_computation},
-    {"xla.sdy.GlobalToLocalShape", to_local},
-    {"SPMDFullToShardShape", to_local},
-    {"xla.sdy.LocalToGlobalShape", pass_on},
-    {"SPMDShardToFullShape", pass_on},
-    {"tuple", pass_on, true},
-    {"get_tuple_element", pass_on, true},
-    {"copy", pass_on, true},
-    {"add_dependency", pass_on, true},
-    {"sharding_constraint", pass_on, true},
-    {"Sharding", pass_on, true},
-    {"xla.sdy.FuncResultSharding", pass_on, true},
-    {"LayoutConstraint", pass_on, true},
-    {"annotate_device_placement", pass_on, true},
+    {"call", call_function, Takes::Globals},
+    {"fusion", call_function, Takes::Globals},
+    {"async", call_function, Takes::Globals},
+    {"while", loop, Takes::Globals},
+    {"conditional", conditional, Takes::Globals},
+    {"opt_barrier", barrier, Takes::Globals},
+    {"tuple", pass_on, Takes::Globals},
+    {"get_tuple_element", pass_on, Takes::Globals},
+    {"copy", pass_on, Takes::Globals},
+    {"add_dependency", pass_on, Takes::Globals},
+    {"LayoutConstraint", pass_on, Takes::Globals},
+    {"annotate_device_placement", pass_on, Takes::Globals},
     {"AssumeGatherIndicesInBound", pass_on},
+    {"GatherScatterIndicesBitpacked", pass_on},
     {"X64Combine", pass_on},
     {"X64SplitLow", pass_on},
     {"X64SplitHigh", pass_on},
@@ -218,6 +121,23 @@ constexpr auto kControlRules = std::to_array<Rule>({
 });
 
 }  // namespace
+
+Values pass_on(Call& call) {
+  call.operands.resize(std::min(call.operands.size(), call.op.results.size()));
+  return call.operands;
+}
+
+Values run_inside(Call& call, const Computation& body, const Values& arguments) {
+  Lowering& lowering = call.lowering;
+  const Lowering::Context outer = std::exchange(lowering.context, lowering.inside(call.op));
+  if (call.op.opcode == "fusion") {
+    lowering.context = outer;
+    lowering.context.is_fused = true;
+  }
+  Values results = lowering.run(body, arguments);
+  lowering.context = outer;
+  return results;
+}
 
 std::span<const Rule> control_rules() { return kControlRules; }
 

@@ -21,6 +21,7 @@ constexpr auto kElementwise = std::to_array<std::pair<std::string_view, Opcode>>
     {"atan", Opcode::Arc},
     {"atan2", Opcode::Arc},
     {"atanh", Opcode::Hyperbolic},
+    {"bessel_i1e", Opcode::Erf},
     {"cbrt", Opcode::Hyperbolic},
     {"ceil", Opcode::Round},
     {"clamp", Opcode::Clip},
@@ -29,6 +30,7 @@ constexpr auto kElementwise = std::to_array<std::pair<std::string_view, Opcode>>
     {"cosh", Opcode::Hyperbolic},
     {"cosine", Opcode::Cos},
     {"count_leading_zeros", Opcode::Not},
+    {"digamma", Opcode::Tan},
     {"divide", Opcode::Div},
     {"erf", Opcode::Erf},
     {"erf_inv", Opcode::Erf},
@@ -37,16 +39,22 @@ constexpr auto kElementwise = std::to_array<std::pair<std::string_view, Opcode>>
     {"exponential_minus_one", Opcode::Exp},
     {"floor", Opcode::Round},
     {"is_finite", Opcode::Abs},
+    {"is_inf", Opcode::Abs},
+    {"is_neg_inf", Opcode::Abs},
+    {"is_pos_inf", Opcode::Abs},
+    {"lgamma", Opcode::Tan},
     {"log", Opcode::Log},
     {"log_plus_one", Opcode::Log},
     {"logistic", Opcode::Sigmoid},
     {"maximum", Opcode::Max},
     {"minimum", Opcode::Min},
+    {"mulhi", Opcode::Mul},
     {"multiply", Opcode::Mul},
     {"negate", Opcode::Neg},
     {"next_after", Opcode::Logic},
     {"not", Opcode::Not},
     {"or", Opcode::Logic},
+    {"polygamma", Opcode::Pow},
     {"popcnt", Opcode::Not},
     {"power", Opcode::Pow},
     {"reduce_precision", Opcode::Round},
@@ -66,13 +74,28 @@ constexpr auto kElementwise = std::to_array<std::pair<std::string_view, Opcode>>
     {"subtract", Opcode::Sub},
     {"tan", Opcode::Tan},
     {"tanh", Opcode::Tanh},
+    {"uniform_dequantize", Opcode::Convert},
+    {"uniform_quantize", Opcode::Quantize},
     {"xor", Opcode::Logic},
+    {"zeta", Opcode::Pow},
 });
 
 /// XLA expands these instructions into several polynomials, each of which costs about as much as
 /// the instruction's opcode above.
-constexpr auto kPolynomials =
-    std::to_array<std::pair<std::string_view, int>>({{"erf_inv", 3}, {"erfc", 3}});
+constexpr auto kPolynomials = std::to_array<std::pair<std::string_view, int>>({{"bessel_i1e", 4},
+                                                                               {"digamma", 4},
+                                                                               {"erf_inv", 3},
+                                                                               {"erfc", 3},
+                                                                               {"lgamma", 4},
+                                                                               {"polygamma", 24},
+                                                                               {"zeta", 20}});
+
+/// Drops the dialect, and the prefix of CHLO's forms that broadcast their operands as NumPy does.
+std::string_view plain_name(std::string_view name) {
+  constexpr std::string_view kPrefix = "broadcast_";
+  name.remove_prefix(name.rfind('.') + 1);
+  return name.substr(name.starts_with(kPrefix) ? kPrefix.size() : 0);
+}
 
 bool compares(std::string_view direction, double a, double b) {
   if (a == b) {
@@ -81,9 +104,9 @@ bool compares(std::string_view direction, double a, double b) {
   return direction == "NE" || direction.starts_with(a < b ? 'L' : 'G');
 }
 
-/// Evaluates an instruction on known scalars, for the arithmetic that counts a loop's iterations
-/// and indexes its slices.
-std::optional<double> constant_fold(const Call& call, Opcode opcode) {
+/// Evaluates an instruction on known scalars, so that a loop's iterations can be counted and its
+/// slices indexed.
+std::optional<double> constant_fold(const Call& call) {
   std::vector<double> x;
   for (const Value& operand : call.operands) {
     if (!operand.known) {
@@ -91,10 +114,31 @@ std::optional<double> constant_fold(const Call& call, Opcode opcode) {
     }
     x.push_back(*operand.known);
   }
+  return fold_integers(call.op, call.type().element, x);
+}
+
+void broadcast_operands(Call& call) {
+  const Shape& shape = call.type().shape;
+  for (Value& operand : call.operands) {
+    Order places = identity_order(shape.size());
+    if (operand.shape.size() < shape.size() && call.op.numbers.contains(Key::Dimensions)) {
+      places = call.axes(Key::Dimensions, shape);
+    } else if (operand.shape.size() < shape.size()) {
+      places.erase(places.begin(), places.end() - std::ssize(operand.shape));
+    }
+    operand = spread(operand, shape, places);
+  }
+}
+
+}  // namespace
+
+std::optional<double> fold_integers(const Instruction& op, DataType type,
+                                    const std::vector<double>& x) {
+  const Opcode opcode = elementwise_opcode(op.opcode).value_or(Opcode::Copy);
   const double a = x.front();
   const double b = x.back();
-  const bool is_boolean = call.type().element == DataType::Bool;
-  if (is_floating(call.type().element)) {
+  const bool is_boolean = type == DataType::Bool;
+  if (is_floating(type)) {
     return opcode == Opcode::Convert ? std::optional(a) : std::nullopt;
   }
   switch (opcode) {
@@ -121,16 +165,14 @@ std::optional<double> constant_fold(const Call& call, Opcode opcode) {
     case Opcode::Select:
       return a != 0 ? x[x.size() / 2] : b;
     case Opcode::Compare:
-      return compares(call.op.word, a, b) ? 1 : 0;
+      return compares(op.word, a, b) ? 1 : 0;
     case Opcode::Convert:
       return is_boolean ? std::min(1.0, std::ceil(std::abs(a))) : std::trunc(a);
     case Opcode::Not:
       return is_boolean ? std::optional(1 - a) : std::nullopt;
     case Opcode::Logic:
       if (is_boolean) {
-        return call.op.opcode == "and"
-                   ? a * b
-                   : (call.op.opcode == "or" ? std::max(a, b) : std::abs(a - b));
+        return op.opcode == "and" ? a * b : (op.opcode == "or" ? std::max(a, b) : std::abs(a - b));
       }
       break;
     default:
@@ -139,11 +181,9 @@ std::optional<double> constant_fold(const Call& call, Opcode opcode) {
   return std::nullopt;
 }
 
-}  // namespace
-
 std::optional<Opcode> elementwise_opcode(std::string_view name) {
-  const auto* row =
-      std::ranges::find(kElementwise, name, &std::pair<std::string_view, Opcode>::first);
+  const auto* row = std::ranges::find(kElementwise, plain_name(name),
+                                      &std::pair<std::string_view, Opcode>::first);
   return row == kElementwise.end() ? std::nullopt : std::optional(row->second);
 }
 
@@ -177,6 +217,7 @@ Value elementwise(Emitter& out, Opcode opcode, const Values& operands, DataType 
     value.tensor =
         out.emit(opcode, ElementwiseAttrs{}, inputs, Shape(out.tensor(largest.tensor).shape), type);
     value.type = type;
+    value.version = 0;
     value.level = std::ranges::max_element(operands, {}, &Value::level)->level;
     return value;
   }
@@ -208,10 +249,12 @@ Value elementwise(Emitter& out, Opcode opcode, const Values& operands, DataType 
 }
 
 Value lower_elementwise(Call& call, Opcode opcode) {
+  if (call.op.opcode.starts_with("broadcast_")) {
+    broadcast_operands(call);
+  }
   Value first = call.operand(0);
   const DataType type = call.type().element;
-  if (const std::optional<double> known = constant_fold(call, opcode);
-      known && std::isfinite(*known)) {
+  if (const std::optional<double> known = constant_fold(call); known && std::isfinite(*known)) {
     return call.out.uniform(
         {std::ranges::max(call.operands, {}, [](const Value& v) { return v.shape.size(); }).shape,
          type},
@@ -232,12 +275,16 @@ Value lower_elementwise(Call& call, Opcode opcode) {
       return std::pair(value.shape.size(), element_count(call.out.tensor(value.tensor).shape));
     })};
   }
-  for (const auto& [name, count] : kPolynomials) {
-    for (int i = 1; name == call.op.opcode && i < count; ++i) {
-      operands = {elementwise(call.out, opcode, operands, type)};
+  const auto* polynomial = std::ranges::find(kPolynomials, plain_name(call.op.operation()),
+                                             &std::pair<std::string_view, int>::first);
+  for (int left = polynomial == kPolynomials.end() ? 1 : polynomial->second; left > 0; --left) {
+    // The second operand of a quantization, or of a series' later terms, is a scalar.
+    if (operands.size() == 1 && (opcode == Opcode::Quantize || opcode == Opcode::Pow)) {
+      operands.push_back(call.out.uniform({}));
     }
+    operands = {elementwise(call.out, opcode, operands, type)};
   }
-  return elementwise(call.out, opcode, operands, type);
+  return operands[0];
 }
 
 }  // namespace tpusim::xla

@@ -30,49 +30,96 @@ Shape permuted(const Shape& shape, const Order& order) {
   return out;
 }
 
-void Emitter::begin(std::string name, int level, std::string salt, int64_t passes) {
-  name_ = std::move(name);
-  level_ = level;
-  salt_ = std::move(salt);
-  passes_ = passes;
+TensorId Emitter::emit_new(Operator op, const Shape& shape, DataType type) {
+  const bool is_product = op.runs_on_arrays() || op.kind() == OpKind::Attention;
+  op.name = op.name.empty() ? origin_.name : op.name;
+  op.passes = is_product ? origin_.passes : 1;
+  const TensorId id = builder_.add(std::move(op), shape);
+  require(element_count(tensor(id).shape) == element_count(shape),
+          "its operands give {}, but its type says {}", format_shape(tensor(id).shape),
+          format_shape(shape));
+  tensor(id).type = type;
+  origin_.level += is_product ? 1 : 0;
+  emitted_.levels.resize(id + 1);
+  emitted_.levels[id] = origin_.level;
+  return id;
 }
 
 TensorId Emitter::emit_as(const std::string& salt, Operator op, const Shape& shape, DataType type) {
-  const bool on_arrays = op.runs_on_arrays();
-  std::vector<Earlier>& alike = earlier_[{op.inputs, op.opcode, salt}];
+  if (op.runs_on_arrays() || op.kind() == OpKind::Collective) {
+    return emit_new(std::move(op), shape, type);
+  }
+  std::vector<Earlier>& alike = earlier_[{op.inputs, op.opcode, salt + origin_.versions}];
   for (const auto& [attributes, id] : alike) {
     if (attributes == op.attributes && tensor(id).shape == shape && tensor(id).type == type) {
       return id;
     }
   }
   const Attributes attributes = op.attributes;
-  op.passes = on_arrays ? passes_ : 1;
-  const TensorId id = builder_.add(std::move(op), shape);
-  require(element_count(tensor(id).shape) == element_count(shape),
-          "its operands give {}, but its type says {}", format_shape(tensor(id).shape),
-          format_shape(shape));
-  tensor(id).type = type;
-  level_ += on_arrays ? 1 : 0;
-  emitted_.levels.resize(id + 1);
-  emitted_.levels[id] = level_;
-  if (!on_arrays) {
-    alike.push_back({attributes, id});
-  }
+  const TensorId id = emit_new(std::move(op), shape, type);
+  alike.push_back({attributes, id});
   return id;
 }
 
 TensorId Emitter::emit(Opcode opcode, Attributes attributes, std::vector<TensorId> inputs,
                        const Shape& shape, DataType type) {
-  return emit_as(salt_, {name_, opcode, std::move(attributes), std::move(inputs)}, shape, type);
+  return emit_as(origin_.salt, {"", opcode, std::move(attributes), std::move(inputs)}, shape, type);
+}
+
+TensorId Emitter::add_result(TensorId first, const ArrayType& type) {
+  std::vector<TensorId>& more = more_results_[first];
+  const TensorId id = builder_.add_tensor(
+      {fmt::format("{}/{}", origin_.name, more.size() + 1), type.shape, type.element});
+  emitted_.levels.resize(id + 1);
+  emitted_.levels[id] = origin_.level;
+  return more.emplace_back(id);
 }
 
 TensorId Emitter::move(Opcode opcode, TensorId id, const Shape& shape, Order axes) {
-  return emit_as("",
-                 {fmt::format("{}/{}", name_, info(opcode).name),
-                  opcode,
-                  MovementAttrs{std::move(axes)},
-                  {id}},
-                 shape, tensor(id).type);
+  const TensorId moved = emit_as("",
+                                 {fmt::format("{}/{}", origin_.name, info(opcode).name),
+                                  opcode,
+                                  MovementAttrs{std::move(axes)},
+                                  {id}},
+                                 shape, tensor(id).type);
+  if (opcode != Opcode::Broadcast) {
+    storage_[moved] = storage(id);
+  }
+  return moved;
+}
+
+TensorId Emitter::storage(TensorId id) const {
+  const auto found = storage_.find(id);
+  return found == storage_.end() ? id : found->second;
+}
+
+size_t Emitter::version(TensorId id) const {
+  const auto found = versions_.find(storage(id));
+  return found == versions_.end() ? 0 : found->second;
+}
+
+void Emitter::overwrite(TensorId id, TensorId update) {
+  emitted_.side_effects.push_back(update);
+  ++versions_[storage(id)];
+}
+
+Value Emitter::copy(const Value& value, const Order& order) {
+  const TensorId source = whole(value, order);
+  const TensorId id = emit_new({origin_.name + "/copy", Opcode::Copy, MovementAttrs{}, {source}},
+                               permuted(value.shape, order), tensor(source).type);
+  allow_writes(id);
+  return wrap(id, {value.shape, value.type}, order);
+}
+
+Value Emitter::widened(const Value& value) {
+  Value wide = value;
+  if (tensor(value.tensor).type != value.type) {
+    wide.tensor = emit_as(
+        "", {origin_.name + "/convert", Opcode::Convert, ElementwiseAttrs{}, {value.tensor}},
+        Shape(tensor(value.tensor).shape), value.type);
+    wide.version = 0;
+  }
+  return wide;
 }
 
 Value Emitter::given(const std::string& name, const ArrayType& type, TensorKind kind) {
@@ -94,11 +141,14 @@ Value Emitter::uniform(const ArrayType& type, std::optional<double> known) {
   if (known) {
     scalars_[{type.element, *known}] = id;
   }
-  return {id, type.shape, std::vector<int>(type.shape.size(), -1), type.element, known, level_};
+  return {id,           type.shape, std::vector<int>(type.shape.size(), -1),
+          type.element, known,      origin_.level};
 }
 
 Value Emitter::wrap(TensorId id, const ArrayType& type, const Order& order) {
-  Value value{id, type.shape, std::vector<int>(type.shape.size(), -1), type.element, {}, level_};
+  Value value{id,           type.shape, std::vector<int>(type.shape.size(), -1),
+              type.element, {},         origin_.level};
+  value.version = version(id);
   const Shape& own = tensor(id).shape;
   for (int axis = 0; axis < std::ssize(own); ++axis) {
     if (own[axis] > 1) {
@@ -174,12 +224,18 @@ Value Emitter::plain(const Value& value) {
   if (!value.stack) {
     return value;
   }
-  std::vector<Value> slices;
-  for (const auto& [index, slice] : value.stack->slices) {
-    slices.push_back(slice);
+  Stack& stack = *value.stack;
+  if (!stack.joined) {
+    std::vector<Value> slices;
+    for (const auto& [index, slice] : stack.slices) {
+      slices.push_back(slice);
+    }
+    slices.resize(value.shape[stack.axis], slices.back());
+    stack.joined = concatenate(slices, stack.axis, {value.shape, value.type});
   }
-  slices.resize(value.shape[value.stack->axis], slices.back());
-  return concatenate(slices, value.stack->axis, {value.shape, value.type});
+  Value joined = *stack.joined;
+  joined.type = value.type;
+  return joined;
 }
 
 Value Emitter::concatenate(const std::vector<Value>& parts, int axis, const ArrayType& type) {
@@ -195,10 +251,9 @@ Value Emitter::concatenate(const std::vector<Value>& parts, int axis, const Arra
     }
   }
   const auto place = static_cast<int>(std::ranges::find(order, axis) - order.begin());
-  return wrap(inputs.size() == 1
-                  ? inputs[0]
-                  : emit_as("", {name_, Opcode::Concat, MovementAttrs{{place}}, inputs},
-                            permuted(type.shape, order), stored),
+  return wrap(inputs.size() == 1 ? inputs[0]
+                                 : emit_as("", {"", Opcode::Concat, MovementAttrs{{place}}, inputs},
+                                           permuted(type.shape, order), stored),
               type, order);
 }
 
@@ -236,6 +291,11 @@ Emitted Emitter::finish() {
           "there is nothing to run; every result is a constant or an argument");
   emitted_.graph = builder_.finish();
   emitted_.graph.warnings = warnings_;
+  for (Operator& op : emitted_.graph.operators) {
+    if (const auto more = more_results_.find(op.result()); more != more_results_.end()) {
+      op.results.insert(op.results.end(), more->second.begin(), more->second.end());
+    }
+  }
   emitted_.levels.resize(emitted_.graph.tensors.size());
   return std::move(emitted_);
 }

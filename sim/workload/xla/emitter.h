@@ -17,6 +17,7 @@ namespace tpusim::xla {
 using Order = std::vector<int>;
 
 struct Stack;
+struct GlobalArray;
 
 /// An array of the XLA program, as a view of a tensor of the graph.
 struct Value {
@@ -33,11 +34,19 @@ struct Value {
   /// Set while the array is being filled slice by slice, as a scan's results are. `tensor` is then
   /// not valid.
   std::shared_ptr<Stack> stack;
+  /// Tells apart arrays that view one tensor but hold different elements, as before and after an
+  /// update in place.
+  size_t version = 0;
+  /// Set outside `shard_map` in a program that XLA has not partitioned; see sharding.h.
+  std::shared_ptr<GlobalArray> global;
 };
 
 struct Stack {
   int axis = 0;
   std::map<int64_t, Value> slices;
+  /// The slices as one tensor, once an instruction has read the whole array. Later updates are
+  /// written into that tensor.
+  std::optional<Value> joined;
 };
 
 /// A graph, with the facts that are needed to schedule it.
@@ -59,19 +68,43 @@ Shape permuted(const Shape& shape, const Order& order);
 
 class Emitter {
  public:
-  /// Sets the name and level of the operators that follow. `salt` distinguishes operators that look
-  /// the same in the graph, such as two slices of the same size.
-  void begin(std::string name, int level, std::string salt = {}, int64_t passes = 1);
+  /// What the operators of one instruction have in common.
+  struct Origin {
+    std::string name;
+    int level = 0;
+    /// Distinguishes operators that look the same in the graph, such as two slices of one size.
+    std::string salt;
+    /// The versions of the instruction's operands, as text.
+    std::string versions;
+    int64_t passes = 1;
+  };
+
+  void begin(Origin origin) { origin_ = std::move(origin); }
 
   /// Adds an operator. If an identical operator was added earlier, its result is reused, unless it
-  /// is a matmul or a convolution.
+  /// is a product or a collective.
   TensorId emit(Opcode opcode, Attributes attributes, std::vector<TensorId> inputs,
                 const Shape& shape, DataType type);
+  /// Like emit(), but never reuses a result.
+  TensorId emit_new(Operator op, const Shape& shape, DataType type);
+  /// Gives the operator that made `first` one more result.
+  TensorId add_result(TensorId first, const ArrayType& type);
   /// Keeps later operators from reusing the result of any earlier one.
   void stop_reuse() { earlier_.clear(); }
   void carry(TensorId id) { emitted_.carried.insert(id); }
   void end_loop(TensorId before, TensorId last) { emitted_.last_two.emplace_back(before, last); }
-  void keep(TensorId id) { emitted_.side_effects.push_back(id); }
+
+  /// Lets updates be written into a tensor, which must be a donated argument or a copy.
+  void allow_writes(TensorId id) { writable_.insert(id); }
+  /// The tensor of which `id` is a reshape or a transpose, or `id` itself.
+  [[nodiscard]] TensorId storage(TensorId id) const;
+  [[nodiscard]] bool is_writable(TensorId id) const { return writable_.contains(storage(id)); }
+  /// The version of the elements that the tensor holds now, which is 0 until its first update.
+  [[nodiscard]] size_t version(TensorId id) const;
+  /// Records that the operator that made `update` writes into the tensor.
+  void overwrite(TensorId id, TensorId update);
+  /// Copies an array into a new, writable tensor.
+  Value copy(const Value& value, const Order& order);
 
   Value given(const std::string& name, const ArrayType& type, TensorKind kind);
   /// An array whose elements all have one value. The value is a scalar constant, which the reading
@@ -88,12 +121,19 @@ class Emitter {
   TensorId compact(const Value& value, const Order& order, bool may_be_short = false);
   /// Like compact(), but broadcast axes are expanded to their full size.
   TensorId whole(const Value& value, const Order& order);
+  /// Like whole(), in the order that needs no transpose.
+  TensorId as_stored(const Value& value) { return whole(value, order_of(value)); }
+  /// Converts the value's tensor to the value's own type, if the tensor is narrower.
+  Value widened(const Value& value);
   /// If the value is a stack, joins its slices into one tensor.
   Value plain(const Value& value);
   Value concatenate(const std::vector<Value>& parts, int axis, const ArrayType& type);
   Value reshape(const Value& value, const Shape& shape);
 
   Tensor& tensor(TensorId id) { return builder_.tensor(id); }
+  /// The number of elements in the value's tensor, which is less than the value's if it is
+  /// broadcast.
+  int64_t stored_elements(const Value& value) { return element_count(tensor(value.tensor).shape); }
   [[nodiscard]] TensorId tensor_count() const { return builder_.tensor_count(); }
   void warn(const std::string& warning);
   Emitted finish();
@@ -109,10 +149,12 @@ class Emitter {
 
   GraphBuilder builder_;
   Emitted emitted_;
-  std::string name_;
-  std::string salt_;
-  int64_t passes_ = 1;
-  int level_ = 0;
+  Origin origin_;
+  std::set<TensorId> writable_;
+  std::map<TensorId, TensorId> storage_;
+  std::map<TensorId, size_t> versions_;
+  /// The results after the first of each operator that has several, by the first.
+  std::map<TensorId, std::vector<TensorId>> more_results_;
   std::map<std::tuple<std::vector<TensorId>, Opcode, std::string>, std::vector<Earlier>> earlier_;
   std::map<std::pair<DataType, double>, TensorId> scalars_;
   std::vector<std::string> warnings_;

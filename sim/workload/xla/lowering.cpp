@@ -7,6 +7,7 @@
 #include "sim/graph/shapes.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
+#include "sim/workload/xla/sharding.h"
 
 namespace tpusim::xla {
 namespace {
@@ -36,7 +37,9 @@ const Rule* find_rule(std::string_view name) {
   static const auto kRules = [] {
     std::unordered_map<std::string_view, const Rule*> all;
     for (const auto& rules :
-         {control_rules(), contraction_rules(), movement_rules(), reduction_rules()}) {
+         {collective_rules(), control_rules(), contraction_rules(), movement_rules(),
+          normalization_rules(), pallas_rules(), ragged_rules(), reduction_rules(),
+          sharding_rules(), sorting_rules(), update_rules()}) {
       for (const Rule& rule : rules) {
         all[rule.name] = &rule;
       }
@@ -47,15 +50,34 @@ const Rule* find_rule(std::string_view name) {
   return found == kRules.end() ? nullptr : found->second;
 }
 
+/// The graph does not record everything that decides the results of these instructions, such as
+/// where a slice starts or which comparison orders a sort.
+constexpr auto kUnderspecified =
+    std::to_array<std::string_view>({"slice", "pad", "dynamic_slice", "dynamic_update_slice",
+                                     "gather", "scatter", "clamp", "sort", "reduce_precision"});
+
 std::string salt_of(const Instruction& op, const Values& operands) {
-  std::string salt =
-      fmt::format("{} {} {}", op.opcode, op.word, fmt::join(op.list(Key::Other), " "));
-  for (const Value& operand : operands) {
-    salt += operand.shape.empty() ? fmt::format(" %{}", operand.tensor) : "";
+  std::string salt = op.opcode + op.word;
+  if (std::ranges::find(kUnderspecified, op.opcode) == kUnderspecified.end()) {
+    return salt;
   }
-  return op.opcode == "slice" || op.opcode == "pad" || op.opcode == "dynamic_slice"
-             ? salt
-             : op.opcode + op.word;
+  for (const auto& [key, numbers] : op.numbers) {
+    salt += fmt::format(";{}", fmt::join(numbers, " "));
+  }
+  for (const Value& operand : operands) {
+    salt += fmt::format(" %{}:{}", operand.tensor, fmt::join(operand.axes, " "));
+  }
+  return fmt::format("{};{}", salt, fmt::join(op.regions, " "));
+}
+
+std::string versions_of(const Values& operands) {
+  std::string versions;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].version != 0) {
+      versions += fmt::format(" {}@{}", i, operands[i].version);
+    }
+  }
+  return versions;
 }
 
 }  // namespace
@@ -85,7 +107,7 @@ int Call::axis(const Shape& shape) const {
   return all.empty() ? resolve_axis(-1, shape) : all[0];
 }
 
-std::vector<Window> Call::windows(size_t count) const {
+std::vector<Window> read_windows(const Instruction& op, size_t count) {
   std::vector<Window> all(count);
   const auto read = [&](Key key, int64_t Window::*field, size_t first = 0, size_t step = 1) {
     const Shape values = op.list(key);
@@ -190,14 +212,17 @@ Values Lowering::lower(const Instruction& op) {
     level = std::max(level, call.operands.emplace_back(value(id)).level);
   }
   const std::string path = inside(op).path;
-  out_.begin(
-      op.name.empty() || path.empty() ? context.path + op.opcode : path.substr(0, path.size() - 1),
-      level, salt_of(op, call.operands), op.passes);
+  out_.begin({.name = op.name.empty() || path.empty() ? context.path + op.opcode
+                                                      : path.substr(0, path.size() - 1),
+              .level = level,
+              .salt = salt_of(op, call.operands),
+              .versions = versions_of(call.operands),
+              .passes = op.passes});
 
   const bool is_custom = op.opcode == "custom_call";
-  const std::string_view name = is_custom ? op.word : op.opcode;
+  const std::string_view name = op.operation();
   const Rule* rule = find_rule(name);
-  const std::optional<Opcode> opcode = elementwise_opcode(name.substr(name.rfind('.') + 1));
+  const std::optional<Opcode> opcode = elementwise_opcode(name);
   require(rule != nullptr || opcode, "{} is not supported; {}",
           is_custom ? "the target " + quote(name) : "this operator",
           is_custom ? "its cost cannot be known from the program, so lower the model with plain "
@@ -206,7 +231,12 @@ Values Lowering::lower(const Instruction& op) {
   if (op.results.size() == 1 && element_count(call.type().shape) == 0) {
     return {out_.uniform(call.type())};
   }
-  if (rule == nullptr || !rule->takes_stacks) {
+  const Takes takes = rule == nullptr ? Takes::Plain : rule->takes;
+  if (takes < Takes::Globals &&
+      std::ranges::any_of(call.operands, [](const Value& v) { return v.global != nullptr; })) {
+    return {lower_outside_shard_map(call, opcode)};
+  }
+  if (takes < Takes::Stacks) {
     std::ranges::transform(call.operands, call.operands.begin(),
                            [&](const Value& v) { return out_.plain(v); });
   }
@@ -217,8 +247,8 @@ Values Lowering::lower(const Instruction& op) {
 /// Gives a value the layout that its type states. A tensor that the instruction has just made
 /// simply takes the layout. Any other tensor is copied, unless it already has that layout.
 Value Lowering::laid_out(const Value& value, const ArrayType& type, TensorId first_new) {
-  if (!type.layout || context.is_fused || value.stack || value.shape != type.shape ||
-      element_count(type.shape) <= 1) {
+  if (!type.layout || context.is_fused || value.stack || value.global ||
+      value.shape != type.shape || element_count(type.shape) <= 1) {
     return value;
   }
   const Order order = out_.order_of(value);
@@ -236,10 +266,12 @@ Value Lowering::laid_out(const Value& value, const ArrayType& type, TensorId fir
     id = tensor.type == type.element
              ? out_.emit(Opcode::Copy, MovementAttrs{}, {id}, tensor.shape, type.element)
              : out_.emit(Opcode::Convert, ElementwiseAttrs{}, {id}, tensor.shape, type.element);
+    out_.allow_writes(id);
   }
   out_.tensor(id).layout = layout;
   Value result = out_.wrap(id, type, order);
   result.level = value.level;
+  result.version = id == value.tensor ? value.version : result.version;
   return result;
 }
 

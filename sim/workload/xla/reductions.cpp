@@ -49,6 +49,70 @@ Opcode reduction_opcode(Opcode applies) {
   }
 }
 
+Values reduce(Call& call) {
+  Values results;
+  for (const Value& input : combined_inputs(call)) {
+    const ArrayType& type = call.type(results.size());
+    results.push_back(element_count(input.shape) == 0
+                          ? call.out.uniform(type)
+                          : reduced(call.out, reduction_opcode(applied(call).value_or(Opcode::Max)),
+                                    input, call.axes(Key::Dimensions, input.shape), type.element));
+  }
+  return results;
+}
+
+Values reduce_window(Call& call) {
+  Values results;
+  for (const Value& input : combined_inputs(call)) {
+    const ArrayType& type = call.type(results.size());
+    const std::vector<Window> windows = read_windows(call.op, input.shape.size());
+    // A window as long as the array, which slides along all of it, is a running sum.
+    const auto axis =
+        static_cast<int>(std::ranges::find_if(windows, [](const Window& w) { return w.size > 1; }) -
+                         windows.begin());
+    const bool is_running = input.shape == type.shape && axis < std::ssize(windows) &&
+                            windows[axis].size == input.shape[axis] &&
+                            std::ranges::count(windows, Window()) + 1 == std::ssize(windows);
+    results.push_back(is_running
+                          ? along_axis(call.out, Opcode::Cumsum, {input}, axis, type.element)
+                          : pooled(call.out,
+                                   applied(call) == Opcode::Add ? Opcode::AvgPool : Opcode::MaxPool,
+                                   input, windows, type));
+  }
+  return results;
+}
+
+/// A max pooling's gradient: each input element visits the windows that contained it, and is
+/// compared with their results.
+Values select_and_scatter(Call& call) {
+  const Value& image = call.operand(0);
+  const Value& gradient = call.operand(1);
+  require(image.shape.size() == gradient.shape.size(),
+          "its first two operands must have equally many axes");
+  std::vector<Window> windows = read_windows(call.op, image.shape.size());
+  for (size_t axis = 0; axis < windows.size(); ++axis) {
+    const Window& own = windows[axis];
+    windows[axis] = fitted({.size = own.size,
+                            .input_dilation = own.stride,
+                            .pad_before = own.size - 1 - own.pad_before},
+                           gradient.shape[axis], image.shape[axis]);
+  }
+  return {elementwise(call.out, Opcode::Mul,
+                      {pooled(call.out, Opcode::MaxPool, gradient, windows, call.type()), image},
+                      call.type().element)};
+}
+
+Values map(Call& call) { return call.lowering.run(call.region(0), call.operands); }
+
+constexpr auto kReductionRules = std::to_array<Rule>({
+    {"reduce", reduce},
+    {"reduce_window", reduce_window},
+    {"select_and_scatter", select_and_scatter},
+    {"map", map},
+});
+
+}  // namespace
+
 Value reduced(Emitter& out, Opcode opcode, Value value, const Order& axes, DataType type) {
   Order stored;
   for (const int axis : axes) {
@@ -79,18 +143,6 @@ Value reduced(Emitter& out, Opcode opcode, Value value, const Order& axes, DataT
   return result;
 }
 
-Values reduce(Call& call) {
-  Values results;
-  for (const Value& input : combined_inputs(call)) {
-    const ArrayType& type = call.type(results.size());
-    results.push_back(element_count(input.shape) == 0
-                          ? call.out.uniform(type)
-                          : reduced(call.out, reduction_opcode(applied(call).value_or(Opcode::Max)),
-                                    input, call.axes(Key::Dimensions, input.shape), type.element));
-  }
-  return results;
-}
-
 Value along_axis(Emitter& out, Opcode opcode, const Values& operands, int axis, DataType type) {
   const Order order = out.order_of(operands[0]);
   std::vector<TensorId> inputs;
@@ -103,8 +155,8 @@ Value along_axis(Emitter& out, Opcode opcode, const Values& operands, int axis, 
                   {operands[0].shape, type}, order);
 }
 
-/// The graph's pooling takes [batch, features, spatial...], so the axes that have no window are
-/// merged into the first two.
+// The graph's pooling takes [batch, features, spatial...], so the axes that have no window are
+// merged into the first two.
 Value pooled(Emitter& out, Opcode opcode, const Value& value, const std::vector<Window>& all,
              const ArrayType& type) {
   Order order;
@@ -140,111 +192,6 @@ Value pooled(Emitter& out, Opcode opcode, const Value& value, const std::vector<
                 result),
       type, order);
 }
-
-Values reduce_window(Call& call) {
-  Values results;
-  for (const Value& input : combined_inputs(call)) {
-    const ArrayType& type = call.type(results.size());
-    const std::vector<Window> windows = call.windows(input.shape.size());
-    // A window as long as the array, which slides along all of it, is a running sum.
-    const auto axis =
-        static_cast<int>(std::ranges::find_if(windows, [](const Window& w) { return w.size > 1; }) -
-                         windows.begin());
-    const bool is_running = input.shape == type.shape && axis < std::ssize(windows) &&
-                            windows[axis].size == input.shape[axis] &&
-                            std::ranges::count(windows, Window()) + 1 == std::ssize(windows);
-    results.push_back(is_running
-                          ? along_axis(call.out, Opcode::Cumsum, {input}, axis, type.element)
-                          : pooled(call.out,
-                                   applied(call) == Opcode::Add ? Opcode::AvgPool : Opcode::MaxPool,
-                                   input, windows, type));
-  }
-  return results;
-}
-
-/// A max pooling's gradient: each input element visits the windows that contained it, and is
-/// compared with their results.
-Values select_and_scatter(Call& call) {
-  const Value& image = call.operand(0);
-  const Value& gradient = call.operand(1);
-  require(image.shape.size() == gradient.shape.size(),
-          "its first two operands must have equally many axes");
-  std::vector<Window> windows = call.windows(image.shape.size());
-  for (size_t axis = 0; axis < windows.size(); ++axis) {
-    const Window& own = windows[axis];
-    windows[axis] = fitted({.size = own.size,
-                            .input_dilation = own.stride,
-                            .pad_before = own.size - 1 - own.pad_before},
-                           gradient.shape[axis], image.shape[axis]);
-  }
-  return {elementwise(call.out, Opcode::Mul,
-                      {pooled(call.out, Opcode::MaxPool, gradient, windows, call.type()), image},
-                      call.type().element)};
-}
-
-Values sort(Call& call) {
-  const Value& keys = call.operand(0);
-  Values results;
-  for (const Value& operand : call.operands) {
-    results.push_back(along_axis(call.out, Opcode::Sort,
-                                 results.empty() ? Values{keys} : Values{keys, operand},
-                                 call.axis(keys.shape), operand.type));
-  }
-  return results;
-}
-
-Values top_k(Call& call) {
-  Emitter& out = call.out;
-  const Value& keys = call.operand(0);
-  const Value sorted =
-      along_axis(out, Opcode::Sort, {keys}, resolve_axis(-1, keys.shape), keys.type);
-  const Order order = out.order_of(sorted);
-  Values results;
-  for (size_t i = 0; i < call.op.results.size(); ++i) {
-    const ArrayType& type = call.type(i);
-    results.push_back(out.wrap(out.emit(Opcode::Slice, MovementAttrs{}, {sorted.tensor},
-                                        permuted(type.shape, order), type.element),
-                               type, order));
-  }
-  return results;
-}
-
-Values map(Call& call) { return call.lowering.run(call.region(0), call.operands); }
-
-/// Lowers batch_norm_inference. Under --train the operator uses the batch's own statistics, as any
-/// batch norm does.
-Values batch_norm(Call& call) {
-  const Value& values = call.operand(0);
-  const int features = call.axis(values.shape);
-  require(values.shape.size() > 1, "it needs examples and features");
-  Order order = identity_order(values.shape.size());
-  std::erase(order, features);
-  order.insert(order.begin() + 1, features);
-  std::vector<TensorId> inputs{call.out.whole(values, order)};
-  for (size_t i = 1; i < 5; ++i) {
-    inputs.push_back(call.out.whole(call.operand(i), {0}));
-  }
-  Order axes = identity_order(order.size());
-  std::erase(axes, 1);
-  return {call.out.wrap(call.out.emit(Opcode::BatchNorm, NormalizationAttrs{axes}, inputs,
-                                      permuted(values.shape, order), call.type().element),
-                        call.type(), order)};
-}
-
-constexpr auto kReductionRules = std::to_array<Rule>({
-    {"reduce", reduce},
-    {"reduce_window", reduce_window},
-    {"select_and_scatter", select_and_scatter},
-    {"sort", sort},
-    {"topk", top_k},
-    {"TopK", top_k},
-    {"ApproxTopK", top_k},
-    {"mhlo.topk", top_k},
-    {"map", map},
-    {"batch_norm_inference", batch_norm},
-});
-
-}  // namespace
 
 std::span<const Rule> reduction_rules() { return kReductionRules; }
 

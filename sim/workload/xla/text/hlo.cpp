@@ -12,29 +12,49 @@
 #include <unordered_map>
 
 #include "sim/support/text.h"
-#include "sim/workload/xla/text/scanner.h"
+#include "sim/workload/xla/text/parsers.h"
 
 namespace tpusim::xla {
 namespace {
 
-constexpr auto kHloKeys =
-    std::to_array<std::pair<std::string_view, Key>>({{"dimensions", Key::Dimensions},
-                                                     {"iota_dimension", Key::Dimensions},
-                                                     {"feature_index", Key::Dimensions},
-                                                     {"lhs_batch_dims", Key::LhsBatch},
-                                                     {"rhs_batch_dims", Key::RhsBatch},
-                                                     {"lhs_contracting_dims", Key::LhsContracting},
-                                                     {"rhs_contracting_dims", Key::RhsContracting},
-                                                     {"size", Key::WindowSize},
-                                                     {"stride", Key::Stride},
-                                                     {"pad", Key::Padding},
-                                                     {"lhs_dilate", Key::LhsDilation},
-                                                     {"rhs_dilate", Key::RhsDilation},
-                                                     {"feature_group_count", Key::FeatureGroups},
-                                                     {"batch_group_count", Key::BatchGroups},
-                                                     {"slice", Key::Other},
-                                                     {"padding", Key::Other},
-                                                     {"index", Key::Other}});
+constexpr auto kHloKeys = std::to_array<std::pair<std::string_view, Key>>(
+    {{"dimensions", Key::Dimensions},
+     {"iota_dimension", Key::Dimensions},
+     {"feature_index", Key::Dimensions},
+     {"lhs_batch_dims", Key::LhsBatch},
+     {"rhs_batch_dims", Key::RhsBatch},
+     {"lhs_contracting_dims", Key::LhsContracting},
+     {"rhs_contracting_dims", Key::RhsContracting},
+     {"size", Key::WindowSize},
+     {"stride", Key::Stride},
+     {"pad", Key::Padding},
+     {"lhs_dilate", Key::LhsDilation},
+     {"rhs_dilate", Key::RhsDilation},
+     {"feature_group_count", Key::FeatureGroups},
+     {"batch_group_count", Key::BatchGroups},
+     {"lhs_ragged_dims", Key::LhsRagged},
+     {"rhs_group_dims", Key::RhsGroup},
+     {"offset_dims", Key::OffsetDimensions},
+     {"collapsed_slice_dims", Key::CollapsedDimensions},
+     {"operand_batching_dims", Key::OperandBatch},
+     {"index_vector_dim", Key::IndexVector},
+     {"slice_sizes", Key::SliceSizes},
+     {"slice", Key::Other},
+     {"padding", Key::Other},
+     {"index", Key::Other}});
+
+/// The bf16 passes of a product whose precision or algorithm has one of these texts. The first
+/// match counts.
+constexpr auto kHloPasses = std::to_array<std::pair<std::string_view, int64_t>>({{"highest", 6},
+                                                                                 {"_x6", 6},
+                                                                                 {"_x9", 6},
+                                                                                 {"dot_f32", 6},
+                                                                                 {"tf32_f32_x3", 6},
+                                                                                 {"high", 3},
+                                                                                 {"_x3", 3},
+                                                                                 {"dot_tf32", 3}});
+
+constexpr std::string_view kValueEnds = ", \t\r\n";
 
 /// The attributes that name an instruction's computations, in the order of Instruction::regions.
 constexpr auto kRegionKeys =
@@ -76,15 +96,28 @@ ReplicaGroups hlo_groups(std::string_view text) {
           first.size() < 2 || first[1] - 1 == first[0]};
 }
 
+/// The entries of a text such as "{size=3x3 pad=1_1x1_1}" or "{a="1",b="2"}".
+HloAttributes entries_of(std::string_view text) {
+  HloAttributes all;
+  Scanner in(text);
+  for (bool goes_on = in.accept("{"); goes_on; in.accept(",")) {
+    const std::string_view key = in.word();
+    goes_on = in.accept("=");
+    all[key] = in.item(kValueEnds);
+  }
+  return all;
+}
+
 class HloParser {
  public:
-  explicit HloParser(std::string_view text) : in_(text) {}
+  explicit HloParser(Scanner in) : in_(in) {}
 
   Module parse() {
     HloAttributes header;
     if (in_.accept("HloModule")) {
-      in_.item(false);
+      in_.item(kValueEnds);
       header = attributes();
+      read_meshes(header["frontend_attributes"], module_);
     }
     while (in_.peek() != '\0') {
       computation();
@@ -130,13 +163,16 @@ class HloParser {
     HloAttributes all;
     std::string_view* last = nullptr;
     while (in_.accept(",")) {
-      const std::string_view item = in_.item(false);
-      const size_t equals = std::min(item.size(), item.find('='));
-      if (item.starts_with("device_ids") && last != nullptr) {
-        *last = {last->begin(), item.end()};
+      const std::string_view key = in_.word();
+      std::string_view value = in_.accept("=") ? in_.item(kValueEnds) : "";
+      // Replica groups may have spaces: "[2,2] <= [4]", or "mesh['a'=2,'b'=2] {'b'}".
+      while (!value.empty() && (in_.peek() == '<' || in_.peek() == '{' || in_.peek() == '[')) {
+        value = {value.begin(), in_.item(kValueEnds).end()};
+      }
+      if (key == "device_ids" && last != nullptr && !last->empty() && !value.empty()) {
+        *last = {last->begin(), value.end()};
       } else {
-        last = &(all[trim(item.substr(0, equals))] =
-                     trim(item.substr(std::min(item.size(), equals + 1))));
+        last = &(all[key] = value);
       }
     }
     return all;
@@ -144,28 +180,32 @@ class HloParser {
 
   void computation() {
     std::string_view own = name();
-    if (find_name(own, kDebugTables) || scalar_literal(own)) {
-      in_.skip_line();
+    if (find_name(own, kDebugTables)) {
+      while (scalar_literal(Scanner(in_).word())) {
+        in_.word();
+        in_.item(kValueEnds);
+      }
       return;
+    }
+    if (own == "HloModule" || (own == "ENTRY" && module_.entry)) {
+      in_.fail(kTwoPrograms);
     }
     if (own == "ENTRY") {
       module_.entry = module_.computations.size();
       own = name();
     }
     if (in_.accept("(")) {
-      do {
-        in_.item(false);
-      } while (in_.accept(","));
+      in_.item("");
       in_.expect(")");
       in_.expect("->");
-      type();
+      type(0, /*is_before_body=*/true);
     }
     in_.expect("{");
     body_ = {.name = std::string(own), .is_defined = true};
     values_.clear();
     parameters_.clear();
     for (bool has_root = false; !in_.accept("}");) {
-      const bool is_root = in_.accept("ROOT ");
+      const bool is_root = Scanner(in_).word() == "ROOT" && in_.accept("ROOT");
       const Tree& result = instruction();
       body_.results = has_root ? body_.results : result.arrays;
       has_root |= is_root;
@@ -178,7 +218,7 @@ class HloParser {
     module_.computations.push_back(std::move(body_));
   }
 
-  Tree type(int depth = 0) {
+  Tree type(int depth = 0, bool is_before_body = false) {
     Tree tree;
     if (depth > kMaxNesting) {
       in_.fail(fmt::format("tuples are nested more than {} deep", kMaxNesting));
@@ -192,13 +232,10 @@ class HloParser {
     }
     ArrayType array{.element = element_type(name(), in_)};
     in_.expect("[");
-    const std::string_view sizes = in_.through(']');
-    if (sizes.find('?') != std::string_view::npos) {
-      in_.fail("a size is dynamic; lower the program with every shape fixed");
-    }
-    array.shape = integers_in(sizes);
+    array.shape = sizes_in(in_.through(']'));
     // A layout's brace follows the shape without a space, unlike the brace of a computation's body.
-    if (const size_t end = in_.offset(); in_.peek() == '{' && in_.offset() == end) {
+    if (const size_t end = in_.offset();
+        in_.peek() == '{' && (!is_before_body || in_.offset() == end)) {
       read_layout(in_.through('}'), array);
     }
     return {{module_.add_array(std::move(array))}};
@@ -228,8 +265,8 @@ class HloParser {
   std::vector<Tree> operands() {
     std::vector<Tree> all;
     for (; !in_.accept(")"); in_.accept(",")) {
-      std::string_view word = in_.item(false);
-      word.remove_prefix(word.find_last_of(" %/") + 1);
+      std::string_view word = in_.item();
+      word.remove_prefix(word.find_last_of(" \t\n%/") + 1);
       if (!values_.contains(word)) {
         in_.fail(fmt::format("{} is not defined above this line", quote(word)));
       }
@@ -255,12 +292,16 @@ class HloParser {
     }
     op.operands = taken.arrays;
     op.results = result.arrays;
+    op.kernel = op.opcode == "custom_call" ? own : "";
     describe(op, attributes());
 
     if (op.opcode == "parameter") {
       for (const ArrayId id : result.arrays) {
         parameters_[op.literal.value_or(0)].push_back(
-            {id, op.name.empty() ? std::string(own) : op.name});
+            {.array = id,
+             .name = op.name.empty() ? std::string(own) : op.name,
+             .sharding = op.result_shardings.empty() ? std::nullopt
+                                                     : std::optional(op.result_shardings[0])});
       }
     } else if (op.opcode == "tuple") {
       result = std::move(taken);
@@ -285,20 +326,51 @@ class HloParser {
       started_[op.results[0]] = std::move(op);
       return;
     }
+    if (op.opcode.ends_with("_update") && !op.operands.empty() && !op.results.empty() &&
+        started_.contains(op.operands[0])) {
+      started_[op.results[0]] = started_.at(op.operands[0]);
+      return;
+    }
     if (op.opcode.ends_with("_done") && !op.operands.empty() && started_.contains(op.operands[0])) {
       const ArrayIds results = op.results;
       op = started_.at(op.operands[0]);
       op.results = results;
     }
+    if (is_slice(op)) {
+      sliced_[op.results[0]] = op.operands[0];
+    } else if (op.operation() == "ConcatBitcast") {
+      rejoin(op);
+    }
     body_.instructions.push_back(std::move(op));
   }
 
-  void describe(Instruction& op, HloAttributes all) {
-    if (const std::string_view window = all["window"]; window.size() > 2) {
-      for (const std::string_view field : split(window.substr(1), ' ')) {
-        all[field.substr(0, field.find('='))] = field;
-      }
+  [[nodiscard]] bool is_slice(const Instruction& op) const {
+    if (op.operands.size() != 1 || op.results.size() != 1) {
+      return false;
     }
+    if (op.opcode != "async" || op.regions.size() != 1) {
+      return op.opcode == "slice";
+    }
+    const std::vector<Instruction>& wrapped = module_.computations[op.regions[0]].instructions;
+    return wrapped.size() == 1 && wrapped[0].opcode == "slice";
+  }
+
+  /// The TPU's compiler prefetches a large array in slices, and joins them with ConcatBitcast. The
+  /// result is then the array itself, as after any other prefetch.
+  void rejoin(Instruction& op) const {
+    const auto first = op.operands.empty() ? sliced_.end() : sliced_.find(op.operands[0]);
+    if (first != sliced_.end() && op.results.size() == 1 &&
+        module_.types[first->second].shape == module_.types[op.results[0]].shape &&
+        std::ranges::all_of(op.operands, [&](ArrayId id) {
+          return sliced_.contains(id) && sliced_.at(id) == first->second;
+        })) {
+      op.opcode = "copy";
+      op.operands = {first->second};
+    }
+  }
+
+  void describe(Instruction& op, HloAttributes all) {
+    all.merge(entries_of(all["window"]));
     for (const auto& [spelling, key] : kHloKeys) {
       if (all.contains(spelling)) {
         op.numbers[key] = integers_in(all.at(spelling));
@@ -324,21 +396,31 @@ class HloParser {
       op.name = split(all["metadata"].substr(at), '"')[1];
       std::erase(op.name, '\\');
     }
-    // Shardy names the mesh's axes, as in xla.sdy.sharding="#sdy.sharding<@mesh, [{\"x\"}, {}]>".
-    const std::string_view frontend = all["frontend_attributes"];
-    module_.splits_arrays |=
-        all["sharding"].find("devices=") != std::string_view::npos ||
-        frontend.find("{\\\"", frontend.find("xla.sdy.sharding=")) != std::string_view::npos;
+    if (op.opcode == "custom_call") {
+      op.config = fmt::format("{} {}", all["backend_config"], all["frontend_attributes"]);
+    }
+    const std::string precision = fmt::format("{}{}", all["operand_precision"], all["algorithm"]);
+    const auto* passes = std::ranges::find_if(kHloPasses, [&](const auto& row) {
+      return precision.find(row.first) != std::string::npos;
+    });
+    op.passes = passes == kHloPasses.end() ? 1 : passes->second;
+    describe_devices(op, all);
+  }
+
+  void describe_devices(Instruction& op, HloAttributes& all) {
     if (all.contains("replica_groups")) {
       op.groups = hlo_groups(all.at("replica_groups"));
     }
-    const auto has = [&](const char* key, const char* text) {
-      return all[key].find(text) != std::string_view::npos;
-    };
-    if (has("operand_precision", "highest") || has("algorithm", "_x6") || has("algorithm", "_x9")) {
-      op.passes = 6;
-    } else if (has("operand_precision", "high") || has("algorithm", "_x3")) {
-      op.passes = 3;
+    read_device_pairs(all["source_target_pairs"], module_);
+    op.result_shardings = read_shardings(all["sharding"], module_);
+    for (const auto& [key, text] : entries_of(all["frontend_attributes"])) {
+      if (key == "xla.sdy.sharding" || key == "xla.sdy.out_shardings") {
+        op.result_shardings = read_shardings(text, module_);
+      } else if (key == "xla.sdy.in_shardings") {
+        op.operand_shardings = read_shardings(text, module_);
+      } else if (key == "xla.sdy.manual_axes") {
+        read_manual_axes(text, module_, op);
+      }
     }
   }
 
@@ -349,10 +431,12 @@ class HloParser {
   std::unordered_map<std::string_view, Tree> values_;
   std::map<double, std::vector<Parameter>> parameters_;
   std::map<ArrayId, Instruction> started_;
+  /// For each result of a slice, the array that it is cut from.
+  std::map<ArrayId, ArrayId> sliced_;
 };
 
 }  // namespace
 
-Module parse_hlo(std::string_view text) { return HloParser(text).parse(); }
+Module parse_hlo(Scanner in) { return HloParser(in).parse(); }
 
 }  // namespace tpusim::xla

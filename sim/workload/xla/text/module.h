@@ -2,6 +2,7 @@
 // has a number, and an instruction has one operand or result for each array in its tuples.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -14,6 +15,13 @@ namespace tpusim::xla {
 
 using ArrayId = size_t;
 using ArrayIds = std::vector<ArrayId>;
+
+/// A size that the text writes as `?`.
+inline constexpr int64_t kSymbolicSize = -1;
+
+/// How an array is divided among devices, spelt so that equal shardings are equal strings. The
+/// string is empty if every device holds the whole array.
+using Sharding = std::string;
 
 struct ArrayType {
   Shape shape;
@@ -39,6 +47,19 @@ enum class Key : uint8_t {
   RhsDilation,
   FeatureGroups,
   BatchGroups,
+  LhsRagged,
+  RhsGroup,
+  OffsetDimensions,
+  CollapsedDimensions,
+  OperandBatch,
+  IndexVector,
+  SliceSizes,
+  /// The operands of a custom call that give the shapes of its results.
+  ShapeOperands,
+  /// The elements of a short constant.
+  Elements,
+  /// The number of devices among which a `shard_map` divides its arrays.
+  ManualDevices,
   /// Any other numbers that distinguish two similar instructions, such as where a slice starts.
   Other,
 };
@@ -71,7 +92,20 @@ struct Instruction {
   std::optional<ReplicaGroups> groups;
   /// The bf16 passes that a product's precision or algorithm asks for.
   int64_t passes = 1;
+  /// A custom call's settings, as free text.
+  std::string config;
+  /// The name of a custom call's kernel, if the text gives one.
+  std::string kernel;
+  /// The shardings that the instruction states. A `shard_map` has one for each array.
+  std::vector<Sharding> operand_shardings;
+  std::vector<Sharding> result_shardings;
 
+  /// The opcode, or a custom call's target.
+  [[nodiscard]] std::string_view operation() const {
+    return opcode == "custom_call" ? word : opcode;
+  }
+  /// The number that follows `key` in `config`.
+  [[nodiscard]] std::optional<double> setting(std::string_view key) const;
   /// The list of integers for `key`, which is empty if the instruction has none.
   [[nodiscard]] Shape list(Key key) const {
     return numbers.contains(key) ? numbers.at(key) : Shape();
@@ -82,6 +116,7 @@ struct Parameter {
   ArrayId array = 0;
   std::string name;
   bool is_donated = false;
+  std::optional<Sharding> sharding;
 };
 
 struct Computation {
@@ -90,6 +125,8 @@ struct Computation {
   std::vector<Parameter> parameters;
   std::vector<Instruction> instructions;
   ArrayIds results;
+  /// The shardings that the signature states, by the index of the result.
+  std::map<size_t, Sharding> result_shardings;
 };
 
 struct Module {
@@ -100,8 +137,12 @@ struct Module {
   std::map<std::string, int64_t, std::less<>> attributes;
   /// XLA has scheduled the program, which it does only after partitioning it among the devices.
   bool is_compiled = false;
-  /// An HLO instruction's sharding divides its array among devices.
+  /// A sharding divides some array among devices.
   bool splits_arrays = false;
+  /// The sizes of the axes of Shardy's meshes, by name.
+  std::map<std::string, int64_t, std::less<>> mesh_axes;
+  /// The most devices that a mesh, a sharding or a permutation mentions.
+  int64_t devices_named = 1;
 
   ArrayId add_array(ArrayType type) {
     types.push_back(std::move(type));
@@ -109,6 +150,17 @@ struct Module {
   }
   [[nodiscard]] int64_t attribute(const std::string& name) const {
     return attributes.contains(name) ? attributes.at(name) : 1;
+  }
+  /// The first instruction that passes the test, or null.
+  template <typename Test>
+  [[nodiscard]] const Instruction* find(const Test& test) const {
+    for (const Computation& body : computations) {
+      if (const auto found = std::ranges::find_if(body.instructions, test);
+          found != body.instructions.end()) {
+        return &*found;
+      }
+    }
+    return nullptr;
   }
 };
 
@@ -118,8 +170,8 @@ struct TextError {
   std::string problem;
 };
 
-// Both parsers throw TextError.
-Module parse_stablehlo(std::string_view text);
-Module parse_hlo(std::string_view text);
+/// Parses either format, and skips any lines before the program, such as those of a log. Throws
+/// TextError, or InputError if the text has no program.
+Module parse(std::string_view text);
 
 }  // namespace tpusim::xla

@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "sim/support/error.h"
 #include "sim/support/text.h"
 
 namespace tpusim::xla {
@@ -23,7 +24,6 @@ bool is_in_word(char c) {
 }  // namespace
 
 void Scanner::skip_space() {
-  passed_line_ = passed_line_ && at_ == skipped_to_;
   while (at_ < text_.size()) {
     const std::string_view rest = text_.substr(at_);
     if (rest.starts_with("//")) {
@@ -31,21 +31,17 @@ void Scanner::skip_space() {
     } else if (rest.starts_with("/*")) {
       at_ += std::min(rest.size() - 2, rest.find("*/", 2)) + 2;
     } else if (std::isspace(static_cast<unsigned char>(rest[0])) != 0) {
-      passed_line_ |= rest[0] == '\n';
       ++at_;
     } else {
       break;
     }
   }
-  skipped_to_ = at_;
 }
 
 char Scanner::peek() {
   skip_space();
   return at_ < text_.size() ? text_[at_] : '\0';
 }
-
-bool Scanner::at_line_end() { return peek() == '\0' || passed_line_; }
 
 bool Scanner::accept(std::string_view text) {
   const bool found = peek() == text[0] && text_.substr(at_).starts_with(text);
@@ -94,7 +90,7 @@ std::string_view Scanner::through(char end) {
 
 void Scanner::skip_line() { at_ = std::min(text_.size(), text_.find('\n', at_)); }
 
-std::string_view Scanner::item(bool is_mlir) {
+std::string_view Scanner::item(std::string_view stops) {
   peek();
   const size_t start = at_;
   for (int depth = 0; at_ < text_.size();) {
@@ -103,10 +99,10 @@ std::string_view Scanner::item(bool is_mlir) {
       quoted();
       continue;
     }
-    const bool opens = c == '(' || c == '[' || c == '{' || (is_mlir && c == '<');
+    const bool opens = c == '(' || c == '[' || c == '{' || (has_angles_ && c == '<');
     const bool closes = c == ')' || c == ']' || c == '}' ||
-                        (is_mlir && c == '>' && (at_ == 0 || text_[at_ - 1] != '-'));
-    if (depth == 0 && (closes || c == ',' || c == '\n' || (is_mlir && (c == ':' || c == '{')))) {
+                        (has_angles_ && c == '>' && (at_ == 0 || text_[at_ - 1] != '-'));
+    if (depth == 0 && (closes || stops.find(c) != std::string_view::npos)) {
       break;
     }
     depth += opens ? 1 : (closes ? -1 : 0);
@@ -116,6 +112,13 @@ std::string_view Scanner::item(bool is_mlir) {
     ++at_;
   }
   return trim(text_.substr(start, at_ - start));
+}
+
+std::string_view Scanner::angled() {
+  expect("<");
+  const std::string_view text = item("");
+  expect(">");
+  return text;
 }
 
 Shape integers_in(std::string_view text) {
@@ -134,7 +137,22 @@ Shape integers_in(std::string_view text) {
   return values;
 }
 
+Shape sizes_in(std::string_view text) {
+  Shape sizes;
+  for (const std::string_view part : split(text, '?')) {
+    const Shape known = integers_in(part);
+    if (std::ranges::any_of(known, [](int64_t size) { return size < 0; })) {
+      refuse("a size is negative in {}; every size must be at least 0", quote(text));
+    }
+    sizes.insert(sizes.end(), known.begin(), known.end());
+    sizes.push_back(kSymbolicSize);
+  }
+  sizes.pop_back();
+  return sizes;
+}
+
 std::optional<double> scalar_literal(std::string_view text) {
+  text = trim(text);
   if (text == "true" || text == "false") {
     return text == "true" ? 1 : 0;
   }
@@ -157,7 +175,10 @@ DataType element_type(std::string_view name, const Scanner& place) {
                                                             {"f8e5", Float8E5M2},
                                                             {"f8", Float8},
                                                             {"f4", Int4},
+                                                            {"f6", Float8},
+                                                            {"tf32", Float32},
                                                             {"token", Int32},
+                                                            {"index", Int32},
                                                             {"i16", BFloat16},
                                                             {"i1", Bool},
                                                             {"i2", Int4},

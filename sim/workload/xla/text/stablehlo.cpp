@@ -5,76 +5,70 @@
 //   %1 = stablehlo.transpose %0, dims = [1, 0] : (tensor<2x3xf32>) -> tensor<3x2xf32> loc(#loc7)
 //   results   opcode     operands  attributes      types, of which the last are the results'  name
 //
-// A module and a function are operations too.
+// A module and a function are operations too. Line breaks mean nothing: an operation ends where the
+// next begins.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <unordered_map>
 #include <utility>
 
 #include "sim/support/text.h"
-#include "sim/workload/xla/text/scanner.h"
+#include "sim/workload/xla/text/mlir_attributes.h"
+#include "sim/workload/xla/text/mlir_types.h"
+#include "sim/workload/xla/text/parsers.h"
 
 namespace tpusim::xla {
 namespace {
 
 // clang-format off
-constexpr auto kMlirKeys = std::to_array<std::pair<std::string_view, Key>>({
-    {"dims", Key::Dimensions}, {"dim", Key::Dimensions}, {"dimensions", Key::Dimensions},
-    {"dimension", Key::Dimensions}, {"broadcast_dimensions", Key::Dimensions},
-    {"permutation", Key::Dimensions}, {"iota_dimension", Key::Dimensions},
-    {"feature_index", Key::Dimensions},
-    {"lhs_batching_dimensions", Key::LhsBatch}, {"rhs_batching_dimensions", Key::RhsBatch},
-    {"lhs_contracting_dimensions", Key::LhsContracting},
-    {"rhs_contracting_dimensions", Key::RhsContracting},
-    {"window_dimensions", Key::WindowSize}, {"stride", Key::Stride}, {"window_strides", Key::Stride},
-    {"pad", Key::Padding}, {"padding", Key::Padding},
-    {"lhs_dilate", Key::LhsDilation}, {"lhs_dilation", Key::LhsDilation},
-    {"base_dilations", Key::LhsDilation},
-    {"rhs_dilate", Key::RhsDilation}, {"rhs_dilation", Key::RhsDilation},
-    {"window_dilations", Key::RhsDilation},
-    {"feature_group_count", Key::FeatureGroups}, {"batch_group_count", Key::BatchGroups},
-});
-
 constexpr auto kHloOpcodes = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"broadcast_in_dim", "broadcast"}, {"dot_general", "dot"}, {"case", "conditional"},
     {"if", "conditional"}, {"optimization_barrier", "opt_barrier"}, {"top_k", "topk"},
-    {"composite", "call"},
+    {"composite", "call"}, {"dynamic_broadcast_in_dim", "dynamic_broadcast"},
 });
 // clang-format on
 
 constexpr auto kDirections = std::to_array<std::string_view>({"EQ", "NE", "LT", "LE", "GT", "GE"});
-/// An operation continues past the end of a line if the next line starts with one of these words.
-constexpr auto kContinuations = std::to_array<std::string_view>(
-    {"cond", "do", "reducer", "across", "applies", "attributes", "loc"});
 
-std::string_view without_dialect(std::string_view name) { return name.substr(name.rfind('.') + 1); }
-
-/// One operation, while its parts are being collected.
-struct Statement {
-  Instruction op;
-  std::vector<Parameter> parameters;
-  /// Each entry is the type of one array, or the types of a tuple's arrays.
-  std::vector<std::vector<ArrayType>> types;
-  std::string_view symbol;
-  std::string_view last_key;
-  int brackets = 0;
-};
+/// Whether the next token begins an operation, an alias or the file's resources.
+bool starts_statement(Scanner ahead) {
+  const char next = ahead.peek();
+  if (next == '"') {
+    ahead.quoted();
+    return ahead.peek() == '(';
+  }
+  if (next == '%' || next == '#' || next == '!') {
+    do {
+      ahead.word();
+      if (ahead.accept(":")) {
+        ahead.word();
+      }
+    } while (next == '%' && ahead.accept(",") && ahead.peek() == '%');
+    return ahead.peek() == '=';
+  }
+  const std::string_view word = ahead.word();
+  return word == "return" || word == "call" || word == "module" ||
+         (std::isalpha(static_cast<unsigned char>(next)) != 0 &&
+          word.find('.') != std::string_view::npos && ahead.peek() != '=') ||
+         (next == '{' && ahead.accept("{-#"));
+}
 
 class MlirParser {
  public:
-  explicit MlirParser(std::string_view text) : in_(text) {}
+  explicit MlirParser(Scanner in) : in_(in) { in_.use_angle_brackets(); }
 
   Module parse() {
     Computation top;
-    // Parsing stops at "{-#", which begins the file's resources: they hold only constants' values.
-    while (in_.peek() != '\0' && !in_.accept("{-#")) {
-      if (in_.peek() == '#') {
-        const std::string_view alias = in_.word();
-        in_.expect("=");
-        locations_[alias] = in_.item(true);
-        in_.skip_line();
+    while (in_.peek() != '\0') {
+      if (in_.accept("{-#")) {
+        // The file's resources hold only constants' values.
+        in_.item("");
+        in_.accept("}");
+      } else if (in_.peek() == '#' || in_.peek() == '!') {
+        alias();
       } else {
         statement(top, 0);
       }
@@ -91,15 +85,27 @@ class MlirParser {
   }
 
  private:
+  /// Parses "!name = TYPE" or "#name = ATTRIBUTE". Of attributes, only locations are kept.
+  void alias() {
+    const std::string_view name = in_.word();
+    in_.expect("=");
+    if (name.starts_with('!')) {
+      types_.define_alias(name, in_);
+      return;
+    }
+    Statement s{.braces = 1};
+    collect(s, 0);
+    locations_[name] = std::move(s.op.name);
+  }
+
   /// The name in loc("name"(...)), following any aliases. Other locations are positions in source
   /// files, and give an empty name.
   std::string name_at(std::string_view location) const {
     for (int depth = 0; depth < kMaxNesting; ++depth) {
       Scanner text(location);
-      text.accept("loc");
       if (text.accept("(") && text.peek() == '#') {
         const auto found = locations_.find(text.word());
-        location = found == locations_.end() ? "" : found->second;
+        location = found == locations_.end() ? std::string_view() : found->second;
         continue;
       }
       const std::string_view name = text.peek() == '"' ? text.quoted() : "";
@@ -117,30 +123,6 @@ class MlirParser {
       module_.computations.push_back({.name = std::string(name)});
     }
     return found->second;
-  }
-
-  /// Parses a tensor's type, after the word `tensor`.
-  ArrayType tensor_type() {
-    in_.expect("<");
-    std::string_view text = in_.through('>');
-    text = text.substr(0, text.find_first_of(",<"));
-    const size_t element = std::min(text.size(), text.find_first_not_of("0123456789x? "));
-    if (text.find_first_of("?*") != std::string_view::npos) {
-      in_.fail("a size is dynamic; lower the program with every shape fixed");
-    }
-    return {integers_in(text.substr(0, element)), element_type(text.substr(element), in_)};
-  }
-
-  std::vector<ArrayType> type(std::string_view word) {
-    if (word != "tuple") {
-      return {word == "tensor" ? tensor_type() : ArrayType()};
-    }
-    std::vector<ArrayType> arrays;
-    for (in_.expect("<"); !in_.accept(">"); in_.accept(",")) {
-      in_.expect("tensor");
-      arrays.push_back(tensor_type());
-    }
-    return arrays;
   }
 
   void define(std::string_view name, const std::vector<ArrayType>& types, ArrayIds& all) {
@@ -167,7 +149,7 @@ class MlirParser {
     const std::string_view name = in_.word();
     std::vector<ArrayType> types;
     if (s.brackets > 0 && in_.accept(":")) {
-      types = type(in_.word());
+      types = types_.read(in_.word(), in_);
     } else {
       const bool is_carried = s.brackets > 0 && in_.accept("=");
       for (const ArrayId id : use(is_carried ? in_.word() : name)) {
@@ -185,68 +167,22 @@ class MlirParser {
     }
   }
 
-  /// Reads an attribute's value without consuming it, since the value may hold more attributes.
-  void attribute(Statement& s, std::string_view key) {
-    s.last_key = key;
-    const auto text = [&] { return Scanner(in_).item(true); };
-    if (const auto* row =
-            std::ranges::find(kMlirKeys, key, &std::pair<std::string_view, Key>::first);
-        row != kMlirKeys.end()) {
-      s.op.numbers[row->second] = integers_in(text());
-    } else if (key == "contracting_dims" || key == "batching_dims") {
-      const std::vector<std::string_view> sides = split(text(), 'x');
-      s.op.numbers[key[0] == 'c' ? Key::LhsContracting : Key::LhsBatch] =
-          integers_in(sides.front());
-      s.op.numbers[key[0] == 'c' ? Key::RhsContracting : Key::RhsBatch] = integers_in(sides.back());
-    } else if (s.op.opcode == "convolution" &&
-               (key == "dim_numbers" || key == "dimension_numbers")) {
-      const std::string_view labels = text();
-      s.op.word = labels.substr(std::min(labels.size(), labels.find('[')));
-      s.op.word.resize(s.op.word.rfind(']') + 1);
-      std::erase_if(s.op.word, [](char c) { return c == '[' || c == ']' || c == ',' || c == ' '; });
-      std::ranges::replace(s.op.word, 'x', '_');
-    } else if (key == "num_primitive_operations") {
-      for (const int64_t products : integers_in(in_.word())) {
-        s.op.passes = products > 3 ? 6 : (products > 1 ? 3 : 1);
-      }
-    } else if (key == "sym_name" || key == "call_target_name") {
-      s.symbol = in_.quoted();
-    } else if ((key == "tf.aliasing_output" || key == "jax.buffer_donor") &&
-               !s.parameters.empty()) {
-      s.parameters.back().is_donated = true;
-    } else if (s.op.opcode == "module") {
-      for (const int64_t number : integers_in(text())) {
-        module_.attributes[std::string(without_dialect(key))] = number;
-      }
-    }
-  }
-
-  void literal(Statement& s) {
-    in_.expect("<");
-    const std::string_view text = in_.through('>');
-    s.op.literal = scalar_literal(text);
-    if (s.last_key == "replica_groups" && in_.accept(":") && in_.accept("tensor")) {
-      const Shape sizes = tensor_type().shape;
-      // MLIR writes a long list of device ids as a string of little-endian words in hexadecimal.
-      const Shape ids = integers_in(text.substr(0, 30));
-      const bool neighbours = text.starts_with('"') ? text.substr(0, 21).ends_with("01")
-                                                    : ids.size() < 2 || ids[1] - 1 == ids[0];
-      s.op.groups =
-          sizes.size() == 2 ? ReplicaGroups{sizes[0], sizes[1], neighbours} : ReplicaGroups();
-    }
-  }
-
   void word(Statement& s, std::string_view word) {
-    if (!in_.at_line_end() && in_.accept("=")) {
-      attribute(s, word);
-    } else if (word == "tensor" || word == "tuple" || word.ends_with(".token")) {
-      s.types.push_back(type(word));
+    if (in_.accept("=")) {
+      read_attribute(word, in_, s, module_);
+    } else if (types_.begins_type(word)) {
+      // The type of an attribute is not the type of a result.
+      if (s.braces == 0) {
+        s.types.push_back(types_.read(word, in_));
+      } else if (in_.peek() == '<') {
+        in_.angled();
+      }
     } else if (word == "dense" || word == "dense_resource") {
-      literal(s);
+      read_dense(in_, s, module_);
     } else if (word == "loc") {
       in_.expect("(");
       (s.brackets > 0 && !s.parameters.empty() ? s.parameters.back().name : s.op.name) =
-          fmt::format("({})", in_.item(false));
+          fmt::format("({})", in_.item(""));
       in_.expect(")");
     } else if (word.starts_with('@')) {
       const std::string_view name = word.size() > 1 ? word.substr(1) : in_.quoted();
@@ -278,11 +214,16 @@ class MlirParser {
     if (depth > kMaxNesting + 1) {
       in_.fail(fmt::format("regions are nested more than {} deep", kMaxNesting));
     }
-    Computation body{.is_defined = true, .parameters = s.parameters};
+    Computation body{
+        .is_defined = true, .parameters = s.parameters, .result_shardings = s.result_shardings};
     if (in_.peek() == '^') {
       in_.word();
       Statement label;
       collect(label, depth + 1);
+      for (size_t i = 0; i < std::min(s.parameters.size(), label.parameters.size()); ++i) {
+        label.parameters[i].is_donated = s.parameters[i].is_donated;
+        label.parameters[i].sharding = s.parameters[i].sharding;
+      }
       body.parameters = label.parameters;
     }
     while (!in_.accept("}")) {
@@ -292,37 +233,48 @@ class MlirParser {
     module_.computations.push_back(std::move(body));
   }
 
-  bool goes_on(const Statement& s, bool is_open) {
+  /// Whether the next token belongs to the statement. One always does after a comma.
+  bool goes_on(const Statement& s, bool is_after_comma) {
     const char next = in_.peek();
     if (next == '\0' && s.brackets > 0) {
       in_.expect(")");
     }
-    if (next == '\0' || (next == '}' && s.brackets == 0)) {
-      return false;
+    return s.brackets > 0 ||
+           (next != '\0' && next != '}' && (is_after_comma || !starts_statement(in_)));
+  }
+
+  void punctuation(Statement& s, char mark, int depth) {
+    if (mark == '<' && (s.op.opcode == "sharding_constraint" || s.op.opcode == "reshard") &&
+        s.op.result_shardings.empty() && s.brackets == 0 && s.types.empty()) {
+      s.op.result_shardings = read_shardings(Scanner(in_).angled(), module_);
     }
-    return s.brackets > 0 || is_open || !in_.at_line_end() ||
-           std::string_view(":-({<,").find(next) != std::string_view::npos ||
-           find_name(Scanner(in_).word(), kContinuations);
+    in_.skip_character();
+    if (mark == '{' && s.braces == 0 && opens_region()) {
+      region(s, depth);
+    } else if (mark == '(' || mark == '[' || mark == '{') {
+      ++s.brackets;
+      s.braces += mark == '{' ? 1 : 0;
+    } else if (mark == ')' || mark == ']' || mark == '}') {
+      s.braces -= mark == '}' ? 1 : 0;
+      if (--s.brackets < 0) {
+        in_.fail(fmt::format("this '{}' closes nothing", mark));
+      }
+    }
   }
 
   void collect(Statement& s, int depth) {
-    for (bool is_open = false; goes_on(s, is_open);) {
-      const char next = in_.peek();
-      is_open = next == ',' || (next == ':' && !s.op.opcode.empty());
-      if (next == '%') {
+    for (char last = ' '; goes_on(s, last == ',');) {
+      last = in_.peek();
+      if (last == '%') {
         value(s);
-      } else if (next == '"') {
-        in_.quoted();
-      } else if (in_.accept("->")) {
-        is_open = true;
+      } else if (last == '"') {
+        if (const std::string_view key = in_.quoted(); in_.accept("=")) {
+          read_attribute(key, in_, s, module_);
+        }
       } else if (const std::string_view text = in_.word(); !text.empty()) {
         word(s, text);
-      } else if (in_.skip_character(); next == '{' && opens_region()) {
-        region(s, depth);
-      } else if (next == '(' || next == '[' || next == '{') {
-        ++s.brackets;
-      } else if ((next == ')' || next == ']' || next == '}') && --s.brackets < 0) {
-        in_.fail(fmt::format("this '{}' closes nothing", next));
+      } else {
+        punctuation(s, last, depth);
       }
     }
   }
@@ -342,6 +294,9 @@ class MlirParser {
     s.op.opcode = without_dialect(in_.peek() == '"' ? in_.quoted() : in_.word());
     if (s.op.opcode.empty()) {
       in_.expect("an operation");
+    }
+    if (s.op.opcode == "module" && module_.entry) {
+      throw TextError{s.op.offset, kTwoPrograms};
     }
     collect(s, depth);
 
@@ -374,6 +329,9 @@ class MlirParser {
     }
     if (op.opcode == "func" && !op.regions.empty()) {
       const size_t index = function(s.symbol);
+      if (module_.computations[index].is_defined) {
+        throw TextError{op.offset, kTwoPrograms};
+      }
       module_.computations[index] = std::exchange(module_.computations[op.regions[0]], {});
       module_.entry = s.symbol == "main" ? index : module_.entry.value_or(index);
     } else if (op.opcode == "return") {
@@ -393,16 +351,17 @@ class MlirParser {
   }
 
   Scanner in_;
+  MlirTypes types_;
   Module module_;
   /// The arrays by name. A region's names may be reused after the region, so the latest definition
   /// wins.
   std::unordered_map<std::string_view, ArrayIds> values_;
   std::unordered_map<std::string_view, size_t> functions_;
-  std::unordered_map<std::string_view, std::string_view> locations_;
+  std::unordered_map<std::string_view, std::string> locations_;
 };
 
 }  // namespace
 
-Module parse_stablehlo(std::string_view text) { return MlirParser(text).parse(); }
+Module parse_stablehlo(Scanner in) { return MlirParser(in).parse(); }
 
 }  // namespace tpusim::xla
