@@ -351,7 +351,7 @@ class ShapeInference {
                                op.list(Key::Dimensions) == Shape{static_cast<int64_t>(axis)};
         own[axis] = own[axis] == kSymbolicSize
                         ? other[axis]
-                        : (is_joined && is_open(op, axis) ? checked_add(own[axis], other[axis])
+                        : (is_joined && is_open(op.results[result], axis) ? checked_add(own[axis], other[axis])
                                                           : own[axis]);
       }
     }
@@ -362,8 +362,8 @@ class ShapeInference {
     return own;
   }
 
-  [[nodiscard]] bool is_open(const Instruction& op, size_t axis) const {
-    return module_.types[op.results[0]].shape[axis] == kSymbolicSize;
+  [[nodiscard]] bool is_open(ArrayId id, size_t axis) const {
+    return module_.types[id].shape[axis] == kSymbolicSize;
   }
 
   /// The elements of the result, if it is a short array of integers that are known.

@@ -6,6 +6,7 @@
 #include "sim/workload/explicit/format.h"
 #include "sim/workload/workload.h"
 #include "tests/sim/workload/xla/programs.h"
+#include "tests/sim/workload/xla/reading.h"
 #include "tests/support/graph_figures.h"
 #include "tests/support/input_error.h"
 #include "tests/support/shared_data.h"
@@ -13,18 +14,6 @@
 
 namespace tpusim {
 namespace {
-
-Graph read_program(const std::string& text, const WorkloadOptions& options = {}) {
-  return load_workload(TempDir().write("p.txt", text), options);
-}
-
-Result run_program_text(const std::string& text) {
-  return simulate(read_program(text), load_chip("tpu-v3"));
-}
-
-std::string with(std::string text, const std::string& from, const std::string& to) {
-  return text.replace(text.find(from), from.size(), to);
-}
 
 TEST(Xla, BothTextsGiveOneTrainingStep) {
   const Result mlir = run_program_text(kStableHloStep);
@@ -180,7 +169,7 @@ TEST(Xla, WhatCannotBeSimulatedIsRefusedByNameAndLine) {
   EXPECT_INPUT_ERROR(read_program(with(kHloStep, "constant(3)", "partition-id()")),
                      "depends on the data");
   EXPECT_INPUT_ERROR(read_program(with(kHloStep, "tanh(d)", "tanh(e)")), "'e' is not defined");
-  EXPECT_INPUT_ERROR(read_program(with(kStableHloStep, "8x256", "?x256")), "p.txt:4:", "dynamic");
+  EXPECT_INPUT_ERROR(read_program(with(kStableHloStep, "8x256", "*")), "p.txt:4:", "no rank");
   EXPECT_INPUT_ERROR(read_program(with(kHloStep, "x = f32", "x = c64")), "'c64'");
   EXPECT_INPUT_ERROR(read_program(std::string(kStableHloStep).substr(0, 700)), "p.txt:");
   EXPECT_INPUT_ERROR(read_program("hello"), "neither StableHLO nor HLO");

@@ -1,0 +1,95 @@
+// A sharded program is one device's share, or is refused.
+#include <gmock/gmock.h>
+
+#include "tests/sim/workload/xla/reading.h"
+#include "tests/support/input_error.h"
+
+namespace tpusim {
+namespace {
+
+/// A program for 8 devices, with `inside` in a shard_map from `%part` to `%z`. The shard_map takes
+/// `%x` or what `before` makes of it, and gives `%m`.
+std::string sharded(const std::string& inside, const std::string& after = "",
+                    const std::string& before = "") {
+  return R"(module attributes {mhlo.num_partitions = 8 : i32} { sdy.mesh @mesh = <["a"=2, "b"=4]> )" +
+         main_of("%x: tensor<512x128xbf16>",
+                 before + R"(
+      %m = sdy.manual_computation(%x) in_shardings=[<@mesh, [{"a", "b"}, {}]>]
+          out_shardings=[<@mesh, [{"a", "b"}, {}]>] manual_axes={"a", "b"} (%part: tensor<64x128xbf16>) {
+      )" + inside + "\nsdy.return %z } : tensor<512x128xbf16>\n" +
+                     after,
+                 after.empty() ? "%m" : "%y") +
+         "}";
+}
+
+constexpr const char* kTanh = "%z = stablehlo.tanh %part : tensor<64x128xbf16>";
+constexpr std::string_view kCompile = "lowered.compile().as_text()";
+
+TEST(XlaSharding, ElementwiseWorkOutsideShardMapIsOnTheShares) {
+  const Graph graph =
+      read_program(sharded(kTanh, "%y = stablehlo.subtract %x, %m : tensor<512x128xbf16>"));
+  EXPECT_EQ(graph.operators.size(), 2);
+  for (const Tensor& tensor : graph.tensors) {
+    EXPECT_THAT(tensor.shape, testing::ElementsAre(64, 128)) << tensor.name;
+  }
+}
+
+TEST(XlaSharding, OtherWorkOutsideShardMapIsRefused) {
+  EXPECT_INPUT_ERROR(read_program(sharded(kTanh,
+                                          "%y = stablehlo.dot_general %m, %m, contracting_dims = "
+                                          "[0] x [0] : tensor<128x128xbf16>")),
+                     "dot", "outside shard_map", kCompile);
+  EXPECT_INPUT_ERROR(
+      read_program(sharded(kTanh, "", "%x = stablehlo.tanh %x : tensor<512x128xbf16>")),
+      "outside shard_map", kCompile);
+}
+
+TEST(XlaSharding, CommunicationThatOnlyThePartitionerAddsIsRefused) {
+  EXPECT_INPUT_ERROR(
+      read_program(with(sharded(kTanh), "bf16>)",
+                        R"(bf16> {sdy.sharding = #sdy.sharding<@mesh, [{}, {"a"}]>}))")),
+      "changes an array's sharding", kCompile);
+  EXPECT_INPUT_ERROR(
+      read_program(sharded(
+          kTanh, "%y = sdy.sharding_constraint %m <@mesh, [{}, {}]> : tensor<512x128xbf16>")),
+      "changes an array's sharding");
+  EXPECT_INPUT_ERROR(read_program(with(sharded(kTanh), R"(axes={"a", "b"})", R"(axes={"a"})")),
+                     "only some axes", kCompile);
+}
+
+TEST(XlaSharding, ShardingsWithoutACountOfPartitionsAreRefused) {
+  EXPECT_INPUT_ERROR(
+      read_program(main_of(R"(%x: tensor<64x8xf32> {mhlo.sharding = "{devices=[4,1]0,1,2,3}"})",
+                           "%y = stablehlo.tanh %x : tensor<64x8xf32>")),
+      kCompile);
+}
+
+TEST(XlaCollectives, EachPermutationSendsTheWholeArray) {
+  const Result result = run_program_text(sharded(R"(
+      %l = "stablehlo.collective_permute"(%part) <{source_target_pairs = dense<[[0, 1], [1, 2]]> : tensor<2x2xi64>}> : tensor<64x128xbf16>
+      %r = "stablehlo.collective_permute"(%part) <{source_target_pairs = dense<[[1, 0], [2, 1]]> : tensor<2x2xi64>}> : tensor<64x128xbf16>
+      %z = stablehlo.add %l, %r : tensor<64x128xbf16>)"),
+                                         "v5e-8");
+  EXPECT_EQ(result.total.link_bytes.count(), 2 * 64 * 128 * 2);
+}
+
+TEST(XlaCollectives, APermutationAloneTellsTheDevices) {
+  const Graph graph = read_program(
+      "ENTRY e { x = f32[8,128] parameter(0) y = f32[8,128] collective-permute(x), "
+      "source_target_pairs={{0,1},{1,2},{2,3},{3,0}} }");
+  EXPECT_EQ(graph.mesh.value_or(Mesh()).devices(), 4);
+  EXPECT_EQ(count_of(graph, Opcode::Permute), 1);
+}
+
+// A ring of 8 sends 2 x 7/8 of the array.
+TEST(XlaCollectives, AWidenedArrayIsSentInItsWiderType) {
+  const Result result = run_program_text(sharded(R"(
+      %wide = stablehlo.convert %part : tensor<64x128xf32>
+      %sum = "stablehlo.all_reduce"(%wide) <{replica_groups = dense<[[0, 1, 2, 3, 4, 5, 6, 7]]> : tensor<1x8xi64>}> : tensor<64x128xf32>
+      %z = stablehlo.convert %sum : tensor<64x128xbf16>)"),
+                                         "v5e-8");
+  EXPECT_EQ(result.total.link_bytes.count(), 64 * 128 * 4 * 2 * 7 / 8);
+}
+
+}  // namespace
+}  // namespace tpusim
