@@ -44,6 +44,8 @@ std::optional<double> Instruction::setting(std::string_view key) const {
 }
 
 Module parse(std::string_view text) {
+  require(!trim(text).empty(),
+          "the file is empty; save what jax.jit(f).lower(...).as_text() gives");
   for (Scanner line(text); line.peek() != '\0'; line.skip_line()) {
     if (Scanner(line).word() == "HloModule") {
       return parse_hlo(line);

@@ -172,6 +172,7 @@ TEST(Xla, WhatCannotBeSimulatedIsRefusedByNameAndLine) {
   EXPECT_INPUT_ERROR(read_program(with(kStableHloStep, "8x256", "*")), "p.txt:4:", "no rank");
   EXPECT_INPUT_ERROR(read_program(with(kHloStep, "x = f32", "x = c64")), "'c64'");
   EXPECT_INPUT_ERROR(read_program(std::string(kStableHloStep).substr(0, 700)), "p.txt:");
+  EXPECT_INPUT_ERROR(read_program(""), "the file is empty");
   EXPECT_INPUT_ERROR(read_program("hello"), "neither StableHLO nor HLO");
   EXPECT_INPUT_ERROR(read_program("func.func @main() {\ncall @main() : () -> ()\nreturn\n}"),
                      "more than 64 deep");
