@@ -109,7 +109,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"precision", choose_types},
     {"experts", [](Compilation& c) { split_experts(c.graph, c.mesh); }},
     {"tensors", [](Compilation& c) {
-       if (!c.graph.mesh) { split_tensors(c.graph, c.mesh, c.options.train); } }},
+       if (!c.graph.mesh) { split_tensors(c.graph, c.mesh, c.options.train || c.graph.is_training_step()); } }},
     {"attention", [](Compilation& c) {
        if (c.options.attention == AttentionKernel::Flash) { use_flash_attention(c.graph); } }},
     {"cast-weights", [](Compilation& c) { cast_weights(c.graph); }},

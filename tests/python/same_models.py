@@ -8,6 +8,8 @@ NAME-optimized.onnx  the same after the exporter's optimizer, as it comes by def
 NAME.mlir            Flax's forward pass
 NAME-step.mlir       a training step with optax: momentum for the CNNs, and Adam for the rest
 
+tests/sim/graph/same_models.tar.xz holds these files: tar cJf same_models.tar.xz -C DIR .
+
 The three forms of a model have the same parameters and MACs. All are in bfloat16, apart from what
 the frameworks and their users widen: norms, softmax, the rotary angles and the loss. The code is
 written as each framework's users write it, and must not be bent to suit the readers.
@@ -338,6 +340,8 @@ def write_onnx(stem, module, inputs):
 
 
 def save_without_weights(model, path):
+    for node in model.graph.all_nodes():
+        node.metadata_props.clear()  # The stack traces have the paths of whoever ran the export.
     weights = Path(f"{path}.data")
     onnx_ir.save(model, path, external_data=weights.name)
     weights.unlink()

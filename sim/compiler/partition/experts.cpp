@@ -21,6 +21,23 @@ std::vector<int64_t> local_expert_rows(const std::vector<int64_t>& rows, int64_t
   return own;
 }
 
+bool is_grouped(const Operator& op) {
+  const auto* labels = std::get_if<MatmulLabels>(&op.attributes);
+  return labels != nullptr && !labels->expert_rows.empty();
+}
+
+/// For each tensor, whether it reaches a grouped matmul through work that keeps its rows apart.
+std::vector<bool> find_expert_operands(const Graph& graph) {
+  std::vector<bool> leads(graph.tensors.size());
+  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+    const bool keeps_rows = op->kind() == OpKind::Elementwise || op->kind() == OpKind::Movement;
+    if (is_grouped(*op) || (keeps_rows && leads[op->result()])) {
+      std::ranges::for_each(op->inputs, [&](TensorId id) { leads[id] = true; });
+    }
+  }
+  return leads;
+}
+
 }  // namespace
 
 void split_experts(Graph& graph, const Mesh& mesh) {
@@ -35,6 +52,7 @@ void split_experts(Graph& graph, const Mesh& mesh) {
       tensor.shard(std::move(part), MeshAxis::Expert, devices);
     }
   }
+  const std::vector<bool> leads_to_experts = find_expert_operands(graph);
   GraphEditor editor(graph, Phase::Forward);
   // `dispatched` holds the tensors whose rows are on their experts' devices. `exchanged` maps a
   // tensor to the result of its all-to-all.
@@ -51,13 +69,13 @@ void split_experts(Graph& graph, const Mesh& mesh) {
     return entry->second;
   };
   for (Operator& op : std::exchange(graph.operators, {})) {
-    auto* labels = std::get_if<MatmulLabels>(&op.attributes);
-    if (labels != nullptr && !labels->expert_rows.empty()) {
-      labels->expert_rows = local_expert_rows(labels->expert_rows, devices);
+    if (is_grouped(op)) {
+      std::vector<int64_t>& rows = std::get<MatmulLabels>(op.attributes).expert_rows;
+      rows = local_expert_rows(rows, devices);
       op.inputs[0] =
           dispatched.contains(op.inputs[0]) ? op.inputs[0] : all_to_all(op.inputs[0], op);
       dispatched.insert(op.result());
-    } else if (dispatched.contains(op.inputs[0]) && op.kind() == OpKind::Elementwise) {
+    } else if (dispatched.contains(op.inputs[0]) && (op.kind() == OpKind::Elementwise || (op.kind() == OpKind::Movement && leads_to_experts[op.result()]))) {
       dispatched.insert(op.result());
     } else if (dispatched.contains(op.inputs[0])) {
       op.inputs[0] = all_to_all(op.inputs[0], op);

@@ -9,6 +9,7 @@
 #include <utility>
 #include "models/base/integer.h"
 #include "sim/compiler/partition/loops.h"
+#include "sim/compiler/partition/own_optimizer.h"
 #include "sim/compiler/partition/partition.h"
 #include "sim/graph/editor.h"
 
@@ -54,7 +55,8 @@ class TensorSplitter {
         users_(graph),
         editor_(graph, Phase::Forward),
         devices_(mesh[MeshAxis::Tensor]),
-        by_tokens_(by_tokens) {
+        by_tokens_(by_tokens),
+        feeds_model_(graph.is_training_step() ? find_model_operands(graph) : std::vector<bool>()) {
     for (const Tensor& tensor : graph.tensors) {
       full_shapes_.push_back(tensor.shape);
       splits_.push_back({Shape(tensor.shape.size(), 1)});
@@ -64,11 +66,17 @@ class TensorSplitter {
       }
     }
     divide_vocabulary();
+    for (TensorId id = 0; id < std::ssize(feeds_model_); ++id) {
+      if (graph.tensor(id).kind == TensorKind::Parameter && splits_[id].count() > 1) {
+        divide_state(id);
+      }
+    }
   }
 
   void run() {
     for (Operator& op : std::exchange(graph_.operators, {})) {
       block_ = op.block;
+      phase_ = op.phase;
       for (TensorId& id : op.inputs) {
         id = sums_.contains(id) ? sums_.at(id) : id;
       }
@@ -82,6 +90,9 @@ class TensorSplitter {
       split.is_partial |= stays_partial;
       graph_.tensor(result).shape = part_shape(result, split.parts);
       splits_[result] = std::move(split);
+      if (TensorId& old = graph_.tensor(result).replaces; old >= 0 && graph_.tensor(old).bytes() != graph_.tensor(result).bytes()) {
+        old = -1;
+      }
       graph_.operators.push_back(std::move(op));
       if (users_.of(result).size() != 1 || graph_.tensor(result).is_output) {
         sums_[result] = summed(result);
@@ -120,7 +131,7 @@ class TensorSplitter {
     };
     const Operator* head = nullptr;
     for (const Operator& op : graph_.operators) {
-      head = op.kind() == OpKind::Matmul ? &op : head;
+      head = op.kind() == OpKind::Matmul && op.phase == Phase::Forward ? &op : head;
       if (op.kind() == OpKind::Gather && op.axes()[0] == 0) {
         divide_entries(op.inputs[0], 0);
       }
@@ -128,6 +139,42 @@ class TensorSplitter {
     if (head != nullptr) {
       const auto& labels = head->as<MatmulLabels>();
       divide_entries(head->inputs[1], labels.rhs.starts_with(labels.out.back()) ? 0 : 1);
+    }
+  }
+
+  /// Shards the optimizer's state as its weights are sharded. The state is whatever the optimizer's
+  /// elementwise work and transposes join to the weights.
+  void divide_state(TensorId weights) {
+    std::map<TensorId, Shape> seen{{weights, splits_[weights].parts}};
+    for (std::vector<TensorId> open{weights}; !open.empty();) {
+      const TensorId id = open.back();
+      open.pop_back();
+      std::vector<size_t> around(users_.of(id).begin(), users_.of(id).end());
+      if (const std::optional<size_t> producer = users_.producer(id)) {
+        around.push_back(*producer);
+      } else if (graph_.tensor(id).kind == TensorKind::OptimizerState && splits_[id].count() == 1) {
+        const auto most = std::ranges::max_element(seen[id]);
+        divide(id, static_cast<size_t>(most - seen[id].begin()), *most);
+      }
+      for (const size_t index : around) {
+        const Operator& op = graph_.operators[index];
+        const bool transposes = op.opcode == Opcode::Transpose;
+        if (feeds_model_[op.result()] || (!transposes && op.kind() != OpKind::Elementwise)) {
+          continue;
+        }
+        std::vector<TensorId> joined = op.inputs;
+        joined.push_back(op.result());
+        for (const TensorId other : joined) {
+          Shape parts = seen[id];
+          for (size_t axis = 0; transposes && axis < parts.size(); ++axis) {
+            const auto moved = static_cast<size_t>(op.axes()[axis]);
+            parts[id == op.result() ? moved : axis] = seen[id][id == op.result() ? axis : moved];
+          }
+          if ((transposes || full_shapes_[other] == full_shapes_[id]) && seen.emplace(other, parts).second) {
+            open.push_back(other);
+          }
+        }
+      }
     }
   }
 
@@ -164,6 +211,7 @@ class TensorSplitter {
                           : editor_.add_collective(
                                 name, opcode, {Mesh().with(MeshAxis::Tensor, among)}, id, like);
       graph_.operators.back().block = block_;
+      graph_.operators.back().phase = phase_;
       full_shapes_.push_back(full_shapes_[id]);
       splits_.push_back(to);
       may_store_sharded_.push_back(false);
@@ -176,7 +224,8 @@ class TensorSplitter {
       return id;
     }
     Split split{splits_[id].parts};
-    for (size_t axis = 0; by_tokens_ && split.count() == 1 && axis + 1 < split.parts.size();
+    const bool has_tokens = id >= std::ssize(feeds_model_) || feeds_model_[id];
+    for (size_t axis = 0; by_tokens_ && has_tokens && split.count() == 1 && axis + 1 < split.parts.size();
          ++axis) {
       if (full_shapes_[id][axis] % devices_ == 0) {
         split.parts[axis] = devices_;
@@ -280,7 +329,10 @@ class TensorSplitter {
   GraphEditor editor_;
   int64_t devices_;
   bool by_tokens_;
+  /// Empty unless the graph is a training step with its own optimizer.
+  std::vector<bool> feeds_model_;
   int block_ = -1;
+  Phase phase_ = Phase::Forward;
   // The three vectors below are indexed by TensorId.
   std::vector<Shape> full_shapes_;
   std::vector<Split> splits_;

@@ -124,7 +124,7 @@ void apply_checkpoint(Graph& graph, Checkpoint policy) {
     return;
   }
   require(has_repeated_blocks(graph),
-          "--checkpoint: {} does not say which layers repeat, as traces and configs do; leave "
+          "--checkpoint: {} has no block of layers that repeats; leave "
           "it out, and activations are recomputed as needed",
           graph.name);
   extend_blocks(graph);

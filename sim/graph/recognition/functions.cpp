@@ -160,6 +160,7 @@ class FunctionRecogniser {
     slice.opcode = Slice;
     slice.attributes = MovementAttrs{{0}};
     slice.inputs = {sums};
+    slice.phase = Phase::Update;
     const Tensor result = graph_.tensor(slice.result());
     rewrite_.replace(
         index, Reshape, MovementAttrs{},
@@ -205,6 +206,12 @@ class FunctionRecogniser {
     }
     rewrite_.replace(site.of_root, whole.opcode, std::move(attributes), std::move(inputs))
         .is_gradient = true;
+    // Only the running averages still read a batch norm's statistics.
+    for (const size_t index : whole.opcode == BatchNorm ? cone.ops : std::vector<size_t>()) {
+      if (elements(graph_.operators[index].result()) < elements(cone.root)) {
+        rewrite_.postpone(index);
+      }
+    }
     for (const auto& [index, sum] : site.additions) {
       rewrite_.bypass(index, sum);
     }
@@ -362,8 +369,35 @@ class FunctionRecogniser {
   std::map<TensorId, TensorId> tables_;
 };
 
+/// The gradient of y = sigmoid(x) reads no inner tensor. It is written as g * (y * (1 - y)).
+void recognise_sigmoid_gradients(Graph& graph) {
+  const Users users(graph);
+  Rewrite rewrite(graph);
+  // The first operator with the opcode that reads the result of `op`.
+  const auto reader = [&](std::optional<size_t> op, Opcode opcode) -> std::optional<size_t> {
+    const std::span readers = op ? users.of(graph.operators[*op].result()) : std::span<const size_t>();
+    const auto found = std::ranges::find(readers, opcode, [&](size_t index) { return graph.operators[index].opcode; });
+    return found == readers.end() ? std::nullopt : std::optional(*found);
+  };
+  for (size_t index = 0; index < graph.operators.size(); ++index) {
+    const std::optional<size_t> slope =
+        graph.operators[index].opcode == Sigmoid ? reader(reader(index, Sub), Mul) : std::nullopt;
+    const std::optional<size_t> last = reader(slope, Mul);
+    const TensorId y = graph.operators[index].result();
+    if (slope && last && graph.operators[*last].phase == Phase::Backward && std::ranges::count(graph.operators[*slope].inputs, y) == 1) {
+      const std::vector<TensorId>& factors = graph.operators[*last].inputs;
+      const TensorId gradient = factors[factors[0] == graph.operators[*slope].result() ? 1 : 0];
+      rewrite.replace(*last, Sigmoid, ElementwiseAttrs{}, {gradient, y}).is_gradient = true;
+    }
+  }
+  rewrite.apply();
+}
+
 }  // namespace
 
-void recognise_functions(Graph& graph) { FunctionRecogniser(graph).run(); }
+void recognise_functions(Graph& graph) {
+  FunctionRecogniser(graph).run();
+  recognise_sigmoid_gradients(graph);
+}
 
 }  // namespace tpusim

@@ -6,6 +6,8 @@
 namespace tpusim {
 namespace {
 
+/// Erases the operators that compute only `loose` tensors, which may have lost their readers, and then
+/// whatever only those operators read.
 void erase_unread(Graph& graph, std::vector<TensorId> loose) {
   const Users users(graph);
   std::vector<size_t> readers(graph.tensors.size());
@@ -40,9 +42,8 @@ void erase_unread(Graph& graph, std::vector<TensorId> loose) {
   erase_tensors(graph, erased);
 }
 
-/// Keeps the first `placed` operators in their order, except that each is preceded by those that
-/// compute its inputs. The other operators stay only if they are needed so.
-void sort_operators(Graph& graph, size_t placed) {
+/// Keeps the operators in their order, except that each is preceded by those that compute its inputs.
+void sort_operators(Graph& graph) {
   const Users users(graph);
   std::vector<Operator> all = std::exchange(graph.operators, {});
   std::vector<bool> is_done(all.size());
@@ -50,7 +51,7 @@ void sort_operators(Graph& graph, size_t placed) {
     return users.producer(id) && !is_done[*users.producer(id)];
   };
   std::vector<size_t> waiting;
-  for (size_t index = 0; index < placed; ++index) {
+  for (size_t index = 0; index < all.size(); ++index) {
     for (waiting.assign(is_done[index] ? 0 : 1, index); !waiting.empty();) {
       Operator& op = all[waiting.back()];
       if (const auto missing = std::ranges::find_if(op.inputs, is_missing);
@@ -86,6 +87,12 @@ Operator& Rewrite::replace(size_t index, Opcode opcode, Attributes attributes,
   return op;
 }
 
+void Rewrite::postpone(size_t index) {
+  added_.push_back(changed_.contains(index) ? changed_[index] : graph_.operators[index]);
+  added_.back().phase = Phase::Update;
+  erase(index);
+}
+
 void Rewrite::bypass(size_t index, TensorId with) {
   const TensorId id = graph_.operators[index].result();
   const Tensor& result = graph_.tensor(id);
@@ -105,7 +112,6 @@ void Rewrite::apply() {
     std::ranges::copy(std::exchange(ops[index], std::move(op)).inputs, std::back_inserter(loose));
   }
   std::erase_if(ops, [](const Operator& op) { return op.results.empty(); });
-  const size_t placed = ops.size();
   for (Operator& op : added_) {
     loose.push_back(ops.emplace_back(std::move(op)).result());
   }
@@ -116,8 +122,8 @@ void Rewrite::apply() {
       }
     }
   }
-  sort_operators(graph_, placed);
   erase_unread(graph_, std::move(loose));
+  sort_operators(graph_);
 }
 
 }  // namespace tpusim

@@ -26,6 +26,9 @@ class Rewrite {
   /// Removes an operator whose result another operator now gives.
   void erase(size_t index) { changed_[index] = {}; }
 
+  /// Moves an operator into the update, just before the first reader of its result.
+  void postpone(size_t index);
+
   /// The readers of operator `index` read `with` instead, which has the result's shape.
   void bypass(size_t index, TensorId with);
 
