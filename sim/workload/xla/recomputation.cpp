@@ -8,6 +8,7 @@
 #include <map>
 #include <tuple>
 
+#include "sim/support/text.h"
 #include "sim/workload/xla/roles.h"
 
 namespace tpusim::xla {
@@ -55,10 +56,17 @@ class RecomputationFinder {
   [[nodiscard]] bool slices_data_in_loop(const Operator& op) const {
     const TensorId origin = usage_.origin(op.result());
     return op.opcode == Opcode::Slice && levels_[op.result()] > levels_[op.inputs[0]] &&
-           is_in_loop(op) && (origin < 0 || graph_.tensor(origin).kind == TensorKind::Input);
+           is_in_later_iteration(op) &&
+           (origin < 0 || graph_.tensor(origin).kind == TensorKind::Input);
   }
 
-  static bool is_in_loop(const Operator& op) { return op.name.find("loop.") != std::string::npos; }
+  /// Whether the operator is in any iteration of a loop but the first. Its name has `loop.N/` for
+  /// each loop around it.
+  static bool is_in_later_iteration(const Operator& op) {
+    return std::ranges::any_of(split(op.name, '/'), [](std::string_view part) {
+      return part.starts_with("loop.") && part != "loop.0";
+    });
+  }
 
   void number_product(Operator& op) {
     const int level = levels_[op.result()];
@@ -69,9 +77,9 @@ class RecomputationFinder {
     const Original& original = entry->second;
     // A loop in the forward pass may multiply one array by each slice of stacked weights, and the
     // backward pass does the same with a gradient. JAX's debug information removes that doubt.
-    const bool repeats_forward_work =
-        op.name.find("rematted_computation") != std::string::npos ||
-        (original.level < gradient_level_ && (level >= gradient_level_ || !is_in_loop(op)));
+    const bool repeats_forward_work = op.name.find("rematted_computation") != std::string::npos ||
+                                      (original.level < gradient_level_ &&
+                                       (level >= gradient_level_ || !is_in_later_iteration(op)));
     op.is_recomputed = !is_new && level > original.level && repeats_forward_work;
     last_number_ += is_new ? 1 : 0;
     numbers_[op.result()] = original.number;

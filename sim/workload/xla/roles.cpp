@@ -87,7 +87,9 @@ class Roles {
   [[nodiscard]] std::optional<int> first_gradient_level(const std::vector<bool>& is_update) const {
     std::set<std::vector<AxisClass>> weight_axes;
     for (const auto& [id, use] : usage_.sources()) {
-      if (is_weight(id) && use.is_operand && usage_.has_gradient(id)) {
+      // Power iteration computes what looks like a vector's gradient, but adds nothing to it.
+      const bool may_be_trained = graph_.tensor(id).shape.size() > 1 || is_added_to(id);
+      if (is_weight(id) && use.is_operand && usage_.has_gradient(id) && may_be_trained) {
         weight_axes.insert(usage_.axes().of(id));
       }
     }
@@ -172,6 +174,12 @@ class Roles {
   [[nodiscard]] const Operator* producer(TensorId id) const {
     const std::optional<size_t> index = users_.producer(id);
     return index ? &graph_.operators[*index] : nullptr;
+  }
+  [[nodiscard]] bool is_added_to(TensorId id) const {
+    return std::ranges::any_of(users_.of(id), [&](size_t index) {
+      const Opcode opcode = graph_.operators[index].opcode;
+      return opcode == Opcode::Add || opcode == Opcode::Sub;
+    });
   }
   [[nodiscard]] bool is_weight(TensorId id) const {
     return id >= 0 && graph_.tensor(id).kind == TensorKind::Parameter;

@@ -200,6 +200,17 @@ TEST(XlaRoles, AStepThatTrainsOnlyATableHasOptimizerState) {
   EXPECT_EQ(parameter_count(graph), 100 * 16);
 }
 
+TEST(XlaRoles, AVectorsGradientIsTrainingOnlyIfItUpdatesTheVector) {
+  for (const bool updates : {false, true}) {
+    ProgramWriter p;
+    const std::string rows = p.argument("90x20");
+    const std::string w = p.argument("20");
+    const std::string gradient = p.dot(rows, 0, p.dot(rows, 1, w, 0, "90"), 0, "20");
+    const Graph graph = p.read({updates ? p.binary("subtract", w, gradient, "20") : gradient});
+    EXPECT_EQ(graph.is_training_step(), updates);
+  }
+}
+
 TEST(XlaRoles, NamesOrDonationDecideALoneProduct) {
   const auto batch = [](std::string_view left, std::string_view right, bool donates_left) {
     ProgramWriter p;
