@@ -93,7 +93,7 @@ Attributes read_attributes(const YamlNode& node, Opcode opcode) {
   const OpKind kind = info(opcode).kind;
   std::vector<std::string_view> keys{"op", "name", "in", "out", "block", "phase"};
   if (kind == OpKind::Matmul || kind == OpKind::Convolution) {
-    keys.emplace_back("passes");
+    keys.insert(keys.end(), {"passes", "recomputed"});
   }
   if (kind == OpKind::Convolution || kind == OpKind::Pooling) {
     std::ranges::transform(kWindowKeys, std::back_inserter(keys), &WindowKey::name);
@@ -264,6 +264,9 @@ class ExplicitReader {
       if (op.passes % 3 != 0 && op.passes != 1) {
         passes->fail("a product takes 1, 3 or 6 passes");
       }
+    }
+    if (const YamlNode* recomputed = node.find("recomputed")) {
+      op.is_recomputed = recomputed->boolean();
     }
     if (const YamlNode* block = node.find("block")) {
       op.block = static_cast<int>(block->integer(0, kMaxWindowField));

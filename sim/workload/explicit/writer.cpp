@@ -159,6 +159,7 @@ std::string operator_line(const Graph& graph, const Operator& op,
   line.add("phase", kPhaseNames[op.phase], op.phase != Phase::Forward);
   line.add("block", std::to_string(op.block), op.block >= 0);
   line.add("passes", std::to_string(op.passes), op.passes > 1);
+  line.add("recomputed", "true", op.is_recomputed && op.runs_on_arrays());
   return line.text();
 }
 

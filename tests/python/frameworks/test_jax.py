@@ -39,8 +39,10 @@ def test_both_texts_have_jaxs_macs_and_take_the_same_time(name, tmp_path):
     traced = function.trace(*arguments)
     (tmp_path / "p.hlo").write_text(traced.lower(lowering_platforms=("tpu",)).as_text("hlo"))
     mlir, hlo = tpusim.run(function, *arguments), tpusim.run(tmp_path / "p.hlo")
+    # Of a checkpointed layer's four products, one is recomputed.
+    useful = count_macs(traced.jaxpr.jaxpr) * (3 / 4 if name == "checkpointed" else 1)
     for result in (mlir, hlo):
-        assert result["total"]["macs"] == pytest.approx(count_macs(traced.jaxpr.jaxpr), rel=0.01)
+        assert result["total"]["macs"] == pytest.approx(useful, rel=0.01)
         assert result["training"] == (name.endswith("_step") or name == "checkpointed")
     assert mlir["total"]["cycles"] == pytest.approx(hlo["total"]["cycles"], rel=0.03)
 

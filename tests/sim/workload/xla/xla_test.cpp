@@ -195,7 +195,8 @@ TEST(Xla, RealProgramsHaveJaxsOwnCounts) {
                      : tensor.bytes().real();
       }
       const Result result = simulate(graph, load_chip("tpu-v3"));
-      EXPECT_NEAR(real(result.total.macs) / std::stod(row.cells[1]), 1, 0.01) << row.cells[0];
+      // JAX counts recomputed products too, which the result's `macs` leaves out.
+      EXPECT_NEAR(real(macs(graph)) / std::stod(row.cells[1]), 1, 0.01) << row.cells[0];
       // JAX leaves arguments that are never read out of the program.
       EXPECT_NEAR(bytes / std::stod(row.cells[2]), 1, 0.003) << row.cells[0];
       cycles.push_back(result.total.cycles.real());
