@@ -15,6 +15,7 @@
 #include "sim/workload/workload.h"
 #include "tests/sim/workload/huggingface/configs.h"
 #include "tests/support/input_error.h"
+#include "tests/support/result_of.h"
 #include "tests/support/temp_dir.h"
 
 namespace tpusim {
@@ -175,6 +176,19 @@ TEST(QuantizedConfig, QuantizesActivationsOnceForEachInput) {
   EXPECT_EQ(std::ranges::count(quantized(R"("quant_method": "awq")").operators, Opcode::Quantize,
                                &Operator::opcode),
             0);
+}
+
+TEST(QuantizedConfig, FineTunesWithWideActivations) {
+  const auto cycles = [](const std::string& more) {
+    const TempDir folder;
+    const std::string scheme =
+        groups(R"("g": {"targets": ["re:.*self_attn"], "weights": {})" + more + "}");
+    folder.write("config.json",
+                 small_config("llama", R"("quantization_config": {)" + scheme + "}"));
+    return result_of("tpusim run config.json -c tpu-v5e --seq 16 --train --lora 8",
+                     {.folder = folder.path()})["total"]["cycles"];
+  };
+  EXPECT_EQ(cycles(R"(, "input_activations": {"dynamic": true})"), cycles(""));
 }
 
 TEST(QuantizedConfig, SetsTheKvCache) {
