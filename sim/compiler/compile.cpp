@@ -35,7 +35,8 @@ void exchange_gradients(Compilation& c) {
   if (c.options.train) {
     add_exchange(c.graph, c.trainables.learned, c.mesh, c.chip.hardware.link);
   } else if (c.graph.is_training_step() && !c.graph.mesh) {
-    add_exchange_to_own_step(c.graph, c.mesh, c.chip.hardware.link);
+    // Tensor parallelism has already summed the gradients of what its devices share.
+    add_exchange_to_own_step(c.graph, c.mesh.with(MeshAxis::Tensor, 1), c.chip.hardware.link);
   }
 }
 

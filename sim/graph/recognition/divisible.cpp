@@ -93,8 +93,12 @@ class DivisibleFinder {
   }
 
   [[nodiscard]] std::optional<Projection> projection_after(TensorId id) const {
-    for (int step = 0; users_.of(id).size() == 1 && step < kLongestPath; ++step) {
-      const Operator& op = graph_.operators[users_.of(id)[0]];
+    const auto is_forward = [&](size_t index) {
+      return graph_.operators[index].phase == Phase::Forward;
+    };
+    for (int step = 0; std::ranges::count_if(users_.of(id), is_forward) == 1 && step < kLongestPath;
+         ++step) {
+      const Operator& op = graph_.operators[*std::ranges::find_if(users_.of(id), is_forward)];
       if (op.runs_on_arrays()) {
         return projection(op);
       }

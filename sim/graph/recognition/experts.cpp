@@ -1,6 +1,7 @@
 // ONNX has no grouped matmul, so a mixture of experts is exported as a gather of each row's weights
 // and a product for each row. A runtime sorts the rows by expert instead.
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "sim/graph/recognition/recognition.h"
@@ -48,46 +49,127 @@ void count_idle_parameters(Graph& graph) {
   }
 }
 
+/// A product of each row with its own matrix.
+struct RowProduct {
+  const Operator* gather = nullptr;
+  TensorId data = -1;
+  int64_t rows = 0;
+  int64_t depth = 0;
+  int64_t features = 0;
+  bool sums_last = false;
+  /// Another such product reads the result, so its rows stay sorted by expert.
+  bool is_inner = false;
+};
+
+class ExpertRecogniser {
+ public:
+  explicit ExpertRecogniser(Graph& graph) : graph_(graph), users_(graph), rewrite_(graph) {}
+
+  void run() {
+    for (size_t index = 0; index < graph_.operators.size(); ++index) {
+      const Operator& op = graph_.operators[index];
+      for (size_t side = 0; side < 2 && op.kind() == OpKind::Matmul && op.phase == Phase::Forward;
+           ++side) {
+        if (const std::optional<RowProduct> found = row_product(op, side)) {
+          products_[index] = *found;
+        }
+      }
+    }
+    for (const auto& [index, product] : products_) {
+      const bool is_sorted = follows_products(product.data, kLongestPath);
+      if (!sorted_.contains(product.data)) {
+        const Operator& op = graph_.operators[index];
+        const TensorId rows =
+            reshape(op.name + "/rows", product.data, {product.rows, product.depth});
+        sorted_[product.data] = is_sorted ? rows : permute(op.name + "/dispatch", rows, product);
+      }
+    }
+    for (const auto& [index, product] : products_) {
+      replace(index, product);
+    }
+    rewrite_.apply();
+  }
+
+ private:
+  static constexpr int kLongestPath = 6;
+
+  [[nodiscard]] int64_t elements(TensorId id) const {
+    return element_count(graph_.tensor(id).shape);
+  }
+
+  [[nodiscard]] std::optional<RowProduct> row_product(const Operator& op, size_t side) const {
+    RowProduct found{gather_of_matrices(graph_, users_, op.inputs[side]), op.inputs[1 - side]};
+    if (found.gather == nullptr) {
+      return std::nullopt;
+    }
+    const Shape& table = graph_.tensor(found.gather->inputs[0]).shape;
+    const auto& labels = op.as<MatmulLabels>();
+    found.sums_last =
+        labels.out.find((side == 0 ? labels.lhs : labels.rhs).back()) == std::string::npos;
+    found.rows = elements(found.gather->inputs[1]);
+    found.depth = table[found.sums_last ? 2 : 1];
+    found.features = table[found.sums_last ? 1 : 2];
+    const bool has_rows = elements(found.data) == found.rows * found.depth &&
+                          elements(op.result()) == found.rows * found.features;
+    return has_rows ? std::optional(found) : std::nullopt;
+  }
+
+  /// Whether the tensor is computed from such products row by row. They are then marked as inner.
+  bool follows_products(TensorId id, int left) {
+    const std::optional<size_t> index = users_.producer(id);
+    if (!index || left == 0) {
+      return false;
+    }
+    if (const auto found = products_.find(*index); found != products_.end()) {
+      return found->second.is_inner = true;
+    }
+    const Operator& op = graph_.operators[*index];
+    return (op.kind() == OpKind::Elementwise || op.kind() == OpKind::Movement) &&
+           std::ranges::count_if(
+               op.inputs, [&](TensorId input) { return follows_products(input, left - 1); }) > 0;
+  }
+
+  TensorId reshape(const std::string& name, TensorId id, const Shape& shape) {
+    return rewrite_.add({name, Opcode::Reshape, MovementAttrs{}, {id}}, shape,
+                        graph_.tensor(id).type);
+  }
+
+  /// Sorts the rows by expert, or puts them back.
+  TensorId permute(const std::string& name, TensorId rows, const RowProduct& product) {
+    const TensorId order = reshape(name + "/order", product.gather->inputs[1], {product.rows});
+    const Tensor like = graph_.tensor(rows);
+    return rewrite_.add({name, Opcode::Gather, GatherAttrs{}, {rows, order}}, like.shape,
+                        like.type);
+  }
+
+  void replace(size_t index, const RowProduct& product) {
+    Operator grouped = graph_.operators[index];
+    const std::string name = grouped.name;
+    const DataType type = graph_.tensor(grouped.result()).type;
+    const TensorId weights = product.gather->inputs[0];
+    grouped.attributes =
+        MatmulLabels{"rk", product.sums_last ? "enk" : "ekn", "rn",
+                     route(product.rows, graph_.tensor(weights).shape[0], 1, /*seed=*/0)};
+    grouped.inputs = {sorted_[product.data], weights};
+    const TensorId rows = rewrite_.add(std::move(grouped), {product.rows, product.features}, type);
+    rewrite_
+        .replace(index, Opcode::Reshape, MovementAttrs{},
+                 {product.is_inner ? rows : permute(name + "/collect", rows, product)})
+        .name += "/tokens";
+  }
+
+  Graph& graph_;
+  Users users_;
+  Rewrite rewrite_;
+  std::map<size_t, RowProduct> products_;
+  /// Each product's data as a matrix whose rows are sorted by expert.
+  std::map<TensorId, TensorId> sorted_;
+};
+
 }  // namespace
 
 void recognise_experts(Graph& graph) {
-  const Users users(graph);
-  Rewrite rewrite(graph);
-  for (size_t index = 0; index < graph.operators.size(); ++index) {
-    const Operator& op = graph.operators[index];
-    for (size_t side = 0; side < 2 && op.kind() == OpKind::Matmul && op.phase == Phase::Forward;
-         ++side) {
-      const Operator* gather = gather_of_matrices(graph, users, op.inputs[side]);
-      if (gather == nullptr) {
-        continue;
-      }
-      const Shape table = graph.tensor(gather->inputs[0]).shape;
-      const int64_t rows = element_count(graph.tensor(op.inputs[side]).shape) / table[1] / table[2];
-      const auto& labels = op.as<MatmulLabels>();
-      const bool sums_last =
-          labels.out.find((side == 0 ? labels.lhs : labels.rhs).back()) == std::string::npos;
-      const int64_t depth = table[sums_last ? 2 : 1];
-      const int64_t features = table[sums_last ? 1 : 2];
-      const TensorId data = op.inputs[1 - side];
-      if (element_count(graph.tensor(data).shape) != rows * depth ||
-          element_count(graph.tensor(op.result()).shape) != rows * features) {
-        continue;
-      }
-      Operator grouped = op;
-      grouped.attributes =
-          MatmulLabels{"rk", sums_last ? "enk" : "ekn", "rn", route(rows, table[0], 1, /*seed=*/0)};
-      grouped.inputs = {rewrite.add({op.name + "/rows", Opcode::Reshape, MovementAttrs{}, {data}},
-                                    {rows, depth}, graph.tensor(data).type),
-                        gather->inputs[0]};
-      rewrite
-          .replace(
-              index, Opcode::Reshape, MovementAttrs{},
-              {rewrite.add(std::move(grouped), {rows, features}, graph.tensor(op.result()).type)})
-          .name += "/tokens";
-      break;
-    }
-  }
-  rewrite.apply();
+  ExpertRecogniser(graph).run();
   if (graph.idle_parameters == 0) {
     count_idle_parameters(graph);
   }

@@ -36,7 +36,8 @@ struct Function {
 std::vector<Function> known_functions() {
   const OpcodeSet means{ReduceSum, ReduceMean};
   const OpcodeSet roots{Rsqrt, Sqrt};
-  const OpcodeSet of_norms{Add, Sub, Mul, Div, Neg, Square, Pow, Max, Relu, Reciprocal, Reshape};
+  const OpcodeSet of_norms{Add, Sub, Mul,  Div,    Neg,        Square,
+                           Pow, Max, Relu, Select, Reciprocal, Reshape};
   const OpcodeSet polynomial{Add, Sub, Mul, Div, Neg, Square, Cube, Pow};
   // clang-format off
   return {
@@ -286,8 +287,8 @@ class FunctionRecogniser {
   [[nodiscard]] bool is_subtracted(TensorId id, int depth = 0) const {
     return depth < 4 && std::ranges::any_of(cones_.users().of(id), [&](size_t reader) {
              const Operator& op = graph_.operators[reader];
-             return op.opcode == Sub
-                        ? op.inputs[1] == id
+             return op.opcode == Sub || op.opcode == Neg
+                        ? op.inputs.back() == id
                         : !cones_.is_data(op.result()) && is_subtracted(op.result(), depth + 1);
            });
   }
@@ -375,8 +376,10 @@ void recognise_sigmoid_gradients(Graph& graph) {
   Rewrite rewrite(graph);
   // The first operator with the opcode that reads the result of `op`.
   const auto reader = [&](std::optional<size_t> op, Opcode opcode) -> std::optional<size_t> {
-    const std::span readers = op ? users.of(graph.operators[*op].result()) : std::span<const size_t>();
-    const auto found = std::ranges::find(readers, opcode, [&](size_t index) { return graph.operators[index].opcode; });
+    const std::span readers =
+        op ? users.of(graph.operators[*op].result()) : std::span<const size_t>();
+    const auto found = std::ranges::find(
+        readers, opcode, [&](size_t index) { return graph.operators[index].opcode; });
     return found == readers.end() ? std::nullopt : std::optional(*found);
   };
   for (size_t index = 0; index < graph.operators.size(); ++index) {
@@ -384,7 +387,8 @@ void recognise_sigmoid_gradients(Graph& graph) {
         graph.operators[index].opcode == Sigmoid ? reader(reader(index, Sub), Mul) : std::nullopt;
     const std::optional<size_t> last = reader(slope, Mul);
     const TensorId y = graph.operators[index].result();
-    if (slope && last && graph.operators[*last].phase == Phase::Backward && std::ranges::count(graph.operators[*slope].inputs, y) == 1) {
+    if (slope && last && graph.operators[*last].phase == Phase::Backward &&
+        std::ranges::count(graph.operators[*slope].inputs, y) == 1) {
       const std::vector<TensorId>& factors = graph.operators[*last].inputs;
       const TensorId gradient = factors[factors[0] == graph.operators[*slope].result() ? 1 : 0];
       rewrite.replace(*last, Sigmoid, ElementwiseAttrs{}, {gradient, y}).is_gradient = true;

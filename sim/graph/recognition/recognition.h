@@ -24,6 +24,9 @@ void recognise_functions(Graph& graph);
 /// Replaces a training step's softmax cross-entropy and its gradient with one operator.
 void recognise_loss(Graph& graph);
 
+/// Puts a training step in the order of those that the compiler makes.
+void order_step(Graph& graph);
+
 /// Marks the causal masks that attention computes from the positions of its tokens.
 void recognise_masks(Graph& graph);
 

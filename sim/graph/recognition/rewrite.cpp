@@ -6,8 +6,8 @@
 namespace tpusim {
 namespace {
 
-/// Erases the operators that compute only `loose` tensors, which may have lost their readers, and then
-/// whatever only those operators read.
+/// Erases the operators that compute only `loose` tensors, which may have lost their readers, and
+/// then whatever only those operators read.
 void erase_unread(Graph& graph, std::vector<TensorId> loose) {
   const Users users(graph);
   std::vector<size_t> readers(graph.tensors.size());
@@ -42,7 +42,8 @@ void erase_unread(Graph& graph, std::vector<TensorId> loose) {
   erase_tensors(graph, erased);
 }
 
-/// Keeps the operators in their order, except that each is preceded by those that compute its inputs.
+}  // namespace
+
 void sort_operators(Graph& graph) {
   const Users users(graph);
   std::vector<Operator> all = std::exchange(graph.operators, {});
@@ -65,8 +66,6 @@ void sort_operators(Graph& graph) {
     }
   }
 }
-
-}  // namespace
 
 TensorId Rewrite::add_tensor(Tensor tensor) {
   graph_.tensors.push_back(std::move(tensor));

@@ -9,6 +9,10 @@
 
 namespace tpusim {
 
+/// Keeps the operators in their order, except that each is preceded by those that compute its
+/// inputs.
+void sort_operators(Graph& graph);
+
 class Rewrite {
  public:
   explicit Rewrite(Graph& graph) : graph_(graph) {}

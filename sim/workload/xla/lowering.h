@@ -95,7 +95,7 @@ Value pooled(Emitter& out, Opcode opcode, const Value& value, const std::vector<
              const ArrayType& type);
 
 Values dot(Call& call);
-// In a grouped matmul, the rows are taken to be spread evenly over the groups.
+// In a grouped matmul, each row is taken to pick its group at random.
 /// Multiplies rows [r, k] by experts [e, k, n], which gives [r, n].
 Value grouped_matmul(Emitter& out, const Value& rows, const Value& experts, DataType type);
 /// Sums the products of rows [r, k] and rows [r, n] within each group, which gives [groups, k, n].

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "sim/graph/routing.h"
 #include "sim/support/error.h"
 #include "sim/workload/xla/lowering.h"
 
@@ -82,10 +83,8 @@ constexpr auto kRaggedRules = std::to_array<Rule>({{"ragged_dot", ragged_dot}});
 
 Value grouped_matmul(Emitter& out, const Value& rows, const Value& experts, DataType type) {
   check_groups(experts.shape[0]);
-  MatmulLabels labels{"rk", "ekn", "rn"};
-  for (int64_t expert = 0; expert < experts.shape[0]; ++expert) {
-    labels.expert_rows.push_back((rows.shape[0] + expert) / experts.shape[0]);
-  }
+  const MatmulLabels labels{"rk", "ekn", "rn",
+                            route(rows.shape[0], experts.shape[0], 1, /*seed=*/0)};
   const Shape shape{rows.shape[0], experts.shape[2]};
   return out.wrap(out.emit(Opcode::Matmul, labels,
                            {out.whole(rows, {0, 1}), out.whole(experts, {0, 1, 2})}, shape, type),
