@@ -76,8 +76,8 @@ void Ledger::book_wait(Activity& layer, Cycles until) {
     wait_for(traffic_of(std::get<Copy>(work)), awaited_->first_data);
   } else if (const auto* await = std::get_if<AwaitCollective>(&work)) {
     time_of_group(layer, await->collective->group).awaited += length;
-    if (chunks_in_flight_ > 0) {
-      wait_for(Traffic::Collectives, chunks_first_data_);
+    if (!chunks_first_data_.empty()) {
+      wait_for(Traffic::Collectives, chunks_first_data_.front());
     }
   }
 }
@@ -142,9 +142,10 @@ void Ledger::collective_changed(const Collective& collective, CollectiveEvent ev
 void Ledger::chunk_changed(const Copy& copy, int change) {
   advance(cycle_now(clock_));
   in_flight_[Unit::Hbm] += change;
-  chunks_first_data_ = chunks_in_flight_ == 0 ? now_ + hbm_latency_ : chunks_first_data_;
-  chunks_in_flight_ += change;
-  if (change > 0) {
+  if (change < 0) {
+    chunks_first_data_.pop_front();
+  } else {
+    chunks_first_data_.push_back(now_ + hbm_latency_);
     note_transfer(copy);
     return;
   }

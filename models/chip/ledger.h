@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 #include <set>
@@ -67,9 +68,8 @@ class Ledger : public LinkObserver {
   DramCounts dram_before_;
   PerUnit<int> in_flight_;
   PerUnit<int> on_first_core_;
-  /// The collectives' copies that are in flight, and when the first of them could have its data.
-  int chunks_in_flight_ = 0;
-  Cycles chunks_first_data_;
+  /// When each of the collectives' copies in flight could have its first data, oldest first.
+  std::deque<Cycles> chunks_first_data_;
   const IssuedCommand* awaited_ = nullptr;
   /// The bytes of the started HBM transfers that have not been booked as moved. They are booked at
   /// HBM's peak rate, so that no layer shows more than that.

@@ -68,7 +68,7 @@ void choose_spaces(Compilation& c) {
   c.mapper.emplace(c.chip);
   const std::vector<Resident> residents =
       find_residents(c.graph, c.placements, c.groups, c.layers_as<Layer>(), c.chip.hardware);
-  c.layers = assign_spaces(residents, std::move(c.layers_as<Layer>()),
+  c.layers = assign_spaces(c.graph, residents, std::move(c.layers_as<Layer>()),
                            c.choices.layers_needing_all_vmem, *c.mapper, c.chip);
   bool spills = false;
   const std::vector<PlacedLayer>& layers = c.layers_as<PlacedLayer>();

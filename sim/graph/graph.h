@@ -87,6 +87,8 @@ struct Tensor {
   std::optional<CausalMask> mask;
   /// The tensor holds attention's scores. The compiler sets this.
   bool is_scores = false;
+  /// XLA has chosen to copy the whole tensor onto the chip before the program computes.
+  bool is_prefetched = false;
   /// A parameter that is not to be trained.
   bool is_frozen = false;
   std::optional<Divisible> divisible;

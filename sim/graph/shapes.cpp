@@ -67,8 +67,8 @@ Shape matmul_shape(const Shape& lhs, const Shape& rhs, const MatmulLabels& label
   bind(rhs, labels.rhs);
   check_letters(labels, sizes);
   if (const std::vector<int64_t>& rows = labels.expert_rows; !rows.empty()) {
-    require(labels.lhs == "rk" && (labels.rhs == "ekn" || labels.rhs == "enk") && labels.out == "rn" &&
-                rhs[0] == std::ssize(rows) &&
+    require(labels.lhs == "rk" && (labels.rhs == "ekn" || labels.rhs == "enk") &&
+                labels.out == "rn" && rhs[0] == std::ssize(rows) &&
                 std::accumulate(rows.begin(), rows.end(), int64_t{0}, checked_add) == lhs[0],
             "a grouped matmul is 'rk,ekn->rn', with a number of rows for each expert e that add up "
             "to r");

@@ -75,7 +75,9 @@ void split_experts(Graph& graph, const Mesh& mesh) {
       op.inputs[0] =
           dispatched.contains(op.inputs[0]) ? op.inputs[0] : all_to_all(op.inputs[0], op);
       dispatched.insert(op.result());
-    } else if (dispatched.contains(op.inputs[0]) && (op.kind() == OpKind::Elementwise || (op.kind() == OpKind::Movement && leads_to_experts[op.result()]))) {
+    } else if (dispatched.contains(op.inputs[0]) &&
+               (op.kind() == OpKind::Elementwise ||
+                (op.kind() == OpKind::Movement && leads_to_experts[op.result()]))) {
       dispatched.insert(op.result());
     } else if (dispatched.contains(op.inputs[0])) {
       op.inputs[0] = all_to_all(op.inputs[0], op);

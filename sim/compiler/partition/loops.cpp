@@ -26,9 +26,12 @@ int result_axis(const Operator& op, size_t input, int axis, int rank, int result
     case OpKind::Elementwise:
       return rank == 1 && !axes.empty() ? axes[0] : axis + gained;
     case OpKind::Normalization:
-      // Devices that share the features of an RMS norm or of the loss exchange one number for each row, which is not
-      // modelled.
-      return input == 0 && is_listed && op.opcode != Opcode::RmsNorm && op.opcode != Opcode::CrossEntropy ? kIndivisible : axis + gained;
+      // Devices that share the features of an RMS norm or of the loss exchange one number for each
+      // row, which is not modelled.
+      return input == 0 && is_listed && op.opcode != Opcode::RmsNorm &&
+                     op.opcode != Opcode::CrossEntropy
+                 ? kIndivisible
+                 : axis + gained;
     case OpKind::Reduction: {
       const auto dropped = std::ranges::count_if(axes, [&](int other) { return other < axis; });
       return is_listed ? kIndivisible : axis - (gained == 0 ? 0 : static_cast<int>(dropped));
@@ -70,7 +73,8 @@ OperatorLoops find_loops(const Operator& op, const std::vector<Shape>& shapes) {
           axis >= 0 &&
           (result[axis] == size || (op.opcode == Opcode::Slice && axis + 1 == std::ssize(result)));
       // A gradient that is summed over a divided axis is a partial sum on each device.
-      const bool sums = op.phase != Phase::Forward && (op.opcode == Opcode::ReduceSum || op.opcode == Opcode::ReduceDot);
+      const bool sums = op.phase != Phase::Forward &&
+                        (op.opcode == Opcode::ReduceSum || op.opcode == Opcode::ReduceDot);
       const auto summed = static_cast<int>(result.size() + own.size());
       own.push_back(follows ? axis : (sums ? summed : kIndivisible));
     }

@@ -90,7 +90,8 @@ class TensorSplitter {
       split.is_partial |= stays_partial;
       graph_.tensor(result).shape = part_shape(result, split.parts);
       splits_[result] = std::move(split);
-      if (TensorId& old = graph_.tensor(result).replaces; old >= 0 && graph_.tensor(old).bytes() != graph_.tensor(result).bytes()) {
+      if (TensorId& old = graph_.tensor(result).replaces;
+          old >= 0 && graph_.tensor(old).bytes() != graph_.tensor(result).bytes()) {
         old = -1;
       }
       graph_.operators.push_back(std::move(op));
@@ -170,7 +171,8 @@ class TensorSplitter {
             const auto moved = static_cast<size_t>(op.axes()[axis]);
             parts[id == op.result() ? moved : axis] = seen[id][id == op.result() ? axis : moved];
           }
-          if ((transposes || full_shapes_[other] == full_shapes_[id]) && seen.emplace(other, parts).second) {
+          if ((transposes || full_shapes_[other] == full_shapes_[id]) &&
+              seen.emplace(other, parts).second) {
             open.push_back(other);
           }
         }
@@ -225,8 +227,8 @@ class TensorSplitter {
     }
     Split split{splits_[id].parts};
     const bool has_tokens = id >= std::ssize(feeds_model_) || feeds_model_[id];
-    for (size_t axis = 0; by_tokens_ && has_tokens && split.count() == 1 && axis + 1 < split.parts.size();
-         ++axis) {
+    for (size_t axis = 0;
+         by_tokens_ && has_tokens && split.count() == 1 && axis + 1 < split.parts.size(); ++axis) {
       if (full_shapes_[id][axis] % devices_ == 0) {
         split.parts[axis] = devices_;
         split.is_by_tokens = true;

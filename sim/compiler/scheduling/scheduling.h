@@ -32,7 +32,7 @@ std::vector<Resident> find_residents(const Graph& graph, const Placements& place
 /// Assigns each resident tensor, in order, to the nearest memory that has room, unless the layers
 /// left with less scratch space would lose more time than the tensor saves.
 /// Nothing stays in VMEM during the layers in `needing_all_vmem`.
-std::vector<PlacedLayer> assign_spaces(const std::vector<Resident>& residents,
+std::vector<PlacedLayer> assign_spaces(const Graph& graph, const std::vector<Resident>& residents,
                                        std::vector<Layer> layers,
                                        const std::set<size_t>& needing_all_vmem, Mapper& mapper,
                                        const ChipConfig& chip);

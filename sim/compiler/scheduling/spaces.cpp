@@ -238,19 +238,53 @@ std::optional<Resident> first_weights(const std::vector<Layer>& layers) {
   return found;
 }
 
+/// What is copied whole before anything computes, and held until its last use: the tensors that the
+/// program names, or else the compiler's guess.
+std::vector<Resident> program_prefetches(const Graph& graph, const std::vector<Layer>& layers,
+                                         const CompilerPolicy& policy) {
+  std::map<TensorId, Resident> named;
+  const bool names_any = std::ranges::any_of(graph.tensors, &Tensor::is_prefetched);
+  for (size_t at = 0; names_any && at < layers.size(); ++at) {
+    layers[at].task->visit_streams([&](const Stream& stream) {
+      if (stream.tensor >= 0 && graph.tensor(stream.tensor).is_prefetched &&
+          layers[at].runs == layers[0].runs) {
+        Resident& resident =
+            named
+                .try_emplace(stream.tensor,
+                             Resident{stream.tensor, stream.bytes, {0}, /*is_preloaded=*/true})
+                .first->second;
+        if (resident.users.back() < at) {
+          resident.users.push_back(at);
+        }
+      }
+    });
+  }
+  std::vector<Resident> found;
+  std::ranges::transform(named, std::back_inserter(found),
+                         [](const auto& entry) { return entry.second; });
+  if (const std::optional<Resident> first =
+          found.empty() && policy.program_prefetch ? first_weights(layers) : std::nullopt) {
+    found.push_back(*first);
+  }
+  return found;
+}
+
 }  // namespace
 
-std::vector<PlacedLayer> assign_spaces(const std::vector<Resident>& residents,
+std::vector<PlacedLayer> assign_spaces(const Graph& graph, const std::vector<Resident>& residents,
                                        std::vector<Layer> layers,
                                        const std::set<size_t>& needing_all_vmem, Mapper& mapper,
                                        const ChipConfig& chip) {
-  const std::optional<Resident> first =
-      chip.compiler.program_prefetch ? first_weights(layers) : std::nullopt;
+  const std::vector<Resident> prefetches = program_prefetches(graph, layers, chip.compiler);
   SpaceAssigner assigner(std::move(layers), needing_all_vmem, mapper, chip);
-  const TensorId placed =
-      first && assigner.assign(*first, /*at_any_cost=*/true) ? first->tensor : -1;
+  std::set<TensorId> placed;
+  for (const Resident& prefetch : prefetches) {
+    if (assigner.assign(prefetch, /*at_any_cost=*/true)) {
+      placed.insert(prefetch.tensor);
+    }
+  }
   for (const Resident& resident : residents) {
-    if (resident.tensor != placed) {
+    if (!placed.contains(resident.tensor)) {
       assigner.assign(resident);
     }
   }

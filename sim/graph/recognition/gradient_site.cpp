@@ -148,7 +148,7 @@ class GradientFinder {
       return op.kind() == OpKind::Reduction && input != site_.from_result &&
              users_.of(input).size() > 1;
     }
-    return elements(op.result()) <= elements(input) && op.opcode != Opcode::Convert;
+    return elements(op.result()) <= elements(input);
   }
 
   /// Sorts the tensors that leave the site into gradients of the root and of the side inputs.

@@ -181,8 +181,8 @@ class ExplicitReader {
  private:
   void add_tensor(const YamlNode& node, DataType usual) {
     node.check_keys({"name", "id", "shape", "type", "kind", "output", "sparsity", "scale_block",
-                     "cache", "causal_window", "causal_chunk", "frozen", "replaces", "order",
-                     "tile"});
+                     "cache", "causal_window", "causal_chunk", "frozen", "prefetched", "replaces",
+                     "order", "tile"});
     Tensor tensor{.name = unescaped(node.at("name")),
                   .type = choice_or(node.find("type"), kDataTypeNames, usual),
                   .kind = choice_or(node.find("kind"), kTensorKindNames, TensorKind::Activation),
@@ -208,6 +208,7 @@ class ExplicitReader {
               check_shape(tensor.shape);
               bytes_ = checked_add(bytes_, element_count(tensor.shape) * kAccumulatorBytes);
             });
+    tensor.is_prefetched = node.find("prefetched") != nullptr && node.at("prefetched").boolean();
     tensor.is_frozen = node.find("frozen") != nullptr && node.at("frozen").boolean();
     if (node.find("order") != nullptr || node.find("tile") != nullptr) {
       tensor.layout = read_layout(node, tensor.shape);

@@ -107,6 +107,7 @@ std::string tensor_line(const Tensor& tensor, const std::string& id,
     line.add(tensor.mask->is_chunked ? "causal_chunk" : "causal_window",
              std::to_string(tensor.mask->window));
   }
+  line.add("prefetched", "true", tensor.is_prefetched);
   line.add("frozen", "true", tensor.is_frozen);
   if (tensor.replaces >= 0) {
     line.add("replaces", scalar(ids[tensor.replaces]));

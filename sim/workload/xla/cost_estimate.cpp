@@ -34,8 +34,9 @@ class EstimatedWork {
 
   /// Reads an array `passes` times, which need not be a whole number.
   void read(const Value& array, double passes) {
-    const Value part = windows_of(out_, Opcode::GatherWindows, out_.as_stored(array), out_.uniform({}),
-        {rows_of(real(element_count(array.shape)) * passes), array.type});
+    const Value part =
+        windows_of(out_, Opcode::GatherWindows, out_.as_stored(array), out_.uniform({}),
+                   {rows_of(real(element_count(array.shape)) * passes), array.type});
     last_ = elementwise(out_, Opcode::Add, {last_, sum(part)}, type_);
   }
 

@@ -229,8 +229,10 @@ Values Lowering::lower(const Instruction& op) {
           is_custom ? "its cost cannot be known from the program, so lower the model with plain "
                       "operators in its place"
                     : "docs/reference/xla.md lists those that are");
-  require(std::ranges::none_of(op.results, [&](ArrayId id) { return is_symbolic(module.types[id].shape); }),
-          "a size is symbolic inside a shard_map or a reduction; lower the program with that size fixed");
+  require(std::ranges::none_of(op.results,
+                               [&](ArrayId id) { return is_symbolic(module.types[id].shape); }),
+          "a size is symbolic inside a shard_map or a reduction; lower the program with that size "
+          "fixed");
   if (op.results.size() == 1 && element_count(call.type().shape) == 0) {
     return {out_.uniform(call.type())};
   }

@@ -10,7 +10,7 @@ namespace tpusim::xla {
 /// operator is placed just before the first heavy operator that needs its result.
 inline bool is_heavy(const Operator& op) {
   return op.runs_on_arrays() || op.kind() == OpKind::Reduction || op.kind() == OpKind::Collective ||
-         op.kind() == OpKind::Scatter;
+         op.kind() == OpKind::Scatter || op.kind() == OpKind::Attention;
 }
 
 /// Keeps only the operators that lead to the results or the side effects, and orders them in the

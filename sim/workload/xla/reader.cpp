@@ -53,12 +53,12 @@ Graph lower_module(const Module& module, const WorkloadOptions& options) {
   const bool is_global = has_global_shapes(module);
   Emitter out;
   Values given;
-  std::map<std::string, bool> is_donated;
+  std::map<std::string, const Parameter*> by_name;
   for (const Parameter& parameter : entry.parameters) {
-    const std::string name = parameter.name.empty() || is_donated.contains(parameter.name)
+    const std::string name = parameter.name.empty() || by_name.contains(parameter.name)
                                  ? fmt::format("{}arg{}", parameter.name, given.size())
                                  : parameter.name;
-    is_donated[name] = parameter.is_donated;
+    by_name[name] = &parameter;
     const Value value = out.given(name, module.types[parameter.array], TensorKind::Input);
     given.push_back(is_global ? global_argument(value, parameter.sharding) : value);
     if (parameter.is_donated) {
@@ -78,8 +78,10 @@ Graph lower_module(const Module& module, const WorkloadOptions& options) {
   Graph& graph = program.graph;
   std::vector<Argument> arguments;
   for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
-    if (graph.tensor(id).kind == TensorKind::Input) {
-      arguments.push_back({id, is_donated[graph.tensor(id).name]});
+    if (Tensor& tensor = graph.tensor(id); tensor.kind == TensorKind::Input) {
+      const Parameter* parameter = by_name[tensor.name];
+      tensor.is_prefetched = parameter != nullptr && parameter->is_prefetched;
+      arguments.push_back({id, parameter != nullptr && parameter->is_donated});
     }
   }
   schedule(program, results);

@@ -198,6 +198,15 @@ void assign_roles(Emitted& program, const std::vector<Argument>& arguments,
                   const std::vector<TensorId>& results, const WorkloadOptions& options) {
   const Usage usage(program.graph, find_sources(program.graph, arguments), results);
   find_examples(program.graph, usage, arguments, options.inputs);
+  // Attention has no weights, so an argument that a kernel of it reads directly is data.
+  for (const Operator& op : program.graph.operators) {
+    for (const TensorId id : op.kind() == OpKind::Attention ? op.inputs : std::vector<TensorId>()) {
+      if (const TensorId source = usage.origin(id);
+          source >= 0 && program.graph.tensor(source).kind == TensorKind::Parameter) {
+        program.graph.tensor(source).kind = TensorKind::Input;
+      }
+    }
+  }
   Roles roles(program, usage, arguments);
   roles.donate(results);
   const std::vector<bool> is_update = roles.find_updates(results);

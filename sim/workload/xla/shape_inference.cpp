@@ -349,10 +349,10 @@ class ShapeInference {
       for (size_t axis = 0; axis < own.size() && other.size() == own.size(); ++axis) {
         const bool is_joined = op.opcode == "concatenate" &&
                                op.list(Key::Dimensions) == Shape{static_cast<int64_t>(axis)};
-        own[axis] = own[axis] == kSymbolicSize
-                        ? other[axis]
-                        : (is_joined && is_open(op.results[result], axis) ? checked_add(own[axis], other[axis])
-                                                          : own[axis]);
+        own[axis] = own[axis] == kSymbolicSize ? other[axis]
+                                               : (is_joined && is_open(op.results[result], axis)
+                                                      ? checked_add(own[axis], other[axis])
+                                                      : own[axis]);
       }
     }
     require(!is_symbolic(own),

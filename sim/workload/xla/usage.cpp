@@ -145,7 +145,8 @@ void Usage::read_layer(const Operator& op) {
       SourceUse& use = uses_[source];
       use.is_operand = true;
       use.is_shared_operand = !is_batched_matmul(graph_, op);
-      use.is_filter = side == 1 && op.kind() == OpKind::Convolution;
+      use.is_filter = side == 1 && op.kind() == OpKind::Convolution &&
+                      op.as<ConvolutionAttrs>().form != ConvolutionForm::FilterGradient;
     }
   }
   for (const AxisClass axis : classes) {

@@ -19,17 +19,22 @@ class SameModels : public testing::Test {
  protected:
   void SetUp() override {
     const std::string archive = TPUSIM_SOURCE_DIR "/tests/sim/graph/same_models.tar.xz";
-    ASSERT_EQ(run_program({"cmake", "-E", "tar", "xf", archive}, {.folder = folder_.path()}).status, 0);
+    ASSERT_EQ(run_program({"cmake", "-E", "tar", "xf", archive}, {.folder = folder_.path()}).status,
+              0);
   }
 
   /// Every file gets one precision, since JAX would otherwise keep attention's scores in float32.
   [[nodiscard]] nlohmann::json run(const std::string& words) const {
-    return result_of("TPUSIM_VERIFY=1 tpusim run --precision bfloat16 " + words, {.folder = folder_.path()});
+    return result_of("TPUSIM_VERIFY=1 tpusim run --precision bfloat16 " + words,
+                     {.folder = folder_.path()});
   }
 
-  [[nodiscard]] Graph load(const std::string& file) const { return load_workload(folder_.path() + "/" + file); }
+  [[nodiscard]] Graph load(const std::string& file) const {
+    return load_workload(folder_.path() + "/" + file);
+  }
 
-  static void expect_near(const nlohmann::json& found, const nlohmann::json& trace, double in_time) {
+  static void expect_near(const nlohmann::json& found, const nlohmann::json& trace,
+                          double in_time) {
     const auto ratio = [&](const char* group, const char* key) {
       return found[group][key].get<double>() / trace[group][key].get<double>();
     };
@@ -39,7 +44,8 @@ class SameModels : public testing::Test {
   }
 
   /// Holds the exported models to the trace, in inference and under --train.
-  void compare(const std::string& model, const std::string& flags, const std::string& optimizer) const {
+  void compare(const std::string& model, const std::string& flags,
+               const std::string& optimizer) const {
     const std::string training = flags + " --train --optimizer " + optimizer;
     for (const std::string& words : {flags, training}) {
       const nlohmann::json trace = run(fmt::format("{}.yaml {}", model, words));
@@ -52,9 +58,11 @@ class SameModels : public testing::Test {
   }
 
   /// Holds Flax's own training step to the trace under --train.
-  void compare_step(const std::string& model, const std::string& flags, const std::string& optimizer) const {
+  void compare_step(const std::string& model, const std::string& flags,
+                    const std::string& optimizer) const {
     SCOPED_TRACE(model + " " + flags);
-    expect_near(run(model + "-step.mlir " + flags), run(model + ".yaml --train --optimizer " + optimizer + " " + flags), 0.1);
+    expect_near(run(model + "-step.mlir " + flags),
+                run(model + ".yaml --train --optimizer " + optimizer + " " + flags), 0.1);
   }
 
  private:
@@ -102,7 +110,9 @@ TEST_F(SameModels, SoDoesADecoderUnderTensorParallelism) {
   compare_step("decoder", "-c v5e-4 --mesh tp=4", "adam");
 }
 
-TEST_F(SameModels, SoDoExpertsUnderExpertParallelism) { compare("experts", "-c v5e-4 --mesh ep=4", "adam"); }
+TEST_F(SameModels, SoDoExpertsUnderExpertParallelism) {
+  compare("experts", "-c v5e-4 --mesh ep=4", "adam");
+}
 
 TEST_F(SameModels, AdaptersAndCheckpointsWorkOnEveryFile) {
   for (const std::string flags : {" --lora 8", " --checkpoint full"}) {

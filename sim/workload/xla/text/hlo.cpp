@@ -405,6 +405,23 @@ class HloParser {
     });
     op.passes = passes == kHloPasses.end() ? 1 : passes->second;
     describe_devices(op, all);
+    if (all.contains("cross_program_prefetch_index") && !op.operands.empty()) {
+      mark_prefetched(op.operands[0]);
+    }
+  }
+
+  /// Marks the parameter that the array is, or is a bitcast of.
+  void mark_prefetched(ArrayId array) {
+    for (auto op = body_.instructions.rbegin(); op != body_.instructions.rend(); ++op) {
+      if (op->opcode == "bitcast" && op->results == ArrayIds{array} && !op->operands.empty()) {
+        array = op->operands[0];
+      }
+    }
+    for (auto& [number, leaves] : parameters_) {
+      for (Parameter& parameter : leaves) {
+        parameter.is_prefetched |= parameter.array == array;
+      }
+    }
   }
 
   void describe_devices(Instruction& op, HloAttributes& all) {

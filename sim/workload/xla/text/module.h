@@ -117,6 +117,8 @@ struct Parameter {
   std::string name;
   bool is_donated = false;
   std::optional<Sharding> sharding;
+  /// A copy of it has a `cross_program_prefetch_index`.
+  bool is_prefetched = false;
 };
 
 struct Computation {

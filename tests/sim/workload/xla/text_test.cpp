@@ -5,6 +5,8 @@
 #include "tests/sim/workload/xla/reading.h"
 #include "tests/support/graph_figures.h"
 #include "tests/support/input_error.h"
+#include "tests/support/result_of.h"
+#include "tests/support/temp_dir.h"
 
 namespace tpusim {
 namespace {
@@ -71,6 +73,26 @@ TEST(XlaText, AnArrayThatIsPrefetchedInSlicesIsReadOnce) {
       })");
   EXPECT_EQ(graph.operators.size(), 1);
   EXPECT_EQ(macs(graph), 8 * 256 * 128);
+}
+
+TEST(XlaText, ACrossProgramPrefetchIsTheCopyThatTheChipKeyMakes) {
+  const auto cycles = [](const std::string& attribute, const std::string& flags) {
+    const TempDir folder;
+    folder.write("p.hlo", R"(HloModule m
+      ENTRY main {
+        x = bf16[2048,2048] parameter(0)
+        w = bf16[2048,2048] parameter(1)
+        s = (bf16[2048,2048], bf16[2048,2048], u32[]) copy-start(w))" +
+                              attribute + R"(
+        c = bf16[2048,2048] copy-done(s)
+        ROOT y = bf16[2048,2048] convolution(x, c), dim_labels=bf_io->bf
+      })");
+    return result_of("tpusim run p.hlo -c tpu-v6e" + flags,
+                     {.folder = folder.path()})["total"]["cycles"];
+  };
+  const nlohmann::json marked = cycles(", cross_program_prefetch_index=0", "");
+  EXPECT_EQ(marked, cycles("", " --set compiler.program_prefetch=true"));
+  EXPECT_GT(marked, cycles("", ""));
 }
 
 }  // namespace
