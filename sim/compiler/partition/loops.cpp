@@ -59,6 +59,9 @@ OperatorLoops find_loops(const Operator& op, const std::vector<Shape>& shapes) {
             loops_of_labels(labels->out, *labels)};
   }
   const Shape& result = shapes[op.result()];
+  const bool cuts_or_joins =
+      op.opcode == Opcode::Slice ||
+      (op.phase != Phase::Forward && (op.opcode == Opcode::Concat || op.opcode == Opcode::Pad));
   OperatorLoops loops{.result = std::vector<int>(result.size())};
   std::iota(loops.result.begin(), loops.result.end(), 0);
   for (size_t input = 0; input < op.inputs.size(); ++input) {
@@ -70,8 +73,7 @@ OperatorLoops find_loops(const Operator& op, const std::vector<Shape>& shapes) {
       // Weights that several products share can be ordered so that each device has its part of
       // every slice of their result.
       const bool follows =
-          axis >= 0 &&
-          (result[axis] == size || (op.opcode == Opcode::Slice && axis + 1 == std::ssize(result)));
+          axis >= 0 && (result[axis] == size || (cuts_or_joins && axis + 1 == std::ssize(result)));
       // A gradient that is summed over a divided axis is a partial sum on each device.
       const bool sums = op.phase != Phase::Forward &&
                         (op.opcode == Opcode::ReduceSum || op.opcode == Opcode::ReduceDot);

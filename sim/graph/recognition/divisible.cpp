@@ -14,7 +14,8 @@ struct Projection {
   /// The first axis of the stored weights that the result keeps, and the first that is summed over.
   int columns = 0;
   int rows = 0;
-  /// The result's elements for each token.
+  /// The elements of the operand and of the result, for each token.
+  int64_t depth = 1;
   int64_t features = 1;
   bool has_experts = false;
 };
@@ -39,6 +40,8 @@ class DivisibleFinder {
  private:
   /// No path between two products of one layer is longer than this.
   static constexpr int kLongestPath = 24;
+  /// The letter of an axis that a product does not loop over.
+  static constexpr char kOther = '_';
 
   [[nodiscard]] const Operator* producer(TensorId id) const {
     const std::optional<size_t> index = users_.producer(id);
@@ -59,29 +62,47 @@ class DivisibleFinder {
     const bool is_left = is_data_[op.inputs[1]];
     Projection found{op.inputs[is_left ? 0 : 1]};
     std::string letters = is_left ? labels->lhs : labels->rhs;
-    // Weights may be converted and transposed on their way from memory.
-    for (const Operator* step = producer(found.weights);
-         step != nullptr && (step->opcode == Opcode::Convert || step->opcode == Opcode::Transpose);
-         step = producer(found.weights)) {
-      const std::string later = letters;
-      for (size_t axis = 0; step->opcode == Opcode::Transpose && axis < later.size(); ++axis) {
-        letters[step->axes()[axis]] = later[axis];
-      }
-      found.weights = step->inputs[0];
-    }
     const auto is_kept = [&](char letter) { return labels->out.find(letter) != std::string::npos; };
     const auto is_summed = [&](char letter) {
-      return !is_kept(letter) && !labels->is_experts(letter);
+      return letter != kOther && !is_kept(letter) && !labels->is_experts(letter);
     };
-    const Tensor& weights = graph_.tensor(found.weights);
+    for (size_t axis = 0; axis < letters.size(); ++axis) {
+      const int64_t size = graph_.tensor(found.weights).shape[axis];
+      letters[axis] = size == 1 ? kOther : letters[axis];
+      found.features *= is_kept(letters[axis]) ? size : 1;
+      found.depth *= is_summed(letters[axis]) ? size : 1;
+    }
+    for (const Operator* step = producer(found.weights); step != nullptr && follow(*step, letters);
+         step = producer(found.weights)) {
+      found.weights = step->inputs[0];
+    }
     found.columns = static_cast<int>(std::ranges::find_if(letters, is_kept) - letters.begin());
     found.rows = static_cast<int>(std::ranges::find_if(letters, is_summed) - letters.begin());
-    found.has_experts = labels->is_experts(letters[0]);
-    for (size_t axis = 0; axis < letters.size(); ++axis) {
-      found.features *= is_kept(letters[axis]) ? weights.shape[axis] : 1;
-    }
     const bool has_both = std::max(found.columns, found.rows) < std::ssize(letters);
-    return weights.kind == TensorKind::Parameter && has_both ? std::optional(found) : std::nullopt;
+    found.has_experts = has_both && labels->is_experts(letters[0]);
+    return graph_.tensor(found.weights).kind == TensorKind::Parameter && has_both
+               ? std::optional(found)
+               : std::nullopt;
+  }
+
+  /// Weights may be converted, transposed and cut from a stack of layers on their way from memory.
+  /// If the operator is such a step, turns the letters of its result into those of its input.
+  bool follow(const Operator& step, std::string& letters) const {
+    const Shape& from = graph_.tensor(step.inputs[0]).shape;
+    const Shape& to = graph_.tensor(step.result()).shape;
+    const std::string later = letters;
+    if (step.opcode == Opcode::Transpose) {
+      for (size_t axis = 0; axis < later.size(); ++axis) {
+        letters[step.axes()[axis]] = later[axis];
+      }
+      return true;
+    }
+    const bool drops_layer = step.opcode == Opcode::Reshape && from.size() == to.size() + 1 &&
+                             from[0] == 1 && std::ranges::equal(std::span(from).subspan(1), to);
+    letters.insert(0, drops_layer ? 1 : 0, kOther);
+    return drops_layer || step.opcode == Opcode::Convert ||
+           (step.opcode == Opcode::Slice && later.starts_with(kOther) &&
+            element_count(from) == from[0] * element_count(to));
   }
 
   [[nodiscard]] std::optional<Projection> projection_before(TensorId id) const {
@@ -121,8 +142,7 @@ class DivisibleFinder {
     if (!queries || !keys || !values || !out) {
       return;
     }
-    const Shape& of_out = graph_.tensor(out->weights).shape;
-    const int64_t heads = element_count(of_out) / out->features / site.attrs.value_depth;
+    const int64_t heads = out->depth / site.attrs.value_depth;
     // One product may give all three, and then holds the query heads once and the KV heads twice.
     const bool is_fused = queries->weights == keys->weights;
     const int64_t kv_heads = is_fused ? (queries->features / site.attrs.depth - heads) / 2
@@ -158,14 +178,14 @@ class DivisibleFinder {
   }
 
   void divide_feed_forward(const Operator& op, const Projection& second) {
-    const int64_t hidden = graph_.tensor(second.weights).shape[second.rows];
+    const int64_t hidden = second.depth;
     std::vector<Projection> firsts;
     int steps_left = 4 * kLongestPath;
     const auto suits = [&](const Projection& first) {
       const Tensor& weights = graph_.tensor(first.weights);
       // A gate may share its product with the up projection.
       return (first.features == hidden || first.features == 2 * hidden) &&
-             weights.shape[first.rows] == second.features &&
+             first.depth == second.features &&
              (!weights.divisible || weights.divisible->axis == first.columns);
     };
     if (graph_.tensor(second.weights).divisible ||

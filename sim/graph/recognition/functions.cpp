@@ -23,7 +23,8 @@ struct Function {
   /// The cone has some opcode of each of these sets, and otherwise only those of `may_have`.
   std::vector<OpcodeSet> needs;
   OpcodeSet may_have;
-  size_t reductions = 0;
+  /// The fewest and the most reductions. A variance may compute the mean again.
+  std::pair<size_t, size_t> reductions;
   size_t most_sides = 0;
 
   [[nodiscard]] OpcodeSet allowed() const {
@@ -41,12 +42,12 @@ std::vector<Function> known_functions() {
   const OpcodeSet polynomial{Add, Sub, Mul, Div, Neg, Square, Cube, Pow};
   // clang-format off
   return {
-      {LayerNorm, {Add, Mul, Div}, {means, roots}, of_norms, 2, 2},
-      {RmsNorm, {Mul, Div}, {means, roots}, of_norms, 1, 1},
-      {BatchNorm, {Add}, {{Mul, Div}}, {Sub}, 0, 4},
-      {LogSoftmax, {Sub}, {{ReduceMax}, {Exp}, {ReduceSum}, {Log}}, {Max, Reshape}, 2},
-      {Softmax, {Div, Mul}, {{ReduceMax}, {Exp}, {ReduceSum}}, {Sub, Max, Reciprocal, Reshape}, 2},
-      {Rotary, {Add, Concat}, {{Slice}, {Concat}, {Mul}, {Neg, Sub}}, {}, 0, 4},
+      {LayerNorm, {Add, Mul, Div}, {means, roots}, of_norms, {2, 3}, 2},
+      {RmsNorm, {Mul, Div}, {means, roots}, of_norms, {1, 1}, 1},
+      {BatchNorm, {Add}, {{Mul, Div}}, {Sub}, {}, 4},
+      {LogSoftmax, {Sub}, {{ReduceMax}, {Exp}, {ReduceSum}, {Log}}, {Max, Reshape}, {2, 2}},
+      {Softmax, {Div, Mul}, {{ReduceMax}, {Exp}, {ReduceSum}}, {Sub, Max, Reciprocal, Reshape}, {2, 2}},
+      {Rotary, {Add, Concat}, {{Slice}, {Concat}, {Mul}, {Neg, Sub}}, {}, {}, 4},
       {Mish, {Mul}, {{Softplus}, {Tanh}}},
       {Gelu, {Mul}, {{Erf, Tanh}}, polynomial},
       {Silu, {Mul}, {{Sigmoid}}},
@@ -104,7 +105,8 @@ class FunctionRecogniser {
       return std::ranges::all_of(
                  function.needs,
                  [&](const OpcodeSet& some) { return found.opcodes.has_any(some); }) &&
-             found.reductions.size() == function.reductions &&
+             found.reductions.size() >= function.reductions.first &&
+             found.reductions.size() <= function.reductions.second &&
              found.sides.size() <= function.most_sides && branches(found) != is_chain &&
              (function.opcode != BatchNorm || stored_vectors(found).size() == 4);
     });
@@ -140,7 +142,7 @@ class FunctionRecogniser {
 
   /// Whether the cone's statistics are those of a batch norm in training.
   [[nodiscard]] bool is_over_batch(const Cone& cone) const {
-    return cone.reductions.size() == 2 && cone.opcodes.has_any({Rsqrt, Sqrt}) &&
+    return cone.reductions.size() >= 2 && cone.opcodes.has_any({Rsqrt, Sqrt}) &&
            std::ranges::count(cone.reductions[0]->axes(), 0) > 0 &&
            cone.reductions[0]->axes().size() + 1 == graph_.tensor(cone.root).shape.size();
   }
@@ -402,6 +404,14 @@ void recognise_sigmoid_gradients(Graph& graph) {
 void recognise_functions(Graph& graph) {
   FunctionRecogniser(graph).run();
   recognise_sigmoid_gradients(graph);
+  // XLA multiplies by a constant's reciprocal, and the gradient of that product needs no dividend.
+  for (Operator& op : graph.operators) {
+    if (op.opcode == Div && graph.tensor(op.inputs[1]).kind == TensorKind::Constant &&
+        element_count(graph.tensor(op.inputs[1]).shape) == 1 &&
+        is_floating(graph.tensor(op.result()).type)) {
+      op.opcode = Mul;
+    }
+  }
 }
 
 }  // namespace tpusim

@@ -134,6 +134,16 @@ class GradientFinder {
     return std::ranges::includes(ops_, seeds_);
   }
 
+  /// Whether the tensor is part of the root's gradient. The part that comes through a mean is
+  /// smaller, and is repeated as it is added.
+  [[nodiscard]] bool is_term(TensorId id) const {
+    return elements(id) == full_ || std::ranges::any_of(users_.of(id), [&](size_t index) {
+             const Operator& op = graph_.operators[index];
+             return op.opcode == Opcode::Add && elements(op.result()) == full_ &&
+                    !ops_.contains(index);
+           });
+  }
+
   /// Whether an operator only works on one of the site's results: it is the gradient of an earlier
   /// bias, or the start of the optimizer.
   [[nodiscard]] bool follows_site(size_t index) const {
@@ -141,7 +151,8 @@ class GradientFinder {
     const TensorId input =
         *std::ranges::find_if(op.inputs, [&](TensorId id) { return is_in_site(id); });
     const auto is_inside = [&](size_t reader) { return ops_.contains(reader); };
-    if (seeds_.contains(index) || std::ranges::any_of(users_.of(op.result()), is_inside)) {
+    if (seeds_.contains(index) || is_term(op.result()) ||
+        std::ranges::any_of(users_.of(op.result()), is_inside)) {
       return false;
     }
     if (elements(input) == full_) {
@@ -159,14 +170,21 @@ class GradientFinder {
       if (graph_.tensor(id).is_output || std::ranges::any_of(users_.of(id), [&](size_t reader) {
             return !ops_.contains(reader);
           })) {
-        (elements(id) == full_ ? terms : site_.of_sides).push_back(index);
+        (is_term(id) ? terms : site_.of_sides).push_back(index);
       }
     }
     Shape shape = graph_.tensor(cone_.root).shape;
-    for (size_t axis = 0; axis < site_.order.size() && site_.order.size() == shape.size(); ++axis) {
+    if (!site_.order.empty() && site_.order.size() != shape.size()) {
+      return false;
+    }
+    for (size_t axis = 0; axis < site_.order.size(); ++axis) {
       shape[axis] = graph_.tensor(cone_.root).shape[site_.order[axis]];
     }
-    if (terms.empty() || site_.of_sides.size() > cone_.sides.size() ||
+    const auto is_whole = [&](size_t index) {
+      return elements(graph_.operators[index].result()) == full_;
+    };
+    std::ranges::stable_sort(terms, {}, is_whole);
+    if (terms.empty() || !is_whole(terms.back()) || site_.of_sides.size() > cone_.sides.size() ||
         graph_.tensor(site_.from_result).shape != shape) {
       return false;
     }
@@ -174,7 +192,9 @@ class GradientFinder {
     terms.pop_back();
     for (const size_t index : terms) {
       const TensorId term = graph_.operators[index].result();
-      const std::span readers = users_.of(term);
+      std::vector<size_t> readers;
+      std::ranges::copy_if(users_.of(term), std::back_inserter(readers),
+                           [&](size_t reader) { return !ops_.contains(reader); });
       if (readers.size() != 1 || graph_.operators[readers[0]].opcode != Opcode::Add) {
         return false;
       }

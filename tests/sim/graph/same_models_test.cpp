@@ -1,5 +1,5 @@
 // Five models, each written by hand as a trace and exported from PyTorch and from Flax.
-// tests/python/same_models.py makes the files.
+// same_models.py and plain_gpt.py, in tests/python, make the files.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
@@ -122,6 +122,22 @@ TEST_F(SameModels, AdaptersAndCheckpointsWorkOnEveryFile) {
       SCOPED_TRACE(file + words);
       expect_near(run(file + words), trace, 0.1);
     }
+  }
+}
+
+// The queries, keys and values share one product, the norms are written by hand, and the loss
+// multiplies by one-hot labels.
+TEST_F(SameModels, PlainJaxTrainsAsItsTraceDoesInALoopOrUnderCheckpoints) {
+  for (const std::string flags :
+       {" -c tpu-v5e", " -c tpu-v5e --attention flash", " -c v5e-4 --mesh tp=4"}) {
+    SCOPED_TRACE(flags);
+    const nlohmann::json trace = run("gpt.yaml --train" + flags);
+    for (const std::string words : {"gpt.mlir --train", "gpt-step.mlir", "gpt-scan-step.mlir"}) {
+      SCOPED_TRACE(words);
+      expect_near(run(words + flags), trace, 0.1);
+    }
+    expect_near(run("gpt-remat-step.mlir" + flags),
+                run("gpt.yaml --train --checkpoint full" + flags), 0.1);
   }
 }
 
