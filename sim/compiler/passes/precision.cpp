@@ -62,6 +62,9 @@ void apply_storage(Graph& graph, std::optional<Storage> weights, std::optional<S
           "--weights {} cannot be trained; add --lora RANK to train adapters beside them, or leave "
           "--weights out",
           kStorageNames[weights.value_or(Storage())]);
+  require(!weights || any_frozen || !graph.is_training_step(),
+          "--weights: {} trains its weights in the types that it states; leave --weights out",
+          graph.name);
   const Users users(graph);
   for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
     Tensor& tensor = graph.tensor(id);

@@ -1,6 +1,7 @@
 // Five models, each written by hand as a trace and exported from PyTorch and from Flax.
 // same_models.py and plain_gpt.py, in tests/python, make the files.
 #include <fmt/format.h>
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -29,9 +30,7 @@ class SameModels : public testing::Test {
                      {.folder = folder_.path()});
   }
 
-  [[nodiscard]] Graph load(const std::string& file) const {
-    return load_workload(folder_.path() + "/" + file);
-  }
+  [[nodiscard]] std::string path(const std::string& file) const { return folder_.path(file); }
 
   static void expect_near(const nlohmann::json& found, const nlohmann::json& trace,
                           double in_time) {
@@ -141,11 +140,17 @@ TEST_F(SameModels, PlainJaxTrainsAsItsTraceDoesInALoopOrUnderCheckpoints) {
   }
 }
 
+TEST_F(SameModels, AStepKeepsTheTypesOfTheWeightsThatItTrains) {
+  const ProgramRun refused = run_tpusim({"run", path("gpt-step.mlir"), "--weights", "int8"});
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, testing::HasSubstr("leave --weights out"));
+}
+
 // The encoder has four blocks with two norms each, and one more norm after its embedding. The CNN
 // has a stem, five blocks of two convolutions, and three shortcuts.
 TEST_F(SameModels, AStepsFunctionsAreWholeInBothDirections) {
-  const Graph encoder = load("encoder-step.mlir");
-  const Graph cnn = load("cnn-step.mlir");
+  const Graph encoder = load_workload(path("encoder-step.mlir"));
+  const Graph cnn = load_workload(path("cnn-step.mlir"));
   for (const bool is_gradient : {false, true}) {
     EXPECT_EQ(count(encoder, Opcode::LayerNorm, is_gradient), 9);
     EXPECT_EQ(count(encoder, Opcode::Softmax, is_gradient), 4);
