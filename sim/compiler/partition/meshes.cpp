@@ -68,9 +68,10 @@ Mesh prepartitioned_mesh(const Graph& graph, const Mesh& mesh, const ChipConfig&
           "{} is already partitioned over {} devices; leave out --mesh, --replicas, --slices and "
           "--train",
           graph.name, devices);
-  require(slice_devices(chip).value_or(devices) == devices && chip.hardware.link.dimensions > 0,
-          "{} is partitioned over {} devices; give a chip with links, or a slice of that many",
-          graph.name, devices);
+  require(
+      slice_devices(chip).value_or(devices) >= devices && chip.hardware.link.dimensions > 0,
+      "{} is partitioned over {} devices; give a chip with links, or a slice of at least that many",
+      graph.name, devices);
   return mesh;
 }
 

@@ -141,7 +141,8 @@ Torus::Torus(const ChipConfig& chip, const Mesh& mesh) : sides_(slice_sides(chip
   const int64_t devices = mesh.slice_devices();
   const int64_t on_chip =
       devices <= link.replicas_per_chip ? devices : std::gcd(devices, link.replicas_per_chip);
-  if (sides_.empty()) {
+  // A program that was partitioned for fewer devices takes a part of the slice.
+  if (sides_.empty() || slice_devices(chip) > devices) {
     sides_ = torus_sides(devices / on_chip, link);
   }
   const auto is_long = [&](int64_t side) { return side >= link.wraparound_from; };

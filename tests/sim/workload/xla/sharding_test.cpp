@@ -91,5 +91,17 @@ TEST(XlaCollectives, AWidenedArrayIsSentInItsWiderType) {
   EXPECT_EQ(result.total.link_bytes.count(), 64 * 128 * 4 * 2 * 7 / 8);
 }
 
+TEST(XlaSharding, AProgramForFewerDevicesTakesAPartOfTheSlice) {
+  const Graph graph = read_program(R"(HloModule m, num_partitions=4
+    ENTRY e {
+      x = f32[1024,1024] parameter(0)
+      y = f32[4096,1024] all-gather(x), replica_groups={{0,1,2,3}}, dimensions={0}
+    })");
+  const Result part = simulate(graph, load_chip("v5e-8"), {});
+  EXPECT_EQ(part.mesh.devices(), 4);
+  EXPECT_EQ(part.slice_shape, "2x2");
+  EXPECT_EQ(part.total.cycles, simulate(graph, load_chip("v5e-4"), {}).total.cycles);
+}
+
 }  // namespace
 }  // namespace tpusim
