@@ -31,7 +31,7 @@ bool ConeFinder::is_side_input(TensorId id, int64_t elements) const {
 std::optional<Cone> ConeFinder::find(size_t last, const OpcodeSet& allowed,
                                      const std::function<bool(const Cone&)>& accepts) const {
   // No function takes more operators than this, and the limit keeps the search linear.
-  constexpr size_t kMostOperators = 32;
+  constexpr size_t kMostOperators = 96;
   const Shape& shape = graph_.tensor(graph_.operators[last].result()).shape;
   const int64_t elements = element_count(shape);
   Cone cone;

@@ -33,6 +33,12 @@ struct Function {
   }
 };
 
+/// HLO has no complementary error function, and writes one as polynomials for three ranges. It is
+/// found first, since GELU is made of it.
+std::vector<Function> expanded_functions() {
+  return {{Erf, {Select}, {{Abs}, {Compare}, {Exp}, {Div}, {Add}, {Mul}, {Sub}}, {Neg, Square}}};
+}
+
 /// A function stands before any that is a part of it.
 std::vector<Function> known_functions() {
   const OpcodeSet means{ReduceSum, ReduceMean};
@@ -67,8 +73,7 @@ class FunctionRecogniser {
         is_step_(graph.is_training_step()),
         is_taken_(graph.operators.size()) {}
 
-  void run() {
-    const std::vector<Function> functions = known_functions();
+  void run(const std::vector<Function>& functions) {
     // From the back, so that a norm is found together with its scale and its shift.
     for (size_t last = graph_.operators.size(); last-- > 0;) {
       const Operator& op = graph_.operators[last];
@@ -114,9 +119,9 @@ class FunctionRecogniser {
       return;
     }
     std::optional<GradientSite> gradient;
-    // A backward pass that reads a sigmoid's exponential keeps it alive, and still gains the rest.
-    // Compiled steps keep SiLU as x times a sigmoid too.
-    if (!cones_.is_closed(*cone) && function.opcode != Sigmoid) {
+    // A backward pass that reads the exponential in a sigmoid or in erfc keeps it alive, and still
+    // gains the rest. Compiled steps keep SiLU as x times a sigmoid too.
+    if (!cones_.is_closed(*cone) && function.opcode != Sigmoid && function.opcode != Erf) {
       gradient =
           is_step_ && function.opcode != Silu ? find_gradient(graph_, cones_, *cone) : std::nullopt;
       if (!gradient && !(is_step_ && is_over_batch(*cone))) {
@@ -402,7 +407,8 @@ void recognise_sigmoid_gradients(Graph& graph) {
 }  // namespace
 
 void recognise_functions(Graph& graph) {
-  FunctionRecogniser(graph).run();
+  FunctionRecogniser(graph).run(expanded_functions());
+  FunctionRecogniser(graph).run(known_functions());
   recognise_sigmoid_gradients(graph);
   // XLA multiplies by a constant's reciprocal, and the gradient of that product needs no dividend.
   for (Operator& op : graph.operators) {
