@@ -18,17 +18,20 @@ enum class DataType : uint8_t {
   Bool,
   Float8,
   Float8E5M2,
-  Int4
+  Int4,
+  Int64,
+  Float64
 };
 
 template <typename Value>
-using PerDataType = EnumArray<DataType, Value, 9>;
+using PerDataType = EnumArray<DataType, Value, 11>;
 
 inline constexpr PerDataType<std::string_view> kDataTypeNames{
-    {"float32", "bfloat16", "float16", "int32", "int8", "bool", "fp8", "fp8_e5m2", "int4"}};
+    {"float32", "bfloat16", "float16", "int32", "int8", "bool", "fp8", "fp8_e5m2", "int4", "int64",
+     "float64"}};
 
 constexpr int64_t element_bits(DataType type) {
-  constexpr PerDataType<int64_t> kBits{{32, 16, 16, 32, 8, 8, 8, 8, 4}};
+  constexpr PerDataType<int64_t> kBits{{32, 16, 16, 32, 8, 8, 8, 8, 4, 64, 64}};
   return kBits[type];
 }
 
@@ -50,7 +53,11 @@ constexpr bool is_fp8(DataType type) {
 
 constexpr bool is_floating(DataType type) {
   return type == DataType::Float32 || type == DataType::BFloat16 || type == DataType::Float16 ||
-         is_fp8(type);
+         type == DataType::Float64 || is_fp8(type);
+}
+
+constexpr bool is_index_type(DataType type) {
+  return type == DataType::Int32 || type == DataType::Int64;
 }
 
 /// Partial sums are fp32 or int32.

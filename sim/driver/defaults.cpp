@@ -21,9 +21,9 @@ std::optional<Precision> usual_precision(const Graph& graph, const MxuSpec& mxu,
 }  // namespace
 
 CompileOptions with_defaults(CompileOptions options, const Graph& graph, const MxuSpec& mxu) {
-  require(!options.remat || options.train || graph.is_training_step(),
+  require((!options.remat && !options.checkpoint) || options.train || graph.is_training_step(),
           "--{0} has no effect without --train; add --train, or leave --{0} out",
-          options.remat == true ? "remat" : "no-remat");
+          options.checkpoint ? "checkpoint" : (options.remat == true ? "remat" : "no-remat"));
   // A training step has about five times the operators of its forward pass, and takes about five
   // times the host memory to simulate.
   constexpr size_t kMaxTrainedOperators = 100'000;

@@ -277,7 +277,6 @@ struct Need {
 constexpr auto kNeeds = std::to_array<Need>({
     {"optimizer", "train"},
     {"accumulate", "train"},
-    {"checkpoint", "train"},
     {"trainable", "train"},
     {"lora", "train"},
     {"sync-batch-norm", "train"},

@@ -40,8 +40,7 @@ TensorId GraphBuilder::push_tensor(Tensor tensor) {
           "the model has more than {} tensors; use fewer layers or steps", kMaxTensors);
   check_shape(tensor.shape);
   bytes_ = checked_add(bytes_, element_count(tensor.shape) * kAccumulatorBytes);
-  graph_.tensors.push_back(std::move(tensor));
-  return static_cast<TensorId>(graph_.tensors.size() - 1);
+  return graph_.add_tensor(std::move(tensor));
 }
 
 TensorId GraphBuilder::add_tensor(Tensor tensor) {

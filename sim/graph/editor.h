@@ -18,10 +18,7 @@ class GraphEditor {
   /// Returns a copy, since adding a tensor invalidates references to the others.
   [[nodiscard]] Tensor tensor(TensorId id) const { return graph_.tensor(id); }
 
-  TensorId add_tensor(Tensor tensor) {
-    graph_.tensors.push_back(std::move(tensor));
-    return static_cast<TensorId>(graph_.tensors.size()) - 1;
-  }
+  TensorId add_tensor(Tensor tensor) { return graph_.add_tensor(std::move(tensor)); }
 
   /// The result has the shape and type of `like`.
   TensorId add(Operator op, const Tensor& like) {

@@ -105,6 +105,18 @@ Users::Users(const Graph& graph)
   }
 }
 
+std::vector<bool> leads_to(const Graph& graph,
+                           const std::function<bool(const Operator&)>& is_target,
+                           const std::function<bool(const Operator&)>& passes) {
+  std::vector<bool> leads(graph.tensors.size());
+  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+    if (is_target(*op) || (leads[op->result()] && (!passes || passes(*op)))) {
+      std::ranges::for_each(op->inputs, [&](TensorId id) { leads[id] = true; });
+    }
+  }
+  return leads;
+}
+
 int64_t element_count(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t size : shape) {

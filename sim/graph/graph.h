@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -312,6 +313,11 @@ struct Graph {
 
   [[nodiscard]] const Tensor& tensor(TensorId id) const { return tensors[static_cast<size_t>(id)]; }
   Tensor& tensor(TensorId id) { return tensors[static_cast<size_t>(id)]; }
+  /// Invalidates references to the other tensors.
+  TensorId add_tensor(Tensor added) {
+    tensors.push_back(std::move(added));
+    return static_cast<TensorId>(tensors.size()) - 1;
+  }
 };
 
 /// The operators that write and read each tensor, as indices into the graph's operators at the time
@@ -329,6 +335,12 @@ class Users {
   std::vector<std::vector<size_t>> readers_;
   std::vector<std::optional<size_t>> producers_;
 };
+
+/// For each tensor, whether it reaches an operator that `is_target`, directly or through operators
+/// for which `passes` holds, which by default are all.
+std::vector<bool> leads_to(const Graph& graph,
+                           const std::function<bool(const Operator&)>& is_target,
+                           const std::function<bool(const Operator&)>& passes = {});
 
 /// The number of elements in a shape. Like the counts below, it throws std::overflow_error rather
 /// than wrap.

@@ -65,13 +65,17 @@ Shape matmul_shape(const Shape& lhs, const Shape& rhs, const MatmulLabels& label
   };
   bind(lhs, labels.lhs);
   bind(rhs, labels.rhs);
+  if (!labels.expert_rows.empty()) {
+    sizes.emplace(MatmulLabels::kExpertLetter, std::ssize(labels.expert_rows));
+  }
   check_letters(labels, sizes);
   if (const std::vector<int64_t>& rows = labels.expert_rows; !rows.empty()) {
-    require(labels.lhs == "rk" && (labels.rhs == "ekn" || labels.rhs == "enk") &&
-                labels.out == "rn" && rhs[0] == std::ssize(rows) &&
+    const bool is_layer = (labels.rhs == "ekn" || labels.rhs == "enk") && labels.out == "rn" &&
+                          rhs[0] == std::ssize(rows);
+    require(labels.lhs == "rk" && (is_layer || (labels.rhs == "rn" && labels.out == "ekn")) &&
                 std::accumulate(rows.begin(), rows.end(), int64_t{0}, checked_add) == lhs[0],
-            "a grouped matmul is 'rk,ekn->rn', with a number of rows for each expert e that add up "
-            "to r");
+            "a grouped matmul is 'rk,ekn->rn' or its gradient 'rk,rn->ekn', with a number of rows "
+            "for each expert e that add up to r");
   }
   Shape out;
   for (const char letter : labels.out) {

@@ -58,4 +58,9 @@ SeededRun draw_run(uint64_t seed) {
   return run;
 }
 
+uint64_t seed_count(uint64_t usual) {
+  const char* wanted = std::getenv("TPUSIM_SEEDS");
+  return wanted == nullptr ? usual : std::stoull(wanted);
+}
+
 }  // namespace tpusim

@@ -16,4 +16,7 @@ struct SeededRun {
 /// enough for long loops, and now and then too small for the workload.
 SeededRun draw_run(uint64_t seed);
 
+/// The number of seeds to try: TPUSIM_SEEDS if that is set, and otherwise `usual`.
+uint64_t seed_count(uint64_t usual);
+
 }  // namespace tpusim

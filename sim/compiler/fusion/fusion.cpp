@@ -74,7 +74,10 @@ class ConsumerFusion {
         origin(through).ready == Ready::Row && op.kind() != OpKind::Pooling &&
         (loop_elements(op) == group.elements || loop_elements(op) == elements(through));
     const bool same_phase = graph_.operators[group.fused.ops[0]].phase == op.phase;
-    return same_phase && follows_loop && (same_loop || on_rows) &&
+    // A matmul's results take the place of its sums in VMEM.
+    const bool fits_sums = !group.fused.matrix ||
+                           element_bits(graph_.tensor(op.result()).type) <= 8 * kAccumulatorBytes;
+    return same_phase && follows_loop && fits_sums && (same_loop || on_rows) &&
            std::ranges::all_of(op.inputs, [&](TensorId input) {
              const Origin& from = origin(input);
              if (from.group == index) {

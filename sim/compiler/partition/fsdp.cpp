@@ -110,7 +110,11 @@ class WeightSharder {
   /// the gradient's shard.
   TensorId reduce_scatter(TensorId id, size_t producer) {
     Tensor part = graph_.tensor(id);
-    part = {part.name, part.shape, part.type, TensorKind::Gradient};
+    part = {.name = part.name,
+            .shape = part.shape,
+            .type = part.type,
+            .kind = TensorKind::Gradient,
+            .shards = part.shards};
     part.shard(shard_of(part), MeshAxis::Fsdp, among_.devices());
     const TensorId result = GraphEditor(graph_, Phase::Backward).add_tensor(part);
     scatters_.emplace(producer,

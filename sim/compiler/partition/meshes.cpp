@@ -31,9 +31,6 @@ std::optional<std::string> tensor_split_error(const Graph& graph, int64_t device
 }
 
 std::optional<std::string> expert_split_error(const Graph& graph, int64_t devices) {
-  if (devices > 1 && graph.is_training_step()) {
-    return fmt::format("ep divides no step that has its own backward pass, as {} does", graph.name);
-  }
   bool any = devices == 1;
   for (const Tensor& tensor : graph.tensors) {
     any |= tensor.is_by_expert;

@@ -11,13 +11,7 @@ bool could_be_in_optimizer(const Graph& graph, const Operator& op) {
 }
 
 std::vector<bool> find_model_operands(const Graph& graph) {
-  std::vector<bool> feeds_model(graph.tensors.size());
-  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
-    if (!could_be_in_optimizer(graph, *op) || feeds_model[op->result()]) {
-      std::ranges::for_each(op->inputs, [&](TensorId id) { feeds_model[id] = true; });
-    }
-  }
-  return feeds_model;
+  return leads_to(graph, [&](const Operator& op) { return !could_be_in_optimizer(graph, op); });
 }
 
 // The search starts at the matrices. It spreads through the optimizer's operators in both

@@ -14,24 +14,18 @@ std::string kernel_name(const std::string& product) {
 }
 
 /// Replaces the products of a backward pass with the two kernels of attention's gradient.
-void add_gradient_kernels(const Graph& graph, Operator& forward, const AttentionGradient& gradient,
+void add_gradient_kernels(Graph& graph, Operator& forward, const AttentionGradient& gradient,
                           Rewrite& rewrite) {
-  AttentionAttrs attrs = forward.as<AttentionAttrs>();
-  forward.results.push_back(rewrite.add_tensor({forward.name + "/log_sum_exp",
-                                                {attrs.groups * attrs.heads * attrs.queries},
-                                                DataType::Float32}));
-  std::vector<TensorId> inputs{gradient.from_result};
-  inputs.insert(inputs.end(), forward.inputs.begin(), forward.inputs.end());
-  inputs.insert(inputs.end(), forward.results.begin(), forward.results.end());
+  forward.results.push_back(graph.add_tensor(log_sum_exp_of(forward)));
   for (const bool of_keys : {false, true}) {
     std::vector<size_t> products = of_keys ? gradient.of_keys : gradient.of_queries;
     if (products.empty()) {
       continue;
     }
     std::ranges::sort(products);
-    attrs.form = of_keys ? AttentionForm::KeyGradient : AttentionForm::QueryGradient;
-    Operator& kernel = rewrite.replace(products[0], Opcode::FlashAttention, attrs, inputs);
-    kernel.name = forward.name + (of_keys ? "/grad_kv" : "/grad_q");
+    const Operator made = attention_gradient(forward, gradient.from_result, of_keys);
+    Operator& kernel = rewrite.replace(products[0], made.opcode, made.attributes, made.inputs);
+    kernel.name = made.name;
     kernel.is_gradient = true;
     if (products.size() > 1) {
       kernel.results.push_back(graph.operators[products[1]].result());
@@ -41,6 +35,23 @@ void add_gradient_kernels(const Graph& graph, Operator& forward, const Attention
 }
 
 }  // namespace
+
+Tensor log_sum_exp_of(const Operator& forward) {
+  const auto& attrs = forward.as<AttentionAttrs>();
+  return {forward.name + "/log_sum_exp",
+          {attrs.groups * attrs.heads * attrs.queries},
+          DataType::Float32};
+}
+
+Operator attention_gradient(Operator forward, TensorId from_result, bool of_keys) {
+  forward.name += of_keys ? "/grad_kv" : "/grad_q";
+  forward.is_gradient = true;
+  std::get<AttentionAttrs>(forward.attributes).form =
+      of_keys ? AttentionForm::KeyGradient : AttentionForm::QueryGradient;
+  forward.inputs.insert(forward.inputs.begin(), from_result);
+  std::ranges::copy(std::exchange(forward.results, {}), std::back_inserter(forward.inputs));
+  return forward;
+}
 
 void mark_scores(Graph& graph) {
   for (const AttentionSite& site : find_attention(graph)) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/compiler/passes/attention.h"
 #include "sim/graph/shapes.h"
 
 namespace tpusim {
@@ -173,25 +174,20 @@ TensorId GradientRules::of_reduction() {
   return editor_.add(std::move(op), input_);
 }
 
-// Attention's gradient takes two kernels: one for the queries, and one for the keys and values.
-// Each kernel recomputes the scores.
 TensorId GradientRules::of_attention() {
   const bool of_keys = index_ == 1 || index_ == 2;
   TensorId& kernel = kernels_[of_keys ? 1 : 0];
   if (kernel != kNoGradient) {
     return editor_.add_result(kernel, name_, input_);
   }
-  Operator op = reversed(GradientReads::Inputs);
-  auto& attrs = std::get<AttentionAttrs>(op.attributes);
   if (row_sums_ == kNoGradient) {
-    row_sums_ = editor_.add_result(
-        op_.result(), op_.name + "/log_sum_exp",
-        {.shape = {attrs.groups * attrs.heads * attrs.queries}, .type = DataType::Float32});
+    const Tensor sums = log_sum_exp_of(op_);
+    row_sums_ = editor_.add_result(op_.result(), sums.name, sums);
   }
-  attrs.form = of_keys ? AttentionForm::KeyGradient : AttentionForm::QueryGradient;
-  op.name += of_keys ? "_kv" : "_q";
-  op.inputs.insert(op.inputs.end(), {op_.result(), row_sums_});
-  return kernel = editor_.add(std::move(op), input_);
+  Operator forward = op_;
+  forward.results.push_back(row_sums_);
+  return kernel =
+             editor_.add(attention_gradient(std::move(forward), from_result_, of_keys), input_);
 }
 
 TensorId GradientRules::of_collective() {

@@ -201,11 +201,12 @@ class Finder {
     const auto last_row =
         std::find_if(mask.rbegin() + 1, mask.rend(), [](int64_t size) { return size > 1; });
     const int64_t queries = last_row == mask.rend() ? 1 : *last_row;
-    if (!graph_.tensor(id).mask || attrs.mask || mask.back() != attrs.keys ||
-        queries > attrs.keys || attrs.queries % queries != 0) {
+    const Tensor& stated = graph_.tensor(graph_.tensor(id).mask ? id : origin(graph_, users_, id));
+    if (!stated.mask || attrs.mask || mask.back() != attrs.keys || queries > attrs.keys ||
+        attrs.queries % queries != 0) {
       return false;
     }
-    attrs.mask = graph_.tensor(id).mask;
+    attrs.mask = stated.mask;
     attrs.heads = std::exchange(attrs.queries, queries) / queries;
     return true;
   }

@@ -37,13 +37,14 @@ std::pair<size_t, size_t> longest_repeat(const std::vector<Product>& products, s
 
 void recognise_blocks(Graph& graph) {
   std::vector<Operator>& ops = graph.operators;
-  if (graph.is_training_step() ||
-      std::ranges::any_of(ops, [](const Operator& op) { return op.block >= 0; })) {
+  if (std::ranges::any_of(ops, [](const Operator& op) { return op.block >= 0; })) {
     return;
   }
   const std::vector<bool> is_data = depends_on_inputs(graph);
   std::vector<Product> products;
-  for (size_t index = 0; index < ops.size(); ++index) {
+  const auto forward =
+      static_cast<size_t>(std::ranges::find(ops, Phase::Backward, &Operator::phase) - ops.begin());
+  for (size_t index = 0; index < forward; ++index) {
     if (ops[index].runs_on_arrays() && is_data[ops[index].result()]) {
       products.push_back({index,
                           {useful_macs(graph, ops[index]),
@@ -57,7 +58,7 @@ void recognise_blocks(Graph& graph) {
   // The index of the first operator of the block whose first product is number `product`.
   const auto start_of = [&](size_t product) {
     const size_t from = product == 0 ? 0 : products[product - 1].index + 1;
-    size_t start = product == products.size() ? ops.size() : products[product].index;
+    size_t start = product == products.size() ? forward : products[product].index;
     const size_t otherwise = product == 0 || product == products.size() ? start : from;
     while (start > from && !adds_data(ops[start - 1])) {
       --start;

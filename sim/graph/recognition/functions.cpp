@@ -1,20 +1,32 @@
 // A function that is written out is known by the opcodes of its cone, and not by their order or by
 // its constants, since every framework arranges those differently.
 #include <algorithm>
-#include <array>
 #include <map>
 #include <numeric>
 
 #include "sim/graph/recognition/cone.h"
-#include "sim/graph/recognition/gradient_site.h"
+#include "sim/graph/recognition/gradient_writer.h"
 #include "sim/graph/recognition/recognition.h"
 #include "sim/graph/recognition/rewrite.h"
-#include "sim/graph/shapes.h"
+#include "sim/graph/recognition/stored_statistics.h"
 
 namespace tpusim {
 namespace {
 
 using enum Opcode;
+
+/// What becomes of a function whose inner tensors a backward pass reads.
+enum class WhenRead : uint8_t {
+  /// The function is replaced if its gradient is found too.
+  WithGradient,
+  /// The inner tensors stay alive, and the result still costs less.
+  Replaced,
+  /// Compiled steps write the function out too.
+  Kept,
+};
+
+/// How the cone's operators lead from its root to its result.
+enum class Paths : uint8_t { Several, One };
 
 struct Function {
   Opcode opcode;
@@ -26,6 +38,10 @@ struct Function {
   /// The fewest and the most reductions. A variance may compute the mean again.
   std::pair<size_t, size_t> reductions;
   size_t most_sides = 0;
+  WhenRead when_read = WhenRead::WithGradient;
+  Paths paths = Paths::Several;
+  /// The number of stored vectors, among them a variance, that the side inputs must come from.
+  std::optional<size_t> stored_vectors;
 
   [[nodiscard]] OpcodeSet allowed() const {
     return std::accumulate(needs.begin(), needs.end(), ends | may_have | OpcodeSet{Convert},
@@ -36,7 +52,13 @@ struct Function {
 /// HLO has no complementary error function, and writes one as polynomials for three ranges. It is
 /// found first, since GELU is made of it.
 std::vector<Function> expanded_functions() {
-  return {{Erf, {Select}, {{Abs}, {Compare}, {Exp}, {Div}, {Add}, {Mul}, {Sub}}, {Neg, Square}}};
+  return {{Erf,
+           {Select},
+           {{Abs}, {Compare}, {Exp}, {Div}, {Add}, {Mul}, {Sub}},
+           {Neg, Square},
+           {},
+           0,
+           WhenRead::Replaced}};
 }
 
 /// A function stands before any that is a part of it.
@@ -50,16 +72,16 @@ std::vector<Function> known_functions() {
   return {
       {LayerNorm, {Add, Mul, Div}, {means, roots}, of_norms, {2, 3}, 2},
       {RmsNorm, {Mul, Div}, {means, roots}, of_norms, {1, 1}, 1},
-      {BatchNorm, {Add}, {{Mul, Div}}, {Sub}, {}, 4},
+      {BatchNorm, {Add}, {{Mul, Div}}, {Sub}, {}, 4, WhenRead::WithGradient, Paths::One, 4},
       {LogSoftmax, {Sub}, {{ReduceMax}, {Exp}, {ReduceSum}, {Log}}, {Max, Reshape}, {2, 2}},
       {Softmax, {Div, Mul}, {{ReduceMax}, {Exp}, {ReduceSum}}, {Sub, Max, Reciprocal, Reshape}, {2, 2}},
       {Rotary, {Add, Concat}, {{Slice}, {Concat}, {Mul}, {Neg, Sub}}, {}, {}, 4},
       {Mish, {Mul}, {{Softplus}, {Tanh}}},
       {Gelu, {Mul}, {{Erf, Tanh}}, polynomial},
-      {Silu, {Mul}, {{Sigmoid}}},
-      {Silu, {Mul, Div}, {{Exp}, {Add}, {Neg}}, {Reciprocal}},
+      {Silu, {Mul}, {{Sigmoid}}, {}, {}, 0, WhenRead::Kept},
+      {Silu, {Mul, Div}, {{Exp}, {Add}, {Neg}}, {Reciprocal}, {}, 0, WhenRead::Kept},
       {HardSwish, {Mul, Div}, {{HardSigmoid, Relu6, Clip}}, {Add}},
-      {Sigmoid, {Div, Reciprocal}, {{Exp}, {Add}, {Neg}}},
+      {Sigmoid, {Div, Reciprocal}, {{Exp}, {Add}, {Neg}}, {}, {}, 0, WhenRead::Replaced, Paths::One},
   };
   // clang-format on
 }
@@ -105,25 +127,25 @@ class FunctionRecogniser {
   }
 
   void try_function(const Function& function, size_t last) {
-    const bool is_chain = function.opcode == Sigmoid || function.opcode == BatchNorm;
     std::optional<Cone> cone = cones_.find(last, function.allowed(), [&](const Cone& found) {
       return std::ranges::all_of(
                  function.needs,
                  [&](const OpcodeSet& some) { return found.opcodes.has_any(some); }) &&
              found.reductions.size() >= function.reductions.first &&
              found.reductions.size() <= function.reductions.second &&
-             found.sides.size() <= function.most_sides && branches(found) != is_chain &&
-             (function.opcode != BatchNorm || stored_vectors(found).size() == 4);
+             found.sides.size() <= function.most_sides &&
+             branches(found) == (function.paths == Paths::Several) &&
+             (!function.stored_vectors ||
+              stored_vectors(graph_, cones_, found).size() == function.stored_vectors);
     });
     if (!cone) {
       return;
     }
     std::optional<GradientSite> gradient;
-    // A backward pass that reads the exponential in a sigmoid or in erfc keeps it alive, and still
-    // gains the rest. Compiled steps keep SiLU as x times a sigmoid too.
-    if (!cones_.is_closed(*cone) && function.opcode != Sigmoid && function.opcode != Erf) {
-      gradient =
-          is_step_ && function.opcode != Silu ? find_gradient(graph_, cones_, *cone) : std::nullopt;
+    if (!cones_.is_closed(*cone) && function.when_read != WhenRead::Replaced) {
+      gradient = is_step_ && function.when_read == WhenRead::WithGradient
+                     ? find_gradient(graph_, cones_, *cone)
+                     : std::nullopt;
       if (!gradient && !(is_step_ && is_over_batch(*cone))) {
         return;
       }
@@ -141,7 +163,7 @@ class FunctionRecogniser {
     take_conversions(last, whole, *cone);
     rewrite_.replace(last, whole.opcode, whole.attributes, whole.inputs).name = whole.name;
     if (gradient) {
-      replace_gradient(whole, *cone, *gradient);
+      GradientWriter(graph_, rewrite_).replace_gradient(whole, *cone, *gradient);
     }
   }
 
@@ -152,83 +174,10 @@ class FunctionRecogniser {
            cone.reductions[0]->axes().size() + 1 == graph_.tensor(cone.root).shape.size();
   }
 
-  /// The two sums of a batch norm, or of its gradient, for each feature.
-  TensorId add_sums(Operator op, Opcode opcode, std::vector<TensorId> inputs, const Cone& cone) {
-    const Operator& reduction = *cone.reductions[0];
-    op.name += opcode == Moments ? "/moments" : "/sums";
-    op.opcode = opcode;
-    op.attributes = reduction.attributes;
-    op.inputs = std::move(inputs);
-    return rewrite_.add(std::move(op), {2, elements(reduction.result())}, DataType::Float32);
-  }
-
-  /// Makes operator `index` give one of the two sums.
-  void take_sum(size_t index, TensorId sums) {
-    Operator slice = graph_.operators[index];
-    slice.opcode = Slice;
-    slice.attributes = MovementAttrs{{0}};
-    slice.inputs = {sums};
-    slice.phase = Phase::Update;
-    const Tensor result = graph_.tensor(slice.result());
-    rewrite_.replace(
-        index, Reshape, MovementAttrs{},
-        {rewrite_.add(std::move(slice), {1, element_count(result.shape)}, result.type)});
-  }
-
-  /// Writes the gradient as the compiler does for a step of its own.
-  void replace_gradient(const Operator& whole, const Cone& cone, const GradientSite& site) {
-    const Operator& last = graph_.operators[site.of_root];
-    std::vector<TensorId> inputs = whole.inputs;
-    Attributes attributes = whole.attributes;
-    if (info(whole.opcode).gradient_reads == GradientReads::Result) {
-      inputs = {whole.result()};
-    }
-    if (!site.order.empty()) {
-      inputs[0] =
-          rewrite_.add({last.name + "/transpose",
-                        Transpose,
-                        MovementAttrs{site.order},
-                        {inputs[0]},
-                        {},
-                        last.phase},
-                       Shape(graph_.tensor(site.from_result).shape), graph_.tensor(inputs[0]).type);
-      for (size_t at = 0; at < whole.axes().size(); ++at) {
-        std::get<NormalizationAttrs>(attributes).axes[at] =
-            static_cast<int>(std::ranges::find(site.order, whole.axes()[at]) - site.order.begin());
-      }
-    }
-    const std::vector<TensorId> factors{site.from_result, inputs[0]};
-    inputs.insert(inputs.begin(), site.from_result);
-    if (whole.opcode == BatchNorm) {
-      inputs.push_back(add_sums(last, ReduceDot, factors, cone));
-    }
-    for (const size_t index : site.of_sides) {
-      if (whole.opcode == BatchNorm) {
-        take_sum(index, inputs.back());
-      } else if (graph_.operators[index].inputs[0] != site.from_result) {
-        std::vector<int> others(graph_.tensor(cone.root).shape.size());
-        std::iota(others.begin(), others.end(), 0);
-        std::erase_if(others, [&](int axis) { return std::ranges::count(whole.axes(), axis) > 0; });
-        rewrite_.replace(index, ReduceDot, ReductionAttrs{others}, factors);
-      }
-    }
-    rewrite_.replace(site.of_root, whole.opcode, std::move(attributes), std::move(inputs))
-        .is_gradient = true;
-    // Only the running averages still read a batch norm's statistics.
-    for (const size_t index : whole.opcode == BatchNorm ? cone.ops : std::vector<size_t>()) {
-      if (elements(graph_.operators[index].result()) < elements(cone.root)) {
-        rewrite_.postpone(index);
-      }
-    }
-    for (const auto& [index, sum] : site.additions) {
-      rewrite_.bypass(index, sum);
-    }
-  }
-
   /// Adds the function's axes and its other inputs. Returns false if they do not suit it.
   bool complete(Operator& whole, const Cone& cone) {
     if (whole.opcode == BatchNorm) {
-      return complete_batch_norm(whole, cone);
+      return complete_batch_norm(graph_, cones_, cone, whole);
     }
     if (whole.opcode == Rotary) {
       if (cone.sides.size() < 2) {
@@ -257,67 +206,11 @@ class FunctionRecogniser {
       return true;
     }
     whole.opcode = BatchNorm;
-    whole.inputs.push_back(add_sums(whole, Moments, {cone.root}, cone));
+    GradientWriter writer(graph_, rewrite_);
+    whole.inputs.push_back(writer.add_sums(whole, Moments, {cone.root}, cone));
     for (const Operator* reduction : cone.reductions) {
-      take_sum(static_cast<size_t>(reduction - graph_.operators.data()), whole.inputs.back());
-    }
-    return true;
-  }
-
-  /// Adds the stored tensors that `id` is computed from. A batch norm's variance is the one under a
-  /// root, and goes first.
-  void add_sources(TensorId id, bool is_under_root, int depth, std::vector<TensorId>& found,
-                   bool& has_root) const {
-    constexpr int kDeepest = 8;
-    const Operator* op = producer(id);
-    if (op == nullptr && elements(id) > 1 && std::ranges::count(found, id) == 0) {
-      found.insert(is_under_root ? found.begin() : found.end(), id);
-      has_root |= is_under_root;
-    }
-    for (size_t at = 0; op != nullptr && depth < kDeepest && at < op->inputs.size(); ++at) {
-      add_sources(op->inputs[at], is_under_root || op->opcode == Rsqrt || op->opcode == Sqrt,
-                  depth + 1, found, has_root);
-    }
-  }
-
-  /// The stored vectors behind a cone's side inputs, starting with the variance; none without one.
-  [[nodiscard]] std::vector<TensorId> stored_vectors(const Cone& cone) const {
-    std::vector<TensorId> found;
-    bool has_root = false;
-    for (const TensorId id : cone.sides) {
-      add_sources(id, /*is_under_root=*/false, 0, found, has_root);
-    }
-    return has_root ? found : std::vector<TensorId>();
-  }
-
-  /// Whether the vector is subtracted, perhaps after it has been scaled, as only the mean is.
-  [[nodiscard]] bool is_subtracted(TensorId id, int depth = 0) const {
-    return depth < 4 && std::ranges::any_of(cones_.users().of(id), [&](size_t reader) {
-             const Operator& op = graph_.operators[reader];
-             return op.opcode == Sub || op.opcode == Neg
-                        ? op.inputs.back() == id
-                        : !cones_.is_data(op.result()) && is_subtracted(op.result(), depth + 1);
-           });
-  }
-
-  bool complete_batch_norm(Operator& whole, const Cone& cone) {
-    const Shape& shape = graph_.tensor(cone.root).shape;
-    std::vector<TensorId> vectors = stored_vectors(cone);
-    const auto suits = [&](TensorId id) {
-      return shape.size() > 1 && elements(id) == shape[1] && !cones_.is_data(id);
-    };
-    // The scale may multiply the mean, and then seems subtracted too, but the walk met it later.
-    const auto mean = std::find_if(vectors.begin() + 1, vectors.end(),
-                                   [&](TensorId id) { return is_subtracted(id); });
-    if (mean == vectors.end() || !std::ranges::all_of(vectors, suits)) {
-      return false;
-    }
-    const std::array statistics{*mean, vectors[0]};
-    std::erase_if(vectors, [&](TensorId id) { return std::ranges::count(statistics, id) > 0; });
-    whole.inputs.insert(whole.inputs.end(), {vectors[1], vectors[0], statistics[0], statistics[1]});
-    whole.attributes = NormalizationAttrs{batch_norm_axes(shape)};
-    for (const TensorId id : statistics) {
-      graph_.tensor(id).kind = TensorKind::Constant;
+      writer.take_sum(static_cast<size_t>(reduction - graph_.operators.data()),
+                      whole.inputs.back());
     }
     return true;
   }
@@ -331,12 +224,10 @@ class FunctionRecogniser {
     if (is_new) {
       const Tensor& table = graph_.tensor(id);
       known->second =
-          rewrite_.add_tensor({table.name, table.shape, table.type, TensorKind::Constant});
+          graph_.add_tensor({table.name, table.shape, table.type, TensorKind::Constant});
       // An exporter may have stored the angles among the weights.
-      std::vector<TensorId> sources;
-      bool has_root = false;
-      add_sources(id, /*is_under_root=*/false, 0, sources, has_root);
-      for (const TensorId source : is_step_ ? std::vector<TensorId>() : sources) {
+      for (const TensorId source :
+           is_step_ ? std::vector<TensorId>() : stored_sources(graph_, cones_, id)) {
         graph_.tensor(source).kind = TensorKind::Constant;
       }
     }
@@ -376,33 +267,6 @@ class FunctionRecogniser {
   /// The stored form of each computed table.
   std::map<TensorId, TensorId> tables_;
 };
-
-/// The gradient of y = sigmoid(x) reads no inner tensor. It is written as g * (y * (1 - y)).
-void recognise_sigmoid_gradients(Graph& graph) {
-  const Users users(graph);
-  Rewrite rewrite(graph);
-  // The first operator with the opcode that reads the result of `op`.
-  const auto reader = [&](std::optional<size_t> op, Opcode opcode) -> std::optional<size_t> {
-    const std::span readers =
-        op ? users.of(graph.operators[*op].result()) : std::span<const size_t>();
-    const auto found = std::ranges::find(
-        readers, opcode, [&](size_t index) { return graph.operators[index].opcode; });
-    return found == readers.end() ? std::nullopt : std::optional(*found);
-  };
-  for (size_t index = 0; index < graph.operators.size(); ++index) {
-    const std::optional<size_t> slope =
-        graph.operators[index].opcode == Sigmoid ? reader(reader(index, Sub), Mul) : std::nullopt;
-    const std::optional<size_t> last = reader(slope, Mul);
-    const TensorId y = graph.operators[index].result();
-    if (slope && last && graph.operators[*last].phase == Phase::Backward &&
-        std::ranges::count(graph.operators[*slope].inputs, y) == 1) {
-      const std::vector<TensorId>& factors = graph.operators[*last].inputs;
-      const TensorId gradient = factors[factors[0] == graph.operators[*slope].result() ? 1 : 0];
-      rewrite.replace(*last, Sigmoid, ElementwiseAttrs{}, {gradient, y}).is_gradient = true;
-    }
-  }
-  rewrite.apply();
-}
 
 }  // namespace
 

@@ -10,7 +10,6 @@ void recognise(Graph& graph) {
   recognise_functions(graph);
   recognise_loss(graph);
   order_step(graph);
-  recognise_masks(graph);
   recognise_divisible_weights(graph);
   recognise_blocks(graph);
 }

@@ -27,12 +27,6 @@ void recognise_loss(Graph& graph);
 /// Puts a training step in the order of those that the compiler makes.
 void order_step(Graph& graph);
 
-/// Marks the causal masks that attention computes from the positions of its tokens.
-void recognise_masks(Graph& graph);
-
-/// Marks the operator's result as a causal mask if it only restates one, with other values or axes.
-void inherit_mask(Graph& graph, const Operator& op);
-
 /// Marks the weights of attention and of feed-forward layers that a mesh may divide.
 void recognise_divisible_weights(Graph& graph);
 

@@ -67,13 +67,8 @@ void sort_operators(Graph& graph) {
   }
 }
 
-TensorId Rewrite::add_tensor(Tensor tensor) {
-  graph_.tensors.push_back(std::move(tensor));
-  return static_cast<TensorId>(graph_.tensors.size()) - 1;
-}
-
 TensorId Rewrite::add(Operator op, const Shape& shape, DataType type) {
-  op.results = {add_tensor({op.name, shape, type})};
+  op.results = {graph_.add_tensor({op.name, shape, type})};
   return added_.emplace_back(std::move(op)).result();
 }
 

@@ -17,9 +17,6 @@ class Rewrite {
  public:
   explicit Rewrite(Graph& graph) : graph_(graph) {}
 
-  /// Adds a tensor at once, which invalidates references to the others.
-  TensorId add_tensor(Tensor tensor);
-
   /// Adds an operator, which will stand just before the first reader of its result.
   TensorId add(Operator op, const Shape& shape, DataType type);
 

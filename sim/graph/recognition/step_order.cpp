@@ -12,14 +12,9 @@ namespace {
 
 /// For each tensor, whether a matmul, a convolution or a collective depends on it.
 std::vector<bool> find_needed(const Graph& graph) {
-  std::vector<bool> is_needed(graph.tensors.size());
-  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
-    if (op->runs_on_arrays() || op->kind() == OpKind::Attention ||
-        op->kind() == OpKind::Collective || is_needed[op->result()]) {
-      std::ranges::for_each(op->inputs, [&](TensorId id) { is_needed[id] = true; });
-    }
-  }
-  return is_needed;
+  return leads_to(graph, [](const Operator& op) {
+    return op.runs_on_arrays() || op.kind() == OpKind::Attention || op.kind() == OpKind::Collective;
+  });
 }
 
 /// Gives the phase Update to what depends on the optimizer's state, and to the scaling and squaring

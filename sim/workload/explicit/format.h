@@ -13,7 +13,8 @@
 
 namespace tpusim::explicit_trace {
 
-inline constexpr int64_t kFormat = 1;
+/// Format 2 has only added keys and types, so a trace of format 1 is read as it stands.
+inline constexpr int64_t kFormat = 2;
 
 inline constexpr EnumArray<TensorKind, std::string_view, 6> kTensorKindNames{
     {"input", "parameter", "constant", "activation", "gradient", "optimizer_state"}};

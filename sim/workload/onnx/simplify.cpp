@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "models/base/integer.h"
-#include "sim/graph/recognition/recognition.h"
 #include "sim/support/error.h"
 #include "sim/workload/onnx/passes.h"
 
@@ -34,7 +33,6 @@ void fold_constants(Graph& graph) {
   for (const Operator& op : graph.operators) {
     if (reads_only(graph, op, TensorKind::Constant)) {
       graph.tensor(op.result()).kind = TensorKind::Constant;
-      inherit_mask(graph, op);
     }
   }
 }

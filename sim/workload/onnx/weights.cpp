@@ -2,6 +2,7 @@
 // and which are quantized.
 #include <algorithm>
 
+#include "sim/graph/recognition/recognition.h"
 #include "sim/workload/onnx/passes.h"
 
 namespace tpusim::onnx {
@@ -17,21 +18,10 @@ bool is_narrow(DataType type) {
   return type == Int8 || type == Int4 || type == Float8 || type == Float8E5M2;
 }
 
-std::vector<bool> follows_from_inputs(const Graph& graph) {
-  std::vector<bool> follows;
-  for (const Tensor& tensor : graph.tensors) {
-    follows.push_back(tensor.kind == TensorKind::Input);
-  }
-  for (const Operator& op : graph.operators) {
-    follows[op.result()] = std::ranges::any_of(op.inputs, [&](TensorId id) { return follows[id]; });
-  }
-  return follows;
-}
-
 /// Finds the weights: the stored tensors that a matmul or convolution multiplies with a tensor that
 /// depends on the model's inputs.
 std::set<TensorId> find_weights(const Graph& graph) {
-  const std::vector<bool> follows = follows_from_inputs(graph);
+  const std::vector<bool> follows = depends_on_inputs(graph);
   std::set<TensorId> weights;
   for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
     const bool is_product = op->runs_on_arrays() && follows[op->result()];
@@ -82,7 +72,7 @@ bool is_mask_shape(const Shape& shape) {
 /// Makes constants of the stored tensors that cannot be learned: those that reach the results only
 /// as a condition, as a mask of attention's scores, or as the angles of a rotary embedding.
 void demote_tables(Graph& graph) {
-  const std::vector<bool> follows = follows_from_inputs(graph);
+  const std::vector<bool> follows = depends_on_inputs(graph);
   const std::vector<bool> scores = find_scores(graph, follows);
   std::vector<bool> is_learned(graph.tensors.size());
   for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
@@ -126,15 +116,11 @@ void classify_weights(Lowered& lowered) {
 
 void multiply_quantized(Graph& graph) {
   std::vector<Operator> operators;
-  const auto add_tensor = [&](Tensor tensor) {
-    graph.tensors.push_back(std::move(tensor));
-    return static_cast<TensorId>(graph.tensors.size() - 1);
-  };
   // Adds a copy of `op` that reads the quantized tensors `inputs`. If the original operator is left
   // without readers, simplify() drops it.
   const auto add_quantized_copy = [&](Operator op, Ids inputs, DataType type) {
     op.inputs = std::move(inputs);
-    op.results = {add_tensor({op.name, graph.tensor(op.result()).shape, type})};
+    op.results = {graph.add_tensor({op.name, graph.tensor(op.result()).shape, type})};
     return operators.emplace_back(std::move(op)).result();
   };
   const auto is_float = [&](TensorId id) { return is_floating(graph.tensor(id).type); };
@@ -153,7 +139,7 @@ void multiply_quantized(Graph& graph) {
       const TensorId sums =
           add_quantized_copy(op, {first->second, quantized[op.inputs[1]]},
                              is_float(first->second) ? DataType::Float32 : DataType::Int32);
-      const TensorId scale = add_tensor(
+      const TensorId scale = graph.add_tensor(
           {op.name + "/scale", {}, graph.tensor(op.result()).type, TensorKind::Constant});
       operators.push_back({op.name + "/dequantize",
                            Opcode::Dequantize,

@@ -230,7 +230,7 @@ void widen_factors(Call& call, size_t first) {
   if (call.op.passes > 1 && type == DataType::Float32) {
     lhs = out.widened(lhs);
     rhs = out.widened(rhs);
-  } else if (type != DataType::Int32 && is_narrow(lhs) && is_narrow(rhs)) {
+  } else if (!is_index_type(type) && is_narrow(lhs) && is_narrow(rhs)) {
     Value& smaller = out.stored_elements(lhs) <= out.stored_elements(rhs) ? lhs : rhs;
     smaller = out.widened(smaller);
   }

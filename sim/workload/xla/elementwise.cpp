@@ -116,6 +116,22 @@ std::optional<double> constant_fold(const Call& call) {
   return fold_integers(call.op, call.type().element, x);
 }
 
+/// Follows arithmetic on the positions of tokens, from which a causal mask may come.
+void follow_pattern(const Call& call, Opcode opcode, const Value& result) {
+  std::vector<std::optional<IndexPattern>> operands;
+  for (const Value& operand : call.operands) {
+    operands.push_back(
+        call.out.pattern(operand.shape.empty() ? spread(operand, result.shape, {}) : operand));
+  }
+  // A mask's floating-point elements are whole numbers or infinite.
+  const DataType type = is_floating(result.type) ? DataType::Int32 : result.type;
+  if (const std::optional<IndexPattern> pattern = combine_patterns(
+          opcode, result.shape, operands,
+          [&](const std::vector<double>& x) { return fold_integers(call.op, type, x); })) {
+    call.out.set_pattern(result, *pattern);
+  }
+}
+
 void broadcast_operands(Call& call) {
   const Shape& shape = call.type().shape;
   for (Value& operand : call.operands) {
@@ -282,6 +298,9 @@ Value lower_elementwise(Call& call, Opcode opcode) {
       operands.push_back(call.out.uniform({}));
     }
     operands = {elementwise(call.out, opcode, operands, type)};
+  }
+  if (call.out.stored_elements(operands[0]) > 1) {
+    follow_pattern(call, opcode, operands[0]);
   }
   return operands[0];
 }

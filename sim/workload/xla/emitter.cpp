@@ -38,7 +38,9 @@ TensorId Emitter::emit_new(Operator op, const Shape& shape, DataType type) {
   require(element_count(tensor(id).shape) == element_count(shape),
           "its operands give {}, but its type says {}", format_shape(tensor(id).shape),
           format_shape(shape));
-  tensor(id).type = type;
+  // The arrays' sums have 32 bits. A wider result is widened as it is read.
+  const bool is_narrowed = is_product && element_bits(type) > 32;
+  tensor(id).type = is_narrowed ? (is_floating(type) ? DataType::Float32 : DataType::Int32) : type;
   origin_.level += is_product ? 1 : 0;
   emitted_.levels.resize(id + 1);
   emitted_.levels[id] = origin_.level;
@@ -278,6 +280,30 @@ Value Emitter::reshape(const Value& value, const Shape& shape) {
   }
   return wrap(move(Opcode::Reshape, whole(value, identity_order(value.shape.size())), shape),
               {shape, value.type}, identity_order(shape.size()));
+}
+
+std::optional<IndexPattern> Emitter::pattern(const Value& value) const {
+  const auto found = patterns_.find(value.tensor);
+  if (!value.known && (found == patterns_.end() || value.version != 0)) {
+    return std::nullopt;
+  }
+  IndexPattern own = value.known ? IndexPattern{.offset = *value.known} : found->second;
+  own.steps.clear();
+  for (const int axis : value.axes) {
+    own.steps.push_back(value.known || axis < 0 ? 0 : found->second.steps[axis]);
+  }
+  return own;
+}
+
+void Emitter::set_pattern(const Value& value, const IndexPattern& pattern) {
+  IndexPattern& stored = patterns_[value.tensor] = pattern;
+  stored.steps.assign(tensor(value.tensor).shape.size(), 0);
+  for (size_t axis = 0; axis < value.axes.size(); ++axis) {
+    if (value.axes[axis] >= 0) {
+      stored.steps[value.axes[axis]] = pattern.steps[axis];
+    }
+  }
+  tensor(value.tensor).mask = mask_of(pattern, value.shape);
 }
 
 void Emitter::warn(const std::string& warning) {

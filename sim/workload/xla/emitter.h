@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "sim/graph/builder.h"
+#include "sim/workload/common/positions.h"
 #include "sim/workload/xla/text/module.h"
 
 namespace tpusim::xla {
@@ -130,6 +131,11 @@ class Emitter {
   Value concatenate(const std::vector<Value>& parts, int axis, const ArrayType& type);
   Value reshape(const Value& value, const Shape& shape);
 
+  /// How the value's elements follow from their indices, if that is known.
+  [[nodiscard]] std::optional<IndexPattern> pattern(const Value& value) const;
+  /// Records the pattern of the value's tensor, and marks the tensor if it is a causal mask.
+  void set_pattern(const Value& value, const IndexPattern& pattern);
+
   Tensor& tensor(TensorId id) { return builder_.tensor(id); }
   /// The number of elements in the value's tensor, which is less than the value's if it is
   /// broadcast.
@@ -157,6 +163,8 @@ class Emitter {
   std::map<TensorId, std::vector<TensorId>> more_results_;
   std::map<std::tuple<std::vector<TensorId>, Opcode, std::string>, std::vector<Earlier>> earlier_;
   std::map<std::pair<DataType, double>, TensorId> scalars_;
+  /// The steps are along the tensor's axes.
+  std::map<TensorId, IndexPattern> patterns_;
   std::vector<std::string> warnings_;
 };
 

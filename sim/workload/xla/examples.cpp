@@ -247,7 +247,7 @@ class ExampleFinder {
     batch_class_ = axes_.of(id, batch_axis);
     const bool has_microbatches = batch_axis == 1 && slices_stay_apart(id, axes_.of(id, 1));
     graph_.batch = shape[batch_axis] * (has_microbatches ? shape[0] : 1);
-    if (tensor.type == DataType::Int32 && shape.size() == (has_microbatches ? 3 : 2)) {
+    if (is_index_type(tensor.type) && shape.size() == (has_microbatches ? 3 : 2)) {
       graph_.tokens = element_count(shape);
     }
   }

@@ -20,8 +20,10 @@ Values constant(Call& call) {
 Values iota(Call& call) {
   const ArrayType& type = call.type();
   const int axis = call.axis(type.shape);
-  return {spread(call.out.given("iota", {{type.shape[axis]}, type.element}, TensorKind::Constant),
-                 type.shape, {axis})};
+  const Value positions =
+      call.out.given("iota", {{type.shape[axis]}, type.element}, TensorKind::Constant);
+  call.out.set_pattern(positions, {{1}});
+  return {spread(positions, type.shape, {axis})};
 }
 
 Values broadcast(Call& call) {

@@ -91,33 +91,14 @@ Value grouped_matmul(Emitter& out, const Value& rows, const Value& experts, Data
                   {shape, type}, {0, 1});
 }
 
-// Groups with equally many rows form a batched matmul. If the groups do not divide the rows, some
-// have one row more, and form a second matmul.
 Value grouped_outer_product(Emitter& out, const Value& lhs, const Value& rhs, int64_t groups,
                             DataType type) {
   check_groups(groups);
-  const int64_t rows = lhs.shape[0];
-  require(rhs.shape[0] == rows, "its operands have {} and {} rows, which must be equal", rows,
-          rhs.shape[0]);
-  Values parts;
-  for (const auto& [count, each] : {std::pair(groups - rows % groups, rows / groups),
-                                    std::pair(rows % groups, rows / groups + 1)}) {
-    const ArrayType part{{count, lhs.shape[1], rhs.shape[1]}, type};
-    if (count == 0 || each == 0) {
-      parts.push_back(out.uniform(part));
-      continue;
-    }
-    std::vector<TensorId> inputs;
-    for (const Value* side : {&lhs, &rhs}) {
-      const ArrayType own{{count * each, side->shape[1]}, side->type};
-      const Value cut = own.shape == side->shape ? *side : resized(out, Opcode::Slice, *side, own);
-      inputs.push_back(out.whole(out.reshape(cut, {count, each, own.shape[1]}), {0, 1, 2}));
-    }
-    parts.push_back(out.wrap(
-        out.emit(Opcode::Matmul, MatmulLabels{"gmk", "gmn", "gkn"}, inputs, part.shape, type), part,
-        {0, 1, 2}));
-  }
-  return out.concatenate(parts, 0, {{groups, lhs.shape[1], rhs.shape[1]}, type});
+  const MatmulLabels labels{"rk", "rn", "ekn", route(lhs.shape[0], groups, 1, /*seed=*/0)};
+  const Shape shape{groups, lhs.shape[1], rhs.shape[1]};
+  return out.wrap(out.emit(Opcode::Matmul, labels, {out.whole(lhs, {0, 1}), out.whole(rhs, {0, 1})},
+                           shape, type),
+                  {shape, type}, {0, 1, 2});
 }
 
 std::span<const Rule> ragged_rules() { return kRaggedRules; }

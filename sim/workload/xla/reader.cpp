@@ -7,6 +7,7 @@
 #include "sim/support/files.h"
 #include "sim/workload/xla/cpu_rewrites.h"
 #include "sim/workload/xla/lowering.h"
+#include "sim/workload/xla/migration.h"
 #include "sim/workload/xla/passes.h"
 #include "sim/workload/xla/sharding.h"
 #include "sim/workload/xla/sizes.h"
@@ -96,6 +97,7 @@ Graph import_program(std::string_view text, const WorkloadOptions& options) {
   require(module.entry.has_value(), "the program has no function; save the whole text");
   check_cpu_rewrites(module);
   WorkloadOptions unused = options;
+  const std::optional<int64_t> migrated = migrate_format_1(module, options.batch);
   const std::optional<int64_t> batch = fix_sizes(module, unused);
   for (const ArrayType& type : module.types) {
     Shape shape = type.shape;
@@ -105,7 +107,7 @@ Graph import_program(std::string_view text, const WorkloadOptions& options) {
     check_shape(shape);
   }
   Graph graph = lower_module(module, options);
-  graph.batch = batch.value_or(graph.batch);
+  graph.batch = batch.value_or(migrated.value_or(graph.batch));
   const std::vector<ShapeOption> others = given_shape_options(unused);
   require(
       others.empty() && options.batch.value_or(graph.batch) == graph.batch,

@@ -153,13 +153,9 @@ class Roles {
              std::ranges::any_of(usage_.axes().of(op.inputs[0]),
                                  [&](AxisClass axis) { return input_axes.contains(axis); });
     };
-    std::vector<bool> leads_to_model(graph_.tensors.size());
-    for (auto op = graph_.operators.rbegin(); op != graph_.operators.rend(); ++op) {
-      if ((op->runs_on_arrays() && reads_examples(*op)) || op->kind() == OpKind::Gather ||
-          leads_to_model[op->result()]) {
-        std::ranges::for_each(op->inputs, [&](TensorId id) { leads_to_model[id] = true; });
-      }
-    }
+    const std::vector<bool> leads_to_model = leads_to(graph_, [&](const Operator& op) {
+      return (op.runs_on_arrays() && reads_examples(op)) || op.kind() == OpKind::Gather;
+    });
     for (const auto& [id, is_donated] : arguments_) {
       if (is_weight(id) && !leads_to_model[id] && !usage_.of(id).is_operand) {
         graph_.tensor(id).kind = TensorKind::OptimizerState;

@@ -1,6 +1,5 @@
 #include "sim/workload/xla/sizes.h"
 
-#include <cmath>
 #include <utility>
 
 #include "sim/support/error.h"
@@ -10,36 +9,6 @@
 
 namespace tpusim::xla {
 namespace {
-
-/// Changes the program's batch. The program must have been traced with its batch multiplied by a
-/// prime, so that exactly the sizes that depend on the batch have that prime as a factor. The
-/// attributes `tpusim.batch` and `tpusim.batch_prime` give the two numbers.
-void scale_by_prime(Module& module, int64_t batch) {
-  const int64_t prime = module.attribute("batch_prime");
-  const int64_t traced = module.attribute("batch");
-  const auto scaled = [&](int64_t size) {
-    if (size % prime != 0) {
-      return size;
-    }
-    const int64_t product = checked_mul(size / prime, batch);
-    require(
-        product % traced == 0,
-        "the model cuts its batch into parts, so batch {} is not possible; give a multiple of {}",
-        batch, traced);
-    return product / traced;
-  };
-  for (ArrayType& type : module.types) {
-    std::ranges::transform(type.shape, type.shape.begin(), scaled);
-  }
-  for (Computation& body : module.computations) {
-    for (Instruction& op : body.instructions) {
-      if (op.literal && !op.results.empty() && !is_floating(module.types[op.results[0]].element) &&
-          std::abs(*op.literal) <= real(checked_mul(prime, traced))) {
-        op.literal = real(scaled(static_cast<int64_t>(*op.literal)));
-      }
-    }
-  }
-}
 
 /// An expression for each axis of a parameter, such as "2*b".
 using Specification = std::vector<std::string_view>;
@@ -149,12 +118,7 @@ std::optional<int64_t> bind_symbols(Module& module, WorkloadOptions& options) {
 }  // namespace
 
 std::optional<int64_t> fix_sizes(Module& module, WorkloadOptions& options) {
-  std::optional<int64_t> batch;
-  if (module.attribute("batch_prime") > 1 && module.attribute("batch") > 0) {
-    scale_by_prime(module, batch.emplace(options.batch.value_or(module.attribute("batch"))));
-  } else {
-    batch = bind_symbols(module, options);
-  }
+  const std::optional<int64_t> batch = bind_symbols(module, options);
   infer_shapes(module);
   return batch;
 }

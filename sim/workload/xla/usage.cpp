@@ -29,7 +29,7 @@ Usage::Usage(const Graph& graph, const std::vector<TensorId>& sources,
     const Tensor& tensor = graph.tensor(id);
     uses_[id] = {};
     origins_[id] = id;
-    has_data_[id] = tensor.type != DataType::Int32 && tensor.type != DataType::Bool &&
+    has_data_[id] = !is_index_type(tensor.type) && tensor.type != DataType::Bool &&
                     tensor.shape.size() > (tensor.kind == TensorKind::Constant ? 1 : 0);
   }
   for (const Operator& op : graph.operators) {
@@ -43,7 +43,7 @@ Usage::Usage(const Graph& graph, const std::vector<TensorId>& sources,
   for (auto& [id, use] : uses_) {
     const Tensor& tensor = graph.tensor(id);
     // The reader folds arithmetic on a single integer away, so a lone token has no reader.
-    use.is_index |= has_scalar_lookup_ && tensor.type == DataType::Int32 && !tensor.shape.empty() &&
+    use.is_index |= has_scalar_lookup_ && is_index_type(tensor.type) && !tensor.shape.empty() &&
                     element_count(tensor.shape) == 1;
   }
   // Weights may themselves come from a product, as when a low-rank adapter is merged into them.
@@ -116,7 +116,7 @@ void Usage::read_lookup(const Operator& op) {
     return;
   }
   uses_[table].is_table = true;
-  if (index >= 0 && graph_.tensor(index).type == DataType::Int32) {
+  if (index >= 0 && is_index_type(graph_.tensor(index).type)) {
     uses_[index].is_index = true;
   }
   has_scalar_lookup_ |= graph_.tensor(op.inputs[1]).shape.empty();

@@ -77,11 +77,9 @@ Account accounted(const ir::Program& program, const ir::ProgramCounts& counts, c
   return total;
 }
 
-// TPUSIM_SEEDS=N tries that many, and prints the worst.
 TEST(Account, EachShareEqualsItsReplay) {
   constexpr int64_t kMostCommands = 400'000;
-  const char* wanted = std::getenv("TPUSIM_SEEDS");
-  const uint64_t seeds = wanted == nullptr ? 160 : std::stoull(wanted);
+  const uint64_t seeds = seed_count(160);
   int runs = 0;
   int long_runs = 0;
   double worst = 0;

@@ -14,11 +14,9 @@
 namespace tpusim {
 namespace {
 
-// TPUSIM_SEEDS=N tries that many, and prints the worst.
 TEST(FastForward, KeepsToTheExactTime) {
   constexpr int64_t kMostCommands = 1'600'000;
-  const char* wanted = std::getenv("TPUSIM_SEEDS");
-  const uint64_t seeds = wanted == nullptr ? 80 : std::stoull(wanted);
+  const uint64_t seeds = seed_count(80);
   int long_runs = 0;
   double worst_cycles = 0;
   for (uint64_t seed = 0; seed < seeds; ++seed) {

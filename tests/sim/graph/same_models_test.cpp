@@ -111,6 +111,8 @@ TEST_F(SameModels, SoDoesADecoderUnderTensorParallelism) {
 
 TEST_F(SameModels, SoDoExpertsUnderExpertParallelism) {
   compare("experts", "-c v5e-4 --mesh ep=4", "adam");
+  compare_step("experts", "-c v5e-4 --mesh ep=4", "adam");
+  compare_step("experts", "-c v5e-8 --mesh ep=4,fsdp=2", "adam");
 }
 
 TEST_F(SameModels, AdaptersAndCheckpointsWorkOnEveryFile) {
@@ -122,6 +124,8 @@ TEST_F(SameModels, AdaptersAndCheckpointsWorkOnEveryFile) {
       expect_near(run(file + words), trace, 0.1);
     }
   }
+  compare_step("decoder", "-c tpu-v5e --checkpoint full", "adam");
+  compare_step("encoder", "-c tpu-v5e --checkpoint minimal --attention flash", "adam");
 }
 
 // The queries, keys and values share one product, the norms are written by hand, and the loss

@@ -72,7 +72,7 @@ Ids sequence(NodeContext& context, const Shape& shape, DataType type, double fir
       context.draft.known[out].push_back(first + static_cast<double>(i) * step);
     }
   }
-  return {out};
+  return {context.with_pattern(out, IndexPattern{std::vector(shape.size(), step), first})};
 }
 
 Ids filled(NodeContext& context) {

@@ -62,52 +62,47 @@ double in_type(double value, DataType type) {
   return std::trunc(value);
 }
 
-Ids compute(NodeContext& context, const Ids& operands, std::optional<DataType> type = {}) {
-  const TensorId out = context.map(context.opcode, operands);
+/// Adds the operator, and computes its values or its pattern with the evaluator of `node_type`.
+TensorId evaluate_as(NodeContext& context, std::string_view node_type, Opcode opcode,
+                     const Ids& operands, std::optional<DataType> type) {
+  const TensorId out = context.map(opcode, operands);
   context.retype(out, type.value_or(context.type(out)));
-  const auto evaluator = evaluators().find(context.node.type);
-  if (evaluator == evaluators().end() ||
-      !std::ranges::all_of(operands, [&](TensorId id) { return context.known(id) != nullptr; }) ||
-      !context.draft.may_know(context.shape(out))) {
-    return {out};
+  const auto evaluator = evaluators().find(node_type);
+  if (evaluator == evaluators().end()) {
+    return out;
+  }
+  const auto element = [&](Arguments x) {
+    const bool truncates = context.integer("fmod", 0) != 0 && x.size() == 2;
+    return in_type(truncates ? std::fmod(x[0], x[1]) : evaluator->second(x), context.type(out));
+  };
+  const Shape shape = context.shape(out);
+  std::vector<std::optional<IndexPattern>> patterns;
+  for (const TensorId id : operands) {
+    patterns.push_back(context.pattern(id, shape.size()));
+  }
+  context.with_pattern(out, combine_patterns(opcode, shape, patterns, element));
+  if (!std::ranges::all_of(operands, [&](TensorId id) { return context.known(id) != nullptr; }) ||
+      !context.draft.may_know(shape)) {
+    return out;
   }
   Values results;
-  for_each_index(context.shape(out), [&](const Integers& index) {
+  for_each_index(shape, [&](const Integers& index) {
     Values arguments;
     for (const TensorId id : operands) {
       arguments.push_back((*context.known(id))[offset_of(context.shape(id), index)]);
     }
-    const double value = context.integer("fmod", 0) != 0 && arguments.size() == 2
-                             ? std::fmod(arguments[0], arguments[1])
-                             : evaluator->second(arguments);
-    results.push_back(in_type(value, context.type(out)));
+    results.push_back(element(arguments));
   });
   context.draft.known[out] = std::move(results);
-  return {out};
+  return out;
+}
+
+Ids compute(NodeContext& context, const Ids& operands, std::optional<DataType> type = {}) {
+  return {evaluate_as(context, context.node.type, context.opcode, operands, type)};
 }
 
 Ids plain(NodeContext& context) { return compute(context, context.given()); }
-/// Whether the tensor is known to count up in ones, as the positions of tokens do.
-bool holds_positions(const NodeContext& context, TensorId id) {
-  const Values* values = context.known(id);
-  return values != nullptr && values->size() > 1 &&
-         std::ranges::adjacent_find(*values, [](double a, double b) { return b != a + 1; }) ==
-             values->end();
-}
-
-Ids predicate(NodeContext& context) {
-  const Ids operands = context.given();
-  const TensorId out = compute(context, operands, DataType::Bool)[0];
-  const auto is_vector = [&](TensorId id) {
-    return holds_positions(context, id) && context.shape(id) != context.shape(out);
-  };
-  if ((context.node.type.starts_with("Less") || context.node.type.starts_with("Greater")) &&
-      std::ranges::all_of(operands, is_vector) &&
-      std::abs(context.values(0).back() - context.values(1).back()) <= 1) {
-    context.draft.builder.tensor(out).mask = CausalMask();
-  }
-  return {out};
-}
+Ids predicate(NodeContext& context) { return compute(context, context.given(), DataType::Bool); }
 Ids classify(NodeContext& context) {
   return compute(context, {context.in(0), context.in(0)}, DataType::Bool);
 }
@@ -171,17 +166,21 @@ Ids triangle(NodeContext& context) {
   const Shape shape = context.in_shape(0);
   require(shape.size() > 1, "the input is {}; it must be a matrix", format_shape(shape));
   const TensorId x = context.in(0);
-  const TensorId mask = context.constant({shape.end() - 2, shape.end()}, DataType::Bool);
-  // The triangle divides what a causal query sees from what it does not, if its edge is the
-  // diagonal that ends in the last corner.
-  const Values* shift = context.has(1) ? context.known(context.in(1)) : nullptr;
-  const int64_t diagonal = shift != nullptr && shift->size() == 1 ? to_integer(shift->front()) : 0;
-  if (diagonal - context.integer("upper", 1) == shape.back() - shape[shape.size() - 2]) {
-    context.draft.builder.tensor(mask).mask = CausalMask();
+  const Shape matrix(shape.end() - 2, shape.end());
+  const TensorId mask = context.constant(matrix, DataType::Bool);
+  if (!context.has(1) || context.known(context.in(1)) != nullptr) {
+    const IndexPattern rows{{1, 0}, context.has(1) ? context.scalar(1) : 0};
+    const Evaluator keeps =
+        evaluators().at(context.integer("upper", 1) != 0 ? "LessOrEqual" : "GreaterOrEqual");
+    context.with_pattern(
+        mask, combine_patterns(Opcode::Compare, matrix, {rows, IndexPattern{{0, 1}}}, keeps));
   }
-  return {
-      context.retype(context.map(Opcode::Select, {mask, x, context.constant({}, context.type(x))}),
-                     context.type(x))};
+  // An exporter stores the matrix that it cuts a mask from, and that matrix is full of one number.
+  if (context.draft.stored.contains(x) && !context.pattern(x, shape.size())) {
+    context.with_pattern(x, IndexPattern{std::vector<double>(shape.size()), 1});
+  }
+  const TensorId zero = context.constant({}, context.type(x), Values{0});
+  return {evaluate_as(context, "Where", Opcode::Select, {mask, x, zero}, context.type(x))};
 }
 
 /// Random numbers are costed as a dropout, which draws its own random bits.

@@ -9,6 +9,29 @@
 #include "sim/workload/onnx/rules/rules.h"
 
 namespace tpusim::onnx {
+namespace {
+
+/// A pattern survives a reshape that only adds or drops axes of size 1.
+std::optional<IndexPattern> reshaped_pattern(std::optional<IndexPattern> pattern, const Shape& from,
+                                             const Shape& to) {
+  if (!pattern) {
+    return pattern;
+  }
+  const std::vector<double> steps = std::exchange(pattern->steps, std::vector<double>(to.size()));
+  for (size_t old = 0, axis = 0; old < from.size(); ++old) {
+    for (; from[old] != 1 && axis < to.size() && to[axis] == 1; ++axis) {
+    }
+    if (from[old] != 1 && (axis == to.size() || to[axis] != from[old])) {
+      return std::nullopt;
+    }
+    if (from[old] != 1) {
+      pattern->steps[axis++] = steps[old];
+    }
+  }
+  return pattern;
+}
+
+}  // namespace
 
 TensorId Draft::add(Tensor tensor, std::optional<Values> values) {
   const TensorId id = builder.add_maybe_empty(std::move(tensor));
@@ -112,6 +135,36 @@ const Values* NodeContext::known(TensorId id) const {
   }
   const auto found = draft.known.find(id);
   return found == draft.known.end() ? nullptr : &found->second;
+}
+
+std::optional<IndexPattern> NodeContext::pattern(TensorId id, size_t rank) const {
+  std::optional<IndexPattern> found;
+  const Shape sizes = shape(id);
+  if (const auto stated = draft.patterns.find(id); stated != draft.patterns.end()) {
+    found = stated->second;
+  } else if (const Values* all = known(id); all != nullptr && !all->empty()) {
+    const double step = all->size() > 1 ? (*all)[1] - (*all)[0] : 0;
+    const bool is_even = std::ranges::adjacent_find(
+                             *all, [&](double a, double b) { return b != a + step; }) == all->end();
+    if (is_even && (step == 0 || std::ranges::count(sizes, std::ssize(*all)) == 1)) {
+      found.emplace(IndexPattern{.offset = all->front()});
+      for (const int64_t size : sizes) {
+        found->steps.push_back(size > 1 ? step : 0);
+      }
+    }
+  }
+  if (found) {
+    found->steps.insert(found->steps.begin(), rank - sizes.size(), 0);
+  }
+  return found;
+}
+
+TensorId NodeContext::with_pattern(TensorId id, const std::optional<IndexPattern>& pattern) {
+  if (pattern && element_count(shape(id)) > 1) {
+    draft.patterns[id] = *pattern;
+    draft.builder.tensor(id).mask = mask_of(*pattern, shape(id));
+  }
+  return id;
 }
 
 const Values& NodeContext::values(size_t input) const {
@@ -222,12 +275,16 @@ TensorId NodeContext::reshape(TensorId x, const Shape& target) {
   if (const Values* source = known(x); source != nullptr && draft.may_know(out)) {
     draft.known[result] = *source;
   }
-  return result;
+  return with_pattern(result, reshaped_pattern(pattern(x, shape(x).size()), shape(x), out));
 }
 
 TensorId NodeContext::broadcast(TensorId x, const Shape& target) {
   const Shape out = broadcast_shape(shape(x), target);
-  return out == shape(x) ? x : copy_values(emit(Opcode::Broadcast, {x}, out), x, std::identity{});
+  if (out == shape(x)) {
+    return x;
+  }
+  return with_pattern(copy_values(emit(Opcode::Broadcast, {x}, out), x, std::identity{}),
+                      pattern(x, out.size()));
 }
 
 TensorId NodeContext::transpose(TensorId x, const Integers& order) {

@@ -10,6 +10,7 @@
 #include "sim/graph/builder.h"
 #include "sim/graph/shapes.h"
 #include "sim/support/error.h"
+#include "sim/workload/common/positions.h"
 #include "sim/workload/onnx/file/model.h"
 
 namespace tpusim::onnx {
@@ -36,6 +37,7 @@ struct Draft {
   GraphBuilder builder;
   int64_t opset = 0;
   std::map<TensorId, Values> known;
+  std::map<TensorId, IndexPattern> patterns;
   /// The members of each ONNX sequence, keyed by an empty tensor that stands for the sequence.
   std::map<TensorId, Ids> sequences;
   int64_t listed = 0;
@@ -87,6 +89,10 @@ struct NodeContext {
   [[nodiscard]] DataType type(TensorId id) const { return draft.builder.tensor(id).type; }
   /// The tensor's values, or null if they are not known at import.
   [[nodiscard]] const Values* known(TensorId id) const;
+  /// How the tensor's elements follow from their indices, once it is broadcast to `rank` axes.
+  [[nodiscard]] std::optional<IndexPattern> pattern(TensorId id, size_t rank) const;
+  /// Records a pattern, if there is one, and marks the tensor if it is a causal mask.
+  TensorId with_pattern(TensorId id, const std::optional<IndexPattern>& pattern);
   [[nodiscard]] const Values& values(size_t input) const;
   [[nodiscard]] double scalar(size_t input) const;
 

@@ -171,7 +171,7 @@ DataType element_type(std::string_view name, const Scanner& place) {
                                                             {"bf16", BFloat16},
                                                             {"f16", Float16},
                                                             {"f32", Float32},
-                                                            {"f64", Float32},
+                                                            {"f64", Float64},
                                                             {"f8e5", Float8E5M2},
                                                             {"f8", Float8},
                                                             {"f4", Int4},
@@ -185,7 +185,7 @@ DataType element_type(std::string_view name, const Scanner& place) {
                                                             {"i4", Int4},
                                                             {"i8", Int8},
                                                             {"i32", Int32},
-                                                            {"i64", Int32}});
+                                                            {"i64", Int64}});
   std::string spelt = lower_case(name);
   if (spelt.starts_with('s') || spelt.starts_with('u')) {
     spelt.replace(0, spelt.substr(1).starts_with('i') ? 2 : 1, "i");

@@ -53,7 +53,7 @@ Shape sizes_in(std::string_view text);
 /// The value of a literal that is one number, `true` or `false`.
 std::optional<double> scalar_literal(std::string_view text);
 
-/// Parses a type in either spelling: "s32" or "i32". Types of 64 bits count as of 32.
+/// Parses a type in either spelling: "s32" or "i32".
 DataType element_type(std::string_view name, const Scanner& place);
 
 }  // namespace tpusim::xla

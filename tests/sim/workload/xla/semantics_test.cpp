@@ -140,6 +140,21 @@ TEST(XlaProducts, AGroupedTransposedConvolutionsFilterGradientSkipsTheZeros) {
             2 * 5 * 12 * 3 * 2);
 }
 
+TEST(XlaTypes, AnArrayOf64BitsHasEightBytesAnElement) {
+  for (const std::string type : {"tensor<1024x1024xf64>", "tensor<1024x1024xi64>"}) {
+    const Result added =
+        run_program_text(main_of("%x: " + type, "%y = stablehlo.add %x, %x : " + type));
+    EXPECT_EQ(added.total.hbm_read_bytes.count(), 8 << 20);
+    EXPECT_EQ(added.total.hbm_write_bytes.count(), 8 << 20);
+    const Result multiplied = run_program_text(main_of(
+        fmt::format("%x: {0}, %w: {0}", type),
+        fmt::format(
+            "%y = stablehlo.dot_general %x, %w, contracting_dims = [1] x [0] : ({0}, {0}) -> {0}",
+            type)));
+    EXPECT_EQ(multiplied.total.macs, 1 << 30);
+  }
+}
+
 TEST(XlaProducts, EveryFormOfRaggedDotMultipliesEachRowOnce) {
   for (const int rows : {40, 42, 3}) {
     const auto count = [&](std::string_view instruction) {
