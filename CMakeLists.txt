@@ -25,19 +25,14 @@ if(PROJECT_IS_TOP_LEVEL)
   # A Python environment on the PATH may have its own protoc and fmt, which do not suit the system's.
   set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH OFF)
 endif()
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(SystemC REQUIRED IMPORTED_TARGET systemc)
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(yaml-cpp REQUIRED)
+include(tools/cmake/static_library.cmake)
+include(tools/cmake/dependencies.cmake)
 
 # A fused multiply-add rounds once where the PE rounds twice, so contraction stays off.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
                     -ffp-contract=off -fno-semantic-interposition $<$<BOOL:${TPUSIM_WERROR}>:-Werror>)
 
 include(tools/cmake/sanitizers.cmake)
-include(tools/cmake/static_library.cmake)
 include(tools/cmake/unity.cmake)
 add_subdirectory(models)
 add_subdirectory(sim)

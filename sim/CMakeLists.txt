@@ -8,7 +8,6 @@ target_link_libraries(tpusim_sim PUBLIC tpusim_models PRIVATE yaml-cpp ${CMAKE_D
                       $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 include(${PROJECT_SOURCE_DIR}/tools/cmake/bundle_files.cmake)
-find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
 bundle_files(tpusim_sim configs/*.yaml configs/profiles/*.yaml configs/sweeps/*.yaml
              traces/*.yaml traces/measured/*.csv
              sim/report/html/*.html sim/report/html/*.css sim/report/html/*.js

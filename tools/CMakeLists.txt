@@ -1,6 +1,3 @@
-find_package(Boost REQUIRED CONFIG)
-find_static_library(PROGRAM_OPTIONS boost_program_options)
-
 file(GLOB sources CONFIGURE_DEPENDS tpusim/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(tpusim_commands STATIC ${sources})

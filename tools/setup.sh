@@ -29,7 +29,7 @@ build_packages=(
 # shellcheck disable=SC2034  # Read by tools/test.
 test_packages=(chromium chromium-sandbox gtkwave jq openmpi-bin python3-pandas python3-pytest)
 # shellcheck disable=SC2034  # Read by tools/test and tools/lint.
-python_packages=(pybind11-dev python3-dev)
+python_packages=(python3-dev)
 # shellcheck disable=SC2034  # Likewise.
 python_options=(-DTPUSIM_PYTHON:BOOL=ON -DPython_EXECUTABLE:FILEPATH=/usr/bin/python3)
 # shellcheck disable=SC2034  # Read by tools/lint.

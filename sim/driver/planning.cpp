@@ -1,6 +1,7 @@
 #include "sim/driver/planning.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "sim/compiler/partition/partition.h"
@@ -166,8 +167,13 @@ MemoryResult memory_result(const Compilation& compiled) {
   MemoryResult memory{footprint, capacity, footprint.peak_bytes <= capacity,
                       parameter_count(compiled.graph)};
   memory.active_parameters = memory.parameters - compiled.graph.idle_parameters;
-  for (const Learned& one : compiled.trainables.learned) {
-    memory.trainable_parameters += compiled.graph.tensor(one.weight).model_elements();
+  std::set<TensorId> trained;
+  std::ranges::transform(compiled.trainables.learned, std::inserter(trained, trained.end()),
+                         &Learned::weight);
+  std::ranges::transform(compiled.trainables.rows, std::inserter(trained, trained.end()),
+                         &LearnedRows::table);
+  for (const TensorId id : trained) {
+    memory.trainable_parameters += compiled.graph.tensor(id).model_elements();
   }
   memory.least_bytes = footprint.peak_bytes;
   return memory;

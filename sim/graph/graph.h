@@ -92,6 +92,8 @@ struct Tensor {
   bool is_prefetched = false;
   /// A parameter that is not to be trained.
   bool is_frozen = false;
+  /// A table whose gradient has only the rows that a step looked up, so only those are updated.
+  bool has_sparse_gradient = false;
   std::optional<Divisible> divisible;
   /// The tensor's first axis indexes the experts of a mixture of experts.
   bool is_by_expert = false;

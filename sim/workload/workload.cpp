@@ -50,11 +50,7 @@ constexpr auto kFileReaders = std::to_array<FileReader>({
          fmt::join(extensions, ", "));
 }
 
-}  // namespace
-
-Graph translate_workload(const std::string& workload, const WorkloadOptions& options) {
-  require(options.batch.value_or(1) > 0, "--batch is {}; it must be at least 1",
-          options.batch.value_or(1));
+Graph read_workload(const std::string& workload, const WorkloadOptions& options) {
   if (const BundledFile* file = find_bundled(kTraceFolder, workload)) {
     const std::string path(file->path);
     return trace::parse(parse_yaml(file->text, path), path, options);
@@ -79,6 +75,38 @@ Graph translate_workload(const std::string& workload, const WorkloadOptions& opt
     refuse_unknown(workload);
   }
   return read_matmul(workload, options);
+}
+
+Tracer& current_tracer() {
+  static Tracer tracer;
+  return tracer;
+}
+
+/// Tracing takes far longer than reading, so the model is traced at a batch only if its file cannot
+/// be given that batch.
+Graph read_traced(const Tracer& tracer, const WorkloadOptions& options) {
+  const WorkloadOptions untraced{
+      .batch = options.batch, .dims = options.dims, .inputs = options.inputs};
+  const std::string path = tracer(options, /*at_batch=*/false);
+  try {
+    return read_workload(path, untraced);
+  } catch (const InputError&) {
+    if (!options.batch) {
+      throw;
+    }
+  }
+  return read_workload(tracer(options, /*at_batch=*/true), untraced);
+}
+
+}  // namespace
+
+void set_tracer(Tracer tracer) { current_tracer() = std::move(tracer); }
+
+Graph translate_workload(const std::string& workload, const WorkloadOptions& options) {
+  require(options.batch.value_or(1) > 0, "--batch is {}; it must be at least 1",
+          options.batch.value_or(1));
+  return current_tracer() ? read_traced(current_tracer(), options)
+                          : read_workload(workload, options);
 }
 
 Graph load_workload(const std::string& workload, const WorkloadOptions& options) {

@@ -1,5 +1,7 @@
 """The package without any framework. The `tpusim` on the PATH gives the expected results."""
 
+import ast
+import graphlib
 import json
 import os
 import shutil
@@ -8,6 +10,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -134,6 +137,18 @@ def test_ctrl_c_ends_a_run_of_hours_and_the_next_one_works():
         tpusim.run("matmul:65536x65536x16384", set={"mxu.model": "clocked"})
     signal.signal(signal.SIGINT, handler)
     assert tpusim.run("mlp")["total"]["cycles"] == before
+
+
+def test_the_modules_import_one_way():
+    root, imports = Path(tpusim.__file__).parent, {}
+    for file in root.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                named = file.parents[node.level - 1] / (node.module or "").replace(".", "/")
+                paths = [named, *(named / each.name for each in node.names)]
+                imports.setdefault(file, set()).update(each.with_suffix(".py") for each in paths)
+    order = list(graphlib.TopologicalSorter(imports).static_order())
+    assert order.index(root / "_workload.py") < order.index(root / "_commands.py")
 
 
 def test_importing_it_imports_no_framework():

@@ -1,11 +1,5 @@
 # The target onnx_schema: ONNX's messages on protobuf's lite runtime. Both are linked statically,
 # because loading the shared libraries would take longer than a small simulation.
-# The system's comes first, since Python's onnx package has one too, of any version.
-find_file(ONNX_SCHEMA onnx/onnx.proto NO_CMAKE_PATH)
-find_file(ONNX_SCHEMA onnx/onnx.proto REQUIRED)
-find_program(PROTOC protoc REQUIRED)
-find_static_library(PROTOBUF_LITE protobuf-lite)
-
 cmake_path(GET ONNX_SCHEMA PARENT_PATH schema_folder)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/onnx_schema)
 file(MAKE_DIRECTORY ${generated})

@@ -1,42 +1,79 @@
-// tpusim._core: the driver, the studies and the arrays' arithmetic, inside Python's process.
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
+// tpusim._core: the simulator inside Python's process. The module keeps to Python's stable ABI,
+// which pybind11 cannot, so that one wheel serves every Python from 3.10 on.
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
 
 #include <chrono>
-#include <cmath>
+#include <cstring>
+#include <map>
 #include <mutex>
+#include <nlohmann/json.hpp>
 
-#include "sim/driver/option_table.h"
-#include "sim/report/document.h"
-#include "sim/report/html/run_page.h"
-#include "sim/studies/compare/comparison.h"
-#include "sim/studies/fit/fit.h"
-#include "sim/studies/run/run.h"
-#include "sim/studies/serving/serving.h"
-#include "sim/studies/sweep/sweep_job.h"
-#include "sim/studies/values/product.h"
 #include "sim/support/error.h"
 #include "sim/support/file_guard.h"
 #include "sim/support/interrupt.h"
 #include "sim/support/terminal/printable.h"
-#include "sim/support/terminal/progress_bar.h"
 #include "sim/support/text.h"
+#include "sim/workload/huggingface/reader.h"
+#include "sim/workload/workload.h"
+#include "tools/python/calls.h"
 #include "tools/tpusim/output.h"
-#include "tools/tpusim/subcommand.h"
 
 namespace tpusim {
 namespace {
 
-namespace py = pybind11;
-
 constexpr std::chrono::milliseconds kPollTime{50};
 
-void raise_signals() {
-  const py::gil_scoped_acquire python;
-  if (PyErr_CheckSignals() != 0) {
-    throw py::error_already_set();
+/// Thrown where Python's own exception is already set.
+struct PythonError {};
+
+PyObject* error_type() {
+  static PyObject* const kType = PyErr_NewException("tpusim.Error", PyExc_ValueError, nullptr);
+  return kType;
+}
+
+void check(bool succeeded) {
+  if (!succeeded) {
+    throw PythonError{};
   }
+}
+
+/// Runs the body of a function of the module, and turns its exceptions into Python's.
+PyObject* translated(const std::function<PyObject*()>& body) {
+  try {
+    return body();
+  } catch (const PythonError&) {
+    return nullptr;
+  } catch (const InputError& error) {
+    PyErr_SetString(error_type(), printable_lines(error.what()).c_str());
+  } catch (const std::overflow_error& error) {
+    PyErr_SetString(error_type(), too_large(error).c_str());
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, printable_lines(error.what()).c_str());
+  }
+  return nullptr;
+}
+
+/// Lets Python's other threads run while it lives.
+auto release_python() {
+  return std::unique_ptr<PyThreadState, decltype(&PyEval_RestoreThread)>(PyEval_SaveThread(),
+                                                                         PyEval_RestoreThread);
+}
+
+class HoldPython {
+ public:
+  HoldPython() = default;
+  HoldPython(const HoldPython&) = delete;
+  HoldPython& operator=(const HoldPython&) = delete;
+  ~HoldPython() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_ = PyGILState_Ensure();
+};
+
+void raise_signals() {
+  const HoldPython python;
+  check(PyErr_CheckSignals() == 0);
 }
 
 /// Taking Python's lock may mean waiting for another thread, so this does not take it each time.
@@ -48,235 +85,208 @@ void raise_signals_now_and_then() {
   }
 }
 
+std::unique_lock<std::timed_mutex> wait_for_turn() {
+  static std::timed_mutex simulator;
+  std::unique_lock lock(simulator, std::defer_lock);
+  while (!lock.try_lock_for(kPollTime)) {
+    raise_signals();
+  }
+  return lock;
+}
+
 /// SystemC's kernel is global to the process, so calls take turns. Python's other threads run on.
-class SimulatorLock {
- public:
-  SimulatorLock() {
-    static std::timed_mutex simulator;
-    lock_ = std::unique_lock(simulator, std::defer_lock);
-    while (!lock_.try_lock_for(kPollTime)) {
-      raise_signals();
-    }
-    forget_outputs();
-    set_interrupt_check(raise_signals_now_and_then);
-  }
-
- private:
-  py::gil_scoped_release others_;
-  std::unique_lock<std::timed_mutex> lock_;
-};
-
-/// A call's keyword arguments, by the names of the command's flags.
-using Keywords = std::vector<std::pair<std::string, SettingValue>>;
-
-/// Refuses what the command would, in the command's words.
-void check_keywords(const Subcommand& command, const Keywords& keywords) {
-  std::vector<Setting> flags;
-  for (const auto& [name, value] : keywords) {
-    flags.push_back({name, value});
-  }
-  check_flags(command, flags);
+template <typename Work>
+auto in_turn(const Work& work, Tracer tracer = {}) {
+  const auto others = release_python();
+  const auto turn = wait_for_turn();
+  forget_outputs();
+  set_interrupt_check(raise_signals_now_and_then);
+  set_tracer(std::move(tracer));
+  return work();
 }
 
-std::optional<std::string> keyword(const Keywords& keywords, std::string_view name) {
-  const auto found = std::ranges::find(keywords, name, &Keywords::value_type::first);
-  return found == keywords.end() ? std::nullopt : std::optional(setting_text(found->second));
+/// A capsule that owns a C++ value.
+template <typename Value>
+PyObject* to_capsule(Value value) {
+  return PyCapsule_New(std::make_unique<Value>(std::move(value)).release(), nullptr,
+                       [](PyObject* capsule) {
+                         const std::unique_ptr<Value> owned(
+                             static_cast<Value*>(PyCapsule_GetPointer(capsule, nullptr)));
+                       });
 }
 
-bool is_on(const Keywords& keywords, const std::string& name) {
-  return parse_bool(keyword(keywords, name).value_or("false"), "--" + name);
+template <typename Value>
+const Value& from_capsule(PyObject* capsule) {
+  const void* value = PyCapsule_GetPointer(capsule, nullptr);
+  check(value != nullptr);
+  return *static_cast<const Value*>(value);
 }
 
-/// Takes the chip, its overrides and the options of a run. Other keywords are left to the caller.
-RunRequest make_request(const std::string& workload, const Keywords& keywords) {
-  RunRequest request{.workload = workload};
-  for (const auto& [name, value] : keywords) {
-    if (name == "chip") {
-      request.chip = setting_text(value);
-    } else if (name == "set") {
-      request.overrides.push_back(setting_text(value));
-    } else if (find_option(name) != nullptr) {
-      request.options.push_back({name, value});
+/// Reads a list of pairs of a name and a bool, an int, a float or a str.
+Keywords read_keywords(PyObject* list) {
+  Keywords keywords;
+  for (Py_ssize_t index = 0; index < PyList_Size(list); ++index) {
+    const char* name = nullptr;
+    PyObject* value = nullptr;
+    check(PyArg_ParseTuple(PyList_GetItem(list, index), "sO", &name, &value) != 0);
+    if (PyBool_Check(value)) {
+      keywords.emplace_back(name, value == Py_True);
+    } else if (PyLong_Check(value)) {
+      keywords.emplace_back(name, int64_t{PyLong_AsLongLong(value)});
+    } else if (PyFloat_Check(value)) {
+      keywords.emplace_back(name, PyFloat_AsDouble(value));
+    } else {
+      const char* text = nullptr;
+      check(PyArg_Parse(value, "s", &text) != 0);
+      keywords.emplace_back(name, std::string(text));
     }
   }
-  return request;
+  return keywords;
 }
 
-/// What a study found. Each form is made only when Python asks for it.
-struct Findings {
-  std::vector<std::string> warnings;
-  std::function<std::string()> text;
-  std::function<Document()> document = [] { return Document::object(); };
-  std::function<std::string()> page = [] { return ""; };
-};
-
-Findings call_run(const std::string& workload, const Keywords& keywords) {
-  check_keywords(run_command(), keywords);
-  const RunRequest request = make_request(workload, keywords);
-  const RunOutputs outputs{.timeline = keyword(keywords, "timeline"),
-                           .dram_trace = keyword(keywords, "dram-trace"),
-                           .dump_after = keyword(keywords, "dump-after"),
-                           .folder = keyword(keywords, "output"),
-                           .advise = is_on(keywords, "advise")};
-  const auto result = std::make_shared<const Result>(run_workload(request, outputs));
-  return {result->warnings, [result] { return format_run(*result); },
-          [result] { return result_document(*result); },
-          [result] { return format_run_page(*result); }};
-}
-
-Findings call_fit(const std::string& workload, const Keywords& keywords) {
-  check_keywords(fit_command(), keywords);
-  const RunRequest request = make_request(workload, keywords);
-  const ChipConfig chip = requested_chip(request);
-  const RunOptions options = requested_options(request);
-  const Fit fit = find_fit(chip, options);
-  ProgressBar bar;
-  const Result result = simulate_fit(fit, chip, options, [&bar](double done) { bar.update(done); });
-  return {result.warnings, [fit] { return format_fit(fit); },
-          [result, fit] { return result_document(result, fit_figures(fit)); }};
-}
-
-Findings call_serving(const std::string& workload, const Keywords& keywords) {
-  check_keywords(serving_command(), keywords);
-  RunRequest request = make_request(workload, keywords);
-  for (const auto& [name, value] : keywords) {
-    if (name == "prompt" || name == "generate") {
-      request.options.push_back({name, value});
+/// Calls `trace` with the shapes as JSON. It returns a path and an error, one of which is empty.
+/// Every answer is kept, since a sweep's workers must not call Python.
+Tracer tracer_of(PyObject* trace) {
+  using Answer = std::pair<std::string, std::string>;
+  return [trace, answers = std::map<std::string, Answer>()](const WorkloadOptions& shapes,
+                                                            bool at_batch) mutable {
+    const auto number = [](std::optional<int64_t> size) { return size.value_or(0); };
+    const std::string request = nlohmann::json{
+        {"batch", number(shapes.batch)},
+        {"seq", number(shapes.seq)},
+        {"image_size", number(shapes.image_size)},
+        {"prompt", number(shapes.prompt)},
+        {"decode", shapes.phase == DecoderPhase::Decode},
+        {"at_batch", at_batch}}.dump();
+    if (!answers.contains(request)) {
+      const HoldPython python;
+      const std::unique_ptr<PyObject, decltype(&Py_DecRef)> answer(
+          PyObject_CallFunction(trace, "s", request.c_str()), Py_DecRef);
+      const char* path = nullptr;
+      const char* error = nullptr;
+      check(answer && PyArg_ParseTuple(answer.get(), "ss", &path, &error) != 0);
+      answers[request] = {path, error};
     }
-  }
-  ProgressBar bar;
-  const auto serving =
-      std::make_shared<const Serving>(serve(request, [&bar](double done) { bar.update(done); }));
-  return {
-      serving->last_step.warnings, [serving] { return format_serving(*serving); },
-      [serving] { return result_document(serving_result(*serving), serving_figures(*serving)); }};
+    const auto& [path, error] = answers.at(request);
+    require(error.empty(), "{}", error);
+    return path;
+  };
 }
 
-Findings call_sweep(const std::string& name, const Keywords& keywords) {
-  check_keywords(sweep_command(), keywords);
-  const SweepJob job{.folder = keyword(keywords, "output").value(),
-                     .shard = choose_shard(keyword(keywords, "shard")),
-                     .workers = choose_jobs(keyword(keywords, "jobs")),
-                     .note = [](const std::string& text) { print_message("note", text); }};
-  const Sweep sweep = load_sweep(name);
-  return {sweep.warnings, [text = run_sweep(sweep, job)] { return text; }};
-}
+// _core.pyi has the signatures of the functions below.
 
-Findings call_compare(const std::string& path_a, const std::string& path_b, bool all_layers) {
-  const SavedResult a = read_result(path_a);
-  const Comparison comparison = compare_results(a, read_result(path_b));
-  return {.text = [comparison, all_layers] { return format_comparison(comparison, all_layers); },
-          .document = [comparison] { return comparison_document(comparison); }};
-}
-
-/// Gives what json.loads would give for the document's text.
-py::object to_python(const Document& value) {
-  if (value.is_object()) {
-    py::dict members;
-    for (auto item = value.begin(); item != value.end(); ++item) {
-      // This call interns the key, which every layer repeats.
-      if (PyDict_SetItemString(members.ptr(), item.key().c_str(), to_python(*item).ptr()) != 0) {
-        throw py::error_already_set();
-      }
-    }
-    return members;
-  }
-  if (value.is_array()) {
-    py::list items;
-    for (const Document& item : value) {
-      items.append(to_python(item));
-    }
-    return items;
-  }
-  if (value.is_string()) {
-    return py::bytes(value.get_ref<const std::string&>()).attr("decode")("utf-8", "replace");
-  }
-  if (value.is_boolean()) {
-    return py::bool_(value.get<bool>());
-  }
-  if (value.is_number_integer()) {
-    return py::int_(value.get<int64_t>());
-  }
-  if (value.is_number() && std::isfinite(value.get<double>())) {
-    return py::float_(value.get<double>());
-  }
-  return py::none();
-}
-
-using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
-
-Matrix to_matrix(const char* name, const Doubles& values, const std::string& type) {
-  require(values.ndim() == 2 && values.size() > 0, "{} must be a matrix with elements", name);
-  return {name,
-          values.shape(0),
-          values.shape(1),
-          static_cast<DataType>(parse_choice(type, kDataTypeNames.values, "type", name)),
-          {values.data(), values.data() + values.size()}};
-}
-
-class Arrays {
- public:
-  explicit Arrays(const Keywords& keywords) {
-    const SimulatorLock lock;
-    const RunRequest request = make_request("", keywords);
-    chip_ = requested_chip(request);
-    options_ = requested_options(request);
-  }
-
-  [[nodiscard]] py::array multiply(const Doubles& a, const std::string& a_type, const Doubles& b,
-                                   const std::string& b_type) const {
-    const Operands operands{to_matrix("a", a, a_type), to_matrix("b", b, b_type)};
-    const Matrix sums = [&] {
-      const py::gil_scoped_release others;
-      return multiply_unclocked(operands, chip_, options_);
-    }();
-    return Doubles({sums.rows, sums.cols}, sums.values.data())
-        .attr("astype")(std::string(kDataTypeNames[sums.type]));
-  }
-
- private:
-  ChipConfig chip_;
-  RunOptions options_;
-};
-
-void define(py::module_& module) {
-  module.attr("__version__") = TPUSIM_VERSION;
-  static const py::handle kError =
-      py::exception<InputError>(module, "Error", PyExc_ValueError).release();
-  kError.attr("__module__") = "tpusim";
-  py::register_local_exception_translator([](std::exception_ptr thrown) {
-    try {
-      std::rethrow_exception(std::move(thrown));
-    } catch (const InputError& error) {
-      PyErr_SetString(kError.ptr(), printable_lines(error.what()).c_str());
-    } catch (const std::overflow_error& error) {
-      PyErr_SetString(kError.ptr(), too_large(error).c_str());
-    }
+PyObject* call(PyObject* /*module*/, PyObject* arguments) {
+  return translated([&] {
+    const char* command = nullptr;
+    const char* operand = nullptr;
+    PyObject* list = nullptr;
+    PyObject* trace = Py_None;
+    check(PyArg_ParseTuple(arguments, "ssO!|O", &command, &operand, &PyList_Type, &list, &trace) !=
+          0);
+    const Keywords keywords = read_keywords(list);
+    const bool traces = trace != Py_None;
+    return to_capsule(in_turn([&] { return call_command(command, operand, keywords, traces); },
+                              traces ? tracer_of(trace) : Tracer()));
   });
+}
 
-  py::class_<Findings>(module, "Findings")
-      .def("warnings",
-           [](const Findings& found) {
-             std::vector<std::string> all(found.warnings.size());
-             std::ranges::transform(found.warnings, all.begin(), printable_lines);
-             return all;
-           })
-      .def("text", [](const Findings& found) { return found.text(); })
-      .def("figures", [](const Findings& found) { return to_python(found.document()); })
-      .def("json", [](const Findings& found) { return format_document(found.document()); })
-      .def("page", [](const Findings& found) { return found.page(); });
-  const py::call_guard<SimulatorLock> locked{};
-  module.def("run", call_run, locked);
-  module.def("fit", call_fit, locked);
-  module.def("serving", call_serving, locked);
-  module.def("sweep", call_sweep, locked);
-  module.def("compare", call_compare, locked);
-  py::class_<Arrays>(module, "Arrays")
-      .def(py::init<const Keywords&>())
-      .def("multiply", &Arrays::multiply);
+PyObject* form(PyObject* /*module*/, PyObject* arguments) {
+  return translated([&] {
+    PyObject* capsule = nullptr;
+    const char* name = nullptr;
+    check(PyArg_ParseTuple(arguments, "Os", &capsule, &name) != 0);
+    const auto& found = from_capsule<Findings>(capsule);
+    const auto warnings = [&] {
+      std::vector<std::string> all(found.warnings.size());
+      std::ranges::transform(found.warnings, all.begin(), printable_lines);
+      return nlohmann::json(all).dump();
+    };
+    const std::map<std::string_view, std::function<std::string()>> forms{
+        {"text", found.text},
+        {"page", found.page},
+        {"json", [&] { return format_document(found.document()); }},
+        {"warnings", warnings}};
+    const std::string text = forms.at(name)();
+    return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
+  });
+}
+
+PyObject* knows_family(PyObject* /*module*/, PyObject* arguments) {
+  return translated([&] {
+    const char* path = nullptr;
+    check(PyArg_ParseTuple(arguments, "s", &path) != 0);
+    return PyBool_FromLong(in_turn([&] { return huggingface::knows_family(path); }) ? 1 : 0);
+  });
+}
+
+PyObject* is_option(PyObject* /*module*/, PyObject* arguments) {
+  const char* name = nullptr;
+  return PyArg_ParseTuple(arguments, "s", &name) == 0
+             ? nullptr
+             : PyBool_FromLong(find_option(name) != nullptr ? 1 : 0);
+}
+
+using Arithmetic = std::function<Matrix(Matrix, Matrix)>;
+
+PyObject* arithmetic(PyObject* /*module*/, PyObject* list) {
+  return translated([&] {
+    const Keywords keywords = read_keywords(list);
+    return to_capsule(in_turn([&] { return arithmetic_of(keywords); }));
+  });
+}
+
+/// Reads a tuple of the rows, the bytes of the elements as doubles, and the name of their type.
+Matrix read_matrix(const char* name, PyObject* tuple) {
+  Py_ssize_t rows = 0;
+  const char* bytes = nullptr;
+  Py_ssize_t size = 0;
+  const char* type = nullptr;
+  check(PyArg_ParseTuple(tuple, "ny#s", &rows, &bytes, &size, &type) != 0);
+  std::vector<double> values(static_cast<size_t>(size) / sizeof(double));
+  require(rows > 0 && !values.empty(), "{} must be a matrix with elements", name);
+  std::memcpy(values.data(), bytes, values.size() * sizeof(double));
+  return {name, rows, std::ssize(values) / rows,
+          static_cast<DataType>(parse_choice(type, kDataTypeNames.values, "type", name)),
+          std::move(values)};
+}
+
+PyObject* multiply(PyObject* /*module*/, PyObject* arguments) {
+  return translated([&] {
+    PyObject* capsule = nullptr;
+    PyObject* first = nullptr;
+    PyObject* second = nullptr;
+    check(PyArg_ParseTuple(arguments, "OOO", &capsule, &first, &second) != 0);
+    const auto& product = from_capsule<Arithmetic>(capsule);
+    Matrix a = read_matrix("a", first);
+    Matrix b = read_matrix("b", second);
+    const Matrix sums = [&] {
+      const auto others = release_python();
+      return product(std::move(a), std::move(b));
+    }();
+    return Py_BuildValue("y#s", sums.values.data(),
+                         static_cast<Py_ssize_t>(sums.values.size() * sizeof(double)),
+                         std::string(kDataTypeNames[sums.type]).c_str());
+  });
 }
 
 }  // namespace
 }  // namespace tpusim
 
-PYBIND11_MODULE(_core, module) { tpusim::define(module); }
+// NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier): Python's name.
+PyMODINIT_FUNC PyInit__core() {
+  static auto functions =
+      std::to_array<PyMethodDef>({{"call", tpusim::call, METH_VARARGS},
+                                  {"form", tpusim::form, METH_VARARGS},
+                                  {"knows_family", tpusim::knows_family, METH_VARARGS},
+                                  {"is_option", tpusim::is_option, METH_VARARGS},
+                                  {"arithmetic", tpusim::arithmetic, METH_O},
+                                  {"multiply", tpusim::multiply, METH_VARARGS},
+                                  {}});
+  static PyModuleDef definition{PyModuleDef_HEAD_INIT, "tpusim._core", nullptr, -1,
+                                functions.data()};
+  PyObject* module = PyModule_Create(&definition);
+  const bool is_whole = module != nullptr &&
+                        PyModule_AddObjectRef(module, "Error", tpusim::error_type()) == 0 &&
+                        PyModule_AddStringConstant(module, "__version__", TPUSIM_VERSION) == 0;
+  return is_whole ? module : nullptr;
+}

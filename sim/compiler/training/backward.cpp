@@ -17,7 +17,7 @@ std::vector<bool> find_differentiable(const Graph& graph, const std::vector<Tens
     const bool depends =
         std::ranges::any_of(op.inputs, [&](TensorId id) { return differentiable[id]; });
     for (const TensorId id : op.results) {
-      differentiable[id] = depends && is_floating(graph.tensor(id).type);
+      differentiable[id] = differentiable[id] || (depends && is_floating(graph.tensor(id).type));
     }
   }
   return differentiable;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "models/base/integer.h"
 #include "sim/compiler/training/gradient_rules.h"
 #include "sim/graph/shapes.h"
 #include "sim/support/error.h"
@@ -64,13 +65,13 @@ std::vector<TensorId> floating_tensors(const Graph& graph, TensorKind kind) {
   return found;
 }
 
-/// The floating-point results that no operator reads. This leaves out a KV cache's new entries,
-/// which are results of the graph but have readers.
+/// The floating-point results that no operator reads, other than a cache's new entries.
 std::vector<TensorId> final_results(const Graph& graph) {
   const Users users(graph);
   std::vector<TensorId> results;
   for (const Operator& op : graph.operators) {
-    if (users.of(op.result()).empty() && is_floating(graph.tensor(op.result()).type)) {
+    const Tensor& result = graph.tensor(op.result());
+    if (users.of(op.result()).empty() && is_floating(result.type) && !result.is_cache) {
       results.push_back(op.result());
     }
   }
@@ -99,6 +100,10 @@ std::vector<TensorId> tensors_to_differentiate(Graph& graph, size_t results) {
   std::vector<TensorId> wanted = floating_tensors(graph, TensorKind::Parameter);
   std::vector<TensorId> inputs = floating_tensors(graph, TensorKind::Input);
   if (wanted.empty()) {
+    require(std::ranges::none_of(graph.tensors, &Tensor::is_frozen),
+            "--train: every parameter of {} is frozen; unfreeze some, give --trainable or --lora, "
+            "or leave --train out",
+            graph.name);
     graph.warnings.emplace_back(
         "the workload has no parameters, so the step finds the gradients of its inputs");
     return inputs;
@@ -108,6 +113,40 @@ std::vector<TensorId> tensors_to_differentiate(Graph& graph, size_t results) {
     std::copy(inputs.begin() + 1, inputs.end(), std::back_inserter(wanted));
   }
   return wanted;
+}
+
+/// Finds the look-ups whose gradient stays sparse, and wants the gradient of their rows in place of
+/// their table's. The gradient of a table is dense if anything else reads the table.
+std::vector<Operator> take_sparse_lookups(const Graph& graph, std::vector<TensorId>& wanted) {
+  const Users users(graph);
+  std::vector<Operator> lookups;
+  std::erase_if(wanted, [&](TensorId id) {
+    const auto looks_up = [&](size_t index) {
+      const Operator& op = graph.operators[index];
+      return op.opcode == Opcode::Gather && op.axes()[0] == 0;
+    };
+    if (!graph.tensor(id).has_sparse_gradient || !std::ranges::all_of(users.of(id), looks_up)) {
+      return false;
+    }
+    for (const size_t index : users.of(id)) {
+      lookups.push_back(graph.operators[index]);
+    }
+    return true;
+  });
+  std::ranges::transform(lookups, std::back_inserter(wanted), &Operator::result);
+  return lookups;
+}
+
+/// Every replica updates its copy of a table with the rows of all replicas.
+TensorId gather_from_replicas(Graph& graph, TensorId id, const Mesh& mesh) {
+  if (mesh.devices() == 1) {
+    return id;
+  }
+  Tensor all = graph.tensor(id);
+  all.shape.resize(std::max<size_t>(all.shape.size(), 1), 1);
+  all.shape[0] = checked_mul(all.shape[0], mesh.devices());
+  return GraphEditor(graph, Phase::Backward)
+      .add_collective(all.name + "/all_gather", Opcode::AllGather, {mesh}, id, all);
 }
 
 }  // namespace
@@ -128,7 +167,7 @@ Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh
           "adapters beside them",
           graph.name);
   const std::vector<TensorId> results = final_results(graph);
-  const std::vector<TensorId> wanted = tensors_to_differentiate(graph, results.size());
+  std::vector<TensorId> wanted = tensors_to_differentiate(graph, results.size());
   if (results.empty() || wanted.empty()) {
     throw InputError("--train", graph.name +
                                     " has no floating-point result or tensor to differentiate; "
@@ -146,8 +185,13 @@ Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh
   for (const TensorId result : results) {
     seeds.emplace_back(result, add_loss(graph, result));
   }
+  // Gradients that are accumulated or sharded are dense.
+  const bool accumulates = options.accumulate.value_or(1) > 1;
+  const bool is_sharded = mesh[MeshAxis::Fsdp] * mesh[MeshAxis::Tensor] > 1;
+  const std::vector<Operator> lookups =
+      accumulates || is_sharded ? std::vector<Operator>() : take_sparse_lookups(graph, wanted);
   const std::vector<TensorId> parameters = floating_tensors(graph, TensorKind::Parameter);
-  if (options.accumulate.value_or(1) > 1) {
+  if (accumulates) {
     for (const TensorId id : parameters) {
       const Tensor weight = graph.tensor(id);
       seeds.emplace_back(id, GraphEditor(graph, Phase::Backward)
@@ -168,7 +212,14 @@ Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh
       learned.push_back({id, gradient});
     }
   }
-  return {learned, running};
+  std::vector<LearnedRows> rows;
+  for (const Operator& lookup : lookups) {
+    if (const TensorId gradient = gradients[lookup.result()]; gradient != kNoGradient) {
+      rows.push_back({lookup.inputs[0], gather_from_replicas(graph, lookup.inputs[1], mesh),
+                      gather_from_replicas(graph, gradient, mesh)});
+    }
+  }
+  return {learned, running, rows};
 }
 
 }  // namespace tpusim

@@ -10,6 +10,13 @@ struct Learned {
   TensorId gradient = -1;
 };
 
+/// One look-up in a table that has a sparse gradient.
+struct LearnedRows {
+  TensorId table = -1;
+  TensorId indices = -1;
+  TensorId gradient = -1;
+};
+
 /// A batch norm's running mean or variance, and the batch's moments that it follows.
 struct RunningStatistic {
   TensorId average = -1;
@@ -20,6 +27,7 @@ struct RunningStatistic {
 struct Trainables {
   std::vector<Learned> learned;
   std::vector<RunningStatistic> running;
+  std::vector<LearnedRows> rows;
 };
 
 /// Adds batch norm's statistics, the loss and the backward pass, if the options say to train.

@@ -1,6 +1,7 @@
 #include "sim/compiler/training/training.h"
 
 #include <algorithm>
+#include <map>
 
 #include "sim/graph/editor.h"
 
@@ -20,10 +21,37 @@ constexpr EnumArray<Optimizer, OptimizerRule, 3> kRules{{{
     {{Opcode::MovingAverage, Opcode::MovingSquare}, Opcode::AdamStep},
 }}};
 
+/// Reads the rows that a step looked up, of the table and of each of its averages, and writes them
+/// back in place. `averages` has the optimizer's state by name, which the table's look-ups share.
+void update_rows(GraphEditor& editor, const LearnedRows& rows, const OptimizerRule& rule,
+                 std::map<std::string, TensorId>& averages) {
+  const Tensor table = editor.tensor(rows.table);
+  const Tensor like{.shape = editor.tensor(rows.gradient).shape, .type = table.type};
+  std::vector<TensorId> inputs{rows.table, rows.gradient};
+  const auto update = [&](const std::string& name, TensorId whole, Opcode opcode) {
+    inputs[0] = editor.add(name + "/rows", Opcode::Gather, {whole, rows.indices}, like, {0});
+    const TensorId fresh = editor.add(name, opcode, inputs, like);
+    editor.add(name + "/write", Opcode::ScatterWindows, {fresh, rows.indices}, like, {0});
+    inputs.push_back(fresh);
+  };
+  for (const std::optional<Opcode> average : rule.averages) {
+    if (average) {
+      const std::string name = table.name + "/" + std::string(info(*average).name);
+      const auto [state, is_new] = averages.try_emplace(name);
+      if (is_new) {
+        state->second =
+            editor.add_tensor({name, table.shape, table.type, TensorKind::OptimizerState});
+      }
+      update(name, state->second, *average);
+    }
+  }
+  update(table.name + "/update", rows.table, rule.step);
+}
+
 }  // namespace
 
 void add_update(Graph& graph, const Trainables& trainables, const CompileOptions& options) {
-  const auto& [learned, running] = trainables;
+  const auto& [learned, running, sparse] = trainables;
   GraphEditor editor(graph, Phase::Update);
   // With a scaled loss, no weight may change until every gradient is known to be finite.
   const bool scaled = options.precision == Precision::MixedFloat16;
@@ -50,6 +78,10 @@ void add_update(Graph& graph, const Trainables& trainables, const CompileOptions
     }
     inputs[0] = one.weight;
     editor.update(weight.name + "/update", rule.step, inputs);
+  }
+  std::map<std::string, TensorId> averages;
+  for (const LearnedRows& rows : sparse) {
+    update_rows(editor, rows, rule, averages);
   }
   for (const RunningStatistic& statistic : running) {
     editor.update(editor.tensor(statistic.average).name + "/update", Opcode::MovingAverage,

@@ -36,6 +36,11 @@ std::span<const YamlNode> optional_list(const YamlNode& owner, std::string_view 
   return list == nullptr ? std::span<const YamlNode>() : list->items();
 }
 
+bool is_true(const YamlNode& owner, std::string_view key) {
+  const YamlNode* node = owner.find(key);
+  return node != nullptr && node->boolean();
+}
+
 int64_t integer_or(const YamlNode& owner, std::string_view key, int64_t least) {
   const YamlNode* node = owner.find(key);
   return node == nullptr ? least : node->integer(least);
@@ -146,10 +151,8 @@ class ExplicitReader {
     graph_.tokens = integer_or(root, "tokens", 0);
     graph_.is_exported = true;
     graph_.idle_parameters = integer_or(root, "idle_parameters", 0);
-    const YamlNode* hides = root.find("hides_batch_norm");
-    graph_.hides_batch_norm = hides != nullptr && hides->boolean();
-    const YamlNode* open = root.find("open_types");
-    graph_.has_open_types = open != nullptr && open->boolean();
+    graph_.hides_batch_norm = is_true(root, "hides_batch_norm");
+    graph_.has_open_types = is_true(root, "open_types");
     std::ranges::transform(optional_list(root, "warnings"), std::back_inserter(graph_.warnings),
                            unescaped);
     if (const YamlNode* mesh = root.find("mesh")) {
@@ -182,13 +185,13 @@ class ExplicitReader {
   void add_tensor(const YamlNode& node, DataType usual) {
     node.check_keys({"name", "id", "shape", "type", "kind", "output", "sparsity", "scale_block",
                      "cache", "causal_window", "causal_chunk", "frozen", "prefetched", "replaces",
-                     "order", "tile"});
+                     "order", "tile", "sparse_gradient"});
     Tensor tensor{.name = unescaped(node.at("name")),
                   .type = choice_or(node.find("type"), kDataTypeNames, usual),
                   .kind = choice_or(node.find("kind"), kTensorKindNames, TensorKind::Activation),
-                  .is_output = node.find("output") != nullptr && node.at("output").boolean()};
+                  .is_output = is_true(node, "output")};
     tensor.packing.scale_block = integer_or(node, "scale_block", 0);
-    tensor.is_cache = node.find("cache") != nullptr && node.at("cache").boolean();
+    tensor.is_cache = is_true(node, "cache");
     for (const bool is_chunked : {false, true}) {
       if (const YamlNode* window = node.find(is_chunked ? "causal_chunk" : "causal_window")) {
         tensor.mask = {window->integer(is_chunked ? 1 : 0, kMaxWindowField), is_chunked};
@@ -208,8 +211,9 @@ class ExplicitReader {
               check_shape(tensor.shape);
               bytes_ = checked_add(bytes_, element_count(tensor.shape) * kAccumulatorBytes);
             });
-    tensor.is_prefetched = node.find("prefetched") != nullptr && node.at("prefetched").boolean();
-    tensor.is_frozen = node.find("frozen") != nullptr && node.at("frozen").boolean();
+    tensor.is_prefetched = is_true(node, "prefetched");
+    tensor.is_frozen = is_true(node, "frozen");
+    tensor.has_sparse_gradient = is_true(node, "sparse_gradient");
     if (node.find("order") != nullptr || node.find("tile") != nullptr) {
       tensor.layout = read_layout(node, tensor.shape);
     }

@@ -109,6 +109,7 @@ std::string tensor_line(const Tensor& tensor, const std::string& id,
   }
   line.add("prefetched", "true", tensor.is_prefetched);
   line.add("frozen", "true", tensor.is_frozen);
+  line.add("sparse_gradient", "true", tensor.has_sparse_gradient);
   if (tensor.replaces >= 0) {
     line.add("replaces", scalar(ids[tensor.replaces]));
   }

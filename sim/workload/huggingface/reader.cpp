@@ -81,11 +81,10 @@ std::string families_read() {
 [[noreturn]] void refuse_family(const YamlNode& type) {
   type.fail(fmt::format(
       "{} is not modelled; {}. If the model is built like one of these, change model_type to that. "
-      "If not, write its layers as a trace (docs/reference/traces.md), or run it from Python, here "
-      "as a language model on 128 tokens (docs/guides/pytorch.md):\n"
-      "  import torch, tpusim, transformers as t; torch.set_default_device('meta'); "
-      "c = t.AutoConfig.from_pretrained({:?}); c.get_text_config().use_cache = False; "
-      "print(tpusim.run(t.AutoModelForCausalLM.from_config(c), torch.zeros(1, 128, dtype=int)))",
+      "If not, run it from Python, which builds any model of transformers "
+      "(docs/guides/pytorch.md):\n"
+      "  import tpusim, transformers as t; "
+      "print(tpusim.run(t.AutoConfig.from_pretrained({:?})))",
       quote(type.text()), families_read(), type.file()));
 }
 
@@ -245,6 +244,17 @@ TransformerModel read_transformer_model(const ModelConfig& whole, const Language
 }
 
 }  // namespace
+
+bool knows_family(const std::string& path) {
+  const YamlNode root = parse_json(read_text_file(path), path);
+  try {
+    find_language_model({root});
+    return true;
+  } catch (const InputError&) {
+    // The reader has the better message for a file that is no config at all.
+    return ModelConfig{root}.find("model_type") == nullptr;
+  }
+}
 
 Graph read(const std::string& path, const WorkloadOptions& options) {
   const YamlNode root = parse_json(read_text_file(path), path);

@@ -80,6 +80,7 @@ class Lowering {
       if (is_new) {
         entry->second = located([&] { return "initializer " + quote(stored.name); },
                                 [&] { return draft_.add(stored, true); });
+        take_declared_role(draft_.builder.tensor(entry->second));
       }
       scope.tensors[stored.name] = entry->second;
     }
@@ -102,6 +103,17 @@ class Lowering {
   }
 
  private:
+  void take_declared_role(Tensor& stored) const {
+    const auto is_among = [&](std::string_view key) {
+      return model_.declared.of(key).contains(stored.name);
+    };
+    if (model_.declared.has("parameters")) {
+      stored.kind = is_among("parameters") ? TensorKind::Parameter : TensorKind::Constant;
+      stored.is_frozen = is_among("frozen");
+      stored.has_sparse_gradient = is_among("sparse");
+    }
+  }
+
   void count_nodes(size_t more) {
     nodes_ += static_cast<int64_t>(more);
     require(nodes_ <= kMaxNodes, "the model has more than {} nodes", kMaxNodes);
@@ -243,9 +255,15 @@ class Lowering {
 Lowered lower_into(Draft& draft, const Model& model, const BoundInputs& inputs) {
   Scope scope;
   for (const Tensor& input : inputs.tensors) {
-    scope.tensors[input.name] = draft.add(input);
+    const TensorId id = scope.tensors[input.name] = draft.add(input);
+    draft.builder.tensor(id).is_cache = model.declared.of("cache").contains(input.name);
   }
   const Ids results = Lowering(model, draft).body(model.main, scope, nullptr, 0);
+  for (size_t at = 0; at < results.size(); ++at) {
+    if (results[at] != kAbsent && model.declared.of("cache").contains(model.main.outputs[at])) {
+      draft.builder.tensor(results[at]).is_cache = true;
+    }
+  }
   const bool computes = draft.builder.has_operators();
   for (const TensorId id : results) {
     require(id != kAbsent, "an output of the model has no value");

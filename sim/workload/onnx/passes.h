@@ -41,8 +41,9 @@ void classify_weights(Lowered& lowered);
 void multiply_quantized(Graph& graph);
 
 /// Drops the operators that no output needs, and folds operators on constants and rearrangements of
-/// weights, which a compiler would evaluate once, before the first run.
-void simplify(Lowered& lowered);
+/// weights, which a compiler would evaluate once, before the first run. Returns the parameters that
+/// no output needs, which it drops too.
+std::vector<Tensor> simplify(Lowered& lowered);
 
 /// Whether `axis` of the first input can be the batch axis: no layer may combine elements from
 /// different positions along that axis.

@@ -55,18 +55,34 @@ void mark_caches(Graph& graph) {
 
 Graph import_model(const Model& model, const WorkloadOptions& options) {
   require(model.opset > 0, "the model names no opset of ONNX; export it again");
+  require(options.inputs.empty(),
+          "--inputs names the arguments of an XLA program, and this is not one; leave it out");
   const BoundInputs inputs = bind_inputs(model.main, options);
   Lowered lowered = lower(model, inputs);
-  classify_weights(lowered);
+  const bool has_roles = model.declared.has("parameters");
+  if (!has_roles) {
+    classify_weights(lowered);
+  }
   multiply_quantized(lowered.graph);
-  simplify(lowered);
+  const std::vector<Tensor> unread = simplify(lowered);
+  require(!model.declared.has("fixed_batch") ||
+              options.batch.value_or(lowered.graph.batch) == lowered.graph.batch,
+          "the model's shapes depend on its data, so it has only the batch {}; export it at the "
+          "batch that you want",
+          lowered.graph.batch);
   const int axis = choose_batch_axis(lowered, inputs);
   Graph graph = options.batch.value_or(lowered.graph.batch) == lowered.graph.batch
                     ? std::move(lowered.graph)
                     : rebatch(lowered, axis, *options.batch);
   graph.tokens = inputs.tensors.empty() ? 0 : count_tokens(graph, inputs.tensors[0].name);
   mark_caches(graph);
-  graph.hides_batch_norm = hides_batch_norm(model.main);
+  if (has_roles) {
+    std::ranges::copy(unread, std::back_inserter(graph.tensors));
+  }
+  graph.hides_batch_norm = !has_roles && hides_batch_norm(model.main);
+  graph.has_open_types = model.declared.has("open_types");
+  std::ranges::copy(model.declared.of("inputs"), std::back_inserter(graph.example_inputs));
+  std::ranges::copy(model.declared.of("warnings"), std::back_inserter(graph.warnings));
   graph.warnings.insert(graph.warnings.end(), model.warnings.begin(), model.warnings.end());
   if (model.opset < kFirstOpset || model.opset > kLastOpset) {
     graph.warnings.push_back(fmt::format(

@@ -302,6 +302,7 @@ class Rebatcher {
               ? builder_.constant(tensor.name, scaled(id, places), tensor.type)
               : builder_.add({tensor.name + "/rebatch", opcode, MovementAttrs{axes}, {current(id)}},
                              scaled(id, places));
+      builder_.tensor(entry->second).mask = tensor.mask;
     }
     return entry->second;
   }
@@ -364,6 +365,8 @@ class Rebatcher {
     const TensorId out = builder_.add(std::move(scaled_op), new_shape(op.result()));
     builder_.tensor(out).type = old_.tensor(op.result()).type;
     builder_.tensor(out).is_output = old_.tensor(op.result()).is_output;
+    builder_.tensor(out).is_cache = old_.tensor(op.result()).is_cache;
+    builder_.tensor(out).mask = old_.tensor(op.result()).mask;
     ids_[op.result()] = out;
   }
 

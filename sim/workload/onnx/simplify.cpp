@@ -80,6 +80,7 @@ bool fold_weights(Graph& graph) {
           return taken[id] == element_count(graph.tensor(id).shape);
         })) {
       graph.tensor(op.result()).kind = TensorKind::Parameter;
+      graph.tensor(op.result()).is_frozen = graph.tensor(op.inputs[0]).is_frozen;
       has_folded = true;
     }
   }
@@ -109,13 +110,21 @@ std::vector<TensorId> drop_unused_tensors(Graph& graph) {
 
 }  // namespace
 
-void simplify(Lowered& lowered) {
+std::vector<Tensor> simplify(Lowered& lowered) {
   Graph& graph = lowered.graph;
   fold_constants(graph);
   absorb_transposes(graph);
-  do {
+  drop_dead_operators(graph);
+  std::vector<Tensor> unread;
+  const Users users(graph);
+  for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+    if (graph.tensor(id).kind == TensorKind::Parameter && users.of(id).empty()) {
+      unread.push_back(graph.tensor(id));
+    }
+  }
+  while (fold_weights(graph)) {
     drop_dead_operators(graph);
-  } while (fold_weights(graph));
+  }
   require(!graph.operators.empty(),
           "there is nothing to run; every output is a constant or an input");
   const std::vector<TensorId> new_ids = drop_unused_tensors(graph);
@@ -125,6 +134,7 @@ void simplify(Lowered& lowered) {
       (lowered.hints.*set).insert(new_ids[id]);
     }
   }
+  return unread;
 }
 
 }  // namespace tpusim::onnx

@@ -11,16 +11,21 @@ namespace tpusim::xla {
 namespace {
 
 struct DeclaredRole {
-  std::string_view start;
+  std::string_view key;
   TensorKind kind;
   bool is_frozen = false;
 };
 
 constexpr auto kDeclaredRoles =
-    std::to_array<DeclaredRole>({{"inputs[", TensorKind::Input},
-                                 {"parameters[", TensorKind::Parameter},
-                                 {"frozen[", TensorKind::Parameter, true},
-                                 {"constants[", TensorKind::Constant}});
+    std::to_array<DeclaredRole>({{"inputs", TensorKind::Input},
+                                 {"parameters", TensorKind::Parameter},
+                                 {"frozen", TensorKind::Parameter, true},
+                                 {"constants", TensorKind::Constant},
+                                 {"optimizer_state", TensorKind::OptimizerState}});
+
+bool starts_with_role(std::string_view name, const DeclaredRole& role) {
+  return name.starts_with(role.key) && name.substr(role.key.size()).starts_with('[');
+}
 
 struct HintWords {
   NameHint hint;
@@ -66,19 +71,25 @@ NameHint hint_of(std::string_view name) {
              : hint;
 }
 
-bool take_declared_role(Tensor& tensor) {
-  const auto* role = std::ranges::find_if(
-      kDeclaredRoles, [&](const DeclaredRole& one) { return tensor.name.starts_with(one.start); });
-  if (role == kDeclaredRoles.end()) {
-    return false;
+bool take_declared_role(Tensor& tensor, const Declarations& declared) {
+  const auto* role = std::ranges::find_if(kDeclaredRoles, [&](const DeclaredRole& one) {
+    return declared.of(one.key).contains(tensor.name) || starts_with_role(tensor.name, one);
+  });
+  if (role != kDeclaredRoles.end()) {
+    tensor.kind = role->kind;
+    tensor.is_frozen = role->is_frozen;
   }
-  tensor.kind = role->kind;
-  tensor.is_frozen = role->is_frozen;
-  if (const std::string path = tensor.name.substr(role->start.size());
-      path.size() > 3 && path.starts_with('\'') && path.ends_with("']")) {
-    tensor.name = path.substr(1, path.size() - 3);
+  return role != kDeclaredRoles.end();
+}
+
+std::string without_role(const std::string& name) {
+  for (const DeclaredRole& role : kDeclaredRoles) {
+    const std::string path = starts_with_role(name, role) ? name.substr(role.key.size()) : "";
+    if (path.size() > 4 && path.starts_with("['") && path.ends_with("']")) {
+      return path.substr(2, path.size() - 4);
+    }
   }
-  return true;
+  return name;
 }
 
 bool is_named_by(std::string_view name, std::string_view given) {

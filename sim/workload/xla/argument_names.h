@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "sim/graph/graph.h"
+#include "sim/workload/common/declarations.h"
 
 namespace tpusim::xla {
 
@@ -14,9 +15,12 @@ enum class NameHint : uint8_t { None, Examples, Weights, OptimizerState, Statist
 /// The role that the words of a name suggest, such as `params` or `images`.
 NameHint hint_of(std::string_view name);
 
-/// If the name is one by which the Python package declares a role, such as `frozen['head/bias']`,
-/// gives the tensor that role, shortens its name to the path, and returns true.
-bool take_declared_role(Tensor& tensor);
+/// Gives an argument the role that the file declares for it, and returns whether there is one. A
+/// name such as `frozen['head/bias']` declares a role too.
+bool take_declared_role(Tensor& tensor, const Declarations& declared);
+
+/// The path within a name that declares a role, such as `head/bias`; or else the name itself.
+std::string without_role(const std::string& name);
 
 /// Whether `name` is `given`, or a path within it.
 bool is_named_by(std::string_view name, std::string_view given);

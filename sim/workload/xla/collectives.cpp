@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "sim/workload/xla/lowering.h"
+#include "sim/workload/xla/passes.h"
 
 namespace tpusim::xla {
 namespace {
@@ -52,6 +53,30 @@ constexpr auto kCollectiveRules = std::to_array<Rule>({
 });
 
 }  // namespace
+
+bool form_reduce_scatters(Graph& graph) {
+  bool has_formed = false;
+  const Users users(graph);
+  for (Operator& op : graph.operators) {
+    Tensor& sums = graph.tensor(op.result());
+    if (op.opcode != Opcode::AllReduce || users.of(op.result()).size() != 1 || sums.is_output) {
+      continue;
+    }
+    Operator& reader = graph.operators[users.of(op.result())[0]];
+    const Shape& part = graph.tensor(reader.result()).shape;
+    const bool is_slice = reader.opcode == Opcode::Slice ||
+                          (reader.opcode == Opcode::GatherWindows &&
+                           element_count(graph.tensor(reader.inputs[1]).shape) == 1);
+    if (is_slice && element_count(part) * op.as<CollectiveAttrs>().among.devices() ==
+                        element_count(sums.shape)) {
+      op.opcode = Opcode::ReduceScatter;
+      sums.shape = part;
+      reader = {reader.name, Opcode::Reshape, MovementAttrs{}, {op.result()}, reader.results};
+      has_formed = true;
+    }
+  }
+  return has_formed;
+}
 
 std::span<const Rule> collective_rules() { return kCollectiveRules; }
 

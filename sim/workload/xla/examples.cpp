@@ -49,11 +49,12 @@ class ExampleFinder {
     for (const auto& [id, use] : usage.sources()) {
       candidates_[id].id = id;
     }
-    for (const auto& [id, is_donated] : arguments) {
+    for (const auto& [id, is_donated, is_declared] : arguments) {
       Tensor& tensor = graph_.tensor(id);
       Candidate& one = candidates_[id];
       one.is_argument = true;
       one.is_donated = is_donated;
+      one.is_declared = is_declared;
       one.hint = hint_of(tensor.name);
       if (tensor.shape.size() == 1 && is_floating(tensor.type)) {
         vector_axes_.insert(axes_.of(id, 0));
@@ -90,7 +91,7 @@ class ExampleFinder {
     for (auto& [id, one] : candidates_) {
       Tensor& tensor = graph_.tensor(id);
       const std::string whole_name = tensor.name;
-      one.is_declared = one.is_argument && take_declared_role(tensor);
+      tensor.name = without_role(whole_name);
       for (const std::string& name : given) {
         if (one.is_argument && (is_named_by(whole_name, name) || is_named_by(tensor.name, name))) {
           unused.erase(name);

@@ -18,10 +18,16 @@ inline bool is_heavy(const Operator& op) {
 /// operators that it needs.
 void schedule(Emitted& program, const std::vector<TensorId>& results);
 
-/// An argument of the program, and whether the text marks it as donated.
+/// XLA's partitioner writes a reduce-scatter as an all-reduce of which each device keeps its own
+/// slice. A TPU's compiler then joins the two, and so does this. Returns whether it joined any,
+/// which leaves the work on the slices' offsets unread.
+bool form_reduce_scatters(Graph& graph);
+
 struct Argument {
   TensorId tensor;
   bool is_donated;
+  /// The file declares the argument's role, which is already its tensor's kind.
+  bool is_declared;
 };
 
 /// Classifies the arguments as examples, weights or optimizer state, finds the batch and the phases

@@ -9,11 +9,9 @@
 namespace tpusim::xla {
 namespace {
 
-constexpr int64_t kMaxGroups = 1 << 16;
-
 void check_groups(int64_t groups) {
-  require(groups > 0 && groups <= kMaxGroups, "it has {} groups; the most is {}", groups,
-          kMaxGroups);
+  require(groups > 0 && groups <= kMaxExperts, "it has {} groups; the most is {}", groups,
+          kMaxExperts);
 }
 
 Order joined(Order first, const Order& second) {

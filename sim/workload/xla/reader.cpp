@@ -5,6 +5,8 @@
 #include "sim/graph/shapes.h"
 #include "sim/support/error.h"
 #include "sim/support/files.h"
+#include "sim/support/text.h"
+#include "sim/workload/xla/argument_names.h"
 #include "sim/workload/xla/cpu_rewrites.h"
 #include "sim/workload/xla/lowering.h"
 #include "sim/workload/xla/migration.h"
@@ -48,7 +50,39 @@ TensorId as_result(Emitter& out, const Value& result) {
                                               Shape(out.tensor(id).shape), value.type);
 }
 
-Graph lower_module(const Module& module, const WorkloadOptions& options) {
+/// jax.export wraps a function with symbolic sizes in another, and leaves the names of the
+/// arguments on the inner one.
+void name_wrapped_arguments(Module& module) {
+  Computation& entry = module.computations[module.entry.value_or(0)];
+  std::map<ArrayId, std::string> names;
+  for (const Instruction& op : entry.instructions) {
+    if (op.opcode == "call" && op.regions.size() == 1) {
+      const Computation& inner = module.computations[op.regions[0]];
+      for (size_t at = 0; at < std::min(op.operands.size(), inner.parameters.size()); ++at) {
+        names.emplace(op.operands[at], inner.parameters[at].name);
+      }
+    }
+  }
+  for (Parameter& parameter : entry.parameters) {
+    parameter.name = parameter.name.empty() ? names[parameter.array] : parameter.name;
+  }
+}
+
+/// Reads the comments at the top of the text, such as "// tpusim.inputs: batch['image']".
+Declarations read_declarations(std::string_view text) {
+  Declarations declared;
+  for (text = trim(text); text.starts_with("//");) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
+      declared.add(trim(line.substr(2, colon - 2)), line.substr(colon + 1));
+    }
+    text = trim(text.substr(line.size()));
+  }
+  return declared;
+}
+
+Graph lower_module(const Module& module, const Declarations& declared,
+                   const WorkloadOptions& options) {
   const Computation& entry = module.computations[module.entry.value_or(0)];
   const std::optional<Mesh> mesh = find_mesh(module);
   const bool is_global = has_global_shapes(module);
@@ -82,10 +116,14 @@ Graph lower_module(const Module& module, const WorkloadOptions& options) {
     if (Tensor& tensor = graph.tensor(id); tensor.kind == TensorKind::Input) {
       const Parameter* parameter = by_name[tensor.name];
       tensor.is_prefetched = parameter != nullptr && parameter->is_prefetched;
-      arguments.push_back({id, parameter != nullptr && parameter->is_donated});
+      arguments.push_back({id, parameter != nullptr && parameter->is_donated,
+                           take_declared_role(tensor, declared)});
     }
   }
   schedule(program, results);
+  if (form_reduce_scatters(graph)) {
+    schedule(program, results);
+  }
   assign_roles(program, arguments, results, options);
   tidy(graph);
   graph.mesh = mesh;
@@ -96,7 +134,12 @@ Graph import_program(std::string_view text, const WorkloadOptions& options) {
   Module module = parse(text);
   require(module.entry.has_value(), "the program has no function; save the whole text");
   check_cpu_rewrites(module);
+  name_wrapped_arguments(module);
+  const Declarations declared = read_declarations(text);
   WorkloadOptions unused = options;
+  for (const std::string& traced : declared.of("batch")) {
+    unused.batch = options.batch.value_or(parse_integer(traced, "tpusim.batch", 1));
+  }
   const std::optional<int64_t> migrated = migrate_format_1(module, options.batch);
   const std::optional<int64_t> batch = fix_sizes(module, unused);
   for (const ArrayType& type : module.types) {
@@ -106,7 +149,7 @@ Graph import_program(std::string_view text, const WorkloadOptions& options) {
         shape, [](int64_t size) { return size < 1; }, 1);
     check_shape(shape);
   }
-  Graph graph = lower_module(module, options);
+  Graph graph = lower_module(module, declared, options);
   graph.batch = batch.value_or(migrated.value_or(graph.batch));
   const std::vector<ShapeOption> others = given_shape_options(unused);
   require(

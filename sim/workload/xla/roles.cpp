@@ -38,7 +38,7 @@ class Roles {
   /// does.
   void donate(const std::vector<TensorId>& results) {
     std::multimap<std::pair<int64_t, DataType>, TensorId> free;
-    for (const auto& [id, is_donated] : arguments_) {
+    for (const auto& [id, is_donated, is_declared] : arguments_) {
       if (is_donated && std::ranges::count(results, id) == 0) {
         free.insert({{elements(id), graph_.tensor(id).type}, id});
       }
@@ -140,7 +140,7 @@ class Roles {
   /// optimizer such as Muon are not the model's, since they have no axis of the examples.
   void find_optimizer_state() {
     std::set<AxisClass> input_axes;
-    for (const auto& [id, is_donated] : arguments_) {
+    for (const auto& [id, is_donated, is_declared] : arguments_) {
       for (const AxisClass axis : usage_.axes().of(id)) {
         if (graph_.tensor(id).kind == TensorKind::Input && !usage_.is_feature(axis) &&
             usage_.of(id).enters_first_layer && usage_.share(axis) > 0) {
@@ -156,8 +156,8 @@ class Roles {
     const std::vector<bool> leads_to_model = leads_to(graph_, [&](const Operator& op) {
       return (op.runs_on_arrays() && reads_examples(op)) || op.kind() == OpKind::Gather;
     });
-    for (const auto& [id, is_donated] : arguments_) {
-      if (is_weight(id) && !leads_to_model[id] && !usage_.of(id).is_operand) {
+    for (const auto& [id, is_donated, is_declared] : arguments_) {
+      if (is_weight(id) && !is_declared && !leads_to_model[id] && !usage_.of(id).is_operand) {
         graph_.tensor(id).kind = TensorKind::OptimizerState;
       }
     }
@@ -199,7 +199,13 @@ void assign_roles(Emitted& program, const std::vector<Argument>& arguments,
     for (const TensorId id : op.kind() == OpKind::Attention ? op.inputs : std::vector<TensorId>()) {
       if (const TensorId source = usage.origin(id);
           source >= 0 && program.graph.tensor(source).kind == TensorKind::Parameter) {
-        program.graph.tensor(source).kind = TensorKind::Input;
+        Tensor& data = program.graph.tensor(source);
+        data.kind = TensorKind::Input;
+        // JAX's kernels take [examples, heads, tokens, features].
+        if (program.graph.example_inputs.empty() && data.shape.size() == 4) {
+          program.graph.batch = data.shape[0];
+          program.graph.example_inputs.push_back(data.name);
+        }
       }
     }
   }

@@ -1,5 +1,7 @@
 """JAX programs of many kinds. Each is a function and the shapes of its arguments."""
 
+import math
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -193,3 +195,24 @@ PROGRAMS = {
         ]
     },
 }
+
+
+def count_macs(jaxpr):
+    """From JAX's own record of the program."""
+    total = 0
+    for equation in jaxpr.eqns:
+        name, given = equation.primitive.name, equation.params
+        inputs = [each.aval for each in equation.invars]
+        if name == "dot_general":
+            summed = math.prod(inputs[0].shape[axis] for axis in given["dimension_numbers"][0][0])
+            total += equation.outvars[0].aval.size * summed
+        elif name == "conv_general_dilated":
+            summed = inputs[1].size / inputs[1].shape[given["dimension_numbers"].rhs_spec[0]]
+            total += equation.outvars[0].aval.size * summed / math.prod(given["lhs_dilation"])
+        elif name.startswith("ragged_dot"):
+            total += inputs[0].size * inputs[1].shape[2]
+        else:
+            bodies = [given["branches"][0]] if name == "cond" else given.values()
+            for body in (getattr(each, "jaxpr", each) for each in bodies):
+                total += count_macs(body) * given.get("length", 1) if hasattr(body, "eqns") else 0
+    return total

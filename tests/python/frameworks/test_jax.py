@@ -4,33 +4,13 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 import tpusim
 from flax import nnx
 from jax import lax
-from jax.sharding import NamedSharding, PartitionSpec
-from programs import PROGRAMS, Model, cnn, gpt, of
-
-
-def count_macs(jaxpr):
-    """From JAX's own record of the program."""
-    total = 0
-    for equation in jaxpr.eqns:
-        name, given = equation.primitive.name, equation.params
-        inputs = [each.aval for each in equation.invars]
-        if name == "dot_general":
-            summed = math.prod(inputs[0].shape[axis] for axis in given["dimension_numbers"][0][0])
-            total += equation.outvars[0].aval.size * summed
-        elif name == "conv_general_dilated":
-            summed = inputs[1].size / inputs[1].shape[given["dimension_numbers"].rhs_spec[0]]
-            total += equation.outvars[0].aval.size * summed / math.prod(given["lhs_dilation"])
-        elif name.startswith("ragged_dot"):
-            total += inputs[0].size * inputs[1].shape[2]
-        else:
-            bodies = [given["branches"][0]] if name == "cond" else given.values()
-            for body in (getattr(each, "jaxpr", each) for each in bodies):
-                total += count_macs(body) * given.get("length", 1) if hasattr(body, "eqns") else 0
-    return total
+from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
+from programs import PROGRAMS, Model, cnn, count_macs, gpt, of
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -64,11 +44,90 @@ def test_a_sharded_program_is_one_devices_share_with_its_collectives():
     by_xla = jax.jit(
         lambda x, a, b: jax.nn.relu(x @ a) @ b, in_shardings=[NamedSharding(mesh, s) for s in specs]
     )
-    for result in (tpusim.run(by_hand, *shapes), tpusim.run(by_xla.lower(*shapes).compile())):
+    results = [tpusim.run(each, *shapes) for each in (by_hand, by_xla)]
+    for result in (*results, tpusim.run(by_xla.lower(*shapes).compile())):
         assert result["devices"] == 8
         assert result["total"]["macs"] == 2 * 512 * 256 * 1024 // 8
         assert result["total"]["link_bytes"] == 256 * 256 * 4 * 3 // 2
         assert result["memory"]["parameters"] == 2 * 256 * 256
+
+
+def test_named_shardings_need_no_devices_and_keep_their_types():
+    mesh = AbstractMesh((64,), ("data",), axis_types=(AxisType.Auto,))
+    rows = NamedSharding(mesh, PartitionSpec("data"))
+    weights, x = (
+        jax.ShapeDtypeStruct(shape, jnp.bfloat16, sharding=rows)
+        for shape in ((1024, 1024), (64 * 4096, 1024))
+    )
+
+    def step(weights, x):
+        gradient = jax.grad(lambda w: jnp.tanh(x @ w).sum())(weights)
+        return lax.with_sharding_constraint(weights - gradient, rows)
+
+    result = tpusim.run(step, weights, x, chip="v5e-64")
+    assert result["devices"] == 64
+    assert result["total"]["macs"] == 2 * 4096 * 1024 * 1024
+    # An all-gather of the weights and a reduce-scatter of their gradient, both of bfloat16.
+    assert result["total"]["link_bytes"] == pytest.approx(2 * 2 * 1024 * 1024 * 63 / 64, rel=0.01)
+
+
+def experts_with_capacity(x):
+    capacity = math.ceil(len(x) * 1.25 / 4)
+    rows = jnp.resize(x, (4, capacity, 64))
+    return nn.Dense(64)(rows).sum() + lax.map(jnp.tanh, x[1:], batch_size=16).sum()
+
+
+def test_a_size_that_is_rounded_from_the_batch_is_right_at_every_batch():
+    def macs(batch):
+        return 4 * math.ceil(batch * 1.25 / 4) * 64 * 64
+
+    workload = tpusim.export(Model(experts_with_capacity), (32, 64))
+    assert tpusim.run(workload)["total"]["macs"] == macs(32)
+    assert tpusim.run(workload, batch=50)["total"]["macs"] == macs(50)
+    assert list(tpusim.sweep(workload, axes={"batch": [20, 70]}).table["macs"]) == [
+        macs(20),
+        macs(70),
+    ]
+
+
+def test_a_saved_model_has_a_symbolic_batch_that_defaults_to_its_own(tmp_path):
+    tpusim.export(Model(gpt), ((8, 32), "int32")).save(tmp_path / "m.mlir")
+    own, larger = (tpusim.run(tmp_path / "m.mlir", batch=batch) for batch in (None, 24))
+    assert (own["batch"], 3 * own["total"]["macs"]) == (8, larger["total"]["macs"])
+    direct = tpusim.run(Model(gpt), ((24, 32), "int32"))
+    assert larger["total"]["cycles"] == direct["total"]["cycles"]
+
+
+def test_the_optimizers_state_says_which_arguments_are_weights():
+    optimizer = optax.adam(1e-3)
+
+    # Every name points the wrong way, and the weights are on the left.
+    def step(x, batch, w):
+        gradient = jax.grad(lambda x: jnp.tanh(x["images"] @ w.T).sum())(x)
+        updates, batch = optimizer.update(gradient, batch)
+        return optax.apply_updates(x, updates), batch
+
+    weights = {"images": of(256, 128)}
+    result = tpusim.run(step, weights, jax.eval_shape(optimizer.init, weights), of(48, 128))
+    assert (result["batch"], result["setup"]["inputs"]) == (48, "w")
+    assert result["memory"]["parameters"] == 256 * 128
+    assert result["memory"]["by_category"]["optimizer_state"] >= 2 * 4 * 256 * 128
+
+
+@pytest.mark.parametrize("transform", [nnx.jit, lambda function: function])
+def test_an_nnx_step_keeps_the_updates_that_it_makes_in_place(transform):
+    model = nnx.Linear(128, 256, rngs=nnx.Rngs(0))
+    optimizer = nnx.Optimizer(model, optax.adam(1e-3), wrt=nnx.Param)
+
+    def step(model, optimizer, x):
+        loss, gradient = nnx.value_and_grad(lambda model: jnp.tanh(model(x)).sum())(model)
+        optimizer.update(model, gradient)
+        return loss
+
+    result = tpusim.run(transform(step), model, optimizer, (48, 128))
+    assert (result["training"], result["batch"]) == (True, 48)
+    assert result["total"]["macs"] == 2 * 48 * 128 * 256
+    assert result["memory"]["parameters"] == 129 * 256
 
 
 def test_fit_varies_a_functions_last_arguments():
@@ -102,6 +161,8 @@ def test_attention_that_flax_wrote_out_can_be_fused():
 def test_what_cannot_be_traced_or_read_raises_one_kind_of_error():
     with pytest.raises(tpusim.Error, match="cannot be traced"):
         tpusim.run(lambda a, b: a @ b, (2, 3), (4, 5))
+    with pytest.raises(tpusim.Error, match=r"the layer wide, a Dense, \(linear.py:\d+\) cannot"):
+        tpusim.run(Model(lambda x: nn.Dense(-2, name="wide")(x)), (2, 3))
     with pytest.raises(tpusim.Error, match="cholesky"):
         tpusim.run(jnp.linalg.cholesky, (8, 8))
     with pytest.raises(tpusim.Error, match="give an example input"):

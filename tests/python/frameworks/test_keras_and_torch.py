@@ -40,6 +40,44 @@ def test_frozen_parameters_stay_frozen():
     assert module.training
 
 
+@pytest.mark.parametrize(
+    ("optimizer", "name"),
+    [
+        (keras.optimizers.SGD(), "sgd"),
+        (keras.optimizers.SGD(momentum=0.9), "momentum"),
+        (keras.optimizers.LossScaleOptimizer(keras.optimizers.AdamW()), "adam"),
+    ],
+)
+def test_keras_trains_with_the_optimizer_that_it_was_compiled_with(optimizer, name):
+    model = keras.Sequential([keras.Input((256,)), keras.layers.Dense(128)])
+    model.compile(optimizer, "mse")
+    assert tpusim.run(model, train=True)["setup"]["optimizer"] == name
+    assert tpusim.run(model, train=True, optimizer="sgd")["setup"]["optimizer"] == "sgd"
+
+
+def test_keras_augments_its_images_only_in_training():
+    def seconds(layers, **options):
+        head = [keras.layers.Conv2D(8, 3), keras.layers.GlobalAveragePooling2D()]
+        model = keras.Sequential([keras.Input((64, 64, 3)), *layers, *head])
+        return tpusim.run(model, batch=16, **options)["total"]["seconds"]
+
+    assert seconds([keras.layers.RandomRotation(0.1)]) == seconds([])
+    assert seconds([keras.layers.RandomRotation(0.1)], train=True) > 1.2 * seconds([], train=True)
+
+
+def test_running_statistics_are_no_parameters_at_a_symbolic_batch_either():
+    model = keras.Sequential([keras.Input((8,)), keras.layers.Dense(16)])
+    model.add(keras.layers.BatchNormalization())
+    for each in (model, tpusim.export(model)):
+        assert tpusim.run(each)["memory"]["parameters"] == 9 * 16 + 2 * 16
+
+
+def test_a_quantized_keras_model_keeps_its_parameters():
+    model = keras.Sequential([keras.Input((512,)), keras.layers.Dense(1024)])
+    model.quantize("int8")
+    assert tpusim.run(model)["memory"]["parameters"] == model.count_params()
+
+
 def test_a_sweep_and_a_comparison_take_models():
     small, large = (
         keras.Sequential([keras.Input((256,)), keras.layers.Dense(n)]) for n in (8, 512)

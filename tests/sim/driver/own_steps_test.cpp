@@ -67,6 +67,25 @@ operators:
   EXPECT_EQ(result.layers.back().phase, Phase::Update);
 }
 
+// Momentum writes the 256 rows of 128 floats twice: to the table and to its average.
+TEST(SparseGradient, UpdatesOnlyTheRowsThatWereLookedUp) {
+  const Graph graph = read_text("table.yaml", R"(
+type: float32
+tensors:
+  - {name: ids, shape: [256], type: int32, kind: input}
+  - {name: table, shape: [100000, 128], kind: parameter, sparse_gradient: true}
+  - {name: rows, shape: [256, 128]}
+operators:
+  - {op: gather, in: [table, ids], out: rows, axes: [0]}
+)");
+  const Result result =
+      simulate(graph, load_chip("tpu-v3", {"vmem.capacity=256KiB"}), {.compile = {.train = true}});
+  EXPECT_EQ(result.memory.trainable_parameters, 100'000 * 128);
+  EXPECT_GE(result.total.hbm_write_bytes.count(), 2 * 256 * 128 * 4);
+  EXPECT_LE(result.total.hbm_write_bytes.count(), 10 * 256 * 128 * 4);
+  EXPECT_NEAR(result.memory.peak_bytes.real(), 2 * 100'000 * 128 * 4, 1e6);
+}
+
 TEST(HiddenBatchNorm, IsPutBackWhetherItWasFoldedOrWrittenOut) {
   enum class Form : uint8_t { Kept, Folded, WrittenOut };
   const auto train = [](Form form) {

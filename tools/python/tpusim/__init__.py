@@ -8,9 +8,10 @@ The options are those of the `tpusim` command, with underscores for hyphens.
 
 from ._commands import compare, fit, run, serving, sweep
 from ._core import Error, __version__
+from ._export import export
 from ._results import Result, SweepResult
 from ._values import LayerErrors, arithmetic, matmul
-from ._workload import Workload, export
+from ._workload import Workload
 
 __all__ = [
     "Error",

@@ -9,43 +9,50 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from . import _core
+from ._export import as_workload, split_keywords
+from ._inputs import Inputs
 from ._options import for_sweep_file, keywords
 from ._results import Result, SweepResult
-from ._workload import Workload, as_workload
+from ._workload import Tracer, Workload, without_temporary_folders
 
 
-def _warn(findings: _core.Findings) -> _core.Findings:
-    for warning in findings.warnings():
+def _call(
+    command: str, operand: str, options: Mapping[str, Any], tracer: Tracer | None = None
+) -> "_core.Findings":
+    try:
+        findings = _core.call(command, operand, keywords(options), tracer)
+    except _core.Error as error:
+        raise _core.Error(without_temporary_folders(str(error))) from None
+    for warning in json.loads(_core.form(findings, "warnings")):
         warnings.warn(warning, stacklevel=3)
     return findings
 
 
 def run(model: Any, /, *inputs: Any, **options: Any) -> Result:
     """Simulates a workload's name or file, or a framework's model on inputs like these."""
-    workload = as_workload(model, inputs, any_batch="batch" in options)
-    return Result(_warn(_core.run(workload.path, keywords(workload.with_options(options)))))
+    given, options = split_keywords(model, inputs, options)
+    workload = as_workload(model, given, options, varies="batch" in options)
+    return Result(_call("run", workload.path, *workload.prepare(options)))
 
 
 def fit(model: Any, /, *inputs: Any, **options: Any) -> Result:
     """Finds the largest batch, which is `["memory"]["max_batch"]`."""
-    workload = as_workload(model, inputs, any_batch=True)
-    return Result(_warn(_core.fit(workload.path, keywords(workload.with_options(options)))))
+    given, options = split_keywords(model, inputs, options)
+    workload = as_workload(model, given, options, varies=True)
+    return Result(_call("fit", workload.path, *workload.prepare(options)))
 
 
 def serving(model: Any, /, *, prompt: int, generate: int, **options: Any) -> Result:
     """Times a decoder's prefill and decoding. A Hugging Face model stands for its config."""
     config = getattr(model, "config", model)
-    if hasattr(config, "to_json_string"):
-        workload = Workload.of("config.json", config.to_json_string().encode())
-    elif isinstance(model, str | os.PathLike):
-        workload = Workload(os.fspath(model))
-    else:
+    if not hasattr(config, "to_json_string") and not isinstance(model, str | os.PathLike):
         raise _core.Error(
             "serving varies the length of a KV cache, which a traced model does not have; "
             "give a Hugging Face model or config, a trace or a bundled name"
         )
+    workload = as_workload(config, Inputs(), options, varies=True, wrapped=True)
     options = {**options, "prompt": prompt, "generate": generate}
-    return Result(_warn(_core.serving(workload.path, keywords(options))))
+    return Result(_call("serving", workload.path, *workload.prepare(options)))
 
 
 def sweep(
@@ -63,12 +70,17 @@ def sweep(
     `chip`, `set` and `limits` are then those of a sweep file, and any other keyword is an option.
     """
     with TemporaryDirectory() as scratch:
+        tracer = None
         if axes is not None:
-            workload = as_workload(model, inputs, any_batch="batch" in {**options, **axes})
+            given, options = split_keywords(model, inputs, options)
+            workload = as_workload(model, given, options, varies="batch" in {**options, **axes})
             own: dict[str, Any] = {
                 key: options.pop(key) for key in ("chip", "set", "limits") if key in options
             }
-            own["options"] = for_sweep_file(workload.with_options(options))
+            fixed, tracer = workload.prepare(options)
+            own["options"] = for_sweep_file(
+                {key: fixed[key] for key in fixed if key in options or key not in axes}
+            )
             own |= {"workloads": [_from_here(workload.path)], "axes": axes}
             if "chip" in own:
                 own["chip"] = _from_here(own["chip"])
@@ -77,8 +89,8 @@ def sweep(
         elif inputs or options or not isinstance(model, str | os.PathLike):
             raise _core.Error("give a sweep's name or file alone, or a model with axes={...}")
         folder = Path(output or Path(scratch, "results"))
-        job = keywords({"output": folder, "jobs": jobs, "shard": shard})
-        return SweepResult(_warn(_core.sweep(os.fspath(model), job)), folder)
+        job = {"output": folder, "jobs": jobs, "shard": shard}
+        return SweepResult(_call("sweep", os.fspath(model), job, tracer), folder)
 
 
 def _from_here(name: str) -> str:
@@ -103,4 +115,4 @@ def compare(a: Any, b: Any, /, *inputs: Any, **options: Any) -> Result:
         else:
             result = side if isinstance(side, Result) else run(side, *inputs, **options)
             saved.append(Workload.of("result.json", result.json().encode()))
-    return Result(_core.compare(saved[0].path, saved[1].path, all_layers))
+    return Result(_call("compare", saved[0].path, {"with": saved[1].path, "all": all_layers}))

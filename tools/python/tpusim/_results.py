@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import html
+import json
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ._core import Findings
+from ._core import form
 
 if TYPE_CHECKING:
     import pandas
+
+    from ._core import Findings
 
 
 def _in_frame(page: str) -> str | None:
@@ -40,14 +43,14 @@ class Result(Mapping[str, Any]):
         return len(self._figures)
 
     def __repr__(self) -> str:
-        return self._findings.text()
+        return form(self._findings, "text")
 
     def _repr_html_(self) -> str | None:
-        return _in_frame(self._findings.page())
+        return _in_frame(form(self._findings, "page"))
 
     def json(self) -> str:
         """The text of result.json."""
-        return self._findings.json()
+        return form(self._findings, "json")
 
     @property
     def layers(self) -> pandas.DataFrame:
@@ -61,7 +64,7 @@ class Result(Mapping[str, Any]):
 
     @cached_property
     def _figures(self) -> dict[str, Any]:
-        return self._findings.figures()
+        return dict(json.loads(self.json()))
 
     def _table(self, key: str) -> pandas.DataFrame:
         import pandas
@@ -76,7 +79,7 @@ class SweepResult:
         import pandas
 
         results, page = folder / "results.csv", folder / "report.html"
-        self._text = findings.text()
+        self._text = form(findings, "text")
         self._page = page.read_text(encoding="utf-8") if page.exists() else ""
         self.table = pandas.read_csv(results) if results.exists() else pandas.DataFrame()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _core
@@ -28,8 +28,23 @@ def _stored_as(array: NDArray[Any]) -> str:
     return _STORED_AS.get(array.dtype.name, "float32" if array.dtype.kind == "f" else "int8")
 
 
-def _arrays(**options: Any) -> _core.Arrays:
-    return _core.Arrays(keywords(options))
+def _multiplier(**options: Any) -> Callable[[NDArray[Any], NDArray[Any]], NDArray[Any]]:
+    """Multiplies on the arrays of the chip that the options give."""
+    import numpy
+
+    arithmetic = _core.arithmetic(keywords(options))
+
+    def operand(name: str, array: NDArray[Any]) -> tuple[int, bytes, str]:
+        stored_as = _stored_as(array)
+        if array.ndim != 2:
+            raise _core.Error(f"{name} must be a matrix with elements")
+        return len(array), array.astype(numpy.float64).tobytes(), stored_as
+
+    def multiply(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+        sums, dtype = _core.multiply(arithmetic, operand("a", a), operand("b", b))
+        return numpy.frombuffer(sums).reshape(len(a), -1).astype(dtype)
+
+    return multiply
 
 
 def matmul(
@@ -49,9 +64,10 @@ def matmul(
     """
     import numpy
 
-    left, right = numpy.asarray(a), numpy.asarray(b)
-    arrays = _arrays(chip=chip, set=set, precision=precision, matmul_precision=matmul_precision)
-    return arrays.multiply(left, _stored_as(left), right, _stored_as(right))
+    multiply = _multiplier(
+        chip=chip, set=set, precision=precision, matmul_precision=matmul_precision
+    )
+    return multiply(numpy.asarray(a), numpy.asarray(b))
 
 
 class LayerErrors:
@@ -100,9 +116,11 @@ def arithmetic(
     `model` gives the layers their names. For a type of 8 bits or fewer, each operand is first
     scaled so that its largest element fills the type's range.
     """
-    from ._torch_values import on_chip
+    from ._torch.values import on_chip
 
-    arrays = _arrays(chip=chip, set=set, precision=precision, matmul_precision=matmul_precision)
+    multiply = _multiplier(
+        chip=chip, set=set, precision=precision, matmul_precision=matmul_precision
+    )
     errors = LayerErrors()
-    with on_chip(model, arrays, precision, errors.add):
+    with on_chip(model, multiply, precision, errors.add):
         yield errors

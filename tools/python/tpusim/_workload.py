@@ -1,55 +1,43 @@
-"""A framework's model as a file that the simulator reads."""
+"""The files that the simulator reads, and a model that can write them."""
 
-from __future__ import annotations
-
+import dataclasses
+import json
 import os
 import re
 import shutil
 import stat
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ._core import Error
+from ._inputs import Request
+
+Tracer = Callable[[str], tuple[str, str]]
+_PREFIX = "tpusim-model-"
 
 
-@dataclass(frozen=True)
-class Shaped:
-    """An input of which only the shape and the type are given."""
-
-    shape: tuple[int, ...]
-    dtype: str
-
-
-def as_shaped(value: Any) -> Shaped | None:
-    """(8, 128) is of float32, and ((8, 128), "int32") has its own type. None counts as 1."""
-    if not isinstance(value, tuple) or not value:
-        return None
-    if len(value) == 2 and isinstance(value[1], str) and (sized := as_shaped(value[0])):
-        return Shaped(sized.shape, value[1])
-    if all(size is None or type(size) is int for size in value):
-        return Shaped(tuple(1 if size is None else size for size in value), "float32")
-    return None
+def without_temporary_folders(message: str) -> str:
+    folder = re.escape(os.path.join(tempfile.gettempdir(), _PREFIX))
+    return re.sub(rf"{folder}\w+/", "", message)
 
 
 class Workload:
-    """A model that has been traced once, and can be simulated many times."""
+    """A model that has been traced, and can be simulated many times."""
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self._trainable: Sequence[str] | None = None
 
-    @classmethod
-    def of(cls, name: str, content: bytes, trainable: Sequence[str] | None = None) -> Workload:
-        """In a temporary file. `trainable` names the parameters to train, if not all."""
-        folder = tempfile.mkdtemp(prefix="tpusim-")
-        workload = cls(os.path.join(folder, re.sub(r"[^\w.-]", "_", name)))
+    @staticmethod
+    def of(name: str, content: bytes) -> "Workload":
+        """Keeps the content in a temporary file."""
+        folder = tempfile.mkdtemp(prefix=_PREFIX)
+        workload = Workload(os.path.join(folder, re.sub(r"[^\w.-]", "_", name)))
         weakref.finalize(workload, shutil.rmtree, folder, ignore_errors=True)
         Path(workload.path).write_bytes(content)
-        workload._trainable = trainable
         return workload
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -62,62 +50,58 @@ class Workload:
             )
         shutil.copyfile(self.path, path)
 
-    def with_options(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The options, and what the file cannot say of the model."""
-        if self._trainable is None or not options.get("train") or options.get("lora"):
-            return options
-        if not self._trainable and "trainable" not in options:
-            raise Error("every parameter is frozen; unfreeze some, or leave train=True out")
-        return {"trainable": list(self._trainable), **options}
+    def prepare(self, options: Mapping[str, Any]) -> tuple[Mapping[str, Any], Tracer | None]:
+        """The options with the model's own added, and what gives its file at other sizes."""
+        return options, None
 
 
-def _framework(model: Any) -> str:
-    """By the model's classes, so that no other framework is imported."""
-    packages = [kind.__module__.partition(".")[0] for kind in type(model).__mro__]
-    return next((name for name in ("keras", "flax", "torch") if name in packages), "jax")
+@dataclass(frozen=True)
+class Model:
+    """What a framework's exporter makes of a model."""
+
+    trace: Callable[[Request], Workload]
+    # The model makes its own inputs, so it takes every size of a request.
+    makes_inputs: bool = False
+    # Training has another forward pass than inference.
+    differs_in_training: bool = False
+    training_options: Mapping[str, Any] = field(default_factory=dict)
 
 
-def export(model: Any, /, *inputs: Any, batched: Sequence[int] | None = None) -> Workload:
-    """Traces a JAX function, a Flax or Keras model or a torch.nn.Module on inputs like these.
+class TracedModel(Workload):
+    """Traces the model again where its file cannot be given the sizes that a command asks for."""
 
-    `batched` lists the arguments of a function whose first axis is the batch, which may then vary.
-    """
-    framework = _framework(model)
-    if not callable(model) and not hasattr(model, "as_text"):
-        raise Error(f"{type(model).__name__} is not a model; give a name, a file or a model")
-    try:
-        if framework == "torch":
-            from ._from_torch import export_module
+    def __init__(self, model: Model, first: Request) -> None:
+        self._model = model
+        self._files: dict[Request, Workload] = {}
+        super().__init__(self._file(first, at_batch=False))
 
-            return export_module(model, inputs)
-        from . import _from_jax
+    def prepare(self, options: Mapping[str, Any]) -> tuple[Mapping[str, Any], Tracer | None]:
+        training = bool(options.get("train"))
 
-        if framework == "keras":
-            return _from_jax.export_keras(model, inputs)
-        if framework == "flax":
-            return _from_jax.export_flax(model, inputs)
-        return _from_jax.export_function(model, inputs, batched)
-    except Error:
-        raise
-    except ImportError as error:
-        package = (error.name or framework).partition(".")[0]
-        raise Error(f"reading this model needs {package}; pip install {package}") from error
-    except Exception as error:
-        raise Error(f"the model cannot be traced on these inputs: {error}") from error
+        def trace(sizes: str) -> tuple[str, str]:
+            asked = json.loads(sizes)
+            at_batch = asked.pop("at_batch")
+            try:
+                return self._file(Request(**asked, training=training), at_batch), ""
+            except Error as error:
+                return "", str(error)
 
+        given = {name: value for name, value in options.items() if value is not None}
+        return ({**self._model.training_options, **given} if training else given), trace
 
-def _trailing_batch(inputs: Sequence[Any]) -> list[int]:
-    """The last argument, and the arrays just before it that have as many rows."""
-    rows = [tuple(getattr(as_shaped(each) or each, "shape", ()))[:1] for each in inputs]
-    first = len(inputs) - 1
-    while first > 0 and rows[first] and rows[first - 1] == rows[first]:
-        first -= 1
-    return list(range(max(first, 0), len(inputs)))
-
-
-def as_workload(model: Any, inputs: Sequence[Any], any_batch: bool) -> Workload:
-    if not isinstance(model, str | os.PathLike | Workload):
-        return export(model, *inputs, batched=_trailing_batch(inputs) if any_batch else None)
-    if inputs:
-        raise Error("a name or a file has its own inputs; leave them out, and use batch= or dim=")
-    return model if isinstance(model, Workload) else Workload(os.fspath(model))
+    def _file(self, request: Request, at_batch: bool) -> str:
+        if not self._model.makes_inputs and (request.seq or request.image_size or request.decode):
+            raise Error(
+                "the model's example inputs fix all its sizes but the batch; "
+                "give other inputs in place of seq=, image_size= or phase="
+            )
+        # An axis of size 1 is hard to tell from others, so a larger batch starts from 2.
+        own_batch = min(max(request.batch, 1), 2) if self._model.makes_inputs else 0
+        request = dataclasses.replace(
+            request,
+            batch=request.batch if at_batch else own_batch,
+            training=request.training and self._model.differs_in_training,
+        )
+        if request not in self._files:
+            self._files[request] = self._model.trace(request)
+        return self._files[request].path

@@ -221,6 +221,9 @@ Model read_model(const std::string& path) {
   for (StoredTensor& tensor : model.main.initializers) {
     tensor.data.file = data_path(path, tensor.data.file);
   }
+  for (const auto& entry : proto.metadata_props()) {
+    model.declared.add(entry.key(), entry.value());
+  }
   merge_tied_weights(model);
   for (const auto& opset : proto.opset_import()) {
     if (qualified(opset.domain(), "").empty()) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "sim/graph/graph.h"
+#include "sim/workload/common/declarations.h"
 
 namespace tpusim::onnx {
 
@@ -86,6 +87,7 @@ struct Model {
   Body main;
   std::map<std::string, Body> functions;
   std::vector<std::string> warnings;
+  Declarations declared;
 };
 
 /// Reads an ONNX file. Throws an InputError that does not name the file; the caller adds the name.

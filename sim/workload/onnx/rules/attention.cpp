@@ -62,11 +62,14 @@ Ids attention(NodeContext& context) {
     scores = context.map(Opcode::Add, {scores, mask});
   }
   if (context.integer("is_causal", 0) != 0) {
-    const TensorId mask = context.constant({q[2], k[2]}, context.type(scores));
     // ONNX Runtime's GroupQueryAttention may have a window, and writes -1 for none.
-    builder.tensor(mask).mask =
-        CausalMask{.window = std::max<int64_t>(0, context.integer("local_window_size", 0))};
-    scores = context.map(Opcode::Add, {scores, mask});
+    const int64_t window = std::max<int64_t>(0, context.integer("local_window_size", 0));
+    const auto [mask, is_new] = context.draft.causal_masks.try_emplace({q[2], k[2], window});
+    if (is_new) {
+      mask->second = context.constant({q[2], k[2]}, context.type(scores));
+      builder.tensor(mask->second).mask = CausalMask{window};
+    }
+    scores = context.map(Opcode::Add, {scores, mask->second});
   }
   if (context.real("softcap", 0) != 0) {
     scores = context.scale(context.map(Opcode::Tanh, {context.scale(scores)}));

@@ -1,6 +1,7 @@
 // Matrix products.
 #include <algorithm>
 
+#include "sim/graph/routing.h"
 #include "sim/support/text.h"
 #include "sim/workload/onnx/rules/rules.h"
 
@@ -24,6 +25,18 @@ Ids gemm(NodeContext& context) {
     out = context.draft.builder.elementwise(context.name("bias"), Opcode::Add, {out, bias});
   }
   return {out};
+}
+
+/// Multiplies rows [r, k], which are sorted by expert, by experts [e, k, n]. Each row is taken to
+/// pick its expert at random.
+Ids grouped_matmul(NodeContext& context) {
+  const Shape rows = context.in_shape(0);
+  const Shape experts = context.in_shape(1);
+  require(rows.size() == 2 && experts.size() == 3 && experts[0] > 0 && experts[0] <= kMaxExperts,
+          "it multiplies [rows, k] by [experts, k, n], with at most {} experts", kMaxExperts);
+  return {
+      context.draft.builder.einsum(context.name("matmul"), context.in(0), context.in(1),
+                                   {"rk", "ekn", "rn", route(rows[0], experts[0], 1, /*seed=*/0)})};
 }
 
 struct Term {
@@ -156,6 +169,11 @@ Ids einsum(NodeContext& context) {
 
 }  // namespace
 
-Rules matmul_rules() { return {{"MatMul", matmul}, {"Gemm", gemm}, {"Einsum", einsum}}; }
+Rules matmul_rules() {
+  return {{"MatMul", matmul},
+          {"Gemm", gemm},
+          {"Einsum", einsum},
+          {"tpusim.GroupedMatMul", grouped_matmul}};
+}
 
 }  // namespace tpusim::onnx

@@ -38,6 +38,8 @@ struct Draft {
   int64_t opset = 0;
   std::map<TensorId, Values> known;
   std::map<TensorId, IndexPattern> patterns;
+  /// The masks that all Attention nodes share, by their queries, keys and window.
+  std::map<Integers, TensorId> causal_masks;
   /// The members of each ONNX sequence, keyed by an empty tensor that stands for the sequence.
   std::map<TensorId, Ids> sequences;
   int64_t listed = 0;

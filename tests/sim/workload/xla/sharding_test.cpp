@@ -103,5 +103,37 @@ TEST(XlaSharding, AProgramForFewerDevicesTakesAPartOfTheSlice) {
   EXPECT_EQ(part.total.cycles, simulate(graph, load_chip("v5e-4"), {}).total.cycles);
 }
 
+// A ring of 4 sends 3/4 of the 64 x 64 x 4 bytes once, where an all-reduce sends them twice.
+TEST(XlaSharding, AnAllReduceOfWhichEachDeviceKeepsItsSliceIsAReduceScatter) {
+  const Result result = run_program_text(R"(HloModule m, num_partitions=4
+add { a = f32[] parameter(0)
+  b = f32[] parameter(1)
+  ROOT c = f32[] add(a, b) }
+ENTRY main {
+  x = f32[64,64] parameter(0)
+  sums = f32[64,64] all-reduce(x), replica_groups={{0,1,2,3}}, to_apply=add
+  starts = s32[4] constant({0, 16, 32, 48})
+  device = u32[] partition-id()
+  own = s32[1] dynamic-slice(starts, device), dynamic_slice_sizes={1}
+  start = s32[] reshape(own)
+  zero = s32[] constant(0)
+  ROOT part = f32[16,64] dynamic-slice(sums, start, zero), dynamic_slice_sizes={16,64}
+})",
+                                         "v5e-4");
+  EXPECT_EQ(result.total.link_bytes.count(), 64 * 64 * 4 * 3 / 4);
+}
+
+TEST(XlaDeclarations, CommentsAtTheTopGiveTheArgumentsTheirRoles) {
+  const std::string program = main_of(
+      R"(%a: tensor<8x32xf32> loc("x"), %b: tensor<32x16xf32> loc("w['k']"))",
+      "%y = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : (tensor<8x32xf32>, "
+      "tensor<32x16xf32>) -> tensor<8x16xf32>");
+  EXPECT_EQ(parameter_count(read_program(program)), 32 * 16);
+  EXPECT_EQ(parameter_count(read_program("// tpusim.inputs: w['k']\r\n// a remark\n"
+                                         "//tpusim.parameters:x\n" +
+                                         program)),
+            8 * 32);
+}
+
 }  // namespace
 }  // namespace tpusim

@@ -8,8 +8,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ._core import Arrays
-
+Multiply = Callable[[Any, Any], Any]
 _LARGEST = {"fp8": 448, "fp8_e5m2": 57344, "int8": 127, "int4": 7}
 
 
@@ -21,10 +20,10 @@ def _patches(x: Any, kernel: Sequence[int], stride: Sequence[int], dilation: Seq
 
 
 class _Products(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, arrays: Arrays, precision: str, record: Callable[..., None]) -> None:
+    def __init__(self, multiply: Multiply, precision: str, record: Callable[..., None]) -> None:
         super().__init__()
         self.layers = [""]
-        self._arrays, self._precision, self._record = arrays, precision.lower(), record
+        self._multiply, self._precision, self._record = multiply, precision.lower(), record
         aten = torch.ops.aten
         self._own: dict[Any, Callable[..., Any]] = {
             aten.mm.default: self._mm,
@@ -58,9 +57,7 @@ class _Products(TorchDispatchMode):  # type: ignore[misc]
             return a @ b
         left, right = (each.detach().cpu().double() for each in (a, b))
         (x, x_scale), (y, y_scale) = self._scaled(left), self._scaled(right)
-        sums = self._arrays.multiply(x.numpy(), "float32", y.numpy(), "float32") * (
-            x_scale * y_scale
-        )
+        sums = self._multiply(x.numpy(), y.numpy()) * (x_scale * y_scale)
         self._record(self.layers[-1], a.numel() * b.shape[1], sums, (left @ right).numpy())
         return torch.from_numpy(sums).to(a)
 
@@ -100,9 +97,9 @@ class _Products(TorchDispatchMode):  # type: ignore[misc]
 
 @contextlib.contextmanager
 def on_chip(
-    model: Any, arrays: Arrays, precision: str, record: Callable[..., None]
+    model: Any, multiply: Multiply, precision: str, record: Callable[..., None]
 ) -> Iterator[None]:
-    products = _Products(arrays, precision, record)
+    products = _Products(multiply, precision, record)
 
     def leave(*_: Any) -> None:
         products.layers.pop()

@@ -1,0 +1,51 @@
+# Finds every library and tool that the build needs. One message lists all that are missing, by the
+# names of their packages in Debian and Ubuntu.
+set(missing_packages "")
+macro(need found package)
+  if(NOT ${found})
+    list(APPEND missing_packages ${package})
+  endif()
+endmacro()
+
+find_package(PkgConfig QUIET)
+need(PKG_CONFIG_FOUND pkgconf)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(SystemC QUIET IMPORTED_TARGET systemc)
+endif()
+need(SystemC_FOUND libsystemc-dev)
+find_package(fmt QUIET)
+need(fmt_FOUND libfmt-dev)
+find_package(hwy QUIET)
+need(hwy_FOUND libhwy-dev)
+find_package(nlohmann_json QUIET)
+need(nlohmann_json_FOUND nlohmann-json3-dev)
+find_package(yaml-cpp QUIET)
+need(yaml-cpp_FOUND libyaml-cpp-dev)
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js)
+need(CHART_JS libjs-chart.js)
+
+# The system's schema comes first, since Python's onnx package has one too, of any version.
+find_file(ONNX_SCHEMA onnx/onnx.proto NO_CMAKE_PATH)
+find_file(ONNX_SCHEMA onnx/onnx.proto)
+need(ONNX_SCHEMA libonnx-dev)
+find_program(PROTOC protoc)
+need(PROTOC protobuf-compiler)
+find_static_library(PROTOBUF_LITE protobuf-lite)
+need(PROTOBUF_LITE_SHARED libprotobuf-dev)
+
+if(TPUSIM_PROGRAM)
+  find_package(Boost QUIET CONFIG)
+  find_static_library(PROGRAM_OPTIONS boost_program_options)
+  need(PROGRAM_OPTIONS_SHARED libboost-program-options-dev)
+endif()
+if(TPUSIM_PYTHON)
+  find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+  need(Python_FOUND python3-dev)
+endif()
+
+if(missing_packages)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR "tpusim cannot be built, since some packages are missing. As root, run:\n"
+                      "  apt-get update && apt-get install ${missing_packages}\n"
+                      "A wheel from tools/wheel needs none of them; see docs/guides/python.md.")
+endif()
