@@ -109,6 +109,7 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {ReduceScatter, "reduce_scatter", Kind::Collective, 1, {0}},
     {AllToAll, "all_to_all", Kind::Collective, 1, {0}},
     {Permute, "permute", Kind::Collective, 1, {0}},
+    {StopGradient, "stop_gradient", Kind::Elementwise, 1, {0}, NoWork},
     {Moments, "moments", Kind::Reduction, 1, {3}},
     {ReduceDot, "reduce_dot", Kind::Reduction, 0, {4}},
     {AllFinite, "all_finite", Kind::Reduction, 1, {3}},

@@ -22,7 +22,7 @@ enum class Opcode : uint8_t {
   ReduceMax, ReduceMin, ReduceProd, ReduceNorm, Argmax, MaxPool, AvgPool, BatchNorm, LayerNorm,
   GroupNorm, RmsNorm, Softmax, LogSoftmax, Cumsum, Sort, Reshape, Transpose, Concat, Slice, Pad,
   Broadcast, Copy, Resize, Interpolate, Gather, ScatterAdd, GatherWindows,
-  ScatterWindows, AllReduce, AllGather, ReduceScatter, AllToAll, Permute,
+  ScatterWindows, AllReduce, AllGather, ReduceScatter, AllToAll, Permute, StopGradient,
   // Only the compiler makes the opcodes below.
   Moments, ReduceDot, AllFinite, CrossEntropy, Momentum, MovingAverage, MovingSquare, SgdStep,
   AdamStep, Relayout, FlashAttention,

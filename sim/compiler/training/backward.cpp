@@ -4,10 +4,7 @@
 #include "sim/compiler/training/gradient_rules.h"
 
 namespace tpusim {
-namespace {
 
-/// Marks the tensors in `wanted` and the floating-point tensors that depend on them. Gradients flow
-/// back only through these tensors.
 std::vector<bool> find_differentiable(const Graph& graph, const std::vector<TensorId>& wanted) {
   std::vector<bool> differentiable(graph.tensors.size());
   for (const TensorId id : wanted) {
@@ -15,6 +12,7 @@ std::vector<bool> find_differentiable(const Graph& graph, const std::vector<Tens
   }
   for (const Operator& op : graph.operators) {
     const bool depends =
+        op.opcode != Opcode::StopGradient &&
         std::ranges::any_of(op.inputs, [&](TensorId id) { return differentiable[id]; });
     for (const TensorId id : op.results) {
       differentiable[id] = differentiable[id] || (depends && is_floating(graph.tensor(id).type));
@@ -22,8 +20,6 @@ std::vector<bool> find_differentiable(const Graph& graph, const std::vector<Tens
   }
   return differentiable;
 }
-
-}  // namespace
 
 void add_backward(Graph& graph, const std::vector<TensorId>& wanted, const Mesh& sync_batch_norm,
                   std::vector<TensorId>& gradients) {

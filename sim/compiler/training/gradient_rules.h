@@ -10,6 +10,10 @@ namespace tpusim {
 
 inline constexpr TensorId kNoGradient = -1;
 
+/// Marks the tensors in `wanted` and the floating-point tensors that depend on them, other than
+/// through a `stop_gradient`. Gradients flow back only through these tensors.
+std::vector<bool> find_differentiable(const Graph& graph, const std::vector<TensorId>& wanted);
+
 /// Appends the backward operators of the forward phase. `gradients` holds each tensor's gradient so
 /// far. On entry it holds the gradients from the loss, and any running sum to which a parameter's
 /// gradient is added in place. On return it holds the gradient of each tensor in `wanted` that the

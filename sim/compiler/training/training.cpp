@@ -4,6 +4,7 @@
 
 #include "models/base/integer.h"
 #include "sim/compiler/training/gradient_rules.h"
+#include "sim/graph/recognition/rewrite.h"
 #include "sim/graph/shapes.h"
 #include "sim/support/error.h"
 
@@ -65,17 +66,55 @@ std::vector<TensorId> floating_tensors(const Graph& graph, TensorKind kind) {
   return found;
 }
 
-/// The floating-point results that no operator reads, other than a cache's new entries.
-std::vector<TensorId> final_results(const Graph& graph) {
-  const Users users(graph);
-  std::vector<TensorId> results;
-  for (const Operator& op : graph.operators) {
-    const Tensor& result = graph.tensor(op.result());
-    if (users.of(op.result()).empty() && is_floating(result.type) && !result.is_cache) {
-      results.push_back(op.result());
+/// Without a backward pass, a `stop_gradient` does nothing.
+void bypass_stops(Graph& graph) {
+  Rewrite rewrite(graph);
+  for (size_t index = 0; index < graph.operators.size(); ++index) {
+    if (const Operator& op = graph.operators[index]; op.opcode == Opcode::StopGradient) {
+      rewrite.bypass(index, op.inputs[0]);
     }
   }
-  return results;
+  rewrite.apply();
+}
+
+struct FinalResults {
+  std::vector<TensorId> results;
+  /// For each tensor, whether a gradient can flow back to it from one of the results.
+  std::vector<bool> is_reached;
+};
+
+/// Finds the floating-point results that get no gradient from a later result, other than a cache's
+/// new entries. Logits that also feed an argmax are final, and logits that feed a loss are not.
+FinalResults final_results(const Graph& graph) {
+  const Users users(graph);
+  FinalResults found{.is_reached = std::vector<bool>(graph.tensors.size())};
+  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
+    const TensorId id = op->result();
+    const Tensor& result = graph.tensor(id);
+    if (!is_floating(result.type)) {
+      continue;
+    }
+    if (!found.is_reached[id] && !result.is_cache && (result.is_output || users.of(id).empty())) {
+      found.results.push_back(id);
+      found.is_reached[id] = true;
+    }
+    if (found.is_reached[id] && op->opcode != Opcode::StopGradient) {
+      std::ranges::for_each(op->inputs, [&](TensorId input) { found.is_reached[input] = true; });
+    }
+  }
+  std::ranges::reverse(found.results);
+  return found;
+}
+
+/// A metric, such as an accuracy, depends on no trained weight and so gets no loss.
+void drop_metrics(const Graph& graph, const std::vector<TensorId>& wanted,
+                  std::vector<TensorId>& results) {
+  const std::vector<bool> differentiable = find_differentiable(graph, wanted);
+  std::erase_if(results, [&](TensorId id) { return !differentiable[id]; });
+  require(!results.empty(),
+          "--train: no result of {} has a gradient, since each is detached from the weights or "
+          "comes from integers; return the logits or the loss, or leave --train out",
+          graph.name);
 }
 
 /// Adds a softmax cross-entropy against labels, fused with its own gradient, and returns the
@@ -108,7 +147,7 @@ std::vector<TensorId> tensors_to_differentiate(Graph& graph, size_t results) {
         "the workload has no parameters, so the step finds the gradients of its inputs");
     return inputs;
   }
-  if (results > 1 && inputs.size() >= results &&
+  if (!graph.is_exported && results > 1 && inputs.size() >= results &&
       std::ranges::none_of(graph.tensors, &Tensor::is_frozen)) {
     std::copy(inputs.begin() + 1, inputs.end(), std::back_inserter(wanted));
   }
@@ -153,6 +192,7 @@ TensorId gather_from_replicas(Graph& graph, TensorId id, const Mesh& mesh) {
 
 Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh& mesh) {
   if (!options.train) {
+    bypass_stops(graph);
     return {};
   }
   require(!graph.is_training_step(),
@@ -166,12 +206,16 @@ Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh
           "--train: {} has quantized weights, which cannot be trained; add --lora RANK to train "
           "adapters beside them",
           graph.name);
-  const std::vector<TensorId> results = final_results(graph);
+  FinalResults found = final_results(graph);
+  std::vector<TensorId>& results = found.results;
   std::vector<TensorId> wanted = tensors_to_differentiate(graph, results.size());
   if (results.empty() || wanted.empty()) {
     throw InputError("--train", graph.name +
                                     " has no floating-point result or tensor to differentiate; "
                                     "give a floating-point --precision");
+  }
+  if (graph.is_exported) {
+    drop_metrics(graph, wanted, results);
   }
   for (Tensor& tensor : graph.tensors) {
     tensor.is_output = tensor.is_cache = false;
@@ -190,7 +234,8 @@ Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh
   const bool is_sharded = mesh[MeshAxis::Fsdp] * mesh[MeshAxis::Tensor] > 1;
   const std::vector<Operator> lookups =
       accumulates || is_sharded ? std::vector<Operator>() : take_sparse_lookups(graph, wanted);
-  const std::vector<TensorId> parameters = floating_tensors(graph, TensorKind::Parameter);
+  std::vector<TensorId> parameters = floating_tensors(graph, TensorKind::Parameter);
+  std::erase_if(parameters, [&](TensorId id) { return !found.is_reached[id]; });
   if (accumulates) {
     for (const TensorId id : parameters) {
       const Tensor weight = graph.tensor(id);

@@ -4,6 +4,7 @@
 
 #include "sim/support/error.h"
 #include "sim/support/files.h"
+#include "sim/support/text.h"
 #include "sim/workload/onnx/passes.h"
 
 namespace tpusim::onnx {
@@ -65,12 +66,15 @@ Graph import_model(const Model& model, const WorkloadOptions& options) {
   }
   multiply_quantized(lowered.graph);
   const std::vector<Tensor> unread = simplify(lowered);
+  for (const std::string& batch : model.declared.of("batch")) {
+    lowered.graph.batch = parse_integer(batch, "tpusim.batch", 1);
+  }
   require(!model.declared.has("fixed_batch") ||
               options.batch.value_or(lowered.graph.batch) == lowered.graph.batch,
           "the model's shapes depend on its data, so it has only the batch {}; export it at the "
           "batch that you want",
           lowered.graph.batch);
-  const int axis = choose_batch_axis(lowered, inputs);
+  const int axis = model.declared.has("batch") ? 0 : choose_batch_axis(lowered, inputs);
   Graph graph = options.batch.value_or(lowered.graph.batch) == lowered.graph.batch
                     ? std::move(lowered.graph)
                     : rebatch(lowered, axis, *options.batch);

@@ -33,7 +33,19 @@ Values barrier(Call& call) {
   return call.operands;
 }
 
-Values call_function(Call& call) { return run_inside(call, call.region(0), call.operands); }
+/// XLA has no operator that stops a gradient, so the Python package marks it with a call
+/// that has this name.
+constexpr std::string_view kStopGradient = "tpusim_stop_gradient";
+
+Values call_function(Call& call) {
+  if (call.op.name.find(kStopGradient) != std::string::npos && !call.operands.empty() &&
+      !call.operands.back().global) {
+    // Any symbolic sizes come before the array.
+    const Value value = call.out.plain(call.operands.back());
+    return {elementwise(call.out, Opcode::StopGradient, {value}, value.type)};
+  }
+  return run_inside(call, call.region(0), call.operands);
+}
 
 /// Unrolls a while loop. Work that is the same in every iteration is done once, since XLA hoists
 /// it.

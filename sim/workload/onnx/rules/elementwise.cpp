@@ -285,6 +285,7 @@ Rules elementwise_rules() {
       {"RandomUniformLike", random_like},
       {"RandomNormalLike", random_like},
       {"Bernoulli", unary, Opcode::Dropout},
+      {"tpusim.StopGradient", unary, Opcode::StopGradient},
   };
 }
 
