@@ -219,6 +219,20 @@ PyObject* knows_family(PyObject* /*module*/, PyObject* arguments) {
   });
 }
 
+PyObject* examples(PyObject* /*module*/, PyObject* arguments) {
+  return translated([&] {
+    const char* path = nullptr;
+    const char* names = nullptr;
+    check(PyArg_ParseTuple(arguments, "ss", &path, &names) != 0);
+    const WorkloadOptions options{.inputs = nlohmann::json::parse(names)};
+    const Graph graph = in_turn([&] { return translate_workload(path, options); });
+    const nlohmann::json found{{"names", graph.example_inputs},
+                               {"batch", graph.batch},
+                               {"is_sharded", graph.mesh.has_value()}};
+    return PyUnicode_FromString(found.dump().c_str());
+  });
+}
+
 PyObject* is_option(PyObject* /*module*/, PyObject* arguments) {
   const char* name = nullptr;
   return PyArg_ParseTuple(arguments, "s", &name) == 0
@@ -278,6 +292,7 @@ PyMODINIT_FUNC PyInit__core() {
       std::to_array<PyMethodDef>({{"call", tpusim::call, METH_VARARGS},
                                   {"form", tpusim::form, METH_VARARGS},
                                   {"knows_family", tpusim::knows_family, METH_VARARGS},
+                                  {"examples", tpusim::examples, METH_VARARGS},
                                   {"is_option", tpusim::is_option, METH_VARARGS},
                                   {"arithmetic", tpusim::arithmetic, METH_O},
                                   {"multiply", tpusim::multiply, METH_VARARGS},

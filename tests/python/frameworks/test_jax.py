@@ -130,7 +130,7 @@ def test_an_nnx_step_keeps_the_updates_that_it_makes_in_place(transform):
     assert result["memory"]["parameters"] == 129 * 256
 
 
-def test_fit_varies_a_functions_last_arguments():
+def test_fit_varies_a_functions_examples():
     def loss(weights, x, labels):
         return (jnp.tanh(x @ weights["w"]) * labels).sum(1)
 
@@ -167,3 +167,79 @@ def test_what_cannot_be_traced_or_read_raises_one_kind_of_error():
         tpusim.run(jnp.linalg.cholesky, (8, 8))
     with pytest.raises(tpusim.Error, match="give an example input"):
         tpusim.run(Model(lambda x: nn.Dense(2)(jnp.ones(2))), None)
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "options"),
+    [
+        (lambda x, w: x @ w.T, [(32, 256), (512, 256)], {}),
+        (lambda w, x, rate: rate * x @ w, [(256, 512), (32, 256), 0.1], {}),
+        (lambda x, w: w @ x, [(256, 512), (32, 256)], {"inputs": ["w"]}),
+        (lambda *all: all[0]["x"] @ all[1], [{"x": (32, 256)}, (256, 512)], {}),
+        (
+            lambda w, x, key: (x + jax.random.normal(key, x.shape)) @ w,
+            [(256, 512), (32, 256), ((2,), "uint32")],
+            {},
+        ),
+    ],
+)
+def test_the_batch_varies_in_the_examples_wherever_they_stand(function, arguments, options):
+    result = tpusim.run(function, *arguments, batch=80, **options)
+    assert (result["total"]["macs"], result["memory"]["parameters"]) == (80 * 256 * 512, 256 * 512)
+
+
+def test_a_sharded_functions_batch_is_that_of_one_replica():
+    mesh = AbstractMesh((4,), ("data",), axis_types=(AxisType.Auto,))
+    x = jax.ShapeDtypeStruct(
+        (64, 256), "float32", sharding=NamedSharding(mesh, PartitionSpec("data"))
+    )
+    for batch, rows in ((None, 16), (16, 16), (100, 100)):
+        result = tpusim.run(lambda w, x: x @ w, (256, 512), x, chip="v5e-4", batch=batch)
+        assert (result["batch"], result["total"]["macs"]) == (rows, rows * 256 * 512)
+
+
+def test_stop_gradient_ends_the_backward_pass_as_it_does_in_jax():
+    model = Model(lambda x: nn.Dense(10)(lax.stop_gradient(nn.Dense(128)(x))))
+    x = jnp.ones((8, 64))
+    variables = jax.eval_shape(model.init, jax.random.key(0), x)
+    step = jax.jit(jax.value_and_grad(lambda v, x: model.apply(v, x).sum()))
+    function = jax.jit(lambda variables, x: model.apply(variables, x))
+    # The trace of inference must not stand in for that of training.
+    tpusim.run(function, variables, x)
+    for result in (
+        tpusim.run(model, x, train=True),
+        tpusim.run(function, variables, x, train=True),
+    ):
+        assert result["memory"]["trainable_parameters"] == 129 * 10
+        assert result["total"]["macs"] == count_macs(step.trace(variables, x).jaxpr.jaxpr)
+
+
+def test_a_moving_average_of_the_weights_is_not_among_the_parameters():
+    optimizer = optax.adam(1e-3)
+
+    def step(weights, average, state, x):
+        gradient = jax.grad(lambda weights: jnp.tanh(x @ weights["w"]).sum())(weights)
+        updates, state = optimizer.update(gradient, state)
+        weights = optax.apply_updates(weights, updates)
+        return weights, optax.incremental_update(weights, average, 0.01), state
+
+    weights = {"w": of(128, 256)}
+    result = tpusim.run(step, weights, weights, jax.eval_shape(optimizer.init, weights), (8, 128))
+    assert result["memory"]["parameters"] == 128 * 256
+
+
+def test_a_static_tuple_is_not_a_shape():
+    function = jax.jit(lambda x, w, shape: (x @ w).reshape(shape), static_argnames="shape")
+    assert tpusim.run(function, (8, 16), (16, 4), (2, 16))["total"]["macs"] == 8 * 16 * 4
+
+
+def test_a_modules_own_train_flag_and_remat_are_pointed_out():
+    class Flagged(nn.Module):
+        @nn.compact
+        def __call__(self, x, train):
+            return nn.remat(nn.Dense)(4)(x)
+
+    with pytest.raises(tpusim.Error, match=r"own argument 'train'.*by position"):
+        tpusim.run(Flagged(), (2, 4), train=True)
+    with pytest.warns(UserWarning, match='give checkpoint="full"'):
+        tpusim.run(Flagged(), (2, 4), False, train=True)

@@ -126,3 +126,22 @@ def test_every_product_of_a_model_is_counted_under_its_layer():
         "linear1": 10 * 16 * 32,
         "linear2": 10 * 16 * 32,
     }
+
+
+def test_keras_trains_up_to_a_stop_gradient_and_beside_a_prediction():
+    x, head = keras.Input((64,)), keras.layers.Dense(10)
+    logits = head(keras.ops.stop_gradient(keras.layers.Dense(128)(x)))
+    result = tpusim.run(keras.Model(x, [logits, keras.ops.argmax(logits, -1)]), train=True)
+    assert result["memory"]["trainable_parameters"] == head.count_params()
+
+
+def test_what_compile_was_given_holds_for_a_saved_file_and_an_axis(tmp_path):
+    model = keras.Sequential([keras.Input((64,)), keras.layers.Dense(10)])
+    model.compile(keras.optimizers.Adam(gradient_accumulation_steps=4), "mse")
+    tpusim.export(model).save(tmp_path / "m.mlir")
+    saved = tpusim.run(tmp_path / "m.mlir", batch=8, train=True)
+    assert (saved["setup"]["optimizer"], saved["total"]["macs"]) == ("adam", 4 * 2 * 8 * 64 * 10)
+    swept = tpusim.sweep(model, axes={"train": [True]}, batch=8)
+    assert list(swept.table["cycles"]) == [saved["total"]["cycles"]]
+    with pytest.warns(UserWarning, match="only some points train"):
+        tpusim.sweep(model, axes={"train": [False, True]})

@@ -11,7 +11,7 @@ from typing import Any
 from . import _core
 from ._export import as_workload, split_keywords
 from ._inputs import Inputs
-from ._options import for_sweep_file, keywords
+from ._options import for_sweep_file, keywords, text
 from ._results import Result, SweepResult
 from ._workload import Tracer, Workload, without_temporary_folders
 
@@ -43,13 +43,19 @@ def fit(model: Any, /, *inputs: Any, **options: Any) -> Result:
 
 
 def serving(model: Any, /, *, prompt: int, generate: int, **options: Any) -> Result:
-    """Times a decoder's prefill and decoding. A Hugging Face model stands for its config."""
+    """Times a decoder's prefill and decoding. A Hugging Face model stands for its config, unless
+    it has been changed since it was built."""
     config = getattr(model, "config", model)
     if not hasattr(config, "to_json_string") and not isinstance(model, str | os.PathLike):
         raise _core.Error(
             "serving varies the length of a KV cache, which a traced model does not have; "
             "give a Hugging Face model or config, a trace or a bundled name"
         )
+    if config is not model and hasattr(model, "named_parameters"):
+        from ._torch import hugging_face
+
+        if hugging_face.is_in(model) and not hugging_face.is_as_configured(model):
+            config = model
     workload = as_workload(config, Inputs(), options, varies=True, wrapped=True)
     options = {**options, "prompt": prompt, "generate": generate}
     return Result(_call("serving", workload.path, *workload.prepare(options)))
@@ -77,7 +83,7 @@ def sweep(
             own: dict[str, Any] = {
                 key: options.pop(key) for key in ("chip", "set", "limits") if key in options
             }
-            fixed, tracer = workload.prepare(options)
+            fixed, tracer = workload.prepare({**options, **_training_axis(workload, axes)})
             own["options"] = for_sweep_file(
                 {key: fixed[key] for key in fixed if key in options or key not in axes}
             )
@@ -91,6 +97,21 @@ def sweep(
         folder = Path(output or Path(scratch, "results"))
         job = {"output": folder, "jobs": jobs, "shard": shard}
         return SweepResult(_call("sweep", os.fspath(model), job, tracer), folder)
+
+
+def _training_axis(workload: Workload, axes: Mapping[str, Any]) -> dict[str, bool]:
+    """All points of a sweep share one traced model, which is that of training if they all train."""
+    values = axes.get("train")
+    trains = (
+        {text(each) == "true" for each in values} if isinstance(values, list | tuple) else set()
+    )
+    if len(trains) > 1 and workload.differs_in_training():
+        warnings.warn(
+            "only some points train, so the model is traced as in inference, without its own "
+            "optimizer, augmentation or stop_gradient; sweep with train=True to have those",
+            stacklevel=3,
+        )
+    return {"train": True} if trains == {True} else {}
 
 
 def _from_here(name: str) -> str:

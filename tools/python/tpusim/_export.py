@@ -1,5 +1,6 @@
 """Turns whatever a command is given into a workload."""
 
+import contextlib
 import inspect
 import os
 from collections.abc import Mapping, Sequence
@@ -9,40 +10,73 @@ from typing import Any
 
 from . import _core
 from ._core import Error
-from ._inputs import Inputs, Request, holds_array, shape_of
+from ._inputs import Inputs, Request, holds_array
+from ._options import keywords
 from ._workload import Model, TracedModel, Workload
 
 # The keywords of the commands, other than the options of a run.
 _OWN_KEYWORDS = {"chip", "set", "limits", "output", "advise", "timeline", "prompt", "generate"}
+# Hugging Face's models take these through their **kwargs.
+_HUGGING_FACE_KEYWORDS = {
+    "output_attentions", "output_hidden_states", "output_router_logits", "return_dict", "use_cache",
+}  # fmt: skip
 
 
 def _framework(model: Any) -> str:
     """Goes by the model's classes, so that no other framework is imported."""
     packages = [kind.__module__.partition(".")[0] for kind in type(model).__mro__]
+    if inspect.ismethod(model) and _framework(model.__self__) == "torch":
+        return "torch"
     known = ("keras", "flax", "torch", "transformers")
     return next((name for name in known if name in packages), "jax")
 
 
+def _is_option(name: str) -> bool:
+    return name in _OWN_KEYWORDS or _core.is_option(name.replace("_", "-"))
+
+
+def _is_hugging_face(model: Any) -> bool:
+    return hasattr(getattr(model, "config", model), "to_json_string")
+
+
+def _parameters(model: Any) -> Mapping[str, inspect.Parameter]:
+    with contextlib.suppress(TypeError, ValueError):
+        method = getattr(model, "forward", None) or getattr(model, "call", model)
+        return inspect.signature(method).parameters
+    return {}
+
+
+def _keywords_of(model: Any) -> set[str]:
+    return {*_parameters(model), *(_HUGGING_FACE_KEYWORDS if _is_hugging_face(model) else ())}
+
+
 def split_keywords(
-    model: Any, positional: Sequence[Any], keywords: Mapping[str, Any]
+    model: Any, positional: Sequence[Any], given: Mapping[str, Any]
 ) -> tuple[Inputs, dict[str, Any]]:
     """A keyword is an input if it holds an array, or if the model takes it and no command does."""
-    method = getattr(model, "forward", None) or getattr(model, "call", model)
-    try:
-        taken = set(inspect.signature(method).parameters) - _OWN_KEYWORDS
-    except (TypeError, ValueError):
-        return Inputs(positional), dict(keywords)
+    if isinstance(model, str | os.PathLike | Workload):
+        return Inputs(positional), dict(given)
+    taken = _keywords_of(model)
     named = {
         name: value
-        for name, value in keywords.items()
+        for name, value in given.items()
         if (name not in _OWN_KEYWORDS and holds_array(value))
-        or (name in taken and not _core.is_option(name.replace("_", "-")))
+        or (name in taken and not _is_option(name))
     }
-    options = {name: value for name, value in keywords.items() if name not in named}
+    for name, each in list(_parameters(model).items())[len(positional) :] if positional else []:
+        is_needed = each.default is each.empty and each.kind < each.VAR_KEYWORD
+        if is_needed and name not in named and _is_option(name):
+            raise Error(
+                f"the model needs its own argument '{name}', which is also an option of tpusim; "
+                f"give the model's by position, or as in tpusim.export(model, x, {name}=False)"
+            )
+    options = {name: value for name, value in given.items() if name not in named}
     return Inputs(positional, named), options
 
 
-def _describe(model: Any, inputs: Inputs, batched: Sequence[int] | None, varies: bool) -> Model:
+def _describe(
+    model: Any, inputs: Inputs, varies: bool, batched: Sequence[int] | None, names: Sequence[str]
+) -> Model:
     framework = _framework(model)
     if framework == "transformers" or isinstance(model, Path):
         from ._torch import hugging_face
@@ -66,14 +100,21 @@ def _describe(model: Any, inputs: Inputs, batched: Sequence[int] | None, varies:
         return flax_models.describe(model, inputs, varies)
     from ._jax import functions
 
-    return functions.describe(model, inputs, batched or ())
+    return functions.describe(model, inputs, batched if varies else (), names)
 
 
 def _trace(
-    model: Any, inputs: Inputs, batched: Sequence[int] | None, varies: bool, first: Request
+    model: Any,
+    inputs: Inputs,
+    first: Request,
+    varies: bool,
+    batched: Sequence[int] | None = None,
+    names: Sequence[str] = (),
 ) -> Workload:
+    """A function's examples are its arguments at the positions `batched`, or else those that the
+    reader finds, given the `names` of `inputs=`."""
     try:
-        return TracedModel(_describe(model, inputs, batched, varies), first)
+        return TracedModel(_describe(model, inputs, varies, batched, names), first)
     except ImportError as error:
         package = (error.name or _framework(model)).partition(".")[0]
         raise Error(f"reading this model needs {package}; pip install {package}") from error
@@ -96,17 +137,16 @@ def export(
 
     `batched` lists the arguments of a function whose first axis is the batch, which may then vary.
     """
+    taken = _keywords_of(model)
+    for name, value in named.items():
+        if name in taken or holds_array(value):
+            continue
+        if _is_option(name):
+            raise Error(f"export takes only the model's inputs; give {name}= to run or fit instead")
+        if _is_hugging_face(model):
+            raise Error(f"the model has no argument '{name}'; leave it out")
     given = Inputs(inputs, named)
-    return _config_file(model, given) or _trace(model, given, batched, True, Request())
-
-
-def _trailing_batch(inputs: Sequence[Any]) -> list[int]:
-    """The last argument, and the arrays just before it that have as many rows."""
-    rows = [shape_of(each)[:1] for each in inputs]
-    first = len(inputs) - 1
-    while first > 0 and rows[first] and rows[first - 1] == rows[first]:
-        first -= 1
-    return list(range(max(first, 0), len(inputs)))
+    return _config_file(model, given) or _trace(model, given, Request(), True, batched or ())
 
 
 def _first_request(options: Mapping[str, Any]) -> Request:
@@ -135,7 +175,8 @@ def as_workload(
         if not may_build or _core.knows_family(str(config)):
             return Workload(os.fspath(model))
         model = config
-    batched = _trailing_batch(inputs.positional) if varies else None
+    names = [str(value) for _, value in keywords({"inputs": options.get("inputs")})]
+    names = [name for each in names for name in each.split(",")]
     return _config_file(model, inputs, wrapped) or _trace(
-        model, inputs, batched, varies, _first_request(options)
+        model, inputs, _first_request(options), varies, names=names
     )

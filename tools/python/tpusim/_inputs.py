@@ -1,7 +1,7 @@
 """A model's example inputs, and the sizes at which a command wants it traced."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
 
@@ -52,8 +52,14 @@ def shape_of(value: Any) -> tuple[int, ...]:
     return tuple(getattr(as_shaped(value) or value, "shape", ()))
 
 
+def is_dataclass_value(value: Any) -> bool:
+    return is_dataclass(value) and not isinstance(value, type)
+
+
 def holds_array(value: Any) -> bool:
     if shape_of(value):
         return True
+    if is_dataclass_value(value):
+        value = [getattr(value, each.name, None) for each in fields(value)]
     items = value.values() if isinstance(value, Mapping) else value
     return isinstance(value, Mapping | list | tuple) and any(map(holds_array, items))

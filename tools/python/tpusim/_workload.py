@@ -1,15 +1,17 @@
 """The files that the simulator reads, and a model that can write them."""
 
 import dataclasses
+import itertools
 import json
 import os
 import re
 import shutil
 import stat
 import tempfile
+import warnings
 import weakref
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from ._inputs import Request
 
 Tracer = Callable[[str], tuple[str, str]]
 _PREFIX = "tpusim-model-"
+_TRAINING_OPTION = "// tpusim.training_option: "
 
 
 def without_temporary_folders(message: str) -> str:
@@ -25,11 +28,28 @@ def without_temporary_folders(message: str) -> str:
     return re.sub(rf"{folder}\w+/", "", message)
 
 
+def training_comments(options: Mapping[str, Any]) -> str:
+    """The lines that keep a model's own options of training at the top of an XLA program."""
+    return "".join(f"{_TRAINING_OPTION}{name}={value}\n" for name, value in options.items())
+
+
+def _training_options(path: str) -> dict[str, str]:
+    if not path.endswith(".mlir") or not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return {}
+    with open(path, encoding="utf-8", errors="replace") as file:
+        lines = itertools.takewhile(lambda line: line.startswith(_TRAINING_OPTION), file)
+        return dict(
+            line.removeprefix(_TRAINING_OPTION).strip().partition("=")[::2] for line in lines
+        )
+
+
 class Workload:
     """A model that has been traced, and can be simulated many times."""
 
     def __init__(self, path: str) -> None:
         self.path = path
+        # The model recomputes some of its activations in training, which its file cannot say.
+        self.has_checkpoints = False
 
     @staticmethod
     def of(name: str, content: bytes) -> "Workload":
@@ -52,7 +72,20 @@ class Workload:
 
     def prepare(self, options: Mapping[str, Any]) -> tuple[Mapping[str, Any], Tracer | None]:
         """The options with the model's own added, and what gives its file at other sizes."""
-        return options, None
+        if not options.get("train"):
+            return options, None
+        if self.has_checkpoints and options.get("checkpoint") is None:
+            warnings.warn(
+                "the model's own checkpointing is not followed, so activations are recomputed "
+                'only as needed to fit; give checkpoint="full" to recompute every repeated block',
+                stacklevel=3,
+            )
+        given = {name: value for name, value in options.items() if value is not None}
+        return {**_training_options(self.path), **given}, None
+
+    def differs_in_training(self) -> bool:
+        """Whether training has another forward pass, or options of the model's own."""
+        return bool(_training_options(self.path))
 
 
 @dataclass(frozen=True)
@@ -64,7 +97,6 @@ class Model:
     makes_inputs: bool = False
     # Training has another forward pass than inference.
     differs_in_training: bool = False
-    training_options: Mapping[str, Any] = field(default_factory=dict)
 
 
 class TracedModel(Workload):
@@ -73,7 +105,12 @@ class TracedModel(Workload):
     def __init__(self, model: Model, first: Request) -> None:
         self._model = model
         self._files: dict[Request, Workload] = {}
-        super().__init__(self._file(first, at_batch=False))
+        file = self._file(first, at_batch=False)
+        super().__init__(file.path)
+        self.has_checkpoints = file.has_checkpoints
+
+    def differs_in_training(self) -> bool:
+        return self._model.differs_in_training or super().differs_in_training()
 
     def prepare(self, options: Mapping[str, Any]) -> tuple[Mapping[str, Any], Tracer | None]:
         training = bool(options.get("train"))
@@ -82,14 +119,14 @@ class TracedModel(Workload):
             asked = json.loads(sizes)
             at_batch = asked.pop("at_batch")
             try:
-                return self._file(Request(**asked, training=training), at_batch), ""
+                return self._file(Request(**asked, training=training), at_batch).path, ""
             except Error as error:
                 return "", str(error)
 
         given = {name: value for name, value in options.items() if value is not None}
-        return ({**self._model.training_options, **given} if training else given), trace
+        return super().prepare(given)[0], trace
 
-    def _file(self, request: Request, at_batch: bool) -> str:
+    def _file(self, request: Request, at_batch: bool) -> Workload:
         if not self._model.makes_inputs and (request.seq or request.image_size or request.decode):
             raise Error(
                 "the model's example inputs fix all its sizes but the batch; "
@@ -104,4 +141,4 @@ class TracedModel(Workload):
         )
         if request not in self._files:
             self._files[request] = self._model.trace(request)
-        return self._files[request].path
+        return self._files[request]

@@ -9,7 +9,7 @@ import keras
 
 from .._core import Error
 from .._inputs import Inputs, Request
-from .._workload import Model, Workload
+from .._workload import Model, Workload, training_comments
 from .lowering import explaining
 from .models import abstract_inputs, batch_norm, lower_model, replaced
 
@@ -96,6 +96,7 @@ def describe(model: Any, inputs: Inputs, varies: bool) -> Model:
             )
             model(*positional, **named)
     names, variables = _variables(model)
+    header = training_comments(_training_options(model))
 
     def forward(values: Mapping[str, Any], own: Inputs) -> Any:
         state = [(each, values[names[id(each)]]) for each in model.variables if id(each) in names]
@@ -111,10 +112,6 @@ def describe(model: Any, inputs: Inputs, varies: bool) -> Model:
             replaced(keras.layers.BatchNormalization, "call", _batch_norm),
             replaced(keras.layers.Layer, "__call__", call),
         ):
-            return lower_model(model.name, forward, variables, given, request, varies)
+            return lower_model(model.name, forward, variables, given, request, varies, header)
 
-    return Model(
-        trace,
-        differs_in_training=any(map(_augments, model._flatten_layers())),
-        training_options=_training_options(model),
-    )
+    return Model(trace, differs_in_training=any(map(_augments, model._flatten_layers())))

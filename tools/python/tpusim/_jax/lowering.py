@@ -82,6 +82,7 @@ def lower(
     batch: int,
     varies: bool,
     roles: Roles = lambda _: {},
+    header: str = "",
 ) -> Workload:
     """`inputs_at` gives the arguments of the jitted function at a batch."""
     with explaining(name):
@@ -97,4 +98,6 @@ def lower(
                 text = export(*inputs.positional, **inputs.named).mlir_module()
                 declared["batch"] = [str(batch)]
     lines = [f"// tpusim.{key}: {value}\n" for key, all in declared.items() for value in all]
-    return Workload.of(f"{name}.mlir", "".join([*lines, text]).encode())
+    workload = Workload.of(f"{name}.mlir", "".join([header, *lines, text]).encode())
+    workload.has_checkpoints = re.search(r'["/](checkpoint|remat2)["/]', text) is not None
+    return workload

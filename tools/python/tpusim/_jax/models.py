@@ -5,7 +5,9 @@ are names that the reader knows. The simulator derives a training step from that
 """
 
 import contextlib
+import inspect
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 from unittest import mock
@@ -20,7 +22,7 @@ from jaxlib.mlir.dialects import stablehlo
 from .._core import Error
 from .._inputs import Inputs, Request
 from .._workload import Workload
-from .lowering import abstract, batch_of, lower, with_batch
+from .lowering import abstract, batch_of, explaining, lower, with_batch
 
 _batch_norm_p = Primitive("batch_norm")
 _batch_norm_p.def_abstract_eval(lambda x, *vectors, axis: x)
@@ -31,6 +33,8 @@ mlir.register_lowering(
     ],
 )
 _patching = threading.RLock()
+# This keeps the marked traces of a function apart from its others in JAX's caches.
+_marks_stops = getattr(jax, "make_user_context", lambda: contextlib.nullcontext)()
 
 
 def batch_norm(x: Any, axis: int, scale: Any, shift: Any, mean: Any, variance: Any) -> Any:
@@ -43,7 +47,7 @@ def batch_norm(x: Any, axis: int, scale: Any, shift: Any, mean: Any, variance: A
 
 
 @contextlib.contextmanager
-def replaced(kind: type, name: str, method: Callable[..., Any]) -> Iterator[None]:
+def replaced(kind: Any, name: str, method: Callable[..., Any]) -> Iterator[None]:
     """In this thread, `method` gets the original and then its arguments."""
     with _patching:
         original, thread = getattr(kind, name), threading.get_ident()
@@ -57,8 +61,32 @@ def replaced(kind: type, name: str, method: Callable[..., Any]) -> Iterator[None
             yield
 
 
+def _is_asked_for() -> bool:
+    """JAX's own stop_gradient calls, as in softmax, only keep the arithmetic stable."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code is jax.lax.stop_gradient.__code__ and frame.f_back:
+            return not frame.f_back.f_globals.get("__name__", "").startswith("jax.")
+    return False
+
+
+@contextlib.contextmanager
+def marking_stops() -> Iterator[None]:
+    """A stop_gradient leaves nothing in a program, so it is put in a function that the reader knows
+    by its name."""
+
+    def bind(original: Any, x: Any) -> Any:
+        def tpusim_stop_gradient(x: Any) -> Any:
+            return original(x)
+
+        return jax.jit(tpusim_stop_gradient)(x) if _is_asked_for() else original(x)
+
+    with replaced(jax.lax.stop_gradient_p, "bind", bind), _marks_stops(True):
+        yield
+
+
 def abstract_inputs(inputs: Inputs) -> Inputs:
-    given = Inputs(abstract(list(inputs.positional)), abstract(dict(inputs.named)))
+    with explaining("the model"):
+        given = Inputs(abstract(list(inputs.positional)), abstract(dict(inputs.named)))
     if not any(hasattr(each, "shape") for each in jax.tree.leaves([given.positional, given.named])):
         raise Error("give an example input after the model, or its shape, such as (8, 224, 224, 3)")
     return given
@@ -71,6 +99,7 @@ def lower_model(
     given: Inputs,
     request: Request,
     varies: bool,
+    header: str = "",
 ) -> Workload:
     """`variables` are the parameters, the frozen ones and the constants, each by its name."""
     pairs, tree = jax.tree_util.tree_flatten_with_path((given.positional, given.named))
@@ -90,4 +119,5 @@ def lower_model(
 
     jitted = jax.jit(model, keep_unused=True)
     batch = request.batch or batch_of(examples)
-    return lower(name, jitted, inputs_at, batch, varies and not request.batch)
+    with marking_stops():
+        return lower(name, jitted, inputs_at, batch, varies and not request.batch, header=header)

@@ -61,6 +61,17 @@ def is_in(model: Any) -> bool:
     return _core_of(model) is not None
 
 
+def is_as_configured(model: Any) -> bool:
+    """Whether the config describes the model, which it does not after pruning or with adapters."""
+    model = getattr(model, "_orig_mod", model)
+    if getattr(model.config, "quantization_config", None) and _core_of(model) is model:
+        return True
+    with explained(lambda _: "the model's config", "give the config itself"), torch.device("meta"):
+        fresh = type(_core_of(model))(copy.deepcopy(model.config))
+    own, expected = (sum(each.numel() for each in one.parameters()) for one in (model, fresh))
+    return own == expected
+
+
 def _setting(config: Any, names: str, otherwise: Any = None) -> Any:
     """The first of the named settings that the config has."""
     values = (getattr(config, name, None) for name in names.split())
