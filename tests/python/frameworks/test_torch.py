@@ -1,6 +1,10 @@
 """PyTorch and Hugging Face models as they come."""
 
+import collections
+import dataclasses
+import functools
 import json
+import math
 import re
 import subprocess
 
@@ -8,7 +12,7 @@ import pytest
 import torch
 import tpusim
 import transformers as hf
-from torch import nn
+from torch import distributions, nn
 
 LLAMA = {"num_hidden_layers": 2, "hidden_size": 512, "intermediate_size": 1024}
 LLAMA |= {"num_attention_heads": 8, "num_key_value_heads": 2, "vocab_size": 4096}
@@ -197,3 +201,148 @@ def test_a_failure_names_the_layer_and_its_line(function, cause):
         tpusim.run(model, (2, 4))
     place = r"the layer 1\.0, a Module, \(test_torch\.py:\d+\) "
     assert re.match(place + re.escape(cause), str(raised.value))
+
+
+@pytest.mark.parametrize("has_end", [False, True])
+@pytest.mark.parametrize("has_dense", [False, True])
+def test_a_bag_with_offsets_looks_up_more_rows_at_a_larger_batch(has_dense, has_end):
+    def inputs(batch):
+        bags = torch.zeros(10 * batch, dtype=torch.long), torch.arange(batch + has_end) * 10
+        return [(batch, 64), *bags] if has_dense else bags
+
+    bag = nn.EmbeddingBag(1000, 64, include_last_offset=has_end)
+    model = Module(lambda m, *x: m.top(sum(x[:-2], m.bag(*x[-2:]))), bag=bag, top=nn.Linear(64, 8))
+    assert tpusim.run(model, *inputs(16))["batch"] == 16
+    scaled = tpusim.run(model, *inputs(16), batch=400)
+    assert (scaled["batch"], scaled["total"]["macs"]) == (400, 400 * 64 * 8)
+    assert scaled.layers["shapes"].str.contains("4000x64").any()
+    assert scaled["total"] == tpusim.run(model, *inputs(400))["total"]
+
+
+def test_a_stored_triangle_is_a_causal_mask():
+    def by_hand(self, x):
+        scores = (x @ x.mT).masked_fill(self.mask[:, :, :1024, :1024] == 0, -math.inf)
+        return scores.softmax(-1) @ x
+
+    stored = Module(by_hand)
+    stored.register_buffer("mask", torch.ones(2048, 2048).tril().view(1, 1, 2048, 2048))
+    attend = functools.partial(nn.functional.scaled_dot_product_attention, is_causal=True)
+    found, expected = (
+        tpusim.run(model, (2, 4, 1024, 64), attention="flash")["total"]["macs"]
+        for model in (stored, Module(lambda _, x: attend(x, x, x)))
+    )
+    assert found == expected < 2 * 2 * 4 * 1024 * 1024 * 64
+
+
+def test_a_model_that_differs_from_its_config_is_served_as_it_is():
+    model = on_meta(hf.LlamaForCausalLM, hf.LlamaConfig(**LLAMA))
+    for _ in range(2):
+        memory = tpusim.serving(model, prompt=4, generate=2)["memory"]
+        assert memory["parameters"] == model.num_parameters()
+        model.model.layers = model.model.layers[:1]
+
+
+def test_only_a_models_own_keywords_reach_it():
+    model = on_meta(hf.LlamaForCausalLM, hf.LlamaConfig(**LLAMA))
+    assert tpusim.run(model, input_ids=((2, 8), "int64"), output_hidden_states=True)["batch"] == 2
+    with pytest.raises(tpusim.Error, match="give seq= to run or fit"):
+        tpusim.export(model, seq=128)
+    with pytest.raises(tpusim.Error, match="no argument 'nonsense'"):
+        tpusim.export(model, nonsense=3)
+
+
+def test_tracing_leaves_caches_data_configs_and_random_numbers_as_they_were():
+    table = functools.cache(lambda size: torch.arange(size).cos())
+
+    def forward(self, x):
+        self.average.data = self.average.data + 1
+        self.scale.data = self.scale.data.clamp(0, 1)
+        self.config.problem_type = "regression"
+        self.history.append(self.layer(x + torch.randn_like(x)) * table(4) * self.scale)
+        return self.history[-1]
+
+    model = Module(forward, layer=nn.Linear(4, 4))
+    model.history, model.config, model.scale = [], hf.BertConfig(), nn.Parameter(torch.tensor(9.0))
+    model.register_buffer("average", torch.zeros(()))
+    state = torch.get_rng_state()
+    tpusim.run(model, (2, 4))
+    assert (model.history, model.config.problem_type) == ([], None)
+    assert (model.scale, model.average) == (9, 0)
+    assert torch.equal(torch.get_rng_state(), state)
+    model(torch.ones(2, 4)).sum().backward()
+
+
+@pytest.mark.parametrize(
+    "kind", [collections.namedtuple("Batch", "x"), dataclasses.make_dataclass("Batch", ["x"])]
+)
+def test_a_record_of_inputs_is_copied_and_takes_the_batch(kind):
+    model = Module(lambda self, batch: self.layer(batch.x.mul_(2)), layer=nn.Linear(4, 4))
+    batch = kind(torch.ones(2, 4))
+    assert tpusim.run(model, batch, batch=6)["total"]["macs"] == 6 * 4 * 4
+    assert torch.equal(batch.x, torch.ones(2, 4))
+
+
+def test_a_mapping_that_is_not_the_models_keywords_stays_one_argument():
+    class Model(nn.Linear):
+        def forward(self, x):
+            return super().forward(x["x"]) + x["y"]
+
+    assert tpusim.run(Model(4, 8), {"x": (2, 4), "y": (2, 8)})["total"]["macs"] == 2 * 4 * 8
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        torch.jit.trace,
+        lambda model, x: torch.export.export(model, (x,)).module(),
+        lambda model, _: model.forward,
+    ],
+)
+def test_a_traced_or_exported_module_and_a_method_run(wrap):
+    x = torch.ones(2, 4)
+    result = tpusim.run(wrap(nn.Sequential(nn.Linear(4, 8)), x), x, train=True)
+    assert (result["total"]["macs"], result["memory"]["parameters"]) == (2 * 2 * 4 * 8, 5 * 8)
+
+
+def packed(self, x):
+    rows = nn.utils.rnn.pack_padded_sequence(x.view(2, 4, 4), torch.tensor([2, 4]), True, False)
+    return nn.utils.rnn.pad_packed_sequence(self.gru(rows)[0])[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "macs"),
+    [
+        (lambda m, x: distributions.Normal(m.a(x), 1.0).rsample(), 2 * 16 * 16),
+        (lambda m, x: distributions.Categorical(logits=m.a(x)).sample(), 2 * 16 * 16),
+        (lambda m, x: torch.cdist(m.a(x), m.table.weight), 2 * 16 * (16 + 10)),
+        (lambda m, x: m.both(x, x), 2 * 3 * 16 * (16 + 1)),
+        (lambda m, x: m.a(m.table(x.long())), 2 * 16 * 16 * 16),
+        (packed, (2 + 4) * 3 * 8 * (4 + 8)),
+    ],
+)
+def test_less_common_layers_have_their_products(function, macs):
+    layers = {"both": nn.Bilinear(16, 16, 3), "table": nn.Embedding(10, 16, max_norm=1.0)}
+    model = Module(function, a=nn.Linear(16, 16), gru=nn.GRU(4, 8), **layers)
+    assert tpusim.run(model, (2, 16))["total"]["macs"] == macs
+
+
+def test_an_operator_without_a_rule_on_the_inputs_is_stated():
+    model = Module(lambda self, x: self.a(torch.fft.fft(x).abs()), a=nn.Linear(4, 4))
+    with pytest.warns(UserWarning, match="_fft_r2c is not modelled"):
+        tpusim.run(model, (2, 4))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("change", "x", "cause"),
+    [
+        (torch.ao.quantization.quantize_dynamic, (2, 4), "calls quantized::linear_dynamic"),
+        (lambda m: torch.jit.freeze(torch.jit.script(m)), (2, 4), "made the weights constants"),
+        (lambda m: m, torch.eye(4).to_sparse(), "sparse tensor"),
+        (lambda m: m, ((2, 4), "integer"), "no type 'integer'"),
+    ],
+)
+def test_what_has_no_right_figure_is_refused(change, x, cause):
+    with pytest.raises(tpusim.Error, match=cause):
+        tpusim.run(change(nn.Sequential(nn.Linear(4, 4)).eval()), x)

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from .onnx_file import OnnxFile
@@ -48,11 +49,23 @@ class Storage:
     is_static: bool
     # The trace made the storage, so it may write there.
     is_ours: bool
+    # The values depend on a parameter.
+    is_learned: bool = False
+    # The values were computed under `no_grad`, so no gradient flows back from them.
+    is_detached: bool = False
+    # The numbers of the model's input tensors that the values depend on.
+    sources: frozenset[int] = frozenset()
     arrays: dict[Any, _Array] = field(default_factory=dict)
 
 
 def _place(tensor: Any) -> Any:
     return tensor.storage_offset(), tuple(tensor.shape), tensor.stride(), tensor.dtype
+
+
+def records_gradients() -> bool:
+    """An autograd.Function turns off both modes of differentiation, and still has a gradient."""
+    in_function = not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
+    return bool(torch.is_grad_enabled() or in_function)
 
 
 class Arrays:
@@ -87,7 +100,9 @@ class Arrays:
             parent.children.append(arrays.setdefault(_place(tensor), child))
 
     def read(self, tensor: Any) -> str:
-        return self._read(self._array(tensor))
+        value = self._read(self._array(tensor))
+        is_detached = self.storage(tensor).is_detached and tensor.is_floating_point()
+        return self._file.stop_gradient(value) if is_detached and records_gradients() else value
 
     def write(self, tensor: Any, value: str) -> None:
         array = self._array(tensor)

@@ -30,6 +30,24 @@ def _add_product(call: Call) -> str:
     return call.node("Add", product, term) if call.named["beta"] else product
 
 
+def _bilinear(call: Call) -> str:
+    a, b, weights, bias = call.arguments[:4]
+    product = call.node("Einsum", a, weights, b, equation="...i,oij,...j->...o")
+    return product if bias is None else call.node("Add", product, bias)
+
+
+def _distances(call: Call) -> str:
+    """The square of a Euclidean distance is |a|^2 + |b|^2 - 2 a.b."""
+    a, b = call.arguments[:2]
+    order = [*range(b.dim() - 2), b.dim() - 1, b.dim() - 2]
+    columns = call.node("Transpose", b, perm=order)
+    value = call.node("MatMul", a, columns)
+    for x, axis in ((a, -1), (columns, -2)):
+        squares = call.node("ReduceSum", call.node("Mul", x, x), call.file.integers([axis]))
+        value = call.node("Add", value, squares)
+    return call.node("Sqrt", value)
+
+
 def _sums_a_letter(arguments: Sequence[Any]) -> bool:
     """Any other einsum is elementwise, or has an order of products that PyTorch chooses."""
     operands, arrow, result = arguments[0].replace(" ", "").partition("->")
@@ -123,6 +141,12 @@ def _batch_norm(call: Call) -> str:
             call.file.stored(label, shape, call.x.dtype) if absent else call.read(call.named[name])
         )
 
+    if call.read(call.named["running_mean"]) in call.file.fixed_means:
+        # With fixed statistics, the layer is one scale and one shift for each feature.
+        shape = [call.x.shape[1], *[1] * (call.x.dim() - 2)]
+        scale, shift = (call.file.reshape(vector(name), shape) for name in ("weight", "bias"))
+        value = call.node("Add", call.node("Mul", call.x, scale), shift)
+        return call.cast(value, call.out.dtype)
     vectors = map(vector, ("weight", "bias", "running_mean", "running_var"))
     return call.node("BatchNormalization", call.x, *vectors)
 
@@ -194,6 +218,13 @@ def _sort(call: Call) -> list[str]:
     return call.file.nodes("TopK", [call.read(call.x), count], 2, axis=call.axis())
 
 
+def _sample(call: Call) -> str:
+    """Each draw is a search of the running sums of the probabilities."""
+    sums = call.node("CumSum", call.x, call.file.number(-1))
+    found = call.node("ArgMax", sums, axis=-1, keepdims=1)
+    return call.file.expand(found, call.out.shape)
+
+
 def _cross_entropy(call: Call) -> str:
     reduction = "mean" if call.named["reduction"] else "none"
     return call.node("SoftmaxCrossEntropyLoss", *call.arguments[:2], reduction=reduction)
@@ -236,6 +267,8 @@ def _is_plain_recurrence(arguments: Sequence[Any]) -> bool:
 
 RULES: dict[str, Rule] = {
     "linear": _linear,
+    "bilinear": _bilinear,
+    "cdist": _distances,
     **for_each("matmul mm bmm mv dot", lambda call: call.node("MatMul", *call.arguments[:2])),
     **for_each("addmm baddbmm addmv", _add_product),
     "einsum": lambda call: call.node("Einsum", *call.arguments[1], equation=call.x),
@@ -268,6 +301,7 @@ RULES: dict[str, Rule] = {
     **for_each("var std var_mean std_mean", _variance),
     **for_each("cumsum cumprod logcumsumexp cummax cummin", _scan),
     **for_each("topk sort", _sort),
+    "multinomial": _sample,
     "cross_entropy_loss": _cross_entropy,
     **dict.fromkeys(_RECURRENT, _recurrent),
 }
@@ -275,6 +309,7 @@ RULES: dict[str, Rule] = {
 # A rule applies only to the arguments that pass its test here. PyTorch decomposes the other calls.
 CONDITIONS: dict[str, Callable[[Sequence[Any]], bool]] = {
     "einsum": _sums_a_letter,
+    "cdist": lambda arguments: len(arguments) < 3 or arguments[2] == 2,
     "where": lambda arguments: len(arguments) == 3,
     "cross_entropy_loss": lambda arguments: bool(arguments[0].dim() == arguments[1].dim() + 1 > 1),
     **dict.fromkeys(_RECURRENT, _is_plain_recurrence),

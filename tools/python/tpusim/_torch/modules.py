@@ -1,9 +1,13 @@
 """A torch.nn.Module as an ONNX file without its weights."""
 
+import collections
 import contextlib
+import copy
 import dataclasses
 import inspect
+import math
 import threading
+import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -13,10 +17,11 @@ from torch.nn.modules import module as hooks
 
 from .._core import Error
 from .._errors import explained
-from .._inputs import Inputs, Request, as_shaped, holds_array, shape_of
+from .._inputs import Inputs, Request, as_shaped, holds_array, is_dataclass_value, shape_of
 from .._workload import Model, Workload
 from .arrays import Storage
 from .tracer import Tracer
+from .views import causal_numbers
 
 
 def _is_cache(value: Any) -> bool:
@@ -49,22 +54,58 @@ def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
         return {key: _mapped(function, each) for key, each in value.items()}
     if type(value) in (list, tuple):
         return type(value)(_mapped(function, each) for each in value)
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(_mapped(function, each) for each in value)
+    if is_dataclass_value(value):
+        value = copy.copy(value)
+        for each in dataclasses.fields(value):
+            object.__setattr__(value, each.name, _mapped(function, getattr(value, each.name)))
     return value
 
 
 @contextlib.contextmanager
 def _unchanged(module: Any) -> Iterator[None]:
     """Runs the module as in inference, and then takes back what it has cached in itself."""
+    modes = [(each, each.training) for each in module.modules()]
+    tensors = [(each, each.data) for each in (*module.parameters(), *module.buffers())]
     owners = [vars(each) for each in module.modules()]
-    inner = [each for owner in owners for each in owner.values() if isinstance(each, dict)]
-    saved = [(each, dict(each)) for each in owners + inner]
+    inner = [each for owner in owners for each in owner.values()]
+    inner += [vars(each) for each in inner if hasattr(type(each), "to_json_string")]
+    kinds = (dict, set, list, collections.deque)
+    saved = [(each, copy.copy(each)) for each in owners + inner if isinstance(each, kinds)]
     try:
-        module.eval()
+        # A module's own eval() may refuse, as an exported program's does, or change its weights.
+        for each, _ in modes:
+            each.training = False
         yield
     finally:
         for each, before in saved:
             each.clear()
-            each.update(before)
+            (each.update if isinstance(each, dict | set) else each.extend)(before)
+        for each, mode in modes:
+            each.training = mode
+        for each, data in tensors:
+            each.data = data
+
+
+def _signature(function: Any) -> inspect.Signature:
+    """TorchScript's methods have none."""
+    try:
+        return inspect.signature(getattr(function, "forward", function))
+    except ValueError:
+        return inspect.Signature()
+
+
+def _is_frozen_norm(module: Any) -> bool:
+    """Whether the module is a batch norm that is in eval mode, and whose parameters are frozen."""
+    if not isinstance(module, torch.nn.modules.batchnorm._BatchNorm) or not module.affine:
+        return False
+    return module.track_running_stats and not (module.training or module.weight.requires_grad)
+
+
+def _is_in_checkpoint() -> bool:
+    frames = traceback.walk_stack(inspect.currentframe())
+    return any(frame.f_globals.get("__name__") == "torch.utils.checkpoint" for frame, _ in frames)
 
 
 class ModuleTrace:
@@ -77,6 +118,10 @@ class ModuleTrace:
         self._names = {id(each): name for name, each in module.named_modules()}
         # The modules that are running, each with the number of nodes before it began.
         self._running: list[tuple[Any, int]] = []
+        self._checkpoints = any(
+            getattr(each, "gradient_checkpointing", False) is True for each in module.modules()
+        )
+        self.bags = self._tracer.bags
         self.file.declare("parameters")
         for name, tensor in module.named_parameters():
             value = self._store(name, tensor, is_static=False)
@@ -84,15 +129,22 @@ class ModuleTrace:
             self.file.declare("frozen", *([] if tensor.requires_grad else value))
         for name, tensor in module.named_buffers():
             self._store(name, tensor, is_static=True)
+        for each in filter(_is_frozen_norm, module.modules()):
+            self.file.fixed_means.add(self._tracer.arrays.read(each.running_mean))
 
     def _store(self, name: str, tensor: Any, is_static: bool) -> list[str]:
         if torch.nn.parameter.is_lazy(tensor):
             raise Error(f"{name} has no shape yet; call the model once, and then give it again")
         if self._tracer.arrays.has(tensor) or not tensor.numel():
             return []
-        value = self.file.stored(name, tensor.shape, tensor.dtype)
         is_known = tensor.device.type == "cpu" and (is_static or tensor.numel() == 1)
-        self._tracer.arrays.add(tensor, value, Storage(is_known, is_static, is_ours=False))
+        if is_known and (numbers := causal_numbers(tensor)):
+            self.file.label = name
+            value = self.file.triangle(tensor.shape, tensor.dtype, *numbers)
+        else:
+            value = self.file.stored(name, tensor.shape, tensor.dtype)
+        storage = Storage(is_known, is_static, is_ours=False, is_learned=not is_static)
+        self._tracer.arrays.add(tensor, value, storage)
         return [value]
 
     def _part(self, _: BaseException) -> str:
@@ -107,6 +159,7 @@ class ModuleTrace:
         def enter(module: Any, _: Any) -> None:
             if threading.get_ident() == thread and id(module) in self._names:
                 self._running.append((module, len(self.file)))
+                self._checkpoints = self._checkpoints or _is_in_checkpoint()
                 self._tracer.scope = self._names[id(module)]
 
         def leave(module: Any, *_: Any) -> None:
@@ -125,15 +178,17 @@ class ModuleTrace:
 
     def call(self, function: Callable[..., Any], inputs: Inputs) -> Any:
         """Calls the module, or one of its methods. The inputs' tensors may be overwritten."""
-        names = list(inspect.signature(getattr(function, "forward", function)).parameters)
+        names = list(_signature(function).parameters)
         named = {
             names[at] if len(names) >= len(inputs.positional) else f"input{at}": value
             for at, value in enumerate(inputs.positional)
         }
-        for name, tensor, in_cache in _named_tensors({**named, **inputs.named}, ""):
+        tensors = _named_tensors({**named, **inputs.named}, "")
+        for number, (name, tensor, in_cache) in enumerate(tensors):
             if tensor.numel() and not self._tracer.arrays.has(tensor):
                 value = self.file.input(name, tensor.shape, tensor.dtype, in_cache)
                 storage = Storage(not tensor.is_meta, is_static=False, is_ours=True)
+                storage.sources = frozenset([number])
                 self._tracer.arrays.add(tensor, value, storage)
         advice = "check that the model runs on inputs of these shapes and types"
         with (
@@ -148,13 +203,16 @@ class ModuleTrace:
 
     def workload(self, results: Any) -> Workload:
         arrays = self._tracer.arrays
-        for _, tensor, in_cache in _named_tensors(results, ""):
-            if not arrays.storage(tensor).is_static:
-                self.file.output(arrays.read(tensor), tensor.shape, tensor.dtype, in_cache)
+        with torch.enable_grad():
+            for _, tensor, in_cache in _named_tensors(results, ""):
+                if not arrays.storage(tensor).is_static:
+                    self.file.output(arrays.read(tensor), tensor.shape, tensor.dtype, in_cache)
         # The type of a Hugging Face model is only that of its checkpoint.
         if any(hasattr(each, "main_input_name") for each in self._module.modules()):
             self.file.declare("open_types")
-        return Workload.of(f"{type(self._module).__name__}.onnx", self.file.serialize())
+        workload = Workload.of(f"{type(self._module).__name__}.onnx", self.file.serialize())
+        workload.has_checkpoints = self._checkpoints
+        return workload
 
 
 def float_type(module: Any) -> Any:
@@ -166,10 +224,14 @@ def _example(value: Any, name: str, floats: Any) -> Any:
     """A tensor of the trace's own. One without values holds ones, but for integers other than a
     mask's, which may index an empty table."""
     shaped = as_shaped(value)
+    if getattr(value, "layout", torch.strided) != torch.strided:
+        raise Error("an input is a sparse tensor, which a TPU does not have; give a dense one")
     if shaped is None and not getattr(value, "is_meta", False) and hasattr(value, "__array__"):
         return torch.as_tensor(value).detach().to("cpu", copy=True)
     dtype = str((shaped or value).dtype).removeprefix("torch.")
-    own = floats if shaped and dtype == "float32" else getattr(torch, dtype)
+    own = floats if shaped and dtype == "float32" else getattr(torch, dtype, None)
+    if not isinstance(own, torch.dtype):
+        raise Error(f"PyTorch has no type '{dtype}'; give one such as 'int64' or 'bfloat16'")
     return filled(shape_of(value), int(own.is_floating_point or "mask" in name), own)
 
 
@@ -178,40 +240,79 @@ def filled(shape: Any, value: int, dtype: Any) -> Any:
     return torch.full(shape, value, dtype=dtype, device="meta" if is_large else "cpu")
 
 
-def _at_batch(tensor: Any, own: int, batch: int) -> Any:
-    if not batch or tensor.shape[:1] != (own,):
+def _resized(tensor: Any, axis: int, size: int) -> Any:
+    """Integers are repeated, since they may be valid indices or a mask."""
+    shape = list(tensor.shape)
+    shape[axis] = size
+    if tensor.is_meta or tensor.is_floating_point() or torch.Size(shape).numel() > 1 << 24:
+        return filled(shape, 1, tensor.dtype)
+    return tensor.index_select(axis, torch.arange(size, device="cpu") % tensor.shape[axis])
+
+
+def _at_batch(tensor: Any, own: int, batch: int, bags: int) -> Any:
+    """`bags` is not 0 for the indices, offsets or weights of a look-up of so many bags."""
+    if not batch or not tensor.numel():
         return tensor
-    if tensor.is_meta or tensor.is_floating_point():
-        return filled((batch, *tensor.shape[1:]), 1, tensor.dtype)
-    return tensor[torch.arange(batch, device="cpu") % own]
+    if tensor.shape[:1] == (own,):
+        return _resized(tensor, 0, batch)
+    if not bags or not tensor.dim():
+        return tensor
+    # Offsets may include the end of the last bag.
+    end = int(tensor.shape[-1] == bags + 1)
+    return _resized(tensor, -1, math.ceil((tensor.shape[-1] - end) * batch / own) + end)
 
 
-def describe(module: Any, inputs: Inputs) -> Model:
-    module = getattr(module, "_orig_mod", module)
-    names = list(inspect.signature(module.forward).parameters)
+def _spread(function: Any, inputs: Inputs) -> Inputs:
+    """A lone mapping, such as a tokenizer gives, holds keywords if the function takes them."""
     first = inputs.positional[0] if len(inputs.positional) == 1 else None
-    if isinstance(first, Mapping) and names[:1] != ["args"] and first.keys() & set(names):
-        inputs = Inputs((), {**first, **inputs.named})
+    signature = _signature(function)
+    if isinstance(first, Mapping) and first.keys() & set(signature.parameters):
+        with contextlib.suppress(TypeError):
+            signature.bind(**first, **inputs.named)
+            return Inputs((), {**first, **inputs.named})
+    return inputs
+
+
+def describe(function: Any, inputs: Inputs) -> Model:
+    """`function` is a module, or a method of one."""
+    function = getattr(function, "_orig_mod", function)
+    module = function.__self__ if inspect.ismethod(function) else function
+    if not hasattr(module, "training"):
+        raise Error("torch.jit.freeze has made the weights constants; give the model before that")
+    inputs = _spread(function, inputs)
     if not holds_array([inputs.positional, inputs.named]):
         raise Error("give an example input after the model, or its shape, such as (8, 3, 224, 224)")
+    names = list(_signature(function).parameters) + [""] * len(inputs.positional)
+    # The first trace is at the examples' own batch, and finds the inputs that are lists of bags.
+    bags: dict[int, int] = {}
+
+    def batch_of(shapes: list[tuple[int, ...]]) -> int:
+        rows = (bags.get(number, shape[0]) for number, shape in enumerate(shapes) if shape)
+        return next(rows, 0)
 
     def trace(request: Request) -> Workload:
-        batches: list[int] = []
+        shapes: list[tuple[int, ...]] = []
 
         def example(name: str, argument: Any) -> Any:
             def tensor(value: Any) -> Any:
-                batches.extend(shape_of(value)[:1])
+                shapes.append(shape_of(value))
                 made = _example(value, name, float_type(module))
-                return _at_batch(made, batches[0] if batches else 0, request.batch)
+                return _at_batch(
+                    made, batch_of(shapes), request.batch, bags.get(len(shapes) - 1, 0)
+                )
 
             return _mapped(tensor, argument)
 
-        names.extend([""] * (len(inputs.positional) - len(names)))
         own = Inputs(
             [example(*pair) for pair in zip(names, inputs.positional, strict=False)],
             {name: example(name, value) for name, value in inputs.named.items()},
         )
         traced = ModuleTrace(module)
-        return traced.workload(traced.call(module, own))
+        results = traced.call(function, own)
+        if not request.batch:
+            bags.update(traced.bags)
+        if bags:
+            traced.file.declare("batch", str(request.batch or batch_of(shapes)))
+        return traced.workload(results)
 
     return Model(trace)

@@ -19,7 +19,7 @@ _TYPES = {
     # A complex number has as many bytes as two of these, and stands for one of them.
     "complex64": "FLOAT", "complex128": "DOUBLE",
 }  # fmt: skip
-_MOVEMENTS = {"Reshape", "Transpose", "Expand", "Slice", "Cast"}
+_MOVEMENTS = {"Reshape", "Transpose", "Expand", "Slice", "Cast", "StopGradient"}
 _PRODUCTS = {"MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose", "Gather", "LSTM", "GRU", "RNN"}
 
 
@@ -44,7 +44,10 @@ class OnnxFile:
         self._names: set[str] = set()
         self._outputs: set[str] = set()
         self._declared: dict[str, dict[str, None]] = {}
+        self._stopped: dict[str, str] = {}
         self.cache_inputs: set[str] = set()
+        # The running means of the batch norms that use them in training too.
+        self.fixed_means: set[str] = set()
         # The name of the nodes that are added next.
         self.label = ""
 
@@ -67,6 +70,11 @@ class OnnxFile:
 
     def node(self, kind: str, *inputs: str, **attributes: Any) -> str:
         return self.nodes(kind, inputs, 1, **attributes)[0]
+
+    def stop_gradient(self, value: str) -> str:
+        if value not in self._stopped:
+            self._stopped[value] = self.node("tpusim.StopGradient", value)
+        return self._stopped[value]
 
     def name_layer(self, first_node: int, name: str) -> None:
         """Gives a layer's own name to its product or, if it has none, to its last operator."""
@@ -97,6 +105,12 @@ class OnnxFile:
         tensor.data_location = onnx.TensorProto.EXTERNAL
         tensor.external_data.add(key="location", value="weights")
         return str(tensor.name)
+
+    def triangle(self, shape: Shape, dtype: Any, lower: Any, upper: Any) -> str:
+        """A mask with one number above its diagonal and another elsewhere."""
+        ones = self.expand(self.number(True, torch.bool), shape)
+        choices = self.number(lower, dtype), self.number(upper, dtype)
+        return self.node("Where", self.node("Trilu", ones, upper=0), *choices)
 
     def number(self, value: Any, dtype: Any = torch.int64) -> str:
         """Adds a number, or a tuple of numbers."""

@@ -18,7 +18,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from .._errors import Untraceable
 from . import elementwise, indexing, layers, views
-from .arrays import Arrays, Storage
+from .arrays import Arrays, Storage, records_gradients
 from .call import Call, Rule
 from .onnx_file import OnnxFile
 
@@ -27,6 +27,10 @@ _RULES = {**elementwise.RULES, **indexing.RULES, **layers.RULES}
 # The indices that these give are drawn at random, as the simulator routes tokens to experts.
 _CHOOSERS = {"topk", "sort", "argmax", "argmin", "max", "min"}
 _CHECKS = {"_assert_async", "_assert_scalar", "_assert_tensor_metadata", "_linalg_check_errors"}
+# An embedding's `max_norm` rescales a few of its rows in place, which is not costed.
+_SKIPPED = {*_CHECKS, "embedding_renorm"}
+# torch.distributions validates its arguments with these.
+_VALIDATIONS = {"_is_all_true": True, "_is_any_true": False}
 
 
 def _tensors(tree: Any) -> list[Any]:
@@ -80,11 +84,22 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         # What a test of unknown values is taken to give, by the ONNX value of its result.
         self._guesses: dict[str, bool] = {}
         self._results: dict[Any, Any] = {}
+        # The number of bags in a look-up by offsets, for each input that such a look-up reads.
+        self.bags: dict[int, int] = {}
 
     @contextlib.contextmanager
     def tracing(self) -> Iterator[None]:
-        # Under inference_mode, linear and its like arrive whole.
-        with torch.inference_mode(), torch.device("cpu"), _Literals(self), self:
+        # Below autograd, linear and its like arrive whole. They do under inference_mode too, but
+        # a table that the model caches could then never be used in training.
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch._C._AutoDispatchBelowADInplaceOrView(),
+            torch.random.fork_rng(devices=[]),
+            torch.device("cpu"),
+            _Literals(self),
+            self,
+        ):
             yield
 
     def is_known(self, tensor: Any) -> bool:
@@ -105,10 +120,16 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         in_place = op._schema.is_mutable and name.endswith("_")
         name = name[:-1] if in_place and not name.endswith("__") else name
         self.file.label = f"{self.scope}/{name.strip('_')}".lstrip("/")
-        if name in _CHECKS:
-            return None
+        if name in _SKIPPED:
+            return arguments[0] if in_place else None
+        if name in _VALIDATIONS:
+            return torch.tensor(_VALIDATIONS[name], device="cpu")
+        if name == "detach" and self.arrays.storage(arguments[0]).is_learned:
+            return self._detach(arguments[0], in_place)
         if name in ("_local_scalar_dense", "equal"):
             return self._value(op, arguments)
+        if name == "_pack_padded_sequence":
+            return self._pack(*arguments)
         rule = _RULES.get(name) if layers.CONDITIONS.get(name, bool)(arguments or [0]) else None
         if rule is None and _is_composite(op):
             with self:
@@ -126,7 +147,7 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
                 return result
         if is_static:
             rule = elementwise.EXACT_RULES.get(name, _constants)
-        elif rule is None and not is_known:
+        elif rule is None and not (is_known and op.namespace == "aten"):
             raise Untraceable(
                 f"calls {op.name()}, which tpusim does not model",
                 "write that part with other operators, or simulate the rest without it",
@@ -138,7 +159,37 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         else:
             result = self._compute(call, op, arguments, keywords, is_known, is_static)
         call.outputs = _tensors(result)
-        self._record(call, rule or indexing.bookkeeping, target is not None, is_static)
+        if rule is None and any(x.is_floating_point() or x.is_complex() for x in call.outputs):
+            self.file.declare(
+                "warnings", f"{op.name()} is not modelled, and is costed as a copy of its operand"
+            )
+        self._record(call, rule or indexing.bookkeeping, operands, target is not None, is_static)
+        return result
+
+    def _pack(self, x: Any, lengths: Any, batch_first: bool) -> Any:
+        """Joins the rows of each step that belong to sequences which have not ended."""
+        self.take_values(lengths)
+        ends = lengths.tolist()
+        sizes = [sum(end > step for end in ends) for step in range(max(ends))]
+        with self:
+            steps = x.transpose(0, 1) if batch_first else x
+            rows = torch.cat([steps[step, :size] for step, size in enumerate(sizes)])
+        return rows, torch.tensor(sizes, device="cpu")
+
+    def _detach(self, tensor: Any, in_place: bool) -> Any:
+        """The result has a storage of its own, since a tensor is known by its storage."""
+        if not tensor.is_floating_point():
+            return tensor
+        value, storage = (
+            self.file.stop_gradient(self.arrays.read(tensor)),
+            self.arrays.storage(tensor),
+        )
+        if in_place:
+            self.arrays.write(tensor, value)
+            return tensor
+        result = tensor.clone() if storage.is_known else _on_meta(tensor)
+        own = Storage(storage.is_known, is_static=False, is_ours=True, sources=storage.sources)
+        self.arrays.add(result, value, own)
         return result
 
     def _call(self, name: str, op: Any, arguments: Sequence[Any], keywords: Any) -> Call:
@@ -253,17 +304,37 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         drawn = op(scores, *arguments[1:], **keywords)
         return (result[0], drawn[1]) if isinstance(result, tuple) else drawn
 
-    def _record(self, call: Call, rule: Rule, in_place: bool, is_static: bool) -> None:
+    def _note_bags(self, call: Call) -> None:
+        """With offsets, the indices are one list for the whole batch, so their rows are not its."""
+        if not self.arrays.storage(call.named["offsets"]).is_static:
+            self.file.declare("fixed_batch")
+            for tensor in _tensors(call.arguments[1:]):
+                self.bags |= dict.fromkeys(self.arrays.storage(tensor).sources, len(call.out))
+
+    def _record(
+        self, call: Call, rule: Rule, operands: Sequence[Any], in_place: bool, is_static: bool
+    ) -> None:
         has_empty = any(not out.numel() for out in call.outputs[:1])
         values = _constants(call) if has_empty else rule(call)
         values = [values] if isinstance(values, str) else values
         if call.name in ("all", "any"):
             self._guesses[values[0]] = call.name == "all"
+        if call.name == "embedding_bag":
+            self._note_bags(call)
+        read = [self.arrays.storage(operand) for operand in operands]
+        is_learned = any(each.is_learned for each in read)
+        is_detached = is_learned and not records_gradients()
+        sources = frozenset[int]().union(*(each.sources for each in read))
         for out, value in zip(call.outputs, values, strict=False):
             if in_place:
                 self.arrays.write(out, value)
             elif not self.arrays.has(out):
                 self.arrays.add(out, value, Storage(not out.is_meta, is_static, is_ours=True))
+            storage = self.arrays.storage(out)
+            # A tensor that has a gradient keeps it when it is overwritten under `no_grad`.
+            storage.is_detached = is_detached and (storage.is_detached or not storage.is_learned)
+            storage.is_learned |= is_learned
+            storage.sources |= sources
 
 
 def _constants(call: Call) -> list[str]:
@@ -282,6 +353,12 @@ class _Literals(TorchFunctionMode):  # type: ignore[misc]
         self, function: Callable[..., Any], types: Any, arguments: Any = (), keywords: Any = None
     ) -> Any:
         keywords = keywords or {}
+        if any(map(torch.is_autocast_enabled, ("cpu", "cuda", "xla"))):
+            self._tracer.file.declare("open_types")
+        if function == torch.Tensor.data.__set__ and arguments[0].shape == arguments[1].shape:
+            # The model's own tensor must keep its values, and a parameter its gradient.
+            is_parameter = isinstance(arguments[0], torch.nn.Parameter)
+            return None if is_parameter else arguments[0].copy_(arguments[1])
         if function in (torch.Tensor.tolist, torch.Tensor.numpy):
             self._tracer.take_values(arguments[0])
         elif function in (torch.tensor, torch.as_tensor, torch.Tensor.new_tensor):

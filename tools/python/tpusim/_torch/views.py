@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from .arrays import View
 from .call import Call, for_each
 
@@ -29,7 +31,24 @@ def _cut(call: Call, out: Any, start: int, size: int, step: int = 1) -> View:
     return View(derive, axis)
 
 
+def causal_numbers(tensor: Any) -> tuple[Any, Any] | None:
+    """If the tensor is a causal mask, its numbers below and above the diagonal."""
+    size = tensor.shape[-1] if tensor.dim() > 1 else 0
+    if size < 2 or tensor.shape[-2] != size or tensor.numel() != size * size:
+        return None
+    square = tensor.reshape(size, size)
+    lower, upper = square[0, :2]
+    below = torch.ones_like(square, dtype=torch.bool).tril()
+    is_mask = lower != upper and torch.equal(square, torch.where(below, lower, upper))
+    return (lower.item(), upper.item()) if is_mask else None
+
+
 def _slice(call: Call) -> list[View]:
+    storage = call.arrays.storage(call.x)
+    is_stored = storage.is_known and storage.is_static and not storage.is_ours
+    if is_stored and (numbers := causal_numbers(call.out)):
+        # The reader finds a mask by its positions, which it does not follow through a slice.
+        return [View(lambda _: call.file.triangle(call.out.shape, call.out.dtype, *numbers))]
     start, _, step = slice(*call.arguments[2:5]).indices(call.x.shape[call.axis()])
     return [_cut(call, call.out, start, call.out.shape[call.axis()], step)]
 
