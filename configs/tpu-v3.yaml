@@ -30,6 +30,12 @@ vector:
   lanes: 128                # CACM
   sublanes: 8               # CACM
   alus: 2                   # CACM
+  registers: 32             # CACM
+  latency:
+    alu: 2                  # BOOK, for v5p
+    load: 2                 # assumed, as are the next two
+    transcendental: 4
+    cross_lane: 12
   loop_cycles: 100          # calibrated
   float16_unpack_ops: 12    # as calibrated on v4; that fp16 is converted here is assumed
   float16_pack_ops: 20      # likewise
@@ -41,6 +47,13 @@ vector:
 vmem:
   capacity: 16 MiB          # published
   bandwidth: 4096 B/cycle   # CACM: a register of 8 x 128 x 32 bits a cycle; assumed for every port
+  banks: 8                  # assumed: a v5p core loads three registers and stores one a cycle (BOOK)
+
+noc:                        # assumed; it matters only if `cores` is raised
+  topology: crossbar
+  bandwidth: 1024 B/cycle
+  latency: 2 cycles
+  multicast: true
 
 dma:
   setup: 200 ns             # calibrated

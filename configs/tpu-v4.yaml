@@ -8,6 +8,9 @@ process: 7 nm               # published
 clock: 1050 MHz             # published
 launch: 100 ns              # calibrated
 cores: 2                    # published; they share HBM and act as one device (BOOK)
+noc:                        # assumed: each core has DMA engines of its own, wired to the memories
+  bandwidth: unlimited
+  multicast: false
 mxu:
   count: 4                  # published
   rate: {int8: 1}           # published

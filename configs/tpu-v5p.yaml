@@ -6,6 +6,9 @@ description: A TPU v5p, both cores
 profile: xla-v5
 clock: 1750 MHz             # derived from the published 459 TFLOP/s
 cores: 2                    # published; they share HBM and act as one device (BOOK)
+noc:                        # assumed: each core has DMA engines of its own, wired to the memories
+  bandwidth: unlimited
+  multicast: false
 vmem: {capacity: 64 MiB}    # published
 hbm:
   capacity: 96 GiB          # published

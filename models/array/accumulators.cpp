@@ -24,7 +24,7 @@ float add_floats(float before, float result) {
 }  // namespace
 
 Accumulators::Accumulators(const MxuSpec& mxu)
-    : rows_(mxu.rows), sums_stay_(loop_mapping(mxu.dataflow).sums_stay()), columns_(mxu.cols) {}
+    : mxu_(mxu), sums_stay_(loop_mapping(mxu.dataflow).sums_stay()), columns_(mxu.cols) {}
 
 void Accumulators::expect(const Wave& wave) { waves_.push_back(wave); }
 
@@ -48,7 +48,7 @@ void Accumulators::collect_columns(const Wave& wave, int64_t begin, int64_t end,
                                    std::span<const GridOutputs> grids) {
   // The arrays run in lockstep, so the valid bits of one stand for all.
   const uint8_t* valid = grids.front().valid.data();
-  const bool integer = !is_floating(wave.type);
+  const SumType type = mxu_.sum_type(is_floating(wave.type));
   for (size_t array = 0; array < wave.folds.size(); ++array) {
     const EdgeTile<float> tile = wave.folds[array].south;
     const bool adds = wave.folds[array].adds;
@@ -63,13 +63,15 @@ void Accumulators::collect_columns(const Wave& wave, int64_t begin, int64_t end,
         }
       }
     };
-    if (integer) {
-      add_all([](float before, float result) { return add_integers(before, result); });
-    } else {
+    if (type == SumType::Float32) {
       add_all([](float before, float result) { return add_floats(before, result); });
+    } else {
+      add_all([type](float before, float result) {
+        return narrow_sum(type, (is_floating(type) ? add_floats : add_integers)(before, result));
+      });
     }
   }
-  const int64_t sums = sums_stay_ ? rows_ : wave.steps;
+  const int64_t sums = sums_stay_ ? mxu_.rows : wave.steps;
   for (int64_t col = begin; col < end; ++col) {
     if (Cursor& cursor = columns_[col]; valid[col] != 0 && ++cursor.sum == sums) {
       cursor = {.wave = cursor.wave + 1};

@@ -9,7 +9,7 @@
 
 namespace tpusim {
 
-/// The fp32 or int32 accumulators below a core's PE grids. They do not track time: each column
+/// The accumulators below a core's PE grids. They do not track time: each column
 /// counts the valid sums that leave it, and that count says where the next sum belongs.
 class Accumulators {
  public:
@@ -30,7 +30,7 @@ class Accumulators {
                        std::span<const GridOutputs> grids);
   bool retire_wave();
 
-  int64_t rows_;
+  MxuSpec mxu_;
   bool sums_stay_;
   std::deque<Wave> waves_;
   std::vector<Cursor> columns_;

@@ -11,7 +11,8 @@
 namespace tpusim {
 
 /// The cycles in which a block's operands enter the arrays: `count` runs of `length` cycles, one
-/// every `period`. If there is only one run, `period` equals `length`.
+/// every `period`. If there is only one run, `period` equals `length`. These are the arrays' own
+/// cycles, which do not count stalls.
 struct PeriodicInterval {
   Cycles begin;
   Cycles length;
@@ -19,6 +20,29 @@ struct PeriodicInterval {
   int64_t count = 0;
 
   bool operator==(const PeriodicInterval&) const = default;
+};
+
+/// A source of operands that the clocked arrays ask cycle by cycle.
+class OperandGate {
+ public:
+  virtual ~OperandGate() = default;
+  /// Whether the operands of the oldest unfed block have arrived for its feed cycle `step`. A block
+  /// has FoldPlan::feed_cycles of them in each wave. If not, the arrays stall, and ask again in the
+  /// next cycle.
+  virtual bool admit(int64_t step) = 0;
+};
+
+/// How a block's operands arrive. Arrays that lack them stall: every register keeps its value.
+struct Feed {
+  /// Stalls that are known beforehand. They are spread evenly over the block's feed cycles.
+  Cycles stalls;
+  /// If set, the gate decides instead. Only the models that have registers take one.
+  OperandGate* gate = nullptr;
+
+  /// The stalls that come before the end of the first `steps` of the block's `all` feed cycles.
+  [[nodiscard]] Cycles stalls_within(int64_t steps, int64_t all) const {
+    return stalls - Cycles(mul_div(stalls.count(), all - steps, all));
+  }
 };
 
 class GridObserver;
@@ -32,9 +56,8 @@ class ArrayModel {
   virtual ~ArrayModel() = default;
 
   /// Queues a block. Call it on a clock edge; idle arrays start the block in the cycle that begins
-  /// at that edge. Consecutive waves start at least `min_period` apart, including this block's last
-  /// wave and the next block's first.
-  virtual void submit(const MatrixBlock& block, Cycles min_period) = 0;
+  /// at that edge.
+  virtual void submit(const MatrixBlock& block, const Feed& feed) = 0;
 };
 
 /// Builds the model that `mxu.model` names. The model is a SystemC module, so call this only during

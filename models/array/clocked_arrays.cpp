@@ -28,9 +28,9 @@ ClockedArrays::ClockedArrays(const sc_core::sc_module_name& name, const MxuSpec&
   dont_initialize();
 }
 
-void ClockedArrays::submit(const MatrixBlock& block, Cycles min_period) {
+void ClockedArrays::submit(const MatrixBlock& block, const Feed& feed) {
   const Cycles now = cycle_now(clock_);
-  feeder_.enqueue(block, min_period, now);
+  feeder_.enqueue(block, feed, now - stalled_);
   if (blocks_in_flight_++ == 0) {
     await_cycle(std::max(now, cycle_));
   }
@@ -38,8 +38,13 @@ void ClockedArrays::submit(const MatrixBlock& block, Cycles min_period) {
 
 void ClockedArrays::tick() {
   Kernel::guarded([this] {
-    if (deltas_waited_ == 0) {
-      begin_cycles();
+    if (deltas_waited_ == 0 && !begin_cycles()) {
+      if (observer_ != nullptr) {
+        observer_->on_stall(cycle_);
+      }
+      stalled_ += Cycles(1);
+      await_cycle(cycle_ + Cycles(1));
+      return;
     }
     if (deltas_waited_++ < grids_.front()->settling_deltas()) {
       mid_cycle_.notify(sc_core::SC_ZERO_TIME);
@@ -54,14 +59,18 @@ void ClockedArrays::tick() {
 }
 
 // The grids' inputs are known up to the earliest start of the next wave, so the grids are stepped
-// that far ahead of SystemC's time.
-void ClockedArrays::begin_cycles() {
-  if (const Wave* wave = feeder_.start_wave(cycle_)) {
+// that far ahead of SystemC's time. Returns false if the arrays stall instead.
+bool ClockedArrays::begin_cycles() {
+  const Cycles own = cycle_ - stalled_;
+  if (const Wave* wave = feeder_.start_wave(own)) {
     accumulators_.expect(*wave);
   }
-  cycles_ = std::clamp<int64_t>((feeder_.busy_until() - cycle_).count(), 1, std::ssize(inputs_));
+  if (!feeder_.take_operands(own)) {
+    return false;
+  }
+  cycles_ = std::clamp<int64_t>((feeder_.steady_until() - own).count(), 1, std::ssize(inputs_));
   for (int64_t at = 0; at < cycles_; ++at) {
-    feeder_.drive(cycle_ + Cycles(at), inputs_[at]);
+    feeder_.drive(own + Cycles(at), inputs_[at]);
   }
   std::array<GridCycle, kMaxCyclesPerStep> edges{};
   for (size_t array = 0; array < grids_.size(); ++array) {
@@ -70,6 +79,7 @@ void ClockedArrays::begin_cycles() {
     }
     grids_[array]->step(std::span(edges).first(cycles_));
   }
+  return true;
 }
 
 void ClockedArrays::end_cycles() {

@@ -18,13 +18,13 @@ class ClockedArrays : public sc_core::sc_module, public ArrayModel {
   ClockedArrays(const sc_core::sc_module_name& name, const MxuSpec& mxu, Clock clock,
                 Finished finished, GridObserver* observer);
 
-  void submit(const MatrixBlock& block, Cycles min_period) override;
+  void submit(const MatrixBlock& block, const Feed& feed) override;
 
  private:
   SC_HAS_PROCESS(ClockedArrays);
 
   void tick();
-  void begin_cycles();
+  bool begin_cycles();
   void end_cycles();
   void await_cycle(Cycles cycle);
 
@@ -42,6 +42,8 @@ class ClockedArrays : public sc_core::sc_module, public ArrayModel {
   /// The next cycle to step, and the number of cycles that are stepped in the same call.
   Cycles cycle_;
   int64_t cycles_ = 1;
+  /// The stalls so far, by which the feeder's time is behind the core's.
+  Cycles stalled_;
   sc_core::sc_event mid_cycle_;
 };
 

@@ -8,15 +8,13 @@
 namespace tpusim {
 namespace {
 
-/// Each wire runs one cycle behind the previous wire, so in any cycle an edge of the grid carries
-/// one diagonal of its tile. `operand` returns the value that a wire carries in each of its
-/// `cycles`.
-template <typename Operand>
-void drive_diagonal(int64_t wires, int64_t cycles, int64_t diagonal, std::span<float> edge,
-                    Operand operand) {
-  const int64_t end = std::min(wires, diagonal + 1);
-  for (int64_t wire = std::max<int64_t>(0, diagonal - cycles + 1); wire < end; ++wire) {
-    edge[wire] = operand(diagonal - wire, wire);
+/// Each wire runs `delay` cycles behind the previous wire, so in any cycle an edge of the grid
+/// carries one diagonal of its tile. `drive` is called with each wire that is within its `cycles`.
+template <typename Drive>
+void for_each_wire(int64_t wires, int64_t cycles, int64_t diagonal, int64_t delay, Drive drive) {
+  const int64_t end = std::min(wires, ceil_div(diagonal + 1, delay));
+  for (int64_t wire = ceil_div(diagonal - cycles + 1, delay); wire < end; ++wire) {
+    drive(diagonal - wire * delay, wire);
   }
 }
 
@@ -30,19 +28,21 @@ float operand_in_step(const OperandEdge& tile, DataType type, int64_t step, int6
 }
 
 void drive_edge(const OperandEdge& tile, DataType type, int64_t hold, int64_t diagonal,
-                std::span<float> edge) {
+                int64_t delay, std::span<float> edge) {
   const int64_t cycles = tile.length * tile.passes * hold;
   if (type == DataType::BFloat16 && cycles == tile.length && tile.first_pass == 0) {
     // The usual case needs no division and no choice of type.
     tile.prefetch(diagonal);
-    drive_diagonal(tile.wires, cycles, diagonal, edge,
-                   [values = tile.values](int64_t cycle, int64_t wire) {
-                     return round_to_bfloat16(values.at(cycle, wire));
-                   });
+    for_each_wire(tile.wires, cycles, diagonal, delay,
+                  [edge, values = tile.values](int64_t cycle, int64_t wire) {
+                    edge[wire] = round_to_bfloat16(values.at(cycle, wire));
+                  });
     return;
   }
-  drive_diagonal(tile.wires, cycles, diagonal, edge, [&](int64_t cycle, int64_t wire) {
-    return cycle % hold == hold - 1 ? operand_in_step(tile, type, cycle / hold, wire) : 0.0F;
+  for_each_wire(tile.wires, cycles, diagonal, delay, [&](int64_t cycle, int64_t wire) {
+    if (cycle % hold == hold - 1) {
+      edge[wire] = operand_in_step(tile, type, cycle / hold, wire);
+    }
   });
 }
 
@@ -50,12 +50,14 @@ void drive_edge(const OperandEdge& tile, DataType type, int64_t hold, int64_t di
 /// cycle in which the latch bit reaches that row.
 void drive_buses(const MxuSpec& mxu, const OperandEdge& tile, DataType type, int64_t diagonal,
                  std::span<float> buses) {
-  const int64_t rows = mxu.bus_cycles();
+  const int64_t rows = mxu.rows_per_bus();
+  const int64_t delay = mxu.row_delay();
   for (int64_t first = 0; first < tile.length; first += rows) {
     OperandEdge part = tile;
     part.values = tile.values.from(first, 0);
     part.length = std::min(rows, tile.length - first);
-    drive_edge(part, type, 1, diagonal - first, buses.subspan(first / rows * mxu.cols));
+    drive_edge(part, type, delay, diagonal - first * delay + delay - 1, 1,
+               buses.subspan(first / rows * mxu.cols));
   }
 }
 
@@ -66,12 +68,12 @@ Feeder::Feeder(const MxuSpec& mxu)
       sums_stay_(loop_mapping(mxu.dataflow).sums_stay()),
       stream_delay_(sums_stay_ ? 0 : mxu.bus_cycles()) {}
 
-void Feeder::enqueue(const MatrixBlock& block, Cycles min_period, Cycles arrival) {
+void Feeder::enqueue(const MatrixBlock& block, const Feed& feed, Cycles arrival) {
   const FoldPlan plan = plan_folds(mxu_, block);
   check_values(mxu_, block, plan);
   const bool picks = block.values.present() && block.skipped.is_sparse();
   queue_.push_back(
-      {block, plan, min_period, arrival, picks ? std::make_shared<OperandPlanes>(block) : nullptr});
+      {block, plan, feed, arrival, picks ? std::make_shared<OperandPlanes>(block) : nullptr});
 }
 
 const Wave* Feeder::start_wave(Cycles now) {
@@ -80,7 +82,9 @@ const Wave* Feeder::start_wave(Cycles now) {
   }
   QueuedBlock& queued = queue_.front();
   const Wave& wave = entering_.emplace_back(next_wave(queued, now));
-  port_free_ = now + std::max(queued.min_period, Cycles(wave.stream_cycles()));
+  const int64_t feed_cycles = queued.plan.feed_cycles;
+  feeding_ = {queued.feed, now + Cycles(feed_cycles), (queued.next_wave + 1) * feed_cycles,
+              queued.plan.waves * feed_cycles, wave.opens_block ? Cycles(0) : feeding_.stalled};
   buses_free_ = now + until_buses(wave.stream_cycles()) + Cycles(mxu_.bus_cycles());
   ++waves_in_grid_;
   ++queued.next_wave;
@@ -88,6 +92,20 @@ const Wave* Feeder::start_wave(Cycles now) {
     queue_.pop_front();
   }
   return &wave;
+}
+
+bool Feeder::take_operands(Cycles now) {
+  if (now >= feeding_.end) {
+    return true;
+  }
+  const Feed& feed = feeding_.feed;
+  const int64_t step = feeding_.steps_to_end - (feeding_.end - now).count();
+  if (feed.gate != nullptr ? feed.gate->admit(step)
+                           : feeding_.stalled == feed.stalls_within(step + 1, feeding_.steps)) {
+    return true;
+  }
+  feeding_.stalled += Cycles(1);
+  return false;
 }
 
 void Feeder::drive(Cycles now, std::span<GridInputs> grids) {
@@ -126,9 +144,10 @@ void Feeder::drive_plane(const Wave& wave, size_t plane, int64_t age,
   };
   for (size_t array = 0; array < folds.size(); ++array) {
     const FoldTiles& fold = folds[array];
-    drive_edge(fold.west, wave.type, wave.hold, age - stream_delay_, own(grids[array].west));
+    drive_edge(fold.west, wave.type, wave.hold, age - stream_delay_, mxu_.row_delay(),
+               own(grids[array].west));
     if (sums_stay_) {
-      drive_edge(fold.north, wave.type, wave.hold, age, own(grids[array].north));
+      drive_edge(fold.north, wave.type, wave.hold, age, 1, own(grids[array].north));
     } else {
       drive_buses(mxu_, fold.north, wave.type, age, own(grids[array].north));
     }
@@ -148,7 +167,7 @@ PeriodicInterval Feeder::take_streaming() {
 }
 
 bool Feeder::can_start(const QueuedBlock& queued, Cycles now) const {
-  return now >= queued.arrival && now >= port_free_ &&
+  return now >= queued.arrival && now >= feeding_.end &&
          now + until_buses(queued.plan.stream_cycles()) >= buses_free_ &&
          (mxu_.overlap || waves_in_grid_ == 0);
 }

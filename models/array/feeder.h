@@ -9,6 +9,8 @@
 //
 // At a rate of 1/n, a step takes n cycles. The product is ready in the last of them, so the
 // operands reach the multipliers in that cycle, marked valid. The other cycles are bubbles.
+//
+// All times here are the arrays' own cycles, which stop during a stall.
 #pragma once
 
 #include <deque>
@@ -25,14 +27,18 @@ class Feeder {
  public:
   explicit Feeder(const MxuSpec& mxu);
 
-  void enqueue(const MatrixBlock& block, Cycles min_period, Cycles arrival);
+  void enqueue(const MatrixBlock& block, const Feed& feed, Cycles arrival);
 
   /// Starts and returns the next wave, or returns null if no wave is queued or it cannot start yet.
   const Wave* start_wave(Cycles now);
 
-  /// No wave can start before this cycle, whatever blocks arrive.
-  [[nodiscard]] Cycles busy_until() const {
-    return sums_stay_ ? port_free_ : std::max(port_free_, buses_free_);
+  /// Takes the operands of this cycle, or returns false if they have not arrived.
+  bool take_operands(Cycles now);
+
+  /// The arrays neither stall nor start a wave before this cycle, whatever blocks arrive.
+  [[nodiscard]] Cycles steady_until() const {
+    const bool may_stall = feeding_.feed.gate != nullptr || feeding_.feed.stalls > Cycles(0);
+    return may_stall ? Cycles(0) : feeding_.end;
   }
 
   /// Sets this cycle's inputs of every grid.
@@ -48,10 +54,22 @@ class Feeder {
   struct QueuedBlock {
     MatrixBlock block;
     FoldPlan plan;
-    Cycles min_period;
+    Feed feed;
     Cycles arrival;
     std::shared_ptr<const OperandPlanes> planes;
     int64_t next_wave = 0;
+  };
+
+  /// The feed of the latest wave.
+  struct Feeding {
+    Feed feed;
+    /// The cycle after the wave's last feed cycle.
+    Cycles end;
+    /// The block's feed cycles up to `end`, and in all.
+    int64_t steps_to_end = 0;
+    int64_t steps = 0;
+    /// The block's stalls so far.
+    Cycles stalled;
   };
 
   [[nodiscard]] bool can_start(const QueuedBlock& queued, Cycles now) const;
@@ -68,7 +86,7 @@ class Feeder {
   std::deque<QueuedBlock> queue_;
   std::deque<Wave> entering_;
   std::deque<PeriodicInterval> streaming_;
-  Cycles port_free_;
+  Feeding feeding_;
   Cycles buses_free_;
   int64_t waves_in_grid_ = 0;
   /// Whether the last wave was an integer one. The bubbles behind a wave keep its arithmetic mode,

@@ -22,6 +22,20 @@ void FinishQueue::push(Cycles end, const PeriodicInterval& streaming) {
   }
 }
 
+void FinishQueue::postpone(const std::function<Cycles(Cycles)>& delay_of) {
+  if (entries_.empty()) {
+    return;
+  }
+  const Cycles oldest = entries_.front().end;
+  for (Entry& entry : entries_) {
+    entry.end += delay_of(entry.end);
+  }
+  if (entries_.front().end != oldest) {
+    due_.cancel();
+    await_oldest();
+  }
+}
+
 void FinishQueue::report() {
   Kernel::guarded([this] {
     const PeriodicInterval streaming = entries_.front().streaming;

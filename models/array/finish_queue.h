@@ -18,6 +18,9 @@ class FinishQueue : public sc_core::sc_module {
   /// previous one.
   void push(Cycles end, const PeriodicInterval& streaming);
 
+  /// Reports each waiting block later by the cycles that `delay_of` gives for its end.
+  void postpone(const std::function<Cycles(Cycles end)>& delay_of);
+
  private:
   SC_HAS_PROCESS(FinishQueue);
 

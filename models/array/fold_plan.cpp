@@ -30,6 +30,11 @@ FoldPlan plan_folds(const MxuSpec& mxu, const MatrixBlock& block) {
   (mapping.sums_stay() ? plan.steps : plan.folds) *= block.passes;
   plan.arrays = mxu.count * mxu.rows_per_cycle * at_least_one(rate);
   plan.hold = rate < 1 ? at_least_one(1 / rate) : 1;
+  // A sum that stays in its PE must leave the pipeline before the next product is added to it.
+  plan.hold = std::max(plan.hold, mapping.sums_stay() ? mxu.pipeline : 1);
+  const int64_t load = mapping.sums_stay() ? 0 : mxu.bus_cycles();
+  plan.feed_cycles =
+      mxu.overlap ? std::max(load, plan.stream_cycles()) : load + plan.stream_cycles();
   plan.waves = ceil_div(plan.folds, plan.arrays);
   return plan;
 }

@@ -46,6 +46,8 @@ struct FoldPlan {
   int64_t waves = 1;
   int64_t steps = 1;  ///< Operand vectors that stream through in each wave
   int64_t hold = 1;   ///< Cycles that a multiplier spends on each step
+  /// The cycles from a wave's start in which the feeder takes its operands, at an even rate.
+  int64_t feed_cycles = 1;
 
   [[nodiscard]] int64_t stream_cycles() const { return steps * hold; }
 };

@@ -26,10 +26,12 @@ class GridObserver {
  public:
   virtual ~GridObserver() = default;
 
-  /// Called after each cycle in which a block is in flight. In other cycles the arrays' clock is
-  /// stopped and nothing changes. The snapshot is valid only during the call. An exception ends the
-  /// run.
+  /// Called after each cycle in which the arrays work on a block. In other cycles the arrays' clock
+  /// is stopped and nothing changes. The snapshot is valid only during the call. An exception ends
+  /// the run.
   virtual void on_cycle(const GridSnapshot& snapshot) = 0;
+  /// Called instead for a cycle in which the arrays wait for operands.
+  virtual void on_stall(Cycles /*cycle*/) {}
 };
 
 }  // namespace tpusim

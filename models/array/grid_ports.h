@@ -8,6 +8,8 @@
 //                   |         |           stationary operand, or drains one finished sum, a cycle.
 //                south[c]
 //
+// With `mxu.pipeline` stages, sums and control bits take that many cycles to go down a row.
+//
 // A column that loads more than one operand a cycle has several buses, each serving a range of its
 // rows. The next tile can then enter the upper rows while the previous tile is still reaching the
 // lower ones.

@@ -20,15 +20,16 @@ GridRegisters::Floats GridRegisters::zeros(int64_t count) {
   return Floats(new (kAlignment) float[count]());
 }
 
-GridRegisters::GridRegisters(int64_t rows, int64_t cols)
-    : rows_(rows),
-      cols_(cols),
-      pitch_(round_up(cols, kMaxLanes)),
+GridRegisters::GridRegisters(const MxuSpec& mxu)
+    : rows_(mxu.rows),
+      cols_(mxu.cols),
+      row_delay_(mxu.row_delay()),
+      pitch_(round_up(cols_, kMaxLanes)),
       control_(kSlide + diagonals()),
-      eastbound_(zeros(checked_mul(rows, east_pitch()))),
-      southbound_(zeros((kSlide + rows) * pitch_)),
-      held_(zeros(rows * pitch_)),
-      shadow_(zeros(rows * pitch_)) {}
+      eastbound_(zeros(checked_mul(rows_, east_pitch()))),
+      southbound_(zeros((kSlide + stages()) * pitch_)),
+      held_(zeros(rows_ * pitch_)),
+      shadow_(zeros(rows_ * pitch_)) {}
 
 void GridRegisters::begin(int64_t cycles) {
   if (origin_ < cycles) {
@@ -40,7 +41,7 @@ void GridRegisters::begin(int64_t cycles) {
     for (int64_t row = 0; row < rows_; ++row) {
       slide(eastbound(row), pitch_, back);
     }
-    slide(southbound(0), rows_ * pitch_, back * pitch_);
+    slide(stage(0), stages() * pitch_, back * pitch_);
     origin_ = kSlide;
   }
   first_origin_ = origin_ - 1;

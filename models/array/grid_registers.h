@@ -16,7 +16,7 @@ class GridRegisters {
   /// Rows are padded to a multiple of this, so that they are whole vectors.
   static constexpr int64_t kMaxLanes = 16;
 
-  GridRegisters(int64_t rows, int64_t cols);
+  explicit GridRegisters(const MxuSpec& mxu);
 
   /// Makes room for the origin to slide for `cycles` cycles, at most kMaxCyclesPerStep.
   void begin(int64_t cycles);
@@ -26,16 +26,21 @@ class GridRegisters {
 
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] int64_t cols() const { return cols_; }
-  [[nodiscard]] int64_t diagonals() const { return rows_ + cols_ - 1; }
+  [[nodiscard]] int64_t row_delay() const { return row_delay_; }
+  /// The registers that a sum passes on its way down a column.
+  [[nodiscard]] int64_t stages() const { return rows_ * row_delay_; }
+  [[nodiscard]] int64_t diagonals() const { return stages() + cols_ - 1; }
   /// The distance, in floats, between the registers of consecutive rows.
   [[nodiscard]] int64_t pitch() const { return pitch_; }
   [[nodiscard]] int64_t east_pitch() const { return pitch_ + kSlide; }
 
-  /// The control register of PE (r, c) is element r + c, since all PEs on a diagonal hold the same
-  /// bits.
+  /// The control register of PE (r, c) is element r x row_delay() + c, since all PEs on a diagonal
+  /// hold the same bits.
   PeControl* control() { return &control_[origin_]; }
   float* eastbound(int64_t row) { return &eastbound_[origin_ + row * east_pitch()]; }
-  float* southbound(int64_t row) { return &southbound_[(origin_ + row) * pitch_]; }
+  float* stage(int64_t index) { return &southbound_[(origin_ + index) * pitch_]; }
+  /// The first of the row's stages, in which the PE adds its product.
+  float* southbound(int64_t row) { return stage(row * row_delay_); }
   float* held(int64_t row) { return &held_[row * pitch_]; }
   float* shadow(int64_t row) { return &shadow_[row * pitch_]; }
 
@@ -53,6 +58,7 @@ class GridRegisters {
 
   int64_t rows_;
   int64_t cols_;
+  int64_t row_delay_;
   int64_t pitch_;
   int64_t origin_ = kSlide;
   int64_t first_origin_ = kSlide;

@@ -10,8 +10,8 @@
 
 namespace tpusim {
 
-/// Arrays that never load, fill or drain. A wave takes only the cycles in which its operands enter
-/// or, without `streams`, only the cycles that VMEM's port needs to deliver them.
+/// Arrays that never load, fill or drain. A block takes only its stalls and, with `streams`, the
+/// cycles in which its operands enter.
 class IdealArrays : public sc_core::sc_module, public ArrayModel {
  public:
   IdealArrays(const sc_core::sc_module_name& name, const MxuSpec& mxu, Clock clock, bool streams,
@@ -22,11 +22,11 @@ class IdealArrays : public sc_core::sc_module, public ArrayModel {
         streams_(streams),
         finishes_("finishes", clock, std::move(finished)) {}
 
-  void submit(const MatrixBlock& block, Cycles min_period) override {
+  void submit(const MatrixBlock& block, const Feed& feed) override {
     const FoldPlan plan = plan_folds(mxu_, block);
-    const Cycles period = std::max(min_period, Cycles(streams_ ? plan.stream_cycles() : 0));
+    const Cycles period(streams_ ? plan.stream_cycles() : 0);
     const Cycles start = std::max(cycle_now(clock_), free_);
-    free_ = start + Cycles(checked_mul(period.count(), plan.waves));
+    free_ = start + Cycles(checked_mul(period.count(), plan.waves)) + feed.stalls;
     finishes_.push(free_, {start, period, period, plan.waves});
   }
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include "models/numerics/data_type.h"
+#include "models/numerics/sum_type.h"
 
 namespace tpusim {
 
@@ -39,15 +39,43 @@ struct MxuSpec {
   /// The number of streamed operands that a PE selects from. It is M when the run computes real
   /// values with N:M sparsity and skips zeros, and otherwise 1. See operand_planes.h.
   int64_t planes = 1;
+  /// The register stages of a PE's multiply and add.
+  int64_t pipeline = 1;
+  /// The type of the sums of its own kind, floating-point or integer. Sums of the other kind have
+  /// 32 bits.
+  SumType accumulator = SumType::Float32;
 
-  /// The cycles for which a tile occupies the column buses, which is also the number of rows that
-  /// one bus serves. Under output-stationary, each column drains its sums through a single bus.
+  [[nodiscard]] SumType sum_type(bool of_floats) const {
+    if (is_floating(accumulator) == of_floats) {
+      return accumulator;
+    }
+    return of_floats ? SumType::Float32 : SumType::Int32;
+  }
+  /// The size of a sum of products of `type`.
+  [[nodiscard]] int64_t sum_bytes(DataType type) const {
+    return tpusim::sum_bytes(sum_type(is_floating(type)));
+  }
+
+  /// The cycles by which each row of PEs runs behind the row above. A partial sum passes every
+  /// stage of a PE on its way down. Under output-stationary only operands pass, one row a cycle.
+  [[nodiscard]] int64_t row_delay() const {
+    return dataflow == Dataflow::OutputStationary ? 1 : pipeline;
+  }
+  /// The cycles from an operand's entry at the north-west PE until it has passed the south-east
+  /// one.
+  [[nodiscard]] int64_t skew() const { return rows * row_delay() + cols - 2; }
+
+  /// The cycles for which a tile occupies the column buses. Under output-stationary, each column
+  /// drains its sums through a single bus.
   [[nodiscard]] int64_t bus_cycles() const {
     return dataflow == Dataflow::OutputStationary
                ? rows
                : std::max<int64_t>(1, std::llround(static_cast<double>(rows) / load_rate));
   }
-  [[nodiscard]] int64_t buses_per_column() const { return (rows - 1) / bus_cycles() + 1; }
+  [[nodiscard]] int64_t rows_per_bus() const {
+    return std::max<int64_t>(1, bus_cycles() / row_delay());
+  }
+  [[nodiscard]] int64_t buses_per_column() const { return (rows - 1) / rows_per_bus() + 1; }
 
   /// The type in which the arrays multiply operands of a given type: the type itself if it is
   /// native, int8 for int4, and otherwise the first native type in the list below.

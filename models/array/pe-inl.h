@@ -33,7 +33,8 @@ using OnePe = hn::CappedTag<float, 1>;
 /// Bubbles and padding need no gating. Either both factors are zero, and adding +0 changes no sum
 /// that started from +0, or the result is never collected.
 template <bool SumsStay, typename Lanes>
-HWY_INLINE void step_pe(Lanes lanes, PeControl control, const PeRegisters& pe) {
+HWY_INLINE void step_pe(Lanes lanes, PeControl control, SumType accumulator,
+                        const PeRegisters& pe) {
   const auto load = [lanes](const float* from) HWY_ATTR { return hn::LoadU(lanes, from); };
   const auto copy = [&](PeControl bit, const float* from, float* to) HWY_ATTR {
     if ((control & bit) != 0) {
@@ -43,8 +44,10 @@ HWY_INLINE void step_pe(Lanes lanes, PeControl control, const PeRegisters& pe) {
   const auto accumulate = [&](auto sum, const float* factor, float* to) HWY_ATTR {
     const auto a = load(pe.eastbound);
     const auto b = load(factor);
-    hn::StoreU((control & kPeInteger) != 0 ? multiply_accumulate_integers(lanes, sum, a, b)
-                                           : multiply_accumulate(sum, a, b),
+    const bool of_floats = (control & kPeInteger) == 0;
+    const auto wide =
+        of_floats ? multiply_accumulate(sum, a, b) : multiply_accumulate_integers(lanes, sum, a, b);
+    hn::StoreU(is_floating(accumulator) == of_floats ? narrow_sums(lanes, accumulator, wide) : wide,
                lanes, to);
   };
   if constexpr (SumsStay) {

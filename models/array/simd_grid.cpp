@@ -25,7 +25,10 @@ template <bool SumsStay>
 class SimdGrid final : public PeGrid {
  public:
   explicit SimdGrid(const MxuSpec& mxu)
-      : planes_(make_planes(mxu)), registers_(planes_.front()), rows_per_bus_(mxu.bus_cycles()) {}
+      : planes_(make_planes(mxu)),
+        registers_(planes_.front()),
+        rows_per_bus_(mxu.rows_per_bus()),
+        accumulator_(mxu.accumulator) {}
 
   void step(std::span<const GridCycle> cycles) override {
     for (GridRegisters& plane : planes_) {
@@ -56,9 +59,9 @@ class SimdGrid final : public PeGrid {
   }
 
   PeState pe(int64_t row, int64_t col) override {
-    return {registers_.control()[row + col], registers_.eastbound(row)[col],
-            registers_.southbound(row)[col], registers_.held(row)[col],
-            registers_.shadow(row)[col]};
+    return {registers_.control()[row * registers_.row_delay() + col],
+            registers_.eastbound(row)[col], registers_.southbound(row)[col],
+            registers_.held(row)[col], registers_.shadow(row)[col]};
   }
 
  private:
@@ -86,7 +89,7 @@ class SimdGrid final : public PeGrid {
   static std::vector<GridRegisters> make_planes(const MxuSpec& mxu) {
     std::vector<GridRegisters> planes;
     while (std::ssize(planes) < mxu.planes) {
-      planes.emplace_back(mxu.rows, mxu.cols);
+      planes.emplace_back(mxu);
     }
     return planes;
   }
@@ -147,8 +150,9 @@ class SimdGrid final : public PeGrid {
 
   void step_steered(int64_t diagonal, Rows rows, const GridInputs& in, GridOutputs& out) {
     const PeControl control = registers_.control()[diagonal];
-    const int64_t first = std::max(rows.first, diagonal - registers_.cols() + 1);
-    const int64_t end = std::min(rows.end, diagonal + 1);
+    const int64_t delay = registers_.row_delay();
+    const int64_t first = std::max(rows.first, ceil_div(diagonal - registers_.cols() + 1, delay));
+    const int64_t end = std::min(rows.end, diagonal / delay + 1);
     if (first >= end) {
       return;
     }
@@ -159,7 +163,7 @@ class SimdGrid final : public PeGrid {
       const PeControl own = plane_control(control, index, planes_.size());
       const float* buses = &in.north[index * in.north.size() / planes_.size()];
       for (int64_t row = first, bus = first / rows_per_bus_; row < end; ++row) {
-        const int64_t col = diagonal - row;
+        const int64_t col = diagonal - row * delay;
         bus += row == (bus + 1) * rows_per_bus_ ? 1 : 0;
         PeRegisters pe{plane.eastbound(row) + col,
                        plane.southbound(row) + col,
@@ -173,7 +177,7 @@ class SimdGrid final : public PeGrid {
           patch = {sum, *sum};
         }
         sum = &patch.sum;
-        step_pe<SumsStay>(OnePe(), own, pe);
+        step_pe<SumsStay>(OnePe(), own, accumulator_, pe);
       }
     }
     if ((control & kPeDrain) != 0) {
@@ -190,8 +194,11 @@ class SimdGrid final : public PeGrid {
       }
       for (GridRegisters& plane : planes_) {
         for (int64_t row = rows.first; row < rows.end; ++row) {
-          usual_arithmetic() == kPeInteger ? step_sums<kPeInteger>(plane, row, 1)
-                                           : step_sums<0>(plane, row, 1);
+          if (accumulator_ == SumType::Float32 && usual_arithmetic() != kPeInteger) {
+            step_sums(plane, row, 1);
+          } else {
+            step_sums(plane, row, 1, usual_arithmetic(), accumulator_);
+          }
         }
       }
       for (const Patch& patch : patches_) {
@@ -201,8 +208,12 @@ class SimdGrid final : public PeGrid {
     }
   }
 
-  /// Whether the band's PEs do nothing but add floating-point products in all of these cycles.
+  /// Whether the band's PEs have one stage, and do nothing but add products in fp32 in all of these
+  /// cycles.
   bool is_quiet(Rows rows, int64_t cycles) {
+    if (registers_.row_delay() > 1 || accumulator_ != SumType::Float32) {
+      return false;
+    }
     for (int64_t at = 0; at < cycles; ++at) {
       seek(at);
       if (usual_arithmetic() == kPeInteger) {
@@ -220,18 +231,18 @@ class SimdGrid final : public PeGrid {
   void step_quiet(Rows rows, int64_t cycles) {
     seek(0);
     for (int64_t row = rows.first; row < rows.end; ++row) {
-      step_sums<0>(registers_, row, SumsStay ? cycles : std::min(cycles, rows.end - row));
+      step_sums(registers_, row, SumsStay ? cycles : std::min(cycles, rows.end - row));
     }
     for (int64_t at = 1; !SumsStay && at < cycles; ++at) {
       seek(at);
-      step_sums<0>(registers_, rows.first, std::min(cycles - at, rows.end - rows.first));
+      step_sums(registers_, rows.first, std::min(cycles - at, rows.end - rows.first));
     }
   }
 
   /// Steps the sums that are now in `row` through `cycles` cycles, keeping them in the host's
   /// registers. They move down one row a cycle, except under output-stationary.
-  template <PeControl Control>
-  HWY_INLINE void step_sums(GridRegisters& plane, int64_t row, int64_t cycles) {
+  HWY_INLINE void step_sums(GridRegisters& plane, int64_t row, int64_t cycles,
+                            PeControl arithmetic = 0, SumType accumulator = SumType::Float32) {
     const hn::CappedTag<float, GridRegisters::kMaxLanes> lanes;
     const int64_t pitch = plane.pitch();
     const int64_t east_step = SumsStay ? -1 : plane.east_pitch() - 1;
@@ -244,7 +255,7 @@ class SimdGrid final : public PeGrid {
 #pragma GCC unroll 4
       for (int64_t at = 0; at < cycles; ++at) {
         float* factor = factors + col + at * (SumsStay ? -pitch : pitch);
-        step_pe<SumsStay>(lanes, Control,
+        step_pe<SumsStay>(lanes, arithmetic, accumulator,
                           {eastbound + col + at * east_step, SumsStay ? factor : sum.data(),
                            SumsStay ? sum.data() : factor});
       }
@@ -253,8 +264,8 @@ class SimdGrid final : public PeGrid {
   }
 
   void read_bottom_row(GridOutputs& out) {
-    const int64_t bottom = registers_.rows() - 1;
-    std::copy_n(registers_.southbound(bottom), registers_.cols(), out.south.begin());
+    const int64_t bottom = registers_.stages() - 1;
+    std::copy_n(registers_.stage(bottom), registers_.cols(), out.south.begin());
     const auto width = static_cast<int64_t>(hn::Lanes(Controls()));
     const PeControl* control = &registers_.control()[bottom];
     int64_t col = 0;
@@ -270,6 +281,7 @@ class SimdGrid final : public PeGrid {
   /// The first plane, which also has the control bits and the sums.
   GridRegisters& registers_;
   int64_t rows_per_bus_;
+  SumType accumulator_;
   std::vector<Patch> patches_;
   std::vector<Steered> steered_;
 };

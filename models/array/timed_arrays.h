@@ -12,7 +12,7 @@ class TimedArrays : public sc_core::sc_module, public ArrayModel {
   TimedArrays(const sc_core::sc_module_name& name, const MxuSpec& mxu, Clock clock,
               Finished finished);
 
-  void submit(const MatrixBlock& block, Cycles min_period) override;
+  void submit(const MatrixBlock& block, const Feed& feed) override;
 
  private:
   MxuSpec mxu_;
@@ -20,6 +20,7 @@ class TimedArrays : public sc_core::sc_module, public ArrayModel {
   FinishQueue finishes_;
   Cycles feeder_free_;
   Cycles buses_free_;
+  Cycles stalled_;
 };
 
 }  // namespace tpusim

@@ -100,12 +100,27 @@ void sum_fold(const float* lhs, const float* rhs, int64_t terms, PatchSums& sums
   }
 }
 
-PatchSums sum_patch(const float* lhs, const float* rhs, const SumOrder& order, bool is_integer) {
+/// sum_fold() for sums that are rounded to 16 bits after each addition.
+void sum_fold_in(SumType type, const float* lhs, const float* rhs, int64_t terms, PatchSums& sums) {
+  sums = {};
+  for (int64_t term = 0; term < terms; ++term, lhs += kPatchRows, rhs += kPatchCols) {
+    for (size_t at = 0; at < sums.size(); ++at) {
+      sums[at] = narrow_sum(type, sums[at] + lhs[at / kPatchCols] * rhs[at % kPatchCols]);
+    }
+  }
+}
+
+PatchSums sum_patch(const float* lhs, const float* rhs, const SumOrder& order, SumType type) {
+  const bool is_integer = !is_floating(type);
   PatchSums total{};
   PatchSums fold;
   int64_t first = 0;
   for (const int64_t end : order.fold_ends) {
-    sum_fold(lhs + first * kPatchRows, rhs + first * kPatchCols, end - first, fold);
+    if (is_integer || type == SumType::Float32) {
+      sum_fold(lhs + first * kPatchRows, rhs + first * kPatchCols, end - first, fold);
+    } else {
+      sum_fold_in(type, lhs + first * kPatchRows, rhs + first * kPatchCols, end - first, fold);
+    }
     first = end;
     if (is_integer) {
       std::ranges::transform(total, fold, total.begin(), [](float word, float more) {
@@ -114,6 +129,10 @@ PatchSums sum_patch(const float* lhs, const float* rhs, const SumOrder& order, b
       });
     } else {
       std::ranges::transform(total, fold, total.begin(), std::plus());
+    }
+    if (sum_bytes(type) < kAccumulatorBytes) {
+      std::ranges::transform(total, total.begin(),
+                             [type](float sum) { return narrow_sum(type, sum); });
     }
   }
   for (float& sum : total) {
@@ -139,7 +158,7 @@ void sum_unclocked(const MxuSpec& mxu, const MatrixBlock& block) {
       for (int64_t row = band; row < std::min(block.m, band + kBand); row += kPatchRows) {
         const PatchSums patch =
             sum_patch(&left[row * order.terms.size()], &right[col * order.terms.size()], order,
-                      !is_floating(block.type));
+                      mxu.sum_type(is_floating(block.type)));
         for (int64_t i = 0; i < std::min(kPatchRows, block.m - row); ++i) {
           for (int64_t j = 0; j < std::min(kPatchCols, block.n - col); ++j) {
             values.sums.at(row + i, col + j) = patch[i * kPatchCols + j];

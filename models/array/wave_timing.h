@@ -27,18 +27,17 @@ struct WaveTiming {
   }
 };
 
-/// `min_period` is the time that VMEM's port needs to deliver one wave's operands.
-inline WaveTiming wave_timing(const MxuSpec& mxu, const FoldPlan& plan, Cycles min_period) {
+/// `stalls` are the cycles for which each wave stands still, waiting for its operands.
+inline WaveTiming wave_timing(const MxuSpec& mxu, const FoldPlan& plan, Cycles stalls = {}) {
   const bool sums_stay = loop_mapping(mxu.dataflow).sums_stay();
-  const Cycles skew{mxu.rows + mxu.cols - 2};
+  const Cycles skew{mxu.skew()};
   WaveTiming timing;
   timing.load = Cycles(sums_stay ? 0 : mxu.bus_cycles());
   timing.stream = Cycles(plan.stream_cycles());
-  timing.flush = skew + Cycles(sums_stay ? 1 : 0);
+  timing.flush = stalls + skew + Cycles(sums_stay ? 1 : 0);
   // A column bus loads one stationary operand, or drains one finished sum, in each cycle.
-  timing.period =
-      std::max(min_period, mxu.overlap ? std::max(timing.stream, Cycles(mxu.bus_cycles()))
-                                       : timing.load + timing.stream + skew);
+  timing.period = stalls + (mxu.overlap ? std::max(timing.stream, Cycles(mxu.bus_cycles()))
+                                        : timing.load + timing.stream + skew);
   return timing;
 }
 

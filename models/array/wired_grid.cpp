@@ -20,10 +20,11 @@ using SharedSignal = sc_core::sc_signal<Value, sc_core::SC_MANY_WRITERS>;
 
 /// A PE and the signals that it drives.
 struct Cell {
-  Cell(const std::string& name, bool sums_stay, int64_t planes)
-      : pe(name.c_str(), sums_stay, planes), east(planes), south(planes) {
+  Cell(const std::string& name, const MxuSpec& mxu)
+      : pe(name.c_str(), mxu), east(mxu.planes), south(mxu.planes) {
     pe.control_out(control);
-    for (int64_t plane = 0; plane < planes; ++plane) {
+    pe.control_down(control_down);
+    for (int64_t plane = 0; plane < mxu.planes; ++plane) {
       pe.planes[plane].east(east[plane]);
       pe.planes[plane].south(south[plane]);
     }
@@ -31,6 +32,7 @@ struct Cell {
 
   WiredPe pe;
   sc_core::sc_signal<PeControl> control;
+  sc_core::sc_signal<PeControl> control_down;
   std::vector<sc_core::sc_signal<Word>> east;
   std::vector<sc_core::sc_signal<Word>> south;
 };
@@ -42,14 +44,14 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
         rows_(mxu.rows),
         cols_(mxu.cols),
         planes_(mxu.planes),
-        rows_per_bus_(mxu.bus_cycles()),
+        rows_per_bus_(mxu.rows_per_bus()),
         sums_stay_(loop_mapping(mxu.dataflow).sums_stay()),
         west_(planes_ * rows_),
         north_(planes_ * cols_),
         buses_(planes_ * cols_ * mxu.buses_per_column()) {
     for (int64_t row = 0; row < rows_; ++row) {
       for (int64_t col = 0; col < cols_; ++col) {
-        add_pe(row, col);
+        add_pe(mxu, row, col);
       }
     }
     SC_METHOD(on_clock);
@@ -82,14 +84,14 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
 
   Cell& cell(int64_t row, int64_t col) { return cells_[row * cols_ + col]; }
 
-  void add_pe(int64_t row, int64_t col) {
+  void add_pe(const MxuSpec& mxu, int64_t row, int64_t col) {
     const std::string name = "pe_" + std::to_string(row) + "_" + std::to_string(col);
-    WiredPe& pe = cells_.emplace_back(name, sums_stay_, planes_).pe;
+    WiredPe& pe = cells_.emplace_back(name, mxu).pe;
     pe.clock(clock_);
     if (col > 0) {
       pe.control_in(cell(row, col - 1).control);
     } else {
-      pe.control_in(row > 0 ? cell(row - 1, 0).control : corner_);
+      pe.control_in(row > 0 ? cell(row - 1, 0).control_down : corner_);
     }
     for (int64_t index = 0; index < planes_; ++index) {
       WiredPe::Plane& plane = pe.planes[index];
@@ -110,11 +112,11 @@ class WiredGrid final : public sc_core::sc_module, public PeGrid {
     }
     for (int64_t col = 0; col < cols_; ++col) {
       const Cell& bottom = cell(rows_ - 1, col);
-      const bool valid = sums_stay_ ? drains(col) : (bottom.control.read() & kPeValid) != 0;
+      const bool valid = sums_stay_ ? drains(col) : (bottom.control_down.read() & kPeValid) != 0;
       out_->south[col] = from_word(sums_stay_ ? buses_[col].read() : bottom.south[0].read());
       out_->valid[col] = valid ? 1 : 0;
     }
-    out_->control = cells_.back().control.read();
+    out_->control = cells_.back().control_down.read();
   }
 
   /// The wired OR of a column's drain bits.

@@ -22,7 +22,7 @@ inline float from_word(Word word) { return std::bit_cast<float>(word); }
 /// edge.
 class WiredPe : public sc_core::sc_module {
  public:
-  WiredPe(const sc_core::sc_module_name& name, bool sums_stay, int64_t plane_count);
+  WiredPe(const sc_core::sc_module_name& name, const MxuSpec& mxu);
 
   [[nodiscard]] PeState state() const;
 
@@ -42,14 +42,24 @@ class WiredPe : public sc_core::sc_module {
   sc_core::sc_in<bool> clock{"clock"};
   sc_core::sc_in<PeControl> control_in{"control_in"};
   sc_core::sc_out<PeControl> control_out{"control_out"};
+  /// The control bits that leave the last stage, with the sum.
+  sc_core::sc_out<PeControl> control_down{"control_down"};
   std::vector<Plane> planes;
 
  private:
   SC_HAS_PROCESS(WiredPe);
 
+  struct Stage {
+    PeControl control = 0;
+    float southbound = 0;
+  };
+
   void on_clock();
 
   bool sums_stay_;
+  SumType accumulator_;
+  /// The registers that a value passes on its way south, first to last.
+  std::vector<Stage> stages_;
 };
 
 }  // namespace tpusim

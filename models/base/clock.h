@@ -31,6 +31,10 @@ class Clock {
         static_cast<int64_t>((scaled + kPicosecondsPerSecond - 1) / kPicosecondsPerSecond));
   }
 
+  [[nodiscard]] Cycles cycles_of(Latency latency) const {
+    return latency.in_cycles ? Cycles(latency.count) : cycle_at(Picoseconds(latency.count));
+  }
+
  private:
   Hertz frequency_;
 };

@@ -1,6 +1,8 @@
 // Integer arithmetic on sizes and counts.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <stdexcept>
 
@@ -16,6 +18,12 @@ constexpr int64_t ceil_div(int64_t a, int64_t b) {
 }
 
 constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
+
+/// Rounds an amount up to whole units. A rounding error does not add a unit.
+inline int64_t whole_units(double amount) {
+  constexpr double kRoundingError = 1e-3;
+  return static_cast<int64_t>(std::ceil(std::min(amount - kRoundingError, 0x1p62)));
+}
 
 /// floor(a * b / c), with no overflow in the product.
 constexpr int64_t mul_div(int64_t a, int64_t b, int64_t c) {

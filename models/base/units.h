@@ -54,6 +54,12 @@ struct PortBandwidth {
   }
 };
 
+/// An on-chip delay. It follows the core clock unless it is given as a time.
+struct Latency {
+  int64_t count = 1;
+  bool in_cycles = true;
+};
+
 inline constexpr PortBandwidth kUnlimitedPort{kUnlimitedBytes.count()};
 
 }  // namespace tpusim

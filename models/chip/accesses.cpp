@@ -58,8 +58,8 @@ void Accesses::add(const Accesses& other, int64_t times) {
   };
   for (const auto bytes :
        {&Accesses::hbm_read_bytes, &Accesses::hbm_write_bytes, &Accesses::link_bytes,
-        &Accesses::on_chip_bytes, &Accesses::array_read_bytes, &Accesses::vector_load_bytes,
-        &Accesses::vector_store_bytes}) {
+        &Accesses::on_chip_bytes, &Accesses::multicast_bytes, &Accesses::array_read_bytes,
+        &Accesses::vector_load_bytes, &Accesses::vector_store_bytes}) {
     this->*bytes = Bytes(more((this->*bytes).count(), (other.*bytes).count()));
   }
   for (const auto counted : {&Accesses::accumulator_reads, &Accesses::accumulator_writes,

@@ -19,6 +19,8 @@ struct Accesses {
   Bytes link_bytes;
   /// Bytes copied between VMEM and shared memory.
   Bytes on_chip_bytes;
+  /// Bytes that cores got from a multicast, beyond the one copy that was read.
+  Bytes multicast_bytes;
   /// Elements that the DMA engines and the arrays read and write in VMEM. Results count under
   /// Payload::WriteBack.
   PerPayload<int64_t> vmem_reads;

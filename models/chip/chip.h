@@ -10,11 +10,12 @@
 namespace tpusim {
 
 class GridObserver;
+class SignalObserver;
 class SpanObserver;
 
 /// Ways to watch the chip, none of which changes what it does.
 struct Probes {
-  /// Observes the registers of the first core's PE grids, under the array models that have
+  /// Observes the registers of one core's PE grids, under the array models that have
   /// registers.
   GridObserver* grid = nullptr;
   std::vector<SpanObserver*> spans;
@@ -24,6 +25,10 @@ struct Probes {
   /// cycles for which the slowest model to simulate has been busy: the arrays, or HBM if the arrays
   /// are `timed`.
   std::function<void(Cycles)> pulse;
+  /// Observes one core's other units, on a clocked chip.
+  SignalObserver* signals = nullptr;
+  /// The core that `grid` and `signals` observe.
+  size_t core = 0;
 };
 
 /// Builds the chip in a fresh SystemC kernel, runs every command, and returns each layer's

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "models/array/mxu_spec.h"
@@ -8,8 +10,15 @@
 #include "models/memory/copy.h"
 #include "models/memory/dram/hbm_spec.h"
 #include "models/memory/memory_spec.h"
+#include "models/noc/noc_spec.h"
 
 namespace tpusim {
+
+/// The stages of the vector unit, in the order in which a loop's data passes them. `Index` is the
+/// scalar unit's work on the addresses of gathers and scatters.
+enum class VectorStage : uint8_t { Index, Load, Alu, Transcendental, CrossLane, Store };
+template <typename Value>
+using PerVectorStage = EnumArray<VectorStage, Value, 6>;
 
 /// A vector register holds `lanes` x `sublanes` 32-bit elements.
 struct VectorSpec {
@@ -21,8 +30,7 @@ struct VectorSpec {
   /// cross-lane unit (transposes and reductions across lanes).
   int64_t transcendental_cycles = 1;
   int64_t cross_lane_cycles = 8;
-  /// The cycles that each loop takes beyond its steady state, to set up and to fill and drain its
-  /// pipeline.
+  /// The cycles that it takes to set up each loop.
   int64_t loop_cycles = 0;
   /// Cycles for each index of a gather and of a scatter. Data-dependent addresses go through the
   /// scalar unit one at a time, and the rows of a scatter may also depend on each other.
@@ -31,6 +39,10 @@ struct VectorSpec {
   /// ALU operations that turn a register of fp16 into fp32, and back.
   int64_t float16_unpack_ops = 1;
   int64_t float16_pack_ops = 1;
+  /// The cycles from an operation's issue until its result can be used.
+  PerVectorStage<int64_t> latency{{1, 1, 1, 1, 1, 1}};
+  /// Each iteration of a loop holds a register from its load to its store.
+  int64_t registers = 32;
 };
 
 /// The parts that take no time, in a replay that finds what they cost. For HBM, see
@@ -38,7 +50,7 @@ struct VectorSpec {
 struct IdealParts {
   /// The wires and the set-up of collectives. Their data is still read from HBM and written to it.
   bool links = false;
-  /// VMEM's ports, and the copies between shared memory and VMEM.
+  /// VMEM's ports and banks, the network, and the copies between shared memory and VMEM.
   bool on_chip = false;
   bool vector = false;
   /// The arrays' loading, filling and draining.
@@ -61,7 +73,11 @@ struct ChipSpec {
   DmaSpec dma;
   HbmSpec hbm;
   LinkSpec link;
+  NocSpec noc;
   IdealParts ideal;
+  /// VMEM's banks, the vector unit and the network are simulated cycle by cycle. This needs arrays
+  /// that have registers.
+  bool is_clocked = false;
 
   [[nodiscard]] bool ideal_memory() const { return hbm.model == HbmModel::Ideal; }
 
@@ -71,9 +87,25 @@ struct ChipSpec {
   }
   [[nodiscard]] ChipSpec with_fast_models() const {
     ChipSpec fast = *this;
+    fast.is_clocked = false;
     fast.mxu.model = MxuModel::Timed;
     fast.hbm.model = ideal_memory() ? HbmModel::Ideal : HbmModel::Transfer;
     return fast;
+  }
+  [[nodiscard]] ChipSpec with_clocked_models() const {
+    ChipSpec clocked = *this;
+    clocked.is_clocked = true;
+    clocked.mxu.model = std::max(mxu.model, MxuModel::Clocked);
+    clocked.hbm.model = ideal_memory() ? HbmModel::Ideal : HbmModel::Command;
+    return clocked;
+  }
+  /// Whether transfers cross a network that takes time.
+  [[nodiscard]] bool has_network() const {
+    return cores > 1 && !noc.bandwidth.is_unlimited() && !ideal.on_chip;
+  }
+  /// Whether VMEM's ports together can ask for more words than its banks serve.
+  [[nodiscard]] bool has_few_banks() const {
+    return vmem.banks < vmem.ports() && !vmem_port().is_unlimited();
   }
   [[nodiscard]] bool has_cmem() const { return cmem.capacity > Bytes(0); }
   [[nodiscard]] bool has_shared_memory() const { return has_cmem() || cores > 1; }
@@ -87,6 +119,10 @@ struct ChipSpec {
     PortBandwidth ports = vmem_port();
     ports.bytes *= ports.is_unlimited() ? 1 : cores;
     return {cmem.capacity, ports, ports};
+  }
+
+  [[nodiscard]] PortBandwidth hbm_peak() const {
+    return ideal_memory() ? kUnlimitedPort : PortBandwidth{hbm.bandwidth.count(), false};
   }
 
   /// The time from the start of a read to its first data, on idle HBM.
@@ -103,6 +139,14 @@ struct ChipSpec {
   /// The time that one of VMEM's ports needs for `bytes`.
   [[nodiscard]] double vmem_port_cycles(Bytes bytes) const {
     return bytes.real() / vmem_port().bytes_per_cycle(clock);
+  }
+  /// The words of VMEM that `bytes` fill. A VMEM of unlimited bandwidth has none.
+  [[nodiscard]] int64_t vmem_words(Bytes bytes) const {
+    return static_cast<int64_t>(std::ceil(vmem_port_cycles(bytes)));
+  }
+  /// The number of the word that holds an address.
+  [[nodiscard]] int64_t vmem_word_at(int64_t address) const {
+    return static_cast<int64_t>(vmem_port_cycles(Bytes(address)));
   }
   [[nodiscard]] PortBandwidth vmem_port() const {
     return ideal.on_chip ? kUnlimitedPort : vmem.bandwidth;

@@ -1,7 +1,9 @@
 // What a program asks of the chip.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 #include <variant>
 
 #include "models/array/matrix_block.h"
@@ -18,6 +20,9 @@ enum class Queue : uint8_t { Load, LoadShared, Prefetch, Prepare, Matrix, Finish
 inline constexpr size_t kQueues = 7;
 template <typename Value>
 using PerQueue = EnumArray<Queue, Value, kQueues>;
+
+inline constexpr PerQueue<std::string_view> kQueueNames{
+    {"load", "load_shared", "prefetch", "prepare", "matrix", "finish", "store"}};
 
 constexpr bool computes(Queue queue) { return queue >= Queue::Prepare && queue <= Queue::Finish; }
 
@@ -41,6 +46,28 @@ struct Delay {
   Cycles cycles;
 };
 
+/// Where a command's data begins in VMEM. Only the clocked banks look at it.
+struct VmemAddresses {
+  /// A block's left and right operands, or the first two inputs of a vector loop. A store uses the
+  /// first.
+  std::array<int64_t, 2> reads{};
+  int64_t write = 0;
+};
+
+/// The loads of several consecutive cores that one transfer serves. It starts when all of them have
+/// been issued.
+struct Multicast {
+  /// The transfer is named by its kernel, by the kernel's operand and the count of that operand's
+  /// earlier loads, and by its cores.
+  int64_t kernel = 0;
+  size_t operand = 0;
+  int64_t load = 0;
+  int first_core = 0;
+  int cores = 1;
+
+  auto operator<=>(const Multicast&) const = default;
+};
+
 struct Command {
   std::variant<KernelStart, Copy, Multiply, VectorWork, Delay, StartCollective, AwaitCollective>
       work;
@@ -60,6 +87,8 @@ struct Command {
   /// and the step of the kernel whose tile this command works on.
   int result = -1;
   int64_t step = 0;
+  VmemAddresses addresses;
+  Multicast multicast;
 };
 
 class Ledger;

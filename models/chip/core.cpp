@@ -48,10 +48,10 @@ static_assert(all_work_has_one_unit(), "list each kind of Command::work once in 
 
 }  // namespace
 
-Core::Core(const sc_core::sc_module_name& name, size_t index, const SharedParts& chip,
+Core::Core(const sc_core::sc_module_name& name, size_t index, const SharedParts& chip, Vmem& vmem,
            GridObserver* observer)
-    : sc_module(name), vmem_("vmem", Clock(chip.spec.clock), chip.spec.vmem_port()) {
-  const UnitContext context{chip, index, vmem_, observer};
+    : sc_module(name) {
+  const UnitContext context{chip, index, vmem, observer};
   for (const CoreUnitRow& row : kCoreUnits) {
     units_.push_back(row.make(row.name, context));
     for (size_t work = 0; work < by_work_.size(); ++work) {
@@ -59,6 +59,12 @@ Core::Core(const sc_core::sc_module_name& name, size_t index, const SharedParts&
         by_work_[work] = units_.back().get();
       }
     }
+  }
+}
+
+void Core::declare(SignalObserver& observer) const {
+  for (const auto& unit : units_) {
+    unit->declare(observer);
   }
 }
 

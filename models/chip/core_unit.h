@@ -4,11 +4,15 @@
 
 #include <sysc/kernel/sc_module.h>
 
+#include <map>
 #include <optional>
+#include <vector>
 
 #include "models/chip/command.h"
 #include "models/chip/ledger.h"
+#include "models/chip/vmem.h"
 #include "models/kernel/completion.h"
+#include "models/kernel/ticker.h"
 #include "models/link/link.h"
 #include "models/memory/hbm.h"
 #include "models/memory/sram.h"
@@ -22,14 +26,20 @@ struct SharedParts {
   Ledger& ledger;
   Hbm& hbm;
   /// Null on a chip that has no shared memory.
-  Sram* shared_memory;
+  SharedMemory* shared_memory;
   Links& links;
+  /// The way of transfers to and from the cores' VMEMs.
+  DmaPath& path;
+  /// For each multicast that has not started, the cores that have issued their load.
+  std::map<Multicast, std::vector<Endpoint>>& gathering;
+  /// Null unless the chip is clocked.
+  Ticker* ticker;
 };
 
 /// What a unit can connect to. Every unit's constructor takes a module name and one of these.
 struct UnitContext : SharedParts {
   size_t core;
-  Sram& vmem;
+  Vmem& vmem;
   /// Null unless this core's PE grids are observed.
   GridObserver* grid_observer;
 };
@@ -44,6 +54,9 @@ class CoreUnit : public sc_core::sc_module {
   /// `ticket` on the clock edge at which the work ends, which may be during this call. `command`
   /// stays valid until then.
   virtual void issue(const Command& command, Ticket ticket) = 0;
+
+  /// Declares what a waveform shows of the unit.
+  virtual void declare(SignalObserver& /*observer*/) const {}
 
  protected:
   CoreUnit(const sc_core::sc_module_name& name, const UnitContext& context)

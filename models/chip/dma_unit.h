@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <limits>
 #include <optional>
+#include <string>
 
 #include "models/chip/core_unit.h"
 #include "models/memory/dma.h"
@@ -12,19 +15,33 @@ class DmaUnit : public CoreUnit {
  public:
   DmaUnit(const sc_core::sc_module_name& name, const UnitContext& context)
       : CoreUnit(name, context) {
-    const auto build = [&](std::optional<Dma>& engine, const char* label, auto& outer, Sram& inner,
-                           bool is_ideal) {
-      const ChipSpec& chip = context.spec;
-      engine.emplace(label, chip.dma, is_ideal, Clock(chip.clock), context.sink);
+    const ChipSpec& chip = context.spec;
+    const auto build = [&](std::optional<Dma>& engine, const char* label, const DmaSpec& spec,
+                           auto& outer, PortBandwidth rate, DmaPath* path) {
+      engine.emplace(label, spec, rate, path, Clock(chip.clock), context.sink);
       engine->outer.bind(outer.socket);
-      engine->inner.bind(inner.socket);
     };
-    const bool ideal_hbm = context.spec.ideal_memory();
-    build(hbm_to_vmem_, "hbm_to_vmem", context.hbm, context.vmem, ideal_hbm);
+    // Data from an ideal HBM is there at once, but must still cross the network.
+    const DmaSpec at_once{.outstanding = std::numeric_limits<int64_t>::max()};
+    const bool is_ideal = chip.ideal_memory();
+    build(hbm_to_vmem_, "hbm_to_vmem", is_ideal ? at_once : chip.dma, context.hbm, chip.hbm_peak(),
+          is_ideal && !chip.has_network() ? nullptr : &context.path);
     if (context.shared_memory != nullptr) {
-      build(hbm_to_shared_, "hbm_to_shared", context.hbm, *context.shared_memory, ideal_hbm);
-      build(shared_to_vmem_, "shared_to_vmem", *context.shared_memory, context.vmem,
-            context.spec.ideal.on_chip);
+      build(hbm_to_shared_, "hbm_to_shared", chip.dma, context.hbm, chip.hbm_peak(),
+            is_ideal ? nullptr : context.shared_memory);
+      build(shared_to_vmem_, "shared_to_vmem", chip.dma, *context.shared_memory,
+            chip.shared_memory().read_bandwidth, chip.ideal.on_chip ? nullptr : &context.path);
+    }
+  }
+
+  void declare(SignalObserver& observer) const override {
+    for (const std::optional<Dma>* engine : {&hbm_to_vmem_, &hbm_to_shared_, &shared_to_vmem_}) {
+      if (engine->has_value()) {
+        const Dma& dma = **engine;
+        const std::string name = dma.basename();
+        observer.declare("dma", name + "_in_flight", [&dma] { return dma.in_flight(); });
+        observer.declare("dma", name + "_waiting", [&dma] { return dma.waiting(); });
+      }
     }
   }
 
@@ -34,7 +51,20 @@ class DmaUnit : public CoreUnit {
 
   void issue(const Command& command, Ticket ticket) override {
     const auto& copy = std::get<Copy>(command.work);
-    engine_for(copy).issue(copy, ticket);
+    const VmemAddresses& addresses = command.addresses;
+    const Endpoint own{command.core, copy.is_store() ? addresses.reads[0] : addresses.write,
+                       ticket};
+    if (command.multicast.cores == 1) {
+      engine_for(copy).issue(copy, {&own, 1});
+      return;
+    }
+    // The core that is ready last runs the transfer for all.
+    std::vector<Endpoint>& ready = context().gathering[command.multicast];
+    ready.push_back(own);
+    if (std::ssize(ready) == command.multicast.cores) {
+      std::ranges::sort(ready, {}, &Endpoint::core);
+      engine_for(copy).issue(copy, context().gathering.extract(command.multicast).mapped());
+    }
   }
 
  private:

@@ -29,7 +29,7 @@ Ledger::Ledger(const ChipSpec& chip, std::function<DramCounts()> dram_counts,
       hbm_latency_(clock_.cycle_at(chip.hbm_latency())),
       hbm_bytes_per_cycle_(chip.ideal_memory() ? std::numeric_limits<double>::infinity()
                                                : chip.hbm.bandwidth.real() / chip.clock.real()),
-      array_load_(wave_timing(chip.mxu, {}, Cycles(0)).load),
+      array_load_(wave_timing(chip.mxu, {}).load),
       dram_counts_(std::move(dram_counts)),
       observers_(std::move(observers)) {}
 
@@ -97,14 +97,15 @@ void Ledger::note_transfer(const Copy& copy) {
 }
 
 void Ledger::transfer_started(IssuedCommand& issued) {
+  issued.has_slot = true;
   issued.first_data = now_ + hbm_latency_;
   note_transfer(std::get<Copy>(issued.command.work));
 }
 
 void Ledger::finished(const IssuedCommand& issued) {
-  if (const auto* copy = std::get_if<Copy>(&issued.command.work)) {
+  if (issued.has_slot) {
     for (SpanObserver* observer : observers_) {
-      observer->transfer_finished(*copy, now_);
+      observer->transfer_finished(std::get<Copy>(issued.command.work), now_);
     }
   }
   if (issued.unit) {

@@ -23,6 +23,23 @@ Sequencer::Sequencer(const sc_core::sc_module_name& name, const ChipSpec& chip,
   sensitive << changed_;
 }
 
+void Sequencer::declare(SignalObserver& observer, size_t core) const {
+  const CoreState& state = cores_[core];
+  for (size_t at = 0; at < kQueues; ++at) {
+    const std::string name(kQueueNames.values[at]);
+    const QueueState& queue = state.queues.values[at];
+    observer.declare("queues", name + "_waiting", [&queue] { return std::ssize(queue.waiting); });
+    observer.declare("queues", name + "_running", [&queue] { return std::ssize(queue.running); });
+    observer.declare("semaphores", name + "_finished",
+                     [&state, at] { return state.finished.values[at]; });
+    observer.declare("semaphores", name + "_waits_for", [&state, &queue] {
+      const bool is_blocked = state.finished.values[queue.blocker] < queue.blocked_until;
+      return is_blocked ? static_cast<int64_t>(queue.blocker) + 1 : 0;
+    });
+  }
+  observer.declare("semaphores", "kernels_finished", [this] { return kernels_finished_; });
+}
+
 void Sequencer::transfer_started(Ticket ticket) { ledger_.transfer_started(slot(ticket)); }
 
 void Sequencer::complete(Ticket ticket) {
@@ -189,6 +206,7 @@ void Sequencer::issue_ready(CoreState& state) {
     next.is_issued = true;
     next.unit = unit.busy_unit(next.command);
     next.first_data = {};
+    next.has_slot = false;
     ledger_.started(next);
     unit.issue(next.command, ticket);
   }

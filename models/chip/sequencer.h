@@ -20,6 +20,9 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   void transfer_started(Ticket ticket) override;
   void complete(Ticket ticket) override;
 
+  /// Declares the signals of one core's queues, and of the counts that its commands wait on.
+  void declare(SignalObserver& observer, size_t core) const;
+
   /// Whether the source has ended and all of its commands have finished.
   [[nodiscard]] bool done() const { return ended_ && oldest_ == fetched_; }
 

@@ -15,6 +15,8 @@ struct IssuedCommand {
   /// For an HBM transfer that has a DMA slot, the cycle in which idle HBM would give its first
   /// data.
   Cycles first_data;
+  /// A copy has been given a DMA slot. Of the loads of a multicast, only the first core's is.
+  bool has_slot = false;
 };
 
 /// Cycles in which no unit started or stopped.

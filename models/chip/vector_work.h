@@ -31,7 +31,28 @@ struct VectorWork {
 /// its time.
 double vector_cycles(const ChipSpec& chip, const VectorWork& work);
 
-/// The time for which a loop holds the vector unit. An ideal unit waits only for its port to VMEM.
-Cycles loop_duration(const ChipSpec& chip, const VectorWork& work);
+/// A loop as the pipeline runs it. It has an iteration for each register of data, and each stage's
+/// operations are spread evenly over the iterations. An iteration passes the stages in order.
+struct VectorLoop {
+  struct Stage {
+    /// Operations on whole registers, or on words of VMEM.
+    int64_t operations = 0;
+    /// The stage issues `width` operations every `interval` cycles.
+    int64_t width = 1;
+    int64_t interval = 1;
+    int64_t latency = 1;
+  };
+
+  PerVectorStage<Stage> stages;
+  int64_t iterations = 1;
+  Cycles setup;
+};
+
+/// An ideal unit has only its ports to VMEM.
+VectorLoop plan_loop(const ChipSpec& chip, const VectorWork& work);
+
+/// The closed form of the time from a loop's first operation to its last result, if nothing else
+/// uses VMEM's banks.
+Cycles pipeline_cycles(const ChipSpec& chip, const VectorLoop& loop);
 
 }  // namespace tpusim

@@ -16,17 +16,16 @@ constexpr int kBuffers = 2;
 }  // namespace
 
 Links::Links(const sc_core::sc_module_name& name, const LinkSpec& spec, const DmaSpec& dma,
-             PortBandwidth buffers, Ideal ideal, Clock clock, CompletionSink& sink,
-             LinkObserver& observer)
+             PortBandwidth hbm, PortBandwidth buffers, Ideal ideal, Clock clock,
+             CompletionSink& sink, LinkObserver& observer)
     : sc_module(name),
       spec_(spec),
       ideal_(ideal),
       clock_(clock),
       sink_(sink),
       observer_(observer),
-      buffers_("buffers", clock, buffers),
-      dma_("dma", dma, ideal.memory, clock, *this) {
-  dma_.inner.bind(buffers_.socket);
+      buffers_(buffers, clock),
+      dma_("dma", dma, hbm, ideal.memory ? nullptr : &buffers_, clock, *this) {
   SC_METHOD(take_due_actions);
   sensitive << alarms_.event();
   dont_initialize();
@@ -102,7 +101,7 @@ void Links::read_next(RingState& ring) {
   chunk.action = Action::Send;
   chunk.copy.pattern = {ring.collective->source + static_cast<uint64_t>(from),
                         Bytes(mul_div(bytes, ring.begun, ring.chunks) - from)};
-  dma_.issue(chunk.copy, ticket);
+  dma_.issue(chunk.copy, std::array{Endpoint{.ticket = ticket}});
 }
 
 void Links::take_action(Ticket ticket) {
@@ -130,7 +129,7 @@ void Links::take_action(Ticket ticket) {
     chunk.action = Action::Arrive;
     chunk.copy.payload = Payload::WriteBack;
     chunk.copy.pattern.address += ring.collective->destination - ring.collective->source;
-    dma_.issue(chunk.copy, ticket);
+    dma_.issue(chunk.copy, std::array{Endpoint{.ticket = ticket}});
   } else {
     chunks_.erase(ticket);
     if (++ring.arrived == ring.chunks) {

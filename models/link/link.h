@@ -44,7 +44,7 @@ class Links : public sc_core::sc_module, private CompletionSink {
   };
 
   Links(const sc_core::sc_module_name& name, const LinkSpec& spec, const DmaSpec& dma,
-        PortBandwidth buffers, Ideal ideal, Clock clock, CompletionSink& sink,
+        PortBandwidth hbm, PortBandwidth buffers, Ideal ideal, Clock clock, CompletionSink& sink,
         LinkObserver& observer);
 
   auto& hbm_socket() { return dma_.outer; }
@@ -102,7 +102,7 @@ class Links : public sc_core::sc_module, private CompletionSink {
   Clock clock_;
   CompletionSink& sink_;
   LinkObserver& observer_;
-  Sram buffers_;
+  SramPort buffers_;
   Dma dma_;
   std::array<Picoseconds, kDcnLink + 1> free_{};
   std::map<int, Channel> channels_;

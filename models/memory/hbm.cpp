@@ -98,7 +98,10 @@ void Hbm::begin(int initiator, tlm::tlm_generic_payload& transaction,
   if (transaction.has_mm()) {
     transaction.acquire();
   }
-  const auto accepted = [this, initiator, &transaction](sc_core::sc_time after) {
+  const auto accepted = [this, initiator, &transaction](sc_core::sc_time after, Picoseconds end) {
+    if (auto* descriptor = transaction.get_extension<StridedAccess>()) {
+      descriptor->expected_end = end;
+    }
     tlm::tlm_phase phase = tlm::END_REQ;
     socket[initiator]->nb_transport_bw(transaction, phase, after);
   };

@@ -1,42 +1,41 @@
 #include "models/memory/sram.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "models/kernel/sim_time.h"
 #include "models/memory/strided_access.h"
 
 namespace tpusim {
 
-Sram::Port::Port(PortBandwidth bandwidth, Clock clock)
-    : picoseconds_per_byte(kPicosecondsPerSecond / clock.frequency().real() /
-                           bandwidth.bytes_per_cycle(clock.frequency())) {}
-
-Sram::Sram(const sc_core::sc_module_name& name, Clock clock, PortBandwidth reads,
-           std::optional<PortBandwidth> writes)
-    : sc_module(name), reads_(reads, clock) {
-  if (writes) {
-    writes_.emplace(*writes, clock);
-  }
-  socket.register_b_transport(this, &Sram::transport);
-  socket.register_nb_transport_fw(this, &Sram::request);
+double SramPort::pass(double start, Bytes bytes) {
+  return free_ = std::max(free_, start) + bytes.real() / bytes_per_cycle_;
 }
 
-void Sram::transport(int /*initiator*/, tlm::tlm_generic_payload& transaction,
-                     sc_core::sc_time& delay) {
-  Port& port = transaction.is_write() && writes_ ? *writes_ : reads_;
+// Transfers from different memories overtake each other, so one whose data is late does not hold
+// the port meanwhile.
+std::optional<Cycles> SramPort::carry(const Passage& passage, const Arrived& /*arrived*/) {
+  const double alone = passage.begin + passage.bytes.real() / bytes_per_cycle_;
+  return Cycles(whole_units(std::max(alone, pass(passage.start, passage.bytes))));
+}
+
+SharedMemory::SharedMemory(const sc_core::sc_module_name& name, Clock clock, PortBandwidth reads,
+                           PortBandwidth writes)
+    : sc_module(name),
+      picoseconds_per_cycle_(kPicosecondsPerSecond / clock.frequency().real()),
+      reads_(reads, clock),
+      writes_(writes, clock) {
+  socket.register_nb_transport_fw(this, &SharedMemory::request);
+}
+
+tlm::tlm_sync_enum SharedMemory::request(int /*initiator*/, tlm::tlm_generic_payload& transaction,
+                                         tlm::tlm_phase& /*phase*/, sc_core::sc_time& delay) {
   const Picoseconds now = time_now();
-  const double duration =
-      std::ceil(pattern_of(transaction).bytes().real() * port.picoseconds_per_byte);
-  port.free =
-      std::max(port.free, now + from_sc_time(delay)) + Picoseconds(static_cast<int64_t>(duration));
-  delay = to_sc_time(port.free - now);
+  const Picoseconds start = now + from_sc_time(delay);
+  const double end =
+      (transaction.is_write() ? writes_ : reads_)
+          .pass(start.real() / picoseconds_per_cycle_, pattern_of(transaction).bytes());
+  delay = to_sc_time(std::max(start, Picoseconds(whole_units(end * picoseconds_per_cycle_))) - now);
   transaction.set_response_status(tlm::TLM_OK_RESPONSE);
-}
-
-tlm::tlm_sync_enum Sram::request(int initiator, tlm::tlm_generic_payload& transaction,
-                                 tlm::tlm_phase& /*phase*/, sc_core::sc_time& delay) {
-  transport(initiator, transaction, delay);
   return tlm::TLM_COMPLETED;
 }
 

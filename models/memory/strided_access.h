@@ -12,10 +12,12 @@ namespace tpusim {
 /// memories model time and move no data.
 struct StridedAccess : tlm::tlm_extension<StridedAccess> {
   AccessPattern pattern;
+  /// A target that sends END_REQ first sets this to the expected time of the last data.
+  Picoseconds expected_end;
 
   [[nodiscard]] tlm_extension_base* clone() const override { return new StridedAccess(*this); }
   void copy_from(const tlm_extension_base& other) override {
-    pattern = static_cast<const StridedAccess&>(other).pattern;
+    *this = static_cast<const StridedAccess&>(other);
   }
 };
 

@@ -60,7 +60,7 @@ constexpr bool is_index_type(DataType type) {
   return type == DataType::Int32 || type == DataType::Int64;
 }
 
-/// Partial sums are fp32 or int32.
+/// The size of an element in the vector unit, and of the widest sums of the arrays.
 inline constexpr int64_t kAccumulatorBytes = 4;
 
 }  // namespace tpusim

@@ -8,6 +8,10 @@
 
 #include <hwy/highway.h>
 
+#include <cmath>
+
+#include "models/numerics/sum_type.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace tpusim::HWY_NAMESPACE {
 
@@ -30,6 +34,38 @@ HWY_INLINE Vector multiply_accumulate_integers(Lanes lanes, Vector sum, Vector a
   const auto product =
       hn::ConvertTo(hn::RebindToSigned<Lanes>(), hn::IfThenElseZero(hn::Eq(whole, whole), whole));
   return hn::BitCast(lanes, hn::Add(hn::BitCast(words, sum), hn::BitCast(words, product)));
+}
+
+/// narrow_sum() on every lane.
+template <typename Lanes, typename Vector>
+HWY_INLINE Vector narrow_sums(Lanes lanes, SumType type, Vector sums) {
+  if (sum_bytes(type) == 4) {
+    return sums;
+  }
+  const hn::RebindToSigned<Lanes> words;
+  const auto bits = hn::BitCast(words, sums);
+  if (type == SumType::Int16) {
+    return hn::BitCast(lanes, hn::ShiftRight<16>(hn::ShiftLeft<16>(bits)));
+  }
+  const auto below = [&](float bound)
+                         HWY_ATTR { return hn::Lt(hn::Abs(sums), hn::Set(lanes, bound)); };
+  const auto with_sign = [&](Vector magnitude) HWY_ATTR { return hn::CopySign(magnitude, sums); };
+  const auto without = [&](auto odd, int32_t dropped) HWY_ATTR {
+    const auto half = hn::Add(hn::Set(words, dropped / 2), hn::And(odd, hn::Set(words, 1)));
+    return hn::BitCast(lanes, hn::AndNot(hn::Set(words, dropped), hn::Add(bits, half)));
+  };
+  Vector rounded;
+  if (type == SumType::BFloat16) {
+    rounded = hn::IfThenElse(below(0x1p-126F), with_sign(hn::Zero(lanes)),
+                             without(hn::ShiftRight<16>(bits), 0xffff));
+  } else {
+    const Vector half = hn::Set(lanes, 0.5F);
+    rounded = hn::IfThenElse(below(65520.0F), without(hn::ShiftRight<13>(bits), 0x1fff),
+                             with_sign(hn::Set(lanes, HUGE_VALF)));
+    rounded = hn::IfThenElse(below(0x1p-14F),
+                             with_sign(hn::Sub(hn::Add(hn::Abs(sums), half), half)), rounded);
+  }
+  return hn::IfThenElse(hn::Eq(sums, sums), rounded, sums);
 }
 
 }  // namespace tpusim::HWY_NAMESPACE

@@ -2,10 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 #include <deque>
+#include <optional>
 #include <utility>
 
 #include "models/array/array_model.h"
+#include "models/array/operand_fetcher.h"
 #include "models/kernel/sim_time.h"
 #include "models/memory/hbm.h"
 #include "sim/api/public_errors.h"
@@ -28,9 +34,6 @@ ChipSpec load_hardware_with_values(const std::string& chip, Overrides overrides)
   ChipSpec hardware = load_hardware(chip, overrides);
   if (hardware.mxu.model == MxuModel::Timed) {
     throw Error("mxu.model: 'timed' computes no values; choose clocked or wired");
-  }
-  if (!is_floating(hardware.mxu.multiplied_type(DataType::Float32))) {
-    throw Error(chip + ": the MXU takes only int8, and MatrixUnit floats; choose another chip");
   }
   return hardware;
 }
@@ -68,7 +71,12 @@ struct MatmulJob::State {
   std::vector<float> lhs;
   std::vector<float> rhs;
   std::vector<float> sums;
+  std::vector<int32_t> integer_sums;
   MatrixBlock block;
+  DataType stored = DataType::Float32;
+  /// Set if the operands are read through the socket.
+  std::optional<StoredMatmul> in_memory;
+  Cycles stalls;
   Cycles start;
   Cycles cycles;
   bool finished = false;
@@ -86,9 +94,25 @@ int64_t MatmulJob::cycles() const {
   return state_->cycles.count();
 }
 
+int64_t MatmulJob::stall_cycles() const {
+  require_finished(*this);
+  return state_->stalls.count();
+}
+
 const std::vector<float>& MatmulJob::sums() const {
   require_finished(*this);
+  if (!is_floating(state_->stored)) {
+    throw Error("this is a product of integers; call integer_sums()");
+  }
   return state_->sums;
+}
+
+const std::vector<int32_t>& MatmulJob::integer_sums() const {
+  require_finished(*this);
+  if (is_floating(state_->stored)) {
+    throw Error("this is a product of floats; call sums()");
+  }
+  return state_->integer_sums;
 }
 
 /// Queues submitted products until the next clock edge, since the arrays accept work only on an
@@ -100,16 +124,51 @@ struct MatrixUnit::Parts : sc_core::sc_module {
   Parts(const sc_core::sc_module_name& name, const ChipSpec& hardware)
       : sc_module(name),
         clock(hardware.clock),
-        type(hardware.mxu.multiplied_type(DataType::Float32)),
+        mxu(hardware.mxu),
+        fetcher("fetcher", hardware.mxu, clock),
         arrays(make_array_model(hardware.mxu, clock, [this](const auto&) { finish(); })) {
     SC_METHOD(start);
     sensitive << edge;
   }
 
+  MatmulJob submit(MatrixBlock block, DataType stored, std::vector<float> lhs,
+                   std::vector<float> rhs, const std::optional<StoredMatmul>& in_memory = {}) {
+    check_operand("lhs", lhs, block.m, block.k);
+    check_operand("rhs", rhs, block.k, block.n);
+    block.type = mxu.multiplied_type(stored);
+    if (is_floating(stored) && !is_floating(block.type)) {
+      throw Error(
+          "the MXU takes only int8, and these operands are floats; submit integers, or choose "
+          "another chip");
+    }
+    const auto job = std::make_shared<MatmulJob::State>();
+    job->lhs = std::move(lhs);
+    job->rhs = std::move(rhs);
+    job->sums.resize(static_cast<size_t>(block.m * block.n));
+    block.values = {{job->lhs.data(), block.k, 1},
+                    {job->rhs.data(), block.n, 1},
+                    {job->sums.data(), block.n, 1}};
+    job->block = block;
+    job->stored = stored;
+    job->in_memory = in_memory;
+    job->start = cycle_now(clock);
+    waiting.push_back(job);
+    await_edge();
+    return MatmulJob(job);
+  }
+
   void start() {
     for (; !waiting.empty() && clock.edge(waiting.front()->start) <= time_now();
          waiting.pop_front()) {
-      arrays->submit(running.emplace_back(waiting.front())->block, Cycles(0));
+      MatmulJob::State& job = *running.emplace_back(waiting.front());
+      if (job.in_memory) {
+        fetcher.enqueue({job.block,
+                         job.stored,
+                         {job.in_memory->lhs, job.lhs},
+                         {job.in_memory->rhs, job.rhs},
+                         &job.stalls});
+      }
+      arrays->submit(job.block, {.gate = job.in_memory ? &fetcher : nullptr});
     }
     await_edge();
   }
@@ -123,13 +182,22 @@ struct MatrixUnit::Parts : sc_core::sc_module {
   void finish() {
     MatmulJob::State& job = *running.front();
     job.cycles = cycle_now(clock) - job.start;
+    if (!is_floating(job.stored)) {
+      for (const float sum : job.sums) {
+        // Arrays that multiply integers as floats also sum them as floats.
+        job.integer_sums.push_back(is_floating(job.block.type)
+                                       ? static_cast<int32_t>(std::llrint(sum))
+                                       : std::bit_cast<int32_t>(sum));
+      }
+    }
     job.finished = true;
     job.done.notify();
     running.pop_front();
   }
 
   Clock clock;
-  DataType type;
+  MxuSpec mxu;
+  OperandFetcher fetcher;
   std::deque<Job> waiting;
   std::deque<Job> running;
   sc_core::sc_event edge;
@@ -147,19 +215,32 @@ MatrixUnit::~MatrixUnit() = default;
 
 MatmulJob MatrixUnit::submit(int64_t m, int64_t n, int64_t k, std::vector<float> lhs,
                              std::vector<float> rhs) {
-  check_operand("lhs", lhs, m, k);
-  check_operand("rhs", rhs, k, n);
-  const auto job = std::make_shared<MatmulJob::State>();
-  job->lhs = std::move(lhs);
-  job->rhs = std::move(rhs);
-  job->sums.resize(static_cast<size_t>(m * n));
-  const BlockValues values{
-      {job->lhs.data(), k, 1}, {job->rhs.data(), n, 1}, {job->sums.data(), n, 1}};
-  job->block = {.m = m, .n = n, .k = k, .type = parts_->type, .values = values};
-  job->start = cycle_now(parts_->clock);
-  parts_->waiting.push_back(job);
-  parts_->await_edge();
-  return MatmulJob(job);
+  return parts_->submit({.m = m, .n = n, .k = k}, DataType::Float32, std::move(lhs),
+                        std::move(rhs));
 }
+
+MatmulJob MatrixUnit::submit_integers(int64_t m, int64_t n, int64_t k,
+                                      const std::vector<int8_t>& lhs,
+                                      const std::vector<int8_t>& rhs) {
+  return parts_->submit({.m = m, .n = n, .k = k}, DataType::Int8, {lhs.begin(), lhs.end()},
+                        {rhs.begin(), rhs.end()});
+}
+
+MatmulJob MatrixUnit::submit(const StoredMatmul& matmul) {
+  constexpr std::array kTypes{DataType::Float32, DataType::BFloat16, DataType::Float16,
+                              DataType::Int8};
+  constexpr int64_t kMostElements = int64_t{1} << 28;
+  const auto [m, n, k, lhs, rhs, type] = matmul;
+  if (std::min({m, n, k}) < 1 ||
+      std::max({Int128{m} * k, Int128{k} * n, Int128{m} * n}) > kMostElements) {
+    throw Error(fmt::format(
+        "the product is {}x{}x{}; give sizes from 1, and matrices of at most {} elements", m, n, k,
+        kMostElements));
+  }
+  return parts_->submit({.m = m, .n = n, .k = k}, kTypes.at(static_cast<size_t>(type)),
+                        std::vector<float>(m * k), std::vector<float>(k * n), matmul);
+}
+
+MatrixUnit::Socket& MatrixUnit::socket() { return parts_->fetcher.socket; }
 
 }  // namespace tpusim

@@ -22,12 +22,12 @@ constexpr int64_t kMaxWiredPes = int64_t{1} << 16;
 
 constexpr int64_t kMaxGridBytes = int64_t{1} << 30;
 
-/// The host memory that the PE grids take: five registers per PE in rows of whole vectors, plus
-/// each array's edges and objects.
+/// The host memory that the PE grids take: four registers per PE and one for each stage, in rows of
+/// whole vectors, plus each array's edges and objects.
 int64_t grid_bytes(const MxuSpec& mxu) {
-  constexpr int64_t kBytesPerPe = 5 * sizeof(float);
+  const int64_t bytes_per_pe = (4 + mxu.row_delay()) * int64_t{sizeof(float)};
   constexpr int64_t kBytesPerArray = 1024;
-  return kBytesPerArray + kBytesPerPe * mxu.rows * round_up(mxu.cols, GridRegisters::kMaxLanes);
+  return kBytesPerArray + bytes_per_pe * mxu.rows * round_up(mxu.cols, GridRegisters::kMaxLanes);
 }
 
 GivenKey parse_override(std::string_view assignment) {
@@ -80,6 +80,15 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
                      "every mxu.rate is 0, so the arrays multiply nothing; set one, such as "
                      "mxu.rate.bfloat16, to 1");
   }
+  const bool sums_floats = is_floating(mxu.accumulator);
+  const bool has_products = sums_floats ? !mxu.multiplies_only_integers()
+                                        : mxu.rate[DataType::Int8] + mxu.rate[DataType::Int4] > 0;
+  require(
+      has_products || mxu.accumulator == SumType::Float32,
+      "{}: mxu.accumulator is {}, and the arrays multiply no {}; set mxu.rate.{} to 1, or choose "
+      "another type",
+      place, setting_text(find_chip_key("mxu.accumulator", place).value(chip)),
+      sums_floats ? "floats" : "integers", sums_floats ? "bfloat16" : "int8");
   const int64_t pes = chip.hardware.cores * most_arrays(mxu) * mxu.planes * mxu.rows * mxu.cols;
   const bool wired = mxu.model == MxuModel::Wired;
   const int64_t most_pes = wired ? kMaxWiredPes : kMaxClockedPes;

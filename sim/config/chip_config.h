@@ -35,6 +35,12 @@ struct CompilerPolicy {
   bool depthwise_on_vector = true;
   /// A convolution with at most this many input features puts a whole filter row in one fold.
   int64_t narrow_input = 0;
+  /// Tiles are chosen by greedy_tiles(), weights are not stored in tile order, and no operand is
+  /// kept from one step to the next.
+  bool greedy_tiles = false;
+  /// A convolution is issued in commands, each for at most `mxu.rows` positions of one row of the
+  /// image. A command's rows are padded to this many, as no command follows sooner. 0 for no limit.
+  int64_t command_cycles = 0;
   /// A core runs one instruction stream, so a block and the vector work around it never overlap,
   /// and each block is a separate loop.
   bool serial_steps = false;

@@ -21,7 +21,7 @@ auto& field_of(Chip& chip, Value Owner::*member) {
   using Part = std::conditional_t<std::is_const_v<Chip>, const Owner, Owner>;
   return std::get<Part&>(std::tie(chip, chip.compiler, chip.energy, spec, spec.mxu, spec.vector,
                                   spec.vmem, spec.cmem, spec.dma, spec.hbm, spec.hbm.timing,
-                                  spec.link)).*
+                                  spec.link, spec.noc, spec.dma.bus)).*
          member;
 }
 
@@ -59,6 +59,23 @@ constexpr ChipField rate_field() {
           [](const Domain& /*domain*/) { return describe_rates(); }};
 }
 
+/// The accumulator's types, and then the names that `mxu.rate` and `--precision` give the first
+/// three.
+constexpr auto kSumTypes = std::to_array<std::string_view>(
+    {"fp32", "bf16", "fp16", "int32", "int16", "float32", "bfloat16", "float16"});
+constexpr size_t kOwnSumTypes = 5;
+
+constexpr ChipField accumulator_field() {
+  ChipField accumulator = field<&MxuSpec::accumulator>();
+  accumulator.set = [](ChipConfig& chip, std::string_view text, const Domain& domain,
+                       const std::string& place) {
+    const std::optional<size_t> index = find_name(trim(text), kSumTypes);
+    chip.hardware.mxu.accumulator =
+        ValueType<SumType>::parse(index ? kSumTypes[*index % kOwnSumTypes] : text, domain, place);
+  };
+  return accumulator;
+}
+
 constexpr Domain between(int64_t min, int64_t max) { return {.range = {min, max}}; }
 constexpr Domain one_of(Names names) { return {.names = names}; }
 
@@ -74,6 +91,7 @@ constexpr auto kDataflows = std::to_array<std::string_view>({"ws", "os", "is"});
 constexpr auto kMxuModels = std::to_array<std::string_view>({"timed", "clocked", "wired"});
 constexpr auto kHbmModels = std::to_array<std::string_view>({"transfer", "ideal", "command"});
 
+constexpr auto kTopologies = std::to_array<std::string_view>({"crossbar", "ring", "mesh"});
 constexpr auto kRefreshModes = std::to_array<std::string_view>({"all-bank", "per-bank"});
 constexpr Domain kBuffer = between(0, kUnlimitedBytes.count());
 
@@ -113,7 +131,7 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "The core clock, whose cycles every report counts"},
     {"launch", field<&ChipSpec::launch>(), kDelay,
      "What it takes to start a program, once"},
-    {"cores", field<&ChipSpec::cores>(), between(1, 64),
+    {"cores", field<&ChipSpec::cores>(), between(1, 256),
      "Cores that split each layer, and share CMEM, HBM and the links"},
 
     {"mxu.count", field<&MxuSpec::count>(), kCount,
@@ -130,6 +148,10 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "Streamed rows that an array takes in a cycle, all against the same stationary operands"},
     {"mxu.load_rate", field<&MxuSpec::load_rate>(), between(1, 64),
      "Stationary operands that a column takes in a cycle; it need not be whole"},
+    {"mxu.pipeline", field<&MxuSpec::pipeline>(), between(1, 16),
+     "Register stages in a processing element's multiply and add. A partial sum takes this many cycles to pass each row; under `os`, each addition to a sum does"},
+    {"mxu.accumulator", accumulator_field(), one_of(Names(kSumTypes).first(kOwnSumTypes)),
+     "The type in which the arrays add. A floating-point type holds for floating-point products and an integer type for integer ones; sums of the other kind have 32 bits"},
     {"mxu.widens_operands", field<&MxuSpec::widens_operands>(), kAny,
      "The arrays take a native type of 8 bits or fewer beside a wider one, with no vector work"},
     {"mxu.skips_zeros", field<&MxuSpec::skips_zeros>(), kAny,
@@ -143,7 +165,7 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"mxu.rate.float32", rate_field<DataType::Float32>(), kAny,
      "The same for fp32"},
     {"mxu.rate.int8", rate_field<DataType::Int8>(), kAny,
-     "The same for int8, whose sums are int32"},
+     "The same for int8"},
     {"mxu.rate.fp8", rate_field<DataType::Float8>(), kAny,
      "The same for both formats of fp8", false, copy_fp8_rate},
     {"mxu.rate.int4", rate_field<DataType::Int4>(), kAny,
@@ -160,7 +182,9 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"vector.cross_lane_cycles", field<&VectorSpec::cross_lane_cycles>(), between(1, 1024),
      "To transpose one register, or reduce it across its lanes"},
     {"vector.loop_cycles", field<&VectorSpec::loop_cycles>(), between(0, kMega),
-     "What each loop takes to set up, and to fill and drain its pipeline"},
+     "The cycles that it takes to set up each loop"},
+    {"vector.registers", field<&VectorSpec::registers>(), between(1, 1024),
+     "Vector registers, each of which lets one more iteration of a loop be in the pipeline"},
     {"vector.gather_cycles", field<&VectorSpec::gather_cycles>(), between(0, kMega),
      "To fetch one row of a gather by its index; a single element takes twice as long, since it must also change lanes"},
     {"vector.scatter_cycles", field<&VectorSpec::scatter_cycles>(), between(0, kMega),
@@ -169,11 +193,23 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "ALU operations that turn a register of fp16 into fp32"},
     {"vector.float16_pack_ops", field<&VectorSpec::float16_pack_ops>(), between(1, 1024),
      "ALU operations that turn a register of fp32 into fp16"},
+    {"vector.latency.load", field<&VectorSpec::latency, VectorStage::Load>(), between(1, 1024),
+     "The cycles from a load's access to VMEM until its register can be used"},
+    {"vector.latency.alu", field<&VectorSpec::latency, VectorStage::Alu>(), between(1, 1024),
+     "The cycles from the issue of an ALU operation until its result can be used"},
+    {"vector.latency.transcendental", field<&VectorSpec::latency, VectorStage::Transcendental>(), between(1, 1024),
+     "The cycles from the issue of a transcendental until its result can be used; at least `vector.transcendental_cycles` pass"},
+    {"vector.latency.cross_lane", field<&VectorSpec::latency, VectorStage::CrossLane>(), between(1, 1024),
+     "The cycles from the issue of cross-lane work until its result can be used; at least `vector.cross_lane_cycles` pass"},
+    {"vector.latency.store", field<&VectorSpec::latency, VectorStage::Store>(), between(1, 1024),
+     "The cycles from a store's access to VMEM until other units can read its data"},
 
     {"vmem.capacity", field<&VmemSpec::capacity>(), kCapacity,
      "A core's on-chip memory, for tiles, accumulators and the tensors that stay there", false, share_out_capacity},
     {"vmem.bandwidth", field<&VmemSpec::bandwidth>(), between(1, kGiga),
-     "Of each port: to DMA, the MXUs and the vector unit"},
+     "Of each port: to DMA, to the MXUs, and for the vector unit's loads and its stores. What a port moves in a cycle is a word"},
+    {"vmem.banks", field<&VmemSpec::banks>(), between(1, 1024),
+     "Banks that the ports contend for. Each reads or writes one word a cycle, and consecutive words lie in consecutive banks"},
     {"vmem.buffers.activations", field<&VmemSpec::buffers, Payload::Activations>(), kBuffer,
      "A buffer that holds only activations, with its own port to the MXUs; 0 B for one VMEM", false, add_up_buffers},
     {"vmem.buffers.weights", field<&VmemSpec::buffers, Payload::Weights>(), kBuffer,
@@ -188,6 +224,15 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"cmem.write_bandwidth", field<&CmemSpec::write_bandwidth>(), between(1, kGiga),
      "Into it, at the same time"},
 
+    {"noc.topology", field<&NocSpec::topology>(), one_of(kTopologies),
+     "The network that joins several cores to shared memory and to HBM"},
+    {"noc.bandwidth", field<&NocSpec::bandwidth>(), between(1, kGiga),
+     "Of one link of that network, each way. With `unlimited` the network takes no time"},
+    {"noc.latency", field<&NocSpec::latency>(), between(1, kMega),
+     "Of one hop in that network"},
+    {"noc.multicast", field<&NocSpec::multicast>(), kAny,
+     "Neighbouring cores that load the same tiles of an operand in the same steps get them from one read"},
+
     {"dma.setup", field<&DmaSpec::setup>(), kDelay,
      "From accepting a descriptor to its first request"},
     {"dma.outstanding", field<&DmaSpec::outstanding>(), between(1, 1024),
@@ -198,6 +243,17 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "The same for weights", kTimesMemory},
     {"dma.bandwidth.results", field<&DmaSpec::ports, Payload::WriteBack>(), between(0, kGiga),
      "The same for results on their way out", kTimesMemory},
+
+    {"bus.request", field<&BusSpec::request>(), between(0, kGibi),
+     "The most that one request carries, where DMA reaches DRAM over a processor's bus; 0 B for no such bus", kTimesMemory},
+    {"bus.requests", field<&BusSpec::requests>(), between(1, 65536),
+     "The requests that are in flight on the bus at a time, for loads and again for stores", kTimesMemory},
+    {"bus.cache", field<&BusSpec::cache>(), between(0, kTebi),
+     "The capacity of the cache between the bus and DRAM", kTimesMemory},
+    {"bus.hit", field<&BusSpec::hit>(), kDramDelay,
+     "The time for which a request is in flight if the cache has its data", kTimesMemory},
+    {"bus.miss", field<&BusSpec::miss>(), kDramDelay,
+     "The time for which a request is in flight if its data must come from DRAM", kTimesMemory},
 
     {"hbm.standard", field<&ChipConfig::memory_standard>(), one_of(kMemoryStandardNames.values),
      "Sets the geometry, timings, refresh, pin rate and energy; the number of stacks, or of channels on a board, stays"},
@@ -322,6 +378,10 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "A depthwise convolution runs on the vector unit where that is faster"},
     {"compiler.narrow_input", field<&CompilerPolicy::narrow_input>(), between(0, 65536),
      "With at most this many input features, a row of the filter shares a fold (XLA)"},
+    {"compiler.greedy_tiles", field<&CompilerPolicy::greedy_tiles>(), kAny,
+     "Tiles are not searched for: the longest loop is shortened until they fit, weights keep their plain layout, and each step loads both operands again, as in Gemmini's library (XLA)"},
+    {"compiler.command_cycles", field<&CompilerPolicy::command_cycles>(), between(0, 65536),
+     "A convolution is issued in commands of at most `mxu.rows` positions from one row of the image, and each takes at least this many cycles, as on Gemmini; 0 for no such commands (XLA)"},
     {"compiler.serial_steps", field<&CompilerPolicy::serial_steps>(), kAny,
      "Each block is a loop of its own, and takes turns with the vector work around it (XLA)"},
     {"compiler.epilogue_overlaps", field<&CompilerPolicy::epilogue_overlaps>(), kAny,

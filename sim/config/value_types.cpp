@@ -44,6 +44,16 @@ PortBandwidth parse_port(std::string_view text, Range range, const std::string& 
                                unit_symbols(kPortWidthUnits), unit_symbols(kBandwidthUnits)));
 }
 
+/// A number of cycles, with or without the word, or a time.
+Latency parse_latency(std::string_view text, Range range, const std::string& place) {
+  const std::string lower = lower_case(trim(text));
+  if (lower.ends_with("cycle") || lower.ends_with("cycles") || !lower.ends_with('s')) {
+    return {parse_integer(trim(lower.substr(0, lower.find("cycle"))), place, range.min, range.max),
+            true};
+  }
+  return {parse_quantity(text, kTimeUnits, {range.min, range.max * kKilo}, place), false};
+}
+
 }  // namespace
 
 template <typename Value>
@@ -63,6 +73,8 @@ Value ValueType<Value>::parse(std::string_view text, const Domain& domain,
     return value;
   } else if constexpr (std::is_same_v<Value, PortBandwidth>) {
     return parse_port(text, domain.range, place);
+  } else if constexpr (std::is_same_v<Value, Latency>) {
+    return parse_latency(text, domain.range, place);
   } else {
     const bool unlimited =
         may_be_unlimited(domain.range) && equal_ignoring_case(trim(text), kUnlimited);
@@ -80,6 +92,9 @@ SettingValue ValueType<Value>::print(const Value& value, const Domain& domain) {
                ? std::string(kUnlimited)
                : format_quantity(value.bytes,
                                  value.per_cycle ? Units(kPortWidthUnits) : kBandwidthUnits);
+  } else if constexpr (std::is_same_v<Value, Latency>) {
+    return value.in_cycles ? fmt::format("{} cycle{}", value.count, value.count == 1 ? "" : "s")
+                           : format_quantity(value.count, kTimeUnits);
   } else {
     const bool unlimited = may_be_unlimited(domain.range) && value.count() == domain.range.max;
     return unlimited ? std::string(kUnlimited) : format_quantity(value.count(), units_of(value));
@@ -97,6 +112,9 @@ std::string ValueType<Value>::describe(const Domain& domain) {
   } else if constexpr (std::is_same_v<Value, PortBandwidth>) {
     return describe_range(domain.range, kPortWidthUnits) + ", " +
            describe_range(rate_range(domain.range), kBandwidthUnits) + ", or `unlimited`";
+  } else if constexpr (std::is_same_v<Value, Latency>) {
+    return fmt::format("{} to {} cycles, or a time of up to {}", domain.range.min, domain.range.max,
+                       format_quantity(domain.range.max * kKilo, kTimeUnits));
   } else {
     return describe_range(domain.range, units_of(Value()));
   }
@@ -107,6 +125,7 @@ template struct ValueType<bool>;
 template struct ValueType<int64_t>;
 template struct ValueType<double>;
 template struct ValueType<PortBandwidth>;
+template struct ValueType<Latency>;
 template struct ValueType<Hertz>;
 template struct ValueType<Picoseconds>;
 template struct ValueType<Femtojoules>;

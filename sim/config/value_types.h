@@ -19,7 +19,7 @@ struct Domain {
   Names names;
 };
 
-/// Instantiated for std::string, bool, int64_t, double, PortBandwidth and the quantities.
+/// Instantiated for std::string, bool, int64_t, double, PortBandwidth, Latency and the quantities.
 template <typename Value>
 struct ValueType {
   /// Throws InputError at `place`.

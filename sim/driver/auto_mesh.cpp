@@ -49,6 +49,7 @@ Result simulate_best_mesh(const Graph& graph, const ChipConfig& chip, const RunO
     }
     RunOptions trial = with_mesh(options, mesh);
     trial.takes_account = false;
+    trial.simulation = {};
     ranking.push_back(simulate(graph, timed, trial).on_all_devices());
   }
   std::ranges::stable_sort(ranking, std::greater(), &MeshResult::examples_per_second);

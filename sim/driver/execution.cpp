@@ -153,6 +153,14 @@ RunOutline outline(const ir::Program& program, const ir::ProgramCounts& counts,
 
 }  // namespace
 
+ChipConfig at_detail(ChipConfig chip, const RunOptions& options) {
+  if (options.simulation.detail == Detail::Cycle) {
+    chip.hardware = chip.hardware.with_clocked_models();
+    check_chip(chip, "--detail cycle");
+  }
+  return chip;
+}
+
 Result execute(const ir::Program& program, const ChipConfig& chip, const RunOptions& options,
                const RunObservers& observers) {
   const ChipSpec& hardware = chip.hardware;

@@ -6,6 +6,10 @@
 
 namespace tpusim {
 
+/// The chip with the models that the options ask for. Throws InputError if it is too large for
+/// them.
+ChipConfig at_detail(ChipConfig chip, const RunOptions& options);
+
 /// Runs the program, and fills in all that follows from it and the chip alone: the costs of the
 /// layers, their groups, the phases and the whole, the die and the timeline.
 Result execute(const ir::Program& program, const ChipConfig& chip, const RunOptions& options,

@@ -259,6 +259,10 @@ constexpr std::array kOptions{
                                            "take batch norm's statistics over all replicas"),
     flag<&CompileOptions::exact>("exact",
                                  "simulate every tile, with no short cut through long runs"),
+    choice<&RunOptions::simulation, &SimulationOptions::detail, kDetailNames>(
+        "detail", "D",
+        "fast (default), or cycle, which clocks the arrays, VMEM's banks, the vector unit, the "
+        "network between cores and DRAM"),
     count<kJob, &JobOptions::examples, kMaxInteger, 1000>(
         "examples", "examples in an epoch; gives the time to finish"),
     count<kJob, &JobOptions::epochs>("epochs", "passes over the examples (default: 1)"),

@@ -53,7 +53,8 @@ void check_compiled_keys(const std::vector<Setting>& compiled_for, const ChipCon
 }
 
 void check_replay_options(const RunOptions& options) {
-  RunOptions allowed{.workload = options.workload, .job = options.job};
+  RunOptions allowed{
+      .workload = options.workload, .job = options.job, .simulation = options.simulation};
   allowed.compile.exact = options.compile.exact;
   const std::vector<Setting> usual = option_settings(allowed);
   for (const Setting& setting : option_settings(options)) {
@@ -111,7 +112,7 @@ Result replay(const ir::ProgramFile& file, const RunOptions& options,
               const RunObservers& observers) {
   check_replay_options(options);
   const ir::Program& program = file.program;
-  const ChipConfig& chip = file.chip;
+  const ChipConfig chip = at_detail(file.chip, options);
   const ir::Origin& origin = file.origin;
   return ir::blaming_file(options.workload, [&] {
     Result result = execute(program, chip, options, observers);

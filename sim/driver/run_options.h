@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "sim/compiler/passes/options.h"
@@ -8,12 +9,22 @@
 
 namespace tpusim {
 
+enum class Detail : uint8_t { Fast, Cycle };
+inline constexpr EnumArray<Detail, std::string_view, 2> kDetailNames{{"fast", "cycle"}};
+
+/// How the chip is simulated.
+struct SimulationOptions {
+  /// By default, and under Fast, each unit has the model that the chip names.
+  std::optional<Detail> detail;
+};
+
 /// Everything but the chip that decides a Result.
 struct RunOptions {
   std::string workload;
   WorkloadOptions shapes;
   CompileOptions compile;
   JobOptions job;
+  SimulationOptions simulation;
   /// A search that only compares times clears this, which saves the replays of the account. The
   /// Result's breakdown then has only `matrix`, and it names no bound.
   bool takes_account = true;

@@ -80,6 +80,8 @@ class UseFinder {
     note(Use::Int8Products, type == DataType::Int8);
     note(Use::Float8Products, is_fp8(type));
     note(Use::Int4Products, type == DataType::Int4);
+    note(Use::ProductsOfAccumulator,
+         is_floating(mxu_.multiplied_type(type)) == is_floating(mxu_.accumulator));
     note(Use::NarrowProducts, element_bits(type) <= 8);
   }
 

@@ -133,7 +133,8 @@ std::function<void(double)> part_of(const std::function<void(double)>& progress,
 
 Result simulate_values(const Graph& graph, const BlockValues& values, const ChipConfig& chip,
                        const RunOptions& options, const RunObservers& observers) {
-  return blaming_overflow(graph, [&] { return run(graph, values, chip, options, observers); });
+  return blaming_overflow(
+      graph, [&] { return run(graph, values, at_detail(chip, options), options, observers); });
 }
 
 ProgramText compile_to_text(const Graph& graph, const ChipConfig& chip, const RunOptions& options) {

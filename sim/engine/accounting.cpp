@@ -74,6 +74,7 @@ struct Load {
 std::vector<Load> loads_of(const ir::Program& program, const ir::ProgramCounts& counts,
                            const ChipSpec& chip, const EngineRun& run) {
   const bool port_limits_hbm =
+      chip.has_network() || chip.has_few_banks() ||
       chip.vmem_port_cycles(Bytes(chip.hbm.bandwidth.count())) > chip.clock.real();
   std::vector<Load> loads;
   for (const Activity& layer : run.layers) {

@@ -217,6 +217,40 @@ void CommandStream::start(size_t index) {
     iterations_[core].reset();
     queue_core(core);
   }
+  ir::for_each_multicast(*launch_, counts_, [&](size_t parameter, size_t first, size_t cores) {
+    const std::vector<ir::Call>& calls = launch_->calls;
+    for (size_t core = first; core < first + cores; ++core) {
+      std::vector<BoundCall::Tensor>& tensors = cores_[core].call().tensors;
+      size_t own = core == first ? parameter : 0;
+      while (tensors.at(own).multicast.cores > 1 ||
+             !ir::loads_alike(counts_, calls[first], parameter, calls[core], own)) {
+        ++own;
+      }
+      tensors[own].multicast = {kernels_, parameter, 0, static_cast<int>(first),
+                                static_cast<int>(cores)};
+    }
+  });
+  if (chip_.is_clocked) {
+    bind_addresses();
+  }
+}
+
+void CommandStream::bind_addresses() {
+  for (const ir::Residence& residence : launch_->residences) {
+    if (!residence.is_in_cmem) {
+      residences_[residence.tensor] = &residence.addresses;
+    }
+  }
+  for (size_t core = 0; core < launch_->calls.size(); ++core) {
+    BoundCall& bound = cores_[core].call();
+    bound.scratch = &launch_->scratch;
+    for (size_t at = 0; at < bound.tensors.size(); ++at) {
+      const ir::Argument& argument = launch_->calls[core].arguments[at];
+      if (const auto resident = residences_.find(argument.tensor); resident != residences_.end()) {
+        bound.tensors[at].vmem_address = ir::address_at(*resident->second, argument.offset);
+      }
+    }
+  }
 }
 
 void CommandStream::end(size_t index) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <queue>
 #include <vector>
@@ -42,6 +43,7 @@ class CommandStream : public CommandSource {
   bool start_next_launch();
   void begin_kernel(size_t launch);
   void start(size_t index);
+  void bind_addresses();
   void end(size_t index);
   const Collective* bind_collective(size_t collective, bool is_start);
   void skip_blocks();
@@ -69,6 +71,8 @@ class CommandStream : public CommandSource {
   std::vector<int64_t> kernels_through_;
   /// For each tensor, the number of launches up to its last writer.
   std::vector<size_t> written_;
+  /// On a clocked chip, where each tensor last lay in VMEM.
+  std::map<size_t, const ir::Addresses*> residences_;
   /// The collectives that the chip has been told to start and not yet to await. Once blocks have
   /// been skipped, each stands for the collective that is at its position in `stands_for_`.
   std::vector<size_t> pending_;

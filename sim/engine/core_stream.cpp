@@ -72,14 +72,21 @@ void CoreStream::issue(const ir::Operation& operation, std::vector<Command>& com
   if (computes(operation.queue)) {
     command.after[Queue::Finish] = std::max(command.after[Queue::Finish], paused_until_);
   }
+  if (call_.scratch != nullptr) {
+    command.addresses = addresses_of(operation);
+  }
   ++issued_[operation.queue];
   if (const auto* transfer = std::get_if<ir::Transfer>(&operation.work)) {
-    const BoundCall::Tensor& tensor = call_.tensors[transfer->parameter];
+    BoundCall::Tensor& tensor = call_.tensors[transfer->parameter];
     Copy& copy = command.work.emplace<Copy>(transfer->copy);
     copy.pattern.address = tensor.address + static_cast<uint64_t>(cursor_->value(transfer->offset));
     copy.tensor = tensor.number;
     copy.is_kv_cache = tensor.is_kv_cache;
     command.producer = tensor.producer;
+    if (tensor.multicast.cores > 1 && copy.inner == Space::Vmem) {
+      command.multicast = tensor.multicast;
+      ++tensor.multicast.load;
+    }
   } else if (const auto* product = std::get_if<ir::Product>(&operation.work)) {
     Multiply& multiply = command.work.emplace<Multiply>(product->multiply);
     if (!product->origin.empty()) {
@@ -92,6 +99,33 @@ void CoreStream::issue(const ir::Operation& operation, std::vector<Command>& com
   } else {
     command.work = AwaitCollective{call_.collectives[exchange->collective]};
   }
+}
+
+VmemAddresses CoreStream::addresses_of(const ir::Operation& operation) const {
+  const auto address = [&](const std::vector<ir::Place>& places, size_t at) -> int64_t {
+    if (places.empty()) {
+      // A prefetch goes to its tensor's own place.
+      const auto* transfer = std::get_if<ir::Transfer>(&operation.work);
+      return transfer == nullptr ? ir::address_at(*call_.scratch, 0)
+                                 : call_.tensors[transfer->parameter].vmem_address +
+                                       cursor_->value(transfer->offset);
+    }
+    const ir::Place& place = places[std::min(at, places.size() - 1)];
+    if (place.is_parameter) {
+      return call_.tensors[place.index].vmem_address;
+    }
+    const ir::Buffer& buffer = kernel().buffers[place.index];
+    const int64_t slot = (cursor_->value(place.slot) % buffer.slots + buffer.slots) % buffer.slots;
+    return ir::address_at(*call_.scratch,
+                          buffer.offset + slot * (buffer.bytes.count() / buffer.slots));
+  };
+  VmemAddresses addresses{{address(operation.reads, 0), address(operation.reads, 1)},
+                          address(operation.writes, 0)};
+  // A loop that names no input works in place.
+  if (operation.reads.empty() && std::holds_alternative<VectorWork>(operation.work)) {
+    addresses.reads.fill(addresses.write);
+  }
+  return addresses;
 }
 
 BlockValues CoreStream::values_of(const ir::Product& product) const {

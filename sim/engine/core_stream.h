@@ -39,6 +39,10 @@ struct BoundCall {
     /// As Command::producer.
     int64_t producer = -1;
     bool is_kv_cache = false;
+    /// The cores that get the tensor's loads together with this one.
+    Multicast multicast;
+    /// Where the argument begins in VMEM, if it lies there.
+    int64_t vmem_address = 0;
   };
 
   std::vector<Tensor> tensors;
@@ -48,6 +52,8 @@ struct BoundCall {
   int64_t after_kernels = 0;
   /// As Command::result.
   int result = -1;
+  /// The launch's scratch, or null if commands need no addresses in VMEM.
+  const ir::Addresses* scratch = nullptr;
 };
 
 class CoreStream {
@@ -56,6 +62,8 @@ class CoreStream {
 
   /// Returns the arguments for the caller to fill in.
   BoundCall& begin(const ir::Kernel& kernel);
+
+  BoundCall& call() { return call_; }
 
   /// Appends the commands up to the next iteration of some repeat, or up to the kernel's end.
   void advance(std::vector<Command>& commands);
@@ -82,6 +90,7 @@ class CoreStream {
 
   [[nodiscard]] ir::QueueCounts counts_after(const ir::After& after) const;
   void issue(const ir::Operation& operation, std::vector<Command>& commands);
+  [[nodiscard]] VmemAddresses addresses_of(const ir::Operation& operation) const;
   [[nodiscard]] BlockValues values_of(const ir::Product& product) const;
 
   int core_;

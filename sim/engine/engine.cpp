@@ -64,7 +64,7 @@ bool has_contention(const ir::ProgramCounts& counts, const ChipSpec& chip) {
   const auto uses_shared_memory = [](const ir::KernelCounts& kernel) {
     return kernel.accesses.on_chip_bytes > Bytes(0);
   };
-  return !chip.ideal_memory() ||
+  return !chip.ideal_memory() || chip.has_network() || chip.has_few_banks() ||
          (takes_time && std::ranges::any_of(counts.kernels, uses_shared_memory));
 }
 
@@ -124,6 +124,10 @@ Roofline roofline_of(const ir::Launch& launch, const ir::ProgramCounts& counts,
     const Accesses& accesses = counts.kernels[call.kernel].accesses;
     bytes += accesses.hbm_read_bytes.real() + accesses.hbm_write_bytes.real();
   }
+  ir::for_each_multicast(launch, counts, [&](size_t parameter, size_t leader, size_t cores) {
+    const ir::KernelCounts& kernel = counts.kernels[launch.calls[leader].kernel];
+    bytes -= kernel.loads[parameter].from_hbm.real() * static_cast<double>(cores - 1);
+  });
   const ir::KernelCounts& first = counts.kernels[launch.calls.front().kernel];
   return {chip.ideal_memory() ? 0 : bytes / chip.hbm.bandwidth.real() * chip.clock.real(),
           chip.ideal.arrays ? 0 : first.array_cycles, chip.ideal.vector ? 0 : first.vector_cycles};

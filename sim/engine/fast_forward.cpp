@@ -122,7 +122,7 @@ FastForward::Choice FastForward::skip(const Iteration& iteration, const SkipLog:
   const int64_t edge = ceil_div(kPipelineSteps, iteration.steps);
   Choice choice{std::min(iteration.left_in_series, iteration.left_in_repeat - edge)};
   const double cycles = log_.cycles_of_iteration(sample) * real(choice.skip);
-  const double restart = real(chip_.mxu.rows + chip_.mxu.cols + chip_.vector.loop_cycles);
+  const double restart = real(chip_.mxu.skew() + 2 + chip_.vector.loop_cycles);
   const bool is_worth_a_pause = choice.skip * iteration.steps >= kLeastStepsOfPause &&
                                 cycles >= kLeastRestartsInPause * restart;
   // Strided tiles can keep HBM far busier than their bytes suggest.

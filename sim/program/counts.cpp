@@ -1,7 +1,9 @@
 #include "sim/program/counts.h"
 
 #include <algorithm>
+#include <boost/container_hash/hash.hpp>
 #include <cmath>
+#include <tuple>
 
 #include "models/array/wave_timing.h"
 #include "models/base/integer.h"
@@ -26,12 +28,14 @@ class ExecutionCounter {
 
   [[nodiscard]] int64_t executions(size_t position) const { return executions_[position]; }
   [[nodiscard]] int64_t steps() const { return steps_; }
+  [[nodiscard]] int64_t longest_step() const { return longest_step_; }
 
  private:
   /// Walks the instructions from `begin` to `end`, which run `times` times in all. Returns the
   /// steps, as Cursor::steps() counts them, of one pass over those instructions.
   int64_t walk(size_t begin, size_t end, size_t depth, int64_t times) {
     int64_t steps = 0;
+    int64_t operations = 0;
     for (size_t at = begin; at < end; ++at) {
       const Instruction& instruction = kernel_.code[at];
       if (const auto* guard = instruction.as<Guard>()) {
@@ -44,6 +48,8 @@ class ExecutionCounter {
         at = repeat->end;
       } else {
         executions_[at] = checked_add(executions_[at], times);
+        operations += instruction.as<Operation>() != nullptr ? 1 : 0;
+        longest_step_ = std::max(longest_step_, operations);
       }
     }
     return steps;
@@ -84,6 +90,7 @@ class ExecutionCounter {
   Counters counters_{};
   std::vector<int64_t> executions_;
   int64_t steps_ = 0;
+  int64_t longest_step_ = 0;
   int64_t passes_ = 0;
   int64_t walked_ = 0;
 };
@@ -100,7 +107,7 @@ void count_product(KernelCounts& counts, const Multiply& multiply, int64_t times
   const MxuSpec& mxu = chip.mxu;
   const MatrixBlock& block = multiply.block;
   const FoldPlan plan = plan_folds(mxu, block);
-  const WaveTiming timing = wave_timing(mxu, plan, Cycles(0));
+  const WaveTiming timing = wave_timing(mxu, plan);
   const int64_t waves = checked_mul(plan.waves, times);
   count_times(counts.accesses, times, multiply, mxu, plan);
   counts.macs += real(times) * real(block.groups) * real(block.m) * real(block.n) * real(block.k) *
@@ -109,15 +116,47 @@ void count_product(KernelCounts& counts, const Multiply& multiply, int64_t times
   counts.streaming =
       Cycles(checked_add(counts.streaming.count(), checked_mul(timing.stream.count(), waves)));
   counts.array_cycles += timing.period.real() * real(waves);
-  counts.port_cycles +=
-      std::max(Cycles(0), feed_period(chip, block, plan) - timing.stream).real() * real(waves);
+  const WaveWords words = wave_words(chip, block, plan);
+  const int64_t lost =
+      chip.has_few_banks() ? words.lhs + words.rhs : words.on_one_port - plan.stream_cycles();
+  counts.port_cycles += real(std::max<int64_t>(0, lost)) * real(waves);
+}
+
+double port_cycles(const ChipSpec& chip, const VectorWork& work) {
+  if (chip.has_few_banks()) {
+    return real(chip.vmem_words(work.loads) + chip.vmem_words(work.stores));
+  }
+  ChipSpec ideal = chip;
+  ideal.ideal.on_chip = true;
+  return (pipeline_cycles(chip, plan_loop(chip, work)) -
+          pipeline_cycles(ideal, plan_loop(ideal, work)))
+      .real();
+}
+
+void count_load(ParameterLoads& loads, const Operation& operation, int64_t times, int64_t steps) {
+  const auto& [copy, parameter, offset] = std::get<Transfer>(operation.work);
+  const Bytes bytes = copy.pattern.bytes() * times;
+  loads.bytes += bytes;
+  loads.from_hbm +=
+      copy.outer == Space::Hbm && operation.queue != Queue::Prefetch ? bytes : Bytes(0);
+  boost::hash_combine(loads.signature,
+                      std::tuple(steps, times, operation.queue, operation.after.queues.to_ulong(),
+                                 copy.outer, copy.pattern.run.count(), offset.constant));
+  for (const AccessPattern::Level& level : copy.pattern.levels) {
+    boost::hash_combine(loads.signature, std::pair(level.count, level.stride));
+  }
+  for (const Term& term : offset.terms) {
+    boost::hash_combine(loads.signature, std::pair(term.factor, term.counter));
+  }
 }
 
 }  // namespace
 
 KernelCounts count_kernel(const Kernel& kernel, const ChipSpec& chip) {
   const ExecutionCounter counter(kernel);
-  KernelCounts counts{.starts = std::vector<int64_t>(kernel.collectives.size()),
+  KernelCounts counts{.loads = std::vector<ParameterLoads>(kernel.parameters.size()),
+                      .longest_step = counter.longest_step(),
+                      .starts = std::vector<int64_t>(kernel.collectives.size()),
                       .awaits = std::vector<int64_t>(kernel.collectives.size()),
                       .steps = std::max<int64_t>(1, counter.steps())};
   for (size_t at = 0; at < kernel.code.size(); ++at) {
@@ -132,6 +171,9 @@ KernelCounts count_kernel(const Kernel& kernel, const ChipSpec& chip) {
       counts.prefetches.resize(is_prefetch ? kernel.parameters.size() : counts.prefetches.size());
       count_times(is_prefetch ? counts.prefetches[transfer->parameter] : counts.accesses, times,
                   transfer->copy);
+      if (!transfer->copy.is_store() && transfer->copy.inner == Space::Vmem) {
+        count_load(counts.loads[transfer->parameter], *operation, times, counts.steps);
+      }
     } else if (const auto* product = std::get_if<Product>(&operation->work)) {
       count_product(counts, product->multiply, times, chip);
     } else if (const auto* exchange = std::get_if<Exchange>(&operation->work)) {
@@ -139,11 +181,9 @@ KernelCounts count_kernel(const Kernel& kernel, const ChipSpec& chip) {
     } else {
       const auto& work = std::get<VectorWork>(operation->work);
       count_times(counts.accesses, times, work);
-      const double steady = vector_cycles(chip, work);
-      counts.vector_cycles += real(times) * (steady + real(chip.vector.loop_cycles));
-      VectorWork in_registers = work;
-      in_registers.loads = in_registers.stores = {};
-      counts.port_cycles += real(times) * std::ceil(steady - vector_cycles(chip, in_registers));
+      counts.vector_cycles +=
+          real(times) * (vector_cycles(chip, work) + real(chip.vector.loop_cycles));
+      counts.port_cycles += real(times) * port_cycles(chip, work);
     }
   }
   return counts;
@@ -151,7 +191,7 @@ KernelCounts count_kernel(const Kernel& kernel, const ChipSpec& chip) {
 
 ProgramCounts count_program(const Program& program, const ChipSpec& chip) {
   constexpr int64_t kCommandsOfChunk = 4;
-  ProgramCounts counts;
+  ProgramCounts counts{.multicasts = chip.noc.multicast};
   counts.kernels.reserve(program.kernels.size());
   for (const Kernel& kernel : program.kernels) {
     counts.kernels.push_back(count_kernel(kernel, chip));
@@ -168,6 +208,53 @@ ProgramCounts count_program(const Program& program, const ChipSpec& chip) {
     add(program.launches[named.launch], checked_mul(named.collective.chunks(), kCommandsOfChunk));
   }
   return counts;
+}
+
+bool loads_alike(const ProgramCounts& counts, const Call& call, size_t parameter, const Call& other,
+                 size_t others) {
+  const auto source = [&](const Call& of, size_t at) {
+    return std::tuple(of.arguments[at].tensor, of.arguments[at].offset,
+                      counts.kernels[of.kernel].loads[at].signature);
+  };
+  return source(call, parameter) == source(other, others);
+}
+
+void for_each_multicast(const Launch& launch, const ProgramCounts& counts,
+                        const std::function<void(size_t, size_t, size_t)>& visit) {
+  // Cores that wait for each other's loads must all have them in the sequencer's window.
+  constexpr int64_t kMostCommandsOfStep = 48;
+  const std::vector<Call>& calls = launch.calls;
+  if (!counts.multicasts || calls.size() == 1) {
+    return;
+  }
+  struct Group {
+    size_t parameter;
+    size_t first;
+    size_t end;
+  };
+  std::vector<Group> open;
+  for (size_t core = 0; core <= calls.size(); ++core) {
+    const KernelCounts* kernel =
+        core < calls.size() ? &counts.kernels[calls[core].kernel] : nullptr;
+    const bool takes_part = kernel != nullptr && kernel->longest_step <= kMostCommandsOfStep;
+    for (size_t parameter = 0; takes_part && parameter < kernel->loads.size(); ++parameter) {
+      const auto joined = std::ranges::find_if(open, [&](const Group& group) {
+        return group.end == core &&
+               loads_alike(counts, calls[group.first], group.parameter, calls[core], parameter);
+      });
+      if (joined != open.end()) {
+        ++joined->end;
+      } else if (kernel->loads[parameter].bytes > Bytes(0)) {
+        open.push_back({parameter, core, core + 1});
+      }
+    }
+    std::erase_if(open, [&](const Group& group) {
+      if (group.end == core && group.end > group.first + 1) {
+        visit(group.parameter, group.first, group.end - group.first);
+      }
+      return group.end == core;
+    });
+  }
 }
 
 std::vector<Accesses> count_layers(const Program& program, const ProgramCounts& counts) {
@@ -188,6 +275,18 @@ std::vector<Accesses> count_layers(const Program& program, const ProgramCounts& 
         count_times(layer_of(named.launch), kernel.starts[i] * runs, named.collective);
       }
     }
+    for_each_multicast(
+        program.launches[at], counts, [&](size_t parameter, size_t first, size_t cores) {
+          const Call& call = program.launches[at].calls[first];
+          const KernelCounts& kernel = counts.kernels[call.kernel];
+          const Bytes saved =
+              kernel.loads[parameter].bytes * runs * static_cast<int64_t>(cores - 1);
+          Accesses& layer = layer_of(call.arguments[parameter].for_launch.value_or(at));
+          const bool is_in_hbm =
+              program.kernels[call.kernel].parameters[parameter].space == Space::Hbm;
+          (is_in_hbm ? layer.hbm_read_bytes : layer.on_chip_bytes) -= saved;
+          layer.multicast_bytes += saved;
+        });
   }
   return layers;
 }

@@ -2,6 +2,7 @@
 // that differ only in their addresses are walked once.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -11,6 +12,15 @@
 
 namespace tpusim::ir {
 
+/// What a kernel loads into VMEM from one parameter, prefetches included.
+struct ParameterLoads {
+  Bytes bytes;
+  /// The part of `bytes` that comes from HBM and is no prefetch.
+  Bytes from_hbm;
+  /// A hash that is equal for kernels that issue the same loads, in as many steps.
+  size_t signature = 0;
+};
+
 /// The work of one call of a kernel.
 struct KernelCounts {
   /// The kernel's accesses, except for prefetches and collectives, which are charged to the layers
@@ -18,6 +28,10 @@ struct KernelCounts {
   Accesses accesses;
   /// The accesses of the kernel's prefetches, indexed by parameter; empty if the kernel has none.
   std::vector<Accesses> prefetches;
+  /// Indexed by parameter.
+  std::vector<ParameterLoads> loads;
+  /// The most commands that the kernel issues between two iterations of its repeats.
+  int64_t longest_step = 0;
   /// How often each of the kernel's collectives is started, and awaited.
   std::vector<int64_t> starts;
   std::vector<int64_t> awaits;
@@ -34,7 +48,7 @@ struct KernelCounts {
   /// Lower bounds on the busy cycles of the arrays and of the vector unit.
   double array_cycles = 0;
   double vector_cycles = 0;
-  /// An upper bound on the cycles that blocks and vector loops lose to their ports to VMEM.
+  /// An upper bound on the cycles that blocks and vector loops lose to VMEM's ports and banks.
   double port_cycles = 0;
 };
 
@@ -47,9 +61,20 @@ struct ProgramCounts {
   /// The number of commands over all cores and rounds. Each chunk of a collective counts as four
   /// commands.
   int64_t commands = 0;
+  /// The chip can multicast.
+  bool multicasts = false;
 };
 
 ProgramCounts count_program(const Program& program, const ChipSpec& chip);
+
+/// Whether two calls issue the same loads from the same argument, each for the given parameter.
+bool loads_alike(const ProgramCounts& counts, const Call& call, size_t parameter, const Call& other,
+                 size_t others);
+
+/// A multicast serves consecutive cores that load alike. Calls `visit` for each, with the parameter
+/// of its first core, that core, and the number of cores.
+void for_each_multicast(const Launch& launch, const ProgramCounts& counts,
+                        const std::function<void(size_t, size_t, size_t)>& visit);
 
 /// The accesses of each layer, summed over all cores and rounds.
 std::vector<Accesses> count_layers(const Program& program, const ProgramCounts& counts);

@@ -7,9 +7,6 @@
 
 namespace tpusim::ir {
 
-inline constexpr PerQueue<std::string_view> kQueueNames{
-    {"load", "load_shared", "prefetch", "prepare", "matrix", "finish", "store"}};
-
 inline constexpr EnumArray<Space, std::string_view, 3> kSpaceNames{{"hbm", "shared", "vmem"}};
 
 /// The names of the payloads that a kernel reads. Payload::WriteBack needs no name, since the

@@ -42,6 +42,17 @@ inline Bytes size_of(const Addresses& addresses) {
   return bytes;
 }
 
+/// The address of the byte at `offset` in an allocation. Past its end, the last range goes on.
+inline int64_t address_at(const Addresses& addresses, int64_t offset) {
+  for (const AddressRange& range : addresses) {
+    if (offset < range.end - range.begin || &range == &addresses.back()) {
+      return range.begin + offset;
+    }
+    offset -= range.end - range.begin;
+  }
+  return offset;
+}
+
 /// A tensor, or a prefetched part of one, that stays on the chip from one launch to a later one.
 struct Residence {
   size_t tensor = 0;
@@ -134,12 +145,17 @@ struct Program {
   int64_t rounds = 1;
 
   /// The chip as this program uses it. If a chip has several cores and the program keeps nothing in
-  /// CMEM, the CMEM is removed, so that the cores share tensors through their VMEMs.
+  /// CMEM, the CMEM is removed, so that the cores share tensors through their VMEMs. A bus's cache
+  /// is warm if it has room for all tensors.
   [[nodiscard]] ChipSpec hardware_in_use(ChipSpec chip) const {
     const bool uses_cmem = std::ranges::any_of(launches, [](const Launch& launch) {
       return std::ranges::any_of(launch.residences, &Residence::is_in_cmem);
     });
     chip.cmem.capacity = uses_cmem || chip.cores == 1 ? chip.cmem.capacity : Bytes(0);
+    chip.dma.bus.is_warm = std::ranges::all_of(tensors, [&](const Tensor& tensor) {
+      return tensor.bytes <= chip.dma.bus.cache &&
+             tensor.address <= static_cast<uint64_t>((chip.dma.bus.cache - tensor.bytes).count());
+    });
     return chip;
   }
 

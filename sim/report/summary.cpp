@@ -217,7 +217,7 @@ std::string format_phases(const Result& result) {
 std::string cause_note(Cause cause, const Cost& total) {
   constexpr PerCause<std::string_view> kNotes{
       {"operands enter the arrays", "the arrays load, fill or drain",
-       "vector work that is not hidden", "VMEM's ports, and copies on chip",
+       "vector work that is not hidden", "VMEM, shared memory and the NoC",
        "stalls for off-chip transfers", "collectives that are not hidden", "starting the program"}};
   const Cycles cycles = total.breakdown[cause];
   if (cause == Cause::FillDrain && cycles > Cycles(0)) {

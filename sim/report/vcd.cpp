@@ -3,17 +3,16 @@
 #include <fmt/format.h>
 
 #include <bit>
-#include <cmath>
 #include <functional>
-#include <iterator>
 #include <limits>
+#include <map>
 #include <utility>
 #include <vector>
 
 #include "models/array/fold_plan.h"
 #include "sim/report/pe_signals.h"
+#include "sim/report/vcd_file.h"
 #include "sim/support/error.h"
-#include "sim/support/output_file.h"
 
 namespace tpusim {
 namespace {
@@ -61,32 +60,7 @@ Selection select(const std::string& path, const MxuSpec& mxu, const VcdOptions& 
   return chosen;
 }
 
-enum class Kind : uint8_t { Bit, Integer, Real, Count };
-
-constexpr EnumArray<Kind, std::string_view, 4> kDeclarations{
-    {"wire 1", "integer 32", "real 64", "reg 64"}};
-
-/// VCD names a signal by a code of printable characters. The clock has the first one, and the other
-/// signals are numbered from there in base 94.
-constexpr char kClockCode = '!';
-
-std::string code_of(size_t number) {
-  constexpr size_t kBase = '~' - kClockCode + 1;
-  std::string code;
-  for (; number > 0; number /= kBase) {
-    code += static_cast<char>(kClockCode + number % kBase);
-  }
-  return code;
-}
-
-struct Signal {
-  using Read = std::function<uint64_t(const GridSnapshot&)>;
-
-  Kind kind;
-  std::string code;
-  Read read;
-  std::optional<uint64_t> shown;
-};
+using Kind = VcdFile::Kind;
 
 }  // namespace
 
@@ -95,40 +69,93 @@ class VcdWriter::Dump {
   Dump(const std::string& path, const MxuSpec& mxu, Clock clock, const VcdOptions& options)
       : path_(path),
         selection_(select(path, mxu, options)),
-        clock_(clock),
         dataflow_(mxu.dataflow),
         value_kind_(is_floating(options.type) ? Kind::Real : Kind::Integer),
         max_bytes_(options.max_bytes),
-        file_(path) {
-    print("$version tpusim $end\n$timescale 1ps $end\n$scope module mxu $end\n");
-    print("$var wire 1 {} clock $end\n", kClockCode);
-    declare("cycle", Kind::Count, [](const GridSnapshot& now) { return now.cycle.count(); });
+        file_(path, clock) {
+    file_.enter("mxu");
+    file_.declare_clock();
+    cycle_signal_ = file_.declare("cycle", Kind::Count);
     for (int64_t array = selection_.arrays.first; array <= selection_.arrays.last; ++array) {
       declare_array(array);
     }
-    print("$upscope $end\n$enddefinitions $end\n");
+    file_.leave();
+  }
+
+  void add_unit_signal(std::string_view scope, const std::string& name, Read read) {
+    undeclared_[std::string(scope)].emplace_back(name, std::move(read));
+  }
+
+  void record_units(Cycles cycle) {
+    if (begin(cycle)) {
+      for (const auto& [signal, read] : of_units_) {
+        file_.set(signal, static_cast<uint64_t>(read()));
+      }
+    }
   }
 
   /// The registers' values at the end of a cycle are shown from the clock edge that begins that
-  /// cycle.
-  void record(const GridSnapshot& now) {
-    const int64_t cycle = now.cycle.count();
-    worked_ = Span{worked_ ? worked_->first : cycle, cycle};
-    if (cycle < selection_.cycles.first || cycle > selection_.cycles.last) {
-      return;
+  /// cycle. `snapshot` is null if the arrays stall.
+  void record_arrays(Cycles cycle, const GridSnapshot* snapshot) {
+    const bool is_shown = begin(cycle);
+    for (const auto& [working, stall] : of_arrays_) {
+      file_.set(snapshot != nullptr ? working : stall, 1);
     }
-    const int64_t begin = clock_.edge(now.cycle).count();
-    end_ = clock_.edge(now.cycle + Cycles(1)).count();
-    print("#{}\n1{}\n", begin, kClockCode);
-    for (Signal& signal : signals_) {
-      if (const uint64_t value = signal.read(now); signal.shown != value) {
-        signal.shown = value;
-        print_value(signal, value);
+    // Registers keep their values through a stall, and the window may begin with one.
+    const bool may_be_held =
+        !is_shown && cycle.count() < selection_.cycles.first && !of_units_.empty();
+    if (snapshot != nullptr && (is_shown || may_be_held)) {
+      for (const auto& [signal, read] : of_grids_) {
+        file_.set(signal, read(*snapshot));
       }
     }
-    print("#{}\n0{}\n", (begin + end_) / 2, kClockCode);
-    flush();
-    if (bytes_ > max_bytes_) {
+  }
+
+  void finish() {
+    if (!seen_) {
+      throw InputError(path_, "no PE grid ran; set mxu.model to clocked or wired");
+    }
+    write(seen_->last);
+    if (!file_.has_cycles()) {
+      throw InputError(
+          "--vcd-cycles",
+          of_units_.empty()
+              ? fmt::format("the arrays are idle throughout this window; their first "
+                            "cycle of work is {} and their last is {}",
+                            seen_->first, seen_->last)
+              : fmt::format("the run ends before this window; its last cycle is {}", seen_->last));
+    }
+    file_.commit();
+  }
+
+ private:
+  using ReadGrid = std::function<uint64_t(const GridSnapshot&)>;
+
+  [[nodiscard]] bool is_in_window(int64_t cycle) const {
+    return cycle >= selection_.cycles.first && cycle <= selection_.cycles.last;
+  }
+
+  /// Writes the cycle before, if `cycle` is new. Returns whether `cycle` is in the window.
+  bool begin(Cycles cycle) {
+    if (!seen_) {
+      declare_units();
+    } else if (seen_->last != cycle.count()) {
+      write(seen_->last);
+    }
+    seen_ = Span{seen_ ? seen_->first : cycle.count(), cycle.count()};
+    return is_in_window(cycle.count());
+  }
+
+  void write(int64_t cycle) {
+    if (is_in_window(cycle)) {
+      file_.set(cycle_signal_, static_cast<uint64_t>(cycle));
+      file_.write_cycle(Cycles(cycle));
+    }
+    for (const auto& [working, stall] : of_arrays_) {
+      file_.set(working, 0);
+      file_.set(stall, 0);
+    }
+    if (file_.bytes() > max_bytes_) {
       throw InputError(path_,
                        fmt::format("the waveform exceeds {} bytes in cycle {}; narrow it with "
                                    "--vcd-cycles, --vcd-rows or --vcd-cols FIRST:LAST",
@@ -136,57 +163,29 @@ class VcdWriter::Dump {
     }
   }
 
-  void finish() {
-    if (!worked_) {
-      throw InputError(path_, "no PE grid ran; set mxu.model to clocked or wired");
-    }
-    if (end_ == 0) {
-      throw InputError("--vcd-cycles",
-                       fmt::format("the arrays are idle throughout this window; their first "
-                                   "cycle of work is {} and their last is {}",
-                                   worked_->first, worked_->last));
-    }
-    print("#{}\n", end_);
-    flush();
-    file_.commit();
-  }
-
- private:
-  template <typename... Args>
-  void print(fmt::format_string<Args...> format, Args&&... args) {
-    fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
-  }
-
   [[nodiscard]] uint32_t bits_of(float value, bool is_sum = false) const {
     return value_kind_ == Kind::Real ? std::bit_cast<uint32_t>(value)
                                      : static_cast<uint32_t>(integer_value(value, is_sum));
   }
 
-  void flush() {
-    file_.write({text_.data(), text_.size()});
-    bytes_ += std::ssize(text_);
-    text_.clear();
-  }
-
-  void print_value(const Signal& signal, uint64_t value) {
-    if (signal.kind == Kind::Bit) {
-      print("{}{}\n", value, signal.code);
-    } else if (signal.kind == Kind::Real) {
-      // The sign of a computed NaN depends on the host.
-      const double real = std::bit_cast<float>(static_cast<uint32_t>(value));
-      print("r{} {}\n", std::isnan(real) ? std::fabs(real) : real, signal.code);
-    } else {
-      print("b{:b} {}\n", value, signal.code);
+  void declare_units() {
+    for (auto& [scope, signals] : undeclared_) {
+      file_.enter(scope);
+      for (auto& [name, read] : signals) {
+        of_units_.emplace_back(file_.declare(name, Kind::Count), std::move(read));
+      }
+      file_.leave();
     }
   }
 
-  void declare(std::string_view name, Kind kind, Signal::Read read) {
-    signals_.push_back({kind, code_of(signals_.size() + 1), std::move(read), {}});
-    print("$var {} {} {} $end\n", kDeclarations[kind], signals_.back().code, name);
+  void declare(std::string_view name, Kind kind, ReadGrid read) {
+    of_grids_.emplace_back(file_.declare(name, kind), std::move(read));
   }
 
   void declare_array(int64_t array) {
-    print("$scope module array_{} $end\n", array);
+    file_.enter(fmt::format("array_{}", array));
+    const size_t working = file_.declare("working", Kind::Bit);
+    of_arrays_.emplace_back(working, file_.declare("stall", Kind::Bit));
     const auto [cycles, arrays, rows, cols] = selection_;
     for (int64_t row = rows.first; row <= rows.last; ++row) {
       declare(fmt::format("west_{}", row), value_kind_,
@@ -206,11 +205,11 @@ class VcdWriter::Dump {
         declare_pe(array, row, col);
       }
     }
-    print("$upscope $end\n");
+    file_.leave();
   }
 
   void declare_pe(int64_t array, int64_t row, int64_t col) {
-    print("$scope module pe_{}_{} $end\n", row, col);
+    file_.enter(fmt::format("pe_{}_{}", row, col));
     for (const auto& [name, member] : kPeRegisters) {
       declare(name, value_kind_, [=, this, field = member](const GridSnapshot& now) {
         return bits_of(now.pe(array, row, col).*field, holds_sum(field, dataflow_));
@@ -221,21 +220,24 @@ class VcdWriter::Dump {
         return (now.pe(array, row, col).control & mask) != 0;
       });
     }
-    print("$upscope $end\n");
+    file_.leave();
   }
 
   std::string path_;
   Selection selection_;
-  Clock clock_;
   Dataflow dataflow_;
   Kind value_kind_;
   int64_t max_bytes_;
-  OutputFile file_;
-  std::vector<Signal> signals_;
-  fmt::memory_buffer text_;
-  int64_t bytes_ = 0;
-  std::optional<Span> worked_;
-  int64_t end_ = 0;  ///< When the last recorded cycle ends, in picoseconds
+  VcdFile file_;
+  size_t cycle_signal_ = 0;
+  /// The units' signals by scope, until the first cycle.
+  std::map<std::string, std::vector<std::pair<std::string, Read>>> undeclared_;
+  std::vector<std::pair<size_t, Read>> of_units_;
+  std::vector<std::pair<size_t, ReadGrid>> of_grids_;
+  /// The signals `working` and `stall` of each array.
+  std::vector<std::pair<size_t, size_t>> of_arrays_;
+  /// The first and the latest cycle that the run has reported.
+  std::optional<Span> seen_;
 };
 
 VcdWriter::VcdWriter(const std::string& path, const MxuSpec& mxu, Clock clock,
@@ -244,7 +246,17 @@ VcdWriter::VcdWriter(const std::string& path, const MxuSpec& mxu, Clock clock,
 
 VcdWriter::~VcdWriter() = default;
 
-void VcdWriter::on_cycle(const GridSnapshot& snapshot) { dump_->record(snapshot); }
+void VcdWriter::on_cycle(const GridSnapshot& snapshot) {
+  dump_->record_arrays(snapshot.cycle, &snapshot);
+}
+
+void VcdWriter::on_stall(Cycles cycle) { dump_->record_arrays(cycle, nullptr); }
+
+void VcdWriter::declare(std::string_view scope, const std::string& name, Read read) {
+  dump_->add_unit_signal(scope, name, std::move(read));
+}
+
+void VcdWriter::sample(Cycles cycle) { dump_->record_units(cycle); }
 
 void VcdWriter::finish() { dump_->finish(); }
 

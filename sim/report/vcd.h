@@ -1,4 +1,4 @@
-// Waveforms of the PE grids as a Value Change Dump (IEEE 1364).
+// Waveforms of one core: its PE grids and, on a clocked chip, its other units.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 
 #include "models/array/grid_observer.h"
 #include "models/base/clock.h"
+#include "models/kernel/signal_observer.h"
 #include "models/numerics/data_type.h"
 
 namespace tpusim {
@@ -33,15 +34,19 @@ struct VcdOptions {
 
 inline constexpr int64_t kMaxVcdPes = 4096;
 
-/// Streams the registers of the selected PEs, and the edge signals of their rows and columns.
-/// Throws InputError if a range is outside the arrays or the run, if more than kMaxVcdPes PEs are
+/// Streams the registers of the selected PEs, and the edge signals of their rows and columns. As a
+/// SignalObserver it adds the other units, and the cycles in which the arrays are idle. Throws
+/// InputError if a range is outside the arrays or the run, if more than kMaxVcdPes PEs are
 /// selected, or if the file outgrows `max_bytes`.
-class VcdWriter : public GridObserver {
+class VcdWriter : public GridObserver, public SignalObserver {
  public:
   VcdWriter(const std::string& path, const MxuSpec& mxu, Clock clock, const VcdOptions& options);
   ~VcdWriter() override;
 
   void on_cycle(const GridSnapshot& snapshot) override;
+  void on_stall(Cycles cycle) override;
+  void declare(std::string_view scope, const std::string& name, Read read) override;
+  void sample(Cycles cycle) override;
 
   /// Call this after the run. The file does not appear until then.
   void finish();

@@ -4,7 +4,7 @@
 //   cycles as built
 //     - interconnect   the links take no time
 //     - memory         nor does any transfer to or from HBM: the memory stalls
-//     - on_chip        nor do VMEM's ports and shared memory
+//     - on_chip        nor do VMEM's ports and banks, shared memory and the network between cores
 //     - vector         nor does vector work
 //     - fill_drain     nor do the arrays' loading, filling and draining
 //     - launch

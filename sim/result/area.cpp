@@ -13,8 +13,8 @@ namespace {
 // Cell areas in um2 at 45 nm. The arithmetic units are Dally's figures for Horowitz (ISSCC 2014),
 // and the register bit is Aladdin's.
 constexpr PerDataType<double> kMultiplier{{7700, 870, 1640, 3495, 282, 0, 217, 0, 70}};
-constexpr double kFloatAdder = 4184;
-constexpr double kIntegerAdder = 137;
+/// The adder for bf16 is assumed to be as large as that for fp16.
+constexpr EnumArray<SumType, double, 5> kAdder{{4184, 1360, 1360, 137, 67}};
 constexpr double kRegisterBit = 7.57;
 constexpr double kCellProcess = 45;
 
@@ -65,14 +65,20 @@ Logic processing_element(const MxuSpec& mxu) {
     operand_bits =
         std::max(operand_bits, rate > 0 ? real(element_bits(type)) * std::max(1.0, rate) : 0);
   }
-  pe.cells += kFloatAdder * float_lanes +
-              kIntegerAdder * std::max(mxu.rate[DataType::Int8], mxu.rate[DataType::Int4]);
-  // The integer products of one cycle are summed before the register, so they share 32 bits.
-  const double sum_bits = 32 * std::max(1.0, float_lanes);
+  const SumType of_floats = mxu.sum_type(true);
+  const SumType of_integers = mxu.sum_type(false);
+  const double integer_lanes = std::max(mxu.rate[DataType::Int8], mxu.rate[DataType::Int4]);
+  pe.cells += kAdder[of_floats] * float_lanes + kAdder[of_integers] * integer_lanes;
+  // The integer products of one cycle are summed before the register, so they share one sum.
+  const double sum_bits =
+      8 * std::max(float_lanes > 0 ? real(sum_bytes(of_floats)) * std::max(1.0, float_lanes) : 0,
+                   integer_lanes > 0 ? real(sum_bytes(of_integers)) : 0);
+  // Each further stage holds the sum and the unfinished product.
+  const double stage_bits = real(mxu.pipeline - 1) * (sum_bits + 2 * operand_bits);
   const double streamed_bits = operand_bits * (mxu.skips_zeros ? kOperandsToPickFrom : 1);
   const double rows = real(mxu.rows_per_cycle);
   return {pe.cells * rows,
-          operand_bits * (mxu.overlap ? 2 : 1) + (streamed_bits + sum_bits) * rows};
+          operand_bits * (mxu.overlap ? 2 : 1) + (streamed_bits + sum_bits + stage_bits) * rows};
 }
 
 }  // namespace
@@ -96,7 +102,7 @@ Die estimate_die(const ChipConfig& chip, Bytes peak_use) {
   };
   add_logic(Mxu, real(die.pes), processing_element(spec.mxu));
   add_logic(Vector, real(spec.cores * spec.vector.lanes * spec.vector.sublanes * spec.vector.alus),
-            {kFloatAdder + kMultiplier[DataType::Float32], 3 * 32});
+            {kAdder[SumType::Float32] + kMultiplier[DataType::Float32], 3 * 32});
 
   const double mebibytes =
       (die.vmem.real() * real(spec.cores) + costed(spec.cmem.capacity).real()) / 0x1p20;

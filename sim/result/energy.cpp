@@ -1,5 +1,6 @@
 #include "sim/result/energy.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "sim/result/process.h"
@@ -39,7 +40,11 @@ PerComponent<double> estimate_joules(const Accesses& counts, const ChipConfig& c
   const auto joules = [&](double count, Femtojoules each) { return count * each.real() * unit; };
   const auto moved = [&](Bytes bytes, Femtojoules word) { return joules(bytes.real() / 8, word); };
   const Bytes hbm = counts.hbm_read_bytes + counts.hbm_write_bytes;
-  const Bytes sums = Bytes(counts.vmem_writes[Payload::WriteBack]) * kAccumulatorBytes;
+  const MxuSpec& mxu = chip.hardware.mxu;
+  const auto most_products =
+      std::ranges::max_element(counts.products.values) - counts.products.values.begin();
+  const int64_t sum_bytes = mxu.sum_bytes(static_cast<DataType>(most_products));
+  const Bytes sums = Bytes(counts.vmem_writes[Payload::WriteBack]) * sum_bytes;
 
   PerComponent<double> energy;
   energy[Component::Mxu] =
@@ -55,14 +60,13 @@ PerComponent<double> estimate_joules(const Accesses& counts, const ChipConfig& c
   // Half of the vector operations are assumed to be additions, and half multiplications.
   energy[Component::Vector] = joules(static_cast<double>(counts.vector_operations) / 2,
                                      costs.float32_add + costs.float32_multiply);
-  energy[Component::Accumulators] =
-      moved(Bytes(counts.accumulator_reads + counts.accumulator_writes) * kAccumulatorBytes,
-            costs.accumulator);
+  energy[Component::Accumulators] = moved(
+      Bytes(counts.accumulator_reads + counts.accumulator_writes) * sum_bytes, costs.accumulator);
   const Bytes cmem = chip.hardware.cmem.capacity;
   const bool shares_vmem = cmem == Bytes(0) || cmem == kUnlimitedBytes;
   energy[Component::Vmem] =
-      moved(hbm + counts.on_chip_bytes + counts.array_read_bytes + sums + counts.vector_load_bytes +
-                counts.vector_store_bytes,
+      moved(hbm + counts.on_chip_bytes + counts.multicast_bytes + counts.array_read_bytes + sums +
+                counts.vector_load_bytes + counts.vector_store_bytes,
             costs.vmem) *
           vmem_scale(counts, chip.hardware.vmem, die) +
       moved(counts.on_chip_bytes, costs.vmem) * sram_scale(shares_vmem ? die.vmem : cmem);

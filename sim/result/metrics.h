@@ -41,7 +41,8 @@ inline constexpr PerCause<std::string_view> kCauseDefinitions{{
     "saved if, with ideal links, memories and vector unit, the arrays take no time to load, fill "
     "and drain",
     "saved if, with ideal links and memories, vector work takes no time",
-    "saved if, with ideal links and HBM, VMEM's ports and shared memory take no time",
+    "saved if, with ideal links and HBM, VMEM's ports and banks, shared memory and the network "
+    "between cores take no time",
     "the memory stalls: saved if, with ideal links, transfers to and from HBM take no time",
     "saved if the links take no time",
     "the time to start the program",

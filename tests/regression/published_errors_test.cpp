@@ -50,12 +50,15 @@ TEST(PublishedErrors, HoldForEveryBundledTable) {
   }
 }
 
-TEST(PublishedErrors, HoldForTheTableThatIsNotShipped) {
-  const std::string path = shared_data("silicon/tpu-v4-matmul.csv");
-  if (path.empty()) {
-    GTEST_SKIP() << "the reference measurements are absent";
+TEST(PublishedErrors, HoldForTheTablesThatAreNotShipped) {
+  for (const std::string table :
+       {"tpu-v4-matmul", "gemmini-rtl-matmul", "gemmini-firesim-layers"}) {
+    const std::string path = shared_data("silicon/" + table + ".csv");
+    if (path.empty()) {
+      GTEST_SKIP() << "the reference measurements are absent";
+    }
+    expect_as_published(table, path);
   }
-  expect_as_published("tpu-v4-matmul", path);
 }
 
 }  // namespace

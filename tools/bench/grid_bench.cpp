@@ -30,7 +30,7 @@ std::pair<Cycles, double> run_block(const MxuSpec& mxu, const MatrixBlock& block
   Kernel kernel;
   const auto arrays =
       make_array_model(mxu, clock, [&](const PeriodicInterval&) { end = cycle_now(clock); });
-  arrays->submit(block, Cycles(0));
+  arrays->submit(block, {});
   const auto start = std::chrono::steady_clock::now();
   kernel.run();
   return {end, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};

@@ -14,6 +14,7 @@
 #include "tools/tpusim/output.h"
 #include "tools/tpusim/run_flags.h"
 #include "tools/tpusim/subcommand.h"
+#include "tools/tpusim/vcd_flags.h"
 
 namespace tpusim {
 namespace {
@@ -32,12 +33,9 @@ std::vector<Flag> matmul_flags() {
        {"random", "MxNxK", "make uniform random operands instead of reading files"},
        {"seed", "N", "the seed of --random (default: 0)"},
        {"scale", "X", "the largest magnitude of --random (default: 1; the most for integers)"},
-       {"page", "FILE", "write an HTML page that steps through a small array's cycles"},
-       {"vcd", "FILE", "write PE registers and edge signals as waveforms"},
-       {"vcd-cycles", "A:B", "only cycles A to B, both included; an end may be left out"},
-       {"vcd-arrays", "A:B", "only these arrays"},
-       {"vcd-rows", "A:B", "only these rows of PEs"},
-       {"vcd-cols", "A:B", "only these columns of PEs"}});
+       {"page", "FILE", "write an HTML page that steps through a small array's cycles"}});
+  std::ranges::copy(vcd_flags("write PE registers and edge signals as waveforms"),
+                    std::back_inserter(flags));
   return flags;
 }
 
@@ -48,9 +46,6 @@ void check_usage(const Arguments& arguments) {
   for (const auto& [name, values] : arguments.flags) {
     if ((name == "seed" || name == "scale") && !arguments.has("random")) {
       throw InputError("--" + name, "it applies only with --random MxNxK");
-    }
-    if (name.starts_with("vcd-") && !arguments.has("vcd")) {
-      throw InputError("--" + name, "it applies only with --vcd FILE");
     }
   }
 }
@@ -97,24 +92,6 @@ Operands read_operands(const Arguments& arguments, const RunOptions& options) {
   return operands;
 }
 
-/// "A:B", "A:", ":B", or "A" for that one alone.
-IndexRange read_range(const Arguments& arguments, const std::string& flag) {
-  const std::string text = arguments.value(flag).value_or(":");
-  const std::string place = "--" + flag;
-  const std::vector<std::string_view> ends = split(text, ':');
-  if (ends.size() > 2 || text.empty()) {
-    throw InputError(place, "expected FIRST:LAST, such as 0:7, not " + quote(text));
-  }
-  IndexRange range;
-  if (!ends.front().empty()) {
-    range.first = parse_integer(ends.front(), place, 0);
-  }
-  if (!ends.back().empty()) {
-    range.last = parse_integer(ends.back(), place, range.first);
-  }
-  return range;
-}
-
 /// The chip has one probe, and a run may have both a waveform and a page.
 struct GridObservers : GridObserver {
   std::vector<GridObserver*> all;
@@ -122,6 +99,11 @@ struct GridObservers : GridObserver {
   void on_cycle(const GridSnapshot& snapshot) override {
     for (GridObserver* observer : all) {
       observer->on_cycle(snapshot);
+    }
+  }
+  void on_stall(Cycles cycle) override {
+    for (GridObserver* observer : all) {
+      observer->on_stall(cycle);
     }
   }
 };
@@ -141,13 +123,10 @@ Product multiply_and_trace(const Arguments& arguments, const ChipConfig& chip) {
     observers.all.push_back(&page.emplace(chip.hardware.mxu, type));
   }
   std::optional<VcdWriter> vcd;
+  VcdOptions window = read_vcd_options(arguments);
+  window.type = type;
   if (const std::optional<std::string> path = arguments.value("vcd")) {
-    vcd.emplace(*path, chip.hardware.mxu, Clock(chip.hardware.clock),
-                VcdOptions{.cycles = read_range(arguments, "vcd-cycles"),
-                           .arrays = read_range(arguments, "vcd-arrays"),
-                           .rows = read_range(arguments, "vcd-rows"),
-                           .cols = read_range(arguments, "vcd-cols"),
-                           .type = type});
+    vcd.emplace(*path, chip.hardware.mxu, Clock(chip.hardware.clock), window);
     observers.all.push_back(&*vcd);
   }
   ProgressBar bar;

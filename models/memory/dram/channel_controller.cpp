@@ -54,6 +54,20 @@ int64_t ChannelController::soonest_end(int64_t bursts, bool write) const {
   return issue_from_ + (bursts - 1) * timing.burst + timing.data_end(write);
 }
 
+int64_t ChannelController::end_of_queue(bool write) const {
+  const Scheduler& queue = write ? writes_ : reads_;
+  const Choice first = queue.choose(banks_, issue_from_, /*unused_only=*/false);
+  const auto gap = [&](DramOp from, DramOp to) {
+    return banks_.timing().gaps[from][DramScope::Bank][to];
+  };
+  int64_t wait = first.clock == Choice::kNever ? 0 : first.clock - issue_from_;
+  wait += first.op == DramOp::Precharge ? gap(DramOp::Precharge, DramOp::Activate) : 0;
+  if (first.op == DramOp::Precharge || first.op == DramOp::Activate) {
+    wait += gap(DramOp::Activate, write ? DramOp::Write : DramOp::Read);
+  }
+  return wait + soonest_end(queue.size(), write);
+}
+
 /// Takes the controller's next action if it begins before `limit`. A newly opened row is always
 /// used before a bus turnaround or a refresh can close it, so every activate makes progress.
 bool ChannelController::step(int64_t limit) {

@@ -37,6 +37,10 @@ class ChannelController {
   /// A lower bound on the clock at which `bursts` of the queued bursts have moved all their data.
   [[nodiscard]] int64_t soonest_end(int64_t bursts, bool write) const;
 
+  /// When all queued bursts of one direction would have moved their data, if they followed the
+  /// first without a gap. The direction must have some.
+  [[nodiscard]] int64_t end_of_queue(bool write) const;
+
   [[nodiscard]] const DramStatistics& statistics() const { return statistics_; }
 
  private:

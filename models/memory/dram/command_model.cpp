@@ -44,7 +44,8 @@ void CommandModel::admit(const Access& access) {
       port_.submit(access.pattern, access.write, spec_.clocks(time_now()),
                    [this, done = access.done](int64_t end) { endings_.add(time_of(end), done); });
   if (access.accepted) {
-    access.accepted(to_sc_time(time_of(accepted) - time_now()));
+    access.accepted(to_sc_time(time_of(accepted) - time_now()),
+                    time_of(port_.expected_end_of_latest()));
   }
 }
 

@@ -15,8 +15,9 @@ class CommandModel : public sc_core::sc_module {
   struct Access {
     AccessPattern pattern;
     bool write = false;
-    /// Optional. Called on arrival, with the delay until the last burst is queued.
-    std::function<void(sc_core::sc_time)> accepted;
+    /// Optional. Called on arrival, with the delay until the last burst is queued, and the expected
+    /// time of the last data.
+    std::function<void(sc_core::sc_time, Picoseconds)> accepted;
     /// Called when the last data has moved.
     std::function<void()> done;
   };

@@ -49,6 +49,17 @@ int64_t DescriptorPort::submit(const AccessPattern& pattern, bool write, int64_t
   return accepted;
 }
 
+int64_t DescriptorPort::expected_end_of_latest() const {
+  const Descriptor& latest = unfinished_.back();
+  int64_t end = soonest_end(latest);
+  for (size_t channel = 0; channel < channels_.size(); ++channel) {
+    if (!is_served(latest.tallies[channel])) {
+      end = std::max(end, channels_[channel].end_of_queue(latest.write));
+    }
+  }
+  return end;
+}
+
 std::optional<int64_t> DescriptorPort::run_until(int64_t clock) {
   for (ChannelController& channel : channels_) {
     channel.run_until(clock);

@@ -28,6 +28,10 @@ class DescriptorPort {
   /// Returns the clock at which the last burst enters its queue.
   int64_t submit(const AccessPattern& pattern, bool write, int64_t arrival, Done done);
 
+  /// The clock of the last data of the descriptor that was just submitted, if its channels serve
+  /// their queues in order and without a gap.
+  [[nodiscard]] int64_t expected_end_of_latest() const;
+
   /// Runs to `clock`, and reports the descriptors whose end times are now certain. No descriptor
   /// may later arrive before `clock`. If descriptors remain, returns a later clock before which
   /// none of them can end.

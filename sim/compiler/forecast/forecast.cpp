@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "models/base/integer.h"
+#include "models/noc/routes.h"
 
 namespace tpusim {
 namespace {
@@ -120,23 +121,30 @@ double CostGuide::untiled(int64_t macs, Bytes traffic) const {
   return 2 * latency() + std::max(arrays, memory) + std::min(arrays, memory) / 2;
 }
 
-TileLoad CostGuide::transfer(const Copy& copy) const {
+TileLoad CostGuide::transfer(const Copy& copy, bool is_shared) const {
   const Bytes bytes = copy.pattern.bytes();
   if ((chip_.ideal_memory() && copy.outer == Space::Hbm) || copy.outer == Space::Vmem ||
       bytes == Bytes(0)) {
     return {};
   }
+  const double copies = is_shared && chip_.noc.multicast ? 1 : cores_;
+  const double in_network =
+      chip_.has_network()
+          ? bytes.real() / chip_.noc.bandwidth.bytes_per_cycle(chip_.clock) *
+                std::max(1.0, copies * busiest_link_share(chip_.noc.topology, chip_.cores))
+          : 0;
   const auto held_for = [&](double alone) {
-    const double moving = std::max(cores_ * alone, chip_.vmem_port_cycles(bytes));
+    const double moving = std::max({copies * alone, chip_.vmem_port_cycles(bytes), in_network});
     // A transfer also occupies one of the DMA engine's slots, for its latency as well as for moving
     // its data.
     return std::max(moving, (moving + latency()) / real(chip_.dma.outstanding));
   };
   if (copy.outer == Space::Hbm) {
     const PortBandwidth own = chip_.dma.ports[copy.payload];
-    return {.memory =
-                std::max(held_for(memory_.mean_picoseconds(copy.pattern) * cycles_per_picosecond_),
-                         own.bytes > 0 ? bytes.real() / own.bytes_per_cycle(chip_.clock) : 0)};
+    return {.memory = std::max(
+                {held_for(memory_.mean_picoseconds(copy.pattern) * cycles_per_picosecond_),
+                 chip_.dma.bus.picoseconds(copy.pattern, /*hits=*/false) * cycles_per_picosecond_,
+                 own.bytes > 0 ? bytes.real() / own.bytes_per_cycle(chip_.clock) : 0})};
   }
   const CmemSpec shared = chip_.shared_memory();
   const PortBandwidth port = copy.is_store() ? shared.write_bandwidth : shared.read_bandwidth;

@@ -83,8 +83,8 @@ class CostGuide {
 
   [[nodiscard]] double latency() const;
   /// The cost of a copy between VMEM and the copy's outer memory, unless the outer memory is also
-  /// VMEM.
-  [[nodiscard]] TileLoad transfer(const Copy& copy) const;
+  /// VMEM. With `is_shared`, all cores load the same bytes.
+  [[nodiscard]] TileLoad transfer(const Copy& copy, bool is_shared = false) const;
   [[nodiscard]] double loop_cycles() const { return static_cast<double>(chip_.vector.loop_cycles); }
   [[nodiscard]] double vector(const VectorWork& work) const { return vector_cycles(chip_, work); }
   /// The estimated cycles of work that is not yet tiled. Its memory traffic is taken to overlap the

@@ -60,7 +60,7 @@ struct AttentionStep {
 /// The cycles for which a block holds the arrays, and its fill and drain.
 std::pair<double, double> time_block(const ChipSpec& chip, const MatrixBlock& block) {
   const FoldPlan plan = plan_folds(chip.mxu, block);
-  const WaveTiming timing = wave_timing(chip.mxu, plan, feed_period(chip, block, plan));
+  const WaveTiming timing = fed_wave_timing(chip, block, plan);
   return {real(plan.waves) * timing.period.real(), (timing.alone(1) - timing.period).real()};
 }
 

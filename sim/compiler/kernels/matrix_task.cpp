@@ -60,7 +60,7 @@ class MatrixTask final : public MatmulTask {
       const Operand& operand = matmul().nest.operands[side];
       const Bytes tiles =
           side == Side::Out
-              ? Bytes(elements_in(operand.bytes(), operand.element_bits)) * kAccumulatorBytes
+              ? Bytes(elements_in(operand.bytes(), operand.element_bits)) * matmul().nest.sum_bytes
               : operand.bytes();
       room += vmem.room_for(matmul().buffer(side), tiles) +
               vmem.room_for(Payload::Activations, matmul().stages[side].buffer_bytes(1, 1));

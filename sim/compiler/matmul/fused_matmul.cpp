@@ -48,7 +48,8 @@ void add_input(const TaskSource& source, FusedMatmul& matmul, Side side, TensorI
   const TensorRead whole{operand.storage, operand.bytes};
   if (before.empty() && source.chip.hardware.mxu.takes(source.graph.tensor(id).type, multiplied)) {
     matmul.tensors[side] = read_stream(source, whole);
-    matmul.nest.operands[side].in_tile_order |= side == Side::Rhs && has_free_layout(source, id);
+    matmul.nest.operands[side].in_tile_order |=
+        side == Side::Rhs && has_free_layout(source, id) && !source.chip.compiler.greedy_tiles;
     return;
   }
   Stage& stage = matmul.stages[side];
@@ -80,7 +81,7 @@ void add_result(const TaskSource& source, FusedMatmul& matmul) {
 
   Stage& stage = matmul.stages[Side::Out];
   stage = vector_stage(source, after, reads, group.writes);
-  stage.work.loads += Bytes(source.placements[sums].elements) * kAccumulatorBytes;
+  stage.work.loads += Bytes(source.placements[sums].elements) * matmul.nest.sum_bytes;
   move_as_operand(matmul, Side::Out, stage.writes, source.placements[sums].elements);
   // The accumulators round their own sums, though to fp16 only in arrays that multiply it.
   const bool to_foreign_type =
@@ -115,6 +116,8 @@ void FusedMatmul::narrow(size_t axis, int64_t from, int64_t to) {
     tensors[side].address += offsets[side];
     if (role == Role::Group || side == Side::Out || role == own_role(side)) {
       stages[side] = stages[side].share(from, to, extent);
+    } else {
+      is_shared[side] = true;
     }
   }
   if (values.present()) {
@@ -129,6 +132,7 @@ FusedMatmul fuse_matmul(const TaskSource& source) {
   FusedMatmul matmul{.nest = make_loop_nest(source.graph, op, source.placements),
                      .values = source.values};
   choose_arithmetic(source, matmul.nest, op, op.inputs[0], op.inputs[1]);
+  matmul.nest.sum_bytes = source.chip.hardware.mxu.sum_bytes(matmul.nest.type);
   matmul.nest.taps_per_fold = taps_per_fold(source, op);
   add_input(source, matmul, Side::Lhs, op.inputs[0]);
   add_input(source, matmul, Side::Rhs, op.inputs[1]);

@@ -15,6 +15,8 @@ struct FusedMatmul {
   PerSide<Stage> stages;
   /// The real operands and result of a plain matmul, if they are to be computed.
   BlockValues values;
+  /// The input is the same for all cores among which the matmul is cut.
+  PerSide<bool> is_shared{};
 
   [[nodiscard]] bool copies(Side side) const {
     return nest.operands[side].is_stored && tensors[side].is_copied();

@@ -319,7 +319,7 @@ MatrixRings::MatrixRings(const FusedMatmul& matmul, const Tiling& tiling, Kernel
     const Bytes tile = largest_tile_pattern(matmul.nest, side, tiling.tile).bytes();
     Bytes bytes = tile * slots;
     if (side == Side::Out) {
-      bytes = Bytes(elements_in(tile, operand.element_bits) * kAccumulatorBytes) * slots;
+      bytes = Bytes(elements_in(tile, operand.element_bits) * matmul.nest.sum_bytes) * slots;
     } else if (matmul.reads_in_place(side)) {
       bytes = {};
     } else if (tiling.hold[side] == Hold::Whole && !operand.is_packed()) {

@@ -9,6 +9,7 @@
 #include "models/array/wave_timing.h"
 #include "models/base/integer.h"
 #include "models/chip/matrix_feed.h"
+#include "sim/compiler/matmul/greedy_tiles.h"
 #include "sim/compiler/nests/blocks.h"
 #include "sim/compiler/nests/operand_tile.h"
 #include "sim/compiler/nests/tile_candidates.h"
@@ -86,13 +87,13 @@ class Search {
     add_candidates(mapping.time, 1, [&](int64_t size) {
       plan.steps = ceil_div(size, plan.sharers);
       return mapping.sums_stay() ? plan.stream_cycles()
-                                 : wave_timing(mxu, plan, Cycles(0)).period.count() * plan.sharers;
+                                 : wave_timing(mxu, plan).period.count() * plan.sharers;
     });
     for (const Role role : kRoles) {
       least_factors_[role] = factors_[role] = std::ranges::min(array_factors_[role]);
     }
     if (chip.compiler.serial_steps && mxu.overlap) {
-      least_drain_ = real(mxu.rows + mxu.cols - 2);
+      least_drain_ = real(mxu.skew());
     }
     for (const Side side : kSides) {
       tensor_bytes_[side] = nest_.operands[side].bytes();
@@ -200,13 +201,14 @@ class Search {
     const auto [staged, stage_buffer] = stage_part(side, result.tiles);
     const Copy copy = matmul_.tensors[side].copy(
         operand.in_tile_order ? AccessPattern{.run = pattern.bytes()} : pattern);
-    const TileLoad moved = matmul_.copies(side) ? guide_.transfer(copy) : TileLoad{};
+    const TileLoad moved =
+        matmul_.copies(side) ? guide_.transfer(copy, matmul_.is_shared[side]) : TileLoad{};
     result.stage_buffer = stage_buffer;
     result.whole = staged + moved;
     result.fresh = staged + moved * fresh;
     result.mean = result.overlaps ? staged + moved * std::max(fill, fresh) : result.fresh;
     if (side == Side::Out) {
-      result.slot = Bytes(elements_in(result.slot, operand.element_bits) * kAccumulatorBytes);
+      result.slot = Bytes(elements_in(result.slot, operand.element_bits) * nest_.sum_bytes);
     } else if (matmul_.reads_in_place(side)) {
       result.slot = {};
     }
@@ -402,7 +404,7 @@ class Search {
       if (count > 0) {
         const MatrixBlock block = make_block(chip_, nest_, size, swapped_);
         const FoldPlan plan = plan_folds(chip.mxu, block);
-        const WaveTiming timing = wave_timing(chip.mxu, plan, feed_period(chip, block, plan));
+        const WaveTiming timing = fed_wave_timing(chip, block, plan);
         total += real(count) * real(plan.waves) * timing.period.real();
         fill = (timing.alone(1) - timing.period).real();
       }
@@ -455,13 +457,23 @@ void search_nest(const FusedMatmul& matmul, const ChipConfig& chip, const CostGu
 void search_matmul(const FusedMatmul& matmul, const TilingSearch& search) {
   const auto& [chip, guide, pin, shortlist] = search;
   const VmemSpec& vmem = chip.hardware.vmem;
+  if (chip.compiler.greedy_tiles && pin == TilingPin()) {
+    const TilingPin greedy{.tile = greedy_tiles(matmul, chip.hardware, shortlist.capacity()),
+                           .outer = Side::Lhs,
+                           .hold = {{Hold::Tile, Hold::Tile}}};
+    search_nest(matmul, chip, guide, TilingScope::WholeFolds, greedy, shortlist);
+    if (shortlist.any_fits()) {
+      return;
+    }
+  }
   Room copied;
   TileLoad least;
   for (const Side side : kSides) {
     if (matmul.copies(side)) {
       const Bytes bytes = matmul.nest.operands[side].bytes();
       copied += vmem.room_for(matmul.buffer(side), bytes);
-      least = least + guide.transfer(matmul.tensors[side].copy({.run = bytes}));
+      least =
+          least + guide.transfer(matmul.tensors[side].copy({.run = bytes}), matmul.is_shared[side]);
     }
   }
   if (least.transfers() > shortlist.bar()) {

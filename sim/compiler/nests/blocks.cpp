@@ -32,7 +32,7 @@ void slice_stream(const MxuSpec& mxu, MatrixBlock& block) {
     return;
   }
   const auto duration = [&](const FoldPlan& plan) {
-    return wave_timing(mxu, plan, Cycles(0)).period * plan.waves;
+    return wave_timing(mxu, plan).period * plan.waves;
   };
   Cycles best = duration(whole);
   MatrixBlock trial = block;
@@ -46,6 +46,13 @@ void slice_stream(const MxuSpec& mxu, MatrixBlock& block) {
   }
 }
 
+/// The time of the commands that stream one row of an image.
+int64_t cycles_of_commands(const ChipConfig& chip, int64_t row) {
+  const int64_t most = chip.hardware.mxu.rows;
+  const int64_t least = chip.compiler.command_cycles;
+  return row / most * std::max(most, least) + (row % most == 0 ? 0 : std::max(row % most, least));
+}
+
 }  // namespace
 
 BlockSize block_size(const LoopNest& nest, const AxisValues& tile) {
@@ -56,6 +63,7 @@ BlockSize block_size(const LoopNest& nest, const AxisValues& tile) {
     if (axis.role == Role::K && axis.kind == Axis::Kind::Tap) {
       size.taps *= tile[i];
     }
+    size.row = axis.role == Role::M && axis.kind == Axis::Kind::Position ? tile[i] : size.row;
   }
   size.taps = ceil_div(size.taps, nest.taps_per_fold);
   return size;
@@ -75,6 +83,9 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
   if (!chip.compiler.taps_share_fold) {
     block.taps = size.taps;
     block.k = ceil_div(block.k, size.taps);
+  }
+  if (chip.compiler.command_cycles > 0 && size.row > 0 && !swapped) {
+    block.m = ceil_div(block.m, size.row) * cycles_of_commands(chip, size.row);
   }
   if (chip.compiler.pack_groups) {
     pack_groups(chip.hardware.mxu, block);

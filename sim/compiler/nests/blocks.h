@@ -12,6 +12,8 @@ struct BlockSize {
   PerRole<int64_t> of;
   /// The runs of k that start a fold each, unless taps share folds.
   int64_t taps = 1;
+  /// The positions along m that lie in one row of an image, or 0 if m runs over no image.
+  int64_t row = 0;
 };
 
 BlockSize block_size(const LoopNest& nest, const AxisValues& tile);

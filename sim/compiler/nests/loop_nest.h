@@ -87,6 +87,8 @@ struct LoopNest {
   /// What the arrays multiply.
   DataType type = DataType::BFloat16;
   int64_t passes = 1;
+  /// The size of each of the arrays' sums.
+  int64_t sum_bytes = kAccumulatorBytes;
   /// The number of filter taps that share a fold, when not all of them do.
   int64_t taps_per_fold = 1;
   /// The sparsity of one input, if the arrays skip that input's zeros.

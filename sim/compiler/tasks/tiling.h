@@ -47,6 +47,8 @@ struct TilingPin {
   std::optional<int64_t> steps;
   /// No tile is smaller than the array, whatever the buffers are.
   bool whole_folds = false;
+
+  bool operator==(const TilingPin&) const = default;
 };
 
 /// The best tilings that a search has met so far.

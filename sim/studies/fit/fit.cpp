@@ -145,13 +145,15 @@ class Fitter {
   [[nodiscard]] std::optional<double> remat_time_cost(RunOptions options) const {
     ChipConfig chip = chip_;
     chip.hardware = chip.hardware.with_fast_models();
+    options.simulation = {};
     options.takes_account = false;
     try {
       const Graph largest = load_workload(options.workload, options.shapes);
-      const double with_remat = simulate(largest, chip, options).total.seconds;
-      options.compile.remat.reset();
-      chip.hardware.hbm.capacity = kUnlimitedBytes;
-      return with_remat / simulate(largest, chip, options).total.seconds - 1;
+      const Result with_remat = simulate(largest, chip, options);
+      // A step that does not fit would otherwise take more sharding.
+      options = with_remat.mesh.devices() > 1 ? with_mesh(options, with_remat.mesh) : options;
+      options.compile.remat = false;
+      return with_remat.total.seconds / simulate(largest, chip, options).total.seconds - 1;
     } catch (const InputError&) {
       return std::nullopt;
     }

@@ -46,6 +46,17 @@ Result watch(const RunOutputs& outputs, const ChipConfig& chip, const Run& run) 
   if (outputs.dram_trace) {
     observers.probes.spans.push_back(&requests.emplace(*outputs.dram_trace, chip.hardware));
   }
+  std::optional<VcdWriter> waveforms;
+  if (outputs.vcd) {
+    require(outputs.vcd_core < chip.hardware.cores, "--vcd-core: {} is out of range; give 0 to {}",
+            outputs.vcd_core, chip.hardware.cores - 1);
+    VcdOptions window = outputs.vcd_options;
+    window.type = chip.hardware.mxu.multiplied_type(DataType::BFloat16);
+    waveforms.emplace(*outputs.vcd, chip.hardware.mxu, Clock(chip.hardware.clock), window);
+    observers.probes.grid = &*waveforms;
+    observers.probes.signals = &*waveforms;
+    observers.probes.core = static_cast<size_t>(outputs.vcd_core);
+  }
   if (outputs.dump_after) {
     observers.after_pass = dump_after(*outputs.dump_after);
   }
@@ -56,12 +67,25 @@ Result watch(const RunOutputs& outputs, const ChipConfig& chip, const Run& run) 
   if (requests) {
     requests->finish();
   }
+  if (waveforms) {
+    waveforms->finish();
+  }
   return result;
+}
+
+RunOptions options_for(const RunRequest& request, const RunOutputs& outputs) {
+  RunOptions options = requested_options(request);
+  if (outputs.vcd) {
+    require(options.simulation.detail != Detail::Fast,
+            "--vcd needs the clocked models; leave out --detail fast");
+    options.simulation.detail = Detail::Cycle;
+  }
+  return options;
 }
 
 Result compile_and_run(const RunRequest& request, const RunOutputs& outputs) {
   const ChipConfig chip = requested_chip(request);
-  const RunOptions options = requested_options(request);
+  const RunOptions options = options_for(request, outputs);
   Result result = watch(outputs, chip, [&](const RunObservers& observers) {
     return simulate(chip, options, observers);
   });
@@ -81,7 +105,7 @@ Result replay_file(const RunRequest& request, const RunOutputs& outputs) {
             "the program",
             request.option_prefix, name, request.workload);
   }
-  const RunOptions options = requested_options(request);
+  const RunOptions options = options_for(request, outputs);
   const ir::ProgramFile file = load_program(request.workload, request.overrides);
   return watch(outputs, file.chip,
                [&](const RunObservers& observers) { return replay(file, options, observers); });

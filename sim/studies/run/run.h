@@ -5,6 +5,7 @@
 #include <string>
 
 #include "sim/driver/option_table.h"
+#include "sim/report/vcd.h"
 #include "sim/result/result.h"
 
 namespace tpusim {
@@ -20,6 +21,10 @@ struct RunOutputs {
   std::optional<std::string> folder;
   /// Whether to simulate a handful of changes too, and rank them.
   bool advise = false;
+  /// The path of the waveforms of one core. They need the clocked models, which they turn on.
+  std::optional<std::string> vcd;
+  VcdOptions vcd_options;
+  int64_t vcd_core = 0;
 };
 
 /// Simulates a workload, or replays a program file, behind a progress bar, and writes the outputs.

@@ -41,7 +41,7 @@ class Driver : public sc_core::sc_module {
 
   void submit() {
     const Submission& submission = submissions_[next_++];
-    arrays_->submit(submission.block, submission.min_period);
+    arrays_->submit(submission.block, {submission.stalls});
     await_next();
   }
 
@@ -100,6 +100,8 @@ MxuSpec random_mxu(std::mt19937& random) {
   }
   mxu.rows_per_cycle = std::array{1, 1, 2, 3}[draw(random, 0, 3)];
   mxu.load_rate = std::array{1.0, 1.0, 1.75, 4.0}[draw(random, 0, 3)];
+  mxu.pipeline = std::array{1, 1, 2, 5}[draw(random, 0, 3)];
+  mxu.accumulator = static_cast<SumType>(std::max<int64_t>(0, draw(random, -3, 4)));
   return mxu;
 }
 

@@ -12,7 +12,7 @@ namespace tpusim {
 
 struct Submission {
   MatrixBlock block;
-  Cycles min_period;
+  Cycles stalls;
   /// Cycles after the previous submission.
   Cycles delay;
   /// Instead, the block is submitted from the callback that reports all earlier ones finished.

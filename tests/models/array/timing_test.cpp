@@ -87,12 +87,30 @@ TEST_P(ArrayTiming, AShortOutputStationaryWaveDrainsOnlyAfterTheLongOneBeforeIt)
   EXPECT_EQ((ends.at(1).end - ends.at(0).end).count(), 8);
 }
 
-TEST_P(ArrayTiming, TheLeastPeriodHoldsWithinAndBetweenBlocks) {
-  Submission slow = matmul(4, 4, 8);
-  slow.min_period = Cycles(50);
-  const auto ends = run({.rows = 4, .cols = 4}, {slow, matmul(4, 4, 4)});
-  EXPECT_EQ(ends.at(0).streaming.period.count(), 50);
-  EXPECT_EQ(ends.at(1).streaming.begin.count(), 4 + 2 * 50);
+// Alone, a fold of 4 rows takes 4 cycles to load, 4 to stream and 6 to drain. The second block
+// starts at cycle 4, and is fed in the 4 cycles after that, while the first is still in the grid.
+TEST_P(ArrayTiming, AStallHoldsUpEveryBlockInTheGrid) {
+  Submission starved = matmul(4, 4, 4);
+  starved.stalls = Cycles(50);
+  const auto ends = run({.rows = 4, .cols = 4}, {matmul(4, 4, 4), starved, matmul(4, 4, 4)});
+  EXPECT_EQ(ends.at(0).end.count(), 14 + 50);
+  EXPECT_EQ(ends.at(1).end.count(), 4 + 14 + 50);
+  EXPECT_EQ(ends.at(2).end.count(), 8 + 14 + 50);
+}
+
+// A sum passes 3 stages in each of 4 rows, and the last column is 3 cycles behind the first.
+TEST_P(ArrayTiming, ASumPassesEveryStageOfEveryRow) {
+  const auto ends = run({.rows = 4, .cols = 4, .pipeline = 3}, {matmul(10, 4, 4)});
+  EXPECT_EQ(ends.at(0).end.count(), 4 + 10 + (3 * 4 - 1) + 3);
+}
+
+TEST_P(ArrayTiming, ASumThatStaysIsAddedToOnceItHasLeftThePipeline) {
+  const auto cycles = [&](int64_t stages) {
+    return run({.rows = 4, .cols = 4, .dataflow = kOs, .pipeline = stages}, {matmul(4, 4, 10)})
+        .at(0)
+        .end;
+  };
+  EXPECT_EQ((cycles(3) - cycles(1)).count(), 2 * 10);
 }
 
 TEST_P(ArrayTiming, ArraysShareTheFoldsThoughSomeGetNone) {
@@ -124,7 +142,7 @@ Submission random_submission(std::mt19937& random, const MxuSpec& mxu) {
                     .slices = mxu.dataflow == kOs ? 1 : draw(random, 1, 3),
                     .type = arithmetic.type,
                     .passes = arithmetic.passes},
-          .min_period = Cycles(draw(random, 0, 1) * draw(random, 0, 30)),
+          .stalls = Cycles(draw(random, 0, 1) * draw(random, 0, 30)),
           .delay = Cycles(draw(random, 0, 1) * draw(random, 0, 150)),
           .when_idle = draw(random, 0, 4) == 0};
 }

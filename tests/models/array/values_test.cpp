@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "models/array/pe_grid.h"
+#include "models/array/unclocked.h"
 #include "models/numerics/rounding.h"
 #include "tests/models/array/array_driver.h"
 
@@ -141,23 +142,30 @@ struct Product {
     return reference_terms(arithmetic.type, lhs[row * k + i], rhs[i * n + col])[pass];
   }
 
-  [[nodiscard]] float sum_in_place(int64_t row, int64_t col) const {
-    float sum = 0;
-    for (int64_t step = 0; step < k * arithmetic.passes; ++step) {
-      sum += term(row, col, step / arithmetic.passes, step % arithmetic.passes);
+  static float add(const MxuSpec& mxu, float sum, float more) {
+    if (mxu.accumulator == SumType::BFloat16) {
+      return reference_bfloat16(sum + more);
     }
-    return sum;
+    return mxu.accumulator == SumType::Float16 ? reference_float16(sum + more) : sum + more;
   }
 
-  [[nodiscard]] float sum_of_folds(int64_t row, int64_t col, int64_t depth) const {
+  [[nodiscard]] float sum_in_place(int64_t row, int64_t col, const MxuSpec& mxu) const {
+    float sum = 0;
+    for (int64_t step = 0; step < k * arithmetic.passes; ++step) {
+      sum = add(mxu, sum, term(row, col, step / arithmetic.passes, step % arithmetic.passes));
+    }
+    return add(mxu, 0, sum);
+  }
+
+  [[nodiscard]] float sum_of_folds(int64_t row, int64_t col, const MxuSpec& mxu) const {
     float total = 0;
-    for (int64_t fold = 0; fold < k; fold += depth) {
+    for (int64_t fold = 0; fold < k; fold += mxu.rows) {
       for (int64_t pass = 0; pass < arithmetic.passes; ++pass) {
         float sum = 0;
-        for (int64_t i = fold; i < std::min(k, fold + depth); ++i) {
-          sum += term(row, col, i, pass);
+        for (int64_t i = fold; i < std::min(k, fold + mxu.rows); ++i) {
+          sum = add(mxu, sum, term(row, col, i, pass));
         }
-        total += sum;
+        total = add(mxu, total, sum);
       }
     }
     return total;
@@ -169,10 +177,11 @@ struct Product {
       for (int64_t i = 0; i < k; ++i) {
         sum += static_cast<int64_t>(term(row, col, i, 0));
       }
-      return static_cast<uint32_t>(sum);
+      return static_cast<uint32_t>(mxu.accumulator == SumType::Int16 ? static_cast<int16_t>(sum)
+                                                                     : sum);
     }
-    const float sum = mxu.dataflow == Dataflow::OutputStationary ? sum_in_place(row, col)
-                                                                 : sum_of_folds(row, col, mxu.rows);
+    const float sum = mxu.dataflow == Dataflow::OutputStationary ? sum_in_place(row, col, mxu)
+                                                                 : sum_of_folds(row, col, mxu);
     return bits(std::isnan(sum) ? Limits::quiet_NaN() : sum);
   }
 };
@@ -220,7 +229,7 @@ void submit_in_pieces(std::mt19937& random, const MxuSpec& mxu, Product& product
     MatrixBlock block = product.block(begin, end);
     block.slices = sums_stay ? 1 : draw(random, 1, 4);
     blocks.push_back({.block = block,
-                      .min_period = Cycles(draw(random, 0, 1) * draw(random, 0, 12)),
+                      .stalls = Cycles(draw(random, 0, 1) * draw(random, 0, 12)),
                       .delay = Cycles(draw(random, 0, 1) * draw(random, 0, 40)),
                       .when_idle = draw(random, 0, 5) == 0});
     begin = end;
@@ -239,7 +248,10 @@ void expect_reference_values(int seed) {
   ASSERT_EQ(run_blocks(mxu, MxuModel::Clocked, blocks), run_blocks(mxu, MxuModel::Timed, blocks))
       << "seed " << seed;
   for (const Product& product : products) {
+    Product unclocked = product;
+    sum_unclocked(mxu, unclocked.block(0, product.k));
     for (int64_t i = 0; i < product.m * product.n; ++i) {
+      ASSERT_EQ(bits(unclocked.sums[i]), bits(product.sums[i])) << "seed " << seed;
       ASSERT_EQ(bits(product.sums[i]), product.reference_bits(i / product.n, i % product.n, mxu))
           << "seed " << seed << ", element " << i;
     }

@@ -58,7 +58,7 @@ Outcome run_seed(int seed, MxuModel model) {
                                 .values = {{operands.data(), kSide, 1},
                                            {&operands[kSide * kSide], kSide, 1},
                                            {&outcome.sums[block * kSide * kSide], kSide, 1}}},
-                      .min_period = Cycles(draw(random, 0, 1) * 9),
+                      .stalls = Cycles(draw(random, 0, 1) * 9),
                       .delay = Cycles(draw(random, 0, 80)),
                       .when_idle = draw(random, 0, 3) == 0});
   }
@@ -181,7 +181,7 @@ TEST_F(Vcd, ComesBackUnchangedFromGtkwavesConverters) {
   mxu_ = {.count = 2, .rows = 3, .cols = 2};
   lhs_ = {0.15625F, -2, Limits::infinity(), 4};
   const Waves waves = dump({});
-  EXPECT_EQ(waves.size(), 2 + 2 * (3 + 3 * 2 + 12 * 6));
+  EXPECT_EQ(waves.size(), 2 + 2 * (2 + 3 + 3 * 2 + 12 * 6));
   EXPECT_EQ(through_gtkwave(), waves);
 }
 
@@ -196,7 +196,7 @@ TEST_F(Vcd, ShowsInt8AsSignedIntegers) {
 
 TEST_F(Vcd, KeepsToItsWindowAndItsPes) {
   Waves waves = dump({.cycles = {3, 4}, .rows = {1, 1}, .cols = {1}});
-  EXPECT_EQ(waves.size(), 2 + 1 + 3 + 12);
+  EXPECT_EQ(waves.size(), 2 + 2 + 1 + 3 + 12);
   EXPECT_EQ(waves["mxu.cycle"], (Changes{{3000, 3}, {4000, 4}}));
   EXPECT_EQ(waves["mxu.clock"], (Changes{{3000, 1}, {3500, 0}, {4000, 1}, {4500, 0}}));
   EXPECT_EQ(waves["mxu.array_0.pe_1_1.shadow"], (Changes{{3000, 8}}));

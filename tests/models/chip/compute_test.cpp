@@ -18,16 +18,17 @@ TEST(VectorLoops, TakeTheTimeOfTheResourceThatTheyUseMost) {
   const auto time = [&](const VectorWork& work) {
     return run_kernel(chip, {vector_loop(work)}).cycles;
   };
-  // 1000 elements are 100 registers. Two ALUs take 50 cycles, which the other resources overlap.
+  // 1000 elements are 100 registers. Two ALUs take 50 cycles, which the other resources overlap,
+  // except for their work on the first register or on the last.
   EXPECT_EQ(time({.alu = 1000}), 50);
-  EXPECT_EQ(time({.alu = 1000, .transcendental = 100, .cross_lane = 50}), 50);
-  EXPECT_EQ(time({.alu = 1000, .transcendental = 1000}), 100 * 3);
-  EXPECT_EQ(time({.alu = 1000, .transcendental = 1000, .cross_lane = 1000}), 100 * 8);
+  EXPECT_EQ(time({.alu = 1000, .transcendental = 100, .cross_lane = 50}), 50 + 3 + 8);
+  EXPECT_EQ(time({.alu = 1000, .transcendental = 1000}), 1 + 100 * 3);
+  EXPECT_EQ(time({.alu = 1000, .transcendental = 1000, .cross_lane = 1000}), 1 + 3 + 100 * 8);
   // Loads and stores go on at once, each at the port's 100 bytes a cycle.
-  EXPECT_EQ(time({.alu = 1000, .loads = Bytes(7000), .stores = Bytes(6000)}), 70);
+  EXPECT_EQ(time({.alu = 1000, .loads = Bytes(7000), .stores = Bytes(6000)}), 70 + 1 + 1);
   EXPECT_EQ(time({.alu = 1000, .loads = Bytes(6000), .stores = Bytes(9000)}), 90);
   // Gathers and scatters both go through the scalar unit, so their times add.
-  EXPECT_EQ(time({.alu = 1000, .gathers = 4, .scatters = 2}), 4 * 10 + 2 * 100);
+  EXPECT_EQ(time({.alu = 1000, .gathers = 4, .scatters = 2}), 4 * 10 + 2 * 100 + 1);
   // A part of a cycle is a whole one.
   EXPECT_EQ(time({.alu = 1001}), 51);
 }
@@ -80,10 +81,10 @@ TEST_P(Blocks, FollowEachOtherWithoutAGapUnlessOneWaitsForTheOther) {
             100 + 50);
 }
 
-TEST_P(Blocks, AreSpacedOutByANarrowVmemPort) {
+TEST_P(Blocks, AreStalledByANarrowVmemPort) {
   // A fold reads 90 x 4 + 4 x 4 elements of 2 bytes, which takes 752 / 4 = 188 cycles.
   chip.vmem.bandwidth = {4};
-  EXPECT_EQ(run_kernel(chip, {multiply(90, 8)}).cycles, 4 + 188 + 90 + 6);
+  EXPECT_EQ(run_kernel(chip, {multiply(90, 8)}).cycles, 4 + 188 + 188 + 6);
 }
 
 TEST_P(Blocks, RunBesideTheVectorUnit) {

@@ -117,13 +117,13 @@ TEST(SharedMemory, HasOneReadPortForAllCores) {
 
 TEST(SharedMemory, WithoutCmemHasThePortsOfAllVmemsTogether) {
   // The shared port moves 2 x 16 bytes a cycle, and serves the copies at 0-50 and 50-100. Each
-  // core's own port needs 1600 / 16.
+  // core's own port needs 1600 / 16 from its first data.
   ChipSpec chip = small_chip();
   chip.cores = 2;
   chip.vmem.bandwidth = {16};
   EXPECT_THAT(
       run_kernel(chip, {shared_to_vmem(1600), shared_to_vmem(1600).on_core(1)}).transfer_ends,
-      ElementsAre(100, 100));
+      ElementsAre(100, 50 + 100));
 }
 
 }  // namespace

@@ -134,10 +134,11 @@ TEST(VectorCost, EachResourceCanBeTheLimit) {
         .total.busy[Unit::Vector]
         .count();
   };
-  // Of 1024 registers.
-  EXPECT_EQ(busy(Opcode::Relu, "vector.alus=4"), 256);
-  EXPECT_EQ(busy(Opcode::Exp, "vector.transcendental_cycles=3"), 3072);
-  EXPECT_EQ(busy(Opcode::ReduceSum, "vector.cross_lane_cycles=5"), 5120);
+  // There are 1024 registers, in two loops. Each loop also fills its pipeline: an ALU's result
+  // takes 2 cycles, a transcendental's 4 and a cross-lane one's 12.
+  EXPECT_EQ(busy(Opcode::Relu, "vector.alus=4"), 256 + 2 * (2 - 1));
+  EXPECT_EQ(busy(Opcode::Exp, "vector.transcendental_cycles=3"), 3072 + 2 * (2 + 4 - 3));
+  EXPECT_EQ(busy(Opcode::ReduceSum, "vector.cross_lane_cycles=5"), 5120 + 2 * (2 + 12 - 5));
 }
 
 TEST(VectorCost, ATypeThatTheArraysLackIsConverted) {

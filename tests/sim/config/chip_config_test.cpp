@@ -177,6 +177,8 @@ TEST(ChipKeys, EachSetsAFieldOfItsOwn) {
       text = key.domain.names.back();
     } else if (key.name == "hbm.mapping") {
       text = "row-channel-group-bank-column";
+    } else if (text == "unlimited") {
+      text = "3 B/cycle";
     } else if (text == "true" || text == "false") {
       text = text == "true" ? "false" : "true";
     } else {

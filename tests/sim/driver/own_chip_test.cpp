@@ -112,7 +112,7 @@ TEST(Buffers, GiveEachOperandAPort) {
   const MatrixBlock block{.m = 16, .n = 16, .k = 16, .type = DataType::Int8};
   for (const auto& [name, cycles] : {std::pair{"tpu-v1", 64}, {"gemmini", 32}}) {
     const ChipSpec chip = load_chip(name, narrow).hardware;
-    EXPECT_EQ(feed_period(chip, block, plan_folds(chip.mxu, block)).count(), cycles);
+    EXPECT_EQ(wave_words(chip, block, plan_folds(chip.mxu, block)).on_one_port, cycles);
   }
 }
 

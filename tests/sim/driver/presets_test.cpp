@@ -53,10 +53,11 @@ TEST(Cores, ShareTheArraysWorkAndContendForHbm) {
   EXPECT_NEAR(speedup(matmul_graph(8, 8192, 8192)), 1, 0.1);
 }
 
-TEST(Cores, ReadTwiceOnlyTheOperandThatTheyShare) {
-  const Cost cost = simulate(matmul_graph(4096, 256, 256),
-                             load_chip("tpu-v3", {"cores=2", "hbm.bandwidth=4 TB/s"}))
-                        .total;
+TEST(Cores, WithoutMulticastReadTwiceOnlyTheOperandThatTheyShare) {
+  const Cost cost =
+      simulate(matmul_graph(4096, 256, 256),
+               load_chip("tpu-v3", {"cores=2", "hbm.bandwidth=4 TB/s", "noc.multicast=false"}))
+          .total;
   EXPECT_EQ(cost.hbm_read_bytes, Bytes(4096 * 256 + 2 * 256 * 256) * 2);
   EXPECT_EQ(cost.hbm_write_bytes, Bytes(4096) * 256 * 2);
 }

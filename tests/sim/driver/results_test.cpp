@@ -149,9 +149,10 @@ TEST(Results, AVectorLayerWaitsForItsSlowestResource) {
   GraphBuilder builder("relu");
   builder.elementwise("relu", Opcode::Relu, {builder.input("x", {4096, 1024})});
   const Graph graph = builder.finish();
-  // 4096 registers of 8 x 128 are unpacked, compared and packed, at two operations a cycle.
+  // 4096 registers of 8 x 128 are unpacked, compared and packed, at two operations a cycle. The
+  // first load takes 2 cycles, the last operation one more than its own, and the last store 1.
   EXPECT_EQ(on_v3(graph, {"hbm.model=ideal", "vector.loop_cycles=30"}).busy[Unit::Vector],
-            Cycles(6144 + 30));
+            Cycles(6144 + 30 + 4));
   const Cost cost = on_v3(graph);
   EXPECT_EQ(cost.bound, "hbm");
   EXPECT_EQ(cost.hbm_read_bytes, Bytes(8 << 20));

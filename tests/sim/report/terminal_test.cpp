@@ -28,7 +28,7 @@ Time by cause
   matrix        30.0%  ######..............  operands enter the arrays
   fill_drain     0.0%  ....................  the arrays load, fill or drain
   vector         0.0%  ....................  vector work that is not hidden
-  on_chip        0.0%  ....................  VMEM's ports, and copies on chip
+  on_chip        0.0%  ....................  VMEM, shared memory and the NoC
   memory        70.0%  ##############......  mostly weights, by bandwidth
   interconnect   0.0%  ....................  collectives that are not hidden
   launch         0.0%  ....................  starting the program

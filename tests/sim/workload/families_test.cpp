@@ -71,7 +71,7 @@ TEST(Families, WithoutATextConfigTheSizesAreThoseAtTheTop) {
 
 TEST(Families, AnUnknownOneGetsAdviceThatWorks) {
   EXPECT_INPUT_ERROR(from_json(R"({"model_type": "granite"})"), "mixtral", "change model_type",
-                     "trace");
+                     "AutoConfig.from_pretrained");
   EXPECT_INPUT_ERROR(from_json(R"({"model_type": "llama", "num_experts": 4})"), "has no experts");
   EXPECT_INPUT_ERROR(from_json(R"({"model_type": "mixtral", "num_experts_per_tok": 9})"),
                      "9 of 8 experts");
