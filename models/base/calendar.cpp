@@ -7,13 +7,15 @@
 
 namespace tpusim {
 
-Calendar::Service Calendar::book(double now, const Flow& flow) {
+Calendar::Service Calendar::book(double now, Flow flow) {
   constexpr double kNever = std::numeric_limits<double>::infinity();
   constexpr double kRoundingError = 1e-9;
   const auto stretch_at = [this](double time) {
     return std::prev(std::ranges::upper_bound(stretches_, time, {}, &Stretch::begin));
   };
-  stretches_.erase(stretches_.begin(), stretch_at(std::min(now, flow.begin)));
+  const double horizon = stretches_.front().begin;
+  flow.begin = std::max(flow.begin, horizon);
+  stretches_.erase(stretches_.begin(), stretch_at(std::clamp(now, horizon, flow.begin)));
   const size_t first = split(stretch_at(flow.begin) - stretches_.begin(), flow.begin);
   const double arrival = flow.end > flow.begin ? flow.amount / (flow.end - flow.begin) : 0;
   double time = flow.begin;

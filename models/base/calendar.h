@@ -27,8 +27,8 @@ class Calendar {
   /// `capacity` is what the resource serves in a cycle.
   explicit Calendar(double capacity = 1) : capacity_(capacity) {}
 
-  /// No later flow may begin before `now`.
-  Service book(double now, const Flow& flow);
+  /// The time before `now` may be forgotten, and a later flow then begins no earlier.
+  Service book(double now, Flow flow);
 
  private:
   /// From `begin` until the next stretch begins, `used` is booked in each cycle.

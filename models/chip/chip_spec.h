@@ -66,6 +66,8 @@ struct ChipSpec {
   /// Each core has its own MXUs, vector unit, VMEM and DMA engines. All cores share CMEM, HBM and
   /// the links.
   int64_t cores = 1;
+  /// Further cores, which the program leaves idle. Only the network knows of them.
+  int64_t idle_cores = 0;
   MxuSpec mxu;
   VectorSpec vector;
   VmemSpec vmem;
@@ -99,9 +101,10 @@ struct ChipSpec {
     clocked.hbm.model = ideal_memory() ? HbmModel::Ideal : HbmModel::Command;
     return clocked;
   }
+  [[nodiscard]] int64_t cores_on_network() const { return cores + idle_cores; }
   /// Whether transfers cross a network that takes time.
   [[nodiscard]] bool has_network() const {
-    return cores > 1 && !noc.bandwidth.is_unlimited() && !ideal.on_chip;
+    return cores_on_network() > 1 && !noc.bandwidth.is_unlimited() && !ideal.on_chip;
   }
   /// Whether VMEM's ports together can ask for more words than its banks serve.
   [[nodiscard]] bool has_few_banks() const {

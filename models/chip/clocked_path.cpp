@@ -20,7 +20,7 @@ double share_done(int64_t done, int64_t all) { return all == 0 ? 1 : real(done) 
 ClockedPath::ClockedPath(const ChipSpec& chip, std::deque<Vmem>& vmems, Ticker& ticker)
     : chip_(chip), vmems_(vmems), ticker_(ticker), ports_(vmems.size()) {
   if (chip.has_network()) {
-    network_.emplace(chip.noc, chip.cores, Clock(chip.clock));
+    network_.emplace(chip.noc, chip.cores_on_network(), Clock(chip.clock));
   }
   ticker.add(Ticker::Phase::Request, [this](Cycles now) {
     request(now);

@@ -14,7 +14,7 @@ class TimedPath : public DmaPath {
  public:
   TimedPath(const ChipSpec& chip, std::deque<Vmem>& vmems) : chip_(chip), vmems_(vmems) {
     if (chip.has_network()) {
-      network_.emplace(chip.noc, chip.cores, Clock(chip.clock));
+      network_.emplace(chip.noc, chip.cores_on_network(), Clock(chip.clock));
     }
   }
 

@@ -123,7 +123,13 @@ tlm::tlm_sync_enum Dma::respond(tlm::tlm_generic_payload& transaction, tlm::tlm_
     send(transfer, transfer.access.expected_end);
     return tlm::TLM_ACCEPTED;
   }
-  end_part(transfer, clock_.cycle_at(time_now() + from_sc_time(delay)));
+  const Cycles end = clock_.cycle_at(time_now() + from_sc_time(delay));
+  // If the memory is done sooner than it expected, so is a path that only followed it.
+  const Cycles expected = clock_.cycle_at(transfer.access.expected_end);
+  if (transfer.end <= expected) {
+    transfer.end = end;
+  }
+  end_part(transfer, end);
   return tlm::TLM_COMPLETED;
 }
 

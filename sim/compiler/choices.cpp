@@ -36,6 +36,7 @@ ChipConfig target_chip(ChipConfig chip, const Choices& choices) {
     chip.hardware.cmem.capacity = Bytes(0);
   }
   chip.compiler.space_to_batch &= choices.space_to_batch;
+  chip.hardware.idle_cores = chip.hardware.cores_on_network() - choices.cores;
   chip.hardware.cores = choices.cores;
   return chip;
 }

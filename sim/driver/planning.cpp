@@ -1,6 +1,7 @@
 #include "sim/driver/planning.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -159,6 +160,22 @@ class Planner {
   CompileOptions least_options_;
 };
 
+/// The parameters that a step's own update reads, as they are or through transposes and the like.
+std::set<TensorId> parameters_of_update(const Graph& graph) {
+  std::vector<TensorId> source(graph.tensors.size());
+  std::iota(source.begin(), source.end(), 0);
+  std::set<TensorId> parameters;
+  for (const Operator& op : graph.operators) {
+    source[op.result()] = op.inputs.size() == 1 ? source[op.inputs[0]] : op.result();
+    for (const TensorId id : op.inputs) {
+      if (op.phase == Phase::Update && graph.tensor(source[id]).kind == TensorKind::Parameter) {
+        parameters.insert(source[id]);
+      }
+    }
+  }
+  return parameters;
+}
+
 }  // namespace
 
 MemoryResult memory_result(const Compilation& compiled) {
@@ -172,6 +189,9 @@ MemoryResult memory_result(const Compilation& compiled) {
                          &Learned::weight);
   std::ranges::transform(compiled.trainables.rows, std::inserter(trained, trained.end()),
                          &LearnedRows::table);
+  if (!compiled.options.train && compiled.graph.is_training_step()) {
+    trained = parameters_of_update(compiled.graph);
+  }
   for (const TensorId id : trained) {
     memory.trainable_parameters += compiled.graph.tensor(id).model_elements();
   }

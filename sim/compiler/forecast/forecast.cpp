@@ -123,16 +123,18 @@ double CostGuide::untiled(int64_t macs, Bytes traffic) const {
 
 TileLoad CostGuide::transfer(const Copy& copy, bool is_shared) const {
   const Bytes bytes = copy.pattern.bytes();
-  if ((chip_.ideal_memory() && copy.outer == Space::Hbm) || copy.outer == Space::Vmem ||
-      bytes == Bytes(0)) {
+  if (copy.outer == Space::Vmem || bytes == Bytes(0)) {
     return {};
   }
   const double copies = is_shared && chip_.noc.multicast ? 1 : cores_;
   const double in_network =
-      chip_.has_network()
-          ? bytes.real() / chip_.noc.bandwidth.bytes_per_cycle(chip_.clock) *
-                std::max(1.0, copies * busiest_link_share(chip_.noc.topology, chip_.cores))
-          : 0;
+      chip_.has_network() ? bytes.real() / chip_.noc.bandwidth.bytes_per_cycle(chip_.clock) *
+                                std::max(1.0, copies * busiest_link_share(chip_.noc.topology,
+                                                                          chip_.cores_on_network()))
+                          : 0;
+  if (chip_.ideal_memory() && copy.outer == Space::Hbm) {
+    return {.memory = in_network};
+  }
   const auto held_for = [&](double alone) {
     const double moving = std::max({copies * alone, chip_.vmem_port_cycles(bytes), in_network});
     // A transfer also occupies one of the DMA engine's slots, for its latency as well as for moving

@@ -92,7 +92,9 @@ Product multiply(const Operands& operands, ChipConfig chip, RunOptions options,
 
   const OperandTypes types = operand_types(operands, chip, options);
   const auto [stored, multiplied] = types;
-  Product product{.types = types, .operand_count = (m + n) * k};
+  Product product{.types = types,
+                  .operand_count = (m + n) * k,
+                  .summed = chip.hardware.mxu.sum_type(is_floating(multiplied))};
   const std::vector<float> lhs = store(operands.lhs, stored, multiplied, product.losses);
   const std::vector<float> rhs = store(operands.rhs, stored, multiplied, product.losses);
   std::vector<float> words(m * n);

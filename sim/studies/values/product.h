@@ -24,6 +24,8 @@ struct Product {
   RoundingLosses losses;
   /// The error against the fp64 product of the operands before rounding.
   ErrorFigures error;
+  /// The type in which the arrays added.
+  SumType summed = SumType::Float32;
 };
 
 /// Throws InputError if the chip cannot multiply the operands.

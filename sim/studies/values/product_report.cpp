@@ -27,6 +27,13 @@ std::string format_summary(const Product& product) {
       {"Error", fmt::format("{:.3g} at most, {:.3g} relative (Frobenius), against fp64",
                             error.max_absolute, error.relative)},
   };
+  if (sum_bytes(product.summed) < kAccumulatorBytes) {
+    rows.push_back(
+        {"Sums", product.summed == SumType::Int16
+                     ? "added in int16, so those beyond -32,768 to 32,767 have wrapped"
+                     : fmt::format("rounded to {} after each addition",
+                                   product.summed == SumType::BFloat16 ? "bfloat16" : "float16")});
+  }
   if (error.not_finite > 0) {
     rows.push_back(
         {"Results", fmt::format("{} infinite or NaN, of {}", format_count(error.not_finite),

@@ -64,6 +64,7 @@ operators:
   const Result result =
       simulate(step, load_chip("tpu-v5e", {"link.dimensions=1"}), {.compile = {.replicas = 4}});
   EXPECT_EQ(result.total.link_bytes.count(), 64 * 32 * 4 * 3 / 2);
+  EXPECT_EQ(result.memory.trainable_parameters, 64 * 32);
   EXPECT_EQ(result.layers.back().phase, Phase::Update);
 }
 

@@ -83,6 +83,12 @@ TEST(Network, ANarrowOneIsChargedToTheChipAndNotToHbm) {
   EXPECT_GT(cost.breakdown[Cause::OnChip], cost.breakdown[Cause::Memory] * 10);
 }
 
+// The weights alone would take one core's link 33 MB / 32 B cycles.
+TEST(Network, ANarrowOneDoesNotDriveTheCompilerToOneCore) {
+  const Cost cost = cost_on(load_workload("mlp"), {"cores=16", "noc.bandwidth=32B/cycle"});
+  EXPECT_LT(cost.cycles.count(), 33'000'000 / 32 / 4);
+}
+
 TEST(Network, JoinsAsManyAs256Cores) {
   const Graph graph = matmul_graph(32'768, 256, 256);
   const auto cycles = [&](const std::string& topology) {
