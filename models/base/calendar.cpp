@@ -41,11 +41,12 @@ Calendar::Service Calendar::book(double now, Flow flow) {
     moment += rate * (until - time) * (until + time) / 2;
     time = until;
   }
-  const auto booked = std::ranges::subrange(
-      stretches_.begin() + std::max<ptrdiff_t>(1, static_cast<ptrdiff_t>(first)) - 1,
-      stretches_.begin() + static_cast<ptrdiff_t>(at) + 1);
-  const auto repeated = std::ranges::unique(booked, {}, &Stretch::used);
-  stretches_.erase(repeated.begin(), repeated.end());
+  // Neighbouring stretches that are now equally used become one.
+  const auto from = stretches_.begin() + static_cast<ptrdiff_t>(std::max<size_t>(1, first) - 1);
+  const auto to = stretches_.begin() + static_cast<ptrdiff_t>(at + 1);
+  stretches_.erase(
+      std::unique(from, to, [](const Stretch& a, const Stretch& b) { return a.used == b.used; }),
+      to);
   return {time, flow.amount > 0 ? moment / flow.amount : time};
 }
 

@@ -85,6 +85,8 @@ def test_a_sweep_agrees_with_its_runs():
 
 def test_a_sweep_reuses_its_points_only_with_the_same_simulator(tmp_path):
     package = shutil.copytree(os.path.dirname(tpusim.__file__), tmp_path / "tpusim")
+    # A wheel keeps its libraries in a folder beside the package.
+    (tmp_path / "tpusim.libs").symlink_to(os.path.dirname(tpusim.__file__) + ".libs")
     script = "import tpusim; tpusim.sweep('mlp', axes={'batch': [1, 2]}, output='out', jobs=1)"
 
     def notes():
