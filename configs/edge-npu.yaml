@@ -4,7 +4,7 @@ description: A small int8 NPU of 2 TOP/s, with 2:4 sparsity and 32 bits of LPDDR
 process: 16 nm
 clock: 1 GHz
 launch: 1 us
-mxu: {count: 1, rows: 32, cols: 32, dataflow: ws, overlap: true, skips_zeros: true}
+mxu: {count: 1, rows: 32, cols: 32, dataflow: ws, overlap: true, skips_zeros: true, sparsity: "2:4"}
 mxu.rate: {bfloat16: 0, int8: 1}
 vector: {lanes: 32, sublanes: 1, alus: 4}
 vmem:

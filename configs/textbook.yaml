@@ -10,6 +10,7 @@ clock: 1 GHz
 launch: 0 ns
 
 mxu: {count: 1, rows: 128, cols: 128, dataflow: ws, overlap: false}
+mxu.sparsity: any           # if mxu.skips_zeros is set, as in SCALE-Sim
 mxu.rate: {bfloat16: 1, float16: 1, int8: 1}
 vmem: {capacity: unlimited, bandwidth: unlimited}
 hbm: {model: ideal, capacity: unlimited}

@@ -21,4 +21,6 @@ vmem: {capacity: 28 MiB}    # published: 24 MiB, and 4 MiB for sums
 hbm: {weights_only: true}   # published: activations move only between the buffer and the host
 dma: {setup: 200 ns}        # assumed, as on v3
 link: {dimensions: 0}       # published
+area: {uncore: 70 mm2}      # fitted
+static_power: {other: 270 mW}  # fitted, as on v3
 compiler: {swap_operands: false, depthwise_on_vector: false}  # assumed

@@ -80,6 +80,9 @@ link:
   wraparound_from: 32       # BOOK: small slices lack it; that only a whole pod has it is assumed
   overlap: false            # assumed
 
+area: {uncore: 110 mm2}     # fitted, for each core: SparseCores, router, PCIe and management
+static_power: {other: 270 mW}  # fitted
+
 energy:                     # TEN gives 45 nm and 7 nm; these are scaled to `process`
   process: 7 nm
   source: Jouppi et al., ISCA 2021, table 2

@@ -35,6 +35,7 @@ link:
   wraparound_from: 4        # published
   wraparound_together: true
   overlap: true             # assumed
+area: {uncore: 220 mm2}     # as on v3 for each core
 energy:
   float32_add: 0.23 pJ      # TEN: with four-input adders, a MAC takes a quarter less
   hbm: 250 pJ               # fitted, within TEN's 250 to 450 pJ

@@ -10,6 +10,7 @@ noc:                        # assumed: each core has DMA engines of its own, wir
   bandwidth: unlimited
   multicast: false
 vmem: {capacity: 64 MiB}    # published
+area: {uncore: 220 mm2}     # as on v3 for each core
 hbm:
   capacity: 96 GiB          # published
   reserved: 1 GiB           # DOC: a program may use 95 GiB

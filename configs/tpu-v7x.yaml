@@ -9,7 +9,7 @@ mxu:
   rate: {fp8: 2, int8: 0, int4: 0}  # published
 vmem: {capacity: 64 MiB}    # published
 hbm:
-  standard: hbm3            # assumed, for HBM3e
+  standard: hbm3e           # assumed
   refresh: all-bank         # assumed, as on the others
   capacity: 96 GiB          # published
   reserved: 1 GiB           # assumed, as on v5p, which has as much

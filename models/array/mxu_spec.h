@@ -4,7 +4,9 @@
 #include <cmath>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 
+#include "models/numerics/sparsity.h"
 #include "models/numerics/sum_type.h"
 
 namespace tpusim {
@@ -35,6 +37,8 @@ struct MxuSpec {
   /// A PE holds only the weights that N:M sparsity keeps, and selects the streamed operand that
   /// matches each weight.
   bool skips_zeros = false;
+  /// The sparsest pattern that such PEs are built for. If there is none, they suit any weights.
+  std::optional<Sparsity> sparsity = Sparsity{2, 4};
   MxuModel model = MxuModel::Timed;
   /// The number of streamed operands that a PE selects from. It is M when the run computes real
   /// values with N:M sparsity and skips zeros, and otherwise 1. See operand_planes.h.
@@ -54,6 +58,20 @@ struct MxuSpec {
   /// The size of a sum of products of `type`.
   [[nodiscard]] int64_t sum_bytes(DataType type) const {
     return tpusim::sum_bytes(sum_type(is_floating(type)));
+  }
+
+  /// The pattern in which the arrays take weights of a given sparsity. It is dense if they gain
+  /// nothing.
+  [[nodiscard]] Sparsity skipped_of(Sparsity weights) const {
+    if (!skips_zeros || !weights.is_sparse()) {
+      return {};
+    }
+    if (!sparsity) {
+      return weights;
+    }
+    const Sparsity skipped{std::max(sparsity->kept, weights.most_kept_in(sparsity->group)),
+                           sparsity->group};
+    return skipped.is_sparse() ? skipped : Sparsity();
   }
 
   /// The cycles by which each row of PEs runs behind the row above. A partial sum passes every

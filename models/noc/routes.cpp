@@ -13,6 +13,11 @@ double busiest_link_share(NocTopology topology, int64_t cores) {
   return topology == NocTopology::Crossbar ? 0 : 1 / (4 * links_across);
 }
 
+double mean_distance(NocTopology topology, int64_t cores) {
+  const double side = std::sqrt(real(cores));
+  return topology == NocTopology::Ring ? real(cores) / 4 : 2 * (side - 1 / side) / 3;
+}
+
 Routes::Routes(NocTopology topology, int64_t cores)
     : topology_(topology),
       width_(topology == NocTopology::Mesh ? whole_units(std::sqrt(real(cores))) : cores),

@@ -43,6 +43,10 @@ struct RouteTree {
 /// Roughly the share of all cores' loads that crosses the busiest link between two routers.
 double busiest_link_share(NocTopology topology, int64_t cores);
 
+/// Roughly the mean distance from a slice of the memories to a core, in sides of a core. A crossbar
+/// is laid out as a mesh is.
+double mean_distance(NocTopology topology, int64_t cores);
+
 class Routes {
  public:
   Routes(NocTopology topology, int64_t cores);

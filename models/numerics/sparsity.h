@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 
 #include "models/base/integer.h"
 
@@ -15,6 +16,10 @@ struct Sparsity {
   [[nodiscard]] double density() const { return real(kept) / real(group); }
   [[nodiscard]] int64_t kept_of(int64_t count) const {
     return is_sparse() ? count / group * kept + std::min(count % group, kept) : count;
+  }
+  /// A bound on the weights that are not zero in any aligned run of `length`.
+  [[nodiscard]] int64_t most_kept_in(int64_t length) const {
+    return std::min(length, kept * (ceil_div(length - std::gcd(length, group), group) + 1));
   }
 
   bool operator==(const Sparsity&) const = default;

@@ -8,7 +8,9 @@
 #include "models/base/integer.h"
 #include "sim/config/chip_keys.h"
 #include "sim/config/memory_standards.h"
+#include "sim/config/process.h"
 #include "sim/config/slices.h"
+#include "sim/config/supply.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -68,6 +70,7 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
   require(chip.process.empty() || nanometres(chip.process),
           "{}: process is {}; give {} nm to {} nm, such as 16 nm", place, quote(chip.process),
           kFinestProcess, kCoarsestProcess);
+  check_clock(chip, place);
   slice_sides(chip, place);
   const VmemSpec& vmem = chip.hardware.vmem;
   require(vmem.has_buffers() || vmem.buffers == PerPayload<Bytes>(),

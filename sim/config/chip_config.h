@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "models/chip/chip_spec.h"
-#include "sim/config/energy_costs.h"
+#include "sim/config/costs.h"
 
 namespace tpusim {
 
@@ -79,7 +79,11 @@ struct CompilerPolicy {
   bool operator==(const CompilerPolicy&) const = default;
 };
 
-enum class MemoryStandard : uint8_t { Custom, Ddr3, Ddr4, Lpddr4, Lpddr5, Hbm2, Hbm2e, Hbm3 };
+// clang-format off
+enum class MemoryStandard : uint8_t {
+  Custom, Ddr3, Ddr4, Lpddr4, Lpddr5, Gddr6, Hbm2, Hbm2e, Hbm3, Hbm3e, Hbm4,
+};
+// clang-format on
 
 /// A chip key with its value as text, and where the user wrote it.
 struct GivenKey {
@@ -93,6 +97,8 @@ struct ChipConfig {
   std::string description;
   /// The process node, such as "16 nm". If empty, `energy.process` applies.
   std::string process;
+  /// If none is given, it follows the clock.
+  std::optional<Microvolts> voltage;
   /// The slice's topology, such as "4x4x8"; empty if the chip does not describe a specific slice.
   std::string slice;
   MemoryStandard memory_standard = MemoryStandard::Custom;
@@ -101,6 +107,9 @@ struct ChipConfig {
   bool has_own_pins = false;
   ChipSpec hardware;
   CompilerPolicy compiler;
+  Dvfs dvfs;
+  AreaCosts area;
+  StaticCosts static_power;
   EnergyCosts energy;
   /// The keys that the user changed in an already complete chip: by `--set`, by a sweep, or by a
   /// file that extends another chip.

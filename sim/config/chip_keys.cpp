@@ -2,52 +2,17 @@
 
 #include <algorithm>
 #include <array>
-#include <tuple>
 #include <vector>
 
 #include <fmt/core.h>
 #include <cmath>
+#include "sim/config/chip_fields.h"
 #include "sim/config/memory_standards.h"
 #include "sim/config/rate.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
 namespace {
-
-/// The field that `member` names, in whichever of the chip's structs declares it.
-template <typename Chip, typename Owner, typename Value>
-auto& field_of(Chip& chip, Value Owner::*member) {
-  auto& spec = chip.hardware;
-  using Part = std::conditional_t<std::is_const_v<Chip>, const Owner, Owner>;
-  return std::get<Part&>(std::tie(chip, chip.compiler, chip.energy, spec, spec.mxu, spec.vector,
-                                  spec.vmem, spec.cmem, spec.dma, spec.hbm, spec.hbm.timing,
-                                  spec.link, spec.noc, spec.dma.bus)).*
-         member;
-}
-
-/// If an `Index` is given, `Member` is an array and the value is its element at that index.
-template <auto Member, auto... Index, typename Chip>
-auto& value_of(Chip& chip) {
-  if constexpr (sizeof...(Index) == 0) {
-    return field_of(chip, Member);
-  } else {
-    return field_of(chip, Member)[(Index, ...)];
-  }
-}
-
-template <auto Member, auto... Index>
-constexpr ChipField field() {
-  using Type = ValueType<
-      std::remove_reference_t<decltype(value_of<Member, Index...>(std::declval<ChipConfig&>()))>>;
-  return {
-      [](ChipConfig& chip, std::string_view text, const Domain& domain, const std::string& place) {
-        value_of<Member, Index...>(chip) = Type::parse(text, domain, place);
-      },
-      [](const ChipConfig& chip, const Domain& domain) {
-        return Type::print(value_of<Member, Index...>(chip), domain);
-      },
-      &Type::describe};
-}
 
 template <DataType Type>
 constexpr ChipField rate_field() {
@@ -76,14 +41,11 @@ constexpr ChipField accumulator_field() {
   return accumulator;
 }
 
-constexpr Domain between(int64_t min, int64_t max) { return {.range = {min, max}}; }
 constexpr Domain one_of(Names names) { return {.names = names}; }
 
-constexpr Domain kAny;
 constexpr Domain kCount = between(1, 65536);
 constexpr Domain kDelay = between(0, kPicosecondsPerSecond);
 constexpr Domain kDramDelay = between(0, kGiga);
-constexpr Domain kEnergy = between(0, kGiga);
 constexpr Domain kCapacity = between(1, kUnlimitedBytes.count());
 constexpr bool kTimesMemory = true;
 
@@ -126,9 +88,11 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"description", field<&ChipConfig::description>(), kAny,
      "One line about it"},
     {"process", field<&ChipConfig::process>(), kAny,
-     "Such as 16 nm, for area and power; if empty, `energy.process`"},
+     "The process node, from 2 nm to 130 nm, for area and power; if empty, `energy.process`"},
     {"clock", field<&ChipSpec::clock>(), between(kKilo, 100 * kGiga),
      "The core clock, whose cycles every report counts"},
+    {"voltage", field<&ChipConfig::voltage>(), between(100 * kKilo, 3 * kMega),
+     "The supply of logic and SRAM. Under `auto` it is the lowest at which the process reaches the clock"},
     {"launch", field<&ChipSpec::launch>(), kDelay,
      "What it takes to start a program, once"},
     {"cores", field<&ChipSpec::cores>(), between(1, 256),
@@ -155,7 +119,9 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"mxu.widens_operands", field<&MxuSpec::widens_operands>(), kAny,
      "The arrays take a native type of 8 bits or fewer beside a wider one, with no vector work"},
     {"mxu.skips_zeros", field<&MxuSpec::skips_zeros>(), kAny,
-     "The arrays take only the weights that N:M sparsity keeps"},
+     "The arrays skip the weights that N:M sparsity makes zero, as far as `mxu.sparsity` allows"},
+    {"mxu.sparsity", field<&MxuSpec::sparsity>(), kAny,
+     "The sparsest pattern that arrays which skip zeros are built for. Under `any` they are built, and costed, for that of the weights"},
     {"mxu.model", field<&MxuSpec::model>(), one_of(kMxuModels),
      "One event a block; every register on every clock; or one module a PE"},
     {"mxu.rate.bfloat16", rate_field<DataType::BFloat16>(), kAny,
@@ -412,31 +378,6 @@ constexpr auto kKeys = std::to_array<ChipKey>({
      "And the next to a multiple of this, or of a smaller power of two that holds it (XLA)"},
     {"compiler.space_to_batch", field<&CompilerPolicy::space_to_batch>(), kAny,
      "An image whose batch does not fill the sublanes may put its width there"},
-
-    {"energy.process", field<&EnergyCosts::process>(), kAny,
-     "The process that these costs are for; they are scaled from it to `process`"},
-    {"energy.source", field<&EnergyCosts::source>(), kAny,
-     "Where they come from"},
-    {"energy.int8_add", field<&EnergyCosts::int8_add>(), kEnergy,
-     "Adding to a sum of int8 products"},
-    {"energy.int8_multiply", field<&EnergyCosts::int8_multiply>(), kEnergy,
-     "One int8 product"},
-    {"energy.bfloat16_multiply", field<&EnergyCosts::bfloat16_multiply>(), kEnergy,
-     "One bf16 product"},
-    {"energy.float16_multiply", field<&EnergyCosts::float16_multiply>(), kEnergy,
-     "One fp16 product"},
-    {"energy.float32_add", field<&EnergyCosts::float32_add>(), kEnergy,
-     "One fp32 sum"},
-    {"energy.float32_multiply", field<&EnergyCosts::float32_multiply>(), kEnergy,
-     "One fp32 product"},
-    {"energy.accumulator", field<&EnergyCosts::accumulator>(), kEnergy,
-     "Reading or writing 64 bits of partial sums"},
-    {"energy.vmem", field<&EnergyCosts::vmem>(), kEnergy,
-     "Reading or writing 64 bits of a 1 MiB SRAM; it grows with the square root of the size"},
-    {"energy.hbm", field<&EnergyCosts::hbm>(), kEnergy,
-     "Reading or writing 64 bits of HBM"},
-    {"energy.low_leakage_sram", field<&EnergyCosts::low_leakage_sram>(), kAny,
-     "SRAM has low-standby cells, as in chips for batteries"},
 });
 // clang-format on
 
@@ -445,7 +386,7 @@ std::vector<std::string_view> candidates_for(std::string_view name) {
   const std::string_view section = name.substr(0, name.find('.'));
   const bool known = is_chip_section(section);
   std::vector<std::string_view> names;
-  for (const ChipKey& key : kKeys) {
+  for (const ChipKey& key : chip_keys()) {
     if (!known || equal_ignoring_case(key.name.substr(0, key.name.find('.')), section)) {
       names.push_back(key.name);
     }
@@ -467,10 +408,17 @@ std::string_view ChipKey::section() const {
   return name.substr(0, dot == std::string_view::npos ? 0 : dot);
 }
 
-std::span<const ChipKey> chip_keys() { return kKeys; }
+std::span<const ChipKey> chip_keys() {
+  static const std::vector<ChipKey> keys = [] {
+    std::vector<ChipKey> all(kKeys.begin(), kKeys.end());
+    std::ranges::copy(cost_keys(), std::back_inserter(all));
+    return all;
+  }();
+  return keys;
+}
 
 const ChipKey& find_chip_key(std::string_view name, const std::string& place) {
-  for (const ChipKey& key : kKeys) {
+  for (const ChipKey& key : chip_keys()) {
     if (equal_ignoring_case(key.name, name)) {
       return key;
     }
@@ -479,7 +427,7 @@ const ChipKey& find_chip_key(std::string_view name, const std::string& place) {
 }
 
 bool is_chip_section(std::string_view name) {
-  return !name.empty() && std::any_of(kKeys.begin(), kKeys.end(), [&](const ChipKey& key) {
+  return !name.empty() && std::ranges::any_of(chip_keys(), [&](const ChipKey& key) {
     return equal_ignoring_case(key.section(), name);
   });
 }

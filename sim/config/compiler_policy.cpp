@@ -4,6 +4,8 @@
 #include "sim/config/chip_config.h"
 #include "sim/config/chip_keys.h"
 #include "sim/config/memory_standards.h"
+#include "sim/config/process.h"
+#include "sim/support/text.h"
 
 namespace tpusim {
 namespace {
@@ -29,6 +31,16 @@ std::optional<std::string> xla_warning(const ChipConfig& chip, std::optional<Com
       policy.xla_arrays);
 }
 
+std::optional<std::string> process_warning(const ChipConfig& chip) {
+  if (nanometres(chip.energy.process)) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "energy.process is {}, so the energy costs are not scaled to the chip's process; give {} nm "
+      "to {} nm to have them scaled",
+      quote(chip.energy.process), kFinestProcess, kCoarsestProcess);
+}
+
 }  // namespace
 
 CompilerPolicy CompilerPolicy::without_xla() const {
@@ -42,8 +54,8 @@ CompilerPolicy CompilerPolicy::without_xla() const {
 
 std::vector<std::string> run_warnings(const ChipConfig& chip, std::optional<CompilerMode> asked) {
   std::vector<std::string> warnings;
-  for (const auto& warning :
-       {xla_warning(chip, asked), transfer_warning(chip.hardware.hbm), pin_rate_warning(chip)}) {
+  for (const auto& warning : {xla_warning(chip, asked), transfer_warning(chip.hardware.hbm),
+                              pin_rate_warning(chip), process_warning(chip)}) {
     if (warning) {
       warnings.push_back(*warning);
     }

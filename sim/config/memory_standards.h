@@ -9,8 +9,9 @@
 
 namespace tpusim {
 
-inline constexpr EnumArray<MemoryStandard, std::string_view, 8> kMemoryStandardNames{
-    {"custom", "ddr3", "ddr4", "lpddr4", "lpddr5", "hbm2", "hbm2e", "hbm3"}};
+inline constexpr EnumArray<MemoryStandard, std::string_view, 11> kMemoryStandardNames{
+    {"custom", "ddr3", "ddr4", "lpddr4", "lpddr5", "gddr6", "hbm2", "hbm2e", "hbm3", "hbm3e",
+     "hbm4"}};
 
 /// Gives the chip the geometry, timings, refresh mode, pin rate and energy of its standard. If the
 /// `earlier` standard was of the same kind, stacked or on a board, the chip keeps its number of

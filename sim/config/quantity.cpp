@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <optional>
 
 #include "models/base/integer.h"
@@ -69,9 +70,11 @@ std::optional<Decimal> take_number(std::string_view& text) {
 }
 
 /// Case is ignored, except that "Gb" means bits and must not pass for "GB".
-const UnitSymbol* find_unit(std::string_view symbol, Units units) {
-  if (symbol == "\u00B5s" || symbol == "\u03BCs") {
-    symbol = "us";
+const UnitSymbol* find_unit(std::string_view typed, Units units) {
+  std::string symbol(typed);
+  for (const auto& [sign, plain] :
+       {std::pair{"\u00B5", "u"}, {"\u03BC", "u"}, {"\u00B2", "2"}, {"^2", "2"}}) {
+    boost::replace_first(symbol, sign, plain);
   }
   if (symbol.find('b') != std::string_view::npos && lower_case(symbol) != symbol) {
     return nullptr;

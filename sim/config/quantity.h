@@ -42,6 +42,12 @@ inline constexpr auto kPortWidthUnits = std::to_array<UnitSymbol>({
     {"B/cycle", 1}, {"KiB/cycle", kKibi}, {"MiB/cycle", kMebi}});
 inline constexpr auto kEnergyUnits = std::to_array<UnitSymbol>({
     {"fJ", 1}, {"pJ", kKilo}, {"nJ", kMega}});
+inline constexpr auto kAreaUnits = std::to_array<UnitSymbol>({
+    {"nm2", 1}, {"um2", kMega}, {"mm2", kTera}});
+inline constexpr auto kPowerUnits = std::to_array<UnitSymbol>({
+    {"nW", 1}, {"uW", kKilo}, {"mW", kMega}, {"W", kGiga}});
+inline constexpr auto kVoltageUnits = std::to_array<UnitSymbol>({
+    {"uV", 1}, {"mV", kKilo}, {"V", kMega}});
 // clang-format on
 
 /// A range that includes both of its ends.

@@ -14,6 +14,7 @@ namespace tpusim {
 enum class Use : uint8_t {
   DramCommands, AllBankRefresh, PerBankRefresh, SharedMemory, TimedCopies, StationaryOperand,
   SerialSteps, OverlappedExchange, DevicesOnAChip, SeveralCores, Network, Banks, SystemBus,
+  BusLatency, SkippingArrays,
   Products, Convolutions, DepthwiseConvolutions, GroupsOfProducts, Experts, SparseWeights,
   MixedWidths, BFloat16Products, Float16Products, Float32Products, Int8Products, Float8Products,
   Int4Products, NarrowProducts, ProductsOfAccumulator, Float16Tensors, Transcendentals, CrossLaneWork, Gathers, Scatters,

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "models/base/integer.h"
+#include "sim/config/process.h"
+#include "sim/graph/graph.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -13,8 +15,25 @@ constexpr std::string_view kUnlimited = "unlimited";
 Units units_of(Hertz /*type*/) { return kFrequencyUnits; }
 Units units_of(Picoseconds /*type*/) { return kTimeUnits; }
 Units units_of(Femtojoules /*type*/) { return kEnergyUnits; }
+Units units_of(SquareNanometres /*type*/) { return kAreaUnits; }
+Units units_of(Nanowatts /*type*/) { return kPowerUnits; }
+Units units_of(Microvolts /*type*/) { return kVoltageUnits; }
 Units units_of(Bytes /*type*/) { return kSizeUnits; }
 Units units_of(BytesPerSecond /*type*/) { return kBandwidthUnits; }
+
+/// The word that leaves an optional value open.
+std::string_view open_word(const std::optional<Microvolts>& /*type*/) { return "auto"; }
+std::string_view open_word(const std::optional<Sparsity>& /*type*/) { return "any"; }
+
+template <typename Value>
+concept Optional = requires(Value value) {
+  value.has_value();
+};
+
+template <typename Value>
+concept StatedAtProcess = requires(Value value) {
+  value.nanometres;
+};
 
 bool may_be_unlimited(Range range) { return range.max == kUnlimitedBytes.count(); }
 
@@ -54,6 +73,22 @@ Latency parse_latency(std::string_view text, Range range, const std::string& pla
   return {parse_quantity(text, kTimeUnits, {range.min, range.max * kKilo}, place), false};
 }
 
+/// Removes a process such as "at 45 nm" from the end of `text`. Returns 0 if there is none.
+double take_process(std::string_view& text, const std::string& place) {
+  const size_t at = lower_case(text).find(" at ");
+  if (at == std::string::npos) {
+    return 0;
+  }
+  const std::string_view process = text.substr(at + 4);
+  text = text.substr(0, at);
+  const std::optional<double> size = nanometres(process);
+  if (!size) {
+    refuse("{}: the process is {}; give {} nm to {} nm", place, quote(process), kFinestProcess,
+           kCoarsestProcess);
+  }
+  return *size;
+}
+
 }  // namespace
 
 template <typename Value>
@@ -75,6 +110,15 @@ Value ValueType<Value>::parse(std::string_view text, const Domain& domain,
     return parse_port(text, domain.range, place);
   } else if constexpr (std::is_same_v<Value, Latency>) {
     return parse_latency(text, domain.range, place);
+  } else if constexpr (std::is_same_v<Value, Sparsity>) {
+    return parse_sparsity(text, place);
+  } else if constexpr (Optional<Value>) {
+    return equal_ignoring_case(trim(text), open_word(Value()))
+               ? Value()
+               : ValueType<typename Value::value_type>::parse(text, domain, place);
+  } else if constexpr (StatedAtProcess<Value>) {
+    const double size = take_process(text, place);
+    return {ValueType<decltype(Value::value)>::parse(text, domain, place), size};
   } else {
     const bool unlimited =
         may_be_unlimited(domain.range) && equal_ignoring_case(trim(text), kUnlimited);
@@ -95,6 +139,14 @@ SettingValue ValueType<Value>::print(const Value& value, const Domain& domain) {
   } else if constexpr (std::is_same_v<Value, Latency>) {
     return value.in_cycles ? fmt::format("{} cycle{}", value.count, value.count == 1 ? "" : "s")
                            : format_quantity(value.count, kTimeUnits);
+  } else if constexpr (std::is_same_v<Value, Sparsity>) {
+    return format_sparsity(value);
+  } else if constexpr (Optional<Value>) {
+    return value ? ValueType<typename Value::value_type>::print(*value, domain)
+                 : std::string(open_word(value));
+  } else if constexpr (StatedAtProcess<Value>) {
+    return format_quantity(value.value.count(), units_of(value.value)) +
+           (value.nanometres > 0 ? fmt::format(" at {} nm", value.nanometres) : "");
   } else {
     const bool unlimited = may_be_unlimited(domain.range) && value.count() == domain.range.max;
     return unlimited ? std::string(kUnlimited) : format_quantity(value.count(), units_of(value));
@@ -115,6 +167,13 @@ std::string ValueType<Value>::describe(const Domain& domain) {
   } else if constexpr (std::is_same_v<Value, Latency>) {
     return fmt::format("{} to {} cycles, or a time of up to {}", domain.range.min, domain.range.max,
                        format_quantity(domain.range.max * kKilo, kTimeUnits));
+  } else if constexpr (std::is_same_v<Value, Sparsity>) {
+    return "N:M";
+  } else if constexpr (Optional<Value>) {
+    return fmt::format("{}, or `{}`", ValueType<typename Value::value_type>::describe(domain),
+                       open_word(Value()));
+  } else if constexpr (StatedAtProcess<Value>) {
+    return ValueType<decltype(Value::value)>::describe(domain) + ", at any process";
   } else {
     return describe_range(domain.range, units_of(Value()));
   }
@@ -129,6 +188,14 @@ template struct ValueType<Latency>;
 template struct ValueType<Hertz>;
 template struct ValueType<Picoseconds>;
 template struct ValueType<Femtojoules>;
+template struct ValueType<SquareNanometres>;
+template struct ValueType<Nanowatts>;
+template struct ValueType<std::optional<Microvolts>>;
+template struct ValueType<std::optional<Sparsity>>;
+template struct ValueType<AtProcess<SquareNanometres>>;
+template struct ValueType<AtProcess<Nanowatts>>;
+template struct ValueType<AtProcess<Microvolts>>;
+template struct ValueType<AtProcess<Hertz>>;
 template struct ValueType<Bytes>;
 template struct ValueType<BytesPerSecond>;
 

@@ -19,7 +19,7 @@ struct Domain {
   Names names;
 };
 
-/// Instantiated for std::string, bool, int64_t, double, PortBandwidth, Latency and the quantities.
+/// The types that it is instantiated for are listed at the end of value_types.cpp.
 template <typename Value>
 struct ValueType {
   /// Throws InputError at `place`.

@@ -94,13 +94,18 @@ std::vector<PerCause<Cycles>> core_breakdowns(const ir::Program& program,
   return breakdowns;
 }
 
+OpenSizes open_sizes(const std::vector<LayerSum>& layers) {
+  OpenSizes sizes;
+  for (const LayerSum& layer : layers) {
+    sizes.on_chip_bytes = std::max(sizes.on_chip_bytes, layer.activity.vmem_peak_bytes);
+    sizes.sparsity = std::ranges::min(sizes.sparsity, layer.work.skipped, {}, &Sparsity::density);
+  }
+  return sizes;
+}
+
 void add_costs(Result& result, const ir::Program& program, const std::vector<LayerSum>& layers,
                ChipConfig chip) {
-  Bytes most_vmem;
-  for (const LayerSum& layer : layers) {
-    most_vmem = std::max(most_vmem, layer.activity.vmem_peak_bytes);
-  }
-  const Die& die = result.die = estimate_die(chip, most_vmem);
+  const Die& die = result.die = estimate_die(chip, open_sizes(layers));
   chip.hardware = program.hardware_in_use(chip.hardware);
   const auto cost_of = [&](const LayerSum& sum) {
     return make_cost(sum.activity, sum.account, sum.work, chip, die);
@@ -214,13 +219,19 @@ void add_rates(Result& result, int64_t rounds, int64_t tokens, const JobOptions&
   }
 }
 
-std::vector<std::string> memory_warnings(const MemoryResult& memory, const ChipConfig& chip) {
-  if (memory.fits) {
-    return {};
+std::vector<std::string> size_warnings(const MemoryResult& memory, const Die& die,
+                                       const ChipConfig& chip) {
+  std::vector<std::string> warnings;
+  if (!memory.fits) {
+    warnings.push_back(fmt::format(
+        "the model needs {:.2f} GiB of {} and the chip has {:.2f} GiB; it is timed as if it fitted",
+        memory.peak_bytes.real() / 0x1p30, memory_name(chip),
+        memory.capacity_bytes.real() / 0x1p30));
   }
-  return {fmt::format(
-      "the model needs {:.2f} GiB of {} and the chip has {:.2f} GiB; it is timed as if it fitted",
-      memory.peak_bytes.real() / 0x1p30, memory_name(chip), memory.capacity_bytes.real() / 0x1p30)};
+  if (std::optional<std::string> too_large = reticle_warning(die)) {
+    warnings.push_back(*std::move(too_large));
+  }
+  return warnings;
 }
 
 Setup hardware_setup(const ChipConfig& chip, DataType type) {

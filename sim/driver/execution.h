@@ -19,8 +19,9 @@ Result execute(const ir::Program& program, const ChipConfig& chip, const RunOpti
 /// those of one batch.
 void add_rates(Result& result, int64_t rounds, int64_t tokens, const JobOptions& job);
 
-/// A warning if the run does not fit in memory.
-std::vector<std::string> memory_warnings(const MemoryResult& memory, const ChipConfig& chip);
+/// Warnings if the run does not fit in memory, or the device on one die.
+std::vector<std::string> size_warnings(const MemoryResult& memory, const Die& die,
+                                       const ChipConfig& chip);
 
 /// The parts of a Setup that the chip decides, for a run that computes mostly in `type`.
 Setup hardware_setup(const ChipConfig& chip, DataType type);

@@ -183,7 +183,7 @@ constexpr std::array kOptions{
         "eager, which stores its scores, or flash (default: eager, but flash when serving or if "
         "eager does not fit)"),
     Option{"sparsity", "N:M",
-           "the weights keep N of every M; the arrays gain if mxu.skips_zeros is true",
+           "the weights keep N of every M; arrays that skip zeros gain up to mxu.sparsity",
            [](const std::string& text, const std::string& place, RunOptions& options) {
              options.compile.sparsity = parse_sparsity(text, place);
            },

@@ -24,6 +24,7 @@ constexpr auto kCompiledKeys = std::to_array<std::string_view>({"cores",
                                                                 "mxu.accumulator",
                                                                 "mxu.widens_operands",
                                                                 "mxu.skips_zeros",
+                                                                "mxu.sparsity",
                                                                 "vector.lanes",
                                                                 "vector.sublanes",
                                                                 "vector.float16_",
@@ -130,7 +131,8 @@ Result replay(const ir::ProgramFile& file, const RunOptions& options,
     result.memory = memory_of(file);
     add_rates(result, program.rounds, origin.tokens, options.job);
     result.warnings = unused_key_warnings(chip, lacking_uses(program));
-    std::ranges::move(memory_warnings(result.memory, chip), std::back_inserter(result.warnings));
+    std::ranges::move(size_warnings(result.memory, result.die, chip),
+                      std::back_inserter(result.warnings));
     return result;
   });
 }

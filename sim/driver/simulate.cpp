@@ -64,7 +64,7 @@ void add_attention(Result& result, const Compilation& compiled) {
 }
 
 std::vector<std::string> warnings(const Compilation& compiled, const ChipConfig& chip,
-                                  const MemoryResult& memory) {
+                                  const MemoryResult& memory, const Die& die) {
   std::vector<std::string> all = chip.warnings;
   const auto add = [&](const std::vector<std::string>& more) {
     all.insert(all.end(), more.begin(), more.end());
@@ -74,7 +74,7 @@ std::vector<std::string> warnings(const Compilation& compiled, const ChipConfig&
   }
   add(run_warnings(chip, compiled.options.compiler));
   add(compiled.graph.warnings);
-  add(memory_warnings(memory, chip));
+  add(size_warnings(memory, die, chip));
   return all;
 }
 
@@ -117,7 +117,7 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   result.memory.needs_remat |= !result.memory.fits && would_fit_with_remat(workload, chip, options);
   add_attention(result, compiled);
   add_rates(result, options.compile.accumulate.value_or(1), graph.tokens, options.job);
-  result.warnings = warnings(compiled, chip, result.memory);
+  result.warnings = warnings(compiled, chip, result.memory, result.die);
   return result;
 }
 
@@ -152,7 +152,7 @@ ProgramText compile_to_text(const Graph& graph, const ChipConfig& chip, const Ru
                             setup.phase,         setup.precision,      setup.compiler,
                             compiled.mesh,       memory.peak_bytes,    memory.parameters};
     return ProgramText{ir::format_program(compiled.program, chip, origin),
-                       warnings(compiled, chip, memory)};
+                       warnings(compiled, chip, memory, estimate_die(chip, {}))};
   });
 }
 

@@ -97,8 +97,9 @@ class InstructionChecker {
     if (mxu.rate[block.type] <= 0) {
       fault(line_, "the arrays do not multiply {}; give another type", kDataTypeNames[block.type]);
     }
-    if (block.skipped.is_sparse() && !mxu.skips_zeros) {
-      fault(line_, "the arrays do not skip zeros; leave the sparsity out");
+    if (block.skipped.is_sparse() && mxu.skipped_of(block.skipped) != block.skipped) {
+      fault(line_, "the arrays do not skip zeros{}; leave the sparsity out",
+            mxu.skips_zeros ? " in this pattern, which is not that of mxu.sparsity" : "");
     }
     if (!loop_mapping(mxu.dataflow).sums_stay()) {
       return;

@@ -1,131 +1,137 @@
-// docs/trust/energy.md gives the source of each coefficient, and the data behind the fitted ones.
 #include "sim/result/area.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cmath>
 
 #include "models/base/integer.h"
 #include "sim/config/memory_standards.h"
-#include "sim/result/process.h"
+#include "sim/result/logic.h"
 
 namespace tpusim {
 namespace {
 
-// Cell areas in um2 at 45 nm. The arithmetic units are Dally's figures for Horowitz (ISSCC 2014),
-// and the register bit is Aladdin's.
-constexpr PerDataType<double> kMultiplier{{7700, 870, 1640, 3495, 282, 0, 217, 0, 70}};
-/// The adder for bf16 is assumed to be as large as that for fp16.
-constexpr EnumArray<SumType, double, 5> kAdder{{4184, 1360, 1360, 137, 67}};
-constexpr double kRegisterBit = 7.57;
-constexpr double kCellProcess = 45;
+/// The bandwidth, in GB/s each way, of the link that `area.link` describes.
+constexpr double kUnitLink = 25;
 
-// Interface areas in mm2 at 7 nm, from LLMCompass. The controller shrinks with the process, and the
-// PHY does not.
-struct Interface {
-  double phy_per_pin;
-  double controller_per_gbps;
-};
-constexpr Interface kStackedMemory{10.45 / 1024, 5.7 / 410};
-constexpr Interface kBoardMemory{1.45 / 32, 0.94 / 25.6};
-constexpr Interface kSerialLane{0.48, 0.04 / 2};
-constexpr double kLaneGbps = 2;
-constexpr double kLogicAreaAt7 = 0.059;
+double in_mm2(SquareNanometres area) { return area.real() * 1e-12; }
+double in_watts(Nanowatts power) { return power.real() * 1e-9; }
 
-constexpr double kLogicLeakageWattsPerMm2 = 0.010;     // Aladdin
-constexpr double kLowLeakageWattsPerMebibyte = 25e-5;  // CACTI 7
-constexpr double kMemoryWattsPerGbps = 0.009;          // NeuSim
-constexpr double kLinkWattsPerGbps = 0.024;            // NeuSim
+class Floorplan {
+ public:
+  Floorplan(const ChipConfig& chip, const OpenSizes& sizes)
+      : chip_(chip), spec_(chip.hardware), process_(process_of(chip)), logic_(chip) {
+    using enum DiePart;
+    const auto costed = [&](Bytes capacity) {
+      return capacity == kUnlimitedBytes ? sizes.on_chip_bytes : capacity;
+    };
+    const MxuSpec& mxu = spec_.mxu;
+    die_ = {.pes = spec_.cores * mxu.count * mxu.rows * mxu.cols,
+            .vmem = costed(spec_.vmem.capacity),
+            .sparsity = mxu.skips_zeros ? mxu.sparsity.value_or(sizes.sparsity) : Sparsity(),
+            .supply = supply_of(chip),
+            .energy_scale = process_.over(
+                nanometres(chip.energy.process).value_or(process_.nanometres), &Process::energy),
+            .reticle_mm2 = in_mm2(chip.area.reticle)};
 
-// These coefficients are fitted.
-constexpr double kWiring = 1.4;
-constexpr double kSramCellShare = 0.3;
-constexpr double kOtherShare = 0.65;
-constexpr double kClockJoulesPerBit = 2.5e-15;
-constexpr double kOtherWattsPerMm2PerGhz = 0.16;
-
-/// A PE that skips zeros is assumed to select from this many streamed operands, as 2:4 sparsity
-/// needs.
-constexpr double kOperandsToPickFrom = 2;
-
-struct Logic {
-  double cells = 0;
-  double register_bits = 0;
-};
-
-/// A PE has multipliers for each native type. A type whose product takes several cycles counts as a
-/// fraction of a multiplier. All types share the adders and registers.
-Logic processing_element(const MxuSpec& mxu) {
-  Logic pe;
-  double float_lanes = 0;
-  double operand_bits = 0;
-  for (size_t i = 0; i < mxu.rate.values.size(); ++i) {
-    const auto type = static_cast<DataType>(i);
-    const double rate = mxu.rate[type];
-    pe.cells += kMultiplier[type] * rate;
-    float_lanes = std::max(float_lanes, is_floating(type) ? rate : 0);
-    operand_bits =
-        std::max(operand_bits, rate > 0 ? real(element_bits(type)) * std::max(1.0, rate) : 0);
+    const double cores = real(spec_.cores);
+    add_logic(Mxu, logic_.array(die_.sparsity) * (cores * real(mxu.count)));
+    add_control(Mxu, placed(logic_.mm2(chip.area.array_control)) * cores * real(mxu.count));
+    add_logic(Vector, logic_.vector_unit() * cores);
+    add_sram(die_.vmem.real() * cores, logic_.vmem_ports() * cores);
+    die_.core_side_mm = std::sqrt(die_.total_mm2() / cores);
+    add_sram(costed(spec_.cmem.capacity).real(), logic_.cmem_ports());
+    add_logic(Noc, logic_.network());
+    add_control(Other, die_.total_mm2() * chip.area.overhead + in_mm2(chip.area.uncore) +
+                           placed(logic_.mm2(chip.area.core_control)) * cores);
+    add_memory_interface();
+    add_links();
   }
-  const SumType of_floats = mxu.sum_type(true);
-  const SumType of_integers = mxu.sum_type(false);
-  const double integer_lanes = std::max(mxu.rate[DataType::Int8], mxu.rate[DataType::Int4]);
-  pe.cells += kAdder[of_floats] * float_lanes + kAdder[of_integers] * integer_lanes;
-  // The integer products of one cycle are summed before the register, so they share one sum.
-  const double sum_bits =
-      8 * std::max(float_lanes > 0 ? real(sum_bytes(of_floats)) * std::max(1.0, float_lanes) : 0,
-                   integer_lanes > 0 ? real(sum_bytes(of_integers)) : 0);
-  // Each further stage holds the sum and the unfinished product.
-  const double stage_bits = real(mxu.pipeline - 1) * (sum_bits + 2 * operand_bits);
-  const double streamed_bits = operand_bits * (mxu.skips_zeros ? kOperandsToPickFrom : 1);
-  const double rows = real(mxu.rows_per_cycle);
-  return {pe.cells * rows,
-          operand_bits * (mxu.overlap ? 2 : 1) + (streamed_bits + sum_bits + stage_bits) * rows};
-}
+
+  [[nodiscard]] const Die& die() const { return die_; }
+
+ private:
+  [[nodiscard]] double placed(double cells_mm2) const {
+    return cells_mm2 * chip_.area.wiring * die_.supply.gate_size;
+  }
+  [[nodiscard]] double gigahertz() const { return spec_.clock.real() / 1e9; }
+
+  /// Logic leaks, and its registers are clocked whether or not it works.
+  void add_logic(DiePart part, const Logic& logic) {
+    const StaticCosts& power = chip_.static_power;
+    const double mm2 =
+        placed(logic.cells_mm2 + logic.register_bits * logic_.mm2(chip_.area.register_bit) +
+               logic.switch_bits * logic_.mm2(chip_.area.switch_bit));
+    die_.mm2[part] += mm2;
+    die_.static_watts[part] += mm2 * in_watts(power.logic) * die_.supply.power_scale +
+                               logic.register_bits * gigahertz() * 1e-9 *
+                                   process_.scaled(power.clock, &Process::energy) *
+                                   die_.supply.logic_energy();
+  }
+
+  void add_control(DiePart part, double mm2) {
+    die_.mm2[part] += mm2;
+    die_.static_watts[part] +=
+        mm2 * in_watts(chip_.static_power.other) * gigahertz() * die_.supply.power_scale;
+  }
+
+  void add_sram(double bytes, const Logic& ports) {
+    const StaticCosts& power = chip_.static_power;
+    const double mebibytes = bytes / 0x1p20;
+    die_.mm2[DiePart::Sram] += mebibytes * 1e-12 * chip_.area.sram_periphery *
+                               process_.scaled(chip_.area.sram_cells, &Process::sram_area);
+    die_.static_watts[DiePart::Sram] +=
+        mebibytes * die_.supply.power_scale *
+        (chip_.energy.low_leakage_sram
+             ? in_watts(power.low_leakage_sram)
+             : process_.scaled(power.sram, &Process::sram_leakage) * 1e-9);
+    add_logic(DiePart::Sram, ports);
+  }
+
+  /// A PHY does not shrink with the process, and has a supply of its own.
+  void add_memory_interface() {
+    const AreaCosts& area = chip_.area;
+    const bool stacked = is_stacked(chip_.memory_standard);
+    const double gigabytes = spec_.hbm.bandwidth.real() / 1e9;
+    die_.mm2[DiePart::MemoryInterface] =
+        in_mm2(stacked ? area.stacked_pin : area.board_pin) * real(spec_.hbm.pins()) +
+        logic_.mm2(stacked ? area.stacked_controller : area.board_controller) * gigabytes;
+    die_.static_watts[DiePart::MemoryInterface] =
+        in_watts(chip_.static_power.memory_interface) * gigabytes +
+        in_watts(chip_.static_power.logic) * die_.mm2[DiePart::MemoryInterface];
+  }
+
+  void add_links() {
+    const double links = 2 * real(spec_.link.dimensions) / real(spec_.link.replicas_per_chip);
+    const double gigabytes = spec_.link.bandwidth.real() / 1e9;
+    const double units = gigabytes / kUnitLink;
+    die_.mm2[DiePart::Links] = links * std::max(in_mm2(chip_.area.link) * std::sqrt(units),
+                                                in_mm2(chip_.area.fastest_link) * units);
+    die_.static_watts[DiePart::Links] = links * gigabytes * in_watts(chip_.static_power.links);
+  }
+
+  const ChipConfig& chip_;
+  const ChipSpec& spec_;
+  Process process_;
+  LogicCounter logic_;
+  Die die_;
+};
 
 }  // namespace
 
-Die estimate_die(const ChipConfig& chip, Bytes peak_use) {
-  using enum DiePart;
-  const ChipSpec& spec = chip.hardware;
-  const Process process = process_of(chip);
-  const auto costed = [&](Bytes capacity) {
-    return capacity == kUnlimitedBytes ? peak_use : capacity;
-  };
-  Die die{.pes = spec.cores * spec.mxu.count * spec.mxu.rows * spec.mxu.cols,
-          .vmem = costed(spec.vmem.capacity)};
+Die estimate_die(const ChipConfig& chip, const OpenSizes& sizes) {
+  return Floorplan(chip, sizes).die();
+}
 
-  const auto add_logic = [&](DiePart part, double count, const Logic& each) {
-    die.mm2[part] = count * (each.cells + each.register_bits * kRegisterBit) * 1e-6 * kWiring *
-                    process.logic_area;
-    die.static_watts[part] = die.mm2[part] * kLogicLeakageWattsPerMm2 +
-                             count * each.register_bits * kClockJoulesPerBit *
-                                 process.energy_over(kCellProcess) * spec.clock.real();
-  };
-  add_logic(Mxu, real(die.pes), processing_element(spec.mxu));
-  add_logic(Vector, real(spec.cores * spec.vector.lanes * spec.vector.sublanes * spec.vector.alus),
-            {kAdder[SumType::Float32] + kMultiplier[DataType::Float32], 3 * 32});
-
-  const double mebibytes =
-      (die.vmem.real() * real(spec.cores) + costed(spec.cmem.capacity).real()) / 0x1p20;
-  die.mm2[Sram] = mebibytes * process.sram_mm2_per_mebibyte / kSramCellShare;
-  die.static_watts[Sram] =
-      mebibytes * (chip.energy.low_leakage_sram ? kLowLeakageWattsPerMebibyte
-                                                : process.sram_watts_per_mebibyte);
-
-  const auto add_interface = [&](DiePart part, const Interface& kind, double pins, double gbps,
-                                 double watts_per_gbps) {
-    die.mm2[part] = kind.phy_per_pin * pins +
-                    kind.controller_per_gbps * gbps * process.logic_area / kLogicAreaAt7;
-    die.static_watts[part] = watts_per_gbps * gbps;
-  };
-  add_interface(MemoryInterface, is_stacked(chip.memory_standard) ? kStackedMemory : kBoardMemory,
-                real(spec.hbm.pins()), spec.hbm.bandwidth.real() / 1e9, kMemoryWattsPerGbps);
-  const double link_gbps = 2 * real(spec.link.dimensions) * spec.link.bandwidth.real() / 1e9 /
-                           real(spec.link.replicas_per_chip);
-  add_interface(Links, kSerialLane, link_gbps / kLaneGbps, link_gbps, kLinkWattsPerGbps);
-
-  die.mm2[Other] = die.total_mm2() * kOtherShare;
-  die.static_watts[Other] = die.mm2[Other] * kOtherWattsPerMm2PerGhz * spec.clock.real() / 1e9;
-  return die;
+std::optional<std::string> reticle_warning(const Die& die) {
+  if (die.reticles() <= 1) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "the device takes about {:.0f} mm2, which is beyond the reticle of {:.0f} mm2, so it cannot "
+      "be one die; the links between chiplets are not modelled",
+      die.total_mm2(), die.reticle_mm2);
 }
 
 }  // namespace tpusim

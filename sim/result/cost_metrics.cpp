@@ -59,7 +59,8 @@ void add_memory_system(std::vector<Metric<Cost>>& table) {
 void add_energy(std::vector<Metric<Cost>>& table) {
   constexpr PerComponent<std::string_view> kDefinitions{
       {"the part of `energy_joules` for the PEs' products and sums", "the vector unit's arithmetic",
-       "partial sums read and written", "VMEM read and written", "HBM read and written"}};
+       "partial sums read and written", "VMEM read and written",
+       "the wires and routers between cores", "HBM read and written"}};
   table.push_back({"energy_joules", "J",
                    "an estimate of the dynamic energy, from counts of activity",
                    field(&Cost::energy_joules)});

@@ -38,6 +38,7 @@ Work::Work(int64_t useful_macs, double recomputed_macs, const std::optional<Matr
     : macs(useful_macs) {
   if (block) {
     array_macs = macs;
+    skipped = block->skipped;
     peak_cycles = real(macs) * block->skipped.density() / peak_macs_per_cycle(chip, block->type);
     recomputation_cycles =
         recomputed_macs * block->skipped.density() / peak_macs_per_cycle(chip, block->type);

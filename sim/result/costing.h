@@ -23,6 +23,8 @@ struct Work {
   double pass_cycles = 0;
   /// The cycles that the recomputed MACs would take at the peak rate.
   double recomputation_cycles = 0;
+  /// The pattern in which the arrays skip one layer's zeros. A sum of layers has none.
+  Sparsity skipped;
 
   /// Throws std::overflow_error rather than wrap.
   Work& operator+=(const Work& other);

@@ -8,11 +8,11 @@
 
 namespace tpusim {
 
-enum class Component : uint8_t { Mxu, Vector, Accumulators, Vmem, Hbm };
+enum class Component : uint8_t { Mxu, Vector, Accumulators, Vmem, Noc, Hbm };
 template <typename Value>
-using PerComponent = EnumArray<Component, Value, 5>;
+using PerComponent = EnumArray<Component, Value, 6>;
 inline constexpr PerComponent<std::string_view> kComponentNames{
-    {"mxu", "vector", "accumulators", "vmem", "hbm"}};
+    {"mxu", "vector", "accumulators", "vmem", "noc", "hbm"}};
 
 PerComponent<double> estimate_joules(const Accesses& counts, const ChipConfig& chip,
                                      const Die& die);

@@ -30,15 +30,20 @@ std::vector<Metric<MemoryResult>> with_categories(std::vector<Metric<MemoryResul
 
 std::vector<Metric<Die>> make_die_metrics() {
   constexpr PerDiePart<std::string_view> kDefinitions{{
-      "the arrays' multipliers, adders and registers",
+      "the arrays' multipliers, adders, registers and control",
       "the vector unit's lanes",
-      "VMEM and shared on-chip memory",
+      "VMEM and shared on-chip memory, with their ports and banks",
+      "the routers of the network between cores",
       "the PHYs and controllers for off-chip memory",
       "the device's share of the links to other chips",
-      "control, the host's interface, wires and clocks between the parts",
+      "each core's control, the host's interface, wires and clocks between the parts",
   }};
   std::vector<Metric<Die>> table{
       {"area.total_mm2", "mm2", "an estimate for one device", field(&Die::total_mm2)},
+      {"reticles", "reticles", "the area over the largest that one die can have",
+       field(&Die::reticles)},
+      {"supply_volts", "V", "the voltage of logic and SRAM",
+       [](const Die& die) { return plain(die.supply.volts); }},
       {"static_power.total_watts", "W", "the power that one device draws even when idle",
        field(&Die::total_static_watts)}};
   for (size_t i = 0; i < kDefinitions.values.size(); ++i) {

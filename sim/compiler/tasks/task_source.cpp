@@ -69,8 +69,8 @@ void choose_arithmetic(const TaskSource& source, LoopNest& nest, const Operator&
   const MxuSpec& mxu = source.chip.hardware.mxu;
   nest.type = mxu.multiplied_type(operands);
   for (const Side side : kInputSides) {
-    if (mxu.skips_zeros && nest.operands[side].packing.sparsity.is_sparse()) {
-      nest.skipped = nest.operands[side].packing.sparsity;
+    if (const Sparsity weights = nest.operands[side].packing.sparsity; weights.is_sparse()) {
+      nest.skipped = mxu.skipped_of(weights);
     }
   }
   if (source.options.matmul_precision) {

@@ -14,8 +14,9 @@ namespace {
 /// The relative tolerance at the end of a range, so that 0.1 + 2 x 0.1 counts as 0.3.
 constexpr double kRounding = 1e-14;
 
-constexpr std::array<Units, 6> kDimensions{kFrequencyUnits, kTimeUnits,      kSizeUnits,
-                                           kBandwidthUnits, kPortWidthUnits, kEnergyUnits};
+constexpr auto kDimensions =
+    std::to_array<Units>({kFrequencyUnits, kTimeUnits, kSizeUnits, kBandwidthUnits, kPortWidthUnits,
+                          kEnergyUnits, kAreaUnits, kPowerUnits, kVoltageUnits});
 
 struct Amount {
   double number = 0;

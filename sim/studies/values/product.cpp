@@ -80,9 +80,10 @@ Product multiply(const Operands& operands, ChipConfig chip, RunOptions options,
   if (const Sparsity sparsity = options.compile.sparsity.value_or(Sparsity());
       sparsity.is_sparse()) {
     check_sparse(operands.rhs, sparsity);
-    chip.hardware.mxu.planes = chip.hardware.mxu.skips_zeros ? sparsity.group : 1;
+    MxuSpec& mxu = chip.hardware.mxu;
+    mxu.planes = mxu.skipped_of(sparsity).group;
     check_chip(chip, fmt::format("{}, with registers for each of {} places in a group", chip.name,
-                                 sparsity.group));
+                                 mxu.planes));
   }
   const int64_t m = operands.lhs.rows;
   const int64_t n = operands.rhs.cols;

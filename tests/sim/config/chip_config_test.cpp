@@ -177,6 +177,15 @@ TEST(ChipKeys, EachSetsAFieldOfItsOwn) {
       text = key.domain.names.back();
     } else if (key.name == "hbm.mapping") {
       text = "row-channel-group-bank-column";
+    } else if (key.name.ends_with("voltage")) {
+      text = "1 V";
+    } else if (key.name == "mxu.sparsity") {
+      text = "1:8";
+    } else if (key.name.starts_with("dvfs.")
+                   ? key.name.ends_with("_percent")
+                   : std::holds_alternative<double>(key.value(defaults)) &&
+                         key.section() == "area") {
+      text = std::to_string(key.domain.range.max);
     } else if (text == "unlimited") {
       text = "3 B/cycle";
     } else if (text == "true" || text == "false") {

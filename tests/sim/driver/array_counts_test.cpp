@@ -11,10 +11,11 @@
 namespace tpusim {
 namespace {
 
-/// 10 x 12 times 12 x 6 on a 4x4 array.
+/// 10 x 12 times 12 x 6 on a 4x4 array, which runs at its nominal voltage.
 Cost small_matmul(const std::string& dataflow) {
-  const ChipConfig chip = load_chip(
-      "textbook", {"mxu.rows=4", "mxu.cols=4", "vmem.capacity=1 MiB", "mxu.dataflow=" + dataflow});
+  const ChipConfig chip =
+      load_chip("textbook", {"mxu.rows=4", "mxu.cols=4", "vmem.capacity=1 MiB",
+                             "dvfs.nominal_clock=1 GHz", "mxu.dataflow=" + dataflow});
   return simulate(matmul_graph(10, 6, 12), chip).total;
 }
 
@@ -46,11 +47,12 @@ TEST(Energy, IsEachCountTimesItsPublishedCost) {
   constexpr double kTraffic = 2 * (120 + 72 + 60);
   EXPECT_NEAR(picojoules(Component::Mxu), 720 * (0.21 + 0.38), 1e-6);
   EXPECT_NEAR(picojoules(Component::Accumulators), 360 * 0.5 * 8.5, 1e-6);
-  EXPECT_NEAR(picojoules(Component::Vmem), (kTraffic + 2 * (240 + 72) + 4 * 60) / 8 * 14, 1e-6);
+  // Four ports and eight banks make five levels of switches, of 0.1 pJ each.
+  EXPECT_NEAR(picojoules(Component::Vmem), (kTraffic + 2 * (240 + 72) + 4 * 60) / 8 * 14.5, 1e-6);
   EXPECT_NEAR(picojoules(Component::Hbm), kTraffic / 8 * 350, 1e-6);
   const double idle = cost.static_energy_joules * 1e12;
   EXPECT_GT(idle, 0);
-  EXPECT_NEAR(cost.tflops_per_watt, 1440 / (424.8 + 1530 + 2394 + 22050 + idle), 1e-9);
+  EXPECT_NEAR(cost.tflops_per_watt, 1440 / (424.8 + 1530 + 2479.5 + 22050 + idle), 1e-9);
 }
 
 TEST(Arithmetic, EachPassAndEachRateScalesTheTimeInTheArrays) {

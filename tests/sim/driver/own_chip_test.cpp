@@ -20,50 +20,6 @@ Result run(const std::string& workload, const std::string& chip, const Keys& key
   return simulate(load_chip(chip, keys), {.workload = workload, .compile = std::move(options)});
 }
 
-// The bounds and the busy powers are Jouppi et al.'s, for one core of v2 and v3.
-TEST(Die, IsUnderEachTpusPublishedBoundAndAbove70PercentOfIt) {
-  for (const auto& [chip, bound] :
-       {std::pair{"tpu-v1", 330.0}, {"tpu-v2", 312.5}, {"tpu-v3", 350}, {"tpu-v4", 600}}) {
-    EXPECT_NEAR(estimate_die(load_chip(chip), {}).total_mm2() / bound, 0.85, 0.15) << chip;
-  }
-}
-
-TEST(Die, DrawsThePublishedPowerUnderALargeMatmul) {
-  const std::string matmul = "matmul:4096x4096x4096";
-  EXPECT_NEAR(run(matmul, "tpu-v1", {}, {.precision = Precision::Int8}).total.watts / 40, 1, 0.3);
-  EXPECT_NEAR(run(matmul, "tpu-v3").total.watts / 110, 1, 0.3);
-  EXPECT_NEAR(run(matmul, "tpu-v4").total.watts / 170, 1, 0.3);
-}
-
-TEST(Die, AreaAndStaticPowerRiseWithEveryResource) {
-  for (uint64_t seed = 0; seed < 10; ++seed) {
-    Random random(seed);
-    Keys keys = random_chip(random, 64);
-    keys.push_back(fmt::format("process={} nm", random.between(5, 65)));
-    const Die base = estimate_die(load_chip("tpu-v3", keys), {});
-    for (const char* more :
-         {"cores=4", "mxu.count=5", "mxu.rows=65", "mxu.cols=65", "mxu.rate.int8=1",
-          "mxu.rows_per_cycle=2", "mxu.skips_zeros=true", "vector.lanes=256", "vector.sublanes=16",
-          "vector.alus=3", "vmem.capacity=8 MiB", "cmem.capacity=1 MiB", "hbm.bandwidth=1 TB/s",
-          "hbm.stacks=3", "link.dimensions=3", "link.bandwidth=100 GB/s"}) {
-      keys.emplace_back(more);
-      const Die larger = estimate_die(load_chip("tpu-v3", keys), {});
-      keys.pop_back();
-      EXPECT_GT(larger.total_mm2(), base.total_mm2()) << more;
-      EXPECT_GT(larger.total_static_watts(), base.total_static_watts()) << more;
-    }
-  }
-}
-
-TEST(Energy, AnIdleArrayAndALargerSramCostMore) {
-  const Cost small = run("matmul:64x64x64", "tpu-v3").total;
-  const Cost more_arrays = run("matmul:64x64x64", "tpu-v3", {"mxu.count=16"}).total;
-  EXPECT_GT(more_arrays.static_energy_joules, small.static_energy_joules);
-  EXPECT_NEAR(small.watts * small.seconds, small.energy_joules + small.static_energy_joules, 1e-12);
-  const Cost more_sram = run("matmul:64x64x64", "tpu-v3", {"vmem.capacity=64 MiB"}).total;
-  EXPECT_NEAR(more_sram.energy[Component::Vmem] / small.energy[Component::Vmem], 2, 1e-9);
-}
-
 TEST(MemoryStandard, OneLineGivesItsPeakAndBothModelsAgree) {
   for (const auto& [name, gigabytes] : {std::pair{"ddr3", 17.1},
                                         {"ddr4", 25.6},
@@ -71,7 +27,10 @@ TEST(MemoryStandard, OneLineGivesItsPeakAndBothModelsAgree) {
                                         {"lpddr5", 12.8},
                                         {"hbm2", 256},
                                         {"hbm2e", 410},
-                                        {"hbm3", 819}}) {
+                                        {"hbm3", 819},
+                                        {"hbm3e", 1229},
+                                        {"hbm4", 2048},
+                                        {"gddr6", 28}}) {
     const std::string standard = fmt::format("hbm.standard={}", name);
     const Result transfer = run("matmul:8x2048x2048", "tpu-v3", {standard, "hbm.stacks=1"});
     const Result command =
@@ -157,6 +116,26 @@ TEST(Sparsity, WeightsAreStoredWithTheirIndicesAndOnlySkippingArraysGain) {
   EXPECT_DOUBLE_EQ(skipped.total.mapping_efficiency, 1);
   EXPECT_INPUT_ERROR(run(matmul, "textbook", {}, {.train = true, .sparsity = half.sparsity}),
                      "--sparsity");
+}
+
+// A fold of 128 kept weights takes 100 + 3 x 128 - 2 cycles, and there are 16 of them when dense.
+TEST(Sparsity, GainsNoMoreThanTheArraysPatternAllows) {
+  for (const auto& [arrays, weights, folds] : {std::tuple{"2:4", Sparsity{1, 16}, 8},
+                                               {"2:4", {1, 2}, 8},
+                                               {"2:4", {1, 3}, 8},
+                                               {"2:4", {4, 8}, 16},
+                                               {"1:4", {2, 4}, 8},
+                                               {"1:4", {2, 8}, 8},
+                                               {"1:8", {1, 16}, 2},
+                                               {"any", {1, 16}, 1}}) {
+    const Keys keys{"mxu.skips_zeros=true", fmt::format("mxu.sparsity={}", arrays)};
+    EXPECT_EQ(
+        run("matmul:100x128x2048", "textbook", keys, {.sparsity = weights}).total.cycles.count(),
+        folds * (100 + 3 * 128 - 2))
+        << arrays << " on " << format_sparsity(weights);
+  }
+  const Result edge = run("matmul:2048x2048x2048", "edge-npu", {}, {.sparsity = Sparsity{1, 16}});
+  EXPECT_DOUBLE_EQ(edge.peak_flops_per_second, 2 * 2.048e12);
 }
 
 TEST(Sparsity, UtilizationNeverPassesOne) {

@@ -1,0 +1,138 @@
+// The keys of voltage, area, static power and energy. Each description ends with the source of the
+// key's default; docs/trust/energy.md has the full references.
+#include <array>
+
+#include "sim/config/chip_fields.h"
+
+namespace tpusim {
+namespace {
+
+constexpr Domain kArea = between(0, 10 * kKilo * kTera);
+constexpr Domain kPower = between(0, kKilo* kGiga);
+constexpr Domain kEnergy = between(0, kGiga);
+
+// clang-format off
+constexpr auto kCostKeys = std::to_array<ChipKey>({
+    {"dvfs.nominal_voltage", field<&Dvfs::nominal_voltage>(), between(100 * kKilo, 3 * kMega),
+     "The voltage at which the costs under `static_power` and `energy` hold (NeuSim)"},
+    {"dvfs.nominal_clock", field<&Dvfs::nominal_clock>(), between(kKilo, 100 * kGiga),
+     "The clock that logic of the stated areas reaches at the nominal voltage (fitted to NeuSim)"},
+    {"dvfs.threshold_percent", field<&Dvfs::threshold_percent>(), between(1, 99),
+     "The share of the nominal voltage at which the highest clock falls to zero (fitted to NeuSim)"},
+    {"dvfs.lowest_percent", field<&Dvfs::lowest_percent>(), between(1, 100),
+     "The lowest share of the nominal voltage that `voltage: auto` takes (NeuSim)"},
+    {"dvfs.highest_percent", field<&Dvfs::highest_percent>(), between(100, 300),
+     "The share of the nominal voltage above which logic gets no faster (assumed)"},
+
+    {"area.float32_multiply", field<&AreaCosts::float32_multiply>(), kArea,
+     "One fp32 multiplier (Dally)"},
+    {"area.bfloat16_multiply", field<&AreaCosts::bfloat16_multiply>(), kArea,
+     "One bf16 multiplier (assumed: that of fp16, by the square of the significand's bits)"},
+    {"area.float16_multiply", field<&AreaCosts::float16_multiply>(), kArea,
+     "One fp16 multiplier (Dally)"},
+    {"area.int8_multiply", field<&AreaCosts::int8_multiply>(), kArea,
+     "One int8 multiplier (Dally)"},
+    {"area.fp8_multiply", field<&AreaCosts::fp8_multiply>(), kArea,
+     "One fp8 multiplier (assumed: that of fp16, by the square of the significand's bits)"},
+    {"area.int4_multiply", field<&AreaCosts::int4_multiply>(), kArea,
+     "One int4 multiplier (assumed: a quarter of that of int8)"},
+    {"area.float32_add", field<&AreaCosts::float32_add>(), kArea,
+     "One fp32 adder (Dally)"},
+    {"area.float16_add", field<&AreaCosts::float16_add>(), kArea,
+     "One adder for fp16 (Dally), or for bf16 (assumed)"},
+    {"area.int32_add", field<&AreaCosts::int32_add>(), kArea,
+     "One int32 adder (Dally)"},
+    {"area.int16_add", field<&AreaCosts::int16_add>(), kArea,
+     "One int16 adder (Dally)"},
+    {"area.register_bit", field<&AreaCosts::register_bit>(), kArea,
+     "One bit of a register (Aladdin)"},
+    {"area.switch_bit", field<&AreaCosts::switch_bit>(), kArea,
+     "One bit of one input of a multiplexer or crossbar (assumed)"},
+    {"area.array_control", field<&AreaCosts::array_control>(), kArea,
+     "The sequencer of each array (assumed: some 25,000 gates)"},
+    {"area.core_control", field<&AreaCosts::core_control>(), kArea,
+     "The scalar unit and the DMA engines of each core (assumed: a small in-order processor)"},
+    {"area.wiring", field<&AreaCosts::wiring>(), between(1, 100),
+     "The factor from the area of cells to that of placed and routed logic (fitted to TPUs)"},
+    {"area.sizing", field<&AreaCosts::sizing>(), between(0, 1),
+     "The share of logic's area at the nominal clock that is proportional to the clock (assumed)"},
+    {"area.sram_cells", field<&AreaCosts::sram_cells>(), kArea,
+     "The bit cells of 1 MiB of SRAM (the foundries)"},
+    {"area.sram_periphery", field<&AreaCosts::sram_periphery>(), between(1, 100),
+     "The factor from the area of bit cells to that of an SRAM (fitted to TPUs)"},
+    {"area.bank_bit", field<&AreaCosts::bank_bit>(), kArea,
+     "The sense amplifier and write driver for one bit of a bank's word (assumed)"},
+    {"area.stacked_pin", field<&AreaCosts::stacked_pin>(), kArea,
+     "The PHY for one data pin of HBM (LLMCompass)"},
+    {"area.stacked_controller", field<&AreaCosts::stacked_controller>(), kArea,
+     "The controller for each GB/s of HBM (LLMCompass)"},
+    {"area.board_pin", field<&AreaCosts::board_pin>(), kArea,
+     "The PHY for one data pin of DRAM on a board (LLMCompass, for DDR5)"},
+    {"area.board_controller", field<&AreaCosts::board_controller>(), kArea,
+     "The controller for each GB/s of DRAM on a board (LLMCompass, for DDR5)"},
+    {"area.link", field<&AreaCosts::link>(), kArea,
+     "A link of 25 GB/s each way (LLMCompass, for NVLink 3). A link's area follows the square root of its bandwidth, since its lanes get faster too"},
+    {"area.fastest_link", field<&AreaCosts::fastest_link>(), kArea,
+     "The least that a link takes for each 25 GB/s, with the fastest lanes (LLMCompass, for NVLink 4)"},
+    {"area.overhead", field<&AreaCosts::overhead>(), between(0, 100),
+     "The share that clocks, power and the wires between units add to logic and SRAM (assumed)"},
+    {"area.uncore", field<&AreaCosts::uncore>(), kArea,
+     "What a device has once, such as its host's interface and its management (fitted in the TPUs' presets)"},
+    {"area.reticle", field<&AreaCosts::reticle>(), between(kTera, kKilo * kKilo * kTera),
+     "The largest die that can be made; a larger device gets a warning (a scanner's field of 26 mm by 33 mm)"},
+
+    {"static_power.logic", field<&StaticCosts::logic>(), kPower,
+     "The leakage of 1 mm2 of logic (Aladdin)"},
+    {"static_power.clock", field<&StaticCosts::clock>(), kPower,
+     "Clocking one bit of a register at 1 GHz (fitted to TPUs)"},
+    {"static_power.sram", field<&StaticCosts::sram>(), kPower,
+     "The leakage of 1 MiB of SRAM (NeuSim)"},
+    {"static_power.low_leakage_sram", field<&StaticCosts::low_leakage_sram>(), kPower,
+     "The leakage of 1 MiB of SRAM under `energy.low_leakage_sram` (CACTI 7)"},
+    {"static_power.memory_interface", field<&StaticCosts::memory_interface>(), kPower,
+     "The idle power of the interface to DRAM, for each GB/s (NeuSim)"},
+    {"static_power.links", field<&StaticCosts::links>(), kPower,
+     "The idle power of links, for each GB/s (NeuSim)"},
+    {"static_power.other", field<&StaticCosts::other>(), kPower,
+     "The power of 1 mm2 of control, overhead and uncore at 1 GHz (assumed: about that of an idle array; fitted in the TPUs' presets)"},
+
+    {"energy.process", field<&EnergyCosts::process>(), kAny,
+     "The process that the costs under `energy` are for; they are scaled from it to `process`"},
+    {"energy.source", field<&EnergyCosts::source>(), kAny,
+     "Where the costs under `energy` come from, unless they name another source"},
+    {"energy.int8_add", field<&EnergyCosts::int8_add>(), kEnergy,
+     "Adding to a 32-bit sum of integer products"},
+    {"energy.int8_multiply", field<&EnergyCosts::int8_multiply>(), kEnergy,
+     "One int8 product"},
+    {"energy.int4_multiply", field<&EnergyCosts::int4_multiply>(), kEnergy,
+     "One int4 product (assumed: a quarter of that of int8)"},
+    {"energy.fp8_multiply", field<&EnergyCosts::fp8_multiply>(), kEnergy,
+     "One fp8 product (assumed: its significands are as wide as int4)"},
+    {"energy.bfloat16_multiply", field<&EnergyCosts::bfloat16_multiply>(), kEnergy,
+     "One bf16 product"},
+    {"energy.float16_multiply", field<&EnergyCosts::float16_multiply>(), kEnergy,
+     "One fp16 product"},
+    {"energy.float32_add", field<&EnergyCosts::float32_add>(), kEnergy,
+     "One fp32 sum"},
+    {"energy.float32_multiply", field<&EnergyCosts::float32_multiply>(), kEnergy,
+     "One fp32 product"},
+    {"energy.accumulator", field<&EnergyCosts::accumulator>(), kEnergy,
+     "Reading or writing 64 bits of partial sums in 32 KiB of accumulators. A larger `vmem.buffers.sums` adds what `energy.vmem` gives for the difference"},
+    {"energy.vmem", field<&EnergyCosts::vmem>(), kEnergy,
+     "Reading or writing 64 bits of a 1 MiB SRAM; it grows with the square root of the size (CACTI 7)"},
+    {"energy.switch", field<&EnergyCosts::switch_level>(), kEnergy,
+     "Passing 64 bits through one level of two-way multiplexers (assumed)"},
+    {"energy.wire", field<&EnergyCosts::wire>(), kEnergy,
+     "Sending 64 bits over 1 mm of the network between cores (assumed)"},
+    {"energy.hbm", field<&EnergyCosts::hbm>(), kEnergy,
+     "Reading or writing 64 bits of HBM"},
+    {"energy.low_leakage_sram", field<&EnergyCosts::low_leakage_sram>(), kAny,
+     "SRAM has low-standby cells, as in chips for batteries"},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const ChipKey> cost_keys() { return kCostKeys; }
+
+}  // namespace tpusim
