@@ -2,6 +2,7 @@ description: The best arrays for ResNet-50 and GPT-2 within 100 mm2 and 75 W
 chip: tpu-v5e
 set:
   link.dimensions: 0
+  area.uncore: 10 mm2       # a host's interface, without a TPU's SparseCores and router
   vmem.capacity: 16 MiB
   hbm.standard: hbm2e
   hbm.stacks: 1

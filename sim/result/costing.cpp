@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "models/base/integer.h"
@@ -31,7 +32,74 @@ void set_bound(Cost& cost, const PerUnit<Cycles>& savings) {
   }
 }
 
+void set_power(Cost& cost) {
+  if (cost.seconds > 0) {
+    cost.watts = (cost.energy_joules + cost.static_energy_joules) / cost.seconds;
+    cost.tflops_per_watt = cost.flops_per_second / 1e12 / cost.watts;
+  }
+}
+
+/// Adds the figures that add up, apart from the bound's saving.
+void add_counts(Cost& sum, const Cost& run, int64_t times) {
+  const auto add = [times]<typename Count>(Count& own, Count each) {
+    own = Count(checked_add(own.count(), checked_mul(each.count(), times)));
+  };
+  const auto add_all = [&](auto& own, const auto& each) {
+    for (size_t i = 0; i < own.values.size(); ++i) {
+      add(own.values[i], each.values[i]);
+    }
+  };
+  for (const auto cycles :
+       {&Cost::cycles, &Cost::useful_cycles, &Cost::recomputation_cycles, &Cost::weight_load}) {
+    add(sum.*cycles, run.*cycles);
+  }
+  for (const auto bytes : {&Cost::hbm_read_bytes, &Cost::hbm_write_bytes, &Cost::link_bytes}) {
+    add(sum.*bytes, run.*bytes);
+  }
+  for (const auto amount : {&Cost::seconds, &Cost::energy_joules, &Cost::static_energy_joules}) {
+    sum.*amount += run.*amount * real(times);
+  }
+  for (size_t i = 0; i < sum.energy.values.size(); ++i) {
+    sum.energy.values[i] += run.energy.values[i] * real(times);
+  }
+  add_all(sum.breakdown, run.breakdown);
+  add_all(sum.busy, run.busy);
+  add_all(sum.memory_stalls.awaiting, run.memory_stalls.awaiting);
+  add(sum.memory_stalls.latency, run.memory_stalls.latency);
+  add(sum.memory_stalls.bandwidth, run.memory_stalls.bandwidth);
+  sum.macs = checked_add(sum.macs, checked_mul(run.macs, times));
+  sum.accesses.add(run.accesses, times);
+}
+
 }  // namespace
+
+Cost sum_costs(std::span<const std::pair<Cost, int64_t>> runs) {
+  Cost sum;
+  std::map<std::string, Cycles> savings;
+  for (const auto& [run, times] : runs) {
+    add_counts(sum, run, times);
+    savings[run.bound] += run.bound_saving * times;
+    sum.vmem_peak_bytes = std::max(sum.vmem_peak_bytes, times > 0 ? run.vmem_peak_bytes : Bytes());
+  }
+  // Each share and rate is weighted by what it is a share of.
+  const auto average = [&](double Cost::*figure, auto weight) {
+    for (const auto& [run, times] : runs) {
+      sum.*figure += weight(sum) > 0 ? run.*figure * real(times) * weight(run) / weight(sum) : 0;
+    }
+  };
+  for (const auto rate :
+       {&Cost::flops_per_second, &Cost::mxu_utilization, &Cost::hbm_bytes_per_second}) {
+    average(rate, [](const Cost& cost) { return cost.seconds; });
+  }
+  average(&Cost::mapping_efficiency,
+          [](const Cost& cost) { return cost.breakdown[Cause::Matrix].real(); });
+  average(&Cost::row_hit_rate,
+          [](const Cost& cost) { return (cost.hbm_read_bytes + cost.hbm_write_bytes).real(); });
+  set_power(sum);
+  std::tie(sum.bound, sum.bound_saving) =
+      *std::ranges::max_element(savings, {}, [](const auto& saving) { return saving.second; });
+  return sum;
+}
 
 Work::Work(int64_t useful_macs, double recomputed_macs, const std::optional<MatrixBlock>& block,
            const ChipSpec& chip)
@@ -97,10 +165,7 @@ Cost make_cost(const Activity& activity, const Account& account, const Work& wor
   cost.energy = estimate_joules(activity.accesses, chip, die);
   cost.energy_joules = std::accumulate(cost.energy.values.begin(), cost.energy.values.end(), 0.0);
   cost.static_energy_joules = die.total_static_watts() * cost.seconds;
-  if (cost.seconds > 0) {
-    cost.watts = (cost.energy_joules + cost.static_energy_joules) / cost.seconds;
-    cost.tflops_per_watt = cost.flops_per_second / 1e12 / cost.watts;
-  }
+  set_power(cost);
   set_bound(cost, account.savings);
   return cost;
 }

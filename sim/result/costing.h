@@ -2,6 +2,8 @@
 #pragma once
 
 #include <optional>
+#include <span>
+#include <utility>
 
 #include "models/array/matrix_block.h"
 #include "sim/result/result.h"
@@ -34,5 +36,9 @@ struct Work {
 
 Cost make_cost(const Activity& activity, const Account& account, const Work& work,
                const ChipConfig& chip, const Die& die);
+
+/// The cost of runs on one chip that follow each other, each so many times. The bound is the one
+/// whose runs would save most. Throws std::overflow_error rather than wrap.
+Cost sum_costs(std::span<const std::pair<Cost, int64_t>> runs);
 
 }  // namespace tpusim

@@ -182,8 +182,10 @@ TEST(DramTrace, HoldsEveryByteOfARunInOrderAndReplays) {
 TEST(SweepLimits, TheGuidesWinnerIsWithinThemAndIsNotTheLargest) {
   const TempDir folder;
   const ProgramRun run = run_tpusim({"sweep", "budget", "-o", folder.path()});
-  EXPECT_THAT(run.out, testing::ContainsRegex(
-                           "Across workloads[^\n]*\n[^\n]*\n[^\n]*\n +best time +64 +64 +8 "));
+  EXPECT_THAT(run.out,
+              testing::ContainsRegex(
+                  "Design +A [^\n]*\nmxu.rows +128 [^\n]*\nmxu.cols +128 [^\n]*\nmxu.count +4 "));
+  EXPECT_THAT(run.out, testing::ContainsRegex("Across workloads[^\n]*\n[^\n]*\n +best time: A;"));
   const std::string results = folder.path("results.csv");
   const std::vector<CsvRow> rows = parse_csv(read_text_file(results));
   EXPECT_THAT(fmt::to_string(fmt::join(rows[0].cells, ",")),

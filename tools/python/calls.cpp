@@ -82,7 +82,7 @@ Findings call_serving(const std::string& workload, const Keywords& keywords) {
   check_keywords(serving_command(), keywords);
   RunRequest request = make_request(workload, keywords);
   for (const auto& [name, value] : keywords) {
-    if (name == "prompt" || name == "generate") {
+    if (find_serving_option(name) != nullptr) {
       request.options.push_back({name, value});
     }
   }
@@ -94,11 +94,12 @@ Findings call_serving(const std::string& workload, const Keywords& keywords) {
       [serving] { return result_document(serving_result(*serving), serving_figures(*serving)); }};
 }
 
+/// A sweep that traces a model has that one workload.
 void load_every_point(const Sweep& sweep) {
   std::set<std::vector<std::string>> loaded;
-  for (size_t index = 0; index < sweep.points(); ++index) {
+  for (const size_t design : designs_of_options(sweep)) {
     try {
-      const RunOptions options = make_point(sweep, index).options;
+      const RunOptions options = make_point(sweep, design).options;
       if (loaded.insert(explicit_trace::shape_flags(options.shapes)).second) {
         translate_workload(options.workload, options.shapes);
       }

@@ -2,23 +2,17 @@
 
 #include "sim/report/json.h"
 #include "sim/support/terminal/progress_bar.h"
-#include "sim/support/text.h"
 #include "tools/tpusim/run_flags.h"
 
 namespace tpusim {
 
 namespace {
 
-/// The flags of `run` that apply here.
-constexpr auto kServingFlags = std::to_array<std::string_view>(
-    {"chip", "set", "batch", "dim", "precision", "matmul-precision", "compiler", "weights",
-     "kv-cache", "attention", "sparsity", "replicas", "mesh", "slices", "price"});
-
 Answer serve_workload(const Arguments& arguments) {
   RunRequest request = read_request(arguments, arguments.operands[0]);
-  for (const char* name : {"prompt", "generate"}) {
-    if (const std::optional<std::string> tokens = arguments.value(name)) {
-      request.options.push_back({name, *tokens});
+  for (const ServingOption& option : kServingOptions) {
+    if (const std::optional<std::string> tokens = arguments.value(option.name)) {
+      request.options.push_back({std::string(option.name), *tokens});
     }
   }
   ProgressBar bar;
@@ -32,9 +26,13 @@ Answer serve_workload(const Arguments& arguments) {
 
 Subcommand serving_command() {
   std::vector<Flag> flags = run_flags();
-  std::erase_if(flags, [](const Flag& flag) { return !find_name(flag.name, kServingFlags); });
-  flags.insert(flags.begin(), {{"prompt", "N", "tokens in each example's prompt"},
-                               {"generate", "N", "tokens to generate for each"}});
+  std::erase_if(flags, [](const Flag& flag) {
+    return flag.name != "chip" && flag.name != "set" && !applies_to_serving(flag.name);
+  });
+  auto place = flags.begin();
+  for (const ServingOption& option : kServingOptions) {
+    place = flags.insert(place, {option.name, "N", option.help}) + 1;
+  }
   flags.push_back({"json", "", "print the last step's result, with `serving`"});
   return {.name = "serving",
           .summary = "Time a language model's prefill and decoding, and price its tokens",

@@ -30,12 +30,13 @@ void sweep(const Arguments& arguments) {
 Subcommand sweep_command() {
   return {
       .name = "sweep",
-      .summary = "Simulate every combination of chip keys and options in a sweep file",
+      .summary = "Simulate the combinations of chip keys and options in a file, or search them",
       .operands = "SWEEP",
       .min_operands = 1,
       .max_operands = 1,
       .details =
           "SWEEP is a bundled name (see 'tpusim list') or a YAML file, of at most 100000 points.\n"
+          "A file with a `search` may span more, and runs only the points that it needs.\n"
           "Each finished point is saved at once, and the same command resumes. Under mpirun,\n"
           "srun or a Slurm job array, each process takes its share.\n",
       .flags = {{"output", "DIR", "save the points, results.csv and report.html in DIR", 'o'},

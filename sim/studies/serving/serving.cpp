@@ -8,6 +8,7 @@
 #include "sim/driver/planning.h"
 #include "sim/driver/simulate.h"
 #include "sim/graph/editor.h"
+#include "sim/result/costing.h"
 #include "sim/studies/fit/batch_search.h"
 #include "sim/support/error.h"
 
@@ -16,8 +17,26 @@ namespace tpusim {
 namespace {
 
 /// The number of decoding steps that are simulated. A step's time is nearly linear in the length of
-/// the KV cache, so the other steps are interpolated.
+/// the KV cache, so these few give the mean.
 constexpr int64_t kStepsSimulated = 7;
+
+RunOptions step_options(RunOptions options, const ServingRequest& request, int64_t step) {
+  options.shapes.phase = step == 0 ? DecoderPhase::Prefill : DecoderPhase::Decode;
+  options.shapes.prompt = request.prompt;
+  options.shapes.seq = checked_add(request.prompt, step);
+  return options;
+}
+
+Graph load_decoder(const RunOptions& options) {
+  Graph graph = located(
+      [] {
+        return "serving needs a decoder, as a config.json or as a trace like gpt2's, whose --seq "
+               "is --prompt and --generate together";
+      },
+      [&] { return load_workload(options.workload, options.shapes); });
+  keep_last_logits(graph);
+  return graph;
+}
 
 class Server {
  public:
@@ -33,8 +52,8 @@ class Server {
   [[nodiscard]] Result run(int64_t step, const std::function<void(double)>& progress) const {
     RunOptions options = options_at(step);
     // The steps between the first and the last are only timed.
-    options.takes_account = step == 0 || step == steps_;
-    return simulate(load(options), chip_, options, {.progress = progress});
+    options.takes_account = request_.is_swept || step == 0 || step == steps_;
+    return simulate(load_decoder(options), chip_, options, {.progress = progress});
   }
 
   [[nodiscard]] std::optional<Bytes> peak(int64_t batch) const {
@@ -43,7 +62,7 @@ class Server {
       RunOptions options = options_at(step);
       options.shapes.batch = batch;
       try {
-        most = std::max(most, plan_only(load(options), chip_, options).peak_bytes);
+        most = std::max(most, plan_only(load_decoder(options), chip_, options).peak_bytes);
       } catch (const InputError&) {
         return std::nullopt;
       } catch (const std::overflow_error&) {
@@ -57,7 +76,7 @@ class Server {
   /// the mesh that a run of the prefill would choose.
   [[nodiscard]] Mesh least_sharded_mesh() const {
     const auto plan = [&](const RunOptions& options) {
-      return plan_run(load(options), chip_, options);
+      return plan_run(load_decoder(options), chip_, options);
     };
     const Mesh mesh = plan(options_at(steps_)).compiled.mesh;
     if (plan(with_mesh(options_at(0), mesh)).memory.fits) {
@@ -71,28 +90,13 @@ class Server {
   /// memory.
   [[nodiscard]] std::vector<Mesh> meshes() const {
     const RunOptions options = options_at(steps_);
-    const MeshPlans plans = plan_meshes(load(options), chip_, options);
+    const MeshPlans plans = plan_meshes(load_decoder(options), chip_, options);
     return plans.fitting.empty() ? std::vector{plans.smallest} : plans.fitting;
   }
 
  private:
   [[nodiscard]] RunOptions options_at(int64_t step) const {
-    RunOptions options = options_;
-    options.shapes.phase = step == 0 ? DecoderPhase::Prefill : DecoderPhase::Decode;
-    options.shapes.prompt = request_.prompt;
-    options.shapes.seq = checked_add(request_.prompt, step);
-    return options;
-  }
-
-  static Graph load(const RunOptions& options) {
-    Graph graph = located(
-        [] {
-          return "serving needs a decoder, as a config.json or as a trace like gpt2's, whose --seq "
-                 "is --prompt and --generate together";
-        },
-        [&] { return load_workload(options.workload, options.shapes); });
-    keep_last_logits(graph);
-    return graph;
+    return step_options(options_, request_, step);
   }
 
   const ChipConfig& chip_;
@@ -113,7 +117,7 @@ Serving serve_on_best_mesh(const ChipConfig& chip, const RunOptions& options,
   for (const Serving& one : all) {
     if (one.memory.fits) {
       const double rate = one.tokens_per_second();
-      all[0].last_step.meshes.push_back({one.prefill.mesh, one.seconds,
+      all[0].last_step.meshes.push_back({one.prefill.mesh, one.total.seconds,
                                          rate / real(request.generate), rate, one.last_step.mfu(),
                                          one.memory.peak_bytes});
     }
@@ -138,7 +142,8 @@ Serving serve_on_default_mesh(const ChipConfig& chip, const RunOptions& options,
 }  // namespace
 
 double Serving::tokens_per_second() const {
-  return real(prefill.batch) * real(prefill.mesh.replicas()) * real(request.generate) / seconds;
+  return real(prefill.batch) * real(prefill.mesh.replicas()) * real(request.generate) /
+         total.seconds;
 }
 
 double Serving::cost_per_million_tokens() const {
@@ -182,6 +187,10 @@ void keep_last_logits(Graph& graph) {
               graph.operators.end() - 1, graph.operators.end());
 }
 
+Graph load_serving_step(const RunOptions& options, const ServingRequest& request, int64_t step) {
+  return load_decoder(step_options(options, request, step));
+}
+
 Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& request,
               const std::function<void(double)>& progress) {
   options.compile.attention = options.compile.attention.value_or(AttentionKernel::Flash);
@@ -196,24 +205,25 @@ Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& 
   Serving serving{request, server.run(0, part_of(progress, 0, gaps + 2)),
                   server.run(server.steps(), part_of(progress, 1, gaps + 2))};
 
-  // Sums the times of all steps by the trapezoid rule, from the last step back to the first.
-  int64_t step = server.steps();
-  double seconds = serving.last_step.total.seconds;
-  double sum = seconds;
-  for (int64_t gap = gaps; gap-- > 0;) {
+  // A step that is not simulated counts as the nearest one that is.
+  std::vector<std::pair<Cost, int64_t>> steps{{serving.last_step.total, 1}};
+  for (int64_t gap = gaps, step = server.steps(); gap-- > 0;) {
     const int64_t earlier = 1 + mul_div(server.steps() - 1, gap, gaps);
-    const double own =
-        server.run(earlier, part_of(progress, gaps + 1 - gap, gaps + 2)).total.seconds;
-    sum += own + (own + seconds) / 2 * real(step - earlier - 1);
+    const int64_t between = step - earlier - 1;
+    const int64_t nearer_later = (between + gap % 2) / 2;
+    steps.back().second += nearer_later;
+    steps.emplace_back(server.run(earlier, part_of(progress, gaps + 1 - gap, gaps + 2)).total,
+                       1 + between - nearer_later);
     step = earlier;
-    seconds = own;
   }
-  serving.seconds_per_token = sum / real(server.steps());
-  serving.seconds =
-      serving.prefill.total.seconds + serving.seconds_per_token * real(request.generate - 1);
+  const Cost decoding = sum_costs(steps);
+  serving.seconds_per_token = decoding.seconds / real(server.steps());
+  serving.total =
+      sum_costs(std::array{std::pair(serving.prefill.total, int64_t{1}),
+                           std::pair(decoding, std::min<int64_t>(1, request.generate - 1))});
   serving.memory = std::ranges::max(serving.last_step.memory, serving.prefill.memory, {},
                                     &MemoryResult::peak_bytes);
-  if (chip.hardware.hbm.capacity != kUnlimitedBytes) {
+  if (!request.is_swept && chip.hardware.hbm.capacity != kUnlimitedBytes) {
     serving.max_batch = largest_batch([&](int64_t batch) { return server.peak(batch); },
                                       serving.memory.capacity_bytes);
   }

@@ -60,19 +60,37 @@ Result serving_result(const Serving& serving) {
   return result;
 }
 
+Metrics<Serving> serving_metrics() {
+  static const std::vector<Metric<Serving>> table{
+      {"serving.first_token_seconds", "s", "the prefill, which gives the first token",
+       [](const Serving& serving) { return plain(serving.prefill.total.seconds); }},
+      {"serving.seconds_per_token", "s", "the mean step of decoding",
+       field(&Serving::seconds_per_token)},
+      {"serving.seconds", "s", "the prefill and all steps of decoding",
+       [](const Serving& serving) { return plain(serving.total.seconds); }},
+      {"serving.tokens_per_second", "tokens/s", "generated on all devices, over that whole time",
+       field(&Serving::tokens_per_second)},
+      {"serving.watts", "W", "the mean power of one device over that whole time",
+       [](const Serving& serving) { return plain(serving.total.watts); }},
+      {"serving.cost_per_million_tokens", "currency", "at `price` for one device for an hour",
+       field(&Serving::cost_per_million_tokens)},
+  };
+  return table;
+}
+
 std::vector<Setting> serving_figures(const Serving& serving) {
   SettingValue max_batch = std::numeric_limits<double>::quiet_NaN();
   if (serving.max_batch) {
     max_batch = *serving.max_batch;
   }
-  return {{"memory.max_batch", max_batch},
-          {"serving.prompt", serving.request.prompt},
-          {"serving.generate", serving.request.generate},
-          {"serving.first_token_seconds", serving.prefill.total.seconds},
-          {"serving.seconds_per_token", serving.seconds_per_token},
-          {"serving.seconds", serving.seconds},
-          {"serving.tokens_per_second", serving.tokens_per_second()},
-          {"serving.cost_per_million_tokens", serving.cost_per_million_tokens()}};
+  std::vector<Setting> figures{{"memory.max_batch", max_batch}};
+  for (const ServingOption& option : kServingOptions) {
+    figures.push_back({fmt::format("serving.{}", option.name), serving.request.*option.tokens});
+  }
+  for (const Metric<Serving>& metric : serving_metrics()) {
+    figures.push_back({metric.key, metric.get(serving)});
+  }
+  return figures;
 }
 
 }  // namespace tpusim

@@ -18,16 +18,30 @@ std::optional<std::string> take_option(RunRequest& run, std::string_view name) {
   return text;
 }
 
-int64_t take_tokens(RunRequest& run, const std::string& name) {
-  const std::optional<std::string> text = take_option(run, name);
-  require(text.has_value(), "missing --{} N; for example, give --prompt 1024 --generate 256", name);
-  return parse_count(*text, "--" + name, 1);
-}
+constexpr auto kSharedOptions = std::to_array<std::string_view>(
+    {"batch", "dim", "precision", "matmul-precision", "compiler", "weights", "kv-cache",
+     "attention", "sparsity", "replicas", "mesh", "slices", "price"});
 
 }  // namespace
 
+const ServingOption* find_serving_option(std::string_view name) {
+  const auto* option = std::ranges::find(kServingOptions, name, &ServingOption::name);
+  return option == kServingOptions.end() ? nullptr : option;
+}
+
+bool applies_to_serving(std::string_view option) {
+  return std::ranges::count(kSharedOptions, option) > 0;
+}
+
 Serving serve(RunRequest run, const std::function<void(double)>& progress) {
-  ServingRequest request{take_tokens(run, "prompt"), take_tokens(run, "generate")};
+  ServingRequest request;
+  for (const ServingOption& option : kServingOptions) {
+    const std::optional<std::string> text = take_option(run, option.name);
+    if (!text) {
+      refuse("missing --{} N; for example, give --prompt 1024 --generate 256", option.name);
+    }
+    request.*option.tokens = parse_count(*text, fmt::format("--{}", option.name), 1);
+  }
   // --price is taken out of the run's options, since for an ordinary run it requires --examples,
   // which serving does not have.
   if (const std::optional<std::string> price = take_option(run, "price")) {

@@ -1,3 +1,4 @@
+// What a sweep file asks of its numeric columns: the limits, and the goal of a search.
 #include "sim/studies/sweep/sweep.h"
 
 #include <fmt/format.h>
@@ -35,29 +36,31 @@ double read_bound(const YamlNode& node, std::string_view unit, const std::string
   return bound;
 }
 
-void check_numeric(const Sweep& sweep, const std::string& key, const std::string& place) {
-  const auto column = static_cast<size_t>(std::ranges::find(sweep.keys, key) - sweep.keys.begin());
-  for (size_t design = 0; design < sweep.designs(); ++design) {
-    parse_real(make_point(sweep, design).values[column],
-               place + ": a limit needs a column of plain numbers");
+/// Finds a numeric column, which may be a swept key. Throws InputError at `place`.
+SweepColumn find_column(const std::string& name, const Sweep& sweep, const std::string& place) {
+  std::vector<SweepColumn> columns = sweep_columns(sweep.serves);
+  std::erase_if(columns, [](const SweepColumn& column) { return column.unit.empty(); });
+  const size_t figures = columns.size();
+  for (const std::string& key : sweep.keys) {
+    columns.push_back({key});
   }
+  std::vector<std::string_view> names(columns.size());
+  std::ranges::transform(columns, names.begin(), &SweepColumn::key);
+  const size_t index = parse_choice(name, names, "numeric column", place);
+  if (index >= figures) {
+    for (const size_t design : checked_designs(sweep)) {
+      parse_real(make_point(sweep, design).values[index - figures],
+                 fmt::format("{}: {}: a limit or a search needs a column of plain numbers", place,
+                             names[index]));
+    }
+  }
+  return columns[index];
 }
 
 SweepLimit read_limit(const YamlNode& node, const Sweep& sweep) {
-  std::vector<std::string_view> columns(sweep.keys.begin(), sweep.keys.end());
-  std::vector<std::string_view> units(columns.size());
-  for (const Metric<Result>& metric : sweep_metrics()) {
-    if (!metric.unit.empty()) {
-      columns.push_back(metric.key);
-      units.push_back(metric.unit);
-    }
-  }
-  const size_t index = parse_choice(node.key(), columns, "numeric column", node.place());
-  SweepLimit limit{.column = std::string(columns[index])};
+  const SweepColumn column = find_column(node.key(), sweep, node.place());
+  SweepLimit limit{.column = column.key};
   const std::string place = node.place() + ": " + limit.column;
-  if (index < sweep.keys.size()) {
-    check_numeric(sweep, limit.column, place);
-  }
   const YamlNode* min = nullptr;
   const YamlNode* max = &node;
   if (node.is_map()) {
@@ -69,11 +72,11 @@ SweepLimit read_limit(const YamlNode& node, const Sweep& sweep) {
   // The reports show the total energy, which may exceed a limit on the dynamic part.
   limit.text = limit.column + (limit.column == "energy_joules" ? " (dynamic only)" : "");
   if (min != nullptr) {
-    limit.min = read_bound(*min, units[index], place);
+    limit.min = read_bound(*min, column.unit, place);
     limit.text += fmt::format(" at least {}{}", trim(min->text()), max != nullptr ? " and" : "");
   }
   if (max != nullptr) {
-    limit.max = read_bound(*max, units[index], place);
+    limit.max = read_bound(*max, column.unit, place);
     limit.text += fmt::format(" at most {}", trim(max->text()));
   }
   require(limit.min <= limit.max, "{}: min is above max; swap them", place);
@@ -88,6 +91,34 @@ std::vector<SweepLimit> read_limits(const YamlNode& map, const Sweep& sweep) {
     limits.push_back(read_limit(node, sweep));
   }
   return limits;
+}
+
+SweepSearch read_search(const YamlNode& map, const Sweep& sweep) {
+  constexpr std::string_view kExample = "as in search: {minimize: seconds, points: 300}";
+  constexpr size_t kUsualDesigns = 100;
+  if (!map.is_map()) {
+    map.fail(fmt::format("give a goal, {}", kExample));
+  }
+  map.check_keys({"minimize", "maximize", "points", "seed"});
+  const YamlNode* most = map.find("maximize");
+  if ((most == nullptr) == (map.find("minimize") == nullptr)) {
+    map.fail(fmt::format("give either `minimize` or `maximize`, {}", kExample));
+  }
+  const YamlNode& goal = most != nullptr ? *most : map.at("minimize");
+  const size_t workloads = sweep.workloads.size();
+  SweepSearch search{.column = find_column(goal.text(), sweep, goal.place()).key,
+                     .maximizes = most != nullptr,
+                     .points = std::min(kUsualDesigns * workloads, kMaxSweepPoints)};
+  if (const YamlNode* points = map.find("points")) {
+    search.points = static_cast<size_t>(parse_integer(
+        points->text(), points->place() + ": points, of which a design takes one for each workload",
+        static_cast<int64_t>(workloads), kMaxSweepPoints));
+  }
+  if (const YamlNode* seed = map.find("seed")) {
+    search.seed = static_cast<uint64_t>(
+        parse_integer(seed->text(), seed->place() + ": seed", 0, kMaxInteger));
+  }
+  return search;
 }
 
 }  // namespace tpusim

@@ -1,5 +1,7 @@
 #include "sim/studies/sweep/point_runner.h"
 
+#include <fmt/core.h>
+
 #include "sim/driver/option_table.h"
 #include "sim/driver/simulate.h"
 #include "sim/result/metrics.h"
@@ -36,6 +38,16 @@ SweepPoint outcome_of(const Result& result, const ChipSpec& chip) {
   return outcome;
 }
 
+/// A served request as one run, whose tokens are those that it generates.
+Result whole_request(const Serving& serving) {
+  Result result = serving_result(serving);
+  result.total = serving.total;
+  result.die = std::ranges::max(serving.prefill.die, result.die, {}, &Die::total_mm2);
+  result.examples_per_second = real(result.examples_per_step) / result.total.seconds;
+  result.tokens_per_second = result.examples_per_second * real(serving.request.generate);
+  return result;
+}
+
 void append_settings(std::string& text, const std::vector<Setting>& settings) {
   for (const Setting& setting : settings) {
     text.append(setting.key).append("=").append(setting_text(setting.value)).push_back('\0');
@@ -64,6 +76,10 @@ std::string PointRunner::key(size_t index) const {
   std::string text = program_;
   append_settings(text, chip_settings(point.chip));
   append_settings(text, option_settings(point.options));
+  if (const auto& serving = point.serving) {
+    text += fmt::format("serving {} {} {}", serving->prompt, serving->generate,
+                        serving->price.value_or(0));
+  }
   if (const auto& mapping = point.options.compile.mapping) {
     text += file_digest(mapping->path);
   }
@@ -73,9 +89,19 @@ std::string PointRunner::key(size_t index) const {
 std::string PointRunner::run(size_t index, const std::function<void(const Result&)>& use_result) {
   const Point point = make_point(sweep_, index);
   Result result;
+  std::vector<SettingValue> of_serving;
   try {
     check_point(point);
-    result = simulate(graph(point), point.chip, point.options);
+    if (point.serving) {
+      const Serving serving = serve(point.chip, point.options, *point.serving);
+      check_unchanged(point.workload);
+      result = whole_request(serving);
+      for (const Metric<Serving>& metric : serving_metrics()) {
+        of_serving.push_back(metric.get(serving));
+      }
+    } else {
+      result = simulate(graph(point), point.chip, point.options);
+    }
   } catch (const InputError& error) {
     check_unchanged(point.workload);
     return encode_outcome({.error = error.what()});
@@ -83,7 +109,19 @@ std::string PointRunner::run(size_t index, const std::function<void(const Result
     return encode_outcome({.error = too_large(error)});
   }
   use_result(result);
-  return encode_outcome(outcome_of(result, point.chip.hardware));
+  SweepPoint outcome = outcome_of(result, point.chip.hardware);
+  outcome.figures.insert(outcome.figures.end(), of_serving.begin(), of_serving.end());
+  return encode_outcome(outcome);
+}
+
+void PointRunner::preload(size_t index) {
+  try {
+    if (const Point point = make_point(sweep_, index); !point.serving) {
+      graph(point);
+    }
+  } catch (const std::runtime_error&) {
+    // The point's worker meets the same error, and puts it in the point's row.
+  }
 }
 
 const Graph& PointRunner::graph(const Point& point) {

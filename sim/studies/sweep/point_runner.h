@@ -26,6 +26,9 @@ class PointRunner {
   /// is first passed to `use_result`, whose exceptions are not caught.
   std::string run(size_t index, const std::function<void(const Result&)>& use_result);
 
+  /// Loads the point's graph ahead of run(), so that workers which start later all have it.
+  void preload(size_t index);
+
  private:
   struct Content {
     /// Empty if the workload is not a file.

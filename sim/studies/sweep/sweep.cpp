@@ -1,9 +1,14 @@
 #include "sim/studies/sweep/sweep.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+#include <utility>
 
 #include "sim/config/chip_keys.h"
 #include "sim/driver/option_table.h"
+#include "sim/support/error.h"
 
 namespace tpusim {
 namespace {
@@ -23,6 +28,9 @@ Assignments swept_assignments(const Sweep& sweep, size_t design) {
 std::string value_in_effect(const std::string& key, const Point& point, const SweepChip& chip) {
   if (key == kChipAxis) {
     return chip.name;
+  }
+  if (const ServingOption* option = find_serving_option(key)) {
+    return point.serving ? std::to_string((*point.serving).*option->tokens) : "";
   }
   if (const Option* option = find_option(key)) {
     const std::optional<SettingValue> value = option->print(point.options);
@@ -49,6 +57,11 @@ void assign(const Assignments& assignments, Point& point) {
                         ? (assignment.folder / assignment.text).string()
                         : assignment.text,
                     assignment.place + ": " + assignment.key, point.options);
+    } else if (const ServingOption* of_serving = find_serving_option(assignment.key)) {
+      point.serving =
+          point.serving.value_or(ServingRequest{.prompt = 0, .generate = 0, .is_swept = true});
+      (*point.serving).*of_serving->tokens =
+          parse_count(assignment.text, assignment.place + ": " + assignment.key, 1);
     } else if (assignment.key != kChipAxis) {
       keys.push_back({assignment.key, assignment.text, assignment.place});
     }
@@ -77,12 +90,72 @@ Point make_point(const Sweep& sweep, size_t index) {
     const auto given = std::ranges::find(swept, key, &Assignment::key);
     point.values.push_back(given != swept.end() ? given->text : value_in_effect(key, point, chip));
   }
+  if (point.serving) {
+    point.serving->price = std::exchange(point.options.job.price, std::nullopt);
+  }
   return point;
+}
+
+std::vector<size_t> checked_designs(const Sweep& sweep) {
+  constexpr size_t kSampled = 2000;
+  const size_t all = sweep.designs();
+  std::vector<size_t> designs(sweep.search ? std::min(all, kSampled) : all);
+  std::iota(designs.begin(), designs.end(), 0);
+  if (designs.size() == all) {
+    return designs;
+  }
+  // Multiples of the golden ratio spread evenly, and fall in step with no axis.
+  for (size_t& design : designs) {
+    const double share = std::fmod(static_cast<double>(design) * std::numbers::phi, 1);
+    design = static_cast<size_t>(share * static_cast<double>(all - 1));
+  }
+  size_t stride = all;
+  for (const AxisChoices& axis : sweep.axes) {
+    stride /= axis.size();
+    for (size_t step = 1; step < axis.size(); ++step) {
+      designs.push_back(step * stride);
+    }
+  }
+  return designs;
+}
+
+std::vector<size_t> designs_of_options(const Sweep& sweep) {
+  const auto sets_option = [](const Assignments& step) {
+    return std::ranges::any_of(
+        step, [](const Assignment& one) { return find_option(one.key) != nullptr; });
+  };
+  std::vector<size_t> designs{0};
+  size_t stride = sweep.designs();
+  for (const AxisChoices& axis : sweep.axes) {
+    stride /= axis.size();
+    if (std::ranges::any_of(axis, sets_option)) {
+      const size_t earlier = designs.size();
+      require(earlier * axis.size() <= kMaxSweepPoints,
+              "the axes have more than {} combinations of options; sweep fewer values",
+              kMaxSweepPoints);
+      for (size_t at = earlier; at < earlier * axis.size(); ++at) {
+        designs.push_back(designs[at - earlier] + stride);
+      }
+    }
+  }
+  return designs;
 }
 
 void check_point(const Point& point) {
   check_chip(point.chip, point.chip.name);
   check_options(point.options);
+  if (!point.serving) {
+    return;
+  }
+  for (const ServingOption& option : kServingOptions) {
+    require((*point.serving).*option.tokens > 0,
+            "serving needs the option {}, as in {{prompt: 1024, generate: 256}}", option.name);
+  }
+  for (const Option& option : all_options()) {
+    require(applies_to_serving(option.name) || !option.print(point.options),
+            "{} does not apply to serving; give it only to the workloads that are not served",
+            option.name);
+  }
 }
 
 }  // namespace tpusim

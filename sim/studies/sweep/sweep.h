@@ -8,6 +8,7 @@
 #include <filesystem>
 #include "sim/config/chip_config.h"
 #include "sim/driver/run_options.h"
+#include "sim/studies/serving/serving.h"
 #include "sim/studies/sweep/report/sweep_columns.h"
 #include "sim/support/yaml.h"
 
@@ -15,6 +16,9 @@ namespace tpusim {
 
 /// The results of a sweep are merged in memory, at a few KB a point.
 inline constexpr size_t kMaxSweepPoints = 100'000;
+
+/// The most designs that the axes of a search may span.
+inline constexpr size_t kMaxSearchedDesigns = 10'000'000'000'000;
 
 /// The key that chooses a whole chip.
 inline constexpr std::string_view kChipAxis = "chip";
@@ -57,6 +61,9 @@ struct Sweep {
   /// Every key that an axis sets, in the file's order.
   std::vector<std::string> keys;
   std::vector<SweepLimit> limits;
+  std::optional<SweepSearch> search;
+  /// Whether any point is served.
+  bool serves = false;
   /// Whether a point that names no compiler uses `best`. It does if the axes vary the arrays or the
   /// on-chip memories, because XLA's rules were made for one design of that hardware.
   bool compiles_with_best = false;
@@ -72,12 +79,22 @@ struct Point {
   /// The chip and the options have not been checked as a whole; check_point() does that.
   ChipConfig chip;
   RunOptions options;
+  /// Set if the point has an option of serving. A count of tokens that it lacks is 0.
+  std::optional<ServingRequest> serving;
   /// The value of each of Sweep::keys at this point.
   std::vector<std::string> values;
 };
 
 /// Points are numbered workload by workload, and within a workload the last axis varies fastest.
 Point make_point(const Sweep& sweep, size_t index);
+
+/// The designs that are checked before anything runs: all of them or, for a search, an even sample
+/// and every step of each axis.
+std::vector<size_t> checked_designs(const Sweep& sweep);
+
+/// One design for each combination of steps of the axes that set options. Throws InputError if
+/// there are more than kMaxSweepPoints.
+std::vector<size_t> designs_of_options(const Sweep& sweep);
 
 /// Throws InputError if the point's settings are impossible together.
 void check_point(const Point& point);
@@ -93,6 +110,10 @@ std::vector<std::string> expand_range(const YamlNode& range);
 /// Reads limits of the form `{column: max}` or `{column: {min, max}}`. The sweep's axes must have
 /// been read. Throws InputError.
 std::vector<SweepLimit> read_limits(const YamlNode& map, const Sweep& sweep);
+
+/// Reads `{minimize: column, points, seed}`, or the same with `maximize`. The sweep's workloads and
+/// axes must have been read. Throws InputError.
+SweepSearch read_search(const YamlNode& map, const Sweep& sweep);
 
 /// Throws InputError if a workload fixes an option that an axis sweeps.
 void check_overrides(Sweep& sweep);

@@ -36,7 +36,7 @@ void add_warnings(Sweep& sweep, const std::vector<std::string>& warnings) {
 /// unused.
 void check_chips(Sweep& sweep) {
   std::vector<std::string> unused;
-  for (size_t design = 0; design < sweep.designs(); ++design) {
+  for (const size_t design : checked_designs(sweep)) {
     const Point point = make_point(sweep, design);
     add_warnings(sweep, run_warnings(point.chip, point.options.compile.compiler));
     const std::vector<std::string> own = unused_key_warnings(point.chip);
@@ -73,12 +73,14 @@ void check_workload(Sweep& sweep, size_t workload) {
   }
   std::optional<std::string> first_error;
   std::set<std::vector<std::string>> shapes_tried;
-  for (size_t design = 0; design < sweep.designs(); ++design) {
+  for (const size_t design : checked_designs(sweep)) {
     try {
       const Point point = make_point(sweep, workload * sweep.designs() + design);
       check_point(point);
       if (shapes_tried.insert(explicit_trace::shape_flags(point.options.shapes)).second) {
-        const Graph graph = load_workload(point.options.workload, point.options.shapes);
+        const Graph graph = point.serving
+                                ? load_serving_step(point.options, *point.serving, 0)
+                                : load_workload(point.options.workload, point.options.shapes);
         with_defaults(point.options.compile, graph, point.chip.hardware.mxu);
         add_warnings(sweep, graph.warnings);
         add_warnings(sweep, point.chip.warnings);

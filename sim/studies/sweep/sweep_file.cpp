@@ -27,6 +27,7 @@ std::string canonical_key(const std::string& name, Scope scope, const std::strin
   std::vector<std::string_view> names;
   if (scope != Scope::ChipKeys) {
     std::ranges::transform(all_options(), std::back_inserter(names), &Option::name);
+    std::ranges::transform(kServingOptions, std::back_inserter(names), &ServingOption::name);
   }
   if (scope == Scope::Axes) {
     names.push_back(kChipAxis);
@@ -122,7 +123,7 @@ void add_chip(Sweep& sweep, const std::string& name, const std::string& place,
                                        })});
 }
 
-void add_axis(Sweep& sweep, const YamlNode& node, const fs::path& folder) {
+void add_axis(Sweep& sweep, const YamlNode& node, const fs::path& folder, bool is_searched) {
   const auto earlier_keys = std::ssize(sweep.keys);
   for (const Assignments& step : sweep.axes.emplace_back(read_axis(node))) {
     for (const auto& [key, text, place, ignored] : step) {
@@ -137,7 +138,25 @@ void add_axis(Sweep& sweep, const YamlNode& node, const fs::path& folder) {
       }
     }
   }
-  check_size(sweep.points(), node);
+  if (!is_searched && sweep.points() > kMaxSweepPoints) {
+    node.fail(fmt::format(
+        "this makes {} points, and the limit is {}; sweep fewer values, or add a `search`",
+        sweep.points(), kMaxSweepPoints));
+  }
+  if (sweep.designs() > kMaxSearchedDesigns) {
+    node.fail(
+        fmt::format("this makes {} designs, and the limit of a search is {}; give fewer values",
+                    sweep.designs(), kMaxSearchedDesigns));
+  }
+}
+
+bool has_serving(const Sweep& sweep) {
+  const auto serves = [](const std::string& key) { return find_serving_option(key) != nullptr; };
+  const auto any_serves = [&](const Assignments& list) {
+    return std::ranges::any_of(list, serves, &Assignment::key);
+  };
+  return std::ranges::any_of(sweep.keys, serves) || any_serves(sweep.fixed) ||
+         std::ranges::any_of(sweep.workloads, any_serves, &SweepWorkload::options);
 }
 
 std::string workload_source(const std::string& name, const fs::path& folder) {
@@ -186,7 +205,7 @@ Sweep load_sweep(const std::string& name_or_path) {
   const fs::path folder = fs::path(name_or_path).parent_path();
   check_format(root, kSweepFormat);
   root.check_keys(
-      {"format", "description", "chip", "set", "workloads", "options", "axes", "limits"});
+      {"format", "description", "chip", "set", "workloads", "options", "axes", "limits", "search"});
 
   Sweep sweep;
   if (const YamlNode* description = root.find("description")) {
@@ -207,9 +226,10 @@ Sweep load_sweep(const std::string& name_or_path) {
     }
     sweep.workloads.push_back(std::move(workload));
   }
+  const YamlNode* search = root.find("search");
   if (const YamlNode* axes = root.find("axes")) {
     for (const YamlNode& node : axes->entries()) {
-      add_axis(sweep, node, folder);
+      add_axis(sweep, node, folder, search != nullptr);
     }
   }
   const auto names_compiler = [](const Assignment& fixed) {
@@ -217,7 +237,12 @@ Sweep load_sweep(const std::string& name_or_path) {
   };
   sweep.compiles_with_best = std::ranges::any_of(sweep.keys, describes_core) &&
                              std::ranges::none_of(sweep.fixed, names_compiler);
+  sweep.serves = has_serving(sweep);
 
+  if (search != nullptr) {
+    sweep.search = SweepSearch();  // The checks of a column look at a sample of a search's designs.
+    sweep.search = read_search(*search, sweep);
+  }
   if (const YamlNode* limits = root.find("limits")) {
     sweep.limits = read_limits(*limits, sweep);
   }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "sim/studies/sweep/sweep_run.h"
+#include "sim/studies/sweep/search.h"
 #include "sim/support/terminal/progress_bar.h"
 
 namespace tpusim {
@@ -26,25 +26,41 @@ std::string describe_share(const Sweep& sweep, Shard shard) {
              : fmt::format("shard {}/{} has {} of {}", shard.index, shard.count, owned, all);
 }
 
-void run_with_progress(SweepRun& run, const std::vector<size_t>& points, size_t jobs) {
+/// Returns the number of points that were simulated.
+size_t run_points(const Sweep& sweep, const SweepJob& job, SweepRun& run) {
+  if (sweep.search) {
+    job.note(fmt::format("a search of at most {}, on {}", plural(sweep.search->points, "point"),
+                         plural(job.workers, "worker")));
+    ProgressBar bar;
+    return search_designs(sweep, *sweep.search, run, job.workers,
+                          [&bar](double done) { bar.update(done); });
+  }
+  const std::vector<size_t> pending = run.pending(job.shard);
+  job.note(fmt::format("{}, {} to run, on {}", describe_share(sweep, job.shard), pending.size(),
+                       plural(std::min(job.workers, pending.size()), "worker")));
   ProgressBar bar;
-  run.run(points, jobs, [&bar](double done) { bar.update(done); });
+  run.run(pending, job.workers, [&bar](double done) { bar.update(done); });
+  return pending.size();
 }
 
 }  // namespace
 
 std::string describe_sweep(const Sweep& sweep, Shard shard) {
-  return fmt::format("{}: {} x {}\n", describe_share(sweep, shard),
+  return fmt::format("{}: {} x {}\n",
+                     sweep.search
+                         ? fmt::format("a search of at most {} of {}", sweep.search->points,
+                                       plural(sweep.points(), "point"))
+                         : describe_share(sweep, shard),
                      plural(sweep.workloads.size(), "workload"), plural(sweep.designs(), "design"));
 }
 
 std::string run_sweep(const Sweep& sweep, const SweepJob& job) {
+  if (sweep.search && job.shard.index != 0) {
+    job.note("a search runs on one machine, and is left to shard 0");
+    return "";
+  }
   SweepRun run(sweep, job.folder, job.with_layers);
-  const std::vector<size_t> pending = run.pending(job.shard);
-  job.note(fmt::format("{}, {} to run, on {}", describe_share(sweep, job.shard), pending.size(),
-                       plural(std::min(job.workers, pending.size()), "worker")));
-  run_with_progress(run, pending, job.workers);
-
+  const size_t simulated = run_points(sweep, job, run);
   const MergedSweep merged = run.merge();
   const std::string path = run.results_path();
   if (merged.missing > 0) {
@@ -52,6 +68,10 @@ std::string run_sweep(const Sweep& sweep, const SweepJob& job) {
                          plural(merged.missing, "point"),
                          job.with_layers ? ", which need --layers too" : "", path));
     return "";
+  }
+  if (sweep.search) {
+    job.note(fmt::format("{} simulated, and {} already saved", plural(simulated, "point"),
+                         merged.result.points.size() - simulated));
   }
   for (const std::string& kept : merged.kept) {
     job.note("the earlier results are now in " + kept);
@@ -62,7 +82,7 @@ std::string run_sweep(const Sweep& sweep, const SweepJob& job) {
   job.note(merged.written ? "wrote " + path : path + " is up to date");
   // One shard prints the summary: the one that wrote the results, or shard 0 if nothing had to run.
   const bool prints =
-      merged.written || job.shard.count == 1 || (job.shard.index == 0 && pending.empty());
+      merged.written || job.shard.count == 1 || (job.shard.index == 0 && simulated == 0);
   return prints ? format_sweep_summary(merged.result) : "";
 }
 

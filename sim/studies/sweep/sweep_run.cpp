@@ -4,7 +4,7 @@
 
 #include <filesystem>
 #include <fstream>
-#include <map>
+#include <limits>
 #include <optional>
 #include <set>
 #include <stdexcept>
@@ -22,45 +22,14 @@ namespace fs = std::filesystem;
 
 SweepAxis describe_axis(const Sweep& sweep, const AxisChoices& axis) {
   std::set<size_t> keys;
+  bool is_ordered = true;
   for (const Assignments& step : axis) {
     for (const Assignment& assignment : step) {
       keys.insert(std::ranges::find(sweep.keys, assignment.key) - sweep.keys.begin());
+      is_ordered &= assignment.text.find_first_of("0123456789.") == 0;
     }
   }
-  return {.keys = {keys.begin(), keys.end()}, .steps = axis.size()};
-}
-
-SweepResult empty_result(const Sweep& sweep) {
-  const bool names_compiler =
-      std::ranges::count(sweep.keys, "compiler") + std::ranges::count(sweep.keys, "compiler.mode") >
-      0;
-  SweepResult result{.description = sweep.description,
-                     .keys = sweep.keys,
-                     .limits = sweep.limits,
-                     .compiles_with_best = sweep.compiles_with_best && !names_compiler};
-  for (const AxisChoices& axis : sweep.axes) {
-    result.axes.push_back(describe_axis(sweep, axis));
-  }
-  for (const SweepWorkload& workload : sweep.workloads) {
-    result.workloads.push_back(workload.label);
-  }
-  for (const Metric<Result>& metric : sweep_metrics()) {
-    result.metrics.push_back(metric.key);
-  }
-  return result;
-}
-
-/// The name under which an earlier file is kept: "out/results.2.csv" for "out/results.csv".
-std::string numbered(const std::string& path, int number) {
-  return fs::path(path).replace_extension(fmt::format("{}.csv", number));
-}
-
-bool has_content(const std::string& path, const std::string& text) {
-  if (!fs::is_regular_file(path) || fs::file_size(path) != text.size()) {
-    return false;
-  }
-  std::ifstream file(path, std::ios::binary);
-  return std::equal(text.begin(), text.end(), std::istreambuf_iterator<char>(file));
+  return {.keys = {keys.begin(), keys.end()}, .steps = axis.size(), .is_ordered = is_ordered};
 }
 
 std::vector<std::string> fixed_settings(const Sweep& sweep) {
@@ -88,6 +57,41 @@ std::vector<std::string> fixed_settings(const Sweep& sweep) {
   return fixed;
 }
 
+SweepResult empty_result(const Sweep& sweep) {
+  const bool names_compiler =
+      std::ranges::count(sweep.keys, "compiler") + std::ranges::count(sweep.keys, "compiler.mode") >
+      0;
+  SweepResult result{.description = sweep.description,
+                     .keys = sweep.keys,
+                     .limits = sweep.limits,
+                     .search = sweep.search,
+                     .compiles_with_best = sweep.compiles_with_best && !names_compiler,
+                     .fixed = fixed_settings(sweep)};
+  for (const AxisChoices& axis : sweep.axes) {
+    result.axes.push_back(describe_axis(sweep, axis));
+  }
+  for (const SweepWorkload& workload : sweep.workloads) {
+    result.workloads.push_back(workload.label);
+  }
+  for (const SweepColumn& column : sweep_columns(sweep.serves)) {
+    result.metrics.push_back(column.key);
+  }
+  return result;
+}
+
+/// The name under which an earlier file is kept: "out/results.2.csv" for "out/results.csv".
+std::string numbered(const std::string& path, int number) {
+  return fs::path(path).replace_extension(fmt::format("{}.csv", number));
+}
+
+bool has_content(const std::string& path, const std::string& text) {
+  if (!fs::is_regular_file(path) || fs::file_size(path) != text.size()) {
+    return false;
+  }
+  std::ifstream file(path, std::ios::binary);
+  return std::equal(text.begin(), text.end(), std::istreambuf_iterator<char>(file));
+}
+
 }  // namespace
 
 SweepRun::SweepRun(const Sweep& sweep, const std::string& folder, bool with_layers)
@@ -96,36 +100,69 @@ SweepRun::SweepRun(const Sweep& sweep, const std::string& folder, bool with_laye
       runner_(sweep),
       journal_(folder),
       layers_(folder),
-      with_layers_(with_layers) {
-  for (size_t point = 0; point < sweep.points(); ++point) {
-    keys_.push_back(runner_.key(point));
+      with_layers_(with_layers),
+      outline_(empty_result(sweep)) {
+  for (size_t design = 0; !sweep.search && design < sweep.designs(); ++design) {
+    add_design(design);
+  }
+  read_journal();
+}
+
+void SweepRun::add_design(size_t design) {
+  for (size_t point = design; point < sweep_.points(); point += sweep_.designs()) {
+    keys_[point] = runner_.key(point);
+    if (sweep_.search && is_pending(point)) {
+      runner_.preload(point);
+    }
   }
 }
 
-std::vector<size_t> SweepRun::pending(Shard shard) const {
-  std::map<std::string_view, bool> done;
-  for (size_t point = 0; point < keys_.size(); ++point) {
-    if (shard.owns(point)) {
-      done[keys_[point]] = false;
-    }
-  }
+/// A record of a crash yields to any other, and one that lacks its layers does not count.
+void SweepRun::read_journal() {
   journal_.read([&](const Record& record) {
-    const auto owned = done.find(record.key);
-    if (owned != done.end() && !owned->second && !record.retry) {
-      owned->second = !needs_layers(record) || layers_.load(record.key).has_value();
+    if (needs_layers(record.outcome) && !layers_.has(record.key)) {
+      return;
+    }
+    const auto [known, is_new] = saved_.try_emplace(std::string(record.key));
+    if (is_new || !record.retry) {
+      known->second = {record.retry, std::string(record.outcome)};
     }
   });
+}
+
+bool SweepRun::is_pending(size_t point) const {
+  const auto saved = saved_.find(keys_.at(point));
+  return saved == saved_.end() || saved->second.retry ||
+         (needs_layers(saved->second.outcome) && !layers_.load(saved->first));
+}
+
+std::vector<size_t> SweepRun::pending(Shard shard) const {
   std::vector<size_t> points;
-  for (size_t point = 0; point < keys_.size(); ++point) {
-    if (shard.owns(point) && !done[keys_[point]]) {
+  for (const auto& [point, key] : keys_) {
+    if (shard.owns(point) && is_pending(point)) {
       points.push_back(point);
     }
   }
   return points;
 }
 
-bool SweepRun::needs_layers(const Record& record) const {
-  return with_layers_ && decode_outcome(record.outcome).error.empty();
+bool SweepRun::needs_layers(std::string_view outcome) const {
+  return with_layers_ && decode_outcome(outcome).error.empty();
+}
+
+SweepPoint SweepRun::row(size_t point) const {
+  SweepPoint row = decode_outcome(saved_.at(keys_.at(point)).outcome);
+  Point settings = make_point(sweep_, point);
+  if (row.error.empty()) {
+    if (row.figures.size() !=
+        sweep_metrics().size() + (settings.serving ? serving_metrics().size() : 0)) {
+      throw InputError(folder_, "a saved point has been altered; give -o another folder");
+    }
+    row.figures.resize(outline_.metrics.size(), std::numeric_limits<double>::quiet_NaN());
+  }
+  row.workload = settings.workload;
+  row.values = std::move(settings.values);
+  return row;
 }
 
 void SweepRun::run(const std::vector<size_t>& points, size_t jobs,
@@ -134,16 +171,18 @@ void SweepRun::run(const std::vector<size_t>& points, size_t jobs,
   const auto work = [&](size_t point) {
     return runner_.run(point, [&](const Result& result) {
       if (with_layers_) {
-        layers_.save(keys_[point], format_layer_rows(result));
+        layers_.save(keys_.at(point), format_layer_rows(result));
       }
     });
   };
   double finished = 0;
   run_in_workers(points, jobs, work, [&](size_t point, const Reply& reply) {
-    journal_.append({keys_[point], reply.crashed,
-                     reply.crashed
-                         ? encode_outcome({.error = reply.text + "; the same command tries again"})
-                         : reply.text});
+    const std::string& key = keys_.at(point);
+    const Saved& saved = saved_[key] = {
+        reply.crashed,
+        reply.crashed ? encode_outcome({.error = reply.text + "; the same command tries again"})
+                      : reply.text};
+    journal_.append({key, saved.retry, saved.outcome});
     progress(++finished / static_cast<double>(points.size()));
   });
   journal_.sync();
@@ -151,36 +190,21 @@ void SweepRun::run(const std::vector<size_t>& points, size_t jobs,
 
 /// Each shard saves its last point before it reads the journal, so the last shard to read it sees
 /// every point.
-MergedSweep SweepRun::merge() const {
+MergedSweep SweepRun::merge() {
   const Descriptor lock = journal_.lock();
-  std::map<std::string_view, std::string> outcomes;
-  for (const std::string& key : keys_) {
-    outcomes[key];
-  }
-  journal_.read([&](const Record& record) {
-    const auto wanted = outcomes.find(record.key);
-    if (wanted != outcomes.end() && (wanted->second.empty() || !record.retry) &&
-        (!needs_layers(record) || layers_.has(record.key))) {
-      wanted->second = record.outcome;
-    }
-  });
-
-  MergedSweep merged{.result = empty_result(sweep_)};
-  merged.result.fixed = fixed_settings(sweep_);
-  for (const std::string& key : keys_) {
-    merged.missing += outcomes[key].empty() ? 1 : 0;
+  read_journal();
+  MergedSweep merged{.result = outline_};
+  for (const auto& [point, key] : keys_) {
+    merged.missing += saved_.contains(key) ? 0 : 1;
   }
   if (merged.missing > 0) {
     return merged;
   }
-  for (size_t index = 0; index < keys_.size(); ++index) {
-    Point point = make_point(sweep_, index);
-    SweepPoint& row = merged.result.points.emplace_back(decode_outcome(outcomes[keys_[index]]));
-    if (row.error.empty() && row.figures.size() != merged.result.metrics.size()) {
-      throw InputError(folder_, "a saved point has been altered; give -o another folder");
+  for (const auto& [point, key] : keys_) {
+    merged.result.points.push_back(row(point));
+    if (sweep_.search && point < sweep_.designs()) {
+      merged.result.searched.push_back(point);
     }
-    row.workload = point.workload;
-    row.values = std::move(point.values);
   }
   publish(merged);
   return merged;
@@ -188,10 +212,10 @@ MergedSweep SweepRun::merge() const {
 
 void SweepRun::write_layers(const SweepResult& result, OutputFile& file) const {
   file.write(format_point_layers_heading(result));
-  for (size_t index = 0; index < keys_.size(); ++index) {
-    const SweepPoint& point = result.points[index];
-    const std::optional<std::string> rows =
-        point.error.empty() ? layers_.load(keys_[index]) : std::string();
+  size_t index = 0;
+  for (const auto& [number, key] : keys_) {
+    const SweepPoint& point = result.points[index++];
+    const std::optional<std::string> rows = point.error.empty() ? layers_.load(key) : std::string();
     if (!rows) {
       throw std::runtime_error(
           folder_ +

@@ -7,6 +7,8 @@
 #include <boost/locale/utf.hpp>
 #include <cstdint>
 
+#include "sim/support/text.h"
+
 namespace tpusim {
 namespace {
 
@@ -78,6 +80,31 @@ std::string elide(std::string_view text, size_t width) {
   const size_t tail = width - 3 - head;
   return safe.substr(0, byte_offset(safe, head)) + "..." +
          safe.substr(byte_offset(safe, count - tail));
+}
+
+std::string wrap_lines(std::string_view text, size_t width) {
+  constexpr std::string_view kIndent = "    ";
+  std::string wrapped;
+  for (const std::string_view line : split(text, '\n')) {
+    size_t used = 0;
+    std::string_view space;
+    for (const std::string_view whole : split(line, ' ')) {
+      const size_t room = width - kIndent.size();
+      const std::string word =
+          character_count(whole) > room ? elide(whole, room) : std::string(whole);
+      if (used + space.size() + character_count(word) > width) {
+        wrapped += '\n';
+        space = kIndent;
+        used = 0;
+      }
+      wrapped.append(space).append(word);
+      used += space.size() + character_count(word);
+      space = " ";
+    }
+    wrapped += '\n';
+  }
+  wrapped.pop_back();
+  return wrapped;
 }
 
 }  // namespace tpusim

@@ -20,4 +20,8 @@ size_t character_count(std::string_view text);
 /// middle is cut, since layer names differ at both ends.
 std::string elide(std::string_view text, size_t width);
 
+/// Breaks each line of printable text that is longer than `width` at its spaces. The rest of a line
+/// is indented, and a word that cannot fit is elided.
+std::string wrap_lines(std::string_view text, size_t width);
+
 }  // namespace tpusim

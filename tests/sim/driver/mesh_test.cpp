@@ -253,8 +253,8 @@ TEST(Mesh, ServingIsPricedByTheWholeSlice) {
   const Serving serving =
       serve(load_chip("v5e-8"), options_for("llama3-8b", {"dim depth=2", "mesh dp=2,tp=4"}),
             {64, 2, 3600});
-  EXPECT_DOUBLE_EQ(serving.tokens_per_second(), 2 * 2 / serving.seconds);
-  EXPECT_DOUBLE_EQ(serving.cost_per_million_tokens(), 8 * serving.seconds / 4 * 1e6);
+  EXPECT_DOUBLE_EQ(serving.tokens_per_second(), 2 * 2 / serving.total.seconds);
+  EXPECT_DOUBLE_EQ(serving.cost_per_million_tokens(), 8 * serving.total.seconds / 4 * 1e6);
 }
 
 TEST(Mesh, AdviceStartsWithWhatWouldFit) {

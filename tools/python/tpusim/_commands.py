@@ -73,7 +73,8 @@ def sweep(
 ) -> SweepResult:
     """Runs a sweep's name or file or, with `axes`, a model on every combination of their values.
 
-    `chip`, `set` and `limits` are then those of a sweep file, and any other keyword is an option.
+    `chip`, `set`, `limits` and `search` are then those of a sweep file, and any other keyword is an
+    option.
     """
     with TemporaryDirectory() as scratch:
         tracer = None
@@ -81,7 +82,9 @@ def sweep(
             given, options = split_keywords(model, inputs, options)
             workload = as_workload(model, given, options, varies="batch" in {**options, **axes})
             own: dict[str, Any] = {
-                key: options.pop(key) for key in ("chip", "set", "limits") if key in options
+                key: options.pop(key)
+                for key in ("chip", "set", "limits", "search")
+                if key in options
             }
             fixed, tracer = workload.prepare({**options, **_training_axis(workload, axes)})
             own["options"] = for_sweep_file(

@@ -1,5 +1,7 @@
 #include "sim/studies/sweep/report/sweep_result.h"
 
+#include <cmath>
+
 #include "sim/report/csv.h"
 
 namespace tpusim {
@@ -33,7 +35,10 @@ std::string format_results_csv(const SweepResult& result) {
     std::vector<SettingValue> cells = leading_cells(result.workloads[point.workload], point.values);
     if (point.error.empty()) {
       const std::string broken = broken_columns(result, point);
-      cells.insert(cells.end(), point.figures.begin(), point.figures.end());
+      for (const SettingValue& figure : point.figures) {
+        const auto* number = std::get_if<double>(&figure);
+        cells.push_back(number != nullptr && std::isnan(*number) ? SettingValue("") : figure);
+      }
       cells.insert(cells.end(), {point.fits, "", broken.empty(), broken});
     } else {
       cells.insert(cells.end(), result.metrics.size(), "");

@@ -43,8 +43,10 @@ function addWinners(parent, scope) {
     add(section, 'p', {class: 'warning'}, 'No design is within the limits.');
     return;
   }
-  const goal = {label: 'best in', value: row => row.goal + (row.best_that_fits ? ', of those that fit' : '')};
-  addTable(section, [goal, ...designColumns(scope)], scope.winners);
+  const wins = ({design}) => scope.winners.filter(winner => winner.design === design);
+  const goal = {label: 'best in',
+                value: row => wins(row).map(win => win.goal + (win.best_that_fits ? ', of those that fit' : '')).join('; ')};
+  addTable(section, [goal, ...designColumns(scope)], scope.winners.filter(winner => wins(winner)[0] === winner));
 }
 
 /**
@@ -109,7 +111,8 @@ function addFronts(parent, scope) {
 
 function addPoints(parent, chosen) {
   const section = addSection(parent, 'points', 'All points',
-      'The rows of results.csv, for one step. Energy is dynamic and static together. To add another column, choose it as the figure above.');
+      'The rows of results.csv, for one step. Energy is dynamic and static together.' +
+      (AXES.length > 0 ? ' To add another column, choose it as the figure above.' : ''));
   const designs = new Map(DATA.points.map((point, i) => [point, i % DESIGNS]));
   const energy = {...SCORES.energy, key: DATA.per_example ? 'energy per example' : 'energy',
                   ofPoint: point => SCORES.energy.value(SCOPES[point.workload], designs.get(point))};
@@ -156,6 +159,9 @@ function changeView(change) {
 add(MAIN, 'p', {}, DATA.description);
 add(MAIN, 'p', {class: 'note'},
     `${counted(DATA.points.length, 'point')}: ${counted(DATA.workloads.length, 'workload')} × ${counted(DESIGNS, 'design')}`);
+if (DATA.search) {
+  add(MAIN, 'p', {id: 'search', class: 'note'}, DATA.search.text);
+}
 if (DATA.fixed.length > 0) {
   add(MAIN, 'p', {id: 'fixed', class: 'note'}, `Held fixed: ${DATA.fixed.join('; ')}`);
 }
@@ -165,7 +171,9 @@ if (FAILED + TOO_LARGE > 0) {
       FAILED > 0 && `${counted(FAILED, 'point')} with an error, which the last table gives. `,
       TOO_LARGE > 0 && `${counted(TOO_LARGE, 'point')} too large for memory (*), timed as if there were room.`);
 }
-add(MAIN, 'div', {class: 'controls'}, selector('Workload', SCOPES, SCOPES[0], scope => scope.name, scope =>
+/** A search seeks one design for all workloads, so its page opens with their means. */
+const FIRST_SCOPE = SCOPES.at(DATA.search ? -1 : 0);
+add(MAIN, 'div', {class: 'controls'}, selector('Workload', SCOPES, FIRST_SCOPE, scope => scope.name, scope =>
   changeView(scope.isMean && METRICS.includes(VIEW.figure) ? {scope, figure: SCORES.time} : {scope})));
-changeView({scope: SCOPES[0], figure: SCORES.time, across: AXES[0], down: AXES[1],
-            design: SCOPES[0].winners[0]?.design ?? 0});
+changeView({scope: FIRST_SCOPE, figure: metric(DATA.search?.column) ?? SCORES.time, across: AXES[0], down: AXES[1],
+            design: FIRST_SCOPE.winners[0]?.design ?? 0});

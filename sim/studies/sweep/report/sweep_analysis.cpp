@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <limits>
 #include <map>
 #include <tuple>
 
@@ -11,20 +12,26 @@ namespace {
 
 /// The objective's figure, negated where necessary so that less is always better.
 double penalty(const Score& score, const Objective& objective) {
-  return objective.more_is_better ? -(score.*objective.figure) : score.*objective.figure;
+  const double figure = score.*objective.figure;
+  if (std::isnan(figure)) {
+    return std::numeric_limits<double>::infinity();
+  }
+  return objective.more_is_better ? -figure : figure;
 }
 
 /// Combines one design's scores on all workloads. The hardware figures are the same in each score,
 /// unless VMEM is unlimited.
-Score geometric_mean(const std::vector<Score>& scores) {
+Score combine(const std::vector<Score>& scores, bool objective_is_positive) {
   Score mean = scores.front();
+  const auto average = [&](double Score::*figure, bool is_geometric) {
+    std::vector<double> values(scores.size());
+    std::ranges::transform(scores, values.begin(), figure);
+    mean.*figure = mean_of_column(values, is_geometric);
+  };
   for (const Objective& goal : kSweepGoals) {
-    double logs = 0;
-    for (const Score& score : scores) {
-      logs += std::log(score.*goal.figure);
-    }
-    mean.*goal.figure = std::exp(logs / static_cast<double>(scores.size()));
+    average(goal.figure, true);
   }
+  average(&Score::objective, objective_is_positive);
   mean.fits = std::ranges::all_of(scores, &Score::fits);
   mean.within_limits = std::ranges::all_of(scores, &Score::within_limits);
   mean.area = std::ranges::max(scores, {}, &Score::area).area;
@@ -39,6 +46,13 @@ std::vector<Score> that_fit(std::span<const Score> scores) {
 }
 
 }  // namespace
+
+std::vector<Objective> goals_of(const SweepResult& sweep) {
+  if (sweep.search) {
+    return {{sweep.search->column, &Score::objective, sweep.search->maximizes}};
+  }
+  return {kSweepGoals.begin(), kSweepGoals.end()};
+}
 
 bool compares_per_example(const SweepResult& sweep) {
   std::map<size_t, double> first_batch;
@@ -72,6 +86,7 @@ std::vector<std::vector<Score>> score_workloads(const SweepResult& sweep) {
         .vmem_bytes = static_cast<double>(point.vmem_bytes),
         .fits = point.fits,
         .within_limits = sweep.broken_limits(point).empty(),
+        .objective = sweep.search ? sweep.column(point, sweep.search->column) : 0,
     });
   }
   return scores;
@@ -79,15 +94,17 @@ std::vector<std::vector<Score>> score_workloads(const SweepResult& sweep) {
 
 std::vector<Score> score_across(std::span<const std::vector<Score>> workloads) {
   std::map<size_t, std::vector<Score>> by_design;
+  bool has_zero = false;
   for (const std::vector<Score>& scores : workloads) {
     for (const Score& score : scores) {
       by_design[score.design].push_back(score);
+      has_zero |= score.objective <= 0;
     }
   }
   std::vector<Score> means;
   for (const auto& [design, scores] : by_design) {
     if (scores.size() == workloads.size()) {
-      means.push_back(geometric_mean(scores));
+      means.push_back(combine(scores, !has_zero));
     }
   }
   return means;
@@ -112,10 +129,10 @@ std::optional<Score> best_score(std::span<const Score> scores, const Objective& 
   });
 }
 
-std::vector<Winner> find_winners(std::span<const Score> scores) {
+std::vector<Winner> find_winners(std::span<const Score> scores, std::span<const Objective> goals) {
   const std::vector<Score> fitting = that_fit(scores);
   std::vector<Winner> winners;
-  for (const Objective& goal : kSweepGoals) {
+  for (const Objective& goal : goals) {
     if (const std::optional<Score> best = best_score(scores, goal)) {
       winners.push_back({goal.name, *best});
       if (const std::optional<Score> next = best_score(fitting, goal); next && !best->fits) {

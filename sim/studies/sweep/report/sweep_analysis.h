@@ -26,6 +26,8 @@ struct Score {
   /// Whether the run fits in HBM.
   bool fits = true;
   bool within_limits = true;
+  /// The column that a search optimises. It is NaN if the point has no such figure.
+  double objective = 0;
 };
 
 struct Objective {
@@ -40,6 +42,9 @@ inline constexpr std::array kSweepGoals{
     Objective{"utilization", &Score::utilization, true},
     Objective{"energy", &Score::joules},
 };
+
+/// kSweepGoals or, for a search, its one goal. The sweep must outlive the goals.
+std::vector<Objective> goals_of(const SweepResult& sweep);
 
 /// The costs for which a sweep draws a Pareto front against time.
 inline constexpr std::array kSweepCosts{
@@ -57,7 +62,8 @@ std::vector<std::vector<Score>> score_workloads(const SweepResult& sweep);
 
 /// The scores of the designs at which every workload ran. They are geometric means, so that a long
 /// workload weighs no more than a short one. A design fits, or is within the limits, only if that
-/// holds for every workload. Its power is the highest among the workloads.
+/// holds for every workload. Its power is the highest among the workloads. The objective
+/// has an arithmetic mean if any of its values is not positive.
 std::vector<Score> score_across(std::span<const std::vector<Score>> workloads);
 
 std::vector<Score> within_limits(std::span<const Score> scores);
@@ -76,9 +82,9 @@ struct Winner {
   bool best_that_fits = false;
 };
 
-/// The best design for each of kSweepGoals. A winner that does not fit in HBM is followed by the
+/// The best design for each goal. A winner that does not fit in HBM is followed by the
 /// best design that does.
-std::vector<Winner> find_winners(std::span<const Score> scores);
+std::vector<Winner> find_winners(std::span<const Score> scores, std::span<const Objective> goals);
 
 /// The Pareto front of time and `cost` among the designs that fit in HBM, fastest first: those that
 /// no other dominates. Among designs that are equal in both figures, only the earliest is kept.

@@ -1,10 +1,26 @@
 #include "sim/studies/sweep/report/sweep_columns.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
+
+#include "sim/studies/serving/serving.h"
 
 namespace tpusim {
 namespace {
+
+double total_joules(const Result& result) {
+  return result.total.energy_joules + result.total.static_energy_joules;
+}
+
+/// One device's share of a rate that its whole replica achieves.
+double of_one_device(const Result& result, double rate) {
+  return rate * real(result.mesh.replicas()) / real(result.mesh.devices());
+}
+
+double per_joule(const Result& result, double rate) {
+  return result.total.watts > 0 ? of_one_device(result, rate) / result.total.watts : 0;
+}
 
 std::vector<Metric<Result>> make_sweep_metrics() {
   std::vector<Metric<Result>> table;
@@ -14,7 +30,26 @@ std::vector<Metric<Result>> make_sweep_metrics() {
   }
   table.insert(
       table.end(),
-      {{"pes", "PEs", "processing elements, over all arrays",
+      {*std::ranges::find(run_metrics(), "examples_per_second", &Metric<Result>::key),
+       {"examples_per_joule", "1/J",
+        "examples, over the total energy of the devices that work on them",
+        [](const Result& result) { return plain(per_joule(result, result.examples_per_second)); }},
+       {"tokens_per_joule", "1/J", "tokens, over the total energy of the devices that work on them",
+        [](const Result& result) { return plain(per_joule(result, result.tokens_per_second)); }},
+       {"examples_per_second_per_mm2", "1/s/mm2",
+        "`examples_per_second`, over the area of the devices that work on them",
+        [](const Result& result) {
+          return plain(of_one_device(result, result.examples_per_second) / result.die.total_mm2());
+        }},
+       {"tflops_per_mm2", "TFLOP/s/mm2", "`flops_per_second` / `area_mm2` / 10^12",
+        [](const Result& result) {
+          return plain(result.total.flops_per_second / 1e12 / result.die.total_mm2());
+        }},
+       {"energy_delay", "J s", "`total_energy_joules` x `seconds`",
+        [](const Result& result) { return plain(total_joules(result) * result.total.seconds); }},
+       {"reticles", "reticles", "`area_mm2` over the largest that one die can have",
+        [](const Result& result) { return plain(result.die.reticles()); }},
+       {"pes", "PEs", "processing elements, over all arrays",
         [](const Result& result) { return plain(result.die.pes); }},
        {"area_mm2", "mm2", "an estimate for one device",
         [](const Result& result) { return plain(result.die.total_mm2()); }},
@@ -22,9 +57,7 @@ std::vector<Metric<Result>> make_sweep_metrics() {
        {"peak_bytes", "bytes", "the most that HBM holds at once",
         [](const Result& result) { return plain(result.memory.peak_bytes); }},
        {"total_energy_joules", "J", "an estimate of the energy, dynamic and static together",
-        [](const Result& result) {
-          return plain(result.total.energy_joules + result.total.static_energy_joules);
-        }}});
+        [](const Result& result) { return plain(total_joules(result)); }}});
   return table;
 }
 
@@ -33,6 +66,45 @@ std::vector<Metric<Result>> make_sweep_metrics() {
 Metrics<Result> sweep_metrics() {
   static const std::vector<Metric<Result>> table = make_sweep_metrics();
   return table;
+}
+
+std::vector<SweepColumn> sweep_columns(bool serves) {
+  std::vector<SweepColumn> columns;
+  const auto add = [&](const auto& metrics) {
+    for (const auto& metric : metrics) {
+      columns.push_back({metric.key, metric.unit, metric.definition});
+    }
+  };
+  add(sweep_metrics());
+  if (serves) {
+    add(serving_metrics());
+  }
+  return columns;
+}
+
+double SweepLimit::excess(double value) const {
+  const auto over = [](double high, double low) {
+    if (!std::isfinite(high - low)) {
+      return high > low ? 1.0 : -1.0;
+    }
+    return high == low ? 0 : (high - low) / (std::abs(high) + std::abs(low));
+  };
+  return std::max(over(value, max), over(min, value));
+}
+
+double mean_of_column(std::span<const double> values, bool is_geometric) {
+  double sum = 0;
+  double count = 0;
+  for (const double value : values) {
+    if (!std::isnan(value)) {
+      sum += is_geometric ? std::log(value) : value;
+      ++count;
+    }
+  }
+  if (count == 0) {
+    return std::numeric_limits<double>::quiet_NaN();
+  }
+  return is_geometric ? std::exp(sum / count) : sum / count;
 }
 
 }  // namespace tpusim

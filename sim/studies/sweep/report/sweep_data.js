@@ -71,8 +71,8 @@ const ENERGY_COLUMNS = ['energy_joules', 'static_energy_joules', 'total_energy_j
 const METRICS = DATA.metrics.map(({key, unit, definition}, i) => ({
   key, unit, definition: `${definition.replaceAll('`', '')} (${unit})`,
   show: UNIT_FORMATS[unit] ?? (value => Number.isInteger(value) && value < 1e4 ? format.count(value) : format.si(value)),
-  ofPoint: point => point.figures?.[i],
-  value: (scope, design) => scope.scores.has(design) ? Number(scope.point(design).figures[i]) : undefined,
+  ofPoint: point => point.figures?.[i] ?? undefined,
+  value: (scope, design) => scope.point(design).figures?.[i] ?? undefined,
 })).filter(metric => metric.unit && !ENERGY_COLUMNS.includes(metric.key));
 
 const UNIT_SIZES = {k: 1e3, K: 1e3, M: 1e6, G: 1e9, T: 1e12, Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40,

@@ -13,7 +13,8 @@ namespace {
 using nlohmann::json;
 
 /// The page's data for one scope. A scope is one workload, or the means across all workloads.
-json describe_scope(const std::string& name, const std::vector<Score>& scores) {
+json describe_scope(const SweepResult& sweep, const std::string& name,
+                    const std::vector<Score>& scores) {
   json rows = json::array();
   for (const Score& score : scores) {
     rows.push_back({score.design, score.seconds, score.utilization, score.joules, score.area,
@@ -21,7 +22,7 @@ json describe_scope(const std::string& name, const std::vector<Score>& scores) {
   }
   const std::vector<Score> within = within_limits(scores);
   json winners = json::array();
-  for (const Winner& winner : find_winners(within)) {
+  for (const Winner& winner : find_winners(within, goals_of(sweep))) {
     winners.push_back({{"goal", winner.goal},
                        {"design", winner.score.design},
                        {"best_that_fits", winner.best_that_fits}});
@@ -43,19 +44,20 @@ json describe_scopes(const SweepResult& sweep) {
   const std::vector<std::vector<Score>> scores = score_workloads(sweep);
   json scopes = json::array();
   for (size_t i = 0; i < scores.size(); ++i) {
-    scopes.push_back(describe_scope(sweep.workloads[i], scores[i]));
+    scopes.push_back(describe_scope(sweep, sweep.workloads[i], scores[i]));
   }
   if (scores.size() > 1) {
-    scopes.push_back(describe_scope("all workloads (geometric means)", score_across(scores)));
+    scopes.push_back(
+        describe_scope(sweep, "all workloads (geometric means)", score_across(scores)));
   }
   return scopes;
 }
 
 json describe_metrics(const SweepResult& sweep) {
   json metrics = json::array();
-  const Metrics<Result> table = sweep_metrics();
+  const std::vector<SweepColumn> table = sweep_columns(/*serves=*/true);
   for (const std::string& key : sweep.metrics) {
-    const Metric<Result>& metric = *std::ranges::find(table, key, &Metric<Result>::key);
+    const SweepColumn& metric = *std::ranges::find(table, key, &SweepColumn::key);
     metrics.push_back({{"key", key}, {"unit", metric.unit}, {"definition", metric.definition}});
   }
   return metrics;
@@ -89,8 +91,13 @@ std::string format_sweep_page(const SweepResult& sweep) {
             {"per_example", compares_per_example(sweep)},
             {"unlimited_bytes", static_cast<double>(kUnlimitedBytes.count())},
             {"scopes", describe_scopes(sweep)}};
-  for (const SweepAxis& axis : sweep.axes) {
-    data["axes"].push_back({{"keys", axis.keys}, {"steps", axis.steps}});
+  // The charts over the axes need every design, and a search has only some.
+  if (sweep.search) {
+    data["search"] = {{"column", sweep.search->column}, {"text", describe_search(sweep)}};
+  } else {
+    for (const SweepAxis& axis : sweep.axes) {
+      data["axes"].push_back({{"keys", axis.keys}, {"steps", axis.steps}});
+    }
   }
   for (const SweepLimit& limit : sweep.limits) {
     data["limits"].push_back(limit.text);

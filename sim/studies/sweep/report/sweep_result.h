@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -37,6 +38,8 @@ struct SweepAxis {
   /// Positions in SweepResult::keys.
   std::vector<size_t> keys;
   size_t steps = 1;
+  /// Whether every value is a number or a quantity, so that the steps have an order.
+  bool is_ordered = false;
 };
 
 struct SweepResult {
@@ -46,9 +49,12 @@ struct SweepResult {
   std::vector<SweepAxis> axes;
   /// The workloads' labels, which are all different.
   std::vector<std::string> workloads;
-  /// The keys of sweep_metrics().
+  /// The keys of sweep_columns().
   std::vector<std::string> metrics;
   std::vector<SweepLimit> limits;
+  std::optional<SweepSearch> search;
+  /// For a search, the position of each of its designs in the grid of all designs, in rising order.
+  std::vector<size_t> searched;
   /// Whether `best` was chosen because the sweep file names no compiler.
   bool compiles_with_best = false;
   /// The points, workload by workload. Every workload has the same designs in the same order, with
@@ -59,6 +65,15 @@ struct SweepResult {
 
   [[nodiscard]] size_t designs() const { return points.size() / workloads.size(); }
 
+  /// The number of designs that the axes span, of which a search runs only some.
+  [[nodiscard]] size_t grid_size() const {
+    size_t count = 1;
+    for (const SweepAxis& axis : axes) {
+      count *= axis.steps;
+    }
+    return count;
+  }
+
   /// A numeric figure, such as "seconds", of a point that ran.
   [[nodiscard]] double figure(const SweepPoint& point, std::string_view metric) const {
     const SettingValue& value =
@@ -67,16 +82,17 @@ struct SweepResult {
     return whole != nullptr ? static_cast<double>(*whole) : std::get<double>(value);
   }
 
+  /// The value of a numeric column, which may be a swept key, at a point that ran.
+  [[nodiscard]] double column(const SweepPoint& point, const std::string& name) const {
+    const auto key = static_cast<size_t>(std::ranges::find(keys, name) - keys.begin());
+    return key < keys.size() ? parse_real(point.values[key], "") : figure(point, name);
+  }
+
   /// The positions in `limits` of the limits that the point breaks. The point must have run.
   [[nodiscard]] std::vector<size_t> broken_limits(const SweepPoint& point) const {
     std::vector<size_t> broken;
     for (size_t i = 0; i < limits.size(); ++i) {
-      const SweepLimit& limit = limits[i];
-      const auto key = static_cast<size_t>(std::ranges::find(keys, limit.column) - keys.begin());
-      const double value =
-          key < keys.size() ? parse_real(point.values[key], "") : figure(point, limit.column);
-      const bool within = value >= limit.min && value <= limit.max;
-      if (!within) {
+      if (limits[i].excess(column(point, limits[i].column)) > 0) {
         broken.push_back(i);
       }
     }
@@ -97,11 +113,15 @@ std::string format_point_layers_heading(const SweepResult& result);
 std::string format_point_layers(const SweepResult& result, const SweepPoint& point,
                                 std::string_view layer_rows);
 
+/// A search's goal, and how much of the grid it ran, in one sentence.
+std::string describe_search(const SweepResult& sweep);
+
 /// The text of a sweep's report.html.
 std::string format_sweep_page(const SweepResult& sweep);
 
 /// The terminal's summary: the best designs and the Pareto fronts, for each workload and across all
-/// of them. Its length is bounded, however large the sweep.
+/// of them. Its length is bounded, however large the sweep, and no line has more than 100
+/// characters.
 std::string format_sweep_summary(const SweepResult& sweep);
 
 }  // namespace tpusim

@@ -27,14 +27,19 @@ struct Figures {
 SweepResult sweep_of(const std::vector<std::vector<Figures>>& workloads) {
   SweepResult sweep;
   sweep.keys = {"key"};
-  sweep.metrics = {"seconds", "mxu_utilization", "total_energy_joules", "area_mm2", "watts"};
+  sweep.metrics = {"seconds",  "mxu_utilization", "total_energy_joules",
+                   "area_mm2", "watts",           "reticles"};
   for (const std::vector<Figures>& designs : workloads) {
     for (size_t i = 0; i < designs.size(); ++i) {
       SweepPoint& point = sweep.points.emplace_back();
       point.workload = sweep.workloads.size();
       point.values = {"d" + std::to_string(i)};
-      point.figures = {designs[i].seconds, designs[i].utilization, designs[i].joules,
-                       designs[i].area, designs[i].joules / designs[i].seconds};
+      point.figures = {designs[i].seconds,
+                       designs[i].utilization,
+                       designs[i].joules,
+                       designs[i].area,
+                       designs[i].joules / designs[i].seconds,
+                       designs[i].area / 858};
       point.pes = designs[i].pes;
       point.vmem_bytes = designs[i].vmem_bytes;
     }
@@ -90,8 +95,9 @@ TEST(SweepSummary, CountsThePointsThatBreakEachLimit) {
 
 TEST(SweepSummary, NamesTheBestForEachGoalAndGivesATieToTheFaster) {
   EXPECT_THAT(format_sweep_summary(six_designs()),
-              AllOf(ContainsRegex("best time +d2 "), ContainsRegex("best utilization +d0 "),
-                    ContainsRegex("best energy +d1 +2.00 s +50.0% +3.00 J +1.50 W +4 +8 B\n"),
+              AllOf(ContainsRegex("Design +A +B +C +D\nkey +d2 +d0 +d1 +d4\nPEs +16 +1 +4 +4\n"),
+                    HasSubstr("best time: A; best utilization: B; best energy: C\n"),
+                    ContainsRegex("C +2.00 s +50.0% +3.00 J +1.50 W +1.00 mm2 +power\n"),
                     HasSubstr("for one step"), Not(HasSubstr("Across")), Not(HasSubstr("*"))));
 }
 
@@ -113,9 +119,9 @@ TEST(SweepAnalysis, MeansAreGeometricAndLeaveOutADesignWhereAWorkloadFailed) {
 TEST(SweepSummary, ComparesPerExampleOnlyWhereAWorkloadsBatchVaries) {
   SweepResult sweep = sweep_of({{{1, 0.1, 1}, {4, 0.2, 2}}});
   sweep.points[1].examples_per_step = 8;
-  EXPECT_THAT(
-      format_sweep_summary(sweep),
-      AllOf(ContainsRegex("best time +d1 +500 ms +20.0% +250 mJ"), HasSubstr("for one example")));
+  EXPECT_THAT(format_sweep_summary(sweep),
+              AllOf(ContainsRegex("key +d1\n"), ContainsRegex("A +500 ms +20.0% +250 mJ"),
+                    HasSubstr("for one example")));
 
   sweep = sweep_of({{{1, 0.1, 1}}, {{4, 0.2, 2}}});
   sweep.points[1].examples_per_step = 8;
@@ -125,9 +131,23 @@ TEST(SweepSummary, ComparesPerExampleOnlyWhereAWorkloadsBatchVaries) {
 TEST(SweepSummary, MarksAWinnerThatDoesNotFitAndNamesTheBestThatDoes) {
   SweepResult sweep = six_designs();
   sweep.points[2].fits = false;
-  EXPECT_THAT(format_sweep_summary(sweep),
-              AllOf(ContainsRegex("best time +d2 [^\n]*\\*\n +that fits +d1 "),
-                    HasSubstr("* does not fit in memory: 1 point ")));
+  EXPECT_THAT(format_sweep_summary(sweep), AllOf(ContainsRegex("key +d2 +d1 "),
+                                                 HasSubstr("best time: A; best time that fits: B;"),
+                                                 ContainsRegex("A +1.00 s[^\n]*\\*\n"),
+                                                 HasSubstr("* does not fit in memory: 1 point ")));
+}
+
+TEST(SweepSummary, SaysWhichPointsAreBeyondTheReticle) {
+  EXPECT_THAT(format_sweep_summary(sweep_of({{{1, 1, 1, 1, 1, 900}, {2, 1, 1, 1, 1, 800}}})),
+              HasSubstr("beyond the reticle at 1 point"));
+}
+
+TEST(SweepAnalysis, ASearchedColumnWithAZeroHasAnArithmeticMean) {
+  SweepResult sweep = sweep_of({{{1, 0, 1}, {1, 0.1, 1}}, {{1, 0.9, 1}, {1, 0.2, 1}}});
+  sweep.search = {.column = "mxu_utilization"};
+  const std::vector<Score> means = score_across(score_workloads(sweep));
+  EXPECT_DOUBLE_EQ(means[0].objective, 0.45);
+  EXPECT_DOUBLE_EQ(means[1].objective, 0.15);
 }
 
 TEST(SweepSummary, CountsErrorsAndShowsTheFirstAsText) {
@@ -147,7 +167,7 @@ TEST(SweepSummary, StaysShortForTenThousandPoints) {
   }
   const std::string designs = format_sweep_summary(sweep_of({all_on_the_front}));
   EXPECT_LT(std::ranges::count(designs, '\n'), 24);
-  EXPECT_THAT(designs, AllOf(HasSubstr("(6 of 10,000)"), HasSubstr(" d9999 ")));
+  EXPECT_THAT(designs, AllOf(HasSubstr("(6 of 10,000)"), HasSubstr(" d9999")));
 
   const std::string workloads =
       format_sweep_summary(sweep_of(std::vector(10'000, std::vector<Figures>{{1, 1, 1}})));
