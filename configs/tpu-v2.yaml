@@ -3,6 +3,7 @@
 extends: tpu-v3
 name: tpu-v2
 description: One core of a TPU v2, with its half of the chip's HBM
+profile: xla-v2
 clock: 700 MHz              # published
 mxu: {count: 1}             # published
 hbm:
@@ -11,4 +12,4 @@ hbm:
 link:
   bandwidth: 62 GB/s        # published
   wraparound_from: 16       # assumed: a whole pod
-compiler: {xla_arrays: 1x128x128 ws}
+  bucket: 1 B               # ParaDnn's profiles: each gradient has an all-reduce of its own

@@ -36,11 +36,11 @@ vector:
     load: 2                 # assumed, as are the next two
     transcendental: 4
     cross_lane: 12
-  loop_cycles: 100          # calibrated
+  loop_cycles: 0            # calibrated, on all generations together
   float16_unpack_ops: 12    # as calibrated on v4; that fp16 is converted here is assumed
   float16_pack_ops: 20      # likewise
   transcendental_cycles: 1  # assumed
-  cross_lane_cycles: 8      # assumed: the one transpose and reduce unit (CACM) takes a row a cycle
+  cross_lane_cycles: 1      # calibrated, on all generations together
   gather_cycles: 10         # as measured on v7x and v6e; see docs/trust/accuracy.md
   scatter_cycles: 100       # assumed: users report scatters some ten times slower than gathers
 
@@ -56,7 +56,7 @@ noc:                        # assumed; it matters only if `cores` is raised
   multicast: true
 
 dma:
-  setup: 200 ns             # calibrated
+  setup: 200 ns             # calibrated, on all generations together
   outstanding: 8            # assumed
 
 hbm:
@@ -75,7 +75,6 @@ link:
   bandwidth: 82 GB/s        # published
   payload_percent: 90       # BOOK, for v4 and later
   latency: 1 us             # BOOK
-  setup: 2 us               # BOOK: what a small all-gather on v5e takes beyond its hops and copies
   replicas_per_chip: 2      # published
   wraparound_from: 32       # BOOK: small slices lack it; that only a whole pod has it is assumed
   overlap: false            # assumed

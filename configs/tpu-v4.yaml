@@ -6,7 +6,7 @@ description: A TPU v4, both cores, with 128 MiB of shared on-chip memory
 profile: xla-v4
 process: 7 nm               # published
 clock: 1050 MHz             # published
-launch: 100 ns              # calibrated
+launch: 400 ns              # calibrated
 cores: 2                    # published; they share HBM and act as one device (BOOK)
 noc:                        # assumed: each core has DMA engines of its own, wired to the memories
   bandwidth: unlimited
@@ -15,14 +15,12 @@ mxu:
   count: 4                  # published
   rate: {int8: 1}           # published
 vector:
-  loop_cycles: 0            # calibrated
   float16_unpack_ops: 12    # calibrated
   float16_pack_ops: 20      # calibrated
 cmem:
   capacity: 128 MiB         # published
   read_bandwidth: 2000 GB/s # TEN, for v4i
   write_bandwidth: 1000 GB/s  # likewise
-dma: {setup: 200 ns}        # calibrated
 hbm:
   capacity: 32 GiB          # published
   reserved: 1280 MiB        # public out-of-memory reports: a program may use 30.75 GiB

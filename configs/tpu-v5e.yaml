@@ -6,7 +6,7 @@ description: A TPU v5e, which has one core
 profile: xla-v5
 process: 7 nm               # assumed, as on v4
 clock: 1500 MHz             # published
-launch: 600 ns              # calibrated
+launch: 100 ns              # calibrated
 mxu:
   count: 4                  # published
   rate: {int8: 2, int4: 4, fp8: 1}  # published; that fp8 runs at bf16's rate is published from v5p on
@@ -14,15 +14,12 @@ mxu:
   load_rate: 1.75           # NPUsim's traces: 73 cycles for a tile of weights that are on the chip
 vector:
   alus: 4                   # published
-  loop_cycles: 150          # calibrated
 vmem: {capacity: 128 MiB}   # published
-dma: {setup: 400 ns}        # calibrated
 hbm:
   capacity: 16 GiB          # published
   reserved: 256 MiB         # public out-of-memory reports: a program may use 15.75 GiB
   bandwidth: 819 GB/s       # published
   stacks: 2                 # assumed
-  timing: {tRFC: 260 ns}    # RAM, for a 4 Gb die; calibrated, against 350 ns for 8 Gb
 link:
   bandwidth: 50 GB/s        # published
   replicas_per_chip: 1

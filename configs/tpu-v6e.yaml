@@ -5,22 +5,18 @@ name: tpu-v6e
 description: A TPU v6e, which has one core
 profile: xla-v6
 clock: 1750 MHz             # published
-launch: 200 ns              # calibrated
+launch: 500 ns              # calibrated
 mxu:
   count: 2                  # published
   rows_per_cycle: 2         # JAX
-  load_rate: 3.5            # calibrated: twice v5e's, as its rows a cycle are
+  load_rate: 3.5            # assumed: twice v5e's, as its rows a cycle are
   rows: 256                 # published
   cols: 256                 # published
-vector:
-  loop_cycles: 200          # calibrated
-  cross_lane_cycles: 1      # calibrated
 hbm:
   capacity: 32 GiB          # published
   reserved: 768 MiB         # public out-of-memory reports: a program may use 31.25 GiB
   bandwidth: 1638 GB/s      # published
   stacks: 4                 # assumed, which keeps v5e's pin rate
-  timing: {tRFC: 350 ns}    # calibrated; RAM, for an 8 Gb die
 link:
   bandwidth: 100 GB/s       # published
   dcn_bandwidth: 12.5 GB/s  # BOOK

@@ -1,8 +1,8 @@
 # The sources, and what "published" and "assumed" mean, are in tpu-v3.yaml. What is not given here is
-# assumed to be as on tpu-v6e. Nothing here has been checked against measured times.
+# assumed to be as on tpu-v6e.
 extends: tpu-v6e
 name: tpu-v7x
-description: One of a TPU7x's two chiplets; unchecked against measurements
+description: One of a TPU7x's two chiplets
 profile: xla-v7
 clock: 2200 MHz             # derived from the published peak; the default clock is 1900 MHz
 mxu:

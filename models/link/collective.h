@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 #include "models/base/integer.h"
-#include "models/base/units.h"
+#include "models/link/link_spec.h"
 
 namespace tpusim {
 
@@ -29,14 +29,32 @@ struct RingStep {
 
   bool operator==(const RingStep&) const = default;
 
+  /// Each step is double-buffered: one chunk is read from HBM while the other is on the link.
+  static constexpr int64_t kBuffers = 2;
+  static constexpr int64_t kChunkBytes = 512 << 10;
+
+  [[nodiscard]] bool fits_buffers() const { return bytes.count() <= kBuffers * kChunkBytes; }
+
   /// The number of chunks in which the step is sent. A very large step uses larger chunks, which
   /// bounds the time to simulate it.
   [[nodiscard]] int64_t chunks() const {
-    constexpr int64_t kChunkBytes = 512 << 10;
     constexpr int64_t kMaxChunks = 64;
-    return std::min(kMaxChunks, ceil_div(bytes.count(), kChunkBytes));
+    return fits_buffers() ? 1 : std::min(kMaxChunks, ceil_div(bytes.count(), kChunkBytes));
   }
 };
+
+/// The time for which some of a step's bytes occupy its busiest link.
+inline double wire_picoseconds(const LinkSpec& link, const RingStep& step, Bytes bytes) {
+  const double rate = step.link == kDcnLink
+                          ? link.dcn_bandwidth.real()
+                          : link.bandwidth.real() * real(link.payload_percent) / 100;
+  return bytes.real() * step.load / rate * kPicosecondsPerSecond;
+}
+
+/// Whether a ring's data stays in the links' buffers from its first step to its last.
+inline bool stays_on_chip(const std::vector<RingStep>& ring) {
+  return std::ranges::all_of(ring, &RingStep::fits_buffers);
+}
 
 struct Collective {
   /// Each ring carries a part of the data, and takes its steps in order. The rings run

@@ -8,13 +8,6 @@
 
 namespace tpusim {
 
-namespace {
-
-/// Each ring is double-buffered: one chunk is read from HBM while the other is on the link.
-constexpr int kBuffers = 2;
-
-}  // namespace
-
 Links::Links(const sc_core::sc_module_name& name, const LinkSpec& spec, const DmaSpec& dma,
              PortBandwidth hbm, PortBandwidth buffers, Ideal ideal, Clock clock,
              CompletionSink& sink, LinkObserver& observer)
@@ -58,8 +51,13 @@ void Links::begin(Channel& channel) {
   channel.rings.clear();
   channel.unfinished = collective.rings.size();
   for (const std::vector<RingStep>& steps : collective.rings) {
-    schedule(spec_.setup, new_chunk(channel.rings.emplace_back(RingState{&collective, &steps})),
-             Action::BeginStep);
+    RingState& ring = channel.rings.emplace_back(RingState{&collective, &steps});
+    const bool is_buffered = stays_on_chip(steps);
+    for (const RingStep& step : steps) {
+      ring.progress.push_back({.chunks = step.chunks()});
+      ring.buffered += is_buffered ? step.bytes : Bytes(0);
+    }
+    schedule(spec_.setup, new_chunk(ring, 0), Action::Begin);
   }
 }
 
@@ -76,66 +74,71 @@ void Links::end(Channel& channel) {
   }
 }
 
-void Links::begin_step(RingState& ring) {
-  if (ring.step == ring.steps->size()) {
-    if (Channel& channel = channels_[ring.collective->channel]; --channel.unfinished == 0) {
+/// Begins each of the step's chunks that has its data and a free buffer. Past the last step, ends
+/// the ring once all has arrived.
+void Links::advance(RingState& ring, size_t step) {
+  const StepState before =
+      step > 0 ? ring.progress[step - 1] : StepState{.chunks = 1, .arrived = 1};
+  if (step == ring.progress.size()) {
+    Channel& channel = channels_[ring.collective->channel];
+    if (before.arrived == before.chunks && --channel.unfinished == 0) {
       end(channel);
     }
     return;
   }
-  ring.chunks = (*ring.steps)[ring.step].chunks();
-  ring.begun = ring.arrived = 0;
-  for (int buffer = 0; buffer < kBuffers; ++buffer) {
-    read_next(ring);
+  StepState& own = ring.progress[step];
+  const int64_t bytes = (*ring.steps)[step].bytes.count();
+  while (own.begun - own.sent < RingStep::kBuffers &&
+         (own.begun + 1) * before.chunks <= before.arrived * own.chunks) {
+    const int64_t from = mul_div(bytes, own.begun++, own.chunks);
+    const Ticket ticket = new_chunk(ring, step);
+    Chunk& chunk = chunks_[ticket];
+    chunk.action = Action::Send;
+    chunk.bytes = Bytes(mul_div(bytes, own.begun, own.chunks) - from);
+    chunk.copy.pattern = {ring.collective->source + static_cast<uint64_t>(from),
+                          std::max(chunk.bytes, ring.buffered)};
+    access_memory(ticket, ring.buffered == Bytes(0) || step == 0);
   }
 }
 
-void Links::read_next(RingState& ring) {
-  if (ring.begun == ring.chunks) {
-    return;
+/// The chunk takes its next action when its copy has ended, or at once if it needs no copy.
+void Links::access_memory(Ticket ticket, bool is_needed) {
+  if (is_needed) {
+    dma_.issue(chunks_.at(ticket).copy, std::array{Endpoint{.ticket = ticket}});
+  } else {
+    alarms_.add(time_now(), ticket);
   }
-  const int64_t bytes = (*ring.steps)[ring.step].bytes.count();
-  const int64_t from = mul_div(bytes, ring.begun++, ring.chunks);
-  const Ticket ticket = new_chunk(ring);
-  Chunk& chunk = chunks_[ticket];
-  chunk.action = Action::Send;
-  chunk.copy.pattern = {ring.collective->source + static_cast<uint64_t>(from),
-                        Bytes(mul_div(bytes, ring.begun, ring.chunks) - from)};
-  dma_.issue(chunk.copy, std::array{Endpoint{.ticket = ticket}});
 }
 
 void Links::take_action(Ticket ticket) {
   Chunk& chunk = chunks_.at(ticket);
   RingState& ring = *chunk.ring;
-  if (chunk.action == Action::BeginStep) {
+  const size_t at = chunk.step;
+  if (chunk.action == Action::Begin) {
     chunks_.erase(ticket);
-    begin_step(ring);
+    advance(ring, 0);
     return;
   }
-  const RingStep& step = (*ring.steps)[ring.step];
+  const RingStep& step = (*ring.steps)[at];
   const bool is_dcn = step.link == kDcnLink;
   if (chunk.action == Action::Send && !ideal_.wires) {
-    const double rate = is_dcn ? spec_.dcn_bandwidth.real()
-                               : spec_.bandwidth.real() * real(spec_.payload_percent) / 100;
-    const double time =
-        chunk.copy.pattern.bytes().real() * step.load / rate * kPicosecondsPerSecond;
     Picoseconds& free = free_[step.link];
-    free = std::max(free, time_now()) + Picoseconds(std::llround(std::min(time, 0x1p62)));
+    free = std::max(free, time_now()) +
+           Picoseconds(std::llround(std::min(wire_picoseconds(spec_, step, chunk.bytes), 0x1p62)));
     schedule(free - time_now(), ticket, Action::Release);
   } else if (chunk.action == Action::Send || chunk.action == Action::Release) {
     schedule((is_dcn ? spec_.dcn_latency : spec_.latency) * step.hops, ticket, Action::Write);
-    read_next(ring);
+    ++ring.progress[at].sent;
+    advance(ring, at);
   } else if (chunk.action == Action::Write) {
     chunk.action = Action::Arrive;
     chunk.copy.payload = Payload::WriteBack;
     chunk.copy.pattern.address += ring.collective->destination - ring.collective->source;
-    dma_.issue(chunk.copy, std::array{Endpoint{.ticket = ticket}});
+    access_memory(ticket, ring.buffered == Bytes(0) || at + 1 == ring.progress.size());
   } else {
     chunks_.erase(ticket);
-    if (++ring.arrived == ring.chunks) {
-      ++ring.step;
-      begin_step(ring);
-    }
+    ++ring.progress[at].arrived;
+    advance(ring, at + 1);
   }
 }
 
@@ -158,8 +161,8 @@ void Links::schedule(Picoseconds delay, Ticket ticket, Action action) {
               ticket);
 }
 
-Ticket Links::new_chunk(RingState& ring) {
-  chunks_[next_chunk_] = {&ring};
+Ticket Links::new_chunk(RingState& ring, size_t step) {
+  chunks_[next_chunk_] = {&ring, step};
   return next_chunk_++;
 }
 

@@ -35,6 +35,9 @@ class LinkObserver {
 ///
 ///   HBM    | read 0 | read 1 |          | write 0 | read 2 |     | write 1 |
 ///   link            |      chunk 0      |      chunk 1           |      chunk 2      |
+///
+/// A ring's next step begins as soon as a large enough share of the step before has arrived, so the
+/// steps keep several links busy at once.
 class Links : public sc_core::sc_module, private CompletionSink {
  public:
   /// The parts of a collective's path that take no time.
@@ -56,24 +59,31 @@ class Links : public sc_core::sc_module, private CompletionSink {
  private:
   SC_HAS_PROCESS(Links);
 
+  /// A step's chunks: how many there are, and how many have been read, sent and received.
+  struct StepState {
+    int64_t chunks = 0;
+    int64_t begun = 0;
+    int64_t sent = 0;
+    int64_t arrived = 0;
+  };
+
   /// The progress of one of a collective's rings.
   struct RingState {
     const Collective* collective = nullptr;
     const std::vector<RingStep>* steps = nullptr;
-    size_t step = 0;
-    /// The current step's chunks: how many there are, how many reads have begun, and how many
-    /// chunks have arrived.
-    int64_t chunks = 0;
-    int64_t begun = 0;
-    int64_t arrived = 0;
+    std::vector<StepState> progress;
+    /// All of the ring's bytes if they stay on the chip between steps, and otherwise 0.
+    Bytes buffered;
   };
 
-  /// What a chunk does next. BeginStep instead starts a ring, once the collective's setup is over.
-  enum class Action : uint8_t { BeginStep, Send, Release, Write, Arrive };
+  /// What a chunk does next. Begin instead starts a ring, once the collective's setup is over.
+  enum class Action : uint8_t { Begin, Send, Release, Write, Arrive };
 
   struct Chunk {
     RingState* ring = nullptr;
-    Action action = Action::BeginStep;
+    size_t step = 0;
+    Action action = Action::Begin;
+    Bytes bytes;
     Copy copy;
   };
 
@@ -90,12 +100,12 @@ class Links : public sc_core::sc_module, private CompletionSink {
 
   void begin(Channel& channel);
   void end(Channel& channel);
-  void begin_step(RingState& ring);
-  void read_next(RingState& ring);
+  void advance(RingState& ring, size_t step);
+  void access_memory(Ticket ticket, bool is_needed);
   void take_action(Ticket ticket);
   void take_due_actions();
   void schedule(Picoseconds delay, Ticket ticket, Action action);
-  Ticket new_chunk(RingState& ring);
+  Ticket new_chunk(RingState& ring, size_t step);
 
   LinkSpec spec_;
   Ideal ideal_;

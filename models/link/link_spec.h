@@ -24,8 +24,8 @@ struct LinkSpec {
   int64_t wraparound_from = 1;
   /// No dimension has wraparound links unless all dimensions are long enough to have them.
   bool wraparound_together = false;
-  /// With `overlap`, gradients are exchanged during the backward pass, in buckets of `bucket`
-  /// bytes.
+  /// Gradients are exchanged in buckets of at least `bucket` bytes. With `overlap`, the backward
+  /// pass goes on meanwhile.
   bool overlap = false;
   Bytes bucket{32 << 20};
   /// One chip's share of the data-centre network (DCN), which joins slices.

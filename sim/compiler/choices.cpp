@@ -9,16 +9,10 @@ const Profile& profile_of(CompilerMode mode) {
       /* xla */ Profile{.settings = [](const CompilerPolicy& keys) { return keys; }},
       /* best */
       Profile{.settings = [](const CompilerPolicy& keys) { return keys.without_xla(); },
-              .skipped_passes = {"relayout"},
               .optional_passes = {"redo"},
               .fallback = CompilerMode::Xla},
   }};
   return kProfiles[mode];
-}
-
-bool runs_pass(const Choices& choices, std::string_view pass) {
-  return pass != choices.omitted_pass &&
-         std::ranges::count(profile_of(choices.profile).skipped_passes, pass) == 0;
 }
 
 Choices first_choices(const ChipConfig& chip, const CompileOptions& options) {

@@ -14,7 +14,6 @@ namespace tpusim {
 struct Profile {
   /// The settings, from the chip's `compiler.*` keys.
   CompilerPolicy (*settings)(const CompilerPolicy& keys);
-  std::vector<std::string_view> skipped_passes;
   /// The search tries the program with and without each of these passes.
   std::vector<std::string_view> optional_passes;
   /// A second profile that the search also tries, so that the selected profile is never slower than
@@ -30,8 +29,8 @@ struct Choices {
   std::string_view omitted_pass;
   /// An image with a small batch may put its width on the sublanes, if the profile allows that.
   bool space_to_batch = true;
-  /// A batched matmul's batch dimension may lie on the lanes, where that has the least padding.
-  bool groups_on_lanes = true;
+  /// Layouts have the least padding, even where that puts a slow dimension on the lanes.
+  bool least_padding = true;
   /// Tensors are stored in the tiles that the chip's keys give, even if the profile drops them.
   bool keeps_layout_tiles = false;
   /// Without CMEM, cores pass tensors through each other's VMEM.
@@ -45,8 +44,6 @@ struct Choices {
 
 /// The profile that the user asked for, with no restriction. Memory is planned for these choices.
 Choices first_choices(const ChipConfig& chip, const CompileOptions& options);
-
-bool runs_pass(const Choices& choices, std::string_view pass);
 
 /// The chip as the passes see it: with the profile's settings, and without the hardware that the
 /// choices leave idle.

@@ -40,9 +40,16 @@ void exchange_gradients(Compilation& c) {
   }
 }
 
+void split_normalizations(Compilation& c) {
+  split_statistics(
+      c.graph,
+      c.options.matmul_precision.value_or(MatmulPrecision::Default) == MatmulPrecision::Default &&
+          c.chip.hardware.mxu.multiplied_type(DataType::Float32) == DataType::BFloat16);
+}
+
 void choose_layouts(Compilation& c) {
   c.graph_warnings = c.graph.warnings.size();
-  c.placements = Placements(c.graph, c.chip.compiler, c.choices.groups_on_lanes);
+  c.placements = Placements(c.graph, c.chip.compiler, c.choices.least_padding);
 }
 
 void make_layers(Compilation& c) {
@@ -68,8 +75,12 @@ void choose_spaces(Compilation& c) {
   c.mapper.emplace(c.chip);
   const std::vector<Resident> residents =
       find_residents(c.graph, c.placements, c.groups, c.layers_as<Layer>(), c.chip.hardware);
-  c.layers = assign_spaces(c.graph, residents, std::move(c.layers_as<Layer>()),
-                           c.choices.layers_needing_all_vmem, *c.mapper, c.chip);
+  const CompilerPolicy& policy = c.chip.compiler;
+  const bool copies_weights_first = policy.program_prefetch || (c.options.timing == Timing::Lone &&
+                                                                policy.scoped_vmem > Bytes(0));
+  c.layers =
+      assign_spaces(c.graph, residents, std::move(c.layers_as<Layer>()),
+                    c.choices.layers_needing_all_vmem, copies_weights_first, *c.mapper, c.chip);
   bool spills = false;
   const std::vector<PlacedLayer>& layers = c.layers_as<PlacedLayer>();
   for (size_t at = 0; c.chip.hardware.hbm.weights_only && at < layers.size(); ++at) {
@@ -122,9 +133,9 @@ constexpr auto kPasses = std::to_array<Pass>({
        if (c.chip.compiler.fusion && c.graph.is_training_step()) { redo_after_convolutions(c.graph); } }},
     {"fsdp", [](Compilation& c) { shard_weights(c.graph, c.trainables.learned, c.mesh); }},
     {"exchange", exchange_gradients},
-    {"update", [](Compilation& c) { add_update(c.graph, c.trainables, c.options); }},
-    {"relayout", [](Compilation& c) { copy_around_layer_norms(c.graph, c.chip.compiler); }},
-    {"statistics", [](Compilation& c) { split_statistics(c.graph); }},
+    {"update", [](Compilation& c) { add_update(c.graph, c.trainables, c.options, c.chip.compiler); }},
+    {"hoist", [](Compilation& c) { hoist_updates(c.graph, c.trainables.learned, c.options, c.mesh); }},
+    {"statistics", split_normalizations},
     {"layout", choose_layouts},
     {"fusion", [](Compilation& c) { c.groups = fuse(c.graph, c.placements, c.chip); }},
     {"remat", [](Compilation& c) {
@@ -164,7 +175,7 @@ size_t first_affected_pass(const Choices& before, const Choices& after) {
     return kFirstProfilePass;
   }
   const auto layouts = [](const Choices& choices) {
-    return std::tuple(choices.space_to_batch, choices.groups_on_lanes, choices.keeps_layout_tiles);
+    return std::tuple(choices.space_to_batch, choices.least_padding, choices.keeps_layout_tiles);
   };
   return layouts(before) != layouts(after) ? kFirstLayoutPass : kFirstLayerPass;
 }
@@ -215,7 +226,7 @@ void compile(Compilation& compilation, std::string_view last, const PassObserver
       compilation.before_profile = std::make_shared<const Compilation>(compilation);
     }
     const size_t operators = compilation.graph.operators.size();
-    if (runs_pass(compilation.choices, pass.name)) {
+    if (pass.name != compilation.choices.omitted_pass) {
       pass.run(compilation);
     }
     if (compilation.graph.operators.size() != operators) {

@@ -23,7 +23,8 @@ struct CompilerPolicy {
   /// The array configuration on which the keys that imitate XLA were found to hold, such as
   /// "2x128x128 ws".
   std::string xla_arrays;
-  /// A filter's taps share a fold, as in im2col; otherwise each tap starts a fold of its own.
+  /// A filter's taps share a fold in any layout, as in im2col. Otherwise each tap starts a fold of
+  /// its own if the input has its features on the lanes.
   bool taps_share_fold = true;
   /// The tiler may compute the transposed product, which makes the other operand stationary. Under
   /// the input-stationary dataflow it never does, since that is the weight-stationary one.
@@ -33,8 +34,6 @@ struct CompilerPolicy {
   bool pack_groups = true;
   /// A depthwise convolution may run on the vector unit, where that is faster.
   bool depthwise_on_vector = true;
-  /// A convolution with at most this many input features puts a whole filter row in one fold.
-  int64_t narrow_input = 0;
   /// Tiles are chosen by greedy_tiles(), weights are not stored in tile order, and no operand is
   /// kept from one step to the next.
   bool greedy_tiles = false;
@@ -44,11 +43,6 @@ struct CompilerPolicy {
   /// A core runs one instruction stream, so a block and the vector work around it never overlap,
   /// and each block is a separate loop.
   bool serial_steps = false;
-  /// Under serial_steps, one tile's bias and activation still overlap the next tile's product.
-  bool epilogue_overlaps = false;
-  /// A layer norm needs a transposing copy of any program input that it reads, and of any program
-  /// result that it writes.
-  bool layer_norm_relayout = false;
   /// The share of VMEM that one layer's tiles may take.
   int64_t vmem_percent = 100;
   /// The VMEM reserved for each layer's own tiles. No tensor stays there between layers.
@@ -58,14 +52,18 @@ struct CompilerPolicy {
   bool tiles_wait = false;
   /// Vector work is not split further once a step fits in this many bytes; 0 for no such limit.
   Bytes vector_window;
+  /// A matmul is not cut further once each of its tiles fits in this; 0 for no such limit.
+  Bytes matmul_window;
   /// A grouped matmul takes its rows in fixed tiles of this size; 0 for a whole group at a time.
   int64_t expert_tile_rows = 0;
   /// An all-gather or reduce-scatter of tensor parallelism overlaps the matmul that it belongs to.
   bool collective_matmul = true;
-  /// The program is timed in isolation: its first weights are copied whole to on-chip memory, if
-  /// they fit, before any computation starts.
+  /// Under any `--timing`, the first weights are copied whole to on-chip memory, if they fit,
+  /// before any computation starts.
   bool program_prefetch = false;
   bool fusion = true;
+  /// One loop updates a weight and all of its optimizer's state. Otherwise each has a loop.
+  bool fused_update = true;
   /// An operator that reads a reduction's result starts a new pass over memory.
   bool reduction_ends_fusion = false;
   /// The tile that pads a tensor's two most minor dimensions.

@@ -49,4 +49,7 @@ inline constexpr Domain kAny;
 /// The keys of voltage, area, static power and energy, which end chip_keys().
 std::span<const ChipKey> cost_keys();
 
+/// A key that only earlier files have, or null. Setting it changes nothing but the chip's warnings.
+const ChipKey* find_retired_key(std::string_view name);
+
 }  // namespace tpusim

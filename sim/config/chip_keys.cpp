@@ -94,7 +94,7 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"voltage", field<&ChipConfig::voltage>(), between(100 * kKilo, 3 * kMega),
      "The supply of logic and SRAM. Under `auto` it is the lowest at which the process reaches the clock"},
     {"launch", field<&ChipSpec::launch>(), kDelay,
-     "What it takes to start a program, once"},
+     "The time that it takes to start a program or a step; `--timing kernel` leaves it out"},
     {"cores", field<&ChipSpec::cores>(), between(1, 256),
      "Cores that split each layer, and share CMEM, HBM and the links"},
 
@@ -322,7 +322,7 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"link.overlap", field<&LinkSpec::overlap>(), kAny,
      "Gradients are exchanged while the backward pass goes on"},
     {"link.bucket", field<&LinkSpec::bucket>(), kCapacity,
-     "With overlap, the gradients that gather before each exchange"},
+     "The bytes of gradients that gather before each all-reduce"},
     {"link.dcn_bandwidth", field<&LinkSpec::dcn_bandwidth>(), between(kKilo, kMega * kTera),
      "A chip's share of the data-centre network between slices, each way"},
     {"link.dcn_latency", field<&LinkSpec::dcn_latency>(), kDelay,
@@ -335,25 +335,19 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"compiler.xla_arrays", field<&CompilerPolicy::xla_arrays>(), kAny,
      "The arrays that the XLA keys were made for, such as 2x128x128 ws; others get a warning"},
     {"compiler.taps_share_fold", field<&CompilerPolicy::taps_share_fold>(), kAny,
-     "A filter's taps share a fold, as in im2col (XLA: false)"},
+     "A filter's taps share a fold even where the input has its features on the lanes, as in im2col (XLA: false)"},
     {"compiler.swap_operands", field<&CompilerPolicy::swap_operands>(), kAny,
      "The tiler may compute the transposed product, so that `ws` runs some layers as `is`; always false under `is`"},
     {"compiler.pack_groups", field<&CompilerPolicy::pack_groups>(), kAny,
      "Small groups of a convolution or a batched matmul share a fold"},
     {"compiler.depthwise_on_vector", field<&CompilerPolicy::depthwise_on_vector>(), kAny,
      "A depthwise convolution runs on the vector unit where that is faster"},
-    {"compiler.narrow_input", field<&CompilerPolicy::narrow_input>(), between(0, 65536),
-     "With at most this many input features, a row of the filter shares a fold (XLA)"},
     {"compiler.greedy_tiles", field<&CompilerPolicy::greedy_tiles>(), kAny,
      "Tiles are not searched for: the longest loop is shortened until they fit, weights keep their plain layout, and each step loads both operands again, as in Gemmini's library (XLA)"},
     {"compiler.command_cycles", field<&CompilerPolicy::command_cycles>(), between(0, 65536),
      "A convolution is issued in commands of at most `mxu.rows` positions from one row of the image, and each takes at least this many cycles, as on Gemmini; 0 for no such commands (XLA)"},
     {"compiler.serial_steps", field<&CompilerPolicy::serial_steps>(), kAny,
      "Each block is a loop of its own, and takes turns with the vector work around it (XLA)"},
-    {"compiler.epilogue_overlaps", field<&CompilerPolicy::epilogue_overlaps>(), kAny,
-     "Under `compiler.serial_steps`, one tile's bias and activation still overlap the next tile's multiplication (XLA)"},
-    {"compiler.layer_norm_relayout", field<&CompilerPolicy::layer_norm_relayout>(), kAny,
-     "A layer norm transposes a program's input that it reads, or result that it writes (XLA)"},
     {"compiler.vmem_percent", field<&CompilerPolicy::vmem_percent>(), between(1, 100),
      "The share of VMEM that one layer's tiles may take (XLA)"},
     {"compiler.expert_tile_rows", field<&CompilerPolicy::expert_tile_rows>(), between(0, kGiga),
@@ -363,13 +357,17 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"compiler.tiles_wait", field<&CompilerPolicy::tiles_wait>(), kAny,
      "A layer's tiles load only once the layer before has ended; only prefetches start earlier (XLA)"},
     {"compiler.vector_window", field<&CompilerPolicy::vector_window>(), between(0, 1024 * kGibi),
-     "Vector work is not cut further once a step fits in this; 0 for no such limit (XLA)"},
+     "A loop is not cut further once its step fits in this; 0 for no such limit (XLA)"},
+    {"compiler.matmul_window", field<&CompilerPolicy::matmul_window>(), between(0, 1024 * kGibi),
+     "A matmul is not cut further once each of its tiles fits in this; 0 for no such limit (XLA)"},
     {"compiler.collective_matmul", field<&CompilerPolicy::collective_matmul>(), kAny,
      "A gather or scatter of tensor parallelism overlaps the matmul that it belongs to (XLA)"},
     {"compiler.program_prefetch", field<&CompilerPolicy::program_prefetch>(), kAny,
-     "The program is timed alone: its first weights are copied whole before it computes (XLA)"},
+     "The first weights are copied whole before anything computes, even without `--timing lone` (XLA)"},
     {"compiler.fusion", field<&CompilerPolicy::fusion>(), kAny,
      "Neighbouring operators share one pass over memory"},
+    {"compiler.fused_update", field<&CompilerPolicy::fused_update>(), kAny,
+     "One loop updates a weight and all of its optimizer's state; otherwise each tensor has a loop (XLA)"},
     {"compiler.reduction_ends_fusion", field<&CompilerPolicy::reduction_ends_fusion>(), kAny,
      "What needs a reduction's result starts a new pass (XLA)"},
     {"compiler.layout_lanes", field<&CompilerPolicy::layout_lanes>(), between(1, 1024),
@@ -422,6 +420,9 @@ const ChipKey& find_chip_key(std::string_view name, const std::string& place) {
     if (equal_ignoring_case(key.name, name)) {
       return key;
     }
+  }
+  if (const ChipKey* retired = find_retired_key(name)) {
+    return *retired;
   }
   throw InputError(place, unknown_name("chip key", name, candidates_for(name)));
 }

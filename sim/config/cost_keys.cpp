@@ -128,6 +128,8 @@ constexpr auto kCostKeys = std::to_array<ChipKey>({
      "Reading or writing 64 bits of HBM"},
     {"energy.low_leakage_sram", field<&EnergyCosts::low_leakage_sram>(), kAny,
      "SRAM has low-standby cells, as in chips for batteries"},
+    {"energy.low_leakage_factor", field<&EnergyCosts::low_leakage_factor>(), between(1, 100),
+     "The factor on `energy.vmem` for low-standby cells, which need a higher voltage (assumed)"},
 });
 // clang-format on
 

@@ -95,6 +95,7 @@ struct EnergyCosts {
   Femtojoules wire{2'500};
   Femtojoules hbm{350'000};
   bool low_leakage_sram = false;
+  double low_leakage_factor = 1.5;
 };
 
 }  // namespace tpusim

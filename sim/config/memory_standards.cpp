@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -70,13 +71,17 @@ BytesPerSecond bandwidth_at(const Standard& standard, const HbmSpec& hbm) {
 
 /// Whether `hbm.bandwidth` needs more than twice the standard's usual pin rate. The faster grades
 /// of a standard come close to twice that rate, as on TPU v5p.
-bool overdrives_pins(const ChipConfig& chip) {
-  const Standard* standard = standard_of(chip);
-  const HbmSpec& hbm = chip.hardware.hbm;
-  return standard != nullptr && hbm.bandwidth > bandwidth_at(*standard, hbm) * 2;
-}
+bool overdrives_pins(const ChipConfig& chip) { return pin_overdrive(chip) > 2; }
 
 }  // namespace
+
+double pin_overdrive(const ChipConfig& chip) {
+  const Standard* standard = standard_of(chip);
+  const HbmSpec& hbm = chip.hardware.hbm;
+  return standard == nullptr
+             ? 1
+             : std::max(1.0, hbm.bandwidth.real() / bandwidth_at(*standard, hbm).real());
+}
 
 void apply_memory_standard(ChipConfig& chip, MemoryStandard earlier) {
   const Standard* standard = standard_of(chip);

@@ -26,6 +26,9 @@ void add_pins_for_bandwidth(ChipConfig& chip);
 /// stacked.
 bool is_stacked(MemoryStandard standard);
 
+/// The rate of the pins over their standard's, or 1 if it is lower or the memory is custom.
+double pin_overdrive(const ChipConfig& chip);
+
 /// What people call the off-chip memory: "HBM", or "DRAM" if it is not stacked or is ideal.
 std::string_view memory_name(const ChipConfig& chip);
 

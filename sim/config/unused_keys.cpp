@@ -37,18 +37,18 @@ constexpr auto kDependences = std::to_array<Dependence>({
     {Use::TimedCopies, "dma.setup dma.outstanding", "while hbm.model is ideal; set hbm.model to transfer"},
     {Use::StationaryOperand, "mxu.load_rate", "while mxu.dataflow is os, which loads no operand"},
     {Use::SkippingArrays, "mxu.sparsity", "while mxu.skips_zeros is false"},
-    {Use::SerialSteps, "compiler.epilogue_overlaps", "while compiler.serial_steps is false"},
-    {Use::OverlappedExchange, "link.bucket link.dcn_overlap", "while link.overlap is false"},
+    {Use::OverlappedExchange, "link.dcn_overlap", "while link.overlap is false"},
     {Use::DevicesOnAChip, "link.within_chip", "while link.replicas_per_chip is 1"},
+    {Use::Launch, "launch", "under --timing kernel"},
     {Use::OwnCompilerMode, "compiler.mode", "beside --compiler"},
-    {Use::XlaRules, "compiler.taps_share_fold compiler.narrow_input compiler.greedy_tiles compiler.command_cycles compiler.serial_steps compiler.epilogue_overlaps "
-                    "compiler.layer_norm_relayout compiler.vmem_percent compiler.expert_tile_rows compiler.scoped_vmem "
-                    "compiler.tiles_wait compiler.vector_window compiler.collective_matmul compiler.program_prefetch "
+    {Use::XlaRules, "compiler.taps_share_fold compiler.greedy_tiles compiler.command_cycles compiler.serial_steps "
+                    "compiler.fused_update compiler.vmem_percent compiler.expert_tile_rows compiler.scoped_vmem "
+                    "compiler.tiles_wait compiler.vector_window compiler.matmul_window compiler.collective_matmul compiler.program_prefetch "
                     "compiler.reduction_ends_fusion compiler.layout_* compiler.space_to_batch",
      "on this run, which the compiler best made without XLA's rules"},
-    {Use::Products, "mxu.* compiler.greedy_tiles compiler.swap_operands compiler.serial_steps compiler.epilogue_overlaps compiler.program_prefetch energy.accumulator",
+    {Use::Products, "mxu.* compiler.greedy_tiles compiler.swap_operands compiler.serial_steps compiler.program_prefetch energy.accumulator",
      "on the time of this run, which has no matmul or convolution"},
-    {Use::Convolutions, "compiler.taps_share_fold compiler.narrow_input compiler.command_cycles", "on this run, which has no convolution"},
+    {Use::Convolutions, "compiler.taps_share_fold compiler.command_cycles", "on this run, which has no convolution"},
     {Use::DepthwiseConvolutions, "compiler.depthwise_on_vector", "on this run, which has no depthwise convolution"},
     {Use::GroupsOfProducts, "compiler.pack_groups", "on this run, which has no grouped convolution or batched matmul"},
     {Use::Experts, "compiler.expert_tile_rows", "on this run, which has no experts"},
@@ -67,7 +67,7 @@ constexpr auto kDependences = std::to_array<Dependence>({
     {Use::CrossLaneWork, "vector.cross_lane_cycles vector.latency.cross_lane", "on this run, which moves nothing across the lanes"},
     {Use::Gathers, "vector.gather_cycles", "on this run, which has no gather"},
     {Use::Scatters, "vector.scatter_cycles", "on this run, which has no scatter"},
-    {Use::LayerNorms, "compiler.layer_norm_relayout", "on this run, which has no layer norm"},
+    {Use::Update, "compiler.fused_update", "on this run, in which the compiler adds no optimizer"},
     {Use::Collectives, "link.bandwidth link.payload_percent link.latency link.setup link.within_chip link.wraparound_* link.overlap link.bucket link.dcn_*",
      "on the time of this run, in which no devices exchange data"},
     {Use::GradientExchange, "link.overlap link.bucket link.dcn_overlap", "on this run, which sums no gradients over devices"},
@@ -91,7 +91,6 @@ void add_lacking_parts(const ChipConfig& chip, std::set<Use>& lacking) {
         {Use::SkippingArrays, spec.mxu.skips_zeros},
         {Use::TimedCopies, !spec.ideal_memory() || spec.has_shared_memory()},
         {Use::StationaryOperand, spec.mxu.dataflow != Dataflow::OutputStationary},
-        {Use::SerialSteps, chip.compiler.serial_steps},
         {Use::OverlappedExchange, spec.link.overlap},
         {Use::DevicesOnAChip, spec.link.replicas_per_chip > 1}}) {
     if (!is_there) {

@@ -13,12 +13,12 @@ namespace tpusim {
 /// What a chip must have, or a run must do, for some keys to have an effect.
 enum class Use : uint8_t {
   DramCommands, AllBankRefresh, PerBankRefresh, SharedMemory, TimedCopies, StationaryOperand,
-  SerialSteps, OverlappedExchange, DevicesOnAChip, SeveralCores, Network, Banks, SystemBus,
+  OverlappedExchange, DevicesOnAChip, SeveralCores, Network, Banks, SystemBus,
   BusLatency, SkippingArrays,
   Products, Convolutions, DepthwiseConvolutions, GroupsOfProducts, Experts, SparseWeights,
   MixedWidths, BFloat16Products, Float16Products, Float32Products, Int8Products, Float8Products,
   Int4Products, NarrowProducts, ProductsOfAccumulator, Float16Tensors, Transcendentals, CrossLaneWork, Gathers, Scatters,
-  LayerNorms, Collectives, GradientExchange, TensorParallelism, Slices, XlaRules, OwnCompilerMode,
+  Update, Collectives, GradientExchange, TensorParallelism, Slices, Launch, XlaRules, OwnCompilerMode,
 };
 // clang-format on
 inline constexpr size_t kUses = static_cast<size_t>(Use::OwnCompilerMode) + 1;

@@ -166,9 +166,17 @@ ChipConfig at_detail(ChipConfig chip, const RunOptions& options) {
   return chip;
 }
 
+// A loop's code is already on the chip, and a lone program first reads its code from HBM.
+Picoseconds timed_launch(const ChipSpec& chip, const CompileOptions& options) {
+  const EnumArray<Timing, Picoseconds, 3> times{
+      {chip.launch, chip.launch + chip.hbm_latency(), {}}};
+  return times[options.timing.value_or(Timing::Loop)];
+}
+
 Result execute(const ir::Program& program, const ChipConfig& chip, const RunOptions& options,
                const RunObservers& observers) {
-  const ChipSpec& hardware = chip.hardware;
+  ChipSpec hardware = chip.hardware;
+  hardware.launch = timed_launch(hardware, options.compile);
   const ir::ProgramCounts counts = ir::count_program(program, hardware);
   if (observers.starting) {
     observers.starting(outline(program, counts, hardware));

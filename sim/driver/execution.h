@@ -10,6 +10,9 @@ namespace tpusim {
 /// them.
 ChipConfig at_detail(ChipConfig chip, const RunOptions& options);
 
+/// The time before a program's first command, as far as the options time it.
+Picoseconds timed_launch(const ChipSpec& chip, const CompileOptions& options);
+
 /// Runs the program, and fills in all that follows from it and the chip alone: the costs of the
 /// layers, their groups, the phases and the whole, the die and the timeline.
 Result execute(const ir::Program& program, const ChipConfig& chip, const RunOptions& options,

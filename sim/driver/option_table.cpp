@@ -257,6 +257,10 @@ constexpr std::array kOptions{
         "lora", "train only adapters of this rank, on attention's projections"),
     flag<&CompileOptions::sync_batch_norm>("sync-batch-norm",
                                            "take batch norm's statistics over all replicas"),
+    choice<kCompile, &CompileOptions::timing, kTimingNames>(
+        "timing", "T",
+        "what is timed: loop (default), a step of a running loop; lone, a program alone, with its "
+        "first copies; or kernel, without the launch"),
     flag<&CompileOptions::exact>("exact",
                                  "simulate every tile, with no short cut through long runs"),
     choice<&RunOptions::simulation, &SimulationOptions::detail, kDetailNames>(

@@ -31,6 +31,8 @@ class UseFinder {
     }
     note(Use::TensorParallelism, compiled.mesh[MeshAxis::Tensor] > 1);
     note(Use::Slices, compiled.mesh[MeshAxis::Slices] > 1);
+    note(Use::Launch, compiled.options.timing != Timing::Kernel);
+    note(Use::Update, compiled.options.train);
     note(Use::OwnCompilerMode, !compiled.options.compiler);
     const CompilerPolicy& policy = compiled.chip.compiler;
     note(Use::XlaRules, compiled.options.compiler.value_or(policy.mode) == CompilerMode::Xla ||
@@ -52,7 +54,6 @@ class UseFinder {
 
   void add_operator(const Operator& op) {
     note(Use::Convolutions, op.kind() == OpKind::Convolution);
-    note(Use::LayerNorms, op.opcode == Opcode::LayerNorm);
     if (const auto* convolution = std::get_if<ConvolutionAttrs>(&op.attributes)) {
       note(Use::DepthwiseConvolutions, convolution->groups > 1);
     } else if (const auto* labels = std::get_if<MatmulLabels>(&op.attributes)) {

@@ -130,9 +130,10 @@ class Search {
   void vary_layouts(Choices choices) {
     vary_memories(choices);
     if (const Compilation& last = latest_->compiled;
-        !last.placements.empty() && last.placements.has_groups_on_lanes(last.graph)) {
+        !last.placements.empty() &&
+        last.placements.has_slow_lanes(last.graph, last.chip.compiler)) {
       Choices padded = choices;
-      padded.groups_on_lanes = false;
+      padded.least_padding = false;
       vary_memories(padded);
     }
     if (has_two_image_layouts(workload_, latest_->compiled.chip.compiler)) {

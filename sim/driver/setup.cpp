@@ -35,6 +35,42 @@ int64_t longest_context(const Graph& graph) {
 
 }  // namespace
 
+WorkKind kind_of_work(const Compilation& compiled, const Setup& setup) {
+  using enum WorkKind;
+  const Graph& graph = compiled.graph;
+  if (graph.is_training_step()) {
+    const bool is_sharded = compiled.mesh.slice_devices() > compiled.mesh[MeshAxis::Data];
+    return is_sharded ? ShardedTraining : Training;
+  }
+  int64_t products = 0;
+  int64_t of_attention = 0;
+  bool convolves = false;
+  for (const Operator& op : graph.operators) {
+    const auto* labels = std::get_if<MatmulLabels>(&op.attributes);
+    if (labels != nullptr && !labels->expert_rows.empty()) {
+      return Experts;
+    }
+    if (op.runs_on_arrays() || op.kind() == OpKind::Attention) {
+      ++products;
+      of_attention += op.kind() == OpKind::Attention || graph.tensor(op.result()).is_scores ||
+                              graph.tensor(op.inputs[0]).is_scores
+                          ? 1
+                          : 0;
+      convolves |= op.kind() == OpKind::Convolution;
+    }
+  }
+  if (products == of_attention) {
+    return products == 0 ? Vector : Attention;
+  }
+  if (products == 1) {
+    return convolves ? Convolution : Matmul;
+  }
+  if (setup.phase == "decode") {
+    return Decode;
+  }
+  return of_attention > 0 && !convolves ? Prefill : Inference;
+}
+
 Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
                      const WorkloadOptions& shapes) {
   const Graph& graph = compiled.graph;

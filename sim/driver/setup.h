@@ -11,4 +11,7 @@ namespace tpusim {
 Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
                      const WorkloadOptions& shapes);
 
+/// The kind of work, by which the nearest measurements are found.
+WorkKind kind_of_work(const Compilation& compiled, const Setup& setup);
+
 }  // namespace tpusim

@@ -71,6 +71,7 @@ std::vector<std::string> warnings(const Compilation& compiled, const ChipConfig&
   };
   if (!chip.changes.empty()) {
     add(unused_key_warnings(chip, lacking_uses(compiled, chip)));
+    add(unused_cost_warnings(chip));
   }
   add(run_warnings(chip, compiled.options.compiler));
   add(compiled.graph.warnings);
@@ -111,6 +112,10 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   result.training = graph.is_training_step();
   describe_layers(result, compiled);
   result.setup = describe_setup(compiled, chip, options.shapes);
+  // Real chips ran the programs of their own compiler.
+  if (result.setup.compiler == kCompilerModeNames[CompilerMode::Xla]) {
+    result.accuracy = nearest_accuracy(chip.hardware, kind_of_work(compiled, result.setup));
+  }
   result.mesh = compiled.mesh;
   result.slice_shape = fmt::to_string(fmt::join(Torus(chip, result.mesh).sides(), "x"));
   result.memory = memory_of_run(compiled, plan.memory);
@@ -151,7 +156,9 @@ ProgramText compile_to_text(const Graph& graph, const ChipConfig& chip, const Ru
     const ir::Origin origin{compiled.graph.name, compiled.graph.batch, compiled.graph.tokens,
                             setup.phase,         setup.precision,      setup.compiler,
                             compiled.mesh,       memory.peak_bytes,    memory.parameters};
-    return ProgramText{ir::format_program(compiled.program, chip, origin),
+    ChipConfig timed = chip;
+    timed.hardware.launch = timed_launch(chip.hardware, options.compile);
+    return ProgramText{ir::format_program(compiled.program, timed, origin),
                        warnings(compiled, chip, memory, estimate_die(chip, {}))};
   });
 }

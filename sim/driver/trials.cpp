@@ -37,18 +37,19 @@ std::optional<Mapping> fastest_on_trial(const MappedLayer& layer, ChipConfig chi
                             return core.tiling.estimated_cycles;
                           }).tiling.estimated_cycles;
   std::optional<Mapping> best;
-  Cycles best_cycles;
+  double best_cycles = 0;
   for (Mapping& mapping :
        search_mappings(layer.task, chip, scratch_room(chip, layer.kept.vmem),
                        static_cast<size_t>(std::ceil(kTrials * effort)), kTrialMargin * forecast)
            .found) {
     const double least = mapping.tilings[0].demand.core +
                          Clock(chip.hardware.clock).cycle_at(chip.hardware.launch).real();
-    if (mapping.tilings[0].steps <= budget &&
-        (!best || least * kWorthATrial < best_cycles.real())) {
+    if (mapping.tilings[0].steps <= budget && (!best || least * kWorthATrial < best_cycles)) {
       budget -= mapping.tilings[0].steps;
       const ScheduledLayer trial({{{.task = layer.task}}, mapping.apply(layer.task)}, 0);
-      if (const Cycles cycles = trial_cycles({&trial, 1}, chip); !best || cycles < best_cycles) {
+      if (const double cycles = trial_cycles({&trial, 1}, chip).real() +
+                                kWeightOfTraffic * mapping.tilings[0].demand.memory;
+          !best || cycles < best_cycles) {
         best = std::move(mapping);
         best_cycles = cycles;
       }

@@ -119,7 +119,6 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {MovingSquare, "moving_square", Kind::Elementwise, 2, {4}},
     {SgdStep, "sgd_step", Kind::Elementwise, 2, {2}},
     {AdamStep, "adam_step", Kind::Elementwise, 3, {10, 2}},
-    {Relayout, "relayout", Kind::Movement, 1, {0}},
     {FlashAttention, "flash_attention", Kind::Attention, 0, {0}},
 });
 // clang-format on

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/container_hash/hash.hpp>
+#include <span>
 
 namespace tpusim::ir {
 namespace {
@@ -21,7 +22,8 @@ class AlikeFinder {
     for (size_t at = begin; at < end && found_.count > 1;) {
       const Instruction& instruction = kernel_.code[at++];
       if (const auto* guard = instruction.as<Guard>()) {
-        at = may_hold(*guard) ? at : guard->end;
+        const std::span<const Instruction> guards = merged_guards(at - 1);
+        at = may_hold(guards) ? at - 1 + guards.size() : guard->end;
       } else if (const auto* repeat = instruction.as<Repeat>()) {
         at = enter(*repeat) ? at : repeat->end + 1;
       } else if (instruction.as<EndRepeat>() != nullptr) {
@@ -79,23 +81,36 @@ class AlikeFinder {
     return 1;
   }
 
-  bool may_hold(const Guard& guard) {
+  /// A guard whose whole body is another guard counts as one with it, as in the program's text.
+  [[nodiscard]] std::span<const Instruction> merged_guards(size_t first) const {
+    const std::span<const Instruction> code(kernel_.code);
+    const size_t end = code[first].as<Guard>()->end;
+    size_t last = first + 1;
+    while (last < end && code[last].as<Guard>() != nullptr && code[last].as<Guard>()->end == end) {
+      ++last;
+    }
+    return code.subspan(first, last - first);
+  }
+
+  bool may_hold(std::span<const Instruction> guards) {
     int64_t count = found_.count;
     size_t undecided = 0;
-    for (const Condition& condition : guard.conditions) {
-      const Trend trend = trend_of(condition.difference);
-      int64_t stable = std::min(trend.iterations, until_crossing(trend, 0));
-      if (condition.relation == Relation::Equal || condition.relation == Relation::NotEqual) {
-        stable = std::min(stable, until_crossing(trend, 1));
+    for (const Instruction& guard : guards) {
+      for (const Condition& condition : guard.as<Guard>()->conditions) {
+        const Trend trend = trend_of(condition.difference);
+        int64_t stable = std::min(trend.iterations, until_crossing(trend, 0));
+        if (condition.relation == Relation::Equal || condition.relation == Relation::NotEqual) {
+          stable = std::min(stable, until_crossing(trend, 1));
+        }
+        const std::optional<bool> holds = condition.holds_for(trend.values);
+        if (holds == false) {
+          limit(stable);
+          note(0);
+          return false;
+        }
+        count = std::min(count, stable);
+        boost::hash_combine(undecided, holds ? 1 : trend.values.low);
       }
-      const std::optional<bool> holds = condition.holds_for(trend.values);
-      if (holds == false) {
-        limit(stable);
-        note(0);
-        return false;
-      }
-      count = std::min(count, stable);
-      boost::hash_combine(undecided, holds ? 1 : trend.values.low);
     }
     limit(count);
     note(static_cast<int64_t>(undecided | 1U));

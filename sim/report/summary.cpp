@@ -141,6 +141,7 @@ std::string format_headline(const Result& result) {
                            slices > 1 ? fmt::format("{} x ", slices) : "", format_mesh(mesh)),
                kNoteColumns)});
   }
+  rows.push_back(accuracy_row(result.accuracy));
   add_fast_forward(rows, result);
   if (result.job) {
     add_job(rows, *result.job);
@@ -235,12 +236,14 @@ std::string cause_note(Cause cause, const Cost& total) {
   return std::string(kNotes[cause]);
 }
 
-std::string format_causes(const Cost& total) {
+std::string format_causes(const Cost& total, bool lists_all) {
   std::vector<TextRow> rows;
   for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
     const double fraction = share(total.breakdown.values[i], total);
-    rows.push_back({std::string(kCauseNames.values[i]), format_percent(fraction),
-                    format_bar(fraction), cause_note(static_cast<Cause>(i), total)});
+    if (lists_all || fraction > 0) {
+      rows.push_back({std::string(kCauseNames.values[i]), format_percent(fraction),
+                      format_bar(fraction), cause_note(static_cast<Cause>(i), total)});
+    }
   }
   return "Time by cause\n" + format_text_table(std::move(rows), "<><<", "  ");
 }
@@ -337,18 +340,28 @@ std::string format_summary(const Result& result) {
       format_scores(result);
   const std::string title = as_lines(opening_sentence(result)) + format_title(result) +
                             as_lines(choices_sentence(result.chosen, result.setup.memory));
-  const std::string causes = format_phases(result) + format_causes(result.total);
   const std::string groups = format_groups(result);
-  // To fit the screen, rows of layers are dropped first, and then the two blank lines. The 1 is the
-  // heading of the layers' table. A table of collectives takes a run past one screen in any case.
-  const size_t used =
-      1 + static_cast<size_t>(std::ranges::count(title + headline + causes + groups, '\n'));
+  // To fit the screen, rows of layers are dropped first, then the two blank lines, and then the
+  // causes that take no time. A table of collectives takes a run past one screen in any case.
+  const auto lines_with = [&](const std::string& text) {
+    return static_cast<size_t>(std::ranges::count(title + headline + text + groups, '\n'));
+  };
+  std::string causes = format_phases(result) + format_causes(result.total, /*lists_all=*/true);
+  if (result.collectives.empty() && lines_with(causes) > kScreenLines) {
+    causes = format_phases(result) + format_causes(result.total, /*lists_all=*/false);
+  }
+  const size_t used = lines_with(causes) + 1;  // The layers' table has a heading.
   const size_t room =
       result.collectives.empty() ? kScreenLines - std::min(used, kScreenLines) : 2 + kMostLayers;
   const bool spaced = room >= 2 + kFewestLayers;
   const size_t layers = std::min(kMostLayers, room - (spaced ? 2 : 0));
   return fmt::format("{1}{2}{0}{3}{0}{4}", spaced ? "\n" : "", title, headline, causes,
                      groups + (layers > 0 ? format_layers(result, layers) : ""));
+}
+
+TextRow accuracy_row(const std::optional<Accuracy>& accuracy) {
+  return {"Mean error", accuracy ? format_percent(accuracy->mean_error) : "unknown",
+          describe_accuracy(accuracy)};
 }
 
 }  // namespace tpusim

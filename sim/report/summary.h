@@ -3,6 +3,7 @@
 #include <string>
 
 #include "sim/result/result.h"
+#include "sim/support/terminal/text_table.h"
 
 namespace tpusim {
 
@@ -18,5 +19,8 @@ std::string format_collectives(const Result& result);
 
 /// The meshes that `--mesh auto` ranked, after a blank line. Empty if there are none.
 std::string format_meshes(const std::vector<MeshResult>& meshes);
+
+/// The row of a summary that gives the error on the nearest measurements.
+TextRow accuracy_row(const std::optional<Accuracy>& accuracy);
 
 }  // namespace tpusim

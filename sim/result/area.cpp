@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "models/base/integer.h"
+#include "sim/config/chip_keys.h"
 #include "sim/config/memory_standards.h"
 #include "sim/result/logic.h"
 
@@ -14,6 +16,8 @@ namespace {
 
 /// The bandwidth, in GB/s each way, of the link that `area.link` describes.
 constexpr double kUnitLink = 25;
+/// A custom memory with fewer pins in a module is taken to be on a board.
+constexpr int64_t kLeastPinsOfStack = 512;
 
 double in_mm2(SquareNanometres area) { return area.real() * 1e-12; }
 double in_watts(Nanowatts power) { return power.real() * 1e-9; }
@@ -89,13 +93,17 @@ class Floorplan {
     add_logic(DiePart::Sram, ports);
   }
 
-  /// A PHY does not shrink with the process, and has a supply of its own.
+  /// A PHY does not shrink with the process, and has a supply of its own. It grows with any rate
+  /// above its standard's.
   void add_memory_interface() {
     const AreaCosts& area = chip_.area;
-    const bool stacked = is_stacked(chip_.memory_standard);
+    const bool stacked = chip_.memory_standard == MemoryStandard::Custom
+                             ? spec_.hbm.pins() >= kLeastPinsOfStack * spec_.hbm.stacks
+                             : is_stacked(chip_.memory_standard);
     const double gigabytes = spec_.hbm.bandwidth.real() / 1e9;
     die_.mm2[DiePart::MemoryInterface] =
-        in_mm2(stacked ? area.stacked_pin : area.board_pin) * real(spec_.hbm.pins()) +
+        in_mm2(stacked ? area.stacked_pin : area.board_pin) * real(spec_.hbm.pins()) *
+            pin_overdrive(chip_) +
         logic_.mm2(stacked ? area.stacked_controller : area.board_controller) * gigabytes;
     die_.static_watts[DiePart::MemoryInterface] =
         in_watts(chip_.static_power.memory_interface) * gigabytes +
@@ -122,6 +130,29 @@ class Floorplan {
 
 Die estimate_die(const ChipConfig& chip, const OpenSizes& sizes) {
   return Floorplan(chip, sizes).die();
+}
+
+std::vector<std::string> unused_cost_warnings(const ChipConfig& chip) {
+  std::vector<std::string> warnings;
+  for (const GivenKey& given : chip.changes) {
+    const ChipKey& key = find_chip_key(given.key, given.place);
+    if (key.section() != "area" && key.section() != "static_power") {
+      continue;
+    }
+    const auto estimate_with = [&](const ChipConfig& source) {
+      ChipConfig tried = chip;
+      key.set(tried, setting_text(key.value(source)), given.place);
+      const Die die = estimate_die(tried, {Bytes(1)});
+      return std::tuple(key.value(tried), die.reticles(), die.total_static_watts());
+    };
+    const auto [value, reticles, watts] = estimate_with(chip);
+    const auto [usual_value, usual_reticles, usual_watts] = estimate_with(ChipConfig());
+    if (value != usual_value && reticles == usual_reticles && watts == usual_watts) {
+      warnings.push_back(fmt::format("{}: {} has no effect, since this chip has no such part",
+                                     given.place, given.key));
+    }
+  }
+  return warnings;
 }
 
 std::optional<std::string> reticle_warning(const Die& die) {

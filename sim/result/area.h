@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "sim/config/chip_config.h"
 #include "sim/config/supply.h"
@@ -50,6 +51,9 @@ struct Die {
 };
 
 Die estimate_die(const ChipConfig& chip, const OpenSizes& sizes);
+
+/// A warning for each changed coefficient of area or static power that the estimate does not use.
+std::vector<std::string> unused_cost_warnings(const ChipConfig& chip);
 
 /// A warning if the device is larger than one die can be.
 std::optional<std::string> reticle_warning(const Die& die);

@@ -17,7 +17,8 @@ double words(Bytes bytes) { return bytes.real() / 8; }
 
 /// One access to an SRAM of this capacity. The square-root law is from CACTI 7.
 double sram_access(Bytes capacity, const EnergyCosts& costs) {
-  return costs.vmem.real() * std::sqrt(capacity.real() / 0x1p20);
+  return costs.vmem.real() * std::sqrt(capacity.real() / 0x1p20) *
+         (costs.low_leakage_sram ? costs.low_leakage_factor : 1);
 }
 
 /// Passing one word through a switch that chooses among `ways`.

@@ -57,6 +57,14 @@ std::vector<Metric<Die>> make_die_metrics() {
   return table;
 }
 
+template <typename Value>
+auto of_accuracy(Value Accuracy::*member) {
+  return [member](const Result& result) {
+    return result.accuracy ? plain((*result.accuracy).*member)
+                           : SettingValue(std::numeric_limits<double>::quiet_NaN());
+  };
+}
+
 /// Like field(), but the figure is NaN unless `option` was given.
 template <typename Given, typename Value>
 auto field_if(std::optional<Given> JobOptions::*option, Value JobEstimate::*member) {
@@ -219,6 +227,14 @@ Metrics<Result> run_metrics() {
        "the model's FLOP/s, without recomputation, over the devices' peak; `null` if the run does "
        "not fit",
        [](const Result& result) { return plain(result.mfu()); }},
+      {"accuracy.mean_error", "0 to 1",
+       "the mean error on the measurements that are nearest in chip and kind of work; `null` if "
+       "there are none",
+       of_accuracy(&Accuracy::mean_error)},
+      {"accuracy.rows", "", "the number of those measurements, or `null`",
+       of_accuracy(&Accuracy::rows)},
+      {"accuracy.tables", "", "the tables that have them, or `null`",
+       of_accuracy(&Accuracy::tables)},
       {"slice.shape", "chips", "the chips along each axis of the torus",
        field(&Result::slice_shape)},
       {"slice.examples_per_second", "1/s", "the examples that all `devices` process together",

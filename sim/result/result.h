@@ -12,6 +12,7 @@
 #include "sim/config/chip_config.h"
 #include "sim/graph/graph.h"
 #include "sim/result/account.h"
+#include "sim/result/accuracy.h"
 #include "sim/result/energy.h"
 #include "sim/result/job.h"
 #include "sim/result/timeline.h"
@@ -207,6 +208,7 @@ struct Result {
   std::vector<PerCause<Cycles>> cores;
   MemoryResult memory;
   Die die;
+  std::optional<Accuracy> accuracy;
   /// "eager" or "flash"; empty if the workload has no attention.
   std::string attention;
   /// The cycles of the layers that read or write attention's scores.

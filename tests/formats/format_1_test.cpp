@@ -77,9 +77,15 @@ TEST_F(Format1, AResultComparesWithANewRunThatKeepsItsKeys) {
   for (const auto& [key, value] : saved.figures) {
     EXPECT_TRUE(fresh.figures.contains(key)) << key;
   }
+  std::vector<std::string> retired;
   for (const auto& [key, value] : saved.settings) {
-    EXPECT_TRUE(fresh.settings.contains(key)) << key;
+    if (!fresh.settings.contains(key)) {
+      retired.push_back(key);
+    }
   }
+  EXPECT_THAT(retired, testing::IsSubsetOf({"chip.compiler.epilogue_overlaps",
+                                            "chip.compiler.layer_norm_relayout",
+                                            "chip.compiler.narrow_input"}));
 }
 
 // Format 1 left static power out of tflops_per_watt.

@@ -183,9 +183,9 @@ TEST(SweepLimits, TheGuidesWinnerIsWithinThemAndIsNotTheLargest) {
   const TempDir folder;
   const ProgramRun run = run_tpusim({"sweep", "budget", "-o", folder.path()});
   EXPECT_THAT(run.out,
-              testing::ContainsRegex(
-                  "Design +A [^\n]*\nmxu.rows +128 [^\n]*\nmxu.cols +128 [^\n]*\nmxu.count +4 "));
-  EXPECT_THAT(run.out, testing::ContainsRegex("Across workloads[^\n]*\n[^\n]*\n +best time: A;"));
+              testing::ContainsRegex("Design +A +B +C [^\n]*\nmxu.rows +[0-9]+ +[0-9]+ +256 "
+                                     "[^\n]*\n[^\n]*\nmxu.count +[0-9]+ +[0-9]+ +1 "));
+  EXPECT_THAT(run.out, testing::ContainsRegex("Across workloads[^\n]*\n[^\n]*\n +best time: C;"));
   const std::string results = folder.path("results.csv");
   const std::vector<CsvRow> rows = parse_csv(read_text_file(results));
   EXPECT_THAT(fmt::to_string(fmt::join(rows[0].cells, ",")),

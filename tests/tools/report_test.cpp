@@ -319,7 +319,7 @@ layers:
   - dense: {features: 64, name: "</script><img src=x>"}
   - dense: {features: 64, name: "=1+1"}
   - dense: {features: 64, name: "a,\"b\" <!--<script> &lt; {data}"}
-  - dense: {features: 64, name: "\e[2J"}
+  - dense: {features: 4096, name: "\e[2J"}
 )");
   const ProgramRun run = run_tpusim({"run", trace, "-o", dir.path()});
   ASSERT_EQ(run.status, 0) << run.err;

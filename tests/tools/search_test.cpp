@@ -105,6 +105,16 @@ search: {minimize: seconds, points: 20}
   }
 }
 
+TEST_F(SearchedSweep, TheWinnerFitsAndAWorkloadWithoutTokensKeepsALimitOnThem) {
+  EXPECT_THAT(
+      sweep("workloads: mlp\naxes: {hbm.capacity: [1 MiB, 2 MiB]}\nsearch: {minimize: seconds}",
+            "out")
+          .out,
+      testing::AllOf(HasSubstr("no design both fits"), testing::Not(HasSubstr("best seconds"))));
+  sweep("workloads: [mlp, gpt2]\nlimits: {tokens_per_second: {min: 10}, watts: 900000 mW}", "out");
+  EXPECT_EQ(column("out", "seconds").size(), 2);
+}
+
 TEST_F(SearchedSweep, BadInputIsRefusedWithAFix) {
   for (const auto& [goal, message] : {std::pair{"seconds", "as in search: {minimize"},
                                       {"{points: 9}", "either `minimize` or `maximize`"},
@@ -117,7 +127,7 @@ TEST_F(SearchedSweep, BadInputIsRefusedWithAFix) {
   }
   EXPECT_THAT(
       sweep("workloads: mlp\nlimits: {area_mm2: 1}\nsearch: {minimize: seconds}", "out").err,
-      HasSubstr("the smallest that it saw takes"));
+      HasSubstr("those that it saw take"));
 }
 
 TEST_F(SearchedSweep, AServedRowEqualsTheServingCommand) {
@@ -150,6 +160,11 @@ limits: {serving.first_token_seconds: 100 ms}
               HasSubstr("option prompt"));
   EXPECT_THAT(sweep("workloads: gpt2\noptions: {prompt: 8, generate: 8, train: true}", "out").err,
               HasSubstr("train does not apply to serving"));
+  EXPECT_THAT(sweep("workloads: gpt2\noptions: {prompt: 8, generate: 8}\nsearch: {minimize: "
+                    "serving.cost_per_million_tokens}",
+                    "out")
+                  .err,
+              HasSubstr("needs the option price"));
 }
 
 }  // namespace

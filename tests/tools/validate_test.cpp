@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include <regex>
+
 #include "sim/studies/validation/validation.h"
 #include "sim/support/csv.h"
 #include "sim/support/files.h"
@@ -171,7 +173,14 @@ TEST_F(Validate, BundledTablesGiveTheErrorsOfTheReferenceFiles) {
     if (reference.empty()) {
       GTEST_SKIP() << "the reference measurements are absent";
     }
-    const ProgramRun theirs = tpusim({reference, "-o", "out"});
+    // Two of the reference files do not say that their programs were timed alone.
+    std::string table = read_text_file(reference);
+    if (name == "tpu-v3-kernels" || name == "tpu-v4-vector") {
+      table = std::regex_replace(table, std::regex(",([0-9.]+\n)"), " --timing lone,$1");
+    }
+    table = std::regex_replace(table, std::regex("\ngraphs/"),
+                               "\n" + shared_data("silicon/graphs") + "/");
+    const ProgramRun theirs = run(table, {"-o", "out"});
     const std::vector<double> times = measured(theirs);
     std::vector<double> expected = errors(theirs);
     const ProgramRun ours = tpusim({name, "-o", "out"});
@@ -232,7 +241,17 @@ TEST_F(Validate, CalibrationFindsTheTrueValuesAndIgnoresHeldOutRows) {
   const ProgramRun result = calibrate("lab/t.csv -- mxu.rows=2,4 'clock=1.1 MHz,2.2 MHz,5 MHz'");
   EXPECT_EQ(result.status, 0) << result.err;
   EXPECT_THAT(result.out, HasSubstr("  mxu.rows=4\n  clock=2.2 MHz\n"));
-  EXPECT_THAT(result.out, ContainsRegex("calibration rows.* 1 +0.0% .*held-out rows.* 1 +50.0% "));
+  EXPECT_THAT(result.out, HasSubstr("0.0% on its calibration rows, 25.0% on all\n"));
+
+  // Each of two tables that disagree is judged with the other's clock, unless it has its own.
+  folder_.write("lab/slow.csv", std::string(kHeader) + "matmul:4x4x4,chip.yaml,,10\n");
+  EXPECT_THAT(
+      calibrate("lab/t.csv lab/slow.csv -- clock=1.1MHz,2.2MHz").out,
+      HasSubstr(
+          "t.csv: 0.0% on its calibration rows, 25.0% on all, 50.0% when left out clock=1.1MHz"));
+  EXPECT_THAT(
+      calibrate("lab/t.csv lab/slow.csv -- clock@t.csv=5MHz,2.2MHz clock@slow=5MHz,1.1MHz").out,
+      HasSubstr("  clock@t.csv=2.2MHz\n  clock@slow=1.1MHz\n"));
 
   const ProgramRun misspelt = calibrate("lab/t.csv -- clok=1MHz,2MHz");
   EXPECT_EQ(misspelt.status, 2);

@@ -55,7 +55,8 @@ TEST(Waveform, AccountsForEveryCycleAndEveryWordOfARun) {
   EXPECT_EQ(high["array_1.stall"] + high["array_1.working"], total["busy"]["mxu"]);
   EXPECT_EQ(high["dma.hbm_to_vmem_in_flight"], total["busy"]["hbm"]);
   // A matrix has 512 words. DMA moves three, and the arrays read one once and the other twice.
-  EXPECT_EQ(high["banks.bank_0_port"], 6 * 512);
+  // The vector unit reads the sums, which are twice as wide, and writes the result.
+  EXPECT_EQ(high["banks.bank_0_port"], (6 + 2 + 1) * 512);
   EXPECT_GT(high["semaphores.matrix_waits_for"], 0);
 }
 

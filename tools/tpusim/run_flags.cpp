@@ -9,7 +9,7 @@ namespace {
 
 /// The headings of the help, each with its flags.
 constexpr auto kPurposes = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"The chip and its compiler", " chip set compiler mapping exact "},
+    {"The chip and its compiler", " chip set compiler mapping timing exact "},
     {"The workload's size", " batch seq image-size phase dim inputs "},
     {"Types and kernels", " precision matmul-precision weights kv-cache attention sparsity "},
     {"Training",

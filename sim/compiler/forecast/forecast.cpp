@@ -29,12 +29,6 @@ double exposed_cycles(const Pipeline& pipeline) {
          pipeline.out.mean.serial();
 }
 
-/// The cycles of vector work that cannot overlap the arrays when steps are serial.
-double vector_turns(const Pipeline& pipeline, const TileLoad& total) {
-  return total.vector -
-         (pipeline.epilogue_overlaps ? pipeline.out.mean.vector * pipeline.out.count : 0);
-}
-
 /// The cycles of a step that loads the tiles `in` and stores the tiles `out`. An input buffer is
 /// occupied through load, multiply and drain. Double buffering halves that time only if the
 /// neighbouring steps move the same tiles, that is, if the step is not `isolated`.
@@ -46,9 +40,7 @@ double step_cycles(const Pipeline& pipeline, TileLoad in, TileLoad out, bool iso
     return refill + pipeline.block + out.vector;
   }
   if (pipeline.serial) {
-    // A prologue needs the vector unit, so it waits for the previous step's epilogue to finish.
-    const double turn = pipeline.epilogue_overlaps && in.vector == 0 ? 0 : both.vector;
-    return std::max({pipeline.block + pipeline.fill + turn, both.vector, both.transfers(),
+    return std::max({pipeline.block + pipeline.fill + both.vector, both.transfers(),
                      isolated ? wait : (refill + pipeline.block) / 2});
   }
   return std::max({pipeline.block, both.transfers(), both.vector,
@@ -59,9 +51,9 @@ double step_cycles(const Pipeline& pipeline, TileLoad in, TileLoad out, bool iso
 
 double least_cycles(const Pipeline& pipeline) {
   const TileLoad total = total_load(pipeline);
-  const double turns = pipeline.serial ? pipeline.steps * pipeline.block +
-                                             vector_turns(pipeline, total) + end_latencies(pipeline)
-                                       : 0;
+  const double turns =
+      pipeline.serial ? pipeline.steps * pipeline.block + total.vector + end_latencies(pipeline)
+                      : 0;
   return std::max(std::max(turns, exposed_cycles(pipeline) + pipeline.steps * pipeline.block),
                   end_latencies(pipeline) + std::max(total.transfers(), total.vector));
 }
@@ -99,9 +91,7 @@ double forecast_cycles(const Pipeline& pipeline) {
 Demand demand_of(const Pipeline& pipeline) {
   const TileLoad total = total_load(pipeline);
   const double core = pipeline.serial
-                          ? std::max(pipeline.steps * (pipeline.block + pipeline.fill) +
-                                         vector_turns(pipeline, total),
-                                     total.vector)
+                          ? pipeline.steps * (pipeline.block + pipeline.fill) + total.vector
                           : std::max(pipeline.steps * pipeline.block, total.vector) + pipeline.fill;
   return {total.memory, std::max(core, total.shared)};
 }

@@ -54,8 +54,6 @@ struct Pipeline {
   double latency = 0;
   /// Blocks, their fill and drain, and vector work run one after another, with no overlap.
   bool serial = false;
-  /// Under `serial`, the epilogue (the vector work on the result) still overlaps the next block.
-  bool epilogue_overlaps = false;
   TileTraffic lhs;
   TileTraffic rhs;
   TileTraffic out;

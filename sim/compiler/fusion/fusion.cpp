@@ -77,7 +77,9 @@ class ConsumerFusion {
     // A matmul's results take the place of its sums in VMEM.
     const bool fits_sums = !group.fused.matrix ||
                            element_bits(graph_.tensor(op.result()).type) <= 8 * kAccumulatorBytes;
-    return same_phase && follows_loop && fits_sums && (same_loop || on_rows) &&
+    const bool may_follow = chip_.compiler.fused_update || op.phase != Phase::Update ||
+                            graph_.tensor(through).replaces < 0;
+    return same_phase && may_follow && follows_loop && fits_sums && (same_loop || on_rows) &&
            std::ranges::all_of(op.inputs, [&](TensorId input) {
              const Origin& from = origin(input);
              if (from.group == index) {

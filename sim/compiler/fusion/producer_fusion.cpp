@@ -14,8 +14,7 @@ constexpr size_t kMostRepeated = 16;
 
 bool is_elementwise(const Operator& op) {
   return op.kind() == OpKind::Elementwise ||
-         (op.kind() == OpKind::Movement && op.opcode != Opcode::Concat &&
-          op.opcode != Opcode::Relayout);
+         (op.kind() == OpKind::Movement && op.opcode != Opcode::Concat);
 }
 
 bool is_transcendental(const Operator& op) { return info(op.opcode).cost.transcendental > 0; }
@@ -67,8 +66,7 @@ class ProducerFusion {
         // tensor, so the tensor's producer is not fused into the matmul.
         const bool is_sliced_for_matmul =
             groups_[reader.group].matrix && reader.bytes < placements_[op.result()].bytes;
-        if (last == OpKind::Collective || last == OpKind::Attention || is_sliced_for_matmul ||
-            graph_.operators[ops.front()].opcode == Opcode::Relayout) {
+        if (last == OpKind::Collective || last == OpKind::Attention || is_sliced_for_matmul) {
           return false;
         }
         wanted[reader.group].push_back(op.result());

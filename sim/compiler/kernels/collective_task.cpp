@@ -1,5 +1,5 @@
-// A collective. The links run it beside other layers, so it has no tiles and no code of its own:
-// lowering adds the commands that start and await it to the program.
+// A collective. The links run it beside other layers, so it has no tiles, and its own code only
+// prefetches: lowering adds the commands that start and await it to the program.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -35,7 +35,11 @@ class CollectiveTask final : public Task {
   void narrow(const Cut& /*cut*/, int64_t /*index*/) override {}
   void search_tilings(const TilingSearch& search) const override { search.shortlist.offer({}); }
   void lower(const Tiling& /*tiling*/, const PerSide<Bytes>& /*prefetched*/,
-             const ChipConfig& /*chip*/, KernelBuilder& /*builder*/) const override {}
+             const ChipConfig& /*chip*/, KernelBuilder& builder) const override {
+    // The prefetches follow an empty loop, so that the collective reads its own data first.
+    builder.operation({VectorWork(), Queue::Finish});
+    builder.step(0, [] {});
+  }
 
   [[nodiscard]] const LayerCollective* collective() const override { return &collective_; }
   [[nodiscard]] Room ample_scratch(const VmemSpec& /*vmem*/) const override { return {}; }

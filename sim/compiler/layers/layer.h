@@ -116,7 +116,7 @@ struct ScheduledLayer : MappedLayer {
   ScheduledLayer(MappedLayer layer, size_t index)
       : MappedLayer(std::move(layer)), prefetches(cores.size()), after_layers(index) {}
 
-  /// One for each of `cores`.
+  /// One for each of `cores`. A collective has one for each core that prefetches while it runs.
   std::vector<CorePrefetches> prefetches;
   /// The number of layers that must have finished before this layer's first transfer can start.
   size_t after_layers;

@@ -54,7 +54,7 @@ ir::Argument KernelLibrary::argument(const Stream& stream) {
 ir::Call KernelLibrary::compute(const ScheduledLayer& layer, size_t core_index, const Room& scratch,
                                 std::span<const Stream> prefetches,
                                 std::vector<OverlappedWork::Collective> collectives) {
-  const CoreTask& core = layer.cores[core_index];
+  const CoreTask& core = layer.cores[std::min(core_index, layer.cores.size() - 1)];
   const PerSide<Bytes>& prefetched = layer.prefetches[core_index].received;
   ir::Call call{.values = core.task->values()};
   KernelTensors tensors;

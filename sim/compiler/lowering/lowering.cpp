@@ -101,6 +101,7 @@ class ProgramLowering {
     main_launches_.push_back(program_.launches.size());
     if (const LayerCollective* task = exchange(index)) {
       start_collective(index, *task, after);
+      prefetch_during_collective(index);
     } else {
       compute(index, after);
     }
@@ -128,6 +129,16 @@ class ProgramLowering {
     }
     const size_t written = launches_through(static_cast<size_t>(task.after_layer) + 1);
     add_launch(layer, std::max(after, written)).calls = {kernels_.start(add_collective(layer))};
+  }
+
+  void prefetch_during_collective(size_t index) {
+    const ScheduledLayer& layer = layers_[index];
+    if (!layer.prefetches[0].made.empty()) {
+      std::vector<ir::Call>& calls = add_launch(index, program_.launches.size()).calls;
+      while (calls.size() < layer.prefetches.size()) {
+        calls.push_back(call_of(layer, calls.size(), {}, {}));
+      }
+    }
   }
 
   /// Awaits the collectives that layer `before` needs, except those that its own kernel awaits

@@ -8,14 +8,14 @@
 namespace tpusim {
 namespace {
 
-/// An input with few features would leave most of a fold empty, so the compiler may lay the taps
-/// of one row of the filter side by side, as it would if they were features.
-int64_t taps_per_fold(const TaskSource& source, const Operator& op) {
+/// Features on the sublanes can be stacked for several taps by choosing other registers. Features
+/// on the lanes would have to be shifted across them.
+bool taps_share_fold(const TaskSource& source, const Operator& op) {
+  constexpr int kFeatures = 1;
   const auto* conv = std::get_if<ConvolutionAttrs>(&op.attributes);
-  const bool narrow =
-      conv && conv->form == ConvolutionForm::Forward && conv->groups == 1 &&
-      source.graph.tensor(op.inputs[0]).shape[1] <= source.chip.compiler.narrow_input;
-  return narrow ? conv->windows.back().size : 1;
+  return source.chip.compiler.taps_share_fold ||
+         (conv != nullptr && conv->form != ConvolutionForm::FilterGradient &&
+          source.placements[op.inputs[0]].layout.minor() != kFeatures);
 }
 
 /// A stream with as many elements as the operand moves in the operand's own tiles. If there is
@@ -83,16 +83,18 @@ void add_result(const TaskSource& source, FusedMatmul& matmul) {
   stage = vector_stage(source, after, reads, group.writes);
   stage.work.loads += Bytes(source.placements[sums].elements) * matmul.nest.sum_bytes;
   move_as_operand(matmul, Side::Out, stage.writes, source.placements[sums].elements);
-  // The accumulators round their own sums, though to fp16 only in arrays that multiply it.
-  const bool to_foreign_type =
-      source.graph.tensor(sums).type == DataType::Float16 && matmul.nest.type != DataType::Float16;
+  // The accumulators round their own sums, though to fp16 only in arrays that multiply it. A core
+  // with one instruction stream takes all sums through its vector registers.
+  const bool needs_vector_unit =
+      source.chip.compiler.serial_steps || (source.graph.tensor(sums).type == DataType::Float16 &&
+                                            matmul.nest.type != DataType::Float16);
   // Each block of weights that shares a scale gives a sum of its own to be scaled.
   const Operator& op = source.graph.operators[*group.matrix];
   const int64_t block = source.graph.tensor(op.inputs[1]).packing.scale_block;
   if (block > 0) {
     stage.work.alu +=
         std::max(source.placements[sums].elements, 2 * (useful_macs(source.graph, op) / block));
-  } else if (after.empty() && !to_foreign_type && stage.writes.empty()) {
+  } else if (after.empty() && !needs_vector_unit && stage.writes.empty()) {
     stage = {};
   }
 }
@@ -133,7 +135,7 @@ FusedMatmul fuse_matmul(const TaskSource& source) {
                      .values = source.values};
   choose_arithmetic(source, matmul.nest, op, op.inputs[0], op.inputs[1]);
   matmul.nest.sum_bytes = source.chip.hardware.mxu.sum_bytes(matmul.nest.type);
-  matmul.nest.taps_per_fold = taps_per_fold(source, op);
+  matmul.nest.taps_share_fold = taps_share_fold(source, op);
   add_input(source, matmul, Side::Lhs, op.inputs[0]);
   add_input(source, matmul, Side::Rhs, op.inputs[1]);
   add_result(source, matmul);

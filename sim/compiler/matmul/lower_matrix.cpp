@@ -95,7 +95,7 @@ class MatrixLowering {
            matmul_.loads_rhs_first() ? std::array{Side::Rhs, Side::Lhs} : kInputSides) {
         load(side);
       }
-      set_up_loop(k);
+      set_up_loop();
       builder_.when({ir::equal(k, 0)}, [&] { builder_.acquire(rings_.sums_free); });
       multiply(k);
       builder_.release(rings_.inputs_free, {Queue::Matrix});
@@ -105,8 +105,7 @@ class MatrixLowering {
 
   /// With one instruction stream, a step begins only when all of the step before has been done.
   [[nodiscard]] After previous_step() const {
-    const Queue last = chip_.compiler.epilogue_overlaps ? Queue::Matrix : Queue::Finish;
-    return chip_.compiler.serial_steps ? After{Queue::Matrix, last} : After();
+    return chip_.compiler.serial_steps ? After{Queue::Matrix, Queue::Finish} : After();
   }
 
   [[nodiscard]] Places tile_place(Side side) const { return rings_.tiles[side][slot_[side]]; }
@@ -170,8 +169,8 @@ class MatrixLowering {
   }
 
   /// With one instruction stream each block is a loop of its own, which the vector unit sets up. No
-  /// set-up is added in a step that prepares an input, or where it would wait behind an epilogue.
-  void set_up_loop(const Affine& k) {
+  /// set-up is added in a step that prepares an input.
+  void set_up_loop() {
     if (!chip_.compiler.serial_steps) {
       return;
     }
@@ -181,9 +180,6 @@ class MatrixLowering {
         const bool is_held = tiling_.hold[side] != Hold::Tile;
         conditions.push_back(ir::at_least(is_held ? tile_number({other_role(side)}) : 0, 1));
       }
-    }
-    if (chip_.compiler.epilogue_overlaps && !matmul_.stages[Side::Out].work.empty()) {
-      conditions.push_back(ir::at_least(k, 1));
     }
     builder_.when(std::move(conditions), [&] {
       builder_.operation({VectorWork(), Queue::Prepare, builder_.loads() | previous_step()});

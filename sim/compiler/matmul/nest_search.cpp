@@ -127,8 +127,7 @@ class Search {
                         {array_side / std::gcd(array_side, skipped.kept) * skipped.group,
                          scope_ == TilingScope::BelowArray ? skipped.group : 0, pin_.tile});
     for (const TileCandidate& candidate : candidates_[role]) {
-      const int64_t taps =
-          chip_.compiler.taps_share_fold ? 1 : block_size(nest_, candidate.tile).taps;
+      const int64_t taps = nest_.taps_share_fold ? 1 : block_size(nest_, candidate.tile).taps;
       const auto tile_cost = [&](int64_t size) {
         return real(taps * cost(skipped.kept_of(ceil_div(size, taps))));
       };
@@ -227,15 +226,14 @@ class Search {
       steps_ *= candidate(role).tiles;
     }
     const bool is_too_slow = least + real(steps_) * least_drain_ > shortlist_.bar();
-    if ((shortlist_.any_fits() && (is_too_slow || !could_win())) || !sums_can_wait()) {
+    if ((shortlist_.any_fits() && (is_too_slow || is_below_window() || !could_win())) ||
+        !sums_can_wait()) {
       return;
     }
     blocks_.reset();
     const TensorTile& out = tensor_tile(Side::Out);
-    Pipeline pipeline{.steps = real(steps_),
-                      .latency = guide_.latency(),
-                      .serial = chip_.compiler.serial_steps,
-                      .epilogue_overlaps = chip_.compiler.epilogue_overlaps};
+    Pipeline pipeline{
+        .steps = real(steps_), .latency = guide_.latency(), .serial = chip_.compiler.serial_steps};
     pipeline.out = {out.whole, out.fresh, real(out.tiles)};
     // With one tile along m or n, the two orders are the same loop.
     const bool order_matters = candidate(Role::M).tiles > 1 && candidate(Role::N).tiles > 1;
@@ -246,6 +244,16 @@ class Search {
         try_order(outer, pipeline);
       }
     }
+  }
+
+  /// Work is not cut further once each tensor's tile fits in the window, so the largest tile fills
+  /// at least half of it. A small VMEM has a window that leaves room for the other tiles.
+  bool is_below_window() {
+    const Bytes window =
+        std::min(chip_.compiler.matmul_window, Bytes(shortlist_.capacity().total().count() / 4));
+    return steps_ > 1 && std::ranges::all_of(kSides, [&](Side side) {
+             return tensor_tile(side).slot * 2 < window;
+           });
   }
 
   /// A quick bound: one buffer of each tile must fit, and an input that cannot be held whole is

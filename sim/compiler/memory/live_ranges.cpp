@@ -4,6 +4,20 @@
 #include <numeric>
 
 namespace tpusim {
+namespace {
+
+/// The exponentials of attention's scores take the scores' place, unless a later group reads those.
+bool overwrites(const Graph& graph, const Placements& placements, const FusedGroup& group,
+                TensorId read) {
+  return !group.matrix && std::ranges::any_of(group.ops, [&](size_t index) {
+    const Operator& op = graph.operators[index];
+    return op.opcode == Opcode::Softmax && !op.is_gradient && graph.tensor(op.result()).is_scores &&
+           placements[op.inputs[0]].storage == read &&
+           std::ranges::count(group.writes, op.result()) > 0;
+  });
+}
+
+}  // namespace
 
 std::vector<size_t> find_ends(const Graph& graph, const std::vector<FusedGroup>& groups) {
   std::vector<size_t> ends(groups.size());
@@ -45,7 +59,8 @@ std::vector<LiveRange> find_live_ranges(const Graph& graph, const Placements& pl
   for (size_t at = 0; at < groups.size(); ++at) {
     for (const TensorRead& read : groups[at].reads) {
       if (const size_t range = latest[read.tensor]; range != kNone) {
-        ranges[range].end = std::max(ranges[range].end, ends[at]);
+        const bool is_overwritten = overwrites(graph, placements, groups[at], read.tensor);
+        ranges[range].end = std::max(ranges[range].end, is_overwritten ? at : ends[at]);
       }
     }
     for (const TensorId id : groups[at].writes) {

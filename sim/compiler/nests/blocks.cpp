@@ -65,7 +65,6 @@ BlockSize block_size(const LoopNest& nest, const AxisValues& tile) {
     }
     size.row = axis.role == Role::M && axis.kind == Axis::Kind::Position ? tile[i] : size.row;
   }
-  size.taps = ceil_div(size.taps, nest.taps_per_fold);
   return size;
 }
 
@@ -80,7 +79,7 @@ MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const Block
       .passes = nest.passes,
       .skipped = nest.skipped,
       .lhs_is_sparse = nest.operands[Side::Rhs].packing.sparsity.is_sparse() == swapped};
-  if (!chip.compiler.taps_share_fold) {
+  if (!nest.taps_share_fold) {
     block.taps = size.taps;
     block.k = ceil_div(block.k, size.taps);
   }

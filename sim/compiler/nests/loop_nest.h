@@ -89,8 +89,8 @@ struct LoopNest {
   int64_t passes = 1;
   /// The size of each of the arrays' sums.
   int64_t sum_bytes = kAccumulatorBytes;
-  /// The number of filter taps that share a fold, when not all of them do.
-  int64_t taps_per_fold = 1;
+  /// Otherwise each tap of a filter starts a fold of its own.
+  bool taps_share_fold = true;
   /// The sparsity of one input, if the arrays skip that input's zeros.
   Sparsity skipped;
   /// The axes that cores cannot share, whatever their roles.

@@ -80,13 +80,15 @@ void add_exchange(Graph& graph, const std::vector<Learned>& learned, const Mesh&
   const bool overlaps = link.overlap && (link.dcn_overlap || mesh[MeshAxis::Slices] == 1);
   GraphEditor editor(graph, Phase::Exchange);
   std::vector<Bucket> buckets;
+  std::vector<Bucket> full;
   int sent = 0;
-  const auto send = [&](Bucket& bucket) {
-    const std::string number = overlaps || buckets.size() > 1 ? std::to_string(sent++) : "";
-    editor.add({"gradients/exchange" + number, Opcode::AllReduce,
-                CollectiveAttrs{bucket.among, true}, std::exchange(bucket.gradients, {})},
-               {.type = DataType::Float32});
-    bucket.bytes = {};
+  const auto send_full = [&](bool is_numbered) {
+    for (Bucket& bucket : std::exchange(full, {})) {
+      editor.add(
+          {"gradients/exchange" + (is_numbered ? std::to_string(sent++) : ""), Opcode::AllReduce,
+           CollectiveAttrs{bucket.among, true}, std::move(bucket.gradients)},
+          {.type = DataType::Float32});
+    }
   };
   for (Operator& op : std::exchange(graph.operators, {})) {
     const TensorId made = graph.operators.emplace_back(std::move(op)).result();
@@ -95,16 +97,17 @@ void add_exchange(Graph& graph, const std::vector<Learned>& learned, const Mesh&
       Bucket& bucket = same != buckets.end() ? *same : buckets.emplace_back(Bucket{found->second});
       bucket.gradients.push_back(made);
       bucket.bytes += graph.tensor(made).bytes();
-      if (overlaps && bucket.bytes >= link.bucket) {
-        send(bucket);
+      if (bucket.bytes >= link.bucket) {
+        full.push_back(std::exchange(bucket, {bucket.among}));
+      }
+      if (overlaps) {
+        send_full(/*is_numbered=*/true);
       }
     }
   }
-  for (Bucket& bucket : buckets) {
-    if (!bucket.gradients.empty()) {
-      send(bucket);
-    }
-  }
+  std::ranges::copy_if(buckets, std::back_inserter(full),
+                       [](const Bucket& bucket) { return !bucket.gradients.empty(); });
+  send_full(overlaps || full.size() > 1);
 }
 
 }  // namespace tpusim

@@ -18,6 +18,8 @@ using Order = std::vector<int>;
 /// unlike its neighbours costs a transposition.
 constexpr int64_t kSavingThatCounts = 10;
 
+int64_t rows_in_word(DataType type) { return 32 / element_bits(type); }
+
 int64_t size_of(const Shape& shape, int dim) { return shape[dim]; }
 
 /// The size of the dimension `places` positions from the minor end, or 1 if there is none.
@@ -141,7 +143,7 @@ Layout choose_layout(const Shape& shape, LayoutUse use, const Order& usual,
   const auto is_ruled_out = [&](const Order& order) {
     return !order.empty() && off_lanes.contains(order.back());
   };
-  if (plain && !std::ranges::all_of(orders, is_ruled_out)) {
+  if (!std::ranges::all_of(orders, is_ruled_out)) {
     std::erase_if(orders, is_ruled_out);
   }
   for (Order& order : orders) {
@@ -193,10 +195,17 @@ Layout transposed_layout(Layout layout, const Order& permutation) {
   return layout;
 }
 
+void pack_rows(Layout& layout, DataType type) {
+  layout.sublanes = std::max(layout.sublanes, layout.sublanes > 1 ? rows_in_word(type) : 1);
+}
+
 std::string format_tensor(const Tensor& tensor, const Layout& layout) {
-  const std::string tile = layout.lanes * layout.sublanes > 1
-                               ? fmt::format(":T({},{})", layout.sublanes, layout.lanes)
-                               : "";
+  std::string tile = layout.lanes * layout.sublanes > 1
+                         ? fmt::format(":T({},{})", layout.sublanes, layout.lanes)
+                         : "";
+  if (const int64_t rows = rows_in_word(tensor.type); rows > 1 && layout.sublanes > 1) {
+    tile += fmt::format("({},1)", rows);
+  }
   return fmt::format("{}[{}]{{{}{}}}", kDataTypeNames[tensor.type], fmt::join(tensor.shape, ","),
                      fmt::join(layout.order.rbegin(), layout.order.rend(), ","), tile);
 }

@@ -34,4 +34,7 @@ Layout transposed_layout(Layout layout, const std::vector<int>& permutation);
 /// Formats a tensor as XLA's out-of-memory reports do: "bfloat16[8,64,56,56]{1,0,3,2:T(8,128)}".
 std::string format_tensor(const Tensor& tensor, const Layout& layout);
 
+/// A tile packs the rows of a narrow type into words of 32 bits, so it has at least a word's rows.
+void pack_rows(Layout& layout, DataType type);
+
 }  // namespace tpusim

@@ -24,6 +24,11 @@ enum class Checkpoint : uint8_t { None, Minimal, Qkv, Full };
 inline constexpr EnumArray<Checkpoint, std::string_view, 4> kCheckpointNames{
     {"none", "minimal", "qkv", "full"}};
 
+/// What a run's time covers: a step of a running loop; a program alone, with the first copies of
+/// its code and its weights; or only the kernels, without the launch.
+enum class Timing : uint8_t { Loop, Lone, Kernel };
+inline constexpr EnumArray<Timing, std::string_view, 3> kTimingNames{{"loop", "lone", "kernel"}};
+
 /// The choices that the compiler acts on. sim/driver/defaults.h and sim/driver/planning.h first
 /// fill in the choices that the user leaves open.
 struct CompileOptions {
@@ -66,6 +71,8 @@ struct CompileOptions {
   std::optional<int64_t> slices;
   /// The program contains every step, with no short cut through long runs.
   bool exact = false;
+  /// The default is Loop.
+  std::optional<Timing> timing;
 };
 
 }  // namespace tpusim

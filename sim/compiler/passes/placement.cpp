@@ -54,9 +54,17 @@ std::vector<LayoutUse> find_uses(const Graph& graph) {
   return uses;
 }
 
-/// Calls `visit(tensor, dimension)` for each batch dimension of a matmul's three tensors.
+/// Calls `visit(tensor, dimension)` for each dimension that slows the operator if it is on the
+/// lanes.
 template <typename Visit>
-void for_each_group_dimension(const Graph& graph, const Operator& op, Visit visit) {
+void for_each_slow_dimension(const Graph& graph, const Operator& op, const CompilerPolicy& policy,
+                             Visit visit) {
+  constexpr int kFeatures = 1;
+  if (const auto* conv = std::get_if<ConvolutionAttrs>(&op.attributes);
+      conv != nullptr && conv->form == ConvolutionForm::Forward && !policy.taps_share_fold &&
+      graph.tensor(op.inputs[0]).shape[kFeatures] <= policy.layout_sublanes) {
+    visit(op.inputs[0], kFeatures);
+  }
   const auto* labels = std::get_if<MatmulLabels>(&op.attributes);
   for (size_t dim = 0; labels != nullptr && dim < labels->out.size(); ++dim) {
     const size_t lhs = labels->lhs.find(labels->out[dim]);
@@ -70,13 +78,14 @@ void for_each_group_dimension(const Graph& graph, const Operator& op, Visit visi
   }
 }
 
-/// For each tensor, the dimensions that are batch dimensions of a matmul, either in the tensor
+/// For each tensor, the dimensions that are slow on the lanes, either in the tensor
 /// itself or in a later tensor that inherits its layout.
-std::vector<std::set<int>> find_group_dimensions(const Graph& graph) {
+std::vector<std::set<int>> find_slow_dimensions(const Graph& graph, const CompilerPolicy& policy) {
   std::vector<std::set<int>> found(graph.tensors.size());
   for (size_t i = graph.operators.size(); i-- > 0;) {
     const Operator& op = graph.operators[i];
-    for_each_group_dimension(graph, op, [&](TensorId id, int dim) { found[id].insert(dim); });
+    for_each_slow_dimension(graph, op, policy,
+                            [&](TensorId id, int dim) { found[id].insert(dim); });
     for (const int dim : found[op.result()]) {
       for (const TensorId input : op.inputs) {
         if (op.opcode == Opcode::Transpose) {
@@ -93,21 +102,21 @@ std::vector<std::set<int>> find_group_dimensions(const Graph& graph) {
 
 }  // namespace
 
-bool Placements::has_groups_on_lanes(const Graph& graph) const {
+bool Placements::has_slow_lanes(const Graph& graph, const CompilerPolicy& policy) const {
   bool found = false;
   for (const Operator& op : graph.operators) {
-    for_each_group_dimension(graph, op, [&](TensorId id, int dim) {
+    for_each_slow_dimension(graph, op, policy, [&](TensorId id, int dim) {
       found |= all_[id].layout.lanes > 1 && all_[id].layout.minor() == dim;
     });
   }
   return found;
 }
 
-Placements::Placements(const Graph& graph, const CompilerPolicy& policy, bool groups_on_lanes)
+Placements::Placements(const Graph& graph, const CompilerPolicy& policy, bool least_padding)
     : all_(graph.tensors.size()) {
   const std::vector<LayoutUse> uses = find_uses(graph);
   const std::vector<std::set<int>> off_lanes =
-      groups_on_lanes ? std::vector<std::set<int>>(all_.size()) : find_group_dimensions(graph);
+      least_padding ? std::vector<std::set<int>>(all_.size()) : find_slow_dimensions(graph, policy);
   const Users users(graph);
   for (TensorId id = 0; id < std::ssize(all_); ++id) {
     at(id).storage = id;
@@ -174,6 +183,7 @@ void Placements::assign_addresses(const Graph& graph) {
   for (size_t id = 0; id < all_.size(); ++id) {
     Placement& placement = all_[id];
     const Tensor& tensor = graph.tensors[id];
+    pack_rows(placement.layout, tensor.type);
     placement.elements = padded_elements(tensor.shape, placement.layout);
     placement.bytes = tensor.bytes_for(placement.elements);
     placement.address = static_cast<uint64_t>(next);

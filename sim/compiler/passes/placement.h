@@ -29,13 +29,13 @@ struct Placement {
 class Placements {
  public:
   Placements() = default;
-  /// Chooses a layout and an address for each of the graph's tensors. Without `groups_on_lanes`,
-  /// the batch dimensions of batched matmuls stay off the lanes, at the price of more padding.
-  Placements(const Graph& graph, const CompilerPolicy& policy, bool groups_on_lanes);
+  /// Chooses a layout and an address for each of the graph's tensors. Without `least_padding`,
+  /// the dimensions that are slow on the lanes stay off them.
+  Placements(const Graph& graph, const CompilerPolicy& policy, bool least_padding);
 
-  /// Whether a batched matmul has a batch dimension on the lanes of an operand or of its result. A
-  /// block of a few groups then uses only a few lanes of each tile that it moves.
-  [[nodiscard]] bool has_groups_on_lanes(const Graph& graph) const;
+  /// Whether the lanes hold a matmul's batch dimension, so that a block of a few groups uses only a
+  /// few lanes of each tile, or an image's few features, so that each tap takes a fold.
+  [[nodiscard]] bool has_slow_lanes(const Graph& graph, const CompilerPolicy& policy) const;
 
   [[nodiscard]] bool empty() const { return all_.empty(); }
   const Placement& operator[](TensorId id) const { return all_[id]; }

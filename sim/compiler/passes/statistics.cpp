@@ -8,38 +8,47 @@
 
 namespace tpusim {
 
-void copy_around_layer_norms(Graph& graph, const CompilerPolicy& policy) {
-  if (!policy.layer_norm_relayout) {
-    return;
-  }
-  const Users users(graph);
-  for (Operator& op : std::exchange(graph.operators, {})) {
-    if (op.opcode != Opcode::LayerNorm || op.is_gradient) {
-      graph.operators.push_back(std::move(op));
-      continue;
-    }
-    GraphEditor editor(graph, op.phase);
-    const TensorId result = op.result();
-    if (graph.tensor(op.inputs[0]).kind == TensorKind::Input) {
-      op.inputs[0] = editor.add(op.name + "/relayout_in", Opcode::Relayout, {op.inputs[0]},
-                                editor.tensor(op.inputs[0]));
-    }
-    if (!users.of(result).empty()) {
-      graph.operators.push_back(std::move(op));
-      continue;
-    }
-    const TensorId normalized = editor.add(op, editor.tensor(result));
-    graph.operators.push_back({op.name + "/relayout_out",
-                               Opcode::Relayout,
-                               MovementAttrs{},
-                               {normalized},
-                               {result},
-                               op.phase});
-  }
+namespace {
+
+/// A matmul may read its operand more than once, so the exponentials of attention's scores are
+/// stored, and only the division is left for the matmul that reads them.
+void store_exponentials(Graph& graph, Operator softmax, bool rounds_operands) {
+  GraphEditor editor(graph, softmax.phase);
+  const TensorId scores = softmax.inputs[0];
+  const std::vector<int> axes = softmax.as<NormalizationAttrs>().axes;
+  const Tensor row{.shape = reduction_shape(graph.tensor(scores).shape, axes, true),
+                   .type = DataType::Float32};
+  const auto add = [&](const std::string& name, Opcode opcode, Attributes attributes,
+                       std::vector<TensorId> inputs, const Tensor& like) {
+    Operator op = softmax;
+    op.name += name;
+    op.opcode = opcode;
+    op.attributes = std::move(attributes);
+    op.inputs = std::move(inputs);
+    return editor.add(std::move(op), like);
+  };
+  std::vector<TensorId> inputs = softmax.inputs;
+  inputs.push_back(add("/max", Opcode::Softmax, ReductionAttrs{axes, 0}, {scores}, row));
+  Tensor stored = editor.tensor(softmax.result());
+  stored.type =
+      rounds_operands && stored.type == DataType::Float32 ? DataType::BFloat16 : stored.type;
+  const TensorId powers = add("/exp", Opcode::Softmax, ElementwiseAttrs{}, inputs, stored);
+  softmax.inputs = {powers, add("/sum", Opcode::ReduceSum, ReductionAttrs{axes}, {powers}, row)};
+  softmax.opcode = Opcode::Div;
+  softmax.attributes = ElementwiseAttrs{};
+  graph.operators.push_back(std::move(softmax));
 }
 
-void split_statistics(Graph& graph) {
+}  // namespace
+
+void split_statistics(Graph& graph, bool rounds_operands) {
+  // A training step stores the softmax's result in any case.
+  const bool is_inference = !graph.is_training_step();
   for (Operator& op : std::exchange(graph.operators, {})) {
+    if (is_inference && op.opcode == Opcode::Softmax && graph.tensor(op.result()).is_scores) {
+      store_exponentials(graph, std::move(op), rounds_operands);
+      continue;
+    }
     if (op.kind() == OpKind::Normalization) {
       const Shape shape = graph.tensor(op.inputs[0]).shape;
       // A statistic reads the full-size inputs and the earlier statistics, but no scale or shift.

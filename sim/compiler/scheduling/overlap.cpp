@@ -23,6 +23,11 @@ class Prefetcher {
   void run() {
     for (size_t at = 0; at < layers_.size(); ++at) {
       const ScheduledLayer& layer = layers_[at];
+      if (const LayerCollective* collective = layer.task->collective()) {
+        idle_.push_back(collective->until_layer == at + 1 ? idle_during(collective->collective)
+                                                          : 0);
+        continue;
+      }
       const Tiling& tiling = layer.cores[0].tiling;
       const CostGuide guide(chip_.hardware, static_cast<int>(layer.cores.size()));
       double memory =
@@ -36,6 +41,23 @@ class Prefetcher {
   }
 
  private:
+  /// The cycles for which a collective leaves HBM idle. One that streams through HBM leaves none.
+  [[nodiscard]] double idle_during(const Collective& collective) const {
+    const LinkSpec& link = chip_.hardware.link;
+    double longest = 0;
+    for (const std::vector<RingStep>& ring : collective.rings) {
+      if (!stays_on_chip(ring)) {
+        return 0;
+      }
+      double time = 0;
+      for (const RingStep& step : ring) {
+        time += wire_picoseconds(link, step, step.bytes) + link.latency.real() * real(step.hops);
+      }
+      longest = std::max(longest, time);
+    }
+    return longest * chip_.hardware.clock.real() / kPicosecondsPerSecond;
+  }
+
   /// The VMEM that a layer can spare for prefetches and still overlap with its neighbours.
   [[nodiscard]] Bytes spare(size_t at, Payload payload) const {
     const VmemSpec& vmem = chip_.hardware.vmem;
@@ -96,7 +118,9 @@ class Prefetcher {
         break;
       }
       const double bytes = std::min({left, room.real(), idle_[host] / cycles_per_byte});
-      if (bytes >= kGranule && layers_[host].cores.size() >= layer.cores.size()) {
+      const bool has_cores = layers_[host].cores.size() >= layer.cores.size() ||
+                             layers_[host].task->collective() != nullptr;
+      if (bytes >= kGranule && has_cores) {
         const Bytes taken(static_cast<int64_t>(bytes) / kGranule * kGranule);
         allocate(layers_, host, reader, input.tensor,
                  {.vmem = chip_.hardware.vmem.room_for(buffer, taken)});
@@ -110,12 +134,14 @@ class Prefetcher {
   }
 
   void add(size_t host, size_t reader, Side side, Bytes bytes) {
+    std::vector<CorePrefetches>& hosted = layers_[host].prefetches;
+    hosted.resize(std::max(hosted.size(), layers_[reader].cores.size()));
     for (size_t core = 0; core < layers_[reader].cores.size(); ++core) {
       auto [part, whole] = layers_[reader].cores[core].task->prefetchable(side).value();
       Bytes& received = layers_[reader].prefetches[core].received[side];
       part.address += static_cast<uint64_t>(received.count());
       part.bytes = std::min(bytes, whole - received);
-      layers_[host].prefetches[core].made.push_back({part, reader, side, received});
+      hosted[core].made.push_back({part, reader, side, received});
       received += part.bytes;
     }
   }

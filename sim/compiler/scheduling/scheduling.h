@@ -31,10 +31,12 @@ std::vector<Resident> find_residents(const Graph& graph, const Placements& place
 
 /// Assigns each resident tensor, in order, to the nearest memory that has room, unless the layers
 /// left with less scratch space would lose more time than the tensor saves.
-/// Nothing stays in VMEM during the layers in `needing_all_vmem`.
+/// Nothing stays in VMEM during the layers in `needing_all_vmem`. With `copies_weights_first`, the
+/// first weights are copied whole before anything computes, as XLA does for a lone program.
 std::vector<PlacedLayer> assign_spaces(const Graph& graph, const std::vector<Resident>& residents,
                                        std::vector<Layer> layers,
-                                       const std::set<size_t>& needing_all_vmem, Mapper& mapper,
+                                       const std::set<size_t>& needing_all_vmem,
+                                       bool copies_weights_first, Mapper& mapper,
                                        const ChipConfig& chip);
 
 /// Where a mapped layer would wait for weights or caches, prefetches part of them during earlier

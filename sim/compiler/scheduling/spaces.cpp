@@ -241,7 +241,7 @@ std::optional<Resident> first_weights(const std::vector<Layer>& layers) {
 /// What is copied whole before anything computes, and held until its last use: the tensors that the
 /// program names, or else the compiler's guess.
 std::vector<Resident> program_prefetches(const Graph& graph, const std::vector<Layer>& layers,
-                                         const CompilerPolicy& policy) {
+                                         bool copies_weights_first) {
   std::map<TensorId, Resident> named;
   const bool names_any = std::ranges::any_of(graph.tensors, &Tensor::is_prefetched);
   for (size_t at = 0; names_any && at < layers.size(); ++at) {
@@ -263,7 +263,7 @@ std::vector<Resident> program_prefetches(const Graph& graph, const std::vector<L
   std::ranges::transform(named, std::back_inserter(found),
                          [](const auto& entry) { return entry.second; });
   if (const std::optional<Resident> first =
-          found.empty() && policy.program_prefetch ? first_weights(layers) : std::nullopt) {
+          found.empty() && copies_weights_first ? first_weights(layers) : std::nullopt) {
     found.push_back(*first);
   }
   return found;
@@ -273,9 +273,10 @@ std::vector<Resident> program_prefetches(const Graph& graph, const std::vector<L
 
 std::vector<PlacedLayer> assign_spaces(const Graph& graph, const std::vector<Resident>& residents,
                                        std::vector<Layer> layers,
-                                       const std::set<size_t>& needing_all_vmem, Mapper& mapper,
+                                       const std::set<size_t>& needing_all_vmem,
+                                       bool copies_weights_first, Mapper& mapper,
                                        const ChipConfig& chip) {
-  const std::vector<Resident> prefetches = program_prefetches(graph, layers, chip.compiler);
+  const std::vector<Resident> prefetches = program_prefetches(graph, layers, copies_weights_first);
   SpaceAssigner assigner(std::move(layers), needing_all_vmem, mapper, chip);
   std::set<TensorId> placed;
   for (const Resident& prefetch : prefetches) {

@@ -51,6 +51,9 @@ struct TilingPin {
   bool operator==(const TilingPin&) const = default;
 };
 
+/// Traffic that is hidden still takes energy, so in a ranking each cycle of it counts as this many.
+inline constexpr double kWeightOfTraffic = 0.01;
+
 /// The best tilings that a search has met so far.
 class Shortlist {
  public:
@@ -96,7 +99,7 @@ class Shortlist {
   static constexpr double kGainForTwiceTheSteps = 0.001;
 
   static double score(const Tiling& tiling) {
-    return tiling.estimated_cycles *
+    return (tiling.estimated_cycles + kWeightOfTraffic * tiling.demand.memory) *
            (1 + kGainForTwiceTheSteps * std::log2(static_cast<double>(tiling.steps)));
   }
 

@@ -67,9 +67,6 @@ int64_t cross_lane_elements(const Graph& graph, const Placements& placements, co
                           checked_mul(element_count(graph.tensor(op.result()).shape), unit.lanes))
                : 0;
   }
-  if (op.opcode == Opcode::Relayout) {
-    return out.elements;
-  }
   if (op.opcode == Opcode::Reshape) {
     return lane_size(graph, placements, op.inputs[0]) == lane_size(graph, placements, op.result())
                ? 0

@@ -35,6 +35,14 @@ struct Trainables {
 Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh& mesh);
 
 /// Appends the optimizer's step.
-void add_update(Graph& graph, const Trainables& trainables, const CompileOptions& options);
+void add_update(Graph& graph, const Trainables& trainables, const CompileOptions& options,
+                const CompilerPolicy& policy);
+
+/// Moves each weight's update, with the all-reduce of its gradient, to where the backward pass has
+/// no more use for the weight, so that the gradient can be freed. The updates stay last if the
+/// gradients must all be held anyway: under clipping, accumulation, a scaled loss, FSDP, or an
+/// exchange that runs beside the backward pass.
+void hoist_updates(Graph& graph, const std::vector<Learned>& learned, const CompileOptions& options,
+                   const Mesh& mesh);
 
 }  // namespace tpusim

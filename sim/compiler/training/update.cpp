@@ -50,7 +50,8 @@ void update_rows(GraphEditor& editor, const LearnedRows& rows, const OptimizerRu
 
 }  // namespace
 
-void add_update(Graph& graph, const Trainables& trainables, const CompileOptions& options) {
+void add_update(Graph& graph, const Trainables& trainables, const CompileOptions& options,
+                const CompilerPolicy& policy) {
   const auto& [learned, running, sparse] = trainables;
   GraphEditor editor(graph, Phase::Update);
   // With a scaled loss, no weight may change until every gradient is known to be finite.
@@ -69,14 +70,18 @@ void add_update(Graph& graph, const Trainables& trainables, const CompileOptions
     for (const std::optional<Opcode> average : rule.averages) {
       if (average) {
         const std::string name = weight.name + "/" + std::string(info(*average).name);
-        // Each operator of the update reads the results of all the earlier ones, so that they are
-        // fused into one loop.
+        // In a fused update, each operator reads the results of all the earlier ones, so that they
+        // join one loop.
         inputs[0] =
             editor.add_tensor({name, weight.shape, weight.type, TensorKind::OptimizerState});
-        inputs.push_back(editor.update(name, *average, inputs));
+        inputs.push_back(editor.update(
+            name, *average, policy.fused_update ? inputs : std::vector{inputs[0], inputs[1]}));
       }
     }
     inputs[0] = one.weight;
+    if (!policy.fused_update && inputs.size() > 2) {
+      inputs.erase(inputs.begin() + 1);
+    }
     editor.update(weight.name + "/update", rule.step, inputs);
   }
   std::map<std::string, TensorId> averages;

@@ -7,6 +7,7 @@ function addHeadline() {
   add(MAIN, 'p', {id: 'what-ran', class: 'note'}, DATA.what_ran, `; ${chip.clock}`,
       RESULT.devices > 1 && `; ${format.count(RESULT.devices)} devices, ${RESULT.mesh}. Figures are for one device ` +
         'unless they say otherwise');
+  add(MAIN, 'p', {id: 'accuracy', class: 'note'}, DATA.accuracy);
   if (DATA.to_fit) {
     add(MAIN, 'p', {id: 'to-fit', class: 'note'}, DATA.to_fit);
   }

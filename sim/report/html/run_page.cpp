@@ -78,11 +78,13 @@ std::string format_run_page(const Result& result) {
   totals.layers.clear();
   totals.groups.clear();  // The page adds up its layers.
   const auto [work, hardware] = describe_run(result);
+  const TextRow error = accuracy_row(result.accuracy);
   const Json data{
       {"result", result_document(totals)},
       {"layers", layer_columns(result.layers)},
       {"to_fit", result.memory.fits ? choices_sentence(result.chosen, result.setup.memory)
                                     : nearest_fit_sentence(result.memory)},
+      {"accuracy", fmt::format("{} {}, {}", error[0], error[1], error[2])},
       {"what_ran", work + "; " + hardware},
       {"operations", result.setup.operations()},
       {"memory_name", result.setup.memory},

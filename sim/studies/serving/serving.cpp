@@ -30,8 +30,9 @@ RunOptions step_options(RunOptions options, const ServingRequest& request, int64
 Graph load_decoder(const RunOptions& options) {
   Graph graph = located(
       [] {
-        return "serving needs a decoder, as a config.json or as a trace like gpt2's, whose --seq "
-               "is --prompt and --generate together";
+        return "serving needs a decoder, such as a config.json or gpt2, that has room for the "
+               "tokens "
+               "of prompt and generate together";
       },
       [&] { return load_workload(options.workload, options.shapes); });
   keep_last_logits(graph);

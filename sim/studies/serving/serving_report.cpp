@@ -38,6 +38,9 @@ std::string format_serving(const Serving& serving) {
     rows.erase(rows.begin(),
                std::ranges::find(rows, "Memory", [](const TextRow& row) { return row[0]; }));
   }
+  if (memory.fits) {
+    rows.push_back(accuracy_row(serving.last_step.accuracy));
+  }
   if (prefill.mesh.devices() > 1) {
     rows.push_back({"Devices", format_count(prefill.mesh.devices()),
                     format_mesh(prefill.mesh) + "; memory is that of one"});

@@ -4,12 +4,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "sim/config/quantity.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
 namespace {
+
+constexpr auto kLargeEnergyUnits =
+    std::to_array<UnitSymbol>({{"nJ", 1}, {"uJ", kKilo}, {"mJ", kMega}, {"J", kGiga}});
 
 /// Reads one end of a limit. A number without a unit is in the column's own unit.
 double read_bound(const YamlNode& node, std::string_view unit, const std::string& place) {
@@ -26,6 +30,9 @@ double read_bound(const YamlNode& node, std::string_view unit, const std::string
     if (unit == "s") {
       return count(kTimeUnits) / kTera;
     }
+    if (unit == "W" || unit == "J") {
+      return count(unit == "W" ? Units(kPowerUnits) : Units(kLargeEnergyUnits)) / kGiga;
+    }
     if (unit.starts_with("bytes")) {
       return count(unit == "bytes" ? Units(kSizeUnits) : Units(kBandwidthUnits));
     }
@@ -40,6 +47,8 @@ double read_bound(const YamlNode& node, std::string_view unit, const std::string
 SweepColumn find_column(const std::string& name, const Sweep& sweep, const std::string& place) {
   std::vector<SweepColumn> columns = sweep_columns(sweep.serves);
   std::erase_if(columns, [](const SweepColumn& column) { return column.unit.empty(); });
+  // The sweep's own columns come last, and are the likeliest, so a message lists them first.
+  std::ranges::reverse(columns);
   const size_t figures = columns.size();
   for (const std::string& key : sweep.keys) {
     columns.push_back({key});
@@ -54,6 +63,14 @@ SweepColumn find_column(const std::string& name, const Sweep& sweep, const std::
                              names[index]));
     }
   }
+  const auto has_price = [&](size_t workload) {
+    const Point point = make_point(sweep, workload * sweep.designs());
+    return point.serving && point.serving->price;
+  };
+  std::vector<size_t> workloads(sweep.workloads.size());
+  std::iota(workloads.begin(), workloads.end(), 0);
+  require(columns[index].unit != "currency" || std::ranges::any_of(workloads, has_price),
+          "{}: {} needs the option price; add it to a served workload", place, names[index]);
   return columns[index];
 }
 
@@ -118,6 +135,7 @@ SweepSearch read_search(const YamlNode& map, const Sweep& sweep) {
     search.seed = static_cast<uint64_t>(
         parse_integer(seed->text(), seed->place() + ": seed", 0, kMaxInteger));
   }
+  search.points = std::min(search.points, sweep.points());
   return search;
 }
 

@@ -10,13 +10,15 @@
 namespace tpusim {
 namespace {
 
-// The designs of a batch run side by side. Their number does not follow the number of cores, so
-// that the results do not.
-constexpr size_t kBatches = 24;
+// The designs of a batch run side by side. Their number follows neither the cores nor the budget,
+// so that a search with more of either repeats the same designs. The first batch is random.
+constexpr size_t kFirstBatch = 12;
 constexpr size_t kSmallestBatch = 4;
 constexpr size_t kLargestBatch = 256;
-/// The first batch is random, and as large as this many others.
-constexpr size_t kFirstBatches = 3;
+
+size_t batch_after(size_t designs) {
+  return designs == 0 ? kFirstBatch : std::clamp(designs / 8, kSmallestBatch, kLargestBatch);
+}
 
 /// The checks of a design that need no simulation. The sweep must outlive this object.
 class Screen {
@@ -35,6 +37,7 @@ class Screen {
       const auto figure = limit.column == "reticles" ? &Die::reticles : &Die::total_mm2;
       const Die smallest = estimate_die(chip, {});
       smallest_mm2_ = std::min(smallest_mm2_, smallest.total_mm2());
+      largest_mm2_ = std::max(largest_mm2_, smallest.total_mm2());
       double value = (smallest.*figure)();
       if (value < limit.min) {
         const Die largest = estimate_die(chip, {kUnlimitedBytes, {1, kMaxInteger}});
@@ -61,14 +64,15 @@ class Screen {
     require(refusal_.empty(), "the search found no design that can run within the limits: {}",
             refusal_);
     refuse(
-        "the search found no design within the limit on area; the smallest that it saw takes "
-        "{:.3g} mm2. Raise the limit, or run one design to see what takes the area",
-        smallest_mm2_);
+        "the search found no design within the limit on area; those that it saw take {:.3g} to "
+        "{:.3g} mm2. Change the limit or the axes, or run one design to see what takes the area",
+        smallest_mm2_, largest_mm2_);
   }
 
  private:
   const Sweep& sweep_;
   double smallest_mm2_ = std::numeric_limits<double>::infinity();
+  double largest_mm2_ = 0;
   std::string refusal_;
 };
 
@@ -133,12 +137,11 @@ size_t search_designs(const Sweep& sweep, const SweepSearch& search, SweepRun& r
   }
   BayesianOptimizer optimizer(std::move(space), search.seed);
   History history(sweep, search);
-  const size_t budget = std::min(search.points / sweep.workloads.size(), sweep.designs());
-  const size_t batch = std::clamp(budget / kBatches, kSmallestBatch, kLargestBatch);
+  const size_t budget = search.points / sweep.workloads.size();
   size_t simulated = 0;
   for (size_t done = 0; done < budget;) {
-    const std::vector<size_t> designs = optimizer.propose(
-        history.trials(), std::min(budget - done, batch * (done == 0 ? kFirstBatches : 1)));
+    const std::vector<size_t> designs =
+        optimizer.propose(history.trials(), std::min(budget - done, batch_after(done)));
     if (designs.empty()) {
       if (done == 0) {
         screen.refuse_all();

@@ -100,8 +100,8 @@ TEST(Chunks, GrowSoThatAStepHasAtMost64AndStillCarryEveryByte) {
   // Each chunk is read once and written once. Only the last one's latency is exposed.
   ChipSpec chip = links_only();
   chip.link.bandwidth = bytes_per_cycle(1024);
-  EXPECT_EQ(run_alone(chip, one_step(step(kChunk))).transfer_ends.size(), 2U * 1);
-  EXPECT_EQ(run_alone(chip, one_step(step(kChunk + 1))).transfer_ends.size(), 2U * 2);
+  EXPECT_EQ(run_alone(chip, one_step(step(2 * kChunk))).transfer_ends.size(), 2U * 1);
+  EXPECT_EQ(run_alone(chip, one_step(step(2 * kChunk + 1))).transfer_ends.size(), 2U * 3);
   const Outcome longest = run_alone(chip, one_step(step(200 * kChunk)));
   EXPECT_EQ(longest.transfer_ends.size(), 2U * 64);
   EXPECT_EQ(longest.cycles, 200 * 512 + 50);

@@ -97,19 +97,20 @@ TEST_F(Passes, UpdateStepsAWeightInPlaceAfterAdamsTwoAverages) {
   EXPECT_EQ(graph.tensor(graph.operators.back().result()).replaces, 1);
 }
 
-TEST_F(Passes, RelayoutCopiesAroundALoneLayerNorm) {
-  builder.normalize("n", Opcode::LayerNorm, {builder.input("x", {8, 128})}, {1});
-  EXPECT_THAT(opcodes(after("relayout").graph),
-              ElementsAre(Opcode::Relayout, Opcode::LayerNorm, Opcode::Relayout));
-  EXPECT_THAT(opcodes(after("relayout", {"compiler.layer_norm_relayout=false"}).graph),
-              ElementsAre(Opcode::LayerNorm));
-}
-
-TEST_F(Passes, RelayoutLeavesALayerNormInsideAProgramAlone) {
-  const TensorId x = dense("a", builder.input("x", {8, 128}), 128);
-  dense("b", builder.normalize("n", Opcode::LayerNorm, {x}, {1}), 128);
-  EXPECT_THAT(opcodes(after("relayout").graph),
-              ElementsAre(Opcode::Matmul, Opcode::LayerNorm, Opcode::Matmul));
+TEST_F(Passes, HoistUpdatesAWeightOnceTheBackwardPassHasReadIt) {
+  dense("b", dense("a", builder.input("x", {8, 8}), 8), 8);
+  options = {.train = true, .optimizer = Optimizer::Sgd};
+  const auto last_names = [&] {
+    std::vector<std::string> names;
+    for (const Operator& op : std::span(after("hoist").graph.operators).last(4)) {
+      names.push_back(op.name);
+    }
+    return names;
+  };
+  EXPECT_THAT(last_names(), ElementsAre("b/grad", "b/w/update", "a/weight_grad", "a/w/update"));
+  options.accumulate = 2;
+  EXPECT_THAT(last_names(), ElementsAre(testing::_, testing::_, testing::EndsWith("/update"),
+                                        testing::EndsWith("/update")));
 }
 
 TEST_F(Passes, StatisticsTurnASoftmaxIntoTwoReductionsAndElementwiseWork) {
@@ -183,7 +184,8 @@ TEST_F(Passes, LayersAreTasksOfTheKindOfTheirMainOperator) {
 
 TEST_F(Passes, SpacesKeepAnActivationInTheNearestMemoryThatEveryCoreReaches) {
   dense("b", dense("a", builder.input("x", {128, 128}), 128), 128);
-  const auto spaces = [&](const std::vector<std::string>& keys) {
+  const auto spaces = [&](std::vector<std::string> keys) {
+    keys.emplace_back("compiler.scoped_vmem=8MiB");
     const auto& layers = after("spaces", keys).layers_as<PlacedLayer>();
     const FusedMatmul& second = dynamic_cast<const MatmulTask&>(*layers[1].task).matmul();
     return std::tuple(second.tensors[Side::Lhs].space, second.tensors[Side::Out].space,
@@ -260,7 +262,7 @@ TEST_F(Passes, TheDumpShowsOperatorsLayoutsAndGroups) {
             "0: %2 bfloat16[8,128]{} = matmul(%0 bfloat16[8,128]{}, %1 bfloat16[128,128]{})  # a, "
             "forward\n");
   EXPECT_THAT(dump(after("fusion")),
-              HasSubstr("group of 0 writes %2 bfloat16[8,128]{1,0:T(8,128)}"));
+              HasSubstr("group of 0 writes %2 bfloat16[8,128]{1,0:T(8,128)(2,1)}"));
 }
 
 }  // namespace

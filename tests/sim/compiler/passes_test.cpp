@@ -143,7 +143,7 @@ TEST(VectorCost, EachResourceCanBeTheLimit) {
 
 TEST(VectorCost, ATypeThatTheArraysLackIsConverted) {
   const auto busy = [](Precision precision) {
-    return simulate(load_chip("tpu-v3", {"vector.loop_cycles=0"}),
+    return simulate(load_chip("tpu-v3", {"compiler.serial_steps=false"}),
                     {"matmul:256x256x256", {}, {precision}})
         .total.busy[Unit::Vector];
   };

@@ -61,7 +61,6 @@ TEST(Profiles, ReplaceEveryInheritedCompilerKeyAndYieldToTheFilesOwn) {
   const CompilerPolicy policy =
       from_text("extends: tpu-v3\nprofile: xla-v7\nvmem.capacity: 80 MiB\ncompiler.fusion: false\n")
           .compiler;
-  EXPECT_EQ(policy.narrow_input, 0);
   EXPECT_TRUE(policy.serial_steps);
   EXPECT_FALSE(policy.fusion);
   EXPECT_EQ(policy.vmem_percent, 40);  // 32 MiB of 80.

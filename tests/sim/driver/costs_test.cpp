@@ -78,7 +78,8 @@ TEST(Die, AreaAndStaticPowerRiseWithEveryResource) {
     Random random(seed);
     Keys keys = random_chip(random, 64);
     keys.insert(keys.end(), {fmt::format("process={} nm", random.between(2, 65)), "cores=3",
-                             "clock=800MHz", "mxu.load_rate=1", "vmem.bandwidth=256B/cycle"});
+                             "clock=800MHz", "mxu.load_rate=1", "vmem.bandwidth=256B/cycle",
+                             "vector.cross_lane_cycles=2", "hbm.bandwidth=200GB/s"});
     const Die base = die_of("tpu-v3", keys);
     for (const char* more : {"cores=4",
                              "clock=1GHz",
@@ -167,6 +168,27 @@ TEST(Die, ACoefficientIsForTheChipsOwnProcessUnlessItNamesAnother) {
   EXPECT_INPUT_ERROR(array("100 um2 at 1 nm"), "area.int8_multiply", "2 nm to 130 nm");
 }
 
+TEST(Die, PinsCostTheSameWhetherThereAreMoreOrTheyAreDrivenFaster) {
+  const auto interface = [](const Keys& keys) {
+    return die_of("edge-npu", keys).mm2[DiePart::MemoryInterface];
+  };
+  EXPECT_DOUBLE_EQ(interface({"hbm.bandwidth=25.6GB/s"}), interface({"hbm.channels=4"}));
+  EXPECT_DOUBLE_EQ(interface({"hbm.standard=custom"}), interface({}));
+}
+
+TEST(Die, ACoefficientOfAPartThatTheChipLacksGetsAWarning) {
+  EXPECT_THAT(busy("edge-npu", {"static_power.sram=10W", "area.int8_multiply=9um2"}, 8).warnings,
+              testing::ElementsAre(HasSubstr("static_power.sram has no effect")));
+}
+
+// More channels cannot speed up this matmul, which the array bounds.
+TEST(Energy, SpareBandwidthIsNotSpentOnTraffic) {
+  const auto traffic = [](const char* channels) {
+    return busy("edge-npu", {channels}, 1024).total.hbm_read_bytes.real();
+  };
+  EXPECT_LT(traffic("hbm.channels=8"), 1.5 * traffic("hbm.channels=2"));
+}
+
 TEST(Die, OneBeyondTheReticleSaysSoAndNoPresetIs) {
   EXPECT_THAT(busy("tpu-v3", {"vmem.capacity=512MiB"}, 8).warnings, Contains(HasSubstr("reticle")));
   for (const std::string_view preset : bundled_names("configs")) {
@@ -248,10 +270,11 @@ TEST(Energy, RisesWithEachBufferTheBanksAndTheDistanceBetweenCores) {
                            "vmem.buffers.sums=4MiB", "vmem.banks=64"}) {
     EXPECT_GT(energy({more}, Component::Vmem), energy({}, Component::Vmem)) << more;
   }
-  // From 32 KiB to 1 MiB, an access gains 14 pJ x (1 - sqrt(1/32)) over its 8.5 pJ.
+  // From 32 KiB to 1 MiB, an access to low-standby cells gains 1.5 x 14 pJ x (1 - sqrt(1/32)) over
+  // its 8.5 pJ.
   EXPECT_NEAR(energy({"vmem.buffers.sums=1MiB"}, Component::Accumulators) /
                   energy({"vmem.buffers.sums=32KiB"}, Component::Accumulators),
-              (8.5 + 14 * 0.8232) / 8.5, 1e-3);
+              (8.5 + 1.5 * 14 * 0.8232) / 8.5, 1e-3);
   EXPECT_EQ(energy({}, Component::Noc), 0);
   EXPECT_GT(energy({"cores=16", "noc.topology=ring"}, Component::Noc),
             energy({"cores=16", "noc.topology=mesh"}, Component::Noc));

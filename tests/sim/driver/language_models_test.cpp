@@ -161,9 +161,10 @@ TEST(Latent, TheCacheKeepsOneShortVectorAToken) {
                             "64, value_dim: 128, causal: true, cache: 4096}");
   const Result result = simulate(graph, unpadded_v3(), {.compile = flash()});
   EXPECT_EQ(result.memory.by_category[KvCache].count(), (4096 + 1) * 576 * 2);
+  // The kernel reads the cache once, and the queries of 16 heads.
   EXPECT_EQ(std::ranges::find(result.layers, "flash_attention", &LayerResult::op)
                 ->cost.hbm_read_bytes.count(),
-            4096 * 576 * 2);
+            (4096 + 16) * 576 * 2);
 }
 
 TEST(NarrowTypes, WeightsAndTheCacheHaveTheirOwnWithScales) {
@@ -187,7 +188,8 @@ TEST(NarrowTypes, WeightsAndTheCacheHaveTheirOwnWithScales) {
 
 TEST(NarrowTypes, OnlyArraysThatWidenTakeThemWithoutVectorWork) {
   const Graph graph = trace("8, 512", "dense: {features: 512, weight_type: int8}");
-  EXPECT_EQ(simulate(graph, load_chip("tpu-v5e")).total.accesses.vector_operations, 0);
+  // Only the sums pass through the vector unit.
+  EXPECT_EQ(simulate(graph, load_chip("tpu-v5e")).total.accesses.vector_operations, 8 * 512);
   EXPECT_GE(simulate(graph, load_chip("tpu-v4")).total.accesses.vector_operations, 512 * 512);
   EXPECT_INPUT_ERROR(llama({}, {.weights = Storage::Float8}, "tpu-v1"), "--weights int8");
   EXPECT_NEAR(llama({}, flash({.precision = Precision::Float8}), "tpu-v7x").peak_flops_per_second,

@@ -88,14 +88,15 @@ TEST(Presets, V5eLoadsATileIn73CyclesAndV6eStreamsTwoRowsACycle) {
   EXPECT_EQ(each_wave("tpu-v6e", 1024, 256), 512);
 }
 
-TEST(XlaBehaviour, ANarrowInputTakesAFoldForEachRowOfItsFilter) {
-  const auto fed = [](const char* key) {
-    return simulate(conv_graph({8, 3, 38, 38}, 128, {.size = 7}),
-                    load_chip("tpu-v3", {key, "mxu.count=1", "compiler.swap_operands=false"}))
+TEST(XlaBehaviour, TapsShareAFoldOnlyIfTheFeaturesAreOffTheLanes) {
+  const auto fed = [](int64_t batch, int64_t features) {
+    return simulate(conv_graph({batch, features, 38, 38}, 128, {.size = 7}),
+                    load_chip("tpu-v3", {"mxu.count=1", "compiler.swap_operands=false"}))
         .total.breakdown[Cause::Matrix];
   };
-  EXPECT_EQ(fed("compiler.narrow_input=0"), Cycles(8 * 32 * 32) * 49);
-  EXPECT_EQ(fed("compiler.narrow_input=3"), Cycles(8 * 32 * 32) * 7);
+  // The 49 taps of 3 features fill two folds.
+  EXPECT_EQ(fed(128, 3), Cycles(128 * 32 * 32) * 2);
+  EXPECT_EQ(fed(8, 64), Cycles(8 * 32 * 32) * 49);
 }
 
 TEST(XlaBehaviour, BestDropsItAndOtherArraysAreWarnedOfIt) {

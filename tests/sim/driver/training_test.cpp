@@ -169,7 +169,8 @@ TEST(Exchange, HidesBehindTheBackwardPassWhereTheChipAllows) {
 }
 
 TEST(Exchange, SyncBatchNormAddsOneEachWayForEachNorm) {
-  const Result result = train(resnet50(2), {.replicas = 8, .sync_batch_norm = true});
+  const Result result =
+      train(resnet50(2), {.replicas = 8, .sync_batch_norm = true}, {"link.bucket=1GiB"});
   EXPECT_EQ(std::ranges::count(result.layers, "all_reduce", &LayerResult::op), 2 * 53 + 1);
 }
 

@@ -23,7 +23,7 @@ constexpr std::string_view kTwoLayers =
 constexpr Bytes kActivation{int64_t{128} * 256 * 2};
 
 TEST(WholeProgram, AnActivationStaysInVmemOrInSharedMemory) {
-  const Cost one_core = cost_of(trace(kTwoLayers), "tpu-v3");
+  const Cost one_core = cost_of(trace(kTwoLayers), "tpu-v5e");
   EXPECT_EQ(one_core.hbm_write_bytes, kActivation);
   EXPECT_EQ(one_core.hbm_read_bytes, kActivation + Bytes(256) * 256 * 2 * 2);
   EXPECT_EQ(one_core.accesses.on_chip_bytes, Bytes(0));
@@ -100,22 +100,25 @@ TEST(WholeProgram, ALoneProgramCopiesItsWeightsBeforeItComputesIfTheyFit) {
             microseconds(8192, "compiler.program_prefetch=false"));
 }
 
-TEST(WholeProgram, VectorWorkHidesUnderTheArraysOfV5e) {
-  const auto cycles = [](const char* then) {
+TEST(WholeProgram, VectorWorkHidesUnderTheArraysUnlessStepsAreSerial) {
+  const auto cycles = [](const char* then, const char* key) {
     return cost_of(
                trace(fmt::format(
                    "{{inputs: {{x: [4096, 2048]}}, layers: [dense: {{features: 2048{}}}]}}", then)),
-               "tpu-v5e")
+               "tpu-v5e", {key})
         .cycles.real();
   };
-  EXPECT_LT(cycles(", then: gelu"), 1.02 * cycles(""));
+  const char* const overlapped = "compiler.serial_steps=false";
+  const char* const serial = "compiler.serial_steps=true";
+  EXPECT_LT(cycles(", then: gelu", overlapped), 1.02 * cycles("", overlapped));
+  EXPECT_GT(cycles(", then: gelu", serial), 1.02 * cycles("", serial));
 }
 
-TEST(WholeProgram, SoftmaxLeavesOnlyItsSumToALayerOfItsOwn) {
+TEST(WholeProgram, SoftmaxLeavesItsExponentialsAndTheirSumToALayerOfTheirOwn) {
   const Result result = simulate(load_workload("attention"), load_chip("tpu-v5e"));
   ASSERT_EQ(result.layers.size(), 3);
   EXPECT_THAT(result.layers[0].members, testing::Contains("softmax/max"));
-  EXPECT_THAT(result.layers[1].members, ElementsAre("softmax/sum"));
+  EXPECT_THAT(result.layers[1].members, ElementsAre("softmax/exp", "softmax/sum"));
   EXPECT_THAT(result.layers[2].members, ElementsAre("softmax", "mix"));
   EXPECT_EQ(result.total.hbm_write_bytes, Bytes(12) * 512 * 64 * 2);
 }

@@ -23,6 +23,7 @@ MXU utilization  25.0%         useful MACs over the most the MXUs could do
 MXU busy         40.0%         time with work in an array, useful or not
 HBM bandwidth    200 GB/s      50.0% of 400 GB/s; 150 MB in, 50.0 MB out
 Memory           3.00 MiB      fits 16.0 GiB HBM; 1,234,567 parameters
+Mean error       unknown       no measurements for this chip, work and compiler
 
 Time by cause
   matrix        30.0%  ######..............  operands enter the arrays

@@ -40,13 +40,14 @@ function addWinners(parent, scope) {
   const section = addSection(parent, 'best', 'Best designs',
       `Time and energy, dynamic and static, are for ${PER}. Utilization is ${SCORES.utilization.definition}.`);
   if (scope.winners.length === 0) {
-    add(section, 'p', {class: 'warning'}, 'No design is within the limits.');
+    add(section, 'p', {class: 'warning'}, DATA.search ? 'No design is within the limits and fits in memory.' : 'No design is within the limits.');
     return;
   }
   const wins = ({design}) => scope.winners.filter(winner => winner.design === design);
   const goal = {label: 'best in',
                 value: row => wins(row).map(win => win.goal + (win.best_that_fits ? ', of those that fit' : '')).join('; ')};
-  addTable(section, [goal, ...designColumns(scope)], scope.winners.filter(winner => wins(winner)[0] === winner));
+  const searched = DATA.search ? [{label: DATA.search.column, value: row => row.objective, format: value => value.toPrecision(4)}] : [];
+  addTable(section, [goal, ...searched, ...designColumns(scope)], scope.winners.filter(winner => wins(winner)[0] === winner));
 }
 
 /**
@@ -159,6 +160,7 @@ function changeView(change) {
 add(MAIN, 'p', {}, DATA.description);
 add(MAIN, 'p', {class: 'note'},
     `${counted(DATA.points.length, 'point')}: ${counted(DATA.workloads.length, 'workload')} × ${counted(DESIGNS, 'design')}`);
+add(MAIN, 'p', {id: 'accuracy', class: 'note'}, DATA.accuracy);
 if (DATA.search) {
   add(MAIN, 'p', {id: 'search', class: 'note'}, DATA.search.text);
 }

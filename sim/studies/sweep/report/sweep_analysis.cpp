@@ -133,7 +133,9 @@ std::vector<Winner> find_winners(std::span<const Score> scores, std::span<const 
   const std::vector<Score> fitting = that_fit(scores);
   std::vector<Winner> winners;
   for (const Objective& goal : goals) {
-    if (const std::optional<Score> best = best_score(scores, goal)) {
+    const bool is_searched = goal.figure == &Score::objective;
+    if (const std::optional<Score> best = best_score(is_searched ? fitting : scores, goal);
+        best && !std::isnan((*best).*goal.figure)) {
       winners.push_back({goal.name, *best});
       if (const std::optional<Score> next = best_score(fitting, goal); next && !best->fits) {
         winners.push_back({goal.name, *next, true});

@@ -83,7 +83,7 @@ struct Winner {
 };
 
 /// The best design for each goal. A winner that does not fit in HBM is followed by the
-/// best design that does.
+/// best design that does. The winner of a search always fits.
 std::vector<Winner> find_winners(std::span<const Score> scores, std::span<const Objective> goals);
 
 /// The Pareto front of time and `cost` among the designs that fit in HBM, fastest first: those that

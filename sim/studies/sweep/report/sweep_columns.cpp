@@ -47,6 +47,7 @@ std::vector<Metric<Result>> make_sweep_metrics() {
         }},
        {"energy_delay", "J s", "`total_energy_joules` x `seconds`",
         [](const Result& result) { return plain(total_joules(result) * result.total.seconds); }},
+       *std::ranges::find(run_metrics(), "accuracy.mean_error", &Metric<Result>::key),
        {"reticles", "reticles", "`area_mm2` over the largest that one die can have",
         [](const Result& result) { return plain(result.die.reticles()); }},
        {"pes", "PEs", "processing elements, over all arrays",

@@ -25,6 +25,7 @@ json describe_scope(const SweepResult& sweep, const std::string& name,
   for (const Winner& winner : find_winners(within, goals_of(sweep))) {
     winners.push_back({{"goal", winner.goal},
                        {"design", winner.score.design},
+                       {"objective", winner.score.objective},
                        {"best_that_fits", winner.best_that_fits}});
   }
   json fronts = json::object();
@@ -82,6 +83,7 @@ json describe_point(const SweepResult& sweep, const SweepPoint& point) {
 
 std::string format_sweep_page(const SweepResult& sweep) {
   json data{{"description", sweep.description},
+            {"accuracy", describe_errors(sweep)},
             {"keys", sweep.keys},
             {"fixed", sweep.fixed},
             {"axes", json::array()},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -82,10 +83,13 @@ struct SweepResult {
     return whole != nullptr ? static_cast<double>(*whole) : std::get<double>(value);
   }
 
-  /// The value of a numeric column, which may be a swept key, at a point that ran.
+  /// The value of a numeric column, which may be a swept key, at a point that ran. It is NaN where
+  /// the workload has no such figure, as for a rate of tokens if it has no tokens.
   [[nodiscard]] double column(const SweepPoint& point, const std::string& name) const {
     const auto key = static_cast<size_t>(std::ranges::find(keys, name) - keys.begin());
-    return key < keys.size() ? parse_real(point.values[key], "") : figure(point, name);
+    const double value =
+        key < keys.size() ? parse_real(point.values[key], "") : figure(point, name);
+    return value == 0 && name.starts_with("tokens_per") ? std::nan("") : value;
   }
 
   /// The positions in `limits` of the limits that the point breaks. The point must have run.
@@ -112,6 +116,9 @@ std::string format_point_layers_heading(const SweepResult& result);
 /// did not run has one line, with its error.
 std::string format_point_layers(const SweepResult& result, const SweepPoint& point,
                                 std::string_view layer_rows);
+
+/// The range of the points' errors on their nearest measurements, in one sentence.
+std::string describe_errors(const SweepResult& sweep);
 
 /// A search's goal, and how much of the grid it ran, in one sentence.
 std::string describe_search(const SweepResult& sweep);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <map>
 
@@ -72,7 +73,8 @@ std::string format_section(const SweepResult& sweep, std::string_view title,
                     names.name(winner.score),
                     sweep.search ? fmt::format(", at {:.4g}", winner.score.objective) : ""));
   }
-  text += fmt::format("  {}\n", fmt::join(wins, "; "));
+  text += wins.empty() ? "  no design both fits in memory and has the searched column\n"
+                       : fmt::format("  {}\n", fmt::join(wins, "; "));
   std::map<size_t, std::vector<std::string_view>> fronts_of;
   for (const Objective& cost : std::span(kSweepCosts).first(kFrontsShown)) {
     if (!varies(scores, cost.figure)) {
@@ -226,6 +228,23 @@ std::string format_notes(const SweepResult& sweep) {
 
 }  // namespace
 
+std::string describe_errors(const SweepResult& sweep) {
+  std::vector<double> errors;
+  for (const SweepPoint& point : sweep.points) {
+    if (point.error.empty() && !std::isnan(sweep.figure(point, "accuracy.mean_error"))) {
+      errors.push_back(sweep.figure(point, "accuracy.mean_error"));
+    }
+  }
+  if (errors.empty()) {
+    return "No point has measurements for its chip, work and compiler.";
+  }
+  const auto [least, most] = std::ranges::minmax(errors);
+  return fmt::format(
+      "Measurements exist for the chip, work and compiler of {}; the mean error is {}{}.",
+      counted(errors.size(), "point"), least < most ? format_percent(least) + " to " : "",
+      format_percent(most));
+}
+
 std::string describe_search(const SweepResult& sweep) {
   const SweepSearch search = sweep.search.value_or(SweepSearch());
   return fmt::format("Search: {} {}, over {} of {}, with seed {}",
@@ -271,7 +290,8 @@ std::string format_sweep_summary(const SweepResult& sweep) {
     body += fmt::format("\nSee results.csv for {}.\n",
                         counted(scores.size() - kMaxWorkloads, "more workload"));
   }
-  return wrap_lines(head + names.legend() + body + format_notes(sweep) + format_errors(sweep),
+  return wrap_lines(head + names.legend() + body + format_notes(sweep) + describe_errors(sweep) +
+                        "\n" + format_errors(sweep),
                     kSummaryWidth);
 }
 

@@ -27,8 +27,8 @@ struct Figures {
 SweepResult sweep_of(const std::vector<std::vector<Figures>>& workloads) {
   SweepResult sweep;
   sweep.keys = {"key"};
-  sweep.metrics = {"seconds",  "mxu_utilization", "total_energy_joules",
-                   "area_mm2", "watts",           "reticles"};
+  sweep.metrics = {"seconds", "mxu_utilization", "total_energy_joules", "area_mm2",
+                   "watts",   "reticles",        "accuracy.mean_error"};
   for (const std::vector<Figures>& designs : workloads) {
     for (size_t i = 0; i < designs.size(); ++i) {
       SweepPoint& point = sweep.points.emplace_back();
@@ -39,7 +39,8 @@ SweepResult sweep_of(const std::vector<std::vector<Figures>>& workloads) {
                        designs[i].joules,
                        designs[i].area,
                        designs[i].joules / designs[i].seconds,
-                       designs[i].area / 858};
+                       designs[i].area / 858,
+                       0.1};
       point.pes = designs[i].pes;
       point.vmem_bytes = designs[i].vmem_bytes;
     }
