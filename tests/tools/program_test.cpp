@@ -39,7 +39,7 @@ void expect_refusal(const Words& arguments, const Words& texts) {
 
 TEST(Run, SummarisesResNet50OnOneScreen) {
   const std::string summary = output({"run", "resnet50"});
-  EXPECT_THAT(summary, AllOf(StartsWith("Limited by the MXUs: ideal ones save "),
+  EXPECT_THAT(summary, AllOf(StartsWith("Limited by HBM bandwidth: ideal memory saves "),
                              HasSubstr("\nresnet50 on tpu-v3: inference, bfloat16, batch 1\n"),
                              HasSubstr("4.09 GMAC"), HasSubstr("25,557,032 parameters")));
   const auto lines = split(summary, '\n');

@@ -77,7 +77,8 @@ TEST(Advice, EachSpeedUpIsThatOfTheRunWithItsFlags) {
 }
 
 TEST(Advice, NamesTheLayerThatPadsTheArraysMost) {
-  EXPECT_EQ(advised("resnet50").padding_losses.at(0).layer, "stem");
+  // Each tap of its 64 by 64 features fills a quarter of an array.
+  EXPECT_EQ(advised("resnet50").padding_losses.at(0).layer, "stage1.0/conv2");
   EXPECT_THAT(advised("matmul:512x512x512").padding_losses, testing::IsEmpty());
 }
 
