@@ -114,7 +114,7 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   result.setup = describe_setup(compiled, chip, options.shapes);
   // Real chips ran the programs of their own compiler.
   if (result.setup.compiler == kCompilerModeNames[CompilerMode::Xla]) {
-    result.accuracy = nearest_accuracy(chip.hardware, kind_of_work(compiled, result.setup));
+    result.accuracy = nearest_accuracy(chip, kind_of_work(compiled, result.setup));
   }
   result.mesh = compiled.mesh;
   result.slice_shape = fmt::to_string(fmt::join(Torus(chip, result.mesh).sides(), "x"));

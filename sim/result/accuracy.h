@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "models/chip/chip_spec.h"
+#include "sim/config/chip_config.h"
 
 namespace tpusim {
 
@@ -44,9 +44,9 @@ struct Accuracy {
   std::string subject;
 };
 
-/// Nothing if the chip's cores, arrays, clock or memories are those of no measured chip, or if no
+/// Nothing if a key that bears on time sets the chip apart from every measured one, or if no
 /// such work was measured on it.
-std::optional<Accuracy> nearest_accuracy(const ChipSpec& chip, WorkKind kind);
+std::optional<Accuracy> nearest_accuracy(const ChipConfig& chip, WorkKind kind);
 
 /// Such as "on 27 measured matmuls on tpu-v5e", or words that say that there are none.
 std::string describe_accuracy(const std::optional<Accuracy>& accuracy);

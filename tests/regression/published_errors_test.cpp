@@ -111,6 +111,7 @@ TEST(NearestMeasurements, FollowTheChipAndTheKindOfWork) {
        {std::pair{Arguments{"resnet50"}, "tpu-v3-vision-inference"},
         {{"mlp", "--train", "-c", "v3-8"}, "tpu-v3-resnet-rs,tpu-v3-training"},
         {{"mlp", "--train", "-c", "tpu-v2"}, "tpu-v2-fc-training"},
+        {{"resnet50", "--set", "hbm.capacity=8GiB"}, "tpu-v3-vision-inference"},
         {{"softmax", "-c", "tpu-v4"}, "tpu-v4-vector"},
         {{"gpt2", "-c", "tpu-v4"}, "tpu-v4-models"},
         {{"gpt2", "--phase", "decode", "-c", "tpu-v5e"}, "tpu-v5e-llama70b-decode"},
@@ -127,6 +128,8 @@ TEST(NearestMeasurements, AreNoneForAnotherDesignCompilerOrKindOfWork) {
   using Arguments = std::vector<std::string>;
   for (const Arguments& arguments : {Arguments{"mlp", "-c", "edge-npu"},
                                      {"mlp", "--set", "mxu.rows=64"},
+                                     {"mlp", "--set", "vector.lanes=16"},
+                                     {"mlp", "--set", "compiler.fusion=false"},
                                      {"mlp", "--compiler", "best"},
                                      {"mlp", "-c", "tpu-v5p"}}) {
     EXPECT_TRUE(accuracy_of(arguments).at("mean_error").is_null()) << arguments[2];

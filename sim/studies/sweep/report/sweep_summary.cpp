@@ -92,7 +92,8 @@ std::string format_section(const SweepResult& sweep, std::string_view title,
   }
   std::ranges::sort(shown, {},
                     [](const Score& score) { return std::pair(score.seconds, score.design); });
-  shown.erase(std::ranges::unique(shown, {}, &Score::design).begin(), shown.end());
+  const auto is_same = [](const Score& a, const Score& b) { return a.design == b.design; };
+  shown.erase(std::unique(shown.begin(), shown.end(), is_same), shown.end());
   std::vector<TextRow> rows{figure_headings()};
   rows.back().emplace_back(fronts_of.empty() ? "" : "front: time and");
   for (const Score& score : shown) {
