@@ -193,9 +193,8 @@ class Search {
 };
 
 /// Compiles the program again with the user's pins, on as many cores as they ask for.
-Compilation with_pins(Compilation compiled, const ChipConfig& chip,
+Compilation with_pins(Compilation compiled, Choices choices, const ChipConfig& chip,
                       const std::shared_ptr<const MappingFile>& pins) {
-  Choices choices = compiled.choices;
   for (const PinnedLayer& pin : pins->layers) {
     const int64_t wanted =
         pin.mapping.cores.value_or(pin.mapping.split.empty() ? 1 : chip.hardware.cores);
@@ -220,7 +219,16 @@ Compilation compile_fastest(const Graph& workload, const ChipConfig& chip, Compi
   const std::shared_ptr<const MappingFile> pins = std::exchange(planned.options.mapping, nullptr);
   Compilation fastest = Search(workload, chip).run(std::move(planned));
   if (pins) {
-    fastest = with_pins(std::move(fastest), chip, pins);
+    Choices choices = fastest.choices;
+    try {
+      fastest = with_pins(fastest, choices, chip, pins);
+    } catch (const InputError&) {
+      // A pinned tile may fit only in the layouts that have the least padding.
+      if (std::exchange(choices.least_padding, true)) {
+        throw;
+      }
+      fastest = with_pins(std::move(fastest), choices, chip, pins);
+    }
   }
   if (after_each) {
     fastest = start_compilation(workload, chip, fastest.options, fastest.choices, fastest.values);

@@ -191,6 +191,11 @@ std::vector<size_t> pin_layers(std::vector<MappedLayer>& layers, const MappingFi
   std::map<std::string_view, std::vector<const PinnedLayer*>> pins;
   for (const PinnedLayer& pin : file.layers) {
     if (!named.contains(pin.name)) {
+      // Results of format 1 have copies around layer norms, and one exchange for all gradients.
+      if (pin.name.ends_with("/relayout_in") || pin.name.ends_with("/relayout_out") ||
+          pin.name == "gradients/exchange") {
+        continue;
+      }
       const std::optional<std::string_view> near = nearest_name(pin.name, names);
       refuse(
           "{}: this run has no layer {}; {}the names are in layers.csv, which 'tpusim run -o DIR' "
