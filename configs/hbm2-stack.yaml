@@ -25,3 +25,4 @@ hbm:
     {tCL: 14 ns, tCWL: 4 ns, tRCD_RD: 14 ns, tRCD_WR: 14 ns, tRP: 14 ns, tRAS: 34 ns,
      tCCD_S: 2, tCCD_L: 2, tRRD_S: 4 ns, tRRD_L: 6 ns, tFAW: 30 ns, tWR: 16 ns,
      tWTR_S: 6 ns, tWTR_L: 8 ns, tRTP: 6 ns, tRFC: 260 ns, tREFI: 3.9 us}
+price.per_hour: 0

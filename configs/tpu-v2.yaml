@@ -13,3 +13,4 @@ link:
   bandwidth: 62 GB/s        # published
   wraparound_from: 16       # assumed: a whole pod
   bucket: 1 B               # ParaDnn's profiles: each gradient has an all-reduce of its own
+price.per_hour: 0.75        # DOC: 1.50 a chip in a pod

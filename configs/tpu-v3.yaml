@@ -79,6 +79,15 @@ link:
   wraparound_from: 32       # BOOK: small slices lack it; that only a whole pod has it is assumed
   overlap: false            # assumed
 
+host:
+  devices: 8                # DOC: the VM of a v3-8
+  cores: 96                 # Kaggle's documentation, second-hand
+  ram: 330 GB               # likewise
+  bandwidth: 8 GB/s         # second-hand: PCIe carries 16 GB/s for each chip
+  dispatch: 30 us           # assumed, as calibrated on a100's host
+
+price: {per_hour: 1, basis: "USD, 2025"}  # DOC: 2.00 a chip in a pod; the year is assumed
+
 area: {uncore: 110 mm2}     # fitted, for each core: SparseCores, router, PCIe and management
 static_power: {other: 270 mW}  # fitted
 

@@ -37,3 +37,5 @@ area: {uncore: 220 mm2}     # as on v3 for each core
 energy:
   float32_add: 0.23 pJ      # TEN: with four-input adders, a MAC takes a quarter less
   hbm: 250 pJ               # fitted, within TEN's 250 to 450 pJ
+host: {devices: 4, cores: 240, ram: 400 GB, bandwidth: 16 GB/s}  # assumed; the link is BOOK's
+price.per_hour: 3.22        # DOC

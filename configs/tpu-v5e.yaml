@@ -27,3 +27,5 @@ link:
   overlap: true             # assumed
   dcn_bandwidth: 3.125 GB/s # BOOK
 energy: {float32_add: 0.23 pJ, hbm: 250 pJ}  # assumed, as on v4
+host: {devices: 4, cores: 112, ram: 192 GB, bandwidth: 16 GB/s}  # DOC; the link is BOOK's
+price.per_hour: 1.2         # BOOK, in February 2025

@@ -22,3 +22,5 @@ link:
   wraparound_from: 4        # published
   wraparound_together: true
   dcn_bandwidth: 6.25 GB/s  # BOOK
+host: {cores: 208, ram: 448 GB}  # DOC
+price.per_hour: 4.2         # BOOK, in February 2025

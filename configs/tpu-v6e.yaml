@@ -20,3 +20,5 @@ hbm:
 link:
   bandwidth: 100 GB/s       # published
   dcn_bandwidth: 12.5 GB/s  # BOOK
+host: {cores: 180, ram: 720 GB, bandwidth: 32 GB/s}  # GKE's documentation, second-hand; the link is BOOK's
+price.per_hour: 2.7         # DOC

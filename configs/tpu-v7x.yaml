@@ -21,3 +21,5 @@ link:
   within_chip: 6            # published
   wraparound_from: 4        # published
   wraparound_together: true
+host: {devices: 8, cores: 224, ram: 960 GB, bandwidth: 16 GB/s}  # GKE's documentation, second-hand; the link is assumed
+price: {per_hour: 6, basis: "USD, 2026"}  # DOC: 12.00 a chip; the year is assumed

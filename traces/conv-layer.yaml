@@ -1,9 +1,9 @@
 name: conv-layer
-description: One 3x3 convolution that keeps the shape of its input
+description: One convolution, by default a 3x3 that keeps the shape of its input
 batch: 64
-vars: {image_size: 56, features: 64}
+vars: {image_size: 56, features: 64, filters: features, kernel: 3, stride: 1, padding: kernel // 2}
 inputs:
   image: [batch, features, image_size, image_size]
 
 layers:
-  - conv: {filters: features, kernel: 3, padding: 1}
+  - conv: {filters: filters, kernel: kernel, stride: stride, padding: padding}

@@ -34,6 +34,11 @@ struct MxuSpec {
   /// An operand of a narrower native type can be multiplied with a wider one without being
   /// converted first.
   bool widens_operands = false;
+  /// The vector unit multiplies the types that the arrays lack, as a GPU's CUDA cores do. Otherwise
+  /// such operands are converted to a type of the arrays.
+  bool vector_fallback = false;
+  /// The arrays round fp32 operands to TF32.
+  bool tf32 = false;
   /// A PE holds only the weights that N:M sparsity keeps, and selects the streamed operand that
   /// matches each weight.
   bool skips_zeros = false;
@@ -95,10 +100,20 @@ struct MxuSpec {
   }
   [[nodiscard]] int64_t buses_per_column() const { return (rows - 1) / rows_per_bus() + 1; }
 
-  /// The type in which the arrays multiply operands of a given type: the type itself if it is
-  /// native, int8 for int4, and otherwise the first native type in the list below.
+  [[nodiscard]] bool exist() const { return rate != PerDataType<double>(); }
+  /// Whether products of a type that multiplied_type() gave run on the vector unit.
+  [[nodiscard]] bool leaves_to_vector(DataType multiplied) const {
+    return vector_fallback && rate[multiplied] == 0;
+  }
+
+  /// The type in which operands of a given type are multiplied: the type itself if it is native,
+  /// int8 for int4, and otherwise the first native type in the list below. Under `vector_fallback`
+  /// only types of 8 bits or fewer are converted, and the vector unit takes the others as they are.
   [[nodiscard]] DataType multiplied_type(DataType operands) const {
     using enum DataType;
+    if (vector_fallback && (element_bits(operands) > 8 || !exist())) {
+      return operands;
+    }
     for (const DataType type :
          {operands, operands == Int4 ? Int8 : BFloat16, BFloat16, Float32, Float16, Float8, Int8}) {
       if (rate[type] > 0) {
@@ -106,6 +121,12 @@ struct MxuSpec {
       }
     }
     return Int4;
+  }
+
+  /// The 16-bit type that a user of these arrays would choose. A GPU without bf16 has fp16.
+  [[nodiscard]] DataType half_type() const {
+    const bool has_float16 = vector_fallback || rate[DataType::Float16] > 0;
+    return rate[DataType::BFloat16] == 0 && has_float16 ? DataType::Float16 : DataType::BFloat16;
   }
 
   [[nodiscard]] bool multiplies_only_integers() const {

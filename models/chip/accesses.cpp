@@ -7,11 +7,13 @@
 namespace tpusim {
 
 void Accesses::count(const Copy& copy) {
-  const Bytes bytes = copy.pattern.bytes();
+  const Bytes bytes = copy.pattern.bytes() * copy.cores;
+  const Bytes outer = copy.outer_pattern().bytes();
   if (copy.outer == Space::Hbm) {
-    (copy.is_store() ? hbm_write_bytes : hbm_read_bytes) += bytes;
+    (copy.is_store() ? hbm_write_bytes : hbm_read_bytes) += outer;
+    multicast_bytes += std::max(Bytes(0), bytes - outer);
   } else {
-    on_chip_bytes += bytes;
+    on_chip_bytes += outer;
   }
   if (copy.inner == Space::Vmem) {
     (copy.is_store() ? vmem_reads : vmem_writes)[copy.payload] +=

@@ -13,10 +13,11 @@
 namespace tpusim {
 
 /// The resources whose busy cycles are counted.
-enum class Unit : uint8_t { Mxu, Vector, Hbm, Link, OnChip };
+enum class Unit : uint8_t { Mxu, Vector, Hbm, Link, OnChip, Host };
 template <typename Value>
-using PerUnit = EnumArray<Unit, Value, 5>;
-inline constexpr PerUnit<std::string_view> kUnitNames{{"mxu", "vector", "hbm", "link", "on_chip"}};
+using PerUnit = EnumArray<Unit, Value, 6>;
+inline constexpr PerUnit<std::string_view> kUnitNames{
+    {"mxu", "vector", "hbm", "link", "on_chip", "host"}};
 
 /// What an HBM transfer carries.
 enum class Traffic : uint8_t { Weights, Activations, KvCache, WriteBack, Collectives };

@@ -38,7 +38,7 @@ class Chip : public sc_core::sc_module {
       const CmemSpec shared = spec.shared_memory();
       shared_.emplace("shared", Clock(spec.clock), shared.read_bandwidth, shared.write_bandwidth);
     }
-    while (std::ssize(vmems_) < spec.cores) {
+    while (std::ssize(vmems_) < spec.simulated_cores()) {
       vmems_.emplace_back(spec);
     }
     DmaPath* path = nullptr;

@@ -45,9 +45,22 @@ struct VectorSpec {
   int64_t registers = 32;
 };
 
+/// The computer that feeds the devices.
+struct HostSpec {
+  int64_t cores = 8;
+  Bytes ram = kUnlimitedBytes;
+  /// The devices that share one host.
+  int64_t devices = 1;
+  /// Of the link to one device, each way.
+  BytesPerSecond bandwidth{16'000'000'000};
+  /// The time that the host takes to issue one operator of an eager program.
+  Picoseconds dispatch;
+};
+
 /// The parts that take no time, in a replay that finds what they cost. For HBM, see
 /// HbmModel::Ideal.
 struct IdealParts {
+  bool host = false;
   /// The wires and the set-up of collectives. Their data is still read from HBM and written to it.
   bool links = false;
   /// VMEM's ports and banks, the network, and the copies between shared memory and VMEM.
@@ -61,13 +74,16 @@ struct IdealParts {
 
 struct ChipSpec {
   Hertz clock{1'000'000'000};
-  /// The time that it takes to start a program.
+  /// The time that it takes to start a program, or a kernel that the host issues.
   Picoseconds launch;
   /// Each core has its own MXUs, vector unit, VMEM and DMA engines. All cores share CMEM, HBM and
   /// the links.
   int64_t cores = 1;
   /// Further cores, which the program leaves idle. Only the network knows of them.
   int64_t idle_cores = 0;
+  /// The cores run one kernel on equal parts of a layer, as a GPU's SMs do. Only the first core is
+  /// simulated, and each of its transfers stands for those of all.
+  bool lockstep = false;
   MxuSpec mxu;
   VectorSpec vector;
   VmemSpec vmem;
@@ -76,6 +92,7 @@ struct ChipSpec {
   HbmSpec hbm;
   LinkSpec link;
   NocSpec noc;
+  HostSpec host;
   IdealParts ideal;
   /// VMEM's banks, the vector unit and the network are simulated cycle by cycle. This needs arrays
   /// that have registers.
@@ -101,11 +118,16 @@ struct ChipSpec {
     clocked.hbm.model = ideal_memory() ? HbmModel::Ideal : HbmModel::Command;
     return clocked;
   }
+  [[nodiscard]] int64_t simulated_cores() const { return lockstep ? 1 : cores; }
   [[nodiscard]] int64_t cores_on_network() const { return cores + idle_cores; }
   /// Whether transfers cross a network that takes time.
   [[nodiscard]] bool has_network() const {
     return cores_on_network() > 1 && !noc.bandwidth.is_unlimited() && !ideal.on_chip;
   }
+  /// Whether transfers to and from HBM take time to pass through CMEM, as through a GPU's L2.
+  [[nodiscard]] bool has_cache() const { return lockstep && has_cmem() && !ideal.on_chip; }
+  /// Whether the way between HBM and VMEM takes time even if HBM takes none.
+  [[nodiscard]] bool has_path_to_hbm() const { return has_network() || has_cache(); }
   /// Whether VMEM's ports together can ask for more words than its banks serve.
   [[nodiscard]] bool has_few_banks() const {
     return vmem.banks < vmem.ports() && !vmem_port().is_unlimited();
@@ -133,8 +155,15 @@ struct ChipSpec {
     return ideal_memory() ? Picoseconds(0) : dma.setup + hbm.timing.rcd_read + hbm.timing.cl;
   }
 
-  /// The peak rate of one core's arrays.
+  /// The peak rate of one core's vector unit, if it multiplies matrices.
+  [[nodiscard]] int64_t vector_macs_per_cycle() const {
+    return vector.lanes * vector.sublanes * vector.alus;
+  }
+  /// The peak rate of the unit of one core that multiplies `type`.
   [[nodiscard]] double macs_per_cycle(DataType type) const {
+    if (mxu.leaves_to_vector(type)) {
+      return static_cast<double>(vector_macs_per_cycle());
+    }
     return static_cast<double>(mxu.count * mxu.rows_per_cycle * mxu.rows * mxu.cols) *
            mxu.rate[type];
   }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <variant>
 
@@ -32,6 +33,9 @@ constexpr bool computes(Queue queue) { return queue >= Queue::Prepare && queue <
 struct KernelStart {
   /// The layer to which its cycles are booked.
   int layer = 0;
+  /// Set if the host issues this kernel on its own, to the time at which it does. The kernel then
+  /// starts ChipSpec::launch after that time, or after the end of all earlier kernels.
+  std::optional<Cycles> issued;
 };
 
 /// A block for the arrays, and what its operands are.
@@ -103,6 +107,9 @@ class CommandSource {
   /// Called before the first command. The source may use what the ledger has booked so far to
   /// choose later commands.
   virtual void watch(const Ledger& /*ledger*/) {}
+  /// The time on the host's clock when the ledger has just begun to book `layer`, in the cycle
+  /// `now`. It is later than `now` if the source has left out some work.
+  virtual Cycles host_time(int /*layer*/, Cycles now) { return now; }
 };
 
 }  // namespace tpusim

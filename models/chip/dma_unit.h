@@ -21,11 +21,15 @@ class DmaUnit : public CoreUnit {
       engine.emplace(label, spec, rate, path, Clock(chip.clock), context.sink);
       engine->outer.bind(outer.socket);
     };
-    // Data from an ideal HBM is there at once, but must still cross the network.
+    // Data from an ideal HBM is there at once, but must still cross the cache and the network.
     const DmaSpec at_once{.outstanding = std::numeric_limits<int64_t>::max()};
     const bool is_ideal = chip.ideal_memory();
-    build(hbm_to_vmem_, "hbm_to_vmem", is_ideal ? at_once : chip.dma, context.hbm, chip.hbm_peak(),
-          is_ideal && !chip.has_network() ? nullptr : &context.path);
+    DmaSpec to_vmem = is_ideal ? at_once : chip.dma;
+    if (chip.has_cache()) {
+      to_vmem.cache = chip.cmem;
+    }
+    build(hbm_to_vmem_, "hbm_to_vmem", to_vmem, context.hbm, chip.hbm_peak(),
+          is_ideal && !chip.has_path_to_hbm() ? nullptr : &context.path);
     if (context.shared_memory != nullptr) {
       build(hbm_to_shared_, "hbm_to_shared", chip.dma, context.hbm, chip.hbm_peak(),
             is_ideal ? nullptr : context.shared_memory);

@@ -90,7 +90,7 @@ void Ledger::started(const IssuedCommand& issued) {
 }
 
 void Ledger::note_transfer(const Copy& copy) {
-  hbm_backlog_ += copy.outer == Space::Hbm ? copy.pattern.bytes().real() : 0;
+  hbm_backlog_ += copy.outer == Space::Hbm ? copy.outer_bytes() : 0;
   for (SpanObserver* observer : observers_) {
     observer->transfer_started(copy, now_);
   }

@@ -28,6 +28,8 @@ class Ledger : public LinkObserver {
   /// A copy has been given a DMA slot. Sets its `first_data`.
   void transfer_started(IssuedCommand& issued);
   void finished(const IssuedCommand& issued);
+  /// From now on the chip waits for the host to issue a kernel, or no longer does.
+  void await_host(bool waits) { in_flight_[Unit::Host] += waits ? 1 : -1; }
   /// From now on the first core's idle arrays wait for this command, or for none if it is null.
   void await(const IssuedCommand* awaited) { awaited_ = awaited; }
   /// Reports the cycles in which the operands of the block that is about to finish entered the

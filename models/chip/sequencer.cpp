@@ -13,11 +13,12 @@ Sequencer::Sequencer(const sc_core::sc_module_name& name, const ChipSpec& chip,
                      CommandSource& source, Ledger& ledger, bool watches_waits)
     : sc_module(name),
       clock_(chip.clock),
-      launch_time_(clock_.cycle_at(chip.launch)),
+      launch_cycles_(clock_.cycle_at(chip.launch)),
+      launch_time_(launch_cycles_),
       source_(source),
       ledger_(ledger),
       watches_waits_(watches_waits),
-      window_(kWindowPerCore * std::bit_ceil(static_cast<size_t>(chip.cores))) {
+      window_(kWindowPerCore * std::bit_ceil(static_cast<size_t>(chip.simulated_cores()))) {
   source.watch(ledger);
   SC_METHOD(step);
   sensitive << changed_;
@@ -79,8 +80,8 @@ void Sequencer::step() {
     fetch();
     const Cycles now = cycle_now(clock_);
     retire_kernels();
-    if (now < launch_time_ && !done()) {
-      changed_.notify(delay_until(clock_, launch_time_));
+    if (!done() && holds_back(now)) {
+      changed_.notify(delay_until(clock_, host_time_.value_or(launch_time_)));
       return;
     }
     ledger_.advance(now);
@@ -95,6 +96,32 @@ void Sequencer::step() {
       ledger_.await(awaited_by_arrays());
     }
   });
+}
+
+// A kernel that the host issues on its own waits for the host, and then for its launch:
+//
+//   host    | issues 1 | issues 2 | issues 3 |
+//   chip    |L|  0  |  |L|        1             |L|  2  |L| 3 |
+bool Sequencer::holds_back(Cycles now) {
+  if (host_time_ && now >= *host_time_) {
+    ledger_.advance(now);
+    ledger_.await_host(false);
+    host_time_.reset();
+  }
+  if (kernels_.empty()) {
+    return false;
+  }
+  KernelStart& next = kernels_.front().start;
+  if (const std::optional<Cycles> issued = std::exchange(next.issued, std::nullopt)) {
+    const Cycles wait = std::max(Cycles(0), *issued - source_.host_time(next.layer, now));
+    launch_time_ = now + wait + launch_cycles_;
+    if (wait > Cycles(0)) {
+      ledger_.await_host(true);
+      host_time_ = now + wait;
+    }
+    ledger_.await(nullptr);
+  }
+  return now < launch_time_;
 }
 
 void Sequencer::fetch() {

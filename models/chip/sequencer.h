@@ -79,13 +79,18 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   void fetch();
   void retire_kernels();
   void book_cycles_to(int64_t index);
+  bool holds_back(Cycles now);
   /// The command at the head of a queue if it can be issued, or else kNoTicket.
   Ticket ready_head(CoreState& state, size_t queue_index);
   void issue_ready(CoreState& state);
   const Slot* awaited_by_arrays();
 
   Clock clock_;
+  Cycles launch_cycles_;
+  /// No command is issued before `launch_time_`. While the chip waits for the host, `host_time_` is
+  /// the end of that wait.
   Cycles launch_time_;
+  std::optional<Cycles> host_time_;
   CommandSource& source_;
   Ledger& ledger_;
   bool watches_waits_;

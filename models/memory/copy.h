@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "models/memory/dram/access_pattern.h"
@@ -29,8 +30,24 @@ struct Copy {
   int tensor = -1;
   /// The tensor is a KV cache. Only the ledger uses this.
   bool is_kv_cache = false;
+  /// The cores in lockstep whose copies this one stands for, and how many times its bytes they
+  /// take from HBM together. Cores that load the same part of a tensor share one read.
+  int cores = 1;
+  double parts = 1;
 
   [[nodiscard]] bool is_store() const { return payload == Payload::WriteBack; }
+
+  /// The bytes that the outer memory moves for all of `cores`.
+  [[nodiscard]] double outer_bytes() const {
+    return pattern.bytes().real() * (outer == Space::Hbm ? parts : cores);
+  }
+  /// The addresses that the outer memory sees. The parts of cores in lockstep make one run.
+  [[nodiscard]] AccessPattern outer_pattern() const {
+    if (cores == 1) {
+      return pattern;
+    }
+    return {pattern.address * static_cast<uint64_t>(cores), Bytes(std::llround(outer_bytes()))};
+  }
 };
 
 }  // namespace tpusim

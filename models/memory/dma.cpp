@@ -67,8 +67,9 @@ void Dma::start(const Copy& copy, std::span<const Endpoint> endpoints) {
                       cycles_of(now + spec_.setup)};
   transfer.open_parts = 2;
   transfer.end = {};
-  transfer.access.pattern = copy.pattern;
-  transfer.set_address(copy.pattern.address);
+  transfer.access.pattern = copy.outer_pattern();
+  transfer.access.is_interleaved = copy.cores > 1;
+  transfer.set_address(transfer.access.pattern.address);
   transfer.set_command(copy.is_store() ? tlm::TLM_WRITE_COMMAND : tlm::TLM_READ_COMMAND);
   transfer.set_response_status(tlm::TLM_INCOMPLETE_RESPONSE);
   sc_core::sc_time delay = to_sc_time(spec_.setup);
@@ -93,6 +94,11 @@ void Dma::pace(const Copy& copy, Passage& passage) {
     occupy(port_free_[copy.payload],
            passage.bytes.real() / port.bytes_per_cycle(clock_.frequency()));
   }
+  if (const std::optional<CmemSpec>& cache = spec_.cache) {
+    const PortBandwidth port = passage.is_store ? cache->write_bandwidth : cache->read_bandwidth;
+    occupy(cache_free_[passage.is_store ? 1 : 0],
+           passage.bytes.real() * copy.cores / port.bytes_per_cycle(clock_.frequency()));
+  }
   if (const BusSpec& bus = spec_.bus; bus.request > Bytes(0)) {
     const bool hits = bus.is_warm || cache_.access(copy.pattern);
     occupy(requests_free_[passage.is_store ? 1 : 0],
@@ -105,7 +111,8 @@ void Dma::pace(const Copy& copy, Passage& passage) {
 void Dma::send(Transfer& transfer, Picoseconds last_data) {
   Passage& passage = transfer.passage;
   passage.end = std::max(passage.start, cycles_of(last_data));
-  const double at_peak = passage.bytes.real() / read_rate_.bytes_per_cycle(clock_.frequency());
+  const double at_peak =
+      transfer.copy->outer_bytes() / read_rate_.bytes_per_cycle(clock_.frequency());
   passage.begin = passage.is_store ? passage.start : std::max(passage.start, passage.end - at_peak);
   if (transfer.copy->outer == Space::Hbm) {
     pace(*transfer.copy, passage);

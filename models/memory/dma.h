@@ -66,6 +66,8 @@ class Dma : public sc_core::sc_module {
   /// When each payload's own port is free, and when the requests of loads and of stores are.
   PerPayload<double> port_free_{};
   std::array<double, 2> requests_free_{};
+  /// When the cache's read port is free, and when its write port is.
+  std::array<double, 2> cache_free_{};
   TileCache cache_{spec_.bus.cache};
   AlarmQueue<Transfer*> endings_;
 };

@@ -85,8 +85,10 @@ void Hbm::transport(int /*initiator*/, tlm::tlm_generic_payload& transaction,
     const Picoseconds arrival = now + from_sc_time(delay);
     const AccessPattern pattern = pattern_of(transaction);
     // All DMA descriptors have the same setup time, so they arrive in the order of these calls.
-    delay = to_sc_time((is_descriptor(transaction)
-                            ? transfers_.serve(pattern, transaction.is_write(), arrival)
+    const auto* descriptor = transaction.get_extension<StridedAccess>();
+    delay = to_sc_time((descriptor != nullptr
+                            ? transfers_.serve(pattern, transaction.is_write(), arrival,
+                                               descriptor->is_interleaved)
                             : decoupled_.serve(pattern, transaction.is_write(), now, arrival)) -
                        now);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include <algorithm>
 #include "models/base/units.h"
@@ -80,6 +81,8 @@ struct DmaSpec {
   /// The bandwidth of a port to HBM that carries only the given payload, or 0 for no such limit.
   PerPayload<PortBandwidth> ports{};
   BusSpec bus;
+  /// The cache that transfers to and from HBM pass through, as a GPU's pass through its L2.
+  std::optional<CmemSpec> cache;
 };
 
 }  // namespace tpusim

@@ -12,6 +12,8 @@ namespace tpusim {
 /// memories model time and move no data.
 struct StridedAccess : tlm::tlm_extension<StridedAccess> {
   AccessPattern pattern;
+  /// The access stands for many small ones, of cores that read meanwhile.
+  bool is_interleaved = false;
   /// A target that sends END_REQ first sets this to the expected time of the last data.
   Picoseconds expected_end;
 

@@ -136,6 +136,9 @@ struct MatrixUnit::Parts : sc_core::sc_module {
     check_operand("lhs", lhs, block.m, block.k);
     check_operand("rhs", rhs, block.k, block.n);
     block.type = mxu.multiplied_type(stored);
+    if (mxu.leaves_to_vector(block.type) || (mxu.tf32 && block.type == DataType::Float32)) {
+      throw Error("these arrays compute no values of this type; choose another type or chip");
+    }
     if (is_floating(stored) && !is_floating(block.type)) {
       throw Error(
           "the MXU takes only int8, and these operands are floats; submit integers, or choose "

@@ -5,18 +5,29 @@
 namespace tpusim {
 
 const Profile& profile_of(CompilerMode mode) {
-  static const EnumArray<CompilerMode, Profile, 2> kProfiles{{
+  static const EnumArray<CompilerMode, Profile, 3> kProfiles{{
       /* xla */ Profile{.settings = [](const CompilerPolicy& keys) { return keys; }},
       /* best */
       Profile{.settings = [](const CompilerPolicy& keys) { return keys.without_xla(); },
               .optional_passes = {"redo"},
               .fallback = CompilerMode::Xla},
+      /* eager */
+      Profile{.settings =
+                  [](const CompilerPolicy& keys) {
+                    CompilerPolicy eager = keys;
+                    eager.is_eager = eager.tiles_wait = true;
+                    eager.fused_update = false;
+                    return eager;
+                  },
+              .omitted_passes = {"redo", "hoist"}},
   }};
   return kProfiles[mode];
 }
 
 Choices first_choices(const ChipConfig& chip, const CompileOptions& options) {
-  return {.profile = options.compiler.value_or(chip.compiler.mode), .cores = chip.hardware.cores};
+  return {.profile = options.compiler.value_or(chip.compiler.mode),
+          .uses_tf32 = options.matmul_precision != MatmulPrecision::Highest,
+          .cores = chip.hardware.cores};
 }
 
 ChipConfig target_chip(ChipConfig chip, const Choices& choices) {
@@ -25,6 +36,9 @@ ChipConfig target_chip(ChipConfig chip, const Choices& choices) {
   if (choices.keeps_layout_tiles) {
     chip.compiler.layout_lanes = keys.layout_lanes;
     chip.compiler.layout_sublanes = keys.layout_sublanes;
+  }
+  if (MxuSpec& mxu = chip.hardware.mxu; mxu.tf32 && !choices.uses_tf32) {
+    mxu.rate[DataType::Float32] = 0;
   }
   if (!choices.uses_cmem) {
     chip.hardware.cmem.capacity = Bytes(0);

@@ -14,6 +14,7 @@ namespace tpusim {
 struct Profile {
   /// The settings, from the chip's `compiler.*` keys.
   CompilerPolicy (*settings)(const CompilerPolicy& keys);
+  std::vector<std::string_view> omitted_passes;
   /// The search tries the program with and without each of these passes.
   std::vector<std::string_view> optional_passes;
   /// A second profile that the search also tries, so that the selected profile is never slower than
@@ -35,6 +36,8 @@ struct Choices {
   bool keeps_layout_tiles = false;
   /// Without CMEM, cores pass tensors through each other's VMEM.
   bool uses_cmem = true;
+  /// Arrays that round fp32 operands to TF32 may take them.
+  bool uses_tf32 = true;
   /// The most cores that any layer uses.
   int64_t cores = 1;
   /// The indices of the layers during which no tensor may stay in VMEM, because their pinned

@@ -9,6 +9,7 @@
 #include "sim/compiler/lowering/lowering.h"
 #include "sim/compiler/partition/partition.h"
 #include "sim/compiler/passes/attention.h"
+#include "sim/compiler/passes/eager.h"
 #include "sim/compiler/passes/sparsity.h"
 #include "sim/compiler/passes/statistics.h"
 #include "sim/compiler/scheduling/scheduling.h"
@@ -42,7 +43,7 @@ void exchange_gradients(Compilation& c) {
 
 void split_normalizations(Compilation& c) {
   split_statistics(
-      c.graph,
+      c.graph, /*stores_exponentials=*/!c.chip.compiler.is_eager,
       c.options.matmul_precision.value_or(MatmulPrecision::Default) == MatmulPrecision::Default &&
           c.chip.hardware.mxu.multiplied_type(DataType::Float32) == DataType::BFloat16);
 }
@@ -56,7 +57,7 @@ void make_layers(Compilation& c) {
   const std::vector<Layer>& layers = c.layers.emplace<std::vector<Layer>>(
       build_layers(c.graph, c.placements, c.groups, c.chip, c.options, c.mesh, c.values));
   if (c.options.matmul_precision.value_or(MatmulPrecision::Default) != MatmulPrecision::Default &&
-      std::ranges::none_of(layers, [](const Layer& layer) {
+      !c.chip.hardware.mxu.tf32 && std::ranges::none_of(layers, [](const Layer& layer) {
         const LoopNest* nest = layer.task->loops();
         return nest != nullptr && nest->passes > 1;
       })) {
@@ -73,11 +74,14 @@ void make_layers(Compilation& c) {
 
 void choose_spaces(Compilation& c) {
   c.mapper.emplace(c.chip);
-  const std::vector<Resident> residents =
-      find_residents(c.graph, c.placements, c.groups, c.layers_as<Layer>(), c.chip.hardware);
   const CompilerPolicy& policy = c.chip.compiler;
-  const bool copies_weights_first = policy.program_prefetch || (c.options.timing == Timing::Lone &&
-                                                                policy.scoped_vmem > Bytes(0));
+  const std::vector<Resident> residents =
+      policy.is_eager
+          ? std::vector<Resident>()
+          : find_residents(c.graph, c.placements, c.groups, c.layers_as<Layer>(), c.chip.hardware);
+  const bool copies_weights_first =
+      !policy.is_eager && (policy.program_prefetch ||
+                           (c.options.timing == Timing::Lone && policy.scoped_vmem > Bytes(0)));
   c.layers =
       assign_spaces(c.graph, residents, std::move(c.layers_as<Layer>()),
                     c.choices.layers_needing_all_vmem, copies_weights_first, *c.mapper, c.chip);
@@ -124,9 +128,10 @@ constexpr auto kPasses = std::to_array<Pass>({
        if (!c.graph.mesh) { split_tensors(c.graph, c.mesh, c.options.train || c.graph.is_training_step()); } }},
     {"attention", [](Compilation& c) {
        if (c.options.attention == AttentionKernel::Flash) { use_flash_attention(c.graph); } }},
+    {"autocast", [](Compilation& c) { if (c.chip.compiler.is_eager) { autocast(c.graph, c.options.precision); } }},
     {"cast-weights", [](Compilation& c) { cast_weights(c.graph); }},
     {"sparsity", [](Compilation& c) { apply_sparsity(c.graph, c.options); }},
-    {"backward", [](Compilation& c) { c.trainables = differentiate(c.graph, c.options, c.mesh); }},
+    {"backward", [](Compilation& c) { c.trainables = differentiate(c.graph, c.options, c.mesh, c.chip.compiler); }},
     {"checkpoint", [](Compilation& c) {
        apply_checkpoint(c.graph, c.options.checkpoint.value_or(Checkpoint::None)); }},
     {"redo", [](Compilation& c) {
@@ -135,6 +140,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"exchange", exchange_gradients},
     {"update", [](Compilation& c) { add_update(c.graph, c.trainables, c.options, c.chip.compiler); }},
     {"hoist", [](Compilation& c) { hoist_updates(c.graph, c.trainables.learned, c.options, c.mesh); }},
+    {"channels-first", [](Compilation& c) { transpose_images(c.graph, c.chip, c.options.precision); }},
     {"statistics", split_normalizations},
     {"layout", choose_layouts},
     {"fusion", [](Compilation& c) { c.groups = fuse(c.graph, c.placements, c.chip); }},
@@ -226,7 +232,8 @@ void compile(Compilation& compilation, std::string_view last, const PassObserver
       compilation.before_profile = std::make_shared<const Compilation>(compilation);
     }
     const size_t operators = compilation.graph.operators.size();
-    if (pass.name != compilation.choices.omitted_pass) {
+    if (pass.name != compilation.choices.omitted_pass &&
+        std::ranges::count(profile.omitted_passes, pass.name) == 0) {
       pass.run(compilation);
     }
     if (compilation.graph.operators.size() != operators) {

@@ -78,7 +78,14 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
           "or set all three to 0 B",
           place);
   const MxuSpec& mxu = chip.hardware.mxu;
-  if (mxu.rate == PerDataType<double>()) {
+  require(!chip.hardware.lockstep || chip.hardware.noc.topology == NocTopology::Crossbar,
+          "{}: cores in lockstep need noc.topology crossbar, since only one of them is simulated; "
+          "set that, or lockstep to false",
+          place);
+  require(!mxu.tf32 || mxu.vector_fallback,
+          "{}: mxu.tf32 leaves true fp32 to the vector unit; set mxu.vector_fallback to true",
+          place);
+  if (!mxu.exist() && !mxu.vector_fallback) {
     throw InputError(place,
                      "every mxu.rate is 0, so the arrays multiply nothing; set one, such as "
                      "mxu.rate.bfloat16, to 1");
@@ -92,7 +99,8 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
       "another type",
       place, setting_text(find_chip_key("mxu.accumulator", place).value(chip)),
       sums_floats ? "floats" : "integers", sums_floats ? "bfloat16" : "int8");
-  const int64_t pes = chip.hardware.cores * most_arrays(mxu) * mxu.planes * mxu.rows * mxu.cols;
+  const int64_t pes =
+      chip.hardware.simulated_cores() * most_arrays(mxu) * mxu.planes * mxu.rows * mxu.cols;
   const bool wired = mxu.model == MxuModel::Wired;
   const int64_t most_pes = wired ? kMaxWiredPes : kMaxClockedPes;
   if (mxu.model != MxuModel::Timed && pes > most_pes) {
@@ -102,7 +110,7 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
                                  "{} takes at most {}; timed gives the same cycles",
                                  pes, wired ? "wired" : "clocked", most_pes));
   }
-  const int64_t arrays = chip.hardware.cores * most_arrays(mxu) * mxu.planes;
+  const int64_t arrays = chip.hardware.simulated_cores() * most_arrays(mxu) * mxu.planes;
   require(
       mxu.model == MxuModel::Timed || arrays * grid_bytes(mxu) <= kMaxGridBytes,
       "{}: {} arrays of {}x{} would take {:.1f} GiB of the host's memory, and mxu.model clocked "

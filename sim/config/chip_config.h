@@ -13,8 +13,9 @@
 
 namespace tpusim {
 
-enum class CompilerMode : uint8_t { Xla, Best };
-inline constexpr EnumArray<CompilerMode, std::string_view, 2> kCompilerModeNames{{"xla", "best"}};
+enum class CompilerMode : uint8_t { Xla, Best, Eager };
+inline constexpr EnumArray<CompilerMode, std::string_view, 3> kCompilerModeNames{
+    {"xla", "best", "eager"}};
 
 /// What the chip's compiler may do.
 struct CompilerPolicy {
@@ -71,6 +72,22 @@ struct CompilerPolicy {
   int64_t layout_sublanes = 1;
   /// An image whose batch does not fill the sublanes may put its width there instead.
   bool space_to_batch = true;
+  /// On cores in lockstep, a core's part of a matmul is padded to whole tiles of a library's
+  /// kernels: squares of `matmul_tile`, or for a convolution `tile_pixels` x `tile_filters`.
+  int64_t matmul_tile = 1;
+  int64_t tile_pixels = 1;
+  int64_t tile_filters = 1;
+  /// Cores in lockstep may divide a matmul's k among them, and add up their sums in shared memory.
+  bool split_k = true;
+  /// If not 0, a depthwise convolution always runs on the vector unit, with this many operations
+  /// for each tap.
+  int64_t depthwise_ops = 0;
+  /// Except under mixed precision, an eager program keeps images with their features major. A
+  /// convolution on the arrays then transposes them before and after.
+  bool channels_first = false;
+  /// Each operator is a kernel that the host issues. The profile `eager` sets this, and no key
+  /// does.
+  bool is_eager = false;
 
   /// A copy of this policy with every key that imitates XLA at its default.
   [[nodiscard]] CompilerPolicy without_xla() const;
@@ -90,6 +107,14 @@ struct GivenKey {
   std::string place;
 };
 
+/// What it costs to rent one device.
+struct Price {
+  /// For an hour; 0 if it is not known.
+  double per_hour = 0;
+  /// The currency and the date, such as "USD, 2025".
+  std::string basis;
+};
+
 struct ChipConfig {
   std::string name;
   std::string description;
@@ -105,6 +130,7 @@ struct ChipConfig {
   bool has_own_pins = false;
   ChipSpec hardware;
   CompilerPolicy compiler;
+  Price price;
   Dvfs dvfs;
   AreaCosts area;
   StaticCosts static_power;

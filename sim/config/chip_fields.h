@@ -15,7 +15,7 @@ auto& field_of(Chip& chip, Value Owner::*member) {
   return std::get<Part&>(std::tie(chip, chip.compiler, chip.dvfs, chip.area, chip.static_power,
                                   chip.energy, spec, spec.mxu, spec.vector, spec.vmem, spec.cmem,
                                   spec.dma, spec.hbm, spec.hbm.timing, spec.link, spec.noc,
-                                  spec.dma.bus)).*
+                                  spec.dma.bus, spec.host, chip.price)).*
          member;
 }
 
@@ -51,5 +51,8 @@ std::span<const ChipKey> cost_keys();
 
 /// A key that only earlier files have, or null. Setting it changes nothing but the chip's warnings.
 const ChipKey* find_retired_key(std::string_view name);
+
+/// The text of a preset that only earlier files name, if `name` is one.
+std::optional<std::string> retired_preset(std::string_view name);
 
 }  // namespace tpusim

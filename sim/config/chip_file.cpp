@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 
+#include "sim/config/chip_fields.h"
 #include "sim/config/chip_keys.h"
 #include "sim/config/slices.h"
 #include "sim/support/bundled.h"
@@ -46,6 +47,9 @@ Source open_source(const std::string& name, const fs::path& folder, const std::s
   if (const BundledFile* preset = find_bundled(kPresetFolder, name)) {
     const std::string path(preset->path);
     return {path, std::string(preset->name), chip_map(parse_yaml(preset->text, path))};
+  }
+  if (const std::optional<std::string> text = retired_preset(name)) {
+    return {name, name, parse_yaml(*text, name)};
   }
   const fs::path path = folder / name;
   std::error_code error;

@@ -1,4 +1,4 @@
-// The chip keys that files of earlier releases have, and that no longer exist.
+// The chip keys and presets that files of earlier releases name, and that no longer exist.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -27,6 +27,17 @@ constexpr std::array kRetiredKeys{ChipKey{"compiler.narrow_input", kRetired},
                                   ChipKey{"compiler.layer_norm_relayout", kRetired}};
 
 }  // namespace
+
+std::optional<std::string> retired_preset(std::string_view name) {
+  if (name != "example-fp16-1x" && name != "example-fp16-8x") {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "{{extends: tpu-v3, name: {}, description: An invented chip, compiler.mode: best, "
+      "mxu.rate: {{bfloat16: 0, float16: {}, float32: 1/8}}, "
+      "vector: {{float16_unpack_ops: 1, float16_pack_ops: 1}}, price.per_hour: 0}}",
+      name, name.ends_with("8x") ? "1" : "1/8");
+}
 
 const ChipKey* find_retired_key(std::string_view name) {
   const auto* key = std::ranges::find_if(

@@ -21,16 +21,18 @@ struct Family {
   int64_t cores;
   int64_t fewest_chips;
   int64_t most_chips;
+  /// The keys of the smaller host that a slice of one chip has.
+  std::string_view host_of_one;
 };
 
 constexpr auto kFamilies = std::to_array<Family>({
     {"v2-", "tpu-v2", 2, 4, 256},
     {"v3-", "tpu-v3", 2, 4, 1024},
     {"v4-", "tpu-v4", 2, 4, 4096},
-    {"v5e-", "tpu-v5e", 1, 1, 256},
-    {"v5litepod-", "tpu-v5e", 1, 1, 256},
+    {"v5e-", "tpu-v5e", 1, 1, 256, "cores: 24, ram: 48 GB"},
+    {"v5litepod-", "tpu-v5e", 1, 1, 256, "cores: 24, ram: 48 GB"},
     {"v5p-", "tpu-v5p", 2, 4, 6144},
-    {"v6e-", "tpu-v6e", 1, 1, 256},
+    {"v6e-", "tpu-v6e", 1, 1, 256, "cores: 44, ram: 176 GB"},
     {"v7x-", "tpu-v7x", 2, 4, 9216},
     {"tpu7x-", "tpu-v7x", 2, 4, 9216},
 });
@@ -51,9 +53,10 @@ std::string slice_text(const Family& family, std::string_view number, const std:
     const std::string name = fmt::format("{}{}", family.prefix, chips * family.cores);
     if ((is_usual || (block > 1 && chips % block == 0)) &&
         name.substr(family.prefix.size()) == number) {
-      return fmt::format("{{extends: {}, name: {}, description: A slice of {}, link.slice: {}}}",
-                         family.preset, name, family.preset,
-                         fmt::join(torus_sides(chips, link), "x"));
+      return fmt::format(
+          "{{extends: {}, name: {}, description: A slice of {}, link.slice: {}, host: {{{}}}}}",
+          family.preset, name, family.preset, fmt::join(torus_sides(chips, link), "x"),
+          chips == 1 ? family.host_of_one : "");
     }
     if (is_usual) {
       usual.push_back(name);

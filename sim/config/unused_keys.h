@@ -14,11 +14,11 @@ namespace tpusim {
 enum class Use : uint8_t {
   DramCommands, AllBankRefresh, PerBankRefresh, SharedMemory, TimedCopies, StationaryOperand,
   OverlappedExchange, DevicesOnAChip, SeveralCores, Network, Banks, SystemBus,
-  BusLatency, SkippingArrays,
+  BusLatency, SkippingArrays, Lockstep, LowLeakageSram,
   Products, Convolutions, DepthwiseConvolutions, GroupsOfProducts, Experts, SparseWeights,
   MixedWidths, BFloat16Products, Float16Products, Float32Products, Int8Products, Float8Products,
   Int4Products, NarrowProducts, ProductsOfAccumulator, Float16Tensors, Transcendentals, CrossLaneWork, Gathers, Scatters,
-  Update, Collectives, GradientExchange, TensorParallelism, Slices, Launch, XlaRules, OwnCompilerMode,
+  Update, Collectives, GradientExchange, TensorParallelism, Slices, Launch, Dispatch, KeptTensors, XlaRules, OwnCompilerMode,
 };
 // clang-format on
 inline constexpr size_t kUses = static_cast<size_t>(Use::OwnCompilerMode) + 1;

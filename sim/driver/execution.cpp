@@ -83,7 +83,9 @@ std::vector<PerCause<Cycles>> core_breakdowns(const ir::Program& program,
                                               const std::vector<LayerSum>& layers, int64_t cores) {
   std::vector<size_t> cores_of_layer(layers.size());
   for (const ir::Launch& launch : program.launches) {
-    cores_of_layer[launch.layer] = std::max(cores_of_layer[launch.layer], launch.calls.size());
+    cores_of_layer[launch.layer] = std::max(
+        cores_of_layer[launch.layer],
+        launch.calls.size() * static_cast<size_t>(program.kernels[launch.calls[0].kernel].cores));
   }
   std::vector<PerCause<Cycles>> breakdowns(static_cast<size_t>(cores));
   for (size_t at = 0; at < layers.size(); ++at) {
@@ -167,16 +169,18 @@ ChipConfig at_detail(ChipConfig chip, const RunOptions& options) {
 }
 
 // A loop's code is already on the chip, and a lone program first reads its code from HBM.
-Picoseconds timed_launch(const ChipSpec& chip, const CompileOptions& options) {
-  const EnumArray<Timing, Picoseconds, 3> times{
-      {chip.launch, chip.launch + chip.hbm_latency(), {}}};
-  return times[options.timing.value_or(Timing::Loop)];
+ChipSpec as_timed(ChipSpec chip, const CompileOptions& options) {
+  if (options.timing == Timing::Lone) {
+    chip.launch += chip.hbm_latency();
+  } else if (options.timing == Timing::Kernel) {
+    chip.launch = chip.host.dispatch = {};
+  }
+  return chip;
 }
 
 Result execute(const ir::Program& program, const ChipConfig& chip, const RunOptions& options,
                const RunObservers& observers) {
-  ChipSpec hardware = chip.hardware;
-  hardware.launch = timed_launch(hardware, options.compile);
+  const ChipSpec hardware = as_timed(chip.hardware, options.compile);
   const ir::ProgramCounts counts = ir::count_program(program, hardware);
   if (observers.starting) {
     observers.starting(outline(program, counts, hardware));
@@ -213,16 +217,18 @@ Result execute(const ir::Program& program, const ChipConfig& chip, const RunOpti
   return result;
 }
 
-void add_rates(Result& result, int64_t rounds, int64_t tokens, const JobOptions& job) {
+void add_rates(Result& result, int64_t rounds, int64_t tokens, const JobOptions& job,
+               const ChipConfig& chip) {
   result.examples_per_step = checked_mul(result.batch, rounds);
   if (result.total.seconds > 0) {
     result.examples_per_second = real(result.examples_per_step) / result.total.seconds;
     result.tokens_per_second = result.examples_per_second * real(tokens) / real(result.batch);
   }
-  result.job = estimate_job({result.total.seconds, result.examples_per_step, result.mesh.replicas(),
-                             result.mesh.devices()},
-                            job);
-  if (result.job && !result.memory.fits) {
+  result.job =
+      estimate_job({result.total.seconds, result.examples_per_step, result.mesh.replicas(),
+                    result.mesh.devices(), result.memory.host_data.batch.real() * real(rounds)},
+                   job, chip);
+  if (result.job && (!result.memory.fits || result.memory.host_runs_out())) {
     result.job->cost = std::numeric_limits<double>::quiet_NaN();
   }
 }
@@ -246,8 +252,9 @@ Setup hardware_setup(const ChipConfig& chip, DataType type) {
   const MxuSpec& mxu = chip.hardware.mxu;
   return {.precision = std::string(kDataTypeNames[type]),
           .cores = chip.hardware.cores,
-          .arrays = fmt::format("{} MXU{} of {}x{}", mxu.count, mxu.count > 1 ? "s" : "", mxu.rows,
-                                mxu.cols),
+          .arrays = mxu.exist() ? fmt::format("{} MXU{} of {}x{}", mxu.count,
+                                              mxu.count > 1 ? "s" : "", mxu.rows, mxu.cols)
+                                : "no MXU",
           .is_integer = !is_floating(mxu.multiplied_type(type)),
           .memory = std::string(memory_name(chip)),
           .has_dram_commands = chip.hardware.hbm.model == HbmModel::Command};

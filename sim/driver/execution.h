@@ -10,8 +10,8 @@ namespace tpusim {
 /// them.
 ChipConfig at_detail(ChipConfig chip, const RunOptions& options);
 
-/// The time before a program's first command, as far as the options time it.
-Picoseconds timed_launch(const ChipSpec& chip, const CompileOptions& options);
+/// The chip with as much of its launch and its host's time as the options ask to time.
+ChipSpec as_timed(ChipSpec chip, const CompileOptions& options);
 
 /// Runs the program, and fills in all that follows from it and the chip alone: the costs of the
 /// layers, their groups, the phases and the whole, the die and the timeline.
@@ -20,7 +20,8 @@ Result execute(const ir::Program& program, const ChipConfig& chip, const RunOpti
 
 /// Fills in the rates and the job from the Result's time, batch, mesh and memory. `tokens` are
 /// those of one batch.
-void add_rates(Result& result, int64_t rounds, int64_t tokens, const JobOptions& job);
+void add_rates(Result& result, int64_t rounds, int64_t tokens, const JobOptions& job,
+               const ChipConfig& chip);
 
 /// Warnings if the run does not fit in memory, or the device on one die.
 std::vector<std::string> size_warnings(const MemoryResult& memory, const Die& die,

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include "sim/config/quantity.h"
 #include "sim/config/slices.h"
 #include "sim/support/error.h"
 #include "sim/support/text.h"
@@ -73,6 +74,7 @@ constexpr int64_t kMaxRank = 65536;
 constexpr double kMinInputRate = 1e-6;
 constexpr double kMaxAmount = 1e15;
 constexpr double kMinPrice = 0;
+constexpr int64_t kMaxHostTime = 3600 * kPicosecondsPerSecond;
 
 // Each template below makes a row of the option table for the field `Field` of the member `Group`
 // of RunOptions.
@@ -169,10 +171,12 @@ constexpr std::array kOptions{
         "on arrays that multiply only integers)"),
     choice<kCompile, &CompileOptions::matmul_precision, kMatmulPrecisionNames>(
         "matmul-precision", "P",
-        "default, high or highest: 1, 3 or 6 bf16 passes over operands wider than bf16"),
+        "default, high or highest: 1, 3 or 6 bf16 passes over operands wider than bf16; on a100, "
+        "highest is true fp32 and the others are TF32"),
     choice<kCompile, &CompileOptions::compiler, kCompilerModeNames>(
         "compiler", "C",
-        "xla, or best, which drops every imitation of XLA (default: as the chip says)"),
+        "xla; best, which imitates no real compiler; or eager, with a kernel for each operator "
+        "(default: as the chip says)"),
     choice<kCompile, &CompileOptions::weights, kStorageNames>(
         "weights", "T",
         "store the weights as bfloat16, fp8, int8 or int4, whatever the activations are"),
@@ -272,8 +276,20 @@ constexpr std::array kOptions{
     count<kJob, &JobOptions::epochs>("epochs", "passes over the examples (default: 1)"),
     amount<&JobOptions::input_rate, kMinInputRate>(
         "input-rate", "examples/s that the host delivers to all replicas together"),
-    amount<&JobOptions::price, kMinPrice>("price",
-                                          "the price of one device for an hour, in any currency"),
+    Option{"host-time", "T",
+           "what one of the host's cores takes to read and prepare one example, such as 4ms",
+           [](const std::string& text, const std::string& place, RunOptions& options) {
+             options.job.host_time =
+                 Picoseconds(parse_quantity(text, kTimeUnits, {1, kMaxHostTime}, place));
+           },
+           [](const RunOptions& options) {
+             const std::optional<Picoseconds>& time = options.job.host_time;
+             return time ? Printed(format_quantity(time->count(), kTimeUnits)) : std::nullopt;
+           }},
+    count<kJob, &JobOptions::processes, kMaxDevices>(
+        "processes", "processes on each host that each hold the model, as under PyTorch/XLA"),
+    amount<&JobOptions::price, kMinPrice>(
+        "price", "the price of one device for an hour, in any currency (default: the chip's)"),
 };
 
 /// An option that would do nothing without another.

@@ -160,6 +160,19 @@ class Planner {
   CompileOptions least_options_;
 };
 
+HostData host_data(const Graph& graph) {
+  HostData data;
+  for (const Tensor& tensor : graph.tensors) {
+    if (tensor.kind == TensorKind::Parameter) {
+      data.model += tensor.bytes_for(tensor.model_elements());
+      data.model_on_device += tensor.bytes();
+    } else if (tensor.kind == TensorKind::Input && !tensor.is_cache) {
+      data.batch += tensor.bytes();
+    }
+  }
+  return data;
+}
+
 /// The parameters that a step's own update reads, as they are or through transposes and the like.
 std::set<TensorId> parameters_of_update(const Graph& graph) {
   std::vector<TensorId> source(graph.tensors.size());
@@ -196,6 +209,7 @@ MemoryResult memory_result(const Compilation& compiled) {
     memory.trainable_parameters += compiled.graph.tensor(id).model_elements();
   }
   memory.least_bytes = footprint.peak_bytes;
+  memory.host_data = host_data(compiled.graph);
   return memory;
 }
 
@@ -207,10 +221,12 @@ Plan plan_run(const Graph& graph, const ChipConfig& chip, const RunOptions& opti
           graph.name);
   return blaming_overflow(graph, [&] {
     // A run on real values takes no default precision, so the values keep their own type.
-    const CompileOptions usual = values.present()
-                                     ? options.compile
-                                     : with_defaults(options.compile, graph, chip.hardware.mxu);
-    return Planner(graph, chip, usual, values).run();
+    const CompileOptions usual =
+        values.present() ? options.compile : with_defaults(options.compile, graph, chip);
+    Plan plan = Planner(graph, chip, usual, values).run();
+    plan.memory.host = host_memory(chip.hardware.host, plan.memory.host_data,
+                                   plan.compiled.mesh.devices(), options.job.processes);
+    return plan;
   });
 }
 

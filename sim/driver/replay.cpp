@@ -17,6 +17,9 @@ namespace {
 
 /// The keys, or the starts of keys, that the compiler has built into a program's commands.
 constexpr auto kCompiledKeys = std::to_array<std::string_view>({"cores",
+                                                                "lockstep",
+                                                                "mxu.vector_fallback",
+                                                                "mxu.tf32",
                                                                 "mxu.count",
                                                                 "mxu.rows",
                                                                 "mxu.cols",
@@ -57,6 +60,7 @@ void check_compiled_keys(const std::vector<Setting>& compiled_for, const ChipCon
 void check_replay_options(const RunOptions& options) {
   RunOptions allowed{
       .workload = options.workload, .job = options.job, .simulation = options.simulation};
+  allowed.job.processes.reset();
   allowed.compile.exact = options.compile.exact;
   const std::vector<Setting> usual = option_settings(allowed);
   for (const Setting& setting : option_settings(options)) {
@@ -129,7 +133,7 @@ Result replay(const ir::ProgramFile& file, const RunOptions& options,
     result.setup.phase = origin.phase;
     result.setup.compiler = origin.compiler;
     result.memory = memory_of(file);
-    add_rates(result, program.rounds, origin.tokens, options.job);
+    add_rates(result, program.rounds, origin.tokens, options.job, chip);
     result.warnings = unused_key_warnings(chip, lacking_uses(program));
     std::ranges::move(size_warnings(result.memory, result.die, chip),
                       std::back_inserter(result.warnings));

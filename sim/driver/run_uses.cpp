@@ -35,7 +35,9 @@ class UseFinder {
     note(Use::Update, compiled.options.train);
     note(Use::OwnCompilerMode, !compiled.options.compiler);
     const CompilerPolicy& policy = compiled.chip.compiler;
-    note(Use::XlaRules, compiled.options.compiler.value_or(policy.mode) == CompilerMode::Xla ||
+    note(Use::Dispatch, policy.is_eager);
+    note(Use::KeptTensors, !policy.is_eager);
+    note(Use::XlaRules, compiled.options.compiler.value_or(policy.mode) != CompilerMode::Best ||
                             policy != policy.without_xla() || chip.compiler == policy);
   }
 

@@ -147,7 +147,7 @@ class Search {
   void vary_memories(Choices choices) {
     vary_cores(choices);
     const ChipSpec& hardware = chip_.hardware;
-    if (hardware.has_cmem() && hardware.cores > 1 && fastest_->layers().size() > 1 &&
+    if (hardware.has_cmem() && hardware.simulated_cores() > 1 && fastest_->layers().size() > 1 &&
         resident_room(latest_->compiled.chip) != Room()) {
       choices.uses_cmem = false;
       consider(choices);
@@ -158,7 +158,8 @@ class Search {
   /// or that on a lone core tensors are used where they lie.
   void vary_cores(Choices choices) {
     int64_t& cores = choices.cores;
-    for (bool gains = consider(choices); cores > 1 && fastest_->layers().size() > 1;) {
+    for (bool gains = consider(choices);
+         cores > 1 && !chip_.hardware.lockstep && fastest_->layers().size() > 1;) {
       cores = gains ? static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(cores - 1))) : 1;
       gains =
           peak_cycles(fastest_->compiled) / real(cores) < fastest_->forecast() && consider(choices);

@@ -83,8 +83,8 @@ Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
         shapes.phase == DecoderPhase::Decode || graph.tokens == graph.batch ? "decode" : "prefill";
   }
   const CompilerPolicy& policy = chip.compiler;
-  const bool imitates_xla =
-      chosen.compiler.value_or(policy.mode) == CompilerMode::Xla && policy != policy.without_xla();
+  const CompilerMode mode = chosen.compiler.value_or(policy.mode);
+  const bool has_no_rules = mode == CompilerMode::Xla && policy == policy.without_xla();
   Setup setup = hardware_setup(chip, main_type(graph));
   if (chosen.precision) {
     setup.precision = kPrecisionNames[*chosen.precision];
@@ -94,7 +94,7 @@ Setup describe_setup(const Compilation& compiled, const ChipConfig& chip,
   setup.phase = phase;
   setup.context = shapes.seq.value_or(longest_context(graph));
   setup.inputs = graph.example_inputs;
-  setup.compiler = imitates_xla ? "xla" : "best";
+  setup.compiler = kCompilerModeNames[has_no_rules ? CompilerMode::Best : mode];
   return setup;
 }
 

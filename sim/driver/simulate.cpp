@@ -9,6 +9,7 @@
 #include "sim/compiler/partition/torus.h"
 #include "sim/compiler/tiling/pins.h"
 #include "sim/driver/auto_mesh.h"
+#include "sim/driver/defaults.h"
 #include "sim/driver/execution.h"
 #include "sim/driver/option_table.h"
 #include "sim/driver/planning.h"
@@ -22,7 +23,11 @@ namespace tpusim {
 namespace {
 
 ArrayUse array_use(const CoreTask& core, const ChipConfig& chip) {
-  const std::optional<TileBlock> tile = core.task->tile_block(core.tiling, chip);
+  const LoopNest* nest = core.task->loops();
+  const std::optional<TileBlock> tile =
+      nest == nullptr || chip.hardware.mxu.leaves_to_vector(nest->type)
+          ? std::nullopt
+          : core.task->tile_block(core.tiling, chip);
   if (!tile) {
     return {};
   }
@@ -83,6 +88,7 @@ std::vector<std::string> warnings(const Compilation& compiled, const ChipConfig&
 MemoryResult memory_of_run(const Compilation& compiled, const MemoryResult& planned) {
   MemoryResult memory = memory_result(compiled);
   memory.needs_remat = planned.needs_remat;
+  memory.host = planned.host;
   if (!memory.fits && planned.least_bytes < memory.peak_bytes) {
     memory.least_bytes = planned.least_bytes;
     memory.least_with = planned.least_with;
@@ -92,9 +98,9 @@ MemoryResult memory_of_run(const Compilation& compiled, const MemoryResult& plan
 
 /// Whether a step for which the options rule out recomputation would fit under `--remat`.
 bool would_fit_with_remat(const Graph& workload, const ChipConfig& chip, RunOptions options) {
-  CompileOptions& compile = options.compile;
-  const bool is_ruled_out = !compile.remat.value_or(!compile.checkpoint);
-  compile.remat = true;
+  const CompileOptions usual = with_defaults(options.compile, workload, chip);
+  const bool is_ruled_out = !usual.remat.value_or(!usual.checkpoint);
+  options.compile.remat = true;
   return is_ruled_out && plan_run(workload, chip, options).memory.fits;
 }
 
@@ -113,15 +119,17 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
   describe_layers(result, compiled);
   result.setup = describe_setup(compiled, chip, options.shapes);
   // Real chips ran the programs of their own compiler.
-  if (result.setup.compiler == kCompilerModeNames[CompilerMode::Xla]) {
+  if (result.setup.compiler == kCompilerModeNames[chip.compiler.mode]) {
     result.accuracy = nearest_accuracy(chip, kind_of_work(compiled, result.setup));
   }
+  result.setup.multiplies_on_vector = chip.hardware.mxu.vector_fallback && result.total.macs > 0 &&
+                                      result.total.breakdown[Cause::Matrix] == Cycles(0);
   result.mesh = compiled.mesh;
   result.slice_shape = fmt::to_string(fmt::join(Torus(chip, result.mesh).sides(), "x"));
   result.memory = memory_of_run(compiled, plan.memory);
   result.memory.needs_remat |= !result.memory.fits && would_fit_with_remat(workload, chip, options);
   add_attention(result, compiled);
-  add_rates(result, options.compile.accumulate.value_or(1), graph.tokens, options.job);
+  add_rates(result, options.compile.accumulate.value_or(1), graph.tokens, options.job, chip);
   result.warnings = warnings(compiled, chip, result.memory, result.die);
   return result;
 }
@@ -157,7 +165,7 @@ ProgramText compile_to_text(const Graph& graph, const ChipConfig& chip, const Ru
                             setup.phase,         setup.precision,      setup.compiler,
                             compiled.mesh,       memory.peak_bytes,    memory.parameters};
     ChipConfig timed = chip;
-    timed.hardware.launch = timed_launch(chip.hardware, options.compile);
+    timed.hardware = as_timed(chip.hardware, options.compile);
     return ProgramText{ir::format_program(compiled.program, timed, origin),
                        warnings(compiled, chip, memory, estimate_die(chip, {}))};
   });

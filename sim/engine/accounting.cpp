@@ -35,6 +35,7 @@ struct Experiment {
 
 /// From the outside in, which is the order of the breakdown's steps.
 constexpr auto kExperiments = std::to_array<Experiment>({
+    {Unit::Host, Cause::Host, [](ChipSpec& chip) { chip.ideal.host = true; }},
     {Unit::Link, Cause::Interconnect, [](ChipSpec& chip) { chip.ideal.links = true; }},
     {Unit::Hbm, Cause::Memory, [](ChipSpec& chip) { chip.hbm.model = HbmModel::Ideal; }},
     {Unit::OnChip, Cause::OnChip, [](ChipSpec& chip) { chip.ideal.on_chip = true; }},
@@ -74,7 +75,7 @@ struct Load {
 std::vector<Load> loads_of(const ir::Program& program, const ir::ProgramCounts& counts,
                            const ChipSpec& chip, const EngineRun& run) {
   const bool port_limits_hbm =
-      chip.has_network() || chip.has_few_banks() ||
+      chip.has_path_to_hbm() || chip.has_few_banks() ||
       chip.vmem_port_cycles(Bytes(chip.hbm.bandwidth.count())) > chip.clock.real();
   std::vector<Load> loads;
   for (const Activity& layer : run.layers) {
@@ -138,10 +139,9 @@ class Accountant {
       whole_load_ += loads_[at];
       unexplained_.push_back(run.layers[at].cycles - accounts_[at].breakdown[Cause::Matrix]);
     }
-    if (!program.launches.empty()) {
-      const size_t first = program.launches.front().layer;
-      book(first, Cause::Launch,
-           std::min(unexplained_[first], Clock(chip.clock).cycle_at(chip.launch)));
+    for (size_t at = 0; const Cycles launch : launch_cycles(program, chip)) {
+      book(at, Cause::Launch, std::min(unexplained_[at], launch));
+      ++at;
     }
   }
 
@@ -230,7 +230,7 @@ class Accountant {
     for (size_t at = 0; at < accounts_.size(); ++at) {
       const PerCause<Cycles>& breakdown = accounts_[at].breakdown;
       const Cycles before =
-          has_hbm ? base_.layers[at].cycles
+          has_hbm ? base_.layers[at].cycles - breakdown[Cause::Host]
                   : unexplained_[at] + breakdown[Cause::Matrix] + breakdown[Cause::Launch];
       saved += before - next.layers[at].cycles;
       shorter.push_back(std::clamp(before - next.layers[at].cycles, Cycles(0), unexplained_[at]));
@@ -273,8 +273,8 @@ class Accountant {
       experiment.make_ideal(chip);
       const bool could_bind_run =
           whole_load_.most_saved(unit) > std::ranges::max(whole_savings_.values).real();
-      if (could_bind_run &&
-          (!program_.collectives.empty() || !has_long_layers(program_, counts_))) {
+      if (could_bind_run && (!program_.collectives.empty() || whole_load_.most[Unit::Host] > 0 ||
+                             !has_long_layers(program_, counts_))) {
         note_savings(unit, replay(chip, Pace::Coarse));
         continue;
       }

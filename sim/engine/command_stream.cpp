@@ -37,6 +37,10 @@ void CommandStream::watch(const Ledger& ledger) {
   }
 }
 
+Cycles CommandStream::host_time(int layer, Cycles now) {
+  return fast_forward_ ? fast_forward_->start_of(layer) : now;
+}
+
 bool CommandStream::next(Command& command) {
   while (taken_ == commands_.size()) {
     commands_.clear();
@@ -155,7 +159,7 @@ bool CommandStream::start_next_launch() {
       }
       next_launch_ = 0;
       kernels_before_round_ = kernels_;
-      rounds_left_ -= fast_forward_ ? fast_forward_->before_round(rounds_left_ - 1) : 0;
+      skip_rounds(fast_forward_ ? fast_forward_->before_round(rounds_left_ - 1) : 0);
     }
     if (fast_forward_ && only_layers_.empty()) {
       skip_blocks();
@@ -175,17 +179,36 @@ bool CommandStream::start_next_launch() {
   }
 }
 
-void CommandStream::begin_kernel(size_t launch) {
+void CommandStream::skip_rounds(int64_t rounds) {
+  rounds_left_ -= rounds;
+  for (size_t at = 0; rounds > 0 && at < program_.launches.size(); ++at) {
+    const ir::Launch& launch = program_.launches[at];
+    dispatches_ += launch.last_round_only ? 0 : launch.dispatches.value_or(0) * rounds;
+  }
+}
+
+/// The time at which the host has issued the launch, if it issues it on its own. The run's clock
+/// starts once the first operator has been dispatched.
+std::optional<Cycles> CommandStream::dispatch(const ir::Launch& launch) {
+  if (!launch.dispatches) {
+    return std::nullopt;
+  }
+  dispatches_ += *launch.dispatches;
+  const int64_t awaited = chip_.ideal.host || !only_layers_.empty() ? 0 : dispatches_ - 1;
+  return Cycles(checked_mul(Clock(chip_.clock).cycle_at(chip_.host.dispatch).count(), awaited));
+}
+
+void CommandStream::begin_kernel(size_t launch, std::optional<Cycles> issued) {
   const int layer = fast_forward_ ? fast_forward_->begin_launch(launch)
                                   : static_cast<int>(program_.launches[launch].layer);
-  commands_.emplace_back().work = KernelStart{layer};
+  commands_.emplace_back().work = KernelStart{layer, issued};
   next_stretch_.reset();
   ++kernels_;
 }
 
 void CommandStream::start(size_t index) {
   launch_ = &program_.launches[index];
-  begin_kernel(index);
+  begin_kernel(index, dispatch(*launch_));
   int result = -1;
   ir::for_each_result(program_, *launch_, [&](size_t tensor) {
     if (result < 0 || program_.tensors[tensor].bytes > program_.tensors[result].bytes) {
@@ -198,7 +221,9 @@ void CommandStream::start(size_t index) {
     BoundCall& bound = cores_[core].begin(kernel);
     bound.values = call.values;
     bound.result = result;
-    bound.after_kernels = std::max(kernels_before_round_, kernels_through_[launch_->after]);
+    bound.after_kernels = launch_->dispatches
+                              ? kernels_ - 1
+                              : std::max(kernels_before_round_, kernels_through_[launch_->after]);
     for (size_t at = 0; at < call.arguments.size(); ++at) {
       const auto [tensor, offset, for_launch] = call.arguments[at];
       const bool waits = !kernel.parameters[at].is_output() && written_[tensor] <= index;
@@ -286,6 +311,7 @@ void CommandStream::skip_blocks() {
   for (size_t index = skipped->begin; index < skipped->end; ++index) {
     kernels_through_[index + 1] = index + 1 > shift ? kernels_through_[index + 1 - shift] : 0;
     end(index);
+    dispatch(program_.launches[index]);
     add_progress(counts_.kernels[program_.launches[index].calls[0].kernel].steps);
   }
   next_launch_ = skipped->end;

@@ -30,6 +30,7 @@ class CommandStream : public CommandSource {
 
   bool next(Command& command) override;
   void watch(const Ledger& ledger) override;
+  Cycles host_time(int layer, Cycles now) override;
 
   [[nodiscard]] const ir::KernelCounts& counts_of(size_t core) const {
     return counts_.kernels[launch_->calls[core].kernel];
@@ -41,7 +42,9 @@ class CommandStream : public CommandSource {
   void add_progress(int64_t steps);
 
   bool start_next_launch();
-  void begin_kernel(size_t launch);
+  void begin_kernel(size_t launch, std::optional<Cycles> issued = {});
+  std::optional<Cycles> dispatch(const ir::Launch& launch);
+  void skip_rounds(int64_t rounds);
   void start(size_t index);
   void bind_addresses();
   void end(size_t index);
@@ -63,6 +66,8 @@ class CommandStream : public CommandSource {
   int64_t rounds_left_;
   size_t next_launch_ = 0;
   const ir::Launch* launch_ = nullptr;
+  /// The operators that the host has dispatched so far, those of skipped launches included.
+  int64_t dispatches_ = 0;
   /// The hardware's kernels so far, and those of the rounds before this one.
   int64_t kernels_ = 0;
   int64_t kernels_before_round_ = 0;

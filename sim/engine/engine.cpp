@@ -64,7 +64,7 @@ bool has_contention(const ir::ProgramCounts& counts, const ChipSpec& chip) {
   const auto uses_shared_memory = [](const ir::KernelCounts& kernel) {
     return kernel.accesses.on_chip_bytes > Bytes(0);
   };
-  return !chip.ideal_memory() || chip.has_network() || chip.has_few_banks() ||
+  return !chip.ideal_memory() || chip.has_path_to_hbm() || chip.has_few_banks() ||
          (takes_time && std::ranges::any_of(counts.kernels, uses_shared_memory));
 }
 
@@ -76,6 +76,16 @@ std::vector<Cycles> streaming_cycles(const ir::Program& program, const ir::Progr
       most = std::max(most, counts.kernels[call.kernel].streaming);
     }
     layers[launch.layer] += Cycles(checked_mul(most.count(), program.runs_of(launch)));
+  }
+  return layers;
+}
+
+std::vector<Cycles> launch_cycles(const ir::Program& program, const ChipSpec& chip) {
+  const Cycles each = Clock(chip.clock).cycle_at(chip.launch);
+  std::vector<Cycles> layers(program.layers.size());
+  for (const ir::Launch& launch : program.launches) {
+    const int64_t first = &launch == program.launches.data() ? 1 : 0;
+    layers[launch.layer] += each * (launch.dispatches ? program.runs_of(launch) : first);
   }
   return layers;
 }

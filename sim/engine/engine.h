@@ -58,6 +58,9 @@ bool has_contention(const ir::ProgramCounts& counts, const ChipSpec& chip);
 /// For each layer, the cycles in which operands enter its busiest core's arrays, over all rounds.
 std::vector<Cycles> streaming_cycles(const ir::Program& program, const ir::ProgramCounts& counts);
 
+/// For each layer, the cycles that it takes to start the program, or the layer's own kernels.
+std::vector<Cycles> launch_cycles(const ir::Program& program, const ChipSpec& chip);
+
 /// The cycles alone, on the fast models: so no choice that rests on a trial depends on `mxu.model`
 /// or on the detail of `hbm.model`.
 Cycles trial_cycles(const ir::Program& program, const ChipSpec& chip);

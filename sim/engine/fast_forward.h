@@ -74,6 +74,13 @@ class FastForward {
   /// How many of the `alike` rounds that are like the round before to leave out.
   int64_t before_round(int64_t alike);
 
+  /// The time at which the stretch that the ledger has just begun starts, with all that was
+  /// skipped.
+  Cycles start_of(int stretch) {
+    log_.catch_up(ledger_.booked(), ledger_.layer());
+    return Cycles(std::llround(log_.elapsed(static_cast<size_t>(stretch)).value().cycles));
+  }
+
   [[nodiscard]] const CollectiveSchedule& schedule() const { return schedule_; }
   [[nodiscard]] bool has_skipped() const { return has_skipped_; }
 

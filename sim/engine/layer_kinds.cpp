@@ -61,6 +61,7 @@ void LayerKinds::replay(const ChipSpec& chip, EngineOptions options,
   }
   ChipSpec launched = chip;
   launched.launch = {};
+  const std::vector<Cycles> launches = launch_cycles(program_, chip);
   const EngineRun firsts = time_layers(program_, counts_, launched, options);
   for (size_t at = 0; at < layers_.size(); ++at) {
     const auto& [first, runs] = layers_[at];
@@ -70,9 +71,9 @@ void LayerKinds::replay(const ChipSpec& chip, EngineOptions options,
         run.layers[at].*figure =
             Cycles(std::llround((firsts.layers[first].*figure).real() * scale));
       }
-      if (at == program_.launches.front().layer) {
-        run.layers[at].cycles += Clock(chip.clock).cycle_at(chip.launch);
-      }
+      // A layer that runs alone waits for neither its launch nor the host.
+      run.layers[at].cycles +=
+          launches[at] + (chip.ideal.host ? Cycles(0) : run.layers[at].busy[Unit::Host]);
     }
   }
 }

@@ -27,6 +27,7 @@ std::vector<size_t> launch_signatures(const ir::Program& program) {
       add(launches == 0 ? kNear : std::min(kNear, at + 1 - launches));
     };
     add(launch.last_round_only);
+    add(launch.dispatches.value_or(-1));
     add_wait(launch.after);
     for (const ir::Call& call : launch.calls) {
       add(call.kernel);

@@ -154,6 +154,15 @@ int64_t useful_macs(const Graph& graph, const Operator& op) {
   return checked_mul(element_count(image), element_count(filter) / filter[0]);
 }
 
+bool is_depthwise(const Graph& graph, const Operator& op) {
+  const auto* conv = std::get_if<ConvolutionAttrs>(&op.attributes);
+  if (conv == nullptr || conv->groups == 1) {
+    return false;
+  }
+  const TensorId image = conv->form == ConvolutionForm::Transposed ? op.result() : op.inputs[0];
+  return graph.tensor(image).shape[1] == conv->groups;
+}
+
 int64_t parameter_count(const Graph& graph) {
   int64_t count = 0;
   for (const Tensor& tensor : graph.tensors) {

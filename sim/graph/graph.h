@@ -29,6 +29,9 @@ inline constexpr PerPhase<std::string_view> kPhaseNames{
 using Shape = std::vector<int64_t>;
 using TensorId = int;
 
+/// The axis of an image's features.
+inline constexpr int kFeatureAxis = 1;
+
 enum class TensorKind : uint8_t {
   Input,      ///< Given by the host for each step
   Parameter,  ///< Learned, and counted among the model's parameters
@@ -351,6 +354,9 @@ int64_t element_count(const Shape& shape);
 /// Useful multiply-accumulates; zero except for matmuls and convolutions. As in PyTorch's count,
 /// a tap on padding is useful and a tap between the elements of a dilated input is not.
 int64_t useful_macs(const Graph& graph, const Operator& op);
+
+/// Whether the operator is a convolution, or its gradient, with a group for each input feature.
+bool is_depthwise(const Graph& graph, const Operator& op);
 
 int64_t parameter_count(const Graph& graph);
 

@@ -102,16 +102,17 @@ void count_times(Accesses& accesses, int64_t times, const Work&... work) {
   accesses.add(once, times);
 }
 
-void count_product(KernelCounts& counts, const Multiply& multiply, int64_t times,
+/// Each of `cores` multiplies the block `times` times.
+void count_product(KernelCounts& counts, const Multiply& multiply, int64_t times, int cores,
                    const ChipSpec& chip) {
   const MxuSpec& mxu = chip.mxu;
   const MatrixBlock& block = multiply.block;
   const FoldPlan plan = plan_folds(mxu, block);
   const WaveTiming timing = wave_timing(mxu, plan);
   const int64_t waves = checked_mul(plan.waves, times);
-  count_times(counts.accesses, times, multiply, mxu, plan);
-  counts.macs += real(times) * real(block.groups) * real(block.m) * real(block.n) * real(block.k) *
-                 real(block.taps);
+  count_times(counts.accesses, checked_mul(times, cores), multiply, mxu, plan);
+  counts.macs += real(times) * cores * real(block.groups) * real(block.m) * real(block.n) *
+                 real(block.k) * real(block.taps);
   counts.block = counts.block.value_or(block);
   counts.streaming =
       Cycles(checked_add(counts.streaming.count(), checked_mul(timing.stream.count(), waves)));
@@ -175,12 +176,12 @@ KernelCounts count_kernel(const Kernel& kernel, const ChipSpec& chip) {
         count_load(counts.loads[transfer->parameter], *operation, times, counts.steps);
       }
     } else if (const auto* product = std::get_if<Product>(&operation->work)) {
-      count_product(counts, product->multiply, times, chip);
+      count_product(counts, product->multiply, times, kernel.cores, chip);
     } else if (const auto* exchange = std::get_if<Exchange>(&operation->work)) {
       (exchange->is_start ? counts.starts : counts.awaits)[exchange->collective] += times;
     } else {
       const auto& work = std::get<VectorWork>(operation->work);
-      count_times(counts.accesses, times, work);
+      count_times(counts.accesses, checked_mul(times, kernel.cores), work);
       counts.vector_cycles +=
           real(times) * (vector_cycles(chip, work) + real(chip.vector.loop_cycles));
       counts.port_cycles += real(times) * port_cycles(chip, work);

@@ -28,6 +28,8 @@ struct Parameter {
   Payload payload = Payload::Activations;
   DataType type = DataType::BFloat16;
   Space space = Space::Hbm;
+  /// The size of what all of Kernel::cores use of the tensor, as a multiple of one core's part.
+  double parts = 1;
 
   [[nodiscard]] bool is_output() const { return payload == Payload::WriteBack; }
 };
@@ -163,6 +165,8 @@ struct Kernel {
   std::vector<Semaphore> semaphores;
   std::vector<Table> tables;
   std::vector<Instruction> code;
+  /// The cores that run the kernel in lockstep. The code is that of the first.
+  int cores = 1;
 };
 
 /// Makes a transfer of the bytes that `pattern` selects at `offset` in parameter number `index`.
@@ -172,10 +176,10 @@ inline Operation make_transfer(const Kernel& kernel, size_t index, AccessPattern
   const Parameter& parameter = kernel.parameters[index];
   const Queue load = parameter.space == Space::Hbm ? Queue::Load : Queue::LoadShared;
   pattern.address = 0;
-  return {Transfer{{pattern, parameter.payload, parameter.type, parameter.space, inner},
-                   index,
-                   std::move(offset)},
-          parameter.is_output() ? Queue::Store : load};
+  Copy copy{pattern, parameter.payload, parameter.type, parameter.space, inner};
+  copy.cores = kernel.cores;
+  copy.parts = parameter.parts;
+  return {Transfer{copy, index, std::move(offset)}, parameter.is_output() ? Queue::Store : load};
 }
 
 }  // namespace tpusim::ir

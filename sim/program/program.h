@@ -98,6 +98,9 @@ struct Launch {
   /// The launch runs only in the last round.
   bool last_round_only = false;
   int line = 0;
+  /// Set if the host issues the launch on its own, as in an eager program, to the number of
+  /// operators that the host dispatches for it: 0 for a later kernel of the same operator.
+  std::optional<int64_t> dispatches;
 };
 
 /// A row of the per-layer results. A layer's time and traffic are the totals of its launches.
@@ -151,7 +154,7 @@ struct Program {
     const bool uses_cmem = std::ranges::any_of(launches, [](const Launch& launch) {
       return std::ranges::any_of(launch.residences, &Residence::is_in_cmem);
     });
-    chip.cmem.capacity = uses_cmem || chip.cores == 1 ? chip.cmem.capacity : Bytes(0);
+    chip.cmem.capacity = uses_cmem || chip.simulated_cores() == 1 ? chip.cmem.capacity : Bytes(0);
     chip.dma.bus.is_warm = std::ranges::all_of(tensors, [&](const Tensor& tensor) {
       return tensor.bytes <= chip.dma.bus.cache &&
              tensor.address <= static_cast<uint64_t>((chip.dma.bus.cache - tensor.bytes).count());

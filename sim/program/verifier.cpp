@@ -140,6 +140,18 @@ class LaunchChecker {
       fault(launch.line, "this launch has {} cores, and the chip has {}", launch.calls.size(),
             chip_.cores);
     }
+    if (std::ssize(launch.calls) > chip_.simulated_cores()) {
+      fault(launch.line,
+            "the chip's cores run in lockstep, so a launch has one 'core' line; say in its kernel "
+            "how many cores run it, as in 'kernel NAME cores=8'");
+    }
+    for (const Call& call : launch.calls) {
+      if (const int cores = program_.kernels[call.kernel].cores;
+          cores > chip_.cores / chip_.simulated_cores()) {
+        fault(call.line, "this kernel runs on {} cores in lockstep, and the chip has {}", cores,
+              chip_.lockstep ? std::to_string(chip_.cores) : "lockstep=false");
+      }
+    }
     for (const Residence& residence : launch.residences) {
       (residence.is_in_cmem ? cmem_ : vmem_)
           .allocate(residence.addresses, launch, residence.last_launch, residence.line);

@@ -92,20 +92,39 @@ void add_job(std::vector<TextRow>& rows, const JobEstimate& job) {
   if (given.examples) {
     rows.push_back(
         {"Epoch", format_duration(job.epoch_seconds),
-         counted(job.steps_per_epoch, "step") + " of " + counted(job.global_batch, "example")});
+         fmt::format("{}{} of {}", job.input_rate ? "" : "a floor; ",
+                     counted(job.steps_per_epoch, "step"), counted(job.global_batch, "example"))});
     rows.push_back({"Time to finish", format_duration(job.total_seconds),
-                    fmt::format("{}; {} device-hours{}", counted(given.epochs.value_or(1), "epoch"),
-                                format_real(job.device_hours),
-                                given.price ? "; cost " + format_real(job.cost) : "")});
+                    fmt::format("{}; {} device-hours", counted(given.epochs.value_or(1), "epoch"),
+                                format_real(job.device_hours))});
+  }
+  if (job.price && !std::isnan(job.cost)) {
+    rows.push_back({"Cost", format_real(job.cost), describe_price(*job.price)});
   }
   const std::string needed = format_real(job.needed_input_rate);
-  if (given.input_rate) {
+  if (job.input_rate) {
     rows.push_back({"Input", job.input_bound ? "IS THE LIMIT" : "keeps up",
-                    fmt::format("{} examples/s; the devices need {}",
-                                format_real(*given.input_rate), needed)});
+                    job.input_source.empty()
+                        ? fmt::format("{} examples/s; the devices need {}",
+                                      format_real(*job.input_rate), needed)
+                        : fmt::format("{} examples/s from {}; {} needed",
+                                      format_real(*job.input_rate), job.input_source, needed)});
   } else {
     rows.push_back({"Input", "not given", fmt::format("the devices need {} examples/s", needed)});
   }
+}
+
+/// The use of the unit that does the products.
+std::vector<TextRow> utilization_rows(const Result& result) {
+  const Cost& total = result.total;
+  if (result.setup.multiplies_on_vector) {
+    return {{"Utilization", format_percent(result.mfu()),
+             "of the vector unit; no MXU takes this type"}};
+  }
+  return {{"MXU utilization", format_percent(total.mxu_utilization),
+           "useful MACs over the most the MXUs could do"},
+          {"MXU busy", format_percent(share(total.busy[Unit::Mxu], total)),
+           "time with work in an array, useful or not"}};
 }
 
 void add_fast_forward(std::vector<TextRow>& rows, const Result& result) {
@@ -126,12 +145,13 @@ std::string format_headline(const Result& result) {
                    format_real(result.peak_flops_per_second / 1e12),
                    format_si(static_cast<double>(total.macs), "MAC"), format_real(total.watts),
                    format_real(result.die.total_mm2()))},
-      {"MXU utilization", format_percent(total.mxu_utilization),
-       "useful MACs over the most the MXUs could do"},
-      {"MXU busy", format_percent(share(total.busy[Unit::Mxu], total)),
-       "time with work in an array, useful or not"},
-      hbm_row(result),
-      memory_row(result.memory, result.setup.memory)};
+  };
+  std::ranges::move(utilization_rows(result), std::back_inserter(rows));
+  rows.insert(rows.end(), {hbm_row(result), memory_row(result.memory, result.setup.memory)});
+  const std::optional<HostMemory>& host = result.memory.host;
+  if (host && (host->processes > 0 || !host->fits())) {
+    rows.push_back(host_row(*host));
+  }
   if (const Mesh& mesh = result.mesh; mesh.devices() > 1) {
     const int64_t slices = mesh[MeshAxis::Slices];
     rows.push_back(
@@ -146,7 +166,8 @@ std::string format_headline(const Result& result) {
   if (result.job) {
     add_job(rows, *result.job);
   }
-  return format_text_table(std::move(rows), "<<<");
+  return format_text_table(std::move(rows), "<<<") +
+         (host && !host->fits() ? host_remedy_sentence(*host, result.batch) + "\n" : "");
 }
 
 /// Returns the sentence as one line, or as two if it is too long. An empty sentence gives no line.
@@ -219,7 +240,8 @@ std::string cause_note(Cause cause, const Cost& total) {
   constexpr PerCause<std::string_view> kNotes{
       {"operands enter the arrays", "the arrays load, fill or drain",
        "vector work that is not hidden", "VMEM, shared memory and the NoC",
-       "stalls for off-chip transfers", "collectives that are not hidden", "starting the program"}};
+       "stalls for off-chip transfers", "collectives that are not hidden", "waiting for the host",
+       "starting programs or kernels"}};
   const Cycles cycles = total.breakdown[cause];
   if (cause == Cause::FillDrain && cycles > Cycles(0)) {
     return total.weight_load * 2 > cycles ? "mostly loading weights into arrays"
@@ -240,7 +262,7 @@ std::string format_causes(const Cost& total, bool lists_all) {
   std::vector<TextRow> rows;
   for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
     const double fraction = share(total.breakdown.values[i], total);
-    if (lists_all || fraction > 0) {
+    if (fraction > 0 || (lists_all && static_cast<Cause>(i) != Cause::Host)) {
       rows.push_back({std::string(kCauseNames.values[i]), format_percent(fraction),
                       format_bar(fraction), cause_note(static_cast<Cause>(i), total)});
     }
@@ -357,6 +379,15 @@ std::string format_summary(const Result& result) {
   const size_t layers = std::min(kMostLayers, room - (spaced ? 2 : 0));
   return fmt::format("{1}{2}{0}{3}{0}{4}", spaced ? "\n" : "", title, headline, causes,
                      groups + (layers > 0 ? format_layers(result, layers) : ""));
+}
+
+std::string describe_price(const Price& price) {
+  return fmt::format("at {} a device-hour{}", format_real(price.per_hour),
+                     price.basis.empty() ? "" : " (" + elide(price.basis, 24) + ")");
+}
+
+TextRow host_row(const HostMemory& host) {
+  return {"Host RAM", format_size(host.peak_bytes()), describe_host_memory(host)};
 }
 
 TextRow accuracy_row(const std::optional<Accuracy>& accuracy) {

@@ -23,4 +23,10 @@ std::string format_meshes(const std::vector<MeshResult>& meshes);
 /// The row of a summary that gives the error on the nearest measurements.
 TextRow accuracy_row(const std::optional<Accuracy>& accuracy);
 
+/// "at 1.46 a device-hour (USD, 2021)"
+std::string describe_price(const Price& price);
+
+/// The row that says what the host's RAM holds.
+TextRow host_row(const HostMemory& host);
+
 }  // namespace tpusim

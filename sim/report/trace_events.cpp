@@ -98,7 +98,7 @@ void TraceEventWriter::extend(Track& track, const BusySpan& span, bool is_new) {
 void TraceEventWriter::transfer_finished(const Copy& copy, Cycles /*now*/) {
   if (Track& track = units_[copy.outer == Space::Hbm ? Unit::Hbm : Unit::OnChip];
       track.busy > Cycles(0)) {
-    track.moved[copy.tensor] += copy.pattern.bytes();
+    track.moved[copy.tensor] += copy.outer_pattern().bytes();
   }
 }
 

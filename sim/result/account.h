@@ -2,7 +2,8 @@
 // ideal each time, from the outside in, and what a step saves is that part's share:
 //
 //   cycles as built
-//     - interconnect   the links take no time
+//     - host           the host issues kernels in no time
+//     - interconnect   the links take none
 //     - memory         nor does any transfer to or from HBM: the memory stalls
 //     - on_chip        nor do VMEM's ports and banks, shared memory and the network between cores
 //     - vector         nor does vector work
@@ -18,11 +19,20 @@
 
 namespace tpusim {
 
-enum class Cause : uint8_t { Matrix, FillDrain, Vector, OnChip, Memory, Interconnect, Launch };
+enum class Cause : uint8_t {
+  Matrix,
+  FillDrain,
+  Vector,
+  OnChip,
+  Memory,
+  Interconnect,
+  Host,
+  Launch
+};
 template <typename Value>
-using PerCause = EnumArray<Cause, Value, 7>;
+using PerCause = EnumArray<Cause, Value, 8>;
 inline constexpr PerCause<std::string_view> kCauseNames{
-    {"matrix", "fill_drain", "vector", "on_chip", "memory", "interconnect", "launch"}};
+    {"matrix", "fill_drain", "vector", "on_chip", "memory", "interconnect", "host", "launch"}};
 
 /// The account of one layer, or the sum of several.
 struct Account {

@@ -18,6 +18,10 @@ constexpr auto kMeasuredChips = std::to_array<std::pair<std::string_view, int64_
     {"tpu-v6e", 1750},
     {"tpu-v7x", 2200},
     {"gemmini", 1000},
+    {"p100", 1329},
+    {"t4", 1000},
+    {"v100", 1530},
+    {"a100", 1410},
 });
 
 /// The starts of the keys that leave a device's kernels as they were measured.
@@ -31,6 +35,8 @@ constexpr auto kKeysBesideTime = std::to_array<std::string_view>({
     "static_power.",
     "energy.",
     "link.slice",
+    "host.",
+    "price.",
     "hbm.capacity",
     "hbm.reserved",
     "hbm.model",
@@ -88,6 +94,18 @@ std::span<const MeasuredError> measured_errors() {
       {"tpu-pod-training", "tpu-v5p", {ShardedTraining}, "sharded LLM steps", 7, 0.164, "compiler.collective_matmul=true"},
       {"tpu-pod-training", "tpu-v6e", {ShardedTraining}, "sharded LLM steps", 6, 0.013, "compiler.collective_matmul=true"},
       {"tpu-v7x-matmul-large", "tpu-v7x", {Matmul}, "large matmuls", 6, 0.018},
+      {"p100-matmul", "p100", {Matmul}, "matmuls", 40, 0.087},
+      {"t4-matmul", "t4", {Matmul}, "matmuls", 40, 0.133},
+      {"v100-matmul", "v100", {Matmul}, "matmuls", 40, 0.159},
+      {"p100-conv", "p100", {Convolution}, "convolutions", 21, 0.247},
+      {"t4-conv", "t4", {Convolution}, "convolutions", 25, 0.246, "clock=950MHz"},
+      {"v100-conv", "v100", {Convolution}, "convolutions", 25, 0.159},
+      {"a100-kernels", "a100", {Matmul, Vector}, "kernels", 21, 0.108},
+      {"gpu-vision-inference", "a100", {Inference}, "image classifiers", 10, 0.143, "compiler.depthwise_ops=20"},
+      {"gpu-vision-inference", "t4", {Inference}, "image classifiers", 5, 0.137, "compiler.depthwise_ops=20"},
+      {"gpu-vision-inference", "v100", {Inference}, "image classifiers", 14, 0.126, "compiler.depthwise_ops=20"},
+      {"gpu-vision-training", "a100", {Training}, "CNN training steps", 3, 0.153, "compiler.depthwise_ops=12"},
+      {"gpu-vision-training", "v100", {Training}, "CNN training steps", 4, 0.093, "compiler.depthwise_ops=12"},
       {"gemmini-rtl-matmul", "gemmini", {Matmul}, "matmuls", 3, 0.079, "launch=1us"},
       {"gemmini-firesim-layers", "gemmini", {Convolution, Inference}, "layers", 25, 0.206, "bus.miss=240ns compiler.command_cycles=12"},
   };

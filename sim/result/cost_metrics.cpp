@@ -11,6 +11,7 @@ constexpr PerUnit<std::string_view> kBusyDefinitions{{
     "HBM is serving a transfer",
     "a collective is running on the links",
     "a copy between VMEM and shared on-chip memory is under way",
+    "the chip waits for the host to issue a kernel",
 }};
 
 /// Adds a metric for each element of an array.
@@ -145,11 +146,11 @@ std::vector<Metric<Cost>> make_cost_metrics() {
                      return plain(cost.breakdown[Cause::FillDrain] - cost.weight_load);
                    }});
   add_group(table, "busy.", "cycles", &Cost::busy, kUnitNames, kBusyDefinitions);
-  table.push_back(
-      {"bound", "",
-       "the part that would save most if it alone were ideal: `mxu`, `vector`, `hbm`, "
-       "`on_chip`, `link` or `launch`; `none` if it takes no time, as for a hidden collective",
-       field(&Cost::bound)});
+  table.push_back({"bound", "",
+                   "the part that would save most if it alone were ideal: `mxu`, `vector`, `hbm`, "
+                   "`on_chip`, `link`, `host` or `launch`; `none` if it takes no time, as for a "
+                   "hidden collective",
+                   field(&Cost::bound)});
   table.push_back({"bound_saving", "cycles", "what the part in `bound` would save",
                    field(&Cost::bound_saving)});
   table.push_back({"mapping_efficiency", "0 to 1",

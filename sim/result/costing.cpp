@@ -20,7 +20,8 @@ void set_bound(Cost& cost, const PerUnit<Cycles>& savings) {
   using enum Cause;
   const PerCause<Cycles>& shares = cost.breakdown;
   const PerUnit<Cycles> of_units{{shares[Matrix] + shares[FillDrain], shares[Vector],
-                                  shares[Memory], shares[Interconnect], shares[OnChip]}};
+                                  shares[Memory], shares[Interconnect], shares[OnChip],
+                                  shares[Host]}};
   const auto& ranked =
       (savings == PerUnit<Cycles>{} && shares[Launch] == Cycles(0) ? of_units : savings).values;
   const auto unit = static_cast<Unit>(std::ranges::max_element(ranked) - ranked.begin());
@@ -124,9 +125,11 @@ Work& Work::operator+=(const Work& other) {
 }
 
 double Work::peak_flops_per_second(const ChipSpec& chip) const {
-  const double macs_per_cycle =
-      peak_cycles > 0 ? real(array_macs) / peak_cycles
-                      : peak_macs_per_cycle(chip, chip.mxu.multiplied_type(DataType::BFloat16));
+  const double without_arrays =
+      chip.mxu.vector_fallback
+          ? real(chip.cores * chip.vector_macs_per_cycle())
+          : peak_macs_per_cycle(chip, chip.mxu.multiplied_type(DataType::BFloat16));
+  const double macs_per_cycle = peak_cycles > 0 ? real(array_macs) / peak_cycles : without_arrays;
   return 2 * macs_per_cycle * chip.clock.real();
 }
 

@@ -2,7 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
+#include <string>
+
+#include "sim/config/chip_config.h"
 
 namespace tpusim {
 
@@ -12,9 +16,16 @@ struct JobOptions {
   std::optional<int64_t> epochs;
   /// Examples a second that the host delivers to all replicas together.
   std::optional<double> input_rate;
-  /// The price of one device for an hour.
+  /// The price of one device for an hour. The default is the chip's.
   std::optional<double> price;
+  /// What one of the host's cores takes to read and prepare one example.
+  std::optional<Picoseconds> host_time;
+  /// The processes on each host that hold a whole copy of the model.
+  std::optional<int64_t> processes;
 };
+
+/// The price that the user gave, or else the chip's, if it has one.
+std::optional<Price> price_of(const ChipConfig& chip, std::optional<double> given);
 
 struct StepTime {
   double seconds = 0;
@@ -22,6 +33,8 @@ struct StepTime {
   int64_t examples = 1;
   int64_t replicas = 1;
   int64_t devices = replicas;
+  /// The bytes of those examples that reach one device.
+  double input_bytes = 0;
 };
 
 struct JobEstimate {
@@ -30,17 +43,24 @@ struct JobEstimate {
   /// The least input rate at which the devices never wait.
   double needed_input_rate = 0;
   bool input_bound = false;
+  /// The examples a second that the hosts deliver, if the options say, and what sets that rate
+  /// unless it was given.
+  std::optional<double> input_rate;
+  std::string input_source;
+  std::optional<Price> price;
   /// The remaining fields are 0 unless `given.examples` is set.
   int64_t steps_per_epoch = 0;
   double epoch_seconds = 0;
   double total_seconds = 0;
   double device_hours = 0;
-  double cost = 0;
+  /// NaN without a price, or if the run does not fit.
+  double cost = std::numeric_limits<double>::quiet_NaN();
 };
 
-/// Returns nothing unless the options give examples or an input rate. The host prefetches input, so
-/// the job runs at the rate of the host or of the devices, whichever is slower. Shapes are static,
-/// so a short final batch takes a whole step.
-std::optional<JobEstimate> estimate_job(const StepTime& step, const JobOptions& options);
+/// Returns nothing unless the options give examples, an input rate or a host's time. The host
+/// prefetches input, so the job runs at the rate of the host or of the devices, whichever is
+/// slower. Shapes are static, so a short final batch takes a whole step.
+std::optional<JobEstimate> estimate_job(const StepTime& step, const JobOptions& options,
+                                        const ChipConfig& chip);
 
 }  // namespace tpusim

@@ -22,6 +22,7 @@ constexpr auto kBoundWords = std::to_array<BoundWords>({
     {kUnitNames[Unit::Hbm], "", "ideal memory saves"},
     {kUnitNames[Unit::Link], "the links", "ideal ones save"},
     {kUnitNames[Unit::OnChip], "on-chip memory", "an ideal one saves"},
+    {kUnitNames[Unit::Host], "the host", "an ideal one saves"},
     {kCauseNames[Cause::Launch], "the launch", "an instant one saves"},
 });
 
@@ -53,7 +54,7 @@ std::string limit_sentence(const Result& result) {
   const bool waits_for_input = job && job->input_bound;
   if (waits_for_input) {
     limit = fmt::format("the input pipeline: a fast one saves {}",
-                        format_percent(1 - job->given.input_rate.value() / job->needed_input_rate));
+                        format_percent(1 - job->input_rate.value() / job->needed_input_rate));
   } else if (const BoundWords* words = words_for(total)) {
     limit += fmt::format(": {} {}", words->saves, share(total.bound_saving));
   }

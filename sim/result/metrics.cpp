@@ -57,11 +57,19 @@ std::vector<Metric<Die>> make_die_metrics() {
   return table;
 }
 
+constexpr double kNoFigure = std::numeric_limits<double>::quiet_NaN();
+
+template <typename Figure>
+auto of_host(Figure figure) {
+  return [figure](const Result& result) {
+    return result.memory.host ? plain(std::invoke(figure, *result.memory.host)) : kNoFigure;
+  };
+}
+
 template <typename Value>
 auto of_accuracy(Value Accuracy::*member) {
   return [member](const Result& result) {
-    return result.accuracy ? plain((*result.accuracy).*member)
-                           : SettingValue(std::numeric_limits<double>::quiet_NaN());
+    return result.accuracy ? plain((*result.accuracy).*member) : kNoFigure;
   };
 }
 
@@ -69,7 +77,7 @@ auto of_accuracy(Value Accuracy::*member) {
 template <typename Given, typename Value>
 auto field_if(std::optional<Given> JobOptions::*option, Value JobEstimate::*member) {
   return [option, member](const JobEstimate& job) {
-    return job.given.*option ? plain(job.*member) : plain(std::numeric_limits<double>::quiet_NaN());
+    return job.given.*option ? plain(job.*member) : kNoFigure;
   };
 }
 
@@ -165,12 +173,19 @@ Metrics<JobEstimate> job_metrics() {
        field_if(kExamples, &JobEstimate::total_seconds)},
       {"device_hours", "h", "the total time x `devices`",
        field_if(kExamples, &JobEstimate::device_hours)},
-      {"cost", "", "`device_hours` x `--price`; `null` if the run does not fit",
-       field_if(&JobOptions::price, &JobEstimate::cost)},
+      {"price", "currency",
+       "of one device for an hour: `--price`, or else the chip's; `null` if neither has one",
+       [](const JobEstimate& job) { return job.price ? plain(job.price->per_hour) : kNoFigure; }},
+      {"cost", "currency", "`device_hours` x `price`; `null` if the run does not fit",
+       field(&JobEstimate::cost)},
+      {"input_rate", "examples/s",
+       "`--input-rate`, or else what the hosts' cores and links deliver under `--host-time`; if it "
+       "is `null`, the times are floors",
+       [](const JobEstimate& job) { return job.input_rate ? plain(*job.input_rate) : kNoFigure; }},
       {"needed_input_rate", "examples/s",
        "the least `--input-rate` at which the devices never wait",
        field(&JobEstimate::needed_input_rate)},
-      {"input_bound", "", "whether `--input-rate` is below `needed_input_rate`",
+      {"input_bound", "", "whether `input_rate` is below `needed_input_rate`",
        field(&JobEstimate::input_bound)},
   };
   return table;
@@ -235,6 +250,18 @@ Metrics<Result> run_metrics() {
        of_accuracy(&Accuracy::rows)},
       {"accuracy.tables", "", "the tables that have them, or `null`",
        of_accuracy(&Accuracy::tables)},
+      {"host.peak_bytes", "bytes",
+       "what one host's RAM holds: `host.model_bytes` and `host.batch_bytes`; `null` for a program "
+       "file",
+       of_host(&HostMemory::peak_bytes)},
+      {"host.model_bytes", "bytes",
+       "a copy of the parameters for each of `--processes`, or else one copy of those on the "
+       "host's devices",
+       of_host(&HostMemory::model_bytes)},
+      {"host.batch_bytes", "bytes", "two batches in flight for each of the host's devices",
+       of_host(&HostMemory::batch_bytes)},
+      {"host.fits", "", "whether `host.peak_bytes` is within the host's RAM",
+       of_host(&HostMemory::fits)},
       {"slice.shape", "chips", "the chips along each axis of the torus",
        field(&Result::slice_shape)},
       {"slice.examples_per_second", "1/s", "the examples that all `devices` process together",
@@ -252,7 +279,9 @@ Metrics<Result> run_metrics() {
       {"tokens_per_second", "1/s",
        "tokens taken in, or generated when decoding; 0 unless it is a language model",
        field(&Result::tokens_per_second)},
-      {"peak_flops_per_second", "FLOP/s", "what the MXUs do when every PE works in every cycle",
+      {"peak_flops_per_second", "FLOP/s",
+       "what the MXUs do when every PE works in every cycle, or the vector unit if it does all of "
+       "the products",
        field(&Result::peak_flops_per_second)},
       {"peak_hbm_bytes_per_second", "bytes/s", "HBM's peak bandwidth; 0 if memory is ideal",
        field(&Result::peak_hbm_bytes_per_second)},
@@ -273,7 +302,8 @@ Metrics<Result> run_metrics() {
        [](const Result& result) {
          return plain(fmt::to_string(fmt::join(result.setup.inputs, ",")));
        }},
-      {"setup.compiler", "", "`xla` if the compiler imitated XLA, else `best`",
+      {"setup.compiler", "",
+       "`xla` if the compiler imitated XLA, `eager` if it imitated PyTorch, and otherwise `best`",
        [](const Result& result) { return plain(result.setup.compiler); }},
       {"setup.integer", "", "whether the arrays multiply mostly integers, so that FLOP/s are OP/s",
        [](const Result& result) { return plain(result.setup.is_integer); }},

@@ -44,8 +44,9 @@ inline constexpr PerCause<std::string_view> kCauseDefinitions{{
     "saved if, with ideal links and HBM, VMEM's ports and banks, shared memory and the network "
     "between cores take no time",
     "the memory stalls: saved if, with ideal links, transfers to and from HBM take no time",
-    "saved if the links take no time",
-    "the time to start the program",
+    "saved if, with an ideal host, the links take no time",
+    "saved if the host issues kernels in no time",
+    "the time to start the program or, under `--compiler eager`, each kernel",
 }};
 
 /// The tables in Markdown, as docs/reference/results.md has them.

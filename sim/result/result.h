@@ -14,6 +14,7 @@
 #include "sim/result/account.h"
 #include "sim/result/accuracy.h"
 #include "sim/result/energy.h"
+#include "sim/result/host.h"
 #include "sim/result/job.h"
 #include "sim/result/timeline.h"
 
@@ -117,6 +118,8 @@ struct Setup {
   /// The number and size of one core's arrays, as text: "2 MXUs of 128x128".
   std::string arrays;
   std::string compiler = "xla";
+  /// Whether the vector unit does all of the run's products, since no array takes their type.
+  bool multiplies_on_vector = false;
   /// Whether most of the arrays' work is on integers.
   bool is_integer = false;
   /// The name of the off-chip memory.
@@ -141,6 +144,14 @@ struct MemoryResult : Footprint {
   /// options that gave it. For a run that fits, `least_bytes` is `peak_bytes`.
   Bytes least_bytes;
   std::vector<Setting> least_with;
+  HostData host_data;
+  /// Not set for a program file, which does not say what its tensors are.
+  std::optional<HostMemory> host;
+
+  /// Whether the devices have room for the run, and the host has not.
+  [[nodiscard]] bool host_runs_out() const {
+    return (fits || needs_remat) && host && !host->fits();
+  }
 
   [[nodiscard]] std::string_view verdict() const {
     return needs_remat ? "fits with recomputation" : (fits ? "fits" : "does not fit");

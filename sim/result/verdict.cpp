@@ -36,8 +36,19 @@ std::string does_not_fit_sentence(const MemoryResult& memory, std::string_view m
 }
 
 std::string opening_sentence(const Result& result) {
+  if (result.memory.fits && result.memory.host_runs_out()) {
+    return host_runs_out_sentence(result.memory.host.value());
+  }
   return result.memory.fits ? limit_sentence(result)
                             : does_not_fit_sentence(result.memory, result.setup.memory);
+}
+
+std::string describe_limit(const Result& result) {
+  if (!result.memory.fits || result.memory.host_runs_out()) {
+    return "too little " + (result.memory.fits ? "host RAM" : result.setup.memory);
+  }
+  return result.job && result.job->input_bound ? "the input pipeline"
+                                               : describe_bound(result.total, result.setup.memory);
 }
 
 std::string choices_sentence(const std::vector<Setting>& chosen, std::string_view memory_name) {
@@ -47,7 +58,7 @@ std::string choices_sentence(const std::vector<Setting>& chosen, std::string_vie
 
 std::string nearest_fit_sentence(const MemoryResult& memory) {
   if (memory.needs_remat) {
-    return "It fits with recomputation, which the options rule out; give --remat";
+    return "It fits with recomputation, which is turned off; give --remat";
   }
   const std::string least = format_size(memory.least_bytes);
   return memory.least_with.empty() || least == format_size(memory.peak_bytes)

@@ -15,6 +15,9 @@ std::string does_not_fit_sentence(const MemoryResult& memory, std::string_view m
 /// limit.
 std::string opening_sentence(const Result& result);
 
+/// The subject of opening_sentence(), in a few words, such as "the input pipeline".
+std::string describe_limit(const Result& result);
+
 /// Lists the chosen options that save memory: "recomputation, flash attention, mesh fsdp=8".
 std::string describe_choices(const std::vector<Setting>& chosen);
 

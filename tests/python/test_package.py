@@ -83,6 +83,15 @@ def test_a_sweep_agrees_with_its_runs():
     assert "iframe" in swept._repr_html_()
 
 
+def test_any_model_is_compared_on_the_bundled_machines():
+    job = {"train": True, "examples": 4096}
+    table = tpusim.sweep("mlp", axes="machines", **job).table.set_index(["chip", "precision"])
+    row = table.loc["t4", "float32"]
+    run = tpusim.run("mlp", chip="t4", precision="float32", batch=4096, **job)
+    assert row["examples_in_batch"] == 4096
+    assert row["schedule.cost"] == pytest.approx(run["schedule"]["cost"])
+
+
 def test_a_sweep_reuses_its_points_only_with_the_same_simulator(tmp_path):
     package = shutil.copytree(os.path.dirname(tpusim.__file__), tmp_path / "tpusim")
     # A wheel keeps its libraries in a folder beside the package.

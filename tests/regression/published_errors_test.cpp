@@ -65,7 +65,7 @@ void expect_as_published(std::string_view table, const std::string& source) {
     for (const nlohmann::json& row : file.at("rows")) {
       // A table may name its chip by a slice, such as v3-32 for tpu-v3.
       if (const std::string chip = row.at("chip");
-          chip == stated.chip || chip.starts_with(fmt::format("{}-", stated.chip.substr(4)))) {
+          chip == stated.chip || ("tpu-" + chip).starts_with(fmt::format("{}-", stated.chip))) {
         sum += std::abs(row.at("error").get<double>());
         ++rows;
       }

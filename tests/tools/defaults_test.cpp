@@ -99,7 +99,7 @@ TEST(Defaults, TracesAndConfigsTrainInMixedPrecisionUnlessTheyStateAType) {
   EXPECT_EQ(setup("tpusim run config.json --seq 8")["precision"], "mixed_bfloat16");
   EXPECT_EQ(setup("tpusim run open.yaml")["precision"], "mixed_bfloat16");
   EXPECT_EQ(setup("tpusim run open.yaml")["optimizer"], "momentum");
-  EXPECT_EQ(setup("tpusim run open.yaml -c example-fp16-8x")["precision"], "mixed_float16");
+  EXPECT_EQ(setup("tpusim run open.yaml -c v100")["precision"], "mixed_float16");
   EXPECT_EQ(setup("tpusim run typed.yaml")["precision"], "float32");
   EXPECT_EQ(setup("tpusim import open.yaml -o again.yaml; tpusim run again.yaml")["precision"],
             "mixed_bfloat16");

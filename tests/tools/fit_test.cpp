@@ -85,7 +85,7 @@ TEST(Fit, AModelTooLargeForBatchOneGetsItsFootprintAndShortfall) {
   const ProgramRun run = run_tpusim({"fit", "llama3-8b", "--train"});
   EXPECT_EQ(run.status, 0);
   for (const char* text :
-       {"no batch fits", "Peak at batch 1", "Shortfall", "weights", "host RAM"}) {
+       {"no batch fits", "Peak at batch 1", "Shortfall", "weights", "Host RAM"}) {
     EXPECT_THAT(run.out, HasSubstr(text));
   }
   // The right operand alone has 2^28 elements of 2 bytes.
@@ -119,7 +119,6 @@ TEST(TimeToFinish, CountsStepsOfTheGlobalBatch) {
   EXPECT_EQ(result["schedule"]["steps_per_epoch"], 10);
   EXPECT_DOUBLE_EQ(result["schedule"]["total_seconds"],
                    30 * result["total"]["seconds"].get<double>());
-  EXPECT_TRUE(result["schedule"].at("cost").is_null());
   EXPECT_GT(result["phases"]["exchange"]["link_bytes"], 0);
 }
 

@@ -71,12 +71,12 @@ TEST(Waterfall, OfAHalfFilledArrayIsAsWorkedOutByHand) {
   EXPECT_EQ(run_into(TempDir(), {"matmul:64x16x32", "-c", "textbook", "--set", "mxu.rows=32",
                                  "--set", "mxu.cols=32"})["waterfall"],
             R"({"useful": 32, "padding": 32, "recomputation": 0, "fill_drain": 94, "vector": 0,
-                "on_chip": 0, "memory": 0, "interconnect": 0, "launch": 0})"_json);
+                "on_chip": 0, "memory": 0, "interconnect": 0, "launch": 0, "host": 0})"_json);
 }
 
 TEST(Waterfall, AddsUpExactlyWhenEveryCauseTakesAShare) {
-  const json result =
-      run_into(TempDir(), {"mobilenet-v2", "--train", "--replicas", "8", "--checkpoint", "full"});
+  const json result = run_into(TempDir(), {"mobilenet-v2", "--train", "--replicas", "8",
+                                           "--checkpoint", "full", "--compiler", "eager"});
   int64_t sum = 0;
   for (const auto& [step, cycles] : result["waterfall"].items()) {
     EXPECT_GT(cycles, 0) << step;

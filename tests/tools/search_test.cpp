@@ -160,11 +160,13 @@ limits: {serving.first_token_seconds: 100 ms}
               HasSubstr("option prompt"));
   EXPECT_THAT(sweep("workloads: gpt2\noptions: {prompt: 8, generate: 8, train: true}", "out").err,
               HasSubstr("train does not apply to serving"));
-  EXPECT_THAT(sweep("workloads: gpt2\noptions: {prompt: 8, generate: 8}\nsearch: {minimize: "
-                    "serving.cost_per_million_tokens}",
-                    "out")
-                  .err,
-              HasSubstr("needs the option price"));
+  EXPECT_THAT(
+      sweep(
+          "workloads: gpt2\nchip: textbook\noptions: {prompt: 8, generate: 8}\nsearch: {minimize: "
+          "serving.cost_per_million_tokens}",
+          "out")
+          .err,
+      HasSubstr("needs the option price"));
 }
 
 }  // namespace

@@ -27,6 +27,8 @@ constexpr auto kRows = std::to_array<Row>({
     {"Start-up alone", "--version"},
     {"ResNet-50", "run resnet50"},
     {"ResNet-50 under `--detail cycle`", "run resnet50 --detail cycle"},
+    {"A training step of ResNet-50 at batch 256 on `v100`",
+     "run resnet50 -c v100 --train --batch 256"},
     {"A 4096 x 4096 x 4096 matmul", "run matmul:4096x4096x4096"},
     {"Llama 3 8B on 16x16 arrays with 256 KiB",
      "run llama3-8b --set mxu.rows=16 --set mxu.cols=16 --set vmem.capacity=256KiB"},

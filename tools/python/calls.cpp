@@ -99,7 +99,7 @@ void load_every_point(const Sweep& sweep) {
   std::set<std::vector<std::string>> loaded;
   for (const size_t design : designs_of_options(sweep)) {
     try {
-      const RunOptions options = make_point(sweep, design).options;
+      const RunOptions options = options_to_run(make_point(sweep, design));
       if (loaded.insert(explicit_trace::shape_flags(options.shapes)).second) {
         translate_workload(options.workload, options.shapes);
       }

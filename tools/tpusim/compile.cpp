@@ -14,8 +14,8 @@ namespace tpusim {
 namespace {
 
 /// They concern the run, and change no command.
-constexpr auto kFlagsOfRun =
-    std::to_array<std::string_view>({"exact", "examples", "epochs", "input-rate", "price"});
+constexpr auto kFlagsOfRun = std::to_array<std::string_view>(
+    {"exact", "examples", "epochs", "input-rate", "host-time", "processes", "price"});
 
 void compile_workload(const Arguments& arguments) {
   const std::optional<std::string> path = arguments.value("output");

@@ -13,7 +13,7 @@ namespace {
 
 /// The flags of `run` that have no bearing on memory.
 constexpr auto kJobFlags =
-    std::to_array<std::string_view>({"examples", "epochs", "input-rate", "price"});
+    std::to_array<std::string_view>({"examples", "epochs", "input-rate", "host-time", "price"});
 
 Answer fit_workload(const Arguments& arguments) {
   const ChipConfig chip = read_chip(arguments);

@@ -15,7 +15,8 @@ constexpr auto kPurposes = std::to_array<std::pair<std::string_view, std::string
     {"Training",
      " train optimizer accumulate remat no-remat checkpoint trainable lora sync-batch-norm "},
     {"Many devices", " replicas mesh slices "},
-    {"Time to finish, and cost", " examples epochs input-rate price "},
+    {"The host, time to finish, and cost",
+     " examples epochs input-rate host-time processes price "},
 });
 
 }  // namespace

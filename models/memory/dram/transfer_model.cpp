@@ -165,7 +165,8 @@ void TransferModel::count_busiest_channel(AccessPattern pattern, AccessProfile& 
       real(profile.bursts) * real(known->second.visits) / real(known->second.all_visits);
 }
 
-Picoseconds TransferModel::serve(const AccessPattern& pattern, bool write, Picoseconds arrival) {
+Picoseconds TransferModel::serve(const AccessPattern& pattern, bool write, Picoseconds arrival,
+                                 bool is_interleaved) {
   AccessProfile profile = profile_access(map_, spec_.burst_bytes(), pattern);
   count_busiest_channel(pattern, profile);
   const Direction& way = write ? write_ : read_;
@@ -187,7 +188,10 @@ Picoseconds TransferModel::serve(const AccessPattern& pattern, bool write, Picos
   if (open && !hit) {
     ready = std::max(to_channel_time(start), found.may_precharge) + rp_ + activate;
   }
-  const double duration = occupancy(profile, way);
+  const double queues =
+      is_interleaved && write ? profile.channel_bursts / real(spec_.queue_depth) : 0;
+  const double duration =
+      occupancy(profile, way) + queues * (read_.turn + write_.turn - 2 * burst_);
   const double last_command = occupy_channels(profile, first, write, ready, duration) - burst_;
   const double issued = from_channel_time(last_command);
 

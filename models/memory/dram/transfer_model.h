@@ -26,7 +26,10 @@ class TransferModel {
   explicit TransferModel(const HbmSpec& spec);
 
   /// Serves a transfer behind all earlier ones, and returns the time of its last data.
-  Picoseconds serve(const AccessPattern& pattern, bool write, Picoseconds arrival);
+  /// An interleaved write turns the bus there and back for each queue of bursts, since other cores
+  /// read meanwhile.
+  Picoseconds serve(const AccessPattern& pattern, bool write, Picoseconds arrival,
+                    bool is_interleaved = false);
 
   [[nodiscard]] DramCounts counts() const { return counts_; }
 

@@ -106,15 +106,33 @@ double CostGuide::latency() const { return chip_.hbm_latency().real() * cycles_p
 
 double CostGuide::untiled(int64_t macs, Bytes traffic) const {
   const double arrays =
-      real(macs) / chip_.macs_per_cycle(chip_.mxu.multiplied_type(DataType::BFloat16));
+      real(macs) / chip_.macs_per_cycle(chip_.mxu.multiplied_type(chip_.mxu.half_type()));
   const double memory = transfer({{.run = traffic}}).memory;
   return 2 * latency() + std::max(arrays, memory) + std::min(arrays, memory) / 2;
+}
+
+TileLoad CostGuide::in_lockstep(Copy copy) const {
+  copy.cores = static_cast<int>(cores_);
+  const CmemSpec shared = chip_.shared_memory();
+  const PortBandwidth port = copy.is_store() ? shared.write_bandwidth : shared.read_bandwidth;
+  const double on_chip =
+      copy.pattern.bytes().real() * std::max(cores_ / port.bytes_per_cycle(chip_.clock),
+                                             1 / chip_.noc.bandwidth.bytes_per_cycle(chip_.clock));
+  if (copy.outer != Space::Hbm || chip_.ideal_memory()) {
+    return {.shared = on_chip};
+  }
+  const double in_hbm = memory_.mean_picoseconds(copy.outer_pattern()) * cycles_per_picosecond_;
+  return {.memory =
+              std::max({in_hbm, on_chip, (in_hbm + latency()) / real(chip_.dma.outstanding)})};
 }
 
 TileLoad CostGuide::transfer(const Copy& copy, bool is_shared) const {
   const Bytes bytes = copy.pattern.bytes();
   if (copy.outer == Space::Vmem || bytes == Bytes(0)) {
     return {};
+  }
+  if (chip_.lockstep) {
+    return in_lockstep(copy);
   }
   const double copies = is_shared && chip_.noc.multicast ? 1 : cores_;
   const double in_network =

@@ -90,6 +90,9 @@ class CostGuide {
   [[nodiscard]] double untiled(int64_t macs, Bytes traffic) const;
 
  private:
+  /// The cost of a copy that stands for those of all cores.
+  [[nodiscard]] TileLoad in_lockstep(Copy copy) const;
+
   const ChipSpec& chip_;
   TransferModel memory_;
   double cores_;

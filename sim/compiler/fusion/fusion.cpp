@@ -9,6 +9,9 @@ namespace {
 /// A fused loop that keeps a row in VMEM double-buffers it: two rows coming in and two going out.
 constexpr int64_t kRowBuffers = 4;
 
+/// PyTorch's softmax and layer norm keep a row of up to this many elements in registers.
+constexpr int64_t kLongestEagerRow = 1024;
+
 bool reduces(const Operator& op) {
   return op.kind() == OpKind::Reduction || op.kind() == OpKind::Pooling;
 }
@@ -63,8 +66,23 @@ class ConsumerFusion {
     return elements(reduces(op) ? op.inputs[0] : op.result());
   }
 
+  /// Whether PyTorch has one kernel for the operator and the group: a matmul and its bias, or a
+  /// normalization and its statistics.
+  [[nodiscard]] bool is_one_kernel(const Operator& op, const FusedGroup& group) const {
+    const Operator& last = graph_.operators[group.ops.back()];
+    if (last.kind() == OpKind::Matmul) {
+      return op.opcode == Opcode::Add && std::ranges::any_of(op.inputs, [&](TensorId id) {
+               return placements_[id].is_given && graph_.tensor(id).shape.size() == 1;
+             });
+    }
+    return last.kind() == OpKind::Reduction && last.as<ReductionAttrs>().statistic;
+  }
+
   bool may_join(const Operator& op, size_t index, TensorId through) {
     const Group& group = groups_[index];
+    if (chip_.compiler.is_eager && !is_one_kernel(op, group.fused)) {
+      return false;
+    }
     const bool follows_loop = op.kind() == OpKind::Elementwise || op.kind() == OpKind::Reduction ||
                               op.opcode == Opcode::Reshape ||
                               (op.kind() == OpKind::Pooling && !group.fused.matrix);
@@ -119,8 +137,10 @@ class ConsumerFusion {
       return elements(op.result()) == group.elements ? Ready::Element : Ready::Row;
     }
     const Bytes row(elements(op.inputs[0]) / elements(op.result()) * kAccumulatorBytes);
+    const Bytes longest =
+        chip_.compiler.is_eager ? Bytes(kLongestEagerRow * kAccumulatorBytes) : kUnlimitedBytes;
     const bool kept = op.kind() == OpKind::Reduction && !chip_.compiler.reduction_ends_fusion &&
-                      !group.fused.matrix &&
+                      !group.fused.matrix && row <= longest &&
                       row.count() <= chip_.hardware.vmem.capacity.count() / kRowBuffers;
     return kept ? Ready::Row : Ready::OnlyAtEnd;
   }
@@ -200,7 +220,7 @@ std::vector<FusedGroup> fuse(const Graph& graph, const Placements& placements,
                              const ChipConfig& chip) {
   std::vector<FusedGroup> groups = ConsumerFusion(graph, placements, chip).run();
   if (chip.compiler.fusion) {
-    fuse_producers(graph, placements, groups);
+    fuse_producers(graph, placements, /*only_views=*/chip.compiler.is_eager, groups);
   }
   find_traffic(graph, placements, groups);
   for (FusedGroup& group : groups) {

@@ -39,8 +39,9 @@ std::string layer_name(const Graph& graph, const FusedGroup& group);
 
 /// Merges each group of purely elementwise work into the groups that read it, where that adds no
 /// HBM traffic. With several readers the work is repeated in each, so transcendental work is merged
-/// only into a single reader.
-void fuse_producers(const Graph& graph, const Placements& placements,
+/// only into a single reader. With `only_views`, only slices and broadcasts are, which copy nothing
+/// in PyTorch.
+void fuse_producers(const Graph& graph, const Placements& placements, bool only_views,
                     std::vector<FusedGroup>& groups);
 
 /// Partitions the operators into fused groups, returned in a valid execution order. Views belong to

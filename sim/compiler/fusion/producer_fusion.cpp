@@ -21,8 +21,13 @@ bool is_transcendental(const Operator& op) { return info(op.opcode).cost.transce
 
 class ProducerFusion {
  public:
-  ProducerFusion(const Graph& graph, const Placements& placements, std::vector<FusedGroup>& groups)
-      : graph_(graph), placements_(placements), groups_(groups), readers_(graph.tensors.size()) {}
+  ProducerFusion(const Graph& graph, const Placements& placements, bool only_views,
+                 std::vector<FusedGroup>& groups)
+      : graph_(graph),
+        placements_(placements),
+        only_views_(only_views),
+        groups_(groups),
+        readers_(graph.tensors.size()) {}
 
   // Visits the groups from last to first, so that a group's readers are final when it is visited.
   void run() {
@@ -54,7 +59,9 @@ class ProducerFusion {
     Bytes apart;
     for (const size_t index : group.ops) {
       const Operator& op = graph_.operators[index];
-      if (!is_elementwise(op) || op.results.size() > 1 || placements_[op.result()].is_result) {
+      const bool is_view = op.opcode == Opcode::Slice || op.opcode == Opcode::Broadcast;
+      if (!(only_views_ ? is_view : is_elementwise(op)) || op.results.size() > 1 ||
+          placements_[op.result()].is_result) {
         return false;
       }
       const std::vector<Reader>& readers = readers_[op.result()];
@@ -108,15 +115,16 @@ class ProducerFusion {
 
   const Graph& graph_;
   const Placements& placements_;
+  bool only_views_;
   std::vector<FusedGroup>& groups_;
   std::vector<std::vector<Reader>> readers_;
 };
 
 }  // namespace
 
-void fuse_producers(const Graph& graph, const Placements& placements,
+void fuse_producers(const Graph& graph, const Placements& placements, bool only_views,
                     std::vector<FusedGroup>& groups) {
-  ProducerFusion(graph, placements, groups).run();
+  ProducerFusion(graph, placements, only_views, groups).run();
 }
 
 }  // namespace tpusim

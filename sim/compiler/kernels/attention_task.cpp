@@ -486,6 +486,28 @@ class AttentionTask final : public Task {
     }
   }
 
+  /// Tiles of tokens are dealt out in turn, so a core that shares a head with others sees the mean
+  /// number of unmasked tokens of the other side.
+  void narrow_to_grid(const Cut& cut) override {
+    auto& [nest, attrs, queries, keys, terms] = attention_;
+    const AxisValues whole = nest.extents();
+    AxisValues own = cut.grid.value();
+    if (attrs.mask && (own[Queries] < whole[Queries] || own[Keys] < whole[Keys])) {
+      AttentionAttrs unmasked = attrs;
+      unmasked.mask.reset();
+      int64_t& inner = own[attention_.inner()];
+      inner = std::max<int64_t>(1, mul_div(inner, attrs.useful_macs(), unmasked.useful_macs()));
+      attrs = unmasked;
+    }
+    const std::array extents{&attrs.groups, &attrs.heads, &attrs.queries, &attrs.keys};
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+      nest.axes[axis].extent = *extents[axis] = own[axis];
+      terms = terms.first_of_all(own[axis], whole[axis]);
+      queries = axis == Keys ? queries : queries.first_of_all(own[axis], whole[axis]);
+      keys = axis == Keys || axis == Groups ? keys.first_of_all(own[axis], whole[axis]) : keys;
+    }
+  }
+
   void search_tilings(const TilingSearch& request) const override {
     const auto& [chip, guide, pin, shortlist] = request;
     const AttentionAttrs& attrs = attention_.attrs;
@@ -538,7 +560,10 @@ TaskPtr make_attention_task(const TaskSource& source) {
                          {attrs.heads, Role::M},
                          {attrs.queries, Role::M},
                          {attrs.keys, Role::N}};
-  attention.nest.unsplit.set(Heads, attention.keys_are_outer()).set(Queries).set(Keys);
+  const bool lockstep = source.chip.hardware.lockstep;
+  attention.nest.unsplit.set(Heads, attention.keys_are_outer())
+      .set(attention.outer(), !lockstep)
+      .set(attention.inner(), !lockstep || attrs.queries > 1);
   const std::span<const TensorId> operands = std::span(op.inputs).subspan(
       op.is_gradient ? 1 : 0, op.inputs.size() - (op.is_gradient ? 3 : 0));
   choose_arithmetic(source, attention.nest, op, operands[0], operands[1]);

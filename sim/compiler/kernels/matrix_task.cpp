@@ -12,15 +12,6 @@
 namespace tpusim {
 namespace {
 
-bool is_depthwise(const Graph& graph, const Operator& op) {
-  const auto* conv = std::get_if<ConvolutionAttrs>(&op.attributes);
-  if (conv == nullptr || conv->groups == 1) {
-    return false;
-  }
-  const TensorId image = conv->form == ConvolutionForm::Transposed ? op.result() : op.inputs[0];
-  return graph.tensor(image).shape[1] == conv->groups;
-}
-
 class MatrixTask final : public MatmulTask {
  public:
   MatrixTask(FusedMatmul matmul, std::optional<Stage> on_vector_unit)
@@ -108,7 +99,8 @@ class MatrixTask final : public MatmulTask {
 
 TaskPtr make_matrix_task(const TaskSource& source) {
   const FusedGroup& group = source.group();
-  if (!group.matrix) {
+  if (!group.matrix ||
+      (source.chip.compiler.depthwise_ops > 0 && is_depthwise(source.graph, source.main()))) {
     return nullptr;
   }
   std::optional<Stage> on_vector_unit;

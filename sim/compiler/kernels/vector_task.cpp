@@ -30,6 +30,8 @@ class VectorTask final : public Task {
   void narrow(const Cut& cut, int64_t index) override {
     stage_ = stage_.share(index, index + 1, cut.parts);
   }
+  void narrow_to_grid(const Cut& cut) override { stage_ = stage_.first_of_all(1, cut.parts); }
+
   [[nodiscard]] Room ample_scratch(const VmemSpec& vmem) const override {
     return vmem.room_for(Payload::Activations, stage_.buffer_bytes(1, 1)) * 2;
   }

@@ -27,6 +27,8 @@ struct Layer {
   /// How many times the layer runs: once for each accumulated batch, or just once.
   int64_t runs = 1;
   TaskPtr task;
+  /// As ir::Launch::dispatches.
+  std::optional<int64_t> dispatches;
 };
 
 /// On-chip memory for tensors that outlive a kernel.
@@ -73,6 +75,8 @@ void allocate(std::vector<AnyLayer>& layers, size_t first, size_t last, TensorId
 struct CoreTask {
   TaskPtr task;
   Tiling tiling;
+  /// The cores in lockstep that each have such a share.
+  int64_t copies = 1;
 };
 
 /// A layer that is shared among cores, and cut into steps that fit in VMEM.
@@ -80,6 +84,7 @@ struct MappedLayer : PlacedLayer {
   /// The cores that take part. The first has the largest share.
   std::vector<CoreTask> cores;
 
+  [[nodiscard]] int64_t cores_used() const { return std::ssize(cores) * cores[0].copies; }
   /// The most VMEM that the buffers of any of its cores take.
   [[nodiscard]] Room scratch() const {
     Room room;

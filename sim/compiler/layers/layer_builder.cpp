@@ -7,6 +7,7 @@
 
 #include "sim/compiler/kernels/kernels.h"
 #include "sim/compiler/memory/live_ranges.h"
+#include "sim/compiler/passes/eager.h"
 
 namespace tpusim {
 namespace {
@@ -44,6 +45,9 @@ class LayerBuilder {
             (group.repeated ? macs : 0) + (attention ? attention->recomputed_macs() : 0),
         .phase = collective ? Phase::Exchange : (group.repeated ? Phase::Backward : main.phase),
         .runs = once ? 1 : source_.options.accumulate.value_or(1)};
+    if (source_.chip.compiler.is_eager && !collective) {
+      layer.dispatches = dispatches(group);
+    }
     for (size_t kind = 0; !layer.task; ++kind) {
       layer.task = kKernels[kind](source_);
     }
@@ -58,6 +62,15 @@ class LayerBuilder {
   }
 
  private:
+  /// The optimizer has one kernel of each kind, for all tensors together.
+  std::optional<int64_t> dispatches(const FusedGroup& group) {
+    const Operator& last = graph_.operators[group.ops.back()];
+    if (last.phase == Phase::Update) {
+      return update_kernels_.insert(last.opcode).second ? std::optional(1) : std::nullopt;
+    }
+    return is_dispatched(graph_, last) ? 1 : 0;
+  }
+
   /// A view is listed with the first layer that touches its storage.
   std::vector<std::string> members(const FusedGroup& group) {
     std::vector<std::string> names;
@@ -88,6 +101,7 @@ class LayerBuilder {
   const Placements& placements_;
   /// For each storage, the names of its views that no layer lists yet.
   std::vector<std::vector<std::string>> views_;
+  std::set<Opcode> update_kernels_;
 };
 
 }  // namespace

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <boost/container_hash/hash.hpp>
+#include "sim/compiler/tasks/vector_products.h"
 
 namespace tpusim {
 namespace {
@@ -59,12 +61,13 @@ ir::Call KernelLibrary::compute(const ScheduledLayer& layer, size_t core_index, 
   ir::Call call{.values = core.task->values()};
   KernelTensors tensors;
   Signature signature;
-  append(signature, KernelRole::Compute, core.tiling.steps, scratch.of.values[0].count(),
-         scratch.of.values[1].count(), prefetches.size(), collectives.size(),
-         prefetched[Side::Lhs].count(), prefetched[Side::Rhs].count());
+  append(signature, KernelRole::Compute, core.copies, core.tiling.steps,
+         scratch.of.values[0].count(), scratch.of.values[1].count(), prefetches.size(),
+         collectives.size(), prefetched[Side::Lhs].count(), prefetched[Side::Rhs].count());
   const auto describe = [&](const Stream& stream, size_t parameter) {
     append(signature, parameter, stream.address - tensors.streams[parameter].address,
-           stream.bytes.count(), stream.payload, stream.type, stream.space);
+           stream.bytes.count(), stream.payload, stream.type, stream.space,
+           std::bit_cast<int64_t>(stream.parts));
   };
   const auto add_parameter = [&](const Stream& stream) {
     tensors.streams.push_back(stream);
@@ -83,8 +86,9 @@ ir::Call KernelLibrary::compute(const ScheduledLayer& layer, size_t core_index, 
   }
   call.kernel = find_or_add(layer.op, signature, &core, [&] {
     const OverlappedWork overlapped{prefetches.size(), std::move(collectives)};
-    KernelBuilder builder(tensors, overlapped, chip_.hardware.vmem, scratch, core.tiling.steps);
-    core.task->lower(core.tiling, prefetched, chip_, builder);
+    KernelBuilder builder(tensors, overlapped, chip_.hardware, scratch,
+                          {core.tiling.steps, core.copies});
+    core.task->lower(core.tiling, prefetched, TilersChip(chip_, *core.task), builder);
     return builder.finish();
   });
   return call;

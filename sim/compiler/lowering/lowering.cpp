@@ -180,7 +180,7 @@ class ProgramLowering {
   /// Cuts a prefetch down to what the reader's tiles leave out.
   [[nodiscard]] Stream used_part(const Prefetch& prefetch, size_t core) const {
     const ScheduledLayer& reader = layers_[prefetch.for_layer];
-    const auto& [task, tiling] = reader.cores[core];
+    const auto& [task, tiling, copies] = reader.cores[core];
     const Bytes used = task->prefetched_in_tiles(tiling, prefetch.side,
                                                  reader.prefetches[core].received[prefetch.side]);
     Stream part = prefetch.stream;
@@ -212,6 +212,7 @@ class ProgramLowering {
     auto [collectives, uses] = collectives_within(index);
     ir::Launch& launch = add_launch(index, after);
     launch.scratch = allocate_vmem(scratch, index);
+    launch.dispatches = layer.dispatches;
     launch.calls.push_back(call_of(layer, 0, scratch, std::move(uses)));
     launch.calls[0].collectives = std::move(collectives);
     for (size_t core = 1; core < layer.cores.size(); ++core) {

@@ -44,7 +44,8 @@ struct CoreMapping {
 struct LayerMapping {
   std::optional<MappedUnit> unit;
   std::optional<int64_t> cores;
-  /// The name of the loop that is divided among the cores.
+  /// The name of the loop that is divided among the cores or, for cores in lockstep, the parts of
+  /// each loop, as in "m=8,n=10".
   std::string split;
   /// A single tiling for all the cores, or one tiling for each core.
   std::vector<CoreMapping> tilings;

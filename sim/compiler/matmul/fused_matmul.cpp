@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/compiler/nests/blocks.h"
 #include "sim/compiler/nests/operand_tile.h"
 #include "sim/compiler/tasks/vector_cost.h"
 
@@ -11,11 +12,24 @@ namespace {
 /// Features on the sublanes can be stacked for several taps by choosing other registers. Features
 /// on the lanes would have to be shifted across them.
 bool taps_share_fold(const TaskSource& source, const Operator& op) {
-  constexpr int kFeatures = 1;
   const auto* conv = std::get_if<ConvolutionAttrs>(&op.attributes);
   return source.chip.compiler.taps_share_fold ||
          (conv != nullptr && conv->form != ConvolutionForm::FilterGradient &&
-          source.placements[op.inputs[0]].layout.minor() != kFeatures);
+          source.placements[op.inputs[0]].layout.minor() != kFeatureAxis);
+}
+
+/// A library has kernels for a few sizes of tile, and one for a matrix and a vector. A filter's
+/// gradient has a small result and long sums, which are always divided.
+void follow_library(LoopNest& nest, const Operator& op, const CompilerPolicy& policy) {
+  const auto* conv = std::get_if<ConvolutionAttrs>(&op.attributes);
+  const bool of_image = conv != nullptr && conv->form != ConvolutionForm::FilterGradient;
+  const PerRole<int64_t> whole = block_size(nest, nest.extents()).of;
+  for (const auto& [role, of_conv] :
+       {std::pair{Role::M, policy.tile_pixels}, {Role::N, policy.tile_filters}}) {
+    const int64_t least = whole[role] == 1 ? 1 : policy.matmul_tile;
+    nest.library_tile[role] = of_image ? std::min(of_conv, round_up(whole[role], least)) : least;
+  }
+  nest.splits_k = conv == nullptr ? policy.split_k : !of_image || policy.tile_pixels == 1;
 }
 
 /// A stream with as many elements as the operand moves in the operand's own tiles. If there is
@@ -105,6 +119,7 @@ bool FusedMatmul::same_work(const FusedMatmul& other) const {
   const auto same_side = [&](Side side) {
     return tensors[side].space == other.tensors[side].space &&
            tensors[side].payload == other.tensors[side].payload &&
+           tensors[side].parts == other.tensors[side].parts &&
            stages[side].same_work(other.stages[side]);
   };
   return std::ranges::all_of(kSides, same_side) && nest == other.nest &&
@@ -129,6 +144,21 @@ void FusedMatmul::narrow(size_t axis, int64_t from, int64_t to) {
   }
 }
 
+void FusedMatmul::keep_first(size_t axis, int64_t size) {
+  const auto [extent, role, kind] = nest.axes[axis];
+  for (const Side side : kSides) {
+    tensors[side].parts *= nest.operands[side].bytes().real();
+  }
+  narrow_nest(nest, axis, 0, size);
+  for (const Side side : kSides) {
+    tensors[side].parts /= nest.operands[side].bytes().real();
+    if (role == Role::Group ||
+        (side == Side::Out ? role != Role::K : role == Role::K || role == own_role(side))) {
+      stages[side] = stages[side].first_of_all(size, extent);
+    }
+  }
+}
+
 FusedMatmul fuse_matmul(const TaskSource& source) {
   const Operator& op = source.main();
   FusedMatmul matmul{.nest = make_loop_nest(source.graph, op, source.placements),
@@ -136,6 +166,9 @@ FusedMatmul fuse_matmul(const TaskSource& source) {
   choose_arithmetic(source, matmul.nest, op, op.inputs[0], op.inputs[1]);
   matmul.nest.sum_bytes = source.chip.hardware.mxu.sum_bytes(matmul.nest.type);
   matmul.nest.taps_share_fold = taps_share_fold(source, op);
+  if (source.chip.hardware.lockstep) {
+    follow_library(matmul.nest, op, source.chip.compiler);
+  }
   add_input(source, matmul, Side::Lhs, op.inputs[0]);
   add_input(source, matmul, Side::Rhs, op.inputs[1]);
   add_result(source, matmul);

@@ -38,6 +38,8 @@ struct FusedMatmul {
   [[nodiscard]] bool same_work(const FusedMatmul& other) const;
   /// Keeps only the iterations from `from` to `to` of one loop.
   void narrow(size_t axis, int64_t from, int64_t to);
+  /// Keeps only the first `size` iterations of one loop, which stand for those of all cores.
+  void keep_first(size_t axis, int64_t size);
 };
 
 /// The matmul or convolution of the source's group.

@@ -32,6 +32,14 @@ void MatmulTask::narrow(const Cut& cut, int64_t index) {
   matmul_.narrow(cut.axis, from, to);
 }
 
+void MatmulTask::narrow_to_grid(const Cut& cut) {
+  for (size_t axis = 0; axis < matmul_.nest.axes.size(); ++axis) {
+    if (const int64_t size = cut.grid.value()[axis]; size < matmul_.nest.axes[axis].extent) {
+      matmul_.keep_first(axis, size);
+    }
+  }
+}
+
 std::string MatmulTask::describe(const Tiling& tiling) const {
   const PerRole<int64_t> size = block_size(matmul_.nest, tiling.tile).of;
   return fmt::format("{}m {}, n {}, k {}, {} outer, {}{}",

@@ -17,6 +17,7 @@ class MatmulTask : public Task {
   void visit_streams(const StreamVisitor& visit) const override;
   void edit_streams(const StreamEditor& edit) override;
   void narrow(const Cut& cut, int64_t index) override;
+  void narrow_to_grid(const Cut& cut) override;
   [[nodiscard]] const LoopNest* loops() const override { return &matmul_.nest; }
   [[nodiscard]] std::string describe(const Tiling& tiling) const override;
   [[nodiscard]] CoreMapping mapping_of(const Tiling& tiling) const override;

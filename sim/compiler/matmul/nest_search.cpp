@@ -120,6 +120,10 @@ class Search {
   void add_candidates(Loop loop, int64_t array_side, Cost cost) {
     const Role role =
         loop == Loop::K ? Role::K : ((loop == Loop::M) != swapped_ ? Role::M : Role::N);
+    // A GPU's arrays are so small that tiles are multiples of a vector register instead.
+    if (chip_.hardware.lockstep && loop != loop_mapping(chip_.hardware.mxu.dataflow).time) {
+      array_side = std::lcm(array_side, chip_.hardware.vector.lanes);
+    }
     // A tile of k has whole groups, whose kept weights fill whole folds.
     const Sparsity skipped = role == Role::K ? nest_.skipped : Sparsity();
     candidates_[role] =

@@ -46,6 +46,15 @@ void slice_stream(const MxuSpec& mxu, MatrixBlock& block) {
   }
 }
 
+/// Spreads over the tiles the padding that fills a core's part up to whole tiles of a library.
+int64_t padded(const LoopNest& nest, Role role, int64_t size) {
+  if (nest.library_tile[role] == 1) {
+    return size;
+  }
+  const int64_t whole = block_size(nest, nest.extents()).of[role];
+  return ceil_div(checked_mul(size, round_up(whole, nest.library_tile[role])), whole);
+}
+
 /// The time of the commands that stream one row of an image.
 int64_t cycles_of_commands(const ChipConfig& chip, int64_t row) {
   const int64_t most = chip.hardware.mxu.rows;
@@ -70,10 +79,12 @@ BlockSize block_size(const LoopNest& nest, const AxisValues& tile) {
 
 MatrixBlock make_block(const ChipConfig& chip, const LoopNest& nest, const BlockSize& size,
                        bool swapped) {
+  const int64_t m = padded(nest, Role::M, size.of[Role::M]);
+  const int64_t n = padded(nest, Role::N, size.of[Role::N]);
   MatrixBlock block{
       .groups = size.of[Role::Group],
-      .m = size.of[swapped ? Role::N : Role::M],
-      .n = size.of[swapped ? Role::M : Role::N],
+      .m = swapped ? n : m,
+      .n = swapped ? m : n,
       .k = size.of[Role::K],
       .type = nest.type,
       .passes = nest.passes,

@@ -14,6 +14,8 @@ struct Cut {
   /// For a loop nest: the axis that is cut, and the extent along it of every part but the last.
   size_t axis = 0;
   int64_t size = 0;
+  /// Set for cores in lockstep, which may divide any loops: a part's extent along each axis.
+  std::optional<AxisValues> grid;
 
   /// The half-open range of the axis that part `index` of the nest covers.
   [[nodiscard]] std::pair<int64_t, int64_t> range(const LoopNest& nest, int64_t index) const {

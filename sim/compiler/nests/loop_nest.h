@@ -89,12 +89,16 @@ struct LoopNest {
   int64_t passes = 1;
   /// The size of each of the arrays' sums.
   int64_t sum_bytes = kAccumulatorBytes;
-  /// Otherwise each tap of a filter starts a fold of its own.
+  /// A filter's taps share folds. If not, each tap starts a fold of its own.
   bool taps_share_fold = true;
   /// The sparsity of one input, if the arrays skip that input's zeros.
   Sparsity skipped;
   /// The axes that cores cannot share, whatever their roles.
   std::bitset<kMaxAxes> unsplit;
+  /// For cores in lockstep: the multiple to which a core's part of each role is padded, and whether
+  /// the cores may divide k.
+  PerRole<int64_t> library_tile{{1, 1, 1, 1}};
+  bool splits_k = false;
   /// For a grouped matmul: the axes of the experts and of the rows.
   size_t expert_axis = 0;
   size_t row_axis = 0;

@@ -59,11 +59,10 @@ std::vector<LayoutUse> find_uses(const Graph& graph) {
 template <typename Visit>
 void for_each_slow_dimension(const Graph& graph, const Operator& op, const CompilerPolicy& policy,
                              Visit visit) {
-  constexpr int kFeatures = 1;
   if (const auto* conv = std::get_if<ConvolutionAttrs>(&op.attributes);
       conv != nullptr && conv->form == ConvolutionForm::Forward && !policy.taps_share_fold &&
-      graph.tensor(op.inputs[0]).shape[kFeatures] <= policy.layout_sublanes) {
-    visit(op.inputs[0], kFeatures);
+      graph.tensor(op.inputs[0]).shape[kFeatureAxis] <= policy.layout_sublanes) {
+    visit(op.inputs[0], kFeatureAxis);
   }
   const auto* labels = std::get_if<MatmulLabels>(&op.attributes);
   for (size_t dim = 0; labels != nullptr && dim < labels->out.size(); ++dim) {

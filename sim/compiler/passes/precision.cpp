@@ -10,7 +10,8 @@ namespace tpusim {
 
 int64_t matmul_passes(const MxuSpec& mxu, DataType operands, MatmulPrecision precision) {
   constexpr EnumArray<MatmulPrecision, int64_t, 3> kPasses{{1, 3, 6}};
-  return is_floating(operands) && mxu.multiplied_type(operands) == DataType::BFloat16
+  return is_floating(operands) && !mxu.vector_fallback &&
+                 mxu.multiplied_type(operands) == DataType::BFloat16
              ? kPasses[precision]
              : 1;
 }
@@ -27,14 +28,13 @@ void apply_precision(Graph& graph, std::optional<Precision> precision) {
     return;
   }
   const DataType compute = compute_type(*precision);
-  const bool is_mixed =
-      precision == Precision::MixedBFloat16 || precision == Precision::MixedFloat16;
   for (Tensor& tensor : graph.tensors) {
     if (tensor.is_scores && element_bits(compute) < 16) {
       tensor.type = DataType::BFloat16;
     } else if (is_floating(tensor.type) && tensor.packing.scale_block == 0) {
       // Only a weight that is updated needs a master copy.
-      const bool is_master = is_mixed && tensor.kind == TensorKind::Parameter && !tensor.is_frozen;
+      const bool is_master =
+          is_mixed(precision) && tensor.kind == TensorKind::Parameter && !tensor.is_frozen;
       tensor.type = is_master ? DataType::Float32 : compute;
     }
   }

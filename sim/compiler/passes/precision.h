@@ -25,6 +25,10 @@ inline constexpr EnumArray<Precision, std::string_view, 9> kPrecisionNames{
     {"float32", "mixed_bfloat16", "bfloat16", "mixed_float16", "float16", "int8", "fp8", "fp8_e5m2",
      "int4"}};
 
+inline bool is_mixed(std::optional<Precision> precision) {
+  return precision == Precision::MixedBFloat16 || precision == Precision::MixedFloat16;
+}
+
 /// The type of activations.
 DataType compute_type(Precision precision);
 

@@ -41,11 +41,12 @@ void store_exponentials(Graph& graph, Operator softmax, bool rounds_operands) {
 
 }  // namespace
 
-void split_statistics(Graph& graph, bool rounds_operands) {
+void split_statistics(Graph& graph, bool stores_exponentials, bool rounds_operands) {
   // A training step stores the softmax's result in any case.
-  const bool is_inference = !graph.is_training_step();
+  stores_exponentials &= !graph.is_training_step();
   for (Operator& op : std::exchange(graph.operators, {})) {
-    if (is_inference && op.opcode == Opcode::Softmax && graph.tensor(op.result()).is_scores) {
+    if (stores_exponentials && op.opcode == Opcode::Softmax &&
+        graph.tensor(op.result()).is_scores) {
       store_exponentials(graph, std::move(op), rounds_operands);
       continue;
     }

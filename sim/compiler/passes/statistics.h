@@ -8,6 +8,6 @@ namespace tpusim {
 /// operator that reads them. Fusion then decides how many passes over memory they take. With
 /// `rounds_operands`, matmuls round fp32 to bf16, so a value that is stored only for one has 16
 /// bits.
-void split_statistics(Graph& graph, bool rounds_operands);
+void split_statistics(Graph& graph, bool stores_exponentials, bool rounds_operands);
 
 }  // namespace tpusim

@@ -161,7 +161,9 @@ std::vector<ScheduledLayer> add_prefetches(std::vector<MappedLayer> layers,
   for (MappedLayer& layer : layers) {
     scheduled.emplace_back(std::move(layer), scheduled.size());
   }
-  Prefetcher(scheduled, chip).run();
+  if (!chip.compiler.is_eager && !chip.hardware.lockstep) {
+    Prefetcher(scheduled, chip).run();
+  }
   return scheduled;
 }
 

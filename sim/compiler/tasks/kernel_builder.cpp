@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "models/base/integer.h"
+#include "sim/compiler/tasks/vector_products.h"
 
 namespace tpusim {
 namespace {
@@ -91,8 +92,12 @@ std::optional<size_t> KernelTensors::find(const Stream& stream) const {
 }
 
 KernelBuilder::KernelBuilder(const KernelTensors& tensors, const OverlappedWork& overlapped,
-                             const VmemSpec& vmem, const Room& scratch, int64_t steps)
-    : tensors_(tensors), overlapped_(overlapped), vmem_(vmem), steps_(steps) {
+                             const ChipSpec& chip, const Room& scratch, Extent extent)
+    : tensors_(tensors),
+      overlapped_(overlapped),
+      chip_(chip),
+      steps_(extent.steps),
+      kernel_{.cores = static_cast<int>(extent.cores)} {
   std::exclusive_scan(scratch.of.values.begin(), scratch.of.values.end(),
                       next_offset_.of.values.begin(), Bytes(0));
   constexpr std::array kPrefixes{"in", "out", "ahead"};
@@ -102,7 +107,8 @@ KernelBuilder::KernelBuilder(const KernelTensors& tensors, const OverlappedWork&
         kernel_.parameters.size() + overlapped.prefetches >= tensors.streams.size();
     const size_t use = is_prefetch ? 2 : (is_written(stream) ? 1 : 0);
     kernel_.parameters.push_back({fmt::format("{}{}", kPrefixes[use], numbers[use]++),
-                                  stream.payload, stream.type, stream.space});
+                                  stream.payload, stream.type, stream.space,
+                                  std::clamp(stream.parts, 1.0, real(extent.cores))});
     if (stream.space == Space::Shared && !is_written(stream)) {
       loads_ = {Queue::Load, Queue::LoadShared};
     }
@@ -119,7 +125,7 @@ SlotRing KernelBuilder::ring(std::string name, Payload part, Bytes bytes, int64_
   if (bytes == Bytes(0)) {
     return {};
   }
-  Bytes& offset = next_offset_.of[vmem_.buffer_of(part)];
+  Bytes& offset = next_offset_.of[chip_.vmem.buffer_of(part)];
   kernel_.buffers.push_back({std::move(name), offset.count(), bytes, slots});
   offset += bytes;
   return {kernel_.buffers.size() - 1, slots};
@@ -180,6 +186,14 @@ void KernelBuilder::end_guard(size_t position, bool is_guarded) {
   } else if (is_guarded) {
     std::get<ir::Guard>(kernel_.code[position].action).end = kernel_.code.size();
   }
+}
+
+void KernelBuilder::operation(ir::Operation operation) {
+  if (const auto* product = std::get_if<ir::Product>(&operation.work);
+      product != nullptr && chip_.mxu.leaves_to_vector(product->multiply.block.type)) {
+    operation.work = product_work(product->multiply.block);
+  }
+  add(std::move(operation));
 }
 
 void KernelBuilder::copy(const Stream& stream, const AccessPattern& pattern, const Affine& offset,

@@ -77,10 +77,15 @@ struct SemaphoreId {
 
 class KernelBuilder {
  public:
-  /// `scratch` is the VMEM of the launch, with its parts laid end to end. `steps` is the number of
-  /// times that the code runs step().
+  struct Extent {
+    /// The number of times that the code runs step(), and the cores that run it in lockstep.
+    int64_t steps = 1;
+    int64_t cores = 1;
+  };
+
+  /// `scratch` is the VMEM of the launch, with its parts laid end to end.
   KernelBuilder(const KernelTensors& tensors, const OverlappedWork& overlapped,
-                const VmemSpec& vmem, const Room& scratch, int64_t steps);
+                const ChipSpec& chip, const Room& scratch, Extent extent);
 
   /// `part` is where the ring lies if VMEM is divided. `bytes` is the size of all the slots
   /// together.
@@ -136,7 +141,8 @@ class KernelBuilder {
   void release(SemaphoreId semaphore, const After& after) {
     add(ir::Release{semaphore.index, after});
   }
-  void operation(ir::Operation operation) { add(std::move(operation)); }
+  /// A product of a type that the arrays lack becomes work for the vector unit.
+  void operation(ir::Operation operation);
 
   /// Copies `pattern` from or to `place`, unless the stream lies in VMEM. The pattern starts
   /// `offset` bytes into the stream.
@@ -176,7 +182,7 @@ class KernelBuilder {
 
   const KernelTensors& tensors_;
   const OverlappedWork& overlapped_;
-  const VmemSpec& vmem_;
+  const ChipSpec& chip_;
   int64_t steps_;
   ir::Kernel kernel_;
   After loads_{Queue::Load};

@@ -37,6 +37,18 @@ Stage Stage::share(int64_t from, int64_t to, int64_t whole) const {
   return part;
 }
 
+Stage Stage::first_of_all(int64_t part, int64_t whole) const {
+  Stage first = *this;
+  first.work = work.share(part, whole);
+  for_each_stream(first, [&](Stream& stream) {
+    if (const Bytes own = offset(stream, part, whole); own > Bytes(0)) {
+      stream.parts *= stream.bytes.real() / own.real();
+      stream.bytes = own;
+    }
+  });
+  return first;
+}
+
 Bytes Stage::buffer_bytes(int64_t part, int64_t whole) const {
   Bytes total;
   for (const auto* streams : {&reads, &writes}) {
@@ -61,7 +73,9 @@ TileLoad Stage::load(const CostGuide& guide, int64_t pieces) const {
 }
 
 bool Stage::same_work(const Stage& other) const {
-  const auto kind = [](const Stream& stream) { return std::pair(stream.bytes, stream.space); };
+  const auto kind = [](const Stream& stream) {
+    return std::tuple(stream.bytes, stream.space, stream.parts);
+  };
   return work == other.work && std::ranges::equal(reads, other.reads, {}, kind, kind) &&
          std::ranges::equal(writes, other.writes, {}, kind, kind);
 }

@@ -31,11 +31,13 @@ struct Stream {
   Space space = Space::Hbm;
   /// The layer that must have finished before the stream is copied in; -1 for none.
   int written_by = -1;
+  /// As ir::Parameter::parts.
+  double parts = 1;
 
   /// Whether the tensor is copied. If not, it stays in VMEM and is used in place.
   [[nodiscard]] bool is_copied() const { return space != Space::Vmem; }
   [[nodiscard]] Copy copy(const AccessPattern& pattern) const {
-    return {pattern, payload, type, space, Space::Vmem, tensor};
+    return {pattern, payload, type, space, Space::Vmem, tensor, false, 1, parts};
   }
 
   /// The piece that goes with progress from `from` to `to` of `whole`. It may be empty.
@@ -51,6 +53,8 @@ struct Stage {
 
   /// The part of the stage that runs while progress goes from `from` to `to`, out of `whole`.
   [[nodiscard]] Stage share(int64_t from, int64_t to, int64_t whole) const;
+  /// The first `part` of `whole`, for a core whose streams stand for those of all cores.
+  [[nodiscard]] Stage first_of_all(int64_t part, int64_t whole) const;
   /// The most VMEM that the streams' pieces take for `part` of `whole`.
   [[nodiscard]] Bytes buffer_bytes(int64_t part, int64_t whole) const;
   /// The forecast for one of `pieces` equal parts.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/container_hash/hash.hpp>
 
+#include "sim/compiler/nests/grids.h"
 #include "sim/compiler/nests/tile_candidates.h"
 
 namespace tpusim {
@@ -25,7 +26,12 @@ std::string Task::describe(const Tiling& tiling) const {
                      tiling.buffers == 1 ? ", single-buffered" : "");
 }
 
-std::vector<Cut> possible_cuts(const Task& task, int64_t cores) {
+std::vector<Cut> possible_cuts(const Task& task, const ChipSpec& chip) {
+  const int64_t cores = chip.cores;
+  if (chip.lockstep && task.collective() == nullptr) {
+    return task.loops() != nullptr ? promising_grids(*task.loops(), chip)
+                                   : std::vector{Cut{.parts = cores, .grid = AxisValues()}};
+  }
   std::vector<Cut> cuts{{}};
   for (int64_t count = 1; count < cores;) {
     count = std::min(cores, next_piece_count(count));
@@ -44,7 +50,11 @@ TaskPtr part_of(const TaskPtr& task, const Cut& cut, int64_t index) {
     return task;
   }
   const std::shared_ptr<Task> part = task->clone();
-  part->narrow(cut, index);
+  if (cut.grid) {
+    part->narrow_to_grid(cut);
+  } else {
+    part->narrow(cut, index);
+  }
   return part;
 }
 

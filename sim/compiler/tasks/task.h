@@ -68,6 +68,8 @@ class Task {
   virtual void edit_streams(const StreamEditor& edit) = 0;
   /// Keeps only part `index` of a cut that cuts() gave.
   virtual void narrow(const Cut& cut, int64_t index) = 0;
+  /// Keeps only the first part of a cut for cores in lockstep, which stands for all parts.
+  virtual void narrow_to_grid(const Cut& /*cut*/) {}
   virtual void search_tilings(const TilingSearch& search) const = 0;
   /// Writes one core's code. `prefetched` is the bytes of each input that earlier layers bring.
   virtual void lower(const Tiling& tiling, const PerSide<Bytes>& prefetched, const ChipConfig& chip,
@@ -118,7 +120,7 @@ class Task {
 
 /// The possible cuts of a task, from the most parts down to one. More cores only add cuts to the
 /// list, so more cores need never be slower.
-std::vector<Cut> possible_cuts(const Task& task, int64_t cores);
+std::vector<Cut> possible_cuts(const Task& task, const ChipSpec& chip);
 
 TaskPtr part_of(const TaskPtr& task, const Cut& cut, int64_t index);
 

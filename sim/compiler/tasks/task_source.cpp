@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "sim/compiler/passes/eager.h"
 #include "sim/compiler/tasks/vector_cost.h"
 
 namespace tpusim {
@@ -19,6 +20,17 @@ Bytes gathered_bursts(const TaskSource& source, const OperatorSet& ops, TensorId
     }
   }
   return bytes;
+}
+
+/// PyTorch's kernel for a depthwise filter's gradient in NCHW gives each weight a thread block,
+/// which reads a pair of pixels for each product.
+void reread_for_each_tap(const TaskSource& source, const Operator& op, std::vector<Stream>& reads) {
+  if (op.as<ConvolutionAttrs>().form == ConvolutionForm::FilterGradient &&
+      keeps_channels_first(source.chip.compiler, source.options.precision)) {
+    for (Stream& stream : reads) {
+      stream.bytes = std::max(stream.bytes, bytes_of(stream.type, useful_macs(source.graph, op)));
+    }
+  }
 }
 
 }  // namespace
@@ -45,8 +57,14 @@ Stage vector_stage(const TaskSource& source, const OperatorSet& ops,
     }
   }
   for (const size_t index : ops) {
-    stage.work += operator_work(source.graph, source.placements, source.graph.operators[index],
-                                source.chip.hardware.vector);
+    const Operator& op = source.graph.operators[index];
+    VectorWork work =
+        operator_work(source.graph, source.placements, op, source.chip.hardware.vector);
+    if (const int64_t each = source.chip.compiler.depthwise_ops; each > 0 && op.runs_on_arrays()) {
+      work.alu = checked_mul(useful_macs(source.graph, op), each);
+      reread_for_each_tap(source, op, stage.reads);
+    }
+    stage.work += work;
   }
   for (const TensorId id : writes) {
     stage.writes.push_back({source.placements[id].address, source.placements[id].bytes,

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "models/base/clock.h"
+#include "sim/compiler/tasks/vector_products.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -22,7 +23,7 @@ class MappingSearch {
       : chip_(chip), room_(room), count_(count), ceiling_(ceiling) {}
 
   void add(const TaskPtr& task, bool on_vector_unit) {
-    for (const Cut& cut : possible_cuts(*task, chip_.hardware.cores)) {
+    for (const Cut& cut : possible_cuts(*task, chip_.hardware)) {
       add(task, on_vector_unit, cut, {});
     }
   }
@@ -52,7 +53,8 @@ class MappingSearch {
     std::vector<std::vector<Tiling>> lists;
     TaskPtr previous;
     const CostGuide guide(chip_.hardware, static_cast<int>(cut.parts));
-    for (int64_t index = 0; index < cut.parts; ++index) {
+    const TilersChip chip(chip_, *task);
+    for (int64_t index = 0; index < (cut.grid ? 1 : cut.parts); ++index) {
       TaskPtr part = part_of(task, cut, index);
       if (index > 0 && pins.size() < 2 && part->same_work(*previous)) {
         lists.push_back(lists.back());
@@ -60,7 +62,7 @@ class MappingSearch {
       }
       Shortlist shortlist(room_, count_, ceiling_);
       const TilingPin pin = pins.empty() ? TilingPin() : pins[index % std::ssize(pins)];
-      part->search_tilings({chip_, guide, pin, shortlist});
+      part->search_tilings({chip, guide, pin, shortlist});
       if (shortlist.tilings().empty()) {
         const std::optional<Room>& need = shortlist.nearest();
         if (need && !shortlist.any_fits() &&
@@ -105,7 +107,7 @@ std::vector<CoreTask> Mapping::apply(const TaskPtr& task) const {
   const TaskPtr work = work_of(task, on_vector_unit);
   std::vector<CoreTask> cores;
   for (const Tiling& tiling : tilings) {
-    cores.push_back({part_of(work, cut, std::ssize(cores)), tiling});
+    cores.push_back({part_of(work, cut, std::ssize(cores)), tiling, cut.grid ? cut.parts : 1});
   }
   return cores;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "sim/compiler/nests/grids.h"
 #include "sim/compiler/nests/loop_names.h"
 #include "sim/compiler/tiling/mapper.h"
 #include "sim/support/error.h"
@@ -77,14 +78,59 @@ TilingPin resolve(const CoreMapping& core, const LoopNest* nest) {
   return pin;
 }
 
-std::vector<Cut> allowed_cuts(const Task& task, const LayerMapping& mapping, int64_t cores) {
+/// The grid that a split such as "m=8,n=10" names.
+Cut named_grid(const LoopNest& nest, const LayerMapping& mapping, int64_t cores) {
+  AxisValues sizes = nest.extents();
+  for (const std::string_view item : split(mapping.split, ',')) {
+    const std::vector<std::string_view> sides = split(item, '=');
+    const size_t axis = find_loop(nest, std::string(trim(sides.at(0))));
+    require(may_divide(nest, axis), "cores cannot divide its loop {}; give another split",
+            quote(trim(sides[0])));
+    sizes[axis] = ceil_div(nest.axes[axis].extent,
+                           sides.size() == 1 ? mapping.cores.value_or(cores)
+                                             : parse_integer(sides.back(), "split", 1, cores));
+  }
+  const Cut grid = make_grid(nest, sizes);
+  require(grid.parts <= cores && grid.parts == mapping.cores.value_or(grid.parts),
+          "its split has {} parts, which do not match {} cores; change the split, or leave `cores` "
+          "out",
+          grid.parts, mapping.cores.value_or(cores));
+  return grid;
+}
+
+std::vector<Cut> allowed_grids(const Task& task, const LayerMapping& mapping, ChipSpec chip) {
+  if (!mapping.split.empty()) {
+    return {named_grid(*task.loops(), mapping, chip.cores)};
+  }
+  chip.cores = mapping.cores.value_or(chip.cores);
+  return possible_cuts(task, chip);
+}
+
+/// "m=8,n=10": the parts into which cores in lockstep divide each loop.
+std::string describe_grid(const LoopNest& whole, const LoopNest& part) {
+  const std::vector<std::string> names = loop_names(whole);
+  std::vector<std::string> items;
+  for (size_t axis = 0; axis < names.size(); ++axis) {
+    if (const int64_t parts = ceil_div(whole.axes[axis].extent, part.axes[axis].extent);
+        parts > 1 && may_divide(whole, axis)) {
+      items.push_back(fmt::format("{}={}", names[axis], parts));
+    }
+  }
+  return fmt::to_string(fmt::join(items, ","));
+}
+
+std::vector<Cut> allowed_cuts(const Task& task, const LayerMapping& mapping, const ChipSpec& chip) {
+  const int64_t cores = chip.cores;
   require(mapping.cores.value_or(1) <= cores, "it takes {} cores, and the chip has {}",
           mapping.cores.value_or(1), cores);
   const LoopNest* nest = task.loops();
   require(nest != nullptr || mapping.split.empty(),
           "work for the vector unit has no loop to split; give only cores");
+  if (chip.lockstep) {
+    return allowed_grids(task, mapping, chip);
+  }
   if (!mapping.cores && mapping.split.empty()) {
-    return possible_cuts(task, cores);
+    return possible_cuts(task, chip);
   }
   const int64_t parts = mapping.cores.value_or(cores);
   if (nest == nullptr || parts == 1) {
@@ -106,7 +152,7 @@ std::vector<Cut> allowed_cuts(const Task& task, const LayerMapping& mapping, int
 }
 
 std::vector<PinnedCut> pinned_cuts(const MappedLayer& layer, const LayerMapping& mapping,
-                                   int64_t cores) {
+                                   const ChipSpec& chip) {
   const TaskPtr alternative = layer.task->on_vector_unit();
   const CoreMapping& first = mapping.tilings.front();
   const LoopNest* nest = layer.task->loops();
@@ -126,7 +172,7 @@ std::vector<PinnedCut> pinned_cuts(const MappedLayer& layer, const LayerMapping&
   }
   std::vector<PinnedCut> cuts;
   for (const Cut& cut :
-       allowed_cuts(each.on_vector_unit ? *alternative : *layer.task, mapping, cores)) {
+       allowed_cuts(each.on_vector_unit ? *alternative : *layer.task, mapping, chip)) {
     cuts.emplace_back(each).cut = cut;
   }
   return cuts;
@@ -141,7 +187,7 @@ bool pin_layer(MappedLayer& layer, const LayerMapping& mapping, const ChipConfig
   }
   const VmemSpec& vmem = chip.hardware.vmem;
   const Mappings mappings = search_mappings(layer.task, chip, vmem.room() - layer.kept.vmem,
-                                            pinned_cuts(layer, mapping, chip.hardware.cores));
+                                            pinned_cuts(layer, mapping, chip.hardware));
   if (!mappings.found.empty()) {
     layer.cores = mappings.found.front().apply(layer.task);
     return true;
@@ -164,9 +210,10 @@ LayerMapping mapping_of(const MappedLayer& layer) {
     return {.unit = MappedUnit::Link};
   }
   const LoopNest* first = layer.cores[0].task->loops();
-  LayerMapping mapping{first != nullptr ? MappedUnit::Mxu : MappedUnit::Vector,
-                       std::ssize(layer.cores)};
-  if (first != nullptr && layer.cores.size() > 1) {
+  LayerMapping mapping{first != nullptr ? MappedUnit::Mxu : MappedUnit::Vector, layer.cores_used()};
+  if (first != nullptr && layer.cores[0].copies > 1) {
+    mapping.split = describe_grid(*layer.task->loops(), *first);
+  } else if (first != nullptr && layer.cores.size() > 1) {
     const LoopNest& whole = *layer.task->loops();
     mapping.split =
         loop_names(whole)[std::ranges::mismatch(whole.axes, first->axes).in1 - whole.axes.begin()];
@@ -227,13 +274,13 @@ std::vector<size_t> pin_layers(std::vector<MappedLayer>& layers, const MappingFi
 std::string describe_tiling(const MappedLayer& layer) {
   const CoreTask& first = layer.cores[0];
   return first.task->describe(first.tiling) +
-         (layer.cores.size() > 1 ? fmt::format(", on each of {} cores", layer.cores.size()) : "");
+         (layer.cores_used() > 1 ? fmt::format(", on each of {} cores", layer.cores_used()) : "");
 }
 
 std::optional<std::string> cut_folds_warning(const std::vector<MappedLayer>& layers,
                                              const ChipConfig& chip) {
   for (const MappedLayer& layer : layers) {
-    const auto& [task, tiling] = layer.cores[0];
+    const auto& [task, tiling, copies] = layer.cores[0];
     Shortlist shortlist(chip.hardware.vmem.room(), 1);
     if (const std::optional<TilingPin> whole = task->whole_folds(tiling, chip.hardware.mxu)) {
       task->search_tilings({chip, CostGuide(chip.hardware, 1), *whole, shortlist});

@@ -4,6 +4,21 @@
 #include "sim/compiler/training/gradient_rules.h"
 
 namespace tpusim {
+namespace {
+
+/// If the operator at `index` is a dropout or a max pooling, makes it write down its choices, and
+/// makes its gradient, which is the graph's last operator, read them.
+void save_mask(Graph& graph, size_t index) {
+  Operator& op = graph.operators[index];
+  if (op.opcode == Opcode::Dropout || op.opcode == Opcode::MaxPool) {
+    const DataType type = op.opcode == Opcode::Dropout ? DataType::Bool : DataType::Int64;
+    op.results.push_back(
+        graph.add_tensor({op.name + "/mask", graph.tensor(op.result()).shape, type}));
+    graph.operators.back().inputs.push_back(op.results.back());
+  }
+}
+
+}  // namespace
 
 std::vector<bool> find_differentiable(const Graph& graph, const std::vector<TensorId>& wanted) {
   std::vector<bool> differentiable(graph.tensors.size());
@@ -22,7 +37,7 @@ std::vector<bool> find_differentiable(const Graph& graph, const std::vector<Tens
 }
 
 void add_backward(Graph& graph, const std::vector<TensorId>& wanted, const Mesh& sync_batch_norm,
-                  std::vector<TensorId>& gradients) {
+                  bool saves_masks, std::vector<TensorId>& gradients) {
   const std::vector<bool> differentiable = find_differentiable(graph, wanted);
   const auto is_weights = [&graph, users = Users(graph)](TensorId id) {
     const std::optional<size_t> cast = users.producer(id);
@@ -44,6 +59,9 @@ void add_backward(Graph& graph, const std::vector<TensorId>& wanted, const Mesh&
       const auto input = static_cast<size_t>(op.inputs[i]);
       const TensorId part =
           differentiable[input] ? rules.gradient(i, is_weights(op.inputs[i])) : kNoGradient;
+      if (saves_masks && part != kNoGradient) {
+        save_mask(graph, index);
+      }
       TensorId& sum = gradients[input];
       if (part == kNoGradient || sum == kNoGradient) {
         sum = std::max(sum, part);

@@ -17,9 +17,10 @@ std::vector<bool> find_differentiable(const Graph& graph, const std::vector<Tens
 /// Appends the backward operators of the forward phase. `gradients` holds each tensor's gradient so
 /// far. On entry it holds the gradients from the loss, and any running sum to which a parameter's
 /// gradient is added in place. On return it holds the gradient of each tensor in `wanted` that the
-/// loss depends on. Batch norm takes its statistics over the devices of `sync_batch_norm`.
+/// loss depends on. Batch norm takes its statistics over the devices of `sync_batch_norm`. With
+/// `saves_masks`, dropout saves its mask and max pooling its indices, as in PyTorch.
 void add_backward(Graph& graph, const std::vector<TensorId>& wanted, const Mesh& sync_batch_norm,
-                  std::vector<TensorId>& gradients);
+                  bool saves_masks, std::vector<TensorId>& gradients);
 
 /// The inputs of a batch norm that works from the batch's own statistics.
 enum BatchNormInput : size_t { Values, Scale, Shift, Moments };

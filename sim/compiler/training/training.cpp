@@ -40,8 +40,9 @@ std::vector<RunningStatistic> use_batch_statistics(Graph& graph, const Mesh& amo
   return running;
 }
 
-/// Rewrites SiLU as x times sigmoid(x). Frameworks differentiate it in that form, and so save the
-/// sigmoid for the backward pass. A step then costs the same whichever way a file spells SiLU.
+/// Rewrites SiLU as x times sigmoid(x). Frameworks that use XLA differentiate it in that form, and
+/// so save the sigmoid for the backward pass. A step then costs the same whichever way a file
+/// spells SiLU.
 void write_out_silu(Graph& graph) {
   GraphEditor editor(graph, Phase::Forward);
   for (Operator& op : std::exchange(graph.operators, {})) {
@@ -190,7 +191,8 @@ TensorId gather_from_replicas(Graph& graph, TensorId id, const Mesh& mesh) {
 
 }  // namespace
 
-Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh& mesh) {
+Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh& mesh,
+                         const CompilerPolicy& policy) {
   if (!options.train) {
     bypass_stops(graph);
     return {};
@@ -220,7 +222,9 @@ Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh
   for (Tensor& tensor : graph.tensors) {
     tensor.is_output = tensor.is_cache = false;
   }
-  write_out_silu(graph);
+  if (!policy.is_eager) {
+    write_out_silu(graph);
+  }
   const Mesh sync_batch_norm = options.sync_batch_norm ? mesh.with(MeshAxis::Tensor, 1) : Mesh();
   const std::vector<RunningStatistic> running = use_batch_statistics(graph, sync_batch_norm);
 
@@ -248,7 +252,7 @@ Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh
   for (const auto& [tensor, gradient] : seeds) {
     gradients[tensor] = gradient;
   }
-  add_backward(graph, wanted, sync_batch_norm, gradients);
+  add_backward(graph, wanted, sync_batch_norm, /*saves_masks=*/policy.is_eager, gradients);
 
   std::vector<Learned> learned;
   for (const TensorId id : parameters) {

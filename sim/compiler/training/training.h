@@ -32,7 +32,8 @@ struct Trainables {
 
 /// Adds batch norm's statistics, the loss and the backward pass, if the options say to train.
 /// Warnings for the user are added to the graph. Throws InputError if there is nothing to train.
-Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh& mesh);
+Trainables differentiate(Graph& graph, const CompileOptions& options, const Mesh& mesh,
+                         const CompilerPolicy& policy);
 
 /// Appends the optimizer's step.
 void add_update(Graph& graph, const Trainables& trainables, const CompileOptions& options,

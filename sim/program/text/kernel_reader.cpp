@@ -17,6 +17,7 @@ constexpr size_t kMostNesting = 64;
 constexpr size_t kMostTerms = 64;
 /// The limit on a kernel's parameters and collectives together.
 constexpr size_t kMostParameters = 4096;
+constexpr int64_t kMostCores = 256;
 /// The limit on a command's bytes or operations, so that the units' arithmetic on these sizes stays
 /// within 64 bits.
 constexpr int64_t kLargestCommand = int64_t{1} << 56;
@@ -26,7 +27,9 @@ class KernelReader {
   KernelReader(std::string_view name, Lines& lines)
       : kernel_{.name = std::string(name)}, lines_(lines) {}
 
-  Kernel read(const Line& opening) {
+  Kernel read(Line& opening) {
+    opening.read_keys(
+        {{"cores", [&] { kernel_.cores = static_cast<int>(opening.integer(1, kMostCores)); }}});
     read_block(opening);
     return std::move(kernel_);
   }
@@ -105,12 +108,16 @@ class KernelReader {
     Parameter parameter{declare_place(line, /*is_parameter=*/true), payload};
     std::vector<Line::Key> keys{
         {"type", [&] { parameter.type = read_type(line); }},
+        {"parts", [&] { parameter.parts = line.real_number(); }},
         {"in",
          [&] { parameter.space = static_cast<Space>(line.choice(kSpaceNames.values, "memory")); }}};
     if (!parameter.is_output()) {
       keys.push_back({"holds", [&] { parameter.payload = read_payload(line); }});
     }
     line.read_keys(keys);
+    if (parameter.parts < 1 || parameter.parts > kernel_.cores) {
+      line.fail("parts is from 1 to the kernel's cores, of which there are {}", kernel_.cores);
+    }
     kernel_.parameters.push_back(std::move(parameter));
     check_parameter_count(line);
   }
@@ -454,14 +461,13 @@ class KernelReader {
   }
 
   void read_vector(Line& line) {
-    static constexpr std::array kOwnQueues{kQueueNames[Queue::Prepare], kQueueNames[Queue::Finish]};
+    static constexpr std::array kOwnQueues{Queue::Prepare, Queue::Matrix, Queue::Finish};
+    std::array<std::string_view, kOwnQueues.size()> names;
+    std::ranges::transform(kOwnQueues, names.begin(), [](Queue own) { return kQueueNames[own]; });
     Operation operation{.queue = Queue::Finish};
     VectorWork work;
     std::vector<Line::Key> keys = work_keys(line, operation);
-    keys.push_back({"on", [&] {
-                      operation.queue =
-                          line.choice(kOwnQueues, "queue") == 0 ? Queue::Prepare : Queue::Finish;
-                    }});
+    keys.push_back({"on", [&] { operation.queue = kOwnQueues[line.choice(names, "queue")]; }});
     for (const auto& field : kVectorCounts) {
       keys.push_back({field.name, [&] { work.*field.member = line.integer(0, kLargestCommand); }});
     }
@@ -499,7 +505,7 @@ class KernelReader {
 
 }  // namespace
 
-Kernel read_kernel(std::string_view name, const Line& opening, Lines& lines) {
+Kernel read_kernel(std::string_view name, Line& opening, Lines& lines) {
   return KernelReader(name, lines).read(opening);
 }
 

@@ -148,7 +148,6 @@ class ProgramReader {
 
   void read_named_kernel(Line& line) {
     const std::string_view name = kernels_.declare(line);
-    line.expect_end();
     program().kernels.push_back(read_kernel(name, line, lines_));
   }
 
@@ -222,6 +221,7 @@ class ProgramReader {
   }
 
   void read_launch(Line& line) {
+    constexpr int64_t kMostDispatches = 1 << 20;
     static constexpr std::array<std::string_view, 2> kParts{"core", "keep"};
     Layer layer{std::string(line.name("launch"))};
     Launch launch{.layer = program().layers.size(),
@@ -239,6 +239,7 @@ class ProgramReader {
          {"after",
           [&] { launch.after = line.accept_word("none") ? 0 : read_earlier_launch(line) + 1; }},
          {"scratch", [&] { launch.scratch = read_addresses(line); }},
+         {"dispatches", [&] { launch.dispatches = line.integer(0, kMostDispatches); }},
          {"last_round", [&] { launch.last_round_only = true; }, kFlag}});
     while (std::optional<Line> part = lines_.next_in_block(line)) {
       if (part->choice(kParts, "statement") == 0) {

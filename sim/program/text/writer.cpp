@@ -54,7 +54,7 @@ class KernelWriter {
   KernelWriter(const Kernel& kernel, std::string& text) : kernel_(kernel), text_(text) {}
 
   void write() {
-    text_ += fmt::format("\nkernel {}\n", kernel_.name);
+    text_ += fmt::format("\nkernel {}{}\n", kernel_.name, field("cores", kernel_.cores, 1));
     write_declarations();
     write_block(0, kernel_.code.size());
     text_ += "end\n";
@@ -68,10 +68,11 @@ class KernelWriter {
 
   void write_declarations() {
     for (const Parameter& parameter : kernel_.parameters) {
-      line(fmt::format("{} {} type={}{}{}", parameter.is_output() ? "output" : "input",
+      line(fmt::format("{} {} type={}{}{}{}", parameter.is_output() ? "output" : "input",
                        parameter.name, kDataTypeNames[parameter.type],
                        parameter.payload == Payload::Weights ? " holds=weights" : "",
-                       field("in", kSpaceNames[parameter.space], kSpaceNames[Space::Hbm])));
+                       field("in", kSpaceNames[parameter.space], kSpaceNames[Space::Hbm]),
+                       field("parts", parameter.parts, 1)));
     }
     for (const std::string& name : kernel_.collectives) {
       line("collective " + name);
@@ -341,6 +342,7 @@ void write_launches(const Program& program, const ChipSpec& chip, std::string& t
       text += launch.after == 0 ? " after=none" : fmt::format(" after=l{}", launch.after - 1);
     }
     text += addresses_field("scratch", launch.scratch);
+    text += launch.dispatches ? fmt::format(" dispatches={}", *launch.dispatches) : "";
     text += launch.last_round_only ? " last_round\n" : "\n";
     for (const Residence& residence : launch.residences) {
       text +=

@@ -21,6 +21,7 @@ const MAIN = document.querySelector('main');
 const COLORS = {
   blue: '#0072b2', orange: '#e69f00', green: '#009e73', vermilion: '#d55e00',
   sky: '#56b4e9', purple: '#cc79a7', yellow: '#f0e442', black: '#000000', grey: '#999999',
+  brown: '#7f4f24',
 };
 const PALETTE = Object.values(COLORS);
 const POINT_STYLES = ['circle', 'triangle', 'rect', 'rectRot', 'star', 'crossRot'];

@@ -90,7 +90,7 @@ function addSchedule() {
     ['Time to finish', 'total_seconds'], ['One epoch', 'epoch_seconds'], ['Steps in an epoch', 'steps_per_epoch'],
     ['Global batch', 'global_batch'], ['Device-hours', 'device_hours'], ['Cost', 'cost'],
     ['Input needed, examples/s', 'needed_input_rate'], ['Input is the limit', 'input_bound'],
-  ].filter(([, key]) => job[key] != null && (key !== 'input_bound' || RESULT.options['input-rate'] != null));
+  ].filter(([, key]) => job[key] != null && (key !== 'input_bound' || job.input_rate != null));
   addCards(addSection(MAIN, 'schedule', 'Time to finish'), cards.map(([label, key]) =>
     ({label, value: show(job[key], DATA.glossary.schedule[key].unit), help: help('schedule', key)})));
 }

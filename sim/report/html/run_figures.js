@@ -28,6 +28,7 @@ const CAUSES = {
   on_chip: {label: 'On-chip memory', color: COLORS.yellow},
   memory: {label: 'Memory stalls', color: COLORS.orange},
   interconnect: {label: 'Interconnect', color: COLORS.vermilion},
+  host: {label: 'Host', color: COLORS.brown},
   launch: {label: 'Launch', color: COLORS.grey},
 };
 
@@ -37,6 +38,7 @@ const UNITS = {
   hbm: {label: MEMORY, color: COLORS.orange},
   on_chip: {label: 'On-chip', color: COLORS.purple},
   link: {label: 'Link', color: COLORS.vermilion},
+  host: {label: 'Host', color: COLORS.brown},
 };
 
 const share = (part, whole) => whole > 0 ? Number(part) / Number(whole) : 0;

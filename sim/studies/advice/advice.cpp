@@ -24,7 +24,7 @@ void add_workload_changes(std::vector<Change>& changes, const Result& result, co
     changes.push_back({fmt::format("{} times the batch", factor),
                        {{"batch", std::to_string(result.batch * factor)}}});
   }
-  const bool by_bfloat16 = chip.mxu.multiplied_type(DataType::BFloat16) == DataType::BFloat16;
+  const bool by_bfloat16 = chip.mxu.rate[DataType::BFloat16] > 0;
   const Precision narrow = options.train
                                ? (by_bfloat16 ? Precision::MixedBFloat16 : Precision::MixedFloat16)
                                : (by_bfloat16 ? Precision::BFloat16 : Precision::Float16);
@@ -33,6 +33,9 @@ void add_workload_changes(std::vector<Change>& changes, const Result& result, co
   if (options.precision != narrow && is_wide) {
     changes.push_back(
         {"16-bit activations", {{"precision", std::string(kPrecisionNames[narrow])}}});
+  }
+  if (result.setup.compiler == kCompilerModeNames[CompilerMode::Eager]) {
+    changes.push_back({"a compiler that fuses operators", {{"compiler", "xla"}}});
   }
   if (result.attention == kAttentionNames[AttentionKernel::Eager]) {
     changes.push_back({"flash attention", {{"attention", "flash"}}});

@@ -16,9 +16,10 @@ using ChangesBySize = std::vector<Change>;
 
 /// Recomputation is proposed only if the options ruled it out, since otherwise the run has already
 /// tried it.
-ChangesBySize recomputation(const CompileOptions& options) {
+ChangesBySize recomputation(const Result& result, const CompileOptions& options) {
   ChangesBySize changes;
-  if (!options.remat.value_or(!options.checkpoint)) {
+  if (!options.remat.value_or(!options.checkpoint) ||
+      std::ranges::count(result.chosen, "no-remat", &Setting::key) > 0) {
     changes.push_back({"recomputation", {{"remat", "true"}}});
   }
   for (const Checkpoint policy : {Checkpoint::Minimal, Checkpoint::Full}) {
@@ -102,7 +103,7 @@ std::vector<Change> find_remedies(const Result& result, const ChipConfig& chip,
                                   ? ChangesBySize{{"flash attention", {{"attention", "flash"}}}}
                                   : ChangesBySize();
   const std::vector<ChangesBySize> kinds{
-      flash, recomputation(options.compile), smaller_batches(result.batch),
+      flash, recomputation(result, options.compile), smaller_batches(result.batch),
       narrower_weights(options.compile), more_chips(result, chip)};
   std::vector<Change> remedies;
   for (const ChangesBySize& changes : kinds) {

@@ -15,7 +15,7 @@ void RequestWriter::transfer_started(const Copy& copy, Cycles now) {
   const std::string ending =
       fmt::format(" {} {}\n", copy.is_store() ? "WRITE" : "READ",
                   chip_.hbm.clocks(Clock(chip_.clock).edge(now) + chip_.dma.setup));
-  const AccessPattern& pattern = copy.pattern;
+  const AccessPattern pattern = copy.outer_pattern();
   const int64_t size = kRequestBytes.count();
   int64_t previous = -1;
   fmt::memory_buffer line;

@@ -72,6 +72,19 @@ class Plans {
   std::map<int64_t, std::string> refusals_;
 };
 
+/// Plans the run, and fixes its mesh in `options`. The batch counts the examples of one replica, so
+/// every batch must be tried on the same mesh.
+Plan plan_on_one_mesh(const Graph& graph, const ChipConfig& chip, RunOptions& options) {
+  if (options.compile.auto_mesh) {
+    options = with_mesh(options, plan_meshes(graph, chip, options).smallest);
+  }
+  Plan plan = plan_run(graph, chip, options);
+  if (slice_devices(chip) > 1 && !graph.mesh) {
+    options = with_mesh(options, plan.compiled.mesh);
+  }
+  return plan;
+}
+
 class Fitter {
  public:
   Fitter(const Graph& graph, const ChipConfig& chip, const RunOptions& options)
@@ -166,17 +179,29 @@ class Fitter {
 
 }  // namespace
 
+int64_t largest_runnable_batch(const ChipConfig& chip, RunOptions options) {
+  const Graph graph = load_workload(options.workload, options.shapes);
+  const Plan plan = plan_on_one_mesh(graph, chip, options);
+  std::optional<int64_t> largest = 0;
+  for (const bool remat :
+       {options.compile.remat.value_or(false), options.compile.remat.value_or(true)}) {
+    options.compile.remat =
+        plan.compiled.graph.is_training_step() ? std::optional(remat) : std::nullopt;
+    largest = largest == 0 ? Plans(graph, chip, options).largest() : largest;
+  }
+  const std::optional<int64_t>& examples = options.job.examples;
+  require(largest || examples,
+          "batch: memory sets no limit, so there is no largest batch; give a number");
+  const int64_t in_epoch =
+      examples ? ceil_div(*examples, plan.compiled.mesh.replicas()) : kMaxSearchedBatch;
+  return std::max<int64_t>(1, std::min({largest.value_or(in_epoch), in_epoch,
+                                        plan.memory.host.value().largest_batch(graph.batch)}));
+}
+
 Fit find_fit(const ChipConfig& chip, RunOptions options) {
   const Graph graph = load_workload(options.workload, options.shapes);
-  if (options.compile.auto_mesh) {
-    options = with_mesh(options, plan_meshes(graph, chip, options).smallest);
-  }
-  const Plan plan = plan_run(graph, chip, options);
+  const Plan plan = plan_on_one_mesh(graph, chip, options);
   const CompileOptions& chosen = plan.options();
-  // The batch counts the examples of one replica, so every batch must be tried on the same mesh.
-  if (slice_devices(chip) > 1 && !graph.mesh) {
-    options = with_mesh(options, plan.compiled.mesh);
-  }
   Fit fit{.workload_name = graph.name,
           .chip_name = chip.name,
           .memory_name = std::string(memory_name(chip)),

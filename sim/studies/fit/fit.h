@@ -44,6 +44,10 @@ struct Fit {
 /// measure the time that recomputation adds. Throws InputError.
 Fit find_fit(const ChipConfig& chip, RunOptions options);
 
+/// The largest batch that the devices and the host have room for and that an epoch fills, without
+/// recomputation if any batch fits so. It is 1 if no batch fits. Throws InputError.
+int64_t largest_runnable_batch(const ChipConfig& chip, RunOptions options);
+
 /// Simulates the batch that `options` gives, since the largest batch may take long to simulate. The
 /// Result carries the fit's memory and warnings.
 Result simulate_fit(const Fit& fit, const ChipConfig& chip, const RunOptions& options,

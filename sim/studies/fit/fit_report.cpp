@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "sim/report/summary.h"
 #include "sim/support/terminal/figures.h"
 #include "sim/support/terminal/printable.h"
 #include "sim/support/terminal/text_table.h"
@@ -45,6 +46,9 @@ std::string format_headline(const Fit& fit) {
                                                 format_percent(std::max(0.0, *fit.remat_time_cost)))
                                   : "")});
   }
+  if (memory.host) {
+    rows.push_back(host_row(*memory.host));
+  }
   if (fit.mesh) {
     rows.push_back({"Mesh", format_mesh(*fit.mesh), "memory is that of one device"});
   }
@@ -81,11 +85,15 @@ std::string format_tensors(const MemoryResult& memory) {
 }  // namespace
 
 std::string format_fit(const Fit& fit) {
-  return fmt::format(
-      "{} on {}{}\n\n{}\n{}\n{}\nOnly the device is counted: host RAM is not modelled.\n",
-      elide(fit.workload_name, 26), elide(fit.chip_name, 14),
-      fit.recipe.empty() ? "" : ": " + fit.recipe, format_headline(fit),
-      format_categories(fit.memory), format_tensors(fit.memory));
+  const std::optional<HostMemory>& host = fit.memory.host;
+  const std::string of_host = host && fit.memory.host_runs_out()
+                                  ? fmt::format("{}\n{}\n", host_runs_out_sentence(*host),
+                                                host_remedy_sentence(*host, fit.batch))
+                                  : "";
+  return fmt::format("{}{} on {}{}\n\n{}\n{}\n{}", of_host, elide(fit.workload_name, 26),
+                     elide(fit.chip_name, 14), fit.recipe.empty() ? "" : ": " + fit.recipe,
+                     format_headline(fit), format_categories(fit.memory),
+                     format_tensors(fit.memory));
 }
 
 std::vector<Setting> fit_figures(const Fit& fit) {

@@ -149,10 +149,11 @@ double Serving::tokens_per_second() const {
 
 double Serving::cost_per_million_tokens() const {
   constexpr double kSecondsAnHour = 3600;
-  if (!request.price || !memory.fits) {
+  if (!price || !memory.fits) {
     return std::numeric_limits<double>::quiet_NaN();
   }
-  return *request.price * real(prefill.mesh.devices()) / kSecondsAnHour / tokens_per_second() * 1e6;
+  return price->per_hour * real(prefill.mesh.devices()) / kSecondsAnHour / tokens_per_second() *
+         1e6;
 }
 
 void keep_last_logits(Graph& graph) {
@@ -206,6 +207,7 @@ Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& 
   Serving serving{request, server.run(0, part_of(progress, 0, gaps + 2)),
                   server.run(server.steps(), part_of(progress, 1, gaps + 2))};
 
+  serving.price = price_of(chip, request.price);
   // A step that is not simulated counts as the nearest one that is.
   std::vector<std::pair<Cost, int64_t>> steps{{serving.last_step.total, 1}};
   for (int64_t gap = gaps, step = server.steps(); gap-- > 0;) {

@@ -53,6 +53,7 @@ struct Serving {
   MemoryResult memory;
   /// The largest batch that fits. Not set if memory sets no limit.
   std::optional<int64_t> max_batch;
+  std::optional<Price> price;
 
   /// The tokens generated on all devices, over the time of prefill and decoding together.
   [[nodiscard]] double tokens_per_second() const;

@@ -22,10 +22,8 @@ std::string format_serving(const Serving& serving) {
       {"Each later token", format_duration(serving.seconds_per_token), limit(serving.last_step)},
       {"Throughput", format_real(serving.tokens_per_second()) + " tokens/s",
        "generated on all devices, prefill included"},
-      {"A million tokens",
-       serving.request.price ? format_real(serving.cost_per_million_tokens()) : "-",
-       serving.request.price ? "in the currency of --price"
-                             : "give --price, of one device for an hour"},
+      {"A million tokens", serving.price ? format_real(serving.cost_per_million_tokens()) : "-",
+       serving.price ? describe_price(*serving.price) : "give --price, of one device for an hour"},
       {"Memory", format_size(memory.peak_bytes),
        fmt::format("{} {} {}; the cache ends at {}", memory.fits ? "fits" : "exceeds",
                    format_size(memory.capacity_bytes), prefill.setup.memory,
@@ -75,7 +73,8 @@ Metrics<Serving> serving_metrics() {
        field(&Serving::tokens_per_second)},
       {"serving.watts", "W", "the mean power of one device over that whole time",
        [](const Serving& serving) { return plain(serving.total.watts); }},
-      {"serving.cost_per_million_tokens", "currency", "at `price` for one device for an hour",
+      {"serving.cost_per_million_tokens", "currency",
+       "at `price`, or else the chip's price, for one device for an hour",
        field(&Serving::cost_per_million_tokens)},
   };
   return table;

@@ -63,14 +63,17 @@ SweepColumn find_column(const std::string& name, const Sweep& sweep, const std::
                              names[index]));
     }
   }
+  const bool of_serving = columns[index].key.starts_with("serving.");
   const auto has_price = [&](size_t workload) {
     const Point point = make_point(sweep, workload * sweep.designs());
-    return point.serving && point.serving->price;
+    return of_serving ? point.serving && price_of(point.chip, point.serving->price)
+                      : point.options.job.examples && price_of(point.chip, point.options.job.price);
   };
   std::vector<size_t> workloads(sweep.workloads.size());
   std::iota(workloads.begin(), workloads.end(), 0);
   require(columns[index].unit != "currency" || std::ranges::any_of(workloads, has_price),
-          "{}: {} needs the option price; add it to a served workload", place, names[index]);
+          "{}: {} needs the option price; add it to a {}", place, names[index],
+          of_serving ? "served workload" : "workload, with the option examples");
   return columns[index];
 }
 

@@ -31,7 +31,7 @@ SweepPoint outcome_of(const Result& result, const ChipSpec& chip) {
       .examples_per_step = real(result.examples_per_step) / real(result.mesh[MeshAxis::Tensor]),
       .pes = result.die.pes,
       .vmem_bytes = chip.vmem.capacity.count(),
-      .fits = result.memory.fits};
+      .fits = result.memory.fits && !result.memory.host_runs_out()};
   for (const Metric<Result>& metric : sweep_metrics()) {
     outcome.figures.push_back(metric.get(result));
   }
@@ -76,6 +76,7 @@ std::string PointRunner::key(size_t index) const {
   std::string text = program_;
   append_settings(text, chip_settings(point.chip));
   append_settings(text, option_settings(point.options));
+  text += point.seeks_batch ? "largest batch" : "";
   if (const auto& serving = point.serving) {
     text += fmt::format("serving {} {} {}", serving->prompt, serving->generate,
                         serving->price.value_or(0));
@@ -87,7 +88,7 @@ std::string PointRunner::key(size_t index) const {
 }
 
 std::string PointRunner::run(size_t index, const std::function<void(const Result&)>& use_result) {
-  const Point point = make_point(sweep_, index);
+  Point point = make_point(sweep_, index);
   Result result;
   std::vector<SettingValue> of_serving;
   try {
@@ -100,6 +101,7 @@ std::string PointRunner::run(size_t index, const std::function<void(const Result
         of_serving.push_back(metric.get(serving));
       }
     } else {
+      point.options = options_to_run(point);
       result = simulate(graph(point), point.chip, point.options);
     }
   } catch (const InputError& error) {

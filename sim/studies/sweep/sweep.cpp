@@ -8,6 +8,7 @@
 
 #include "sim/config/chip_keys.h"
 #include "sim/driver/option_table.h"
+#include "sim/studies/fit/fit.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -52,6 +53,13 @@ size_t Sweep::designs() const {
 void assign(const Assignments& assignments, Point& point) {
   std::vector<GivenKey> keys;
   for (const Assignment& assignment : assignments) {
+    if (assignment.key == "batch") {
+      point.seeks_batch = equal_ignoring_case(assignment.text, "max");
+      point.options.shapes.batch.reset();
+      if (point.seeks_batch) {
+        continue;
+      }
+    }
     if (const Option* option = find_option(assignment.key)) {
       option->parse(option->placeholder == kFilePlaceholder
                         ? (assignment.folder / assignment.text).string()
@@ -96,6 +104,14 @@ Point make_point(const Sweep& sweep, size_t index) {
   return point;
 }
 
+RunOptions options_to_run(const Point& point) {
+  RunOptions options = point.options;
+  if (point.seeks_batch) {
+    options.shapes.batch = largest_runnable_batch(point.chip, options);
+  }
+  return options;
+}
+
 std::vector<size_t> checked_designs(const Sweep& sweep) {
   constexpr size_t kSampled = 2000;
   const size_t all = sweep.designs();
@@ -121,8 +137,9 @@ std::vector<size_t> checked_designs(const Sweep& sweep) {
 
 std::vector<size_t> designs_of_options(const Sweep& sweep) {
   const auto sets_option = [](const Assignments& step) {
-    return std::ranges::any_of(
-        step, [](const Assignment& one) { return find_option(one.key) != nullptr; });
+    return std::ranges::any_of(step, [](const Assignment& one) {
+      return find_option(one.key) != nullptr || one.key == kChipAxis;
+    });
   };
   std::vector<size_t> designs{0};
   size_t stride = sweep.designs();
@@ -147,6 +164,7 @@ void check_point(const Point& point) {
   if (!point.serving) {
     return;
   }
+  require(!point.seeks_batch, "a batch of max does not apply to serving; give a number");
   for (const ServingOption& option : kServingOptions) {
     require((*point.serving).*option.tokens > 0,
             "serving needs the option {}, as in {{prompt: 1024, generate: 256}}", option.name);

@@ -81,6 +81,8 @@ struct Point {
   RunOptions options;
   /// Set if the point has an option of serving. A count of tokens that it lacks is 0.
   std::optional<ServingRequest> serving;
+  /// The point's batch is `max`, and has yet to be found.
+  bool seeks_batch = false;
   /// The value of each of Sweep::keys at this point.
   std::vector<std::string> values;
 };
@@ -88,12 +90,16 @@ struct Point {
 /// Points are numbered workload by workload, and within a workload the last axis varies fastest.
 Point make_point(const Sweep& sweep, size_t index);
 
+/// The options with which the point runs, with a batch of `max` replaced by a number. Throws
+/// InputError.
+RunOptions options_to_run(const Point& point);
+
 /// The designs that are checked before anything runs: all of them or, for a search, an even sample
 /// and every step of each axis.
 std::vector<size_t> checked_designs(const Sweep& sweep);
 
-/// One design for each combination of steps of the axes that set options. Throws InputError if
-/// there are more than kMaxSweepPoints.
+/// One design for each combination of steps of the axes that set options or the chip. Throws
+/// InputError if there are more than kMaxSweepPoints.
 std::vector<size_t> designs_of_options(const Sweep& sweep);
 
 /// Throws InputError if the point's settings are impossible together.

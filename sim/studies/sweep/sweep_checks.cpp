@@ -81,7 +81,7 @@ void check_workload(Sweep& sweep, size_t workload) {
         const Graph graph = point.serving
                                 ? load_serving_step(point.options, *point.serving, 0)
                                 : load_workload(point.options.workload, point.options.shapes);
-        with_defaults(point.options.compile, graph, point.chip.hardware.mxu);
+        with_defaults(point.options.compile, graph, point.chip);
         add_warnings(sweep, graph.warnings);
         add_warnings(sweep, point.chip.warnings);
         return;

@@ -188,6 +188,15 @@ bool describes_core(const std::string& key) {
          key.starts_with("vmem.") || key.starts_with("cmem.");
 }
 
+YamlNode bundled_sweep(const YamlNode& name) {
+  const BundledFile* file = find_bundled(kSweepFolder, name.text());
+  if (file == nullptr) {
+    name.fail("give a map of axes, or a bundled sweep whose axes to take; this is an " +
+              unknown_name("sweep", name.text(), bundled_names(kSweepFolder)));
+  }
+  return parse_yaml(file->text, std::string(file->path));
+}
+
 YamlNode open_sweep(const std::string& name_or_path) {
   if (const BundledFile* file = find_bundled(kSweepFolder, name_or_path)) {
     return parse_yaml(file->text, std::string(file->path));
@@ -228,7 +237,9 @@ Sweep load_sweep(const std::string& name_or_path) {
   }
   const YamlNode* search = root.find("search");
   if (const YamlNode* axes = root.find("axes")) {
-    for (const YamlNode& node : axes->entries()) {
+    const bool is_named = !axes->is_map() && !axes->is_list() && !axes->is_null();
+    const YamlNode source = is_named ? bundled_sweep(*axes) : root;
+    for (const YamlNode& node : source.at("axes").entries()) {
       add_axis(sweep, node, folder, search != nullptr);
     }
   }

@@ -49,6 +49,11 @@ OperandTypes operand_types(const Operands& operands, const ChipConfig& chip,
                                  "and give --precision int8, or choose another chip",
                                  kDataTypeNames[stored]));
   }
+  require(!chip.hardware.lockstep && !chip.hardware.mxu.leaves_to_vector(multiplied) &&
+              !(chip.hardware.mxu.tf32 && multiplied == DataType::Float32),
+          "{}: values are not computed on cores in lockstep, on the vector unit or in TF32; choose "
+          "a chip such as tpu-v3",
+          chip.name);
   return {stored, multiplied};
 }
 

@@ -186,7 +186,7 @@ TEST(ChipKeys, EachSetsAFieldOfItsOwn) {
                          key.section() == "area") {
       text = std::to_string(key.domain.range.max);
     } else if (text == "unlimited") {
-      text = "3 B/cycle";
+      text = key.name == "host.ram" ? "3 GB" : "3 B/cycle";
     } else if (text == "true" || text == "false") {
       text = text == "true" ? "false" : "true";
     } else {

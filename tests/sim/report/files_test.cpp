@@ -34,8 +34,8 @@ TEST(Json, HasEveryFigureUnderItsPublicKey) {
     "mxu_utilization": 0.25, "hbm_read_bytes": 150000000, "hbm_write_bytes": 50000000,
     "link_bytes": 7, "vmem_peak_bytes": 4096, "bound": "hbm",
     "breakdown": {"matrix": 300000, "fill_drain": 0, "vector": 0, "on_chip": 0,
-                  "memory": 700000, "interconnect": 0, "launch": 0},
-    "busy": {"mxu": 400000, "vector": 0, "hbm": 900000, "link": 0, "on_chip": 0}})"_json;
+                  "memory": 700000, "interconnect": 0, "launch": 0, "host": 0},
+    "busy": {"mxu": 400000, "vector": 0, "hbm": 900000, "link": 0, "on_chip": 0, "host": 0}})"_json;
   for (const auto& [key, value] : expected.items()) {
     EXPECT_EQ(root["total"].at(key), value) << key;
   }
@@ -64,17 +64,18 @@ TEST(Json, EscapesControlsAndReplacesWhatIsNotUtf8) {
 
 TEST(Csv, HasAHeaderAndARowALayer) {
   const std::string csv = format_layers_csv(sample_result());
-  EXPECT_THAT(
-      csv, StartsWith("name,op,cycles,seconds,macs,flops_per_second,mxu_utilization,"
-                      "hbm_read_bytes,hbm_write_bytes,link_bytes,on_chip_bytes,"
-                      "vmem_peak_bytes,"
-                      "breakdown.matrix,breakdown.fill_drain,breakdown.vector,"
-                      "breakdown.on_chip,breakdown.memory,breakdown.interconnect,breakdown.launch,"
-                      "array_stalls.weight_load,array_stalls.pipeline,"
-                      "busy.mxu,busy.vector,busy.hbm,busy.link,busy.on_chip,bound,"));
+  EXPECT_THAT(csv,
+              StartsWith("name,op,cycles,seconds,macs,flops_per_second,mxu_utilization,"
+                         "hbm_read_bytes,hbm_write_bytes,link_bytes,on_chip_bytes,"
+                         "vmem_peak_bytes,"
+                         "breakdown.matrix,breakdown.fill_drain,breakdown.vector,"
+                         "breakdown.on_chip,breakdown.memory,breakdown.interconnect,breakdown.host,"
+                         "breakdown.launch,"
+                         "array_stalls.weight_load,array_stalls.pipeline,"
+                         "busy.mxu,busy.vector,busy.hbm,busy.link,busy.on_chip,busy.host,bound,"));
   EXPECT_THAT(csv, HasSubstr("\nsmall,conv,250000,0.00025,9007199254740993,12500000000000,0.25,"
                              "150000000,50000000,7,0,4096,75000,0,0,0,175000,0,0,"
-                             "0,0,100000,0,225000,0,0,hbm,"));
+                             "0,0,0,100000,0,225000,0,0,0,hbm,"));
   EXPECT_THAT(csv, HasSubstr("\nlarge,conv,750000,"));
 }
 

@@ -32,7 +32,7 @@ Time by cause
   on_chip        0.0%  ....................  VMEM, shared memory and the NoC
   memory        70.0%  ##############......  mostly weights, by bandwidth
   interconnect   0.0%  ....................  collectives that are not hidden
-  launch         0.0%  ....................  starting the program
+  launch         0.0%  ....................  starting programs or kernels
 
 Costliest layers of 2  op      time  share  MXU util  bound by
   large                conv  750 us  75.0%     25.0%  hbm
@@ -63,7 +63,7 @@ TEST(Summary, ATrainingStepWithAScheduleTakesOneScreenAndHasAPriceOnlyIfItFits) 
   result.layers.assign(100, sample_layer("layer", 1'000'000));
   result.memory.largest.assign(10, {.layer = std::string(99, 'x'), .bytes = Bytes(1 << 30)});
   result.job =
-      estimate_job({1, 8, 8}, {.examples = 3600, .epochs = 10, .input_rate = 1, .price = 2});
+      estimate_job({1, 8, 8}, {.examples = 3600, .epochs = 10, .input_rate = 1, .price = 2}, {});
   const auto summary_if = [&](bool fits) {
     result.memory.fits = fits;
     std::string summary = format_summary(result);
@@ -73,7 +73,7 @@ TEST(Summary, ATrainingStepWithAScheduleTakesOneScreenAndHasAPriceOnlyIfItFits) 
     EXPECT_THAT(summary, HasSubstr("backward 60.0%"));
     return summary;
   };
-  for (const char* text : {"57 steps of 64 examples", "10.0 h", "cost 160", "IS THE LIMIT"}) {
+  for (const char* text : {"57 steps of 64 examples", "10.0 h", " 160  ", "IS THE LIMIT"}) {
     EXPECT_THAT(summary_if(true), HasSubstr(text));
     EXPECT_THAT(summary_if(false), Not(HasSubstr(text)));
   }

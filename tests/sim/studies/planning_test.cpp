@@ -13,7 +13,7 @@ namespace {
 constexpr StepTime kStep{.seconds = 0.5, .examples = 16, .replicas = 8};
 
 JobEstimate job_of(const JobOptions& options) {
-  return estimate_job(kStep, options).value_or(JobEstimate());
+  return estimate_job(kStep, options, {}).value_or(JobEstimate());
 }
 
 TEST(JobEstimate, AShortLastBatchTakesAWholeStep) {
@@ -34,7 +34,7 @@ TEST(JobEstimate, AnInputRateAloneSaysWhetherItIsTheLimit) {
   EXPECT_TRUE(job_of({.input_rate = 255}).input_bound);
   EXPECT_FALSE(job_of({.input_rate = 256}).input_bound);
   EXPECT_DOUBLE_EQ(job_of({.input_rate = 1}).needed_input_rate, 256);
-  EXPECT_FALSE(estimate_job(kStep, {}).has_value());
+  EXPECT_FALSE(estimate_job(kStep, {}, {}).has_value());
 }
 
 TEST(BatchSearch, FindsTheEndOfAStairInFewTries) {

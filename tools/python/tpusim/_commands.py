@@ -65,7 +65,7 @@ def sweep(
     model: Any,
     /,
     *inputs: Any,
-    axes: Mapping[str, Any] | None = None,
+    axes: Mapping[str, Any] | str | None = None,
     output: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     shard: str | None = None,
@@ -73,22 +73,25 @@ def sweep(
 ) -> SweepResult:
     """Runs a sweep's name or file or, with `axes`, a model on every combination of their values.
 
-    `chip`, `set`, `limits` and `search` are then those of a sweep file, and any other keyword is an
+    `axes` may name a bundled sweep, such as "machines", whose axes are then taken.
+    `chip`, `set`, `limits` and `search` are those of a sweep file, and any other keyword is an
     option.
     """
     with TemporaryDirectory() as scratch:
         tracer = None
         if axes is not None:
             given, options = split_keywords(model, inputs, options)
-            workload = as_workload(model, given, options, varies="batch" in {**options, **axes})
+            keys = {} if isinstance(axes, str) else axes
+            varies = isinstance(axes, str) or "batch" in {**options, **keys}
+            workload = as_workload(model, given, options, varies=varies)
             own: dict[str, Any] = {
                 key: options.pop(key)
                 for key in ("chip", "set", "limits", "search")
                 if key in options
             }
-            fixed, tracer = workload.prepare({**options, **_training_axis(workload, axes)})
+            fixed, tracer = workload.prepare({**options, **_training_axis(workload, keys)})
             own["options"] = for_sweep_file(
-                {key: fixed[key] for key in fixed if key in options or key not in axes}
+                {key: fixed[key] for key in fixed if key in options or key not in keys}
             )
             own |= {"workloads": [_from_here(workload.path)], "axes": axes}
             if "chip" in own:

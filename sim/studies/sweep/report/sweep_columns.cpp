@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "sim/result/verdict.h"
 #include "sim/studies/serving/serving.h"
 
 namespace tpusim {
@@ -28,6 +29,20 @@ std::vector<Metric<Result>> make_sweep_metrics() {
     table.push_back({metric.key, metric.unit, metric.definition,
                      [&metric](const Result& result) { return metric.get(result.total); }});
   }
+  table.push_back({"examples_in_batch", "examples",
+                   "the batch of one replica, which `batch: max` finds", field(&Result::batch)});
+  for (const Metric<JobEstimate>& metric : job_metrics()) {
+    if (metric.key == "epoch_seconds" || metric.key == "total_seconds" || metric.key == "cost") {
+      table.push_back({"schedule." + metric.key, metric.unit, metric.definition,
+                       [&metric](const Result& result) {
+                         return result.job ? metric.get(*result.job) : std::nan("");
+                       }});
+    }
+  }
+  table.push_back({"limit", "",
+                   "what limits the job: the input pipeline, a memory that it does not fit in, or "
+                   "else `bound` in words",
+                   [](const Result& result) { return plain(describe_limit(result)); }});
   table.insert(
       table.end(),
       {*std::ranges::find(run_metrics(), "examples_per_second", &Metric<Result>::key),

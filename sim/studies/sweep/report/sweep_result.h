@@ -75,10 +75,13 @@ struct SweepResult {
     return count;
   }
 
+  [[nodiscard]] const SettingValue& cell(const SweepPoint& point, std::string_view metric) const {
+    return point.figures.at(
+        static_cast<size_t>(std::ranges::find(metrics, metric) - metrics.begin()));
+  }
   /// A numeric figure, such as "seconds", of a point that ran.
   [[nodiscard]] double figure(const SweepPoint& point, std::string_view metric) const {
-    const SettingValue& value =
-        point.figures.at(static_cast<size_t>(std::ranges::find(metrics, metric) - metrics.begin()));
+    const SettingValue& value = cell(point, metric);
     const auto* whole = std::get_if<int64_t>(&value);
     return whole != nullptr ? static_cast<double>(*whole) : std::get<double>(value);
   }
@@ -116,6 +119,13 @@ std::string format_point_layers_heading(const SweepResult& result);
 /// did not run has one line, with its error.
 std::string format_point_layers(const SweepResult& result, const SweepPoint& point,
                                 std::string_view layer_rows);
+
+/// Whether the sweep times a whole job on several machines.
+bool compares_machines(const SweepResult& sweep);
+
+/// For a sweep that compares machines: each point's batch, times, cost and limit, the fastest
+/// first.
+std::string format_machines(const SweepResult& sweep, size_t workload);
 
 /// The range of the points' errors on their nearest measurements, in one sentence.
 std::string describe_errors(const SweepResult& sweep);

@@ -20,6 +20,10 @@ constexpr size_t kMaxFrontRows = 6;
 constexpr size_t kFrontsShown = 2;
 constexpr size_t kMaxWorkloads = 8;
 constexpr size_t kMaxLabelWidth = 36;
+constexpr std::string_view kMachineNotes =
+    "\nThe batch is that of one replica. The cost is at the option price, or else at the chip's "
+    "dated\n"
+    "price, which 'tpusim show' gives. Without host-time or input-rate, the times are floors.\n";
 
 std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", format_count(static_cast<int64_t>(count)), noun,
@@ -267,6 +271,14 @@ std::string format_sweep_summary(const SweepResult& sweep) {
   }
   head += format_limits(sweep);
 
+  if (compares_machines(sweep)) {
+    for (size_t i = 0; i < std::min(sweep.workloads.size(), kMaxWorkloads); ++i) {
+      head += format_machines(sweep, i);
+    }
+    return wrap_lines(
+        head + std::string(kMachineNotes) + describe_errors(sweep) + "\n" + format_errors(sweep),
+        kSummaryWidth);
+  }
   const std::vector<std::vector<Score>> scores = score_workloads(sweep);
   const std::vector<Score> means = score_across(scores);
   const bool has_several = scores.size() > 1;
