@@ -12,6 +12,7 @@ bundle_files(tpusim_sim configs/*.yaml configs/profiles/*.yaml configs/sweeps/*.
              traces/*.yaml traces/measured/*.csv
              sim/report/html/*.html sim/report/html/*.css sim/report/html/*.js
              sim/studies/sweep/report/*.css sim/studies/sweep/report/*.js sim/studies/validation/*.js
+             sim/studies/serving/*.js
              ${CHART_JS})
 
 include(${PROJECT_SOURCE_DIR}/tools/cmake/onnx_schema.cmake)

@@ -49,8 +49,12 @@ void Accesses::count(const VectorWork& work) {
 }
 
 void Accesses::count(const Collective& collective) {
-  for (Bytes* bytes : {&link_bytes, &hbm_read_bytes, &hbm_write_bytes}) {
-    *bytes += collective.bytes();
+  for (const std::vector<RingStep>& ring : collective.rings) {
+    for (const RingStep& step : ring) {
+      link_bytes += step.uses_host() ? Bytes(0) : step.bytes;
+      hbm_read_bytes += step.link == kLinkFromHost ? Bytes(0) : step.bytes;
+      hbm_write_bytes += step.link == kLinkToHost ? Bytes(0) : step.bytes;
+    }
   }
 }
 

@@ -27,8 +27,9 @@ class Chip : public sc_core::sc_module {
         ledger_(
             spec, [this] { return hbm_.counts(); }, probes.spans),
         sequencer_("sequencer", spec, commands, ledger_, probes.watches_waits),
-        links_("links", spec.link, spec.dma, spec.hbm_peak(), spec.vmem_port(),
-               {spec.ideal.links, spec.ideal_memory()}, Clock(spec.clock), sequencer_, ledger_) {
+        links_("links", spec.link, spec.host.bandwidth, spec.dma, spec.hbm_peak(), spec.vmem_port(),
+               {spec.ideal.links, spec.ideal_memory(), spec.ideal.host}, Clock(spec.clock),
+               sequencer_, ledger_) {
     if (pulse_) {
       SC_HAS_PROCESS(Chip);
       SC_METHOD(report_progress);

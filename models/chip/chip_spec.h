@@ -60,6 +60,7 @@ struct HostSpec {
 /// The parts that take no time, in a replay that finds what they cost. For HBM, see
 /// HbmModel::Ideal.
 struct IdealParts {
+  /// The issue of kernels, and the link that offloaded tensors cross.
   bool host = false;
   /// The wires and the set-up of collectives. Their data is still read from HBM and written to it.
   bool links = false;

@@ -11,13 +11,16 @@
 namespace tpusim {
 
 /// Links are numbered from 0, with two for each axis of the torus, one in each direction. The link
-/// between the devices of one chip and the data-centre network follow those.
+/// between the devices of one chip, the data-centre network and the two directions of the host's
+/// link follow those.
 inline constexpr size_t kMaxTorusAxes = 6;
 inline constexpr size_t kLinkWithinChip = 2 * kMaxTorusAxes;
 inline constexpr size_t kDcnLink = kLinkWithinChip + 1;
+inline constexpr size_t kLinkToHost = kDcnLink + 1;
+inline constexpr size_t kLinkFromHost = kDcnLink + 2;
 
 /// The data that a device sends along one ring in one phase of a collective. The device receives
-/// the same amount.
+/// the same amount, except on the host's link, where data goes only one way.
 struct RingStep {
   size_t link = 0;
   Bytes bytes;
@@ -28,6 +31,8 @@ struct RingStep {
   int64_t hops = 1;
 
   bool operator==(const RingStep&) const = default;
+
+  [[nodiscard]] bool uses_host() const { return link >= kLinkToHost; }
 
   /// Each step is double-buffered: one chunk is read from HBM while the other is on the link.
   static constexpr int64_t kBuffers = 2;
@@ -44,10 +49,12 @@ struct RingStep {
 };
 
 /// The time for which some of a step's bytes occupy its busiest link.
-inline double wire_picoseconds(const LinkSpec& link, const RingStep& step, Bytes bytes) {
-  const double rate = step.link == kDcnLink
-                          ? link.dcn_bandwidth.real()
-                          : link.bandwidth.real() * real(link.payload_percent) / 100;
+inline double wire_picoseconds(const LinkSpec& link, BytesPerSecond host, const RingStep& step,
+                               Bytes bytes) {
+  double rate = link.bandwidth.real() * real(link.payload_percent) / 100;
+  if (step.link >= kDcnLink) {
+    rate = (step.uses_host() ? host : link.dcn_bandwidth).real();
+  }
   return bytes.real() * step.load / rate * kPicosecondsPerSecond;
 }
 
@@ -68,6 +75,11 @@ struct Collective {
   uint64_t destination = 0;
   /// The ledger adds up the time of the collectives that have the same group.
   size_t group = 0;
+
+  /// Whether the collective moves a tensor to or from the host's RAM.
+  [[nodiscard]] bool uses_host() const {
+    return !rings.empty() && !rings[0].empty() && rings[0][0].uses_host();
+  }
 
   [[nodiscard]] Bytes bytes() const {
     Bytes all;

@@ -8,11 +8,12 @@
 
 namespace tpusim {
 
-Links::Links(const sc_core::sc_module_name& name, const LinkSpec& spec, const DmaSpec& dma,
-             PortBandwidth hbm, PortBandwidth buffers, Ideal ideal, Clock clock,
+Links::Links(const sc_core::sc_module_name& name, const LinkSpec& spec, BytesPerSecond host,
+             const DmaSpec& dma, PortBandwidth hbm, PortBandwidth buffers, Ideal ideal, Clock clock,
              CompletionSink& sink, LinkObserver& observer)
     : sc_module(name),
       spec_(spec),
+      host_(host),
       ideal_(ideal),
       clock_(clock),
       sink_(sink),
@@ -44,7 +45,7 @@ void Links::await(const Collective& collective, Ticket ticket) {
 void Links::begin(Channel& channel) {
   const Collective& collective = *channel.queue.front();
   observer_.collective_changed(collective, CollectiveEvent::Began);
-  if (ideal_.wires && ideal_.memory) {
+  if (has_ideal_wires(collective) && ideal_.memory) {
     end(channel);
     return;
   }
@@ -97,7 +98,8 @@ void Links::advance(RingState& ring, size_t step) {
     chunk.bytes = Bytes(mul_div(bytes, own.begun, own.chunks) - from);
     chunk.copy.pattern = {ring.collective->source + static_cast<uint64_t>(from),
                           std::max(chunk.bytes, ring.buffered)};
-    access_memory(ticket, ring.buffered == Bytes(0) || step == 0);
+    access_memory(ticket, (*ring.steps)[step].link != kLinkFromHost &&
+                              (ring.buffered == Bytes(0) || step == 0));
   }
 }
 
@@ -121,10 +123,11 @@ void Links::take_action(Ticket ticket) {
   }
   const RingStep& step = (*ring.steps)[at];
   const bool is_dcn = step.link == kDcnLink;
-  if (chunk.action == Action::Send && !ideal_.wires) {
+  if (chunk.action == Action::Send && !has_ideal_wires(*ring.collective)) {
     Picoseconds& free = free_[step.link];
     free = std::max(free, time_now()) +
-           Picoseconds(std::llround(std::min(wire_picoseconds(spec_, step, chunk.bytes), 0x1p62)));
+           Picoseconds(
+               std::llround(std::min(wire_picoseconds(spec_, host_, step, chunk.bytes), 0x1p62)));
     schedule(free - time_now(), ticket, Action::Release);
   } else if (chunk.action == Action::Send || chunk.action == Action::Release) {
     schedule((is_dcn ? spec_.dcn_latency : spec_.latency) * step.hops, ticket, Action::Write);
@@ -134,7 +137,8 @@ void Links::take_action(Ticket ticket) {
     chunk.action = Action::Arrive;
     chunk.copy.payload = Payload::WriteBack;
     chunk.copy.pattern.address += ring.collective->destination - ring.collective->source;
-    access_memory(ticket, ring.buffered == Bytes(0) || at + 1 == ring.progress.size());
+    access_memory(ticket, step.link != kLinkToHost &&
+                              (ring.buffered == Bytes(0) || at + 1 == ring.progress.size()));
   } else {
     chunks_.erase(ticket);
     ++ring.progress[at].arrived;
@@ -156,9 +160,10 @@ void Links::take_due_actions() {
 }
 
 void Links::schedule(Picoseconds delay, Ticket ticket, Action action) {
-  chunks_.at(ticket).action = action;
-  alarms_.add(clock_.edge(clock_.cycle_at(time_now() + (ideal_.wires ? Picoseconds(0) : delay))),
-              ticket);
+  Chunk& chunk = chunks_.at(ticket);
+  chunk.action = action;
+  delay = has_ideal_wires(*chunk.ring->collective) ? Picoseconds(0) : delay;
+  alarms_.add(clock_.edge(clock_.cycle_at(time_now() + delay)), ticket);
 }
 
 Ticket Links::new_chunk(RingState& ring, size_t step) {

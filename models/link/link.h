@@ -44,11 +44,12 @@ class Links : public sc_core::sc_module, private CompletionSink {
   struct Ideal {
     bool wires = false;
     bool memory = false;
+    bool host = false;
   };
 
-  Links(const sc_core::sc_module_name& name, const LinkSpec& spec, const DmaSpec& dma,
-        PortBandwidth hbm, PortBandwidth buffers, Ideal ideal, Clock clock, CompletionSink& sink,
-        LinkObserver& observer);
+  Links(const sc_core::sc_module_name& name, const LinkSpec& spec, BytesPerSecond host,
+        const DmaSpec& dma, PortBandwidth hbm, PortBandwidth buffers, Ideal ideal, Clock clock,
+        CompletionSink& sink, LinkObserver& observer);
 
   auto& hbm_socket() { return dma_.outer; }
 
@@ -107,14 +108,19 @@ class Links : public sc_core::sc_module, private CompletionSink {
   void schedule(Picoseconds delay, Ticket ticket, Action action);
   Ticket new_chunk(RingState& ring, size_t step);
 
+  [[nodiscard]] bool has_ideal_wires(const Collective& collective) const {
+    return collective.uses_host() ? ideal_.host : ideal_.wires;
+  }
+
   LinkSpec spec_;
+  BytesPerSecond host_;
   Ideal ideal_;
   Clock clock_;
   CompletionSink& sink_;
   LinkObserver& observer_;
   SramPort buffers_;
   Dma dma_;
-  std::array<Picoseconds, kDcnLink + 1> free_{};
+  std::array<Picoseconds, kLinkFromHost + 1> free_{};
   std::map<int, Channel> channels_;
   std::map<Ticket, Chunk> chunks_;
   Ticket next_chunk_ = 0;

@@ -9,6 +9,7 @@
 #include "sim/compiler/lowering/lowering.h"
 #include "sim/compiler/partition/partition.h"
 #include "sim/compiler/passes/attention.h"
+#include "sim/compiler/passes/capacity.h"
 #include "sim/compiler/passes/eager.h"
 #include "sim/compiler/passes/sparsity.h"
 #include "sim/compiler/passes/statistics.h"
@@ -17,6 +18,7 @@
 #include "sim/compiler/training/batch_norm.h"
 #include "sim/compiler/training/checkpoint.h"
 #include "sim/compiler/training/fine_tuning.h"
+#include "sim/compiler/training/offload.h"
 #include "sim/compiler/training/redo.h"
 #include "sim/support/interrupt.h"
 
@@ -123,9 +125,12 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"batch-norm", [](Compilation& c) { if (c.options.train) { restore_batch_norm(c.graph); } }},
     {"trainables", [](Compilation& c) { choose_trainables(c.graph, c.options); }},
     {"precision", choose_types},
+    {"capacity", [](Compilation& c) {
+       if (c.options.capacity_factor) { limit_experts(c.graph, *c.options.capacity_factor); } }},
     {"experts", [](Compilation& c) { split_experts(c.graph, c.mesh); }},
     {"tensors", [](Compilation& c) {
        if (!c.graph.mesh) { split_tensors(c.graph, c.mesh, c.options.train || c.graph.is_training_step()); } }},
+    {"batch-experts", [](Compilation& c) { if (c.options.capacity_factor) { batch_experts(c.graph); } }},
     {"attention", [](Compilation& c) {
        if (c.options.attention == AttentionKernel::Flash) { use_flash_attention(c.graph); } }},
     {"autocast", [](Compilation& c) { if (c.chip.compiler.is_eager) { autocast(c.graph, c.options.precision); } }},
@@ -140,6 +145,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"exchange", exchange_gradients},
     {"update", [](Compilation& c) { add_update(c.graph, c.trainables, c.options, c.chip.compiler); }},
     {"hoist", [](Compilation& c) { hoist_updates(c.graph, c.trainables.learned, c.options, c.mesh); }},
+    {"offload", [](Compilation& c) { offload(c.graph, c.options); }},
     {"channels-first", [](Compilation& c) { transpose_images(c.graph, c.chip, c.options.precision); }},
     {"statistics", split_normalizations},
     {"layout", choose_layouts},

@@ -345,7 +345,7 @@ constexpr auto kKeys = std::to_array<ChipKey>({
     {"host.bandwidth", field<&HostSpec::bandwidth>(), between(kKilo, kMega * kTera),
      "The bandwidth of the host's link to one device, each way"},
     {"host.dispatch", field<&HostSpec::dispatch>(), kDelay,
-     "The time that the host takes to issue one operator under `--compiler eager`"},
+     "The time that the host takes to issue one operator under `--compiler eager`. A server's work between its steps is a multiple of it"},
 
     {"price.per_hour", field<&Price::per_hour>(), between(0, kGiga),
      "The price of one device for an hour, or 0 if it is not known; `--price` overrides it"},

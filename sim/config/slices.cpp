@@ -31,10 +31,10 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"v4-", "tpu-v4", 2, 4, 4096},
     {"v5e-", "tpu-v5e", 1, 1, 256, "cores: 24, ram: 48 GB"},
     {"v5litepod-", "tpu-v5e", 1, 1, 256, "cores: 24, ram: 48 GB"},
-    {"v5p-", "tpu-v5p", 2, 4, 6144},
+    {"v5p-", "tpu-v5p", 2, 4, 8960},
     {"v6e-", "tpu-v6e", 1, 1, 256, "cores: 44, ram: 176 GB"},
-    {"v7x-", "tpu-v7x", 2, 4, 9216},
-    {"tpu7x-", "tpu-v7x", 2, 4, 9216},
+    {"v7x-", "tpu-v7x", 2, 1, 9216},
+    {"tpu7x-", "tpu-v7x", 2, 1, 9216},
 });
 
 /// The number of chips in the smallest block in which every row has a wraparound link, or 1 if each
@@ -49,7 +49,8 @@ std::string slice_text(const Family& family, std::string_view number, const std:
   const int64_t block = block_chips(link);
   std::vector<std::string> usual;
   for (int64_t chips = family.fewest_chips; chips <= family.most_chips; ++chips) {
-    const bool is_usual = std::has_single_bit(static_cast<uint64_t>(chips)) && chips != 2;
+    const bool is_usual = (std::has_single_bit(static_cast<uint64_t>(chips)) && chips != 2) ||
+                          chips == family.most_chips;
     const std::string name = fmt::format("{}{}", family.prefix, chips * family.cores);
     if ((is_usual || (block > 1 && chips % block == 0)) &&
         name.substr(family.prefix.size()) == number) {

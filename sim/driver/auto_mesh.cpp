@@ -1,13 +1,237 @@
 #include "sim/driver/auto_mesh.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <optional>
 #include <utility>
+
 #include "sim/compiler/partition/partition.h"
 #include "sim/config/slices.h"
+#include "sim/driver/option_table.h"
+#include "sim/driver/planning.h"
+#include "sim/driver/recipes.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
+
+namespace {
+
+/// The trials are bounded by the operators of the workloads that they simulate: those of all
+/// meshes, and of one mesh's recipes.
+constexpr size_t kOperatorsOfMeshes = 6000;
+constexpr size_t kOperatorsOfRecipes = 1500;
+constexpr size_t kFewestMeshes = 3;
+/// A recipe is not tried if its estimate is this much worse than that of its mesh's best.
+constexpr double kRecipeMargin = 1.2;
+
+int64_t devices_to_divide(const ChipConfig& chip, const RunOptions& options) {
+  const int64_t devices = slice_devices(chip).value_or(options.compile.replicas.value_or(0));
+  require(
+      devices > 0,
+      "--mesh auto needs a number of devices; name a slice, as in -c v5e-16, or give --replicas N");
+  return devices;
+}
+
+/// A mesh, and its recipes that are estimated to fit, once they have been sought.
+struct Contender {
+  Recipes recipes;
+  std::vector<Recipe> fitting;
+
+  [[nodiscard]] double seconds() const { return fitting.front().estimate.seconds; }
+};
+
+struct Trial {
+  RunOptions options;
+  MeshResult result;
+};
+
+class PlanSearch {
+ public:
+  PlanSearch(const Graph& graph, const ChipConfig& chip, const RunOptions& options)
+      : graph_(graph),
+        chip_(chip),
+        given_(options),
+        batches_(graph, options),
+        global_batch_(options.job.global_batch) {
+    // A workload whose batch is fixed does the same job on every mesh, in more or fewer steps.
+    if (!global_batch_ &&
+        (options.compile.train || batches_.sketch(checked_mul(graph.batch, 2)) != nullptr)) {
+      const int64_t devices = devices_to_divide(chip, options) * options.compile.slices.value_or(1);
+      global_batch_ =
+          checked_mul(checked_mul(graph.batch, options.compile.accumulate.value_or(1)), devices);
+    }
+  }
+
+  Result run(const RunObservers& observers) {
+    std::vector<Contender> contenders = find_contenders();
+    const std::vector<const Contender*> finalists = choose_finalists(contenders);
+    std::vector<Trial> trials;
+    for (const Contender* finalist : finalists) {
+      if (observers.progress && !chip_.hardware.is_detailed()) {
+        observers.progress(real(std::ssize(trials)) / real(std::ssize(finalists) + 1));
+      }
+      if (std::optional<Trial> trial = best_recipe(finalist->fitting)) {
+        trials.push_back(std::move(*trial));
+      }
+    }
+    std::ranges::stable_sort(trials, std::greater(),
+                             [](const Trial& trial) { return trial.result.examples_per_second; });
+    const auto smallest = std::ranges::min_element(contenders, {}, [](const Contender& one) {
+      return one.recipes.smallest().estimate.peak_bytes;
+    });
+
+    RunObservers of_best = observers;
+    if (!chip_.hardware.is_detailed() && given_.compile.auto_mesh) {
+      of_best.progress = {};
+    }
+    Result result = simulate_chosen(
+        trials.empty() ? smallest->recipes.smallest().options : trials[0].options, of_best);
+    for (size_t at = 0; given_.compile.auto_mesh && at < trials.size(); ++at) {
+      result.meshes.push_back(trials[at].result);
+    }
+    return result;
+  }
+
+ private:
+  /// The least sharding that lets the global batch fit at once, or else one example at a time.
+  RunOptions on_default_mesh(RunOptions options) {
+    const int64_t examples =
+        ceil_div(global_batch_.value_or(1), choose_mesh(graph_, chip_, options.compile).replicas() *
+                                                options.compile.accumulate.value_or(1));
+    if (options.compile.mesh || graph_.mesh || slice_devices(chip_).value_or(1) == 1) {
+      return options;
+    }
+    Mesh mesh;
+    for (const int64_t batch : {examples, options.compile.train ? 1 : examples}) {
+      const Plan plan = plan_run(batches_.sketch(batch) != nullptr ? batches_.load(batch) : graph_,
+                                 chip_, options);
+      mesh = plan.compiled.mesh;
+      if (plan.memory.fits) {
+        break;
+      }
+    }
+    return with_mesh(options, mesh);
+  }
+
+  Contender contender_on(const RunOptions& options) {
+    const int64_t rounds = options.compile.accumulate.value_or(1);
+    const int64_t replicas = choose_mesh(graph_, chip_, options.compile).replicas();
+    const int64_t unit = replicas * rounds;
+    const int64_t examples = global_batch_.value_or(graph_.batch * unit);
+    require(examples % unit == 0,
+            "--global-batch: {} examples do not divide among {} replica{}{}; give a multiple of "
+            "{}, such as {}",
+            examples, replicas, replicas == 1 ? "" : "s",
+            rounds > 1 ? fmt::format(" of {} batches each", rounds) : "", unit,
+            round_up(examples, unit));
+    return {Recipes(batches_, chip_, options, examples / replicas)};
+  }
+
+  /// Throws the first mesh's error if no mesh can run the job.
+  std::vector<Contender> find_contenders() {
+    RunOptions options = given_;
+    options.job.global_batch.reset();
+    if (!options.compile.auto_mesh) {
+      return {contender_on(on_default_mesh(options))};
+    }
+    std::vector<Contender> contenders;
+    std::optional<std::string> first_error;
+    for (const Mesh& mesh : sensible_meshes(graph_, devices_to_divide(chip_, options))) {
+      try {
+        contenders.push_back(contender_on(with_mesh(options, mesh)));
+      } catch (const InputError& error) {
+        first_error = first_error.value_or(error.what());
+      }
+    }
+    if (contenders.empty()) {
+      throw InputError(first_error.value_or(""));
+    }
+    return contenders;
+  }
+
+  /// The meshes whose best recipes have the best estimates.
+  std::vector<const Contender*> choose_finalists(std::vector<Contender>& contenders) const {
+    const size_t wanted =
+        global_batch_ ? std::max(kFewestMeshes, kOperatorsOfMeshes / (graph_.operators.size() + 1))
+                      : contenders.size();
+    std::ranges::stable_sort(contenders, {},
+                             [](const Contender& one) { return one.recipes.least_seconds(); });
+    std::vector<const Contender*> finalists;
+    for (Contender& one : contenders) {
+      if (finalists.size() == wanted &&
+          one.recipes.least_seconds() >= finalists.back()->seconds()) {
+        break;
+      }
+      one.fitting = one.recipes.fitting();
+      if (!one.fitting.empty()) {
+        finalists.insert(
+            std::ranges::upper_bound(finalists, one.seconds(), {}, &Contender::seconds), &one);
+        finalists.resize(std::min(finalists.size(), wanted));
+      }
+    }
+    return finalists;
+  }
+
+  /// Trials use the timed array model, since the PE grid models take longer to give the same
+  /// cycles.
+  [[nodiscard]] Result try_recipe(RunOptions options) const {
+    ChipConfig timed = chip_;
+    timed.hardware.mxu.model = MxuModel::Timed;
+    options.takes_account = false;
+    options.simulation = {};
+    return simulate(batches_.load(options.shapes.batch.value_or(1)), timed, options);
+  }
+
+  [[nodiscard]] std::optional<Trial> best_recipe(const std::vector<Recipe>& recipes) const {
+    const size_t most = kOperatorsOfRecipes / (graph_.operators.size() + 1);
+    std::optional<Trial> best;
+    for (size_t at = 0; at < recipes.size(); ++at) {
+      const Recipe& recipe = recipes[at];
+      if (best &&
+          (at >= most || recipe.estimate.seconds > kRecipeMargin * recipes[0].estimate.seconds)) {
+        break;
+      }
+      if (!given_.compile.auto_mesh && recipes.size() == 1) {
+        return Trial{recipe.options};
+      }
+      const Result result = try_recipe(recipe.options);
+      if (result.memory.fits && (!best || result.total.seconds < best->result.seconds)) {
+        best = {recipe.options, result.on_all_devices()};
+        best->result.recipe = added_settings(given_.compile, recipe.options.compile);
+        std::erase_if(best->result.recipe, [](const Setting& one) { return one.key == "mesh"; });
+      }
+    }
+    return best;
+  }
+
+  /// The Result's options name the mesh and the global batch, from which the same recipe follows.
+  [[nodiscard]] Result simulate_chosen(const RunOptions& chosen,
+                                       const RunObservers& observers) const {
+    Result result =
+        simulate(batches_.load(chosen.shapes.batch.value_or(1)), chip_, chosen, observers);
+    RunOptions named = given_.compile.auto_mesh ? with_mesh(given_, result.mesh) : given_;
+    if (global_batch_) {
+      named.shapes.batch.reset();
+      named.job.global_batch = global_batch_;
+    }
+    result.options = option_settings(named);
+    for (Setting& setting : added_settings(named.compile, chosen.compile)) {
+      if (setting.key != "mesh" || result.mesh[MeshAxis::Data] < result.mesh.slice_devices()) {
+        result.chosen.push_back(std::move(setting));
+      }
+    }
+    return result;
+  }
+
+  const Graph& graph_;
+  const ChipConfig& chip_;
+  const RunOptions& given_;
+  Batches batches_;
+  std::optional<int64_t> global_batch_;
+};
+
+}  // namespace
 
 RunOptions with_mesh(RunOptions options, const Mesh& mesh) {
   options.compile.mesh = mesh.with(MeshAxis::Slices, 1);
@@ -16,13 +240,9 @@ RunOptions with_mesh(RunOptions options, const Mesh& mesh) {
 }
 
 MeshPlans plan_meshes(const Graph& graph, const ChipConfig& chip, const RunOptions& options) {
-  const int64_t devices = slice_devices(chip).value_or(options.compile.replicas.value_or(0));
-  require(
-      devices > 0,
-      "--mesh auto needs a number of devices; name a slice, as in -c v5e-16, or give --replicas N");
   MeshPlans plans;
   std::optional<Bytes> least;
-  for (const Mesh& mesh : sensible_meshes(graph, devices)) {
+  for (const Mesh& mesh : sensible_meshes(graph, devices_to_divide(chip, options))) {
     const MemoryResult memory = plan_only(graph, chip, with_mesh(options, mesh));
     if (memory.fits) {
       plans.fitting.push_back(mesh);
@@ -35,32 +255,29 @@ MeshPlans plan_meshes(const Graph& graph, const ChipConfig& chip, const RunOptio
   return plans;
 }
 
-Result simulate_best_mesh(const Graph& graph, const ChipConfig& chip, const RunOptions& options,
+bool leaves_plan_open(const RunOptions& options) {
+  return options.compile.auto_mesh || options.job.global_batch;
+}
+
+Result simulate_best_plan(const Graph& graph, const ChipConfig& chip, const RunOptions& options,
                           const RunObservers& observers) {
-  const MeshPlans plans = plan_meshes(graph, chip, options);
-  // Meshes are ranked with the timed array model, since the PE grid models take longer to give the
-  // same cycles.
-  ChipConfig timed = chip;
-  timed.hardware.mxu.model = MxuModel::Timed;
-  std::vector<MeshResult> ranking;
-  for (const Mesh& mesh : plans.fitting) {
-    if (observers.progress && !chip.hardware.is_detailed()) {
-      observers.progress(real(std::ssize(ranking)) / real(std::ssize(plans.fitting) + 1));
-    }
-    RunOptions trial = with_mesh(options, mesh);
-    trial.takes_account = false;
-    trial.simulation = {};
-    ranking.push_back(simulate(graph, timed, trial).on_all_devices());
+  check_options(options);
+  return blaming_overflow(graph, [&] { return PlanSearch(graph, chip, options).run(observers); });
+}
+
+RunOptions with_plan(RunOptions options, const Result& result) {
+  if (!leaves_plan_open(options)) {
+    return options;
   }
-  std::ranges::stable_sort(ranking, std::greater(), &MeshResult::examples_per_second);
-  RunObservers of_best = observers;
-  if (!chip.hardware.is_detailed()) {
-    of_best.progress = {};
+  if (options.compile.auto_mesh) {
+    options = with_mesh(options, result.mesh);
   }
-  Result result = simulate(
-      graph, chip, with_mesh(options, ranking.empty() ? plans.smallest : ranking[0].mesh), of_best);
-  result.meshes = std::move(ranking);
-  return result;
+  options.job.global_batch.reset();
+  options.shapes.batch = result.batch;
+  for (const Setting& setting : result.chosen) {
+    find_option(setting.key)->parse(setting_text(setting.value), setting.key, options);
+  }
+  return options;
 }
 
 }  // namespace tpusim

@@ -1,4 +1,5 @@
-// Implements `--mesh auto`, which simulates the meshes that fit in HBM and keeps the fastest.
+// Implements `--mesh auto` and `--global-batch`, which simulate the likeliest ways to run one job
+// and keep the fastest.
 #pragma once
 
 #include <vector>
@@ -18,9 +19,15 @@ MeshPlans plan_meshes(const Graph& graph, const ChipConfig& chip, const RunOptio
 
 RunOptions with_mesh(RunOptions options, const Mesh& mesh);
 
-/// The Result of the mesh with the most examples per second, among the meshes that fit in HBM. If
-/// none fits, the Result of the mesh that needs the least HBM.
-Result simulate_best_mesh(const Graph& graph, const ChipConfig& chip, const RunOptions& options,
+/// Whether the options leave the mesh, or the batch of one replica, to simulate_best_plan().
+bool leaves_plan_open(const RunOptions& options);
+
+/// The Result of the fastest mesh and recipe that fit. If none fits, the Result of those that need
+/// the least HBM.
+Result simulate_best_plan(const Graph& graph, const ChipConfig& chip, const RunOptions& options,
                           const RunObservers& observers);
+
+/// The options with the mesh and the recipe that simulate_best_plan() chose for `result`.
+RunOptions with_plan(RunOptions options, const Result& result);
 
 }  // namespace tpusim

@@ -28,6 +28,8 @@ CompileOptions with_defaults(CompileOptions options, const Graph& graph, const C
   require((!options.remat && !options.checkpoint) || options.train || graph.is_training_step(),
           "--{0} has no effect without --train; add --train, or leave --{0} out",
           options.checkpoint ? "checkpoint" : (options.remat == true ? "remat" : "no-remat"));
+  require(!options.offload || options.train || graph.is_training_step(),
+          "--offload has no effect without --train; add --train, or leave --offload out");
   // A training step has about five times the operators of its forward pass, and takes about five
   // times the host memory to simulate.
   constexpr size_t kMaxTrainedOperators = 100'000;

@@ -51,17 +51,35 @@ std::vector<Work> useful_work(const ir::Program& program, const ir::ProgramCount
   return work;
 }
 
-/// `exposed` is shared out by how long the core waited for each group or, if it never waited and
-/// lost the time to the collectives' traffic in HBM, by how long each group ran.
-std::vector<CollectivesResult> list_collectives(const ir::Program& program,
-                                                std::vector<CollectiveTime> times, Cycles exposed) {
-  times.resize(program.collective_groups.size());
+/// Shares `exposed` among the groups that use the host's link, or among the others. It goes by how
+/// long the core waited for each or, if it never waited and lost the time to their traffic in HBM,
+/// by how long each ran.
+void add_exposed(std::vector<Cycles>& shares, const ir::Program& program,
+                 std::vector<CollectiveTime> times, bool of_host, Cycles exposed) {
+  for (const ir::NamedCollective& named : program.collectives) {
+    if (named.collective.uses_host() != of_host) {
+      times[named.collective.group] = {};
+    }
+  }
   const bool has_waited = std::ranges::any_of(
       times, [](const CollectiveTime& time) { return time.awaited > Cycles(0); });
-  std::vector<Cycles> shares(times.size());
-  std::ranges::transform(times, shares.begin(),
+  std::vector<Cycles> own(times.size());
+  std::ranges::transform(times, own.begin(),
                          has_waited ? &CollectiveTime::awaited : &CollectiveTime::busy);
-  apportion(shares, exposed);
+  if (std::ranges::any_of(own, [](Cycles time) { return time > Cycles(0); })) {
+    apportion(own, exposed);
+    std::ranges::transform(shares, own, shares.begin(), std::plus());
+  }
+}
+
+std::vector<CollectivesResult> list_collectives(const ir::Program& program,
+                                                std::vector<CollectiveTime> times,
+                                                const PerCause<Cycles>& breakdown) {
+  times.resize(program.collective_groups.size());
+  std::vector<Cycles> shares(times.size());
+  add_exposed(shares, program, times, /*of_host=*/false, breakdown[Cause::Interconnect]);
+  add_exposed(shares, program, times, /*of_host=*/true, breakdown[Cause::Host]);
+
   std::vector<CollectivesResult> rows;
   for (const auto& [kind, axis] : program.collective_groups) {
     const size_t at = rows.size();
@@ -124,8 +142,7 @@ void add_costs(Result& result, const ir::Program& program, const std::vector<Lay
   }
   std::ranges::transform(phases.values, result.phases.values.begin(), cost_of);
   result.total = cost_of(all);
-  result.collectives = list_collectives(program, all.activity.collectives,
-                                        all.account.breakdown[Cause::Interconnect]);
+  result.collectives = list_collectives(program, all.activity.collectives, all.account.breakdown);
   result.cores = core_breakdowns(program, layers, chip.hardware.cores);
   result.peak_flops_per_second = all.work.peak_flops_per_second(chip.hardware);
 
@@ -226,7 +243,8 @@ void add_rates(Result& result, int64_t rounds, int64_t tokens, const JobOptions&
   }
   result.job =
       estimate_job({result.total.seconds, result.examples_per_step, result.mesh.replicas(),
-                    result.mesh.devices(), result.memory.host_data.batch.real() * real(rounds)},
+                    result.mesh.devices(), result.memory.host_data.batch.real() * real(rounds),
+                    tokens / result.batch},
                    job, chip);
   if (result.job && (!result.memory.fits || result.memory.host_runs_out())) {
     result.job->cost = std::numeric_limits<double>::quiet_NaN();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <cstdlib>
 #include <iterator>
 #include <map>
 #include <utility>
@@ -68,12 +70,34 @@ Printed print_dims(const RunOptions& options) {
   return text.empty() ? std::nullopt : Printed(text);
 }
 
-constexpr int64_t kMaxAccumulate = 4096;
+void parse_offload(const std::string& text, const std::string& place, RunOptions& options) {
+  std::set<Offload> all = options.compile.offload.value_or(std::set<Offload>());
+  for (const std::string_view item : split(text, ',')) {
+    if (!equal_ignoring_case(trim(item), "none")) {
+      all.insert(static_cast<Offload>(parse_choice(item, kOffloadNames.values, "value", place)));
+    }
+  }
+  options.compile.offload = std::move(all);
+}
+
+Printed print_offload(const RunOptions& options) {
+  if (!options.compile.offload) {
+    return std::nullopt;
+  }
+  std::vector<std::string_view> names;
+  for (const Offload what : *options.compile.offload) {
+    names.push_back(kOffloadNames[what]);
+  }
+  return names.empty() ? "none" : fmt::to_string(fmt::join(names, ","));
+}
+
 constexpr int64_t kMaxRank = 65536;
 /// kMinInputRate and kMaxAmount keep every time and cost finite.
 constexpr double kMinInputRate = 1e-6;
 constexpr double kMaxAmount = 1e15;
 constexpr double kMinPrice = 0;
+constexpr double kMinCapacityFactor = 0.01;
+constexpr double kMaxCapacityFactor = 1024;
 constexpr int64_t kMaxHostTime = 3600 * kPicosecondsPerSecond;
 
 // Each template below makes a row of the option table for the field `Field` of the member `Group`
@@ -88,17 +112,13 @@ constexpr Option count(std::string_view name, std::string_view help) {
           [](const RunOptions& options) -> Printed { return options.*Group.*Field; }};
 }
 
-template <auto Field, const double& Min>
+template <auto Group, auto Field, const double& Min, const double& Max = kMaxAmount>
 constexpr Option amount(std::string_view name, std::string_view help) {
   return {name, "X", help,
           [](const std::string& text, const std::string& place, RunOptions& options) {
-            const double value = parse_real(text, place);
-            require(value >= Min && value <= kMaxAmount,
-                    "{}: {} is out of range; give {:g} to {:g}", place, quote(text), Min,
-                    kMaxAmount);
-            options.job.*Field = value;
+            options.*Group.*Field = parse_amount(text, place, Min, Max);
           },
-          [](const RunOptions& options) -> Printed { return options.job.*Field; }};
+          [](const RunOptions& options) -> Printed { return options.*Group.*Field; }};
 }
 
 template <auto Group, auto Field, const auto& Choices>
@@ -152,6 +172,10 @@ constexpr auto kJob = &RunOptions::job;
 constexpr std::array kOptions{
     count<kShapes, &WorkloadOptions::batch>(
         "batch", "examples in one run, on each replica (default: the workload's own)"),
+    count<kJob, &JobOptions::global_batch>(
+        "global-batch",
+        "examples in a step over all devices, in place of --batch; the accumulation, checkpoints "
+        "and offloading are then chosen"),
     count<kShapes, &WorkloadOptions::seq>(
         "seq", "tokens in each example; when decoding, those in the KV cache"),
     count<kShapes, &WorkloadOptions::image_size>("image-size",
@@ -195,6 +219,10 @@ constexpr std::array kOptions{
              const std::optional<Sparsity>& sparsity = options.compile.sparsity;
              return sparsity ? Printed(format_sparsity(*sparsity)) : std::nullopt;
            }},
+    amount<kCompile, &CompileOptions::capacity_factor, kMinCapacityFactor, kMaxCapacityFactor>(
+        "capacity-factor",
+        "each expert takes this many times its even share of the tokens, padded or dropped "
+        "(default: all that it is sent)"),
     Option{"mapping", kFilePlaceholder, "pin layers' tilings, from YAML or from a result.json",
            [](const std::string& text, const std::string& place, RunOptions& options) {
              options.compile.mapping = std::make_shared<MappingFile>(
@@ -205,7 +233,8 @@ constexpr std::array kOptions{
            }},
     flag<&CompileOptions::train>("train", "a whole training step: forward, backward and update"),
     choice<kCompile, &CompileOptions::optimizer, kOptimizerNames>(
-        "optimizer", "O", "sgd, momentum or adam (default: adam for a transformer, else momentum)"),
+        "optimizer", "O",
+        "sgd, momentum, adam or adafactor (default: adam for a transformer, else momentum)"),
     count<kCompile, &CompileOptions::accumulate, kMaxAccumulate>(
         "accumulate", "sum the gradients of N batches before each update"),
     count<kCompile, &CompileOptions::replicas, kMaxDevices>(
@@ -254,6 +283,9 @@ constexpr std::array kOptions{
         "what a repeated block saves: none (all of it), minimal, qkv or full (its input); by "
         "default "
         "as much as fits"),
+    Option{"offload", "WHAT",
+           "what waits in the host's RAM: activations, optimizer (its state) or none; repeatable",
+           parse_offload, print_offload, true},
     list<kCompile, &CompileOptions::trainable>(
         "trainable", "GLOB",
         "train only the layers whose names match, as in 'layer.31*'; repeatable"),
@@ -273,8 +305,10 @@ constexpr std::array kOptions{
         "network between cores and DRAM"),
     count<kJob, &JobOptions::examples, kMaxInteger, 1000>(
         "examples", "examples in an epoch; gives the time to finish"),
+    count<kJob, &JobOptions::tokens, kMaxInteger, 1000>(
+        "tokens", "tokens in the job, such as 15T or 1e12, in place of --examples"),
     count<kJob, &JobOptions::epochs>("epochs", "passes over the examples (default: 1)"),
-    amount<&JobOptions::input_rate, kMinInputRate>(
+    amount<kJob, &JobOptions::input_rate, kMinInputRate>(
         "input-rate", "examples/s that the host delivers to all replicas together"),
     Option{"host-time", "T",
            "what one of the host's cores takes to read and prepare one example, such as 4ms",
@@ -288,7 +322,7 @@ constexpr std::array kOptions{
            }},
     count<kJob, &JobOptions::processes, kMaxDevices>(
         "processes", "processes on each host that each hold the model, as under PyTorch/XLA"),
-    amount<&JobOptions::price, kMinPrice>(
+    amount<kJob, &JobOptions::price, kMinPrice>(
         "price", "the price of one device for an hour, in any currency (default: the chip's)"),
 };
 
@@ -296,6 +330,8 @@ constexpr std::array kOptions{
 struct Need {
   std::string_view option;
   std::string_view needs;
+  /// Another option that would do.
+  std::string_view or_else = needs;
 };
 
 constexpr auto kNeeds = std::to_array<Need>({
@@ -304,8 +340,8 @@ constexpr auto kNeeds = std::to_array<Need>({
     {"trainable", "train"},
     {"lora", "train"},
     {"sync-batch-norm", "train"},
-    {"epochs", "examples"},
-    {"price", "examples"},
+    {"epochs", "examples", "tokens"},
+    {"price", "examples", "tokens"},
 });
 
 bool is_set(std::string_view name, const RunOptions& options) {
@@ -317,19 +353,39 @@ bool is_set(std::string_view name, const RunOptions& options) {
 int64_t parse_count(std::string_view text, const std::string& place, int64_t min, int64_t max,
                     int64_t kilo) {
   const std::string spelt = lower_case(trim(text));
-  if (spelt.size() < 2 || (!spelt.ends_with('k') && !spelt.ends_with('m')) ||
-      spelt.find_first_not_of("0123456789") + 1 != spelt.size()) {
+  const size_t power =
+      spelt.empty() ? std::string::npos
+                    : std::string_view("kmgt").find(spelt.back() == 'b' ? 'g' : spelt.back());
+  const bool has_suffix = power != std::string::npos;
+  const std::string number(trim(spelt.substr(0, spelt.size() - (has_suffix ? 1 : 0))));
+  char* end = nullptr;
+  // A long double holds every count exactly.
+  long double count = std::strtold(number.c_str(), &end);
+  if ((!has_suffix && number.find('e') == std::string::npos) || number.empty() || *end != '\0' ||
+      number.find_first_not_of("0123456789.e+") != std::string::npos) {
     return parse_integer(text, place, min, max);
   }
-  const int64_t unit = spelt.ends_with('k') ? kilo : kilo * kilo;
-  const int64_t count =
-      parse_integer(spelt.substr(0, spelt.size() - 1), place, 0, kMaxInteger / unit);
-  return parse_integer(std::to_string(count * unit), place, min, max);
+  count *= has_suffix ? std::pow(static_cast<long double>(kilo), power + 1) : 1;
+  require(count <= max, "{}: {} is out of range; give {} to {}", place, quote(text), min, max);
+  require(std::abs(count - std::round(count)) <= count * 1e-18L,
+          "{}: {} is not a whole number; give one", place, quote(text));
+  return parse_integer(std::to_string(std::llround(count)), place, min, max);
+}
+
+double parse_amount(std::string_view text, const std::string& place, double min, double max) {
+  const double value = parse_real(text, place);
+  require(value >= min && value <= max, "{}: {} is out of range; give {:g} to {:g}", place,
+          quote(text), min, max);
+  return value;
 }
 
 void check_options(const RunOptions& options) {
-  for (const auto& [option, needs] : kNeeds) {
-    require(!is_set(option, options) || is_set(needs, options),
+  for (const auto& [option, other] : {std::pair{"global-batch", "batch"}, {"tokens", "examples"}}) {
+    require(!is_set(option, options) || !is_set(other, options),
+            "--{} takes the place of --{}; give only one of the two", option, other);
+  }
+  for (const auto& [option, needs, or_else] : kNeeds) {
+    require(!is_set(option, options) || is_set(needs, options) || is_set(or_else, options),
             "--{0} has no effect without --{1}; add --{1}, or leave --{0} out", option, needs);
   }
   const CompileOptions& compile = options.compile;

@@ -33,9 +33,13 @@ struct Option {
 
 std::span<const Option> all_options();
 
-/// Parses a whole number, which may end in k or M, as in 32k. Throws InputError at `place`.
+/// Parses a whole number, which may have an exponent or end in k, M, B, G or T, as in 32k, 1.5T or
+/// 1e12. Throws InputError at `place`.
 int64_t parse_count(std::string_view text, const std::string& place, int64_t min,
                     int64_t max = kMaxInteger, int64_t kilo = 1024);
+
+/// Parses a real number within a range. Throws InputError at `place`.
+double parse_amount(std::string_view text, const std::string& place, double min, double max);
 
 /// Returns nullptr if there is no such option.
 const Option* find_option(std::string_view name);

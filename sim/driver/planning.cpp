@@ -170,6 +170,12 @@ HostData host_data(const Graph& graph) {
       data.batch += tensor.bytes();
     }
   }
+  for (const Operator& op : graph.operators) {
+    if (op.opcode == Opcode::Reload) {
+      (op.phase == Phase::Update ? data.optimizer_state : data.activations) +=
+          graph.tensor(op.result()).bytes();
+    }
+  }
   return data;
 }
 

@@ -61,6 +61,7 @@ void check_replay_options(const RunOptions& options) {
   RunOptions allowed{
       .workload = options.workload, .job = options.job, .simulation = options.simulation};
   allowed.job.processes.reset();
+  allowed.job.global_batch.reset();
   allowed.compile.exact = options.compile.exact;
   const std::vector<Setting> usual = option_settings(allowed);
   for (const Setting& setting : option_settings(options)) {

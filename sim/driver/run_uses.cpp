@@ -108,7 +108,8 @@ std::set<Use> lacking_uses(const ir::Program& program) {
       lacking.erase(use);
     }
   };
-  note(Use::Collectives, !program.collectives.empty());
+  note(Use::Collectives, !std::ranges::all_of(program.collectives, &Collective::uses_host,
+                                              &ir::NamedCollective::collective));
   for (const ir::Kernel& kernel : program.kernels) {
     for (const ir::Instruction& instruction : kernel.code) {
       const auto* operation = instruction.as<ir::Operation>();

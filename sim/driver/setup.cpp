@@ -46,8 +46,7 @@ WorkKind kind_of_work(const Compilation& compiled, const Setup& setup) {
   int64_t of_attention = 0;
   bool convolves = false;
   for (const Operator& op : graph.operators) {
-    const auto* labels = std::get_if<MatmulLabels>(&op.attributes);
-    if (labels != nullptr && !labels->expert_rows.empty()) {
+    if (op.is_grouped()) {
       return Experts;
     }
     if (op.runs_on_arrays() || op.kind() == OpKind::Attention) {

@@ -13,6 +13,7 @@
 #include "sim/driver/execution.h"
 #include "sim/driver/option_table.h"
 #include "sim/driver/planning.h"
+#include "sim/driver/recipes.h"
 #include "sim/driver/run_uses.h"
 #include "sim/driver/search.h"
 #include "sim/driver/setup.h"
@@ -151,8 +152,10 @@ Result simulate_values(const Graph& graph, const BlockValues& values, const Chip
 }
 
 ProgramText compile_to_text(const Graph& graph, const ChipConfig& chip, const RunOptions& options) {
-  if (options.compile.auto_mesh) {
-    return compile_to_text(graph, chip, with_mesh(options, simulate(graph, chip, options).mesh));
+  if (leaves_plan_open(options)) {
+    const Result best = simulate(graph, chip, options);
+    return compile_to_text(Batches(graph, options).load(best.batch), chip,
+                           with_plan(options, best));
   }
   return blaming_overflow(graph, [&] {
     Plan plan = plan_run(graph, chip, options);
@@ -180,7 +183,7 @@ MemoryResult plan_only(const Graph& graph, const ChipConfig& chip, const RunOpti
 
 Result simulate(const Graph& graph, const ChipConfig& chip, const RunOptions& options,
                 const RunObservers& observers) {
-  return options.compile.auto_mesh ? simulate_best_mesh(graph, chip, options, observers)
+  return leaves_plan_open(options) ? simulate_best_plan(graph, chip, options, observers)
                                    : simulate_values(graph, {}, chip, options, observers);
 }
 

@@ -77,11 +77,14 @@ std::vector<Load> loads_of(const ir::Program& program, const ir::ProgramCounts& 
   const bool port_limits_hbm =
       chip.has_path_to_hbm() || chip.has_few_banks() ||
       chip.vmem_port_cycles(Bytes(chip.hbm.bandwidth.count())) > chip.clock.real();
+  const bool offloads = std::ranges::any_of(program.collectives, &Collective::uses_host,
+                                            &ir::NamedCollective::collective);
   std::vector<Load> loads;
   for (const Activity& layer : run.layers) {
     Load& load = loads.emplace_back(Load{layer.cycles.real()});
     std::ranges::transform(layer.busy.values, load.most.values.begin(), &Cycles::real);
     load.most[Unit::OnChip] += port_limits_hbm ? load.most[Unit::Hbm] : 0;
+    load.most[Unit::Host] += offloads ? load.most[Unit::Link] : 0;
   }
   for (const ir::Launch& launch : program.launches) {
     Load& load = loads[launch.layer];

@@ -144,6 +144,10 @@ int64_t useful_macs(const Graph& graph, const Operator& op) {
         macs = checked_mul(macs, rhs[dim]);
       }
     }
+    if (labels.padding_rows > 0) {
+      const int64_t rows = element_count(lhs) / lhs.back();
+      macs = macs / rows * (rows - labels.padding_rows);
+    }
     return macs;
   }
   // Each element of `image` is multiplied with one slice of the filter along its first axis.

@@ -160,6 +160,8 @@ struct MatmulLabels {
   /// In a grouped matmul, the number of rows that go to each expert. The rows are then labelled
   /// kRowsLetter, and the experts kExpertLetter, which appears in only one tensor.
   std::vector<int64_t> expert_rows;
+  /// How many rows of all experts hold no token, and only fill an expert to its capacity.
+  int64_t padding_rows = 0;
 
   static constexpr char kRowsLetter = 'r';
   static constexpr char kExpertLetter = 'e';
@@ -271,6 +273,16 @@ struct Operator {
   [[nodiscard]] TensorId result() const { return results.front(); }
   [[nodiscard]] bool runs_on_arrays() const {
     return kind() == OpKind::Matmul || kind() == OpKind::Convolution;
+  }
+  /// Whether the operator is a matmul whose rows are grouped by expert.
+  [[nodiscard]] bool is_grouped() const {
+    const auto* labels = std::get_if<MatmulLabels>(&attributes);
+    return labels != nullptr && !labels->expert_rows.empty();
+  }
+  /// Whether the operator moves a tensor to or from the host's RAM. In the graph, a scalar stands
+  /// for the host's copy.
+  [[nodiscard]] bool uses_host() const {
+    return opcode == Opcode::Offload || opcode == Opcode::Reload;
   }
   template <typename Attrs>
   [[nodiscard]] const Attrs& as() const {

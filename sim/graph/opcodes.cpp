@@ -120,6 +120,8 @@ constexpr auto kOpcodes = std::to_array<OpcodeInfo>({
     {SgdStep, "sgd_step", Kind::Elementwise, 2, {2}},
     {AdamStep, "adam_step", Kind::Elementwise, 3, {10, 2}},
     {FlashAttention, "flash_attention", Kind::Attention, 0, {0}},
+    {Offload, "offload", Kind::Collective, 1, {0}},
+    {Reload, "reload", Kind::Collective, 1, {0}},
 });
 // clang-format on
 

@@ -25,7 +25,7 @@ enum class Opcode : uint8_t {
   ScatterWindows, AllReduce, AllGather, ReduceScatter, AllToAll, Permute, StopGradient,
   // Only the compiler makes the opcodes below.
   Moments, ReduceDot, AllFinite, CrossEntropy, Momentum, MovingAverage, MovingSquare, SgdStep,
-  AdamStep, FlashAttention,
+  AdamStep, FlashAttention, Offload, Reload,
 };
 // clang-format on
 

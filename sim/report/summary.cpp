@@ -90,13 +90,17 @@ std::string counted(int64_t count, std::string_view noun) {
 void add_job(std::vector<TextRow>& rows, const JobEstimate& job) {
   const JobOptions& given = job.given;
   if (given.examples) {
-    rows.push_back(
-        {"Epoch", format_duration(job.epoch_seconds),
-         fmt::format("{}{} of {}", job.input_rate ? "" : "a floor; ",
-                     counted(job.steps_per_epoch, "step"), counted(job.global_batch, "example"))});
-    rows.push_back({"Time to finish", format_duration(job.total_seconds),
-                    fmt::format("{}; {} device-hours", counted(given.epochs.value_or(1), "epoch"),
-                                format_real(job.device_hours))});
+    const std::string steps =
+        fmt::format("{}{} of {}", job.input_rate ? "" : "a floor; ",
+                    counted(job.steps_per_epoch, "step"), counted(job.global_batch, "example"));
+    if (given.tokens && !given.epochs) {
+      rows.push_back({"Time to finish", format_duration(job.total_seconds), steps});
+    } else {
+      rows.push_back({"Epoch", format_duration(job.epoch_seconds), steps});
+      rows.push_back({"Time to finish", format_duration(job.total_seconds),
+                      fmt::format("{}; {} device-hours", counted(given.epochs.value_or(1), "epoch"),
+                                  format_real(job.device_hours))});
+    }
   }
   if (job.price && !std::isnan(job.cost)) {
     rows.push_back({"Cost", format_real(job.cost), describe_price(*job.price)});
@@ -149,7 +153,7 @@ std::string format_headline(const Result& result) {
   std::ranges::move(utilization_rows(result), std::back_inserter(rows));
   rows.insert(rows.end(), {hbm_row(result), memory_row(result.memory, result.setup.memory)});
   const std::optional<HostMemory>& host = result.memory.host;
-  if (host && (host->processes > 0 || !host->fits())) {
+  if (host && (host->processes > 0 || host->offloaded_bytes() > Bytes(0) || !host->fits())) {
     rows.push_back(host_row(*host));
   }
   if (const Mesh& mesh = result.mesh; mesh.devices() > 1) {
@@ -348,12 +352,25 @@ std::string format_collectives(const Result& result) {
 }
 
 std::string format_meshes(const std::vector<MeshResult>& meshes) {
-  std::vector<TextRow> rows{{"Meshes that fit", "time", "on all devices", "MFU", "memory"}};
+  std::vector<TextRow> rows{
+      {"Meshes that fit", "time", "on all devices", "MFU", "memory", "batch", ""}};
   for (const MeshResult& one : meshes) {
+    std::string batch = format_count(one.batch);
+    std::string saves;
+    for (const auto& [key, value] : one.recipe) {
+      batch += key == "accumulate" ? "x" + setting_text(value) : "";
+      saves += key == "checkpoint" ? setting_text(value) : (key == "offload" ? "+host" : "");
+    }
+    rows[0].back() = saves.empty() ? rows[0].back() : "saves";
     rows.push_back({"  " + format_mesh(one.mesh), format_duration(one.seconds), format_rate(one),
-                    format_percent(one.mfu), format_size(one.peak_bytes)});
+                    format_percent(one.mfu), format_size(one.peak_bytes), batch, saves});
   }
-  return meshes.empty() ? "" : "\n" + format_text_table(std::move(rows), "<>>>>");
+  for (TextRow& row : rows) {
+    row.back() = !rows[0].back().empty() && (row.back().empty() || row.back()[0] == '+')
+                     ? "all" + row.back()
+                     : row.back();
+  }
+  return meshes.empty() ? "" : "\n" + format_text_table(std::move(rows), "<>>>>><");
 }
 
 std::string format_summary(const Result& result) {

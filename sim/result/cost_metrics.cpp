@@ -9,7 +9,7 @@ constexpr PerUnit<std::string_view> kBusyDefinitions{{
     "an array holds work, useful or padding",
     "the vector unit is working",
     "HBM is serving a transfer",
-    "a collective is running on the links",
+    "a collective, or a transfer to or from the host, is running",
     "a copy between VMEM and shared on-chip memory is under way",
     "the chip waits for the host to issue a kernel",
 }};

@@ -12,8 +12,9 @@ int64_t HostMemory::largest_batch(int64_t batch) const {
   if (batch_bytes == Bytes(0) || capacity_bytes == kUnlimitedBytes) {
     return fits() ? std::numeric_limits<int64_t>::max() : 0;
   }
-  const double room = std::max(Bytes(0), capacity_bytes - model_bytes).real();
-  return static_cast<int64_t>(std::min(room / batch_bytes.real() * real(batch), 0x1p60));
+  const double room = std::max(Bytes(0), capacity_bytes - model_bytes - state_bytes).real();
+  return static_cast<int64_t>(
+      std::min(room / (batch_bytes + activation_bytes).real() * real(batch), 0x1p60));
 }
 
 HostMemory host_memory(const HostSpec& host, const HostData& data, int64_t devices,
@@ -27,7 +28,10 @@ HostMemory host_memory(const HostSpec& host, const HostData& data, int64_t devic
   return {processes.value_or(0),
           processes ? times(data.model, *processes)
                     : std::min(data.model, times(data.model_on_device, own)),
-          times(data.batch, own * kBatchesInFlight), host.ram};
+          times(data.batch, own * kBatchesInFlight),
+          host.ram,
+          times(data.optimizer_state, own),
+          times(data.activations, own)};
 }
 
 std::string host_runs_out_sentence(const HostMemory& memory) {
@@ -37,7 +41,8 @@ std::string host_runs_out_sentence(const HostMemory& memory) {
 
 std::string host_remedy_sentence(const HostMemory& memory, int64_t batch) {
   const Bytes one_copy(memory.model_bytes.count() / std::max<int64_t>(1, memory.processes));
-  if (memory.processes > 1 && one_copy + memory.batch_bytes <= memory.capacity_bytes &&
+  if (memory.processes > 1 &&
+      one_copy + memory.batch_bytes + memory.offloaded_bytes() <= memory.capacity_bytes &&
       memory.model_bytes > memory.batch_bytes) {
     return "Let the processes share one copy, as MpModelWrapper does: --processes 1";
   }
@@ -50,10 +55,13 @@ std::string host_remedy_sentence(const HostMemory& memory, int64_t batch) {
 }
 
 std::string describe_host_memory(const HostMemory& memory) {
+  const bool offloads = memory.offloaded_bytes() > Bytes(0);
   return fmt::format(
-      "{} {}; {} of batches",
+      "{} {}; {} {}",
       memory.processes > 1 ? fmt::format("{} models take", memory.processes) : "the model takes",
-      format_size(memory.model_bytes), format_size(memory.batch_bytes));
+      format_size(memory.model_bytes),
+      format_size(offloads ? memory.offloaded_bytes() : memory.batch_bytes),
+      offloads ? "offloaded" : "of batches");
 }
 
 }  // namespace tpusim

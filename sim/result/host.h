@@ -15,6 +15,9 @@ struct HostData {
   Bytes model_on_device;
   /// The examples that one device takes at a time.
   Bytes batch;
+  /// What one device offloads.
+  Bytes optimizer_state;
+  Bytes activations;
 };
 
 struct HostMemory {
@@ -24,9 +27,16 @@ struct HostMemory {
   Bytes model_bytes;
   Bytes batch_bytes;
   Bytes capacity_bytes;
+  /// What the host's devices offload.
+  Bytes state_bytes;
+  Bytes activation_bytes;
 
+  [[nodiscard]] Bytes offloaded_bytes() const {
+    return Bytes(checked_add(state_bytes.count(), activation_bytes.count()));
+  }
   [[nodiscard]] Bytes peak_bytes() const {
-    return Bytes(checked_add(model_bytes.count(), batch_bytes.count()));
+    return Bytes(checked_add(checked_add(model_bytes.count(), batch_bytes.count()),
+                             offloaded_bytes().count()));
   }
   [[nodiscard]] bool fits() const { return peak_bytes() <= capacity_bytes; }
   /// The largest batch for which the host has room, if the run's own batch is `batch`.

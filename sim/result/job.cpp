@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "models/base/integer.h"
+#include "sim/support/error.h"
 
 namespace tpusim {
 namespace {
@@ -29,9 +30,14 @@ std::optional<Price> price_of(const ChipConfig& chip, std::optional<double> give
   return chip.price.per_hour > 0 ? std::optional(chip.price) : std::nullopt;
 }
 
-std::optional<JobEstimate> estimate_job(const StepTime& step, const JobOptions& options,
+std::optional<JobEstimate> estimate_job(const StepTime& step, JobOptions options,
                                         const ChipConfig& chip) {
   constexpr double kSecondsAnHour = 3600;
+  if (options.tokens) {
+    require(step.tokens > 0,
+            "--tokens needs a workload whose examples are tokens; give --examples");
+    options.examples = ceil_div(*options.tokens, step.tokens);
+  }
   if (!options.examples && !options.input_rate && !options.host_time) {
     return std::nullopt;
   }

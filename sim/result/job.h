@@ -22,6 +22,10 @@ struct JobOptions {
   std::optional<Picoseconds> host_time;
   /// The processes on each host that hold a whole copy of the model.
   std::optional<int64_t> processes;
+  /// The tokens in one epoch, in place of `examples`.
+  std::optional<int64_t> tokens;
+  /// The examples in one step of all devices, in place of the batch of one replica.
+  std::optional<int64_t> global_batch;
 };
 
 /// The price that the user gave, or else the chip's, if it has one.
@@ -35,9 +39,12 @@ struct StepTime {
   int64_t devices = replicas;
   /// The bytes of those examples that reach one device.
   double input_bytes = 0;
+  /// The tokens of one example, or 0 if it has none.
+  int64_t tokens = 0;
 };
 
 struct JobEstimate {
+  /// The options, with the examples that any `tokens` come to.
   JobOptions given;
   int64_t global_batch = 0;
   /// The least input rate at which the devices never wait.
@@ -57,10 +64,10 @@ struct JobEstimate {
   double cost = std::numeric_limits<double>::quiet_NaN();
 };
 
-/// Returns nothing unless the options give examples, an input rate or a host's time. The host
-/// prefetches input, so the job runs at the rate of the host or of the devices, whichever is
+/// Returns nothing unless the options give examples, tokens, an input rate or a host's time. The
+/// host prefetches input, so the job runs at the rate of the host or of the devices, whichever is
 /// slower. Shapes are static, so a short final batch takes a whole step.
-std::optional<JobEstimate> estimate_job(const StepTime& step, const JobOptions& options,
+std::optional<JobEstimate> estimate_job(const StepTime& step, JobOptions options,
                                         const ChipConfig& chip);
 
 }  // namespace tpusim

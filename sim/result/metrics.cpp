@@ -165,7 +165,8 @@ Metrics<JobEstimate> job_metrics() {
   static const std::vector<Metric<JobEstimate>> table{
       {"global_batch", "examples", "`examples_per_step` x `replicas`",
        field(&JobEstimate::global_batch)},
-      {"steps_per_epoch", "steps", "`--examples` over the global batch, rounded up",
+      {"steps_per_epoch", "steps",
+       "`--examples`, or those that `--tokens` come to, over the global batch, rounded up",
        field_if(kExamples, &JobEstimate::steps_per_epoch)},
       {"epoch_seconds", "s", "the longer of the steps' time and the input's",
        field_if(kExamples, &JobEstimate::epoch_seconds)},
@@ -194,14 +195,16 @@ Metrics<JobEstimate> job_metrics() {
 Metrics<CollectivesResult> collectives_metrics() {
   static const std::vector<Metric<CollectivesResult>> table{
       {"kind", "", "the operator, such as `all_gather`", field(&CollectivesResult::kind)},
-      {"axis", "", "the mesh axis along which the devices take part, or several joined by `+`",
+      {"axis", "",
+       "the mesh axis along which the devices take part, several joined by `+`, or `host`",
        field(&CollectivesResult::axis)},
       {"count", "collectives", "how many of them run", field(&CollectivesResult::count)},
       {"bytes", "bytes", "what one device sends in all of them", field(&CollectivesResult::bytes)},
       {"busy_cycles", "cycles", "the time in which one of them is running, hidden or not",
        field(&CollectivesResult::busy)},
       {"exposed_cycles", "cycles",
-       "their part of `breakdown.interconnect`, in proportion to how long the core waited for them",
+       "their part of `breakdown.interconnect`, or of `breakdown.host` on the axis `host`, in "
+       "proportion to how long the core waited for them",
        field(&CollectivesResult::exposed)},
   };
   return table;
@@ -220,6 +223,18 @@ Metrics<MeshResult> mesh_metrics() {
       {"mfu", "", "the run's `mfu` on this mesh", field(&MeshResult::mfu)},
       {"peak_bytes", "bytes", "the most that one device's HBM holds at once",
        field(&MeshResult::peak_bytes)},
+      {"batch", "examples", "those that one replica takes at a time", field(&MeshResult::batch)},
+      {"global_batch", "examples", "those of all replicas in a step",
+       field(&MeshResult::global_batch)},
+      {"flags", "",
+       "the accumulation, checkpoints, offloading and attention that were chosen for this mesh",
+       [](const MeshResult& one) {
+         std::vector<std::string> flags;
+         for (const Setting& setting : one.recipe) {
+           flags.push_back(fmt::format("--{} {}", setting.key, setting_text(setting.value)));
+         }
+         return plain(fmt::to_string(fmt::join(flags, " ")));
+       }},
   };
   return table;
 }
@@ -251,8 +266,8 @@ Metrics<Result> run_metrics() {
       {"accuracy.tables", "", "the tables that have them, or `null`",
        of_accuracy(&Accuracy::tables)},
       {"host.peak_bytes", "bytes",
-       "what one host's RAM holds: `host.model_bytes` and `host.batch_bytes`; `null` for a program "
-       "file",
+       "what one host's RAM holds: `host.model_bytes`, `host.batch_bytes` and "
+       "`host.offloaded_bytes`; `null` for a program file",
        of_host(&HostMemory::peak_bytes)},
       {"host.model_bytes", "bytes",
        "a copy of the parameters for each of `--processes`, or else one copy of those on the "
@@ -260,6 +275,8 @@ Metrics<Result> run_metrics() {
        of_host(&HostMemory::model_bytes)},
       {"host.batch_bytes", "bytes", "two batches in flight for each of the host's devices",
        of_host(&HostMemory::batch_bytes)},
+      {"host.offloaded_bytes", "bytes", "what the host's devices keep there under `--offload`",
+       of_host(&HostMemory::offloaded_bytes)},
       {"host.fits", "", "whether `host.peak_bytes` is within the host's RAM",
        of_host(&HostMemory::fits)},
       {"slice.shape", "chips", "the chips along each axis of the torus",

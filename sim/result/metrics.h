@@ -45,7 +45,7 @@ inline constexpr PerCause<std::string_view> kCauseDefinitions{{
     "between cores take no time",
     "the memory stalls: saved if, with ideal links, transfers to and from HBM take no time",
     "saved if, with an ideal host, the links take no time",
-    "saved if the host issues kernels in no time",
+    "saved if the host issues kernels and moves offloaded tensors in no time",
     "the time to start the program or, under `--compiler eager`, each kernel",
 }};
 

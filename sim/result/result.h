@@ -97,7 +97,7 @@ struct CollectivesResult {
   int64_t count = 0;
   Bytes bytes;
   Cycles busy;
-  /// Their share of Cause::Interconnect.
+  /// Their share of Cause::Interconnect, or of Cause::Host for offloaded tensors.
   Cycles exposed;
 };
 
@@ -181,6 +181,11 @@ struct MeshResult {
   double tokens_per_second = 0;
   double mfu = 0;
   Bytes peak_bytes;
+  /// The examples that one replica takes at a time, and that all take in a step.
+  int64_t batch = 1;
+  int64_t global_batch = 1;
+  /// The options that were chosen for this mesh.
+  std::vector<Setting> recipe;
 };
 
 struct Result {
@@ -231,7 +236,8 @@ struct Result {
   /// by speed-up. In `padding_losses`, the largest loss comes first.
   std::vector<Advice> advice;
   std::vector<PaddingLoss> padding_losses;
-  /// Under `--mesh auto`, the meshes that fit, the fastest first. Otherwise empty.
+  /// Under `--mesh auto`, the meshes that were simulated and fit, the fastest first. Otherwise
+  /// empty.
   std::vector<MeshResult> meshes;
 
   /// Model FLOP/s utilization. It is NaN for a run that does not fit, since a real chip could not
@@ -245,8 +251,14 @@ struct Result {
 
   [[nodiscard]] MeshResult on_all_devices() const {
     const auto replicas = static_cast<double>(mesh.replicas());
-    return {mesh,  total.seconds,    examples_per_second * replicas, tokens_per_second * replicas,
-            mfu(), memory.peak_bytes};
+    return {mesh,
+            total.seconds,
+            examples_per_second * replicas,
+            tokens_per_second * replicas,
+            mfu(),
+            memory.peak_bytes,
+            batch,
+            examples_per_step * mesh.replicas()};
   }
 };
 

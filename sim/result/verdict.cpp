@@ -15,10 +15,16 @@ std::string describe_choices(const std::vector<Setting>& chosen) {
     return found == chosen.end() ? "" : setting_text(found->value);
   };
   std::vector<std::string> parts;
+  if (!value("accumulate").empty()) {
+    parts.emplace_back("accumulation");
+  }
   if (const std::string policy = value("checkpoint"); !policy.empty()) {
     parts.push_back(fmt::format("recomputation (checkpoint {})", policy));
   } else if (!value("remat").empty()) {
     parts.emplace_back("recomputation");
+  }
+  if (const std::string what = value("offload"); !what.empty()) {
+    parts.push_back("offload " + what);
   }
   if (!value("attention").empty()) {
     parts.emplace_back("flash attention");

@@ -43,6 +43,12 @@ constexpr auto kRows = std::to_array<Row>({
      "run llama3-8b -c v5p-16 --train --seq 2048 --mesh fsdp=8"},
     {"A training step of Llama 3 8B on 4,096 v5p chips",
      "run llama3-8b -c v5p-8192 --train --seq 2048 --mesh fsdp=4096"},
+    {"Planning Llama 3 70B's training on `v5p-1024`",
+     "run llama3-70b -c v5p-1024 --train --mesh auto"},
+    {"Planning it at 8k tokens and a global batch of 1,024",
+     "run llama3-70b -c v5p-1024 --train --mesh auto --seq 8192 --global-batch 1024"},
+    {"Serving 10,000 requests on Llama 3 8B",
+     "serving llama3-8b -c tpu-v6e --prompt 1024 --generate 256 --rate 5 --count 10000"},
 });
 
 /// An exact run is given up after so much CPU time.

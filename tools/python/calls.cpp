@@ -86,12 +86,12 @@ Findings call_serving(const std::string& workload, const Keywords& keywords) {
       request.options.push_back({name, value});
     }
   }
-  ProgressBar bar;
   const auto serving =
-      std::make_shared<const Serving>(serve(request, [&bar](double done) { bar.update(done); }));
+      std::make_shared<const Serving>(serve_workload(request, keyword(keywords, "output")));
   return {
       serving->last_step.warnings, [serving] { return format_serving(*serving); },
-      [serving] { return result_document(serving_result(*serving), serving_figures(*serving)); }};
+      [serving] { return result_document(serving_result(*serving), serving_figures(*serving)); },
+      [serving] { return format_serving_page(*serving); }};
 }
 
 /// A sweep that traces a model has that one workload.

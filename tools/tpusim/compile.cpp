@@ -15,7 +15,7 @@ namespace {
 
 /// They concern the run, and change no command.
 constexpr auto kFlagsOfRun = std::to_array<std::string_view>(
-    {"exact", "examples", "epochs", "input-rate", "host-time", "processes", "price"});
+    {"exact", "examples", "tokens", "epochs", "input-rate", "host-time", "processes", "price"});
 
 void compile_workload(const Arguments& arguments) {
   const std::optional<std::string> path = arguments.value("output");

@@ -11,9 +11,9 @@
 namespace tpusim {
 namespace {
 
-/// The flags of `run` that have no bearing on memory.
-constexpr auto kJobFlags =
-    std::to_array<std::string_view>({"examples", "epochs", "input-rate", "host-time", "price"});
+/// The flags of `run` that have no bearing on memory, or that fix the batch of a step.
+constexpr auto kJobFlags = std::to_array<std::string_view>(
+    {"global-batch", "examples", "tokens", "epochs", "input-rate", "host-time", "price"});
 
 Answer fit_workload(const Arguments& arguments) {
   const ChipConfig chip = read_chip(arguments);

@@ -10,13 +10,15 @@ namespace {
 /// The headings of the help, each with its flags.
 constexpr auto kPurposes = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"The chip and its compiler", " chip set compiler mapping timing exact "},
-    {"The workload's size", " batch seq image-size phase dim inputs "},
-    {"Types and kernels", " precision matmul-precision weights kv-cache attention sparsity "},
+    {"The workload's size", " batch global-batch seq image-size phase dim inputs "},
+    {"Types and kernels",
+     " precision matmul-precision weights kv-cache attention sparsity capacity-factor "},
     {"Training",
-     " train optimizer accumulate remat no-remat checkpoint trainable lora sync-batch-norm "},
+     " train optimizer accumulate remat no-remat checkpoint offload trainable lora "
+     "sync-batch-norm "},
     {"Many devices", " replicas mesh slices "},
     {"The host, time to finish, and cost",
-     " examples epochs input-rate host-time processes price "},
+     " examples tokens epochs input-rate host-time processes price "},
 });
 
 }  // namespace

@@ -59,7 +59,9 @@ Bytes sent_bytes(const Graph& graph, const Operator& op) {
   for (const TensorId id : op.inputs) {
     bytes += graph.tensor(id).bytes();
   }
-  return op.opcode == Opcode::AllGather ? graph.tensor(op.result()).bytes() : bytes;
+  return op.opcode == Opcode::AllGather || op.opcode == Opcode::Reload
+             ? graph.tensor(op.result()).bytes()
+             : bytes;
 }
 
 TaskPtr make_collective_task(const TaskSource& source) {
@@ -71,7 +73,7 @@ TaskPtr make_collective_task(const TaskSource& source) {
   const Placements& placements = source.placements;
   LayerCollective own{source.torus.route(op.opcode, attrs->among, sent_bytes(source.graph, op)), -1,
                       source.ends[source.index]};
-  own.axis = axis_names(attrs->among);
+  own.axis = op.uses_host() ? "host" : axis_names(attrs->among);
   own.collective.source = placements[op.inputs[0]].address;
   own.collective.destination = placements[attrs->of_gradients ? op.inputs[0] : op.result()].address;
   for (const TensorId id : attrs->of_gradients ? op.inputs : op.results) {

@@ -29,7 +29,9 @@ std::vector<size_t> find_ends(const Graph& graph, const std::vector<FusedGroup>&
     update = op.phase == Phase::Update ? at : update;
     ends[at] = at + 1;
     if (const auto* attrs = std::get_if<CollectiveAttrs>(&op.attributes)) {
-      ends[at] = std::min(update, next_reader[op.result()]);
+      // The update waits for every collective but the transfers of its own state.
+      ends[at] = std::min(op.uses_host() && update == at ? groups.size() : update,
+                          next_reader[op.result()]);
       if (attrs->most_in_flight > 0) {
         if (std::ssize(limited) >= attrs->most_in_flight) {
           ends[at] = std::min(ends[at], limited.end()[-attrs->most_in_flight]);

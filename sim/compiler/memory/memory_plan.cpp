@@ -17,10 +17,14 @@ MemoryCategory category_of(const Graph& graph, const std::vector<FusedGroup>& gr
   constexpr EnumArray<TensorKind, MemoryCategory, 6> kByKind{
       {Inputs, Weights, Weights, Activations, Gradients, OptimizerState}};
   const TensorKind kind = graph.tensor(range.tensor).kind;
-  const bool backward = kind == TensorKind::Activation && !groups.empty() &&
-                        graph.operators[groups[range.begin].ops.back()].phase != Phase::Forward &&
-                        !groups[range.begin].repeated;
-  return backward ? ActivationGradients : kByKind[kind];
+  if (kind != TensorKind::Activation || groups.empty()) {
+    return kByKind[kind];
+  }
+  const FusedGroup& group = groups[range.begin];
+  const Operator& writer = graph.operators[group.ops.back()];
+  return writer.phase == Phase::Forward || group.repeated || writer.uses_host()
+             ? Activations
+             : ActivationGradients;
 }
 
 std::string layer_of(const Graph& graph, const Placements& placements,

@@ -21,11 +21,6 @@ std::vector<int64_t> local_expert_rows(const std::vector<int64_t>& rows, int64_t
   return own;
 }
 
-bool is_grouped(const Operator& op) {
-  const auto* labels = std::get_if<MatmulLabels>(&op.attributes);
-  return labels != nullptr && !labels->expert_rows.empty();
-}
-
 /// Finds the tensors whose first axis is the experts: their weights and, in a step with its own
 /// optimizer, the gradients, the optimizer's state and all that is computed between them.
 std::set<TensorId> find_expert_tensors(const Graph& graph) {
@@ -72,9 +67,10 @@ void split_experts(Graph& graph, const Mesh& mesh) {
     part[0] /= devices;
     graph.tensor(id).shard(std::move(part), MeshAxis::Expert, devices);
   }
-  const std::vector<bool> leads_to_experts = leads_to(graph, is_grouped, [](const Operator& op) {
-    return op.kind() == OpKind::Elementwise || op.kind() == OpKind::Movement;
-  });
+  const std::vector<bool> leads_to_experts =
+      leads_to(graph, &Operator::is_grouped, [](const Operator& op) {
+        return op.kind() == OpKind::Elementwise || op.kind() == OpKind::Movement;
+      });
   // `dispatched` holds the tensors whose rows are on their experts' devices. `exchanged` maps a
   // tensor to the result of its all-to-all.
   std::set<TensorId> dispatched;
@@ -94,18 +90,18 @@ void split_experts(Graph& graph, const Mesh& mesh) {
   for (Operator& op : std::exchange(graph.operators, {})) {
     const bool keeps_rows = op.kind() == OpKind::Elementwise ||
                             (op.kind() == OpKind::Movement && leads_to_experts[op.result()]);
-    if (is_grouped(op)) {
+    if (op.is_grouped()) {
       std::vector<int64_t>& rows = std::get<MatmulLabels>(op.attributes).expert_rows;
       rows = local_expert_rows(rows, devices);
     }
     for (TensorId& id : op.inputs) {
-      if (is_grouped(op) ? !is_dispatched(id) && !of_experts.contains(id)
-                         : is_dispatched(id) && !keeps_rows) {
+      if (op.is_grouped() ? !is_dispatched(id) && !of_experts.contains(id)
+                          : is_dispatched(id) && !keeps_rows) {
         id = all_to_all(id, op);
       }
     }
-    if (is_grouped(op) ? !of_experts.contains(op.result())
-                       : keeps_rows && std::ranges::any_of(op.inputs, is_dispatched)) {
+    if (op.is_grouped() ? !of_experts.contains(op.result())
+                        : keeps_rows && std::ranges::any_of(op.inputs, is_dispatched)) {
       dispatched.insert(op.result());
     }
     graph.operators.push_back(std::move(op));

@@ -159,6 +159,11 @@ Torus::Torus(const ChipConfig& chip, const Mesh& mesh) : sides_(slice_sides(chip
 }
 
 Collective Torus::route(Opcode opcode, const Mesh& among, Bytes bytes) const {
+  if (opcode == Opcode::Offload || opcode == Opcode::Reload) {
+    // Each direction has a channel of its own, after those of the sets of the mesh's axes.
+    const int is_back = opcode == Opcode::Reload ? 1 : 0;
+    return {{{{kLinkToHost + is_back, bytes}}}, (1 << among.values.size()) + is_back};
+  }
   std::vector<Ring> rings;
   std::vector<Ring> slices;
   int channel = 0;

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <optional>
-
 #include <memory>
+#include <optional>
+#include <set>
+
 #include "sim/compiler/mapping/layer_mapping.h"
 #include "sim/compiler/passes/precision.h"
 #include "sim/config/chip_config.h"
@@ -10,10 +11,10 @@
 
 namespace tpusim {
 
-enum class Optimizer : uint8_t { Sgd, Momentum, Adam };
+enum class Optimizer : uint8_t { Sgd, Momentum, Adam, Adafactor };
 
-inline constexpr EnumArray<Optimizer, std::string_view, 3> kOptimizerNames{
-    {"sgd", "momentum", "adam"}};
+inline constexpr EnumArray<Optimizer, std::string_view, 4> kOptimizerNames{
+    {"sgd", "momentum", "adam", "adafactor"}};
 
 enum class AttentionKernel : uint8_t { Eager, Flash };
 inline constexpr EnumArray<AttentionKernel, std::string_view, 2> kAttentionNames{
@@ -24,10 +25,17 @@ enum class Checkpoint : uint8_t { None, Minimal, Qkv, Full };
 inline constexpr EnumArray<Checkpoint, std::string_view, 4> kCheckpointNames{
     {"none", "minimal", "qkv", "full"}};
 
+/// What can wait in the host's RAM.
+enum class Offload : uint8_t { Activations, Optimizer };
+inline constexpr EnumArray<Offload, std::string_view, 2> kOffloadNames{
+    {"activations", "optimizer"}};
+
 /// What a run's time covers: a step of a running loop; a program alone, with the first copies of
 /// its code and its weights; or only the kernels, without the launch.
 enum class Timing : uint8_t { Loop, Lone, Kernel };
 inline constexpr EnumArray<Timing, std::string_view, 3> kTimingNames{{"loop", "lone", "kernel"}};
+
+inline constexpr int64_t kMaxAccumulate = 4096;
 
 /// The choices that the compiler acts on. sim/driver/defaults.h and sim/driver/planning.h first
 /// fill in the choices that the user leaves open.
@@ -63,6 +71,10 @@ struct CompileOptions {
   std::vector<std::string> trainable;
   std::optional<int64_t> lora;
   std::optional<Checkpoint> checkpoint;
+  std::optional<std::set<Offload>> offload;
+  /// Each expert takes exactly this many times its even share of the rows. If it is not set, each
+  /// takes all that are routed to it.
+  std::optional<double> capacity_factor;
   /// The device mesh of one slice. Not set: data parallel over `replicas`, or over the chip's
   /// slice.
   std::optional<Mesh> mesh;

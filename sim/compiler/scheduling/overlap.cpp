@@ -51,7 +51,8 @@ class Prefetcher {
       }
       double time = 0;
       for (const RingStep& step : ring) {
-        time += wire_picoseconds(link, step, step.bytes) + link.latency.real() * real(step.hops);
+        time += wire_picoseconds(link, chip_.hardware.host.bandwidth, step, step.bytes) +
+                link.latency.real() * real(step.hops);
       }
       longest = std::max(longest, time);
     }

@@ -87,10 +87,12 @@ TensorId GradientRules::of_matmul() {
   Operator op = reversed(GradientReads::Others);
   const auto& labels = op_.as<MatmulLabels>();
   if (index_ == 0) {
-    op.attributes = MatmulLabels{labels.out, labels.rhs, labels.lhs, labels.expert_rows};
+    op.attributes =
+        MatmulLabels{labels.out, labels.rhs, labels.lhs, labels.expert_rows, labels.padding_rows};
   } else {
     std::swap(op.inputs[0], op.inputs[1]);
-    op.attributes = MatmulLabels{labels.lhs, labels.out, labels.rhs, labels.expert_rows};
+    op.attributes =
+        MatmulLabels{labels.lhs, labels.out, labels.rhs, labels.expert_rows, labels.padding_rows};
   }
   return editor_.add(std::move(op), input_);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "sim/graph/editor.h"
 
@@ -15,10 +16,11 @@ struct OptimizerRule {
   Opcode step;
 };
 
-constexpr EnumArray<Optimizer, OptimizerRule, 3> kRules{{{
+constexpr EnumArray<Optimizer, OptimizerRule, 4> kRules{{{
     {{}, Opcode::SgdStep},
     {{Opcode::Momentum}, Opcode::SgdStep},
     {{Opcode::MovingAverage, Opcode::MovingSquare}, Opcode::AdamStep},
+    {{std::nullopt, Opcode::MovingSquare}, Opcode::AdamStep},  // Adafactor, except for matrices
 }}};
 
 /// Reads the rows that a step looked up, of the table and of each of its averages, and writes them
@@ -48,6 +50,29 @@ void update_rows(GraphEditor& editor, const LearnedRows& rows, const OptimizerRu
   update(table.name + "/update", rows.table, rule.step);
 }
 
+/// Adafactor (Shazeer and Stern, 2018) averages a matrix's squared gradient only by row and by
+/// column, and scales its step by the norms of the step and of the matrix. A flat shard has no
+/// rows, so one average stands for its share of both.
+void update_factored(GraphEditor& editor, TensorId id, TensorId gradient) {
+  const Tensor weight = editor.tensor(id);
+  std::vector<int> axes(weight.shape.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::vector<TensorId> factors{gradient};
+  for (const int axis : std::span(axes).last(std::min<size_t>(2, axes.size()))) {
+    Tensor state{weight.name + (axis == axes.back() ? "/rows" : "/columns"), weight.shape,
+                 weight.type, TensorKind::OptimizerState};
+    state.shape[axis] = 1;
+    const TensorId squares =
+        editor.add(state.name + "/squares", Opcode::ReduceNorm, {gradient}, state, {axis});
+    factors.push_back(
+        editor.update(state.name, Opcode::MovingAverage, {editor.add_tensor(state), squares}));
+  }
+  const TensorId step = editor.add(weight.name + "/step", Opcode::Mul, factors, weight);
+  const TensorId norms = editor.add(weight.name + "/norms", Opcode::ReduceDot, {step, id},
+                                    {.type = DataType::Float32}, axes);
+  editor.update(weight.name + "/update", Opcode::SgdStep, {id, step, norms});
+}
+
 }  // namespace
 
 void add_update(Graph& graph, const Trainables& trainables, const CompileOptions& options,
@@ -67,6 +92,11 @@ void add_update(Graph& graph, const Trainables& trainables, const CompileOptions
         one.weight, scaled
                         ? editor.add(weight.name + "/unscale", Opcode::Mul, {one.gradient}, weight)
                         : one.gradient};
+    if (options.optimizer == Optimizer::Adafactor &&
+        (weight.shape.size() > 1 || weight.shards[MeshAxis::Fsdp] > 1)) {
+      update_factored(editor, one.weight, inputs[1]);
+      continue;
+    }
     for (const std::optional<Opcode> average : rule.averages) {
       if (average) {
         const std::string name = weight.name + "/" + std::string(info(*average).name);
@@ -79,7 +109,7 @@ void add_update(Graph& graph, const Trainables& trainables, const CompileOptions
       }
     }
     inputs[0] = one.weight;
-    if (!policy.fused_update && inputs.size() > 2) {
+    if (!policy.fused_update && rule.averages[0]) {
       inputs.erase(inputs.begin() + 1);
     }
     editor.update(weight.name + "/update", rule.step, inputs);

@@ -155,7 +155,7 @@ class ProgramReader {
     constexpr int64_t kMostHops = 1 << 20;
     RingStep step;
     line.read_keys(
-        {{"link", [&] { step.link = static_cast<size_t>(line.integer(0, kDcnLink)); }},
+        {{"link", [&] { step.link = static_cast<size_t>(line.integer(0, kLinkFromHost)); }},
          {"bytes", [&] { step.bytes = Bytes(line.integer(1, kLargestNumber >> 12)); }, kRequired},
          {"load", [&] { step.load = line.real_number(); }},
          {"hops", [&] { step.hops = line.integer(0, kMostHops); }}});

@@ -142,7 +142,7 @@ std::string Change::apply(ChipConfig& chip, RunOptions& options) const {
 
 void add_advice(Result& result, const ChipConfig& chip, const RunOptions& options,
                 const std::function<void(double)>& progress) {
-  const RunOptions chosen = options.compile.auto_mesh ? with_mesh(options, result.mesh) : options;
+  const RunOptions chosen = with_plan(options, result);
   std::vector<Change> changes =
       result.memory.fits ? std::vector<Change>() : find_remedies(result, chip, chosen);
   if (result.examples_per_second > 0) {

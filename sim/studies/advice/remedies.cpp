@@ -30,6 +30,14 @@ ChangesBySize recomputation(const Result& result, const CompileOptions& options)
   return changes;
 }
 
+ChangesBySize offloading(const Result& result) {
+  ChangesBySize changes;
+  for (const char* what : {"activations", "optimizer", "activations,optimizer"}) {
+    changes.push_back({"offloading to the host", {{"offload", what}}});
+  }
+  return result.training ? changes : ChangesBySize();
+}
+
 ChangesBySize smaller_batches(int64_t batch) {
   ChangesBySize changes;
   while ((batch /= 2) > 0) {
@@ -83,7 +91,10 @@ ChangesBySize more_chips(const Result& result, const ChipConfig& chip) {
 std::optional<bool> fits(const Change& change, ChipConfig chip, RunOptions options) {
   try {
     change.apply(chip, options);
-    return plan_only(load_workload(options.workload, options.shapes), chip, options).fits;
+    const MemoryResult memory =
+        plan_only(load_workload(options.workload, options.shapes), chip, options);
+    return memory.fits &&
+           (memory.host.value().offloaded_bytes() == Bytes(0) || !memory.host_runs_out());
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -102,9 +113,12 @@ std::vector<Change> find_remedies(const Result& result, const ChipConfig& chip,
   const ChangesBySize flash = options.compile.attention == AttentionKernel::Eager
                                   ? ChangesBySize{{"flash attention", {{"attention", "flash"}}}}
                                   : ChangesBySize();
-  const std::vector<ChangesBySize> kinds{
-      flash, recomputation(result, options.compile), smaller_batches(result.batch),
-      narrower_weights(options.compile), more_chips(result, chip)};
+  const std::vector<ChangesBySize> kinds{flash,
+                                         recomputation(result, options.compile),
+                                         offloading(result),
+                                         smaller_batches(result.batch),
+                                         narrower_weights(options.compile),
+                                         more_chips(result, chip)};
   std::vector<Change> remedies;
   for (const ChangesBySize& changes : kinds) {
     const auto least = std::ranges::find_if(

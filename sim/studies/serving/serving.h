@@ -1,88 +1,81 @@
-// Serving a language model: the prefill of a prompt, and then decoding with a growing KV cache.
+// Serving a language model: one batch whose requests start together, or a server under load.
 #pragma once
 
-#include <array>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "sim/driver/option_table.h"
 #include "sim/result/metrics.h"
+#include "sim/studies/serving/scheduler.h"
+#include "sim/studies/serving/serving_request.h"
 
 namespace tpusim {
 
-struct ServingRequest {
-  /// The tokens in each example's prompt, and the tokens to generate for it.
-  int64_t prompt = 1;
-  int64_t generate = 1;
-  /// The price of one device for an hour.
-  std::optional<double> price;
-  /// For a sweep: every simulated step takes its account of time, so that `Serving::total` has one,
-  /// and the largest batch is not sought.
-  bool is_swept = false;
+struct LoadPoint {
+  double rate = 0;
+  ServerRun run;
 };
 
-/// An option that serving has and a run does not.
-struct ServingOption {
-  std::string_view name;
-  std::string_view help;
-  int64_t ServingRequest::*tokens;
+/// What only a server under load has. The rates are in requests a second, on all devices.
+struct ServerLoad {
+  /// The room for the KV cache on one device.
+  Bytes cache_capacity;
+  /// The rate that was given or that the trace has, and the most that the server can end.
+  std::optional<double> rate;
+  std::optional<double> saturation;
+  /// The highest rate that keeps to the targets, if there are any.
+  std::optional<double> max_rate;
+  std::vector<LoadPoint> curve;
 };
-
-inline constexpr std::array kServingOptions{
-    ServingOption{"prompt", "tokens in each example's prompt", &ServingRequest::prompt},
-    ServingOption{"generate", "tokens to generate for each", &ServingRequest::generate}};
-
-/// Returns nullptr if there is no such option.
-const ServingOption* find_serving_option(std::string_view name);
-
-/// Whether an option of a run also applies to serving.
-bool applies_to_serving(std::string_view option);
 
 struct Serving {
+  /// For a trace, it has the mean lengths.
   ServingRequest request;
   Result prefill;
-  /// The last decoding step, which has the longest KV cache.
+  /// The last decoding step, which has the longest KV cache. Under load, that of a mean batch.
   Result last_step;
-  /// The mean time of a decoding step.
-  double seconds_per_token = 0;
-  /// The cost of a whole request, on one device: the prefill and all decoding steps.
+  /// The cost of that batch on one device: its prefill and all decoding steps.
   Cost total;
-  /// The memory of the prefill or of the last step, whichever has the higher peak.
+  /// Of all devices together.
+  ServerRun run;
+  /// The mean power of one device.
+  double watts = 0;
+  /// The memory of the step or the moment with the highest peak.
   MemoryResult memory;
   /// The largest batch that fits. Not set if memory sets no limit.
   std::optional<int64_t> max_batch;
   std::optional<Price> price;
+  std::optional<ServerLoad> load;
 
   /// The tokens generated on all devices, over the time of prefill and decoding together.
-  [[nodiscard]] double tokens_per_second() const;
+  [[nodiscard]] double tokens_per_second() const {
+    return static_cast<double>(run.tokens) / run.seconds;
+  }
   /// The cost of generating a million tokens. NaN without a price, or if the model does not fit.
   [[nodiscard]] double cost_per_million_tokens() const;
+  /// The devices, in replicas like these, that take the load's rate within the targets. Not set
+  /// unless there are both, and some rate keeps to them.
+  [[nodiscard]] std::optional<int64_t> devices_needed() const;
 };
 
-/// Edits a decoder's graph so that it computes logits only for the last token of each example.
-void keep_last_logits(Graph& graph);
-
-/// The graph of the request's prefill, for step 0, or of a later step. Throws InputError.
-Graph load_serving_step(const RunOptions& options, const ServingRequest& request, int64_t step);
-
-/// Simulates the prefill and a sample of the decoding steps. Throws InputError.
+/// Throws InputError.
 Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& request,
               const std::function<void(double)>& progress = {});
 
-/// Serves a request whose options include `prompt`, `generate` and perhaps `price`. The last step
-/// also carries the prefill's warnings.
-Serving serve(RunRequest run, const std::function<void(double)>& progress = {});
+/// Serves a request whose options include those of serving, behind a progress bar. With a folder,
+/// it writes result.json and report.html there.
+Serving serve_workload(RunRequest run, const std::optional<std::string>& folder);
 
 std::string format_serving(const Serving& serving);
+/// The page that plots latency against load. It is empty unless the request has `plots_load`.
+std::string format_serving_page(const Serving& serving);
 
 /// The last step's Result, with the memory of the whole request.
 Result serving_result(const Serving& serving);
 
 /// The figures under `serving` that are not options.
 Metrics<Serving> serving_metrics();
-
 /// The keys that `serving` adds to the JSON of serving_result().
 std::vector<Setting> serving_figures(const Serving& serving);
 

@@ -67,7 +67,8 @@ SweepColumn find_column(const std::string& name, const Sweep& sweep, const std::
   const auto has_price = [&](size_t workload) {
     const Point point = make_point(sweep, workload * sweep.designs());
     return of_serving ? point.serving && price_of(point.chip, point.serving->price)
-                      : point.options.job.examples && price_of(point.chip, point.options.job.price);
+                      : (point.options.job.examples || point.options.job.tokens) &&
+                            price_of(point.chip, point.options.job.price);
   };
   std::vector<size_t> workloads(sweep.workloads.size());
   std::iota(workloads.begin(), workloads.end(), 0);

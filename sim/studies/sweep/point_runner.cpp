@@ -44,7 +44,8 @@ Result whole_request(const Serving& serving) {
   result.total = serving.total;
   result.die = std::ranges::max(serving.prefill.die, result.die, {}, &Die::total_mm2);
   result.examples_per_second = real(result.examples_per_step) / result.total.seconds;
-  result.tokens_per_second = result.examples_per_second * real(serving.request.generate);
+  result.tokens_per_second =
+      result.examples_per_second * real(serving.request.generate.value_or(1));
   return result;
 }
 
@@ -78,8 +79,14 @@ std::string PointRunner::key(size_t index) const {
   append_settings(text, option_settings(point.options));
   text += point.seeks_batch ? "largest batch" : "";
   if (const auto& serving = point.serving) {
-    text += fmt::format("serving {} {} {}", serving->prompt, serving->generate,
-                        serving->price.value_or(0));
+    text += fmt::format("serving {}", serving->price.value_or(0));
+    for (const ServingOption& option : serving_options()) {
+      const std::string value = setting_text(option.print(*serving).value_or(""));
+      append_settings(
+          text, {{std::string(option.name), option.placeholder == kFilePlaceholder && !value.empty()
+                                                ? file_digest(value)
+                                                : value}});
+    }
   }
   if (const auto& mapping = point.options.compile.mapping) {
     text += file_digest(mapping->path);

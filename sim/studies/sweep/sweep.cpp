@@ -31,7 +31,9 @@ std::string value_in_effect(const std::string& key, const Point& point, const Sw
     return chip.name;
   }
   if (const ServingOption* option = find_serving_option(key)) {
-    return point.serving ? std::to_string((*point.serving).*option->tokens) : "";
+    const std::optional<SettingValue> value =
+        point.serving ? option->print(*point.serving) : std::nullopt;
+    return value ? setting_text(*value) : "";
   }
   if (const Option* option = find_option(key)) {
     const std::optional<SettingValue> value = option->print(point.options);
@@ -60,16 +62,17 @@ void assign(const Assignments& assignments, Point& point) {
         continue;
       }
     }
+    const auto parse = [&](const auto& option, auto& target) {
+      option.parse(option.placeholder == kFilePlaceholder
+                       ? (assignment.folder / assignment.text).string()
+                       : assignment.text,
+                   assignment.place + ": " + assignment.key, target);
+    };
     if (const Option* option = find_option(assignment.key)) {
-      option->parse(option->placeholder == kFilePlaceholder
-                        ? (assignment.folder / assignment.text).string()
-                        : assignment.text,
-                    assignment.place + ": " + assignment.key, point.options);
+      parse(*option, point.options);
     } else if (const ServingOption* of_serving = find_serving_option(assignment.key)) {
-      point.serving =
-          point.serving.value_or(ServingRequest{.prompt = 0, .generate = 0, .is_swept = true});
-      (*point.serving).*of_serving->tokens =
-          parse_count(assignment.text, assignment.place + ": " + assignment.key, 1);
+      parse(*of_serving,
+            point.serving.emplace(point.serving.value_or(ServingRequest{.is_swept = true})));
     } else if (assignment.key != kChipAxis) {
       keys.push_back({assignment.key, assignment.text, assignment.place});
     }
@@ -161,14 +164,13 @@ std::vector<size_t> designs_of_options(const Sweep& sweep) {
 void check_point(const Point& point) {
   check_chip(point.chip, point.chip.name);
   check_options(point.options);
+  require(!point.seeks_batch || !point.options.job.global_batch,
+          "global-batch takes the place of a batch of max; give only one of the two");
   if (!point.serving) {
     return;
   }
   require(!point.seeks_batch, "a batch of max does not apply to serving; give a number");
-  for (const ServingOption& option : kServingOptions) {
-    require((*point.serving).*option.tokens > 0,
-            "serving needs the option {}, as in {{prompt: 1024, generate: 256}}", option.name);
-  }
+  check_serving(*point.serving, "");
   for (const Option& option : all_options()) {
     require(applies_to_serving(option.name) || !option.print(point.options),
             "{} does not apply to serving; give it only to the workloads that are not served",

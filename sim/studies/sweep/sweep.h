@@ -79,7 +79,7 @@ struct Point {
   /// The chip and the options have not been checked as a whole; check_point() does that.
   ChipConfig chip;
   RunOptions options;
-  /// Set if the point has an option of serving. A count of tokens that it lacks is 0.
+  /// Set if the point has an option of serving.
   std::optional<ServingRequest> serving;
   /// The point's batch is `max`, and has yet to be found.
   bool seeks_batch = false;

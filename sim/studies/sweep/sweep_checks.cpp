@@ -6,6 +6,8 @@
 #include "sim/config/unused_keys.h"
 #include "sim/driver/defaults.h"
 #include "sim/driver/option_table.h"
+#include "sim/studies/serving/decoder.h"
+#include "sim/studies/serving/server.h"
 #include "sim/support/error.h"
 #include "sim/workload/explicit/format.h"
 
@@ -78,9 +80,11 @@ void check_workload(Sweep& sweep, size_t workload) {
       const Point point = make_point(sweep, workload * sweep.designs() + design);
       check_point(point);
       if (shapes_tried.insert(explicit_trace::shape_flags(point.options.shapes)).second) {
-        const Graph graph = point.serving
-                                ? load_serving_step(point.options, *point.serving, 0)
-                                : load_workload(point.options.workload, point.options.shapes);
+        const Graph graph =
+            point.serving
+                ? load_decoder(step_options(point.options,
+                                            list_requests(*point.serving, 1).requests[0].prompt, 0))
+                : load_workload(point.options.workload, point.options.shapes);
         with_defaults(point.options.compile, graph, point.chip);
         add_warnings(sweep, graph.warnings);
         add_warnings(sweep, point.chip.warnings);

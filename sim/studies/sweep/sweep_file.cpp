@@ -27,7 +27,7 @@ std::string canonical_key(const std::string& name, Scope scope, const std::strin
   std::vector<std::string_view> names;
   if (scope != Scope::ChipKeys) {
     std::ranges::transform(all_options(), std::back_inserter(names), &Option::name);
-    std::ranges::transform(kServingOptions, std::back_inserter(names), &ServingOption::name);
+    std::ranges::transform(serving_options(), std::back_inserter(names), &ServingOption::name);
   }
   if (scope == Scope::Axes) {
     names.push_back(kChipAxis);

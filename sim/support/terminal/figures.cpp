@@ -73,8 +73,13 @@ std::string format_energy(double joules) {
 }
 
 std::string format_duration(double seconds) {
-  return format_scaled(
-      seconds, {{1e-9, "ns"}, {1e-6, "us"}, {1e-3, "ms"}, {1, "s"}, {60, "min"}, {3600, "h"}});
+  return format_scaled(seconds, {{1e-9, "ns"},
+                                 {1e-6, "us"},
+                                 {1e-3, "ms"},
+                                 {1, "s"},
+                                 {60, "min"},
+                                 {3600, "h"},
+                                 {86400, "days"}});
 }
 
 std::string format_percent(double fraction) {

@@ -255,14 +255,15 @@ TEST(Checkpoint, EachPolicyKeepsWhatMaxTextsDoes) {
 
 TEST(Serving, IsThePrefillAndEveryStepOfDecoding) {
   const ChipConfig chip = load_chip("tpu-v5e");
-  const Serving serving = serve(chip, {"gpt2", {.batch = 4}}, {100, 41, 1.2});
+  const Serving serving =
+      serve(chip, {"gpt2", {.batch = 4}}, {.prompt = 100, .generate = 41, .price = 1.2});
   double decoding = 0;
   for (int64_t seq = 101; seq <= 140; ++seq) {
     decoding +=
         simulate(chip, {"gpt2", {.batch = 4, .seq = seq, .phase = DecoderPhase::Decode}, flash()})
             .total.seconds;
   }
-  EXPECT_NEAR(serving.seconds_per_token * 40 / decoding, 1, 0.01);
+  EXPECT_NEAR(serving.run.per_token.mean * 40 / decoding, 1, 0.01);
   const Result whole = simulate(chip, {"gpt2", {.batch = 4, .seq = 100}, flash()});
   EXPECT_EQ(whole.total.macs - serving.prefill.total.macs, int64_t{4} * 99 * 768 * 50257);
   EXPECT_NEAR(serving.tokens_per_second() * (serving.prefill.total.seconds + decoding) / (4 * 41),

@@ -242,19 +242,22 @@ TEST(Mesh, AutoGivesTheFastestThatFits) {
   const Result best = run_flags("llama3-8b", "v5e-4", step + Keys{"mesh auto"});
   ASSERT_GT(best.meshes.size(), 1);
   for (const MeshResult& one : best.meshes) {
-    // A whole copy of 1.9 billion parameters takes 29 GiB.
-    EXPECT_LT(one.mesh[MeshAxis::Data], 4);
+    // A whole copy of 1.9 billion parameters takes 29 GiB, of which 14.3 are the optimizer's state.
+    EXPECT_TRUE(one.mesh[MeshAxis::Data] < 4 ||
+                std::ranges::count(one.recipe, "offload", &Setting::key) > 0);
+    EXPECT_EQ(one.global_batch, 4);
     EXPECT_LE(one.examples_per_second, best.on_all_devices().examples_per_second);
   }
-  EXPECT_EQ(
-      run_flags("llama3-8b", "v5e-4", step + Keys{"mesh " + format_mesh(best.mesh)}).total.cycles,
-      best.total.cycles);
+  EXPECT_EQ(run_flags("llama3-8b", "v5e-4",
+                      step + Keys{"mesh " + format_mesh(best.mesh), "global-batch 4"})
+                .total.cycles,
+            best.total.cycles);
 }
 
 TEST(Mesh, ServingIsPricedByTheWholeSlice) {
   const Serving serving =
       serve(load_chip("v5e-8"), options_for("llama3-8b", {"dim depth=2", "mesh dp=2,tp=4"}),
-            {64, 2, 3600});
+            {.prompt = 64, .generate = 2, .price = 3600});
   EXPECT_DOUBLE_EQ(serving.tokens_per_second(), 2 * 2 / serving.total.seconds);
   EXPECT_DOUBLE_EQ(serving.cost_per_million_tokens(), 8 * serving.total.seconds / 4 * 1e6);
 }

@@ -42,9 +42,9 @@ def fit(model: Any, /, *inputs: Any, **options: Any) -> Result:
     return Result(_call("fit", workload.path, *workload.prepare(options)))
 
 
-def serving(model: Any, /, *, prompt: int, generate: int, **options: Any) -> Result:
-    """Times a decoder's prefill and decoding. A Hugging Face model stands for its config, unless
-    it has been changed since it was built."""
+def serving(model: Any, /, **options: Any) -> Result:
+    """Serves a decoder, given `prompt` and `generate` or a trace of `requests`. A Hugging Face
+    model stands for its config, unless it has been changed since it was built."""
     config = getattr(model, "config", model)
     if not hasattr(config, "to_json_string") and not isinstance(model, str | os.PathLike):
         raise _core.Error(
@@ -57,7 +57,6 @@ def serving(model: Any, /, *, prompt: int, generate: int, **options: Any) -> Res
         if hugging_face.is_in(model) and not hugging_face.is_as_configured(model):
             config = model
     workload = as_workload(config, Inputs(), options, varies=True, wrapped=True)
-    options = {**options, "prompt": prompt, "generate": generate}
     return Result(_call("serving", workload.path, *workload.prepare(options)))
 
 

@@ -204,7 +204,8 @@ std::string format_notes(const SweepResult& sweep) {
       "the most that the arrays could do. No design beats one on a front in both of its figures.\n",
       compares_per_example(sweep) ? "example" : "step");
   if (std::ranges::count(sweep.metrics, "serving.seconds") > 0) {
-    notes += "Where a workload is served, a step is the prefill and all decoding of a batch.\n";
+    notes +=
+        "Where a workload is served, a step is the prefill and all decoding of a mean batch.\n";
   }
   const auto too_large = static_cast<size_t>(std::ranges::count_if(
       sweep.points, [](const SweepPoint& point) { return point.error.empty() && !point.fits; }));
