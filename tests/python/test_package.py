@@ -226,3 +226,12 @@ def test_remat_false_forbids_recomputation():
     with pytest.warns(UserWarning, match="as if it fitted"):
         assert not tpusim.run("resnet50", remat=False, **job)["memory"]["fits"]
     assert tpusim.run("mlp", remat=False)["memory"]["fits"]
+
+
+def test_a_server_under_load_takes_a_trace_and_has_a_page(tmp_path):
+    trace = tmp_path / "requests.csv"
+    trace.write_text("arrived_at,num_prefill_tokens,num_decode_tokens\n0,100,8\n1,20,4\n")
+    served = tpusim.serving("gpt2", requests=trace, max_first_token="1s", output=tmp_path / "out")
+    assert served["serving"]["prompt"] == 60
+    assert served["serving"]["max_rate"] > 1
+    assert "Time to the first token" in served._repr_html_()

@@ -28,16 +28,17 @@ std::string format_requests(double rate) { return format_real(rate) + " requests
 
 std::string describe_load(const Serving& serving) {
   const ServerLoad& load = serving.load.value();
-  const std::string count = format_count(serving.run.requests);
+  const std::string count = fmt::format("{} request{}", format_count(serving.run.requests),
+                                        serving.run.requests == 1 ? "" : "s");
   if (const std::optional<int64_t>& concurrency = serving.request.concurrency) {
-    return fmt::format("{} requests, {} in flight", count, format_count(*concurrency));
+    return fmt::format("{}, {} in flight", count, format_count(*concurrency));
   }
   if (load.rate) {
-    return fmt::format("{} requests at {} a second", count, format_real(*load.rate));
+    return fmt::format("{} at {} a second", count, format_real(*load.rate));
   }
-  return count + (!load.max_rate ? " requests at once"
-                                 : (load.max_rate > 0 ? " requests at the highest rate"
-                                                      : " requests at a light load"));
+  return count + (!load.max_rate
+                      ? " at once"
+                      : (load.max_rate > 0 ? " at the highest rate" : " at a light load"));
 }
 
 std::string describe_targets(const ServingRequest& request) {
@@ -149,6 +150,8 @@ std::string format_serving(const Serving& serving) {
   std::ranges::move(memory_rows(serving), std::back_inserter(rows));
   if (serving.memory.fits) {
     rows.push_back(accuracy_row(serving.last_step.accuracy));
+    // Those measurements are of single steps, and a whole server's error is larger.
+    rows.back()[0] = serving.load ? "A step's error" : rows.back()[0];
   }
   if (prefill.mesh.devices() > 1) {
     rows.push_back({"Devices", format_count(prefill.mesh.devices()),
