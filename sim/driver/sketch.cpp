@@ -44,7 +44,8 @@ BlockRun longest_run(const Graph& graph) {
   return longest;
 }
 
-/// What read a result of a dropped block reads that of the last block that is kept.
+/// The graph with only the first `kept` blocks of the run. Later operators read the results of the
+/// last of those.
 Graph shortened(Graph graph, const BlockRun& run, size_t kept) {
   std::vector<Operator>& all = graph.operators;
   const size_t first = run.begin + kept * run.operators;
@@ -87,8 +88,8 @@ double wire_seconds(const Collective& collective, const ChipSpec& chip) {
 double roofline_seconds(const Compilation& planned, const FusedGroup& group) {
   const ChipSpec& chip = planned.chip.hardware;
   const Operator& main = main_operator(planned.graph, group);
-  const double rate = chip.macs_per_cycle(planned.graph.tensor(main.inputs[0]).type) *
-                      real(chip.cores) * chip.clock.real();
+  const DataType type = chip.mxu.multiplied_type(planned.graph.tensor(main.inputs[0]).type);
+  const double rate = chip.macs_per_cycle(type) * real(chip.cores) * chip.clock.real();
   double bytes = 0;
   for (const TensorRead& read : group.reads) {
     bytes += read.bytes.real();

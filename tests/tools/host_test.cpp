@@ -77,6 +77,12 @@ TEST(HostRam, IsNamedWhenItRunsOutWithARemedyThatWorks) {
       false);
 }
 
+TEST(HostKeys, OnlyTheDispatchLeavesTheMeasurementsBehind) {
+  const std::string job = "tpusim run mobilenet-v2 -c v100 --set ";
+  EXPECT_EQ(result_of(job + "host.ram=64GB")["accuracy"]["rows"], 14);
+  EXPECT_TRUE(result_of(job + "host.dispatch=1ms")["accuracy"]["mean_error"].is_null());
+}
+
 TEST(Prices, AreThePresetsUnlessGiven) {
   const auto job = [](const std::string& options) {
     return result_of("tpusim run mlp --examples 1000 --input-rate 1 " + options)["schedule"];

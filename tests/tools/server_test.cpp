@@ -64,6 +64,22 @@ TEST(Server, TheHighestRateKeepsToItsTargetsAndAHigherOneDoesNot) {
   EXPECT_EQ(served(requests + "--max-per-token 1us")["max_rate"], 0);
 }
 
+// Each request takes over 20 ms, and a batch of them hardly longer.
+TEST(Server, AShortRunIsNotCalledOverloaded) {
+  const std::string job =
+      kSmallServer + std::string("--prompt 8 --generate 20 --rate 100 --count 1");
+  EXPECT_THAT(run_script(job).out, testing::StartsWith("gpt2 on"));
+}
+
+TEST(Server, ReadsATraceFromAPipeOnAnyMesh) {
+  for (const char* mesh : {"", "--mesh auto"}) {
+    const json result = result_of(fmt::format(
+        R"(printf 'ContextTokens,GeneratedTokens\n12,2\n' | tpusim serving gpt2 --dim depth=1 -c v5e-4 --requests /dev/stdin {})",
+        mesh));
+    EXPECT_EQ(result["serving"]["prompt"], 12);
+  }
+}
+
 TEST(Server, ItsCacheIsWhatTheWeightsLeave) {
   const std::string job =
       "tpusim serving llama3-8b -c tpu-v6e --prompt 16192 --generate 192 --concurrency 64 --count "

@@ -31,11 +31,16 @@ class LoadStudy {
             const std::vector<Request>& requests)
       : model_(model), request_(request), requests_(requests) {}
 
-  /// The requests a second that the server ends when its queue is never empty.
+  /// The requests a second that the server ends when its queue is never empty. A few requests are
+  /// repeated, since alone they would not fill its batch.
   double saturation() {
     if (saturation_ == 0) {
-      saturation_ =
-          real(std::ssize(requests_)) / run_server(model_, requests_, kMaxRequests).seconds;
+      std::vector<Request> many = requests_;
+      const int64_t enough = usual_count(request_, model_.replicas);
+      for (size_t at = 0; std::ssize(many) < enough; ++at) {
+        many.push_back(requests_[at % requests_.size()]);
+      }
+      saturation_ = real(std::ssize(many)) / run_server(model_, many, kMaxRequests).seconds;
     }
     return saturation_;
   }
@@ -94,8 +99,7 @@ StepRange range_of(const std::vector<Request>& requests, const RunOptions& optio
                    ServingRequest& request) {
   StepRange range{.shortest_prompt = kMaxInteger,
                   .step_tokens = request.prefill_tokens.value_or(kStepTokens)};
-  range.most_running = std::min(
-      {options.shapes.batch.value_or(kMostRunning), range.step_tokens, std::ssize(requests)});
+  range.most_running = std::min(options.shapes.batch.value_or(kMostRunning), range.step_tokens);
   int64_t prompts = 0;
   int64_t generated = 0;
   for (const Request& one : requests) {
@@ -172,7 +176,7 @@ RequestList list_requests(const ServingRequest& request, int64_t count) {
     return {
         std::vector(count, Request{0, request.prompt.value_or(1), request.generate.value_or(1)})};
   }
-  RequestList list = read_requests(*request.requests);
+  RequestList list = request.trace ? *request.trace : read_requests(*request.requests);
   const int64_t all = std::ssize(list.requests);
   require(request.count.value_or(all) <= all, "--count: {} has only {} requests; give at most that",
           *request.requests, all);
@@ -210,7 +214,7 @@ Serving serve_load(const ChipConfig& chip, const RunOptions& options, const Serv
   set_cache(memory, Bytes(0));
   const Bytes room = memory.capacity_bytes - memory.peak_bytes;
   set_cache(memory, Bytes(table.cache_bytes(range.longest)));
-  ServerLoad& load = serving.load.emplace(ServerLoad{.cache_capacity = std::max(room, Bytes(0))});
+  serving.load.emplace();
   serving.max_batch = 0;
   if (memory.fits) {
     // The share of the work that is done is not known, so the bar nears its end as steps go by.
@@ -230,8 +234,7 @@ Serving serve_load(const ChipConfig& chip, const RunOptions& options, const Serv
     const int64_t each = table.cache_bytes(serving.request.prompt.value_or(1) +
                                            serving.request.generate.value_or(1));
     const bool is_unlimited = each == 0 || chip.hardware.hbm.capacity == kUnlimitedBytes;
-    serving.max_batch =
-        is_unlimited ? std::nullopt : std::optional(load.cache_capacity.count() / each);
+    serving.max_batch = is_unlimited ? std::nullopt : std::optional(room.count() / each);
   }
 
   // Whatever the compiler, a server's host works between the steps.

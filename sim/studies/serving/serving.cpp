@@ -145,9 +145,12 @@ std::optional<int64_t> Serving::devices_needed() const {
          (mesh.devices() / copies);
 }
 
-Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& request,
+Serving serve(const ChipConfig& chip, RunOptions options, ServingRequest request,
               const std::function<void(double)>& progress) {
   options.compile.attention = options.compile.attention.value_or(AttentionKernel::Flash);
+  if (request.requests && !request.trace) {
+    request.trace = std::make_shared<const RequestList>(read_requests(*request.requests));
+  }
   if (options.compile.auto_mesh) {
     return serve_on_best_mesh(chip, options, request, progress);
   }

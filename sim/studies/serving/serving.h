@@ -19,8 +19,6 @@ struct LoadPoint {
 
 /// What only a server under load has. The rates are in requests a second, on all devices.
 struct ServerLoad {
-  /// The room for the KV cache on one device.
-  Bytes cache_capacity;
   /// The rate that was given or that the trace has, and the most that the server can end.
   std::optional<double> rate;
   std::optional<double> saturation;
@@ -60,7 +58,7 @@ struct Serving {
 };
 
 /// Throws InputError.
-Serving serve(const ChipConfig& chip, RunOptions options, const ServingRequest& request,
+Serving serve(const ChipConfig& chip, RunOptions options, ServingRequest request,
               const std::function<void(double)>& progress = {});
 
 /// Serves a request whose options include those of serving, behind a progress bar. With a folder,

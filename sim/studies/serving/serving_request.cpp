@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "sim/config/quantity.h"
-#include "sim/studies/serving/requests.h"
 #include "sim/support/error.h"
 
 namespace tpusim {

@@ -1,11 +1,13 @@
 // What is asked of `serving`, beside the options of a run.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 
 #include "sim/driver/option_table.h"
+#include "sim/studies/serving/requests.h"
 
 namespace tpusim {
 
@@ -19,6 +21,8 @@ struct ServingRequest {
   std::optional<int64_t> count;
   /// The path of a trace of requests.
   std::optional<std::string> requests;
+  /// The trace's requests. serve() reads them once, since the path may be a pipe.
+  std::shared_ptr<const RequestList> trace;
   std::optional<int64_t> prefill_tokens;
   std::optional<double> memory_share;
   /// The targets for the 99th percentiles.
