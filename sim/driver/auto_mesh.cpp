@@ -96,22 +96,18 @@ class PlanSearch {
  private:
   /// The least sharding that lets the global batch fit at once, or else one example at a time.
   RunOptions on_default_mesh(RunOptions options) {
-    const int64_t examples =
-        ceil_div(global_batch_.value_or(1), choose_mesh(graph_, chip_, options.compile).replicas() *
-                                                options.compile.accumulate.value_or(1));
     if (options.compile.mesh || graph_.mesh || slice_devices(chip_).value_or(1) == 1) {
       return options;
     }
-    Mesh mesh;
-    for (const int64_t batch : {examples, options.compile.train ? 1 : examples}) {
-      const Plan plan = plan_run(batches_.sketch(batch) != nullptr ? batches_.load(batch) : graph_,
-                                 chip_, options);
-      mesh = plan.compiled.mesh;
-      if (plan.memory.fits) {
-        break;
-      }
-    }
-    return with_mesh(options, mesh);
+    const auto plan_at = [&](int64_t batch) {
+      return plan_run(batches_.sketch(batch) != nullptr ? batches_.load(batch) : graph_, chip_,
+                      options);
+    };
+    const int64_t replicas = choose_mesh(graph_, chip_, options.compile).replicas();
+    const Plan whole = plan_at(
+        ceil_div(global_batch_.value_or(1), replicas * options.compile.accumulate.value_or(1)));
+    const bool must_accumulate = !whole.memory.fits && options.compile.train;
+    return with_mesh(options, must_accumulate ? plan_at(1).compiled.mesh : whole.compiled.mesh);
   }
 
   Contender contender_on(const RunOptions& options) {

@@ -98,7 +98,6 @@ constexpr double kMaxAmount = 1e15;
 constexpr double kMinPrice = 0;
 constexpr double kMinCapacityFactor = 0.01;
 constexpr double kMaxCapacityFactor = 1024;
-constexpr int64_t kMaxHostTime = 3600 * kPicosecondsPerSecond;
 
 // Each template below makes a row of the option table for the field `Field` of the member `Group`
 // of RunOptions.
@@ -313,13 +312,9 @@ constexpr std::array kOptions{
     Option{"host-time", "T",
            "what one of the host's cores takes to read and prepare one example, such as 4ms",
            [](const std::string& text, const std::string& place, RunOptions& options) {
-             options.job.host_time =
-                 Picoseconds(parse_quantity(text, kTimeUnits, {1, kMaxHostTime}, place));
+             options.job.host_time = parse_duration(text, place);
            },
-           [](const RunOptions& options) {
-             const std::optional<Picoseconds>& time = options.job.host_time;
-             return time ? Printed(format_quantity(time->count(), kTimeUnits)) : std::nullopt;
-           }},
+           [](const RunOptions& options) { return print_duration(options.job.host_time); }},
     count<kJob, &JobOptions::processes, kMaxDevices>(
         "processes", "processes on each host that each hold the model, as under PyTorch/XLA"),
     amount<kJob, &JobOptions::price, kMinPrice>(
@@ -377,6 +372,14 @@ double parse_amount(std::string_view text, const std::string& place, double min,
   require(value >= min && value <= max, "{}: {} is out of range; give {:g} to {:g}", place,
           quote(text), min, max);
   return value;
+}
+
+Picoseconds parse_duration(std::string_view text, const std::string& place) {
+  return Picoseconds(parse_quantity(text, kTimeUnits, {1, 3600 * kPicosecondsPerSecond}, place));
+}
+
+std::optional<SettingValue> print_duration(std::optional<Picoseconds> time) {
+  return time ? Printed(format_quantity(time->count(), kTimeUnits)) : std::nullopt;
 }
 
 void check_options(const RunOptions& options) {

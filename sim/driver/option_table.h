@@ -41,6 +41,11 @@ int64_t parse_count(std::string_view text, const std::string& place, int64_t min
 /// Parses a real number within a range. Throws InputError at `place`.
 double parse_amount(std::string_view text, const std::string& place, double min, double max);
 
+/// Parses a time with its unit, such as 4ms, of up to an hour. Throws InputError at `place`.
+Picoseconds parse_duration(std::string_view text, const std::string& place);
+/// The text that parse_duration() reads as `time`, if there is one.
+std::optional<SettingValue> print_duration(std::optional<Picoseconds> time);
+
 /// Returns nullptr if there is no such option.
 const Option* find_option(std::string_view name);
 

@@ -31,7 +31,7 @@ class Batches {
 };
 
 struct Recipe {
-  /// They give the batch of one replica.
+  /// The options of the run, with the batch of one replica.
   RunOptions options;
   Estimate estimate;
 };
@@ -60,7 +60,7 @@ class Recipes {
   const ChipConfig* chip_;
   RunOptions options_;
   int64_t examples_;
-  /// The batches that a whole number of accumulations make `examples_` of, the largest first.
+  /// The batches that divide `examples_`, the largest first.
   std::vector<int64_t> sizes_;
   Recipe plain_;
   Recipe smallest_;

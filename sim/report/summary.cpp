@@ -83,10 +83,6 @@ std::string format_rate(const Rates& result) {
                                       : format_real(result.examples_per_second) + " examples/s";
 }
 
-std::string counted(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
-}
-
 void add_job(std::vector<TextRow>& rows, const JobEstimate& job) {
   const JobOptions& given = job.given;
   if (given.examples) {

@@ -2,7 +2,7 @@
 // ideal each time, from the outside in, and what a step saves is that part's share:
 //
 //   cycles as built
-//     - host           the host issues kernels in no time
+//     - host           the host issues kernels and moves offloaded tensors in no time
 //     - interconnect   the links take none
 //     - memory         nor does any transfer to or from HBM: the memory stalls
 //     - on_chip        nor do VMEM's ports and banks, shared memory and the network between cores

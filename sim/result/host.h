@@ -53,7 +53,7 @@ std::string host_runs_out_sentence(const HostMemory& memory);
 /// The least change that lets a run of `batch` fit in the host's RAM.
 std::string host_remedy_sentence(const HostMemory& memory, int64_t batch);
 
-/// "8 copies of the model; 24 MiB of batches"
+/// "8 models take 16.7 GiB; 24 MiB of batches"
 std::string describe_host_memory(const HostMemory& memory);
 
 }  // namespace tpusim

@@ -28,8 +28,7 @@ std::string format_requests(double rate) { return format_real(rate) + " requests
 
 std::string describe_load(const Serving& serving) {
   const ServerLoad& load = serving.load.value();
-  const std::string count = fmt::format("{} request{}", format_count(serving.run.requests),
-                                        serving.run.requests == 1 ? "" : "s");
+  const std::string count = counted(serving.run.requests, "request");
   if (const std::optional<int64_t>& concurrency = serving.request.concurrency) {
     return fmt::format("{}, {} in flight", count, format_count(*concurrency));
   }

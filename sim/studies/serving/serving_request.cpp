@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "sim/config/quantity.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
@@ -32,13 +31,9 @@ template <auto Field>
 constexpr ServingOption target(std::string_view name, std::string_view help) {
   return {name, "T", help,
           [](const std::string& text, const std::string& place, ServingRequest& request) {
-            request.*Field = Picoseconds(
-                parse_quantity(text, kTimeUnits, {1, 3600 * kPicosecondsPerSecond}, place));
+            request.*Field = parse_duration(text, place);
           },
-          [](const ServingRequest& request) {
-            const std::optional<Picoseconds>& time = request.*Field;
-            return time ? Printed(format_quantity(time->count(), kTimeUnits)) : std::nullopt;
-          }};
+          [](const ServingRequest& request) { return print_duration(request.*Field); }};
 }
 
 constexpr std::array kServingOptions{

@@ -12,6 +12,9 @@ namespace tpusim {
 /// "4,089,184,256".
 std::string format_count(int64_t count);
 
+/// "1 step", "4,096 steps".
+std::string counted(int64_t count, std::string_view noun);
+
 /// At least three significant digits, and no exponent: "0.0123", "45.6", "7,890".
 std::string format_real(double value);
 

@@ -26,8 +26,7 @@ constexpr std::string_view kMachineNotes =
     "price, which 'tpusim show' gives. Without host-time or input-rate, the times are floors.\n";
 
 std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", format_count(static_cast<int64_t>(count)), noun,
-                     count == 1 ? "" : "s");
+  return tpusim::counted(static_cast<int64_t>(count), noun);
 }
 
 const TextRow& figure_headings() {
