@@ -29,8 +29,10 @@ void Sequencer::declare(SignalObserver& observer, size_t core) const {
   for (size_t at = 0; at < kQueues; ++at) {
     const std::string name(kQueueNames.values[at]);
     const QueueState& queue = state.queues.values[at];
-    observer.declare("queues", name + "_waiting", [&queue] { return std::ssize(queue.waiting); });
-    observer.declare("queues", name + "_running", [&queue] { return std::ssize(queue.running); });
+    observer.declare("queues", name + "_waiting",
+                     [&queue] { return queue.fetched - queue.issued; });
+    observer.declare("queues", name + "_running",
+                     [&state, &queue, at] { return queue.issued - state.finished.values[at]; });
     observer.declare("semaphores", name + "_finished",
                      [&state, at] { return state.finished.values[at]; });
     observer.declare("semaphores", name + "_waits_for", [&state, &queue] {
@@ -62,9 +64,8 @@ void Sequencer::complete(Ticket ticket) {
 
   CoreState& state = cores_[static_cast<size_t>(done.command.core)];
   wake(state);
-  std::deque<Ticket>& running = state.queues[queue].running;
-  while (!running.empty() && slot(running.front()).finished) {
-    running.pop_front();
+  for (Ticket& first = state.queues[queue].first_unfinished;
+       first != kNoTicket && slot(first).finished; first = slot(first).next_in_queue) {
     ++state.finished[queue];
   }
   // Issue waits for one delta cycle, so that its order does not depend on which unit reported
@@ -86,7 +87,9 @@ void Sequencer::step() {
     }
     ledger_.advance(now);
     issuing_.swap(awake_);
-    std::ranges::sort(issuing_);
+    if (issuing_.size() > 1) {
+      std::ranges::sort(issuing_);
+    }
     for (CoreState* state : issuing_) {
       state->is_awake = false;
       issue_ready(*state);
@@ -134,15 +137,20 @@ void Sequencer::fetch() {
       kernels_.push_back({*start});
     } else {
       next.is_issued = next.finished = false;
+      next.next_in_queue = kNoTicket;
       next.kernel = kernels_fetched() - 1;
       kernels_.back().unfinished += command.queue == Queue::Prefetch ? 0 : 1;
       kernels_.back().computing += computes(command.queue) ? 1 : 0;
       CoreState& state = cores_[static_cast<size_t>(command.core)];
-      std::deque<Ticket>& waiting = state.queues[command.queue].waiting;
-      if (waiting.empty()) {
+      QueueState& queue = state.queues[command.queue];
+      (queue.first_unfinished == kNoTicket ? queue.first_unfinished
+                                           : slot(queue.last).next_in_queue) = fetched_;
+      if (queue.first_waiting == kNoTicket) {
+        queue.first_waiting = fetched_;
         wake(state);
       }
-      waiting.push_back(fetched_++);
+      ++queue.fetched;
+      queue.last = fetched_++;
     }
   }
 }
@@ -184,25 +192,21 @@ void Sequencer::book_cycles_to(int64_t index) {
   }
 }
 
-Ticket Sequencer::ready_head(CoreState& state, size_t queue_index) {
-  QueueState& queue = state.queues.values[queue_index];
-  if (queue.waiting.empty() || state.finished.values[queue.blocker] < queue.blocked_until) {
-    return kNoTicket;
-  }
-  const Slot& head = slot(queue.waiting.front());
+bool Sequencer::has_met_waits(const CoreState& state, QueueState& queue) {
+  const Slot& head = slot(queue.first_waiting);
   const Command& command = head.command;
   if (kernels_finished_ < command.after_kernels ||
       (computes(command.queue) && kernels_computed_ < head.kernel)) {
-    return kNoTicket;
+    return false;
   }
   for (size_t other = 0; other < kQueues; ++other) {
     if (state.finished.values[other] < command.after.values[other]) {
       queue.blocker = other;
       queue.blocked_until = command.after.values[other];
-      return kNoTicket;
+      return false;
     }
   }
-  return has_finished(command.producer) ? queue.waiting.front() : kNoTicket;
+  return has_finished(command.producer);
 }
 
 // Issues every ready command at the head of one of the core's queues, oldest first.
@@ -223,9 +227,9 @@ void Sequencer::issue_ready(CoreState& state) {
     if (ticket == kNoTicket) {
       return;
     }
-    state.queues.values[issued].waiting.pop_front();
-    state.queues.values[issued].running.push_back(ticket);
     Slot& next = slot(ticket);
+    state.queues.values[issued].first_waiting = next.next_in_queue;
+    ++state.queues.values[issued].issued;
     if (computes(next.command.queue)) {
       book_cycles_to(next.kernel);
     }
@@ -246,16 +250,16 @@ const Sequencer::Slot* Sequencer::awaited_by_arrays() {
     return nullptr;
   }
   const CoreState& state = cores_.front();
-  Ticket next = state.queues[Queue::Matrix].first_unfinished();
+  Ticket next = state.queues[Queue::Matrix].first_unfinished;
   if (next == kNoTicket || slot(next).kernel > kernels_computed_) {
-    next = std::min({next, state.queues[Queue::Prepare].first_unfinished(),
-                     state.queues[Queue::Finish].first_unfinished()});
+    next = std::min({next, state.queues[Queue::Prepare].first_unfinished,
+                     state.queues[Queue::Finish].first_unfinished});
   }
   while (next != kNoTicket && !slot(next).is_issued) {
     // Of the unmet waits, the one on the oldest command is followed.
     const Ticket waiter = std::exchange(next, kNoTicket);
     for (size_t queue = 0; queue < kQueues; ++queue) {
-      const Ticket first = state.queues.values[queue].first_unfinished();
+      const Ticket first = state.queues.values[queue].first_unfinished;
       if (state.finished.values[queue] < slot(waiter).command.after.values[queue] &&
           first < waiter) {
         next = std::min(next, first);

@@ -37,19 +37,23 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
 
   struct Slot : IssuedCommand {
     int64_t kernel = 0;
+    /// The next command of the same queue, once that has been fetched.
+    Ticket next_in_queue = kNoTicket;
     bool is_issued = false;
     bool finished = false;
   };
+  /// The fetched commands of one queue, as a list through their slots:
+  ///
+  ///   first_unfinished -> ... -> first_waiting -> ... -> last
   struct QueueState {
-    std::deque<Ticket> waiting;
-    std::deque<Ticket> running;
+    Ticket first_unfinished = kNoTicket;
+    Ticket first_waiting = kNoTicket;
+    Ticket last = kNoTicket;
+    int64_t fetched = 0;
+    int64_t issued = 0;
     /// The last wait that was found unmet: for `blocked_until` commands of the queue `blocker`.
     size_t blocker = 0;
     int64_t blocked_until = 0;
-
-    [[nodiscard]] Ticket first_unfinished() const {
-      return !running.empty() ? running.front() : (waiting.empty() ? kNoTicket : waiting.front());
-    }
   };
   struct CoreState {
     Core* core;
@@ -81,7 +85,13 @@ class Sequencer : public sc_core::sc_module, public CompletionSink {
   void book_cycles_to(int64_t index);
   bool holds_back(Cycles now);
   /// The command at the head of a queue if it can be issued, or else kNoTicket.
-  Ticket ready_head(CoreState& state, size_t queue_index);
+  Ticket ready_head(CoreState& state, size_t queue_index) {
+    QueueState& queue = state.queues.values[queue_index];
+    const bool may_be_ready = queue.first_waiting != kNoTicket &&
+                              state.finished.values[queue.blocker] >= queue.blocked_until;
+    return may_be_ready && has_met_waits(state, queue) ? queue.first_waiting : kNoTicket;
+  }
+  bool has_met_waits(const CoreState& state, QueueState& queue);
   void issue_ready(CoreState& state);
   const Slot* awaited_by_arrays();
 

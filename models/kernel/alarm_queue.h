@@ -19,8 +19,11 @@ class AlarmQueue {
   [[nodiscard]] const sc_core::sc_event& event() const { return event_; }
 
   void add(Picoseconds due, Item item) {
+    const bool is_first = alarms_.empty() || due < alarms_.top().due;
     alarms_.push({due, added_++, item});
-    event_.notify(to_sc_time(due - time_now()));
+    if (is_first && !is_taking_) {
+      event_.notify(to_sc_time(due - time_now()));
+    }
   }
 
   /// Calls `take` for every item that is due. Call it from the process that is sensitive to
@@ -28,11 +31,13 @@ class AlarmQueue {
   template <typename Take>
   void take_due(Take&& take) {
     const Picoseconds now = time_now();
+    is_taking_ = true;
     while (!alarms_.empty() && alarms_.top().due <= now) {
       const Item item = alarms_.top().item;
       alarms_.pop();
       take(item);
     }
+    is_taking_ = false;
     if (!alarms_.empty()) {
       event_.notify(to_sc_time(alarms_.top().due - now));
     }
@@ -51,6 +56,8 @@ class AlarmQueue {
 
   std::priority_queue<Alarm, std::vector<Alarm>> alarms_;
   int64_t added_ = 0;
+  /// take_due() is running, and will set the event for the earliest item when it ends.
+  bool is_taking_ = false;
   sc_core::sc_event event_;
 };
 

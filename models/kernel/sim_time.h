@@ -16,7 +16,9 @@ inline Picoseconds from_sc_time(const sc_core::sc_time& time) {
   return Picoseconds(static_cast<int64_t>(time.value()));
 }
 
-inline Picoseconds time_now() { return from_sc_time(sc_core::sc_time_stamp()); }
+inline Picoseconds time_now() {
+  return from_sc_time(sc_core::sc_get_curr_simcontext()->time_stamp());
+}
 
 inline Cycles cycle_now(Clock clock) { return clock.cycle_at(time_now()); }
 

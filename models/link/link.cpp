@@ -93,7 +93,7 @@ void Links::advance(RingState& ring, size_t step) {
          (own.begun + 1) * before.chunks <= before.arrived * own.chunks) {
     const int64_t from = mul_div(bytes, own.begun++, own.chunks);
     const Ticket ticket = new_chunk(ring, step);
-    Chunk& chunk = chunks_[ticket];
+    Chunk& chunk = chunk_of(ticket);
     chunk.action = Action::Send;
     chunk.bytes = Bytes(mul_div(bytes, own.begun, own.chunks) - from);
     chunk.copy.pattern = {ring.collective->source + static_cast<uint64_t>(from),
@@ -106,18 +106,18 @@ void Links::advance(RingState& ring, size_t step) {
 /// The chunk takes its next action when its copy has ended, or at once if it needs no copy.
 void Links::access_memory(Ticket ticket, bool is_needed) {
   if (is_needed) {
-    dma_.issue(chunks_.at(ticket).copy, std::array{Endpoint{.ticket = ticket}});
+    dma_.issue(chunk_of(ticket).copy, std::array{Endpoint{.ticket = ticket}});
   } else {
     alarms_.add(time_now(), ticket);
   }
 }
 
 void Links::take_action(Ticket ticket) {
-  Chunk& chunk = chunks_.at(ticket);
+  Chunk& chunk = chunk_of(ticket);
   RingState& ring = *chunk.ring;
   const size_t at = chunk.step;
   if (chunk.action == Action::Begin) {
-    chunks_.erase(ticket);
+    free_chunks_.push_back(ticket);
     advance(ring, 0);
     return;
   }
@@ -140,18 +140,16 @@ void Links::take_action(Ticket ticket) {
     access_memory(ticket, step.link != kLinkToHost &&
                               (ring.buffered == Bytes(0) || at + 1 == ring.progress.size()));
   } else {
-    chunks_.erase(ticket);
+    free_chunks_.push_back(ticket);
     ++ring.progress[at].arrived;
     advance(ring, at + 1);
   }
 }
 
-void Links::transfer_started(Ticket ticket) {
-  observer_.chunk_changed(chunks_.at(ticket).copy, +1);
-}
+void Links::transfer_started(Ticket ticket) { observer_.chunk_changed(chunk_of(ticket).copy, +1); }
 
 void Links::complete(Ticket ticket) {
-  observer_.chunk_changed(chunks_.at(ticket).copy, -1);
+  observer_.chunk_changed(chunk_of(ticket).copy, -1);
   alarms_.add(time_now(), ticket);
 }
 
@@ -160,15 +158,21 @@ void Links::take_due_actions() {
 }
 
 void Links::schedule(Picoseconds delay, Ticket ticket, Action action) {
-  Chunk& chunk = chunks_.at(ticket);
+  Chunk& chunk = chunk_of(ticket);
   chunk.action = action;
   delay = has_ideal_wires(*chunk.ring->collective) ? Picoseconds(0) : delay;
   alarms_.add(clock_.edge(clock_.cycle_at(time_now() + delay)), ticket);
 }
 
 Ticket Links::new_chunk(RingState& ring, size_t step) {
-  chunks_[next_chunk_] = {&ring, step};
-  return next_chunk_++;
+  if (free_chunks_.empty()) {
+    free_chunks_.push_back(std::ssize(chunks_));
+    chunks_.push_back(std::make_unique<Chunk>());
+  }
+  const Ticket ticket = free_chunks_.back();
+  free_chunks_.pop_back();
+  chunk_of(ticket) = {&ring, step};
+  return ticket;
 }
 
 }  // namespace tpusim

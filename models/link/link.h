@@ -5,6 +5,7 @@
 #include <array>
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 
 #include "models/base/clock.h"
@@ -107,6 +108,7 @@ class Links : public sc_core::sc_module, private CompletionSink {
   void take_due_actions();
   void schedule(Picoseconds delay, Ticket ticket, Action action);
   Ticket new_chunk(RingState& ring, size_t step);
+  Chunk& chunk_of(Ticket ticket) { return *chunks_[static_cast<size_t>(ticket)]; }
 
   [[nodiscard]] bool has_ideal_wires(const Collective& collective) const {
     return collective.uses_host() ? ideal_.host : ideal_.wires;
@@ -122,8 +124,9 @@ class Links : public sc_core::sc_module, private CompletionSink {
   Dma dma_;
   std::array<Picoseconds, kLinkFromHost + 1> free_{};
   std::map<int, Channel> channels_;
-  std::map<Ticket, Chunk> chunks_;
-  Ticket next_chunk_ = 0;
+  /// A chunk's ticket is its index. The tickets of chunks that have arrived are used again.
+  std::vector<std::unique_ptr<Chunk>> chunks_;
+  std::vector<Ticket> free_chunks_;
   /// Collectives that are awaited but have not ended, each with the waiting command's ticket; and
   /// collectives that have ended but are not yet awaited, with no ticket.
   std::map<const Collective*, std::optional<Ticket>> unmatched_;
