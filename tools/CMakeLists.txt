@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS tpusim/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(main|heap)\\.cpp$")
 add_library(tpusim_commands STATIC ${sources})
 compile_by_folder(tpusim_commands)
 target_link_libraries(tpusim_commands PUBLIC tpusim_sim PRIVATE Boost::headers ${PROGRAM_OPTIONS})
@@ -7,6 +7,10 @@ target_link_libraries(tpusim_commands PUBLIC tpusim_sim PRIVATE Boost::headers $
 add_executable(tpusim tpusim/main.cpp)
 target_link_libraries(tpusim PRIVATE tpusim_commands)
 target_compile_definitions(tpusim PRIVATE TPUSIM_VERSION="${PROJECT_VERSION}")
+if(NOT TPUSIM_SANITIZE) # The sanitizers bring their own heap.
+  target_sources(tpusim PRIVATE tpusim/heap.cpp)
+  target_link_libraries(tpusim PRIVATE ${MIMALLOC})
+endif()
 
 add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/tpusim.bash DEPENDS tpusim
                    COMMAND tpusim completion > ${PROJECT_BINARY_DIR}/tpusim.bash)

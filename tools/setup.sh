@@ -16,6 +16,7 @@ build_packages=(
   libgtest-dev
   libhwy-dev
   libjs-chart.js
+  libmimalloc-dev
   libonnx-dev
   libprotobuf-dev
   libsystemc-dev
