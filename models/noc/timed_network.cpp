@@ -9,7 +9,18 @@ TimedNetwork::TimedNetwork(const NocSpec& spec, int64_t cores, Clock clock)
       flit_bytes_(spec.bandwidth.bytes_per_cycle(clock.frequency())),
       hop_cycles_(clock.cycles_of(spec.latency).real()),
       links_(routes_.links()),
+      footprints_(known_footprints(spec.topology, cores)),
       passed_(routes_.links()) {}
+
+std::shared_ptr<TimedNetwork::Footprints> TimedNetwork::known_footprints(NocTopology topology,
+                                                                         int64_t cores) {
+  static thread_local std::pair<NocTopology, int64_t> shape;
+  static thread_local std::shared_ptr<Footprints> footprints;
+  if (std::exchange(shape, {topology, cores}) != std::pair(topology, cores)) {
+    footprints = std::make_shared<Footprints>();
+  }
+  return footprints;
+}
 
 void TimedNetwork::cross(Passage& passage) {
   const Footprint& uses = footprint(traveller_of(passage));
@@ -39,7 +50,7 @@ void TimedNetwork::cross(Passage& passage) {
 }
 
 const TimedNetwork::Footprint& TimedNetwork::footprint(const Traveller& traveller) {
-  const auto [known, is_new] = footprints_.try_emplace(traveller);
+  const auto [known, is_new] = footprints_->try_emplace(traveller);
   if (!is_new) {
     return known->second;
   }

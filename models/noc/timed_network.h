@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -39,13 +40,18 @@ class TimedNetwork {
   /// Upstream links come first.
   using Footprint = std::vector<LinkUse>;
 
+  using Footprints = std::map<Traveller, Footprint>;
+
+  /// Footprints take far longer to find than to use, and a search runs many programs on one
+  /// network. So a network starts with those of the network before, if that had the same shape.
+  static std::shared_ptr<Footprints> known_footprints(NocTopology topology, int64_t cores);
   const Footprint& footprint(const Traveller& traveller);
 
   Routes routes_;
   double flit_bytes_;
   double hop_cycles_;
   std::vector<Calendar> links_;
-  std::map<Traveller, Footprint> footprints_;
+  std::shared_ptr<Footprints> footprints_;
   /// For each link, when the present transfer's flits reach its far end.
   std::vector<Calendar::Service> passed_;
 };
