@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -100,6 +101,18 @@ struct Collective {
     return all;
   }
 };
+
+/// The time for which a collective occupies the link that it uses most.
+inline double busiest_link_picoseconds(const LinkSpec& link, BytesPerSecond host,
+                                       const Collective& collective) {
+  std::array<double, kLinkFromHost + 1> links{};
+  for (const std::vector<RingStep>& ring : collective.rings) {
+    for (const RingStep& step : ring) {
+      links[step.link] += wire_picoseconds(link, host, step, step.bytes);
+    }
+  }
+  return std::ranges::max(links);
+}
 
 /// Starts a collective. The command finishes at once and the collective runs in the background,
 /// like XLA's all-gather-start.

@@ -73,17 +73,6 @@ Graph shortened(Graph graph, const BlockRun& run, size_t kept) {
   return graph;
 }
 
-/// The time of the busiest link.
-double wire_seconds(const Collective& collective, const ChipSpec& chip) {
-  std::array<double, kLinkFromHost + 1> links{};
-  for (const std::vector<RingStep>& ring : collective.rings) {
-    for (const RingStep& step : ring) {
-      links[step.link] += wire_picoseconds(chip.link, chip.host.bandwidth, step, step.bytes);
-    }
-  }
-  return std::ranges::max(links) / kPicosecondsPerSecond;
-}
-
 /// The longer of the arrays' time at their peak and HBM's.
 double roofline_seconds(const Compilation& planned, const FusedGroup& group) {
   const ChipSpec& chip = planned.chip.hardware;
@@ -108,6 +97,7 @@ constexpr int kLayers = -1;
 
 PhaseTimes phase_times(const Compilation& planned) {
   const Graph& graph = planned.graph;
+  const ChipSpec& chip = planned.chip.hardware;
   const Torus torus(planned.chip, planned.mesh);
   PhaseTimes phases;
   for (const FusedGroup& group : planned.groups) {
@@ -120,7 +110,8 @@ PhaseTimes phase_times(const Compilation& planned) {
     const Collective collective = torus.route(op.opcode, attrs->among, sent_bytes(graph, op));
     const bool is_awaited = attrs->among[MeshAxis::Tensor] * attrs->among[MeshAxis::Expert] > 1;
     phases[op.phase][is_awaited ? kLayers : collective.channel] +=
-        wire_seconds(collective, planned.chip.hardware);
+        busiest_link_picoseconds(chip.link, chip.host.bandwidth, collective) /
+        kPicosecondsPerSecond;
   }
   return phases;
 }

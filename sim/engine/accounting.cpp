@@ -136,8 +136,7 @@ class Accountant {
         progress_(progress),
         accounts_(matrix_accounts(program, counts)),
         base_(chip.is_detailed() ? replay(fast_, pace_) : run),
-        loads_(loads_of(program, counts, fast_, base_)),
-        kinds_(program, counts) {
+        loads_(loads_of(program, counts, fast_, base_)) {
     for (size_t at = 0; at < accounts_.size(); ++at) {
       whole_load_ += loads_[at];
       unexplained_.push_back(run.layers[at].cycles - accounts_[at].breakdown[Cause::Matrix]);
@@ -200,12 +199,11 @@ class Accountant {
       if (!experiment.cause || whole_load_.most[unit] == 0) {
         continue;
       }
-      if (pace_ == Pace::EveryStep || counts_.commands <= kMostCommandsSimulated ||
-          has_transfers(chip)) {
+      if (pace_ == Pace::EveryStep || has_transfers(chip)) {
         latest = replay(chip, pace_);
       } else {
-        kinds_.replay(
-            chip, next_replay(Pace::FastForward),
+        replay_kinds(
+            program_, counts_, chip, next_replay(Pace::Automatic),
             [&](size_t at) { return had_transfers || loads_[at].most[unit] > 0; }, latest);
       }
       for (size_t at = 0; at < loads_.size(); ++at) {
@@ -289,7 +287,7 @@ class Accountant {
                loads_[at].most_saved(unit) > known.real();
       };
       EngineRun alone = base_;
-      kinds_.replay(chip, next_replay(Pace::Coarse), is_wanted, alone);
+      replay_kinds(program_, counts_, chip, next_replay(Pace::Coarse), is_wanted, alone);
       note_savings(unit, alone);
     }
   }
@@ -307,7 +305,6 @@ class Accountant {
   EngineRun base_;
   std::vector<Load> loads_;
   Load whole_load_;
-  LayerKinds kinds_;
   /// For each layer, the cycles that no cause has been given yet.
   std::vector<Cycles> unexplained_;
   PerUnit<bool> is_saving_known_;

@@ -300,46 +300,48 @@ const Collective* CommandStream::bind_collective(size_t collective, bool is_star
   return started;
 }
 
-// The launches and collectives that have just run stand for the last of the skipped ones.
+// The launches that have just run stand for the last of the skipped ones.
 void CommandStream::skip_blocks() {
-  const std::optional<RepeatedBlocks> skipped =
-      fast_forward_->before_launch(next_launch_, pending_);
-  if (!skipped) {
-    return;
-  }
-  const size_t shift = skipped->end - skipped->begin;
-  for (size_t index = skipped->begin; index < skipped->end; ++index) {
+  const size_t begin = next_launch_;
+  next_launch_ = fast_forward_->before_launch(begin, pending_);
+  const size_t shift = next_launch_ - begin;
+  for (size_t index = begin; index < next_launch_; ++index) {
     kernels_through_[index + 1] = index + 1 > shift ? kernels_through_[index + 1 - shift] : 0;
     end(index);
     dispatch(program_.launches[index]);
     add_progress(counts_.kernels[program_.launches[index].calls[0].kernel].steps);
   }
-  next_launch_ = skipped->end;
-  const CollectiveSchedule& schedule = fast_forward_->schedule();
-  for (size_t& collective : stands_for_) {
-    const auto earlier = schedule.counterpart(collective, -static_cast<ptrdiff_t>(skipped->period));
-    const auto later = schedule.counterpart(collective, static_cast<ptrdiff_t>(shift));
-    // A collective that is awaited only after all of the blocks stays what it is.
-    if (earlier && later &&
-        schedule.awaiter(*earlier) + skipped->period == schedule.awaiter(collective)) {
-      collective = *later;
-    }
+  if (shift > 0) {
+    hand_over_collectives(begin);
   }
-  await_overdue_collectives();
 }
 
-/// Awaits now each collective whose wait was skipped, or belongs to another that stands for the
-/// same.
-void CommandStream::await_overdue_collectives() {
-  for (size_t at = 0; at < pending_.size();) {
-    const size_t collective = stands_for_[at];
-    const size_t awaiter = fast_forward_->schedule().awaiter(collective);
-    if (awaiter >= next_launch_ && std::ranges::count(stands_for_, collective) == 1) {
-      ++at;
+/// Each pending collective whose wait was skipped stands for one of its group whose start was
+/// skipped. If there is none, it is awaited now.
+void CommandStream::hand_over_collectives(size_t first_skipped) {
+  const std::vector<CollectiveSpan>& spans = fast_forward_->collective_spans();
+  const auto group = [&](size_t index) { return program_.collectives[index].collective.group; };
+  std::vector<size_t> unstarted;
+  for (size_t at = 0; at < spans.size(); ++at) {
+    const auto [starter, awaiter] = spans[at];
+    if (starter >= first_skipped && starter < next_launch_ && awaiter >= next_launch_) {
+      unstarted.push_back(at);
+    }
+  }
+  std::ranges::stable_sort(unstarted, std::greater(),
+                           [&](size_t index) { return std::pair(spans[index].starter, index); });
+  for (size_t at = stands_for_.size(); at-- > 0;) {
+    if (spans[stands_for_[at]].awaiter >= next_launch_) {
       continue;
     }
-    begin_kernel(awaiter);
-    cores_[0].await(*bind_collective(collective, /*is_start=*/false), commands_);
+    if (const auto twin = std::ranges::find(unstarted, group(stands_for_[at]), group);
+        twin != unstarted.end()) {
+      stands_for_[at] = *twin;
+      unstarted.erase(twin);
+    } else {
+      begin_kernel(spans[stands_for_[at]].awaiter);
+      cores_[0].await(*bind_collective(stands_for_[at], /*is_start=*/false), commands_);
+    }
   }
 }
 

@@ -50,7 +50,7 @@ class CommandStream : public CommandSource {
   void end(size_t index);
   const Collective* bind_collective(size_t collective, bool is_start);
   void skip_blocks();
-  void await_overdue_collectives();
+  void hand_over_collectives(size_t first_skipped);
 
   const ir::Program& program_;
   const ir::ProgramCounts& counts_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "models/base/integer.h"
 
@@ -11,12 +10,8 @@ namespace {
 
 /// The steps in which a pipeline fills or drains. No window is shorter than this.
 constexpr int64_t kPipelineSteps = 4;
-/// The most of their time that steady blocks may divide differently among their launches.
-constexpr double kMostUnevenness = 0.1;
 /// After this many marks without agreement, sampling starts again with longer windows.
 constexpr size_t kMostMarks = 9;
-/// Links that are idle for less than this share of a sample may be falling behind.
-constexpr double kLeastIdleLinks = 0.01;
 /// A loop is skipped beside a collective only if the two together load HBM less than this.
 constexpr double kMostHbmLoadBesideLinks = 0.8;
 /// A pause drains the core's pipeline, so it must be long: in steps, and in times that the arrays
@@ -28,13 +23,7 @@ constexpr double kLeastRestartsInPause = 500;
 
 FastForward::FastForward(const ir::Program& program, const ir::ProgramCounts& counts,
                          const ChipSpec& chip, const SkipPolicy& policy, const Ledger& ledger)
-    : program_(program),
-      counts_(counts),
-      chip_(chip),
-      policy_(policy),
-      ledger_(ledger),
-      schedule_(program, counts),
-      repeats_(find_repeated_blocks(program)) {
+    : program_(program), counts_(counts), chip_(chip), policy_(policy), ledger_(ledger) {
   for (const ir::Launch& launch : program.launches) {
     round_cycles_ += roofline_of(launch, counts, chip).cycles();
   }
@@ -176,71 +165,17 @@ FastForward::Choice FastForward::before_iteration(const Iteration& iteration) {
   return {.stretch = log_.begin_stretch(launch_)};
 }
 
-// Collectives that nothing in the blocks waits for could be piling up, unless the links sometimes
-// rest, or those collectives share a channel with some that are waited for.
-bool FastForward::links_are_steady(const RepeatedBlocks& blocks,
-                                   const SkipLog::Sample& sample) const {
-  std::set<int> used;
-  std::set<int> awaited;
-  for (size_t at = blocks.begin; at < blocks.begin + blocks.period; ++at) {
-    for (const size_t own : schedule_.started_by(at)) {
-      const int channel = program_.collectives[own].collective.channel;
-      const std::optional<size_t> next =
-          schedule_.counterpart(own, static_cast<ptrdiff_t>(blocks.period));
-      used.insert(channel);
-      if (next && schedule_.awaiter(*next) == schedule_.awaiter(own) + blocks.period) {
-        awaited.insert(channel);
-      }
-    }
+size_t FastForward::before_launch(size_t launch, std::span<const size_t> pending) {
+  if (!blocks_) {
+    blocks_.emplace(program_, counts_, chip_, policy_, least_window_cycles_, ledger_, log_);
   }
-  const SkipLog::Elapsed from = log_.elapsed(sample.begin).value();
-  const SkipLog::Elapsed to = log_.elapsed(sample.end).value();
-  const double busy = to.links_busy - from.links_busy;
-  return used.empty() ? busy == 0
-                      : used == awaited || busy < (1 - kLeastIdleLinks) * (to.cycles - from.cycles);
-}
-
-std::optional<RepeatedBlocks> FastForward::before_launch(size_t launch,
-                                                         std::span<const size_t> pending) {
-  for (; next_repeat_ < repeats_.size() && launch >= repeats_[next_repeat_].end; ++next_repeat_) {
-    blocks_ = {};
-  }
-  if (next_repeat_ == repeats_.size() || launch < repeats_[next_repeat_].begin) {
-    return std::nullopt;
-  }
-  const RepeatedBlocks& blocks = repeats_[next_repeat_];
-  if ((launch - blocks.begin) % blocks.period == 0) {
-    blocks_.marks.push_back(log_.size());
-  }
-  const size_t skipped = (blocks.end - 1 - launch) / blocks.period * blocks.period;
-  if (skipped == 0 || !is_steady(blocks_)) {
-    return std::nullopt;
-  }
-  const SkipLog::Sample sample = std::exchange(blocks_.steady, std::nullopt).value();
-  if (std::exchange(judged_until_, sample.end) == sample.end) {
-    return std::nullopt;
-  }
-  const auto first_block =
-      static_cast<size_t>(std::ranges::find(blocks_.marks, sample.begin) - blocks_.marks.begin());
-  const size_t middle = blocks_.marks[first_block + static_cast<size_t>(sample.iterations) / 2];
-  const auto is_from_before = [&](size_t collective) {
-    return schedule_.starter(collective) < blocks.begin + blocks.period * first_block &&
-           ledger_.is_under_way(program_.collectives[collective].collective);
-  };
-  if (!links_are_steady(blocks, sample) || std::ranges::any_of(pending, is_from_before) ||
-      log_.unevenness(sample, middle, blocks.period, ledger_.booked()) >
-          (sample.iterations > 2 ? kMostUnevenness : policy_.unevenness_of_two)) {
-    return std::nullopt;
-  }
-  const RepeatedBlocks left_out{launch, launch + skipped, blocks.period};
-  log_.repeat(sample, left_out);
-  has_skipped_ = true;
-  return left_out;
+  const size_t next = blocks_->before_launch(launch, pending);
+  has_skipped_ |= next != launch;
+  return next;
 }
 
 int64_t FastForward::before_round(int64_t alike) {
-  next_repeat_ = 0;
-  blocks_ = {};
+  blocks_.value().begin_round();
   rounds_.marks.push_back(log_.size());
   if (alike <= 0 || !is_steady(rounds_)) {
     return 0;
@@ -251,7 +186,8 @@ int64_t FastForward::before_round(int64_t alike) {
 }
 
 std::vector<Activity> FastForward::book(const std::vector<Activity>& stretches) const {
-  std::vector<ActivitySum> sums = log_.book(stretches, program_.launches.size());
+  const std::vector<ActivitySum> sums =
+      log_.book({0, log_.size()}, stretches, 0, program_.launches.size());
   std::vector<Activity> layers(program_.layers.size());
   for (size_t at = 0; at < sums.size(); ++at) {
     layers[program_.launches[at].layer].append(sums[at].rounded());

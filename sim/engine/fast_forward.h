@@ -1,6 +1,6 @@
 // Decides what a run may leave out. A loop is steady once two stretches of as many iterations have
-// taken the same time on the simulated chip. That holds for any repeat in a kernel, for a series of
-// identical blocks of launches, and for the rounds of a program.
+// taken the same time on the simulated chip. That holds for any repeat in a kernel, and for the
+// rounds of a program. BlockSampler decides on repeated blocks of launches.
 //
 // A collective would stand still in time that is left out. So while one is under way, the cores
 // pause for as long as the skipped iterations would take, and the links go on:
@@ -17,34 +17,12 @@
 #include <vector>
 
 #include "models/chip/ledger.h"
+#include "sim/engine/block_sampler.h"
 #include "sim/engine/core_stream.h"
 #include "sim/engine/engine.h"
 #include "sim/engine/skip_log.h"
 
 namespace tpusim {
-
-/// How sure fast-forward must be before it skips.
-struct SkipPolicy {
-  enum class Pauses : uint8_t { Never, IfHbmHasTime, Always };
-
-  /// Two stretches agree if their times are within this ratio.
-  double tolerance;
-  /// The DRAM refreshes that a sample spans, so that one more or less does not decide its time.
-  double refreshes_in_window;
-  /// The least steps in a window of a launch that is the whole run, and so has no others to even
-  /// out its error. They fall with the square of the launch's share of the run.
-  double steps_of_whole_run;
-  /// Two blocks whose launches differ by more than this may agree in their sums by chance, so the
-  /// sample then takes more blocks.
-  double unevenness_of_two;
-  /// When a loop is skipped beside a collective.
-  Pauses pauses;
-};
-
-/// For a chip on which no transfers contend, so that steady stretches take exactly the same time.
-inline constexpr SkipPolicy kExactSkips{1e-12, 0, 2000, 0.005, SkipPolicy::Pauses::Never};
-inline constexpr SkipPolicy kCarefulSkips{0.001, 16, 2000, 0.005, SkipPolicy::Pauses::IfHbmHasTime};
-inline constexpr SkipPolicy kCoarseSkips{0.02, 2, 50, 0.1, SkipPolicy::Pauses::Always};
 
 class FastForward {
  public:
@@ -67,9 +45,9 @@ class FastForward {
   /// For an iteration that every unfinished core is about to begin.
   Choice before_iteration(const Iteration& iteration);
 
-  /// The launches to leave out from this one on, if any. `pending` are the collectives that have
-  /// been started and not awaited.
-  std::optional<RepeatedBlocks> before_launch(size_t launch, std::span<const size_t> pending);
+  /// The launch with which to go on: `launch` itself, or a later one if blocks are left out.
+  /// `pending` are the collectives that have been started and not awaited.
+  size_t before_launch(size_t launch, std::span<const size_t> pending);
 
   /// How many of the `alike` rounds that are like the round before to leave out.
   int64_t before_round(int64_t alike);
@@ -81,7 +59,9 @@ class FastForward {
     return Cycles(std::llround(log_.elapsed(static_cast<size_t>(stretch)).value().cycles));
   }
 
-  [[nodiscard]] const CollectiveSchedule& schedule() const { return schedule_; }
+  [[nodiscard]] const std::vector<CollectiveSpan>& collective_spans() const {
+    return blocks_.value().spans();
+  }
   [[nodiscard]] bool has_skipped() const { return has_skipped_; }
 
   Cycles skipped_before(Cycles simulated, const std::vector<Activity>& stretches) {
@@ -106,16 +86,12 @@ class FastForward {
   [[nodiscard]] bool leaves_hbm_to_links() const;
   Choice skip(const Iteration& iteration, const SkipLog::Sample& sample, bool links_are_busy);
   [[nodiscard]] int64_t first_window(const Iteration& iteration) const;
-  [[nodiscard]] bool links_are_steady(const RepeatedBlocks& blocks,
-                                      const SkipLog::Sample& sample) const;
 
   const ir::Program& program_;
   const ir::ProgramCounts& counts_;
   const ChipSpec& chip_;
   SkipPolicy policy_;
   const Ledger& ledger_;
-  CollectiveSchedule schedule_;
-  std::vector<RepeatedBlocks> repeats_;
   double least_window_cycles_ = 0;
   /// The roofline of all launches, once each.
   double round_cycles_ = 1;
@@ -132,10 +108,8 @@ class FastForward {
   /// By the kind of iteration, by whether it runs beside a collective and, where its time depends
   /// on addresses, by the launch.
   std::map<std::tuple<uint64_t, bool, std::optional<size_t>>, Sampling> loops_;
-  size_t next_repeat_ = 0;
-  Sampling blocks_;
-  /// The end of the last sample of blocks that was judged.
-  size_t judged_until_ = 0;
+  /// Nothing until before_launch() is first called, since a replay of single layers needs none.
+  std::optional<BlockSampler> blocks_;
   Sampling rounds_{.marks = {0}};
 };
 

@@ -1,4 +1,4 @@
-// A long program has few kinds of layer. Where a replay does not depend on how layers overlap, one
+// A program has few kinds of layer. Where a replay does not depend on how layers overlap, one
 // layer of each kind can stand for the rest.
 #pragma once
 
@@ -9,25 +9,10 @@
 
 namespace tpusim {
 
-class LayerKinds {
- public:
-  LayerKinds(const ir::Program& program, const ir::ProgramCounts& counts);
-
-  /// Runs one layer of each kind that has a layer for which `is_wanted` holds, without collectives.
-  /// Sets the cycles and the weight loads of all those kinds' layers in `run`.
-  void replay(const ChipSpec& chip, EngineOptions options,
-              const std::function<bool(size_t layer)>& is_wanted, EngineRun& run) const;
-
- private:
-  struct Member {
-    /// The first layer of the kind.
-    size_t first = 0;
-    int64_t runs = 1;
-  };
-
-  const ir::Program& program_;
-  const ir::ProgramCounts& counts_;
-  std::vector<Member> layers_;
-};
+/// Runs one layer of each kind that has a layer for which `is_wanted` holds, without collectives.
+/// Sets the cycles and the weight loads of all those kinds' layers in `run`.
+void replay_kinds(const ir::Program& program, const ir::ProgramCounts& counts, const ChipSpec& chip,
+                  EngineOptions options, const std::function<bool(size_t layer)>& is_wanted,
+                  EngineRun& run);
 
 }  // namespace tpusim

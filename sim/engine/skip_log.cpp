@@ -21,9 +21,15 @@ void SkipLog::repeat(const Sample& sample, int64_t iterations, std::optional<siz
   entries_.push_back({.launch = launch, .sample = sample, .iterations = real(iterations)});
 }
 
-void SkipLog::repeat(const Sample& sample, const RepeatedBlocks& skipped) {
-  repeat(sample, static_cast<int64_t>((skipped.end - skipped.begin) / skipped.period));
-  entries_.back().blocks = skipped;
+void SkipLog::repeat(const Sample& sample, SkippedLaunches skipped) {
+  double cycles = 0;
+  for (const auto& [time, multiple] : skipped.shares) {
+    cycles += skipped.times[time].cycles() * multiple;
+  }
+  entries_.push_back({.sample = sample,
+                      .iterations = cycles > 0 ? cycles / cycles_of_iteration(sample) : 0,
+                      .launches = skipped_launches_.size()});
+  skipped_launches_.push_back(std::move(skipped));
 }
 
 void SkipLog::catch_up(const std::vector<Activity>& stretches, size_t running) {
@@ -58,23 +64,21 @@ Cycles SkipLog::skipped_before(Cycles simulated, const std::vector<Activity>& st
 
 // Samples nest as deep as the program's loops.
 void SkipLog::spread(const Sample& sample, double times, std::optional<size_t> launch,
-                     const std::vector<Activity>& stretches,
+                     const std::vector<Activity>& stretches, size_t first,
                      std::vector<ActivitySum>& launches) const {
   for (size_t at = sample.begin; at < sample.end; ++at) {
     const Entry& entry = entries_[at];
     const std::optional<size_t> owner = launch ? launch : entry.launch;
-    if (entry.blocks) {
-      const auto [begin, end, period] = *entry.blocks;
-      std::vector<ActivitySum> block(period);
-      spread(entry.sample, 1 / real(entry.sample.iterations), {}, stretches, block);
-      for (size_t skipped = begin; skipped < end; ++skipped) {
-        launches[skipped].add(block[skipped % period], times);
+    if (entry.launches) {
+      const SkippedLaunches& skipped = skipped_launches_[*entry.launches];
+      for (size_t index = skipped.begin - first; const auto& [time, multiple] : skipped.shares) {
+        launches[index++].add(skipped.times[time], multiple * times);
       }
     } else if (entry.sample.iterations > 0) {
       spread(entry.sample, times * entry.iterations / real(entry.sample.iterations), owner,
-             stretches, launches);
+             stretches, first, launches);
     } else if (at < stretches.size()) {
-      ActivitySum& sum = launches[owner.value() % launches.size()];
+      ActivitySum& sum = launches.at(owner.value() - first);
       if (!entry.is_pause) {
         sum.add_cores(stretches[at], times);
       }
@@ -85,22 +89,10 @@ void SkipLog::spread(const Sample& sample, double times, std::optional<size_t> l
   }
 }
 
-double SkipLog::unevenness(const Sample& sample, size_t middle, size_t period,
-                           const std::vector<Activity>& stretches) const {
-  std::vector<ActivitySum> differences(period);
-  spread({sample.begin, middle}, 1, {}, stretches, differences);
-  spread({middle, sample.end}, -1, {}, stretches, differences);
-  double moved = 0;
-  for (const ActivitySum& difference : differences) {
-    moved += std::abs(difference.cycles());
-  }
-  return moved / (elapsed_[sample.end].cycles - elapsed_[sample.begin].cycles);
-}
-
-std::vector<ActivitySum> SkipLog::book(const std::vector<Activity>& stretches,
-                                       size_t launches) const {
-  std::vector<ActivitySum> sums(launches);
-  spread({0, entries_.size()}, 1, {}, stretches, sums);
+std::vector<ActivitySum> SkipLog::book(const Sample& sample, const std::vector<Activity>& stretches,
+                                       size_t begin, size_t end) const {
+  std::vector<ActivitySum> sums(end - begin);
+  spread(sample, 1, {}, stretches, begin, sums);
   return sums;
 }
 

@@ -11,7 +11,6 @@
 
 #include "models/chip/activity.h"
 #include "sim/engine/activity_sum.h"
-#include "sim/engine/repeats.h"
 
 namespace tpusim {
 
@@ -30,6 +29,14 @@ class SkipLog {
     double hbm_busy = 0;
   };
 
+  /// The launches from `begin` on that were left out. Each takes a multiple of one of `times`.
+  struct SkippedLaunches {
+    size_t begin = 0;
+    std::vector<ActivitySum> times;
+    /// For each launch: the index into `times`, and the multiple.
+    std::vector<std::pair<size_t, double>> shares;
+  };
+
   /// Returns the number under which the chip is to book the next stretch.
   int begin_stretch(size_t launch);
   /// Likewise, for a stretch in which the cores pause. Only what the links do in it is booked.
@@ -39,8 +46,8 @@ class SkipLog {
   /// Books more iterations like the sample's: if `launch` is given, to that launch and without
   /// what the links did; otherwise to the launches that were sampled.
   void repeat(const Sample& sample, int64_t iterations, std::optional<size_t> launch = {});
-  /// Books each launch of `skipped` with the mean time of the same launch in the sample's blocks.
-  void repeat(const Sample& sample, const RepeatedBlocks& skipped);
+  /// Books launches whose times were taken from the sample.
+  void repeat(const Sample& sample, SkippedLaunches skipped);
 
   /// Takes in the stretches that the chip has ended: those before `running`.
   void catch_up(const std::vector<Activity>& stretches, size_t running);
@@ -54,17 +61,15 @@ class SkipLog {
     return (elapsed_[sample.end].cycles - elapsed_[sample.begin].cycles) / real(sample.iterations);
   }
 
-  /// The part of a sample's time that its two halves give to different launches of their blocks.
-  [[nodiscard]] double unevenness(const Sample& sample, size_t middle, size_t period,
-                                  const std::vector<Activity>& stretches) const;
-
   /// The cycles that were skipped before a simulated cycle, once the run has ended. A skip counts
   /// from the start of the stretch that it lies in.
   Cycles skipped_before(Cycles simulated, const std::vector<Activity>& stretches);
 
-  /// The time of each launch.
-  [[nodiscard]] std::vector<ActivitySum> book(const std::vector<Activity>& stretches,
-                                              size_t launches) const;
+  /// The time that a sample gives each of the launches from `begin` up to `end`, which must be all
+  /// that it has.
+  [[nodiscard]] std::vector<ActivitySum> book(const Sample& sample,
+                                              const std::vector<Activity>& stretches, size_t begin,
+                                              size_t end) const;
 
  private:
   /// A stretch that was simulated or, if it has a sample, iterations that were skipped.
@@ -72,14 +77,17 @@ class SkipLog {
     std::optional<size_t> launch;
     Sample sample;
     double iterations = 0;
-    std::optional<RepeatedBlocks> blocks;
+    /// An index into `skipped_launches_`.
+    std::optional<size_t> launches;
     bool is_pause = false;
   };
 
   void spread(const Sample& sample, double times, std::optional<size_t> launch,
-              const std::vector<Activity>& stretches, std::vector<ActivitySum>& launches) const;
+              const std::vector<Activity>& stretches, size_t first,
+              std::vector<ActivitySum>& launches) const;
 
   std::vector<Entry> entries_;
+  std::vector<SkippedLaunches> skipped_launches_;
   std::vector<Elapsed> elapsed_{{}};
 };
 
