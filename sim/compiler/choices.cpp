@@ -30,6 +30,14 @@ Choices first_choices(const ChipConfig& chip, const CompileOptions& options) {
           .cores = chip.hardware.cores};
 }
 
+bool see_same_chip(const Choices& a, const Choices& b) {
+  const auto of_chip = [](const Choices& choices) {
+    return std::tuple(choices.profile, choices.space_to_batch, choices.keeps_layout_tiles,
+                      choices.uses_cmem, choices.uses_tf32, choices.cores);
+  };
+  return of_chip(a) == of_chip(b);
+}
+
 ChipConfig target_chip(ChipConfig chip, const Choices& choices) {
   const CompilerPolicy keys = chip.compiler;
   chip.compiler = profile_of(choices.profile).settings(keys);

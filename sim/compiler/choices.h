@@ -52,4 +52,7 @@ Choices first_choices(const ChipConfig& chip, const CompileOptions& options);
 /// choices leave idle.
 ChipConfig target_chip(ChipConfig chip, const Choices& choices);
 
+/// Whether target_chip() gives the same for both.
+bool see_same_chip(const Choices& a, const Choices& b);
+
 }  // namespace tpusim

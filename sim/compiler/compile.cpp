@@ -75,7 +75,9 @@ void make_layers(Compilation& c) {
 }
 
 void choose_spaces(Compilation& c) {
-  c.mapper.emplace(c.chip);
+  if (!c.mapper) {
+    c.mapper = std::make_shared<Mapper>(c.chip);
+  }
   const CompilerPolicy& policy = c.chip.compiler;
   const std::vector<Resident> residents =
       policy.is_eager
@@ -220,12 +222,21 @@ Compilation with_choices(const Compilation& from, const ChipConfig& chip, const 
     next.graph_warnings = from.graph_warnings;
     next.graph.warnings.resize(from.graph_warnings);
   }
+  if (see_same_chip(from.choices, choices)) {
+    next.mapper = from.mapper;
+  }
   if (resume == kFirstLayerPass) {
     next.placements = from.placements;
     next.groups = from.groups;
     next.memory = from.memory;
   }
   return next;
+}
+
+Compilation with_remat(Compilation planned) {
+  planned.options.remat = true;
+  planned.passes_run = pass_index("remat");
+  return planned;
 }
 
 void compile(Compilation& compilation, std::string_view last, const PassObserver& after_each) {

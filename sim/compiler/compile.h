@@ -43,7 +43,8 @@ struct Compilation {
   std::variant<std::vector<Layer>, std::vector<PlacedLayer>, std::vector<MappedLayer>,
                std::vector<ScheduledLayer>>
       layers;
-  std::optional<Mapper> mapper;
+  /// Compilations that differ only in their layouts see the same chip, and share one.
+  std::shared_ptr<Mapper> mapper;
   /// Mappings that won their trial runs, by the layer's index. The caller fills it in after
   /// kLastPassBeforeTrials, and the pass `autotune` applies it.
   std::map<size_t, Mapping> tuned;
@@ -69,6 +70,10 @@ Compilation start_compilation(Graph workload, const ChipConfig& chip, CompileOpt
 /// The same workload under other choices. It keeps the work of the passes before the first one that
 /// the difference affects, up to the layers, which each later stage consumes.
 Compilation with_choices(const Compilation& from, const ChipConfig& chip, const Choices& choices);
+
+/// A compilation that has come as far as kLastPlanningPass without `--remat`, set back to where
+/// that option takes effect, and with the option.
+Compilation with_remat(Compilation planned);
 
 struct Pass {
   std::string_view name;

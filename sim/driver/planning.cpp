@@ -64,13 +64,15 @@ class Planner {
 
  private:
   Plan plan(const CompileOptions& options) {
-    Compilation compiled =
-        start_compilation(graph_, chip_, options, first_choices(chip_, options), values_);
+    return plan(start_compilation(graph_, chip_, options, first_choices(chip_, options), values_));
+  }
+
+  Plan plan(Compilation compiled) {
     compile(compiled, kLastPlanningPass);
     MemoryResult memory = memory_result(compiled);
     if (least_bytes_ == Bytes(0) || memory.peak_bytes < least_bytes_) {
       least_bytes_ = memory.peak_bytes;
-      least_options_ = options;
+      least_options_ = compiled.options;
     }
     return {std::move(compiled), std::move(memory)};
   }
@@ -83,11 +85,13 @@ class Planner {
   /// Tries rematerializing single activations first, as XLA does, and then checkpointing whole
   /// blocks, starting with the policy that recomputes least.
   std::optional<Plan> recomputing(const Plan& plain) {
-    const auto attempt = [&](std::optional<Checkpoint> policy, bool remat) {
+    const auto checkpointed = [&](Checkpoint policy) {
       CompileOptions options = plain.options();
       options.checkpoint = policy;
-      options.remat = remat ? std::optional(true) : std::nullopt;
-      Plan made = plan(options);
+      options.remat.reset();
+      return plan(options);
+    };
+    const auto if_it_fits = [](Plan made) {
       made.memory.needs_remat = true;
       return made.memory.fits ? std::optional(std::move(made)) : std::nullopt;
     };
@@ -97,22 +101,23 @@ class Planner {
     const MemoryResult& memory = plain.memory;
     const bool could_fit = memory.peak_bytes - memory.by_category[MemoryCategory::Activations] <=
                            memory.capacity_bytes;
-    std::optional<Plan> found = could_fit ? attempt(usual_.checkpoint, true) : std::nullopt;
+    std::optional<Plan> found =
+        could_fit ? if_it_fits(plan(with_remat(plain.compiled))) : std::nullopt;
     if (found || usual_.checkpoint || !usual_.train || !has_repeated_blocks(graph_)) {
       return found;
     }
     // Checkpoint::Full keeps the fewest activations, so if it does not fit, no other policy does.
-    std::optional<Plan> full = attempt(Checkpoint::Full, false);
-    if (!full) {
-      return could_fit ? attempt(Checkpoint::Full, true) : std::nullopt;
+    Plan full = checkpointed(Checkpoint::Full);
+    if (!full.memory.fits) {
+      return could_fit ? if_it_fits(plan(with_remat(std::move(full.compiled)))) : std::nullopt;
     }
     for (const Checkpoint policy : {Checkpoint::Minimal, Checkpoint::Qkv}) {
-      found = attempt(policy, false);
-      if (found && found->memory.peak_bytes > full->memory.peak_bytes) {
+      found = if_it_fits(checkpointed(policy));
+      if (found && found->memory.peak_bytes > full.memory.peak_bytes) {
         return found;
       }
     }
-    return full;
+    return if_it_fits(std::move(full));
   }
 
   /// The plan with the least sharding that fits. The planner chooses a mesh only for a chip that is

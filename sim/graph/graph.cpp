@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 #include "models/base/integer.h"
 #include "sim/support/error.h"
@@ -94,13 +95,20 @@ bool Graph::is_training_step() const {
 }
 
 Users::Users(const Graph& graph)
-    : readers_(graph.tensors.size()), producers_(graph.tensors.size()) {
+    : first_readers_(graph.tensors.size() + 1), producers_(graph.tensors.size()) {
   for (size_t index = 0; index < graph.operators.size(); ++index) {
     for (const TensorId id : graph.operators[index].inputs) {
-      readers_[id].push_back(index);
+      ++first_readers_[id];
     }
     for (const TensorId id : graph.operators[index].results) {
       producers_[id] = index;
+    }
+  }
+  std::partial_sum(first_readers_.begin(), first_readers_.end(), first_readers_.begin());
+  readers_.resize(first_readers_.back());
+  for (size_t index = graph.operators.size(); index-- > 0;) {
+    for (const TensorId id : graph.operators[index].inputs) {
+      readers_[--first_readers_[id]] = index;
     }
   }
 }

@@ -345,11 +345,16 @@ class Users {
 
   /// The operators that read the tensor, in order. An operator appears once for each of its inputs
   /// that is the tensor.
-  [[nodiscard]] std::span<const size_t> of(TensorId id) const { return readers_[id]; }
+  [[nodiscard]] std::span<const size_t> of(TensorId id) const {
+    return std::span(readers_).subspan(first_readers_[id],
+                                       first_readers_[id + 1] - first_readers_[id]);
+  }
   [[nodiscard]] std::optional<size_t> producer(TensorId id) const { return producers_[id]; }
 
  private:
-  std::vector<std::vector<size_t>> readers_;
+  /// The readers of all tensors, end to end, and where those of each tensor begin.
+  std::vector<size_t> readers_;
+  std::vector<size_t> first_readers_;
   std::vector<std::optional<size_t>> producers_;
 };
 

@@ -1,16 +1,32 @@
 #include "sim/compiler/fusion/operator_set.h"
 
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
+#include <map>
+#include <memory_resource>
+#include <set>
 
 namespace tpusim {
+namespace {
+
+/// Memory on the stack for the look-up tables of a group, which are small in nearly all groups.
+class StackMemory {
+ public:
+  std::pmr::memory_resource* resource() { return &resource_; }
+
+ private:
+  std::array<std::byte, 2048> bytes_;
+  std::pmr::monotonic_buffer_resource resource_{bytes_.data(), bytes_.size()};
+};
+
+}  // namespace
 
 std::vector<TensorRead> outside_reads(const Graph& graph, const Placements& placements,
                                       const OperatorSet& ops) {
   constexpr size_t kInside = ~size_t{0};
-  std::unordered_map<TensorId, size_t> places;
+  StackMemory memory;
+  std::pmr::map<TensorId, size_t> places(memory.resource());
   std::vector<TensorRead> reads;
+  reads.reserve(4);
   for (const size_t index : ops) {
     const Operator& op = graph.operators[index];
     for (size_t i = 0; i < op.inputs.size(); ++i) {
@@ -23,12 +39,14 @@ std::vector<TensorRead> outside_reads(const Graph& graph, const Placements& plac
         reads.push_back({input.storage});
       }
       Bytes& bytes = reads[place].bytes;
-      const Bytes part = graph.tensor(op.inputs[i]).bytes_for(placements[op.result()].elements);
+      const auto part = [&] {
+        return graph.tensor(op.inputs[i]).bytes_for(placements[op.result()].elements);
+      };
       if (i == 0 && op.kind() == OpKind::Gather) {
-        bytes += part;
+        bytes += part();
       } else {
         const bool is_sliced = i == 0 && op.opcode == Opcode::Slice;
-        bytes = std::max(bytes, is_sliced ? std::min(input.bytes, bytes + part) : input.bytes);
+        bytes = std::max(bytes, is_sliced ? std::min(input.bytes, bytes + part()) : input.bytes);
       }
     }
     for (const TensorId id : op.results) {
@@ -54,7 +72,8 @@ int64_t indexed_rows(const Graph& graph, const Operator& op) {
 
 OperatorSet ancestors(const Graph& graph, const Placements& placements, const OperatorSet& ops,
                       const std::vector<TensorId>& tensors) {
-  std::unordered_set<TensorId> wanted;
+  StackMemory memory;
+  std::pmr::set<TensorId> wanted(memory.resource());
   const auto want = [&](const std::vector<TensorId>& ids) {
     for (const TensorId id : ids) {
       wanted.insert(placements[id].storage);

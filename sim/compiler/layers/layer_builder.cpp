@@ -110,8 +110,9 @@ std::vector<Layer> build_layers(const Graph& graph, const Placements& placements
                                 const std::vector<FusedGroup>& groups, const ChipConfig& chip,
                                 const CompileOptions& options, const Mesh& mesh,
                                 const BlockValues& values) {
+  const Liveness liveness(graph, placements, groups);
   LayerBuilder builder({graph, placements, groups, chip, options, values, Torus(chip, mesh),
-                        Users(graph), find_ends(graph, groups),
+                        Users(graph), liveness.ends(liveness.own_order()),
                         std::vector<int>(graph.tensors.size(), -1)});
   std::vector<Layer> layers;
   layers.reserve(groups.size());

@@ -19,68 +19,106 @@ bool overwrites(const Graph& graph, const Placements& placements, const FusedGro
 
 }  // namespace
 
-std::vector<size_t> find_ends(const Graph& graph, const std::vector<FusedGroup>& groups) {
-  std::vector<size_t> ends(groups.size());
-  std::vector<size_t> next_reader(graph.tensors.size(), groups.size());
+Liveness::Liveness(const Graph& graph, const Placements& placements,
+                   const std::vector<FusedGroup>& groups)
+    : graph_(graph), placements_(placements) {
+  for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
+    if (placements[id].is_given) {
+      given_.push_back({id, true, placements[id].bytes});
+    }
+  }
+  groups_.reserve(groups.size());
+  for (const FusedGroup& group : groups) {
+    add(group);
+  }
+}
+
+size_t Liveness::add(const FusedGroup& group) {
+  const Operator& op = graph_.operators[group.ops.back()];
+  Group& added = groups_.emplace_back(Group{.first_read = reads_.size(),
+                                            .reads = group.reads.size(),
+                                            .first_write = writes_.size(),
+                                            .uses_host = op.uses_host(),
+                                            .is_update = op.phase == Phase::Update});
+  if (const auto* attrs = std::get_if<CollectiveAttrs>(&op.attributes)) {
+    added.exchanged = op.result();
+    added.most_in_flight = attrs->most_in_flight;
+  }
+  for (const TensorRead& read : group.reads) {
+    reads_.push_back({read.tensor, overwrites(graph_, placements_, group, read.tensor)});
+  }
+  for (const TensorId id : group.writes) {
+    if (graph_.tensor(id).replaces < 0) {
+      writes_.push_back({id, placements_[id].is_result, placements_[id].bytes});
+      ++added.writes;
+    }
+  }
+  return groups_.size() - 1;
+}
+
+GroupOrder Liveness::own_order() const {
+  GroupOrder order(groups_.size());
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+std::vector<size_t> Liveness::ends(const GroupOrder& order) const {
+  std::vector<size_t> ends(order.size());
+  std::vector<size_t> next_reader(graph_.tensors.size(), order.size());
   std::vector<size_t> limited;
-  size_t update = groups.size();
-  for (size_t at = groups.size(); at-- > 0;) {
-    const Operator& op = graph.operators[groups[at].ops.back()];
-    update = op.phase == Phase::Update ? at : update;
+  size_t update = order.size();
+  for (size_t at = order.size(); at-- > 0;) {
+    const Group& group = groups_[order[at]];
+    update = group.is_update ? at : update;
     ends[at] = at + 1;
-    if (const auto* attrs = std::get_if<CollectiveAttrs>(&op.attributes)) {
+    if (group.exchanged) {
       // The update waits for every collective but the transfers of its own state.
-      ends[at] = std::min(op.uses_host() && update == at ? groups.size() : update,
-                          next_reader[op.result()]);
-      if (attrs->most_in_flight > 0) {
-        if (std::ssize(limited) >= attrs->most_in_flight) {
-          ends[at] = std::min(ends[at], limited.end()[-attrs->most_in_flight]);
+      ends[at] = std::min(group.uses_host && update == at ? order.size() : update,
+                          next_reader[*group.exchanged]);
+      if (group.most_in_flight > 0) {
+        if (std::ssize(limited) >= group.most_in_flight) {
+          ends[at] = std::min(ends[at], limited.end()[-group.most_in_flight]);
         }
         limited.push_back(at);
       }
     }
-    for (const TensorRead& read : groups[at].reads) {
+    for (const Read& read : reads(order[at])) {
       next_reader[read.tensor] = at;
     }
   }
   return ends;
 }
 
-std::vector<LiveRange> find_live_ranges(const Graph& graph, const Placements& placements,
-                                        const std::vector<FusedGroup>& groups) {
-  const size_t end = std::max<size_t>(groups.size(), 1);
-  const std::vector<size_t> ends = find_ends(graph, groups);
+std::vector<LiveRange> Liveness::ranges(const GroupOrder& order) const {
+  const size_t end = std::max<size_t>(order.size(), 1);
+  const std::vector<size_t> group_ends = ends(order);
   std::vector<LiveRange> ranges;
+  ranges.reserve(given_.size() + writes_.size());
   constexpr size_t kNone = ~size_t{0};
-  std::vector<size_t> latest(graph.tensors.size(), kNone);
-  for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
-    if (placements[id].is_given) {
-      ranges.push_back({id, 0, end});
-    }
+  std::vector<size_t> latest(graph_.tensors.size(), kNone);
+  for (const Write& given : given_) {
+    ranges.push_back({given.tensor, 0, end, given.bytes});
   }
-  for (size_t at = 0; at < groups.size(); ++at) {
-    for (const TensorRead& read : groups[at].reads) {
+  for (size_t at = 0; at < order.size(); ++at) {
+    for (const Read& read : reads(order[at])) {
       if (const size_t range = latest[read.tensor]; range != kNone) {
-        const bool is_overwritten = overwrites(graph, placements, groups[at], read.tensor);
-        ranges[range].end = std::max(ranges[range].end, is_overwritten ? at : ends[at]);
+        ranges[range].end = std::max(ranges[range].end, read.is_overwritten ? at : group_ends[at]);
       }
     }
-    for (const TensorId id : groups[at].writes) {
-      if (graph.tensor(id).replaces < 0) {
-        latest[id] = ranges.size();
-        ranges.push_back({id, at, placements[id].is_result ? end : ends[at]});
-      }
+    const Group& group = groups_[order[at]];
+    for (const Write& write : std::span(writes_).subspan(group.first_write, group.writes)) {
+      latest[write.tensor] = ranges.size();
+      ranges.push_back({write.tensor, at, write.is_result ? end : group_ends[at], write.bytes});
     }
   }
   return ranges;
 }
 
-std::vector<Bytes> bytes_held(const std::vector<LiveRange>& ranges, const Placements& placements,
-                              size_t groups) {
+std::vector<Bytes> bytes_held(const std::vector<LiveRange>& ranges, size_t groups) {
   std::vector<Bytes> held(std::max<size_t>(groups, 1) + 1);
   for (const LiveRange& range : ranges) {
-    held[range.begin] += placements[range.tensor].bytes;
-    held[range.end] -= placements[range.tensor].bytes;
+    held[range.begin] += range.bytes;
+    held[range.end] -= range.bytes;
   }
   held.pop_back();
   std::partial_sum(held.begin(), held.end(), held.begin());

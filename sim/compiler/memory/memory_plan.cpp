@@ -42,12 +42,12 @@ std::string layer_of(const Graph& graph, const Placements& placements,
 
 MemoryPlan plan_memory(const Graph& graph, const Placements& placements,
                        const std::vector<FusedGroup>& groups) {
-  std::vector<LiveRange> ranges = find_live_ranges(graph, placements, groups);
-  MemoryPlan plan{.held = bytes_held(ranges, placements, groups.size())};
+  const Liveness liveness(graph, placements, groups);
+  std::vector<LiveRange> ranges = liveness.ranges(liveness.own_order());
+  MemoryPlan plan{.held = bytes_held(ranges, groups.size())};
   const auto peak = static_cast<size_t>(std::ranges::max_element(plan.held) - plan.held.begin());
   std::erase_if(ranges, [&](const LiveRange& range) { return !range.covers(peak); });
-  std::ranges::stable_sort(ranges, std::greater(),
-                           [&](const LiveRange& range) { return placements[range.tensor].bytes; });
+  std::ranges::stable_sort(ranges, std::greater(), &LiveRange::bytes);
 
   Footprint& footprint = plan.footprint;
   footprint.peak_bytes = plan.held[peak];

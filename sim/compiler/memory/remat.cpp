@@ -1,7 +1,9 @@
 #include "sim/compiler/memory/memory_plan.h"
 
 #include <algorithm>
+#include <boost/container/static_vector.hpp>
 #include <functional>
+#include <queue>
 
 #include "sim/compiler/forecast/forecast.h"
 #include "sim/compiler/memory/live_ranges.h"
@@ -22,7 +24,12 @@ class Rematerializer {
  public:
   Rematerializer(const Graph& graph, const Placements& placements, const ChipSpec& chip,
                  const std::vector<FusedGroup>& groups)
-      : graph_(graph), placements_(placements), guide_(chip, 1), recipes_(graph.tensors.size()) {
+      : graph_(graph),
+        placements_(placements),
+        guide_(chip, 1),
+        liveness_(graph, placements, groups),
+        order_(liveness_.own_order()),
+        recipes_(graph.tensors.size()) {
     for (const FusedGroup& group : groups) {
       for (const TensorId id : group.writes) {
         if (graph.operators[group.ops.back()].phase == Phase::Forward &&
@@ -33,34 +40,31 @@ class Rematerializer {
     }
   }
 
-  /// Drops tensors that are live during the group `peak`, and stops once they add up to `excess`
-  /// bytes. Returns false if no tensor can be dropped.
-  bool relieve(std::vector<FusedGroup>& groups, const std::vector<LiveRange>& ranges, size_t peak,
-               Bytes excess) {
-    find_next_uses(groups, ranges, peak);
-    std::vector<Chain> chains =
-        choose(ranked_chains(ranges, peak), excess, 1 + groups.size() / kGroupsPerChoice);
-    std::ranges::stable_sort(chains, std::greater(), &Chain::at);
-    for (const Chain& chain : chains) {
-      std::vector<FusedGroup> repeats;
-      for (const TensorId id : chain.tensors) {
-        // No layer is computed more than twice.
-        repeats.push_back(std::exchange(recipes_[id], std::nullopt)->group);
+  /// Inserts the groups that are repeated into `groups`, which must be those of the constructor.
+  void run(Bytes capacity, std::vector<FusedGroup>& groups) {
+    // Dropping a tensor may move the peak without lowering it, so the search continues for this
+    // many rounds without a gain.
+    constexpr int kPatience = 32;
+    Bytes lowest = kUnlimitedBytes * 4;
+    GroupOrder best;
+    for (int fruitless = 0; fruitless < kPatience; ++fruitless) {
+      const std::vector<LiveRange> ranges = liveness_.ranges(order_);
+      const std::vector<Bytes> held = bytes_held(ranges, order_.size());
+      const auto peak = std::ranges::max_element(held);
+      if (*peak < lowest) {
+        lowest = *peak;
+        best = order_;
+        fruitless = 0;
       }
-      groups.insert(groups.begin() + static_cast<std::ptrdiff_t>(chain.at), repeats.begin(),
-                    repeats.end());
-      tentative_.emplace_back(chain.at, chain.tensors.size());
+      if (*peak <= capacity ||
+          !relieve(ranges, static_cast<size_t>(peak - held.begin()), *peak - capacity)) {
+        break;
+      }
     }
-    return !chains.empty();
-  }
-
-  void keep() { tentative_.clear(); }
-
-  /// Undoes every change since the last keep().
-  void undo(std::vector<FusedGroup>& groups) {
-    for (; !tentative_.empty(); tentative_.pop_back()) {
-      const auto [at, count] = tentative_.back();
-      groups.erase(groups.begin() + at, groups.begin() + at + count);
+    std::vector<FusedGroup> given = std::exchange(groups, {});
+    groups.reserve(best.size());
+    for (const size_t at : best) {
+      groups.push_back(std::move(at < given.size() ? given[at] : repeats_[at - given.size()]));
     }
   }
 
@@ -73,38 +77,67 @@ class Rematerializer {
   struct Chain {
     size_t at = 0;
     /// The tensors to recompute, each after the tensors that it depends on.
-    std::vector<TensorId> tensors;
+    boost::container::static_vector<TensorId, kLongestChain> tensors;
     size_t started = 0;
     double cost = 0;
-    double worth = 0;
   };
 
-  /// A chain for each tensor that could be dropped across the peak, the most worthwhile first.
-  [[nodiscard]] std::vector<Chain> ranked_chains(const std::vector<LiveRange>& ranges,
-                                                 size_t peak) const {
-    std::vector<Chain> chains;
+  /// A tensor that could be dropped, and the bytes that this frees for each cycle that it costs.
+  struct Drop {
+    double worth = 0;
+    const LiveRange* range = nullptr;
+
+    bool operator<(const Drop& other) const {
+      return std::tie(worth, other.range) < std::tie(other.worth, range);
+    }
+  };
+
+  /// Drops tensors that are live during the group `peak`, and stops once they add up to `excess`
+  /// bytes. Returns false if no tensor can be dropped.
+  bool relieve(const std::vector<LiveRange>& ranges, size_t peak, Bytes excess) {
+    find_next_uses(ranges, peak);
+    std::vector<Chain> chains =
+        choose(ranked_drops(ranges, peak), excess, 1 + order_.size() / kGroupsPerChoice);
+    std::ranges::stable_sort(chains, std::greater(), &Chain::at);
+    for (const Chain& chain : chains) {
+      GroupOrder added;
+      for (const TensorId id : chain.tensors) {
+        // No layer is computed more than twice.
+        added.push_back(liveness_.add(
+            repeats_.emplace_back(std::exchange(recipes_[id], std::nullopt).value().group)));
+      }
+      order_.insert(order_.begin() + static_cast<std::ptrdiff_t>(chain.at), added.begin(),
+                    added.end());
+    }
+    return !chains.empty();
+  }
+
+  /// The tensors that could be dropped across the peak, with the most worthwhile on top.
+  [[nodiscard]] std::priority_queue<Drop> ranked_drops(const std::vector<LiveRange>& ranges,
+                                                       size_t peak) const {
+    std::vector<Drop> drops;
     for (const LiveRange& range : ranges) {
       const auto id = static_cast<size_t>(range.tensor);
       if (range.covers(peak) && range.begin < peak && next_use_[id] > peak && recipes_[id]) {
         Chain chain{.at = next_use_[id]};
         if (extend(chain, range.tensor)) {
-          chain.worth = placements_[range.tensor].bytes.real() / chain.cost;
-          chains.push_back(std::move(chain));
+          drops.push_back({range.bytes.real() / chain.cost, &range});
         }
       }
     }
-    std::ranges::stable_sort(chains, std::greater(), &Chain::worth);
-    return chains;
+    return std::priority_queue<Drop>({}, std::move(drops));
   }
 
   /// Picks the best-ranked chains that share no tensor, so that no pick changes the benefit of
   /// another.
-  [[nodiscard]] std::vector<Chain> choose(std::vector<Chain> ranked, Bytes excess,
+  [[nodiscard]] std::vector<Chain> choose(std::priority_queue<Drop> ranked, Bytes excess,
                                           size_t most) const {
     std::vector<Chain> chosen;
     std::vector<bool> touched(graph_.tensors.size());
-    for (Chain& chain : ranked) {
-      std::vector<TensorId> tensors = chain.tensors;
+    for (; !ranked.empty(); ranked.pop()) {
+      Chain chain{.at = next_use_[ranked.top().range->tensor]};
+      extend(chain, ranked.top().range->tensor);
+      std::vector<TensorId> tensors(chain.tensors.begin(), chain.tensors.end());
       for (const TensorId id : chain.tensors) {
         for (const TensorRead& read : recipes_[id]->group.reads) {
           if (!placements_[read.tensor].is_given) {
@@ -146,20 +179,20 @@ class Rematerializer {
     return {std::move(part), std::max(1.0, guide_.untiled(macs, traffic))};
   }
 
-  void find_next_uses(const std::vector<FusedGroup>& groups, const std::vector<LiveRange>& ranges,
-                      size_t peak) {
+  void find_next_uses(const std::vector<LiveRange>& ranges, size_t peak) {
     held_.assign(graph_.tensors.size(), false);
-    made_again_.assign(graph_.tensors.size(), groups.size());
+    made_again_.assign(graph_.tensors.size(), order_.size());
     for (const LiveRange& range : ranges) {
       const auto id = static_cast<size_t>(range.tensor);
-      held_[id] = held_[id] || range.covers(peak);
-      if (range.begin > peak) {
+      if (range.covers(peak)) {
+        held_[id] = true;
+      } else if (range.begin > peak) {
         made_again_[id] = std::min(made_again_[id], range.begin);
       }
     }
     next_use_.assign(graph_.tensors.size(), 0);
-    for (size_t at = groups.size(); at-- > peak;) {
-      for (const TensorRead& read : groups[at].reads) {
+    for (size_t at = order_.size(); at-- > peak;) {
+      for (const Liveness::Read& read : liveness_.reads(order_[at])) {
         next_use_[read.tensor] = at;
       }
     }
@@ -190,8 +223,11 @@ class Rematerializer {
   const Graph& graph_;
   const Placements& placements_;
   CostGuide guide_;
+  Liveness liveness_;
+  GroupOrder order_;
   std::vector<std::optional<Recipe>> recipes_;
-  std::vector<std::pair<std::ptrdiff_t, std::ptrdiff_t>> tentative_;
+  /// The groups that have been added to `liveness_`.
+  std::vector<FusedGroup> repeats_;
   // These vectors are indexed by tensor, and describe the peak that is being lowered.
   std::vector<bool> held_;
   std::vector<size_t> next_use_;
@@ -202,28 +238,7 @@ class Rematerializer {
 
 void rematerialize(const Graph& graph, const Placements& placements, const ChipSpec& chip,
                    std::vector<FusedGroup>& groups) {
-  // Dropping a tensor may move the peak without lowering it, so the search continues for this many
-  // rounds without a gain.
-  constexpr int kPatience = 32;
-  Rematerializer rematerializer(graph, placements, chip, groups);
-  const Bytes capacity = chip.hbm.usable();
-  Bytes lowest = kUnlimitedBytes * 4;
-  for (int fruitless = 0; fruitless < kPatience; ++fruitless) {
-    const std::vector<LiveRange> ranges = find_live_ranges(graph, placements, groups);
-    const std::vector<Bytes> held = bytes_held(ranges, placements, groups.size());
-    const auto peak = std::ranges::max_element(held);
-    if (*peak < lowest) {
-      lowest = *peak;
-      rematerializer.keep();
-      fruitless = 0;
-    }
-    if (*peak <= capacity ||
-        !rematerializer.relieve(groups, ranges, static_cast<size_t>(peak - held.begin()),
-                                *peak - capacity)) {
-      break;
-    }
-  }
-  rematerializer.undo(groups);
+  Rematerializer(graph, placements, chip, groups).run(chip.hbm.usable(), groups);
 }
 
 }  // namespace tpusim

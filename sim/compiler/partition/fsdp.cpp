@@ -6,6 +6,8 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include "models/base/integer.h"
 #include "sim/compiler/partition/own_optimizer.h"
@@ -237,6 +239,7 @@ class WeightSharder {
   /// before its first reader, and an operator that reads a reduce-scatter is deferred by as many
   /// reduce-scatters.
   void emit() {
+    graph_.operators.reserve(original_.size() + gathers_.size() + scatters_.size());
     size_t needed = 0;
     size_t started = 0;
     std::deque<std::vector<size_t>> deferred(1);
@@ -260,7 +263,7 @@ class WeightSharder {
       } else if (waits_for_update(index)) {
         update_.push_back(index);
       } else if (!casts_.contains(original_[index].result())) {
-        graph_.operators.push_back(original_[index]);
+        graph_.operators.push_back(std::move(original_[index]));
       }
       for (auto [scatter, end] = scatters_.equal_range(index); scatter != end; ++scatter) {
         graph_.operators.push_back(std::move(scatter->second));
@@ -313,17 +316,17 @@ class WeightSharder {
   /// reads, but at least 4.
   size_t lookahead_ = 4;
   /// The shape of the whole tensor, for each shard.
-  std::map<TensorId, Shape> full_shapes_;
-  std::map<TensorId, size_t> casts_;
-  std::set<TensorId> is_cast_;
+  std::unordered_map<TensorId, Shape> full_shapes_;
+  std::unordered_map<TensorId, size_t> casts_;
+  std::unordered_set<TensorId> is_cast_;
   std::vector<Gather> gathers_;
   // The next four members hold, or are keyed by, an operator's index in `original_`.
   std::multimap<size_t, Operator> slices_;
   std::vector<size_t> update_;
   std::multimap<size_t, Operator> scatters_;
-  std::set<size_t> on_shards_;
+  std::unordered_set<size_t> on_shards_;
   /// The results of the operators in `update_`.
-  std::set<TensorId> updated_;
+  std::unordered_set<TensorId> updated_;
 };
 
 }  // namespace

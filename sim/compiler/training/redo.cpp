@@ -42,6 +42,9 @@ std::vector<TensorId> find_sources(const Graph& graph) {
 
 void redo_after_convolutions(Graph& graph) {
   const std::vector<TensorId> sources = find_sources(graph);
+  if (std::ranges::all_of(sources, [](TensorId source) { return source < 0; })) {
+    return;
+  }
   const Users users(graph);
   const std::vector<Operator> all = std::exchange(graph.operators, {});
   GraphEditor editor(graph, Phase::Backward);
