@@ -58,6 +58,10 @@ struct Activity {
   std::vector<CollectiveTime> collectives;
   /// The bytes that crossed HBM's bus during these cycles, for whichever layer.
   double hbm_bytes_moved = 0;
+  /// The bytes of the collectives that were queued during these cycles, and the bytes that the
+  /// links sent. Only fast-forward reads these two, to see whether the links keep pace.
+  double link_bytes_queued = 0;
+  double link_bytes_sent = 0;
   Accesses accesses;
   DramCounts dram;
   Bytes vmem_peak_bytes;

@@ -129,6 +129,7 @@ void Ledger::collective_changed(const Collective& collective, CollectiveEvent ev
   advance(cycle_now(clock_));
   if (event == CollectiveEvent::Queued) {
     ++in_flight_[Unit::Link];
+    booked_[layer_].link_bytes_queued += collective.bytes().real();
     collectives_.insert(&collective);
   } else if (event == CollectiveEvent::Began) {
     running_groups_.push_back(collective.group);

@@ -38,6 +38,7 @@ class Ledger : public LinkObserver {
   /// The links' callbacks call advance() themselves.
   void collective_changed(const Collective& collective, CollectiveEvent event) override;
   void chunk_changed(const Copy& copy, int change) override;
+  void chunk_sent(Bytes bytes) override { booked_[layer_].link_bytes_sent += bytes.real(); }
 
   /// The layer to which cycles are being booked. In booked(), layers that have ended are complete.
   [[nodiscard]] size_t layer() const { return layer_; }

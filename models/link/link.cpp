@@ -132,6 +132,7 @@ void Links::take_action(Ticket ticket) {
   } else if (chunk.action == Action::Send || chunk.action == Action::Release) {
     schedule((is_dcn ? spec_.dcn_latency : spec_.latency) * step.hops, ticket, Action::Write);
     ++ring.progress[at].sent;
+    observer_.chunk_sent(chunk.bytes);
     advance(ring, at);
   } else if (chunk.action == Action::Write) {
     chunk.action = Action::Arrive;

@@ -28,6 +28,8 @@ class LinkObserver {
   virtual void collective_changed(const Collective& collective, CollectiveEvent event) = 0;
   /// `change` is +1 when a chunk's copy starts, and -1 when it ends.
   virtual void chunk_changed(const Copy& copy, int change) = 0;
+  /// A chunk has left its link.
+  virtual void chunk_sent(Bytes bytes) = 0;
 };
 
 /// One device's links, with a DMA engine of their own. Every device runs the same program at the

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <set>
 
 namespace tpusim {
 namespace {
@@ -126,29 +125,24 @@ bool BlockSampler::is_even(Blocks blocks) const {
          cycles_of(blocks) * (count_of(blocks) > 2 ? kMostUnevenness : policy_.unevenness_of_two);
 }
 
-// Collectives that nothing in the blocks waits for could be piling up, unless the links sometimes
-// rest, or those collectives share a channel with some that are waited for.
+// Links that never rest may be catching up, or using up the lead that prefetching gave them. The
+// blocks then keep one pace for a while, and change it later. So such links must send as much as
+// the blocks queue.
 bool BlockSampler::links_are_steady(Blocks blocks, std::span<const size_t> pending) const {
   const size_t begin = blocks.front();
   const auto is_from_before = [&](size_t collective) {
     return spans_[collective].starter < begin &&
            ledger_.is_under_way(program_.collectives[collective].collective);
   };
-  std::set<int> used;
-  std::set<int> awaited;
-  for (size_t at = 0; at < spans_.size(); ++at) {
-    if (spans_[at].starter >= begin && spans_[at].starter < blocks.back()) {
-      used.insert(program_.collectives[at].collective.channel);
-      if (spans_[at].awaiter < series().last) {
-        awaited.insert(program_.collectives[at].collective.channel);
-      }
-    }
-  }
-  const double busy = log_.elapsed(mark(blocks.back())).value().links_busy -
-                      log_.elapsed(mark(begin)).value().links_busy;
+  const SkipLog::Elapsed from = log_.elapsed(mark(begin)).value();
+  const SkipLog::Elapsed to = log_.elapsed(mark(blocks.back())).value();
+  const double busy = to.links_busy - from.links_busy;
+  const double queued = to.link_bytes_queued - from.link_bytes_queued;
+  const double sent = to.link_bytes_sent - from.link_bytes_sent;
+  const bool rest = busy < (1 - kLeastIdleLinks) * cycles_of(blocks);
+  const bool keep_pace = std::abs(sent - queued) <= 2 * policy_.error_of_blocks * queued;
   return std::ranges::none_of(pending, is_from_before) &&
-         (used.empty() ? busy == 0
-                       : used == awaited || busy < (1 - kLeastIdleLinks) * cycles_of(blocks));
+         (queued == 0 ? busy == 0 : rest || keep_pace);
 }
 
 void BlockSampler::book(Blocks sample, size_t begin) {

@@ -46,6 +46,8 @@ void SkipLog::catch_up(const std::vector<Activity>& stretches, size_t running) {
       next.cycles += entry.is_pause ? 0 : stretches[at].cycles.real();
       next.hbm_busy += entry.is_pause ? 0 : stretches[at].busy[Unit::Hbm].real();
       next.links_busy += stretches[at].busy[Unit::Link].real();
+      next.link_bytes_queued += stretches[at].link_bytes_queued;
+      next.link_bytes_sent += stretches[at].link_bytes_sent;
     }
     elapsed_.push_back(next);
   }

@@ -27,6 +27,9 @@ class SkipLog {
     double cycles = 0;
     double links_busy = 0;
     double hbm_busy = 0;
+    /// As in Activity, without what was skipped.
+    double link_bytes_queued = 0;
+    double link_bytes_sent = 0;
   };
 
   /// The launches from `begin` on that were left out. Each takes a multiple of one of `times`.
