@@ -149,7 +149,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"hoist", [](Compilation& c) { hoist_updates(c.graph, c.trainables.learned, c.options, c.mesh); }},
     {"offload", [](Compilation& c) { offload(c.graph, c.options); }},
     {"channels-first", [](Compilation& c) { transpose_images(c.graph, c.chip, c.options.precision); }},
-    {"statistics", split_normalizations},
+    {kLastGraphPass, split_normalizations},
     {"layout", choose_layouts},
     {"fusion", [](Compilation& c) { c.groups = fuse(c.graph, c.placements, c.chip); }},
     {"remat", [](Compilation& c) {

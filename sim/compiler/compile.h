@@ -80,8 +80,10 @@ struct Pass {
   void (*run)(Compilation& compilation);
 };
 
-/// The passes, in order. The passes up to kLastPlanningPass settle what HBM holds.
+/// The passes, in order. The passes up to kLastGraphPass edit the graph, and graph_cache.cpp lists
+/// what they read of the chip. The passes up to kLastPlanningPass settle what HBM holds.
 std::span<const Pass> all_passes();
+inline constexpr std::string_view kLastGraphPass = "statistics";
 inline constexpr std::string_view kLastPlanningPass = "memory-plan";
 inline constexpr std::string_view kLastPassBeforeTrials = "mapping";
 inline constexpr std::string_view kLastPassBeforeLowering = "overlap";

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "sim/compiler/graph_cache.h"
 #include "sim/compiler/partition/partition.h"
 #include "sim/compiler/training/checkpoint.h"
 #include "sim/config/slices.h"
@@ -28,8 +29,10 @@ bool state_overflows(const MemoryResult& memory) {
 class Planner {
  public:
   Planner(const Graph& graph, const ChipConfig& chip, const CompileOptions& given,
-          const BlockValues& values)
+          const BlockValues& values, GraphCache* cache)
       : graph_(graph),
+        cache_(cache != nullptr && &cache->workload() == &graph && !values.present() ? cache
+                                                                                     : nullptr),
         chip_(chip),
         values_(values),
         usual_(given),
@@ -64,7 +67,9 @@ class Planner {
 
  private:
   Plan plan(const CompileOptions& options) {
-    return plan(start_compilation(graph_, chip_, options, first_choices(chip_, options), values_));
+    return plan(cache_ != nullptr ? cache_->start(chip_, options)
+                                  : start_compilation(graph_, chip_, options,
+                                                      first_choices(chip_, options), values_));
   }
 
   Plan plan(Compilation compiled) {
@@ -155,6 +160,7 @@ class Planner {
   }
 
   const Graph& graph_;
+  GraphCache* cache_;
   const ChipConfig& chip_;
   const BlockValues& values_;
   /// The options before any memory-saving option is added.
@@ -234,7 +240,7 @@ Plan plan_run(const Graph& graph, const ChipConfig& chip, const RunOptions& opti
     // A run on real values takes no default precision, so the values keep their own type.
     const CompileOptions usual =
         values.present() ? options.compile : with_defaults(options.compile, graph, chip);
-    Plan plan = Planner(graph, chip, usual, values).run();
+    Plan plan = Planner(graph, chip, usual, values, options.graph_cache).run();
     plan.memory.host = host_memory(chip.hardware.host, plan.memory.host_data,
                                    plan.compiled.mesh.devices(), options.job.processes);
     return plan;

@@ -9,6 +9,8 @@
 
 namespace tpusim {
 
+class GraphCache;
+
 enum class Detail : uint8_t { Fast, Cycle };
 inline constexpr EnumArray<Detail, std::string_view, 2> kDetailNames{{"fast", "cycle"}};
 
@@ -28,6 +30,8 @@ struct RunOptions {
   /// A search that only compares times clears this, which saves the replays of the account. The
   /// Result's breakdown then has only `matrix`, and it names no bound.
   bool takes_account = true;
+  /// If the graph that runs is this cache's own, the run shares its passes with earlier runs.
+  GraphCache* graph_cache = nullptr;
 };
 
 }  // namespace tpusim

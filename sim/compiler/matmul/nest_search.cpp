@@ -33,10 +33,11 @@ constexpr PerSide<TileTraffic Pipeline::*> kTraffic{
 
 /// One tensor under one choice of tile.
 struct TensorTile {
+  AccessPattern pattern;
   /// VMEM for one tile, and for the pieces that its stage streams with it.
   Bytes slot;
   Bytes stage_buffer;
-  /// Tiles in one pass over the tensor.
+  /// Tiles in one pass over the tensor, or 0 until the rest has been forecast.
   int64_t tiles = 0;
   TileLoad whole;
   /// The mean tile: with its halo, and with only what no earlier tile brought.
@@ -167,15 +168,30 @@ class Search {
     return tile;
   }
 
-  const TensorTile& tensor_tile(Side side) {
+  /// A tensor's tile, of which only the pattern and the slot are sure to be known. Most tiles are
+  /// ruled out by their size, before their transfers are forecast.
+  TensorTile& sized_tile(Side side) {
     const auto [first, second] = kIndexedBy[side];
-    const TensorTile*& cached =
-        measured_at_[side][at_[first] * candidates_[second].size() + at_[second]];
+    TensorTile*& cached = measured_at_[side][at_[first] * candidates_[second].size() + at_[second]];
     if (cached == nullptr) {
-      cached = &measured_.emplace_back(
-          measure_tile(side, {&candidate(Role::Group), &candidate(first), &candidate(second)}));
+      const AccessPattern pattern = largest_tile_pattern(nest_, side, tile());
+      Bytes slot = pattern.bytes();
+      if (side == Side::Out) {
+        slot = Bytes(elements_in(slot, nest_.operands[side].element_bits) * nest_.sum_bytes);
+      } else if (matmul_.reads_in_place(side)) {
+        slot = {};
+      }
+      cached = &measured_.emplace_back(TensorTile{pattern, slot});
     }
     return *cached;
+  }
+
+  const TensorTile& tensor_tile(Side side) {
+    TensorTile& tensor = sized_tile(side);
+    if (tensor.tiles == 0) {
+      forecast_tile(side, tensor);
+    }
+    return tensor;
   }
 
   /// The forecast and the VMEM of a side's stage, for one of `tiles` equal parts.
@@ -187,18 +203,17 @@ class Search {
     return known->second;
   }
 
-  [[nodiscard]] TensorTile measure_tile(Side side,
-                                        const std::array<const TileCandidate*, 3>& candidates) {
+  void forecast_tile(Side side, TensorTile& result) {
     const Operand& operand = nest_.operands[side];
     const AxisValues size = tile();
-    const AccessPattern pattern = largest_tile_pattern(nest_, side, size);
-    TensorTile result{.slot = pattern.bytes(), .tiles = 1};
+    const AccessPattern& pattern = result.pattern;
+    result.tiles = 1;
     double fill = 1;
-    for (const TileCandidate* along : candidates) {
-      result.tiles *= along->tiles;
-      fill *= along->fill;
+    for (const Role role : {Role::Group, kIndexedBy[side][0], kIndexedBy[side][1]}) {
+      result.tiles *= candidate(role).tiles;
+      fill *= candidate(role).fill;
     }
-    const double fresh = tensor_bytes_[side].real() / real(result.tiles) / result.slot.real();
+    const double fresh = tensor_bytes_[side].real() / real(result.tiles) / pattern.bytes().real();
     result.overlaps = tiles_overlap(nest_, side, size);
     result.bursts = splits_layout_tiles(nest_, side, size) ? fresh : 0;
     const auto [staged, stage_buffer] = stage_part(side, result.tiles);
@@ -210,12 +225,6 @@ class Search {
     result.whole = staged + moved;
     result.fresh = staged + moved * fresh;
     result.mean = result.overlaps ? staged + moved * std::max(fill, fresh) : result.fresh;
-    if (side == Side::Out) {
-      result.slot = Bytes(elements_in(result.slot, operand.element_bits) * nest_.sum_bytes);
-    } else if (matmul_.reads_in_place(side)) {
-      result.slot = {};
-    }
-    return result;
   }
 
   /// A lower bound on the array cycles, for work that is shared perfectly among the arrays.
@@ -255,16 +264,15 @@ class Search {
   bool is_below_window() {
     const Bytes window =
         std::min(chip_.compiler.matmul_window, Bytes(shortlist_.capacity().total().count() / 4));
-    return steps_ > 1 && std::ranges::all_of(kSides, [&](Side side) {
-             return tensor_tile(side).slot * 2 < window;
-           });
+    return steps_ > 1 && std::ranges::all_of(
+                             kSides, [&](Side side) { return sized_tile(side).slot * 2 < window; });
   }
 
   /// A quick bound: one buffer of each tile must fit, and an input that cannot be held whole is
   /// loaded at every step, unless its loop is the outer one and its panel fits.
   bool could_win() {
-    const Bytes room = shortlist_.capacity().total() - tensor_tile(Side::Out).slot;
-    if (room < Bytes(0) || tensor_tile(Side::Lhs).slot + tensor_tile(Side::Rhs).slot > room) {
+    const Bytes room = shortlist_.capacity().total() - sized_tile(Side::Out).slot;
+    if (room < Bytes(0) || sized_tile(Side::Lhs).slot + sized_tile(Side::Rhs).slot > room) {
       return false;
     }
     const auto memory = [&](Side side, bool is_outer) {
@@ -443,7 +451,7 @@ class Search {
   Payload stage_buffer_ = chip_.hardware.vmem.buffer_of(Payload::Activations);
   /// The tiles measured for the current candidate of the groups, indexed by the candidates of the
   /// tensor's other two roles.
-  PerSide<std::vector<const TensorTile*>> measured_at_;
+  PerSide<std::vector<TensorTile*>> measured_at_;
   std::deque<TensorTile> measured_;
   PerSide<boost::container::flat_map<int64_t, std::pair<TileLoad, Bytes>>> stage_parts_;
 

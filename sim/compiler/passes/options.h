@@ -85,6 +85,8 @@ struct CompileOptions {
   bool exact = false;
   /// The default is Loop.
   std::optional<Timing> timing;
+
+  bool operator==(const CompileOptions&) const = default;
 };
 
 }  // namespace tpusim

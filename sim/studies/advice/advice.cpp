@@ -1,4 +1,6 @@
 #include "sim/studies/advice/advice.h"
+#include "sim/compiler/graph_cache.h"
+#include "sim/workload/workload.h"
 
 #include <fmt/core.h>
 
@@ -92,12 +94,20 @@ double per_device(const Result& result) {
 }
 
 /// Simulates the run with the change. Returns nothing if the workload or the chip refuses it.
+/// The changes that keep the batch share `graph`.
 std::optional<Advice> measure(const Change& change, const Result& before, ChipConfig chip,
-                              RunOptions options) {
+                              RunOptions options, std::optional<GraphCache>& graph) {
   try {
+    const std::optional<int64_t> batch = options.shapes.batch;
     const std::string flags = change.apply(chip, options);
     options.takes_account = false;
-    const Result after = simulate(chip, options);
+    const bool keeps_graph = options.shapes.batch == batch;
+    if (keeps_graph) {
+      options.graph_cache =
+          graph ? &*graph : &graph.emplace(load_workload(options.workload, options.shapes));
+    }
+    const Result after =
+        keeps_graph ? simulate(graph->workload(), chip, options) : simulate(chip, options);
     const std::string choices = describe_choices(after.chosen);
     const bool needs_others = !choices.empty() && choices != describe_choices(before.chosen);
     return Advice{change.name + (needs_others ? ", with " + choices : ""), flags,
@@ -153,11 +163,12 @@ void add_advice(Result& result, const ChipConfig& chip, const RunOptions& option
   // faster.
   ChipConfig timed = chip;
   timed.hardware.mxu.model = MxuModel::Timed;
+  std::optional<GraphCache> graph;
   for (size_t i = 0; i < changes.size(); ++i) {
     const bool is_new = std::ranges::count(std::span(changes).first(i), changes[i].settings,
                                            &Change::settings) == 0;
     if (std::optional<Advice> advice =
-            is_new ? measure(changes[i], result, timed, chosen) : std::nullopt) {
+            is_new ? measure(changes[i], result, timed, chosen, graph) : std::nullopt) {
       result.advice.push_back(std::move(*advice));
     }
     if (progress) {

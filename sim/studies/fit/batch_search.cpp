@@ -87,8 +87,14 @@ class Search {
 
 }  // namespace
 
-int64_t largest_batch(const PeakAtBatch& peak_at, Bytes capacity) {
+int64_t largest_batch(const PeakAtBatch& peak_at, Bytes capacity, int64_t guess) {
   Search search(capacity);
+  if (guess > 0 && guess < kMaxSearchedBatch) {
+    search.record(guess, peak_at(guess));
+    if (search.low() == guess) {
+      search.record(guess + 1, peak_at(guess + 1));
+    }
+  }
   while (!search.done()) {
     const int64_t batch = search.next();
     search.record(batch, peak_at(batch));

@@ -16,7 +16,8 @@ inline constexpr int64_t kMaxSearchedBatch = int64_t{1} << 60;
 using PeakAtBatch = std::function<std::optional<Bytes>(int64_t batch)>;
 
 /// Returns a batch whose peak is within `capacity` while the peak of the next larger batch is not.
-/// Returns 0 if batch 1 does not fit. No batch is tried twice.
-int64_t largest_batch(const PeakAtBatch& peak_at, Bytes capacity);
+/// Returns 0 if batch 1 does not fit. No batch is tried twice. A `guess` above 0 is tried first,
+/// with the batch after it.
+int64_t largest_batch(const PeakAtBatch& peak_at, Bytes capacity, int64_t guess = 0);
 
 }  // namespace tpusim

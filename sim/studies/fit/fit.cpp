@@ -5,34 +5,42 @@
 #include <algorithm>
 #include <map>
 
+#include "sim/compiler/training/checkpoint.h"
 #include "sim/config/memory_standards.h"
 #include "sim/config/slices.h"
 #include "sim/config/unused_keys.h"
 #include "sim/driver/auto_mesh.h"
 #include "sim/driver/planning.h"
 #include "sim/driver/simulate.h"
+#include "sim/graph/recognition/attention_sites.h"
 #include "sim/studies/fit/batch_search.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
 namespace {
 
+/// What planning one batch found.
+struct BatchPlan {
+  MemoryResult memory;
+  /// The options with the planner's choices.
+  CompileOptions options;
+};
+
 /// A cache of the memory plans of one workload under one set of options, by batch.
 class Plans {
  public:
-  /// `graph` is the workload loaded at the batch that `options` gives.
+  /// `graph` is the workload loaded at the batch that `options` gives, which must fix the mesh.
   Plans(const Graph& graph, const ChipConfig& chip, RunOptions options)
-      : chip_(chip), options_(std::move(options)), own_batch_(graph.batch) {
-    plans_[own_batch_] = plan_only(graph, chip_, options_);
-  }
+      : graph_(graph), chip_(chip), options_(std::move(options)) {}
 
   /// The plan for a batch, or null if the workload cannot have that batch.
-  const MemoryResult* find(int64_t batch) {
-    if (!plans_.contains(batch) && !refusals_.contains(batch)) {
+  const BatchPlan* find(int64_t batch) {
+    if (batch == graph_.batch && !plans_.contains(batch)) {
+      add(graph_, batch);
+    } else if (!plans_.contains(batch) && !refusals_.contains(batch)) {
       options_.shapes.batch = batch;
       try {
-        plans_[batch] =
-            plan_only(load_workload(options_.workload, options_.shapes), chip_, options_);
+        add(load_workload(options_.workload, options_.shapes), batch);
       } catch (const InputError& error) {
         refusals_[batch] = error.what();
       } catch (const std::overflow_error& error) {
@@ -42,33 +50,41 @@ class Plans {
     return plans_.contains(batch) ? &plans_.at(batch) : nullptr;
   }
 
-  /// The largest batch that fits: 0 if none does, and nothing if memory sets no limit.
-  std::optional<int64_t> largest() {
+  /// The largest batch that fits: 0 if none does, and nothing if memory sets no limit. A good
+  /// `guess` saves plans.
+  std::optional<int64_t> largest(std::optional<int64_t> guess = {}) {
     if (chip_.hardware.hbm.capacity == kUnlimitedBytes) {
       return std::nullopt;
     }
     // If the workload refuses a batch of 1, the search starts from the workload's own batch.
-    const int64_t skipped = find(1) != nullptr ? 0 : own_batch_ - 1;
+    const int64_t skipped = find(1) != nullptr ? 0 : graph_.batch - 1;
     const int64_t found = largest_batch(
         [&](int64_t batch) {
-          const MemoryResult* plan = find(skipped + batch);
-          return plan != nullptr ? std::optional(plan->least_bytes) : std::nullopt;
+          const BatchPlan* plan = find(skipped + batch);
+          return plan != nullptr ? std::optional(plan->memory.least_bytes) : std::nullopt;
         },
-        chip_.hardware.hbm.usable());
+        chip_.hardware.hbm.usable(), guess.value_or(0) - skipped);
     if (found == kMaxSearchedBatch) {
       return std::nullopt;
     }
     return found > 0 ? skipped + found : 0;
   }
 
-  [[nodiscard]] bool has_one_batch() const { return plans_.size() == 1 && !refusals_.empty(); }
+  [[nodiscard]] bool has_one_batch() const {
+    return plans_.size() == plans_.count(graph_.batch) && !refusals_.empty();
+  }
   [[nodiscard]] const std::map<int64_t, std::string>& refusals() const { return refusals_; }
 
  private:
+  void add(const Graph& graph, int64_t batch) {
+    const Plan plan = plan_run(graph, chip_, options_);
+    plans_[batch] = {plan.memory, plan.options()};
+  }
+
+  const Graph& graph_;
   const ChipConfig& chip_;
   RunOptions options_;
-  int64_t own_batch_;
-  std::map<int64_t, MemoryResult> plans_;
+  std::map<int64_t, BatchPlan> plans_;
   std::map<int64_t, std::string> refusals_;
 };
 
@@ -101,8 +117,7 @@ class Fitter {
     // To fit, a run tries recomputation before flash attention. If a run at this batch would
     // recompute, then the largest batch that runs without recomputation uses eager attention.
     if (fit.training && !options_.compile.remat && !options_.compile.attention &&
-        fit.max_batch > 0 && !plans->has_one_batch() &&
-        plan_at(*fit.max_batch, options_).memory.needs_remat) {
+        fit.max_batch > 0 && !plans->has_one_batch() && needs_remat(*plans, *fit.max_batch)) {
       plain.compile.attention = AttentionKernel::Eager;
       fit.max_batch = plans.emplace(graph_, chip_, plain).largest();
     }
@@ -114,8 +129,9 @@ class Fitter {
     }
     const int64_t largest = std::max<int64_t>(fit.max_batch.value_or(graph_.batch), 1);
     fit.batch = options_.shapes.batch || plans->find(largest) == nullptr ? graph_.batch : largest;
-    fit.memory = *plans->find(fit.batch);
-    fit.flash = fit.max_batch > 0 && chooses_flash(*fit.max_batch, plain);
+    fit.memory = plans->find(fit.batch)->memory;
+    fit.flash = fit.max_batch > 0 && !plain.compile.attention &&
+                plans->find(*fit.max_batch)->options.attention;
 
     fit.max_batch_with_remat = fit.max_batch;
     if (fit.training && fit.max_batch) {
@@ -126,43 +142,62 @@ class Fitter {
   }
 
  private:
-  [[nodiscard]] Plan plan_at(int64_t batch, RunOptions options) const {
-    if (batch == graph_.batch) {
-      return plan_run(graph_, chip_, options);
+  /// Whether a run that may recompute does so at a batch that fits without recomputation.
+  [[nodiscard]] bool needs_remat(Plans& without_remat, int64_t batch) const {
+    if (!without_remat.find(batch)->options.attention) {
+      return false;
     }
-    options.shapes.batch = batch;
-    return plan_run(load_workload(options.workload, options.shapes), chip_, options);
+    Plans plans(graph_, chip_, options_);
+    return plans.find(batch)->memory.needs_remat;
   }
 
-  [[nodiscard]] bool chooses_flash(int64_t batch, const RunOptions& options) const {
-    return !options.compile.attention && plan_at(batch, options).options().attention;
+  /// The largest batch under the options that save most memory. A run plans with the others first,
+  /// which takes several times as long.
+  [[nodiscard]] std::optional<int64_t> guess_largest(RunOptions options) const {
+    const CompileOptions given = options.compile;
+    CompileOptions& compile = options.compile;
+    if (!compile.attention && !find_attention(graph_).empty()) {
+      compile.attention = AttentionKernel::Flash;
+    }
+    if (!compile.checkpoint && compile.train && has_repeated_blocks(graph_)) {
+      compile.checkpoint = Checkpoint::Full;
+    }
+    try {
+      return compile == given ? std::nullopt : Plans(graph_, chip_, options).largest();
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
   }
 
   void add_recomputation(Fit& fit) const {
     RunOptions options = options_;
-    if (std::exchange(options.compile.remat, true) != true) {
-      fit.max_batch_with_remat = std::max(fit.max_batch, Plans(graph_, chip_, options).largest());
+    options.compile.remat = true;
+    Plans plans(graph_, chip_, options);
+    if (options_.compile.remat != true) {
+      fit.max_batch_with_remat = std::max(fit.max_batch, plans.largest(guess_largest(options)));
     }
-    if (const int64_t batch = fit.max_batch_with_remat.value_or(0); batch > 0) {
-      fit.flash_with_remat = chooses_flash(batch, options);
-      options.compile.attention = fit.flash_with_remat
-                                      ? AttentionKernel::Flash
-                                      : options.compile.attention.value_or(AttentionKernel::Eager);
+    const int64_t batch = fit.max_batch_with_remat.value_or(0);
+    if (const BatchPlan* plan = batch > 0 ? plans.find(batch) : nullptr) {
+      fit.flash_with_remat = !options.compile.attention && plan->options.attention;
+      options.compile.attention = plan->options.attention.value_or(AttentionKernel::Eager);
       options.shapes.batch = fit.fixed_batch ? options.shapes.batch : batch;
-      fit.remat_time_cost = remat_time_cost(options);
+      fit.remat_time_cost = remat_time_cost(options, plan->options.checkpoint);
     }
   }
 
   /// The fraction by which recomputation lengthens a step. Returns nothing if a step at the
   /// options' batch is too long to simulate.
-  [[nodiscard]] std::optional<double> remat_time_cost(RunOptions options) const {
+  [[nodiscard]] std::optional<double> remat_time_cost(RunOptions options,
+                                                      std::optional<Checkpoint> chosen) const {
     ChipConfig chip = chip_;
     chip.hardware = chip.hardware.with_fast_models();
     options.simulation = {};
     options.takes_account = false;
     try {
       const Graph largest = load_workload(options.workload, options.shapes);
-      const Result with_remat = simulate(largest, chip, options);
+      RunOptions recomputing = options;
+      recomputing.compile.checkpoint = chosen;
+      const Result with_remat = simulate(largest, chip, recomputing);
       // A step that does not fit would otherwise take more sharding.
       options = with_remat.mesh.devices() > 1 ? with_mesh(options, with_remat.mesh) : options;
       options.compile.remat = false;

@@ -15,8 +15,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The limit on the cache of graphs. This many tensors and their operators take about 20 MB.
-constexpr size_t kMaxCachedTensors = 50'000;
+/// The limit on the cache of graphs. This many tensors and their operators take about 4 MB, and up
+/// to twenty times as much with their training steps.
+constexpr size_t kMaxCachedTensors = 10'000;
 
 fs::path workload_file(const std::string& source) {
   std::error_code absent;
@@ -109,7 +110,8 @@ std::string PointRunner::run(size_t index, const std::function<void(const Result
       }
     } else {
       point.options = options_to_run(point);
-      result = simulate(graph(point), point.chip, point.options);
+      point.options.graph_cache = &graph(point);
+      result = simulate(point.options.graph_cache->workload(), point.chip, point.options);
     }
   } catch (const InputError& error) {
     check_unchanged(point.workload);
@@ -133,7 +135,7 @@ void PointRunner::preload(size_t index) {
   }
 }
 
-const Graph& PointRunner::graph(const Point& point) {
+GraphCache& PointRunner::graph(const Point& point) {
   const std::pair key{point.workload, explicit_trace::shape_flags(point.options.shapes)};
   if (const auto cached = graphs_.find(key); cached != graphs_.end()) {
     return cached->second;
@@ -145,7 +147,7 @@ const Graph& PointRunner::graph(const Point& point) {
     cached_tensors_ = 0;
   }
   cached_tensors_ += loaded.tensors.size();
-  return graphs_[key] = std::move(loaded);
+  return graphs_.emplace(key, std::move(loaded)).first->second;
 }
 
 /// Throws if the workload's file has been edited, since the new outcome must not be saved under the

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "sim/compiler/graph_cache.h"
 #include "sim/result/result.h"
 #include "sim/studies/sweep/sweep.h"
 
@@ -37,14 +38,14 @@ class PointRunner {
     std::string digest;
   };
 
-  const Graph& graph(const Point& point);
+  GraphCache& graph(const Point& point);
   void check_unchanged(size_t workload) const;
 
   const Sweep& sweep_;
   std::string program_;
   std::vector<Content> contents_;
   /// The loaded graphs, by workload and by the options that set its shapes.
-  std::map<std::pair<size_t, std::vector<std::string>>, Graph> graphs_;
+  std::map<std::pair<size_t, std::vector<std::string>>, GraphCache> graphs_;
   size_t cached_tensors_ = 0;
 };
 
