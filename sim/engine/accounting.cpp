@@ -254,9 +254,6 @@ class Accountant {
     }
     whole_savings_[unit] = share_saving(shorter, saved);
     is_saving_known_[unit] = true;
-    if (getenv("EX"))
-      fprintf(stderr, "SV %d %.2f\n", (int)unit,
-              100 * whole_savings_[unit].real() / whole_load_.cycles);  // TRACE_
     for (size_t at = 0; at < accounts_.size(); ++at) {
       accounts_[at].savings[unit] = shorter[at];
     }
