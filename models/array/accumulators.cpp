@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 namespace tpusim {
@@ -44,6 +45,42 @@ bool Accumulators::collect(std::span<const GridOutputs> grids) {
   return columns_.back().wave > 0 && retire_wave();
 }
 
+bool Accumulators::collect_steady(std::span<const std::vector<GridOutputs>> cycles) {
+  const int64_t cols = std::ssize(columns_);
+  const Cursor first = columns_.front();
+  const int64_t end = first.sum + std::ssize(cycles);
+  if (cycles.size() == 1 || sums_stay_ || first.wave >= std::ssize(waves_)) {
+    return false;
+  }
+  const Wave& wave = waves_[first.wave];
+  const auto is_all_valid = [](const std::vector<GridOutputs>& grids) {
+    return std::memchr(grids.front().valid.data(), 0, grids.front().valid.size()) == nullptr;
+  };
+  if (end >= wave.steps || mxu_.sum_type(is_floating(wave.type)) != SumType::Float32 ||
+      !std::ranges::all_of(cycles, is_all_valid)) {
+    return false;
+  }
+  for (int64_t col = 0; col < cols; ++col) {
+    if (columns_[col].wave != first.wave || columns_[col].sum != first.sum - col) {
+      return false;
+    }
+  }
+  for (size_t array = 0; array < wave.folds.size(); ++array) {
+    const bool adds = wave.folds[array].adds;
+    std::array<const float*, kMaxCyclesPerStep> results{};
+    std::ranges::transform(cycles, results.begin(),
+                           [&](const auto& grids) { return grids[array].south.data(); });
+    wave.folds[array].south.for_each_on_diagonals(
+        first.sum, end, [&](float& target, int64_t col, int64_t cycle) {
+          target = add_floats(adds ? target : 0.0F, results[cycle][col]);
+        });
+  }
+  for (Cursor& cursor : columns_) {
+    cursor.sum += std::ssize(cycles);
+  }
+  return true;
+}
+
 void Accumulators::collect_columns(const Wave& wave, int64_t begin, int64_t end,
                                    std::span<const GridOutputs> grids) {
   // The arrays run in lockstep, so the valid bits of one stand for all.
@@ -53,7 +90,6 @@ void Accumulators::collect_columns(const Wave& wave, int64_t begin, int64_t end,
     const EdgeTile<float> tile = wave.folds[array].south;
     const bool adds = wave.folds[array].adds;
     const float* results = grids[array].south.data();
-    tile.prefetch(columns_[begin].sum + begin);
     const auto add_all = [&, cursors = columns_.data(),
                           last = std::min(end, tile.wires)](auto add) {
       for (int64_t col = begin; col < last; ++col) {

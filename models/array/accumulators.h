@@ -20,6 +20,10 @@ class Accumulators {
   /// Takes this cycle's outputs of every grid. Returns whether a block's last sum was among them.
   bool collect(std::span<const GridOutputs> grids);
 
+  /// Takes the outputs of several cycles at once, if in all of them every column gives an fp32 sum
+  /// of the same wave, and none its last. Otherwise it takes nothing, and returns false.
+  bool collect_steady(std::span<const std::vector<GridOutputs>> cycles);
+
  private:
   struct Cursor {
     int64_t wave = 0;  ///< An index into `waves_`

@@ -69,9 +69,7 @@ bool ClockedArrays::begin_cycles() {
     return false;
   }
   cycles_ = std::clamp<int64_t>((feeder_.steady_until() - own).count(), 1, std::ssize(inputs_));
-  for (int64_t at = 0; at < cycles_; ++at) {
-    feeder_.drive(own + Cycles(at), inputs_[at]);
-  }
+  feeder_.drive(own, std::span(inputs_).first(cycles_));
   std::array<GridCycle, kMaxCyclesPerStep> edges{};
   for (size_t array = 0; array < grids_.size(); ++array) {
     for (int64_t at = 0; at < cycles_; ++at) {
@@ -83,13 +81,14 @@ bool ClockedArrays::begin_cycles() {
 }
 
 void ClockedArrays::end_cycles() {
+  const bool are_collected = accumulators_.collect_steady(std::span(outputs_).first(cycles_));
   for (int64_t at = 0; at < cycles_; ++at) {
     if (observer_ != nullptr) {
       observer_->on_cycle({cycle_, inputs_[at], outputs_[at], grids_});
     }
     cycle_ += Cycles(1);
     feeder_.observe(outputs_[at].front().control);
-    if (accumulators_.collect(outputs_[at])) {
+    if (!are_collected && accumulators_.collect(outputs_[at])) {
       finishes_.push(cycle_, feeder_.take_streaming());
       --blocks_in_flight_;
     }

@@ -1,6 +1,7 @@
 #include "models/array/feeder.h"
 
 #include <algorithm>
+#include <boost/container/static_vector.hpp>
 
 #include "models/numerics/passes.h"
 #include "models/numerics/rounding.h"
@@ -27,37 +28,42 @@ float operand_in_step(const OperandEdge& tile, DataType type, int64_t step, int6
   return correction_part(value, tile.is_lhs ? kPasses[pass].lhs : kPasses[pass].rhs);
 }
 
+/// The first wire of one edge of a grid, in each of some consecutive cycles.
+using EdgeCycles = boost::container::static_vector<float*, kMaxCyclesPerStep>;
+
+/// `diagonal` is that of the first cycle.
 void drive_edge(const OperandEdge& tile, DataType type, int64_t hold, int64_t diagonal,
-                int64_t delay, std::span<float> edge) {
+                int64_t delay, const EdgeCycles& edges) {
   const int64_t cycles = tile.length * tile.passes * hold;
-  if (type == DataType::BFloat16 && cycles == tile.length && tile.first_pass == 0) {
+  if (type == DataType::BFloat16 && cycles == tile.length && tile.first_pass == 0 && delay == 1) {
     // The usual case needs no division and no choice of type.
-    tile.prefetch(diagonal);
-    for_each_wire(tile.wires, cycles, diagonal, delay,
-                  [edge, values = tile.values](int64_t cycle, int64_t wire) {
-                    edge[wire] = round_to_bfloat16(values.at(cycle, wire));
-                  });
+    tile.for_each_on_diagonals(diagonal, diagonal + std::ssize(edges),
+                               [to = edges.data()](float value, int64_t wire, int64_t cycle) {
+                                 to[cycle][wire] = round_to_bfloat16(value);
+                               });
     return;
   }
-  for_each_wire(tile.wires, cycles, diagonal, delay, [&](int64_t cycle, int64_t wire) {
-    if (cycle % hold == hold - 1) {
-      edge[wire] = operand_in_step(tile, type, cycle / hold, wire);
-    }
-  });
+  for (float* edge : edges) {
+    for_each_wire(tile.wires, cycles, diagonal++, delay, [&](int64_t cycle, int64_t wire) {
+      if (cycle % hold == hold - 1) {
+        edge[wire] = operand_in_step(tile, type, cycle / hold, wire);
+      }
+    });
+  }
 }
 
 /// Drives the column buses. Each bus carries the stationary operand of each of its rows in the
 /// cycle in which the latch bit reaches that row.
 void drive_buses(const MxuSpec& mxu, const OperandEdge& tile, DataType type, int64_t diagonal,
-                 std::span<float> buses) {
+                 EdgeCycles buses) {
   const int64_t rows = mxu.rows_per_bus();
   const int64_t delay = mxu.row_delay();
   for (int64_t first = 0; first < tile.length; first += rows) {
     OperandEdge part = tile;
     part.values = tile.values.from(first, 0);
     part.length = std::min(rows, tile.length - first);
-    drive_edge(part, type, delay, diagonal - first * delay + delay - 1, 1,
-               buses.subspan(first / rows * mxu.cols));
+    drive_edge(part, type, delay, diagonal - first * delay + delay - 1, 1, buses);
+    std::ranges::for_each(buses, [&](float*& bus) { bus += mxu.cols; });
   }
 }
 
@@ -108,26 +114,33 @@ bool Feeder::take_operands(Cycles now) {
   return false;
 }
 
-void Feeder::drive(Cycles now, std::span<GridInputs> grids) {
-  for (GridInputs& grid : grids) {
-    std::ranges::fill(grid.west, 0.0F);
-    std::ranges::fill(grid.north, 0.0F);
-  }
+PeControl Feeder::drive_control(Cycles now) {
   PeControl control = 0;
   for (const Wave& wave : entering_) {
-    const int64_t age = (now - wave.start).count();
-    const int64_t cycle = age - stream_delay_;
+    const int64_t cycle = (now - wave.start).count() - stream_delay_;
     control |= control_bits(wave, cycle);
     if (cycle == 0) {
       integer_ = !is_floating(wave.type);
       record_streaming(wave, now);
     }
-    for (size_t plane = 0; plane <= wave.later_planes.size(); ++plane) {
-      drive_plane(wave, plane, age, grids);
-    }
   }
-  for (GridInputs& grid : grids) {
-    grid.control = integer_ ? control | kPeInteger : control;
+  return integer_ ? control | kPeInteger : control;
+}
+
+void Feeder::drive(Cycles first, std::span<std::vector<GridInputs>> cycles) {
+  for (Cycles now = first; std::vector<GridInputs> & grids : cycles) {
+    const PeControl control = drive_control(now);
+    for (GridInputs& grid : grids) {
+      grid.control = control;
+      std::ranges::fill(grid.west, 0.0F);
+      std::ranges::fill(grid.north, 0.0F);
+    }
+    now += Cycles(1);
+  }
+  for (const Wave& wave : entering_) {
+    for (size_t plane = 0; plane <= wave.later_planes.size(); ++plane) {
+      drive_plane(wave, plane, (first - wave.start).count(), cycles);
+    }
   }
   // Once a wave's last step has passed the south-east PE, only its drain bit can still be in the
   // grid.
@@ -137,19 +150,24 @@ void Feeder::drive(Cycles now, std::span<GridInputs> grids) {
 }
 
 void Feeder::drive_plane(const Wave& wave, size_t plane, int64_t age,
-                         std::span<GridInputs> grids) const {
+                         std::span<std::vector<GridInputs>> cycles) const {
   const std::vector<FoldTiles>& folds = plane == 0 ? wave.folds : wave.later_planes[plane - 1];
-  const auto own = [&](std::span<float> edge) {
-    return edge.subspan(plane * edge.size() / mxu_.planes);
-  };
   for (size_t array = 0; array < folds.size(); ++array) {
+    const auto own = [&](std::vector<float> GridInputs::*side) {
+      EdgeCycles edges;
+      for (std::vector<GridInputs>& grids : cycles) {
+        std::vector<float>& edge = grids[array].*side;
+        edges.push_back(&edge[plane * edge.size() / mxu_.planes]);
+      }
+      return edges;
+    };
     const FoldTiles& fold = folds[array];
     drive_edge(fold.west, wave.type, wave.hold, age - stream_delay_, mxu_.row_delay(),
-               own(grids[array].west));
+               own(&GridInputs::west));
     if (sums_stay_) {
-      drive_edge(fold.north, wave.type, wave.hold, age, 1, own(grids[array].north));
+      drive_edge(fold.north, wave.type, wave.hold, age, 1, own(&GridInputs::north));
     } else {
-      drive_buses(mxu_, fold.north, wave.type, age, own(grids[array].north));
+      drive_buses(mxu_, fold.north, wave.type, age, own(&GridInputs::north));
     }
   }
 }

@@ -41,8 +41,8 @@ class Feeder {
     return may_stall ? Cycles(0) : feeding_.end;
   }
 
-  /// Sets this cycle's inputs of every grid.
-  void drive(Cycles now, std::span<GridInputs> grids);
+  /// Sets the inputs of the cycles from `first` on, which are indexed by cycle and then by grid.
+  void drive(Cycles first, std::span<std::vector<GridInputs>> cycles);
 
   /// Takes the control bits that reached the south-east PE in this cycle.
   void observe(PeControl far_corner);
@@ -76,7 +76,9 @@ class Feeder {
   [[nodiscard]] Cycles until_buses(int64_t stream_cycles) const;
   [[nodiscard]] Wave next_wave(const QueuedBlock& queued, Cycles now) const;
   [[nodiscard]] PeControl control_bits(const Wave& wave, int64_t cycle) const;
-  void drive_plane(const Wave& wave, size_t plane, int64_t age, std::span<GridInputs> grids) const;
+  void drive_plane(const Wave& wave, size_t plane, int64_t age,
+                   std::span<std::vector<GridInputs>> cycles) const;
+  PeControl drive_control(Cycles now);
   void record_streaming(const Wave& wave, Cycles now);
 
   MxuSpec mxu_;

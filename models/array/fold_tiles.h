@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include <memory>
@@ -20,19 +21,25 @@ struct EdgeTile {
   int64_t length = 0;
   int64_t wires = 0;
 
-  /// An edge reads its tile along a diagonal, which the host's hardware prefetcher cannot follow.
-  /// This prefetches the cache lines that are needed shortly after the diagonal that starts at
-  /// element `first` of wire 0. It must be inlined, or GCC finds it free of side effects and drops
-  /// the call.
-  [[gnu::always_inline]] void prefetch(int64_t first) const {
+  /// Calls `visit` with each element on the diagonals from `first` up to `end`, with its wire, and
+  /// with its diagonal counted from `first`. It goes row by row, since the host's caches serve
+  /// diagonals badly.
+  template <typename Visit>
+  void for_each_on_diagonals(int64_t first, int64_t end, Visit visit) const {
+    constexpr int64_t kRowsAhead = 8;
     constexpr int64_t kLine = 16;
-    const int64_t ahead = first + kLine;
-    // A cache line holds either adjacent wires, or consecutive elements of one wire. In the second
-    // case each call prefetches for a different set of wires.
-    const int64_t first_wire = values.col_stride == 1 ? kLine - 1 : ahead & (kLine - 1);
-    for (int64_t wire = first_wire; wire < std::min(wires, ahead + 1); wire += kLine) {
-      if (ahead - wire < length) {
-        __builtin_prefetch(&values.at(ahead - wire, wire));
+    const EdgeTile tile = *this;
+    const auto wires_of = [&](int64_t row) {
+      return std::pair(std::max<int64_t>(0, first - row), std::min(tile.wires, end - row));
+    };
+    const int64_t rows = std::min(length, end);
+    for (int64_t row = std::max<int64_t>(0, first - wires + 1); row < rows; ++row) {
+      for (auto [wire, last] = wires_of(row + kRowsAhead); row + kRowsAhead < rows && wire < last;
+           wire += kLine) {
+        __builtin_prefetch(&tile.values.at(row + kRowsAhead, std::min(wire + kLine, last) - 1));
+      }
+      for (auto [wire, last] = wires_of(row); wire < last; ++wire) {
+        visit(tile.values.at(row, wire), wire, row + wire - first);
       }
     }
   }

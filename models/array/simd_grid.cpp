@@ -192,9 +192,11 @@ class SimdGrid final : public PeGrid {
       for (; steered != steered_.end() && steered->cycle == at; ++steered) {
         step_steered(steered->diagonal, rows, *cycles[at].in, *cycles[at].out);
       }
+      const bool adds_in_fp32 =
+          accumulator_ == SumType::Float32 && usual_arithmetic() != kPeInteger;
       for (GridRegisters& plane : planes_) {
         for (int64_t row = rows.first; row < rows.end; ++row) {
-          if (accumulator_ == SumType::Float32 && usual_arithmetic() != kPeInteger) {
+          if (adds_in_fp32) {
             step_sums(plane, row, 1);
           } else {
             step_sums(plane, row, 1, usual_arithmetic(), accumulator_);
@@ -244,22 +246,35 @@ class SimdGrid final : public PeGrid {
   HWY_INLINE void step_sums(GridRegisters& plane, int64_t row, int64_t cycles,
                             PeControl arithmetic = 0, SumType accumulator = SumType::Float32) {
     const hn::CappedTag<float, GridRegisters::kMaxLanes> lanes;
+    const auto width = static_cast<int64_t>(hn::Lanes(lanes));
     const int64_t pitch = plane.pitch();
     const int64_t east_step = SumsStay ? -1 : plane.east_pitch() - 1;
     float* sums = SumsStay ? registers_.held(row) : registers_.southbound(row);
     const float* eastbound = plane.eastbound(row);
     float* factors = SumsStay ? plane.southbound(row) : plane.held(row);
-    for (int64_t col = 0; col < pitch; col += static_cast<int64_t>(hn::Lanes(lanes))) {
-      std::array<float, GridRegisters::kMaxLanes> sum{};
-      hn::StoreU(hn::LoadU(lanes, sums + col), lanes, sum.data());
-#pragma GCC unroll 4
+    // An addition waits for the one before it, so several vectors of sums are stepped side by side.
+    const auto step_vectors = [&]<size_t... Vector>(int64_t col, std::index_sequence<Vector...>)
+        HWY_ATTR __attribute__((always_inline)) {
+      const auto start = [&](size_t vector) { return col + static_cast<int64_t>(vector) * width; };
+      std::array<std::array<float, GridRegisters::kMaxLanes>, sizeof...(Vector)> own;
+      (hn::StoreU(hn::LoadU(lanes, sums + start(Vector)), lanes, own[Vector].data()), ...);
       for (int64_t at = 0; at < cycles; ++at) {
-        float* factor = factors + col + at * (SumsStay ? -pitch : pitch);
-        step_pe<SumsStay>(lanes, arithmetic, accumulator,
-                          {eastbound + col + at * east_step, SumsStay ? factor : sum.data(),
-                           SumsStay ? sum.data() : factor});
+        float* factor = factors + at * (SumsStay ? -pitch : pitch);
+        (step_pe<SumsStay>(lanes, arithmetic, accumulator,
+                           {eastbound + start(Vector) + at * east_step,
+                            SumsStay ? factor + start(Vector) : own[Vector].data(),
+                            SumsStay ? own[Vector].data() : factor + start(Vector)}),
+         ...);
       }
-      hn::StoreU(hn::LoadU(lanes, sum.data()), lanes, sums + col);
+      (hn::StoreU(hn::LoadU(lanes, own[Vector].data()), lanes, sums + start(Vector)), ...);
+    };
+    constexpr int64_t kVectors = 4;
+    int64_t col = 0;
+    for (; col + kVectors * width <= pitch; col += kVectors * width) {
+      step_vectors(col, std::make_index_sequence<kVectors>());
+    }
+    for (; col < pitch; col += width) {
+      step_vectors(col, std::make_index_sequence<1>());
     }
   }
 
