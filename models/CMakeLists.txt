@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(tpusim_models STATIC ${sources})
-compile_by_folder(tpusim_models)
+compile_by_part(tpusim_models)
 # Highway includes the first once for each SIMD target, and the second must not be among those.
 set_source_files_properties(array/simd_grid.cpp array/wired_pe.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(tpusim_models PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)

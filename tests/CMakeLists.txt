@@ -10,12 +10,12 @@ add_link_options(LINKER:--as-needed)
 # The folders mirror the source's. Each is one program, so that a change relinks little.
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(tpusim_test_support OBJECT ${support})
-compile_by_folder(tpusim_test_support)
+compile_by_part(tpusim_test_support)
 target_link_libraries(tpusim_test_support PUBLIC tpusim_sim GTest::gmock)
 target_compile_definitions(tpusim_test_support PUBLIC TPUSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            TPUSIM_PROGRAM="$<TARGET_FILE:tpusim>")
 target_precompile_headers(tpusim_test_support PRIVATE <fmt/format.h> <gmock/gmock.h> <algorithm>
-                          <cmath> <filesystem> <fstream> <random> <span> <variant>)
+                          <cmath> <filesystem> <fstream> <nlohmann/json.hpp> <random> <span> <variant>)
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} models/* sim/*)
 include(GoogleTest)
@@ -23,7 +23,7 @@ foreach(folder IN LISTS folders ITEMS tools formats fuzz regression)
   cmake_path(GET folder FILENAME name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${name}_tests ${sources})
-  compile_by_folder(${name}_tests)
+  compile_by_part(${name}_tests)
   target_link_libraries(${name}_tests PRIVATE tpusim_test_support)
   target_precompile_headers(${name}_tests REUSE_FROM tpusim_test_support)
   add_dependencies(${name}_tests tpusim)

@@ -1,7 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS tpusim/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(main|heap)\\.cpp$")
 add_library(tpusim_commands STATIC ${sources})
-compile_by_folder(tpusim_commands)
+compile_by_part(tpusim_commands)
+target_compile_options(tpusim_commands PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(tpusim_commands PUBLIC tpusim_sim PRIVATE Boost::headers ${PROGRAM_OPTIONS})
 
 add_executable(tpusim tpusim/main.cpp)

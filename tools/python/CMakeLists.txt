@@ -1,5 +1,6 @@
 Python_add_library(_core MODULE calls.cpp module.cpp)
 set_target_properties(_core PROPERTIES SUFFIX .abi3.so)
+target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(_core PRIVATE tpusim_commands nlohmann_json::nlohmann_json)
 target_compile_definitions(_core PRIVATE TPUSIM_VERSION="${PROJECT_VERSION}" Py_LIMITED_API=0x030A0000)
 target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -71,7 +71,7 @@ std::vector<NormSite> find_norm_sites(const Graph& graph) {
       if (site.is_written_out) {
         written_out.push_back(std::move(site));
       } else if (!site.steps.empty() && element_count(shape) > shape[0] * shape[1]) {
-        site.steps.resize(1);
+        site.steps = {site.steps.front()};
         folded.push_back(std::move(site));
       }
     }

@@ -20,7 +20,7 @@ namespace {
 constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
 template <typename Number>
-SettingValue or_null(const std::optional<Number>& number) {
+SettingValue or_unknown(const std::optional<Number>& number) {
   return number ? SettingValue(*number) : SettingValue(kUnknown);
 }
 
@@ -247,18 +247,18 @@ Metrics<Serving> serving_metrics() {
       {"serving.max_rate", "1/s",
        "the highest rate of requests that keeps to the targets, or 0 if none does",
        [](const Serving& serving) {
-         return or_null(serving.load ? serving.load->max_rate : std::nullopt);
+         return or_unknown(serving.load ? serving.load->max_rate : std::nullopt);
        }},
       {"serving.devices_needed", "",
        "the devices, in copies of this mesh without its `dp`, that take the given rate within the "
        "targets",
-       [](const Serving& serving) { return or_null(serving.devices_needed()); }},
+       [](const Serving& serving) { return or_unknown(serving.devices_needed()); }},
   };
   return table;
 }
 
 std::vector<Setting> serving_figures(const Serving& serving) {
-  std::vector<Setting> figures{{"memory.max_batch", or_null(serving.max_batch)}};
+  std::vector<Setting> figures{{"memory.max_batch", or_unknown(serving.max_batch)}};
   ServingRequest request = serving.request;
   if (serving.load && serving.memory.fits) {
     request.count = serving.run.requests;

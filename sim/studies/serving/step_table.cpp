@@ -31,8 +31,10 @@ std::vector<int64_t> geometric(int64_t from, int64_t to, int64_t ratio) {
 /// Interpolates between the values at the two sizes around `size`. `value` takes a size's position.
 template <typename Value, typename Mix>
 auto interpolate(const std::vector<int64_t>& sizes, double size, Value value, Mix mix) {
-  const auto high = static_cast<size_t>(
-      std::ranges::lower_bound(sizes.begin(), sizes.end() - 1, size, {}, real) - sizes.begin());
+  const auto high =
+      static_cast<size_t>(std::ranges::lower_bound(sizes.begin(), sizes.end() - 1, size, {},
+                                                   [](int64_t one) { return real(one); }) -
+                          sizes.begin());
   if (high == 0 || real(sizes[high]) <= size) {
     return value(high);
   }

@@ -31,7 +31,7 @@ constexpr std::chrono::seconds kSyncInterval{10};
 
 std::string checksum(std::string_view text) { return digest(text).substr(0, kChecksumSize); }
 
-std::string_view take_field(std::string_view& line) {
+std::string_view take_until_tab(std::string_view& line) {
   const std::string_view field = line.substr(0, line.find('\t'));
   line.remove_prefix(std::min(line.size(), field.size() + 1));
   return field;
@@ -59,10 +59,10 @@ void read_records(const fs::path& path, const std::function<void(const Record&)>
                                    "reads up to format {}; update it, or give -o another folder",
                                    quote(rest.substr(kHeader.size())), kResultFormat));
     }
-    const std::string_view sum = take_field(rest);
+    const std::string_view sum = take_until_tab(rest);
     if (sum == checksum(rest)) {
-      const std::string_view key = take_field(rest);
-      const bool retry = take_field(rest) == "retry";
+      const std::string_view key = take_until_tab(rest);
+      const bool retry = take_until_tab(rest) == "retry";
       if (is_outcome(rest)) {
         visit({key, retry, rest});
       }

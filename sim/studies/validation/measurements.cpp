@@ -17,8 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kHeader = "workload,chip,options,microseconds";
-constexpr size_t kAbsent = std::string::npos;
+constexpr std::string_view kMeasurementsHeader = "workload,chip,options,microseconds";
+constexpr size_t kNoColumn = std::string::npos;
 /// The accepted times, from a picosecond to thirty years. Within this range no ratio overflows.
 constexpr double kLeastMicroseconds = 1e-6;
 constexpr double kMostMicroseconds = 1e15;
@@ -63,10 +63,11 @@ std::vector<CsvRow> rows_from_header(const std::string& text, const std::string&
   } catch (const InputError& error) {
     throw InputError(name, error.what());
   }
-  throw InputError(name, fmt::format("there is no header; start with the line {}", kHeader));
+  throw InputError(name,
+                   fmt::format("there is no header; start with the line {}", kMeasurementsHeader));
 }
 
-/// The position of a column, or kAbsent. Unknown columns are ignored, but a likely misspelling is
+/// The position of a column, or kNoColumn. Unknown columns are ignored, but a likely misspelling is
 /// refused, since losing an optional column would silently change every run.
 size_t find_column(const CsvRow& header, std::string_view name, const std::string& place) {
   const auto matches = [&](const std::string& cell) { return equal_ignoring_case(cell, name); };
@@ -79,16 +80,16 @@ size_t find_column(const CsvRow& header, std::string_view name, const std::strin
   }
   if (const std::optional<std::string_view> near = nearest_name(name, names)) {
     throw InputError(place, fmt::format("there is a column {} but none named {}; the header is {}",
-                                        quote(*near), quote(name), kHeader));
+                                        quote(*near), quote(name), kMeasurementsHeader));
   }
-  return kAbsent;
+  return kNoColumn;
 }
 
 /// The position of the `calibration` column. A table may use that name for its own remarks, so only
 /// the values yes and no have a meaning there.
 size_t find_calibration(const CsvRow& header) {
   const std::vector<std::string_view> names(header.cells.begin(), header.cells.end());
-  return find_name("calibration", names).value_or(kAbsent);
+  return find_name("calibration", names).value_or(kNoColumn);
 }
 
 Columns find_columns(const CsvRow& header, const std::string& place) {
@@ -96,8 +97,9 @@ Columns find_columns(const CsvRow& header, const std::string& place) {
   const Columns columns{find("workload"),         find("chip"),
                         find("options"),          find("microseconds"),
                         find_calibration(header), header.cells.size()};
-  if (columns.microseconds == kAbsent) {
-    throw InputError(place, fmt::format("no column is 'microseconds'; the header is {}", kHeader));
+  if (columns.microseconds == kNoColumn) {
+    throw InputError(
+        place, fmt::format("no column is 'microseconds'; the header is {}", kMeasurementsHeader));
   }
   return columns;
 }

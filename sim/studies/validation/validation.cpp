@@ -19,7 +19,7 @@ namespace {
 /// time on its first line, and then one line for each warning.
 constexpr char kRefused = '!';
 
-struct Task {
+struct PlannedRow {
   size_t table;
   size_t row;
   std::string place;
@@ -43,9 +43,9 @@ RowRun check_row(const MeasurementTable& table, const Measurement& row, const Ro
 }
 
 /// Adds the selected rows to `validation`, without simulated times, and returns a task for each.
-std::vector<Task> plan(const std::vector<MeasurementTable>& tables, const RowReader& read_row,
-                       Validation& validation) {
-  std::vector<Task> tasks;
+std::vector<PlannedRow> plan(const std::vector<MeasurementTable>& tables, const RowReader& read_row,
+                             Validation& validation) {
+  std::vector<PlannedRow> tasks;
   for (const MeasurementTable& table : tables) {
     ValidatedTable chosen{table.name};
     for (Measurement row : table.rows) {
@@ -89,11 +89,11 @@ std::string run_task(const RowRun& run) {
 
 /// Reads the replies in the order of the rows, so that nothing depends on which worker finished
 /// first. A warning is given once, at the first row that has it.
-void take_replies(const std::vector<Task>& tasks, const std::vector<Reply>& replies,
+void take_replies(const std::vector<PlannedRow>& tasks, const std::vector<Reply>& replies,
                   Validation& validation) {
   std::set<std::string_view> warned;
   for (size_t i = 0; i < tasks.size(); ++i) {
-    const Task& task = tasks[i];
+    const PlannedRow& task = tasks[i];
     const std::string& text = replies[i].text;
     if (replies[i].crashed) {
       throw std::runtime_error(task.place + ": " + text);
@@ -150,7 +150,7 @@ Validation validate(const std::vector<MeasurementTable>& tables, RowSet row_set,
                     const RowReader& read_row, size_t jobs,
                     const std::function<void(double)>& progress) {
   Validation validation{row_set};
-  const std::vector<Task> tasks = plan(tables, read_row, validation);
+  const std::vector<PlannedRow> tasks = plan(tables, read_row, validation);
   std::vector<size_t> order(tasks.size());
   std::iota(order.begin(), order.end(), 0);
   // The tables are interleaved. Rows of one table take similar times, so running table by table

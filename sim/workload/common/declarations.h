@@ -1,5 +1,5 @@
 // What the Python package knows of a model and writes into its file, so that the reader need not
-// infer it. docs/reference/declarations.md lists the keys.
+// infer it. docs/reference/exported.md lists the keys.
 #pragma once
 
 #include <map>

@@ -9,8 +9,6 @@ namespace tpusim {
 
 namespace {
 
-constexpr int64_t kMaxExperts = 65536;
-
 class ExpertWriter {
  public:
   ExpertWriter(GraphBuilder& builder, const std::string& name, TensorId x, const Experts& spec)

@@ -151,7 +151,7 @@ class OnnxFile:
         return self.reshape(value, new)
 
     def declare(self, key: str, *values: str) -> None:
-        """Tells the reader what ONNX cannot say; see docs/reference/declarations.md."""
+        """Tells the reader what ONNX cannot say; see docs/reference/exported.md."""
         self._declared.setdefault(key, {}).update(dict.fromkeys(values))
 
     def serialize(self) -> bytes:
