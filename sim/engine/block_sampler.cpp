@@ -9,6 +9,8 @@ namespace {
 
 /// The most of their time that steady blocks may divide differently among their launches.
 constexpr double kMostUnevenness = 0.1;
+/// A role counts if it takes more than this share of its blocks' time.
+constexpr double kShareOfMajorRole = 0.01;
 /// Links that are idle for less than this share of a sample may be falling behind.
 constexpr double kLeastIdleLinks = 0.01;
 
@@ -112,17 +114,23 @@ std::optional<BlockSampler::Blocks> BlockSampler::find_steady(Blocks finished) c
 bool BlockSampler::is_even(Blocks blocks) const {
   const std::vector<RoleSum> first = sum_roles(halves_of(blocks)[0]);
   const std::vector<RoleSum> second = sum_roles(halves_of(blocks)[1]);
-  double moved = 0;
+  const double limit = count_of(blocks) > 2 ? kMostUnevenness : policy_.unevenness_of_two;
+  double all_moved = 0;
   for (size_t role = 0; role < first.size(); ++role) {
     const RoleSum& a = first[role];
     const RoleSum& b = second[role];
-    moved += a.weight == 0 || b.weight == 0
-                 ? a.time.cycles() + b.time.cycles()
-                 : std::abs(a.time.cycles() / a.weight - b.time.cycles() / b.weight) *
-                       (a.weight + b.weight) / 2;
+    const double cycles = a.time.cycles() + b.time.cycles();
+    const double moved = a.weight == 0 || b.weight == 0
+                             ? cycles
+                             : std::abs(a.time.cycles() / a.weight - b.time.cycles() / b.weight) *
+                                   (a.weight + b.weight) / 2;
+    // Each layer's own time is reported, so a role that counts must be steady by itself.
+    if (cycles > kShareOfMajorRole * cycles_of(blocks) && moved > limit * cycles) {
+      return false;
+    }
+    all_moved += moved;
   }
-  return moved <=
-         cycles_of(blocks) * (count_of(blocks) > 2 ? kMostUnevenness : policy_.unevenness_of_two);
+  return all_moved <= limit * cycles_of(blocks);
 }
 
 // Links that never rest may be catching up, or using up the lead that prefetching gave them. The

@@ -71,6 +71,83 @@ TEST(FastForward, EachOfManyBlocksKeepsItsOwnTime) {
   }
 }
 
+struct TransferCounter : SpanObserver {
+  void transfer_finished(const Copy& /*copy*/, Cycles /*now*/) override { ++transfers; }
+  int64_t transfers = 0;
+};
+
+// Each block routes its tokens in its own way, so no two have the same kernels.
+TEST(FastForward, SkipsMostBlocksOfAMixture) {
+  const Graph graph = load_workload(
+      "mixtral-8x7b",
+      {.batch = 32, .dims = {{"depth", 24}, {"width", 1024}, {"heads", 8}, {"hidden", 2048}}});
+  const ChipConfig chip = load_chip("tpu-v3");
+  TransferCounter some;
+  TransferCounter all;
+  Cycles unused;
+  const Result fast = simulate(graph, chip, {.takes_account = false},
+                               {.probes = {.spans = {&some}}, .timestamps = {&unused}});
+  const Result exact =
+      simulate(graph, chip, {.takes_account = false}, {.probes = {.spans = {&all}}});
+  EXPECT_LT(some.transfers, all.transfers / 3);
+  EXPECT_NEAR(fast.total.cycles.real() / exact.total.cycles.real(), 1, 0.005);
+  EXPECT_EQ(fast.total.hbm_read_bytes, exact.total.hbm_read_bytes);
+}
+
+// Each block computes for 1.05 ms, and its collective takes 1.17 ms of a link. The collectives
+// start six blocks ahead and have ended before the first block, so the first fifty blocks wait for
+// none.
+TEST(FastForward, DoesNotTakeTheLeadOfPrefetchingForThePaceOfTheBlocks) {
+  constexpr int kBlocks = 250;
+  constexpr int kLead = 6;
+  std::string text = R"(format 1
+    chip tpu-v4
+    set link.bandwidth=10GB/s
+    set link.payload_percent=100
+    tensor x bytes=1 MiB given
+    kernel send
+      collective c
+      start c
+    end
+    kernel rest
+      vector alu=16000000000
+    end
+    kernel work
+      input x
+      collective c
+      buffer tile slots=2 bytes=16 KiB
+      semaphore free tokens=2
+      await c
+      repeat i to=538
+        acquire free
+        load from=x to=tile[i] bytes=4096 after=free
+        multiply m=2048 n=512 k=128 reads=tile[i] after=load
+        release free after=matrix
+      end
+    end
+  )";
+  for (int block = 0; block < kBlocks; ++block) {
+    text += fmt::format("collective c{0} for=send{0}\nring\nstep bytes=11700000\nend\n", block);
+  }
+  for (int block = -kLead; block < kBlocks; ++block) {
+    if (block + kLead < kBlocks) {
+      text += fmt::format("launch send{0} after={1}\ncore send c=c{0}\nend\n", block + kLead,
+                          block >= 0 ? fmt::format("work{}", block) : "none");
+    }
+    if (block == -1) {
+      text += "launch work0\ncore rest\nend\n";
+    } else if (block >= 0) {
+      text += fmt::format("launch work{}\ncore work x=x c=c{}\nend\n", block + 1, block);
+    }
+  }
+  const ir::ProgramFile file = ir::parse_program(text, "p");
+  const Result fast = replay(file, {.takes_account = false});
+  const Result exact = replay(file, {.compile = {.exact = true}, .takes_account = false});
+  EXPECT_TRUE(fast.fast_forwarded);
+  EXPECT_GT(exact.total.seconds, kBlocks * 1.17e-3);
+  EXPECT_NEAR(fast.total.seconds / exact.total.seconds, 1, 0.005);
+}
+
 /// A loop of 0.43 s, in which a link could send some 18 GiB, beside a collective of so many steps.
 ir::ProgramFile loop_beside_collective(int steps, const std::string& step_bytes) {
   std::string text = "format 1\nchip tpu-v4\ncollective c for=send\nring\n";

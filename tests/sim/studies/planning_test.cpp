@@ -51,6 +51,20 @@ TEST(BatchSearch, FindsTheEndOfAStairInFewTries) {
   }
 }
 
+TEST(BatchSearch, ARightGuessTakesTwoTriesAndAWrongOneChangesNothing) {
+  int tries = 0;
+  const auto peak = [&](int64_t batch) {
+    ++tries;
+    return Bytes(10 * batch);
+  };
+  EXPECT_EQ(largest_batch(peak, Bytes(775), 77), 77);
+  EXPECT_EQ(tries, 2);
+  for (const int64_t guess : {1, 76, 78, 5000}) {
+    EXPECT_EQ(largest_batch(peak, Bytes(775), guess), 77) << guess;
+  }
+  EXPECT_EQ(largest_batch(peak, Bytes(5), 1), 0);
+}
+
 TEST(BatchSearch, StopsBeforeABatchThatCannotBeBuilt) {
   const auto peak = [](int64_t batch) {
     return batch <= 777 ? std::optional(Bytes(batch)) : std::nullopt;
