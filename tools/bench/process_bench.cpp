@@ -27,6 +27,8 @@ constexpr auto kRows = std::to_array<Row>({
     {"Start-up alone", "--version"},
     {"ResNet-50", "run resnet50"},
     {"ResNet-50 under `--detail cycle`", "run resnet50 --detail cycle"},
+    {"A training step of EfficientNet-B4 at 512 px on `v3-8`",
+     "run efficientnet-b4 -c v3-8 --train --image-size 512"},
     {"A training step of ResNet-50 at batch 256 on `v100`",
      "run resnet50 -c v100 --train --batch 256"},
     {"A 4096 x 4096 x 4096 matmul", "run matmul:4096x4096x4096"},
@@ -36,6 +38,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"Llama 3 8B at 128k tokens on v6e, flash attention",
      "run llama3-8b -c tpu-v6e --seq 131072 --attention flash"},
     {"Llama 3 8B on 64 cores", "run llama3-8b --set cores=64"},
+    {"Mixtral 8x7B at batch 32", "run mixtral-8x7b --batch 32"},
     {"A training step of Llama 3 405B at 8k tokens on 256 v5p chips",
      "run llama3-70b --dim depth=126,width=16384,hidden=53248,heads=128 -c v5p-512 --train "
      "--seq 8192 --attention flash --checkpoint full --mesh fsdp=256"},
@@ -43,16 +46,23 @@ constexpr auto kRows = std::to_array<Row>({
      "run llama3-8b -c v5p-16 --train --seq 2048 --mesh fsdp=8"},
     {"A training step of Llama 3 8B on 4,096 v5p chips",
      "run llama3-8b -c v5p-8192 --train --seq 2048 --mesh fsdp=4096"},
-    {"Planning Llama 3 70B's training on `v5p-1024`",
-     "run llama3-70b -c v5p-1024 --train --mesh auto"},
-    {"Planning it at 8k tokens and a global batch of 1,024",
-     "run llama3-70b -c v5p-1024 --train --mesh auto --seq 8192 --global-batch 1024"},
     {"Serving 10,000 requests on Llama 3 8B",
      "serving llama3-8b -c tpu-v6e --prompt 1024 --generate 256 --rate 5 --count 10000"},
 });
 
+/// Each of these commands studies the training of each of kLargeModels.
+constexpr auto kStudies = std::to_array<Row>({
+    {"`--mesh auto`", "run llama3-70b -c v5p-1024 --train --mesh auto"},
+    {"`--advise`", "run llama3-70b -c v5p-1024 --train --mesh fsdp=512 --advise"},
+    {"`fit`", "fit llama3-70b -c v5p-1024 --train --mesh fsdp=512"},
+});
+constexpr auto kLargeModels = std::to_array<Row>({
+    {"70B", "--dim depth=80"},
+    {"405B", "--dim depth=126,width=16384,hidden=53248,heads=128"},
+});
+
 /// An exact run is given up after so much CPU time.
-constexpr rlim_t kMostSeconds = 60;
+constexpr rlim_t kMostSeconds = 20;
 
 struct Usage {
   bool succeeded = false;
@@ -87,7 +97,15 @@ double cycles_in(const std::string& path) {
   return std::stod(count);
 }
 
-void whole_process(benchmark::State& state, std::vector<std::string> words) {
+std::vector<std::string> words_of(std::string_view command_line) {
+  const std::vector<std::string_view> words = split(command_line, ' ');
+  return {words.begin(), words.end()};
+}
+
+enum class Exact : uint8_t { Compared, LeftOut };
+
+void whole_process(benchmark::State& state, std::vector<std::string> words,
+                   Exact comparison = Exact::Compared) {
   words.insert(words.begin(), TPUSIM_PROGRAM);
   const ScratchFolder folder;
   double seconds = 0;
@@ -100,7 +118,8 @@ void whole_process(benchmark::State& state, std::vector<std::string> words) {
     seconds += usage.seconds / static_cast<double>(state.max_iterations);
     state.counters["peak_MB"] = usage.megabytes;
   }
-  if (read_file(folder / "fast", size_t{1} << 20).find("--exact") == std::string::npos) {
+  if (comparison == Exact::LeftOut ||
+      read_file(folder / "fast", size_t{1} << 20).find("--exact") == std::string::npos) {
     return;
   }
   words.emplace_back("--exact");
@@ -133,6 +152,45 @@ void small_buffers(benchmark::State& state) {
   }
   std::ofstream(folder / "layers.csv") << rows;
   whole_process(state, {"run", folder / "layers.csv", "-c", folder / "chip.cfg"});
+}
+
+/// The sizes are those of the model's published configuration.
+void deepseek_step(benchmark::State& state) {
+  const ScratchFolder folder;
+  std::ofstream(folder / "config.json") << R"({
+    "model_type": "deepseek_v3", "num_hidden_layers": 61, "first_k_dense_replace": 3,
+    "vocab_size": 129280, "hidden_size": 7168, "intermediate_size": 18432,
+    "num_attention_heads": 128, "num_key_value_heads": 128, "q_lora_rank": 1536, "kv_lora_rank": 512,
+    "qk_nope_head_dim": 128, "qk_rope_head_dim": 64, "v_head_dim": 128,
+    "n_routed_experts": 256, "n_shared_experts": 1, "num_experts_per_tok": 8,
+    "moe_intermediate_size": 2048, "tie_word_embeddings": false})";
+  std::vector<std::string> words =
+      words_of("run -c v5p-512 --train --mesh fsdp=32,ep=8 --seq 4096");
+  words.push_back(folder / "config.json");
+  whole_process(state, words, Exact::LeftOut);
+}
+
+/// The CPU time of a sweep of 200 designs, divided among them.
+void sweep_point(benchmark::State& state) {
+  constexpr double kPoints = 200;
+  for ([[maybe_unused]] auto iteration : state) {
+    const ScratchFolder folder;
+    std::ofstream(folder / "sweep.yaml") << R"(chip: tpu-v3
+workloads: [resnet50]
+options: {batch: 8, compiler: best}
+axes:
+  mxu.rows: [32, 64, 128, 256, 512]
+  mxu.cols: [32, 64, 128, 256, 512]
+  vmem.capacity: [8 MiB, 16 MiB, 32 MiB, 64 MiB]
+  hbm.bandwidth: [450 GB/s, 900 GB/s]
+)";
+    const Usage usage = run_process(
+        {TPUSIM_PROGRAM, "sweep", folder / "sweep.yaml", "-o", folder / "out", "-j", "1"});
+    if (!usage.succeeded) {
+      throw std::runtime_error("tpusim failed");
+    }
+    state.SetIterationTime(usage.seconds / kPoints);
+  }
 }
 
 std::string varint(uint64_t value) {
@@ -194,14 +252,30 @@ void first_build(benchmark::State& state) {
 }
 
 [[maybe_unused]] const bool registered = [] {
-  const auto in_cpu_time = [](benchmark::internal::Benchmark* row) {
-    row->UseManualTime()->Iterations(10);
+  const auto in_cpu_time = [](benchmark::internal::Benchmark* row, int runs = 10) {
+    row->UseManualTime()->Iterations(runs);
   };
   for (const auto& [title, command_line] : kRows) {
-    const std::vector<std::string_view> words = split(command_line, ' ');
-    in_cpu_time(benchmark::RegisterBenchmark(title, whole_process,
-                                             std::vector<std::string>(words.begin(), words.end())));
+    in_cpu_time(benchmark::RegisterBenchmark(title, whole_process, words_of(command_line),
+                                             Exact::Compared));
   }
+  in_cpu_time(benchmark::RegisterBenchmark(
+                  "A training step of DeepSeek-V3 at 4k tokens on `v5p-512`", deepseek_step),
+              2);
+  for (const Row& study : kStudies) {
+    for (const Row& model : kLargeModels) {
+      in_cpu_time(
+          benchmark::RegisterBenchmark(
+              fmt::format("{} on Llama 3 {}'s training on `v5p-1024`", study.title, model.title)
+                  .c_str(),
+              whole_process, words_of(fmt::format("{} {}", study.command_line, model.command_line)),
+              Exact::LeftOut),
+          2);
+    }
+  }
+  in_cpu_time(benchmark::RegisterBenchmark(
+                  "A point of a sweep of ResNet-50 at batch 8 under `best`", sweep_point),
+              2);
   in_cpu_time(benchmark::RegisterBenchmark("SCALE-Sim's llama3b on its Eyeriss", small_buffers));
   in_cpu_time(benchmark::RegisterBenchmark("An ONNX file of 1 GiB", large_onnx_file));
   in_cpu_time(benchmark::RegisterBenchmark("StableHLO with 52 MB of constants", large_xla_file));

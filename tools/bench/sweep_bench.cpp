@@ -20,6 +20,7 @@ namespace {
 std::string sweep_text(const char* workload, int64_t points) {
   return fmt::format(R"(chip: tpu-v3
 workloads: ["{}"]
+options: {{batch: 8}}
 axes:
   mxu.rows: [32, 64, 128, 256, 512]
   mxu.cols: [32, 64, 128, 256, 512]
@@ -74,10 +75,7 @@ void sweep(benchmark::State& state) {
   }
 }
 
-BENCHMARK(sweep)
-    ->Name("A sweep of 1,000 ResNet-50 points, on 2 cores")
-    ->Iterations(3)
-    ->UseRealTime();
+BENCHMARK(sweep)->Name("A sweep of 1,000 such points, on 2 cores")->Iterations(1)->UseRealTime();
 
 }  // namespace
 }  // namespace tpusim
