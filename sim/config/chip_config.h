@@ -135,6 +135,8 @@ struct ChipConfig {
   AreaCosts area;
   StaticCosts static_power;
   EnergyCosts energy;
+  /// The preset or slice that the chip is or extends, if any.
+  std::string preset;
   /// The keys that the user changed in an already complete chip: by `--set`, by a sweep, or by a
   /// file that extends another chip.
   std::vector<GivenKey> changes;

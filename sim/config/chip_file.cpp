@@ -170,7 +170,18 @@ void apply(ChipConfig& chip, const Source& source) {
   // A file that extends nothing describes a whole chip, and no run uses every part of a chip. Its
   // keys are therefore not recorded as changes, which get a warning if they have no effect.
   const bool is_change = !source.is_preset && source.root.find("extends") != nullptr;
+  const ChipConfig base = chip;
   (is_change ? change_chip : set_chip_keys)(chip, keys);
+  // Nor is a key a change if it only repeats the value that it inherits.
+  const auto repeats = std::remove_if(chip.changes.begin() + std::ssize(base.changes),
+                                      chip.changes.end(), [&](const GivenKey& given) {
+                                        const ChipKey& key = find_chip_key(given.key, given.place);
+                                        return key.value(chip) == key.value(base);
+                                      });
+  chip.changes.erase(repeats, chip.changes.end());
+  if (source.is_preset) {
+    chip.preset = source.identity;
+  }
   if (const YamlNode* profile = source.root.find("profile")) {
     std::erase_if(keys, [](const GivenKey& key) { return !key.key.starts_with("compiler."); });
     apply_profile(chip, *profile, keys);
@@ -180,9 +191,17 @@ void apply(ChipConfig& chip, const Source& source) {
 }  // namespace
 
 ChipConfig read_chip(const std::string& name_or_path) {
+  // Every run reads a preset to see whether its chip is one that was measured.
+  static thread_local std::map<std::string, ChipConfig> presets;
+  if (const auto known = presets.find(name_or_path); known != presets.end()) {
+    return known->second;
+  }
   const std::vector<Source> chain = open_chain(name_or_path);
   ChipConfig chip;
   std::for_each(chain.rbegin(), chain.rend(), [&](const Source& source) { apply(chip, source); });
+  if (find_bundled(kPresetFolder, name_or_path) != nullptr) {
+    presets.emplace(name_or_path, chip);
+  }
   return chip;
 }
 

@@ -49,6 +49,11 @@ bool is_chip_section(std::string_view name);
 /// exactly.
 std::string chip_yaml(const ChipConfig& chip);
 
+/// A chip file that reproduces the chip by extending its preset. It has the keys that an architect
+/// changes first, and any others that differ from the preset's. A chip without a preset needs every
+/// key.
+std::string short_chip_yaml(const ChipConfig& chip);
+
 /// A Markdown table of every key with its default, its values and its meaning.
 std::string chip_key_reference();
 

@@ -101,6 +101,12 @@ TEST(Show, AChipComesOutAsAFileThatReadsBackTheSame) {
   EXPECT_THAT(yaml, HasSubstr("rows: 96"));
   EXPECT_EQ(output({"show", dir.write("chip.yaml", yaml)}), yaml);
   EXPECT_EQ(output({"show", "--set", "mxu.rows=96"}), yaml);
+  EXPECT_THAT(yaml, testing::Not(HasSubstr("tRP")));
+
+  const std::string all = output({"show", "--all", "--set", "mxu.rows=96"});
+  EXPECT_THAT(all, HasSubstr("tRP"));
+  EXPECT_EQ(output({"show", "--all", dir.write("chip.yaml", yaml)}), all);
+  EXPECT_EQ(output({"show", dir.write("all.yaml", all)}), all);
 }
 
 TEST(Show, AWorkloadHasShapesMacsAndParameters) {

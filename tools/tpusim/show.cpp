@@ -59,7 +59,7 @@ void show_chip(Arguments arguments) {
   const ChipConfig chip = read_chip(arguments);
   print_warnings(chip.warnings);
   print_warnings(unused_key_warnings(chip));
-  print_output(printable_lines(chip_yaml(chip)));
+  print_output(printable_lines(arguments.has("all") ? chip_yaml(chip) : short_chip_yaml(chip)));
 }
 
 TextRow operator_row(const Graph& graph, const Operator& op) {
@@ -79,7 +79,7 @@ TextRow operator_row(const Graph& graph, const Operator& op) {
 }
 
 void show_workload(const Arguments& arguments) {
-  for (const std::string_view flag : {"chip", "set"}) {
+  for (const std::string_view flag : {"chip", "set", "all"}) {
     refuse_flag(arguments, flag, "it applies to a chip, and this shows a workload");
   }
   const RunOptions options = read_run_options(arguments, arguments.operands[0]);
@@ -112,16 +112,20 @@ void show(const Arguments& arguments) {
 Subcommand show_command() {
   std::vector<Flag> flags = run_flags();
   std::erase_if(flags, [](const Flag& flag) { return !find_name(flag.name, kShowFlags); });
-  return {.name = "show",
-          .summary = "Print a chip as YAML, or the layers of a workload",
-          .operands = "[CHIP|WORKLOAD]",
-          .max_operands = 1,
-          .details =
-              "A chip comes out with every key, as a file that --chip reads. A workload is\n"
-              "anything that 'tpusim run' takes. With neither, it prints the default chip.\n",
-          .flags = flags,
-          .examples = {"tpu-v3 --set mxu.count=4 > my-chip.yaml", "resnet50 --batch 8"},
-          .execute = show};
+  flags.push_back({"all", "", "print every key of the chip"});
+  return {
+      .name = "show",
+      .summary = "Print a chip as YAML, or the layers of a workload",
+      .operands = "[CHIP|WORKLOAD]",
+      .max_operands = 1,
+      .details =
+          "A chip comes out as a file that --chip reads. The file extends the chip's\n"
+          "preset, and has the main keys and any that were changed. A chip that extends\n"
+          "no preset comes out with every key. A workload is anything that 'tpusim run'\n"
+          "takes. With neither, it prints the default chip.\n",
+      .flags = flags,
+      .examples = {"tpu-v3 --set mxu.count=4 > my-chip.yaml", "tpu-v3 --all", "resnet50 --batch 8"},
+      .execute = show};
 }
 
 }  // namespace tpusim

@@ -57,6 +57,28 @@ TEST(Presets, EachHasItsFilesNameAndPrintsAsAFileThatLoadsTheSame) {
   }
 }
 
+TEST(ChipText, TheShortFormGivesTheSameChipAndNoWarning) {
+  std::vector<std::string_view> names = bundled_names("configs");
+  names.emplace_back("v5e-256");
+  for (const std::string_view name : names) {
+    for (const std::vector<std::string>& keys :
+         {std::vector<std::string>(), {"mxu.dataflow=os"}, {"hbm.stacks=2", "mxu.rate.int8=4"}}) {
+      const ChipConfig chip = load_chip(std::string(name), keys);
+      const ChipConfig again = from_text(short_chip_yaml(chip));
+      EXPECT_EQ(chip_settings(again), chip_settings(chip)) << name;
+      EXPECT_TRUE(!keys.empty() || unused_key_warnings(again, {Use::Collectives}).empty()) << name;
+    }
+  }
+}
+
+TEST(ChipText, TheShortFormHasAboutADozenKeysAndThoseThatWereChanged) {
+  const std::string yaml = short_chip_yaml(load_chip("tpu-v3", {"hbm.timing.tRP=20ns"}));
+  EXPECT_THAT(yaml, testing::StartsWith("extends: tpu-v3 "));
+  EXPECT_THAT(yaml, testing::HasSubstr("\n  rows: 128 "));
+  EXPECT_THAT(yaml, testing::HasSubstr("\n  timing:\n    tRP: 20 ns "));
+  EXPECT_LE(std::ranges::count(yaml, '#'), 18);
+}
+
 TEST(Profiles, ReplaceEveryInheritedCompilerKeyAndYieldToTheFilesOwn) {
   const CompilerPolicy policy =
       from_text("extends: tpu-v3\nprofile: xla-v7\nvmem.capacity: 80 MiB\ncompiler.fusion: false\n")
