@@ -6,12 +6,12 @@ namespace tpusim {
 namespace {
 
 constexpr PerUnit<std::string_view> kBusyDefinitions{{
-    "an array holds work, useful or padding",
-    "the vector unit is working",
-    "HBM is serving a transfer",
-    "a collective, or a transfer to or from the host, is running",
-    "a copy between VMEM and shared on-chip memory is under way",
-    "the chip waits for the host to issue a kernel",
+    "the cycles in which an MXU holds work, whether useful or padding",
+    "the cycles in which the vector unit is working",
+    "the cycles in which HBM is serving a transfer",
+    "the cycles in which a collective, or a transfer to or from the host, is running",
+    "the cycles in which a copy between VMEM and shared on-chip memory is under way",
+    "the cycles in which the chip waits for the host to issue a kernel",
 }};
 
 /// Adds a metric for each element of an array.
@@ -28,17 +28,20 @@ void add_group(std::vector<Metric<Cost>>& table, const std::string& prefix, std:
 
 void add_memory_system(std::vector<Metric<Cost>>& table) {
   table.push_back({"hbm_bytes_per_second", "bytes/s",
-                   "the bytes that HBM moved during `seconds`, for any layer, over `seconds`",
+                   "the HBM bandwidth achieved: the bytes that HBM moved during `seconds`, for "
+                   "whichever layer, divided by `seconds`",
                    field(&Cost::hbm_bytes_per_second)});
   table.push_back({"row_hit_rate", "0 to 1",
                    "the share of DRAM bursts that found their row open; 0 if memory is ideal",
                    field(&Cost::row_hit_rate)});
   constexpr PerTraffic<std::pair<std::string_view, std::string_view>> kAwaited{{{
       {"weights", "the part of `breakdown.memory` spent waiting for weights"},
-      {"activations", "the part spent waiting for activations to load"},
-      {"kv_cache", "the part spent waiting for the KV cache to be read or written"},
-      {"write_back", "the part spent waiting for results to be written back"},
-      {"collectives", "the part spent waiting for collectives to read and write HBM"},
+      {"activations", "the part of `breakdown.memory` spent waiting for activations to load"},
+      {"kv_cache",
+       "the part of `breakdown.memory` spent waiting for the KV cache to be read or written"},
+      {"write_back", "the part of `breakdown.memory` spent waiting for results to be written back"},
+      {"collectives",
+       "the part of `breakdown.memory` spent waiting for collectives to read and write HBM"},
   }}};
   for (size_t at = 0; at < kAwaited.values.size(); ++at) {
     const auto [name, definition] = kAwaited.values[at];
@@ -51,26 +54,32 @@ void add_memory_system(std::vector<Metric<Cost>>& table) {
        "the part of `breakdown.memory` before the awaited transfer could have its first "
        "data: DMA set-up, tRCD and tCL",
        [](const Cost& cost) { return plain(cost.memory_stalls.latency); }});
-  table.push_back(
-      {"memory_stalls.reason.bandwidth", "cycles",
-       "the rest of `breakdown.memory`, in which data was moving or queued for the memory",
-       [](const Cost& cost) { return plain(cost.memory_stalls.bandwidth); }});
+  table.push_back({"memory_stalls.reason.bandwidth", "cycles",
+                   "the part of `breakdown.memory` in which the awaited data was moving, or was "
+                   "queued for the memory",
+                   [](const Cost& cost) { return plain(cost.memory_stalls.bandwidth); }});
 }
 
 void add_energy(std::vector<Metric<Cost>>& table) {
   constexpr PerComponent<std::string_view> kDefinitions{
-      {"the part of `energy_joules` for the PEs' products and sums", "the vector unit's arithmetic",
-       "partial sums read and written", "VMEM read and written",
-       "the wires and routers between cores", "HBM read and written"}};
+      {"the dynamic energy of the MXUs' products and sums",
+       "the dynamic energy of the vector unit's arithmetic",
+       "the dynamic energy of reading and writing partial sums in the accumulators",
+       "the dynamic energy of reading and writing VMEM and shared on-chip memory",
+       "the dynamic energy of the wires and routers of the network on chip",
+       "the dynamic energy of reading and writing HBM"}};
   table.push_back({"energy_joules", "J",
                    "an estimate of the dynamic energy, from counts of activity",
                    field(&Cost::energy_joules)});
   table.push_back({"static_energy_joules", "J",
                    "an estimate of the static energy: leakage, clocks, idle PEs and interfaces",
                    field(&Cost::static_energy_joules)});
-  table.push_back({"watts", "W", "`energy_joules` and `static_energy_joules`, over `seconds`",
+  table.push_back({"watts", "W",
+                   "the mean power: the sum of `energy_joules` and `static_energy_joules`, divided "
+                   "by `seconds`",
                    field(&Cost::watts)});
-  table.push_back({"tflops_per_watt", "TFLOP/s/W", "`flops_per_second` / `watts` / 10^12",
+  table.push_back({"tflops_per_watt", "TFLOP/s/W",
+                   "the throughput for each watt: `flops_per_second` / `watts` / 10^12",
                    field(&Cost::tflops_per_watt)});
   add_group(table, "energy.", "J", &Cost::energy, kComponentNames, kDefinitions);
 }
@@ -89,25 +98,30 @@ void add_accesses(std::vector<Metric<Cost>>& table) {
   };
   for (const Operand& operand :
        {Operand{Payload::Activations, "activations",
-                "from VMEM into the arrays, again for each fold that needs them",
-                "into VMEM by DMA"},
-        Operand{Payload::Weights, "weights",
-                "from VMEM into the arrays, again for each fold that needs them",
-                "into VMEM by DMA"},
-        Operand{Payload::WriteBack, "results", "out of VMEM by DMA",
-                "into VMEM from the accumulators"}}) {
+                "the activations that the MXUs read from VMEM, counted again for each fold that "
+                "needs them",
+                "the activations that DMA writes into VMEM"},
+        Operand{
+            Payload::Weights, "weights",
+            "the weights that the MXUs read from VMEM, counted again for each fold that needs them",
+            "the weights that DMA writes into VMEM"},
+        Operand{Payload::WriteBack, "results", "the results that DMA reads from VMEM",
+                "the results that the accumulators write into VMEM"}}) {
     add("vmem_reads." + operand.name, "elements", operand.reads,
         [payload = operand.payload](const Accesses& all) { return all.vmem_reads[payload]; });
     add("vmem_writes." + operand.name, "elements", operand.writes,
         [payload = operand.payload](const Accesses& all) { return all.vmem_writes[payload]; });
   }
-  add("accumulator_reads", "elements", "partial sums read to add to them, or to pass them on",
+  add("accumulator_reads", "elements",
+      "the partial sums that are read from the accumulators, to add to them or to pass them on",
       std::mem_fn(&Accesses::accumulator_reads));
-  add("accumulator_writes", "elements", "partial sums written, once for each fold of k",
+  add("accumulator_writes", "elements",
+      "the partial sums that are written to the accumulators, once for each fold along the summed "
+      "dimension K",
       std::mem_fn(&Accesses::accumulator_writes));
-  add("vector_load_bytes", "bytes", "from VMEM into the vector unit",
+  add("vector_load_bytes", "bytes", "the bytes that the vector unit loads from VMEM",
       std::mem_fn(&Accesses::vector_load_bytes));
-  add("vector_store_bytes", "bytes", "from the vector unit into VMEM",
+  add("vector_store_bytes", "bytes", "the bytes that the vector unit stores in VMEM",
       std::mem_fn(&Accesses::vector_store_bytes));
 }
 
@@ -116,20 +130,25 @@ std::vector<Metric<Cost>> make_cost_metrics() {
       {"cycles", "cycles",
        "the time in cycles of the core clock; the layers' cycles add up to the total",
        field(&Cost::cycles)},
-      {"seconds", "s", "`cycles` over the clock rate", field(&Cost::seconds)},
+      {"seconds", "s", "the time in seconds: `cycles` divided by the clock frequency",
+       field(&Cost::seconds)},
       {"macs", "MACs",
-       "useful multiply-accumulates of matmuls and convolutions, on whichever unit, without "
-       "padding",
+       "the useful multiply-accumulates of matmuls and convolutions, on the MXUs or the vector "
+       "unit, without padding",
        field(&Cost::macs)},
-      {"flops_per_second", "FLOP/s", "2 x `macs` / `seconds`", field(&Cost::flops_per_second)},
+      {"flops_per_second", "FLOP/s", "the throughput achieved: 2 x `macs` / `seconds`",
+       field(&Cost::flops_per_second)},
       {"mxu_utilization", "0 to 1",
-       "useful MACs done on MXUs over the most that they could do in `cycles`",
+       "the useful MACs done on the MXUs, divided by the most MACs that the MXUs could do in "
+       "`cycles`",
        field(&Cost::mxu_utilization)},
-      {"hbm_read_bytes", "bytes", "read from HBM, padding included", field(&Cost::hbm_read_bytes)},
-      {"hbm_write_bytes", "bytes", "written to HBM, padding included",
+      {"hbm_read_bytes", "bytes", "the bytes read from HBM, padding included",
+       field(&Cost::hbm_read_bytes)},
+      {"hbm_write_bytes", "bytes", "the bytes written to HBM, padding included",
        field(&Cost::hbm_write_bytes)},
-      {"link_bytes", "bytes", "sent to other devices", field(&Cost::link_bytes)},
-      {"on_chip_bytes", "bytes", "copied between VMEM and shared on-chip memory",
+      {"link_bytes", "bytes", "the bytes sent over the links to other devices",
+       field(&Cost::link_bytes)},
+      {"on_chip_bytes", "bytes", "the bytes copied between VMEM and shared on-chip memory",
        [](const Cost& cost) { return plain(cost.accesses.on_chip_bytes); }},
       {"vmem_peak_bytes", "bytes",
        "the most VMEM allocated to one layer's buffers and to the tensors kept there",
@@ -138,23 +157,25 @@ std::vector<Metric<Cost>> make_cost_metrics() {
   add_group(table, "breakdown.", "cycles", &Cost::breakdown, kCauseNames, kCauseDefinitions);
   table.push_back({"array_stalls.weight_load", "cycles",
                    "the part of `breakdown.fill_drain` spent waiting for weights, or whichever "
-                   "operand stays in the PEs, to load into an array",
+                   "operand stays in the PEs, to load into an MXU",
                    field(&Cost::weight_load)});
   table.push_back({"array_stalls.pipeline", "cycles",
-                   "the rest of `breakdown.fill_drain`, in which an array fills or drains",
+                   "the part of `breakdown.fill_drain` in which an MXU fills or drains, and does "
+                   "not wait for an operand to load",
                    [](const Cost& cost) {
                      return plain(cost.breakdown[Cause::FillDrain] - cost.weight_load);
                    }});
   add_group(table, "busy.", "cycles", &Cost::busy, kUnitNames, kBusyDefinitions);
   table.push_back({"bound", "",
-                   "the part that would save most if it alone were ideal: `mxu`, `vector`, `hbm`, "
-                   "`on_chip`, `link`, `host` or `launch`; `none` if it takes no time, as for a "
-                   "hidden collective",
+                   "the part of the chip that would save most time if it alone were ideal: `mxu`, "
+                   "`vector`, `hbm`, `on_chip`, `link`, `host` or `launch`; `none` if `cycles` is "
+                   "0, as for a hidden collective",
                    field(&Cost::bound)});
-  table.push_back({"bound_saving", "cycles", "what the part in `bound` would save",
+  table.push_back({"bound_saving", "cycles",
+                   "the cycles saved if the part that `bound` names were ideal",
                    field(&Cost::bound_saving)});
   table.push_back({"mapping_efficiency", "0 to 1",
-                   "the share of PEs that do useful work while operands enter the arrays",
+                   "the share of PEs that do useful work while operands enter the MXUs",
                    field(&Cost::mapping_efficiency)});
   add_energy(table);
   add_memory_system(table);

@@ -37,16 +37,18 @@ Metrics<Result> run_metrics();
 Metrics<JobEstimate> job_metrics();
 
 inline constexpr PerCause<std::string_view> kCauseDefinitions{{
-    "the cycles that are left when all else is ideal: operands enter the arrays",
-    "saved if, with ideal links, memories and vector unit, the arrays take no time to load, fill "
-    "and drain",
-    "saved if, with ideal links and memories, vector work takes no time",
-    "saved if, with ideal links and HBM, VMEM's ports and banks, shared memory and the network "
-    "between cores take no time",
-    "the memory stalls: saved if, with ideal links, transfers to and from HBM take no time",
-    "saved if, with an ideal host, the links take no time",
-    "saved if the host issues kernels and moves offloaded tensors in no time",
-    "the time to start the program or, under `--compiler eager`, each kernel",
+    "the cycles in which operands enter the MXUs, which are left when every other part is ideal; "
+    "the summary shows them as `mxu`",
+    "the cycles saved if the MXUs take no time to load, fill and drain, once the links, the "
+    "memories and the vector unit are ideal",
+    "the cycles saved if vector work takes no time, once the links and the memories are ideal",
+    "the cycles saved if VMEM's ports and banks, shared memory and the network on chip take no "
+    "time, once the links and HBM are ideal",
+    "the memory stalls: the cycles saved if transfers to and from HBM take no time, once the links "
+    "are ideal",
+    "the cycles saved if the links between devices take no time, once the host is ideal",
+    "the cycles saved if the host issues kernels and moves offloaded tensors in no time",
+    "the cycles that it takes to start the program or, under `--compiler eager`, each kernel",
 }};
 
 /// The tables in Markdown, as docs/reference/results.md has them.
