@@ -2,7 +2,7 @@
 # architecture evaluation via full-stack integration", DAC 2021. What "published" and "assumed" mean
 # is in tpu-v3.yaml. "Calibrated" is fitted to the cycles of its RTL; see docs/trust/accuracy.md.
 name: gemmini
-description: Gemmini's default, a 16x16 int8 array beside a RISC-V core
+description: Gemmini's default, a 16x16 int8 MXU beside a RISC-V core
 process: 22 nm              # published
 clock: 1 GHz                # published
 launch: 1.5 us              # calibrated: the RISC-V core works out the tiles and issues the commands

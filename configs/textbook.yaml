@@ -5,7 +5,7 @@
 #   is   ceil(K/R) ceil(M/C) folds of N + 2R + C - 2 cycles
 #   os   ceil(M/R) ceil(N/C) folds of K + R + C - 2 cycles, and at most R once to drain the last
 name: textbook
-description: One 128x128 array with ideal memory, whose folds do not overlap
+description: One 128x128 MXU with ideal memory, whose folds do not overlap
 clock: 1 GHz
 launch: 0 ns
 

@@ -22,7 +22,7 @@ mxu:
   rows: 128                 # published
   cols: 128                 # published
   dataflow: ws
-  overlap: true             # the next weights load while the array works
+  overlap: true             # the next weights load while the MXU works
   model: timed
   rate: {bfloat16: 1}       # published: the MXU multiplies no other type
 

@@ -1,4 +1,4 @@
-description: Two arrays of each size from 32x32 to 512x512, on TPU v3's memory
+description: Two MXUs of each size from 32x32 to 512x512, on TPU v3's memory
 chip: tpu-v3
 workloads: [resnet50, bert-base]
 options: {batch: 8}

@@ -1,4 +1,4 @@
-description: The best arrays for ResNet-50 and GPT-2 within 100 mm2 and 75 W
+description: The best MXUs for ResNet-50 and GPT-2 within 100 mm2 and 75 W
 chip: tpu-v5e
 set:
   link.dimensions: 0

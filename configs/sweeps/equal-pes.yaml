@@ -1,4 +1,4 @@
-description: One large array against many small, with 65,536 PEs in all
+description: One large MXU against many small, with 65,536 PEs in all
 chip: tpu-v3
 workloads: [resnet50, bert-base]
 options: {batch: 8}

@@ -16,7 +16,7 @@ int64_t at_least_one(double ratio) { return ratio > 1 ? std::llround(ratio) : 1;
 FoldPlan plan_folds(const MxuSpec& mxu, const MatrixBlock& block) {
   const double rate = mxu.rate[block.type];
   if (rate <= 0) {
-    throw std::invalid_argument("the arrays do not multiply a block's type");
+    throw std::invalid_argument("the MXUs do not multiply a block's type");
   }
   const LoopMapping mapping = loop_mapping(mxu.dataflow);
   const EnumArray<Loop, int64_t, 3> extent{{block.m, block.n, block.depth()}};

@@ -35,7 +35,7 @@ inline float round_to(DataType type, float value) {
     case DataType::Int8:
       return round_to_int8(value);
     default:
-      throw std::invalid_argument("no array multiplies int32 or bool");
+      throw std::invalid_argument("no MXU multiplies int32 or bool");
   }
 }
 

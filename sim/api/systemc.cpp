@@ -137,7 +137,7 @@ struct MatrixUnit::Parts : sc_core::sc_module {
     check_operand("rhs", rhs, block.k, block.n);
     block.type = mxu.multiplied_type(stored);
     if (mxu.leaves_to_vector(block.type) || (mxu.tf32 && block.type == DataType::Float32)) {
-      throw Error("these arrays compute no values of this type; choose another type or chip");
+      throw Error("these MXUs compute no values of this type; choose another type or chip");
     }
     if (is_floating(stored) && !is_floating(block.type)) {
       throw Error(

@@ -64,12 +64,12 @@ void make_layers(Compilation& c) {
         return nest != nullptr && nest->passes > 1;
       })) {
     c.graph.warnings.emplace_back(
-        "--matmul-precision has no effect: the arrays multiply no floating-point operand in bf16");
+        "--matmul-precision has no effect: the MXUs multiply no floating-point operand in bf16");
   }
   if (is_floating(compute_type(c.options.precision.value_or(Precision::BFloat16))) &&
       c.chip.hardware.mxu.multiplies_only_integers()) {
     c.graph.warnings.emplace_back(
-        "the arrays multiply only integers, so the vector unit quantizes the floating-point "
+        "the MXUs multiply only integers, so the vector unit quantizes the floating-point "
         "operands, and the time includes that");
   }
 }

@@ -87,18 +87,17 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
           place);
   if (!mxu.exist() && !mxu.vector_fallback) {
     throw InputError(place,
-                     "every mxu.rate is 0, so the arrays multiply nothing; set one, such as "
+                     "every mxu.rate is 0, so the MXUs multiply nothing; set one, such as "
                      "mxu.rate.bfloat16, to 1");
   }
   const bool sums_floats = is_floating(mxu.accumulator);
   const bool has_products = sums_floats ? !mxu.multiplies_only_integers()
                                         : mxu.rate[DataType::Int8] + mxu.rate[DataType::Int4] > 0;
-  require(
-      has_products || mxu.accumulator == SumType::Float32,
-      "{}: mxu.accumulator is {}, and the arrays multiply no {}; set mxu.rate.{} to 1, or choose "
-      "another type",
-      place, setting_text(find_chip_key("mxu.accumulator", place).value(chip)),
-      sums_floats ? "floats" : "integers", sums_floats ? "bfloat16" : "int8");
+  require(has_products || mxu.accumulator == SumType::Float32,
+          "{}: mxu.accumulator is {}, and the MXUs multiply no {}; set mxu.rate.{} to 1, or choose "
+          "another type",
+          place, setting_text(find_chip_key("mxu.accumulator", place).value(chip)),
+          sums_floats ? "floats" : "integers", sums_floats ? "bfloat16" : "int8");
   const int64_t pes =
       chip.hardware.simulated_cores() * most_arrays(mxu) * mxu.planes * mxu.rows * mxu.cols;
   const bool wired = mxu.model == MxuModel::Wired;
@@ -111,12 +110,11 @@ void check_chip(const ChipConfig& chip, const std::string& place) {
                                  pes, wired ? "wired" : "clocked", most_pes));
   }
   const int64_t arrays = chip.hardware.simulated_cores() * most_arrays(mxu) * mxu.planes;
-  require(
-      mxu.model == MxuModel::Timed || arrays * grid_bytes(mxu) <= kMaxGridBytes,
-      "{}: {} arrays of {}x{} would take {:.1f} GiB of the host's memory, and mxu.model clocked "
-      "takes at most 1 GiB; timed gives the same cycles",
-      place, arrays, mxu.rows, mxu.cols,
-      real(arrays) * real(grid_bytes(mxu)) / real(kMaxGridBytes));
+  require(mxu.model == MxuModel::Timed || arrays * grid_bytes(mxu) <= kMaxGridBytes,
+          "{}: {} MXUs of {}x{} would take {:.1f} GiB of the host's memory, and mxu.model clocked "
+          "takes at most 1 GiB; timed gives the same cycles",
+          place, arrays, mxu.rows, mxu.cols,
+          real(arrays) * real(grid_bytes(mxu)) / real(kMaxGridBytes));
 }
 
 std::vector<Setting> chip_settings(const ChipConfig& chip) {

@@ -26,7 +26,7 @@ std::optional<std::string> xla_warning(const ChipConfig& chip, std::optional<Com
     return std::nullopt;
   }
   return fmt::format(
-      "the compiler imitates XLA, whose rules were made for other arrays ({}); to compare designs, "
+      "the compiler imitates XLA, whose rules were made for other MXUs ({}); to compare designs, "
       "give --compiler best",
       policy.xla_arrays);
 }

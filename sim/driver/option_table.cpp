@@ -191,7 +191,7 @@ constexpr std::array kOptions{
         "float32, mixed_bfloat16, bfloat16, mixed_float16, float16, fp8, fp8_e5m2, int8 or int4 "
         "(default: the workload's types, else bfloat16; mixed when a trace or a config trains; "
         "int8 "
-        "on arrays that multiply only integers)"),
+        "on MXUs that multiply only integers)"),
     choice<kCompile, &CompileOptions::matmul_precision, kMatmulPrecisionNames>(
         "matmul-precision", "P",
         "default, high or highest: 1, 3 or 6 bf16 passes over operands wider than bf16; on a100, "
@@ -210,7 +210,7 @@ constexpr std::array kOptions{
         "eager, which stores its scores, or flash (default: eager, but flash when serving or if "
         "eager does not fit)"),
     Option{"sparsity", "N:M",
-           "the weights keep N of every M; arrays that skip zeros gain up to mxu.sparsity",
+           "the weights keep N of every M; MXUs that skip zeros gain up to mxu.sparsity",
            [](const std::string& text, const std::string& place, RunOptions& options) {
              options.compile.sparsity = parse_sparsity(text, place);
            },
@@ -300,7 +300,7 @@ constexpr std::array kOptions{
                                  "simulate every tile, with no short cut through long runs"),
     choice<&RunOptions::simulation, &SimulationOptions::detail, kDetailNames>(
         "detail", "D",
-        "fast (default), or cycle, which clocks the arrays, VMEM's banks, the vector unit, the "
+        "fast (default), or cycle, which clocks the MXUs, VMEM's banks, the vector unit, the "
         "network between cores and DRAM"),
     count<kJob, &JobOptions::examples, kMaxInteger, 1000>(
         "examples", "examples in an epoch; gives the time to finish"),

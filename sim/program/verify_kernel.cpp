@@ -95,21 +95,21 @@ class InstructionChecker {
   void check(const MatrixBlock& block) const {
     const MxuSpec& mxu = chip_.mxu;
     if (mxu.rate[block.type] <= 0) {
-      fault(line_, "the arrays do not multiply {}; give another type", kDataTypeNames[block.type]);
+      fault(line_, "the MXUs do not multiply {}; give another type", kDataTypeNames[block.type]);
     }
     if (block.skipped.is_sparse() && mxu.skipped_of(block.skipped) != block.skipped) {
-      fault(line_, "the arrays do not skip zeros{}; leave the sparsity out",
+      fault(line_, "the MXUs do not skip zeros{}; leave the sparsity out",
             mxu.skips_zeros ? " in this pattern, which is not that of mxu.sparsity" : "");
     }
     if (!loop_mapping(mxu.dataflow).sums_stay()) {
       return;
     }
     if (block.slices > 1) {
-      fault(line_, "output-stationary arrays take no slices; leave them out");
+      fault(line_, "output-stationary MXUs take no slices; leave them out");
     }
     if ((block.accumulate || !block.last) && plan_folds(mxu, block).waves > 1) {
       fault(line_,
-            "unfinished sums stay in the PEs of output-stationary arrays, and these do not fit "
+            "unfinished sums stay in the PEs of output-stationary MXUs, and these do not fit "
             "there; take k whole, or a smaller m and n");
     }
   }

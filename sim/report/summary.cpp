@@ -124,7 +124,7 @@ std::vector<TextRow> utilization_rows(const Result& result) {
   return {{"MXU utilization", format_percent(total.mxu_utilization),
            "useful MACs over the most the MXUs could do"},
           {"MXU busy", format_percent(share(total.busy[Unit::Mxu], total)),
-           "time with work in an array, useful or not"}};
+           "time with work in an MXU, useful or not"}};
 }
 
 void add_fast_forward(std::vector<TextRow>& rows, const Result& result) {
@@ -238,14 +238,13 @@ std::string format_phases(const Result& result) {
 
 std::string cause_note(Cause cause, const Cost& total) {
   constexpr PerCause<std::string_view> kNotes{
-      {"operands enter the arrays", "the arrays load, fill or drain",
-       "vector work that is not hidden", "VMEM, shared memory and the NoC",
-       "stalls for off-chip transfers", "collectives that are not hidden", "waiting for the host",
-       "starting programs or kernels"}};
+      {"operands enter the MXUs", "the MXUs load, fill or drain", "vector work that is not hidden",
+       "VMEM, shared memory and the NoC", "stalls for off-chip transfers",
+       "collectives that are not hidden", "waiting for the host", "starting programs or kernels"}};
   const Cycles cycles = total.breakdown[cause];
   if (cause == Cause::FillDrain && cycles > Cycles(0)) {
-    return total.weight_load * 2 > cycles ? "mostly loading weights into arrays"
-                                          : "mostly filling and draining arrays";
+    return total.weight_load * 2 > cycles ? "mostly loading weights into MXUs"
+                                          : "mostly filling and draining MXUs";
   }
   if (cause == Cause::Memory && cycles > Cycles(0)) {
     constexpr PerTraffic<std::string_view> kAwaited{
@@ -263,7 +262,7 @@ std::string format_causes(const Cost& total, bool lists_all) {
   for (size_t i = 0; i < kCauseNames.values.size(); ++i) {
     const double fraction = share(total.breakdown.values[i], total);
     if (fraction > 0 || (lists_all && static_cast<Cause>(i) != Cause::Host)) {
-      rows.push_back({std::string(kCauseNames.values[i]), format_percent(fraction),
+      rows.push_back({std::string(cause_label(kCauseNames.values[i])), format_percent(fraction),
                       format_bar(fraction), cause_note(static_cast<Cause>(i), total)});
     }
   }

@@ -120,7 +120,7 @@ class VcdWriter::Dump {
       throw InputError(
           "--vcd-cycles",
           of_units_.empty()
-              ? fmt::format("the arrays are idle throughout this window; their first "
+              ? fmt::format("the MXUs are idle throughout this window; their first "
                             "cycle of work is {} and their last is {}",
                             seen_->first, seen_->last)
               : fmt::format("the run ends before this window; its last cycle is {}", seen_->last));

@@ -34,6 +34,11 @@ using PerCause = EnumArray<Cause, Value, 8>;
 inline constexpr PerCause<std::string_view> kCauseNames{
     {"matrix", "fill_drain", "vector", "on_chip", "memory", "interconnect", "host", "launch"}};
 
+/// The label that people read for one of kCauseNames, which are the keys of JSON and CSV.
+constexpr std::string_view cause_label(std::string_view name) {
+  return name == kCauseNames[Cause::Matrix] ? kUnitNames[Unit::Mxu] : name;
+}
+
 /// The account of one layer, or the sum of several.
 struct Account {
   PerCause<Cycles> breakdown;

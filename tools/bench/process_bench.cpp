@@ -32,7 +32,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"A training step of ResNet-50 at batch 256 on `v100`",
      "run resnet50 -c v100 --train --batch 256"},
     {"A 4096 x 4096 x 4096 matmul", "run matmul:4096x4096x4096"},
-    {"Llama 3 8B on 16x16 arrays with 256 KiB",
+    {"Llama 3 8B on 16x16 MXUs with 256 KiB",
      "run llama3-8b --set mxu.rows=16 --set mxu.cols=16 --set vmem.capacity=256KiB"},
     {"Llama 3 8B at 128k tokens on v6e, eager attention", "run llama3-8b -c tpu-v6e --seq 131072"},
     {"Llama 3 8B at 128k tokens on v6e, flash attention",

@@ -33,7 +33,7 @@ std::vector<Flag> matmul_flags() {
        {"random", "MxNxK", "make uniform random operands instead of reading files"},
        {"seed", "N", "the seed of --random (default: 0)"},
        {"scale", "X", "the largest magnitude of --random (default: 1; the most for integers)"},
-       {"page", "FILE", "write an HTML page that steps through a small array's cycles"}});
+       {"page", "FILE", "write an HTML page that steps through a small MXU's cycles"}});
   std::ranges::copy(vcd_flags("write PE registers and edge signals as waveforms"),
                     std::back_inserter(flags));
   return flags;
@@ -172,7 +172,7 @@ Subcommand matmul_command() {
       .max_operands = 2,
       .details =
           "A (MxK) and B (KxN) are NumPy files of floats, bfloat16 included, or integers.\n"
-          "The arrays are clocked, or wired with --set mxu.model=wired.\n",
+          "The MXUs are clocked, or wired with --set mxu.model=wired.\n",
       .flags = matmul_flags(),
       .outputs = {{"output"}, {"page"}, {"vcd"}},
       .examples = {"--random 256x256x256", "A.npy B.npy -o C.npy --matmul-precision highest",

@@ -38,7 +38,7 @@ std::vector<Flag> flags_of_run() {
                  {"output", "DIR", "write report.html, result.json and layers.csv in DIR", 'o'}});
   std::ranges::copy(
       vcd_flags(
-          "write one core's waveforms, with the first PE of each array; implies --detail cycle"),
+          "write one core's waveforms, with the first PE of each MXU; implies --detail cycle"),
       std::back_inserter(flags));
   flags.push_back({"vcd-core", "N", "the core of --vcd (default: 0)"});
   return flags;

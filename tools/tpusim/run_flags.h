@@ -20,7 +20,7 @@ inline constexpr std::string_view kWorkloadHelp =
 inline constexpr Flag kSetFlag{
     .name = "set",
     .placeholder = "KEY=VALUE",
-    .help = "override a chip key; repeatable ('tpusim show' lists the keys)",
+    .help = "override a chip key; repeatable ('tpusim show --all' lists the keys)",
     .repeatable = true};
 
 inline constexpr Flag kJobsFlag{"jobs", "N", "worker processes (default: one for each usable core)",

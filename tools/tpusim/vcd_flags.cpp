@@ -30,7 +30,7 @@ IndexRange read_range(const Arguments& arguments, const std::string& flag,
 std::vector<Flag> vcd_flags(std::string_view help) {
   return {{"vcd", "FILE", help},
           {"vcd-cycles", "A:B", "only cycles A to B, both included; an end may be left out"},
-          {"vcd-arrays", "A:B", "only these arrays"},
+          {"vcd-arrays", "A:B", "only these MXUs"},
           {"vcd-rows", "A:B", "only these rows of PEs"},
           {"vcd-cols", "A:B", "only these columns of PEs"}};
 }

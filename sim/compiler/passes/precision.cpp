@@ -111,7 +111,7 @@ void keep_activations_wide(Graph& graph) {
 void check_types(const Graph& graph, const MxuSpec& mxu) {
   for (const Tensor& tensor : graph.tensors) {
     require(!is_fp8(tensor.type) || is_floating(mxu.multiplied_type(tensor.type)),
-            "'{}' is {}, and this chip has no floating-point arrays to convert it for; use int8 or "
+            "'{}' is {}, and this chip has no floating-point MXUs to convert it for; use int8 or "
             "int4, as with --weights int8, or a chip such as tpu-v6e",
             tensor.name, kDataTypeNames[tensor.type]);
   }

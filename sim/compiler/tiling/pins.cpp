@@ -68,7 +68,7 @@ TilingPin resolve(const CoreMapping& core, const LoopNest* nest) {
         "work for the vector unit has no tile, outer, hold or swapped; give it steps and buffers");
     return pin;
   }
-  require(!core.steps, "on the arrays the steps follow from the tile; give a tile instead");
+  require(!core.steps, "on the MXUs the steps follow from the tile; give a tile instead");
   if (core.outer) {
     pin.outer = static_cast<Side>(*core.outer);
   }
@@ -194,7 +194,7 @@ bool pin_layer(MappedLayer& layer, const LayerMapping& mapping, const ChipConfig
   }
   if (!mappings.nearest) {
     refuse(
-        "the arrays cannot run this tile: sums that stay in the PEs must fit in the arrays if k is "
+        "the MXUs cannot run this tile: sums that stay in the PEs must fit in the MXUs if k is "
         "cut, "
         "and a tile of several groups must have all of each; take k whole, or a smaller tile");
   }
@@ -287,7 +287,7 @@ std::optional<std::string> cut_folds_warning(const std::vector<MappedLayer>& lay
     }
     if (const std::optional<Room>& need = shortlist.nearest(); need && !shortlist.any_fits()) {
       return fmt::format(
-          "folds are cut short, first in layer {}, and each piece fills and drains the array: a "
+          "folds are cut short, first in layer {}, and each piece fills and drains the MXU: a "
           "whole fold does not fit in {}",
           quote(layer.name), describe_need(chip.hardware.vmem, *need));
     }

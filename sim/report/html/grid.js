@@ -53,7 +53,7 @@ function buildPe(grid, array, pe) {
 
 function buildArray(array) {
   const figure = add(byId('arrays'), 'figure');
-  add(figure, 'figcaption', {}, `Array ${array}`);
+  add(figure, 'figcaption', {}, `MXU ${array}`);
   const grid = el('div', {class: 'pe-grid', style: `--cols: ${DATA.cols}`});
   addScroller(figure, grid);
   const edge = (name, label) => {
@@ -99,7 +99,7 @@ function describeCycle(index) {
     [leaving, 'sum leaves at the bottom', 'sums leave at the bottom'],
   ].filter(([count]) => count > 0).map(([count, one, many]) => `${count} ${count === 1 ? one : many}`);
   const stopped = index > 0 ? cycle - DATA.frames[index - 1].cycle - 1 : 0;
-  return (stopped > 0 ? `The arrays had no work in cycles ${cycle - stopped} to ${cycle - 1}. ` : '') +
+  return (stopped > 0 ? `The MXUs had no work in cycles ${cycle - stopped} to ${cycle - 1}. ` : '') +
       `In cycle ${cycle}, ${new Intl.ListFormat('en').format(clauses) || 'the PEs wait for their next step'}.`;
 }
 
@@ -107,7 +107,7 @@ function describePe(index) {
   const {array, pe} = view.chosen;
   const now = DATA.frames[index].arrays[array];
   const before = DATA.frames[index - 1]?.arrays[array];
-  const subject = `PE ${peName(pe)} of array ${array}`;
+  const subject = `PE ${peName(pe)} of MXU ${array}`;
   if (!(now.control[pe] & BITS.valid)) {
     return `${subject} is off the wavefront.`;
   }
@@ -206,7 +206,7 @@ function addControls() {
 
 function addLegend() {
   const entries = [
-    ['key wavefront', 'wavefront', 'the PE multiplies and adds in this cycle. Padding, and an array with no fold of its own, multiply zeros'],
+    ['key wavefront', 'wavefront', 'the PE multiplies and adds in this cycle. Padding, and an MXU with no fold of its own, multiply zeros'],
     ['key on-bus', 'on the bus', SUMS_STAY ? 'the shadow register drains its sum' : 'the shadow register loads an operand'],
     ['key leaving', 'out', SUMS_STAY ? 'a finished sum leaves for the accumulators' : "a fold's sum leaves for the accumulators, which add up the folds along K"],
     ['key arriving', 'C', 'a sum arrives in this cycle'],
@@ -223,7 +223,7 @@ function addLegend() {
 }
 
 add(MAIN, 'p', {class: 'note'},
-    `Each array has ${DATA.rows}x${DATA.cols} PEs, and is ${DATA.dataflow} stationary. Cycles count from 0, at the start of the run.`);
+    `Each MXU has ${DATA.rows}x${DATA.cols} PEs, and is ${DATA.dataflow} stationary. Cycles count from 0, at the start of the run.`);
 addControls();
 add(MAIN, 'div', {id: 'stage'}, el('div', {id: 'arrays'}), el('div', {id: 'matrices'}));
 const [, , productCells] = ['A', 'B', 'C'].map(buildMatrix);

@@ -60,7 +60,7 @@ GridPage::GridPage(const MxuSpec& mxu, DataType type)
     : mxu_(mxu), type_(type), arrays_(plan_folds(mxu, {.type = type}).arrays) {
   if (const int64_t pes = arrays_ * mxu.rows * mxu.cols; pes > kMaxPagePes) {
     throw InputError("--page",
-                     fmt::format("the arrays have {} PEs ({} of {}x{}), and a page takes at most "
+                     fmt::format("the MXUs have {} PEs ({} of {}x{}), and a page takes at most "
                                  "{}; shrink them, as in --set mxu.rows=4 --set mxu.cols=4 --set "
                                  "mxu.count=1, or use --vcd with ranges",
                                  pes, arrays_, mxu.rows, mxu.cols, kMaxPagePes));
@@ -99,7 +99,7 @@ std::string GridPage::format_arrivals() {
 void GridPage::on_cycle(const GridSnapshot& snapshot) {
   if (std::ssize(frames_) == kMaxPageCycles) {
     throw InputError("--page",
-                     fmt::format("the arrays work for more than {} cycles, the most that a page "
+                     fmt::format("the MXUs work for more than {} cycles, the most that a page "
                                  "takes; multiply smaller matrices, as in --random 8x8x8, or use "
                                  "--vcd",
                                  kMaxPageCycles));

@@ -140,7 +140,7 @@ function addPadding() {
   const layers = largest(LAYERS, 'padding', 5);
   if (layers.length > 0) {
     addTable(addSection(MAIN, 'padding', 'Layers that lose most to padding',
-                        'Their shapes leave PEs without useful work while operands enter the arrays.'), [
+                        'Their shapes leave PEs without useful work while operands enter the MXUs.'), [
       NAME_COLUMN, figureColumn('Cycles lost', 'waterfall', 'padding'),
       timeShareColumn('Of the run', 'padding'),
       figureColumn('Mapping efficiency', 'cost', 'mapping_efficiency'), SHAPES_COLUMN,
@@ -153,7 +153,7 @@ function addPhases() {
     {label: 'Phase', value: row => row.phase}, figureColumn('Time', 'cost', 'seconds'),
     timeShareColumn('Share', 'cycles'), figureColumn('Throughput', 'cost', 'flops_per_second'),
     figureColumn('MXU utilization', 'cost', 'mxu_utilization'),
-    figureColumn(`${MEMORY} bandwidth`, 'cost', 'hbm_bytes_per_second'), figureColumn('Bound', 'cost', 'bound'),
+    figureColumn(`${MEMORY} bandwidth`, 'cost', 'hbm_bytes_per_second'), figureColumn('Bound by', 'cost', 'bound'),
   ], Object.entries(RESULT.phases).map(([phase, cost]) => ({phase, ...cost})).filter(row => row.cycles > 0));
 }
 
@@ -246,7 +246,7 @@ addGroups(groups);
 addWaterfall(waterfall);
 const layerTable = addLayers();
 const [array, roofline] = addPair();
-add(addSection(array, 'array', 'The chosen layer on the array'), 'div');
+add(addSection(array, 'array', 'The chosen layer on the MXU'), 'div');
 addRoofline(roofline);
 if (RESULT.timeline?.busy.mxu.length > 0) {
   drawTimeline(addSection(MAIN, 'timeline', 'Timeline of units',

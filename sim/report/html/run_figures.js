@@ -21,7 +21,7 @@ const LAYERS = (() => {
 
 const CAUSES = {
   useful: {label: 'Useful MACs', color: COLORS.blue},
-  padding: {label: 'Array padding', color: COLORS.sky},
+  padding: {label: 'MXU padding', color: COLORS.sky},
   recomputation: {label: 'Recomputation', color: COLORS.black},
   fill_drain: {label: 'Fill and drain', color: COLORS.purple},
   vector: {label: 'Vector work', color: COLORS.green},

@@ -67,7 +67,7 @@ function chooseLayers(layers) {
   } else {
     add(panel, 'p', {}, layer.mapping_efficiency > 0 ?
       `This kernel has several products, of which ${format.percent(layer.mapping_efficiency)} are useful.` :
-      'This layer does no useful work on the arrays.');
+      'This layer does no useful work on the MXUs.');
   }
   if (!(layer.macs > 0 && traffic(layer) > 0)) {
     add(panel, 'p', {class: 'note'}, `Having no MACs or no ${MEMORY} traffic, it is not on the roofline.`);
@@ -92,7 +92,7 @@ function addGroups(parent) {
 
 function addLayers() {
   const section = addSection(MAIN, 'layers', 'Layers',
-      'Choose a row to see it on the array, the roofline and the timeline. Hover for definitions and every digit.');
+      'Choose a row to see it on the MXU, the roofline and the timeline. Hover for definitions and every digit.');
   const total = get => rows => format.count(rows.reduce((all, row) => all + BigInt(get(row)), 0n));
   return addTable(section, [
     {label: '#', value: layer => layer.position},
@@ -100,7 +100,7 @@ function addLayers() {
     figureColumn('Cycles', 'cost', 'cycles', {total: total(row => row.cycles)}),
     {...timeShareColumn('Share', 'cycles'), total: totalShare},
     figureColumn('MXU util.', 'cost', 'mxu_utilization', {total: rows => format.percent(meanUtilization(rows))}),
-    figureColumn('Bound', 'cost', 'bound', {format: unit => unit === 'hbm' ? MEMORY.toLowerCase() : unit}),
+    figureColumn('Bound by', 'cost', 'bound', {format: unit => unit === 'hbm' ? MEMORY.toLowerCase() : unit}),
     figureColumn('MACs', 'cost', 'macs', {total: total(row => row.macs), minor: true}),
     {label: `${MEMORY} traffic`, value: traffic, format: format.size, help: 'bytes read and written',
      total: rows => format.size(sum(rows, traffic))},

@@ -67,12 +67,12 @@ void add_chip_changes(std::vector<Change>& changes, const Result& result,
                         {"mxu.rows", std::to_string(rows)},
                         {"mxu.cols", std::to_string(cols)}}});
   };
-  changes.push_back({"twice the arrays", {{"mxu.count", std::to_string(mxu.count * 2)}}});
+  changes.push_back({"twice the MXUs", {{"mxu.count", std::to_string(mxu.count * 2)}}});
   if (mxu.rows % 2 == 0 && mxu.cols % 2 == 0) {
-    arrays("the same PEs in smaller arrays", mxu.count * 4, mxu.rows / 2, mxu.cols / 2);
+    arrays("the same PEs in smaller MXUs", mxu.count * 4, mxu.rows / 2, mxu.cols / 2);
   }
   if (mxu.count % 2 == 0) {
-    arrays("the same PEs in wider arrays", mxu.count / 2, mxu.rows, mxu.cols * 2);
+    arrays("the same PEs in wider MXUs", mxu.count / 2, mxu.rows, mxu.cols * 2);
   }
   if (!config.compiler.fusion) {
     changes.push_back({"fusion", {{"compiler.fusion", "true"}}});

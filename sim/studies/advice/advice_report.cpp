@@ -27,7 +27,7 @@ std::string format_advice(const Result& result) {
       rows.push_back(
           {format_percent(loss.cycles.real() / result.total.cycles.real()), elide(loss.layer, 68)});
     }
-    text += "\nShare of the run that each layer loses to padding in the arrays\n" +
+    text += "\nShare of the run that each layer loses to padding in the MXUs\n" +
             format_text_table(std::move(rows), "><", "  ");
   }
   return text;

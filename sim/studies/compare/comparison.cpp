@@ -129,7 +129,8 @@ std::vector<FigureChange> compare_totals(const SavedResult& a, const SavedResult
     for (const std::string& cause : causes_of(a, b)) {
       add(seconds, std::string(kBreakdown) + cause,
           (is_former ? "former_" : "") + cause + "_seconds",
-          (is_former ? "Formerly counted as " : "Time in ") + cause, Measure::Seconds);
+          (is_former ? "Formerly counted as " : "Time in ") + std::string(cause_label(cause)),
+          Measure::Seconds);
     }
   }
   return totals;

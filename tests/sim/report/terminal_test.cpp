@@ -20,14 +20,14 @@ net on chip: inference, bfloat16, batch 8
 Time             1.00 ms       1,000,000 cycles; 8,000 examples/s
 Throughput       12.5 TFLOP/s  of 50.0 at peak; 9.01 PMAC; 25.0 W; 80.0 mm2
 MXU utilization  25.0%         useful MACs over the most the MXUs could do
-MXU busy         40.0%         time with work in an array, useful or not
+MXU busy         40.0%         time with work in an MXU, useful or not
 HBM bandwidth    200 GB/s      50.0% of 400 GB/s; 150 MB in, 50.0 MB out
 Memory           3.00 MiB      fits 16.0 GiB HBM; 1,234,567 parameters
 Mean error       unknown       no measurements for this chip, work and compiler
 
 Time by cause
-  matrix        30.0%  ######..............  operands enter the arrays
-  fill_drain     0.0%  ....................  the arrays load, fill or drain
+  mxu           30.0%  ######..............  operands enter the MXUs
+  fill_drain     0.0%  ....................  the MXUs load, fill or drain
   vector         0.0%  ....................  vector work that is not hidden
   on_chip        0.0%  ....................  VMEM, shared memory and the NoC
   memory        70.0%  ##############......  mostly weights, by bandwidth

@@ -24,12 +24,12 @@ _STORED_AS = {
 
 def _stored_as(array: NDArray[Any]) -> str:
     if array.dtype.name not in _STORED_AS and array.dtype.kind not in "fiub":
-        raise _core.Error(f"the arrays cannot multiply {array.dtype}; give floats or integers")
+        raise _core.Error(f"the MXUs cannot multiply {array.dtype}; give floats or integers")
     return _STORED_AS.get(array.dtype.name, "float32" if array.dtype.kind == "f" else "int8")
 
 
 def _multiplier(**options: Any) -> Callable[[NDArray[Any], NDArray[Any]], NDArray[Any]]:
-    """Multiplies on the arrays of the chip that the options give."""
+    """Multiplies on the MXUs of the chip that the options give."""
     import numpy
 
     arithmetic = _core.arithmetic(keywords(options))

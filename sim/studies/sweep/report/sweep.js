@@ -5,7 +5,7 @@ const FAILED = DATA.points.filter(point => point.error).length;
 const TOO_LARGE = DATA.points.filter(point => point.fits === false).length;
 
 const counted = (count, noun) => `${format.count(count)} ${noun}${count === 1 ? '' : 's'}`;
-const metric = key => METRICS.find(candidate => candidate.key === key);
+const metric = key => METRICS.find(candidate => candidate.key === (METRIC_LABELS[key] ?? key));
 
 const anyLong = texts => texts.some(text => text.length > 24);
 

@@ -50,11 +50,11 @@ const formatVmem = bytes => bytes >= DATA.unlimited_bytes ? 'unlimited' : format
 /** The figures by which designs are compared. A value is undefined where the design did not run. */
 const SCORES = Object.fromEntries([
   ['time', format.duration, `the time of ${PER}, on one device`],
-  ['utilization', format.percent, 'useful MACs over the most that the arrays could do in that time'],
-  ['energy', format.energy, `an estimate, dynamic and static, for ${PER}`],
-  ['area', format.area, 'an estimate, for one device'],
-  ['power', format.power, 'an estimate: the energy over the time; across workloads, the most'],
-  ['PEs', format.count, 'processing elements, over all arrays'],
+  ['utilization', format.percent, 'useful MACs over the most that the MXUs could do in that time'],
+  ['energy', format.energy, `the estimated energy, dynamic and static, for ${PER}`],
+  ['area', format.area, 'the estimated area of one device'],
+  ['power', format.power, 'the estimated energy divided by the time; across workloads, the highest'],
+  ['PEs', format.count, 'the number of processing elements in all MXUs'],
   ['VMEM', formatVmem, 'the capacity of the on-chip memory'],
 ].map(([key, show, definition]) =>
   [key, {key, show, definition, value: (scope, design) => scope.scores.get(design)?.[key]}]));
@@ -67,9 +67,12 @@ const UNIT_FORMATS = {
 /** The page shows one energy, SCORES.energy, in place of these columns of results.csv. */
 const ENERGY_COLUMNS = ['energy_joules', 'static_energy_joules', 'total_energy_joules'];
 
+/** The columns of results.csv that the page shows under the name that the summary gives them. */
+const METRIC_LABELS = {'breakdown.matrix': 'mxu (breakdown.matrix)'};
+
 /** The numeric columns of results.csv. */
 const METRICS = DATA.metrics.map(({key, unit, definition}, i) => ({
-  key, unit, definition: `${definition.replaceAll('`', '')} (${unit})`,
+  key: METRIC_LABELS[key] ?? key, unit, definition: `${definition.replaceAll('`', '')} (${unit})`,
   show: UNIT_FORMATS[unit] ?? (value => Number.isInteger(value) && value < 1e4 ? format.count(value) : format.si(value)),
   ofPoint: point => point.figures?.[i] ?? undefined,
   value: (scope, design) => scope.point(design).figures?.[i] ?? undefined,

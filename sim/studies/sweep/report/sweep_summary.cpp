@@ -21,9 +21,9 @@ constexpr size_t kFrontsShown = 2;
 constexpr size_t kMaxWorkloads = 8;
 constexpr size_t kMaxLabelWidth = 36;
 constexpr std::string_view kMachineNotes =
-    "\nThe batch is that of one replica. The cost is at the option price, or else at the chip's "
-    "dated\n"
-    "price, which 'tpusim show' gives. Without host-time or input-rate, the times are floors.\n";
+    "\nThe batch is that of one replica. The cost is at the option price, or else at\nthe chip's "
+    "dated price, which 'tpusim show --all' gives.\nWithout host-time or input-rate, the times are "
+    "floors.\n";
 
 std::string counted(size_t count, std::string_view noun) {
   return tpusim::counted(static_cast<int64_t>(count), noun);
@@ -200,7 +200,7 @@ bool changes_nothing(const SweepResult& sweep, size_t axis) {
 std::string format_notes(const SweepResult& sweep) {
   std::string notes = fmt::format(
       "\nTime and energy, dynamic and static, are for one {}. Utilization is useful MACs over\n"
-      "the most that the arrays could do. No design beats one on a front in both of its figures.\n",
+      "the most that the MXUs could do. No design beats one on a front in both of its figures.\n",
       compares_per_example(sweep) ? "example" : "step");
   if (std::ranges::count(sweep.metrics, "serving.seconds") > 0) {
     notes +=
@@ -267,7 +267,7 @@ std::string format_sweep_summary(const SweepResult& sweep) {
     head += describe_search(sweep) + "\n";
   }
   if (sweep.compiles_with_best) {
-    head += "Compiler: best, since the arrays or the on-chip memories vary\n";
+    head += "Compiler: best, since the MXUs or the on-chip memories vary\n";
   }
   head += format_limits(sweep);
 
