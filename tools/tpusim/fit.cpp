@@ -43,7 +43,7 @@ Subcommand fit_command() {
           .max_operands = 1,
           .details =
               "WORKLOAD is anything that 'tpusim run' takes. The footprint is that of --batch if\n"
-              "it is given, else of the largest batch. Host RAM is not modelled.\n",
+              "it is given, else of the largest batch.\n",
           .flags = flags,
           .examples = {"resnet50 --train --precision mixed_bfloat16",
                        "efficientnet-b4 --image-size 512 --train --batch 64"},
