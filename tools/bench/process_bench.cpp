@@ -21,11 +21,12 @@ namespace {
 struct Row {
   const char* title;
   const char* command_line;
+  int runs = 10;
 };
 
 constexpr auto kRows = std::to_array<Row>({
-    {"Start-up alone", "--version"},
-    {"ResNet-50", "run resnet50"},
+    {"Start-up alone", "--version", 200},
+    {"ResNet-50", "run resnet50", 100},
     {"ResNet-50 under `--detail cycle`", "run resnet50 --detail cycle"},
     {"A training step of EfficientNet-B4 at 512 px on `v3-8`",
      "run efficientnet-b4 -c v3-8 --train --image-size 512"},
@@ -255,9 +256,10 @@ void first_build(benchmark::State& state) {
   const auto in_cpu_time = [](benchmark::internal::Benchmark* row, int runs = 10) {
     row->UseManualTime()->Iterations(runs);
   };
-  for (const auto& [title, command_line] : kRows) {
-    in_cpu_time(benchmark::RegisterBenchmark(title, whole_process, words_of(command_line),
-                                             Exact::Compared));
+  for (const auto& [title, command_line, runs] : kRows) {
+    in_cpu_time(
+        benchmark::RegisterBenchmark(title, whole_process, words_of(command_line), Exact::Compared),
+        runs);
   }
   in_cpu_time(benchmark::RegisterBenchmark(
                   "A training step of DeepSeek-V3 at 4k tokens on `v5p-512`", deepseek_step),
