@@ -18,22 +18,28 @@ namespace {
 /// Limits the walk over one kernel's code to a second or two of host time.
 constexpr int64_t kMostInstructionsWalked = 100'000'000;
 
+/// How often some code runs, and the kernel's step in which it first does.
+struct Executions {
+  int64_t times = 0;
+  int64_t first_step = 0;
+};
+
 /// Finds how often each instruction of a kernel runs.
 class ExecutionCounter {
  public:
   explicit ExecutionCounter(const Kernel& kernel)
       : kernel_(kernel), executions_(kernel.code.size()) {
-    steps_ = walk(0, kernel.code.size(), 0, 1);
+    steps_ = walk(0, kernel.code.size(), 0, {1, 0});
   }
 
-  [[nodiscard]] int64_t executions(size_t position) const { return executions_[position]; }
+  [[nodiscard]] Executions executions(size_t position) const { return executions_[position]; }
   [[nodiscard]] int64_t steps() const { return steps_; }
   [[nodiscard]] int64_t longest_step() const { return longest_step_; }
 
  private:
-  /// Walks the instructions from `begin` to `end`, which run `times` times in all. Returns the
+  /// Walks the instructions from `begin` to `end`, which run as `runs` says. Returns the
   /// steps, as Cursor::steps() counts them, of one pass over those instructions.
-  int64_t walk(size_t begin, size_t end, size_t depth, int64_t times) {
+  int64_t walk(size_t begin, size_t end, size_t depth, Executions runs) {
     int64_t steps = 0;
     int64_t operations = 0;
     for (size_t at = begin; at < end; ++at) {
@@ -44,10 +50,13 @@ class ExecutionCounter {
         });
         at = holds ? at : guard->end - 1;
       } else if (const auto* repeat = instruction.as<Repeat>()) {
-        steps = checked_add(steps, walk_repeat(at, depth, times));
+        steps = checked_add(
+            steps, walk_repeat(at, depth, {runs.times, checked_add(runs.first_step, steps)}));
         at = repeat->end;
       } else {
-        executions_[at] = checked_add(executions_[at], times);
+        Executions& own = executions_[at];
+        own.first_step = own.times == 0 ? checked_add(runs.first_step, steps) : own.first_step;
+        own.times = checked_add(own.times, runs.times);
         operations += instruction.as<Operation>() != nullptr ? 1 : 0;
         longest_step_ = std::max(longest_step_, operations);
       }
@@ -55,7 +64,7 @@ class ExecutionCounter {
     return steps;
   }
 
-  int64_t walk_repeat(size_t position, size_t depth, int64_t times) {
+  int64_t walk_repeat(size_t position, size_t depth, Executions runs) {
     const Repeat& repeat = *kernel_.code[position].as<Repeat>();
     const int64_t to = repeat.to.at(counters_, kernel_.tables);
     int64_t steps = 0;
@@ -66,7 +75,9 @@ class ExecutionCounter {
           to - index > 2
               ? find_alike_iterations(kernel_, position, depth, counters_, to - index).count
               : 1;
-      const int64_t each = walk(position + 1, repeat.end, depth + 1, checked_mul(times, alike));
+      const int64_t each =
+          walk(position + 1, repeat.end, depth + 1,
+               {checked_mul(runs.times, alike), checked_add(runs.first_step, steps)});
       steps = checked_add(steps, checked_mul(std::max<int64_t>(1, each), alike));
       index += alike;
     }
@@ -88,7 +99,7 @@ class ExecutionCounter {
 
   const Kernel& kernel_;
   Counters counters_{};
-  std::vector<int64_t> executions_;
+  std::vector<Executions> executions_;
   int64_t steps_ = 0;
   int64_t longest_step_ = 0;
   int64_t passes_ = 0;
@@ -134,15 +145,17 @@ double port_cycles(const ChipSpec& chip, const VectorWork& work) {
       .real();
 }
 
-void count_load(ParameterLoads& loads, const Operation& operation, int64_t times, int64_t steps) {
+void count_load(ParameterLoads& loads, const Operation& operation, Executions executions,
+                int64_t steps) {
+  const auto [times, first_step] = executions;
   const auto& [copy, parameter, offset] = std::get<Transfer>(operation.work);
   const Bytes bytes = copy.pattern.bytes() * times;
   loads.bytes += bytes;
   loads.from_hbm +=
       copy.outer == Space::Hbm && operation.queue != Queue::Prefetch ? bytes : Bytes(0);
-  boost::hash_combine(loads.signature,
-                      std::tuple(steps, times, operation.queue, operation.after.queues.to_ulong(),
-                                 copy.outer, copy.pattern.run.count(), offset.constant));
+  boost::hash_combine(loads.signature, std::tuple(steps, times, first_step, operation.queue,
+                                                  operation.after.queues.to_ulong(), copy.outer,
+                                                  copy.pattern.run.count(), offset.constant));
   for (const AccessPattern::Level& level : copy.pattern.levels) {
     boost::hash_combine(loads.signature, std::pair(level.count, level.stride));
   }
@@ -162,7 +175,7 @@ KernelCounts count_kernel(const Kernel& kernel, const ChipSpec& chip) {
                       .steps = std::max<int64_t>(1, counter.steps())};
   for (size_t at = 0; at < kernel.code.size(); ++at) {
     const auto* operation = kernel.code[at].as<Operation>();
-    const int64_t times = counter.executions(at);
+    const int64_t times = counter.executions(at).times;
     if (operation == nullptr || times == 0) {
       continue;
     }
@@ -173,7 +186,8 @@ KernelCounts count_kernel(const Kernel& kernel, const ChipSpec& chip) {
       count_times(is_prefetch ? counts.prefetches[transfer->parameter] : counts.accesses, times,
                   transfer->copy);
       if (!transfer->copy.is_store() && transfer->copy.inner == Space::Vmem) {
-        count_load(counts.loads[transfer->parameter], *operation, times, counts.steps);
+        count_load(counts.loads[transfer->parameter], *operation, counter.executions(at),
+                   counts.steps);
       }
     } else if (const auto* product = std::get_if<Product>(&operation->work)) {
       count_product(counts, product->multiply, times, kernel.cores, chip);

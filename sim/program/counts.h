@@ -17,7 +17,7 @@ struct ParameterLoads {
   Bytes bytes;
   /// The part of `bytes` that comes from HBM and is no prefetch.
   Bytes from_hbm;
-  /// A hash that is equal for kernels that issue the same loads, in as many steps.
+  /// A hash that is equal for kernels that issue the same loads in the same steps.
   size_t signature = 0;
 };
 

@@ -111,6 +111,9 @@ class GroupedLowering {
       const Affine kind = column("kind", &Series::kind);
       const Affine visits = column("visits", &Series::visits);
       EarlierWork before{.steps = column("steps_before", &Series::steps_before)};
+      if (rings.slots_of_visit != PerSide<int64_t>{}) {
+        before.visits = column("visits_before", &Series::visits_before);
+      }
       for (const Side side : kSides) {
         before.fills[side] = column(fmt::format("{}_before", kRingNames[side]),
                                     [&](const Series& own) { return own.fills_before[side]; });
@@ -148,6 +151,7 @@ class GroupedLowering {
     int64_t kind = 0;
     int64_t visits = 0;
     Starts starts;
+    int64_t visits_before = 0;
     int64_t steps_before = 0;
     PerSide<int64_t> fills_before;
   };
@@ -212,7 +216,7 @@ class GroupedLowering {
       }
     }
     close_series();
-    series_.push_back({0, 1, next.starts, steps_, fills_});
+    series_.push_back({0, 1, next.starts, visits_, steps_, fills_});
     open_ = std::move(next);
   }
 
@@ -222,6 +226,7 @@ class GroupedLowering {
     }
     Series& series = series_.back();
     const TileCounts counts(open_.matmul, open_.tiling);
+    visits_ += series.visits;
     steps_ += counts.steps * series.visits;
     for (const Side side : kSides) {
       fills_[side] += counts.fills[side] * series.visits;
@@ -240,6 +245,7 @@ class GroupedLowering {
   void lower_visit(const Kind& kind, const MatrixRings& rings, EarlierWork before,
                    const std::vector<Affine>& starts, const Affine& visit) {
     const TileCounts counts(kind.matmul, kind.tiling);
+    before.visits = before.visits + visit;
     before.steps = before.steps + visit * counts.steps;
     for (const Side side : kSides) {
       before.fills[side] = before.fills[side] + visit * counts.fills[side];
@@ -261,7 +267,8 @@ class GroupedLowering {
   std::vector<Series> series_;
   /// The first visit of the last series.
   Kind open_;
-  /// The steps run and the slots filled by the series that are closed.
+  /// The visits made, the steps run and the slots filled by the series that are closed.
+  int64_t visits_ = 0;
   int64_t steps_ = 0;
   PerSide<int64_t> fills_;
 };

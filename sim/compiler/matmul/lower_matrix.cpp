@@ -108,7 +108,10 @@ class MatrixLowering {
     return chip_.compiler.serial_steps ? After{Queue::Matrix, Queue::Finish} : After();
   }
 
-  [[nodiscard]] Places tile_place(Side side) const { return rings_.tiles[side][slot_[side]]; }
+  [[nodiscard]] Places tile_place(Side side) const {
+    const int64_t of_visit = rings_.slots_of_visit[side];
+    return rings_.tiles[side][of_visit > 0 ? before_.visits * of_visit + tile_[side] : slot_[side]];
+  }
   [[nodiscard]] Places tensor_in_place(Side side) const {
     return builder_.in_place({&matmul_.tensors[side], 1});
   }
@@ -311,7 +314,7 @@ MatrixRings::MatrixRings(const FusedMatmul& matmul, const Tiling& tiling, Kernel
       return of_visits ? slots : std::min(slots, counts.fills[side]);
     };
     // One more slot takes the first tile of the next set while the last of this one is in use.
-    const int64_t slots = at_most_filled(counts.held[side] + tiling.buffers - 1);
+    int64_t slots = at_most_filled(counts.held[side] + tiling.buffers - 1);
     const Bytes tile = largest_tile_pattern(matmul.nest, side, tiling.tile).bytes();
     Bytes bytes = tile * slots;
     if (side == Side::Out) {
@@ -319,7 +322,12 @@ MatrixRings::MatrixRings(const FusedMatmul& matmul, const Tiling& tiling, Kernel
     } else if (matmul.reads_in_place(side)) {
       bytes = {};
     } else if (tiling.hold[side] == Hold::Whole && !operand.is_packed()) {
-      bytes = std::min(bytes, operand.bytes() * (of_visits ? kVisitsAtOnce : 1));
+      const Bytes whole = operand.bytes() * (of_visits ? kVisitsAtOnce : 1);
+      if (of_visits && whole < bytes) {
+        slots_of_visit[side] = counts.fills[side];
+        slots = counts.fills[side] * kVisitsAtOnce;
+      }
+      bytes = std::min(bytes, whole);
     }
     tiles[side] = builder.ring(name, matmul.buffer(side), bytes, slots);
     stages[side] = builder.rings(

@@ -37,14 +37,19 @@ struct MatrixRings {
   SemaphoreId sums_free;
   PerSide<SlotRing> tiles;
   PerSide<StageRings> stages;
+  /// Where tiles are finer than the layout's, a few loads bring a whole input, and its ring has
+  /// room for only those. Each visit then takes this many slots, so that its loads replace those of
+  /// an earlier visit. Otherwise 0.
+  PerSide<int64_t> slots_of_visit;
 };
 
 /// The work that was done before a matmul starts.
 struct EarlierWork {
   /// The bytes of each input that earlier layers have prefetched.
   PerSide<Bytes> prefetched;
-  /// The steps that the earlier visits of a grouped matmul have run, and the slots they have
-  /// filled.
+  /// The earlier visits of a grouped matmul, the steps that they have run, and the slots that they
+  /// have filled.
+  Affine visits;
   Affine steps;
   PerSide<Affine> fills;
 };

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "sim/driver/simulate.h"
+#include "sim/program/text/program_file.h"
 #include "sim/report/summary.h"
 #include "sim/studies/serving/serving.h"
 #include "tests/support/cases.h"
@@ -153,6 +154,25 @@ TEST(Experts, RunAndTrainOnAnyChipWithTheMacsOfTheChosen) {
         << seed;
     EXPECT_LE(result.total.mapping_efficiency, 1 + 1e-9) << seed;
   }
+}
+
+// Tiles of one row are finer than the layout's, so one load brings the rows of several.
+TEST(Experts, ThatHoldTheirRowsWholeInFineTilesGiveAProgramThatCanBeRead) {
+  const Graph graph = load_workload("mixtral-8x7b", {.batch = 3,
+                                                     .seq = 141,
+                                                     .dims = {{"depth", 2},
+                                                              {"heads", 4},
+                                                              {"kv_heads", 2},
+                                                              {"width", 128},
+                                                              {"hidden", 2528},
+                                                              {"vocabulary", 4072}}});
+  const ChipConfig chip =
+      load_chip("tpu-v5e", {"vmem.capacity=2493KiB", "compiler.scoped_vmem=1MiB"});
+  RunOptions options{.compile = flash({.train = true})};
+  options.compile.mesh = parse_mesh("fsdp=4", "mesh", 4);
+  const std::string text = compile_to_text(graph, chip, options).text;
+  EXPECT_THAT(text, HasSubstr("visits_before"));
+  EXPECT_NO_THROW(ir::parse_program(text, "p"));
 }
 
 TEST(Latent, TheCacheKeepsOneShortVectorAToken) {

@@ -132,6 +132,34 @@ TEST(Counts, OfAPrefetchGoToTheLayerThatItServes) {
   EXPECT_EQ(layers[1].hbm_read_bytes, Bytes(4096));
 }
 
+/// The bytes that two cores read, if each holds the two tiles of `w` through a loop over `m`.
+Bytes read_by_two_cores(const std::string& first_loops, const std::string& second_loops) {
+  const auto kernel = [](const std::string& name, const std::string& loops) {
+    return fmt::format(R"(kernel {}
+      input w
+      buffer tiles slots=2 bytes=2048
+      {}
+          if m == 0
+            if n == 0: load from=w to=tiles[0] bytes=1024
+            if n == 1: load from=w + 1024 to=tiles[1] bytes=1024
+          end
+        end
+      end
+    end
+    )",
+                       name, loops);
+  };
+  return layers_of("format 1\nset cores=2\ntensor w bytes=2048 given\n" + kernel("a", first_loops) +
+                   kernel("b", second_loops) + "launch l\ncore a w=w\ncore b w=w\nend\n")[0]
+      .hbm_read_bytes;
+}
+
+TEST(Counts, JoinInAMulticastOnlyLoadsOfTheSameStep) {
+  const std::string m_outer = "repeat m to=4\nrepeat n to=2";
+  EXPECT_EQ(read_by_two_cores(m_outer, m_outer), Bytes(2048));
+  EXPECT_EQ(read_by_two_cores(m_outer, "repeat n to=2\nrepeat m to=4"), Bytes(2 * 2048));
+}
+
 TEST(Counts, DoNotVisitEachIterationOfALongLoop) {
   const ir::ProgramFile file = ir::parse_program(R"(format 1
     kernel k
