@@ -140,6 +140,8 @@ struct MxuSpec {
            (widens_operands && rate[stored] > 0 && element_bits(stored) <= 8 &&
             element_bits(stored) < element_bits(multiplied));
   }
+
+  bool operator==(const MxuSpec&) const = default;
 };
 
 }  // namespace tpusim

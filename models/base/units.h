@@ -52,12 +52,16 @@ struct PortBandwidth {
     return is_unlimited() ? std::numeric_limits<double>::infinity()
                           : static_cast<double>(bytes) / (per_cycle ? 1.0 : clock.real());
   }
+
+  bool operator==(const PortBandwidth&) const = default;
 };
 
 /// An on-chip delay. It follows the core clock unless it is given as a time.
 struct Latency {
   int64_t count = 1;
   bool in_cycles = true;
+
+  bool operator==(const Latency&) const = default;
 };
 
 inline constexpr PortBandwidth kUnlimitedPort{kUnlimitedBytes.count()};

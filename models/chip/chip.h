@@ -29,6 +29,10 @@ struct Probes {
   SignalObserver* signals = nullptr;
   /// The core that `grid` and `signals` observe.
   size_t core = 0;
+
+  [[nodiscard]] bool has_observers() const {
+    return grid != nullptr || !spans.empty() || signals != nullptr;
+  }
 };
 
 /// Builds the chip in a fresh SystemC kernel, runs every command, and returns each layer's

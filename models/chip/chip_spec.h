@@ -43,6 +43,8 @@ struct VectorSpec {
   PerVectorStage<int64_t> latency{{1, 1, 1, 1, 1, 1}};
   /// Each iteration of a loop holds a register from its load to its store.
   int64_t registers = 32;
+
+  bool operator==(const VectorSpec&) const = default;
 };
 
 /// The computer that feeds the devices.
@@ -55,6 +57,8 @@ struct HostSpec {
   BytesPerSecond bandwidth{16'000'000'000};
   /// The time that the host takes to issue one operator of an eager program.
   Picoseconds dispatch;
+
+  bool operator==(const HostSpec&) const = default;
 };
 
 /// The parts that take no time, in a replay that finds what they cost. For HBM, see
@@ -71,6 +75,8 @@ struct IdealParts {
   bool fill_drain = false;
   /// All of the arrays' work, including `fill_drain`.
   bool arrays = false;
+
+  bool operator==(const IdealParts&) const = default;
 };
 
 struct ChipSpec {
@@ -184,6 +190,8 @@ struct ChipSpec {
   [[nodiscard]] PortBandwidth vmem_port() const {
     return ideal.on_chip ? kUnlimitedPort : vmem.bandwidth;
   }
+
+  bool operator==(const ChipSpec&) const = default;
 };
 
 }  // namespace tpusim

@@ -32,6 +32,8 @@ struct LinkSpec {
   BytesPerSecond dcn_bandwidth{6'250'000'000};
   Picoseconds dcn_latency{10'000'000};
   bool dcn_overlap = false;
+
+  bool operator==(const LinkSpec&) const = default;
 };
 
 }  // namespace tpusim

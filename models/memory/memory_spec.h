@@ -38,6 +38,8 @@ struct VmemSpec {
     room.of[buffer_of(payload)] = bytes;
     return room;
   }
+
+  bool operator==(const VmemSpec&) const = default;
 };
 
 /// On-chip memory that the cores share. They reach it by DMA, as they do HBM.
@@ -46,6 +48,8 @@ struct CmemSpec {
   /// The read port and the write port work at the same time.
   PortBandwidth read_bandwidth{2048};
   PortBandwidth write_bandwidth{1024};
+
+  bool operator==(const CmemSpec&) const = default;
 };
 
 /// The way to DRAM of an accelerator that sits beside a processor: over the system's bus, and
@@ -71,6 +75,8 @@ struct BusSpec {
     return real(pattern.runs()) * real(ceil_div(pattern.run.count(), request.count())) *
            (hits ? hit : miss).real() / real(requests);
   }
+
+  bool operator==(const BusSpec&) const = default;
 };
 
 struct DmaSpec {
@@ -83,6 +89,8 @@ struct DmaSpec {
   BusSpec bus;
   /// The cache that transfers to and from HBM pass through, as a GPU's pass through its L2.
   std::optional<CmemSpec> cache;
+
+  bool operator==(const DmaSpec&) const = default;
 };
 
 }  // namespace tpusim

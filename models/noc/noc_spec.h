@@ -17,6 +17,8 @@ struct NocSpec {
   Latency latency;
   /// Cores that load the same data get it from one read.
   bool multicast = false;
+
+  bool operator==(const NocSpec&) const = default;
 };
 
 }  // namespace tpusim

@@ -149,7 +149,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"hoist", [](Compilation& c) { hoist_updates(c.graph, c.trainables.learned, c.options, c.mesh); }},
     {"offload", [](Compilation& c) { offload(c.graph, c.options); }},
     {"channels-first", [](Compilation& c) { transpose_images(c.graph, c.chip, c.options.precision); }},
-    {kLastGraphPass, split_normalizations},
+    {"statistics", split_normalizations},
     {"layout", choose_layouts},
     {"fusion", [](Compilation& c) { c.groups = fuse(c.graph, c.placements, c.chip); }},
     {"remat", [](Compilation& c) {
@@ -235,14 +235,20 @@ Compilation with_choices(const Compilation& from, const ChipConfig& chip, const 
 
 Compilation with_remat(Compilation planned) {
   planned.options.remat = true;
-  planned.passes_run = pass_index("remat");
+  rewind_to(planned, "remat");
   return planned;
+}
+
+void rewind_to(Compilation& compilation, std::string_view pass) {
+  compilation.passes_run = pass_index(pass);
 }
 
 void compile(Compilation& compilation, std::string_view last, const PassObserver& after_each) {
   static const bool verifies = std::getenv("TPUSIM_VERIFY") != nullptr;
   const Profile& profile = profile_of(compilation.choices.profile);
-  for (const Pass& pass : std::span(kPasses).subspan(compilation.passes_run)) {
+  const size_t end = last.empty() ? kPasses.size() : pass_index(last) + 1;
+  while (compilation.passes_run < end) {
+    const Pass& pass = kPasses.at(compilation.passes_run);
     poll_interrupt();
     if (compilation.passes_run == kFirstProfilePass && !compilation.before_profile &&
         (profile.fallback || !profile.optional_passes.empty())) {
@@ -262,9 +268,6 @@ void compile(Compilation& compilation, std::string_view last, const PassObserver
     }
     if (verifies) {
       verify(compilation);
-    }
-    if (pass.name == last) {
-      return;
     }
   }
 }

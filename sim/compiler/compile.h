@@ -75,15 +75,17 @@ Compilation with_choices(const Compilation& from, const ChipConfig& chip, const 
 /// that option takes effect, and with the option.
 Compilation with_remat(Compilation planned);
 
+/// Makes a pass from `layout` to kLastPlanningPass, which has run, the next to run again.
+void rewind_to(Compilation& compilation, std::string_view pass);
+
 struct Pass {
   std::string_view name;
   void (*run)(Compilation& compilation);
 };
 
-/// The passes, in order. The passes up to kLastGraphPass edit the graph, and graph_cache.cpp lists
-/// what they read of the chip. The passes up to kLastPlanningPass settle what HBM holds.
+/// The passes, in order. Those up to kLastPlanningPass settle what HBM holds, and graph_cache.cpp
+/// lists what they read of the chip.
 std::span<const Pass> all_passes();
-inline constexpr std::string_view kLastGraphPass = "statistics";
 inline constexpr std::string_view kLastPlanningPass = "memory-plan";
 inline constexpr std::string_view kLastPassBeforeTrials = "mapping";
 inline constexpr std::string_view kLastPassBeforeLowering = "overlap";

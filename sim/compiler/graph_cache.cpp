@@ -8,7 +8,7 @@
 namespace tpusim {
 namespace {
 
-/// All that the passes up to kLastGraphPass read of the chip, apart from what decides the mesh.
+/// All that the passes before `fusion` read of the chip, apart from what decides the mesh.
 auto keys_of_graph_passes(const ChipConfig& chip) {
   const MxuSpec& mxu = chip.hardware.mxu;
   const LinkSpec& link = chip.hardware.link;
@@ -31,12 +31,17 @@ Compilation GraphCache::start(const ChipConfig& chip, const CompileOptions& opti
   });
   if (known != known_.end()) {
     Compilation compiled = *known;
+    // Of the other keys, fusion reads the capacity of VMEM, and recomputation reads many.
+    if (options.remat == true ||
+        target.hardware.vmem.capacity != known->chip.hardware.vmem.capacity) {
+      rewind_to(compiled, "fusion");
+    }
     compiled.chip = std::move(target);
     compiled.choices = choices;
     return compiled;
   }
   Compilation compiled = start_compilation(workload_, chip, options, choices);
-  compile(compiled, kLastGraphPass);
+  compile(compiled, kLastPlanningPass);
   if (known_.size() == kMostKnown) {
     known_.pop_front();
   }

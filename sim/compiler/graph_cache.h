@@ -1,4 +1,4 @@
-// Lets the runs of one workload on many chips share the passes that edit its graph.
+// Lets the runs of one workload on many chips share the passes that plan its memory.
 #pragma once
 
 #include <deque>
@@ -13,7 +13,8 @@ class GraphCache {
 
   [[nodiscard]] const Graph& workload() const { return workload_; }
 
-  /// The workload's compilation under first_choices(), as far as kLastGraphPass. Throws InputError.
+  /// The workload's compilation under first_choices(), with all passes up to kLastPlanningPass that
+  /// an earlier chip has settled. Throws InputError.
   Compilation start(const ChipConfig& chip, const CompileOptions& options);
 
  private:

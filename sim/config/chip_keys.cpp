@@ -440,6 +440,11 @@ std::string_view ChipKey::section() const {
   return name.substr(0, dot == std::string_view::npos ? 0 : dot);
 }
 
+bool is_cost_key(std::string_view name) {
+  return name == "process" || name == "voltage" || name.starts_with("price.") ||
+         std::ranges::count(cost_keys(), name, &ChipKey::name) > 0;
+}
+
 std::span<const ChipKey> chip_keys() {
   static const std::vector<ChipKey> keys = [] {
     std::vector<ChipKey> all(kKeys.begin(), kKeys.end());

@@ -45,6 +45,9 @@ const ChipKey& find_chip_key(std::string_view name, const std::string& place);
 
 bool is_chip_section(std::string_view name);
 
+/// Whether a key changes only what a run costs in area, energy or money.
+bool is_cost_key(std::string_view name);
+
 /// A chip file that sets every key, each with its description. Loading the file reproduces the chip
 /// exactly.
 std::string chip_yaml(const ChipConfig& chip);

@@ -8,6 +8,7 @@
 
 #include "sim/compiler/partition/partition.h"
 #include "sim/config/slices.h"
+#include "sim/driver/compiled_run.h"
 #include "sim/driver/option_table.h"
 #include "sim/driver/planning.h"
 #include "sim/driver/recipes.h"
@@ -44,6 +45,8 @@ struct Contender {
 struct Trial {
   RunOptions options;
   MeshResult result;
+  /// The trial's program and simulation, which only the fastest trial so far keeps.
+  LastRun run;
 };
 
 class PlanSearch {
@@ -72,11 +75,12 @@ class PlanSearch {
         observers.progress(real(std::ssize(trials)) / real(std::ssize(finalists) + 1));
       }
       if (std::optional<Trial> trial = best_recipe(finalist->fitting)) {
-        trials.push_back(std::move(*trial));
+        const auto rate = [](const Trial& own) { return own.result.examples_per_second; };
+        trials.insert(std::ranges::upper_bound(trials, rate(*trial), std::greater(), rate),
+                      std::move(*trial));
+        std::for_each(trials.begin() + 1, trials.end(), [](Trial& slower) { slower.run = {}; });
       }
     }
-    std::ranges::stable_sort(trials, std::greater(),
-                             [](const Trial& trial) { return trial.result.examples_per_second; });
     const auto smallest = std::ranges::min_element(contenders, {}, [](const Contender& one) {
       return one.recipes.smallest().estimate.peak_bytes;
     });
@@ -85,8 +89,9 @@ class PlanSearch {
     if (!chip_.hardware.is_detailed() && given_.compile.auto_mesh) {
       of_best.progress = {};
     }
-    Result result = simulate_chosen(
-        trials.empty() ? smallest->recipes.smallest().options : trials[0].options, of_best);
+    RunOptions chosen = trials.empty() ? smallest->recipes.smallest().options : trials[0].options;
+    chosen.last_run = trials.empty() ? nullptr : &trials[0].run;
+    Result result = simulate_chosen(chosen, of_best);
     for (size_t at = 0; given_.compile.auto_mesh && at < trials.size(); ++at) {
       result.meshes.push_back(trials[at].result);
     }
@@ -128,6 +133,7 @@ class PlanSearch {
   std::vector<Contender> find_contenders() {
     RunOptions options = given_;
     options.job.global_batch.reset();
+    options.last_run = nullptr;  // The recipes run other batches.
     if (!options.compile.auto_mesh) {
       return {contender_on(on_default_mesh(options))};
     }
@@ -171,11 +177,12 @@ class PlanSearch {
 
   /// Trials use the timed array model, since the PE grid models take longer to give the same
   /// cycles.
-  [[nodiscard]] Result try_recipe(RunOptions options) const {
+  [[nodiscard]] Result try_recipe(RunOptions options, LastRun& run) const {
     ChipConfig timed = chip_;
     timed.hardware.mxu.model = MxuModel::Timed;
     options.takes_account = false;
     options.simulation = {};
+    options.last_run = &run;
     return simulate(batches_.load(options.shapes.batch.value_or(1)), timed, options);
   }
 
@@ -191,9 +198,10 @@ class PlanSearch {
       if (!given_.compile.auto_mesh && recipes.size() == 1) {
         return Trial{recipe.options};
       }
-      const Result result = try_recipe(recipe.options);
+      LastRun run;
+      const Result result = try_recipe(recipe.options, run);
       if (result.memory.fits && (!best || result.total.seconds < best->result.seconds)) {
-        best = {recipe.options, result.on_all_devices()};
+        best = {recipe.options, result.on_all_devices(), std::move(run)};
         best->result.recipe = added_settings(given_.compile, recipe.options.compile);
         std::erase_if(best->result.recipe, [](const Setting& one) { return one.key == "mesh"; });
       }

@@ -132,13 +132,16 @@ void add_costs(Result& result, const ir::Program& program, const std::vector<Lay
   };
   LayerSum all;
   PerPhase<LayerSum> phases;
-  result.layers.reserve(layers.size());
+  result.layers.resize(layers.size());
   for (size_t at = 0; at < layers.size(); ++at) {
     const ir::Layer& layer = program.layers[at];
     all.add(layers[at]);
     phases[layer.phase].add(layers[at]);
-    result.layers.push_back(
-        {.name = layer.name, .op = layer.op, .cost = cost_of(layers[at]), .phase = layer.phase});
+    LayerResult& row = result.layers[at];
+    row.name = layer.name;
+    row.op = layer.op;
+    row.cost = cost_of(layers[at]);
+    row.phase = layer.phase;
   }
   std::ranges::transform(phases.values, result.phases.values.begin(), cost_of);
   result.total = cost_of(all);
@@ -195,43 +198,47 @@ ChipSpec as_timed(ChipSpec chip, const CompileOptions& options) {
   return chip;
 }
 
-Result execute(const ir::Program& program, const ChipConfig& chip, const RunOptions& options,
-               const RunObservers& observers) {
+void execute(const ir::Program& program, const ChipConfig& chip, const RunOptions& options,
+             const RunObservers& observers, std::optional<Simulation>& simulation, Result& result) {
   const ChipSpec hardware = as_timed(chip.hardware, options.compile);
-  const ir::ProgramCounts counts = ir::count_program(program, hardware);
-  if (observers.starting) {
-    observers.starting(outline(program, counts, hardware));
-  }
-  const bool is_watched = observers.probes.grid != nullptr ||
-                          (!observers.probes.spans.empty() && observers.timestamps.empty());
+  const Probes& probes = observers.probes;
+  const bool is_watched =
+      probes.grid != nullptr || (!probes.spans.empty() && observers.timestamps.empty());
   const bool exact = options.compile.exact || is_watched;
+  const Pace pace = exact ? Pace::EveryStep : Pace::Automatic;
   // On the fast models, the account's replays take about as long as the run itself.
   const int64_t parts = options.takes_account && !hardware.is_detailed() ? 2 : 1;
-  EngineOptions engine{exact ? Pace::EveryStep : Pace::Automatic, observers.probes,
-                       observers.timestamps, part_of(observers.progress, 0, parts)};
-  TimelineRecorder timeline;
-  engine.probes.spans.push_back(&timeline);
-  engine.probes.watches_waits = options.takes_account;
-  const EngineRun run = run_on_chip(program, counts, hardware, engine);
+  if (!simulation || simulation->hardware != hardware || simulation->pace != pace ||
+      probes.has_observers()) {
+    ir::ProgramCounts counts = ir::count_program(program, hardware);
+    if (observers.starting) {
+      observers.starting(outline(program, counts, hardware));
+    }
+    simulation.emplace(
+        program, std::move(counts), hardware,
+        EngineOptions{pace, probes, observers.timestamps, part_of(observers.progress, 0, parts)});
+  }
+  const ir::ProgramCounts& counts = simulation->counts;
+  const EngineRun& run = simulation->run;
+  if (options.takes_account && simulation->accounts.empty()) {
+    simulation->accounts =
+        take_account(program, counts, hardware, run, exact,
+                     parts == 1 ? nullptr : part_of(observers.progress, 1, parts));
+  }
   const std::vector<Account> accounts =
-      options.takes_account
-          ? take_account(program, counts, hardware, run, exact,
-                         parts == 1 ? nullptr : part_of(observers.progress, 1, parts))
-          : matrix_accounts(program, counts);
+      options.takes_account ? simulation->accounts : matrix_accounts(program, counts);
   std::vector<LayerSum> layers;
   layers.reserve(accounts.size());
   for (const Work& work : useful_work(program, counts, hardware)) {
     layers.push_back({run.layers[layers.size()], accounts[layers.size()], work});
   }
 
-  Result result;
   result.chip = chip_settings(chip);
   result.chip_name = chip.name;
   result.peak_hbm_bytes_per_second = hardware.ideal_memory() ? 0 : hardware.hbm.bandwidth.real();
   result.fast_forwarded = run.fast_forwarded;
-  result.timeline = run.fast_forwarded ? timeline_of(run.layers) : timeline.timeline();
+  result.timeline = simulation->timeline;
   add_costs(result, program, layers, chip);
-  return result;
 }
 
 void add_rates(Result& result, int64_t rounds, int64_t tokens, const JobOptions& job,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/driver/simulate.h"
-#include "sim/program/program.h"
+#include "sim/driver/simulation.h"
 
 namespace tpusim {
 
@@ -14,9 +14,10 @@ ChipConfig at_detail(ChipConfig chip, const RunOptions& options);
 ChipSpec as_timed(ChipSpec chip, const CompileOptions& options);
 
 /// Runs the program, and fills in all that follows from it and the chip alone: the costs of the
-/// layers, their groups, the phases and the whole, the die and the timeline.
-Result execute(const ir::Program& program, const ChipConfig& chip, const RunOptions& options,
-               const RunObservers& observers);
+/// layers, their groups, the phases and the whole, the die and the timeline. `simulation` is that
+/// of the program's last run, if it has had one. It is used again if nothing would change it.
+void execute(const ir::Program& program, const ChipConfig& chip, const RunOptions& options,
+             const RunObservers& observers, std::optional<Simulation>& simulation, Result& result);
 
 /// Fills in the rates and the job from the Result's time, batch, mesh and memory. `tokens` are
 /// those of one batch.

@@ -122,7 +122,9 @@ Result replay(const ir::ProgramFile& file, const RunOptions& options,
   const ChipConfig chip = at_detail(file.chip, options);
   const ir::Origin& origin = file.origin;
   return ir::blaming_file(options.workload, [&] {
-    Result result = execute(program, chip, options, observers);
+    Result result;
+    std::optional<Simulation> simulation;
+    execute(program, chip, options, observers, simulation, result);
     result.options = option_settings(options);
     result.workload_name = origin.name;
     result.batch = origin.batch;

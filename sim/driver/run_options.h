@@ -10,6 +10,7 @@
 namespace tpusim {
 
 class GraphCache;
+class LastRun;
 
 enum class Detail : uint8_t { Fast, Cycle };
 inline constexpr EnumArray<Detail, std::string_view, 2> kDetailNames{{"fast", "cycle"}};
@@ -32,6 +33,8 @@ struct RunOptions {
   bool takes_account = true;
   /// If the graph that runs is this cache's own, the run shares its passes with earlier runs.
   GraphCache* graph_cache = nullptr;
+  /// If given, it holds an earlier run of the same graph, and is left holding this one.
+  LastRun* last_run = nullptr;
 };
 
 }  // namespace tpusim

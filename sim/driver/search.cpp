@@ -61,7 +61,7 @@ void compile_with_trials(Compilation& compilation, const PassObserver& after_eac
 
 struct Candidate {
   Compilation compiled;
-  std::optional<Cycles> tried;
+  std::optional<Simulation> tried;
 
   [[nodiscard]] const std::vector<ScheduledLayer>& layers() const {
     return compiled.layers_as<ScheduledLayer>();
@@ -72,9 +72,11 @@ struct Candidate {
   }
   double trial() {
     if (!tried) {
-      tried = trial_cycles(layers(), compiled.chip);
+      compile(compiled);
+      const ChipSpec fast = compiled.chip.hardware.with_fast_models();
+      tried.emplace(compiled.program, ir::count_program(compiled.program, fast), fast);
     }
-    return tried->real();
+    return tried->run.cycles().real();
   }
 };
 
@@ -95,7 +97,7 @@ class Search {
  public:
   Search(const Graph& workload, const ChipConfig& chip) : workload_(workload), chip_(chip) {}
 
-  Compilation run(Compilation planned) {
+  FastestProgram run(Compilation planned) {
     Choices choices = planned.choices;
     const Profile& profile = profile_of(choices.profile);
     const bool drops_rules = planned.chip.compiler != chip_.compiler;
@@ -123,7 +125,7 @@ class Search {
         consider(tiled);
       }
     }
-    return std::move(fastest_->compiled);
+    return {std::move(fastest_->compiled), std::move(fastest_->tried)};
   }
 
  private:
@@ -214,11 +216,14 @@ Compilation with_pins(Compilation compiled, Choices choices, const ChipConfig& c
 
 }  // namespace
 
-Compilation compile_fastest(const Graph& workload, const ChipConfig& chip, Compilation planned,
-                            const PassObserver& after_each) {
+FastestProgram compile_fastest(const Graph& workload, const ChipConfig& chip, Compilation planned,
+                               const PassObserver& after_each) {
   // Pins change only their own layers, so the program's choices are made without them.
   const std::shared_ptr<const MappingFile> pins = std::exchange(planned.options.mapping, nullptr);
-  Compilation fastest = Search(workload, chip).run(std::move(planned));
+  auto [fastest, trial] = Search(workload, chip).run(std::move(planned));
+  if (pins || after_each) {
+    trial.reset();
+  }
   if (pins) {
     Choices choices = fastest.choices;
     try {
@@ -236,7 +241,7 @@ Compilation compile_fastest(const Graph& workload, const ChipConfig& chip, Compi
     compile_with_trials(fastest, after_each);
   }
   compile(fastest, {}, after_each);
-  return fastest;
+  return {std::move(fastest), std::move(trial)};
 }
 
 }  // namespace tpusim

@@ -4,135 +4,63 @@
 
 #include <algorithm>
 
-#include "models/array/fold_plan.h"
 #include "models/base/integer.h"
-#include "sim/compiler/partition/torus.h"
-#include "sim/compiler/tiling/pins.h"
 #include "sim/driver/auto_mesh.h"
-#include "sim/driver/defaults.h"
+#include "sim/driver/compiled_run.h"
 #include "sim/driver/execution.h"
 #include "sim/driver/option_table.h"
 #include "sim/driver/planning.h"
 #include "sim/driver/recipes.h"
-#include "sim/driver/run_uses.h"
-#include "sim/driver/search.h"
-#include "sim/driver/setup.h"
 #include "sim/program/text/program_file.h"
 #include "sim/support/error.h"
 
 namespace tpusim {
 namespace {
 
-ArrayUse array_use(const CoreTask& core, const ChipConfig& chip) {
-  const LoopNest* nest = core.task->loops();
-  const std::optional<TileBlock> tile =
-      nest == nullptr || chip.hardware.mxu.leaves_to_vector(nest->type)
-          ? std::nullopt
-          : core.task->tile_block(core.tiling, chip);
-  if (!tile) {
-    return {};
-  }
-  const auto& [block, groups] = *tile;
-  const EnumArray<Loop, int64_t, 3> extent{{block.m, block.n, block.depth()}};
-  const LoopMapping mapping = loop_mapping(chip.hardware.mxu.dataflow);
-  return {extent[mapping.rows], extent[mapping.cols], groups};
-}
-
-/// What the compiler knows of each layer, beside its cost.
-void describe_layers(Result& result, Compilation& compiled) {
-  std::vector<ScheduledLayer>& layers = compiled.layers_as<ScheduledLayer>();
-  for (size_t at = 0; at < layers.size(); ++at) {
-    ScheduledLayer& layer = layers[at];
-    LayerResult& row = result.layers[at];
-    row.members = std::move(layer.members);
-    row.shapes = layer.shapes;
-    row.tiling = describe_tiling(layer);
-    row.memory_bytes = compiled.memory.held[at];
-    row.mapping = mapping_of(layer);
-    row.array_use = array_use(layer.cores[0], compiled.chip);
-  }
-}
-
-void add_attention(Result& result, const Compilation& compiled) {
-  const Graph& graph = compiled.graph;
-  for (size_t at = 0; at < compiled.groups.size(); ++at) {
-    bool has_scores = false;
-    for (const size_t index : compiled.groups[at].ops) {
-      const Operator& op = graph.operators[index];
-      has_scores |= graph.tensor(op.result()).is_scores || graph.tensor(op.inputs[0]).is_scores;
-      if (op.kind() == OpKind::Attention || has_scores) {
-        result.attention =
-            kAttentionNames[has_scores ? AttentionKernel::Eager : AttentionKernel::Flash];
-      }
-    }
-    result.scores_cycles += has_scores ? result.layers[at].cost.cycles : Cycles(0);
-  }
-}
-
-std::vector<std::string> warnings(const Compilation& compiled, const ChipConfig& chip,
-                                  const MemoryResult& memory, const Die& die) {
+std::vector<std::string> warnings(const CompiledRun& run, const ChipConfig& chip,
+                                  const RunOptions& options, const MemoryResult& memory,
+                                  const Die& die) {
   std::vector<std::string> all = chip.warnings;
   const auto add = [&](const std::vector<std::string>& more) {
     all.insert(all.end(), more.begin(), more.end());
   };
   if (!chip.changes.empty()) {
-    add(unused_key_warnings(chip, lacking_uses(compiled, chip)));
+    add(unused_key_warnings(chip, run.lacking_uses));
     add(unused_cost_warnings(chip));
   }
-  add(run_warnings(chip, compiled.options.compiler));
-  add(compiled.graph.warnings);
+  add(run_warnings(chip, options.compile.compiler));
+  add(run.warnings);
   add(size_warnings(memory, die, chip));
   return all;
 }
 
-/// The footprint of the program that runs, with what planning found of the other choices.
-MemoryResult memory_of_run(const Compilation& compiled, const MemoryResult& planned) {
-  MemoryResult memory = memory_result(compiled);
-  memory.needs_remat = planned.needs_remat;
-  memory.host = planned.host;
-  if (!memory.fits && planned.least_bytes < memory.peak_bytes) {
-    memory.least_bytes = planned.least_bytes;
-    memory.least_with = planned.least_with;
+/// `result` is what the compiler has described of the run.
+Result complete(Result result, CompiledRun& run, const ChipConfig& chip, const RunOptions& options,
+                const RunObservers& observers) {
+  execute(run.program, chip, options, observers, run.simulation, result);
+  result.options = option_settings(options);
+  // Real chips ran the programs of their own compiler.
+  if (result.setup.compiler == kCompilerModeNames[chip.compiler.mode]) {
+    result.accuracy = nearest_accuracy(chip, run.kind);
   }
-  return memory;
-}
-
-/// Whether a step for which the options rule out recomputation would fit under `--remat`.
-bool would_fit_with_remat(const Graph& workload, const ChipConfig& chip, RunOptions options) {
-  const CompileOptions usual = with_defaults(options.compile, workload, chip);
-  const bool is_ruled_out = !usual.remat.value_or(!usual.checkpoint);
-  options.compile.remat = true;
-  return is_ruled_out && plan_run(workload, chip, options).memory.fits;
+  result.setup.multiplies_on_vector = chip.hardware.mxu.vector_fallback && result.total.macs > 0 &&
+                                      result.total.breakdown[Cause::Matrix] == Cycles(0);
+  for (const size_t layer : run.layers_with_scores) {
+    result.scores_cycles += result.layers[layer].cost.cycles;
+  }
+  add_rates(result, options.compile.accumulate.value_or(1), run.tokens, options.job, chip);
+  result.warnings = warnings(run, chip, options, result.memory, result.die);
+  return result;
 }
 
 Result run(const Graph& workload, const BlockValues& values, const ChipConfig& chip,
            const RunOptions& options, const RunObservers& observers) {
-  Plan plan = plan_run(workload, chip, options, values);
-  Compilation compiled =
-      compile_fastest(workload, chip, std::move(plan.compiled), observers.after_pass);
-  const Graph& graph = compiled.graph;
-  Result result = execute(compiled.program, chip, options, observers);
-  result.options = option_settings(options);
-  result.chosen = added_settings(options.compile, compiled.options);
-  result.workload_name = graph.name;
-  result.batch = graph.batch;
-  result.training = graph.is_training_step();
-  describe_layers(result, compiled);
-  result.setup = describe_setup(compiled, chip, options.shapes);
-  // Real chips ran the programs of their own compiler.
-  if (result.setup.compiler == kCompilerModeNames[chip.compiler.mode]) {
-    result.accuracy = nearest_accuracy(chip, kind_of_work(compiled, result.setup));
+  if (options.last_run != nullptr && !values.present() && !observers.after_pass) {
+    CompiledRun& kept = options.last_run->compile(workload, chip, options);
+    return complete(kept.described, kept, chip, options, observers);
   }
-  result.setup.multiplies_on_vector = chip.hardware.mxu.vector_fallback && result.total.macs > 0 &&
-                                      result.total.breakdown[Cause::Matrix] == Cycles(0);
-  result.mesh = compiled.mesh;
-  result.slice_shape = fmt::to_string(fmt::join(Torus(chip, result.mesh).sides(), "x"));
-  result.memory = memory_of_run(compiled, plan.memory);
-  result.memory.needs_remat |= !result.memory.fits && would_fit_with_remat(workload, chip, options);
-  add_attention(result, compiled);
-  add_rates(result, options.compile.accumulate.value_or(1), graph.tokens, options.job, chip);
-  result.warnings = warnings(compiled, chip, result.memory, result.die);
-  return result;
+  CompiledRun compiled = compile_run(workload, values, chip, options, observers.after_pass);
+  return complete(std::move(compiled.described), compiled, chip, options, observers);
 }
 
 }  // namespace
@@ -158,19 +86,18 @@ ProgramText compile_to_text(const Graph& graph, const ChipConfig& chip, const Ru
                            with_plan(options, best));
   }
   return blaming_overflow(graph, [&] {
-    Plan plan = plan_run(graph, chip, options);
-    const Compilation compiled = compile_fastest(graph, chip, std::move(plan.compiled));
-    require(!compiled.groups.empty(), "{}: it computes and moves nothing, so it has no program",
+    const CompiledRun run = compile_run(graph, {}, chip, options);
+    const Result& known = run.described;
+    require(!known.layers.empty(), "{}: it computes and moves nothing, so it has no program",
             graph.name);
-    const Setup setup = describe_setup(compiled, chip, options.shapes);
-    const MemoryResult memory = memory_of_run(compiled, plan.memory);
-    const ir::Origin origin{compiled.graph.name, compiled.graph.batch, compiled.graph.tokens,
-                            setup.phase,         setup.precision,      setup.compiler,
-                            compiled.mesh,       memory.peak_bytes,    memory.parameters};
+    const ir::Origin origin{
+        known.workload_name,    known.batch,          run.tokens, known.setup.phase,
+        known.setup.precision,  known.setup.compiler, known.mesh, known.memory.peak_bytes,
+        known.memory.parameters};
     ChipConfig timed = chip;
     timed.hardware = as_timed(chip.hardware, options.compile);
-    return ProgramText{ir::format_program(compiled.program, timed, origin),
-                       warnings(compiled, chip, memory, estimate_die(chip, {}))};
+    return ProgramText{ir::format_program(run.program, timed, origin),
+                       warnings(run, chip, options, known.memory, estimate_die(chip, {}))};
   });
 }
 

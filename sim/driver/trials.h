@@ -8,8 +8,8 @@
 
 namespace tpusim {
 
-/// The only place where a search runs the chip. It uses the fast models, so that no choice depends
-/// on `mxu.model` or on the detail of `hbm.model`.
+/// The cycles of some layers alone. Like every trial, it uses the fast models, so that no choice
+/// depends on `mxu.model` or on the detail of `hbm.model`.
 Cycles trial_cycles(std::span<const ScheduledLayer> layers, const ChipConfig& chip);
 
 /// Whether a whole program has few enough steps to be worth a trial.

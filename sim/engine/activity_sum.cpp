@@ -41,12 +41,14 @@ double amount_of(Cycles cycles) { return cycles.real(); }
 double amount_of(int64_t count) { return real(count); }
 double amount_of(double amount) { return amount; }
 
-void add_amount(std::vector<double>& sums, size_t at, double amount) {
+using Amounts = boost::container::small_vector_base<double>;
+
+void add_amount(Amounts& sums, size_t at, double amount) {
   (at < sums.size() ? sums[at] : sums.emplace_back()) += amount;
 }
 
 /// A visitor that sets each amount in turn from `sums`.
-auto setter_from(const std::vector<double>& sums, size_t& at) {
+auto setter_from(const Amounts& sums, size_t& at) {
   return [&]<typename Amount>(Amount& own) {
     const double sum = at < sums.size() ? std::max(0.0, sums[at++]) : 0;
     if constexpr (std::is_same_v<Amount, double>) {
@@ -71,11 +73,14 @@ void ActivitySum::add_cores(const Activity& activity, double times) {
 }
 
 void ActivitySum::add(const ActivitySum& other, double times) {
-  for (const auto part : {&ActivitySum::cores_, &ActivitySum::links_}) {
-    for (size_t at = 0; at < (other.*part).size(); ++at) {
-      add_amount(this->*part, at, (other.*part)[at] * times);
+  const auto add_part = [times](Amounts& sums, const Amounts& more) {
+    sums.resize(std::max(sums.size(), more.size()));
+    for (size_t at = 0; at < more.size(); ++at) {
+      sums[at] += more[at] * times;
     }
-  }
+  };
+  add_part(cores_, other.cores_);
+  add_part(links_, other.links_);
 }
 
 Activity ActivitySum::rounded() const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <boost/container/small_vector.hpp>
 
 #include "models/chip/activity.h"
 
@@ -20,8 +20,8 @@ class ActivitySum {
 
  private:
   /// The amounts of each part, in the order in which they are visited.
-  std::vector<double> cores_;
-  std::vector<double> links_;
+  boost::container::small_vector<double, 20> cores_;
+  boost::container::small_vector<double, 4> links_;
 };
 
 }  // namespace tpusim

@@ -117,19 +117,32 @@ class Worker {
 }  // namespace
 
 void run_in_workers(std::span<const size_t> tasks, size_t jobs, const Work& work,
-                    const std::function<void(size_t, const Reply&)>& done) {
+                    const std::function<void(size_t, const Reply&)>& done,
+                    const std::function<bool(size_t, size_t)>& share_worker) {
   std::vector<std::unique_ptr<Worker>> workers(std::min(jobs, tasks.size()));
   std::vector<pollfd> sockets(workers.size());
-  size_t started = 0;
+  // The tasks that each worker has taken and not started.
+  std::vector<std::span<const size_t>> taken(workers.size());
+  std::span<const size_t> untaken = tasks;
   const auto assign_task = [&](size_t slot) {
     std::unique_ptr<Worker>& worker = workers[slot];
-    if (started == tasks.size()) {
+    std::span<const size_t>& own = taken[slot];
+    if (own.empty() && !untaken.empty()) {
+      size_t count = 1;
+      while (share_worker && count < untaken.size() && share_worker(untaken[0], untaken[count])) {
+        ++count;
+      }
+      own = untaken.first(count);
+      untaken = untaken.subspan(count);
+    }
+    if (own.empty()) {
       worker.reset();
     } else {
       if (!worker) {
         worker = std::make_unique<Worker>(work);
       }
-      worker->start(tasks[started++]);
+      worker->start(own.front());
+      own = own.subspan(1);
     }
     sockets[slot] = {.fd = worker ? worker->socket() : -1, .events = POLLIN};
   };

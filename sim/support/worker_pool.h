@@ -15,9 +15,10 @@ struct Reply {
 
 /// Runs `work` on each task in whichever of `jobs` child processes is free, and calls `done` in
 /// this process with each reply. A worker that crashes is replaced. No worker outlives this call or
-/// this process.
+/// this process. Neighbouring tasks for which `share_worker` holds run in the same process.
 void run_in_workers(std::span<const size_t> tasks, size_t jobs,
                     const std::function<std::string(size_t)>& work,
-                    const std::function<void(size_t, const Reply&)>& done);
+                    const std::function<void(size_t, const Reply&)>& done,
+                    const std::function<bool(size_t, size_t)>& share_worker = {});
 
 }  // namespace tpusim

@@ -19,6 +19,8 @@ enum class AddressField : uint8_t { Channel, Group, Bank, Column };
 struct AddressMapping {
   std::array<AddressField, 4> fields{AddressField::Bank, AddressField::Column, AddressField::Group,
                                      AddressField::Channel};
+
+  bool operator==(const AddressMapping&) const = default;
 };
 
 /// The defaults are HBM2's, from Ramulator 2's preset. A name that ends in _s holds between bank
@@ -43,6 +45,8 @@ struct DramTimings {
   Picoseconds rfc{350'000};
   Picoseconds refi{3'900'000};
   Picoseconds rfc_pb{160'000};
+
+  bool operator==(const DramTimings&) const = default;
 };
 
 struct HbmSpec {
@@ -98,6 +102,8 @@ struct HbmSpec {
   [[nodiscard]] int64_t clocks(Picoseconds time) const {
     return static_cast<int64_t>(time.real() / clock_picoseconds() + (1 - 1e-6));
   }
+
+  bool operator==(const HbmSpec&) const = default;
 };
 
 }  // namespace tpusim

@@ -79,6 +79,7 @@ class CostGuide {
   /// Gives the costs for one core when `cores` cores share HBM.
   CostGuide(const ChipSpec& chip, int cores);
 
+  [[nodiscard]] int cores() const { return static_cast<int>(cores_); }
   [[nodiscard]] double latency() const;
   /// The cost of a copy between VMEM and the copy's outer memory, unless the outer memory is also
   /// VMEM. With `is_shared`, all cores load the same bytes.

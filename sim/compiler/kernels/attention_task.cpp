@@ -509,7 +509,7 @@ class AttentionTask final : public Task {
   }
 
   void search_tilings(const TilingSearch& request) const override {
-    const auto& [chip, guide, pin, shortlist] = request;
+    const auto& [chip, guide, pin, shortlist, earlier] = request;
     const AttentionAttrs& attrs = attention_.attrs;
     AttentionSearch search(attention_, chip, guide, shortlist);
     // Tiles that are narrower than the array are a last resort.

@@ -250,6 +250,7 @@ class GroupedLowering {
     for (const Side side : kSides) {
       before.fills[side] = before.fills[side] + visit * counts.fills[side];
     }
+    builder_.forget_shifts();
     for_each_numbered(kind.matmul, [&](const Stream& stream, size_t number, int64_t start) {
       builder_.shift(stream, starts[number] - start + visit * kind.strides[number]);
     });
@@ -288,11 +289,13 @@ class GroupedTask final : public MatmulTask {
 
   void search_tilings(const TilingSearch& search) const override {
     Shortlist& shortlist = search.shortlist;
-    Shortlist longest(
-        shortlist.capacity().each([](Bytes bytes) { return Bytes(bytes.count() / kVisitsAtOnce); }),
-        1);
-    search_matmul(visit_matmul(matmul(), longest_visit(visits_)),
-                  {search.chip, search.guide, search.pin, longest});
+    MatmulSearches own;
+    const Shortlist& longest = (search.earlier != nullptr ? *search.earlier : own)
+                                   .best(visit_matmul(matmul(), longest_visit(visits_)),
+                                         shortlist.capacity().each([](Bytes bytes) {
+                                           return Bytes(bytes.count() / kVisitsAtOnce);
+                                         }),
+                                         search);
     if (const std::optional<Room>& need = longest.nearest(); need && !longest.any_fits()) {
       shortlist.fits(*need * kVisitsAtOnce);
     }

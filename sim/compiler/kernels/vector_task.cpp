@@ -40,7 +40,7 @@ class VectorTask final : public Task {
   }
 
   void search_tilings(const TilingSearch& search) const override {
-    const auto& [config, guide, pin, shortlist] = search;
+    const auto& [config, guide, pin, shortlist, earlier] = search;
     const ChipSpec& chip = config.hardware;
     const Stage input{.reads = stage_.reads};
     const Stage output{.writes = stage_.writes};

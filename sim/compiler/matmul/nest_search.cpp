@@ -475,7 +475,7 @@ void search_nest(const FusedMatmul& matmul, const ChipConfig& chip, const CostGu
 }  // namespace
 
 void search_matmul(const FusedMatmul& matmul, const TilingSearch& search) {
-  const auto& [chip, guide, pin, shortlist] = search;
+  const auto& [chip, guide, pin, shortlist, earlier] = search;
   const VmemSpec& vmem = chip.hardware.vmem;
   if (chip.compiler.greedy_tiles && pin == TilingPin()) {
     const TilingPin greedy{.tile = greedy_tiles(matmul, chip.hardware, shortlist.capacity()),
@@ -509,6 +509,23 @@ void search_matmul(const FusedMatmul& matmul, const TilingSearch& search) {
   if (!shortlist.any_fits() && vmem.has_buffers() && !pin.whole_folds) {
     search_nest(matmul, chip, guide, TilingScope::BelowArray, pin, shortlist);
   }
+}
+
+const Shortlist& MatmulSearches::best(const FusedMatmul& matmul, const Room& capacity,
+                                      const TilingSearch& search) {
+  std::deque<Outcome>& outcomes = outcomes_[matmul.nest.extents()];
+  const auto known = std::ranges::find_if(outcomes, [&](const Outcome& outcome) {
+    return outcome.shortlist.capacity() == capacity && outcome.cores == search.guide.cores() &&
+           outcome.pin == search.pin && outcome.matmul.is_shared == matmul.is_shared &&
+           outcome.matmul.same_work(matmul);
+  });
+  if (known != outcomes.end()) {
+    return known->shortlist;
+  }
+  Shortlist shortlist(capacity, 1);
+  search_matmul(matmul, {search.chip, search.guide, search.pin, shortlist});
+  outcomes.push_back({matmul, search.guide.cores(), search.pin, std::move(shortlist)});
+  return outcomes.back().shortlist;
 }
 
 }  // namespace tpusim

@@ -159,6 +159,7 @@ class KernelBuilder {
   void shift(const Stream& stream, Affine bytes) {
     shifts_.emplace_back(&stream, std::move(bytes));
   }
+  void forget_shifts() { shifts_.clear(); }
 
   /// The places of the streams that stay in VMEM, and so are used without a copy.
   [[nodiscard]] Places in_place(std::span<const Stream> streams) const;

@@ -111,6 +111,8 @@ class Shortlist {
   std::optional<Room> nearest_;
 };
 
+class MatmulSearches;
+
 /// The arguments of a search for one core's tilings.
 struct TilingSearch {
   const ChipConfig& chip;
@@ -118,6 +120,8 @@ struct TilingSearch {
   const TilingPin& pin;
   /// Receives the tilings.
   Shortlist& shortlist;
+  /// If given, earlier searches on the same chip.
+  MatmulSearches* earlier = nullptr;
 };
 
 }  // namespace tpusim

@@ -19,8 +19,9 @@ constexpr double kGainForMoreCores = 1.001;
 
 class MappingSearch {
  public:
-  MappingSearch(const ChipConfig& chip, const Room& room, size_t count, double ceiling)
-      : chip_(chip), room_(room), count_(count), ceiling_(ceiling) {}
+  MappingSearch(const ChipConfig& chip, const Room& room, size_t count, double ceiling,
+                MatmulSearches* earlier = nullptr)
+      : chip_(chip), room_(room), count_(count), ceiling_(ceiling), earlier_(earlier) {}
 
   void add(const TaskPtr& task, bool on_vector_unit) {
     for (const Cut& cut : possible_cuts(*task, chip_.hardware)) {
@@ -62,7 +63,7 @@ class MappingSearch {
       }
       Shortlist shortlist(room_, count_, ceiling_);
       const TilingPin pin = pins.empty() ? TilingPin() : pins[index % std::ssize(pins)];
-      part->search_tilings({chip, guide, pin, shortlist});
+      part->search_tilings({chip, guide, pin, shortlist, earlier_});
       if (shortlist.tilings().empty()) {
         const std::optional<Room>& need = shortlist.nearest();
         if (need && !shortlist.any_fits() &&
@@ -94,6 +95,7 @@ class MappingSearch {
   Room room_;
   size_t count_;
   double ceiling_;
+  MatmulSearches* earlier_;
   Mappings result_;
 };
 
@@ -113,8 +115,8 @@ std::vector<CoreTask> Mapping::apply(const TaskPtr& task) const {
 }
 
 Mappings search_mappings(const TaskPtr& task, const ChipConfig& chip, const Room& room,
-                         size_t count, double ceiling) {
-  MappingSearch search(chip, room, count, ceiling);
+                         size_t count, double ceiling, MatmulSearches* earlier) {
+  MappingSearch search(chip, room, count, ceiling, earlier);
   if (const TaskPtr alternative = task->on_vector_unit()) {
     search.add(alternative, /*on_vector_unit=*/true);
   }
@@ -166,8 +168,9 @@ const Mapping* Mapper::best(const TaskPtr& task, const Room& room) {
   const Answer& answer =
       known != answers.end()
           ? *known
-          : answers.emplace_back(Answer{task->clone(), room,
-                                        search_mappings(task, chip_, room, 1, kNoCeiling).found});
+          : answers.emplace_back(
+                Answer{task->clone(), room,
+                       search_mappings(task, chip_, room, 1, kNoCeiling, &searches_).found});
   return answer.best.empty() ? nullptr : answer.best.data();
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sim/compiler/layers/layer.h"
+#include "sim/compiler/matmul/nest_search.h"
 
 namespace tpusim {
 
@@ -32,7 +33,7 @@ struct Mappings {
 /// The best mappings, at most `count`, that fit in `room` of each core's VMEM and have forecasts
 /// below `ceiling`.
 Mappings search_mappings(const TaskPtr& task, const ChipConfig& chip, const Room& room,
-                         size_t count, double ceiling);
+                         size_t count, double ceiling, MatmulSearches* earlier = nullptr);
 
 /// One way to share out a task, and what the parts' tilings must have: one pin for all, or one
 /// each.
@@ -72,6 +73,7 @@ class Mapper {
   ChipConfig chip_;
   /// By the hash of the task's work.
   std::unordered_map<size_t, std::deque<Answer>> answers_;
+  MatmulSearches searches_;
 };
 
 /// Gives each layer its best mapping. Throws InputError if a layer does not fit in VMEM, or the run

@@ -111,6 +111,7 @@ std::string PointRunner::run(size_t index, const std::function<void(const Result
     } else {
       point.options = options_to_run(point);
       point.options.graph_cache = &graph(point);
+      point.options.last_run = &last_run_;
       result = simulate(point.options.graph_cache->workload(), point.chip, point.options);
     }
   } catch (const InputError& error) {
@@ -136,7 +137,10 @@ void PointRunner::preload(size_t index) {
 }
 
 GraphCache& PointRunner::graph(const Point& point) {
-  const std::pair key{point.workload, explicit_trace::shape_flags(point.options.shapes)};
+  const GraphKey key{point.workload, explicit_trace::shape_flags(point.options.shapes)};
+  if (std::exchange(last_graph_, key) != key) {
+    last_run_ = {};
+  }
   if (const auto cached = graphs_.find(key); cached != graphs_.end()) {
     return cached->second;
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sim/compiler/graph_cache.h"
+#include "sim/driver/compiled_run.h"
 #include "sim/result/result.h"
 #include "sim/studies/sweep/sweep.h"
 
@@ -38,15 +39,20 @@ class PointRunner {
     std::string digest;
   };
 
+  /// A workload, and the options that set its shapes.
+  using GraphKey = std::pair<size_t, std::vector<std::string>>;
+
   GraphCache& graph(const Point& point);
   void check_unchanged(size_t workload) const;
 
   const Sweep& sweep_;
   std::string program_;
   std::vector<Content> contents_;
-  /// The loaded graphs, by workload and by the options that set its shapes.
-  std::map<std::pair<size_t, std::vector<std::string>>, GraphCache> graphs_;
+  std::map<GraphKey, GraphCache> graphs_;
   size_t cached_tensors_ = 0;
+  /// The last point's run, and the key of its graph in `graphs_`.
+  LastRun last_run_;
+  GraphKey last_graph_;
 };
 
 }  // namespace tpusim

@@ -107,6 +107,21 @@ Point make_point(const Sweep& sweep, size_t index) {
   return point;
 }
 
+size_t first_alike_point(const Sweep& sweep, size_t index) {
+  const auto changes_costs = [](const Assignments& step) {
+    return std::ranges::all_of(
+        step, [](const Assignment& own) { return own.key == "price" || is_cost_key(own.key); });
+  };
+  size_t first = index;
+  size_t stride = 1;
+  for (auto axis = sweep.axes.rbegin(); !sweep.serves && axis != sweep.axes.rend(); ++axis) {
+    const size_t step = index / stride % axis->size();
+    first -= changes_costs(axis->front()) && changes_costs((*axis)[step]) ? step * stride : 0;
+    stride *= axis->size();
+  }
+  return first;
+}
+
 RunOptions options_to_run(const Point& point) {
   RunOptions options = point.options;
   if (point.seeks_batch) {

@@ -90,6 +90,10 @@ struct Point {
 /// Points are numbered workload by workload, and within a workload the last axis varies fastest.
 Point make_point(const Sweep& sweep, size_t index);
 
+/// The first point that differs from this one only in what things cost. Such points share their
+/// program and its simulation.
+size_t first_alike_point(const Sweep& sweep, size_t index);
+
 /// The options with which the point runs, with a batch of `max` replaced by a number. Throws
 /// InputError.
 RunOptions options_to_run(const Point& point);

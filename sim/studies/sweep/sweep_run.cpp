@@ -165,7 +165,7 @@ SweepPoint SweepRun::row(size_t point) const {
   return row;
 }
 
-void SweepRun::run(const std::vector<size_t>& points, size_t jobs,
+void SweepRun::run(std::vector<size_t> points, size_t jobs,
                    const std::function<void(double)>& progress) {
   // A worker saves a point's layers before it replies, so the layers precede the point's record.
   const auto work = [&](size_t point) {
@@ -176,7 +176,7 @@ void SweepRun::run(const std::vector<size_t>& points, size_t jobs,
     });
   };
   double finished = 0;
-  run_in_workers(points, jobs, work, [&](size_t point, const Reply& reply) {
+  const auto save = [&](size_t point, const Reply& reply) {
     const std::string& key = keys_.at(point);
     const Saved& saved = saved_[key] = {
         reply.crashed,
@@ -184,7 +184,11 @@ void SweepRun::run(const std::vector<size_t>& points, size_t jobs,
                       : reply.text};
     journal_.append({key, saved.retry, saved.outcome});
     progress(++finished / static_cast<double>(points.size()));
-  });
+  };
+  const auto first_alike = [&](size_t point) { return first_alike_point(sweep_, point); };
+  std::ranges::stable_sort(points, {}, first_alike);
+  run_in_workers(points, jobs, work, save,
+                 [&](size_t a, size_t b) { return first_alike(a) == first_alike(b); });
   journal_.sync();
 }
 

@@ -47,8 +47,7 @@ class SweepRun {
 
   /// Saves each point as it finishes, and then calls `progress` with the fraction of points that
   /// are done.
-  void run(const std::vector<size_t>& points, size_t jobs,
-           const std::function<void(double)>& progress);
+  void run(std::vector<size_t> points, size_t jobs, const std::function<void(double)>& progress);
 
   /// Gathers the points of all shards. If none is missing, writes results.csv, report.html and,
   /// with layers, results-layers.csv.

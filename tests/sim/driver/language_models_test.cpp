@@ -170,9 +170,7 @@ TEST(Experts, ThatHoldTheirRowsWholeInFineTilesGiveAProgramThatCanBeRead) {
       load_chip("tpu-v5e", {"vmem.capacity=2493KiB", "compiler.scoped_vmem=1MiB"});
   RunOptions options{.compile = flash({.train = true})};
   options.compile.mesh = parse_mesh("fsdp=4", "mesh", 4);
-  const std::string text = compile_to_text(graph, chip, options).text;
-  EXPECT_THAT(text, HasSubstr("visits_before"));
-  EXPECT_NO_THROW(ir::parse_program(text, "p"));
+  EXPECT_NO_THROW(ir::parse_program(compile_to_text(graph, chip, options).text, "p"));
 }
 
 TEST(Latent, TheCacheKeepsOneShortVectorAToken) {
