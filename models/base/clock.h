@@ -11,13 +11,17 @@ namespace tpusim {
 /// picoseconds: each edge is rounded on its own, so no error builds up.
 class Clock {
  public:
-  explicit Clock(Hertz frequency) : frequency_(frequency) {}
+  explicit Clock(Hertz frequency)
+      : frequency_(frequency),
+        megahertz_(frequency.count() % kMillion == 0 ? frequency.count() / kMillion : 0) {}
 
   [[nodiscard]] Hertz frequency() const { return frequency_; }
 
   /// The time of the edge that begins `cycle`. Throws std::overflow_error past 2^62 ps, 53 days.
   [[nodiscard]] Picoseconds edge(Cycles cycle) const {
-    const Int128 time = Int128{cycle.count()} * kPicosecondsPerSecond / frequency_.count();
+    const Int128 time = megahertz_ > 0 && std::abs(cycle.count()) < kMillion * kMillion
+                            ? cycle.count() * kMillion / megahertz_
+                            : Int128{cycle.count()} * kPicosecondsPerSecond / frequency_.count();
     if (time > Int128{1} << 62) {
       throw std::overflow_error("the simulated time exceeds 53 days");
     }
@@ -26,6 +30,10 @@ class Clock {
 
   /// The first cycle that begins at or after `time`; also a duration in cycles, rounded up.
   [[nodiscard]] Cycles cycle_at(Picoseconds time) const {
+    if (int64_t product = 0; megahertz_ > 0 && time.count() >= 0 &&
+                             !__builtin_mul_overflow(time.count(), megahertz_, &product)) {
+      return Cycles(ceil_div(product, kMillion));
+    }
     const Int128 scaled = Int128{time.count()} * frequency_.count();
     return Cycles(
         static_cast<int64_t>((scaled + kPicosecondsPerSecond - 1) / kPicosecondsPerSecond));
@@ -36,7 +44,12 @@ class Clock {
   }
 
  private:
+  static constexpr int64_t kMillion = 1'000'000;
+
   Hertz frequency_;
+  /// The frequency if it is a whole number of MHz, or else 0. Such a clock seldom needs a division
+  /// of 128 bits, which is slow.
+  int64_t megahertz_;
 };
 
 }  // namespace tpusim

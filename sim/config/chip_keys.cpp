@@ -468,7 +468,8 @@ const ChipKey& find_chip_key(std::string_view name, const std::string& place) {
 
 bool is_chip_section(std::string_view name) {
   return !name.empty() && std::ranges::any_of(chip_keys(), [&](const ChipKey& key) {
-    return equal_ignoring_case(key.section(), name);
+    return key.name.size() > name.size() && key.name[name.size()] == '.' &&
+           equal_ignoring_case(key.section(), name);
   });
 }
 

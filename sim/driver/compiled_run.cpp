@@ -8,7 +8,6 @@
 #include "models/array/fold_plan.h"
 #include "sim/compiler/partition/torus.h"
 #include "sim/compiler/tiling/pins.h"
-#include "sim/driver/defaults.h"
 #include "sim/driver/option_table.h"
 #include "sim/driver/planning.h"
 #include "sim/driver/run_uses.h"
@@ -79,14 +78,6 @@ MemoryResult memory_of_run(const Compilation& compiled, const MemoryResult& plan
   return memory;
 }
 
-/// Whether a step for which the options rule out recomputation would fit under `--remat`.
-bool would_fit_with_remat(const Graph& workload, const ChipConfig& chip, RunOptions options) {
-  const CompileOptions usual = with_defaults(options.compile, workload, chip);
-  const bool is_ruled_out = !usual.remat.value_or(!usual.checkpoint);
-  options.compile.remat = true;
-  return is_ruled_out && plan_run(workload, chip, options).memory.fits;
-}
-
 /// All that a CompiledRun depends on, beside its workload.
 auto inputs_of_compiler(const ChipConfig& chip, const RunOptions& options) {
   return std::tie(chip.hardware, chip.compiler, chip.slice, chip.memory_standard, options.compile,
@@ -113,7 +104,6 @@ CompiledRun compile_run(const Graph& workload, const BlockValues& values, const 
   result.mesh = compiled.mesh;
   result.slice_shape = fmt::to_string(fmt::join(Torus(chip, result.mesh).sides(), "x"));
   result.memory = memory_of_run(compiled, plan.memory);
-  result.memory.needs_remat |= !result.memory.fits && would_fit_with_remat(workload, chip, options);
   describe_layers(result, compiled);
   find_scores(run, compiled);
   run.kind = kind_of_work(compiled, result.setup);

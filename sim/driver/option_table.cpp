@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <iterator>
+#include <limits>
 #include <map>
 #include <utility>
 
@@ -353,10 +355,13 @@ int64_t parse_count(std::string_view text, const std::string& place, int64_t min
                     : std::string_view("kmgt").find(spelt.back() == 'b' ? 'g' : spelt.back());
   const bool has_suffix = power != std::string::npos;
   const std::string number(trim(spelt.substr(0, spelt.size() - (has_suffix ? 1 : 0))));
-  char* end = nullptr;
-  // A long double holds every count exactly.
-  long double count = std::strtold(number.c_str(), &end);
-  if ((!has_suffix && number.find('e') == std::string::npos) || number.empty() || *end != '\0' ||
+  // A long double holds every count exactly. It stays infinite if the text is out of its range.
+  long double count = std::numeric_limits<long double>::infinity();
+  const char* last = number.data() + number.size();
+  const char* end =
+      std::from_chars(number.data() + (number.starts_with('+') ? 1 : 0), last, count).ptr;
+  if ((!has_suffix && number.find('e') == std::string::npos) ||
+      number.find_first_of("0123456789") == std::string::npos || end != last ||
       number.find_first_not_of("0123456789.e+") != std::string::npos) {
     return parse_integer(text, place, min, max);
   }

@@ -29,7 +29,8 @@ struct RunOptions {
   JobOptions job;
   SimulationOptions simulation;
   /// A search that only compares times clears this, which saves the replays of the account. The
-  /// Result's breakdown then has only `matrix`, and it names no bound.
+  /// Result's breakdown then has only `matrix`, it names no bound, and it does not say whether
+  /// recomputation that the options forbid would make the run fit.
   bool takes_account = true;
   /// If the graph that runs is this cache's own, the run shares its passes with earlier runs.
   GraphCache* graph_cache = nullptr;

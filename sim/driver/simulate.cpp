@@ -7,6 +7,7 @@
 #include "models/base/integer.h"
 #include "sim/driver/auto_mesh.h"
 #include "sim/driver/compiled_run.h"
+#include "sim/driver/defaults.h"
 #include "sim/driver/execution.h"
 #include "sim/driver/option_table.h"
 #include "sim/driver/planning.h"
@@ -34,11 +35,21 @@ std::vector<std::string> warnings(const CompiledRun& run, const ChipConfig& chip
   return all;
 }
 
+/// Whether a step for which the options rule out recomputation would fit under `--remat`.
+bool would_fit_with_remat(const Graph& workload, const ChipConfig& chip, RunOptions options) {
+  const CompileOptions usual = with_defaults(options.compile, workload, chip);
+  const bool is_ruled_out = !usual.remat.value_or(!usual.checkpoint);
+  options.compile.remat = true;
+  return is_ruled_out && plan_run(workload, chip, options).memory.fits;
+}
+
 /// `result` is what the compiler has described of the run.
-Result complete(Result result, CompiledRun& run, const ChipConfig& chip, const RunOptions& options,
-                const RunObservers& observers) {
+Result complete(Result result, CompiledRun& run, const Graph& workload, const ChipConfig& chip,
+                const RunOptions& options, const RunObservers& observers) {
   execute(run.program, chip, options, observers, run.simulation, result);
   result.options = option_settings(options);
+  result.memory.needs_remat |=
+      options.takes_account && !result.memory.fits && would_fit_with_remat(workload, chip, options);
   // Real chips ran the programs of their own compiler.
   if (result.setup.compiler == kCompilerModeNames[chip.compiler.mode]) {
     result.accuracy = nearest_accuracy(chip, run.kind);
@@ -57,10 +68,10 @@ Result run(const Graph& workload, const BlockValues& values, const ChipConfig& c
            const RunOptions& options, const RunObservers& observers) {
   if (options.last_run != nullptr && !values.present() && !observers.after_pass) {
     CompiledRun& kept = options.last_run->compile(workload, chip, options);
-    return complete(kept.described, kept, chip, options, observers);
+    return complete(kept.described, kept, workload, chip, options, observers);
   }
   CompiledRun compiled = compile_run(workload, values, chip, options, observers.after_pass);
-  return complete(std::move(compiled.described), compiled, chip, options, observers);
+  return complete(std::move(compiled.described), compiled, workload, chip, options, observers);
 }
 
 }  // namespace

@@ -115,6 +115,7 @@ bool BlockSampler::is_even(Blocks blocks) const {
   const std::vector<RoleSum> first = sum_roles(halves_of(blocks)[0]);
   const std::vector<RoleSum> second = sum_roles(halves_of(blocks)[1]);
   const double limit = count_of(blocks) > 2 ? kMostUnevenness : policy_.unevenness_of_two;
+  const double all_cycles = cycles_of(blocks);
   double all_moved = 0;
   for (size_t role = 0; role < first.size(); ++role) {
     const RoleSum& a = first[role];
@@ -125,12 +126,12 @@ bool BlockSampler::is_even(Blocks blocks) const {
                              : std::abs(a.time.cycles() / a.weight - b.time.cycles() / b.weight) *
                                    (a.weight + b.weight) / 2;
     // Each layer's own time is reported, so a role that counts must be steady by itself.
-    if (cycles > kShareOfMajorRole * cycles_of(blocks) && moved > limit * cycles) {
+    if (cycles > kShareOfMajorRole * all_cycles && moved > limit * cycles) {
       return false;
     }
     all_moved += moved;
   }
-  return all_moved <= limit * cycles_of(blocks);
+  return all_moved <= limit * all_cycles;
 }
 
 // Links that never rest may be catching up, or using up the lead that prefetching gave them. The

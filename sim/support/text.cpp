@@ -112,8 +112,8 @@ std::optional<std::string_view> nearest_name(std::string_view name, Names names)
   return nearest;
 }
 
-std::string unknown_name(std::string_view what, std::string_view name, Names names) {
-  constexpr size_t kLongestList = 40;
+std::string unknown_name(std::string_view what, std::string_view name, Names names,
+                         size_t most_listed) {
   const std::optional<std::string_view> nearest = nearest_name(name, names);
   std::string message = fmt::format("unknown {} {}", what, quote(name));
   if (nearest) {
@@ -121,8 +121,8 @@ std::string unknown_name(std::string_view what, std::string_view name, Names nam
   }
   if (!names.empty()) {
     message += fmt::format("{} from: {}{}", nearest ? " Choose" : "; choose",
-                           fmt::join(names.first(std::min(names.size(), kLongestList)), ", "),
-                           names.size() > kLongestList ? ", ..." : "");
+                           fmt::join(names.first(std::min(names.size(), most_listed)), ", "),
+                           names.size() > most_listed ? ", ..." : "");
   }
   return message;
 }

@@ -33,8 +33,10 @@ std::optional<size_t> find_name(std::string_view name, Names names);
 /// The name of which `name` is most likely a misspelling, if any is close.
 std::optional<std::string_view> nearest_name(std::string_view name, Names names);
 
-/// "unknown WHAT 'name'; did you mean 'x'? Choose from: x, y, z".
-std::string unknown_name(std::string_view what, std::string_view name, Names names);
+/// "unknown WHAT 'name'; did you mean 'x'? Choose from: x, y, z". The list is cut after
+/// `most_listed` names.
+std::string unknown_name(std::string_view what, std::string_view name, Names names,
+                         size_t most_listed = 40);
 
 // Each parser below ignores surrounding space, and must consume all other text. Otherwise it throws
 // InputError at `place`.

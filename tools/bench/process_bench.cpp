@@ -62,6 +62,13 @@ constexpr auto kLargeModels = std::to_array<Row>({
     {"405B", "--dim depth=126,width=16384,hidden=53248,heads=128"},
 });
 
+/// What depth costs, beside what it costs to write each layer's result.
+constexpr auto kDepths = std::to_array<Row>({
+    {"Llama 3 8B, with its 32 blocks", "run llama3-8b"},
+    {"Llama 3 8B with 1,024 blocks", "run llama3-8b --dim depth=1024"},
+    {"Llama 3 8B with 1,024 blocks, under `--json`", "run llama3-8b --dim depth=1024 --json"},
+});
+
 /// An exact run is given up after so much CPU time.
 constexpr rlim_t kMostSeconds = 20;
 
@@ -171,20 +178,26 @@ void deepseek_step(benchmark::State& state) {
   whole_process(state, words, Exact::LeftOut);
 }
 
-/// The CPU time of a sweep of 200 designs, divided among them.
-void sweep_point(benchmark::State& state) {
-  constexpr double kPoints = 200;
-  for ([[maybe_unused]] auto iteration : state) {
-    const ScratchFolder folder;
-    std::ofstream(folder / "sweep.yaml") << R"(chip: tpu-v3
-workloads: [resnet50]
-options: {batch: 8, compiler: best}
-axes:
+/// Each of these sets of axes spans 200 designs.
+constexpr const char* kAxesOfHardware = R"(
   mxu.rows: [32, 64, 128, 256, 512]
   mxu.cols: [32, 64, 128, 256, 512]
   vmem.capacity: [8 MiB, 16 MiB, 32 MiB, 64 MiB]
   hbm.bandwidth: [450 GB/s, 900 GB/s]
 )";
+constexpr const char* kAxesOfCosts = R"(
+  process: [7 nm, 16 nm]
+  price.per_hour: {from: 1, to: 100, step: 1}
+)";
+
+/// The CPU time of a sweep, divided among its points.
+void sweep_point(benchmark::State& state, const char* axes) {
+  constexpr double kPoints = 200;
+  for ([[maybe_unused]] auto iteration : state) {
+    const ScratchFolder folder;
+    std::ofstream(folder / "sweep.yaml")
+        << "chip: tpu-v3\nworkloads: [resnet50]\noptions: {batch: 8, compiler: best}\naxes:"
+        << axes;
     const Usage usage = run_process(
         {TPUSIM_PROGRAM, "sweep", folder / "sweep.yaml", "-o", folder / "out", "-j", "1"});
     if (!usage.succeeded) {
@@ -261,6 +274,11 @@ void first_build(benchmark::State& state) {
         benchmark::RegisterBenchmark(title, whole_process, words_of(command_line), Exact::Compared),
         runs);
   }
+  for (const auto& [title, command_line, runs] : kDepths) {
+    in_cpu_time(
+        benchmark::RegisterBenchmark(title, whole_process, words_of(command_line), Exact::LeftOut),
+        runs);
+  }
   in_cpu_time(benchmark::RegisterBenchmark(
                   "A training step of DeepSeek-V3 at 4k tokens on `v5p-512`", deepseek_step),
               2);
@@ -275,9 +293,14 @@ void first_build(benchmark::State& state) {
           2);
     }
   }
-  in_cpu_time(benchmark::RegisterBenchmark(
-                  "A point of a sweep of ResNet-50 at batch 8 under `best`", sweep_point),
-              2);
+  in_cpu_time(
+      benchmark::RegisterBenchmark("A point of a sweep of ResNet-50 at batch 8 under `best`",
+                                   sweep_point, kAxesOfHardware),
+      2);
+  in_cpu_time(
+      benchmark::RegisterBenchmark("Such a point, where only the process and the price vary",
+                                   sweep_point, kAxesOfCosts),
+      2);
   in_cpu_time(benchmark::RegisterBenchmark("SCALE-Sim's llama3b on its Eyeriss", small_buffers));
   in_cpu_time(benchmark::RegisterBenchmark("An ONNX file of 1 GiB", large_onnx_file));
   in_cpu_time(benchmark::RegisterBenchmark("StableHLO with 52 MB of constants", large_xla_file));

@@ -75,7 +75,10 @@ void sweep(benchmark::State& state) {
   }
 }
 
-BENCHMARK(sweep)->Name("A sweep of 1,000 such points, on 2 cores")->Iterations(1)->UseRealTime();
+BENCHMARK(sweep)
+    ->Name("A sweep of ResNet-50 over 1,000 designs, on 2 cores")
+    ->Iterations(1)
+    ->UseRealTime();
 
 }  // namespace
 }  // namespace tpusim

@@ -130,13 +130,21 @@ double TransferModel::occupy_channels(const AccessProfile& profile, int64_t addr
   if (in_step_) {
     std::ranges::fill(channels_, channels_.front());
   }
-  auto at = static_cast<size_t>(map_.digit(AddressField::Channel).of(address));
   double end = 0;
-  double first_end = std::numeric_limits<double>::infinity();
+  if (takes_all) {
+    double first_end = std::numeric_limits<double>::infinity();
+    for (Channel& channel : channels_) {
+      const double free = occupy(channel);
+      end = std::max(end, free);
+      first_end = std::min(first_end, free);
+    }
+    in_step_ = first_end == end;
+    return end;
+  }
+  in_step_ = false;
+  auto at = static_cast<size_t>(map_.digit(AddressField::Channel).of(address));
   for (int64_t taken = 0, adjacent = 0; taken < reach.count; ++taken) {
-    const double free = occupy(channels_[at]);
-    end = std::max(end, free);
-    first_end = std::min(first_end, free);
+    end = std::max(end, occupy(channels_[at]));
     ++at;
     if (++adjacent == reach.width) {
       adjacent = 0;
@@ -144,7 +152,6 @@ double TransferModel::occupy_channels(const AccessProfile& profile, int64_t addr
     }
     at -= at >= channels_.size() ? channels_.size() : 0;
   }
-  in_step_ = takes_all && first_end == end;
   return end;
 }
 

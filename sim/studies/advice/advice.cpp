@@ -32,7 +32,11 @@ void add_workload_changes(std::vector<Change>& changes, const Result& result, co
                                : (by_bfloat16 ? Precision::BFloat16 : Precision::Float16);
   const bool is_wide = options.precision ? element_bits(compute_type(*options.precision)) > 8
                                          : options.train || !chip.mxu.multiplies_only_integers();
-  if (options.precision != narrow && is_wide) {
+  const bool is_narrow =
+      options.precision == narrow ||
+      std::ranges::count(result.chosen,
+                         Setting{"precision", std::string(kPrecisionNames[narrow])}) > 0;
+  if (!is_narrow && is_wide) {
     changes.push_back(
         {"16-bit activations", {{"precision", std::string(kPrecisionNames[narrow])}}});
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <ctime>
 #include <optional>
@@ -66,9 +67,7 @@ double parse_arrival(std::string_view cell, const std::string& place) {
   double fraction = 0;
   const char* rest = strptime(text.c_str(), "%Y-%m-%d %H:%M:%S", &time);
   if (rest != nullptr && *rest == '.') {
-    char* end = nullptr;
-    fraction = std::strtod(rest, &end);
-    rest = end;
+    rest = std::from_chars(rest, text.data() + text.size(), fraction).ptr;
   }
   rest = rest != nullptr && *rest != '\0' ? strptime(rest, "%z", &time) : rest;
   require(rest != nullptr && *rest == '\0',

@@ -50,7 +50,7 @@ Step StepParser::parse(const YamlNode& node, bool is_bare) const {
   const std::string& kind = is_bare ? node.text() : node.key();
   const std::optional<size_t> index = find_name(kind, names_);
   if (!index) {
-    throw InputError(node.place(), unknown_name("kind of layer", kind, names_));
+    throw InputError(node.place(), unknown_name("kind of layer", kind, names_, names_.size()));
   }
   const Callee& callee = callees_[*index];
   const bool has_keys = !is_bare && !node.is_null();

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <map>
 
+#include "sim/driver/simulate.h"
 #include "sim/studies/sweep/journal.h"
 #include "sim/studies/sweep/sweep.h"
 #include "sim/studies/sweep/sweep_run.h"
@@ -91,6 +92,41 @@ TEST(Workers, ACrashCostsOnlyItsOwnTask) {
   });
   EXPECT_THAT(replies, ElementsAre("0", HasSubstr("crash: the worker died of signal 9"), "2",
                                    "crash: broken", "4"));
+}
+
+TEST(Workers, TasksThatShareAWorkerRunInOneProcess) {
+  const std::vector<size_t> tasks{0, 1, 2, 3, 4, 5};
+  std::vector<std::string> processes(tasks.size());
+  run_in_workers(
+      tasks, 4, [](size_t /*task*/) { return std::to_string(getpid()); },
+      [&](size_t task, const Reply& reply) { processes[task] = reply.text; },
+      [](size_t a, size_t b) { return a / 3 == b / 3; });
+  const std::string& first = processes[0];
+  const std::string& second = processes[3];
+  EXPECT_THAT(processes, ElementsAre(first, first, first, second, second, second));
+  EXPECT_NE(first, second);
+}
+
+TEST(SweepRun, PointsThatDifferOnlyInCostsShareARunAndKeepTheirOwnFigures) {
+  const TempDir folder;
+  const Sweep sweep = load_sweep(folder.write("s.yaml", R"(
+workloads: [matmul:300x200x100, matmul:8x8x8]
+axes: {process: [7 nm, 16 nm], mxu.rows: [32, 64]})"));
+  std::vector<size_t> firsts;
+  for (size_t point = 0; point < sweep.points(); ++point) {
+    firsts.push_back(first_alike_point(sweep, point));
+  }
+  EXPECT_THAT(firsts, ElementsAre(0, 1, 0, 1, 4, 5, 4, 5));
+
+  SweepRun run(sweep, folder.path());
+  run.run(run.pending({}), 1, [](double /*done*/) {});
+  const SweepResult result = run.merge().result;
+  for (size_t index = 0; index < sweep.points(); ++index) {
+    const Point point = make_point(sweep, index);
+    const Cost alone = simulate(point.chip, point.options).total;
+    EXPECT_EQ(result.figure(result.points.at(index), "cycles"), alone.cycles.real());
+    EXPECT_DOUBLE_EQ(result.figure(result.points.at(index), "watts"), alone.watts);
+  }
 }
 
 TEST(SweepRun, ACrashIsAnErrorRowUntilItIsTriedAgain) {
