@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/container_hash/hash.hpp>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -285,6 +286,14 @@ class GroupedTask final : public MatmulTask {
   [[nodiscard]] bool same_work(const Task& task) const override {
     const auto* other = dynamic_cast<const GroupedTask*>(&task);
     return other != nullptr && matmul().same_work(other->matmul()) && visits_ == other->visits_;
+  }
+
+  [[nodiscard]] size_t hash_routing() const override {
+    size_t hash = 0;
+    for (const Visit& visit : visits_) {
+      boost::hash_combine(hash, std::pair(visit.expert, visit.rows));
+    }
+    return hash;
   }
 
   void search_tilings(const TilingSearch& search) const override {

@@ -61,7 +61,7 @@ ir::Call KernelLibrary::compute(const ScheduledLayer& layer, size_t core_index, 
   ir::Call call{.values = core.task->values()};
   KernelTensors tensors;
   Signature signature;
-  append(signature, KernelRole::Compute, core.copies, core.tiling.steps,
+  append(signature, KernelRole::Compute, core.task->hash_routing(), core.copies, core.tiling.steps,
          scratch.of.values[0].count(), scratch.of.values[1].count(), prefetches.size(),
          collectives.size(), prefetched[Side::Lhs].count(), prefetched[Side::Rhs].count());
   const auto describe = [&](const Stream& stream, size_t parameter) {

@@ -166,7 +166,10 @@ class KernelBuilder {
   /// Waits for every load so far.
   [[nodiscard]] const After& loads() const { return loads_; }
 
-  ir::Kernel finish() { return std::move(kernel_); }
+  ir::Kernel finish() {
+    kernel_.code.shrink_to_fit();
+    return std::move(kernel_);
+  }
 
  private:
   template <typename Action>

@@ -60,6 +60,7 @@ TaskPtr part_of(const TaskPtr& task, const Cut& cut, int64_t index) {
 
 size_t hash_work(const Task& task) {
   size_t hash = task.loops() == nullptr ? 0 : boost::hash_value(task.loops()->extents());
+  boost::hash_combine(hash, task.hash_routing());
   task.visit_streams([&](const Stream& stream) {
     boost::hash_combine(hash, stream.bytes.count());
     boost::hash_combine(hash, stream.space);

@@ -62,6 +62,9 @@ class Task {
   /// Whether the two tasks would get the same tilings and the same code, wherever their tensors lie
   /// within a memory.
   [[nodiscard]] virtual bool same_work(const Task& other) const = 0;
+  /// A hash of what same_work() compares beside the loops and the streams, if that differs between
+  /// the repeats of a layer.
+  [[nodiscard]] virtual size_t hash_routing() const { return 0; }
   /// Visits each stream that the task's code moves or uses.
   virtual void visit_streams(const StreamVisitor& visit) const = 0;
   /// Visits the same streams, and those of the alternative on the vector unit.
