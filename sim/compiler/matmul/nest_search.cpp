@@ -238,8 +238,9 @@ class Search {
     for (const Role role : kRoles) {
       steps_ *= candidate(role).tiles;
     }
-    const bool is_too_slow = least + real(steps_) * least_drain_ > shortlist_.bar();
-    if ((shortlist_.any_fits() && (is_too_slow || is_below_window() || !could_win())) ||
+    const double in_arrays = least + real(steps_) * least_drain_;
+    if ((shortlist_.any_fits() && (!shortlist_.could_take(in_arrays, 0, steps_) ||
+                                   is_below_window() || !could_win(in_arrays))) ||
         !sums_can_wait()) {
       return;
     }
@@ -270,7 +271,7 @@ class Search {
 
   /// A quick bound: one buffer of each tile must fit, and an input that cannot be held whole is
   /// loaded at every step, unless its loop is the outer one and its panel fits.
-  bool could_win() {
+  bool could_win(double in_arrays) {
     const Bytes room = shortlist_.capacity().total() - sized_tile(Side::Out).slot;
     if (room < Bytes(0) || sized_tile(Side::Lhs).slot + sized_tile(Side::Rhs).slot > room) {
       return false;
@@ -283,10 +284,13 @@ class Search {
       return is_held ? input.fresh.memory * real(input.tiles) : input.mean.memory * real(steps_);
     };
     const TensorTile& out = tensor_tile(Side::Out);
-    return out.fresh.memory * real(out.tiles) +
-               std::min(memory(Side::Lhs, true) + memory(Side::Rhs, false),
-                        memory(Side::Lhs, false) + memory(Side::Rhs, true)) <=
-           shortlist_.bar();
+    const double in_hbm = out.fresh.memory * real(out.tiles) +
+                          std::min(memory(Side::Lhs, true) + memory(Side::Rhs, false),
+                                   memory(Side::Lhs, false) + memory(Side::Rhs, true));
+    const double exposed = tensor_tile(Side::Lhs).whole.serial() +
+                           tensor_tile(Side::Rhs).whole.serial() + out.fresh.serial();
+    return shortlist_.could_take(std::max({in_arrays, in_hbm, least_array_cycles() + exposed}),
+                                 in_hbm, steps_);
   }
 
   /// Sums that stay in the PEs can wait there for the next tile of k only if they are one wave.
@@ -311,7 +315,7 @@ class Search {
         return;
       }
     }
-    if (least_cycles(pipeline) > shortlist_.bar()) {
+    if (!shortlist_.could_take(least_cycles(pipeline), demand_of(pipeline).memory, steps_)) {
       return;
     }
     tiling.tile = tile();

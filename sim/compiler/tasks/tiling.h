@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -75,6 +76,14 @@ class Shortlist {
   /// A tiling with a forecast above this would not get on the list.
   [[nodiscard]] double bar() const { return ceiling_; }
 
+  /// Whether a tiling could get on the list, if its forecast and its demand on HBM are at least
+  /// `cycles` and `memory`.
+  [[nodiscard]] bool could_take(double cycles, double memory, int64_t steps) const {
+    const auto doublings = std::bit_width(static_cast<uint64_t>(steps)) - 1;
+    return cycles <= ceiling_ &&
+           score(cycles, memory, static_cast<double>(doublings)) <= last_score_;
+  }
+
   /// Of two tilings that tie, the one offered first is better.
   void offer(const Tiling& tiling) {
     if (tiling.estimated_cycles >= bar()) {
@@ -84,7 +93,8 @@ class Shortlist {
     tilings_.insert(std::upper_bound(tilings_.begin(), tilings_.end(), tiling, better), tiling);
     tilings_.resize(std::min(tilings_.size(), length_));
     if (tilings_.size() == length_) {
-      ceiling_ = std::min(ceiling_, score(tilings_.back()));
+      last_score_ = score(tilings_.back());
+      ceiling_ = std::min(ceiling_, last_score_);
     }
   }
 
@@ -98,14 +108,18 @@ class Shortlist {
   /// Twice the steps take twice as long to simulate, so they must gain something.
   static constexpr double kGainForTwiceTheSteps = 0.001;
 
+  static double score(double cycles, double memory, double doublings_of_steps) {
+    return (cycles + kWeightOfTraffic * memory) * (1 + kGainForTwiceTheSteps * doublings_of_steps);
+  }
   static double score(const Tiling& tiling) {
-    return (tiling.estimated_cycles + kWeightOfTraffic * tiling.demand.memory) *
-           (1 + kGainForTwiceTheSteps * std::log2(static_cast<double>(tiling.steps)));
+    return score(tiling.estimated_cycles, tiling.demand.memory, std::log2(real(tiling.steps)));
   }
 
   Room capacity_;
   size_t length_;
   double ceiling_;
+  /// The score of the last tiling, once the list is full.
+  double last_score_ = std::numeric_limits<double>::infinity();
   std::vector<Tiling> tilings_;
   bool any_fits_ = false;
   std::optional<Room> nearest_;
