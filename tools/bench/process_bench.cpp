@@ -78,12 +78,13 @@ struct Usage {
   double megabytes = 0;
 };
 
-Usage run_process(const std::vector<std::string>& words, const std::string& output = "/dev/null") {
+Usage run_process(const std::vector<std::string>& words, const std::string& output = "/dev/null",
+                  std::optional<rlim_t> most_seconds = {}) {
   const std::optional<pid_t> child = start_process(words, output);
-  const rlimit limit{kMostSeconds, kMostSeconds};
+  const rlimit limit{most_seconds.value_or(0), most_seconds.value_or(0)};
   int status = 0;
   rusage usage{};
-  if (!child || prlimit(*child, RLIMIT_CPU, &limit, nullptr) != 0 ||
+  if (!child || (most_seconds && prlimit(*child, RLIMIT_CPU, &limit, nullptr) != 0) ||
       wait4(*child, &status, 0, &usage) != *child) {
     return {};
   }
@@ -131,7 +132,7 @@ void whole_process(benchmark::State& state, std::vector<std::string> words,
     return;
   }
   words.emplace_back("--exact");
-  const Usage exact = run_process(words, folder / "exact");
+  const Usage exact = run_process(words, folder / "exact", kMostSeconds);
   const double gain = exact.seconds / seconds;
   const std::string ratio =
       gain < 10 ? fmt::format("{:.1f}", gain) : format_count(std::llround(gain));
