@@ -179,6 +179,7 @@ TEST(Trace, TheManualsExamplesLoad) {
 
 TEST(Trace, FaultsNameTheLineAndTheFix) {
   EXPECT_INPUT_ERROR(trace("layers:\n- rleu"), "t.yaml:2", "did you mean 'relu'");
+  EXPECT_INPUT_ERROR(trace("layers:\n- zzzzzz"), "dense, ", " conv,", " self_attention,");
   EXPECT_INPUT_ERROR(layers("conv: {filter: 3}"), "did you mean 'filters'");
   EXPECT_INPUT_ERROR(layers("conv: {input: [1, 1, 2, 2], filters: 1, kernel: 3}"), "layer 'conv'",
                      "larger than its padded input");
