@@ -12,6 +12,9 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(tpusim_test_support OBJECT ${support})
 compile_by_part(tpusim_test_support)
 target_link_libraries(tpusim_test_support PUBLIC tpusim_sim GTest::gmock)
+if(NOT TPUSIM_SANITIZE) # The sanitizers bring their own heap.
+  target_link_libraries(tpusim_test_support PUBLIC ${MIMALLOC})
+endif()
 target_compile_definitions(tpusim_test_support PUBLIC TPUSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            TPUSIM_PROGRAM="$<TARGET_FILE:tpusim>")
 target_precompile_headers(tpusim_test_support PRIVATE <fmt/format.h> <gmock/gmock.h> <algorithm>

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "models/base/clock.h"
+#include "sim/driver/compiled_run.h"
 #include "sim/driver/simulate.h"
 #include "tests/support/cases.h"
 #include "tests/support/input_error.h"
@@ -91,13 +92,18 @@ TEST(Network, ANarrowOneDoesNotDriveTheCompilerToOneCore) {
 
 TEST(Network, JoinsAsManyAs256Cores) {
   const Graph graph = matmul_graph(32'768, 256, 256);
-  const auto cycles = [&](const std::string& topology) {
-    return cost_on(graph, {"cores=256", "hbm.model=ideal", "noc.bandwidth=32B/cycle",
-                           "noc.topology=" + topology})
-        .cycles;
+  const ChipConfig chip = load_chip(
+      "tpu-v3", {"cores=256", "hbm.model=ideal", "noc.bandwidth=32B/cycle", "noc.topology=mesh"});
+  const CompiledRun run = compile_run(graph, {}, chip, {});
+  EXPECT_EQ(run.described.layers.at(0).mapping.cores, 256);
+  const auto cycles = [&](NocTopology topology) {
+    ChipSpec joined = chip.hardware;
+    joined.noc.topology = topology;
+    return trial_cycles(run.program, joined);
   };
-  EXPECT_LT(cycles("crossbar"), cycles("mesh"));
-  EXPECT_LT(cycles("mesh"), cycles("ring"));
+  const Cycles on_mesh = cycles(NocTopology::Mesh);
+  EXPECT_LT(cycles(NocTopology::Crossbar), on_mesh);
+  EXPECT_LT(on_mesh, cycles(NocTopology::Ring));
   EXPECT_INPUT_ERROR(load_chip("tpu-v3", {"cores=257"}), "at most 256");
 }
 
