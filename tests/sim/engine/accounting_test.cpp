@@ -126,7 +126,8 @@ TEST(Account, EachShareEqualsItsReplay) {
     ++runs;
     long_runs += is_long ? 1 : 0;
   }
-  EXPECT_GE(runs, seeds / 2);
+  // CI tries 160 seeds.
+  EXPECT_GE(runs, std::max<uint64_t>(seeds / 2, seeds >= 160 ? 100 : 0));
   EXPECT_GE(long_runs, seeds / 32);
   std::cout << fmt::format(
       "{} runs, {} of them long. At worst, a share is off by {:.3f}% of the cycles, and the "
